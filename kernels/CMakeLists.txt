@@ -1,0 +1,35 @@
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+
+add_library(ingot_kernels STATIC
+  cpu/cpu_device.cpp
+  cpu/direct_convolution.cpp
+  cpu/direct_filter_grad.cpp
+  cpu/pointwise_convolution.cpp
+  cpu/thread_pool.cpp
+  plugin.cpp)
+target_link_libraries(ingot_kernels PUBLIC ingot_options PRIVATE Eigen3::Eigen ${CMAKE_DL_LIBS})
+target_compile_options(ingot_kernels PRIVATE $<$<CONFIG:Release>:-O3> -ffp-contract=fast)
+
+if(NOT INGOT_HAS_CUDA)
+  return()
+endif()
+
+# Both the plug-in and the tests' emulated GPU are made of these.
+add_library(ingot_cuda_host OBJECT
+  cuda/convolution_planner.cpp
+  cuda/cublas_plans.cpp
+  cuda/cuda_device.cpp
+  cuda/cudnn_plans.cpp
+  cuda/runtime.cpp)
+target_link_libraries(ingot_cuda_host PUBLIC ingot_options)
+target_compile_definitions(ingot_cuda_host PUBLIC INGOT_CUDA_SOURCE)
+target_include_directories(ingot_cuda_host SYSTEM PUBLIC ${CUDA_INCLUDE_DIR} ${CUDNN_INCLUDE_DIR})
+
+if(NOT INGOT_SANITIZE)
+  add_library(ingot_cuda MODULE cuda/own_kernels.cu)
+  target_link_libraries(ingot_cuda PRIVATE ingot_cuda_host ${CUDNN_LIBRARY} ${CUBLASLT_LIBRARY})
+  target_compile_options(ingot_cuda PRIVATE --expt-relaxed-constexpr)
+  target_link_options(ingot_cuda PRIVATE LINKER:--no-undefined)
+  set_target_properties(ingot_cuda PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS ingot_cuda DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endif()

@@ -1,0 +1,64 @@
+// Convolution is the one kernel that each back end writes for itself.
+#pragma once
+
+#include "kernels/pack.h"
+
+namespace ingot {
+
+struct Window {
+  Index3 kernel{1, 1, 1};
+  Index3 stride{1, 1, 1};
+  Index3 padding{0, 0, 0};
+  Index3 dilation{1, 1, 1};
+
+  Index3 output_size(const Index3& input) const {
+    Index3 output;
+    for (int a = 0; a < 3; ++a) {
+      const int slack = input[a] + 2 * padding[a] - dilation[a] * (kernel[a] - 1) - 1;
+      output[a] = slack < 0 ? 0 : slack / stride[a] + 1;
+    }
+    return output;
+  }
+  // From an output voxel times the stride, to the input voxel that a tap reads.
+  Index3 shift(int tap) const {
+    Index3 at = unflatten(tap, kernel);
+    for (int a = 0; a < 3; ++a) at[a] = at[a] * dilation[a] - padding[a];
+    return at;
+  }
+  bool pointwise() const {
+    return volume(kernel) == 1 && volume(stride) == 1 && padding == Index3{};
+  }
+};
+
+namespace kernels {
+
+// x is [samples, size, inputs], w is [outputs, kernel, inputs] and y is [samples, output size,
+// outputs], all dense, with channel counts padded to whole packs. The pass names which of the three
+// is written, as a gradient, from the other two. A filter's gradient is float whatever `dtype` is.
+struct Convolution {
+  enum class Pass : uint8_t { forward, input_grad, filter_grad };
+
+  Pass pass;
+  DType dtype;
+  Window window;
+  int samples;
+  Index3 size;
+  int inputs;
+  int outputs;
+  void* x;
+  void* w;
+  void* y;
+
+  Index3 output_size() const { return window.output_size(size); }
+  int padded_inputs() const { return round_up(inputs, kLanes); }
+  int padded_outputs() const { return round_up(outputs, kLanes); }
+  int64_t filter_elements() const {
+    return padded_outputs() * volume(window.kernel) * padded_inputs();
+  }
+  double operations() const {
+    return 2.0 * samples * double(volume(output_size()) * volume(window.kernel)) * inputs * outputs;
+  }
+};
+
+}  // namespace kernels
+}  // namespace ingot

@@ -1,0 +1,109 @@
+#include "kernels/cpu/cpu_device.h"
+
+#include <chrono>
+#include <cstdlib>
+#include <fstream>
+#include <limits>
+
+#include "kernels/catalog.h"
+#include "kernels/cpu/convolution.h"
+#include "kernels/cpu/skeletons.h"
+
+namespace ingot::cpu {
+namespace {
+
+class WallClock final : public Stopwatch {
+ public:
+  void start() override { start_ = std::chrono::steady_clock::now(); }
+  void stop() override { stop_ = std::chrono::steady_clock::now(); }
+  double seconds() override { return std::chrono::duration<double>(stop_ - start_).count(); }
+
+ private:
+  std::chrono::steady_clock::time_point start_, stop_;
+};
+
+class CpuDevice final : public Device {
+ public:
+  explicit CpuDevice(int threads) : pool_(threads) {}
+
+  std::string description() const override {
+    return "cpu (" + std::to_string(pool_.size()) + (pool_.size() == 1 ? " thread)" : " threads)");
+  }
+  bool supports_bf16() const override { return false; }
+  size_t free_bytes() const override { return available_memory(); }
+
+  std::shared_ptr<std::byte> allocate(size_t bytes) override {
+    // Linux would grant more than it has, and then kill the process when the pages are touched.
+    const bool fits = bytes < size_t{1} << 26 || bytes <= available_memory();
+    void* memory = nullptr;
+    if (!fits || posix_memalign(&memory, 256, std::max<size_t>(bytes, 1)) != 0) {
+      throw OutOfMemory("the host cannot allocate " + std::to_string(bytes >> 20) + " MiB");
+    }
+    return {static_cast<std::byte*>(memory), std::free};
+  }
+  void upload(void* to, const void* from, size_t bytes) override { copy({to, from, bytes}); }
+  void download(void* to, const void* from, size_t bytes) override { copy({to, from, bytes}); }
+
+  Launch prepare(const kernels::Kernel& kernel) override {
+    return std::visit([this](const auto& arguments) { return launch_of(arguments); },
+                      kernel.arguments);
+  }
+  std::function<void()> record(std::function<void()> work) override { return work; }
+  std::unique_ptr<Stopwatch> stopwatch() override { return std::make_unique<WallClock>(); }
+
+ private:
+  void copy(const kernels::CopyBytes& k) {
+    constexpr size_t kPiece = size_t{1} << 20;
+    pool_.for_each(int64_t(ceil_div(k.bytes, kPiece)), [&](int64_t piece) {
+      const size_t first = size_t(piece) * kPiece;
+      const size_t bytes = std::min(kPiece, k.bytes - first);
+      std::byte* to = static_cast<std::byte*>(k.to) + first;
+      if (k.from) {
+        std::memcpy(to, static_cast<const std::byte*>(k.from) + first, bytes);
+      } else {
+        std::memset(to, 0, bytes);
+      }
+    });
+  }
+
+  Launch launch_of(const kernels::CopyBytes& k) {
+    return {[this, k](std::byte*) { copy(k); }};
+  }
+
+  template <class K>
+  Launch launch_of(const K& k) {
+    if constexpr (requires { k.dtype; }) {
+      if (k.dtype != DType::f32) throw std::invalid_argument("the CPU computes only in float32");
+    }
+    if constexpr (std::is_same_v<K, kernels::Convolution>) {
+      return prepare_convolution(k, pool_);
+    } else {
+      Skeletons measure{{}, pool_};
+      kernels::run<float>(measure, k);
+      const auto enqueue = [this, k](std::byte* workspace) {
+        Skeletons on{kernels::Scratch(workspace), pool_};
+        kernels::run<float>(on, k);
+      };
+      return {enqueue, measure.used()};
+    }
+  }
+
+  ThreadPool pool_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> open_device(const DeviceOptions& options) {
+  return std::make_unique<CpuDevice>(options.threads);
+}
+
+size_t available_memory() {
+  std::ifstream figures("/proc/meminfo");
+  for (std::string word; figures >> word;) {
+    if (size_t kibibytes = 0; word == "MemAvailable:" && figures >> kibibytes)
+      return kibibytes << 10;
+  }
+  return std::numeric_limits<size_t>::max();
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+namespace ingot::cpu {
+
+// Unlike std::thread::hardware_concurrency, this respects taskset and a scheduler's allocation.
+int usable_cores();
+
+class ThreadPool {
+ public:
+  // 0 means as many as this process may run at once.
+  explicit ThreadPool(int threads);
+  ~ThreadPool();
+
+  int size() const { return size_; }
+
+  // Calls `job` with 0 to count - 1 in any order, and rethrows the first exception. Callers cut
+  // their work by its shape, never by `size()`, so that results do not depend on the thread count.
+  void for_each(int64_t count, const std::function<void(int64_t)>& job);
+
+ private:
+  struct Workers;
+
+  int size_;
+  std::unique_ptr<Workers> workers_;
+};
+
+}  // namespace ingot::cpu

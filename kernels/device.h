@@ -1,0 +1,67 @@
+// What a back end offers: memory, kernels and timing, on one ordered queue of work.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <stdexcept>
+#include <string>
+
+namespace ingot {
+
+namespace kernels {
+struct Kernel;
+}
+
+struct DeviceOptions {
+  int threads = 0;             // of the CPU; 0 for all that this process may use
+  bool deterministic = false;  // choose plans by rule, and only those that repeat to the bit
+  size_t workspace_limit = size_t{512} << 20;
+  std::string plan_cache = {};  // a folder; empty for none
+  std::function<void(const std::string&)> warn = {};
+};
+
+class OutOfMemory : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// A kernel with its plan and addresses fixed.
+struct Launch {
+  std::function<void(std::byte* workspace)> enqueue;
+  size_t workspace_bytes = 0;
+  std::string plan = {};  // set where the back end had a choice
+};
+
+// Measures the device's time over the work that is enqueued between `start` and `stop`.
+class Stopwatch {
+ public:
+  virtual ~Stopwatch() = default;
+  virtual void start() = 0;
+  virtual void stop() = 0;
+  virtual double seconds() = 0;  // waits for that work
+};
+
+// One thread at a time may use a device. It must outlive all that it hands out.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual std::string description() const = 0;
+  virtual bool supports_bf16() const = 0;
+  virtual size_t free_bytes() const = 0;
+
+  // Uninitialised, and aligned to 256 bytes. Throws OutOfMemory.
+  virtual std::shared_ptr<std::byte> allocate(size_t bytes) = 0;
+  // Both wait for earlier work, and for the copy.
+  virtual void upload(void* to, const void* from, size_t bytes) = 0;
+  virtual void download(void* to, const void* from, size_t bytes) = 0;
+
+  // May run the kernel to time it, and so overwrite its output.
+  virtual Launch prepare(const kernels::Kernel& kernel) = 0;
+  // Gives a function that enqueues what `work` does, as cheaply as the device can. Runs nothing.
+  virtual std::function<void()> record(std::function<void()> work) = 0;
+  virtual std::unique_ptr<Stopwatch> stopwatch() = 0;
+};
+
+}  // namespace ingot

@@ -1,0 +1,130 @@
+// Arithmetic on whole channels-last tensors. Any output may be its kernel's first input.
+#pragma once
+
+#include "kernels/skeletons.h"
+
+namespace ingot::kernels {
+
+HOST_DEVICE Float8 leaky_relu(const Float8& x, float slope) {
+  return where_positive(x, x, x * slope);
+}
+
+HOST_DEVICE Float8 leaky_relu_grad(const Float8& dy, const Float8& x, float slope) {
+  return where_positive(x, dy, dy * slope);
+}
+
+// y = f(a, b, per_channel), where the formula f names which operands it reads.
+struct Elementwise {
+  enum class Formula : uint8_t { add, scale, add_bias, leaky_relu, leaky_relu_grad };
+
+  Formula formula;
+  DType dtype;
+  Extent extent;
+  Rows y;
+  Rows a;
+  Rows b = {};
+  const float* per_channel = nullptr;
+  float factor = 0;
+};
+
+template <class T, Elementwise::Formula F>
+struct ElementwiseWorker {
+  using Formula = Elementwise::Formula;
+  static constexpr bool kBinary = F == Formula::add || F == Formula::leaky_relu_grad;
+  struct Loaded {
+    Pack<T> a, b;
+  };
+
+  Column<T> y, a, b;
+  Float8 bias{};
+  float factor;
+
+  HOST_DEVICE ElementwiseWorker(const Elementwise& k, int /*sample*/, int channel)
+      : y(k.y, channel), a(k.a, channel), b(k.b, channel), factor(k.factor) {
+    if constexpr (F == Formula::add_bias) bias = load8(k.per_channel + channel);
+  }
+  HOST_DEVICE Loaded load(int64_t row) const {
+    return {a.load(row), kBinary ? b.load(row) : Pack<T>{}};
+  }
+  HOST_DEVICE void store(int64_t row, const Loaded& in) const {
+    const Float8 first = in.a.widen();
+    if constexpr (F == Formula::add) y.store(row, first + in.b.widen());
+    if constexpr (F == Formula::scale) y.store(row, first * factor);
+    if constexpr (F == Formula::add_bias) y.store(row, first + bias);
+    if constexpr (F == Formula::leaky_relu) y.store(row, leaky_relu(first, factor));
+    if constexpr (F == Formula::leaky_relu_grad) {
+      y.store(row, leaky_relu_grad(first, in.b.widen(), factor));
+    }
+  }
+};
+
+template <class T>
+void run(auto& on, const Elementwise& k) {
+  using F = Elementwise::Formula;
+  switch (k.formula) {
+    case F::add:
+      return map_channels<ElementwiseWorker<T, F::add>>(on, k, k.extent);
+    case F::scale:
+      return map_channels<ElementwiseWorker<T, F::scale>>(on, k, k.extent);
+    case F::add_bias:
+      return map_channels<ElementwiseWorker<T, F::add_bias>>(on, k, k.extent);
+    case F::leaky_relu:
+      return map_channels<ElementwiseWorker<T, F::leaky_relu>>(on, k, k.extent);
+    case F::leaky_relu_grad:
+      return map_channels<ElementwiseWorker<T, F::leaky_relu_grad>>(on, k, k.extent);
+  }
+}
+
+// sums[channel] = the sum of x over all rows.
+struct ChannelSum {
+  DType dtype;
+  int64_t rows;
+  int channels;
+  float* sums;
+  Rows x;
+};
+
+template <class T>
+struct ChannelSumWorker {
+  static constexpr int kSums = 1;
+  Column<T> x;
+
+  HOST_DEVICE ChannelSumWorker(const ChannelSum& k, int /*sample*/, int channel)
+      : x(k.x, channel) {}
+  HOST_DEVICE Pack<T> load(int64_t row) const { return x.load(row); }
+  HOST_DEVICE Terms<1> terms(const Pack<T>& in) const { return {{in.widen()}}; }
+  HOST_DEVICE static void finish(const ChannelSum& k, int /*sample*/, int channel,
+                                 const Totals<1>& totals) {
+    k.sums[channel] = float(totals[0]);
+  }
+};
+
+template <class T>
+void run(auto& on, const ChannelSum& k) {
+  reduce_channels<ChannelSumWorker<T>>(on, k, Extent{1, k.rows, k.channels});
+}
+
+// Converts whole packs to float.
+struct Widen {
+  DType dtype;
+  int64_t packs;
+  float* y;
+  const void* x;
+};
+
+template <class T>
+struct WidenWorker {
+  const Widen& k;
+
+  HOST_DEVICE WidenWorker(const Widen& kernel, int /*plane*/) : k(kernel) {}
+  HOST_DEVICE void operator()(int64_t pack) const {
+    store8(k.y + pack * kLanes, load8(static_cast<const T*>(k.x) + pack * kLanes));
+  }
+};
+
+template <class T>
+void run(auto& on, const Widen& k) {
+  map_planes<WidenWorker<T>>(on, k, 1, k.packs);
+}
+
+}  // namespace ingot::kernels

@@ -1,0 +1,234 @@
+// Instance norm fused with a leaky ReLU (a slope of 1 leaves it out). Each direction is a reduction
+// and then a map. The backward pass recomputes the activation's sign from the norm's input.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/elementwise.h"
+
+namespace ingot::kernels {
+
+// Where a tensor of shape [samples, 2, channels] keeps one of its two figures.
+HOST_DEVICE int64_t pair_index(const Extent& extent, int sample, int which, int channel) {
+  return (int64_t{sample} * 2 + which) * extent.channels + channel;
+}
+
+// statistics[sample] = {mean, 1 / sqrt(variance + epsilon)}.
+struct NormStatistics {
+  DType dtype;
+  Extent extent;
+  int real_channels;
+  float epsilon;
+  float* statistics;
+  Rows x;
+};
+
+// Sums are taken about one voxel's value, so that a large mean does not drown the variance. It is
+// not the first voxel, which a convolution's zero padding makes an outlier.
+template <class T>
+struct NormStatisticsWorker {
+  static constexpr int kSums = 2;
+  Column<T> x;
+  Float8 pivot;
+
+  HOST_DEVICE static int64_t pivot_row(const Extent& extent, int sample) {
+    return sample * extent.voxels + (extent.voxels * 40503 >> 16);  // at the golden section
+  }
+  HOST_DEVICE NormStatisticsWorker(const NormStatistics& k, int sample, int channel)
+      : x(k.x, channel), pivot(x.load(pivot_row(k.extent, sample)).widen()) {}
+  HOST_DEVICE Pack<T> load(int64_t row) const { return x.load(row); }
+  HOST_DEVICE Terms<2> terms(const Pack<T>& in) const {
+    const Float8 centred = in.widen() - pivot;
+    return {{centred, centred * centred}};
+  }
+  HOST_DEVICE static void finish(const NormStatistics& k, int sample, int channel,
+                                 const Totals<2>& totals) {
+    const auto count = double(k.extent.voxels);
+    const double shift = totals[0] / count;
+    const double variance = std::max(totals[1] / count - shift * shift, 0.0);
+    const auto centre = float(*Column<T>(k.x, channel).at(pivot_row(k.extent, sample)));
+    k.statistics[pair_index(k.extent, sample, 0, channel)] = float(centre + shift);
+    k.statistics[pair_index(k.extent, sample, 1, channel)] =
+        channel < k.real_channels ? float(1 / sqrt(variance + k.epsilon)) : 0;
+  }
+};
+
+template <class T>
+void run(auto& on, const NormStatistics& k) {
+  reduce_channels<NormStatisticsWorker<T>>(on, k, k.extent);
+}
+
+// What both directions read.
+struct NormInputs {
+  Extent extent;
+  float slope;
+  Rows x;
+  const float* statistics;
+  const float* weight;
+  const float* bias;
+};
+
+struct NormCoefficients {
+  Float8 mean, scale, bias;
+
+  HOST_DEVICE NormCoefficients(const NormInputs& in, int sample, int channel)
+      : mean(load8(in.statistics + pair_index(in.extent, sample, 0, channel))),
+        scale(load8(in.statistics + pair_index(in.extent, sample, 1, channel)) *
+              load8(in.weight + channel)),
+        bias(load8(in.bias + channel)) {}
+  HOST_DEVICE Float8 before_activation(const Float8& centred) const {
+    return centred * scale + bias;
+  }
+};
+
+struct Normalize {
+  DType dtype;
+  NormInputs in;
+  Rows y;
+};
+
+template <class T>
+struct NormalizeWorker {
+  Column<T> x, y;
+  NormCoefficients norm;
+  float slope;
+
+  HOST_DEVICE NormalizeWorker(const Normalize& k, int sample, int channel)
+      : x(k.in.x, channel), y(k.y, channel), norm(k.in, sample, channel), slope(k.in.slope) {}
+  HOST_DEVICE Pack<T> load(int64_t row) const { return x.load(row); }
+  HOST_DEVICE void store(int64_t row, const Pack<T>& in) const {
+    y.store(row, leaky_relu(norm.before_activation(in.widen() - norm.mean), slope));
+  }
+};
+
+template <class T>
+void run(auto& on, const Normalize& k) {
+  map_channels<NormalizeWorker<T>>(on, k, k.in.extent);
+}
+
+// The gradient of the output is dy, plus `more_dy` if that is given.
+struct NormGradInputs {
+  NormInputs forward;
+  Rows dy;
+  Rows more_dy;
+};
+
+// Reads the centred input, and the gradient as it is before the activation.
+template <class T>
+struct NormGradReader {
+  struct Loaded {
+    Pack<T> x, dy, more_dy;
+  };
+  struct Decoded {
+    Float8 centred, gradient;
+  };
+
+  Column<T> x, dy, more_dy;
+  NormCoefficients norm;
+  float slope;
+
+  HOST_DEVICE NormGradReader(const NormGradInputs& in, int sample, int channel)
+      : x(in.forward.x, channel),
+        dy(in.dy, channel),
+        more_dy(in.more_dy, channel),
+        norm(in.forward, sample, channel),
+        slope(in.forward.slope) {}
+  HOST_DEVICE Loaded load(int64_t row) const {
+    return {x.load(row), dy.load(row), more_dy ? more_dy.load(row) : Pack<T>{}};
+  }
+  HOST_DEVICE Decoded decode(const Loaded& in) const {
+    const Float8 centred = in.x.widen() - norm.mean;
+    const Float8 total = in.dy.widen() + in.more_dy.widen();
+    return {centred, leaky_relu_grad(total, norm.before_activation(centred), slope)};
+  }
+};
+
+// sums[sample] = that sample's gradients of {bias, weight}.
+struct NormGradSums {
+  DType dtype;
+  NormGradInputs in;
+  float* sums;
+};
+
+template <class T>
+struct NormGradSumsWorker : NormGradReader<T> {
+  static constexpr int kSums = 2;
+
+  HOST_DEVICE NormGradSumsWorker(const NormGradSums& k, int sample, int channel)
+      : NormGradReader<T>(k.in, sample, channel) {}
+  HOST_DEVICE Terms<2> terms(const typename NormGradReader<T>::Loaded& in) const {
+    const auto [centred, gradient] = this->decode(in);
+    return {{gradient, gradient * centred}};
+  }
+  HOST_DEVICE static void finish(const NormGradSums& k, int sample, int channel,
+                                 const Totals<2>& totals) {
+    const int64_t second = pair_index(k.in.forward.extent, sample, 1, channel);
+    k.sums[pair_index(k.in.forward.extent, sample, 0, channel)] = float(totals[0]);
+    k.sums[second] = float(totals[1] * k.in.forward.statistics[second]);
+  }
+};
+
+template <class T>
+void run(auto& on, const NormGradSums& k) {
+  reduce_channels<NormGradSumsWorker<T>>(on, k, k.in.forward.extent);
+}
+
+struct NormInputGrad {
+  DType dtype;
+  NormGradInputs in;
+  const float* sums;
+  Rows dx;
+};
+
+template <class T>
+struct NormInputGradWorker : NormGradReader<T> {
+  Column<T> dx;
+  Float8 through_mean, through_variance;
+
+  HOST_DEVICE NormInputGradWorker(const NormInputGrad& k, int sample, int channel)
+      : NormGradReader<T>(k.in, sample, channel), dx(k.dx, channel) {
+    const Extent& extent = k.in.forward.extent;
+    const int64_t second = pair_index(extent, sample, 1, channel);
+    const float share = 1 / float(extent.voxels);
+    through_mean = load8(k.sums + pair_index(extent, sample, 0, channel)) * share;
+    through_variance = load8(k.sums + second) * load8(k.in.forward.statistics + second) * share;
+  }
+  HOST_DEVICE void store(int64_t row, const typename NormGradReader<T>::Loaded& in) const {
+    const auto [centred, gradient] = this->decode(in);
+    dx.store(row, (gradient - through_mean - centred * through_variance) * this->norm.scale);
+  }
+};
+
+template <class T>
+void run(auto& on, const NormInputGrad& k) {
+  map_channels<NormInputGradWorker<T>>(on, k, k.in.forward.extent);
+}
+
+// gradient[channel] = sums[:, which, channel], added over the few samples of a batch.
+struct NormParameterGrad {
+  Extent extent;
+  int which;
+  float* gradient;
+  const float* sums;
+};
+
+struct NormParameterGradWorker {
+  const NormParameterGrad& k;
+
+  HOST_DEVICE NormParameterGradWorker(const NormParameterGrad& kernel, int /*plane*/) : k(kernel) {}
+  HOST_DEVICE void operator()(int64_t channel) const {
+    float total = 0;
+    for (int sample = 0; sample < k.extent.samples; ++sample) {
+      total += k.sums[pair_index(k.extent, sample, k.which, int(channel))];
+    }
+    k.gradient[channel] = total;
+  }
+};
+
+template <class T>
+void run(auto& on, const NormParameterGrad& k) {
+  map_planes<NormParameterGradWorker>(on, k, 1, k.extent.channels);
+}
+
+}  // namespace ingot::kernels

@@ -1,0 +1,150 @@
+// The whole update of all parameters: one reduction for the gradient's norm, then one pass that
+// clips, decays, steps and writes the weights' working copy.
+#pragma once
+
+#include "kernels/schedule.h"
+#include "kernels/skeletons.h"
+
+namespace ingot {
+
+// Each method follows its namesake in torch.optim.
+struct UpdateRule {
+  enum class Method : uint8_t { sgd, adam, adamw };
+
+  Method method = Method::sgd;
+  Schedule schedule = {};
+  float momentum = 0;  // SGD's, or Adam's first beta
+  bool nesterov = false;
+  float second_beta = 0.999F;
+  float epsilon = 1e-8F;
+  float clip_norm = 0;  // 0 for no clipping
+};
+
+struct StepCounters {
+  int64_t steps;
+  int64_t updates;  // the steps that were not skipped
+};
+
+struct StepRecord {
+  float loss;
+  float gradient_norm;
+  float rate;
+
+  HOST_DEVICE bool skipped() const { return !std::isfinite(loss) || !std::isfinite(gradient_norm); }
+};
+
+namespace kernels {
+
+// Parameters start at multiples of this, which also aligns them for cuBLASLt in bf16.
+constexpr int64_t kParameterBlock = 128;
+
+struct Update {
+  DType dtype;  // of `working`
+  UpdateRule rule;
+  int64_t count;
+  float* weights;
+  void* working;  // null if the weights are their own working copy
+  const float* gradients;
+  float* first_moment;
+  float* second_moment;
+  const float* decay;  // one for each parameter block
+  const float* loss;
+  StepCounters* counters;
+  StepRecord* records;  // a ring, which the host reads late
+  int record_count;
+
+  // The gradient is read twice, the weights and moments are read and written.
+  double bytes() const {
+    return double(count) * double((second_moment ? 32 : 24) + (working ? size_of(dtype) : 0));
+  }
+};
+
+struct UpdateCoefficients {
+  float rate, gradient_scale, first_correction, second_correction;
+  bool skipped;
+};
+
+struct UpdatePass : Update {
+  UpdateCoefficients* coefficients;
+};
+
+struct GradientNormWorker {
+  using Sum = DoubleSum;
+  const UpdatePass& k;
+
+  HOST_DEVICE GradientNormWorker(const UpdatePass& kernel, int /*plane*/) : k(kernel) {}
+  HOST_DEVICE Sum operator()(int64_t pack) const {
+    const Float8 gradient = load8(k.gradients + pack * kLanes);
+    float squares = 0;
+    UNROLL
+    for (int i = 0; i < kLanes; ++i) squares += gradient[i] * gradient[i];
+    return {squares};
+  }
+  HOST_DEVICE void finish(const Sum& squares) const {
+    StepCounters& counters = *k.counters;
+    const StepRecord record{*k.loss, float(sqrt(squares.value)),
+                            float(k.rule.schedule.rate(counters.steps))};
+    k.records[counters.steps % k.record_count] = record;
+    ++counters.steps;
+    if (!record.skipped()) ++counters.updates;
+    const auto updates = double(counters.updates);
+    const float clipped = fminf(1, k.rule.clip_norm / (record.gradient_norm + 1e-6F));
+    *k.coefficients = {record.rate, k.rule.clip_norm > 0 ? clipped : 1,
+                       float(1 - pow(double(k.rule.momentum), updates)),
+                       float(1 - pow(double(k.rule.second_beta), updates)), record.skipped()};
+  }
+};
+
+template <class T>
+struct UpdateWorker {
+  const UpdatePass& k;
+  UpdateCoefficients now;
+  bool active;
+
+  HOST_DEVICE UpdateWorker(const UpdatePass& kernel, int /*plane*/)
+      : k(kernel), now(*k.coefficients), active(!now.skipped) {}
+
+  HOST_DEVICE Float8 sgd_direction(int64_t at, const Float8& gradient) const {
+    const Float8 velocity = load8(k.first_moment + at) * k.rule.momentum + gradient;
+    store8(k.first_moment + at, velocity);
+    return k.rule.nesterov ? gradient + velocity * k.rule.momentum : velocity;
+  }
+  HOST_DEVICE Float8 adam_direction(int64_t at, const Float8& gradient) const {
+    const float beta1 = k.rule.momentum;
+    const float beta2 = k.rule.second_beta;
+    const Float8 first = load8(k.first_moment + at) * beta1 + gradient * (1 - beta1);
+    const Float8 second = load8(k.second_moment + at) * beta2 + gradient * gradient * (1 - beta2);
+    store8(k.first_moment + at, first);
+    store8(k.second_moment + at, second);
+    Float8 spread = second / now.second_correction;
+    UNROLL
+    for (int i = 0; i < kLanes; ++i) spread[i] = sqrtf(spread[i]);
+    return first / now.first_correction / (spread + k.rule.epsilon);
+  }
+  HOST_DEVICE void operator()(int64_t pack) const {
+    const int64_t at = pack * kLanes;
+    const float decay = k.decay[at / kParameterBlock];
+    Float8 weight = load8(k.weights + at);
+    Float8 gradient = load8(k.gradients + at) * now.gradient_scale;
+    if (k.rule.method == UpdateRule::Method::adamw) {
+      weight = weight * (1 - now.rate * decay);
+    } else {
+      gradient = gradient + weight * decay;
+    }
+    const bool sgd = k.rule.method == UpdateRule::Method::sgd;
+    weight = weight - (sgd ? sgd_direction(at, gradient) : adam_direction(at, gradient)) * now.rate;
+    store8(k.weights + at, weight);
+    if (k.working) store8(static_cast<T*>(k.working) + at, weight);
+  }
+};
+
+template <class T>
+void run(auto& on, const Update& k) {
+  float* memory = on.scratch(sizeof(UpdateCoefficients) / sizeof(float));
+  const UpdatePass pass{k, reinterpret_cast<UpdateCoefficients*>(memory)};
+  reduce_planes<GradientNormWorker>(on, pass, 1, k.count / kLanes);
+  map_planes<UpdateWorker<T>>(on, pass, 1, k.count / kLanes);
+}
+
+}  // namespace kernels
+}  // namespace ingot

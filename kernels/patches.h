@@ -1,0 +1,306 @@
+// Cutting training patches from a data set that lies on the device. Crop, rotation, scale and
+// mirror together cost one interpolation.
+#pragma once
+
+#include <algorithm>
+
+#include "kernels/interpolation.h"
+#include "kernels/random.h"
+#include "kernels/skeletons.h"
+
+namespace ingot::kernels {
+
+// The label of voxels outside a scan, or outside its nonzero mask.
+constexpr int16_t kOutsideLabel = -1;
+
+// A run of voxel indices, all of one class of one case.
+struct LocationList {
+  int64_t first;
+  int32_t count;
+};
+
+struct StoredCase {
+  int64_t first_voxel;  // in the labels; times the channel count, in the images
+  Index3 size;
+  int32_t lateral_axis;  // the one that runs between the patient's left and right
+  int32_t first_list;
+  int32_t list_count;     // one for each class that the case contains
+  LocationList labelled;  // empty unless the data set has an ignore label
+};
+
+struct PatchRule {
+  uint64_t seed;
+  Use use;
+  int batch;
+  int first_foreground_sample;
+  Index3 size;
+  Index3 crop;    // the enlarged region that a rotated patch may read
+  bool in_plane;  // rotate and scale only within the slices of axis 0
+  float rotation_probability = 0;
+  float largest_angle = 0;
+  float scale_probability = 0;
+  float smallest_scale = 1;
+  float largest_scale = 1;
+  unsigned mirror_axes = 0;
+};
+
+struct Patch {
+  StoredCase source;
+  Index3 start;  // of the crop
+  std::array<Point3, 3> transform;
+  uint32_t mirror_axes;
+  uint32_t warped;
+};
+
+struct DrawPatches {
+  PatchRule rule;
+  Patch* patches;
+  const int64_t* step;
+  const StoredCase* cases;
+  int case_count;
+  const LocationList* lists;
+  const int32_t* locations;
+};
+
+struct DrawPatchesWorker {
+  const DrawPatches& k;
+
+  HOST_DEVICE DrawPatchesWorker(const DrawPatches& kernel, int /*plane*/) : k(kernel) {}
+
+  HOST_DEVICE Index3 draw_start(Random& random, const StoredCase& source, bool foreground) const {
+    const LocationList list = foreground && source.list_count > 0
+                                  ? k.lists[source.first_list + random.below(source.list_count)]
+                                  : source.labelled;
+    Index3 centre{};
+    if (list.count > 0) {
+      centre = unflatten(k.locations[list.first + random.below(list.count)], source.size);
+    }
+    Index3 start;
+    UNROLL
+    for (int a = 0; a < 3; ++a) {
+      const int crop = k.rule.crop[a];
+      const int margin = ceil_div(crop - std::min(k.rule.size[a], source.size[a]), 2);
+      start[a] = list.count > 0 ? std::max(-margin, centre[a] - crop / 2)
+                                : random.below(source.size[a] + 2 * margin - crop + 1) - margin;
+    }
+    return start;
+  }
+
+  HOST_DEVICE void draw_transform(Random& random, Patch& patch) const {
+    auto& matrix = patch.transform;
+    matrix = {Point3{1, 0, 0}, Point3{0, 1, 0}, Point3{0, 0, 1}};
+    const bool rotated = random.chance(k.rule.rotation_probability);
+    UNROLL
+    for (int axis = 0; axis < 3; ++axis) {
+      if (!rotated || (k.rule.in_plane && axis > 0)) continue;
+      const float angle = random.uniform(-k.rule.largest_angle, k.rule.largest_angle);
+      const Point3 first = matrix[(axis + 1) % 3];
+      const Point3 second = matrix[(axis + 2) % 3];
+      UNROLL
+      for (int c = 0; c < 3; ++c) {
+        matrix[(axis + 1) % 3][c] = cosf(angle) * first[c] - sinf(angle) * second[c];
+        matrix[(axis + 2) % 3][c] = sinf(angle) * first[c] + cosf(angle) * second[c];
+      }
+    }
+    const bool scaled = random.chance(k.rule.scale_probability);
+    const float scale = scaled ? random.uniform(k.rule.smallest_scale, k.rule.largest_scale) : 1;
+    UNROLL
+    for (int i = 0; i < 9; ++i) matrix[i / 3][i % 3] *= k.rule.in_plane && i < 3 ? 1 : scale;
+    patch.warped = rotated || scaled;
+  }
+
+  HOST_DEVICE void operator()(int64_t sample) const {
+    Random random(k.rule.seed, *k.step, int(sample), k.rule.use);
+    Patch patch{};
+    patch.source = k.cases[random.below(k.case_count)];
+    patch.start = draw_start(random, patch.source, sample >= k.rule.first_foreground_sample);
+    patch.mirror_axes = unsigned(random.below(8)) & k.rule.mirror_axes;
+    draw_transform(random, patch);
+    k.patches[sample] = patch;
+  }
+};
+
+template <class T>
+void run(auto& on, const DrawPatches& k) {
+  map_planes<DrawPatchesWorker>(on, k, 1, k.rule.batch);
+}
+
+// Maps a patch's voxels to its case's.
+struct PatchReader {
+  Patch patch;
+  Index3 size, crop;
+
+  // The case's voxel at this place in the crop, or -1 outside either.
+  HOST_DEVICE int64_t source_voxel(Index3 at) const {
+    if (!contains(crop, at)) return -1;
+    UNROLL
+    for (int a = 0; a < 3; ++a) at[a] += patch.start[a];
+    return contains(patch.source.size, at) ? flatten(at, patch.source.size) : -1;
+  }
+  HOST_DEVICE int64_t unwarped_voxel(int64_t voxel) const {
+    Index3 at = mirrored(unflatten(voxel, size), size, patch.mirror_axes);
+    UNROLL
+    for (int a = 0; a < 3; ++a) at[a] += (crop[a] - size[a]) / 2;
+    return source_voxel(at);
+  }
+  HOST_DEVICE Neighbours neighbours(int64_t voxel) const {
+    const Index3 at = mirrored(unflatten(voxel, size), size, patch.mirror_axes);
+    Point3 point;
+    UNROLL
+    for (int a = 0; a < 3; ++a) {
+      point[a] = float(crop[a] - 1) / 2;
+      UNROLL
+      for (int b = 0; b < 3; ++b) {
+        point[a] += patch.transform[a][b] * (float(at[b]) - float(size[b] - 1) / 2);
+      }
+    }
+    return Neighbours(point);
+  }
+};
+
+struct CutImages {
+  PatchRule rule;
+  int channels;
+  float* planes;
+  const Patch* patches;
+  const float* images;
+};
+
+struct CutImagesWorker {
+  PatchReader reader;
+  const float* image;
+  float* out;
+
+  HOST_DEVICE CutImagesWorker(const CutImages& k, int plane)
+      : reader{k.patches[plane / k.channels], k.rule.size, k.rule.crop},
+        image(k.images + reader.patch.source.first_voxel * k.channels +
+              plane % k.channels * volume(reader.patch.source.size)),
+        out(k.planes + plane * volume(k.rule.size)) {}
+  HOST_DEVICE float value(int64_t source) const { return source < 0 ? 0 : image[source]; }
+  HOST_DEVICE void operator()(int64_t voxel) const {
+    if (!reader.patch.warped) {
+      out[voxel] = value(reader.unwarped_voxel(voxel));
+      return;
+    }
+    const Neighbours around = reader.neighbours(voxel);
+    float sum = 0;
+    UNROLL
+    for (int i = 0; i < Neighbours::kCount; ++i) {
+      sum += around.weight(i) * value(reader.source_voxel(around.at(i)));
+    }
+    out[voxel] = sum;
+  }
+};
+
+template <class T>
+void run(auto& on, const CutImages& k) {
+  map_planes<CutImagesWorker>(on, k, k.rule.batch * k.channels, volume(k.rule.size));
+}
+
+struct CutLabels {
+  PatchRule rule;
+  int16_t* out;
+  const Patch* patches;
+  const int16_t* labels;
+  const int16_t* opposite;  // each label's partner on the other side of the body, or itself
+};
+
+struct CutLabelsWorker {
+  PatchReader reader;
+  const int16_t* labels;
+  const int16_t* opposite;
+  int16_t* out;
+
+  HOST_DEVICE CutLabelsWorker(const CutLabels& k, int sample)
+      : reader{k.patches[sample], k.rule.size, k.rule.crop},
+        labels(k.labels + reader.patch.source.first_voxel),
+        opposite(reader.patch.mirror_axes >> reader.patch.source.lateral_axis & 1U ? k.opposite
+                                                                                   : nullptr),
+        out(k.out + sample * volume(k.rule.size)) {}
+  HOST_DEVICE int16_t value(int64_t source) const {
+    return source < 0 ? kOutsideLabel : labels[source];
+  }
+  // The label with the largest interpolated indicator, and the lowest on a tie.
+  HOST_DEVICE int16_t vote(const Neighbours& around) const {
+    int16_t votes[Neighbours::kCount];
+    UNROLL
+    for (int i = 0; i < Neighbours::kCount; ++i) {
+      votes[i] = value(reader.source_voxel(around.at(i)));
+    }
+    int16_t winner = kOutsideLabel;
+    float most = -1;
+    UNROLL
+    for (const int16_t candidate : votes) {
+      float share = 0;
+      UNROLL
+      for (int i = 0; i < Neighbours::kCount; ++i) {
+        share += votes[i] == candidate ? around.weight(i) : 0;
+      }
+      if (share > most || (share == most && candidate < winner)) {
+        most = share;
+        winner = candidate;
+      }
+    }
+    return winner;
+  }
+  HOST_DEVICE void operator()(int64_t voxel) const {
+    const int16_t label =
+        reader.patch.warped ? vote(reader.neighbours(voxel)) : value(reader.unwarped_voxel(voxel));
+    out[voxel] = opposite && label > 0 ? opposite[label] : label;
+  }
+};
+
+template <class T>
+void run(auto& on, const CutLabels& k) {
+  map_planes<CutLabelsWorker>(on, k, k.rule.batch, volume(k.rule.size));
+}
+
+// Zeroes the chosen channels wherever the label is kOutsideLabel.
+struct MaskOutside {
+  int samples;
+  int channels;
+  int64_t voxels;
+  float* planes;
+  const int16_t* labels;
+  const uint8_t* chosen;
+};
+
+struct MaskOutsideWorker {
+  float* plane;
+  const int16_t* labels;
+  bool active;
+
+  HOST_DEVICE MaskOutsideWorker(const MaskOutside& k, int index)
+      : plane(k.planes + index * k.voxels),
+        labels(k.labels + index / k.channels * k.voxels),
+        active(k.chosen[index % k.channels] != 0) {}
+  HOST_DEVICE void operator()(int64_t voxel) const {
+    if (labels[voxel] == kOutsideLabel) plane[voxel] = 0;
+  }
+};
+
+template <class T>
+void run(auto& on, const MaskOutside& k) {
+  map_planes<MaskOutsideWorker>(on, k, k.samples * k.channels, k.voxels);
+}
+
+struct OutsideToBackground {
+  int64_t count;
+  int16_t* to;
+  const int16_t* from;
+};
+
+struct OutsideToBackgroundWorker {
+  const OutsideToBackground& k;
+
+  HOST_DEVICE OutsideToBackgroundWorker(const OutsideToBackground& kernel, int /*plane*/)
+      : k(kernel) {}
+  HOST_DEVICE void operator()(int64_t i) const { k.to[i] = std::max<int16_t>(k.from[i], 0); }
+};
+
+template <class T>
+void run(auto& on, const OutsideToBackground& k) {
+  map_planes<OutsideToBackgroundWorker>(on, k, 1, k.count);
+}
+
+}  // namespace ingot::kernels

@@ -1,0 +1,32 @@
+// The CUDA back end is a plug-in, so that one program serves machines with and without CUDA.
+#pragma once
+
+#include <filesystem>
+
+#include "kernels/device.h"
+
+namespace ingot {
+
+// What the plug-in exports, under the name `ingot_cuda_plugin`. It and the program must come from
+// the same build.
+struct CudaPlugin {
+  int (*device_count)(std::string& why_none);
+  std::unique_ptr<Device> (*open)(int index, const DeviceOptions& options);
+};
+
+class Gpus {
+ public:
+  // A bare file name is searched for as a shared library is. The library stays loaded.
+  explicit Gpus(const std::filesystem::path& plugin = "libingot_cuda.so");
+
+  int count() const { return count_; }
+  const std::string& why_none() const { return why_none_; }
+  std::unique_ptr<Device> open(int index, const DeviceOptions& options) const;
+
+ private:
+  const CudaPlugin* plugin_ = nullptr;
+  int count_ = 0;
+  std::string why_none_;
+};
+
+}  // namespace ingot

@@ -1,0 +1,219 @@
+// Kernels that move values between layouts.
+#pragma once
+
+#include "kernels/skeletons.h"
+
+namespace ingot::kernels {
+
+// Copies `count` channels of every row. If they are the last channels of `to`, it also clears the
+// padding that follows them.
+struct CopyChannels {
+  DType dtype;
+  int64_t rows;
+  int count;
+  bool ends_row;
+  Rows to;
+  int to_first;
+  Rows from;
+  int from_first;
+};
+
+template <class T>
+struct CopyPacksWorker {
+  Column<T> to, from;
+
+  HOST_DEVICE CopyPacksWorker(const CopyChannels& k, int /*sample*/, int channel)
+      : to(k.to, k.to_first + channel), from(k.from, k.from_first + channel) {}
+  HOST_DEVICE Pack<T> load(int64_t row) const { return from.load(row); }
+  HOST_DEVICE void store(int64_t row, const Pack<T>& in) const {
+    *reinterpret_cast<Pack<T>*>(to.at(row)) = in;
+  }
+};
+
+template <class T>
+struct CopyScalarsWorker {
+  const CopyChannels& k;
+
+  HOST_DEVICE CopyScalarsWorker(const CopyChannels& kernel, int /*plane*/) : k(kernel) {}
+  HOST_DEVICE void operator()(int64_t row) const {
+    T* to = Column<T>(k.to, k.to_first).at(row);
+    const T* from = Column<T>(k.from, k.from_first).at(row);
+    for (int i = 0; i < k.count; ++i) to[i] = from[i];
+    for (int i = k.count; k.ends_row && (k.to_first + i) % kLanes != 0; ++i) to[i] = T(0.F);
+  }
+};
+
+template <class T>
+void run(auto& on, const CopyChannels& k) {
+  if ((k.count | k.to_first | k.from_first) % kLanes == 0) {
+    map_channels<CopyPacksWorker<T>>(on, k, Extent{1, k.rows, k.count});
+  } else {
+    map_planes<CopyScalarsWorker<T>>(on, k, 1, k.rows);
+  }
+}
+
+// Each row of `coarse` holds a block of `fine`'s rows, side by side. After a pointwise convolution,
+// spreading them is a transposed convolution whose kernel equals its stride.
+struct Blocks {
+  DType dtype;
+  bool spread;  // from coarse to fine; otherwise the reverse
+  int samples;
+  Index3 coarse_size;
+  Index3 block;
+  int channels;  // of `fine`
+  Rows coarse;
+  Rows fine;
+  const float* bias = nullptr;
+};
+
+// Threads follow the coarse tensor, so each keeps one place in the block.
+template <class T>
+struct BlocksWorker {
+  const Blocks& k;
+  Column<T> coarse, fine;
+  Index3 place;
+  int64_t first_row;
+  Float8 bias{};
+
+  HOST_DEVICE BlocksWorker(const Blocks& kernel, int sample, int channel)
+      : k(kernel),
+        coarse(k.coarse, channel),
+        fine(k.fine, channel % k.channels),
+        place(unflatten(channel / k.channels, k.block)),
+        first_row(sample * volume(k.coarse_size)) {
+    if (k.bias) bias = load8(k.bias + channel % k.channels);
+  }
+  HOST_DEVICE int64_t fine_row(int64_t row) const {
+    Index3 at = unflatten(row - first_row, k.coarse_size);
+    Index3 size;
+    UNROLL
+    for (int a = 0; a < 3; ++a) {
+      at[a] = at[a] * k.block[a] + place[a];
+      size[a] = k.coarse_size[a] * k.block[a];
+    }
+    return first_row * volume(k.block) + flatten(at, size);
+  }
+  HOST_DEVICE Pack<T> load(int64_t row) const {
+    return load_pack(k.spread ? coarse.at(row) : fine.at(fine_row(row)));
+  }
+  HOST_DEVICE void store(int64_t row, const Pack<T>& in) const {
+    store8(k.spread ? fine.at(fine_row(row)) : coarse.at(row), in.widen() + bias);
+  }
+};
+
+template <class T>
+void run(auto& on, const Blocks& k) {
+  const Extent extent{k.samples, volume(k.coarse_size), int(volume(k.block)) * k.channels};
+  map_channels<BlocksWorker<T>>(on, k, extent);
+}
+
+// From float planes [samples, channels, size] to a network's input, mirrored on the way.
+struct Interleave {
+  DType dtype;
+  int samples;
+  int channels;
+  Index3 size;
+  unsigned mirror_axes;
+  Rows y;
+  const float* planes;
+};
+
+template <class T>
+struct InterleaveWorker {
+  const Interleave& k;
+  int sample, first;
+
+  HOST_DEVICE InterleaveWorker(const Interleave& kernel, int which_sample, int channel)
+      : k(kernel), sample(which_sample), first(channel) {}
+  HOST_DEVICE Float8 load(int64_t row) const {
+    const int64_t voxels = volume(k.size);
+    int64_t voxel = row - sample * voxels;
+    if (k.mirror_axes != 0) {
+      voxel = flatten(mirrored(unflatten(voxel, k.size), k.size, k.mirror_axes), k.size);
+    }
+    const float* source = k.planes + (int64_t{sample} * k.channels + first) * voxels + voxel;
+    Float8 values{};
+    UNROLL
+    for (int i = 0; i < kLanes; ++i) {
+      if (first + i < k.channels) values[i] = source[i * voxels];
+    }
+    return values;
+  }
+  HOST_DEVICE void store(int64_t row, const Float8& values) const {
+    Column<T>(k.y, first).store(row, values);
+  }
+};
+
+template <class T>
+void run(auto& on, const Interleave& k) {
+  const Extent extent{k.samples, volume(k.size), round_up(k.channels, kLanes)};
+  map_channels<InterleaveWorker<T>>(on, k, extent);
+}
+
+// Undoes Interleave for one sample, and adds the result to `planes`.
+struct AddMirrored {
+  DType dtype;
+  int channels;
+  Index3 size;
+  unsigned mirror_axes;
+  float weight;
+  float* planes;
+  Rows x;
+  const int32_t* source_channel;  // [8 mirrorings, channels]: a mirror can trade left for right
+};
+
+template <class T>
+struct AddMirroredWorker {
+  const AddMirrored& k;
+  float* plane;
+  Column<T> x;
+
+  HOST_DEVICE AddMirroredWorker(const AddMirrored& kernel, int channel)
+      : k(kernel),
+        plane(k.planes + channel * volume(k.size)),
+        x(k.x, k.source_channel[k.mirror_axes * k.channels + channel]) {}
+  HOST_DEVICE void operator()(int64_t voxel) const {
+    const Index3 from = mirrored(unflatten(voxel, k.size), k.size, k.mirror_axes);
+    plane[voxel] += k.weight * float(*x.at(flatten(from, k.size)));
+  }
+};
+
+template <class T>
+void run(auto& on, const AddMirrored& k) {
+  map_planes<AddMirroredWorker<T>>(on, k, k.channels, volume(k.size));
+}
+
+// Keeps the label at the centre of each block of `step` voxels.
+struct SubsampleLabels {
+  int samples;
+  Index3 size;  // of `from`
+  Index3 step;
+  int16_t* to;
+  const int16_t* from;
+
+  HOST_DEVICE Index3 reduced() const {
+    return {size[0] / step[0], size[1] / step[1], size[2] / step[2]};
+  }
+};
+
+struct SubsampleLabelsWorker {
+  const SubsampleLabels& k;
+  int sample;
+  Index3 reduced;
+
+  HOST_DEVICE SubsampleLabelsWorker(const SubsampleLabels& kernel, int plane)
+      : k(kernel), sample(plane), reduced(k.reduced()) {}
+  HOST_DEVICE void operator()(int64_t voxel) const {
+    Index3 at = unflatten(voxel, reduced);
+    UNROLL
+    for (int a = 0; a < 3; ++a) at[a] = at[a] * k.step[a] + k.step[a] / 2;
+    k.to[sample * volume(reduced) + voxel] = k.from[sample * volume(k.size) + flatten(at, k.size)];
+  }
+};
+
+template <class T>
+void run(auto& on, const SubsampleLabels& k) {
+  map_planes<SubsampleLabelsWorker>(on, k, k.samples, volume(k.reduced()));
+}
+
+}  // namespace ingot::kernels

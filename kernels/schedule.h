@@ -1,0 +1,52 @@
+// The learning rate as a function of the step. The device evaluates it, so a replayed step needs
+// nothing from the host.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/portable.h"
+
+namespace ingot {
+
+struct Schedule {
+  enum class Curve : uint8_t { constant, polynomial, cosine, milestones };
+  static constexpr int kMostMilestones = 16;
+
+  Curve curve = Curve::constant;
+  double peak_rate = 0;
+  double final_rate = 0;
+  int64_t steps = 1;
+  int64_t warmup_steps = 0;
+  int64_t levels = 0;  // holds the rate through each of this many equal parts; 0 for none
+  double power = 1;
+  double factor = 1;  // applied at each milestone
+  int milestone_count = 0;
+  std::array<double, kMostMilestones> milestones{};  // as fractions of the run
+
+  HOST_DEVICE double rate(int64_t step) const {
+    if (step < warmup_steps) return peak_rate * double(step + 1) / double(warmup_steps);
+    const int64_t span = std::max<int64_t>(steps - warmup_steps, 1);
+    const int64_t done = std::min(step - warmup_steps, span);
+    const int64_t level = done * levels / span;
+    const double progress =
+        levels > 0 ? double(level) / double(levels) : double(done) / double(span);
+    double share = 1;
+    switch (curve) {
+      case Curve::constant:
+        break;
+      case Curve::polynomial:
+        share = pow(1 - progress, power);
+        break;
+      case Curve::cosine:
+        share = (1 + cos(3.141592653589793 * progress)) / 2;
+        break;
+      case Curve::milestones:
+        for (int i = 0; i < milestone_count; ++i) share *= progress >= milestones[i] ? factor : 1;
+        break;
+    }
+    return final_rate + (peak_rate - final_rate) * share;
+  }
+};
+
+}  // namespace ingot
