@@ -1,0 +1,88 @@
+// One GPU, with one stream, and the plug-in's entry point.
+#include "kernels/catalog.h"
+#include "kernels/cuda/convolution_planner.h"
+#include "kernels/cuda/own_kernels.h"
+#include "kernels/plugin.h"
+
+namespace ingot::cuda {
+namespace {
+
+// Makes it this thread's device too.
+cudaDeviceProp select_device(int index) {
+  cudaDeviceProp properties{};
+  INGOT_CHECK(cudaSetDevice(index));
+  INGOT_CHECK(cudaGetDeviceProperties(&properties, index));
+  return properties;
+}
+
+class CudaDevice final : public Device {
+ public:
+  CudaDevice(int index, const DeviceOptions& options)
+      : properties_(select_device(index)),
+        stream_(make_stream()),
+        convolutions_(stream_.get(), properties_.name, options) {}
+
+  std::string description() const override {
+    int runtime = 0;
+    INGOT_CHECK(cudaRuntimeGetVersion(&runtime));
+    return std::string(properties_.name) + " (CUDA " + std::to_string(runtime / 1000) + "." +
+           std::to_string(runtime % 1000 / 10) + ", cuDNN " + CudnnPlans::version() +
+           ", cuBLASLt " + CublasPlans::version() + ")";
+  }
+  bool supports_bf16() const override { return properties_.major >= 8; }
+  size_t free_bytes() const override {
+    size_t free = 0;
+    size_t total = 0;
+    INGOT_CHECK(cudaMemGetInfo(&free, &total));
+    return free;
+  }
+
+  std::shared_ptr<std::byte> allocate(size_t bytes) override { return cuda::allocate(bytes); }
+  void upload(void* to, const void* from, size_t bytes) override {
+    copy_and_wait(to, from, bytes, cudaMemcpyHostToDevice);
+  }
+  void download(void* to, const void* from, size_t bytes) override {
+    copy_and_wait(to, from, bytes, cudaMemcpyDeviceToHost);
+  }
+
+  Launch prepare(const kernels::Kernel& kernel) override {
+    if (const auto* convolution = std::get_if<kernels::Convolution>(&kernel.arguments)) {
+      return convolutions_.prepare(*convolution);
+    }
+    return prepare_own_kernel(kernel, stream_.get());
+  }
+  std::function<void()> record(std::function<void()> work) override {
+    return capture(stream_.get(), work);
+  }
+  std::unique_ptr<Stopwatch> stopwatch() override { return make_stopwatch(stream_.get()); }
+
+ private:
+  void copy_and_wait(void* to, const void* from, size_t bytes, cudaMemcpyKind direction) {
+    INGOT_CHECK(cudaMemcpyAsync(to, from, bytes, direction, stream_.get()));
+    INGOT_CHECK(cudaStreamSynchronize(stream_.get()));
+  }
+
+  cudaDeviceProp properties_;
+  Stream stream_;
+  ConvolutionPlanner convolutions_;
+};
+
+int device_count(std::string& why_none) {
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  if (status == cudaSuccess) return count;
+  int driver = 0;
+  INGOT_CHECK(cudaDriverGetVersion(&driver));
+  why_none = driver == 0 ? "no NVIDIA driver is installed" : explain(status);
+  return 0;
+}
+
+std::unique_ptr<Device> open(int index, const DeviceOptions& options) {
+  return std::make_unique<CudaDevice>(index, options);
+}
+
+}  // namespace
+}  // namespace ingot::cuda
+
+extern "C" [[gnu::visibility("default")]] const ingot::CudaPlugin ingot_cuda_plugin{
+    ingot::cuda::device_count, ingot::cuda::open};

@@ -1,0 +1,79 @@
+// cuDNN's graph API is used directly: its C++ front end would add a minute to every build.
+#pragma once
+
+#include <cudnn.h>
+
+#include <span>
+#include <vector>
+
+#include "kernels/cuda/runtime.h"
+
+namespace ingot::cuda {
+
+inline std::string explain(cudnnStatus_t status) {
+  char detail[512] = {};
+  cudnnGetLastErrorString(detail, sizeof detail);
+  return std::string(cudnnGetErrorString(status)) + " " + detail;
+}
+
+// A shared handle, which keeps alive every descriptor that it was given.
+class Descriptor {
+ public:
+  using Name = cudnnBackendAttributeName_t;
+  using Type = cudnnBackendAttributeType_t;
+
+  explicit Descriptor(cudnnBackendDescriptorType_t type) : state_(std::make_shared<State>()) {
+    INGOT_CHECK(cudnnBackendCreateDescriptor(type, &state_->raw));
+  }
+
+  cudnnBackendDescriptor_t raw() const { return state_->raw; }
+
+  template <class T, size_t N>
+  Descriptor& set(Name name, Type type, const std::array<T, N>& values) {
+    INGOT_CHECK(cudnnBackendSetAttribute(raw(), name, type, N, values.data()));
+    return *this;
+  }
+  template <class T>
+  Descriptor& set(Name name, Type type, T value) {
+    return set(name, type, std::array<T, 1>{value});
+  }
+  Descriptor& set(Name name, const Descriptor& other) {
+    keep(other);
+    return set(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, other.raw());
+  }
+  void keep(const Descriptor& other) { state_->parts.push_back(other.state_); }
+
+  bool try_finalize() { return cudnnBackendFinalize(raw()) == CUDNN_STATUS_SUCCESS; }
+  Descriptor& finalize() {
+    INGOT_CHECK(cudnnBackendFinalize(raw()));
+    return *this;
+  }
+
+  // Fills the front of `values`, and gives that part.
+  template <class T>
+  std::span<T> get(Name name, Type type, std::span<T> values) const {
+    int64_t count = 0;
+    INGOT_CHECK(
+        cudnnBackendGetAttribute(raw(), name, type, int64_t(values.size()), &count, values.data()));
+    return values.first(std::min(size_t(count), values.size()));
+  }
+  int64_t get_integer(Name name) const {
+    int64_t value = 0;
+    get(name, CUDNN_TYPE_INT64, std::span(&value, 1));
+    return value;
+  }
+
+ private:
+  struct State {
+    cudnnBackendDescriptor_t raw = nullptr;
+    std::vector<std::shared_ptr<State>> parts;
+
+    ~State() {
+      if (raw) static_cast<void>(cudnnBackendDestroyDescriptor(raw));
+    }
+  };
+
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace ingot::cuda

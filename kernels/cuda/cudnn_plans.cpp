@@ -1,0 +1,206 @@
+#include "kernels/cuda/cudnn_plans.h"
+
+#include <algorithm>
+
+#include "kernels/catalog.h"
+#include "kernels/cuda/cudnn_descriptor.h"
+#include "kernels/cuda/own_kernels.h"
+
+namespace ingot::cuda {
+namespace {
+
+using kernels::Convolution;
+using Pass = Convolution::Pass;
+
+constexpr size_t kOldestCudnn = 91500;
+constexpr size_t kMostConfigurations = 64;
+constexpr std::array<int64_t, 3> kTensorIds{'x', 'w', 'y'};
+
+std::array<int64_t, 3> wide(const Index3& values) { return {values[0], values[1], values[2]}; }
+
+// cuDNN lists axes as (n, c, d, h, w): channels-last shows only in the strides.
+Descriptor tensor(int64_t id, DType dtype, int64_t count, const Index3& size, int64_t channels) {
+  const auto [d, h, w] = wide(size);
+  const std::array dimensions{count, channels, d, h, w};
+  const std::array<int64_t, 5> strides{d * h * w * channels, 1, h * w * channels, w * channels,
+                                       channels};
+  return Descriptor(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
+      .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE,
+           dtype == DType::bf16 ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_FLOAT)
+      .set(CUDNN_ATTR_TENSOR_DIMENSIONS, CUDNN_TYPE_INT64, dimensions)
+      .set(CUDNN_ATTR_TENSOR_STRIDES, CUDNN_TYPE_INT64, strides)
+      .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64, id)
+      .set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, CUDNN_TYPE_INT64, int64_t{16})
+      .finalize();
+}
+
+Descriptor geometry(const Window& window) {
+  return Descriptor(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR)
+      .set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT)
+      .set(CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE, CUDNN_CROSS_CORRELATION)
+      .set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, CUDNN_TYPE_INT64, int64_t{3})
+      .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, CUDNN_TYPE_INT64, wide(window.padding))
+      .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, CUDNN_TYPE_INT64, wide(window.padding))
+      .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, CUDNN_TYPE_INT64, wide(window.dilation))
+      .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, CUDNN_TYPE_INT64, wide(window.stride))
+      .finalize();
+}
+
+Descriptor operation(const Convolution& k) {
+  struct Names {
+    cudnnBackendDescriptorType_t type;
+    Descriptor::Name x, w, y, geometry, alpha, beta;
+  };
+#define ATTR(name) CUDNN_ATTR_OPERATION_CONVOLUTION_##name
+  constexpr std::array<Names, 3> kByPass{{
+      {CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR, ATTR(FORWARD_X), ATTR(FORWARD_W),
+       ATTR(FORWARD_Y), ATTR(FORWARD_CONV_DESC), ATTR(FORWARD_ALPHA), ATTR(FORWARD_BETA)},
+      {CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR, ATTR(BWD_DATA_DX),
+       ATTR(BWD_DATA_W), ATTR(BWD_DATA_DY), ATTR(BWD_DATA_CONV_DESC), ATTR(BWD_DATA_ALPHA),
+       ATTR(BWD_DATA_BETA)},
+      {CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR, ATTR(BWD_FILTER_X),
+       ATTR(BWD_FILTER_DW), ATTR(BWD_FILTER_DY), ATTR(BWD_FILTER_CONV_DESC), ATTR(BWD_FILTER_ALPHA),
+       ATTR(BWD_FILTER_BETA)},
+  }};
+#undef ATTR
+  const Names& names = kByPass[size_t(k.pass)];
+  const auto [x, w, y] = kTensorIds;
+  return Descriptor(names.type)
+      .set(names.x, tensor(x, k.dtype, k.samples, k.size, k.padded_inputs()))
+      .set(names.w, tensor(w, k.dtype, k.padded_outputs(), k.window.kernel, k.padded_inputs()))
+      .set(names.y, tensor(y, k.dtype, k.samples, k.output_size(), k.padded_outputs()))
+      .set(names.geometry, geometry(k.window))
+      .set(names.alpha, CUDNN_TYPE_FLOAT, 1.F)
+      .set(names.beta, CUDNN_TYPE_FLOAT, 0.F)
+      .finalize();
+}
+
+std::vector<Descriptor> configurations(cudnnHandle_t handle, const Convolution& k,
+                                       cudnnBackendHeurMode_t mode) {
+  const Descriptor graph = Descriptor(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR)
+                               .set(CUDNN_ATTR_OPERATIONGRAPH_OPS, operation(k))
+                               .set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, handle)
+                               .finalize();
+  Descriptor heuristics(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
+  heuristics.set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph)
+      .set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, mode);
+  if (!heuristics.try_finalize()) return {};
+
+  std::vector<Descriptor> found;
+  std::array<cudnnBackendDescriptor_t, kMostConfigurations> raw{};
+  for (auto& slot : raw) {
+    slot = found.emplace_back(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR).raw();
+    found.back().keep(heuristics);
+  }
+  const auto filled = heuristics.get(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR,
+                                     std::span<cudnnBackendDescriptor_t>(raw));
+  found.erase(found.begin() + std::ssize(filled), found.end());
+  return found;
+}
+
+Descriptor engine_of(const Descriptor& configuration) {
+  Descriptor engine(CUDNN_BACKEND_ENGINE_DESCRIPTOR);
+  cudnnBackendDescriptor_t raw = engine.raw();
+  configuration.get(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR, std::span(&raw, 1));
+  return engine;
+}
+
+bool acceptable(const Descriptor& engine, DType dtype, bool deterministic) {
+  std::array<cudnnBackendNumericalNote_t, CUDNN_NUMERICAL_NOTE_TYPE_COUNT> space{};
+  const auto notes = engine.get(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
+                                std::span<cudnnBackendNumericalNote_t>(space));
+  return std::ranges::none_of(notes, [&](cudnnBackendNumericalNote_t note) {
+    return note == CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS ||
+           (note == CUDNN_NUMERICAL_NOTE_TENSOR_CORE && dtype == DType::f32) ||  // that is TF32
+           (note == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC && deterministic);
+  });
+}
+
+// cuDNN's fast engines write a filter's gradient in the type of their inputs. In bf16 it is staged
+// at the front of the workspace, and then widened.
+struct Execution {
+  cudnnHandle_t handle;
+  cudaStream_t stream;
+  Descriptor plan;
+  size_t staged_bytes;
+
+  void enqueue(const Convolution& k, std::byte* workspace) const {
+    const std::array<void*, 3> pointers{k.x, staged_bytes > 0 ? workspace : k.w, k.y};
+    const Descriptor arguments =
+        Descriptor(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR)
+            .set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64, kTensorIds)
+            .set(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, pointers)
+            .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR,
+                 static_cast<void*>(workspace + staged_bytes))
+            .finalize();
+    INGOT_CHECK(cudnnBackendExecute(handle, plan.raw(), arguments.raw()));
+    if (staged_bytes == 0) return;
+    const kernels::Widen widen{k.dtype, k.filter_elements() / kernels::kLanes,
+                               static_cast<float*>(k.w), workspace};
+    prepare_own_kernel({widen}, stream).enqueue(nullptr);
+  }
+};
+
+std::optional<Plan> build(cudnnHandle_t handle, cudaStream_t stream, const Convolution& shape,
+                          const Descriptor& configuration) {
+  Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
+  // Its replacement, a device-properties descriptor, is meant for plans built away from the card.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+  plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, handle);
+#pragma GCC diagnostic pop
+  plan.set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, configuration);
+  if (!plan.try_finalize()) return std::nullopt;  // the heuristics list engines that then refuse
+
+  const bool staged = shape.pass == Pass::filter_grad && shape.dtype != DType::f32;
+  const size_t staged_bytes =
+      staged ? round_up(size_t(shape.filter_elements()) * size_of(shape.dtype), size_t{256}) : 0;
+  const Execution execution{handle, stream, plan, staged_bytes};
+  return Plan{staged_bytes + size_t(plan.get_integer(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE)),
+              [execution](const Convolution& k) {
+                return [execution, k](std::byte* workspace) { execution.enqueue(k, workspace); };
+              }};
+}
+
+}  // namespace
+
+CudnnPlans::CudnnPlans(cudaStream_t stream, bool deterministic)
+    : stream_(stream), deterministic_(deterministic) {
+  if (cudnnGetVersion() < kOldestCudnn) {
+    throw std::runtime_error(
+        "cuDNN " + version() +
+        " is too old: versions 9.8 to 9.14 can silently miscompute 16-bit 3D convolutions. Put "
+        "cuDNN 9.15 or later first on LD_LIBRARY_PATH, or use --devices cpu");
+  }
+  cudnnHandle_t handle = nullptr;
+  INGOT_CHECK(cudnnCreate(&handle));
+  handle_.reset(handle);
+  INGOT_CHECK(cudnnSetStream(handle, stream));
+}
+
+std::string CudnnPlans::version() {
+  const size_t number = cudnnGetVersion();
+  return std::to_string(number / 10000) + "." + std::to_string(number / 100 % 100) + "." +
+         std::to_string(number % 100);
+}
+
+std::vector<Candidate> CudnnPlans::candidates(const Convolution& k, List list) const {
+  const bool fallback = list == List::fallback;
+  std::vector<Candidate> result;
+  int rank = 0;
+  for (const Descriptor& configuration :
+       configurations(handle_.get(), k, fallback ? CUDNN_HEUR_MODE_FALLBACK : CUDNN_HEUR_MODE_A)) {
+    const Descriptor engine = engine_of(configuration);
+    ++rank;
+    if (!acceptable(engine, k.dtype, deterministic_)) continue;
+    result.push_back({(fallback ? "cudnn-fallback-" : "cudnn-") + std::to_string(rank) +
+                          "-engine-" +
+                          std::to_string(engine.get_integer(CUDNN_ATTR_ENGINE_GLOBAL_INDEX)),
+                      [handle = handle_.get(), stream = stream_, k, configuration] {
+                        return build(handle, stream, k, configuration);
+                      }});
+  }
+  return result;
+}
+
+}  // namespace ingot::cuda

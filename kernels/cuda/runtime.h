@@ -1,0 +1,28 @@
+// Owning wrappers for the CUDA runtime's objects.
+#pragma once
+
+#include <type_traits>
+
+#include "kernels/cuda/check.h"
+#include "kernels/device.h"
+
+namespace ingot::cuda {
+
+template <auto Destroy>
+struct Destroyer {
+  void operator()(auto* handle) const { static_cast<void>(Destroy(handle)); }
+};
+
+template <class Handle, auto Destroy>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<Destroy>>;
+
+using Stream = Owned<cudaStream_t, cudaStreamDestroy>;
+
+Stream make_stream();
+std::shared_ptr<std::byte> allocate(size_t bytes);
+std::unique_ptr<Stopwatch> make_stopwatch(cudaStream_t stream);
+
+// Captures what `work` enqueues on `stream` as a CUDA graph, and gives a function that launches it.
+std::function<void()> capture(cudaStream_t stream, const std::function<void()>& work);
+
+}  // namespace ingot::cuda
