@@ -1,0 +1,14 @@
+find_package(fmt REQUIRED)
+
+add_library(ingot_engine STATIC
+  autograd.cpp
+  device_rates.cpp
+  graph.cpp
+  optimizer.cpp
+  parameters.cpp
+  passes/fuse.cpp
+  passes/memory_plan.cpp
+  passes/passes.cpp
+  program.cpp
+  variable.cpp)
+target_link_libraries(ingot_engine PUBLIC ingot_kernels fmt::fmt)

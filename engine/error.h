@@ -1,0 +1,54 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <stdexcept>
+#include <utility>
+#include <vector>
+
+namespace ingot {
+
+// Something that the user can put right: a file, a flag or a setting. The program exits with 2.
+// The message names the file, the cause and the cure.
+class InputError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+template <class... Arguments>
+[[noreturn]] void refuse(fmt::format_string<Arguments...> message, Arguments&&... arguments) {
+  throw InputError(fmt::format(message, std::forward<Arguments>(arguments)...));
+}
+
+// Runs `action`, and puts `subject`, such as a file's name, in front of any refusal.
+template <class Action>
+auto about(const std::string& subject, const Action& action) {
+  try {
+    return action();
+  } catch (const InputError& error) {
+    refuse("{}: {}", subject, error.what());
+  }
+}
+
+// Runs `action`, and adds a refusal to `problems` instead of letting it end the search for more.
+void attempt(std::vector<std::string>& problems, const auto& action) {
+  try {
+    action();
+  } catch (const InputError& error) {
+    problems.emplace_back(error.what());
+  }
+}
+
+inline void refuse_problems(const std::string& subject, const std::vector<std::string>& problems) {
+  if (problems.empty()) return;
+  refuse("{} has {} problem{}:\n  {}", subject, problems.size(), problems.size() == 1 ? "" : "s",
+         fmt::join(problems, "\n  "));
+}
+
+// For a caller's mistake, such as shapes that do not fit.
+template <class... Arguments>
+void require(bool holds, fmt::format_string<Arguments...> message, Arguments&&... arguments) {
+  if (!holds) throw std::logic_error(fmt::format(message, std::forward<Arguments>(arguments)...));
+}
+
+}  // namespace ingot

@@ -1,0 +1,96 @@
+#pragma once
+
+#include "engine/op.h"
+
+namespace ingot::ops {
+
+using Formula = kernels::Elementwise::Formula;
+
+constexpr OpTraits kElementwise{.strided = true, .in_place = true};
+
+inline kernels::Elementwise elementwise(Formula formula, const Operand& y, const Operand& a,
+                                        const Operand& b = {}, float factor = 0) {
+  return {formula, y.type.dtype, y.type.extent(), y.rows(), a.rows(), b.rows(), b.floats(), factor};
+}
+
+inline TensorType same_type(const TensorType& a, const TensorType& b) {
+  require(a == b, "the operands differ");
+  require(a.layout != Layout::dense, "the operands are not stored in packs");
+  return a;
+}
+
+struct Add {
+  static constexpr std::string_view name = "add";
+  static constexpr OpTraits traits = kElementwise;
+
+  TensorType infer(const TensorType& a, const TensorType& b) const { return same_type(a, b); }
+  Grads backward(Value dy, Value /*a*/, Value /*b*/) const { return {dy, dy}; }
+  Kernels lower(const Operand& y, const Operand& a, const Operand& b) const {
+    return {elementwise(Formula::add, y, a, b)};
+  }
+};
+
+struct Scale {
+  static constexpr std::string_view name = "scale";
+  static constexpr OpTraits traits = kElementwise;
+  float factor;
+
+  TensorType infer(const TensorType& x) const { return same_type(x, x); }
+  Grads backward(Value dy, Value /*x*/) const { return {emit(*this, dy)}; }
+  Kernels lower(const Operand& y, const Operand& x) const {
+    return {elementwise(Formula::scale, y, x, {}, factor)};
+  }
+};
+
+struct ChannelSum {
+  static constexpr std::string_view name = "channel_sum";
+  static constexpr OpTraits traits{.strided = true};
+
+  TensorType infer(const TensorType& x) const { return TensorType::vector(x.channels()); }
+  Kernels lower(const Operand& y, const Operand& x) const {
+    return {kernels::ChannelSum{x.type.dtype, x.type.extent().rows(), x.type.pitch(), y.floats(),
+                                x.rows()}};
+  }
+};
+
+struct AddBias {
+  static constexpr std::string_view name = "add_bias";
+  static constexpr OpTraits traits = kElementwise;
+
+  TensorType infer(const TensorType& x, const TensorType& bias) const {
+    require(x.is_activation() && bias == TensorType::vector(x.channels()),
+            "the bias needs one float for each channel");
+    return x;
+  }
+  Grads backward(Value dy, Value /*x*/, Value /*bias*/) const {
+    return {dy, emit(ChannelSum{}, dy)};
+  }
+  Kernels lower(const Operand& y, const Operand& x, const Operand& bias) const {
+    return {elementwise(Formula::add_bias, y, x, bias)};
+  }
+};
+
+struct LeakyReluGrad {
+  static constexpr std::string_view name = "leaky_relu_grad";
+  static constexpr OpTraits traits = kElementwise;
+  float slope;
+
+  TensorType infer(const TensorType& dy, const TensorType& x) const { return same_type(dy, x); }
+  Kernels lower(const Operand& dx, const Operand& dy, const Operand& x) const {
+    return {elementwise(Formula::leaky_relu_grad, dx, dy, x, slope)};
+  }
+};
+
+struct LeakyRelu {
+  static constexpr std::string_view name = "leaky_relu";
+  static constexpr OpTraits traits = kElementwise;
+  float slope;
+
+  TensorType infer(const TensorType& x) const { return same_type(x, x); }
+  Grads backward(Value dy, Value x) const { return {emit(LeakyReluGrad{slope}, dy, x)}; }
+  Kernels lower(const Operand& y, const Operand& x) const {
+    return {elementwise(Formula::leaky_relu, y, x, {}, slope)};
+  }
+};
+
+}  // namespace ingot::ops

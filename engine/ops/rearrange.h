@@ -1,0 +1,174 @@
+#pragma once
+
+#include "engine/ops/elementwise.h"
+
+namespace ingot::ops {
+
+// Copies `count` channels, unless the memory plan has already made the two ranges one.
+inline void copy_channels(Kernels& list, const Operand& to, int to_first, const Operand& from,
+                          int from_first, int count) {
+  const size_t element = size_of(to.type.dtype);
+  if (to.data + to_first * element == from.data + from_first * element) return;
+  list.emplace_back(kernels::CopyChannels{to.type.dtype, to.type.extent().rows(), count,
+                                          to_first + count == to.type.channels(), to.rows(),
+                                          to_first, from.rows(), from_first});
+}
+
+struct SliceChannels {
+  static constexpr std::string_view name = "slice_channels";
+  static constexpr OpTraits traits{.strided = true};
+  int first;
+  int count;
+
+  TensorType infer(const TensorType& x) const {
+    require(first >= 0 && count > 0 && first + count <= x.channels(), "the slice is out of range");
+    return x.with_channels(count);
+  }
+  Kernels lower(const Operand& y, const Operand& x) const {
+    Kernels list;
+    copy_channels(list, y, 0, x, first, count);
+    return list;
+  }
+};
+
+struct ConcatChannels {
+  static constexpr std::string_view name = "concat_channels";
+  static constexpr OpTraits traits{.strided = true};
+
+  TensorType infer(const TensorType& a, const TensorType& b) const {
+    require(a.is_activation() && a.with_channels(b.channels()) == b,
+            "only the channels may differ");
+    return a.with_channels(a.channels() + b.channels());
+  }
+  Grads backward(Value dy, Value a, Value b) const {
+    const int split = a.type().channels();
+    return {emit(SliceChannels{0, split}, dy), emit(SliceChannels{split, b.type().channels()}, dy)};
+  }
+  Kernels lower(const Operand& y, const Operand& a, const Operand& b) const {
+    Kernels list;
+    copy_channels(list, y, 0, a, 0, a.type.channels());
+    copy_channels(list, y, a.type.channels(), b, 0, b.type.channels());
+    return list;
+  }
+};
+
+inline kernels::Blocks blocks(bool spread, const Index3& block, const Operand& coarse,
+                              const Operand& fine, const Operand& bias = {}) {
+  return {fine.type.dtype,   spread,        fine.type.samples(), coarse.type.size(), block,
+          fine.type.pitch(), coarse.rows(), fine.rows(),         bias.floats()};
+}
+
+// The reverse of SpreadBlocks.
+struct GatherBlocks {
+  static constexpr std::string_view name = "gather_blocks";
+  static constexpr OpTraits traits{.strided = true};
+  Index3 block;
+
+  TensorType infer(const TensorType& x) const {
+    Index3 size = x.size();
+    for (int a = 0; a < 3; ++a) {
+      require(size[a] % block[a] == 0, "the size is not a whole number of blocks");
+      size[a] /= block[a];
+    }
+    return TensorType::activation(x.dtype, x.samples(), size, int(volume(block)) * x.pitch());
+  }
+  Kernels lower(const Operand& y, const Operand& x) const { return {blocks(false, block, y, x)}; }
+};
+
+// Turns each voxel into a block of voxels with `channels` channels. The input holds those of one
+// voxel after another, each padded to whole packs. A second input is a bias.
+struct SpreadBlocks {
+  static constexpr std::string_view name = "spread_blocks";
+  static constexpr OpTraits traits{.strided = true};
+  Index3 block;
+  int channels;
+
+  TensorType infer(const TensorType& x, const TensorType& bias = {}) const {
+    require(
+        x.is_activation() && x.channels() == volume(block) * round_up(channels, kernels::kLanes),
+        "the channels do not make whole blocks");
+    require(bias == TensorType{} || bias == TensorType::vector(channels), "the bias does not fit");
+    Index3 size = x.size();
+    for (int a = 0; a < 3; ++a) size[a] *= block[a];
+    return TensorType::activation(x.dtype, x.samples(), size, channels);
+  }
+  Grads backward(Value dy, Value /*x*/, Value bias = {}) const {
+    return {emit(GatherBlocks{block}, dy), bias ? emit(ChannelSum{}, dy) : Value{}};
+  }
+  Kernels lower(const Operand& y, const Operand& x, const Operand& bias = {}) const {
+    return {blocks(true, block, x, y, bias)};
+  }
+};
+
+// The type of float planes, the layout of images outside a network.
+inline TensorType planes_type(int samples, int channels, const Index3& size) {
+  return {DType::f32, {samples, channels, size[0], size[1], size[2]}};
+}
+
+inline Index3 plane_size(const TensorType& planes) {
+  require(planes.dtype == DType::f32 && planes.layout == Layout::dense && planes.shape.size() == 5,
+          "the input is not float planes");
+  return {int(planes.shape[2]), int(planes.shape[3]), int(planes.shape[4])};
+}
+
+struct Interleave {
+  static constexpr std::string_view name = "interleave";
+  static constexpr OpTraits traits{.strided = true};
+  DType dtype;
+  unsigned mirror_axes = 0;
+
+  TensorType infer(const TensorType& planes) const {
+    return TensorType::activation(dtype, planes.samples(), plane_size(planes),
+                                  int(planes.shape[1]));
+  }
+  Kernels lower(const Operand& y, const Operand& planes) const {
+    return {kernels::Interleave{dtype, y.type.samples(), y.type.channels(), y.type.size(),
+                                mirror_axes, y.rows(), planes.floats()}};
+  }
+};
+
+// planes + weight * x, for an x of one sample that was computed from a mirrored input.
+struct AddMirrored {
+  static constexpr std::string_view name = "add_mirrored";
+  static constexpr OpTraits traits{.strided = true, .in_place = true};
+  unsigned mirror_axes;
+  float weight;
+
+  TensorType infer(const TensorType& planes, const TensorType& x, const TensorType& sources) const {
+    require(x.samples() == 1 && planes == planes_type(1, x.channels(), x.size()) &&
+                sources == TensorType{DType::i32, {8, x.channels()}},
+            "the planes and the table of channels do not fit the input");
+    return planes;
+  }
+  Kernels lower(const Operand& y, const Operand& planes, const Operand& x,
+                const Operand& sources) const {
+    return overwriting(
+        y, planes,
+        kernels::AddMirrored{x.type.dtype, x.type.channels(), x.type.size(), mirror_axes, weight,
+                             y.floats(), x.rows(), sources.as<int32_t>()});
+  }
+};
+
+inline TensorType labels_type(int samples, const Index3& size) {
+  return {DType::i16, {samples, size[0], size[1], size[2]}};
+}
+
+struct SubsampleLabels {
+  static constexpr std::string_view name = "subsample_labels";
+  Index3 step;
+
+  TensorType infer(const TensorType& labels) const {
+    Index3 size = labels.size();
+    for (int a = 0; a < 3; ++a) {
+      require(size[a] % step[a] == 0, "the size is not a whole number of steps");
+      size[a] /= step[a];
+    }
+    return labels_type(labels.samples(), size);
+  }
+  Kernels lower(const Operand& y, const Operand& labels) const {
+    return {kernels::SubsampleLabels{y.type.samples(), labels.type.size(), step, y.as<int16_t>(),
+                                     labels.as<int16_t>()}};
+  }
+};
+
+}  // namespace ingot::ops

@@ -1,0 +1,144 @@
+#include "engine/optimizer.h"
+
+#include "engine/autograd.h"
+#include "engine/op.h"
+
+namespace ingot {
+namespace {
+
+constexpr const char* kCounters = "counters";
+constexpr const char* kFirstMoment = "first_moment.";
+constexpr const char* kSecondMoment = "second_moment.";
+
+// It reaches the flat buffers directly, and relies on coming after the writes of all gradients.
+struct Update {
+  static constexpr std::string_view name = "update";
+  static constexpr OpTraits traits{.effect = true};
+  kernels::Update kernel;
+
+  TensorType infer(const TensorType& loss) const {
+    require(loss == TensorType::scalar(), "the loss is not a scalar");
+    return {};
+  }
+  Kernels lower(const Operand& /*y*/, const Operand& loss) const {
+    kernels::Update bound = kernel;
+    bound.loss = loss.floats();
+    return {bound};
+  }
+};
+
+template <class T>
+T* address_of(const Variable& variable) {
+  return variable ? reinterpret_cast<T*>(variable.address()) : nullptr;
+}
+
+}  // namespace
+
+Optimizer::Optimizer(Device& device, ParameterStore& store, const OptimizerOptions& options)
+    : device_(device),
+      store_(store),
+      options_(options),
+      counters_(device, {DType::i64, {sizeof(StepCounters) / sizeof(int64_t)}}),
+      records_(device, {DType::u8, {kRecordCapacity * sizeof(StepRecord)}}) {}
+
+void Optimizer::minimise(Value loss) {
+  Graph& graph = *loss.graph;
+  std::vector<const Parameter*> used;
+  std::vector<Value> values;
+  for (const Parameter& parameter : store_.parameters()) {
+    if (const Value value = graph.find(parameter.value)) {
+      used.push_back(&parameter);
+      values.push_back(value);
+    }
+  }
+  const Value one = graph.constant(HostTensor::of<float>({1}), Layout::channels);
+  const std::vector<Value> grads = gradients(loss, one, values);
+
+  std::multimap<int, const Parameter*> by_completion;
+  for (size_t i = 0; i < used.size(); ++i) {
+    if (!grads[i]) continue;
+    by_completion.emplace(grads[i].id, used[i]);
+    graph.write(grads[i], used[i]->gradient);
+  }
+  std::vector<const Parameter*> trained;
+  for (const auto& [id, parameter] : by_completion) trained.push_back(parameter);
+  require(!trained.empty(), "the loss depends on no parameter");
+  if (!decay_) allocate(trained);
+  for (const Parameter& parameter : store_.parameters()) {
+    require(parameter.gradient.placed() == (std::ranges::count(trained, &parameter) == 1),
+            "only some of this optimizer's losses train {}", parameter.spec.name);
+  }
+
+  const Variable& working = store_.working_copy();
+  const bool adam = moments_.contains(kSecondMoment);
+  graph.set_scope("optimizer");
+  emit(Update{{.dtype = working ? working.type().dtype : DType::f32,
+               .rule = options_.rule,
+               .count = store_.gradients().type().stored_elements(),
+               .weights = address_of<float>(store_.weights()),
+               .working = address_of<void>(working),
+               .gradients = address_of<float>(store_.gradients()),
+               .first_moment = address_of<float>(moments_.at(kFirstMoment)),
+               .second_moment = adam ? address_of<float>(moments_.at(kSecondMoment)) : nullptr,
+               .decay = address_of<float>(decay_),
+               .loss = nullptr,
+               .counters = address_of<StepCounters>(counters_),
+               .records = address_of<StepRecord>(records_),
+               .record_count = kRecordCapacity}},
+       loss);
+  graph.set_scope({});
+}
+
+void Optimizer::allocate(std::span<const Parameter* const> trained) {
+  store_.allocate(device_, trained);
+  const TensorType& flat = store_.gradients().type();
+  moments_[kFirstMoment] = Variable(device_, flat);
+  if (options_.rule.method != UpdateRule::Method::sgd)
+    moments_[kSecondMoment] = Variable(device_, flat);
+
+  std::vector<float> decay(flat.stored_elements() / kernels::kParameterBlock);
+  for (const Parameter* parameter : trained) {
+    const bool decayed = options_.decay_vectors || parameter->spec.file_shape.size() > 1;
+    std::fill_n(decay.begin() + parameter->offset / kernels::kParameterBlock,
+                ceil_div(parameter->spec.type.stored_elements(), kernels::kParameterBlock),
+                decayed ? options_.weight_decay : 0);
+  }
+  decay_ = Variable::constant(HostTensor::of(decay));
+  decay_.allocate(device_);
+}
+
+int64_t Optimizer::steps_done() const { return counters_.download().values<int64_t>()[0]; }
+
+std::vector<StepRecord> Optimizer::records(int64_t first_step, int64_t end_step) const {
+  require(end_step - first_step <= kRecordCapacity, "the oldest of those records are overwritten");
+  const HostTensor ring = records_.download();
+  std::vector<StepRecord> result;
+  for (int64_t step = first_step; step < end_step; ++step) {
+    result.push_back(ring.values<StepRecord>()[step % kRecordCapacity]);
+  }
+  return result;
+}
+
+NamedTensors Optimizer::save() const {
+  NamedTensors state{{kCounters, counters_.download()}};
+  for (const auto& [prefix, moment] : moments_)
+    state.merge(with_prefix(store_.from_flat(moment), prefix));
+  return state;
+}
+
+void Optimizer::load(const NamedTensors& state) {
+  const auto counters = state.find(kCounters);
+  if (counters == state.end() ||
+      TensorType{counters->second.dtype(), counters->second.shape()} != counters_.type() ||
+      std::ranges::min(counters->second.values<int64_t>()) < 0) {
+    refuse("it has no step counter, so it is not a checkpoint that training can resume from");
+  }
+  counters_.upload(counters->second);
+  for (const auto& [prefix, moment] : moments_) {
+    moment.upload(store_.to_flat(under_prefix(state, prefix), moment.type().stored_elements()));
+  }
+}
+
+size_t Optimizer::bytes() const { return moments_.size() * store_.gradients().type().bytes(); }
+
+}  // namespace ingot

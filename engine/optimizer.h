@@ -1,0 +1,47 @@
+#pragma once
+
+#include "engine/parameters.h"
+#include "kernels/optimizer.h"
+
+namespace ingot {
+
+struct OptimizerOptions {
+  UpdateRule rule;
+  float weight_decay = 0;
+  bool decay_vectors = true;  // biases and norm weights
+};
+
+// A step whose loss or gradient is not finite changes nothing but the step counter.
+class Optimizer {
+ public:
+  // How many steps may run between two calls of `records`.
+  static constexpr int kRecordCapacity = 256;
+
+  Optimizer(Device& device, ParameterStore& store, const OptimizerOptions& options);
+
+  // Adds the backward pass and the update to the loss's graph. The first call allocates the store,
+  // in the order in which gradients complete. A parameter with no gradient is never decayed.
+  void minimise(Value loss);
+
+  // Its first element is the number of the step that runs next.
+  const Variable& step_counter() const { return counters_; }
+  double rate_at(int64_t step) const { return options_.rule.schedule.rate(step); }
+  // These wait for the device.
+  int64_t steps_done() const;
+  std::vector<StepRecord> records(int64_t first_step, int64_t end_step) const;
+
+  NamedTensors save() const;
+  void load(const NamedTensors& state);
+  size_t bytes() const;
+
+ private:
+  void allocate(std::span<const Parameter* const> trained);
+
+  Device& device_;
+  ParameterStore& store_;
+  OptimizerOptions options_;
+  Variable counters_, records_, decay_;
+  std::map<std::string, Variable> moments_;
+};
+
+}  // namespace ingot

@@ -1,0 +1,98 @@
+// Each rule looks at one node and at what made its inputs, in the graph as fused so far. It gives a
+// replacement, or nothing.
+#include "engine/ops/norm.h"
+#include "engine/ops/rearrange.h"
+#include "engine/ops/variables.h"
+#include "engine/passes/passes.h"
+#include "engine/passes/rewriter.h"
+
+namespace ingot {
+namespace {
+
+using Inputs = std::span<const Value>;
+
+// An instance norm subtracts each channel's mean, and with it any bias that came just before. All
+// of one norm's ops must agree, since its statistics are then those of the input without the bias.
+Value without_bias(Value x) { return made_by<ops::AddBias>(x) ? x.input(0) : x; }
+
+Value cancel_bias_before_norm(const Node& node, Inputs in) {
+  if (const auto* statistics = op_as<ops::NormStatistics>(node)) {
+    return emit(*statistics, without_bias(in[0]));
+  }
+  if (const auto* norm = op_as<ops::Normalize>(node)) {
+    return emit(*norm, without_bias(in[0]), in[1], in[2], in[3]);
+  }
+  if (op_as<ops::ChannelSum>(node) && made_by<ops::NormInputGrad>(in[0])) {
+    return emit_in(*in[0].graph, ops::Zeros{node.type});
+  }
+  return {};
+}
+
+Value merge_activation_into_norm(const Node& node, Inputs in) {
+  const auto* activation = op_as<ops::LeakyRelu>(node);
+  const auto* norm = activation ? made_by<ops::Normalize>(in[0]) : nullptr;
+  if (!norm || norm->slope != 1) return {};
+  const Value y = in[0];
+  return emit(ops::Normalize{activation->slope}, y.input(0), y.input(1), y.input(2), y.input(3));
+}
+
+// A norm's gradient takes over its activation's, and the sum of two gradients before that.
+template <class Gradient, class... Sums>
+Value fused_norm_gradient(Gradient op, Inputs in, Sums... sums) {
+  Value dy = in[0];
+  const auto* activation = made_by<ops::LeakyReluGrad>(dy);
+  if (activation && op.slope == 1) {
+    const Value activated = dy.input(1);
+    const auto* norm = made_by<ops::Normalize>(activated);
+    if (norm && norm->slope == 1 && activated.input(1) == in[2] && activated.input(2) == in[3] &&
+        activated.input(3) == in[4]) {
+      op.slope = activation->slope;
+      dy = dy.input(0);
+    }
+  }
+  const Value x = without_bias(in[1]);
+  if (made_by<ops::Add>(dy)) {
+    return emit(op, dy.input(0), x, in[2], in[3], in[4], sums..., dy.input(1));
+  }
+  return emit(op, dy, x, in[2], in[3], in[4], sums...);
+}
+
+Value merge_into_norm_gradient(const Node& node, Inputs in) {
+  if (const auto* sums = op_as<ops::NormGradSums>(node); sums && in.size() == 5) {
+    return fused_norm_gradient(*sums, in);
+  }
+  if (const auto* gradient = op_as<ops::NormInputGrad>(node); gradient && in.size() == 6) {
+    return fused_norm_gradient(*gradient, in, in[5]);
+  }
+  return {};
+}
+
+Value merge_bias_into_spread(const Node& node, Inputs in) {
+  const auto* spread = op_as<ops::AddBias>(node) ? made_by<ops::SpreadBlocks>(in[0]) : nullptr;
+  if (!spread || in[0].node().inputs.size() != 1) return {};
+  return emit(*spread, in[0].input(0), in[1]);
+}
+
+constexpr std::array kRules{cancel_bias_before_norm, merge_activation_into_norm,
+                            merge_into_norm_gradient, merge_bias_into_spread};
+
+}  // namespace
+
+Graph fuse(const Graph& graph) {
+  Rewriter rewriter(graph);
+  for (int id = 0; id < graph.size(); ++id) {
+    const std::vector<Value> inputs = rewriter.visit(id);
+    Value replacement;
+    for (const auto rule : kRules) {
+      if (!replacement) replacement = rule(graph[id], inputs);
+    }
+    if (replacement) {
+      rewriter.replace(id, replacement);
+    } else {
+      rewriter.copy(id);
+    }
+  }
+  return std::move(rewriter).finish();
+}
+
+}  // namespace ingot

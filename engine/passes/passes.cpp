@@ -1,0 +1,55 @@
+#include "engine/passes/passes.h"
+
+#include "engine/passes/rewriter.h"
+
+namespace ingot {
+
+Graph prune(const Graph& graph) {
+  std::vector<bool> needed(graph.size());
+  for (int id = graph.size() - 1; id >= 0; --id) {
+    needed[id] = needed[id] || graph[id].op->traits().effect;
+    for (const int input : graph[id].inputs) needed[input] = needed[input] || needed[id];
+  }
+  Rewriter rewriter(graph);
+  for (int id = 0; id < graph.size(); ++id) {
+    if (needed[id]) rewriter.copy(id);
+  }
+  return std::move(rewriter).finish();
+}
+
+Graph recompute(const Graph& graph) {
+  // Recomputing costs a pass over the tensor, and only those that wait through the program's middle
+  // add to its peak. In a U-Net these are the activations of the first encoder stages.
+  const int long_wait = graph.size() / 3;
+  size_t large = 0;
+  for (int id = 0; id < graph.size(); ++id) large = std::max(large, graph[id].type.bytes() / 16);
+
+  const auto users = graph.users();
+  std::multimap<int, int> run_again_before;
+  for (int id = 0; id < graph.size(); ++id) {
+    if (!graph[id].op->traits().cheap || graph[id].type.bytes() < large) continue;
+    const auto wait =
+        std::ranges::adjacent_find(users[id], [&](int a, int b) { return b - a > long_wait; });
+    if (wait == users[id].end()) continue;
+    const int wanted_at = *std::next(wait);
+    const auto kept_anyway = [&](int input) { return users[input].back() >= wanted_at; };
+    if (std::ranges::all_of(graph[id].inputs, kept_anyway)) run_again_before.emplace(wanted_at, id);
+  }
+
+  Rewriter rewriter(graph);
+  for (int id = 0; id < graph.size(); ++id) {
+    const auto [first, last] = run_again_before.equal_range(id);
+    for (auto again = first; again != last; ++again) rewriter.copy(again->second);
+    rewriter.copy(id);
+  }
+  return std::move(rewriter).finish();
+}
+
+Graph optimise(Graph graph, const Passes& passes) {
+  if (passes.fuse) graph = fuse(graph);
+  if (passes.prune) graph = prune(graph);
+  if (passes.recompute) graph = recompute(graph);
+  return graph;
+}
+
+}  // namespace ingot

@@ -1,0 +1,48 @@
+// A graph made ready to run: optimised, given addresses and plans, and recorded for replay.
+#pragma once
+
+#include "engine/runtime.h"
+
+namespace ingot {
+
+struct KernelProfile {
+  std::string op;
+  std::string scope;
+  std::string result;
+  std::string plan;
+  double bytes;  // that it cannot avoid moving
+  double operations;
+  double seconds;
+};
+
+class Program {
+ public:
+  Program(const Graph& graph, Runtime& runtime);
+
+  // Enqueues one run, and allocates nothing.
+  void run() const { replay_(); }
+
+  // Runs it `repeats` times op by op, and gives each op's median time.
+  std::vector<KernelProfile> profile(int repeats) const;
+
+  size_t arena_bytes() const { return arena_bytes_; }
+  size_t workspace_bytes() const { return workspace_bytes_; }
+
+ private:
+  struct Step {
+    std::vector<Launch> launches;
+    KernelProfile description;
+  };
+
+  void allocate_variables() const;
+
+  Device* device_;
+  Graph graph_;  // keeps its variables alive
+  size_t arena_bytes_ = 0;
+  size_t workspace_bytes_ = 0;
+  std::shared_ptr<const SharedBlock::Block> arena_, workspace_;
+  std::shared_ptr<std::vector<Step>> steps_;
+  std::function<void()> replay_;
+};
+
+}  // namespace ingot

@@ -1,0 +1,51 @@
+// Device memory that outlives a run of a program: inputs, results, tables and parameters.
+#pragma once
+
+#include <optional>
+
+#include "engine/tensor_type.h"
+#include "kernels/device.h"
+
+namespace ingot {
+
+// A shared handle. A graph may mention a variable before it has an address: a program allocates
+// those that have none yet.
+class Variable {
+ public:
+  Variable() = default;
+  explicit Variable(TensorType type, std::string name = {});
+  Variable(Device& device, TensorType type);
+  static Variable constant(HostTensor contents, Layout layout = Layout::dense);
+
+  const TensorType& type() const { return state_->type; }
+  const std::string& name() const { return state_->name; }
+  bool placed() const { return state_->memory != nullptr; }
+  std::byte* address() const;
+
+  // Gives it memory of its own, holding zeros or its constant.
+  void allocate(Device& device) const;
+  // Makes it a view of `whole`, from one of its elements on.
+  void place_in(const Variable& whole, int64_t first_element) const;
+
+  // On the host a tensor has no padding, and bf16 is float.
+  void upload(const HostTensor& tensor) const;
+  HostTensor download() const;
+  // Fills part of a dense variable.
+  void upload_at(int64_t first_element, std::span<const std::byte> bytes) const;
+
+  explicit operator bool() const { return state_ != nullptr; }
+  auto operator<=>(const Variable&) const = default;
+
+ private:
+  struct State {
+    TensorType type;
+    std::string name;
+    std::optional<HostTensor> initial = {};
+    Device* device = nullptr;
+    std::shared_ptr<std::byte> memory = {};
+  };
+
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace ingot
