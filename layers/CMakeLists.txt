@@ -1,0 +1,2 @@
+add_library(ingot_layers STATIC augmentation.cpp blocks.cpp patch_store.cpp segmentation_loss.cpp)
+target_link_libraries(ingot_layers PUBLIC ingot_engine)

@@ -1,0 +1,86 @@
+#include "layers/augmentation.h"
+
+#include <numbers>
+
+#include "engine/ops/augmentation.h"
+
+namespace ingot {
+namespace {
+
+using kernels::Use;
+using std::numbers::pi;
+
+kernels::PatchRule plain_rule(const Sampling& sampling, Use use) {
+  return {.seed = sampling.seed,
+          .use = use,
+          .batch = sampling.batch,
+          .first_foreground_sample =
+              int(std::nearbyint(sampling.batch * (1 - sampling.foreground_share))),
+          .size = sampling.patch,
+          .crop = sampling.patch,
+          .in_plane = augments_in_plane(sampling.patch)};
+}
+
+Batch for_network(const Batch& batch, DType dtype) {
+  return {emit(ops::Interleave{dtype}, batch.image),
+          emit(ops::OutsideToBackground{}, batch.labels)};
+}
+
+}  // namespace
+
+bool augments_in_plane(const Index3& patch) { return std::ranges::max(patch) > 3 * patch[0]; }
+
+Index3 enlarged_patch(const Index3& patch) {
+  const bool in_plane = augments_in_plane(patch);
+  const double c = std::cos(in_plane ? pi / 2 : pi / 6);
+  const double s = std::sin(in_plane ? pi / 2 : pi / 6);
+  Index3 enlarged;
+  for (int a = 0; a < 3; ++a) {
+    const double along = patch[a];
+    const double reach = std::max(
+        {along, c * along + s * patch[(a + 1) % 3], std::abs(c * along - s * patch[(a + 2) % 3])});
+    enlarged[a] = int(reach / 0.85);
+  }
+  if (in_plane) enlarged[0] = patch[0];
+  return enlarged;
+}
+
+Batch training_batch(const PatchStore& store, std::span<const int> pool, Value step,
+                     const Sampling& sampling, const Augmentation& augmentation) {
+  kernels::PatchRule rule = plain_rule(sampling, Use::training_patch);
+  rule.crop = enlarged_patch(sampling.patch);
+  rule.rotation_probability = augmentation.rotation;
+  rule.largest_angle = float(rule.in_plane ? pi : pi / 6);
+  rule.scale_probability = augmentation.scale;
+  rule.smallest_scale = 0.7F;
+  rule.largest_scale = 1.4F;
+  // Upstream mirrors last. No intensity transform favours a direction, so first is as good.
+  rule.mirror_axes = augmentation.mirror_axes;
+  Batch batch = store.cut(step, pool, rule, sampling.opposite_labels);
+
+  for (const auto& [transform, probability] : {std::pair{Use::noise, augmentation.noise},
+                                               {Use::blur, augmentation.blur},
+                                               {Use::gain, augmentation.gain},
+                                               {Use::contrast, augmentation.contrast},
+                                               {Use::low_resolution, augmentation.low_resolution},
+                                               {Use::inverted_gamma, augmentation.inverted_gamma},
+                                               {Use::gamma, augmentation.gamma}}) {
+    if (probability == 0) continue;
+    batch.image =
+        emit(ops::AugmentIntensity{{transform, probability, sampling.seed, rule.in_plane}},
+             batch.image, step);
+  }
+  if (std::ranges::any_of(sampling.masked_channels, std::identity())) {
+    batch.image = emit(ops::MaskOutside{}, batch.image, batch.labels,
+                       step.graph->constant(HostTensor::of(sampling.masked_channels)));
+  }
+  return for_network(batch, sampling.dtype);
+}
+
+Batch validation_batch(const PatchStore& store, std::span<const int> pool, Value step,
+                       const Sampling& sampling) {
+  const kernels::PatchRule rule = plain_rule(sampling, Use::validation_patch);
+  return for_network(store.cut(step, pool, rule, sampling.opposite_labels), sampling.dtype);
+}
+
+}  // namespace ingot

@@ -1,0 +1,61 @@
+#include "layers/segmentation_loss.h"
+
+#include "engine/ops/segmentation_loss.h"
+
+namespace ingot {
+namespace {
+
+Value target_table(Graph& graph, const Targets& targets) {
+  HostTensor table(DType::f32, {targets.label_count, targets.outputs()});
+  for (int output = 0; output < targets.outputs(); ++output) {
+    for (const int label : targets.labels_of_output[output]) {
+      table.values<float>()[label * targets.outputs() + output] = 1;
+    }
+  }
+  return graph.constant(std::move(table), Layout::channels);
+}
+
+}  // namespace
+
+Value dice_entropy_loss(Value logits, Value labels, const Targets& targets, bool batch_dice) {
+  const ops::LossSums op{{targets.regions, targets.ignored_label}};
+  const Value table = target_table(*logits.graph, targets);
+  const Value sums = targets.regions
+                         ? emit(op, logits, labels, table)
+                         : emit(op, logits, labels, table, emit(ops::LogSumExp{}, logits));
+  // Upstream averages over regions only when there is no ignore label, and that sets the balance.
+  const bool averaged = targets.regions && targets.ignored_label < 0;
+  return emit(ops::DiceEntropy{{targets.first_foreground_output(), batch_dice,
+                                averaged ? 1 / float(targets.outputs()) : 1}},
+              sums);
+}
+
+std::vector<double> deep_supervision_weights(int heads) {
+  std::vector<double> weights(heads);
+  for (int s = 0; s < std::max(heads - 1, 1); ++s) weights[s] = std::ldexp(1.0, -s);
+  const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
+  for (double& weight : weights) weight /= total;
+  return weights;
+}
+
+Value deep_supervision_loss(std::span<const Value> heads, Value labels, const Targets& targets,
+                            bool batch_dice) {
+  const std::vector<double> weights = deep_supervision_weights(int(heads.size()));
+  Value total;
+  for (size_t s = 0; s < heads.size() && weights[s] > 0; ++s) {
+    Index3 step = labels.type().size();
+    for (int a = 0; a < 3; ++a) step[a] /= heads[s].type().size()[a];
+    const Value reduced = volume(step) == 1 ? labels : emit(ops::SubsampleLabels{step}, labels);
+    const Value term = emit(ops::Scale{float(weights[s])},
+                            dice_entropy_loss(heads[s], reduced, targets, batch_dice));
+    total = total ? emit(ops::Add{}, total, term) : term;
+  }
+  return total;
+}
+
+Value overlap_counts(Value logits, Value labels, const Targets& targets) {
+  return emit(ops::CountOverlap{{targets.regions, targets.ignored_label}}, logits, labels,
+              target_table(*logits.graph, targets));
+}
+
+}  // namespace ingot
