@@ -1,0 +1,45 @@
+find_package(Boost REQUIRED CONFIG)
+find_package(nlohmann_json REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(Protobuf REQUIRED)
+find_package(yaml-cpp REQUIRED)
+find_package(ZLIB REQUIRED)
+pkg_check_modules(STB REQUIRED IMPORTED_TARGET stb)
+pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
+
+# Debian's CMake package for nifti_clib names files that do not exist. Never add ITK's own NIfTI
+# module: it exports the same symbols, and linking both breaks one of them.
+find_path(NIFTI_INCLUDE_DIR nifti2_io.h PATH_SUFFIXES nifti REQUIRED)
+find_library(NIFTI_LIBRARY nifti2 REQUIRED)
+
+# ITK's CMake package would look for HDF5, GDCM and all else that any of its modules uses.
+find_path(ITK_INCLUDE_DIR itkNrrdImageIO.h PATH_SUFFIXES ITK-5.4 ITK-5.3 ITK-5.2 REQUIRED)
+string(REGEX MATCH "[0-9.]+$" itk_version ${ITK_INCLUDE_DIR})
+foreach(module ITKIOMeta ITKIONRRD ITKIOImageBase ITKMetaIO ITKCommon itksys itkvnl)
+  find_library(${module}_LIBRARY ${module}-${itk_version} REQUIRED)
+  list(APPEND itk_libraries ${${module}_LIBRARY})
+endforeach()
+
+protobuf_generate_cpp(event_source event_header event.proto)
+
+add_library(ingot_io STATIC
+  console.cpp
+  documents.cpp
+  files.cpp
+  geometry.cpp
+  itk_formats.cpp
+  metrics_log.cpp
+  nifti.cpp
+  picture.cpp
+  report.cpp
+  safetensors.cpp
+  settings.cpp
+  text.cpp
+  volume.cpp
+  ${event_source})
+target_include_directories(ingot_io SYSTEM PRIVATE
+  ${CMAKE_CURRENT_BINARY_DIR} ${ITK_INCLUDE_DIR} ${NIFTI_INCLUDE_DIR})
+target_link_libraries(ingot_io
+  PUBLIC ingot_engine nlohmann_json::nlohmann_json PkgConfig::XXHASH
+  PRIVATE Boost::headers ${itk_libraries} ${NIFTI_LIBRARY} PkgConfig::STB protobuf::libprotobuf-lite
+          ${YAML_CPP_LIBRARIES} ZLIB::ZLIB)

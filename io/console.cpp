@@ -1,0 +1,57 @@
+#include "io/console.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "io/text.h"
+
+namespace ingot {
+namespace {
+
+bool on_terminal() { return isatty(STDERR_FILENO) == 1; }
+
+// A closed pipe must not end a training run, so errors are ignored.
+void emit(const std::string& text) {
+  static_cast<void>(std::fputs((on_terminal() ? "\r\x1b[K" + text : text).c_str(), stderr));
+}
+
+size_t terminal_columns() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+}  // namespace
+
+void print_line(std::string_view line) {
+  std::string text(line);
+  std::ranges::replace_if(text, [](unsigned char c) { return std::iscntrl(c) && c != '\n'; }, '?');
+  emit(text + '\n');
+}
+
+Progress::Progress(std::string unit, int64_t total, int64_t done)
+    : unit_(std::move(unit)), total_(total), first_(done), done_(done) {}
+
+Progress::~Progress() { emit(""); }
+
+void Progress::advance(int64_t amount, std::string_view detail) {
+  using namespace std::chrono_literals;
+  const std::scoped_lock lock(mutex_);
+  done_ += amount;
+  const auto now = Clock::now();
+  if (now - shown_ < (on_terminal() ? 100ms : 10000ms)) return;
+  shown_ = now;
+
+  const double rate =
+      double(done_ - first_) / std::chrono::duration<double>(now - started_).count();
+  const std::string status =
+      fmt::format("{} {}/{}  {:.3g}/s  {} left  {}", unit_, done_, total_, rate,
+                  format_duration(double(total_ - done_) / rate), detail);
+  if (!on_terminal()) return print_line(status.substr(0, status.find_last_not_of(' ') + 1));
+  constexpr int64_t kWidth = 20;
+  const std::string filled(size_t(kWidth * done_ / total_), '#');
+  emit(fmt::format("[{:-<{}}] {}", filled, kWidth, status).substr(0, terminal_columns() - 1));
+}
+
+}  // namespace ingot

@@ -1,0 +1,42 @@
+// Messages and progress, all on standard error.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <chrono>
+#include <mutex>
+
+namespace ingot {
+
+// Control characters are shown as '?', since file and class names end up here.
+void print_line(std::string_view line);
+
+template <class... Arguments>
+void note(fmt::format_string<Arguments...> message, Arguments&&... arguments) {
+  print_line(fmt::format(message, std::forward<Arguments>(arguments)...));
+}
+
+inline void warn(const std::string& message) { print_line("warning: " + message); }
+
+// A bar on a terminal. Elsewhere a plain line, at most every ten seconds.
+class Progress {
+ public:
+  Progress(std::string unit, int64_t total, int64_t done = 0);
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress();
+
+  // Any thread may call this.
+  void advance(int64_t amount = 1, std::string_view detail = {});
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::string unit_;
+  int64_t total_, first_, done_;
+  Clock::time_point started_ = Clock::now();
+  Clock::time_point shown_ = started_;
+  std::mutex mutex_;
+};
+
+}  // namespace ingot

@@ -1,0 +1,150 @@
+#include "io/files.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <fstream>
+
+#include "engine/error.h"
+#include "io/text.h"
+
+namespace ingot {
+namespace {
+
+constexpr std::string_view kPartialPrefix = ".ingot-partial-";
+
+[[noreturn]] void fail(std::string_view action, const fs::path& path) {
+  const int cause = errno;
+  throw std::system_error(cause, std::generic_category(),
+                          fmt::format("cannot {} {}", action, path.string()));
+}
+
+class StagingFolder {
+ public:
+  explicit StagingFolder(const fs::path& parent) {
+    std::string name = parent / fmt::format("{}XXXXXX", kPartialPrefix);
+    if (!mkdtemp(name.data())) fail("write in", parent);
+    path_ = name;
+  }
+  StagingFolder(const StagingFolder&) = delete;
+  StagingFolder& operator=(const StagingFolder&) = delete;
+  ~StagingFolder() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+  }
+
+  const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
+}  // namespace
+
+File::File(fs::path path, int flags)
+    : path_(std::move(path)), descriptor_(open(path_.c_str(), flags | O_CLOEXEC, 0666)) {
+  if (descriptor_ < 0) fail("open", path_);
+}
+
+File::~File() { close(descriptor_); }
+
+void File::write(std::string_view bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) fail("write", path_);
+    bytes.remove_prefix(std::max<ssize_t>(written, 0));
+  }
+}
+
+void File::sync() const {
+  if (fsync(descriptor_) != 0 && errno != EINVAL) fail("write", path_);  // EINVAL: cannot be synced
+}
+
+// Some network file systems have no locks. A run there goes on without one.
+bool File::try_lock() const {
+  return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
+std::string read_file(const fs::path& path, size_t limit) {
+  std::error_code error;
+  const size_t size = fs::file_size(path, error);
+  if (error) refuse("{}: cannot be read: {}. Check the path", path.string(), error.message());
+  if (size > limit) {
+    refuse("{}: is {} MiB, and such a file may be at most {} MiB. Check that it is the right file",
+           path.string(), size >> 20, limit >> 20);
+  }
+  std::string text(size, '\0');
+  if (!std::ifstream(path, std::ios::binary).read(text.data(), std::ssize(text))) {
+    refuse("{}: cannot be read: {}. Check its permissions", path.string(), std::strerror(errno));
+  }
+  return text;
+}
+
+void publish(const fs::path& path, const std::function<void(const fs::path&)>& write,
+             bool replace) {
+  const fs::path folder = fs::absolute(path).parent_path();
+  const StagingFolder staging(folder);
+  write(staging.path() / path.filename());
+
+  std::vector<fs::path> files(fs::directory_iterator(staging.path()), fs::directory_iterator{});
+  std::ranges::partition(files,
+                         [&](const fs::path& file) { return file.filename() != path.filename(); });
+  for (const fs::path& file : files) {
+    if (!replace && fs::exists(folder / file.filename())) {
+      refuse("{}: exists already. Move it away, or pass --overwrite",
+             (folder / file.filename()).string());
+    }
+    File(file, O_RDONLY).sync();
+  }
+  for (const fs::path& file : files) fs::rename(file, folder / file.filename());
+  File(folder, O_RDONLY).sync();
+}
+
+void write_file(const fs::path& path, const std::vector<std::string_view>& pieces) {
+  try {
+    publish(path, [&](const fs::path& partial) {
+      const File file(partial, O_WRONLY | O_CREAT | O_EXCL);
+      for (const std::string_view piece : pieces) file.write(piece);
+    });
+  } catch (const std::system_error& error) {
+    throw std::system_error(error.code(), "cannot write " + path.string());  // not the staged name
+  }
+}
+
+void remove_partial_files(const fs::path& folder) {
+  for (const auto& entry : fs::directory_iterator(folder)) {
+    if (entry.path().filename().string().starts_with(kPartialPrefix)) fs::remove_all(entry.path());
+  }
+}
+
+void make_folder(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error)
+    refuse("{}: cannot be made a folder: {}. Choose another path", folder.string(),
+           error.message());
+}
+
+std::vector<fs::path> visible_entries(const fs::path& folder) {
+  std::error_code error;
+  std::vector<fs::path> entries;
+  for (const auto& entry : fs::directory_iterator(folder, error)) {
+    if (!entry.path().filename().string().starts_with('.')) entries.push_back(entry.path());
+  }
+  if (error) refuse("{}: cannot be listed: {}. Check the path", folder.string(), error.message());
+  std::ranges::sort(entries);
+  return entries;
+}
+
+fs::path find_child(const fs::path& folder, const std::string& name) {
+  if (fs::exists(folder / name)) return folder / name;
+  for (const fs::path& entry : visible_entries(folder)) {
+    if (same_name(entry.filename().string(), name)) return entry;
+  }
+  return folder / name;
+}
+
+}  // namespace ingot

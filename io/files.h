@@ -1,0 +1,51 @@
+// Reading files, and writing them so that no failure leaves half of one.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace ingot {
+
+namespace fs = std::filesystem;
+
+// An open file descriptor. Failures throw std::system_error with the path.
+class File {
+ public:
+  File(fs::path path, int flags);
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+  ~File();
+
+  void write(std::string_view bytes) const;
+  void sync() const;
+  // False if another process holds the lock. It ends with this object, or with the process.
+  bool try_lock() const;
+
+ private:
+  fs::path path_;
+  int descriptor_;
+};
+
+// Refuses a file that is missing, unreadable or larger than `limit`.
+std::string read_file(const fs::path& path, size_t limit);
+
+// `write` gets a path with the same name in a hidden folder, and may put other files beside it.
+// They are synced and then renamed into place, the named one last. Until then, what was there
+// survives.
+void publish(const fs::path& path, const std::function<void(const fs::path&)>& write,
+             bool replace = true);
+void write_file(const fs::path& path, const std::vector<std::string_view>& pieces);
+
+// Removes what `publish` leaves when its process is killed. No other writer may be at work there.
+void remove_partial_files(const fs::path& folder);
+
+// Refuses a path that cannot be made a folder.
+void make_folder(const fs::path& folder);
+// Sorted, and without hidden files such as macOS's "._scan.nii.gz".
+std::vector<fs::path> visible_entries(const fs::path& folder);
+// `folder / name`, in whatever letter case it has there: Windows and macOS ignore the difference.
+fs::path find_child(const fs::path& folder, const std::string& name);
+
+}  // namespace ingot

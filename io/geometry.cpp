@@ -1,0 +1,105 @@
+#include "io/geometry.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+namespace ingot {
+namespace {
+
+double dot(const Vector3& a, const Vector3& b) { return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]; }
+
+Vector3 cross(const Vector3& a, const Vector3& b) {
+  return {a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]};
+}
+
+// a + factor * b
+Vector3 moved(const Vector3& a, double factor, const Vector3& b) {
+  return {a[0] + factor * b[0], a[1] + factor * b[1], a[2] + factor * b[2]};
+}
+
+Vector3 corner(const Index3& size, int which) {
+  return {(which >> 2) * (size[0] - 1.0), (which >> 1 & 1) * (size[1] - 1.0),
+          (which & 1) * (size[2] - 1.0)};
+}
+
+}  // namespace
+
+Vector3 Geometry::to_world(const Vector3& index) const {
+  Vector3 point = origin;
+  for (int a = 0; a < 3; ++a) point = moved(point, index[a] * spacing[a], axes[a]);
+  return point;
+}
+
+int Geometry::lateral_axis() const {
+  return int(std::ranges::max_element(axes, {}, [](const Vector3& v) { return std::abs(v[0]); }) -
+             axes.begin());
+}
+
+double Geometry::skew_degrees() const {
+  double cosine = 0;
+  for (int a = 0; a < 3; ++a) cosine = std::max(cosine, std::abs(dot(axes[a], axes[(a + 1) % 3])));
+  return std::asin(std::min(cosine, 1.0)) * 180 / std::numbers::pi;
+}
+
+Geometry Geometry::straightened() const {
+  Geometry straight = *this;
+  for (int a = 2; a >= 0; --a) {  // Gram-Schmidt, from the fastest axis
+    Vector3 axis = axes[a];
+    for (int b = a + 1; b < 3; ++b)
+      axis = moved(axis, -dot(axis, straight.axes[b]), straight.axes[b]);
+    const double length = std::sqrt(dot(axis, axis));
+    straight.axes[a] = moved({}, 1 / length, axis);
+    straight.spacing[a] *= length;
+
+    double lowest = 0;
+    double highest = 0;
+    for (int which = 0; which < 8; ++which) {
+      const Vector3 offset = moved(to_world(corner(size, which)), -1, origin);
+      const double index = std::round(dot(offset, straight.axes[a]) / straight.spacing[a]);
+      lowest = std::min(lowest, index);
+      highest = std::max(highest, index);
+    }
+    straight.size[a] = int(std::min(highest - lowest + 1, 1e6));
+    straight.origin = moved(straight.origin, lowest * straight.spacing[a], straight.axes[a]);
+  }
+  return straight;
+}
+
+std::string Geometry::text() const {
+  const auto list = [](const Vector3& v) {
+    return fmt::format("({:.6g}, {:.6g}, {:.6g})", v[0] + 0.0, v[1] + 0.0, v[2] + 0.0);  // no "-0"
+  };
+  return fmt::format("size {}x{}x{}, spacing {}, origin {}, axes {} {} {}", size[2], size[1],
+                     size[0], list({spacing[2], spacing[1], spacing[0]}), list(origin),
+                     list(axes[2]), list(axes[1]), list(axes[0]));
+}
+
+double displacement(const Geometry& a, const Geometry& b) {
+  double most = 0;
+  for (int which = 0; which < 8; ++which) {
+    const Vector3 gap =
+        moved(a.to_world(corner(a.size, which)), -1, b.to_world(corner(a.size, which)));
+    most = std::max(most, std::sqrt(dot(gap, gap)));
+  }
+  return most / std::ranges::min(a.spacing);
+}
+
+IndexMap::IndexMap(const Geometry& from, const Geometry& to) {
+  for (int a = 0; a < 3; ++a) {
+    const Vector3 normal = cross(to.axes[(a + 1) % 3], to.axes[(a + 2) % 3]);
+    const Vector3 dual = moved({}, 1 / (dot(normal, to.axes[a]) * to.spacing[a]), normal);
+    shift_[a] = dot(dual, moved(from.origin, -1, to.origin));
+    for (int b = 0; b < 3; ++b) rows_[a][b] = dot(dual, from.axes[b]) * from.spacing[b];
+  }
+}
+
+Vector3 IndexMap::operator()(const Index3& index) const {
+  const Vector3 at{double(index[0]), double(index[1]), double(index[2])};
+  return {shift_[0] + dot(rows_[0], at), shift_[1] + dot(rows_[1], at),
+          shift_[2] + dot(rows_[2], at)};
+}
+
+}  // namespace ingot

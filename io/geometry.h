@@ -1,0 +1,45 @@
+// Where a volume's voxels lie in the world.
+#pragma once
+
+#include <string>
+
+#include "kernels/portable.h"
+
+namespace ingot {
+
+using Vector3 = std::array<double, 3>;
+
+// Array axes are (z, y, x): the file's, slowest first. The world is ITK's: (x, y, z) in
+// millimetres, rising towards the patient's left, back and head.
+struct Geometry {
+  Index3 size{1, 1, 1};
+  Vector3 spacing{1, 1, 1};
+  Vector3 origin{};  // the first voxel's centre
+  std::array<Vector3, 3> axes{Vector3{0, 0, 1}, Vector3{0, 1, 0},
+                              Vector3{1, 0, 0}};  // unit vectors
+
+  Vector3 to_world(const Vector3& index) const;
+  // The array axis that runs most nearly from the patient's right to left.
+  int lateral_axis() const;
+  // How far two of its axes are from perpendicular, at most.
+  double skew_degrees() const;
+  // The smallest grid with perpendicular axes that covers this one, with the same slice planes.
+  Geometry straightened() const;
+  std::string text() const;
+};
+
+// How far apart the two put the same voxel, at most, in units of the finest spacing.
+double displacement(const Geometry& a, const Geometry& b);
+
+// An affine map from the voxel indices of one grid to those of another.
+class IndexMap {
+ public:
+  IndexMap(const Geometry& from, const Geometry& to);
+  Vector3 operator()(const Index3& index) const;
+
+ private:
+  std::array<Vector3, 3> rows_{};
+  Vector3 shift_{};
+};
+
+}  // namespace ingot

@@ -1,0 +1,59 @@
+// A file through zlib, which reads plain and gzipped contents alike.
+#pragma once
+
+#include <zlib.h>
+
+#include <cstring>
+#include <memory>
+#include <span>
+
+#include "engine/error.h"
+#include "io/files.h"
+
+namespace ingot {
+
+class GzipReader {
+ public:
+  explicit GzipReader(const fs::path& path) : file_(gzopen(path.c_str(), "rbe"), gzclose) {
+    if (!file_) refuse("cannot be opened: {}. Check the path", std::strerror(errno));
+    gzbuffer(file_.get(), 1U << 17);
+  }
+
+  // Fewer bytes than were asked for means the end of the file.
+  size_t read(void* to, size_t bytes) {
+    const size_t count = gzfread(to, 1, bytes, file_.get());
+    int status = Z_OK;
+    gzerror(file_.get(), &status);
+    if (status == Z_ERRNO) refuse("cannot be read: {}. Check the path", std::strerror(errno));
+    if (status != Z_OK) {
+      refuse("its compressed data is {}. Copy or export it again",
+             status == Z_BUF_ERROR ? "cut short" : "damaged");
+    }
+    return count;
+  }
+  std::string read_text(size_t bytes) {
+    std::string text(bytes, '\0');
+    text.resize(read(text.data(), bytes));
+    return text;
+  }
+  void seek(int64_t offset) { gzseek(file_.get(), offset, SEEK_SET); }
+  bool compressed() { return gzdirect(file_.get()) == 0; }
+
+ private:
+  std::unique_ptr<gzFile_s, int (*)(gzFile)> file_;
+};
+
+inline void write_gzip(const fs::path& path, bool compress,
+                       std::span<const std::string_view> pieces) {
+  gzFile file = gzopen(path.c_str(), compress ? "wb1e" : "wbTe");
+  bool written = file != nullptr;
+  for (const std::string_view piece : pieces) {
+    written = written && gzfwrite(piece.data(), 1, piece.size(), file) == piece.size();
+  }
+  if ((file && gzclose(file) != Z_OK) || !written) {
+    throw std::system_error(errno, std::generic_category(),
+                            "cannot write " + path.filename().string());
+  }
+}
+
+}  // namespace ingot

@@ -1,0 +1,132 @@
+// NRRD and MetaImage. This is the only file that includes ITK, whose headers stop clang.
+#include <itkMetaImageIO.h>
+#include <itkNrrdImageIO.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "engine/error.h"
+#include "io/text.h"
+#include "io/volume_formats.h"
+
+namespace ingot::formats {
+namespace {
+
+using Component = itk::IOComponentEnum;
+
+// ITK's bundled format libraries keep global state.
+std::mutex itk_mutex;
+
+// In the order of Scalar.
+constexpr std::array kComponents{
+    Component::UCHAR, Component::CHAR,  Component::USHORT, Component::SHORT, Component::UINT,
+    Component::INT,   Component::ULONG, Component::LONG,   Component::FLOAT, Component::DOUBLE};
+
+// The IO objects are used directly, which avoids ITK's factories and its image templates.
+itk::ImageIOBase::Pointer make_io(ItkFormat format, const fs::path& path) {
+  itk::Object::GlobalWarningDisplayOff();
+  itk::ImageIOBase::Pointer io;
+  if (format == ItkFormat::nrrd) {
+    io = itk::NrrdImageIO::New();
+  } else {
+    io = itk::MetaImageIO::New();
+  }
+  io->SetFileName(path.string());
+  return io;
+}
+
+void select_everything(itk::ImageIOBase& io) {
+  itk::ImageIORegion region(io.GetNumberOfDimensions());
+  for (unsigned axis = 0; axis < io.GetNumberOfDimensions(); ++axis)
+    region.SetSize(axis, io.GetDimensions(axis));
+  io.SetIORegion(region);
+}
+
+Scalar scalar_of(Component component) {
+  if (component == Component::ULONGLONG) return Scalar::u64;
+  if (component == Component::LONGLONG) return Scalar::i64;
+  const auto* const found = std::ranges::find(kComponents, component);
+  if (found == kComponents.end()) refuse("its voxels are of an unknown type. Export it again");
+  return Scalar(found - kComponents.begin());
+}
+
+void read_geometry(const itk::ImageIOBase& io, VolumeHeader& header) {
+  for (int axis = 0; axis < header.rank; ++axis) {
+    Vector3 direction{};
+    std::copy_n(io.GetDirection(axis).begin(), header.rank, direction.begin());
+    const double length = std::hypot(direction[0], direction[1], direction[2]);
+    for (double& part : direction) part /= std::copysign(length, io.GetSpacing(axis));
+    header.geometry.axes[2 - axis] = direction;
+    header.geometry.spacing[2 - axis] = std::abs(io.GetSpacing(axis));
+    header.geometry.origin[axis] = io.GetOrigin(axis);
+  }
+}
+
+// The last line of ITK's message holds the cause.
+std::string cause_of(const itk::ExceptionObject& error) {
+  std::string text = error.GetDescription();
+  text.erase(text.find_last_not_of("\n ") + 1);
+  return text.substr(text.rfind('\n') + 1);
+}
+
+}  // namespace
+
+Volume read_with_itk(const fs::path& path, ItkFormat format) {
+  const std::scoped_lock lock(itk_mutex);
+  try {
+    const auto io = make_io(format, path);
+    io->ReadImageInformation();
+    std::vector<int64_t> dimensions;
+    for (unsigned axis = 0; axis < io->GetNumberOfDimensions(); ++axis)
+      dimensions.push_back(io->GetDimensions(axis));
+    const int components = int(io->GetNumberOfComponents());
+    Volume result;
+    set_dimensions(result, dimensions, components);
+    read_geometry(*io, result.header);
+    const Scalar scalar = scalar_of(io->GetComponentType());
+
+    select_everything(*io);
+    const auto raw = std::make_unique_for_overwrite<std::byte[]>(io->GetImageSizeInBytes());
+    io->Read(raw.get());
+    const int64_t count = volume(result.geometry().size);
+    result.voxels.resize(count * result.channels);
+    for (int channel = 0; channel < result.channels; ++channel) {
+      const int64_t first = components > 1 ? channel : channel * count;
+      to_floats(raw.get() + first * size_of(scalar), scalar, components,
+                std::span(result.voxels).subspan(channel * count, count));
+    }
+    return result;
+  } catch (const itk::ExceptionObject& error) {
+    refuse("cannot be read: {}. Export it again, uncompressed or with gzip", cause_of(error));
+  }
+}
+
+void write_with_itk(const fs::path& path, ItkFormat format, const VolumeHeader& header,
+                    Scalar scalar, const void* voxels) {
+  const std::scoped_lock lock(itk_mutex);
+  // ITK goes by the ending, and knows it only in lower case.
+  const fs::path known = fs::path(path).replace_extension(lowercase(path.extension()));
+  try {
+    const auto io = make_io(format, known);
+    const Geometry& geometry = header.geometry;
+    io->SetNumberOfDimensions(header.rank);
+    for (int axis = 0; axis < header.rank; ++axis) {
+      const Vector3& direction = geometry.axes[2 - axis];
+      io->SetDimensions(axis, geometry.size[2 - axis]);
+      io->SetSpacing(axis, geometry.spacing[2 - axis]);
+      io->SetOrigin(axis, geometry.origin[axis]);
+      io->SetDirection(axis,
+                       std::vector<double>(direction.begin(), direction.begin() + header.rank));
+    }
+    io->SetComponentType(kComponents[size_t(scalar)]);
+    io->SetUseCompression(true);
+    select_everything(*io);
+    io->Write(voxels);
+  } catch (const itk::ExceptionObject& error) {
+    throw std::runtime_error(
+        fmt::format("cannot write {}: {}", path.filename().string(), cause_of(error)));
+  }
+  fs::rename(known, path);
+}
+
+}  // namespace ingot::formats

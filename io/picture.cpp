@@ -1,0 +1,43 @@
+#include "io/picture.h"
+
+#include <stb/stb_image_write.h>
+
+#include <boost/archive/iterators/base64_from_binary.hpp>
+#include <boost/archive/iterators/transform_width.hpp>
+#include <stdexcept>
+
+namespace ingot {
+
+Colour class_colour(int index) {
+  // Okabe and Ito's palette, and then lighter and darker rounds of it.
+  constexpr std::array<Colour, 7> kPalette{{{230, 159, 0},
+                                            {86, 180, 233},
+                                            {0, 158, 115},
+                                            {204, 121, 167},
+                                            {240, 228, 66},
+                                            {213, 94, 0},
+                                            {0, 114, 178}}};
+  Colour colour = kPalette[index % kPalette.size()];
+  const size_t round = index / kPalette.size() % 3;
+  for (uint8_t& part : colour)
+    part = uint8_t(std::array{int{part}, (part + 255) / 2, part * 3 / 5}[round]);
+  return colour;
+}
+
+std::string to_data_url(const Picture& picture) {
+  std::string png;
+  const auto append = [](void* to, void* bytes, int count) {
+    static_cast<std::string*>(to)->append(static_cast<const char*>(bytes), count);
+  };
+  if (stbi_write_png_to_func(append, &png, picture.width, picture.height, 3, picture.pixels.data(),
+                             0) == 0) {
+    throw std::runtime_error("cannot encode a picture");
+  }
+  namespace iterators = boost::archive::iterators;
+  using Base64 = iterators::base64_from_binary<iterators::transform_width<const char*, 6, 8>>;
+  return "data:image/png;base64," +
+         std::string(Base64(png.data()), Base64(png.data() + png.size())) +
+         std::string((3 - png.size() % 3) % 3, '=');
+}
+
+}  // namespace ingot

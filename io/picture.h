@@ -1,0 +1,24 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace ingot {
+
+using Colour = std::array<uint8_t, 3>;
+
+struct Picture {
+  int width = 0;
+  int height = 0;
+  std::vector<Colour> pixels = {};  // row by row, from the top
+};
+
+// A distinct colour for each class, chosen to show on grey and to suit colour-blind readers.
+Colour class_colour(int index);
+
+// A PNG in a data: URL.
+std::string to_data_url(const Picture& picture);
+
+}  // namespace ingot

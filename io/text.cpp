@@ -1,0 +1,77 @@
+#include "io/text.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <numeric>
+#include <span>
+
+namespace ingot {
+namespace {
+
+std::string folded(std::string_view name) {
+  std::string result = lowercase(std::string(name));
+  std::erase_if(result, [](char c) { return c == ' ' || c == '-' || c == '_'; });
+  return result;
+}
+
+size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j < row.size(); ++j) {
+      const size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
+      diagonal = row[j];
+      row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+std::string lowercase(std::string text) {
+  for (char& c : text) c = char(std::tolower(static_cast<unsigned char>(c)));
+  return text;
+}
+
+bool same_name(std::string_view a, std::string_view b) { return folded(a) == folded(b); }
+
+std::string nearest_name(std::string_view name, const std::vector<std::string>& known) {
+  const std::string typed = folded(name.substr(0, 200));
+  // People often leave out the section, or put a key in the wrong one.
+  const auto last_part = [](const std::string& key) { return key.substr(key.rfind('.') + 1); };
+  return *std::ranges::min_element(known, {}, [&](const std::string& candidate) {
+    const std::string key = folded(candidate);
+    return std::min(edit_distance(typed, key),
+                    1 + 2 * edit_distance(last_part(typed), last_part(key)));
+  });
+}
+
+std::optional<int64_t> parse_integer(std::string_view text) {
+  int64_t value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
+}
+
+std::string short_list(const std::vector<std::string>& items) {
+  const size_t shown = std::min<size_t>(items.size(), 6);
+  const std::string rest =
+      shown < items.size() ? fmt::format(" and {} more", items.size() - shown) : "";
+  return fmt::format("{}{}", fmt::join(std::span(items).first(shown), ", "), rest);
+}
+
+std::string format_bytes(double bytes) {
+  return bytes < 0x1p30 ? fmt::format("{:.1f} MiB", bytes / 0x1p20)
+                        : fmt::format("{:.2f} GiB", bytes / 0x1p30);
+}
+
+std::string format_duration(double seconds) {
+  const auto whole = int64_t(std::min(seconds, 1e9));
+  if (whole < 3600) return fmt::format("{}m{:02}s", whole / 60, whole % 60);
+  return fmt::format("{}h{:02}m", whole / 3600, whole / 60 % 60);
+}
+
+}  // namespace ingot
