@@ -1,0 +1,59 @@
+#include "models/model.h"
+
+#include "io/safetensors.h"
+#include "io/text.h"
+
+namespace ingot {
+namespace {
+
+// No upstream's tensor has a slash in its name.
+constexpr const char* kTrainingPrefix = "training/";
+
+}  // namespace
+
+void write_model(const fs::path& path, Model model) {
+  TensorFile file{std::move(model.weights),
+                  {{"format", "pt"},  // PyTorch's axis order, as other tools spell it
+                   {"ingot_format_version", std::to_string(Model::kFormatVersion)},
+                   {"description", to_json_text(model.description)},
+                   {"settings", to_json_text(model.settings)}}};
+  file.tensors.merge(with_prefix(std::move(model.training_tensors), kTrainingPrefix));
+  if (!model.training_state.is_null())
+    file.metadata["training_state"] = to_json_text(model.training_state);
+  write_safetensors(path, file);
+}
+
+Model read_model(const fs::path& path) {
+  const std::string extension = lowercase(path.extension());
+  if (extension == ".pt" || extension == ".pth" || extension == ".pkl") {
+    refuse(
+        "{}: is a PyTorch file, which Ingot does not read. Give a run folder or its "
+        "model.safetensors",
+        path.string());
+  }
+  TensorFile file = read_safetensors(path);
+  const auto version = parse_integer(file.metadata["ingot_format_version"]);
+  if (!version)
+    refuse("{}: is not an Ingot model. Give a file that `ingot train` wrote", path.string());
+  if (*version > Model::kFormatVersion) {
+    refuse("{}: has format version {}, and this Ingot reads up to {}. Use a newer Ingot",
+           path.string(), *version, Model::kFormatVersion);
+  }
+
+  const auto tree = [&](const std::string& key) {
+    return file.metadata.contains(key)
+               ? parse_json(file.metadata[key], fmt::format("{}'s {}", path.string(), key))
+               : Json();
+  };
+  Model model{{}, tree("description"), tree("settings"), {}, tree("training_state"), path};
+  for (auto& [name, tensor] : file.tensors) {
+    if (name.starts_with(kTrainingPrefix)) {
+      model.training_tensors[name.substr(std::strlen(kTrainingPrefix))] = std::move(tensor);
+    } else {
+      model.weights[name] = std::move(tensor);
+    }
+  }
+  return model;
+}
+
+}  // namespace ingot

@@ -1,0 +1,38 @@
+// Model files and checkpoints: safetensors, with Ingot's metadata.
+#pragma once
+
+#include "engine/host_tensor.h"
+#include "io/documents.h"
+
+namespace ingot {
+
+struct Model {
+  static constexpr int kFormatVersion = 1;
+
+  NamedTensors weights;  // under upstream's names, in PyTorch's axis order
+  Json description;      // the family's own: network, preprocessing and labels
+  Json settings = {};    // the resolved recipe
+
+  // Only a checkpoint has these.
+  NamedTensors training_tensors = {};
+  Json training_state = {};
+
+  fs::path source = {};  // where it was read from
+};
+
+void write_model(const fs::path& path, Model model);
+// Refuses a file that is damaged, from another program or from a newer Ingot.
+Model read_model(const fs::path& path);
+
+// Runs `use`, and blames the model's file for any flaw that it finds in the model.
+template <class Use>
+auto blaming(const Model& model, const Use& use) {
+  try {
+    return about(model.source, use);
+  } catch (const Json::exception& error) {
+    refuse("{}: its description is damaged: {}. Restore it from a copy", model.source.string(),
+           error.what());
+  }
+}
+
+}  // namespace ingot

@@ -1,0 +1,50 @@
+#include "models/optimizer_settings.h"
+
+namespace ingot {
+namespace {
+
+Schedule schedule_of(const Settings& settings, int64_t steps) {
+  Schedule schedule{
+      .curve = Schedule::Curve(
+          settings.choice("schedule.curve", {"constant", "polynomial", "cosine", "milestones"})),
+      .peak_rate = settings.number("optimizer.learning_rate", 0, 1e6),
+      .final_rate = settings.number("schedule.final_rate", 0, 1e6),
+      .steps = steps,
+      .warmup_steps = std::llround(settings.number("schedule.warmup", 0, 1) * double(steps)),
+      .levels = settings.integer("schedule.levels", 0, 1'000'000),
+      .power = settings.number("schedule.power", 0, 100),
+      .factor = settings.number("schedule.factor", 0, 1)};
+  const std::vector<double> milestones = settings.numbers("schedule.milestones", 0, 1);
+  if (milestones.size() > Schedule::kMostMilestones) {
+    settings.reject("schedule.milestones",
+                    fmt::format("at most {} fractions", Schedule::kMostMilestones));
+  }
+  std::ranges::copy(milestones, schedule.milestones.begin());
+  schedule.milestone_count = int(milestones.size());
+  return schedule;
+}
+
+}  // namespace
+
+uint64_t seed_of(const Settings& settings) {
+  return settings.integer("seed", 0, (int64_t{1} << 53) - 1);
+}
+
+OptimizerOptions optimizer_options(const Settings& settings, int64_t steps) {
+  const auto method =
+      UpdateRule::Method(settings.choice("optimizer.method", {"sgd", "adam", "adamw"}));
+  const double momentum = settings.number("optimizer.momentum", 0, 0.999999);
+  const std::vector<double> betas = settings.numbers("optimizer.betas", 0, 0.999999);
+  if (betas.size() != 2) settings.reject("optimizer.betas", "a list of two numbers");
+  return {{.method = method,
+           .schedule = schedule_of(settings, steps),
+           .momentum = float(method == UpdateRule::Method::sgd ? momentum : betas[0]),
+           .nesterov = settings.flag("optimizer.nesterov"),
+           .second_beta = float(betas[1]),
+           .epsilon = float(settings.number("optimizer.epsilon", 1e-30, 1)),
+           .clip_norm = float(settings.number("optimizer.clip_norm", 0, 1e30))},
+          float(settings.number("optimizer.weight_decay", 0, 1e3)),
+          settings.flag("optimizer.decay_vectors")};
+}
+
+}  // namespace ingot

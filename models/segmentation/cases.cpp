@@ -1,0 +1,182 @@
+#include "models/segmentation/cases.h"
+
+#include <cmath>
+
+#include "io/text.h"
+#include "kernels/interpolation.h"
+
+namespace ingot::segmentation {
+namespace {
+
+// Headers hold directions in single precision or a few decimals, which leaves them this far out.
+constexpr double kRoundingDegrees = 0.006;
+constexpr double kRepairableDegrees = 0.2;
+constexpr double kRoundingVoxels = 0.1;
+
+// Calls visit(index in `to`, the same place as indices of `from`) for every voxel of `to`.
+void for_voxels(const Geometry& to, const Geometry& from, const auto& visit) {
+  const IndexMap map(to, from);
+  for (int64_t i = 0; i < volume(to.size); ++i) visit(i, map(unflatten(i, to.size)));
+}
+
+template <class T>
+std::vector<T> regrid_nearest(const std::vector<T>& values, const Geometry& from,
+                              const Geometry& to) {
+  std::vector<T> result(volume(to.size));
+  for_voxels(to, from, [&](int64_t i, const Vector3& at) {
+    const Index3 nearest{int(std::lround(at[0])), int(std::lround(at[1])), int(std::lround(at[2]))};
+    if (contains(from.size, nearest)) result[i] = values[flatten(nearest, from.size)];
+  });
+  return result;
+}
+
+// What the sheared volume does not cover is 0, which later counts as outside the scan.
+Volume regrid_linear(const Volume& image, const Geometry& to) {
+  const Index3& size = image.geometry().size;
+  Volume result{{to}, image.channels, std::vector<float>(image.channels * volume(to.size))};
+  for_voxels(to, image.geometry(), [&](int64_t i, const Vector3& at) {
+    const kernels::Neighbours around({float(at[0]), float(at[1]), float(at[2])});
+    for (int channel = 0; channel < image.channels; ++channel) {
+      float sum = 0;
+      float covered = 0;
+      for (int corner = 0; corner < kernels::Neighbours::kCount; ++corner) {
+        if (!contains(size, around.at(corner))) continue;
+        sum += around.weight(corner) * image.channel(channel)[flatten(around.at(corner), size)];
+        covered += around.weight(corner);
+      }
+      if (covered >= 0.5F) result.voxels[channel * volume(to.size) + i] = sum / covered;
+    }
+  });
+  return result;
+}
+
+void straighten(Case& scan, const fs::path& path, const ReadingRules& rules) {
+  const Geometry& geometry = scan.source.geometry;
+  const double skew = geometry.skew_degrees();
+  if (skew < kRoundingDegrees) return;
+  if (skew < kRepairableDegrees) {
+    scan.warnings.push_back(
+        fmt::format("{}: its axes are {:.2g} degrees from perpendicular, and are taken to be "
+                    "perpendicular",
+                    path.string(), skew));
+    return;
+  }
+  if (!rules.resample_sheared) {
+    refuse(
+        "{}: is sheared by {:.2g} degrees, as by a tilted gantry. Pass --set "
+        "data.resample_sheared=true",
+        path.string(), skew);
+  }
+  const Geometry straight = geometry.straightened();
+  if (double(volume(straight.size)) >
+      std::min(8.0 * double(volume(geometry.size)), double(kMostVoxels))) {
+    refuse("{}: is sheared by {:.2g} degrees, too much to resample. Export it again", path.string(),
+           skew);
+  }
+  scan.image = regrid_linear(scan.image, straight);
+  if (!scan.labels.empty()) scan.labels = regrid_nearest(scan.labels, geometry, straight);
+}
+
+void check_same_grid(const Volume& first, const fs::path& first_path, const Volume& other,
+                     const fs::path& other_path, const ReadingRules& rules) {
+  const bool same_size = first.geometry().size == other.geometry().size;
+  if (same_size && (rules.ignore_header_mismatch ||
+                    displacement(first.geometry(), other.geometry()) < kRoundingVoxels)) {
+    return;
+  }
+  refuse(
+      "{}: does not lie on the grid of {}. Resample it onto that grid{}\n    it has: {}\n    "
+      "wanted: {}",
+      other_path.string(), first_path.string(),
+      same_size ? ", or, if only its header is wrong, pass --set data.ignore_header_mismatch=true"
+                : "",
+      other.geometry().text(), first.geometry().text());
+}
+
+std::vector<int16_t> to_labels(const Volume& mask, const fs::path& path,
+                               const LabelScheme& scheme) {
+  if (mask.channels != 1) {
+    refuse("{}: has {} channels, and a label has one. Check that it is not an image", path.string(),
+           mask.channels);
+  }
+  constexpr size_t kMostListed = 50;
+  std::vector<int16_t> label_of(scheme.values.back() + 1, -1);
+  for (size_t label = 0; label < scheme.values.size(); ++label)
+    label_of[scheme.values[label]] = int16_t(label);
+
+  std::vector<int16_t> labels(mask.voxels.size());
+  std::map<float, int64_t> unknown;
+  for (size_t i = 0; i < labels.size(); ++i) {
+    // Tools that scale a mask into integers leave each value a little off.
+    const float value = mask.voxels[i];
+    const float whole = std::nearbyint(value);
+    const bool close =
+        std::abs(value - whole) < 1e-3F && whole >= 0 && whole < float(label_of.size());
+    labels[i] = close ? label_of[size_t(whole)] : int16_t{-1};
+    if (labels[i] < 0 && (unknown.size() < kMostListed || unknown.contains(value)))
+      ++unknown[value];
+  }
+  if (unknown.empty()) return labels;
+
+  std::vector<std::string> counts;
+  for (const auto& [value, count] : unknown)
+    counts.push_back(fmt::format("{} ({} voxel{})", value, count, count == 1 ? "" : "s"));
+  const bool fractional =
+      std::ranges::any_of(unknown, [](auto& u) { return u.first != std::nearbyint(u.first); });
+  const char* cure = fractional ? "Resample masks by nearest neighbour"
+                                : "Declare them in dataset.json, or correct the mask";
+  refuse("{}: holds values that are not declared labels: {}{}. {}", path.string(),
+         short_list(counts), unknown.size() == kMostListed ? " at least" : "",
+         unknown.size() == kMostListed
+             ? "It looks like an image: check that image and label are not swapped"
+             : cure);
+}
+
+}  // namespace
+
+ReadingRules ReadingRules::from(const Settings& settings, int channels) {
+  return {channels, settings.flag("data.ignore_header_mismatch"),
+          settings.flag("data.resample_sheared")};
+}
+
+Case read_case(const CaseFiles& files, const ReadingRules& rules, const LabelScheme& scheme) {
+  std::vector<std::string> faults;
+  Case scan;
+  const fs::path& first = files.images.at(0);
+  attempt(faults, [&] { scan.image = read_volume(first); });
+  const bool has_grid = faults.empty();
+  for (const fs::path& path : std::span(files.images).subspan(1)) {
+    attempt(faults, [&] {
+      const Volume more = read_volume(path);
+      if (has_grid) check_same_grid(scan.image, first, more, path, rules);
+      scan.image.voxels.insert(scan.image.voxels.end(), more.voxels.begin(), more.voxels.end());
+      scan.image.channels += more.channels;
+    });
+  }
+  if (faults.empty() && scan.image.channels != rules.channels) {
+    faults.push_back(fmt::format(
+        "{}: its case has {} channel{}, and needs {}. Give one file for each, named {}_0000 "
+        "and up, or one file with all of them",
+        first.string(), scan.image.channels, scan.image.channels == 1 ? "" : "s", rules.channels,
+        files.name));
+  }
+  if (!files.label.empty()) {
+    attempt(faults, [&] {
+      const Volume mask = read_volume(files.label);
+      if (has_grid)
+        attempt(faults, [&] { check_same_grid(scan.image, first, mask, files.label, rules); });
+      scan.labels = to_labels(mask, files.label, scheme);
+    });
+  }
+  if (!faults.empty()) refuse("{}", fmt::join(faults, "\n  "));
+  scan.source = scan.image.header;
+  straighten(scan, first, rules);
+  return scan;
+}
+
+std::vector<uint16_t> on_source_grid(std::vector<uint16_t> mask, const Case& scan) {
+  if (scan.source.geometry.skew_degrees() < kRepairableDegrees) return mask;
+  return regrid_nearest(mask, scan.image.geometry(), scan.source.geometry);
+}
+
+}  // namespace ingot::segmentation

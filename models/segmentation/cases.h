@@ -1,0 +1,31 @@
+// Reads a case's files, and checks that they make sense together.
+#pragma once
+
+#include "io/settings.h"
+#include "io/volume.h"
+#include "models/segmentation/dataset.h"
+
+namespace ingot::segmentation {
+
+struct ReadingRules {
+  int channels;
+  bool ignore_header_mismatch = false;
+  bool resample_sheared = false;
+
+  static ReadingRules from(const Settings& settings, int channels);
+};
+
+struct Case {
+  VolumeHeader source;               // the first image file's
+  Volume image;                      // on that grid, unless it was sheared
+  std::vector<int16_t> labels = {};  // on the image's grid; empty if the case has no label file
+  std::vector<std::string> warnings = {};
+};
+
+// Refuses with every fault in the case's files, one on each line.
+Case read_case(const CaseFiles& files, const ReadingRules& rules, const LabelScheme& scheme);
+
+// Puts a mask that was predicted for `scan.image` on the grid of its source.
+std::vector<uint16_t> on_source_grid(std::vector<uint16_t> mask, const Case& scan);
+
+}  // namespace ingot::segmentation

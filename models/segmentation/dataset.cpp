@@ -1,0 +1,198 @@
+#include "models/segmentation/dataset.h"
+
+#include <set>
+
+#include "io/console.h"
+#include "io/text.h"
+#include "io/volume.h"
+
+namespace ingot::segmentation {
+namespace {
+
+bool has_channel_number(std::string_view stem) {
+  const size_t cut = stem.size() - 5;
+  return stem.size() > 5 && stem.substr(cut, 2) == "_0" && parse_integer(stem.substr(cut + 1));
+}
+
+std::vector<fs::path> volumes_in(const fs::path& folder) {
+  if (!fs::is_directory(folder)) {
+    refuse("{}: is not a folder. A data set has imagesTr/ and labelsTr/ beside dataset.json",
+           folder.string());
+  }
+  std::vector<fs::path> files = visible_entries(folder);
+  std::erase_if(files, [](const fs::path& file) { return !split_volume_name(file); });
+  return files;
+}
+
+std::vector<std::string> parse_channel_names(const Json& description) {
+  const Json* given = find_member(description, "channel_names");
+  if (!given) given = find_member(description, "modality");
+  std::map<int64_t, std::string> by_number;
+  if (given && given->is_structured()) {
+    for (const auto& [key, name] : given->items()) {
+      if (name.is_string()) by_number[parse_integer(key).value_or(-1)] = name.get<std::string>();
+    }
+  }
+  if (by_number.empty() || by_number.size() != given->size() || by_number.begin()->first != 0 ||
+      by_number.rbegin()->first != std::ssize(by_number) - 1) {
+    refuse(R"("channel_names" must name each channel from 0 up, as in {{"0": "CT"}})");
+  }
+  std::vector<std::string> names;
+  for (const auto& [number, name] : by_number) names.push_back(name);
+  return names;
+}
+
+fs::path listed_path(const fs::path& folder, const Json* entry) {
+  if (!entry || !entry->is_string())
+    refuse("each listed case needs the paths of its image and its label");
+  auto text = entry->get<std::string>();
+  std::ranges::replace(text, '\\', '/');
+  return (folder / text).lexically_normal();
+}
+
+// The Decathlon's "training": [{"image": path, "label": path}].
+void add_training_list(Dataset& dataset, const Json& list) {
+  for (const Json& entry : list) {
+    const fs::path image = listed_path(dataset.folder, find_member(entry, "image"));
+    if (image.filename().string().starts_with('.')) continue;
+    CaseFiles files{
+        volume_stem(image), {image}, listed_path(dataset.folder, find_member(entry, "label"))};
+    // nnU-Net's first version lists a case without its channel numbers.
+    const auto name = split_volume_name(image);
+    if (name && !fs::exists(image) &&
+        fs::exists(image.parent_path() / (name->stem + "_0000" + name->ending))) {
+      files.images.clear();
+      for (size_t c = 0; c < dataset.channel_names.size(); ++c) {
+        files.images.push_back(image.parent_path() /
+                               fmt::format("{}_{:04}{}", name->stem, c, name->ending));
+      }
+    }
+    dataset.cases.push_back(std::move(files));
+  }
+}
+
+// nnU-Net's "dataset": {case: {"images": [paths], "label": path}}.
+void add_named_cases(Dataset& dataset, const Json& cases) {
+  for (const auto& [name, entry] : cases.items()) {
+    CaseFiles files{name, {}, listed_path(dataset.folder, find_member(entry, "label"))};
+    const Json* images = find_member(entry, "images");
+    if (!images || images->empty()) refuse(R"(the case "{}" needs a list of "images")", name);
+    for (const Json& image : *images) files.images.push_back(listed_path(dataset.folder, &image));
+    dataset.cases.push_back(std::move(files));
+  }
+}
+
+void add_folders(Dataset& dataset) {
+  const fs::path image_folder = find_child(dataset.folder, "imagesTr");
+  const fs::path label_folder = find_child(dataset.folder, "labelsTr");
+  std::map<std::string, fs::path> labels;
+  std::vector<std::string> names;
+  for (const fs::path& label : volumes_in(label_folder)) {
+    if (const auto [other, added] = labels.emplace(volume_stem(label), label); !added) {
+      dataset.problems.push_back(fmt::format("{}: is a second label beside {}. Remove one",
+                                             label.string(), other->second.filename().string()));
+    }
+    names.push_back(volume_stem(label));
+  }
+  for (CaseFiles& files : group_channels(volumes_in(image_folder), names)) {
+    attempt(dataset.problems, [&] {
+      const auto label = labels.extract(files.name);
+      if (!label) {
+        refuse("{}: has no label named {} in {}. Add it, or move the image away",
+               files.images[0].string(), files.name, label_folder.string());
+      }
+      files.label = label.mapped();
+      check_channel_numbers(files);
+      dataset.cases.push_back(std::move(files));
+    });
+  }
+  for (const auto& [name, label] : labels) {
+    dataset.problems.push_back(
+        fmt::format("{}: has no image named {}_0000 in {}. Add it, or move the label away",
+                    label.string(), name, image_folder.string()));
+  }
+}
+
+void check_case_list(Dataset& dataset, const Json& description, const fs::path& path) {
+  std::ranges::stable_sort(dataset.cases, {}, &CaseFiles::name);
+  for (size_t i = 1; i < dataset.cases.size(); ++i) {
+    if (dataset.cases[i].name != dataset.cases[i - 1].name) continue;
+    dataset.problems.push_back(fmt::format("{}: lists two cases named {}. Rename or remove one",
+                                           path.string(), dataset.cases[i].name));
+  }
+  if (!dataset.problems.empty()) return;
+  if (dataset.cases.empty()) {
+    refuse(
+        "{}: has no cases. Put volumes such as imagesTr/a_0000.nii.gz and labelsTr/a.nii.gz in it",
+        dataset.folder.string());
+  }
+  const Json* stated = find_member(description, "numTraining");
+  if (stated && stated->is_number() && *stated != dataset.cases.size()) {
+    warn(fmt::format("{}: numTraining is {}, but there are {} cases", path.string(), stated->dump(),
+                     dataset.cases.size()));
+  }
+}
+
+}  // namespace
+
+Dataset open_dataset(const fs::path& folder) {
+  if (!fs::is_directory(folder))
+    refuse("{}: is not a folder. Give the one that holds dataset.json", folder.string());
+  const fs::path path = find_child(folder, "dataset.json");
+  if (!fs::exists(path)) {
+    refuse(
+        R"({}: is missing. Write one such as {{"channel_names": {{"0": "CT"}}, "labels": {{"background": 0, "organ": 1}}}})",
+        path.string());
+  }
+  const Json description = read_document(path);
+  const Json* training = find_member(description, "training");
+  const Json* named = find_member(description, "dataset");
+  const bool lists_training = training && training->is_array() && !training->empty();
+  const bool lists_names = named && named->is_object();
+  Dataset dataset{folder, {}, {}};
+  about(path, [&] {
+    const Json* labels = find_member(description, "labels");
+    dataset.channel_names = parse_channel_names(description);
+    dataset.scheme = LabelScheme::parse(labels ? *labels : Json(),
+                                        find_member(description, "regions_class_order"));
+    if (lists_names) {
+      add_named_cases(dataset, *named);
+    } else if (lists_training) {
+      add_training_list(dataset, *training);
+    }
+  });
+  if (!lists_names && !lists_training) add_folders(dataset);
+  check_case_list(dataset, description, path);
+  return dataset;
+}
+
+std::vector<CaseFiles> group_channels(const std::vector<fs::path>& files,
+                                      const std::vector<std::string>& whole_names) {
+  const std::set<std::string> whole(whole_names.begin(), whole_names.end());
+  std::map<std::pair<std::string, fs::path>, std::vector<fs::path>> groups;
+  for (const fs::path& file : files) {
+    std::string stem = volume_stem(file);
+    if (has_channel_number(stem) && !whole.contains(stem)) stem.resize(stem.size() - 5);
+    groups[{stem, file.parent_path()}].push_back(file);
+  }
+  std::vector<CaseFiles> cases;
+  for (auto& [key, members] : groups) {
+    std::ranges::sort(members);
+    cases.push_back({key.first, std::move(members)});
+  }
+  return cases;
+}
+
+void check_channel_numbers(const CaseFiles& files) {
+  if (files.images.size() == 1 && volume_stem(files.images[0]) == files.name) return;
+  for (size_t channel = 0; channel < files.images.size(); ++channel) {
+    if (volume_stem(files.images[channel]) == fmt::format("{}_{:04}", files.name, channel))
+      continue;
+    refuse(
+        "{}: is where {}_{:04} should be. Number a case's channels from _0000, with one file for "
+        "each",
+        files.images[channel].string(), files.name, channel);
+  }
+}
+
+}  // namespace ingot::segmentation

@@ -1,0 +1,33 @@
+// The files of a data set in nnU-Net's layout or the Medical Segmentation Decathlon's.
+#pragma once
+
+#include "models/segmentation/labels.h"
+
+namespace ingot::segmentation {
+
+struct CaseFiles {
+  std::string name;
+  std::vector<fs::path> images;  // one for each channel, or one with all of them
+  fs::path label = {};
+};
+
+struct Dataset {
+  fs::path folder;
+  std::vector<std::string> channel_names;
+  LabelScheme scheme;
+  std::vector<CaseFiles> cases = {};       // sorted by name
+  std::vector<std::string> problems = {};  // files that are missing or have no partner
+};
+
+// Refuses at once only what is wrong with dataset.json itself. Opens no volume.
+Dataset open_dataset(const fs::path& folder);
+
+// Groups files by case: `scan_0000.nii.gz` and `scan_0001.nii.gz` are two channels of `scan`. A
+// name among `whole_names` is a case's own, even if it ends like a channel's.
+std::vector<CaseFiles> group_channels(const std::vector<fs::path>& files,
+                                      const std::vector<std::string>& whole_names = {});
+
+// Refuses a case whose numbered files do not run from 0000 without a gap.
+void check_channel_numbers(const CaseFiles& files);
+
+}  // namespace ingot::segmentation

@@ -1,0 +1,104 @@
+#include "models/segmentation/folds.h"
+
+#include <bit>
+#include <random>
+#include <set>
+
+#include "io/console.h"
+#include "io/text.h"
+
+namespace ingot::segmentation {
+namespace {
+
+// numpy.random.RandomState(seed).shuffle, draw for draw.
+std::vector<size_t> numpy_permutation(size_t count, uint32_t seed) {
+  std::mt19937 generator(seed);
+  std::vector<size_t> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  for (size_t i = count; i-- > 1;) {
+    size_t other = i + 1;
+    while (other > i) other = generator() & (std::bit_ceil(i + 1) - 1);
+    std::swap(order[i], order[other]);
+  }
+  return order;
+}
+
+std::vector<std::string> listed_names(const Json& fold, const char* key, const fs::path& path) {
+  const Json* list = find_member(fold, key);
+  if (!list || !list->is_array() || list->empty() ||
+      !std::ranges::all_of(*list, &Json::is_string)) {
+    refuse(R"({}: each fold needs a list of case names under "train" and under "val")",
+           path.string());
+  }
+  const auto names = list->get<std::set<std::string>>();
+  return {names.begin(), names.end()};
+}
+
+void check_against(const Fold& fold, const std::vector<std::string>& known, const fs::path& path) {
+  std::vector<std::string> missing;
+  std::ranges::set_difference(fold.training, known, std::back_inserter(missing));
+  std::ranges::set_difference(fold.validation, known, std::back_inserter(missing));
+  if (!missing.empty()) {
+    refuse("{}: lists cases that the data set lacks: {}. Correct the list, or remove the file",
+           path.string(), short_list(missing));
+  }
+  std::vector<std::string> in_both;
+  std::ranges::set_intersection(fold.training, fold.validation, std::back_inserter(in_both));
+  if (!in_both.empty()) {
+    warn(fmt::format("{}: these cases are both trained on and held out: {}", path.string(),
+                     short_list(in_both)));
+  }
+  if (const size_t used = fold.training.size() + fold.validation.size() - in_both.size();
+      used < known.size()) {
+    warn(fmt::format("{}: this fold leaves out {} of the {} cases", path.string(),
+                     known.size() - used, known.size()));
+  }
+}
+
+}  // namespace
+
+std::vector<Fold> default_folds(const std::vector<std::string>& sorted_names) {
+  const size_t count = sorted_names.size();
+  const std::vector<size_t> order = numpy_permutation(count, 12345);
+  std::vector<Fold> folds(std::min<size_t>(count, 5));
+  std::vector<size_t> fold_of(count);
+  for (size_t f = 0, next = 0; f < folds.size(); ++f) {
+    const size_t end = next + count / folds.size() + (f < count % folds.size() ? 1 : 0);
+    for (; next < end; ++next) fold_of[order[next]] = f;
+  }
+  for (size_t f = 0; f < folds.size(); ++f) {
+    for (size_t i = 0; i < count; ++i) {
+      (fold_of[i] == f ? folds[f].validation : folds[f].training).push_back(sorted_names[i]);
+    }
+  }
+  return folds;
+}
+
+Fold choose_fold(const Dataset& dataset, std::optional<int> index) {
+  std::vector<std::string> names;
+  std::ranges::transform(dataset.cases, std::back_inserter(names), &CaseFiles::name);
+  if (!index) return {names, names};
+
+  const fs::path path = find_child(dataset.folder, "splits_final.json");
+  if (!fs::exists(path)) {
+    if (names.size() < 2) {
+      refuse("{}: has one case, so none can be held out. Add cases, or pass --set fold=all",
+             dataset.folder.string());
+    }
+    const std::vector<Fold> folds = default_folds(names);
+    if (*index >= std::ssize(folds))
+      refuse("there is no fold {}. Choose one from 0 to {}", *index, folds.size() - 1);
+    return folds[*index];
+  }
+  const Json folds = read_document(path);
+  if (!folds.is_array() || *index >= std::ssize(folds)) {
+    refuse(
+        R"({}: has no fold {}. It must be a list of {{"train": [...], "val": [...]}}, counted from 0)",
+        path.string(), *index);
+  }
+  Fold fold{listed_names(folds[*index], "train", path), listed_names(folds[*index], "val", path)};
+  check_against(fold, names, path);
+  return fold;
+}
+
+}  // namespace ingot::segmentation

@@ -1,0 +1,98 @@
+#include "models/segmentation/mask_jobs.h"
+
+#include <set>
+
+#include "io/console.h"
+#include "io/text.h"
+
+namespace ingot::segmentation {
+namespace {
+
+std::vector<fs::path> volumes_among(const std::vector<fs::path>& inputs) {
+  std::set<fs::path> files;
+  for (const fs::path& input : inputs) {
+    if (!fs::exists(input)) refuse("{}: does not exist. Check the path", input.string());
+    const std::vector<fs::path> entries =
+        fs::is_directory(input) ? visible_entries(input) : std::vector{input};
+    const auto is_volume = [](const fs::path& path) { return split_volume_name(path).has_value(); };
+    if (std::ranges::none_of(entries, is_volume)) {
+      refuse(
+          "{}: is not a volume, nor a folder with any. Names end in .nii.gz, .nii, .nrrd, .nhdr, "
+          ".mha, .mhd or .hdr",
+          input.string());
+    }
+    for (const fs::path& entry : entries) {
+      if (is_volume(entry)) files.insert(entry.lexically_normal());
+    }
+  }
+  return {files.begin(), files.end()};
+}
+
+// For a model with one channel, `scan_0007` is a case of its own and not an eighth channel, and so
+// is a `scan_0000` beside it.
+std::vector<CaseFiles> cases_among(const std::vector<fs::path>& files, int channels) {
+  std::vector<CaseFiles> cases;
+  for (const CaseFiles& group : group_channels(files)) {
+    const bool numbered_scans = channels == 1 && (group.images.size() > 1 ||
+                                                  !volume_stem(group.images[0]).ends_with("_0000"));
+    if (!numbered_scans) {
+      cases.push_back(group);
+      continue;
+    }
+    for (const fs::path& image : group.images) cases.push_back({volume_stem(image), {image}});
+  }
+  return cases;
+}
+
+fs::path mask_path(const CaseFiles& files, const fs::path& out) {
+  const std::string name = files.images[0].filename();
+  return out / (files.name + name.substr(volume_stem(files.images[0]).size()));
+}
+
+void check_destinations(const std::vector<CaseFiles>& cases, const PredictionRequest& request) {
+  std::set<fs::path> sources;
+  for (const CaseFiles& files : cases) {
+    for (const fs::path& image : files.images) sources.insert(fs::weakly_canonical(image));
+  }
+  std::map<fs::path, fs::path> source_of;
+  std::vector<std::string> existing;
+  for (const CaseFiles& files : cases) {
+    const fs::path mask = mask_path(files, request.out);
+    if (sources.contains(fs::weakly_canonical(mask))) {
+      refuse("{}: is an input, and its mask would replace it. Choose another --out", mask.string());
+    }
+    if (const auto [other, added] = source_of.emplace(mask, files.images[0]); !added) {
+      refuse("{} and {} would both be written to {}. Predict them into different folders",
+             other->second.string(), files.images[0].string(), mask.string());
+    }
+    if (fs::exists(mask)) existing.push_back(mask.filename());
+  }
+  if (!existing.empty() && !request.overwrite) {
+    refuse("{}: already holds {}. Choose another --out, or pass --overwrite", request.out.string(),
+           short_list(existing));
+  }
+}
+
+}  // namespace
+
+std::vector<PredictionJob> mask_jobs(const PredictionRequest& request, const ReadingRules& rules,
+                                     const Segmenter& segment) {
+  const std::vector<CaseFiles> cases = cases_among(volumes_among(request.inputs), rules.channels);
+  check_destinations(cases, request);
+  std::vector<PredictionJob> jobs;
+  for (const CaseFiles& files : cases) {
+    const auto run = [files, rules, segment, path = mask_path(files, request.out),
+                      replace = request.overwrite] {
+      check_channel_numbers(files);
+      const Case scan = read_case(files, rules, {});
+      std::ranges::for_each(scan.warnings, warn);
+      const auto mask = about(files.images[0], [&] { return segment(scan.image); });
+      write_mask(path, scan.source, on_source_grid(mask, scan), replace);
+      return path;
+    };
+    jobs.push_back({files.name, run});
+  }
+  return jobs;
+}
+
+}  // namespace ingot::segmentation

@@ -1,0 +1,16 @@
+// From the files and folders on a command line to one mask for each case.
+#pragma once
+
+#include "models/family.h"
+#include "models/segmentation/cases.h"
+
+namespace ingot::segmentation {
+
+// Gives label values on the image's grid.
+using Segmenter = std::function<std::vector<uint16_t>(const Volume&)>;
+
+// Refuses, before anything is written, inputs that would overwrite each other or existing files.
+std::vector<PredictionJob> mask_jobs(const PredictionRequest& request, const ReadingRules& rules,
+                                     const Segmenter& segment);
+
+}  // namespace ingot::segmentation

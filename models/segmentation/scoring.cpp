@@ -1,0 +1,148 @@
+#include "models/segmentation/scoring.h"
+
+#include "models/segmentation/overlay.h"
+
+namespace ingot::segmentation {
+namespace {
+
+constexpr size_t kShownAtEachEnd = 3;
+
+// For each label, the foreground classes that it belongs to.
+std::vector<std::vector<int>> classes_by_label(const Targets& targets) {
+  std::vector<std::vector<int>> classes(targets.label_count);
+  for (int output = targets.first_foreground_output(); output < targets.outputs(); ++output) {
+    for (const int label : targets.labels_of_output[output]) {
+      classes[label].push_back(output - targets.first_foreground_output());
+    }
+  }
+  return classes;
+}
+
+}  // namespace
+
+double mean_of_defined(const std::vector<double>& values) {
+  double sum = 0;
+  double count = 0;
+  for (const double value : values) {
+    if (std::isnan(value)) continue;
+    sum += value;
+    ++count;
+  }
+  return sum / count;
+}
+
+std::string Scoreboard::class_name(size_t index) const {
+  return scheme_.output_names[index + scheme_.targets.first_foreground_output()];
+}
+
+void Scoreboard::add(const std::string& name, const Case& scan,
+                     std::span<const uint16_t> prediction) {
+  const Targets& targets = scheme_.targets;
+  const auto classes = classes_by_label(targets);
+  Scored scored{name, std::vector<Overlap>(targets.outputs() - targets.first_foreground_output()),
+                0};
+  std::vector<int16_t> predicted(prediction.size());
+  for (size_t i = 0; i < prediction.size(); ++i) {
+    predicted[i] = int16_t(prediction[i] == 0 ? 0 : std::max(scheme_.label_of(prediction[i]), 0));
+    if (scan.labels[i] == targets.ignored_label) continue;
+    const std::vector<int>& labelled = classes[scan.labels[i]];
+    for (const int c : labelled) ++scored.classes[c].labelled;
+    for (const int c : classes[predicted[i]]) {
+      ++scored.classes[c].predicted;
+      scored.classes[c].both += double(std::ranges::count(labelled, c));
+    }
+  }
+  std::vector<double> dice;
+  std::ranges::transform(scored.classes, std::back_inserter(dice), &Overlap::dice);
+  scored.dice = mean_of_defined(dice);
+  if (!std::isnan(scored.dice)) keep_if_notable(scored, scan, predicted);
+  cases_.push_back(std::move(scored));
+}
+
+void Scoreboard::keep_if_notable(const Scored& scored, const Case& scan,
+                                 std::span<const int16_t> predicted) {
+  const auto added = notable_.emplace(scored.dice, Figure{});
+  if (notable_.size() > 2 * kShownAtEachEnd) {
+    const auto middle = std::next(notable_.begin(), kShownAtEachEnd);
+    const bool unremarkable = middle == added;
+    notable_.erase(middle);
+    if (unremarkable) return;
+  }
+  // Where regions overlap, the last one shows, as it does in a predicted mask.
+  const auto classes = classes_by_label(scheme_.targets);
+  const auto colours = [&](std::span<const int16_t> labels) {
+    std::vector<int16_t> result(labels.size());
+    std::ranges::transform(labels, result.begin(), [&](int16_t label) {
+      return int16_t(classes[label].empty() ? 0 : classes[label].back() + 1);
+    });
+    return result;
+  };
+  added->second = overlay(fmt::format("{}: Dice {:.3f}", scored.name, scored.dice), scan.image,
+                          colours(scan.labels), colours(predicted));
+}
+
+Evaluation Scoreboard::evaluation() const {
+  Json classes = Json::object();
+  std::vector<Bar> bars;
+  std::vector<double> class_dice;
+  std::vector<double> class_iou;
+  for (size_t c = 0; c < cases_.at(0).classes.size(); ++c) {
+    std::vector<double> dice;
+    std::vector<double> iou;
+    for (const Scored& scored : cases_) {
+      if (std::isnan(scored.classes[c].dice())) continue;
+      dice.push_back(scored.classes[c].dice());
+      iou.push_back(scored.classes[c].iou());
+    }
+    class_dice.push_back(mean_of_defined(dice));
+    class_iou.push_back(mean_of_defined(iou));
+    classes[class_name(c)] = {
+        {"dice", class_dice.back()}, {"iou", class_iou.back()}, {"cases", dice.size()}};
+    bars.push_back(
+        {class_name(c), class_colour(int(c)), class_dice.back(),
+         dice.empty() ? "in no label or prediction"
+                      : fmt::format("{:.3f} to {:.3f} over {} of {} cases", std::ranges::min(dice),
+                                    std::ranges::max(dice), dice.size(), cases_.size())});
+  }
+
+  Json cases = Json::array();
+  for (const Scored& scored : cases_) {
+    Json by_class = Json::object();
+    for (size_t c = 0; c < scored.classes.size(); ++c) {
+      const Overlap& o = scored.classes[c];
+      by_class[class_name(c)] = {{"dice", o.dice()},
+                                 {"iou", o.iou()},
+                                 {"tp", int64_t(o.both)},
+                                 {"fp", int64_t(o.predicted - o.both)},
+                                 {"fn", int64_t(o.labelled - o.both)}};
+    }
+    cases.push_back({{"name", scored.name}, {"dice", scored.dice}, {"classes", by_class}});
+  }
+
+  // With no foreground labelled and none predicted, the two agree fully.
+  const auto headline = [](const std::vector<double>& by_class) {
+    const double mean = mean_of_defined(by_class);
+    return std::isnan(mean) ? 1 : mean;
+  };
+  Evaluation result{{{"dice", headline(class_dice)},
+                     {"iou", headline(class_iou)},
+                     {"classes", classes},
+                     {"cases", cases}},
+                    {}};
+  result.report.heading("Dice by class");
+  result.report.bars(bars);
+  std::vector<Figure> rising;
+  for (const auto& [dice, figure] : notable_) rising.push_back(figure);
+  const auto worst = std::ssize(rising) / 2;
+  if (!rising.empty()) {
+    result.report.heading("Best cases");
+    result.report.figures({rising.rbegin(), rising.rend() - worst});
+  }
+  if (worst > 0) {
+    result.report.heading("Worst cases");
+    result.report.figures({rising.begin(), rising.begin() + worst});
+  }
+  return result;
+}
+
+}  // namespace ingot::segmentation

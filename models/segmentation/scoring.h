@@ -1,0 +1,47 @@
+// Dice and IoU as nnU-Net reports them, and the report's pages on them.
+#pragma once
+
+#include "models/family.h"
+#include "models/segmentation/cases.h"
+
+namespace ingot::segmentation {
+
+struct Overlap {
+  double both = 0;
+  double predicted = 0;
+  double labelled = 0;
+
+  // NaN if both masks are empty.
+  double dice() const { return 2 * both / (predicted + labelled); }
+  double iou() const { return both / (predicted + labelled - both); }
+};
+
+// The mean of those that are not NaN, or NaN.
+double mean_of_defined(const std::vector<double>& values);
+
+class Scoreboard {
+ public:
+  explicit Scoreboard(LabelScheme scheme) : scheme_(std::move(scheme)) {}
+
+  // `prediction` holds label values, on the grid of `scan.image`.
+  void add(const std::string& name, const Case& scan, std::span<const uint16_t> prediction);
+
+  // Each class is averaged over the cases, and then the classes are averaged.
+  Evaluation evaluation() const;
+
+ private:
+  struct Scored {
+    std::string name;
+    std::vector<Overlap> classes;
+    double dice;
+  };
+
+  void keep_if_notable(const Scored& scored, const Case& scan, std::span<const int16_t> predicted);
+  std::string class_name(size_t index) const;
+
+  LabelScheme scheme_;
+  std::vector<Scored> cases_;
+  std::multimap<double, Figure> notable_;  // the best and the worst so far, by Dice
+};
+
+}  // namespace ingot::segmentation

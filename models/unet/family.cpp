@@ -1,0 +1,161 @@
+#include "models/unet/family.h"
+
+#include "io/console.h"
+#include "io/text.h"
+#include "models/segmentation/mask_jobs.h"
+#include "models/segmentation/scoring.h"
+#include "models/unet/planner.h"
+#include "models/unet/predictor.h"
+#include "models/unet/task.h"
+#include "models/unet/trainer.h"
+
+namespace ingot::unet {
+namespace {
+
+using segmentation::CaseFiles;
+using segmentation::ReadingRules;
+
+// [batch, channels, d, h, w]. By default, what the planner gives for many large one-channel scans.
+Shape workload_input(const WorkloadShape& shape, const PlanRequest& request, int classes) {
+  if (shape.input.empty()) {
+    const std::vector<CaseFingerprint> cases(100, {{1, 1, 1}, {160, 160, 160}, {160, 160, 160}});
+    const Plan plan = make_plan(cases, {"MRI"}, classes, request);
+    return {plan.batch, 1, plan.patch[0], plan.patch[1], plan.patch[2]};
+  }
+  const Shape& input = shape.input;
+  if (input.size() != 5 || std::ranges::min(input) < 1 || std::ranges::max(input) > 4096 ||
+      input[0] > kLargestBatch || input[1] > kMostChannels) {
+    refuse(
+        "--shape must be batch (up to {}), channels (up to {}), depth, height and width, as in "
+        "2,1,128,128,128",
+        kLargestBatch, kMostChannels);
+  }
+  return input;
+}
+
+void fill_at_random(const Trainer& trainer, uint64_t seed, int classes) {
+  kernels::Random random(seed, 0, 0, kernels::Use::synthetic_data);
+  HostTensor image(DType::f32, trainer.image.type().shape);
+  HostTensor labels(DType::i16, trainer.labels.type().shape);
+  for (int16_t& label : labels.values<int16_t>()) label = int16_t(random.below(classes));
+  int64_t index = 0;
+  for (float& value : image.values<float>()) value = random.normal_at(index++);
+  trainer.image.upload(image);
+  trainer.labels.upload(labels);
+}
+
+std::vector<CaseFiles> held_out_cases(const segmentation::Dataset& dataset,
+                                      const Description& description) {
+  if (description.held_out.empty()) {
+    refuse("the model was trained with fold=all, so it held no case out. Leave out --split val");
+  }
+  std::vector<CaseFiles> cases;
+  std::vector<std::string> missing;
+  for (const std::string& name : description.held_out) {
+    const auto found = std::ranges::find(dataset.cases, name, &CaseFiles::name);
+    if (found == dataset.cases.end()) {
+      missing.push_back(name);
+    } else {
+      cases.push_back(*found);
+    }
+  }
+  if (!missing.empty()) {
+    refuse("{}: lacks cases that the run held out: {}. Give the data set that it was trained on",
+           dataset.folder.string(), short_list(missing));
+  }
+  return cases;
+}
+
+}  // namespace
+
+DataCheck UnetFamily::check(const Settings& settings, const fs::path& data) const {
+  const TrainingOptions options(settings);
+  const PlannedData planned = plan_data(settings, data);
+  if (!planned.problems.empty()) return {planned.problems, {}};
+  warn_of_unpaired_sides(Mirroring(settings, planned.description), planned.description.scheme);
+  Json plan{{"cases", planned.dataset.cases.size()},
+            {"training_cases", planned.fold.training.size()},
+            {"steps", options.steps},
+            {"data_bytes", PatchStore::bytes_for(planned.rules.channels, planned.used_voxels)}};
+  plan.update(planned.description.to_json());
+  return {{}, plan};
+}
+
+std::unique_ptr<Task> UnetFamily::make_task(const Settings& settings, const DataSource& data,
+                                            Runtime& runtime) const {
+  return unet::make_task(settings, data, runtime);
+}
+
+Workload UnetFamily::make_workload(const Settings& settings, const WorkloadShape& shape,
+                                   Runtime& runtime) const {
+  const TrainingOptions options(settings);
+  const PlanRequest request = PlanRequest::from(settings);
+  Targets targets{shape.classes.value_or(4), {}};
+  for (int label = 0; label < targets.label_count; ++label)
+    targets.labels_of_output.push_back({label});
+  const Shape input = workload_input(shape, request, targets.label_count);
+  const Topology topology =
+      topology_of_given({int(input[2]), int(input[3]), int(input[4])}, {1, 1, 1}, request.features);
+  const Plan plan{
+      {}, topology.patch, topology.stages, int(input[0]), request.batch_dice.value_or(false)};
+
+  const auto trainer =
+      std::make_shared<Trainer>(plan, int(input[1]), targets, options.optimizer, runtime);
+  trainer->store.initialise(options.seed);
+  fill_at_random(*trainer, options.seed, targets.label_count);
+  Json details{{"shape", Shape{input[0], input[1], plan.patch[0], plan.patch[1], plan.patch[2]}},
+               {"classes", targets.label_count}};
+  for (const Stage& stage : plan.stages) {
+    details["features"].push_back(stage.features);
+    details["strides"].push_back(stage.stride);
+  }
+  return {
+      {trainer, trainer->step.get()}, &trainer->optimizer, trainer->persistent_bytes(), details};
+}
+
+std::vector<PredictionJob> UnetFamily::predict(const Model& model, const Settings& settings,
+                                               const PredictionRequest& request,
+                                               Runtime& runtime) const {
+  const auto predictor = std::make_shared<const Predictor>(model, settings, runtime);
+  const auto rules =
+      ReadingRules::from(settings, int(predictor->description().channel_names.size()));
+  return mask_jobs(request, rules,
+                   [predictor](const Volume& image) { return predictor->segment(image); });
+}
+
+Evaluation UnetFamily::evaluate(const Model& model, const Settings& settings, const fs::path& data,
+                                Split split, Runtime& runtime) const {
+  const segmentation::Dataset dataset = segmentation::open_dataset(data);
+  refuse_problems(data, dataset.problems);
+  const Predictor predictor(model, settings, runtime);
+  const Description& description = predictor.description();
+  if (dataset.scheme.to_json() != description.scheme.to_json() ||
+      dataset.channel_names != description.channel_names) {
+    warn(
+        fmt::format("{}: names other channels or labels than the model does. It is read as "
+                    "channels {}, labels {}",
+                    data.string(), to_json_text(description.channel_names),
+                    to_json_text(description.scheme.to_json().at("labels"))));
+  }
+
+  const auto rules = ReadingRules::from(settings, int(description.channel_names.size()));
+  const std::vector<CaseFiles> cases =
+      split == Split::all ? dataset.cases : held_out_cases(dataset, description);
+  segmentation::Scoreboard scores(description.scheme);
+  std::vector<std::string> problems;
+  Progress progress("scoring case", std::ssize(cases));
+  for (const CaseFiles& files : cases) {
+    attempt(problems, [&] {
+      const segmentation::Case scan = read_case(files, rules, description.scheme);
+      std::ranges::for_each(scan.warnings, warn);
+      if (!problems.empty()) return;  // there will be no score, so the rest are only checked
+      scores.add(files.name, scan,
+                 about(files.images[0], [&] { return predictor.segment(scan.image); }));
+    });
+    progress.advance();
+  }
+  refuse_problems(data, problems);
+  return scores.evaluation();
+}
+
+}  // namespace ingot::unet

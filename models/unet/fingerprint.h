@@ -1,0 +1,33 @@
+// The little that planning needs to know of each case.
+#pragma once
+
+#include "models/segmentation/cases.h"
+#include "models/unet/plan.h"
+
+namespace ingot::unet {
+
+struct CaseFingerprint {
+  Vector3 spacing;  // this and the sizes are in the file's axis order
+  Index3 size;
+  Index3 cropped_size;
+  std::vector<std::vector<float>> ct_quantiles = {};  // by channel, of the foreground
+  std::vector<bool> has_label = {};
+  int lateral_axis = 2;
+  std::string digest = {};
+};
+
+struct Survey {
+  std::vector<CaseFingerprint> cases;  // in the data set's order
+  std::vector<std::string> problems;
+};
+
+// Reads every file of the data set, and so finds every problem in one pass.
+Survey survey(const segmentation::Dataset& dataset, const segmentation::ReadingRules& rules);
+
+// Of all that preprocessing reads.
+std::string digest_of(const segmentation::Case& scan);
+
+// How many cases are read or preprocessed at once. Each holds a few copies of its volume.
+int case_threads();
+
+}  // namespace ingot::unet

@@ -1,0 +1,199 @@
+#include "models/unet/preprocess.h"
+
+#include "kernels/patches.h"
+
+namespace ingot::unet {
+namespace {
+
+using kernels::kOutsideLabel;
+using segmentation::Resizing;
+
+// Calls visit(index in the transposed crop, index in the whole volume) for every voxel of the box.
+void for_box(const Index3& whole, const Box& box, const Preprocessing& plan, const auto& visit) {
+  const Index3 size = plan.transposed(box.size);
+  const auto step =
+      plan.transposed(std::array<int64_t, 3>{int64_t{whole[1]} * whole[2], whole[2], 1});
+  const int64_t first = flatten(box.first, whole);
+  int64_t i = 0;
+  for (int d = 0; d < size[0]; ++d) {
+    for (int h = 0; h < size[1]; ++h) {
+      for (int w = 0; w < size[2]; ++w) visit(i++, first + d * step[0] + h * step[1] + w * step[2]);
+    }
+  }
+}
+
+// The zeros that a path of zeros connects to the border. Zeros inside the body are holes, and count
+// as inside.
+std::vector<bool> flood_from_border(std::vector<bool> zero, const Index3& size) {
+  std::vector<bool> reached(zero.size());
+  std::vector<int32_t> front;
+  const auto reach = [&](const Index3& at) {
+    if (!contains(size, at)) return;
+    const int64_t voxel = flatten(at, size);
+    if (!zero[voxel] || reached[voxel]) return;
+    reached[voxel] = true;
+    front.push_back(int32_t(voxel));
+  };
+  for (int d = 0; d < size[0]; ++d) {
+    for (int h = 0; h < size[1]; ++h) {
+      const bool on_face = d == 0 || h == 0 || d == size[0] - 1 || h == size[1] - 1;
+      for (int w = 0; w < size[2]; w += on_face ? 1 : std::max(size[2] - 1, 1)) reach({d, h, w});
+    }
+  }
+  while (!front.empty()) {
+    for (const int32_t voxel : std::exchange(front, {})) {
+      for (int side = 0; side < 6; ++side) {
+        Index3 next = unflatten(voxel, size);
+        next[side / 2] += side % 2 * 2 - 1;
+        reach(next);
+      }
+    }
+  }
+  return reached;
+}
+
+std::vector<int16_t> cropped_labels(const Volume& image, const Box& box,
+                                    std::span<const int16_t> labels, const Preprocessing& plan) {
+  const Index3& whole = image.geometry().size;
+  std::vector<bool> zero(volume(box.size), true);
+  for (int channel = 0; channel < image.channels; ++channel) {
+    const auto values = image.channel(channel);
+    for_box(whole, box, plan, [&](int64_t i, int64_t at) { zero[i] = zero[i] && values[at] == 0; });
+  }
+  const std::vector<bool> outside = flood_from_border(std::move(zero), plan.transposed(box.size));
+  std::vector<int16_t> cropped(outside.size());
+  for_box(whole, box, plan, [&](int64_t i, int64_t at) {
+    const int16_t label = labels.empty() ? int16_t{0} : labels[at];
+    cropped[i] = label == 0 && outside[i] ? kOutsideLabel : label;
+  });
+  return cropped;
+}
+
+void z_score(std::span<float> values, std::span<const int16_t> labels, bool masked) {
+  const auto for_inside = [&](const auto& visit) {
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (!masked || labels[i] != kOutsideLabel) visit(values[i]);
+    }
+  };
+  double count = 0;
+  double sum = 0;
+  double squares = 0;
+  for_inside([&](float value) { sum += value, ++count; });
+  const double mean = sum / count;
+  for_inside([&](float value) { squares += (value - mean) * (value - mean); });
+  const double deviation = std::max(std::sqrt(squares / count), 1e-8);
+  for_inside([&](float& value) { value = float((value - mean) / deviation); });
+}
+
+void normalise(std::span<float> values, std::span<const int16_t> labels,
+               const Normalisation& rule) {
+  const auto apply = [&](double offset, double divisor, double lowest = -HUGE_VAL,
+                         double highest = HUGE_VAL) {
+    for (float& value : values) {
+      value = float((std::min(std::max<double>(value, lowest), highest) - offset) /
+                    std::max(divisor, 1e-8));
+    }
+  };
+  switch (rule.scheme) {
+    case Normalisation::Scheme::z_score:
+      return z_score(values, labels, rule.masked);
+    case Normalisation::Scheme::ct:
+      return apply(rule.mean, rule.deviation, rule.lowest, rule.highest);
+    case Normalisation::Scheme::none:
+      return;
+    case Normalisation::Scheme::rescale_to_0_1: {
+      const auto [lowest, highest] = std::ranges::minmax(values);
+      return apply(lowest, double{highest} - lowest);
+    }
+    case Normalisation::Scheme::rgb_to_0_1:
+      return apply(0, 255);
+  }
+}
+
+}  // namespace
+
+Box nonzero_box(const Volume& image) {
+  const Index3& size = image.geometry().size;
+  Index3 first = size;
+  Index3 last{};
+  for (int64_t row = 0; row < int64_t{image.channels} * size[0] * size[1]; ++row) {
+    const auto values = std::span(image.voxels).subspan(row * size[2], size[2]);
+    const auto nonzero = [](float value) { return value != 0; };
+    const int start = int(std::ranges::find_if(values, nonzero) - values.begin());
+    if (start == size[2]) continue;
+    const int end = int(values.rend() - std::find_if(values.rbegin(), values.rend(), nonzero));
+    const int d = int(row / size[1] % size[0]);
+    const int h = int(row % size[1]);
+    first = {std::min(first[0], d), std::min(first[1], h), std::min(first[2], start)};
+    last = {std::max(last[0], d), std::max(last[1], h), std::max(last[2], end - 1)};
+  }
+  if (first == size) return {{}, size};
+  return {first, {last[0] - first[0] + 1, last[1] - first[1] + 1, last[2] - first[2] + 1}};
+}
+
+Resizing resizing_for(const Index3& size, const Vector3& spacing, const Preprocessing& plan) {
+  const Vector3 source = plan.transposed(spacing);
+  Resizing resizing{plan.transposed(size), {}, segmentation::coarse_axis(source, plan.spacing)};
+  Vector3 to;
+  for (int a = 0; a < 3; ++a)
+    to[a] = std::max(std::nearbyint(source[a] / plan.spacing[a] * resizing.from[a]), 1.0);
+  if (to[0] * to[1] * to[2] > double(kMostVoxels)) {
+    refuse(
+        "going from its spacing of {:.4g} mm to {:.4g} mm gives {} voxels, past the limit of {}. "
+        "Check the "
+        "spacing in its header",
+        fmt::join(source, "x"), fmt::join(plan.spacing, "x"), fmt::join(to, "x"), kMostVoxels);
+  }
+  resizing.to = {int(to[0]), int(to[1]), int(to[2])};
+  return resizing;
+}
+
+Preprocessed preprocess(const Volume& image, const Box& box, std::span<const int16_t> labels,
+                        const Preprocessing& plan) {
+  const Resizing resizing = resizing_for(box.size, image.geometry().spacing, plan);
+  const auto [d, h, w] = resizing.to;
+  const bool needs_mask =
+      !labels.empty() || std::ranges::any_of(plan.channels, &Normalisation::masked);
+  const auto cropped =
+      needs_mask ? cropped_labels(image, box, labels, plan) : std::vector<int16_t>{};
+
+  Preprocessed result{HostTensor(DType::f32, {image.channels, d, h, w}), {}};
+  std::vector<float> values(volume(box.size));
+  for (int channel = 0; channel < image.channels; ++channel) {
+    const auto source = image.channel(channel);
+    for_box(image.geometry().size, box, plan,
+            [&](int64_t i, int64_t at) { values[i] = source[at]; });
+    normalise(values, cropped, plan.channels.at(channel));
+    std::ranges::copy(resize_cubic(values, resizing),
+                      result.image.values<float>().begin() + channel * volume(resizing.to));
+  }
+  if (!labels.empty()) result.labels = HostTensor::of(resize_labels(cropped, resizing), {d, h, w});
+  return result;
+}
+
+std::vector<uint16_t> mask_from_logits(const HostTensor& logits, const Geometry& geometry,
+                                       const Box& box, const Preprocessing& plan,
+                                       const segmentation::LabelScheme& scheme) {
+  const Resizing forward = resizing_for(box.size, geometry.spacing, plan);
+  const Resizing back{forward.to, forward.from,
+                      segmentation::coarse_axis(plan.spacing, plan.transposed(geometry.spacing))};
+  const bool regions = scheme.targets.regions;
+  std::vector<uint16_t> mask(volume(geometry.size));
+  std::vector<float> to_beat(volume(box.size), regions ? 0 : -INFINITY);
+  for (int output = 0; output < scheme.targets.outputs(); ++output) {
+    const auto plane =
+        logits.values<float>().subspan(output * volume(back.from), volume(back.from));
+    const std::vector<float> resized = resize_linear(plane, back);
+    const auto value = uint16_t(regions ? scheme.painted_values[output] : scheme.values[output]);
+    for_box(geometry.size, box, plan, [&](int64_t i, int64_t at) {
+      if (std::isnan(resized[i]))
+        refuse("the network gave NaN for it. Check that its values are like those in training");
+      if (resized[i] <= to_beat[i]) return;
+      mask[at] = value;
+      if (!regions) to_beat[i] = resized[i];
+    });
+  }
+  return mask;
+}
+
+}  // namespace ingot::unet

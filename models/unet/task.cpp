@@ -1,0 +1,158 @@
+#include "models/unet/task.h"
+
+#include "io/console.h"
+#include "models/optimizer_settings.h"
+#include "models/segmentation/scoring.h"
+#include "models/unet/network.h"
+#include "models/unet/predictor.h"
+#include "models/unet/trainer.h"
+
+namespace ingot::unet {
+namespace {
+
+Augmentation augmentation_of(const Settings& settings) {
+  const auto chance = [&](const std::string& name) {
+    return float(settings.number("augmentation." + name, 0, 1));
+  };
+  return {chance("rotation"),       chance("scale"),          chance("noise"),
+          chance("blur"),           chance("gain"),           chance("contrast"),
+          chance("low_resolution"), chance("inverted_gamma"), chance("gamma")};
+}
+
+class UnetTask final : public Task {
+ public:
+  UnetTask(const TrainingOptions& options, const PlannedData& data, const Mirroring& mirroring,
+           const fs::path& cache, Runtime& runtime)
+      : options_(options),
+        description_(data.description),
+        data_digest_(data.digest()),
+        trainer_(description_.plan, data.rules.channels, targets(), options.optimizer, runtime),
+        validation_step_(*runtime.device, {DType::i64, {1}}) {
+    trainer_.store.initialise(options.seed);
+    const StoredData stored = store_data(data, cache, *runtime.device);
+    const Plan& plan = description_.plan;
+    Sampling sampling{options.seed,           plan.batch, plan.patch,   options.foreground_share,
+                      mirroring.pairs.labels, {},         runtime.dtype};
+    for (const Normalisation& channel : plan.preprocessing.channels)
+      sampling.masked_channels.push_back(channel.masked);
+    options_.augmentation.mirror_axes = mirroring.axes;
+    batch_ = std::make_unique<Program>(batch_graph(stored, sampling), runtime);
+    validation_ = std::make_unique<Program>(validation_graph(stored, sampling), runtime);
+  }
+
+  Optimizer& optimizer() override { return trainer_.optimizer; }
+  int64_t total_steps() const override { return options_.steps; }
+  int64_t steps_per_epoch() const override { return options_.steps_per_epoch; }
+  void prepare_batch() override { batch_->run(); }
+  void train_step() override { trainer_.step->run(); }
+
+  // Upstream's pseudo-Dice: from counts pooled over random patches of the held-out cases.
+  Json end_epoch(int64_t steps_done) override {
+    if (options_.validation_batches == 0) return Json::object();
+    const int outputs = targets().outputs();
+    std::vector<segmentation::Overlap> pooled(outputs);
+    double loss = 0;
+    for (int i = 0; i < options_.validation_batches; ++i) {
+      const int64_t epoch = (steps_done - 1) / options_.steps_per_epoch;
+      validation_step_.upload(HostTensor::of<int64_t>({epoch * options_.validation_batches + i}));
+      validation_->run();
+      loss += validation_loss_.download().values<float>()[0] / double(options_.validation_batches);
+      const HostTensor counts = validation_counts_.download();
+      for (auto rest = counts.values<float>(); !rest.empty();
+           rest = rest.subspan(size_t{3} * outputs)) {
+        for (int c = 0; c < outputs; ++c) {
+          pooled[c].both += rest[c];
+          pooled[c].predicted += rest[outputs + c];
+          pooled[c].labelled += rest[2 * outputs + c];
+        }
+      }
+    }
+
+    Json figures{{"validation_loss", loss}, {"pseudo_dice", nullptr}};
+    std::vector<double> dice;
+    for (int c = targets().first_foreground_output(); c < outputs; ++c) {
+      figures["pseudo_dice/" + description_.scheme.output_names[c]] =
+          dice.emplace_back(pooled[c].dice());
+    }
+    figures["pseudo_dice"] = segmentation::mean_of_defined(dice);
+    return figures;
+  }
+
+  bool holds_cases_out() const override { return !description_.held_out.empty(); }
+  Model model() const override { return {trainer_.store.save(), description_.to_json()}; }
+  Model checkpoint() const override {
+    Model result = model();
+    result.training_state["data_digest"] = data_digest_;
+    return result;
+  }
+  void restore(const Model& checkpoint) override {
+    if (checkpoint.training_state.at("data_digest") != data_digest_) {
+      refuse(
+          "it was trained on other data, or another split of it. Give the same --data, or start a "
+          "new run");
+    }
+    trainer_.store.load(checkpoint.weights);
+  }
+
+ private:
+  const Targets& targets() const { return description_.scheme.targets; }
+
+  Graph batch_graph(const StoredData& data, const Sampling& sampling) const {
+    Graph graph;
+    const Batch batch =
+        training_batch(data.store, data.training, graph.read(trainer_.optimizer.step_counter()),
+                       sampling, options_.augmentation);
+    graph.write(batch.image, trainer_.image);
+    graph.write(batch.labels, trainer_.labels);
+    return graph;
+  }
+
+  Graph validation_graph(const StoredData& data, const Sampling& sampling) {
+    Graph graph;
+    const Plan& plan = description_.plan;
+    const Batch batch =
+        validation_batch(data.store, data.validation, graph.read(validation_step_), sampling);
+    const auto heads =
+        network(Scope(graph, trainer_.store), batch.image, plan.stages, targets().outputs());
+    validation_loss_ =
+        graph.output(deep_supervision_loss(heads, batch.labels, targets(), plan.batch_dice));
+    validation_counts_ = graph.output(overlap_counts(heads.front(), batch.labels, targets()));
+    return graph;
+  }
+
+  TrainingOptions options_;
+  Description description_;
+  std::string data_digest_;
+  Trainer trainer_;
+  Variable validation_step_, validation_loss_, validation_counts_;
+  std::unique_ptr<Program> batch_, validation_;
+};
+
+}  // namespace
+
+TrainingOptions::TrainingOptions(const Settings& settings)
+    : seed(seed_of(settings)),
+      steps(settings.integer("steps", 1, INT32_MAX)),
+      steps_per_epoch(settings.integer("steps_per_epoch", 1, INT32_MAX)),
+      validation_batches(int(settings.integer("validation_batches", 0, 100'000))),
+      foreground_share(settings.number("augmentation.foreground_share", 0, 1)),
+      augmentation(augmentation_of(settings)),
+      optimizer(optimizer_options(settings, steps)) {
+  static_cast<void>(PredictionOptions(settings));  // or a bad one would show only after training
+}
+
+std::unique_ptr<Task> make_task(const Settings& settings, const DataSource& source,
+                                Runtime& runtime) {
+  const TrainingOptions options(settings);
+  const PlannedData data = plan_data(settings, source.folder);
+  refuse_problems(source.folder, data.problems);
+  const Mirroring mirroring(settings, data.description);
+  warn_of_unpaired_sides(mirroring, data.description.scheme);
+  const Plan& plan = data.description.plan;
+  note("{} cases to train on, {} held out; batches of {} patches of {} at {:.3g} mm; {} stages",
+       data.fold.training.size(), data.description.held_out.size(), plan.batch,
+       fmt::join(plan.patch, "x"), fmt::join(plan.preprocessing.spacing, "x"), plan.stages.size());
+  return std::make_unique<UnetTask>(options, data, mirroring, source.cache, runtime);
+}
+
+}  // namespace ingot::unet

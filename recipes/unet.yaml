@@ -1,0 +1,67 @@
+# nnU-Net v2's 3d_fullres, as published. docs/configuration.md explains each key.
+recipe: unet
+family: unet
+seed: 0
+fold: 0
+steps: 250000
+steps_per_epoch: 250
+batch_size: auto
+validation_batches: 50
+
+plan:
+  memory_gb: 8
+  features: auto
+  spacing: auto
+  patch: auto
+  batch_dice: auto
+
+optimizer:
+  method: sgd
+  learning_rate: 0.01
+  momentum: 0.99
+  nesterov: true
+  betas: [0.9, 0.999]
+  epsilon: 1.0e-8
+  weight_decay: 3.0e-5
+  decay_vectors: true
+  clip_norm: 12
+
+schedule:
+  curve: polynomial
+  power: 0.9
+  levels: 1000
+  warmup: 0
+  final_rate: 0
+  milestones: []
+  factor: 0.1
+
+augmentation:
+  foreground_share: 0.33
+  rotation: 0.2
+  scale: 0.2
+  noise: 0.1
+  blur: 0.2
+  gain: 0.15
+  contrast: 0.15
+  low_resolution: 0.25
+  inverted_gamma: 0.1
+  gamma: 0.3
+  mirror_axes: [z, y, x]
+  mirror_pairs: []
+
+data:
+  ignore_header_mismatch: false
+  resample_sheared: false
+
+prediction:
+  mirror: true
+  window_step: 0.5
+
+run:
+  precision: auto
+  deterministic: false
+  threads: auto
+  workspace_mb: 512
+  log_every: 50
+  checkpoint_seconds: 300
+  most_skipped_steps: 50
