@@ -1,0 +1,32 @@
+// What the command line asked for.
+#pragma once
+
+#include <optional>
+
+#include "io/files.h"
+
+namespace ingot {
+
+struct Arguments {
+  std::string recipe;
+  fs::path config;
+  fs::path model;
+  std::vector<fs::path> inputs;
+  fs::path data;
+  fs::path out;
+  fs::path cache;
+  std::string devices;
+  std::vector<std::string> assignments;  // KEY=VALUE
+  std::optional<std::string> steps;      // these two are parsed as settings are
+  std::optional<std::string> seed;
+  std::string split = "all";
+  std::vector<int64_t> shape;
+  std::optional<int> classes;
+  bool resume = false;
+  bool deterministic = false;
+  bool overwrite = false;
+  bool json = false;
+  bool profile = false;
+};
+
+}  // namespace ingot

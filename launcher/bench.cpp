@@ -1,0 +1,97 @@
+#include "engine/device_rates.h"
+#include "io/text.h"
+#include "launcher/commands.h"
+#include "launcher/devices.h"
+#include "launcher/recipes.h"
+#include "launcher/results.h"
+
+namespace ingot {
+namespace {
+
+constexpr double kTimingSeconds = 5;
+
+// Worst gap to the floor first.
+Json profile_of(const Program& step, int repeats, const DeviceRates& rates) {
+  std::vector<KernelProfile> kernels = step.profile(repeats);
+  const auto floor = [&](const KernelProfile& k) {
+    return rates.floor_seconds(k.bytes, k.operations);
+  };
+  std::ranges::sort(kernels, {}, [&](const KernelProfile& k) { return floor(k) - k.seconds; });
+  Json rows = Json::array();
+  for (const KernelProfile& k : kernels) {
+    rows.push_back({{"op", k.op},
+                    {"scope", k.scope},
+                    {"result", k.result},
+                    {"plan", k.plan},
+                    {"ms", 1e3 * k.seconds},
+                    {"floor_ms", 1e3 * floor(k)},
+                    {"bytes", int64_t(k.bytes)},
+                    {"operations", int64_t(k.operations)}});
+  }
+  return rows;
+}
+
+std::string as_text(const Json& result) {
+  const auto number = [&](const char* key) { return result.at(key).get<double>(); };
+  std::string text = fmt::format(
+      "{:.3f} ms a step (median of {}, from {:.3f} to {:.3f}), {} at the peak, for {}\n",
+      number("step_ms"), number("timed_steps"), number("fastest_ms"), number("slowest_ms"),
+      format_bytes(number("peak_bytes")), result.at("shape").dump());
+  if (!result.contains("kernels")) return text;
+  text += fmt::format("\nFloors are at {:.0f} GB/s and {:.0f} GFLOP/s, both measured just now.\n\n",
+                      number("bytes_per_second") / 1e9, number("operations_per_second") / 1e9);
+  text += fmt::format("{:>9} {:>9} {:>9} {:>9}  {:<20} {:<24} {:<34} {}\n", "ms", "floor", "MB",
+                      "GFLOP", "op", "result", "scope", "plan");
+  for (const Json& row : result.at("kernels")) {
+    const auto word = [&](const char* key) { return row.at(key).get<std::string>(); };
+    text +=
+        fmt::format("{:9.3f} {:9.3f} {:9.2f} {:9.2f}  {:<20} {:<24} {:<34} {}\n",
+                    row.at("ms").get<double>(), row.at("floor_ms").get<double>(),
+                    row.at("bytes").get<double>() / 1e6, row.at("operations").get<double>() / 1e9,
+                    word("op"), word("result"), word("scope"), word("plan"));
+  }
+  return text;
+}
+
+}  // namespace
+
+void bench(const Arguments& arguments) {
+  const Settings settings = with_changes(recipe_defaults(arguments), arguments);
+  Runtime runtime = open_runtime(arguments, settings);
+  const Workload workload =
+      family_of(settings).make_workload(settings, {arguments.shape, arguments.classes}, runtime);
+  const Program& step = *workload.step;
+  const auto run = [&] { step.run(); };
+
+  const double first = time_runs(*runtime.device, run, 1).front();  // also the warm-up
+  const int repeats = arguments.steps ? int(settings.integer("steps", 1, 100'000))
+                                      : int(std::clamp(kTimingSeconds / first, 3.0, 51.0));
+  const std::vector<double> seconds = time_runs(*runtime.device, run, repeats);
+  // A skipped step leaves out the update, and would flatter the figure.
+  const int64_t done = workload.optimizer->steps_done();
+  const StepRecord last = workload.optimizer->records(done - 1, done).front();
+  if (last.skipped())
+    throw std::runtime_error("the loss or its gradient is not finite, so the timing is void");
+
+  Json result{
+      {"step_ms", 1e3 * seconds[seconds.size() / 2]},
+      {"peak_bytes", workload.persistent_bytes + step.arena_bytes() + step.workspace_bytes()},
+      {"device", runtime.device->description()},
+      {"precision", precision_name(runtime.dtype)},
+      {"timed_steps", repeats},
+      {"fastest_ms", 1e3 * seconds.front()},
+      {"slowest_ms", 1e3 * seconds.back()},
+      {"arena_bytes", step.arena_bytes()},
+      {"workspace_bytes", step.workspace_bytes()},
+      {"loss", last.loss}};
+  result.update(workload.details);
+  if (arguments.profile) {
+    const DeviceRates rates = measure_rates(*runtime.device, runtime.dtype);
+    result.update({{"bytes_per_second", rates.bytes_per_second},
+                   {"operations_per_second", rates.operations_per_second},
+                   {"kernels", profile_of(step, std::clamp(repeats / 3, 1, 7), rates)}});
+  }
+  print_result(arguments.json ? to_json_text(result) + '\n' : as_text(result));
+}
+
+}  // namespace ingot

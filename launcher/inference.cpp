@@ -1,0 +1,74 @@
+// The commands that use a trained model.
+#include "io/console.h"
+#include "launcher/commands.h"
+#include "launcher/devices.h"
+#include "launcher/recipes.h"
+#include "launcher/results.h"
+#include "launcher/run_folder.h"
+
+namespace ingot {
+namespace {
+
+// How the model was run in training does not bind the machine that now uses it.
+Settings inference_settings(const Model& model, const Arguments& arguments) {
+  Json tree = model.settings;
+  if (tree.is_object()) tree.erase("run");
+  const Settings trained = stored_settings(tree, model.source);
+  Settings settings = with_changes(trained, arguments);
+  refuse_changes(trained, settings, {"data.", "prediction.", "run."},
+                 "only the data, prediction and run settings apply to a trained model");
+  return settings;
+}
+
+// Six digits are more than any score is good to.
+Json rounded(Json tree) {
+  if (tree.is_number_float()) return std::round(tree.get<double>() * 1e6) / 1e6;
+  if (tree.is_structured()) {
+    for (Json& part : tree) part = rounded(std::move(part));
+  }
+  return tree;
+}
+
+}  // namespace
+
+void predict(const Arguments& arguments) {
+  const Model model = read_model(model_file(arguments.model));
+  const Settings settings = inference_settings(model, arguments);
+  Runtime runtime = open_runtime(arguments, settings);
+  const std::vector<PredictionJob> jobs = family_of(settings).predict(
+      model, settings, {arguments.inputs, arguments.out, arguments.overwrite}, runtime);
+  make_folder(arguments.out);
+
+  size_t failures = 0;
+  bool only_bad_input = true;
+  Progress progress("case", std::ssize(jobs));
+  for (const PredictionJob& job : jobs) {
+    try {
+      note("{}: wrote {}", job.name, job.run().string());
+    } catch (const std::exception& error) {
+      note("{}: failed: {}", job.name, error.what());
+      ++failures;
+      only_bad_input = only_bad_input && dynamic_cast<const InputError*>(&error);
+    }
+    progress.advance();
+  }
+  if (failures == 0) return;
+  const std::string summary = fmt::format("{} of {} cases failed", failures, jobs.size());
+  if (only_bad_input) throw InputError(summary);
+  throw std::runtime_error(summary);
+}
+
+void evaluate(const Arguments& arguments) {
+  const Model model = read_model(model_file(arguments.model));
+  const Settings settings = inference_settings(model, arguments);
+  Runtime runtime = open_runtime(arguments, settings);
+  const Split split = arguments.split == "val" ? Split::validation : Split::all;
+  Json figures =
+      family_of(settings).evaluate(model, settings, arguments.data, split, runtime).figures;
+  figures["split"] = arguments.split;
+  if (arguments.json) return print_result(to_json_text(figures) + '\n');
+  figures["cases"] = figures["cases"].size();
+  print_result(to_yaml_text(rounded(figures)));
+}
+
+}  // namespace ingot

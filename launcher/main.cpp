@@ -1,0 +1,189 @@
+// The command line, and the exit status.
+#include <CLI/CLI.hpp>
+#include <csignal>
+
+#include "engine/error.h"
+#include "io/console.h"
+#include "kernels/device.h"
+#include "launcher/commands.h"
+#include "launcher/recipes.h"
+
+namespace ingot {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kBadInput = 2;
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "ingot " INGOT_VERSION);
+    app_.require_subcommand(0, 1);
+    app_.footer(
+        "Exit status: 0 on success, 2 for bad input or usage, 1 for any other failure.\n"
+        "Run `ingot COMMAND --help` for a command's options.");
+    add_train();
+    add_predict();
+    add_evaluate();
+    add_check();
+    add_bench();
+  }
+
+  int run(int count, const char* const* words) {
+    try {
+      app_.parse(count, words);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? 0 : kBadInput;
+    }
+    if (!app_.get_subcommands().empty()) return 0;
+    print_line(app_.help());
+    return kBadInput;
+  }
+
+ private:
+  CLI::App& command(const char* name, const char* summary, void (*action)(const Arguments&),
+                    const char* example) {
+    return *app_.add_subcommand(name, summary)->footer(example)->callback([this, action] {
+      action(arguments_);
+    });
+  }
+
+  void add_recipe(CLI::App& to) {
+    to.add_option("RECIPE", arguments_.recipe,
+                  fmt::format("A built-in recipe ({}), or a YAML or JSON file",
+                              fmt::join(recipe_names(), ", ")))
+        ->type_name("");
+    to.add_option("-c,--config,--cfg", arguments_.config,
+                  "A YAML or JSON file of changes to the recipe")
+        ->type_name("FILE");
+    to.add_option("--seed", arguments_.seed, "Seeds the weights, the sampling and the augmentation")
+        ->type_name("N");
+    add_settings(to);
+  }
+  void add_settings(CLI::App& to) {
+    to.add_option("--set", arguments_.assignments,
+                  "Changes one setting, after the file; may be repeated")
+        ->type_name("KEY=VALUE")
+        ->allow_extra_args(false);
+  }
+  void add_model(CLI::App& to) {
+    to.add_option("MODEL", arguments_.model, "A run folder, or a model file")
+        ->required()
+        ->type_name("");
+    add_settings(to);
+  }
+  void add_data(CLI::App& to) {
+    to.add_option("--data", arguments_.data, "The data set's folder, which is only read")
+        ->required()
+        ->type_name("DIR");
+  }
+  void add_device(CLI::App& to) {
+    to.add_option("--devices", arguments_.devices,
+                  "A GPU's number, all, or cpu (default: the first GPU, else the CPU)")
+        ->type_name("DEVICE");
+    to.add_flag("--deterministic", arguments_.deterministic,
+                "Repeats to the bit on a GPU, as the CPU always does");
+    to.add_option("--cache", arguments_.cache,
+                  "For preprocessed cases and GPU plans (default: $XDG_CACHE_HOME/ingot)")
+        ->type_name("DIR");
+  }
+  void add_json(CLI::App& to) { to.add_flag("--json", arguments_.json, "Prints one JSON object"); }
+
+  void add_train() {
+    CLI::App& c = command(
+        "train", "Trains a model, and reports on it", train,
+        "Example: ingot train unet --data Task04_Hippocampus --out runs/first --steps 2000");
+    add_recipe(c);
+    add_data(c);
+    c.add_option("--out", arguments_.out, "A new or empty folder for the run")
+        ->required()
+        ->type_name("RUN");
+    c.add_option("--steps", arguments_.steps, "The run's length; the schedule is fitted to it")
+        ->type_name("N");
+    c.add_flag("--resume", arguments_.resume, "Goes on from the run's last checkpoint");
+    add_device(c);
+  }
+  void add_predict() {
+    CLI::App& c = command("predict", "Writes a mask for each scan", predict,
+                          "Example: ingot predict runs/first imagesTs --out masks");
+    add_model(c);
+    c.add_option("INPUT", arguments_.inputs, "Files, or folders of them")
+        ->required()
+        ->type_name("");
+    c.add_option("--out", arguments_.out, "The folder for the masks")->required()->type_name("DIR");
+    c.add_flag("--overwrite", arguments_.overwrite, "Replaces masks that exist already");
+    add_device(c);
+  }
+  void add_evaluate() {
+    CLI::App& c =
+        command("evaluate", "Scores a model on labelled data", evaluate,
+                "Example: ingot evaluate runs/first --data Task04_Hippocampus --split val --json");
+    add_model(c);
+    add_data(c);
+    c.add_option("--split", arguments_.split,
+                 "Every case (the default), or those that the run held out")
+        ->transform(CLI::IsMember({"all", "val"}, CLI::ignore_case));
+    add_json(c);
+    add_device(c);
+  }
+  void add_check() {
+    CLI::App& c =
+        command("check", "Lists every problem in a data set, or the plan that training would use",
+                check, "Example: ingot check unet --data Task04_Hippocampus");
+    add_recipe(c);
+    add_data(c);
+    c.add_option("--steps", arguments_.steps, "The run's length")->type_name("N");
+    add_json(c);
+    add_device(c);
+    // So that a training command can be checked as it stands.
+    for (const char* unused : {"--devices", "--deterministic", "--cache"})
+      c.get_option(unused)->group("");
+  }
+  void add_bench() {
+    CLI::App& c = command("bench", "Times a whole training step on random data", bench,
+                          "Example: ingot bench unet --shape 9,1,40,56,40 --classes 3 --profile");
+    add_recipe(c);
+    c.add_option("--shape", arguments_.shape, "The input, as batch,channels,depth,height,width")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->type_name("N,C,D,H,W");
+    c.add_option("--classes", arguments_.classes, "With the background (default: 4)")
+        ->check(CLI::Range(2, 1024));
+    c.add_option("--steps", arguments_.steps,
+                 "How many to time (default: five seconds' worth, from 3 to 51)")
+        ->type_name("N");
+    c.add_flag("--profile", arguments_.profile,
+               "Lists each kernel beside its floor, worst gap first");
+    add_json(c);
+    add_device(c);
+  }
+
+  CLI::App app_{"Ingot trains vision networks on raw CUDA, or on the CPU.", "ingot"};
+  Arguments arguments_;
+};
+
+}  // namespace
+}  // namespace ingot
+
+int main(int count, char** words) {
+  // Either would end the program on the spot. As errors, they leave a message and no partial file.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  const auto fail = [](int status, const std::string& message) {
+    ingot::print_line("error: " + message);
+    return status;
+  };
+  try {
+    return ingot::CommandLine().run(count, words);
+  } catch (const ingot::InputError& error) {
+    return fail(ingot::kBadInput, error.what());
+  } catch (const ingot::OutOfMemory& error) {
+    return fail(ingot::kFailure,
+                std::string(error.what()) +
+                    ". Lower the batch size or plan.memory_gb, or free some memory");
+  } catch (const std::bad_alloc&) {
+    return fail(ingot::kFailure, "the host is out of memory");
+  } catch (const std::exception& error) {
+    return fail(ingot::kFailure, error.what());
+  }
+}

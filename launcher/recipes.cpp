@@ -1,0 +1,121 @@
+#include "launcher/recipes.h"
+
+#include "io/text.h"
+#include "launcher/builtin_recipes.h"
+
+namespace ingot {
+namespace {
+
+const std::string* builtin_text(const std::string& name) {
+  const auto found = builtin_recipes().find(lowercase(name));
+  return found == builtin_recipes().end() ? nullptr : &found->second;
+}
+
+// A recipe with a `base` holds only its differences from that one.
+Settings builtin(const std::string& name) {
+  const std::string* text = builtin_text(name);
+  if (!text) {
+    refuse("\"{}\" is neither a recipe nor a file. The nearest recipe is \"{}\", of {}", name,
+           nearest_name(name, recipe_names()), fmt::join(recipe_names(), ", "));
+  }
+  Json tree = parse_yaml(*text, name);
+  if (!tree.contains("base")) return Settings(tree);
+  Settings settings = builtin(tree["base"].get<std::string>());
+  tree.erase("base");
+  settings.override_with(tree, "the recipe");
+  return settings;
+}
+
+// A file that names neither its recipe nor its family changes the U-Net.
+std::string recipe_in(const Json& tree) {
+  for (const char* key : {"recipe", "family"}) {
+    const Json* name = find_member(tree, key);
+    if (name && name->is_string()) return name->get<std::string>();
+  }
+  return "unet";
+}
+
+bool recipe_is_file(const Arguments& arguments) {
+  return !builtin_text(arguments.recipe) && fs::is_regular_file(arguments.recipe);
+}
+
+fs::path config_file(const Arguments& arguments) {
+  if (!recipe_is_file(arguments)) return arguments.config;
+  if (!arguments.config.empty())
+    refuse("there are two configuration files. Give a recipe's name with -c, or one file");
+  return arguments.recipe;
+}
+
+void assign(Settings& settings, const std::string& key, const std::string& value,
+            const std::string& source) {
+  settings.override_with(Json::object({{key, parse_yaml(value, source)}}), source);
+}
+
+}  // namespace
+
+std::vector<std::string> recipe_names() {
+  std::vector<std::string> names;
+  for (const auto& [name, text] : builtin_recipes()) names.push_back(name);
+  return names;
+}
+
+Settings recipe_defaults(const Arguments& arguments) {
+  if (!arguments.recipe.empty() && !recipe_is_file(arguments)) return builtin(arguments.recipe);
+  const fs::path file = config_file(arguments);
+  if (file.empty())
+    refuse("no recipe is given. Name one of {}, or a YAML or JSON file",
+           fmt::join(recipe_names(), ", "));
+  const std::string name = recipe_in(read_document(file));
+  return about(file, [&] { return builtin(name); });
+}
+
+Settings with_changes(Settings settings, const Arguments& arguments) {
+  const Json identity{{"recipe", settings.raw("recipe")}, {"family", settings.raw("family")}};
+  if (const fs::path file = config_file(arguments); !file.empty())
+    settings.override_with(read_document(file), file);
+  for (const std::string& assignment : arguments.assignments) {
+    const size_t equals = assignment.find('=');
+    if (equals == std::string::npos)
+      refuse("--set {}: has no value. Write --set KEY=VALUE", assignment);
+    assign(settings, assignment.substr(0, equals), assignment.substr(equals + 1), "--set");
+  }
+  if (arguments.steps) assign(settings, "steps", *arguments.steps, "--steps");
+  if (arguments.seed) assign(settings, "seed", *arguments.seed, "--seed");
+  if (arguments.deterministic) assign(settings, "run.deterministic", "true", "--deterministic");
+
+  for (const auto& [key, name] : identity.items()) settings.choice(key, {name.get<std::string>()});
+  settings.override_with(identity, "the recipe");  // in its own spelling
+  return settings;
+}
+
+Settings stored_settings(const Json& tree, const std::string& source) {
+  if (!find_member(tree, "family"))
+    refuse("{}: does not hold a run's settings. Check the path", source);
+  Settings settings = about(source, [&] { return builtin(recipe_in(tree)); });
+  settings.override_with(tree, source);
+  settings.choice("recipe", recipe_names());
+  settings.choice("family", recipe_names());
+  return settings;
+}
+
+void refuse_changes(const Settings& before, const Settings& after,
+                    const std::vector<std::string>& free, const std::string& reason) {
+  std::vector<std::string> changes;
+  for (const std::string& key : before.keys()) {
+    const auto frees_it = [&](const std::string& start) {
+      return start.ends_with('.') ? key.starts_with(start) : key == start;
+    };
+    if (before.raw(key) == after.raw(key) || std::ranges::any_of(free, frees_it)) continue;
+    changes.push_back(fmt::format("{} from {} to {}", key, to_json_text(before.raw(key)),
+                                  to_json_text(after.raw(key))));
+  }
+  if (!changes.empty())
+    refuse("{}, but this changes {}. Leave that as it was, or train a new run", reason,
+           short_list(changes));
+}
+
+const Family& family_of(const Settings& settings) {
+  return family_named(settings.raw("family").get<std::string>());
+}
+
+}  // namespace ingot

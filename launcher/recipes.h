@@ -1,0 +1,25 @@
+// From a recipe's name, a file and flags to the settings of a command.
+#pragma once
+
+#include "io/settings.h"
+#include "launcher/arguments.h"
+#include "models/family.h"
+
+namespace ingot {
+
+std::vector<std::string> recipe_names();
+
+// The built-in recipe that the arguments name, with no changes.
+Settings recipe_defaults(const Arguments& arguments);
+// Applies the configuration file, and then the flags.
+Settings with_changes(Settings settings, const Arguments& arguments);
+// Those that a model was trained with, over today's defaults for any that it lacks.
+Settings stored_settings(const Json& tree, const std::string& source);
+
+// Refuses any difference between the two, but for keys that start with one of `free`.
+void refuse_changes(const Settings& before, const Settings& after,
+                    const std::vector<std::string>& free, const std::string& reason);
+
+const Family& family_of(const Settings& settings);
+
+}  // namespace ingot

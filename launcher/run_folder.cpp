@@ -1,0 +1,46 @@
+#include "launcher/run_folder.h"
+
+#include <fcntl.h>
+
+#include "engine/error.h"
+
+namespace ingot {
+
+RunFolder::RunFolder(fs::path path, bool resume)
+    : path_(std::move(path)), made_here_(!fs::exists(path_)) {
+  make_folder(path_);
+  if (!lock_.emplace(path_, O_RDONLY).try_lock()) {
+    refuse("{}: another run is writing to it. Wait for that, or choose another --out",
+           path_.string());
+  }
+  if (!resume && !visible_entries(path_).empty()) {
+    refuse("{}: is not empty. Pass --resume to go on with the run in it, or choose another --out",
+           path_.string());
+  }
+  if (!fs::exists(checkpoint())) {
+    const bool foreign_log = !fs::exists(config()) && fs::exists(path_ / "metrics.jsonl");
+    if (fs::exists(model()) || fs::exists(report()) || foreign_log) {
+      refuse("{}: holds results but no {} to resume from. Choose another --out", path_.string(),
+             kCheckpoint);
+    }
+  }
+  remove_partial_files(path_);
+}
+
+RunFolder::~RunFolder() {
+  std::error_code not_empty;
+  if (made_here_) fs::remove(path_, not_empty);
+}
+
+fs::path model_file(const fs::path& path) {
+  if (!fs::is_directory(path)) return path;
+  if (fs::exists(path / RunFolder::kModel)) return path / RunFolder::kModel;
+  if (fs::exists(path / RunFolder::kCheckpoint)) {
+    refuse("{}: its training has not finished. Finish it with --resume, or name {} as the model",
+           path.string(), (path / RunFolder::kCheckpoint).string());
+  }
+  refuse("{}: holds no {}. Give a folder that `ingot train` wrote", path.string(),
+         RunFolder::kModel);
+}
+
+}  // namespace ingot

@@ -1,0 +1,37 @@
+// The folder that a training run writes, held by one process at a time.
+#pragma once
+
+#include <optional>
+
+#include "io/files.h"
+
+namespace ingot {
+
+class RunFolder {
+ public:
+  static constexpr const char* kModel = "model.safetensors";
+  static constexpr const char* kCheckpoint = "last.safetensors";
+
+  // Refuses a folder where the run would overwrite anything but its own earlier state.
+  RunFolder(fs::path path, bool resume);
+  RunFolder(const RunFolder&) = delete;
+  RunFolder& operator=(const RunFolder&) = delete;
+  // Removes the folder if it was made here and is still empty.
+  ~RunFolder();
+
+  const fs::path& path() const { return path_; }
+  fs::path config() const { return path_ / "config.yaml"; }
+  fs::path checkpoint() const { return path_ / kCheckpoint; }
+  fs::path model() const { return path_ / kModel; }
+  fs::path report() const { return path_ / "report.html"; }
+
+ private:
+  fs::path path_;
+  bool made_here_;
+  std::optional<File> lock_;
+};
+
+// A model file, or the one in a run folder.
+fs::path model_file(const fs::path& path);
+
+}  // namespace ingot

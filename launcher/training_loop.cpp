@@ -1,0 +1,163 @@
+#include "launcher/training_loop.h"
+
+#include "io/console.h"
+#include "launcher/stop_request.h"
+
+namespace ingot {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// Steps are enqueued in bursts, and the host waits only at the end of each. This bounds how long a
+// signal goes unanswered.
+constexpr double kBurstSeconds = 0.25;
+constexpr const char* kOptimizerPrefix = "optimizer.";
+constexpr const char* kDivergenceCure =
+    "Lower optimizer.learning_rate, or look for extreme values in the images. The last checkpoint "
+    "is untouched";
+
+double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+bool all_finite(const NamedTensors& tensors) {
+  return std::ranges::all_of(tensors, [](const auto& entry) {
+    const HostTensor& tensor = entry.second;
+    return tensor.dtype() != DType::f32 ||
+           std::ranges::all_of(tensor.values<float>(),
+                               [](float value) { return std::isfinite(value); });
+  });
+}
+
+}  // namespace
+
+LoopOptions::LoopOptions(const Settings& settings)
+    : log_every(settings.integer("run.log_every", 1, INT32_MAX)),
+      checkpoint_seconds(settings.number("run.checkpoint_seconds", 0, 1e9)),
+      most_skipped_steps(settings.integer("run.most_skipped_steps", 1, INT32_MAX)) {}
+
+TrainingLoop::TrainingLoop(Task& task, Device& device, const LoopOptions& options, Json settings,
+                           fs::path checkpoint)
+    : task_(task),
+      options_(options),
+      settings_(std::move(settings)),
+      checkpoint_(std::move(checkpoint)),
+      batch_watch_(device.stopwatch()),
+      step_watch_(device.stopwatch()) {}
+
+void TrainingLoop::restore(const Model& checkpoint) {
+  blaming(checkpoint, [&] {
+    task_.optimizer().load(under_prefix(checkpoint.training_tensors, kOptimizerPrefix));
+    task_.restore(checkpoint);
+    const Json& tally = checkpoint.training_state.at("tally");
+    tally_ = {tally.at("loss"), tally.at("gradient_norm"), tally.at("steps"), tally.at("skipped"),
+              tally.at("skipped_in_a_row")};
+  });
+  step_ = task_.optimizer().steps_done();
+}
+
+bool TrainingLoop::run(MetricsLog& log) {
+  const StopRequest stop;
+  const int64_t total = task_.total_steps();
+  Progress progress("step", total, step_);
+  auto saved_at = Clock::now();
+  while (step_ < total) {
+    const int64_t first = step_;
+    run_burst(burst_end());
+    const bool epoch_ended = step_ % task_.steps_per_epoch() == 0 || step_ == total;
+    if (epoch_ended || step_ % options_.log_every == 0) {
+      Json figures = take_figures();
+      if (epoch_ended) figures.update(task_.end_epoch(step_));
+      log.add(step_, figures);
+    }
+    progress.advance(step_ - first, fmt::format("loss {:.4f}", latest_.loss));
+
+    const bool stopping = bool(stop);
+    if (step_ == total || stopping || seconds_since(saved_at) >= options_.checkpoint_seconds) {
+      save(log);
+      saved_at = Clock::now();
+    }
+    if (stopping) break;
+  }
+  return step_ == total;
+}
+
+int64_t TrainingLoop::burst_end() const {
+  return std::min({step_ + burst_, task_.total_steps(), round_up(step_ + 1, options_.log_every),
+                   round_up(step_ + 1, task_.steps_per_epoch())});
+}
+
+void TrainingLoop::run_burst(int64_t end) {
+  const auto start = Clock::now();
+  for (int64_t step = step_; step < end - 1; ++step) {
+    task_.prepare_batch();
+    task_.train_step();
+  }
+  batch_watch_->start();
+  task_.prepare_batch();
+  batch_watch_->stop();
+  step_watch_->start();
+  task_.train_step();
+  step_watch_->stop();
+
+  const std::vector<StepRecord> records = task_.optimizer().records(step_, end);
+  const double seconds = seconds_since(start);
+  timing_ = {timing_.wall_seconds + seconds, timing_.steps + std::ssize(records),
+             timing_.batch_seconds + batch_watch_->seconds(),
+             timing_.step_seconds + step_watch_->seconds()};
+  burst_ = int64_t(std::clamp<double>(kBurstSeconds / seconds * double(records.size()), 1,
+                                      Optimizer::kRecordCapacity));
+  for (const StepRecord& record : records) count(record);
+}
+
+void TrainingLoop::count(const StepRecord& record) {
+  ++step_;
+  latest_ = record;
+  if (!record.skipped()) {
+    tally_ = {tally_.loss + record.loss, tally_.gradient_norm + record.gradient_norm,
+              tally_.steps + 1, tally_.skipped, 0};
+    return;
+  }
+  const std::string cause = fmt::format("the loss is {} and the gradient's norm is {}", record.loss,
+                                        record.gradient_norm);
+  if (tally_.skipped++ == 0) warn(fmt::format("step {} is skipped: {}", step_, cause));
+  // A short run must not pass off its untrained weights as a model.
+  if (++tally_.skipped_in_a_row >=
+      std::min(options_.most_skipped_steps, std::max<int64_t>(task_.total_steps() / 2, 1))) {
+    throw std::runtime_error(
+        fmt::format("training stopped at step {}, after {} skipped steps in a row: {}. {}", step_,
+                    tally_.skipped_in_a_row, cause, kDivergenceCure));
+  }
+}
+
+Json TrainingLoop::take_figures() {
+  Json figures{
+      {"loss", tally_.loss / double(tally_.steps)},
+      {"gradient_norm", tally_.gradient_norm / double(tally_.steps)},
+      {"learning_rate", latest_.rate},
+      {"skipped_steps", tally_.skipped},
+      {"steps_per_second", double(timing_.steps) / timing_.wall_seconds},
+      {"data_share", timing_.batch_seconds / (timing_.batch_seconds + timing_.step_seconds)}};
+  tally_ = {.skipped_in_a_row = tally_.skipped_in_a_row};
+  timing_ = {};
+  return figures;
+}
+
+void TrainingLoop::save(const MetricsLog& log) const {
+  Model checkpoint = task_.checkpoint();
+  checkpoint.settings = settings_;
+  checkpoint.training_tensors.merge(with_prefix(task_.optimizer().save(), kOptimizerPrefix));
+  checkpoint.training_state["tally"] = {{"loss", tally_.loss},
+                                        {"gradient_norm", tally_.gradient_norm},
+                                        {"steps", tally_.steps},
+                                        {"skipped", tally_.skipped},
+                                        {"skipped_in_a_row", tally_.skipped_in_a_row}};
+  if (!all_finite(checkpoint.weights) || !all_finite(checkpoint.training_tensors)) {
+    throw std::runtime_error(
+        fmt::format("the weights have overflowed by step {}. {}", step_, kDivergenceCure));
+  }
+  log.sync();
+  write_model(checkpoint_, std::move(checkpoint));
+}
+
+}  // namespace ingot

@@ -1,0 +1,20 @@
+// Synthetic scans, for the demo and the tests: an organ with a lesion in it, in a noisy body.
+#pragma once
+
+#include "io/volume.h"
+
+namespace ingot {
+
+struct Phantom {
+  VolumeHeader header;
+  std::vector<float> image;
+  std::vector<uint16_t> labels;  // 0 background, 1 organ, 2 lesion
+};
+
+// About `size` voxels along each axis. Each index gives another.
+Phantom make_phantom(int index, int size);
+
+// A data set in nnU-Net's layout, with two more scans in imagesTs.
+void write_phantom_dataset(const fs::path& folder, int cases, int size);
+
+}  // namespace ingot
