@@ -1,0 +1,53 @@
+find_package(GTest REQUIRED CONFIG)
+
+# The engine's tests come first, and are all that a sanitized build has.
+ingot_program(ingot_tests
+  engine/augmentation_references.cpp
+  engine/op_table.cpp
+  engine/op_table_test.cpp
+  engine/optimizer_test.cpp
+  engine/passes_test.cpp
+  engine/references.cpp
+  kernels/cuda_device_test.cpp
+  kernels/numbers_test.cpp
+  kernels/thread_pool_test.cpp
+  layers/blocks_test.cpp
+  layers/sampling_test.cpp
+  support/targets.cpp)
+target_link_libraries(ingot_tests PRIVATE ingot_layers GTest::gmock_main ${CMAKE_DL_LIBS})
+# Test code takes far longer to optimise than to run.
+target_compile_options(ingot_tests PRIVATE -Og)
+
+if(NOT INGOT_SANITIZE)
+  target_sources(ingot_tests PRIVATE
+    io/files_test.cpp
+    io/settings_test.cpp
+    io/volume_test.cpp
+    launcher/checkpoints_test.cpp
+    launcher/commands_test.cpp
+    models/dataset_test.cpp
+    models/planner_test.cpp
+    models/preprocess_test.cpp
+    models/unet_oracle_test.cpp
+    models/unet_task_test.cpp
+    support/oracle.cpp
+    support/process.cpp)
+  target_link_libraries(ingot_tests PRIVATE ingot_launcher ingot_tools)
+  add_custom_target(ingot_test_files
+    ${CMAKE_COMMAND} -E copy_directory ${CMAKE_CURRENT_SOURCE_DIR}/files ${PROJECT_BINARY_DIR}/data/test_files)
+  add_dependencies(ingot_tests ingot ingot_test_files)
+endif()
+
+if(INGOT_HAS_CUDA)
+  find_package(Boost REQUIRED CONFIG COMPONENTS context)
+  add_library(ingot_cuda_emulated MODULE
+    emulated_gpu/cublas.cpp
+    emulated_gpu/cudnn.cpp
+    emulated_gpu/own_kernels.cpp
+    emulated_gpu/runtime.cpp
+    emulated_gpu/simt.cpp)
+  target_link_libraries(ingot_cuda_emulated PRIVATE ingot_cuda_host ingot_kernels Boost::context)
+  target_compile_options(ingot_cuda_emulated PRIVATE -ftree-vectorize)
+  target_link_options(ingot_cuda_emulated PRIVATE LINKER:--no-undefined)
+  add_dependencies(ingot_tests ingot_cuda_emulated)
+endif()

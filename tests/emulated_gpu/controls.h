@@ -1,0 +1,23 @@
+// The emulated GPU is the CUDA plug-in's own source, compiled for the CPU, over stand-ins for the
+// CUDA runtime, cuDNN and cuBLASLt. It checks our kernels and our use of those libraries. It says
+// nothing of speed, of races between blocks, or of what the real libraries accept.
+#pragma once
+
+#include <cstddef>
+
+namespace ingot::emulated {
+
+// Exported as `ingot_emulated_controls`.
+struct Controls {
+  size_t cudnn_version = 91900;
+  size_t memory_bytes = size_t{8} << 30;
+  bool last_thread_first = false;  // a missing barrier shows in one of the two orders
+  bool recommends_engines = true;
+
+  int plans_built = 0;
+  int allocations = 0;
+  int graph_launches = 0;
+  int direct_launches = 0;
+};
+
+}  // namespace ingot::emulated

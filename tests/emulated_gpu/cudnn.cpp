@@ -1,0 +1,270 @@
+// A stand-in for cuDNN's graph API. It computes whatever the descriptors say, so a wrong dimension,
+// stride or pointer gives a wrong result.
+#include <cudnn.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "kernels/cpu/convolution.h"
+#include "tests/emulated_gpu/stream.h"
+
+struct cudnnContext {  // NOLINT(readability-identifier-naming)
+  cudaStream_t stream = nullptr;
+  ingot::cpu::ThreadPool pool{0};
+};
+
+namespace ingot::emulated {
+namespace {
+
+struct Engine {
+  float milliseconds;
+  int64_t workspace = 0;
+  std::vector<cudnnBackendNumericalNote_t> notes = {};
+  bool builds = true;
+  bool launches = true;
+};
+
+// The heuristics list all but the last, in this order. The last is the fallback.
+const std::vector<Engine>& engines() {
+  static const std::vector<Engine> list{
+      {.milliseconds = 0.1F, .builds = false},
+      {0.1F, int64_t{1} << 40},
+      {0.1F, 0, {CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS}},
+      {.milliseconds = 0.1F, .launches = false},
+      {2, 0, {CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC, CUDNN_NUMERICAL_NOTE_TENSOR_CORE}},
+      {3, 4096},
+      {1, 512, {CUDNN_NUMERICAL_NOTE_TENSOR_CORE}},
+      {9}};
+  return list;
+}
+
+struct Descriptor {
+  cudnnBackendDescriptorType_t type;
+  std::map<cudnnBackendAttributeName_t, std::vector<int64_t>> values = {};
+  bool final = false;
+
+  int64_t one(cudnnBackendAttributeName_t name) const { return values.at(name).at(0); }
+  Index3 last_three(cudnnBackendAttributeName_t name) const {
+    const auto end = values.at(name).end();
+    return {int(end[-3]), int(end[-2]), int(end[-1])};
+  }
+  const Descriptor& part(cudnnBackendAttributeName_t name) const;
+};
+
+std::set<const Descriptor*>& living() {
+  static std::set<const Descriptor*> descriptors;
+  return descriptors;
+}
+
+const Descriptor& Descriptor::part(cudnnBackendAttributeName_t name) const {
+  const auto* other = same_bits<const Descriptor*>(one(name));
+  expect(living().contains(other) && other->final,
+         "a descriptor's parts are finalized, and outlive it");
+  return *other;
+}
+
+const Engine& engine_of(const Descriptor& configuration) {
+  return engines().at(configuration.one(CUDNN_ATTR_ENGINE_GLOBAL_INDEX));
+}
+
+struct Tensor {
+  int64_t id;
+  bool bf16;
+  int count, channels;
+  Index3 size;
+
+  explicit Tensor(const Descriptor& d)
+      : id(d.one(CUDNN_ATTR_TENSOR_UNIQUE_ID)),
+        bf16(d.one(CUDNN_ATTR_TENSOR_DATA_TYPE) == CUDNN_DATA_BFLOAT16),
+        count(int(d.one(CUDNN_ATTR_TENSOR_DIMENSIONS))),
+        channels(int(d.values.at(CUDNN_ATTR_TENSOR_DIMENSIONS).at(1))),
+        size(d.last_three(CUDNN_ATTR_TENSOR_DIMENSIONS)) {
+    const auto stride = [&](const Index3& step) { return flatten(step, size) * channels; };
+    expect(d.values.at(CUDNN_ATTR_TENSOR_STRIDES) ==
+               std::vector<int64_t>{stride({size[0], 0, 0}), 1, stride({1, 0, 0}),
+                                    stride({0, 1, 0}), channels},
+           "tensors are dense and channels-last");
+    expect(channels % 8 == 0, "channels come in eights, as tensor cores want");
+  }
+  size_t elements() const { return count * volume(size) * channels; }
+};
+
+struct Problem {
+  kernels::Convolution shape;
+  std::array<Tensor, 3> tensors;  // x, w, y
+};
+
+Problem problem_of(const Descriptor& operation) {
+  using Pass = kernels::Convolution::Pass;
+  const auto read = [&](Pass pass, auto x_name, auto w_name, auto y_name, auto window_name) {
+    const Tensor x(operation.part(x_name));
+    const Tensor w(operation.part(w_name));
+    const Tensor y(operation.part(y_name));
+    const Descriptor& d = operation.part(window_name);
+    const Window window{w.size, d.last_three(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES),
+                        d.last_three(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS),
+                        d.last_three(CUDNN_ATTR_CONVOLUTION_DILATIONS)};
+    expect(d.one(CUDNN_ATTR_CONVOLUTION_CONV_MODE) == CUDNN_CROSS_CORRELATION &&
+               d.last_three(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS) == window.padding &&
+               y.size == window.output_size(x.size) && y.count == x.count &&
+               w.count == y.channels && w.channels == x.channels && x.bf16 == w.bf16 &&
+               x.bf16 == y.bf16,
+           "a convolution's descriptors agree");
+    return Problem{{pass, DType::f32, window, x.count, x.size, x.channels, y.channels, nullptr,
+                    nullptr, nullptr},
+                   {x, w, y}};
+  };
+#define ATTR(name) CUDNN_ATTR_OPERATION_CONVOLUTION_##name
+  if (operation.type == CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR) {
+    return read(Pass::forward, ATTR(FORWARD_X), ATTR(FORWARD_W), ATTR(FORWARD_Y),
+                ATTR(FORWARD_CONV_DESC));
+  }
+  if (operation.type == CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR) {
+    return read(Pass::input_grad, ATTR(BWD_DATA_DX), ATTR(BWD_DATA_W), ATTR(BWD_DATA_DY),
+                ATTR(BWD_DATA_CONV_DESC));
+  }
+  return read(Pass::filter_grad, ATTR(BWD_FILTER_X), ATTR(BWD_FILTER_DW), ATTR(BWD_FILTER_DY),
+              ATTR(BWD_FILTER_CONV_DESC));
+#undef ATTR
+}
+
+void convolve(const Problem& problem, const std::map<int64_t, void*>& pointers,
+              cpu::ThreadPool& pool) {
+  std::array<std::vector<float>, 3> data;
+  for (size_t i = 0; i < 3; ++i) {
+    const Tensor& tensor = problem.tensors[i];
+    data[i] = read_floats(pointers.at(tensor.id), tensor.elements(), tensor.bf16);
+  }
+  kernels::Convolution k = problem.shape;
+  k.x = data[0].data(), k.w = data[1].data(), k.y = data[2].data();
+  const Launch launch = cpu::prepare_convolution(k, pool);
+  std::vector<std::byte> workspace(launch.workspace_bytes);
+  launch.enqueue(workspace.data());
+  const size_t written = std::array<size_t, 3>{2, 0, 1}[size_t(k.pass)];
+  write_floats(pointers.at(problem.tensors[written].id), data[written],
+               problem.tensors[written].bf16);
+}
+
+int64_t list_engines(const Descriptor& heuristics, Descriptor* const* configurations) {
+  const bool fallback = heuristics.one(CUDNN_ATTR_ENGINEHEUR_MODE) == CUDNN_HEUR_MODE_FALLBACK;
+  const int64_t last = std::ssize(engines()) - 1;
+  const int64_t count = fallback ? 1 : (ingot_emulated_controls.recommends_engines ? last : 0);
+  for (int64_t i = 0; i < count; ++i) {
+    configurations[i]->values = {{CUDNN_ATTR_ENGINE_GLOBAL_INDEX, {fallback ? last : i}},
+                                 {CUDNN_ATTR_ENGINE_OPERATION_GRAPH,
+                                  {heuristics.one(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH)}}};
+    configurations[i]->final = true;
+  }
+  return count;
+}
+
+}  // namespace
+}  // namespace ingot::emulated
+
+using namespace ingot::emulated;
+
+size_t cudnnGetVersion() { return ingot_emulated_controls.cudnn_version; }
+const char* cudnnGetErrorString(cudnnStatus_t) { return "an emulated error"; }
+void cudnnGetLastErrorString(char* message, size_t) { *message = '\0'; }
+cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
+  return *handle = new cudnnContext, CUDNN_STATUS_SUCCESS;
+}
+cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t on) {
+  return handle->stream = on, CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnDestroy(cudnnHandle_t handle) {
+  cudaStreamSynchronize(handle->stream);
+  delete handle;
+  return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t type,
+                                           cudnnBackendDescriptor_t* made) {
+  auto* descriptor = new Descriptor{type};
+  living().insert(descriptor);
+  *made = descriptor;
+  return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnBackendDestroyDescriptor(cudnnBackendDescriptor_t raw) {
+  expect(living().erase(static_cast<Descriptor*>(raw)) == 1, "a descriptor is destroyed once");
+  delete static_cast<Descriptor*>(raw);
+  return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t raw,
+                                       cudnnBackendAttributeName_t name,
+                                       cudnnBackendAttributeType_t type, int64_t count,
+                                       const void* elements) {
+  auto& descriptor = *static_cast<Descriptor*>(raw);
+  expect(!descriptor.final, "a finalized descriptor is read-only");
+  const bool wide = type == CUDNN_TYPE_INT64 || type == CUDNN_TYPE_VOID_PTR ||
+                    type == CUDNN_TYPE_HANDLE || type == CUDNN_TYPE_BACKEND_DESCRIPTOR;
+  for (int64_t i = 0; i < count; ++i) {
+    descriptor.values[name].push_back(wide ? static_cast<const int64_t*>(elements)[i]
+                                           : static_cast<const int32_t*>(elements)[i]);
+  }
+  return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t raw) {
+  auto& descriptor = *static_cast<Descriptor*>(raw);
+  if (descriptor.type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR) {
+    ++ingot_emulated_controls.plans_built;
+    if (!engine_of(descriptor.part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG)).builds)
+      return CUDNN_STATUS_NOT_SUPPORTED;
+  }
+  descriptor.final = true;
+  return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t raw,
+                                       cudnnBackendAttributeName_t name,
+                                       cudnnBackendAttributeType_t, int64_t, int64_t* count,
+                                       void* elements) {
+  const auto& descriptor = *static_cast<const Descriptor*>(raw);
+  expect(descriptor.final, "only a finalized descriptor can be read");
+  *count = 1;
+  if (name == CUDNN_ATTR_ENGINEHEUR_RESULTS) {
+    *count = list_engines(descriptor, static_cast<Descriptor**>(elements));
+  } else if (name == CUDNN_ATTR_ENGINECFG_ENGINE) {
+    **static_cast<Descriptor**>(elements) = {CUDNN_BACKEND_ENGINE_DESCRIPTOR, descriptor.values,
+                                             true};
+  } else if (name == CUDNN_ATTR_ENGINE_NUMERICAL_NOTE) {
+    std::ranges::copy(engine_of(descriptor).notes,
+                      static_cast<cudnnBackendNumericalNote_t*>(elements));
+    *count = std::ssize(engine_of(descriptor).notes);
+  } else if (name == CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE) {
+    *static_cast<int64_t*>(elements) =
+        engine_of(descriptor.part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG)).workspace;
+  } else {
+    *static_cast<int64_t*>(elements) = descriptor.one(name);
+  }
+  return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t plan,
+                                  cudnnBackendDescriptor_t pack) {
+  const Descriptor& configuration =
+      static_cast<Descriptor*>(plan)->part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG);
+  const Engine& engine = engine_of(configuration);
+  if (!engine.launches) return CUDNN_STATUS_EXECUTION_FAILED;
+  const Problem problem = problem_of(
+      configuration.part(CUDNN_ATTR_ENGINE_OPERATION_GRAPH).part(CUDNN_ATTR_OPERATIONGRAPH_OPS));
+
+  const auto& arguments = *static_cast<const Descriptor*>(pack);
+  std::map<int64_t, void*> pointers;
+  for (size_t i = 0; i < 3; ++i) {
+    const int64_t address = arguments.values.at(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS).at(i);
+    expect(address % 16 == 0, "tensors are as aligned as their descriptors say");
+    pointers[arguments.values.at(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS).at(i)] =
+        ingot::same_bits<void*>(address);
+  }
+  enqueue(handle->stream, [=] { convolve(problem, pointers, handle->pool); }, engine.milliseconds);
+  // Afterwards, so that it spoils any result that was staged where the workspace is.
+  void* workspace = ingot::same_bits<void*>(arguments.one(CUDNN_ATTR_VARIANT_PACK_WORKSPACE));
+  if (engine.workspace > 0) cudaMemsetAsync(workspace, 0xFF, engine.workspace, handle->stream);
+  return CUDNN_STATUS_SUCCESS;
+}

@@ -1,0 +1,25 @@
+// What the stand-ins share.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <functional>
+#include <vector>
+
+#include "tests/emulated_gpu/controls.h"
+
+extern "C" [[gnu::visibility("default")]] ingot::emulated::Controls ingot_emulated_controls;
+
+namespace ingot::emulated {
+
+// Work runs only when something waits for it, so a missing wait gives a wrong result. Events read a
+// clock that each piece of work advances by `milliseconds`.
+void enqueue(cudaStream_t stream, std::function<void()> work, float milliseconds = 0.001F);
+
+// Ends the test program with a message: the real library's behaviour would be undefined.
+void expect(bool holds, const char* rule);
+
+std::vector<float> read_floats(const void* from, size_t count, bool bf16);
+void write_floats(void* to, const std::vector<float>& values, bool bf16);
+
+}  // namespace ingot::emulated

@@ -1,0 +1,287 @@
+#include "tests/engine/op_table.h"
+
+#include "engine/ops/augmentation.h"
+#include "engine/ops/convolution.h"
+#include "engine/ops/norm.h"
+#include "tests/support/tensors.h"
+
+namespace ingot::test {
+namespace {
+
+using In = const std::vector<Value>&;
+using Ref = const std::vector<reference::Tensor>&;
+using kernels::Use;
+
+Value norm(Value x, Value weight, Value bias) {
+  return emit(ops::Normalize{}, x, emit(ops::NormStatistics{1e-5F}, x), weight, bias);
+}
+
+Targets softmax_targets(int classes, bool ignore = false) {
+  Targets targets{classes + int(ignore), {}, false, ignore ? classes : -1};
+  for (int c = 0; c < classes; ++c) targets.labels_of_output.push_back({c});
+  return targets;
+}
+
+Targets region_targets(bool ignore) {
+  return {4 + int(ignore), {{1, 2, 3}, {2, 3}, {3}}, true, ignore ? 4 : -1};
+}
+
+class Table {
+ public:
+  Table() {
+    add_elementwise();
+    add_convolutions();
+    add_norms();
+    add_rearrangements();
+    add_losses();
+    add_patches();
+    add_intensities();
+  }
+
+  std::vector<OpCase> rows;
+
+ private:
+  OpInput activation(const Shape& shape, float mean = 0, float spread = 1) {
+    return {random_tensor(shape, random_, mean, spread), Layout::channels, true, true};
+  }
+  OpInput filter(const Shape& shape) {
+    return {random_tensor(shape, random_), Layout::filter, true, true};
+  }
+  OpInput vector(int channels, float mean = 0) {
+    return {random_tensor({channels}, random_, mean, 0.5F), Layout::channels, false, true};
+  }
+  OpInput planes(const Shape& shape, float mean = 0, float spread = 1) {
+    return {random_tensor(shape, random_, mean, spread)};
+  }
+  OpInput labels(const Shape& shape, int lowest, int highest) {
+    return {random_labels(shape, random_, lowest, highest)};
+  }
+  int between(int lowest, int highest) { return lowest + int(random_() % (highest - lowest + 1)); }
+
+  void add_elementwise() {
+    const Shape odd{2, 3, 5, 7, 11};
+    rows.push_back({"add",
+                    {activation(odd), activation(odd)},
+                    [](In x, DType) { return emit(ops::Add{}, x[0], x[1]); },
+                    [](Ref x) { return reference::add(x[0], x[1]); }});
+    rows.push_back({"scale",
+                    {activation(odd)},
+                    [](In x, DType) { return emit(ops::Scale{-0.3F}, x[0]); },
+                    [](Ref x) { return reference::scale(x[0], -0.3); }});
+    rows.push_back({"leaky_relu",
+                    {activation(odd)},
+                    [](In x, DType) { return emit(ops::LeakyRelu{0.01F}, x[0]); },
+                    [](Ref x) { return reference::leaky_relu(x[0], 0.01); }});
+    for (const Shape& shape :
+         {odd, Shape{1, 1, 1, 1, 1}, Shape{2, 2, 3, 9, 264}, Shape{1, 20, 40, 50, 3}}) {
+      rows.push_back({fmt::format("bias_{}", fmt::join(shape, "x")),
+                      {activation(shape), vector(int(shape[4]))},
+                      [](In x, DType) { return emit(ops::AddBias{}, x[0], x[1]); },
+                      [](Ref x) { return reference::add(x[0], x[1]); }});
+    }
+  }
+
+  void add_convolution(const std::string& name, const Shape& x, int outputs, const Window& w) {
+    rows.push_back({"conv_" + name,
+                    {activation(x), filter({outputs, w.kernel[0], w.kernel[1], w.kernel[2], x[4]})},
+                    [w](In in, DType) { return emit(ops::Conv{w}, in[0], in[1]); },
+                    [w](Ref in) { return reference::conv(in[0], in[1], w); }});
+  }
+
+  void add_convolutions() {
+    const Index3 ones{1, 1, 1};
+    add_convolution("first_layer", {2, 4, 5, 27, 1}, 8, {{3, 3, 3}, ones, ones});
+    add_convolution("odd_channels", {1, 3, 4, 7, 11}, 19, {{3, 3, 3}, ones, ones});
+    add_convolution("strided", {2, 6, 5, 8, 8}, 16, {{3, 3, 3}, {2, 2, 2}, ones});
+    add_convolution("anisotropic", {1, 3, 8, 14, 2}, 9, {{1, 3, 3}, {1, 2, 2}, {0, 1, 1}});
+    add_convolution("one_voxel", {3, 1, 1, 1, 16}, 8, {{3, 3, 3}, ones, ones});
+    add_convolution("many_rows", {2, 9, 40, 3, 2}, 3, {{3, 3, 1}, ones, {1, 1, 0}});
+    add_convolution("pointwise", {2, 5, 7, 9, 12}, 3, {});
+    for (int i = 0; i < 16; ++i) {
+      Window w;
+      Shape x{between(1, 2), 0, 0, 0, between(1, 10)};
+      for (int a = 0; a < 3; ++a) {
+        w.kernel[a] = between(1, 3), w.stride[a] = between(1, 3), w.dilation[a] = between(1, 3);
+        const int reach = w.dilation[a] * (w.kernel[a] - 1);
+        w.padding[a] = between(0, reach);
+        x[a + 1] = std::max(between(1, a == 2 ? 16 : 6), reach + 1 - 2 * w.padding[a]);
+      }
+      add_convolution(fmt::format("random_{}", i), x, between(1, 18), w);
+    }
+  }
+
+  void add_norms() {
+    const auto add_norm = [&](const std::string& name, const Shape& shape, float mean) {
+      rows.push_back({"norm_" + name,
+                      {activation(shape, mean), vector(int(shape[4]), 1), vector(int(shape[4]))},
+                      [](In x, DType) { return norm(x[0], x[1], x[2]); },
+                      [](Ref x) { return reference::instance_norm(x[0], x[1], x[2]); }});
+    };
+    add_norm("odd", {2, 3, 5, 7, 11}, 0);
+    add_norm("wide", {2, 2, 2, 3, 320}, 0);
+    add_norm("many_chunks", {2, 10, 30, 70, 2}, 0);
+    add_norm("large_mean", {1, 4, 9, 9, 8}, 30);
+
+    // Every fusion at once, as at a U-Net's skip connection: the activation has two users, and one
+    // of its gradients is a view of a concatenation's. The bias is large enough to keep every
+    // value off the activation's kink, where a rounding would flip a gradient.
+    OpInput off_kink = vector(8, 6);
+    for (const int c : {1, 2, 5}) off_kink.values.values<float>()[c] *= -1;
+    rows.push_back(
+        {"norm_activation_and_skip",
+         {activation({2, 3, 4, 5, 8}), vector(8, 1), off_kink, activation({2, 3, 4, 5, 16})},
+         [](In x, DType) {
+           const Value y = emit(ops::LeakyRelu{0.3F}, norm(x[0], x[1], x[2]));
+           const Value joined = emit(ops::ConcatChannels{}, emit(ops::Scale{2}, y), y);
+           return emit(ops::Add{}, joined, x[3]);
+         },
+         [](Ref x) {
+           const auto y = reference::leaky_relu(reference::instance_norm(x[0], x[1], x[2]), 0.3);
+           return reference::add(reference::concatenate(reference::scale(y, 2), y), x[3]);
+         },
+         3});
+  }
+
+  void add_rearrangements() {
+    for (const auto& [a, b] : {std::pair{8, 16}, {16, 3}, {5, 7}, {3, 8}}) {
+      rows.push_back(
+          {fmt::format("concat_{}_{}", a, b),
+           {activation({2, 2, 3, 5, a}), activation({2, 2, 3, 5, b})},
+           [](In x, DType) {  // with neighbours that views can be made for
+             const Value joined =
+                 emit(ops::ConcatChannels{}, emit(ops::Scale{2}, x[0]), emit(ops::Scale{4}, x[1]));
+             return emit(ops::Scale{0.5F}, joined);
+           },
+           [](Ref x) { return reference::concatenate(x[0], reference::scale(x[1], 2)); }});
+    }
+    for (const auto& [b, c] : {std::pair{Index3{2, 2, 2}, 16}, {Index3{1, 2, 3}, 8}}) {
+      rows.push_back(
+          {fmt::format("spread_{}", c),
+           {activation({2, 3, 2, 5, volume(b) * c}), vector(c)},
+           [block = b, channels = c](In x, DType) {
+             return emit(ops::AddBias{}, emit(ops::SpreadBlocks{block, channels}, x[0]), x[1]);
+           },
+           [block = b, channels = c](Ref x) {
+             return reference::add(reference::spread_blocks(x[0], block, channels), x[1]);
+           }});
+    }
+    for (const unsigned axes : {0U, 3U, 6U}) {
+      rows.push_back(
+          {fmt::format("interleave_{}", axes),
+           {planes({2, 9, 3, 4, 5})},
+           [axes](In x, DType dtype) { return emit(ops::Interleave{dtype, axes}, x[0]); },
+           [axes](Ref x) { return reference::interleave(x[0], axes); }});
+      OpInput logits = activation({1, 3, 4, 5, 3});
+      logits.has_gradient = false;
+      std::vector<int32_t> sources(24);
+      for (int32_t& source : sources) source = between(0, 2);
+      rows.push_back(
+          {fmt::format("add_mirrored_{}", axes),
+           {planes({1, 3, 3, 4, 5}), logits, {HostTensor::of(sources, {8, 3})}},
+           [axes](In x, DType) { return emit(ops::AddMirrored{axes, 0.125F}, x[0], x[1], x[2]); },
+           [axes](Ref x) { return reference::add_mirrored(x[0], x[1], x[2], axes, 0.125); }});
+    }
+    rows.push_back({"subsample_labels",
+                    {labels({2, 3, 8, 6}, 0, 99)},
+                    [](In x, DType) { return emit(ops::SubsampleLabels{{1, 4, 2}}, x[0]); },
+                    [](Ref x) { return reference::subsample(x[0], {1, 4, 2}); }});
+  }
+
+  void add_loss(const std::string& name, const Targets& targets, bool batch_dice, int lowest_label,
+                int highest_label, float spread = 3) {
+    OpInput logits = activation({3, 4, 9, 31, targets.outputs()}, 0, spread);
+    const OpInput truth = labels({3, 4, 9, 31}, lowest_label, highest_label);
+    rows.push_back(
+        {"loss_" + name,
+         {logits, truth},
+         [=](In x, DType) { return dice_entropy_loss(x[0], x[1], targets, batch_dice); },
+         [=](Ref x) { return reference::dice_entropy(x[0], x[1], targets, batch_dice); }});
+    logits.has_gradient = false;
+    rows.push_back({"counts_" + name,
+                    {logits, truth},
+                    [=](In x, DType) { return overlap_counts(x[0], x[1], targets); },
+                    [=](Ref x) { return reference::overlap_counts(x[0], x[1], targets); }});
+  }
+
+  void add_losses() {
+    add_loss("softmax", softmax_targets(3), false, 0, 2);
+    add_loss("softmax_batch_dice", softmax_targets(8), true, 0, 7);
+    add_loss("softmax_many_classes", softmax_targets(19, true), false, 0, 19);
+    add_loss("softmax_no_foreground", softmax_targets(2), false, 0, 0);
+    add_loss("softmax_all_ignored", softmax_targets(2, true), false, 2, 2);
+    add_loss("softmax_extreme_logits", softmax_targets(10), false, 0, 9, 120);
+    add_loss("regions", region_targets(false), false, 0, 3);
+    add_loss("regions_ignore_batch_dice", region_targets(true), true, 0, 4);
+    add_loss("regions_extreme_logits", region_targets(false), false, 0, 3, 120);
+  }
+
+  void add_patches() {
+    const kernels::StoredCase first{0, {5, 6, 7}, 2, 0, 0, {}};
+    const kernels::StoredCase second{210, {9, 4, 8}, 0, 0, 0, {}};
+    const std::array<kernels::Point3, 3> turn{
+        {{1.09F, -0.31F, 0.17F}, {0.29F, 0.93F, -0.41F}, {-0.13F, 0.43F, 1.21F}}};
+    const std::vector<kernels::Patch> patches{{first, {-2, 0, 1}, {}, 0, 0},
+                                              {second, {3, -3, 2}, {}, 5, 0},
+                                              {second, {0, -1, 0}, turn, 2, 1},
+                                              {first, {-1, -1, -2}, turn, 4, 1}};
+    const kernels::PatchRule rule{0, Use::training_patch, 4, 0, {4, 6, 5}, {7, 8, 8}, false};
+    rows.push_back({"cut_images",
+                    {{HostTensor::of(patches)}, planes({498, 2})},
+                    [=](In x, DType) { return emit(ops::CutImages{rule, 2}, x[0], x[1]); },
+                    [=](Ref x) { return reference::cut_images(x[1], 2, patches, rule); }});
+    rows.push_back(
+        {"cut_labels",
+         {{HostTensor::of(patches)}, labels({498}, -1, 3), {HostTensor::of<int16_t>({0, 3, 2, 1})}},
+         [=](In x, DType) { return emit(ops::CutLabels{rule}, x[0], x[1], x[2]); },
+         [=](Ref x) { return reference::cut_labels(x[1], x[2], patches, rule); }});
+    rows.push_back(
+        {"mask_outside",
+         {planes({2, 2, 3, 4, 5}), labels({2, 3, 4, 5}, -1, 1), {HostTensor::of<uint8_t>({0, 1})}},
+         [](In x, DType) { return emit(ops::MaskOutside{}, x[0], x[1], x[2]); },
+         [](Ref x) {
+           return reference::tabulate(x[0].shape, [&](const Shape& at) {
+             return at[1] == 1 && x[1][{at[0], at[2], at[3], at[4]}].value() < 0 ? 0 : x[0][at];
+           });
+         }});
+    rows.push_back({"outside_to_background",
+                    {labels({2, 3, 4, 5}, -1, 2)},
+                    [](In x, DType) { return emit(ops::OutsideToBackground{}, x[0]); },
+                    [](Ref x) { return reference::leaky_relu(x[0], 0); }});
+  }
+
+  void add_intensity(const std::string& name, const kernels::IntensityRule& rule,
+                     const OpInput& image) {
+    rows.push_back({name,
+                    {image, {HostTensor::of<int64_t>({41})}},
+                    [rule](In x, DType) { return emit(ops::AugmentIntensity{rule}, x[0], x[1]); },
+                    [rule](Ref x) { return reference::augment_intensity(x[0], 41, rule); }});
+  }
+
+  void add_intensities() {
+    for (const auto& [name, use] : {std::pair{"noise", Use::noise},
+                                    {"blur", Use::blur},
+                                    {"gain", Use::gain},
+                                    {"contrast", Use::contrast},
+                                    {"low_resolution", Use::low_resolution},
+                                    {"inverted_gamma", Use::inverted_gamma},
+                                    {"gamma", Use::gamma}}) {
+      add_intensity(name, {use, 0.7F, 3}, planes({6, 2, 5, 8, 11}, 0.5F));
+    }
+    add_intensity("blur_thin", {Use::blur, 1, 3}, planes({4, 2, 1, 2, 9}));
+    add_intensity("low_resolution_in_plane", {Use::low_resolution, 1, 3, true},
+                  planes({4, 2, 3, 9, 10}));
+    add_intensity("gamma_constant_image", {Use::gamma, 1, 3}, planes({2, 1, 3, 4, 5}, 2, 0));
+    add_intensity("gamma_many_parts", {Use::gamma, 1, 3}, planes({1, 1, 8, 30, 40}));
+  }
+
+  std::mt19937 random_{1};
+};
+
+}  // namespace
+
+const std::vector<OpCase>& op_table() {
+  static const Table table;
+  return table.rows;
+}
+
+}  // namespace ingot::test

@@ -1,0 +1,27 @@
+// The one table that checks every op. op_table_test.cpp runs each row on each target.
+#pragma once
+
+#include <random>
+
+#include "tests/engine/references.h"
+
+namespace ingot::test {
+
+struct OpInput {
+  HostTensor values;
+  Layout layout = Layout::dense;
+  bool in_compute_type = false;
+  bool has_gradient = false;
+};
+
+struct OpCase {
+  std::string name;
+  std::vector<OpInput> inputs;
+  std::function<Value(const std::vector<Value>&, DType)> build;
+  std::function<reference::Tensor(const std::vector<reference::Tensor>&)> expected;
+  int roundings = 1;  // how often a value is stored, and so rounded, on its way
+};
+
+const std::vector<OpCase>& op_table();
+
+}  // namespace ingot::test

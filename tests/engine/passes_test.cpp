@@ -1,0 +1,186 @@
+#include "engine/autograd.h"
+#include "engine/ops/convolution.h"
+#include "engine/ops/norm.h"
+#include "engine/ops/rearrange.h"
+#include "engine/optimizer.h"
+#include "engine/passes/memory_plan.h"
+#include "engine/program.h"
+#include "kernels/cpu/cpu_device.h"
+#include "layers/blocks.h"
+#include "layers/segmentation_loss.h"
+#include "tests/support/scratch.h"
+#include "tests/support/targets.h"
+#include "tests/support/tensors.h"
+
+namespace ingot::test {
+namespace {
+
+constexpr Index3 kSize{4, 6, 8};
+
+int count_of(const Graph& graph, std::string_view op) {
+  int count = 0;
+  for (int id = 0; id < graph.size(); ++id) count += int(graph[id].op->name() == op);
+  return count;
+}
+
+// A U-Net of two stages, with one training step.
+struct SmallNet {
+  Graph graph;
+  ParameterStore store;
+  Optimizer optimizer;
+
+  SmallNet(Runtime& runtime, int width)
+      : store(runtime.dtype),
+        optimizer(*runtime.device, store, {{.schedule = {.peak_rate = 0.1}}}) {
+    std::mt19937 random(3);
+    const Variable image(*runtime.device, TensorType::activation(runtime.dtype, 2, kSize, 2));
+    image.upload(random_tensor(image.type().shape, random));
+    const Scope root(graph, store);
+    const auto unit = [&](const char* name, Value x, int stride) {
+      x = conv(root / name / "conv", x, {width, {3, 3, 3}, {stride, stride, stride}});
+      return leaky_relu(instance_norm(root / name / "norm", x), 0.01F);
+    };
+    const Value skip = unit("b", unit("a", graph.read(image), 1), 1);
+    const Value up =
+        upsample(root / "up", unit("c", skip, 2), {.channels = width, .stride = {2, 2, 2}});
+    const Value logits = conv(root / "head", unit("d", concatenate(up, skip), 1), {3});
+    const Value labels =
+        graph.constant(random_labels({2, kSize[0], kSize[1], kSize[2]}, random, 0, 2));
+    optimizer.minimise(dice_entropy_loss(logits, labels, {3, {{0}, {1}, {2}}}, false));
+    store.initialise(1);
+  }
+};
+
+class FusedAndPlain : public OnEveryTarget {};
+
+TEST_P(FusedAndPlain, GiveTheSameGradients) {
+  for (const int width : {8, 5}) {
+    std::vector<std::vector<double>> gradients;
+    for (const Passes& passes : {Passes::none(), Passes{}}) {
+      runtime_.passes = passes;
+      const SmallNet net(runtime_, width);
+      Program(net.graph, runtime_).run();
+      gradients.push_back(as_doubles(net.store.gradients().download()));
+    }
+    // The plain graph stores, and so rounds, several values that the fused one keeps in registers.
+    EXPECT_TRUE(close(gradients[1], gradients[0], runtime_.dtype == DType::bf16 ? 3e-2 : 1e-5))
+        << width;
+  }
+}
+
+INGOT_ON_EVERY_TARGET(FusedAndPlain);
+
+class PassesOnCpu : public testing::Test {
+ protected:
+  Runtime runtime_{cpu::open_device()};
+  SmallNet net_{runtime_, 8};
+};
+
+TEST_F(PassesOnCpu, PruningDropsTheImagesGradient) {
+  EXPECT_EQ(count_of(prune(net_.graph), "conv_input_grad"),
+            count_of(net_.graph, "conv_input_grad") - 1);
+}
+
+TEST_F(PassesOnCpu, FusionLeavesNoPassThatANormCouldDo) {
+  const Graph fused = prune(fuse(net_.graph));
+  for (const char* op : {"leaky_relu", "leaky_relu_grad", "add"})
+    EXPECT_EQ(count_of(fused, op), 0) << fused.text();
+  EXPECT_EQ(count_of(fused, "normalize"), 4);
+  EXPECT_EQ(count_of(fused, "add_bias"), 1);     // the head's
+  EXPECT_EQ(count_of(fused, "channel_sum"), 2);  // the head's and the upsampling's
+}
+
+TEST_F(PassesOnCpu, ConcatenationCopiesOnlyWhatAConvolutionAlsoReads) {
+  const auto kernels = Program(net_.graph, runtime_).profile(1);
+  EXPECT_EQ(std::ranges::count(kernels, "slice_channels", &KernelProfile::op), 0);
+  EXPECT_EQ(std::ranges::count(kernels, "write", &KernelProfile::op), 0);
+  EXPECT_EQ(std::ranges::count(kernels, "concat_channels", &KernelProfile::op), 1);
+}
+
+TEST_F(PassesOnCpu, SharingAndRecomputingEachShrinkTheArena) {
+  const Graph fused = prune(fuse(net_.graph));
+  EXPECT_LT(plan_memory(fused, true).arena_bytes, plan_memory(fused, false).arena_bytes * 2 / 3);
+  EXPECT_LT(plan_memory(recompute(fused), true).arena_bytes, plan_memory(fused, true).arena_bytes);
+}
+
+TEST_F(PassesOnCpu, GradientsLieInTheOrderInWhichTheyComplete) {
+  std::map<int64_t, std::string> by_offset;
+  for (const Parameter& parameter : net_.store.parameters())
+    by_offset[parameter.offset] = parameter.spec.name;
+  EXPECT_EQ(by_offset.begin()->second, "head.bias");
+  EXPECT_EQ(by_offset.rbegin()->second, "a.conv.weight");
+}
+
+TEST(Graph, AShapeErrorNamesTheOpItsScopeAndTheShapes) {
+  Graph graph;
+  const Value x = graph.read(Variable(TensorType::activation(DType::f32, 1, kSize, 3)));
+  const Value w =
+      graph.read(Variable(TensorType::filter(DType::f32, 8, {1, 1, 1}, 5), "stem.conv.weight"));
+  EXPECT_THAT(refusal<std::logic_error>([&] { emit(ops::Conv{}, x, w); }),
+              mentions({"conv(f32[1,4,6,8,3], f32[8,1,1,1,5])", "'stem.conv'", "does not fit"}));
+}
+
+TEST(Autograd, NamesAnOpThatHasNoRule) {
+  Graph graph;
+  const std::array x{graph.read(Variable(TensorType::vector(3)))};
+  const Value y = emit(ops::ChannelSum{}, x[0]);
+  EXPECT_THAT(refusal<std::logic_error>([&] { gradients(y, y, x); }),
+              mentions({"channel_sum has no gradient rule"}));
+}
+
+// Views, overwriting and reuse, in combinations that no network has yet.
+std::vector<HostTensor> run_random_graph(unsigned seed, Runtime& runtime) {
+  std::mt19937 random(seed);
+  Graph graph;
+  const auto fresh = [&](const TensorType& type) {
+    return graph.constant(random_tensor(type.shape, random), type.layout);
+  };
+  const auto activation = [&](int channels) {
+    return fresh(TensorType::activation(DType::f32, 2, {1, 2, 3}, channels));
+  };
+  const std::array inputs{activation(8), activation(8), activation(3)};
+  std::vector<Value> values(inputs.begin(), inputs.end());
+  const auto recent = [&] {
+    return values[values.size() - 1 - random() % std::min<size_t>(values.size(), 4)];
+  };
+  while (values.size() < 20) {
+    const Value a = recent();
+    const Value b = recent();
+    const int channels = a.type().channels();
+    const unsigned choice = random() % 5;
+    if (choice == 0) values.push_back(emit(ops::LeakyRelu{0.5F}, a));
+    if (choice == 1 && a.type() == b.type()) values.push_back(emit(ops::Add{}, a, b));
+    if (choice == 2 && channels < 30) values.push_back(emit(ops::ConcatChannels{}, a, b));
+    if (choice == 3)
+      values.push_back(
+          emit(ops::Conv{}, a, fresh(TensorType::filter(DType::f32, 8, {1, 1, 1}, channels))));
+    if (choice == 4) {
+      const Value weight = fresh(TensorType::vector(channels));
+      values.push_back(
+          emit(ops::Normalize{}, a, emit(ops::NormStatistics{1e-5F}, a), weight, weight));
+    }
+  }
+  std::vector<Variable> outputs{graph.output(values.back()),
+                                graph.output(values[random() % values.size()])};
+  for (const Value& gradient : gradients(values.back(), fresh(values.back().type()), inputs)) {
+    if (gradient) outputs.push_back(graph.output(gradient));
+  }
+  const Program program(graph, runtime);
+  program.run();
+  program.run();  // which differs if the first run changed an input
+  std::vector<HostTensor> results;
+  std::ranges::transform(outputs, std::back_inserter(results), &Variable::download);
+  return results;
+}
+
+TEST(MemoryPlan, ChangesNoBitOfRandomGraphs) {
+  Runtime plain{cpu::open_device({.threads = 1}), DType::f32, Passes::none()};
+  Runtime planned{cpu::open_device({.threads = 1}), DType::f32, {.fuse = false}};
+  for (unsigned seed = 0; seed < 300; ++seed) {
+    ASSERT_TRUE(run_random_graph(seed, planned) == run_random_graph(seed, plain))
+        << "seed " << seed;
+  }
+}
+
+}  // namespace
+}  // namespace ingot::test

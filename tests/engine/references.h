@@ -1,0 +1,51 @@
+// Each op as its definition reads, in float64 and with no thought of speed. Nothing here calls a
+// kernel or shares code with one, but for the random numbers, which have their own test.
+#pragma once
+
+#include "kernels/convolution.h"
+#include "kernels/intensity.h"
+#include "kernels/patches.h"
+#include "layers/segmentation_loss.h"
+#include "tests/support/real.h"
+
+namespace ingot::test::reference {
+
+struct Tensor {
+  Shape shape;
+  std::vector<Real> values;
+
+  explicit Tensor(Shape sizes) : shape(std::move(sizes)), values(element_count(shape)) {}
+
+  size_t index(const Shape& at) const {
+    int64_t flat = 0;
+    for (size_t axis = 0; axis < shape.size(); ++axis) flat = flat * shape[axis] + at[axis];
+    return flat;
+  }
+  Real operator[](const Shape& at) const { return values.at(index(at)); }
+};
+
+// Calls `formula` with the index of each element.
+Tensor tabulate(const Shape& shape, const std::function<Real(const Shape&)>& formula);
+
+Tensor add(const Tensor& a, const Tensor& b);  // b may be a vector of channels
+Tensor scale(const Tensor& x, double factor);
+Tensor leaky_relu(const Tensor& x, double slope);
+Tensor conv(const Tensor& x, const Tensor& w, const Window& window);
+Tensor instance_norm(const Tensor& x, const Tensor& weight, const Tensor& bias);
+Tensor concatenate(const Tensor& a, const Tensor& b);
+Tensor spread_blocks(const Tensor& x, const Index3& block, int channels);
+Tensor interleave(const Tensor& planes, unsigned mirror_axes);
+Tensor add_mirrored(const Tensor& planes, const Tensor& x, const Tensor& sources,
+                    unsigned mirror_axes, double weight);
+Tensor subsample(const Tensor& labels, const Index3& step);
+Tensor dice_entropy(const Tensor& logits, const Tensor& labels, const Targets& targets,
+                    bool batch_dice);
+Tensor overlap_counts(const Tensor& logits, const Tensor& labels, const Targets& targets);
+
+Tensor cut_images(const Tensor& images, int channels, const std::vector<kernels::Patch>& patches,
+                  const kernels::PatchRule& rule);
+Tensor cut_labels(const Tensor& labels, const Tensor& opposite,
+                  const std::vector<kernels::Patch>& patches, const kernels::PatchRule& rule);
+Tensor augment_intensity(const Tensor& planes, int64_t step, const kernels::IntensityRule& rule);
+
+}  // namespace ingot::test::reference

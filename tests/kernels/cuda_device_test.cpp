@@ -1,0 +1,123 @@
+// The CUDA back end's decisions, against the engines that emulated_gpu/cudnn.cpp lists.
+#include "engine/ops/convolution.h"
+#include "engine/program.h"
+#include "tests/support/scratch.h"
+#include "tests/support/targets.h"
+
+namespace ingot::test {
+namespace {
+
+using testing::HasSubstr;
+
+constexpr Target kEmulated{Target::Kind::emulated_gpu, DType::bf16};
+constexpr Window kCube{{3, 3, 3}, {1, 1, 1}, {1, 1, 1}};
+
+class CudaDevice : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (const std::string reason = kEmulated.why_absent(); !reason.empty()) GTEST_SKIP() << reason;
+    emulated_controls() = {};
+  }
+  void TearDown() override {
+    if (!IsSkipped()) emulated_controls() = {};
+  }
+
+  static Graph convolution(DType dtype, const Window& window) {
+    Graph graph;
+    const Value x = graph.read(Variable(TensorType::activation(dtype, 1, {2, 3, 4}, 8)));
+    graph.output(emit(ops::Conv{window}, x,
+                      graph.read(Variable(TensorType::filter(dtype, 8, window.kernel, 8)))));
+    return graph;
+  }
+  static std::string plan_for(const DeviceOptions& options, DType dtype = DType::bf16,
+                              const Window& window = kCube) {
+    Runtime runtime{kEmulated.open(options)};
+    return Program(convolution(dtype, window), runtime).profile(1).at(0).plan;
+  }
+};
+
+TEST_F(CudaDevice, RefusesAnOldCudnnAndSaysWhy) {
+  emulated_controls().cudnn_version = 91402;
+  EXPECT_THAT(refusal<std::runtime_error>([] { kEmulated.open(); }),
+              mentions({"9.14.2", "miscompute", "9.15"}));
+  emulated_controls().cudnn_version = 91500;
+  EXPECT_THAT(kEmulated.open()->description(), HasSubstr("cuDNN 9.15.0"));
+}
+
+TEST_F(CudaDevice, TakesTheFastestPlanThatIsSoundAndFits) {
+  EXPECT_EQ(plan_for({}), "cudnn-7-engine-6");
+}
+
+TEST_F(CudaDevice, KeepsFloat32OffTheTensorCores) {
+  EXPECT_EQ(plan_for({}, DType::f32), "cudnn-6-engine-5");
+}
+
+TEST_F(CudaDevice, OffersPointwiseConvolutionsToCublas) {
+  EXPECT_EQ(plan_for({}, DType::bf16, {}), "cublaslt-1");
+}
+
+TEST_F(CudaDevice, KeepsToTheWorkspaceLimit) {
+  EXPECT_EQ(plan_for({.workspace_limit = 256}), "cudnn-5-engine-4");
+}
+
+TEST_F(CudaDevice, ADeterministicRunTakesTheFirstRepeatablePlanWhateverIsCached) {
+  const Scratch cache;
+  plan_for({.plan_cache = cache.path()});
+  EXPECT_EQ(plan_for({.deterministic = true, .plan_cache = cache.path()}), "cudnn-6-engine-5");
+}
+
+TEST_F(CudaDevice, ACachedPlanIsTheOnlyOneBuilt) {
+  const Scratch cache;
+  const DeviceOptions options{.plan_cache = cache.path()};
+  const auto plans_built = [&] {
+    emulated_controls().plans_built = 0;
+    EXPECT_EQ(plan_for(options), "cudnn-7-engine-6");
+    return emulated_controls().plans_built;
+  };
+  const int all = plans_built();
+  EXPECT_GT(all, 1);
+  EXPECT_EQ(plans_built(), 1);
+
+  for (const auto& entry : fs::recursive_directory_iterator(cache.path())) {
+    if (entry.is_regular_file())
+      std::ofstream(entry.path()) << "cudnn-1-engine-0";  // it does not build
+  }
+  EXPECT_EQ(plans_built(), all);
+  emulated_controls().cudnn_version = 92000;
+  EXPECT_EQ(plans_built(), all);
+}
+
+TEST_F(CudaDevice, AFallbackPlanIsNeverSilent) {
+  emulated_controls().recommends_engines = false;
+  std::string warning;
+  EXPECT_THAT(plan_for({.warn = [&](const std::string& text) { warning = text; }}),
+              HasSubstr("fallback"));
+  EXPECT_THAT(warning, mentions({"forward-bf16-8to8-1x2x3x4", "fallback"}));
+}
+
+TEST_F(CudaDevice, ARunIsOneGraphLaunchAndNoAllocation) {
+  Runtime runtime{kEmulated.open({})};
+  const Program program(convolution(DType::bf16, kCube), runtime);
+  emulated_controls() = {};
+  program.run();
+  EXPECT_EQ(emulated_controls().graph_launches, 1);
+  EXPECT_EQ(emulated_controls().direct_launches, 0);
+  EXPECT_EQ(emulated_controls().allocations, 0);
+}
+
+TEST_F(CudaDevice, SaysHowMuchItCouldNotAllocate) {
+  emulated_controls().memory_bytes = size_t{1} << 20;
+  const auto device = kEmulated.open();
+  EXPECT_THAT(refusal<OutOfMemory>([&] { device->allocate(size_t{300} << 20); }),
+              HasSubstr("300 MiB"));
+  EXPECT_NE(device->allocate(1000), nullptr);
+}
+
+TEST(Plugin, AMissingOneMeansNoGpuAndSaysWhy) {
+  const Gpus gpus("libingot_absent.so");
+  EXPECT_EQ(gpus.count(), 0);
+  EXPECT_THAT(gpus.why_none(), HasSubstr("libingot_absent.so"));
+}
+
+}  // namespace
+}  // namespace ingot::test

@@ -1,0 +1,79 @@
+#include "layers/blocks.h"
+
+#include "engine/program.h"
+#include "kernels/cpu/cpu_device.h"
+#include "tests/engine/references.h"
+#include "tests/support/targets.h"
+#include "tests/support/tensors.h"
+
+namespace ingot::test {
+namespace {
+
+reference::Tensor reference_of(const HostTensor& tensor) {
+  reference::Tensor result(tensor.shape());
+  std::ranges::copy(as_doubles(tensor), result.values.begin());
+  return result;
+}
+
+class Blocks : public OnEveryTarget {};
+
+// With channel counts that need padding, which the oracles' do not.
+TEST_P(Blocks, UpsampleIsPyTorchsTransposedConvolution) {
+  std::mt19937 random(5);
+  const Variable input(*runtime_.device, TensorType::activation(runtime_.dtype, 2, {2, 3, 4}, 11));
+  ParameterStore store(runtime_.dtype);
+  Graph graph;
+  const Variable output = graph.output(
+      upsample(Scope(graph, store), graph.read(input), {.channels = 5, .stride = {2, 1, 3}}));
+  const NamedTensors weights{{"weight", random_tensor({11, 5, 2, 1, 3}, random)},
+                             {"bias", random_tensor({5}, random)}};
+  store.allocate(*runtime_.device);
+  store.load(weights);
+  input.upload(random_tensor(input.type().shape, random));
+  Program(graph, runtime_).run();
+
+  const reference::Tensor x = reference_of(input.download());
+  const reference::Tensor w = reference_of(weights.at("weight"));
+  std::vector<double> want;
+  reference::tabulate({2, 4, 3, 12, 5}, [&](const Shape& at) {
+    Real sum = weights.at("bias").values<float>()[at[4]];
+    for (int c = 0; c < 11; ++c)
+      sum += x[{at[0], at[1] / 2, at[2], at[3] / 3, c}] * w[{c, at[4], at[1] % 2, 0, at[3] % 3}];
+    return want.emplace_back(sum.value());
+  });
+  EXPECT_TRUE(
+      close(as_doubles(output.download()), want, runtime_.dtype == DType::bf16 ? 4e-3 : 1e-6));
+  EXPECT_TRUE(store.save() == weights);
+}
+
+INGOT_ON_EVERY_TARGET(Blocks);
+
+TEST(Initialisation, IsHesWithPyTorchsFanIn) {
+  const auto device = cpu::open_device();
+  ParameterStore store(DType::f32);
+  Graph graph;
+  const Scope root(graph, store);
+  const Value x = graph.read(Variable(TensorType::activation(DType::f32, 1, {2, 2, 2}, 60)));
+  instance_norm(root / "norm", conv(root / "conv", x, {50, {1, 3, 3}}));
+  upsample(root / "up", x, {.channels = 30, .stride = {2, 2, 2}});
+  store.allocate(*device);
+  store.initialise(7);
+  const NamedTensors weights = store.save();
+  const auto mean_square = [&](const char* name) {
+    const std::vector<double> v = as_doubles(weights.at(name));
+    return std::inner_product(v.begin(), v.end(), v.begin(), 0.0) / double(v.size());
+  };
+  EXPECT_NEAR(mean_square("conv.weight") * 60 * 9, 2, 0.08);
+  EXPECT_NEAR(mean_square("up.weight") * 30 * 8, 2, 0.08);
+  EXPECT_EQ(mean_square("norm.weight"), 1);
+  EXPECT_EQ(mean_square("norm.bias") + mean_square("conv.bias"), 0);
+}
+
+TEST(DeepSupervision, WeightsHalveAndStayFiniteWithOneHead) {
+  EXPECT_EQ(deep_supervision_weights(4), (std::vector{4 / 7.0, 2 / 7.0, 1 / 7.0, 0.0}));
+  EXPECT_EQ(deep_supervision_weights(2), (std::vector{1.0, 0.0}));
+  EXPECT_EQ(deep_supervision_weights(1), std::vector{1.0});
+}
+
+}  // namespace
+}  // namespace ingot::test

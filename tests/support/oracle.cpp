@@ -1,0 +1,99 @@
+#include "tests/support/oracle.h"
+
+#include "tests/support/targets.h"
+
+namespace ingot::test {
+
+fs::path test_files() { return build_folder() / "data/test_files"; }
+
+Oracle::Oracle(const std::string& stem) {
+  const char* folder = std::getenv("INGOT_ORACLE_DIR");
+  file_ = read_document((folder && *folder ? folder : test_files() / "oracles") / (stem + ".json"));
+}
+
+std::vector<double> Oracle::uniform(const std::string& name, size_t count) const {
+  uint64_t state = 0xCBF29CE484222325;  // FNV-1a
+  for (const char c : file_.at("seed").dump() + ":" + name)
+    state = (state ^ uint8_t(c)) * 0x100000001B3;
+  std::vector<double> values(count);
+  for (double& value : values) {  // SplitMix64
+    uint64_t z = state += 0x9E3779B97F4A7C15;
+    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9;
+    z = (z ^ z >> 27) * 0x94D049BB133111EB;
+    value = double((z ^ z >> 31) >> 40) * 0x1p-23 - 1;
+  }
+  return values;
+}
+
+HostTensor Oracle::fill(const std::string& name, const Json& rule) const {
+  const auto shape = rule.at("shape").get<Shape>();
+  if (rule.contains("values"))
+    return HostTensor::of(rule.at("values").get<std::vector<float>>(), shape);
+  const std::vector<double> u = uniform(name, element_count(shape));
+  HostTensor tensor(rule.contains("classes") ? DType::i16 : DType::f32, shape);
+  if (rule.contains("classes")) {
+    std::ranges::transform(u, tensor.values<int16_t>().begin(),
+                           [classes = rule.at("classes").get<int>()](double v) {
+                             return int16_t(classes * (v + 1) / 2);
+                           });
+  } else {
+    std::ranges::transform(
+        u, tensor.values<float>().begin(),
+        [offset = rule.at("offset").get<double>(),
+         scale = rule.at("scale").get<double>()](double v) { return float(offset + scale * v); });
+  }
+  return tensor;
+}
+
+NamedTensors Oracle::parameters() const {
+  NamedTensors tensors;
+  for (const auto& [name, rule] : file_.at("parameters").items()) tensors[name] = fill(name, rule);
+  return tensors;
+}
+
+std::vector<double> Oracle::sorted_errors(const NamedTensors& tensors, const Json& digests,
+                                          double floor) const {
+  EXPECT_EQ(tensors.size(), digests.size());
+  std::vector<double> errors;
+  for (const auto& [name, digest] : digests.items()) {
+    const auto values = tensors.at(name).values<float>();
+    const auto dot = [&](const auto& other) {
+      return std::inner_product(values.begin(), values.end(), other.begin(), 0.0, std::plus(),
+                                std::multiplies<double>());
+    };
+    const auto norm = digest.at("norm").get<double>();
+    double gap = std::abs(std::sqrt(dot(values)) - norm);
+    EXPECT_TRUE(std::isfinite(gap)) << name;
+    for (int k = 0; k < 3; ++k) {
+      const double projection = dot(uniform(fmt::format("probe{}:{}", k, name), values.size()));
+      gap = std::max(gap, std::abs(projection - digest.at("dots").at(k).get<double>()));
+    }
+    errors.push_back(std::isfinite(gap) ? gap / std::max(norm, floor) : INFINITY);
+  }
+  std::ranges::sort(errors);
+  return errors;
+}
+
+void Oracle::expect_match(const StepResults& results, DType dtype) const {
+  const bool bf16 = dtype == DType::bf16;
+  const double loss = std::abs(results.loss / file_.at("loss").get<double>() - 1);
+  const double output = sorted_errors(results.outputs, file_.at("outputs"), 0).back();
+  const auto gradients = sorted_errors(results.gradients, file_.at("gradients"),
+                                       file_.at("gradient_floor").get<double>());
+  const double median =
+      (gradients[gradients.size() / 2] + gradients[(gradients.size() - 1) / 2]) / 2;
+  fmt::print("errors: loss {:.2g}, outputs {:.2g}, median gradient {:.2g}, worst gradient {:.2g}\n",
+             loss, output, median, gradients.back());
+
+  EXPECT_LE(loss, bf16 ? 1e-2 : 1e-5);
+  EXPECT_LE(output, bf16 ? 6e-2 : 1e-4);
+  EXPECT_LE(
+      median,
+      bf16 ? 5e-2
+           : std::max(1e-3, 10 * file_.at("float32_error").at("gradients_median").get<double>()));
+  if (!bf16) {
+    EXPECT_LE(gradients.back(), 5e-2);
+  }
+}
+
+}  // namespace ingot::test

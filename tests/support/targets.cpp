@@ -1,0 +1,68 @@
+#include "tests/support/targets.h"
+
+#include <dlfcn.h>
+
+#include "kernels/cpu/cpu_device.h"
+
+namespace ingot::test {
+namespace {
+
+std::filesystem::path emulated_plugin() { return build_folder() / "lib/libingot_cuda_emulated.so"; }
+
+const Gpus& gpus_of(Target::Kind kind) {
+  if (kind == Target::Kind::emulated_gpu) return emulated_gpus();
+  static const Gpus real(build_folder() / "lib/libingot_cuda.so");
+  return real;
+}
+
+}  // namespace
+
+std::filesystem::path build_folder() {
+  return std::filesystem::canonical("/proc/self/exe").parent_path().parent_path();
+}
+
+const Gpus& emulated_gpus() {
+  static const Gpus gpus(emulated_plugin());
+  return gpus;
+}
+
+emulated::Controls& emulated_controls() {
+  static void* const library = dlopen(emulated_plugin().c_str(), RTLD_NOW);
+  return *static_cast<emulated::Controls*>(dlsym(library, "ingot_emulated_controls"));
+}
+
+std::string Target::name() const {
+  return fmt::format("{}_{}", std::array{"cpu", "emulated", "gpu"}[size_t(kind)], name_of(dtype));
+}
+
+std::string Target::why_absent() const {
+  if (kind == Kind::cpu) return {};
+  const Gpus& gpus = gpus_of(kind);
+  // Where the emulator was built, failing to load it must not pass as a skip.
+  if (kind == Kind::emulated_gpu && std::filesystem::exists(emulated_plugin())) {
+    EXPECT_EQ(gpus.count(), 1) << gpus.why_none();
+  }
+  return gpus.count() > 0 ? "" : "no GPU: " + gpus.why_none();
+}
+
+std::unique_ptr<Device> Target::open(const DeviceOptions& options) const {
+  return kind == Kind::cpu ? cpu::open_device(options) : gpus_of(kind).open(0, options);
+}
+
+std::vector<Target> all_targets() {
+  using enum Target::Kind;
+  return {{cpu, DType::f32},
+          {emulated_gpu, DType::f32},
+          {emulated_gpu, DType::bf16},
+          {gpu, DType::f32},
+          {gpu, DType::bf16}};
+}
+
+void OnEveryTarget::SetUp() {
+  if (const std::string reason = GetParam().why_absent(); !reason.empty()) GTEST_SKIP() << reason;
+  runtime_ = {GetParam().open(), GetParam().dtype};
+  if (runtime_.dtype == DType::bf16 && !runtime_.device->supports_bf16())
+    GTEST_SKIP() << "this GPU has no bf16";
+}
+
+}  // namespace ingot::test

@@ -1,0 +1,48 @@
+// The devices and precisions that tests run on.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <optional>
+
+#include "engine/runtime.h"
+#include "kernels/plugin.h"
+#include "tests/emulated_gpu/controls.h"
+
+namespace ingot::test {
+
+// The folder that holds bin/, lib/ and data/.
+std::filesystem::path build_folder();
+
+const Gpus& emulated_gpus();
+// Only if `emulated_gpus()` has one.
+emulated::Controls& emulated_controls();
+
+struct Target {
+  enum class Kind : uint8_t { cpu, emulated_gpu, gpu };
+  Kind kind;
+  DType dtype;
+
+  std::string name() const;
+  // Empty if it is there.
+  std::string why_absent() const;
+  std::unique_ptr<Device> open(const DeviceOptions& options = {.deterministic = true}) const;
+};
+
+std::vector<Target> all_targets();
+inline void PrintTo(const Target& target, std::ostream* out) { *out << target.name(); }  // NOLINT
+
+// Reports a skip where the target is absent.
+class OnEveryTarget : public testing::TestWithParam<Target> {
+ protected:
+  void SetUp() override;
+
+  Runtime runtime_;
+};
+
+#define INGOT_ON_EVERY_TARGET(Suite)                                                 \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(::ingot::test::all_targets()), \
+                           [](const auto& instance) { return instance.param.name(); })
+
+}  // namespace ingot::test
