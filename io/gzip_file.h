@@ -4,7 +4,9 @@
 #include <zlib.h>
 
 #include <cstring>
+#include <istream>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "engine/error.h"
@@ -42,6 +44,26 @@ class GzipReader {
  private:
   std::unique_ptr<gzFile_s, int (*)(gzFile)> file_;
 };
+
+// How many bytes the zlib stream that comes next in `in` holds. Nothing if it is not whole.
+inline std::optional<size_t> inflated_size(std::istream& in) {
+  z_stream stream{};
+  int status = inflateInit2(&stream, MAX_WBITS + 32);  // with either kind of header
+  std::vector<Bytef> input(1U << 16);
+  std::vector<Bytef> output(1U << 18);
+  while (status == Z_OK) {
+    if (stream.avail_in == 0) {
+      stream.avail_in =
+          uInt(in.read(reinterpret_cast<char*>(input.data()), std::ssize(input)).gcount());
+      stream.next_in = input.data();
+    }
+    stream.avail_out = uInt(output.size());
+    stream.next_out = output.data();
+    status = inflate(&stream, Z_NO_FLUSH);
+  }
+  inflateEnd(&stream);
+  return status == Z_STREAM_END ? std::optional<size_t>(stream.total_out) : std::nullopt;
+}
 
 inline void write_gzip(const fs::path& path, bool compress,
                        std::span<const std::string_view> pieces) {

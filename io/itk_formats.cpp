@@ -3,9 +3,11 @@
 #include <itkNrrdImageIO.h>
 
 #include <algorithm>
+#include <fstream>
 #include <mutex>
 
 #include "engine/error.h"
+#include "io/gzip_file.h"
 #include "io/text.h"
 #include "io/volume_formats.h"
 
@@ -62,6 +64,28 @@ void read_geometry(const itk::ImageIOBase& io, VolumeHeader& header) {
   }
 }
 
+// MetaIO reports success for voxels that are cut short or fail to inflate, and leaves them unset.
+void check_meta_image_voxels(itk::MetaImageIO& io, const fs::path& path) {
+  MetaImage& header = *io.GetMetaImagePointer();
+  const std::string name = header.ElementDataFileName();
+  if (!header.BinaryData() || name.starts_with("LIST") || name.find('%') != std::string::npos) {
+    refuse("keeps its voxels as text, or in a file for each slice. Export it as one binary .mha");
+  }
+  const bool attached = lowercase(name) == "local";
+  const fs::path data = attached ? path : path.parent_path() / name;
+  std::ifstream in(data, std::ios::binary);
+  if (!in) refuse("its voxels belong in {}, which is missing. Copy both files", name);
+  for (std::string line;
+       attached && std::getline(in, line) && line.find("ElementDataFile") == std::string::npos;) {
+  }
+  if (header.HeaderSize() > 0) in.seekg(header.HeaderSize());
+  const size_t stored = fs::file_size(data) - std::min(fs::file_size(data), uintmax_t(in.tellg()));
+  if ((header.CompressedData() ? inflated_size(in).value_or(0) : stored) <
+      io.GetImageSizeInBytes()) {
+    refuse("its voxels are cut short or damaged. Copy or export it again");
+  }
+}
+
 // The last line of ITK's message holds the cause.
 std::string cause_of(const itk::ExceptionObject& error) {
   std::string text = error.GetDescription();
@@ -85,6 +109,8 @@ Volume read_with_itk(const fs::path& path, ItkFormat format) {
     read_geometry(*io, result.header);
     const Scalar scalar = scalar_of(io->GetComponentType());
 
+    if (auto* meta = dynamic_cast<itk::MetaImageIO*>(io.GetPointer()))
+      check_meta_image_voxels(*meta, path);
     select_everything(*io);
     const auto raw = std::make_unique_for_overwrite<std::byte[]>(io->GetImageSizeInBytes());
     io->Read(raw.get());

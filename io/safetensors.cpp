@@ -18,7 +18,12 @@ constexpr std::array<std::string_view, 6> kDTypeNames{"F32", "BF16", "U8", "I16"
 
 std::string checksum(const TensorFile& file) {
   Digest digest;
-  for (const auto& [name, tensor] : file.tensors) digest.add(name).add(tensor.bytes());
+  for (const auto& [name, tensor] : file.tensors) {
+    digest.add(name)
+        .add(name_of(tensor.dtype()))
+        .add(std::as_bytes(std::span(tensor.shape())))
+        .add(tensor.bytes());
+  }
   for (const auto& [key, text] : file.metadata) digest.add(key).add(text);
   return digest.hex();
 }

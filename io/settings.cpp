@@ -10,10 +10,12 @@ namespace {
 
 void for_leaves(const Json& tree, const std::string& prefix, const auto& visit) {
   for (const auto& [name, value] : tree.items()) {
-    if (value.is_object()) {
-      for_leaves(value, prefix + name + ".", visit);
-    } else {
+    if (!value.is_object()) {
       visit(prefix + name, value);
+    } else if (value.empty()) {
+      visit(prefix + name, Json());
+    } else {
+      for_leaves(value, prefix + name + ".", visit);
     }
   }
 }

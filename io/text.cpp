@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <charconv>
-#include <numeric>
 #include <span>
+#include <utility>
 
 namespace ingot {
 namespace {
@@ -16,18 +16,17 @@ std::string folded(std::string_view name) {
   return result;
 }
 
-size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
+// The share of their letters that the two have in the same order, which suits abbreviations too.
+double likeness(std::string_view a, std::string_view b) {
+  std::vector<size_t> common(b.size() + 1);
   for (const char letter : a) {
-    size_t diagonal = row[0]++;
-    for (size_t j = 1; j < row.size(); ++j) {
-      const size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
-      diagonal = row[j];
-      row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
+    size_t diagonal = 0;
+    for (size_t j = 1; j < common.size(); ++j) {
+      const size_t longest = letter == b[j - 1] ? diagonal + 1 : std::max(common[j], common[j - 1]);
+      diagonal = std::exchange(common[j], longest);
     }
   }
-  return row.back();
+  return 2 * double(common.back()) / double(a.size() + b.size());
 }
 
 }  // namespace
@@ -43,10 +42,9 @@ std::string nearest_name(std::string_view name, const std::vector<std::string>& 
   const std::string typed = folded(name.substr(0, 200));
   // People often leave out the section, or put a key in the wrong one.
   const auto last_part = [](const std::string& key) { return key.substr(key.rfind('.') + 1); };
-  return *std::ranges::min_element(known, {}, [&](const std::string& candidate) {
+  return *std::ranges::max_element(known, {}, [&](const std::string& candidate) {
     const std::string key = folded(candidate);
-    return std::min(edit_distance(typed, key),
-                    1 + 2 * edit_distance(last_part(typed), last_part(key)));
+    return likeness(last_part(typed), last_part(key)) + likeness(typed, key);
   });
 }
 

@@ -12,7 +12,7 @@ std::string lowercase(std::string text);
 // Whether two names differ only in letter case, spaces, hyphens and underscores.
 bool same_name(std::string_view a, std::string_view b);
 
-// The known name that the fewest edits lead to. There must be at least one.
+// The known name that is most like it. There must be at least one.
 std::string nearest_name(std::string_view name, const std::vector<std::string>& known);
 
 // Nothing unless the whole text is one integer.

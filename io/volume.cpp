@@ -113,7 +113,13 @@ void write_volume(const fs::path& path, const VolumeHeader& header, Scalar scala
     } else if (ending == ".mha" || ending == ".mhd") {
       formats::write_with_itk(partial, ItkFormat::meta_image, header, scalar, voxels);
     } else {
-      formats::write_nifti(partial, header, scalar, voxels);
+      return formats::write_nifti(partial, header, scalar, voxels);
+    }
+    try {  // ITK's writers can miss a full disk
+      read_by_contents(partial);
+    } catch (const InputError&) {
+      throw std::runtime_error(
+          fmt::format("cannot write all of {}. Check that the disk has room", path.string()));
     }
   };
   publish(path, write, replace);

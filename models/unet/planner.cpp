@@ -1,7 +1,5 @@
 #include "models/unet/planner.h"
 
-#include <set>
-
 #include "io/console.h"
 
 namespace ingot::unet {
@@ -88,7 +86,7 @@ class Fitter {
 
   double budget() const { return kBudgetPerGb * request_.memory_gb; }
 
-  // The largest patch within the budget, shrunk along the axis that covers most of the median case.
+  // The largest patch within the budget.
   Topology fit(const Vector3& spacing, const Vector3& median) const {
     Index3 patch;
     for (int a = 0; a < 3; ++a) {
@@ -96,17 +94,10 @@ class Fitter {
       patch[a] = int(std::clamp(std::min(cube, std::ceil(median[a])), 1.0, 65536.0));
     }
     Topology topology = topology_of(patch, spacing, request_.features);
-    for (std::set<Index3> tried;
-         double(topology.cost(labels_)) > budget() && tried.insert(topology.patch).second;) {
-      patch = topology.patch;
-      const auto coverage = [&](int a) {
-        return patch[a] > topology.divisor[a] ? patch[a] / median[a] : 0;
-      };
-      const int axis = std::ranges::max({2, 1, 0}, {}, coverage);
-      Index3 trial = patch;
-      trial[axis] -= topology.divisor[axis];
-      patch[axis] -= topology_of(trial, spacing, request_.features).divisor[axis];
-      topology = topology_of(patch, spacing, request_.features);
+    while (double(topology.cost(labels_)) > budget()) {
+      std::optional<Topology> smaller = shrink(topology, spacing, median);
+      if (!smaller) break;
+      topology = *std::move(smaller);
     }
     return topology;
   }
@@ -130,6 +121,24 @@ class Fitter {
   }
 
  private:
+  // Takes the axis that covers most of the median case. Where rounding up would undo the cut, which
+  // upstream does not allow for, it takes the next.
+  std::optional<Topology> shrink(const Topology& now, const Vector3& spacing,
+                                 const Vector3& median) const {
+    Index3 axes{2, 1, 0};
+    std::ranges::stable_sort(axes, std::greater<>(),
+                             [&](int a) { return now.patch[a] / median[a]; });
+    for (const int axis : axes) {
+      Index3 patch = now.patch;
+      patch[axis] -= now.divisor[axis];
+      if (patch[axis] < 1) continue;
+      patch[axis] = now.patch[axis] - topology_of(patch, spacing, request_.features).divisor[axis];
+      Topology smaller = topology_of(patch, spacing, request_.features);
+      if (volume(smaller.patch) < volume(now.patch)) return smaller;
+    }
+    return std::nullopt;
+  }
+
   const PlanRequest& request_;
   int labels_;
 };
