@@ -1,0 +1,92 @@
+#include "io/settings.h"
+
+#include "tests/support/scratch.h"
+
+namespace ingot::test {
+namespace {
+
+Settings changed_by(const std::string& text, const std::string& name = "mine.yaml") {
+  Settings settings(parse_yaml(
+      "steps: 5\nfast: false\noptimizer: {method: sgd, learning_rate: 0.1, betas: [0.5]}",
+      "defaults"));
+  const Scratch folder;
+  settings.override_with(read_document(folder.write(name, text)), name);
+  return settings;
+}
+
+TEST(Settings, EverySpellingOfAFileGivesTheSame) {
+  for (const auto& [text, name] : std::initializer_list<std::pair<const char*, const char*>>{
+           {"steps: 2000\nfast: true\noptimizer:\n  method: adam\n  learning_rate: 0.003\n",
+            "a.yaml"},
+           {"\xEF\xBB\xBF# title\r\n\r\nSteps: 2e3\r\nFAST: Yes\r\nOptimizer:\r\n  Method: "
+            "ADAM\r\n  learning-rate: 3E-3\r\n",
+            "a.yml"},
+           {"---\nsteps: +2000.0\nfast: on\noptimizer.method: 'Adam'\noptimizer.learningRate: "
+            ".003\noptimizer:\n...\n",
+            "a.txt"},
+           {"\xEF\xBB\xBF{\"steps\": 2000, \"fast\": true, // note\r\n\t\"optimizer\": "
+            "{\"method\": \"adam\", \"learning_rate\": 3e-3}}",
+            "a.JSON"}}) {
+    SCOPED_TRACE(name);
+    const Settings settings = changed_by(text, name);
+    EXPECT_EQ(settings.integer("steps", 1, 9999), 2000);
+    EXPECT_TRUE(settings.flag("fast"));
+    EXPECT_EQ(settings.choice("optimizer.method", {"sgd", "adam"}), 1);
+    EXPECT_EQ(settings.number("optimizer.learning_rate", 0, 1), 0.003);
+  }
+}
+
+TEST(Settings, AnUnknownKeyIsRefusedWithTheNearest) {
+  for (const char* text :
+       {"optimizer: {lerning_rate: 1}", "learning_rate: 1", "optimiser.learning_rate: 1"}) {
+    EXPECT_THAT(refusal([&] { changed_by(text); }),
+                mentions({"mine.yaml", "nearest is \"optimizer.learning_rate\""}));
+  }
+  EXPECT_THAT(refusal([] { changed_by("stepz: {}"); }), mentions({"nearest is \"steps\""}));
+  EXPECT_THAT(refusal([] { changed_by("optimizer: adam"); }),
+              mentions({"is a section", "optimizer.method"}));
+}
+
+TEST(Settings, WhatIsAmbiguousIsRefused) {
+  EXPECT_THAT(refusal([] { changed_by("steps: 1\nsteps: 2"); }),
+              mentions({"\"steps\" appears twice"}));
+  EXPECT_THAT(refusal([] { changed_by(R"({"steps": 1, "steps": 2})", "a.json"); }),
+              mentions({"\"steps\" appears twice"}));
+  EXPECT_THAT(refusal([] { changed_by("steps: 1\nSteps: 2"); }), mentions({"sets steps twice"}));
+  EXPECT_THAT(refusal([] { changed_by("steps: 1\n---\nsteps: 2"); }),
+              mentions({"several YAML documents"}));
+  EXPECT_THAT(refusal([] { changed_by("steps: [1\nfast: true"); }),
+              mentions({"not valid YAML", "line"}));
+  EXPECT_THAT(refusal([] { changed_by("steps = 1"); }), mentions({"key: value"}));
+}
+
+TEST(Settings, ABadValueNamesItsSourceAndWhatIsWanted) {
+  for (const char* value : {"1,000", "1.5", "0", "many", "[1]", "", ".nan", "1e99"}) {
+    EXPECT_THAT(
+        refusal([&] { changed_by(std::string("steps: ") + value).integer("steps", 1, 9999); }),
+        mentions({"mine.yaml: steps is", "whole number from 1 to 9999"}));
+  }
+  EXPECT_THAT(refusal([] {
+                changed_by("optimizer.learning_rate: 0,01").number("optimizer.learning_rate", 0, 1);
+              }),
+              mentions({"\"0,01\""}));
+}
+
+TEST(Documents, BombsAreRefused) {
+  std::string laughs = "a0: &a0 [x, x, x, x, x, x, x, x]\n";
+  for (int i = 1; i < 20; ++i)
+    laughs += fmt::format("a{0}: &a{0} [*a{1}, *a{1}, *a{1}, *a{1}, *a{1}]\n", i, i - 1);
+  EXPECT_THAT(refusal([&] { parse_yaml(laughs, "a"); }), mentions({"too large"}));
+  EXPECT_THAT(refusal([] { parse_yaml("&a [*a]", "a"); }), mentions({"too deeply"}));
+  EXPECT_THAT(refusal([] { parse_json(std::string(100'000, '['), "a"); }),
+              mentions({"too deeply"}));
+}
+
+TEST(Documents, YamlThatWeWriteReadsBack) {
+  const Json tree = Json::parse(
+      R"({"a": {"b": [["x: y", "1"], []], "c": 1e-8}, "d": "true", "e": "null", "f": null, "g": 3})");
+  EXPECT_EQ(parse_yaml(to_yaml_text(tree), "a"), tree);
+}
+
+}  // namespace
+}  // namespace ingot::test

@@ -1,0 +1,212 @@
+#include "io/volume.h"
+
+#include "io/documents.h"
+#include "tests/support/scratch.h"
+
+namespace ingot::test {
+namespace {
+
+// Offsets in a NIfTI-1 header.
+constexpr size_t kDim = 40, kDatatype = 70, kSlope = 112, kUnits = 123, kQformCode = 252,
+                 kSformCode = 254, kSrowX = 280;
+
+const Geometry kOblique{
+    {3, 4, 5}, {2.5, 0.75, 0.5}, {10, -20, 30}, {Vector3{0.6, 0, -0.8}, {0, -1, 0}, {0.8, 0, 0.6}}};
+
+std::vector<float> ramp(const Geometry& geometry) {
+  std::vector<float> values(volume(geometry.size));
+  for (size_t i = 0; i < values.size(); ++i) values[i] = std::sin(float(i)) * 1000;
+  return values;
+}
+
+template <class T>
+std::string patched(std::string bytes, size_t offset, const T& value) {
+  return bytes.replace(offset, sizeof value, reinterpret_cast<const char*>(&value), sizeof value);
+}
+
+class Volumes : public testing::Test {
+ protected:
+  std::string bytes_as(const std::string& ending, const Geometry& geometry = kOblique) {
+    const fs::path path = folder_ / fmt::format("sample{}{}", count_++, ending);
+    write_image(path, {geometry}, ramp(geometry));
+    return contents_of(path);
+  }
+  Volume read(const std::string& name, const std::string& bytes) const {
+    return read_volume(folder_.write(name, bytes));
+  }
+
+  Scratch folder_;
+  int count_ = 0;
+};
+
+TEST_F(Volumes, EveryFormatKeepsVoxelsAndGeometry) {
+  for (const std::string ending :
+       {".nii", ".nii.gz", ".NII.GZ", ".hdr", ".nrrd", ".nhdr", ".mha", ".MHA", ".mhd"}) {
+    SCOPED_TRACE(ending);
+    const Scratch folder;
+    write_image(folder / ("scan ü.1" + ending), {kOblique}, ramp(kOblique));
+    const Volume image = read_volume(folder / ("scan ü.1" + ending));
+    EXPECT_EQ(image.voxels, ramp(kOblique));
+    EXPECT_EQ(image.geometry().size, kOblique.size);
+    EXPECT_LT(displacement(image.geometry(), kOblique), 1e-4);
+
+    for (const uint16_t highest : {255, 256}) {
+      const fs::path path = folder / fmt::format("mask{}{}", highest, ending);
+      write_mask(path, image.header, std::vector<uint16_t>(60, highest));
+      EXPECT_THAT(read_volume(path).voxels, testing::Each(highest));
+      EXPECT_LT(displacement(read_volume(path).geometry(), image.geometry()), 1e-6);
+    }
+  }
+}
+
+TEST_F(Volumes, ContentsDecideTheFormat) {
+  for (const auto& [real, named] : {std::pair{".nii", ".nii.gz"},
+                                    {".nii.gz", ".nii"},
+                                    {".nrrd", ".nii.gz"},
+                                    {".mha", ".nrrd"}}) {
+    EXPECT_EQ(read(std::string("misnamed") + named, bytes_as(real)).voxels, ramp(kOblique)) << real;
+  }
+}
+
+TEST_F(Volumes, ASiblingWithAnotherEndingIsNeverRead) {
+  folder_.write("scan.nii", patched(bytes_as(".nii"), kSlope, 2.F));
+  EXPECT_EQ(read("scan.nii.gz", bytes_as(".nii.gz")).voxels, ramp(kOblique));
+}
+
+TEST_F(Volumes, ATruncatedFileIsRefusedWhereverItEnds) {
+  for (const std::string ending : {".nii", ".nii.gz", ".nrrd", ".mha"}) {
+    const std::string whole = bytes_as(ending, {{8, 9, 10}});
+    for (size_t kept = 0; kept < whole.size() - 20; kept += 97) {
+      ASSERT_THAT(refusal([&] { read("cut" + ending, whole.substr(0, kept)); }),
+                  mentions({"cut" + ending}))
+          << kept << " of " << whole.size();
+    }
+  }
+  const std::string header =
+      "ObjectType = Image\nNDims = 3\nDimSize = 2 2 2\nElementType = MET_UCHAR\nElementDataFile = "
+      "LOCAL\n";
+  EXPECT_EQ(read("plain.mha", header + "12345678").voxels.back(), '8');
+  EXPECT_THAT(refusal([&] { read("plain.mha", header + "12345"); }), mentions({"plain.mha"}));
+}
+
+TEST_F(Volumes, AFlippedBitInCompressedDataIsRefused) {
+  for (const std::string ending : {".nii.gz", ".nrrd", ".mha"}) {
+    std::string bytes = bytes_as(ending, {{8, 9, 10}});
+    bytes[bytes.size() - 500] ^= 4;
+    EXPECT_THAT(refusal([&] { read("flipped" + ending, bytes); }), mentions({"flipped" + ending}));
+  }
+}
+
+TEST_F(Volumes, NanIsRefusedWithItsCount) {
+  const std::string bytes = patched(patched(bytes_as(".nii"), 352, NAN), 360, INFINITY);
+  EXPECT_THAT(refusal([&] { read("holes.nii", bytes); }),
+              mentions({"holes.nii", "2 of its voxels are NaN", "Replace"}));
+}
+
+TEST_F(Volumes, AbsurdHeadersAreRefusedBeforeAllocating) {
+  const std::string good = bytes_as(".nii");
+  const auto sized = [&](const std::array<int16_t, 6>& dim) {
+    return refusal([&] { read("a.nii", patched(good, kDim, dim)); });
+  };
+  EXPECT_THAT(sized({3, 30000, 30000, 30000}), mentions({"30000x30000x30000", "limits"}));
+  EXPECT_THAT(sized({3, 1000, 1000, 100}), mentions({"cut short"}));
+  EXPECT_THAT(sized({3, 5, 0, 3}), mentions({"5x0x3"}));
+  EXPECT_THAT(sized({5, 5, 1, 3, 2, 2}), mentions({"5x1x3x2x2"}));
+  EXPECT_THAT(sized({99}), mentions({"damaged"}));
+  EXPECT_THAT(refusal([&] { read("a.nii", patched(good, kDatatype, int16_t{128})); }),
+              mentions({"RGB24"}));
+  EXPECT_THAT(refusal([&] {
+                read("a.nrrd",
+                     "NRRD0004\ntype: short\ndimension: 3\nsizes: 9000 9000 9000\nendian: "
+                     "little\nencoding: raw\n\n");
+              }),
+              mentions({"limits"}));
+}
+
+TEST_F(Volumes, ScalingUnitsAndAFourthAxisApply) {
+  std::string bytes = patched(bytes_as(".nii"), kSlope, std::array{2.F, -1.F});
+  bytes = patched(patched(bytes, kUnits, char{1}), kDim,
+                  std::array<int16_t, 5>{4, 5, 2, 3, 2});  // metres
+  const Volume image = read("scaled.nii", bytes);
+  EXPECT_EQ(image.channels, 2);
+  EXPECT_FLOAT_EQ(image.channel(1)[0], 2 * ramp(kOblique)[30] - 1);
+  EXPECT_EQ(image.geometry().spacing, (Vector3{2500, 750, 500}));
+}
+
+TEST_F(Volumes, TheTransformIsChosenAsItkDoes) {
+  const std::string moved = patched(bytes_as(".nii"), kSrowX + 12, 7.F);  // the sform's origin
+  const auto origin = [&](int16_t qform, int16_t sform) {
+    return read("codes.nii", patched(patched(moved, kQformCode, qform), kSformCode, sform))
+        .geometry()
+        .origin[0];
+  };
+  EXPECT_EQ(origin(1, 1), -7);
+  EXPECT_EQ(origin(0, 2), -7);
+  EXPECT_EQ(origin(1, 2), 10);
+  EXPECT_EQ(origin(1, 0), 10);
+  EXPECT_EQ(origin(0, 0), 0);
+}
+
+TEST_F(Volumes, AMaskKeepsBothTransformsAndNotTheScaling) {
+  const std::string source = patched(
+      patched(patched(bytes_as(".nii"), kSrowX + 12, 7.F), kSformCode, int16_t{4}), kSlope, 3.F);
+  write_mask(folder_ / "mask.nii", read("source.nii", source).header, std::vector<uint16_t>(60, 2));
+  EXPECT_EQ(contents_of(folder_ / "mask.nii").substr(kQformCode, 76),
+            source.substr(kQformCode, 76));
+  EXPECT_THAT(read_volume(folder_ / "mask.nii").voxels, testing::Each(2));
+}
+
+TEST_F(Volumes, AMaskReplacesNoFileUnasked) {
+  folder_.write("mask.img", "mine");
+  EXPECT_THAT(
+      refusal([&] { write_mask(folder_ / "mask.hdr", {kOblique}, std::vector<uint16_t>(60)); }),
+      mentions({"mask.img", "--overwrite"}));
+  EXPECT_EQ(contents_of(folder_ / "mask.img"), "mine");
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder_.path()), {}), 1);
+}
+
+void expect_as_recorded(const Volume& image, const Json& recorded) {
+  const Json& values =
+      recorded.contains("nibabel") ? recorded.at("nibabel") : recorded.at("SimpleITK");
+  const double mean =
+      std::accumulate(image.voxels.begin(), image.voxels.end(), 0.0) / double(image.voxels.size());
+  EXPECT_NEAR(mean, values.at("mean").get<double>(), 1e-6 * std::abs(mean));
+  EXPECT_FLOAT_EQ(std::ranges::max(image.voxels), values.at("max").get<float>());
+  const Json& itk = recorded.at("SimpleITK");
+  for (int axis = 0; axis < image.header.rank; ++axis) {
+    EXPECT_EQ(image.geometry().size[2 - axis], values.at("shape").at(axis));
+    EXPECT_NEAR(image.geometry().spacing[2 - axis], values.at("spacing").at(axis).get<double>(),
+                1e-3);
+    if (itk.contains("error")) continue;
+    EXPECT_NEAR(image.geometry().origin[axis], itk.at("origin_lps").at(axis).get<double>(), 1e-4);
+    for (int world = 0; world < image.header.rank; ++world) {
+      EXPECT_NEAR(image.geometry().axes[2 - axis][world],
+                  itk.at("direction_lps").at(world * itk.at("shape").size() + axis).get<double>(),
+                  1e-5);
+    }
+  }
+}
+
+TEST_F(Volumes, RealFilesReadAsNibabelAndSimpleItkDo) {
+  INGOT_REAL_DATA_OR_SKIP(data);
+  const std::map<std::string, std::string> refused{{"BallBinary30x30x30_bz2.nrrd", "bzip2"},
+                                                   {"resampled_anat_moved.nii", "NaN"}};
+  const Json expected = read_document(data / "formats/expected.json");
+  for (const auto& [name, recorded] : expected.at("files").items()) {
+    if (!recorded.contains("SimpleITK")) continue;
+    SCOPED_TRACE(name);
+    const fs::path path = data / "formats" / name;
+    if (refused.contains(name)) {
+      EXPECT_THAT(refusal([&] { read_volume(path); }), mentions({name, refused.at(name)}));
+      continue;
+    }
+    const Volume image = read_volume(path);
+    expect_as_recorded(image, recorded);
+    write_mask(folder_ / name, image.header,
+               std::vector<uint16_t>(volume(image.geometry().size), 1));
+    EXPECT_EQ(read_volume(folder_ / name).geometry().text(), image.geometry().text());
+  }
+}
+
+}  // namespace
+}  // namespace ingot::test

@@ -1,0 +1,241 @@
+#include "tests/launcher/commands.h"
+
+#include "io/safetensors.h"
+#include "tests/support/oracle.h"
+
+namespace ingot::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+
+TEST_F(Commands, TrainPredictAndEvaluateAgree) {
+  const auto data_before = names_in("data");
+  const Outcome trained =
+      succeeds(training("--out run --steps 200 --set optimizer.learning_rate=0.01"));
+  EXPECT_EQ(trained.out, "");
+  EXPECT_THAT(trained.err, testing::AllOf(HasSubstr("device: cpu"), Not(HasSubstr("\r"))));
+  EXPECT_THAT(names_in("run"),
+              ElementsAre("config.yaml", "events.out.tfevents.ingot", "last.safetensors",
+                          "metrics.jsonl", "model.safetensors", "report.html"));
+  EXPECT_EQ(names_in("data"), data_before);
+  EXPECT_THAT(file("run/report.html"),
+              mentions({"Dice by class", "lesion", "<svg", "data:image/png"}));
+
+  const Json scores = json_of("evaluate run --data data --split val");
+  EXPECT_GT(scores.at("dice"), 0.8);
+  ASSERT_EQ(scores.at("cases").size(), 1);
+  EXPECT_EQ(json_of("evaluate run/model.safetensors --data data").at("cases").size(), 5);
+
+  const auto name = scores.at("cases").at(0).at("name").get<std::string>();
+  succeeds("predict run data/imagesTr --out masks");
+  const Volume mask = read_volume(folder_ / "masks" / (name + ".nii.gz"));
+  const Json& lesion = scores.at("cases").at(0).at("classes").at("lesion");
+  EXPECT_EQ(std::ranges::count(mask.voxels, 2),
+            lesion.at("tp").get<int>() + lesion.at("fp").get<int>());
+}
+
+TEST_F(Commands, AMaskHasItsSourcesNameFormatAndGeometry) {
+  succeeds(training("--out run --steps 1"));
+  Phantom scan = make_phantom(0, 9);
+  scan.header.geometry.spacing = {0.9, 4, 1.1};
+  scan.header.geometry.axes = {Vector3{0.6, 0, -0.8}, {0.8, 0, 0.6}, {0, 1, 0}};
+  fs::create_directory(folder_ / "in");
+  for (const char* name : {"a b_0000.nrrd", "c.1.mha", "d_0007.nii"})
+    write_image(folder_ / "in" / name, scan.header, scan.image);
+  succeeds("predict run in --out masks");
+  EXPECT_THAT(names_in("masks"), ElementsAre("a b.nrrd", "c.1.mha", "d_0007.nii"));
+  for (const std::string& name : names_in("masks")) {
+    const Geometry geometry = read_volume(folder_ / "masks" / name).geometry();
+    EXPECT_EQ(geometry.size, scan.header.geometry.size);
+    EXPECT_LT(displacement(geometry, scan.header.geometry), 1e-4);
+  }
+}
+
+TEST_F(Commands, PredictionGoesOnPastABadCaseAndOverwritesNothing) {
+  succeeds(training("--out run --steps 1"));
+  folder_.write("data/imagesTs/broken_0000.nii.gz", "not a scan");
+  fails(2, "predict run data/imagesTs --out masks",
+        {"broken_0000.nii.gz", "phantom_06: wrote", "1 of 3 cases failed"});
+  EXPECT_THAT(names_in("masks"), ElementsAre("phantom_05.nii.gz", "phantom_06.nii.gz"));
+
+  folder_.write("masks/phantom_05.nii.gz", "edited by hand");
+  const std::string again = "predict run data/imagesTs/phantom_05_0000.nii.gz --out masks";
+  fails(2, again, {"phantom_05.nii.gz", "--overwrite"});
+  EXPECT_EQ(file("masks/phantom_05.nii.gz"), "edited by hand");
+  succeeds(again + " --overwrite");
+  fails(2, "predict run masks --out masks --overwrite", {"is an input"});
+  fails(2, "predict run masks data/imagesTs --out more", {"would both be written"});
+}
+
+TEST_F(Commands, AFullDiskLeavesNoPartOfAMask) {
+  succeeds(training("--out run --steps 1"));
+  const Phantom scan = make_phantom(0, 28);
+  fs::create_directory(folder_ / "in");
+  for (const char* name : {"a.nrrd", "b.mha", "c.nii.gz", "d.mhd"})
+    write_image(folder_ / "in" / name, scan.header, scan.image);
+  const Outcome outcome =
+      Process(folder_.path(), words("predict run in --out masks --set prediction.mirror=no"), 1500)
+          .finish();
+  EXPECT_EQ(outcome.status, 1) << outcome.err;
+  EXPECT_THAT(names_in("masks"), testing::IsEmpty());
+}
+
+TEST_F(Commands, CheckReportsEveryBadFileInOnePass) {
+  EXPECT_EQ(json_of("check unet-tiny --data data").at("plan").at("features"), Json({8, 16}));
+  folder_.write("data/imagesTr/phantom_00_0000.nii.gz",
+                file("data/imagesTr/phantom_00_0000.nii.gz").substr(0, 900));
+  folder_.write("data/labelsTr/phantom_00.nii.gz", "");
+  folder_.write("data/labelsTr/phantom_01.nii.gz", file("data/imagesTr/phantom_01_0000.nii.gz"));
+  fs::remove(folder_ / "data/labelsTr/phantom_02.nii.gz");
+  const std::vector<std::string> faults{
+      "phantom_00_0000.nii.gz: its compressed data is cut short", "phantom_00.nii.gz: is empty",
+      "phantom_01.nii.gz: holds values", "phantom_02_0000.nii.gz: has no label"};
+  fails(2, "check unet --data data", faults);
+  fails(2, training("--out run"), faults);
+  EXPECT_FALSE(fs::exists(folder_ / "run"));
+}
+
+TEST_F(Commands, AwkwardLabelsTrainAndComeBackAsTheyWere) {
+  for (int i = 0; i < 5; ++i) {
+    const Phantom scan = make_phantom(i, 12);
+    std::vector<float> labels;
+    for (const uint16_t label : scan.labels)
+      labels.push_back(i == 1 ? 0 : std::array{0.F, 255.F, 1000.F}[label]);
+    for (size_t v = 0; v < labels.size(); v += 5) labels[v] = 2000;
+    const fs::path path = folder_ / fmt::format("data/labelsTr/phantom_{:02}.nii.gz", i);
+    fs::remove(path);
+    write_image(path, scan.header, labels);
+  }
+  folder_.write("data/dataset.json",
+                R"({"channel_names": {"0": "CT"}, "regions_class_order": [255, 1000],
+      "labels": {"background": 0, "<b>all</b>": [255, 1000], "core": 1000, "ignore": 2000}})");
+  succeeds(training("--out run --steps 150 --set fold=all --set optimizer.learning_rate=0.01"));
+  succeeds("predict run data/imagesTs --out masks");
+  EXPECT_THAT(read_volume(folder_ / "masks/phantom_05.nii.gz").voxels,
+              testing::AllOf(testing::Each(testing::AnyOf(0, 255, 1000)), testing::Contains(255)));
+  EXPECT_THAT(file("run/report.html"), Not(HasSubstr("<b>all")));
+  fails(2, "evaluate run --data data --split val", {"fold=all"});
+}
+
+TEST_F(Commands, ConstantTinyAndEmptyCasesStayFinite) {
+  for (const char* name : {"a", "b"}) {
+    make_folder(folder_ / "flat/imagesTr");
+    make_folder(folder_ / "flat/labelsTr");
+    write_image(folder_ / "flat/imagesTr" / (std::string(name) + ".nii"), {{{1, 3, 2}}},
+                std::vector(6, float(*name - 'a')));
+    write_mask(folder_ / "flat/labelsTr" / (std::string(name) + ".nii"), {{{1, 3, 2}}},
+               std::vector<uint16_t>(6));
+  }
+  folder_.write("flat/dataset.json",
+                R"({"channel_names": {"0": "MR"}, "labels": {"left eye": 1, "Right Eye": 2}})");
+  EXPECT_THAT(succeeds("train unet-tiny --data flat --out run --steps 10").err,
+              mentions({"is 1 everywhere", "no case contains left eye",
+                        "[left eye, Right Eye] in augmentation.mirror_pairs"}));
+  const Json last = Json::parse(file("run/metrics.jsonl"));
+  EXPECT_TRUE(last.at("loss").is_number() && last.at("skipped_steps") == 0 &&
+              last.at("data_share") > 0)
+      << last;
+  EXPECT_TRUE(json_of("evaluate run --data flat").at("dice").is_number());
+}
+
+TEST_F(Commands, FlagsOverrideTheFileAndTheResolvedFileRepeatsTheRun) {
+  folder_.write("mine.json", R"({"recipe": "unet-tiny", "steps": 50, "seed": 4, "batch_size": 3})");
+  succeeds("train mine.json --data data --out first --steps 3 --set seed=5");
+  const Json resolved = read_document(folder_ / "first/config.yaml");
+  EXPECT_TRUE(resolved["steps"] == 3 && resolved["seed"] == 5 && resolved["batch_size"] == 3)
+      << resolved;
+  succeeds("train first/config.yaml --data data --out second");
+  succeeds("train unet-tiny --cfg mine.json --data data --out third --steps 3 --seed 6");
+  EXPECT_TRUE(file("second/model.safetensors") == file("first/model.safetensors"));
+  EXPECT_FALSE(read_safetensors(folder_ / "third/model.safetensors").tensors ==
+               read_safetensors(folder_ / "first/model.safetensors").tensors);
+}
+
+TEST_F(Commands, BadUsageExitsWithTwoAndSaysWhatToDo) {
+  fails(2, "", {"train", "predict"});
+  fails(2, "train unet --data data", {"--out"});
+  fails(2, "train unte --data data --out run", {"nearest recipe is \"unet\""});
+  fails(2, training("--out run --set optimizer.lr_rate=1"), {"optimizer.learning_rate"});
+  fails(2, training("--out run --set steps"), {"KEY=VALUE"});
+  fails(2, training("--out run --steps 0"), {"--steps: steps is 0"});
+  fails(2, training("--out run --set prediction.mirror=maybe"), {"true or false"});
+  fails(2, training("--out run --set run.precision=bf16"), {"float32 on cpu"});
+  fails(2, training("--out run --devices 0"), {"there is no GPU", "--devices cpu"});
+  fails(2, training("--out run --devices gpu"), {"not a device"});
+  fails(2, training("--out data/dataset.json"), {"cannot be made a folder"});
+  fails(2, "train unet --data nowhere --out run", {"nowhere", "not a folder"});
+  fails(2, "predict data data --out masks", {"holds no model.safetensors"});
+  fails(2, "bench unet --shape 2,1,32", {"2,1,128,128,128"});
+  EXPECT_FALSE(fs::exists(folder_ / "run"));
+  EXPECT_THAT(succeeds("train --help").out, mentions({"--resume", "unet-tiny", "Example"}));
+}
+
+TEST_F(Commands, BenchGivesItsFiguresAndEachKernelsFloor) {
+  const Json result = json_of("bench unet --shape 2,1,8,16,16 --classes 3 --steps 1 --profile");
+  EXPECT_GT(result.at("step_ms"), 0);
+  EXPECT_GT(result.at("peak_bytes"), result.at("arena_bytes"));
+  EXPECT_THAT(result.at("device").get<std::string>(), HasSubstr("cpu"));
+  EXPECT_EQ(result.at("strides"), Json::parse("[[1, 1, 1], [2, 2, 2], [1, 2, 2]]"));
+  const Json& kernels = result.at("kernels");
+  const auto first_layer = std::ranges::find_if(kernels, [](const Json& k) {
+    return k["op"] == "conv" && k["scope"] == "encoder.stages.0.0.convs.0.conv";
+  });
+  ASSERT_NE(first_layer, kernels.end());
+  EXPECT_EQ(first_layer->at("operations"), 2 * (2 * 8 * 16 * 16) * 27 * 32);
+  EXPECT_GT(first_layer->at("floor_ms"), 0);
+}
+
+TEST_F(Commands, TheCacheNoticesChangedFilesAndSurvivesDamage) {
+  const auto weights = [&](const std::string& out) {
+    succeeds(training("--steps 4 --set fold=all --out " + out));
+    return read_safetensors(folder_ / out / "model.safetensors").tensors;
+  };
+  const NamedTensors cold = weights("cold");
+  folder_.write("cache/ingot/cases/" + names_in("cache/ingot/cases").at(0), "torn");
+  EXPECT_TRUE(weights("warm") == cold);
+  const Phantom scan = make_phantom(0, 12);
+  write_mask(folder_ / "data/labelsTr/phantom_00.nii.gz", scan.header,
+             std::vector<uint16_t>(scan.labels.size(), 1), true);
+  weights("changed");
+  EXPECT_EQ(names_in("cache/ingot/cases").size(), 6);
+  EXPECT_THAT(succeeds(training("--steps 1 --out uncached --cache data/dataset.json")).err,
+              HasSubstr("not all cases are cached"));
+}
+
+TEST_F(Commands, ARunOfFormatVersion1PredictsAndResumes) {
+  fs::copy(test_files() / "format-1", folder_ / "old");
+  succeeds("predict old old/scan_0000.nii.gz --out masks");
+  EXPECT_EQ(read_volume(folder_ / "masks/scan.nii.gz").voxels,
+            read_volume(folder_ / "old/mask.nii.gz").voxels);
+  EXPECT_THAT(succeeds("train unet-tiny --data " + (test_files() / "format-1-data").string() +
+                       " --out old --resume --steps 301")
+                  .err,
+              HasSubstr("resuming from step 300"));
+}
+
+TEST_F(Commands, UnetTinyLearnsTheHippocampus) {
+  INGOT_REAL_DATA_OR_SKIP(data);
+  fs::create_directory_symlink(fs::absolute(data / "hippocampus"), folder_ / "mri");
+  succeeds("train unet-tiny --data mri --out run");
+  const Json scores = json_of("evaluate run --data mri --split val");
+  fmt::print("mean Dice: {:.4f}\n", scores.at("dice").get<double>());
+  EXPECT_EQ(scores.at("cases").size(), 20);
+  EXPECT_GE(scores.at("dice"), 0.83);
+}
+
+TEST_F(Commands, FourChannelDecathlonScansTrainAndPredict) {
+  INGOT_REAL_DATA_OR_SKIP(data);
+  fs::create_directory_symlink(fs::absolute(data / "brain_tumour"), folder_ / "mri");
+  succeeds("train unet-tiny --data mri --out run --steps 2 --set prediction.mirror=false");
+  succeeds("predict run mri/imagesTr/TCGA-FG-6692.nii.gz --out masks");
+  const Volume mask = read_volume(folder_ / "masks/TCGA-FG-6692.nii.gz");
+  EXPECT_EQ(mask.geometry().text(),
+            read_volume(folder_ / "mri/labelsTr/TCGA-FG-6692.nii.gz").geometry().text());
+  EXPECT_THAT(mask.voxels, testing::Each(testing::AnyOf(0, 1, 2, 4)));
+  fails(2, "predict run data/imagesTs --out other", {"has 1 channel, and needs 4"});
+}
+
+}  // namespace
+}  // namespace ingot::test

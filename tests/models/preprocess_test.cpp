@@ -1,0 +1,172 @@
+// tests/interop compares whole cases with SciPy. These are the corners, worked by hand.
+#include "models/unet/preprocess.h"
+
+#include <gmock/gmock.h>
+
+#include "models/segmentation/sliding_window.h"
+#include "models/unet/training_data.h"
+#include "tests/support/tensors.h"
+
+namespace ingot::unet {
+namespace {
+
+using namespace segmentation;
+using test::as_doubles;
+using testing::Each;
+using testing::ElementsAre;
+using testing::FloatNear;
+using testing::Pointwise;
+
+TEST(Resample, MatchesScikitImage) {
+  const std::vector<float> image{0, 1, 0, 4, 2, 2.5};
+  const std::vector<float> cubic{0,        0.257109, 0.922691, 0.338618, 0,
+                                 2.037492, 1.830115, 1.5,      1.302946, 1.239954,
+                                 4,        3.403122, 2.077309, 2.267274, 2.798387};
+  EXPECT_THAT(resize_cubic(image, {{1, 2, 3}, {1, 3, 5}}), Pointwise(FloatNear(2e-6), cubic));
+  EXPECT_THAT(resize_linear(image, {{1, 2, 3}, {1, 3, 2}}),
+              ElementsAre(0.25, 0.25, 1.875, 1.3125, 3.5, 2.375));
+}
+
+TEST(Resample, ACoarseAxisTakesTheNearestSlice) {
+  EXPECT_THAT(resize_cubic(std::vector<float>{1, 5, 9}, {{3, 1, 1}, {4, 1, 1}, 0}),
+              ElementsAre(1, 5, 5, 9));
+  EXPECT_EQ(coarse_axis({1, 4, 1}, {5, 1, 1}), 1);
+  EXPECT_EQ(coarse_axis({1, 3, 1}, {5, 1, 1}), 0);
+  EXPECT_EQ(coarse_axis({4, 4, 1}, {5, 1, 1}), std::nullopt);
+}
+
+TEST(Resample, TheHighestLabelWithHalfTheVotesWins) {
+  EXPECT_THAT(resize_labels(std::vector<int16_t>{3, 1, -1, -1}, {{1, 1, 4}, {1, 1, 2}}),
+              ElementsAre(3, -1));
+  EXPECT_THAT(resize_labels(std::vector<int16_t>{1, 2, 3, 4}, {{1, 2, 2}, {1, 1, 1}}),
+              ElementsAre(0));
+}
+
+// A 3x3x3 cube of 2 in a 5x5x5 volume, with a zero at its centre and one at its first corner.
+Volume hollow_cube() {
+  Volume image{{{{5, 5, 5}}}, 1, std::vector<float>(125)};
+  for (int i = 1; i < 27; ++i)
+    image.voxels[flatten({1 + i / 9, 1 + i / 3 % 3, 1 + i % 3}, {5, 5, 5})] = i == 13 ? 0 : 2;
+  return image;
+}
+
+Preprocessed prepared(const Volume& image, const Normalisation& rule) {
+  return preprocess(image, nonzero_box(image), std::vector<int16_t>(image.voxels.size()),
+                    {.channels = {rule}});
+}
+
+TEST(Preprocess, HolesAreInsideTheMaskAndOnlyItIsNormalised) {
+  const auto [image, labels] = prepared(hollow_cube(), {.masked = true});
+  EXPECT_EQ(labels.shape(), (Shape{3, 3, 3}));
+  EXPECT_EQ(std::ranges::count(as_doubles(labels), -1), 1);
+  EXPECT_EQ(as_doubles(labels)[0], -1);
+  EXPECT_EQ(as_doubles(image)[0], 0);
+  EXPECT_NEAR(as_doubles(image)[13], -5, 1e-6);
+  EXPECT_NEAR(as_doubles(image)[1], 0.2, 1e-6);
+}
+
+TEST(Preprocess, EachSchemeHasItsRule) {
+  using enum Normalisation::Scheme;
+  const auto zero_and_two = [](const Normalisation& rule) {
+    const auto values = as_doubles(prepared(hollow_cube(), rule).image);
+    return std::array{float(values[0]), float(values[1])};
+  };
+  EXPECT_THAT(zero_and_two({ct, false, 0.5, 1.5, 1, 0.25}), ElementsAre(-2, 2));
+  EXPECT_THAT(zero_and_two({none}), ElementsAre(0, 2));
+  EXPECT_THAT(zero_and_two({rescale_to_0_1}), ElementsAre(0, 1));
+  EXPECT_THAT(zero_and_two({rgb_to_0_1}), ElementsAre(0, testing::FloatEq(2 / 255.F)));
+}
+
+TEST(Preprocess, ConstantAndEmptyImagesBecomeZeros) {
+  for (const float value : {0.F, 7.F}) {
+    for (const bool masked : {false, true}) {
+      EXPECT_THAT(
+          as_doubles(
+              prepared({{{{2, 3, 4}}}, 1, std::vector(24, value)}, {.masked = masked}).image),
+          Each(0));
+    }
+  }
+}
+
+TEST(Preprocess, AMaskReturnsToItsSourceGridWithItsOwnValues) {
+  const LabelScheme scheme = LabelScheme::parse({{"background", 0}, {"a", 7}, {"b", 300}}, nullptr);
+  std::mt19937 random(7);
+  Volume image{{{{5, 6, 7}, {2, 4, 2}}}, 1, std::vector<float>(210)};
+  std::vector<int16_t> labels(210);
+  std::vector<uint16_t> values(210);
+  for (int i = 0; i < 210; ++i) {
+    if (const Index3 at = unflatten(i, {5, 6, 7}); at[0] < 1 || at[1] > 3 || at[2] < 2) continue;
+    image.voxels[i] = 1;
+    labels[i] = int16_t(random() % 3);
+    values[i] = uint16_t(scheme.values[labels[i]]);
+  }
+  Preprocessing plan{.channels = {{}}};
+  do {
+    plan.spacing = plan.transposed(Vector3{2, 4 / 3.0, 2});
+    const Box box = nonzero_box(image);
+    const HostTensor resampled = preprocess(image, box, labels, plan).labels;
+    const Shape& size = resampled.shape();
+    HostTensor logits(DType::f32, {3, size[0], size[1], size[2]});
+    for (int i = 0; i < 240; ++i)
+      logits.values<float>()[resampled.values<int16_t>()[i] * 240 + i] = 1;
+    EXPECT_EQ(mask_from_logits(logits, image.geometry(), box, plan, scheme), values);
+  } while (std::ranges::next_permutation(plan.transpose).found);
+}
+
+TEST(Preprocess, RegionsArePaintedInOrder) {
+  const Json order{2, 1};
+  const LabelScheme scheme =
+      LabelScheme::parse(Json::parse(R"({"background": 0, "whole": [1, 2], "core": 1})"), &order);
+  const HostTensor logits =
+      HostTensor::of<float>({-1, 5, 5, 0, /* core: */ -1, -1, 0.1F, 3}, {2, 1, 1, 4});
+  EXPECT_THAT(mask_from_logits(logits, {{1, 1, 4}}, {{}, {1, 1, 4}}, {}, scheme),
+              ElementsAre(0, 2, 1, 1));
+}
+
+TEST(Locations, AreDistinctVoxelsOfTheirClassInUpstreamsNumbers) {
+  std::vector<int16_t> labels(1'300'000, 1);
+  std::fill_n(labels.begin(), 50'000, 2);
+  std::fill_n(labels.begin(), 30, 4);
+  std::fill_n(labels.begin(), 20, 5);
+  std::fill_n(labels.begin(), 10, -1);
+  TrainingVolume volume{{}, HostTensor::of(labels)};
+  choose_locations(volume, {6, {{0}, {1}, {2}, {3}, {4}}, false, 5});
+  ASSERT_THAT(volume.foreground,
+              ElementsAre(testing::SizeIs(12'500), testing::SizeIs(10'000), testing::SizeIs(10)));
+  for (size_t list = 0; list < 3; ++list) {
+    EXPECT_EQ(std::ranges::adjacent_find(volume.foreground[list], std::greater_equal<>()),
+              volume.foreground[list].end());
+    for (const int32_t voxel : volume.foreground[list]) ASSERT_EQ(labels[voxel], 1 << list);
+  }
+  EXPECT_THAT(volume.labelled, testing::AllOf(testing::SizeIs(13'000), Each(testing::Ge(20))));
+}
+
+TEST(SlidingWindow, StartsAreUpstreams) {
+  EXPECT_THAT(window_starts(64, 64, 0.5), ElementsAre(0));
+  EXPECT_THAT(window_starts(110, 64, 0.5), ElementsAre(0, 23, 46));
+  EXPECT_THAT(window_starts(13, 8, 0.5), ElementsAre(0, 2, 5));  // 2.5 rounds to even
+}
+
+TEST(SlidingWindow, APointwiseNetworkIsReproducedAtAnySize) {
+  std::mt19937 random(8);
+  for (const Shape& shape : {Shape{2, 3, 19, 8}, Shape{2, 1, 1, 1}, Shape{2, 9, 7, 30}}) {
+    const HostTensor image = test::random_tensor(shape, random);
+    const HostTensor result =
+        blend_windows(image, {4, 8, 8}, 0.5, 2, [](const HostTensor& window) { return window; });
+    EXPECT_TRUE(test::close(as_doubles(result), as_doubles(image), 1e-6));
+  }
+}
+
+TEST(SlidingWindow, PadsEvenlyAndBlendsByAGaussian) {
+  int windows = 0;
+  const HostTensor image = HostTensor::of(std::vector<float>(12, 1), {1, 1, 1, 12});
+  const HostTensor result = blend_windows(image, {1, 4, 8}, 0.5, 1, [&](const HostTensor& window) {
+    EXPECT_EQ(window.values<float>()[8], 1);  // one row of padding before it, and two after
+    return HostTensor::of(std::vector(32, float(windows++)), window.shape());
+  });
+  // Voxel 5 is one from the first window's centre and three from the second's.
+  EXPECT_NEAR(result.values<float>()[5], std::exp(-4.5) / (std::exp(-0.5) + std::exp(-4.5)), 1e-7);
+}
+
+}  // namespace
+}  // namespace ingot::unet

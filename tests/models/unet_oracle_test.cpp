@@ -1,0 +1,63 @@
+#include "engine/ops/rearrange.h"
+#include "engine/optimizer.h"
+#include "engine/program.h"
+#include "models/unet/network.h"
+#include "tests/support/oracle.h"
+#include "tests/support/targets.h"
+
+namespace ingot::test {
+namespace {
+
+HostTensor channels_first(const HostTensor& last) {
+  const Shape& s = last.shape();
+  HostTensor first(DType::f32, {s[0], s[4], s[1], s[2], s[3]});
+  const int64_t voxels = s[1] * s[2] * s[3];
+  const auto from = last.values<float>();
+  const auto to = first.values<float>();
+  for (int64_t i = 0; i < std::ssize(from); ++i) {
+    to[(i / s[4] / voxels * s[4] + i % s[4]) * voxels + i / s[4] % voxels] = from[i];
+  }
+  return first;
+}
+
+void expect_unet_step(const std::string& stem, Runtime& runtime) {
+  const Oracle oracle(stem);
+  const Json& config = oracle.config();
+  const Targets targets =
+      segmentation::LabelScheme::parse(config.at("labels"), &config.at("regions_class_order"))
+          .targets;
+  std::vector<unet::Stage> stages;
+  for (size_t s = 0; s < config.at("n_stages"); ++s) {
+    stages.push_back({config.at("features_per_stage").at(s), config.at("kernel_sizes").at(s),
+                      config.at("strides").at(s)});
+  }
+
+  ParameterStore store(runtime.dtype);
+  Optimizer optimizer(*runtime.device, store, {});
+  Graph graph;
+  const Value image = emit(ops::Interleave{runtime.dtype}, graph.constant(oracle.input("image")));
+  const std::vector<Value> heads =
+      unet::network(Scope(graph, store), image, stages, targets.outputs());
+  std::vector<Variable> logits;
+  std::ranges::transform(heads, std::back_inserter(logits),
+                         [&](Value head) { return graph.output(head); });
+  optimizer.minimise(deep_supervision_loss(heads, graph.constant(oracle.input("label")), targets,
+                                           config.at("batch_dice")));
+  store.load(oracle.parameters());
+  Program(graph, runtime).run();
+
+  StepResults results{optimizer.records(0, 1).at(0).loss, {}, store.from_flat(store.gradients())};
+  for (size_t s = 0; s < logits.size(); ++s)
+    results.outputs[fmt::format("logits{}", s)] = channels_first(logits[s].download());
+  oracle.expect_match(results, runtime.dtype);
+}
+
+class UnetOracle : public OnEveryTarget {};
+
+TEST_P(UnetOracle, unet) { expect_unet_step("unet", runtime_); }
+TEST_P(UnetOracle, unet_anisotropic) { expect_unet_step("unet-anisotropic", runtime_); }
+
+INGOT_ON_EVERY_TARGET(UnetOracle);
+
+}  // namespace
+}  // namespace ingot::test
