@@ -29,6 +29,7 @@ std::vector<Value> gradients(Value y, Value dy, std::span<const Value> wanted) {
       continue;
     }
     std::vector<Value> inputs;
+    inputs.reserve(node.inputs.size());
     for (const int input : node.inputs) inputs.push_back({&graph, input});
     graph.set_scope(node.scope);
     const Grads grads = node.op->backward(total[id], inputs);

@@ -6,6 +6,19 @@
 namespace ingot {
 namespace {
 
+// A GPU draws less power on zeros, and then runs faster than it ever does on data.
+void fill_with_noise(const Variable& variable) {
+  constexpr int64_t kPiece = 1 << 20;
+  HostTensor noise(DType::f32, {kPiece});
+  kernels::Random random(0, 0, 0, kernels::Use::synthetic_data);
+  for (float& value : noise.values<float>()) value = random.uniform(-1, 1);
+  const Variable piece({variable.type().dtype, {kPiece}});
+  for (int64_t first = 0; first < variable.type().stored_elements(); first += kPiece) {
+    piece.place_in(variable, first);
+    piece.upload(noise);
+  }
+}
+
 double best_seconds(Device& device, const kernels::Kernel& kernel) {
   const Launch launch = device.prepare(kernel);
   const auto workspace = device.allocate(launch.workspace_bytes);
@@ -30,7 +43,8 @@ std::vector<double> time_runs(Device& device, const std::function<void()>& run, 
 
 DeviceRates measure_rates(Device& device, DType dtype) {
   constexpr int64_t kBytes = int64_t{1} << 28;
-  const Variable from(device, {DType::u8, {kBytes}});
+  const Variable from(device, {dtype, {kBytes / int64_t(size_of(dtype))}});
+  fill_with_noise(from);
   const Variable to(device, from.type());
   const double copy =
       best_seconds(device, {kernels::CopyBytes{to.address(), from.address(), kBytes}});
@@ -47,8 +61,10 @@ DeviceRates measure_rates(Device& device, DType dtype) {
                             from.address(),
                             to.address()};
   double seconds = best_seconds(device, {wide});
-  for (; seconds < 0.01 && wide.samples < 16; seconds = best_seconds(device, {wide}))
+  while (seconds < 0.01 && wide.samples < 16) {
     wide.samples *= 4;
+    seconds = best_seconds(device, {wide});
+  }
   return {2 * kBytes / copy, wide.operations() / seconds};
 }
 

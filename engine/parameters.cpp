@@ -53,6 +53,7 @@ const Parameter& ParameterStore::declare(ParameterSpec spec) {
 void ParameterStore::allocate(Device& device, std::span<const Parameter* const> trained) {
   require(!allocated(), "the store is allocated already");
   std::vector<Parameter*> order;
+  order.reserve(parameters_.size());
   for (Parameter& parameter : parameters_) order.push_back(&parameter);
   std::ranges::stable_sort(order, {},
                            [&](const Parameter* p) { return std::ranges::find(trained, p); });

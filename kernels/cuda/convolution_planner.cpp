@@ -28,6 +28,13 @@ std::string shape_name(const Convolution& k) {
   return name.str();
 }
 
+// Without tensor cores, cuDNN's good engines work on channels-first copies of x and y.
+size_t workspace_allowed(const Convolution& k, const DeviceOptions& options) {
+  const int64_t floats = k.samples * (volume(k.size) * k.padded_inputs() +
+                                      volume(k.output_size()) * k.padded_outputs());
+  return options.workspace_limit + (k.dtype == DType::f32 ? floats * sizeof(float) : 0);
+}
+
 std::filesystem::path cache_folder(const std::string& card, const DeviceOptions& options) {
   if (options.plan_cache.empty() || options.deterministic) return {};
   std::string name = card + "-cudnn-" + CudnnPlans::version() + "-cublaslt-" +
@@ -56,13 +63,18 @@ Launch ConvolutionPlanner::prepare(const Convolution& k) {
 
 ConvolutionPlanner::Choice ConvolutionPlanner::choose(const Convolution& k,
                                                       const std::string& shape) const {
-  std::vector<Candidate> candidates = cublas_.candidates(k);
-  std::ranges::move(cudnn_.candidates(k, CudnnPlans::List::recommended),
-                    std::back_inserter(candidates));
+  // The order is the deterministic rule. A filter's gradient is a thin product over every voxel,
+  // which cuDNN is built for.
+  std::vector<Candidate> candidates = cudnn_.candidates(k, CudnnPlans::List::recommended);
+  const std::vector<Candidate> products = cublas_.candidates(k);
+  const bool cudnn_first = options_.deterministic && k.pass == Convolution::Pass::filter_grad;
+  candidates.insert(cudnn_first ? candidates.end() : candidates.begin(), products.begin(),
+                    products.end());
   if (auto choice = choose_among(std::move(candidates), k, shape)) return *std::move(choice);
 
   const std::string limit =
-      " within run.workspace_mb=" + std::to_string(options_.workspace_limit >> 20);
+      " within run.workspace_mb=" + std::to_string(options_.workspace_limit >> 20) +
+      " and the free memory";
   auto choice = choose_among(cudnn_.candidates(k, CudnnPlans::List::fallback), k, shape);
   if (!choice) throw std::runtime_error("no plan computes the convolution " + shape + limit);
   if (options_.warn) {
@@ -83,7 +95,7 @@ std::optional<ConvolutionPlanner::Choice> ConvolutionPlanner::choose_among(
   for (const Candidate& candidate : candidates) {
     const bool settled = options_.deterministic || (has_hint && &candidate == candidates.data());
     const std::optional<Plan> plan = candidate.build();
-    if (!plan || plan->workspace_bytes > options_.workspace_limit) continue;
+    if (!plan || plan->workspace_bytes > workspace_allowed(k, options_)) continue;
     const std::optional<double> seconds = trial(*plan, k, !settled);
     if (!seconds) continue;
     if (settled) return Choice{candidate.name, *plan};
@@ -101,14 +113,15 @@ std::optional<ConvolutionPlanner::Choice> ConvolutionPlanner::choose_among(
 // that during a capture. Timing uses a CUDA graph, or a small layer would show only launch cost.
 std::optional<double> ConvolutionPlanner::trial(const Plan& plan, const Convolution& k,
                                                 bool timed) const {
-  const auto workspace = allocate(plan.workspace_bytes);
+  std::shared_ptr<std::byte> workspace;
   const auto enqueue = [run = plan.bind(k), &workspace] { run(workspace.get()); };
   std::function<void()> replay;
   try {
+    workspace = allocate(plan.workspace_bytes);
     enqueue();
     replay = capture(stream_, enqueue);
   } catch (const std::runtime_error&) {
-    // A plan may build and still refuse to launch. A fault on the card is no such refusal.
+    // A plan may build, and then not fit or refuse to launch. A fault on the card is neither.
     INGOT_CHECK(cudaStreamSynchronize(stream_));
     static_cast<void>(cudaGetLastError());
     return std::nullopt;

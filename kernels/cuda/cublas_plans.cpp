@@ -13,7 +13,6 @@ using Layout = Owned<cublasLtMatrixLayout_t, cublasLtMatrixLayoutDestroy>;
 constexpr size_t kUsefulWorkspace = size_t{32} << 20;
 constexpr int kAlgorithms = 4;
 
-using cuda::explain;
 std::string explain(cublasStatus_t status) { return cublasLtGetStatusString(status); }
 
 Layout column_major(DType dtype, int64_t rows, int64_t columns) {
@@ -61,9 +60,7 @@ class Product {
     const cublasStatus_t search = cublasLtMatmulAlgoGetHeuristic(
         handle, operation_.get(), layouts_[a].get(), layouts_[b].get(), layouts_[d].get(),
         layouts_[d].get(), preference, kAlgorithms, found.data(), &count);
-    if (search == CUBLAS_STATUS_NOT_SUPPORTED) return {};
-    INGOT_CHECK(search);
-    found.resize(count);
+    found.resize(search == CUBLAS_STATUS_SUCCESS ? count : 0);  // cuDNN serves what this cannot
     return found;
   }
 

@@ -30,7 +30,8 @@ class Descriptor {
 
   template <class T, size_t N>
   Descriptor& set(Name name, Type type, const std::array<T, N>& values) {
-    INGOT_CHECK(cudnnBackendSetAttribute(raw(), name, type, N, values.data()));
+    INGOT_CHECK(
+        cudnnBackendSetAttribute(raw(), name, type, N, static_cast<const void*>(values.data())));
     return *this;
   }
   template <class T>
@@ -53,8 +54,8 @@ class Descriptor {
   template <class T>
   std::span<T> get(Name name, Type type, std::span<T> values) const {
     int64_t count = 0;
-    INGOT_CHECK(
-        cudnnBackendGetAttribute(raw(), name, type, int64_t(values.size()), &count, values.data()));
+    INGOT_CHECK(cudnnBackendGetAttribute(raw(), name, type, int64_t(values.size()), &count,
+                                         static_cast<void*>(values.data())));
     return values.first(std::min(size_t(count), values.size()));
   }
   int64_t get_integer(Name name) const {

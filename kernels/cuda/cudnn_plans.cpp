@@ -14,6 +14,8 @@ using Pass = Convolution::Pass;
 
 constexpr size_t kOldestCudnn = 91500;
 constexpr size_t kMostConfigurations = 64;
+// It takes any shape with no workspace, so the heuristics list it even where it is a last resort.
+constexpr int64_t kGeneralEngine = 0;
 constexpr std::array<int64_t, 3> kTensorIds{'x', 'w', 'y'};
 
 std::array<int64_t, 3> wide(const Index3& values) { return {values[0], values[1], values[2]}; }
@@ -186,17 +188,21 @@ std::string CudnnPlans::version() {
 
 std::vector<Candidate> CudnnPlans::candidates(const Convolution& k, List list) const {
   const bool fallback = list == List::fallback;
+  std::vector<Descriptor> offered;
+  if (fallback) offered = configurations(handle_.get(), k, CUDNN_HEUR_MODE_FALLBACK);
+  const size_t fallbacks = offered.size();
+  std::ranges::move(configurations(handle_.get(), k, CUDNN_HEUR_MODE_A),
+                    std::back_inserter(offered));
+
   std::vector<Candidate> result;
-  int rank = 0;
-  for (const Descriptor& configuration :
-       configurations(handle_.get(), k, fallback ? CUDNN_HEUR_MODE_FALLBACK : CUDNN_HEUR_MODE_A)) {
-    const Descriptor engine = engine_of(configuration);
-    ++rank;
-    if (!acceptable(engine, k.dtype, deterministic_)) continue;
-    result.push_back({(fallback ? "cudnn-fallback-" : "cudnn-") + std::to_string(rank) +
-                          "-engine-" +
-                          std::to_string(engine.get_integer(CUDNN_ATTR_ENGINE_GLOBAL_INDEX)),
-                      [handle = handle_.get(), stream = stream_, k, configuration] {
+  for (size_t rank = 0; rank < offered.size(); ++rank) {
+    const Descriptor engine = engine_of(offered[rank]);
+    const int64_t index = engine.get_integer(CUDNN_ATTR_ENGINE_GLOBAL_INDEX);
+    const bool general = rank < fallbacks || index == kGeneralEngine;
+    if (general != fallback || !acceptable(engine, k.dtype, deterministic_)) continue;
+    result.push_back({(fallback ? "cudnn-fallback-" : "cudnn-") + std::to_string(rank + 1) +
+                          "-engine-" + std::to_string(index),
+                      [handle = handle_.get(), stream = stream_, k, configuration = offered[rank]] {
                         return build(handle, stream, k, configuration);
                       }});
   }

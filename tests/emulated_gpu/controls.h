@@ -12,7 +12,6 @@ struct Controls {
   size_t cudnn_version = 91900;
   size_t memory_bytes = size_t{8} << 30;
   bool last_thread_first = false;  // a missing barrier shows in one of the two orders
-  bool recommends_engines = true;
 
   int plans_built = 0;
   int allocations = 0;

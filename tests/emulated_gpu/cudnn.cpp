@@ -25,17 +25,17 @@ struct Engine {
   bool launches = true;
 };
 
-// The heuristics list all but the last, in this order. The last is the fallback.
+// The heuristics list them all, in this order. The first is also the fallback.
 const std::vector<Engine>& engines() {
   static const std::vector<Engine> list{
+      {9},
       {.milliseconds = 0.1F, .builds = false},
       {0.1F, int64_t{1} << 40},
       {0.1F, 0, {CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS}},
       {.milliseconds = 0.1F, .launches = false},
       {2, 0, {CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC, CUDNN_NUMERICAL_NOTE_TENSOR_CORE}},
       {3, 4096},
-      {1, 512, {CUDNN_NUMERICAL_NOTE_TENSOR_CORE}},
-      {9}};
+      {1, 512, {CUDNN_NUMERICAL_NOTE_TENSOR_CORE}}};
   return list;
 }
 
@@ -148,10 +148,9 @@ void convolve(const Problem& problem, const std::map<int64_t, void*>& pointers,
 
 int64_t list_engines(const Descriptor& heuristics, Descriptor* const* configurations) {
   const bool fallback = heuristics.one(CUDNN_ATTR_ENGINEHEUR_MODE) == CUDNN_HEUR_MODE_FALLBACK;
-  const int64_t last = std::ssize(engines()) - 1;
-  const int64_t count = fallback ? 1 : (ingot_emulated_controls.recommends_engines ? last : 0);
+  const int64_t count = fallback ? 1 : std::ssize(engines());
   for (int64_t i = 0; i < count; ++i) {
-    configurations[i]->values = {{CUDNN_ATTR_ENGINE_GLOBAL_INDEX, {fallback ? last : i}},
+    configurations[i]->values = {{CUDNN_ATTR_ENGINE_GLOBAL_INDEX, {i}},
                                  {CUDNN_ATTR_ENGINE_OPERATION_GRAPH,
                                   {heuristics.one(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH)}}};
     configurations[i]->final = true;

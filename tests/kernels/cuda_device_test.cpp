@@ -45,11 +45,11 @@ TEST_F(CudaDevice, RefusesAnOldCudnnAndSaysWhy) {
 }
 
 TEST_F(CudaDevice, TakesTheFastestPlanThatIsSoundAndFits) {
-  EXPECT_EQ(plan_for({}), "cudnn-7-engine-6");
+  EXPECT_EQ(plan_for({}), "cudnn-8-engine-7");
 }
 
 TEST_F(CudaDevice, KeepsFloat32OffTheTensorCores) {
-  EXPECT_EQ(plan_for({}, DType::f32), "cudnn-6-engine-5");
+  EXPECT_EQ(plan_for({}, DType::f32), "cudnn-7-engine-6");
 }
 
 TEST_F(CudaDevice, OffersPointwiseConvolutionsToCublas) {
@@ -57,13 +57,21 @@ TEST_F(CudaDevice, OffersPointwiseConvolutionsToCublas) {
 }
 
 TEST_F(CudaDevice, KeepsToTheWorkspaceLimit) {
-  EXPECT_EQ(plan_for({.workspace_limit = 256}), "cudnn-5-engine-4");
+  EXPECT_EQ(plan_for({.workspace_limit = 256}), "cudnn-6-engine-5");
+}
+
+TEST_F(CudaDevice, Float32MayAlsoTakeTheSizeOfItsTensors) {
+  EXPECT_EQ(plan_for({.workspace_limit = 4096 - 1536}, DType::f32), "cudnn-7-engine-6");
+}
+
+TEST_F(CudaDevice, PassesOverAPlanThatDoesNotFitInFreeMemory) {
+  EXPECT_EQ(plan_for({.workspace_limit = size_t{1} << 41}), "cudnn-8-engine-7");
 }
 
 TEST_F(CudaDevice, ADeterministicRunTakesTheFirstRepeatablePlanWhateverIsCached) {
   const Scratch cache;
   plan_for({.plan_cache = cache.path()});
-  EXPECT_EQ(plan_for({.deterministic = true, .plan_cache = cache.path()}), "cudnn-6-engine-5");
+  EXPECT_EQ(plan_for({.deterministic = true, .plan_cache = cache.path()}), "cudnn-7-engine-6");
 }
 
 TEST_F(CudaDevice, ACachedPlanIsTheOnlyOneBuilt) {
@@ -71,7 +79,7 @@ TEST_F(CudaDevice, ACachedPlanIsTheOnlyOneBuilt) {
   const DeviceOptions options{.plan_cache = cache.path()};
   const auto plans_built = [&] {
     emulated_controls().plans_built = 0;
-    EXPECT_EQ(plan_for(options), "cudnn-7-engine-6");
+    EXPECT_EQ(plan_for(options), "cudnn-8-engine-7");
     return emulated_controls().plans_built;
   };
   const int all = plans_built();
@@ -80,7 +88,7 @@ TEST_F(CudaDevice, ACachedPlanIsTheOnlyOneBuilt) {
 
   for (const auto& entry : fs::recursive_directory_iterator(cache.path())) {
     if (entry.is_regular_file())
-      std::ofstream(entry.path()) << "cudnn-1-engine-0";  // it does not build
+      std::ofstream(entry.path()) << "cudnn-2-engine-1";  // it does not build
   }
   EXPECT_EQ(plans_built(), all);
   emulated_controls().cudnn_version = 92000;
@@ -88,11 +96,12 @@ TEST_F(CudaDevice, ACachedPlanIsTheOnlyOneBuilt) {
 }
 
 TEST_F(CudaDevice, AFallbackPlanIsNeverSilent) {
-  emulated_controls().recommends_engines = false;
   std::string warning;
-  EXPECT_THAT(plan_for({.warn = [&](const std::string& text) { warning = text; }}),
-              HasSubstr("fallback"));
-  EXPECT_THAT(warning, mentions({"forward-bf16-8to8-1x2x3x4", "fallback"}));
+  EXPECT_THAT(
+      plan_for({.workspace_limit = 256, .warn = [&](const std::string& text) { warning = text; }},
+               DType::f32),
+      HasSubstr("fallback"));
+  EXPECT_THAT(warning, mentions({"forward-f32-8to8-1x2x3x4", "fallback", "run.workspace_mb"}));
 }
 
 TEST_F(CudaDevice, ARunIsOneGraphLaunchAndNoAllocation) {
