@@ -114,8 +114,9 @@ Json parse_yaml(const std::string& text, const std::string& source) {
     const auto document = std::ranges::find_if(documents, filled);
     return document == documents.end() ? Json() : YamlReader{source}.convert(*document, 0);
   } catch (const YAML::Exception& error) {
-    refuse("{}: is not valid YAML: {} at line {}. Correct it there", source, error.msg,
-           error.mark.line + 1);
+    refuse(
+        "{}: is not valid YAML: {} at line {}. Correct it there, and indent only with plain spaces",
+        source, error.msg, error.mark.line + 1);
   }
 }
 

@@ -93,8 +93,10 @@ void publish(const fs::path& path, const std::function<void(const fs::path&)>& w
   std::ranges::partition(files,
                          [&](const fs::path& file) { return file.filename() != path.filename(); });
   for (const fs::path& file : files) {
-    if (!replace && fs::exists(folder / file.filename())) {
-      refuse("{}: exists already. Move it away, or pass --overwrite",
+    // Without the named file, those beside it belong to something else, such as a renamed scan.
+    const bool replaceable = replace && (file.filename() == path.filename() || fs::exists(path));
+    if (!replaceable && fs::exists(folder / file.filename())) {
+      refuse("{}: exists already. Move it away, or write to another folder",
              (folder / file.filename()).string());
     }
     File(file, O_RDONLY).sync();

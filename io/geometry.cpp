@@ -38,6 +38,20 @@ int Geometry::lateral_axis() const {
              axes.begin());
 }
 
+int main_direction(const Vector3& v) {
+  return int(std::ranges::max_element(v, {}, [](double part) { return std::abs(part); }) -
+             v.begin());
+}
+
+std::string Geometry::orientation() const {
+  std::string letters;
+  for (int a = 2; a >= 0; --a) {
+    const int world = main_direction(axes[a]);
+    letters += (axes[a][world] > 0 ? "LPS" : "RAI")[world];
+  }
+  return letters;
+}
+
 double Geometry::skew_degrees() const {
   double cosine = 0;
   for (int a = 0; a < 3; ++a) cosine = std::max(cosine, std::abs(dot(axes[a], axes[(a + 1) % 3])));

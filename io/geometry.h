@@ -9,6 +9,12 @@ namespace ingot {
 
 using Vector3 = std::array<double, 3>;
 
+// Headers hold directions in single precision or a few decimals, which leaves them this far out.
+constexpr double kRoundingDegrees = 0.006;
+
+// The component that is largest in size.
+int main_direction(const Vector3& v);
+
 // Array axes are (z, y, x): the file's, slowest first. The world is ITK's: (x, y, z) in
 // millimetres, rising towards the patient's left, back and head.
 struct Geometry {
@@ -21,6 +27,8 @@ struct Geometry {
   Vector3 to_world(const Vector3& index) const;
   // The array axis that runs most nearly from the patient's right to left.
   int lateral_axis() const;
+  // Where the file's x, y and z axes point most nearly, as in "RAS": right, anterior, superior.
+  std::string orientation() const;
   // How far two of its axes are from perpendicular, at most.
   double skew_degrees() const;
   // The smallest grid with perpendicular axes that covers this one, with the same slice planes.

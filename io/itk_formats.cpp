@@ -80,9 +80,13 @@ void check_meta_image_voxels(itk::MetaImageIO& io, const fs::path& path) {
   }
   if (header.HeaderSize() > 0) in.seekg(header.HeaderSize());
   const size_t stored = fs::file_size(data) - std::min(fs::file_size(data), uintmax_t(in.tellg()));
-  if ((header.CompressedData() ? inflated_size(in).value_or(0) : stored) <
-      io.GetImageSizeInBytes()) {
-    refuse("its voxels are cut short or damaged. Copy or export it again");
+  const size_t present = header.CompressedData() ? inflated_size(in).value_or(0) : stored;
+  const size_t wanted = io.GetImageSizeInBytes();
+  if (present < wanted) refuse("its voxels are cut short or damaged. Copy or export it again");
+  if (present > wanted + 2 && header.HeaderSize() != -1) {  // a line end may follow
+    refuse(
+        "holds {} bytes of voxels, and its header accounts for {}. Correct DimSize or ElementType",
+        present, wanted);
   }
 }
 

@@ -60,24 +60,27 @@ Geometry with_transform(Geometry geometry, const nifti_dmat44& matrix, double mi
   return geometry;
 }
 
-// ITK's choice between the two transforms, except that a sheared sform is left to the caller.
-Geometry geometry_of(const nifti_image& image, Geometry plain) {
+// ITK's choice between the two transforms, except that a sheared sform is kept for the caller to
+// judge: ITK would refuse it, or take a qform that cannot show the shear.
+void set_geometry(VolumeHeader& header, const nifti_image& image) {
   const double millimetres = image.xyz_units == NIFTI_UNITS_METER
                                  ? 1e3
                                  : (image.xyz_units == NIFTI_UNITS_MICRON ? 1e-3 : 1);
+  Geometry plain = header.geometry;
   for (int a = 0; a < 3; ++a) {
     const double size = std::abs(std::array{image.dz, image.dy, image.dx}[a]);
     plain.spacing[a] = size > 0 ? size * millimetres : 1;
   }
-  if (image.sform_code <= 0)
-    return image.qform_code > 0 ? with_transform(plain, image.qto_xyz, millimetres) : plain;
+  header.geometry =
+      image.qform_code > 0 ? with_transform(plain, image.qto_xyz, millimetres) : plain;
+  if (image.sform_code <= 0) return;
   const Geometry sform = with_transform(plain, image.sto_xyz, millimetres);
-  if (image.qform_code <= 0) return sform;
-  const Geometry qform = with_transform(plain, image.qto_xyz, millimetres);
-  const bool preferred =
-      image.sform_code == NIFTI_XFORM_SCANNER_ANAT || displacement(sform, qform) < 1e-2;
-  return preferred && sform.skew_degrees() < 0.006 && sform.spacing == qform.spacing ? sform
-                                                                                     : qform;
+  const bool sheared = sform.skew_degrees() > kRoundingDegrees;
+  const bool from_scanner =
+      image.sform_code == NIFTI_XFORM_SCANNER_ANAT && (sheared || sform.spacing == plain.spacing);
+  if (image.qform_code <= 0 || from_scanner || displacement(sform, header.geometry) < 1e-2)
+    header.geometry = sform;
+  header.sform = sform;
 }
 
 fs::path paired_data(const fs::path& header) {
@@ -141,7 +144,7 @@ void set_transforms(Header& header, const Geometry& geometry) {
   }
   header.sform_code = NIFTI_XFORM_SCANNER_ANAT;
   header.qform_code =
-      geometry.skew_degrees() < 0.006 ? NIFTI_XFORM_SCANNER_ANAT : 0;  // it cannot shear
+      geometry.skew_degrees() < kRoundingDegrees ? NIFTI_XFORM_SCANNER_ANAT : 0;  // it cannot shear
   header.xyzt_units = NIFTI_UNITS_MM;
 }
 
@@ -217,7 +220,7 @@ Volume read_nifti(const fs::path& path) {
   const int64_t offset = second ? checked_size(header_from<nifti_2_header>(native))
                                 : checked_size(header_from<nifti_1_header>(native));
   const Image image = interpret(native);
-  result.header.geometry = geometry_of(*image, result.geometry());
+  set_geometry(result.header, *image);
 
   const fs::path data = single_file ? path : paired_data(path);
   if (!fs::exists(data))

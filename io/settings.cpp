@@ -20,6 +20,16 @@ void for_leaves(const Json& tree, const std::string& prefix, const auto& visit) 
   }
 }
 
+// Forms and spreadsheets write numbers in quotes.
+Json unquoted(Json value) {
+  if (value.is_array()) {
+    for (Json& item : value) item = unquoted(std::move(item));
+  }
+  if (!value.is_string()) return value;
+  const Json number = Json::parse(value.get<std::string>(), nullptr, /*allow_exceptions=*/false);
+  return number.is_number() ? number : value;
+}
+
 bool in_range(const Json& value, double lowest, double highest) {
   return value.is_number() && value.get<double>() >= lowest && value.get<double>() <= highest;
 }
@@ -46,7 +56,7 @@ void Settings::override_with(const Json& tree, const std::string& source) {
     if (known != entries_.end()) {
       if (!seen.insert(known->key).second)
         refuse("{}: sets {} twice. Keep one of them", source, known->key);
-      *known = {known->key, value, source};
+      *known = {known->key, unquoted(value), source};
       return;
     }
     const auto inside = std::ranges::find_if(

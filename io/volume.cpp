@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "io/console.h"
 #include "io/gzip_file.h"
 #include "io/text.h"
 #include "io/volume_formats.h"
@@ -107,6 +108,10 @@ void write_volume(const fs::path& path, const VolumeHeader& header, Scalar scala
   const auto name = split_volume_name(path);
   if (!name) refuse("{}: does not end as a volume's name does. Use .nii.gz", path.string());
   const std::string ending = lowercase(name->ending);
+  if ((ending == ".mhd" || ending == ".nhdr") && name->stem.find('%') != std::string::npos) {
+    refuse("{}: in this format a % in the name stands for a slice's number. Rename the scan",
+           path.string());
+  }
   const auto write = [&](const fs::path& partial) {
     if (ending == ".nrrd" || ending == ".nhdr") {
       formats::write_with_itk(partial, ItkFormat::nrrd, header, scalar, voxels);
@@ -142,6 +147,27 @@ std::optional<VolumeName> split_volume_name(const fs::path& path) {
 std::string volume_stem(const fs::path& file) {
   const auto name = split_volume_name(file);
   return name ? name->stem : file.filename().string();
+}
+
+std::vector<fs::path> volumes_in(const fs::path& folder) {
+  std::vector<fs::path> volumes;
+  std::vector<std::string> skipped;
+  for (const fs::path& entry : visible_entries(folder)) {
+    const auto ends_it = [name = lowercase(entry)](const char* ending) {
+      return name.ends_with(ending);
+    };
+    if (split_volume_name(entry)) {
+      volumes.push_back(entry);
+    } else if (std::ranges::none_of(std::array{".img", ".raw", ".raw.gz", ".zraw", ".json", ".db"},
+                                    ends_it)) {
+      skipped.push_back(entry.filename());
+    }
+  }
+  if (!skipped.empty()) {
+    warn(fmt::format("{}: skipping what is not named as a volume is: {}", folder.string(),
+                     short_list(skipped)));
+  }
+  return volumes;
 }
 
 Volume read_volume(const fs::path& path) {

@@ -15,7 +15,8 @@ constexpr int kMostChannels = 256;
 // What a file says of its grid. A mask written with it lies exactly on that file.
 struct VolumeHeader {
   Geometry geometry;
-  int rank = 3;            // 2 for a single slice that was saved as an image
+  int rank = 3;                        // 2 for a single slice that was saved as an image
+  std::optional<Geometry> sform = {};  // NIfTI's second transform, which other tools prefer
   std::string nifti = {};  // the header itself, with both its transforms and their codes
 };
 
@@ -40,6 +41,9 @@ struct VolumeName {
 std::optional<VolumeName> split_volume_name(const fs::path& path);
 // The file's name without that ending.
 std::string volume_stem(const fs::path& file);
+
+// Sorted. Warns of other entries, unless they are hidden or a volume's companions.
+std::vector<fs::path> volumes_in(const fs::path& folder);
 
 // The contents decide the format, whatever the name. A fourth axis, or a vector in each voxel,
 // gives the channels. Refuses a damaged file, NaN or infinite voxels, and sizes past the limits.

@@ -1,5 +1,6 @@
 #include "io/console.h"
 #include "launcher/commands.h"
+#include "launcher/devices.h"
 #include "launcher/recipes.h"
 #include "launcher/results.h"
 #include "launcher/training_loop.h"
@@ -9,7 +10,9 @@ namespace ingot {
 void check(const Arguments& arguments) {
   const Settings settings = with_changes(recipe_defaults(arguments), arguments);
   static_cast<void>(LoopOptions(settings));
-  const DataCheck result = family_of(settings).check(settings, arguments.data);
+  static_cast<void>(DeviceSettings(settings));
+  DataCheck result;
+  attempt(result.problems, [&] { result = family_of(settings).check(settings, arguments.data); });
   if (arguments.json)
     print_result(to_json_text({{"problems", result.problems}, {"plan", result.plan}}) + '\n');
   refuse_problems(arguments.data, result.problems);

@@ -47,24 +47,26 @@ fs::path cache_folder(const Arguments& arguments) {
   refuse("neither XDG_CACHE_HOME nor HOME is set. Name a folder with --cache");
 }
 
-Runtime open_runtime(const Arguments& arguments, const Settings& settings) {
-  enum Precision : uint8_t { kAuto, kFloat32, kBf16 };
-  const int precision = settings.choice("run.precision", {"auto", "float32", "bf16"});
-  const DeviceOptions options{
-      .threads =
-          settings.is_auto("run.threads") ? 0 : int(settings.integer("run.threads", 1, 1024)),
-      .deterministic = settings.flag("run.deterministic"),
-      .workspace_limit = size_t(settings.integer("run.workspace_mb", 1, 1 << 20)) << 20,
-      .plan_cache = cache_folder(arguments) / "plans",
-      .warn = warn};
+DeviceSettings::DeviceSettings(const Settings& settings)
+    : precision(Precision(settings.choice("run.precision", {"auto", "float32", "bf16"}))),
+      options{.threads = settings.is_auto("run.threads")
+                             ? 0
+                             : int(settings.integer("run.threads", 1, 1024)),
+              .deterministic = settings.flag("run.deterministic"),
+              .workspace_limit = size_t(settings.integer("run.workspace_mb", 1, 1 << 20)) << 20,
+              .warn = warn} {}
 
+Runtime open_runtime(const Arguments& arguments, const Settings& settings) {
+  using Precision = DeviceSettings::Precision;
+  auto [precision, options] = DeviceSettings(settings);
+  options.plan_cache = cache_folder(arguments) / "plans";
   Runtime runtime{open_named(lowercase(arguments.devices), options)};
-  if (precision == kBf16 && !runtime.device->supports_bf16()) {
+  if (precision == Precision::bf16 && !runtime.device->supports_bf16()) {
     settings.reject("run.precision",
                     fmt::format("auto or float32 on {}", runtime.device->description()));
   }
   runtime.dtype =
-      precision != kFloat32 && runtime.device->supports_bf16() ? DType::bf16 : DType::f32;
+      precision != Precision::float32 && runtime.device->supports_bf16() ? DType::bf16 : DType::f32;
   note("device: {}, in {}", runtime.device->description(), precision_name(runtime.dtype));
   return runtime;
 }

@@ -9,6 +9,20 @@
 namespace ingot {
 namespace {
 
+Model open_model(const fs::path& path) {
+  Model model = read_model(model_file(path));
+  if (const fs::path config = path / RunFolder::kConfig;
+      fs::exists(config) && model.settings.contains("steps")) {
+    const Json settings = read_document(config);
+    if (const Json* steps = find_member(settings, "steps");
+        steps && *steps != model.settings.at("steps")) {
+      warn(fmt::format("{}: is being extended to {} steps, and its model is still that of step {}",
+                       path.string(), steps->dump(), model.settings.at("steps").dump()));
+    }
+  }
+  return model;
+}
+
 // How the model was run in training does not bind the machine that now uses it.
 Settings inference_settings(const Model& model, const Arguments& arguments) {
   Json tree = model.settings;
@@ -32,7 +46,7 @@ Json rounded(Json tree) {
 }  // namespace
 
 void predict(const Arguments& arguments) {
-  const Model model = read_model(model_file(arguments.model));
+  const Model model = open_model(arguments.model);
   const Settings settings = inference_settings(model, arguments);
   Runtime runtime = open_runtime(arguments, settings);
   const std::vector<PredictionJob> jobs = family_of(settings).predict(
@@ -59,7 +73,7 @@ void predict(const Arguments& arguments) {
 }
 
 void evaluate(const Arguments& arguments) {
-  const Model model = read_model(model_file(arguments.model));
+  const Model model = open_model(arguments.model);
   const Settings settings = inference_settings(model, arguments);
   Runtime runtime = open_runtime(arguments, settings);
   const Split split = arguments.split == "val" ? Split::validation : Split::all;

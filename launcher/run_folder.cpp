@@ -24,6 +24,10 @@ RunFolder::RunFolder(fs::path path, bool resume)
              kCheckpoint);
     }
   }
+  if (fs::exists(config()) && !read_file(config(), size_t{1} << 20).starts_with(kConfigHeading)) {
+    refuse("{}: is not a run's own, and would be replaced. Move it away, or choose another --out",
+           config().string());
+  }
   remove_partial_files(path_);
 }
 

@@ -9,6 +9,10 @@ namespace ingot {
 
 class RunFolder {
  public:
+  // It marks a config.yaml that Ingot wrote, and so may replace.
+  static constexpr std::string_view kConfigHeading =
+      "# The settings of this run, as Ingot resolved them.\n";
+  static constexpr const char* kConfig = "config.yaml";
   static constexpr const char* kModel = "model.safetensors";
   static constexpr const char* kCheckpoint = "last.safetensors";
 
@@ -20,7 +24,7 @@ class RunFolder {
   ~RunFolder();
 
   const fs::path& path() const { return path_; }
-  fs::path config() const { return path_ / "config.yaml"; }
+  fs::path config() const { return path_ / kConfig; }
   fs::path checkpoint() const { return path_ / kCheckpoint; }
   fs::path model() const { return path_ / kModel; }
   fs::path report() const { return path_ / "report.html"; }

@@ -85,7 +85,7 @@ void train(const Arguments& arguments) {
     } else if (arguments.resume) {
       note("{} has no checkpoint yet, so training starts from step 0", folder.path().string());
     }
-    write_file(folder.config(), {to_yaml_text(summary.settings)});
+    write_file(folder.config(), {RunFolder::kConfigHeading, to_yaml_text(summary.settings)});
     MetricsLog log(folder.path(), loop.steps_done());
     if (!loop.run(log)) {
       throw std::runtime_error(fmt::format(
@@ -100,7 +100,12 @@ void train(const Arguments& arguments) {
   note("model: {}, after {}", folder.model().string(),
        format_duration(
            std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count()));
-  write_report(std::move(summary), arguments, settings, folder, runtime);
+  try {
+    write_report(std::move(summary), arguments, settings, folder, runtime);
+  } catch (const InputError& error) {  // the data passed every check before training
+    throw std::runtime_error(
+        fmt::format("the model is saved, but could not be scored: {}", error.what()));
+  }
 }
 
 }  // namespace ingot

@@ -8,8 +8,6 @@
 namespace ingot::segmentation {
 namespace {
 
-// Headers hold directions in single precision or a few decimals, which leaves them this far out.
-constexpr double kRoundingDegrees = 0.006;
 constexpr double kRepairableDegrees = 0.2;
 constexpr double kRoundingVoxels = 0.1;
 
@@ -79,18 +77,22 @@ void straighten(Case& scan, const fs::path& path, const ReadingRules& rules) {
 
 void check_same_grid(const Volume& first, const fs::path& first_path, const Volume& other,
                      const fs::path& other_path, const ReadingRules& rules) {
-  const bool same_size = first.geometry().size == other.geometry().size;
-  if (same_size && (rules.ignore_header_mismatch ||
-                    displacement(first.geometry(), other.geometry()) < kRoundingVoxels)) {
-    return;
-  }
-  refuse(
-      "{}: does not lie on the grid of {}. Resample it onto that grid{}\n    it has: {}\n    "
-      "wanted: {}",
-      other_path.string(), first_path.string(),
-      same_size ? ", or, if only its header is wrong, pass --set data.ignore_header_mismatch=true"
-                : "",
-      other.geometry().text(), first.geometry().text());
+  const auto compare = [&](const Geometry& wanted, const Geometry& given) {
+    const bool same_size = wanted.size == given.size;
+    if (same_size &&
+        (rules.ignore_header_mismatch || displacement(wanted, given) < kRoundingVoxels))
+      return;
+    refuse(
+        "{}: does not lie on the grid of {}. Resample it onto that grid{}\n    it has: {}\n    "
+        "wanted: {}",
+        other_path.string(), first_path.string(),
+        same_size ? ", or, if only its header is wrong, pass --set data.ignore_header_mismatch=true"
+                  : "",
+        given.text(), wanted.text());
+  };
+  compare(first.geometry(), other.geometry());
+  // A tool that flips a mask may update its sform and leave its qform as it was.
+  if (first.header.sform && other.header.sform) compare(*first.header.sform, *other.header.sform);
 }
 
 std::vector<int16_t> to_labels(const Volume& mask, const fs::path& path,
@@ -119,6 +121,7 @@ std::vector<int16_t> to_labels(const Volume& mask, const fs::path& path,
   if (unknown.empty()) return labels;
 
   std::vector<std::string> counts;
+  counts.reserve(unknown.size());
   for (const auto& [value, count] : unknown)
     counts.push_back(fmt::format("{} ({} voxel{})", value, count, count == 1 ? "" : "s"));
   const bool fractional =
@@ -134,9 +137,10 @@ std::vector<int16_t> to_labels(const Volume& mask, const fs::path& path,
 
 }  // namespace
 
-ReadingRules ReadingRules::from(const Settings& settings, int channels) {
+ReadingRules ReadingRules::from(const Settings& settings, int channels,
+                                const std::string& orientation) {
   return {channels, settings.flag("data.ignore_header_mismatch"),
-          settings.flag("data.resample_sheared")};
+          settings.flag("data.resample_sheared"), orientation};
 }
 
 Case read_case(const CaseFiles& files, const ReadingRules& rules, const LabelScheme& scheme) {
@@ -170,8 +174,20 @@ Case read_case(const CaseFiles& files, const ReadingRules& rules, const LabelSch
   }
   if (!faults.empty()) refuse("{}", fmt::join(faults, "\n  "));
   scan.source = scan.image.header;
+  if (const std::string found = scan.source.geometry.orientation();
+      !rules.orientation.empty() && found != rules.orientation) {
+    scan.warnings.push_back(orientation_warning(first, found, rules.orientation));
+  }
   straighten(scan, first, rules);
   return scan;
+}
+
+std::string orientation_warning(const std::string& subject, const std::string& found,
+                                const std::string& usual) {
+  return fmt::format(
+      "{}: stored as {}, where the training data is mostly {}. The network sees voxels in their "
+      "stored order, so reorient to {} for the best result",
+      subject, found, usual, usual);
 }
 
 std::vector<uint16_t> on_source_grid(std::vector<uint16_t> mask, const Case& scan) {

@@ -11,8 +11,10 @@ struct ReadingRules {
   int channels;
   bool ignore_header_mismatch = false;
   bool resample_sheared = false;
+  std::string orientation = {};  // a case with another gets a warning
 
-  static ReadingRules from(const Settings& settings, int channels);
+  static ReadingRules from(const Settings& settings, int channels,
+                           const std::string& orientation = {});
 };
 
 struct Case {
@@ -24,6 +26,9 @@ struct Case {
 
 // Refuses with every fault in the case's files, one on each line.
 Case read_case(const CaseFiles& files, const ReadingRules& rules, const LabelScheme& scheme);
+
+std::string orientation_warning(const std::string& subject, const std::string& found,
+                                const std::string& usual);
 
 // Puts a mask that was predicted for `scan.image` on the grid of its source.
 std::vector<uint16_t> on_source_grid(std::vector<uint16_t> mask, const Case& scan);

@@ -14,14 +14,12 @@ bool has_channel_number(std::string_view stem) {
   return stem.size() > 5 && stem.substr(cut, 2) == "_0" && parse_integer(stem.substr(cut + 1));
 }
 
-std::vector<fs::path> volumes_in(const fs::path& folder) {
+std::vector<fs::path> required_volumes_in(const fs::path& folder) {
   if (!fs::is_directory(folder)) {
     refuse("{}: is not a folder. A data set has imagesTr/ and labelsTr/ beside dataset.json",
            folder.string());
   }
-  std::vector<fs::path> files = visible_entries(folder);
-  std::erase_if(files, [](const fs::path& file) { return !split_volume_name(file); });
-  return files;
+  return volumes_in(folder);
 }
 
 std::vector<std::string> parse_channel_names(const Json& description) {
@@ -38,6 +36,7 @@ std::vector<std::string> parse_channel_names(const Json& description) {
     refuse(R"("channel_names" must name each channel from 0 up, as in {{"0": "CT"}})");
   }
   std::vector<std::string> names;
+  names.reserve(by_number.size());
   for (const auto& [number, name] : by_number) names.push_back(name);
   return names;
 }
@@ -87,14 +86,14 @@ void add_folders(Dataset& dataset) {
   const fs::path label_folder = find_child(dataset.folder, "labelsTr");
   std::map<std::string, fs::path> labels;
   std::vector<std::string> names;
-  for (const fs::path& label : volumes_in(label_folder)) {
+  for (const fs::path& label : required_volumes_in(label_folder)) {
     if (const auto [other, added] = labels.emplace(volume_stem(label), label); !added) {
       dataset.problems.push_back(fmt::format("{}: is a second label beside {}. Remove one",
                                              label.string(), other->second.filename().string()));
     }
     names.push_back(volume_stem(label));
   }
-  for (CaseFiles& files : group_channels(volumes_in(image_folder), names)) {
+  for (CaseFiles& files : group_channels(required_volumes_in(image_folder), names)) {
     attempt(dataset.problems, [&] {
       const auto label = labels.extract(files.name);
       if (!label) {
@@ -113,7 +112,44 @@ void add_folders(Dataset& dataset) {
   }
 }
 
+void warn_of_unlisted_images(const Dataset& dataset, const fs::path& path) {
+  const fs::path folder = find_child(dataset.folder, "imagesTr");
+  if (!fs::is_directory(folder)) return;
+  std::set<fs::path> listed;
+  for (const CaseFiles& files : dataset.cases)
+    listed.insert(files.images.begin(), files.images.end());
+  std::vector<std::string> unlisted;
+  for (const fs::path& image : volumes_in(folder)) {
+    if (!listed.contains(image.lexically_normal())) unlisted.push_back(image.filename());
+  }
+  if (!unlisted.empty())
+    warn(fmt::format("{}: does not list, and so leaves out, {}", path.string(),
+                     short_list(unlisted)));
+}
+
+void warn_of_doubtful_labels(const LabelScheme& scheme, const fs::path& path) {
+  const std::string zero = lowercase(scheme.output_names[0]);
+  const auto names_it = [&](const char* word) { return zero.find(word) != std::string::npos; };
+  if (!scheme.targets.regions &&
+      std::ranges::none_of(std::array{"back", "bg", "clear", "none"}, names_it)) {
+    warn(fmt::format("{}: \"{}\" has the value 0, so it is the background and gets no score",
+                     path.string(), scheme.output_names[0]));
+  }
+  const auto& regions = scheme.targets.labels_of_output;
+  for (size_t later = 0; later < regions.size(); ++later) {
+    for (size_t earlier = 0; earlier < later; ++earlier) {
+      if (!std::ranges::includes(regions[later], regions[earlier])) continue;
+      warn(fmt::format(
+          "{}: the region \"{}\" will be painted over \"{}\". List the larger one first",
+          path.string(), scheme.output_names[later], scheme.output_names[earlier]));
+    }
+  }
+}
+
 void check_case_list(Dataset& dataset, const Json& description, const fs::path& path) {
+  // A name is stored in JSON, so it must be what it will be when it is read back: UTF-8.
+  for (CaseFiles& files : dataset.cases)
+    files.name = Json::parse(to_json_text(files.name)).get<std::string>();
   std::ranges::stable_sort(dataset.cases, {}, &CaseFiles::name);
   for (size_t i = 1; i < dataset.cases.size(); ++i) {
     if (dataset.cases[i].name != dataset.cases[i - 1].name) continue;
@@ -161,7 +197,12 @@ Dataset open_dataset(const fs::path& folder) {
       add_training_list(dataset, *training);
     }
   });
-  if (!lists_names && !lists_training) add_folders(dataset);
+  warn_of_doubtful_labels(dataset.scheme, path);
+  if (lists_names || lists_training) {
+    warn_of_unlisted_images(dataset, path);
+  } else {
+    add_folders(dataset);
+  }
   check_case_list(dataset, description, path);
   return dataset;
 }

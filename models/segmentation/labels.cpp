@@ -70,6 +70,13 @@ std::vector<int> parse_painted_values(const Json* order, const LabelScheme& sche
   std::vector<int> painted;
   for (const Json& item : *order)
     painted.push_back(*values_in(item, "regions_class_order").begin());
+  for (const int value : painted) {
+    const int label = scheme.label_of(value);
+    if (label < 0 || label == scheme.targets.ignored_label) {
+      refuse(R"("regions_class_order" has {}, which is in no region. Use values from "labels")",
+             value);
+    }
+  }
   return painted;
 }
 

@@ -13,29 +13,40 @@ std::vector<fs::path> volumes_among(const std::vector<fs::path>& inputs) {
   for (const fs::path& input : inputs) {
     if (!fs::exists(input)) refuse("{}: does not exist. Check the path", input.string());
     const std::vector<fs::path> entries =
-        fs::is_directory(input) ? visible_entries(input) : std::vector{input};
-    const auto is_volume = [](const fs::path& path) { return split_volume_name(path).has_value(); };
-    if (std::ranges::none_of(entries, is_volume)) {
+        fs::is_directory(input) ? volumes_in(input) : std::vector{input};
+    if (entries.empty() || !split_volume_name(entries[0])) {
       refuse(
           "{}: is not a volume, nor a folder with any. Names end in .nii.gz, .nii, .nrrd, .nhdr, "
           ".mha, .mhd or .hdr",
           input.string());
     }
-    for (const fs::path& entry : entries) {
-      if (is_volume(entry)) files.insert(entry.lexically_normal());
-    }
+    for (const fs::path& entry : entries) files.insert(entry.lexically_normal());
   }
   return {files.begin(), files.end()};
 }
 
-// For a model with one channel, `scan_0007` is a case of its own and not an eighth channel, and so
-// is a `scan_0000` beside it.
+// Whether files such as `scan_0007` are whole scans with a number, and not the channels of `scan`.
+bool are_numbered_scans(const CaseFiles& group, int channels) {
+  const bool from_zero = volume_stem(group.images[0]) == group.name + "_0000";
+  if (volume_stem(group.images[0]) == group.name && group.images.size() == 1) return false;
+  if (from_zero && (group.images.size() == 1 || std::ssize(group.images) == channels)) return false;
+  try {
+    if (channels > 1 && read_volume(group.images[0]).channels != channels) return false;
+  } catch (const InputError&) {
+    return false;  // its job reports why
+  }
+  if (from_zero) {
+    warn(fmt::format(
+        "{}_0000 and the rest are taken as {} scans, since each has all of the model's channels",
+        group.name, group.images.size()));
+  }
+  return true;
+}
+
 std::vector<CaseFiles> cases_among(const std::vector<fs::path>& files, int channels) {
   std::vector<CaseFiles> cases;
   for (const CaseFiles& group : group_channels(files)) {
-    const bool numbered_scans = channels == 1 && (group.images.size() > 1 ||
-                                                  !volume_stem(group.images[0]).ends_with("_0000"));
-    if (!numbered_scans) {
+    if (!are_numbered_scans(group, channels)) {
       cases.push_back(group);
       continue;
     }

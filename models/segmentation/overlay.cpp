@@ -16,21 +16,17 @@ struct View {
 
 View view_of(const Geometry& geometry, int across, int slice) {
   // The head is up if the slice shows that direction, and otherwise the front is.
-  const auto main_direction = [&](int axis) {
-    const Vector3& v = geometry.axes[axis];
-    return int(std::ranges::max_element(v, {}, [](double part) { return std::abs(part); }) -
-               v.begin());
-  };
   int down = (across + 1) % 3;
   int right = (across + 2) % 3;
-  if (main_direction(down) < main_direction(right)) std::swap(down, right);
+  if (main_direction(geometry.axes[down]) < main_direction(geometry.axes[right]))
+    std::swap(down, right);
   const auto millimetres = [&](int axis) { return geometry.size[axis] * geometry.spacing[axis]; };
   const auto pixels = [&](int axis) {
     return std::max(1, int(std::lround(kLongerSide * millimetres(axis) /
                                        std::max(millimetres(down), millimetres(right)))));
   };
   const auto index = [&](int axis, int pixel, int count) {
-    const int world = main_direction(axis);
+    const int world = main_direction(geometry.axes[axis]);
     const bool reversed = (geometry.axes[axis][world] < 0) != (world == 2);
     const int at = int((pixel + 0.5) * geometry.size[axis] / count);
     return reversed ? geometry.size[axis] - 1 - at : at;

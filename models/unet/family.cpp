@@ -44,6 +44,33 @@ void fill_at_random(const Trainer& trainer, uint64_t seed, int classes) {
   trainer.labels.upload(labels);
 }
 
+ReadingRules reading_rules(const Settings& settings, const Description& description) {
+  return ReadingRules::from(settings, int(description.channel_names.size()),
+                            description.orientation);
+}
+
+// Names that differ may mean the same. A name that has another number cannot.
+void check_same_meaning(const segmentation::Dataset& dataset, const Description& description) {
+  const auto numbers = [](const std::vector<std::string>& channels,
+                          const segmentation::LabelScheme& scheme) {
+    Json tree = scheme.to_json().at("labels");
+    for (size_t c = 0; c < channels.size(); ++c) tree["channel " + channels[c]].push_back(c);
+    return tree;
+  };
+  const Json given = numbers(dataset.channel_names, dataset.scheme);
+  const Json trained = numbers(description.channel_names, description.scheme);
+  for (const auto& [name, number] : given.items()) {
+    const Json* known = find_member(trained, name);
+    if (!known) {
+      warn(fmt::format("{}: the model knows no \"{}\", so that is read by its number",
+                       dataset.folder.string(), name));
+    } else if (*known != number) {
+      refuse("{}: numbers \"{}\" {}, and the model {}. Renumber the data set to match",
+             dataset.folder.string(), name, number.dump(), known->dump());
+    }
+  }
+}
+
 std::vector<CaseFiles> held_out_cases(const segmentation::Dataset& dataset,
                                       const Description& description) {
   if (description.held_out.empty()) {
@@ -117,8 +144,7 @@ std::vector<PredictionJob> UnetFamily::predict(const Model& model, const Setting
                                                const PredictionRequest& request,
                                                Runtime& runtime) const {
   const auto predictor = std::make_shared<const Predictor>(model, settings, runtime);
-  const auto rules =
-      ReadingRules::from(settings, int(predictor->description().channel_names.size()));
+  const auto rules = reading_rules(settings, predictor->description());
   return mask_jobs(request, rules,
                    [predictor](const Volume& image) { return predictor->segment(image); });
 }
@@ -126,19 +152,14 @@ std::vector<PredictionJob> UnetFamily::predict(const Model& model, const Setting
 Evaluation UnetFamily::evaluate(const Model& model, const Settings& settings, const fs::path& data,
                                 Split split, Runtime& runtime) const {
   const segmentation::Dataset dataset = segmentation::open_dataset(data);
-  refuse_problems(data, dataset.problems);
+  for (const std::string& problem : dataset.problems)
+    warn(problem);  // the cases that are whole are still scored
+  if (dataset.cases.empty()) refuse_problems(data, dataset.problems);
   const Predictor predictor(model, settings, runtime);
   const Description& description = predictor.description();
-  if (dataset.scheme.to_json() != description.scheme.to_json() ||
-      dataset.channel_names != description.channel_names) {
-    warn(
-        fmt::format("{}: names other channels or labels than the model does. It is read as "
-                    "channels {}, labels {}",
-                    data.string(), to_json_text(description.channel_names),
-                    to_json_text(description.scheme.to_json().at("labels"))));
-  }
+  check_same_meaning(dataset, description);
 
-  const auto rules = ReadingRules::from(settings, int(description.channel_names.size()));
+  const ReadingRules rules = reading_rules(settings, description);
   const std::vector<CaseFiles> cases =
       split == Split::all ? dataset.cases : held_out_cases(dataset, description);
   segmentation::Scoreboard scores(description.scheme);

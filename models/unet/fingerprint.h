@@ -13,6 +13,7 @@ struct CaseFingerprint {
   std::vector<std::vector<float>> ct_quantiles = {};  // by channel, of the foreground
   std::vector<bool> has_label = {};
   int lateral_axis = 2;
+  std::string orientation = {};
   std::string digest = {};
 };
 

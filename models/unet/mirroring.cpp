@@ -1,5 +1,7 @@
 #include "models/unet/mirroring.h"
 
+#include <regex>
+
 #include "io/console.h"
 #include "io/text.h"
 
@@ -21,14 +23,16 @@ Mirroring::Mirroring(const Settings& settings, const Description& description)
 
 void warn_of_unpaired_sides(const Mirroring& mirroring, const segmentation::LabelScheme& scheme) {
   const std::vector<std::string>& names = scheme.output_names;
+  const std::regex word("left");
+  const std::regex letter("(^|[^a-z])l($|[^a-z])");
   std::vector<std::string> pairs;
   for (int left = 0; mirroring.axes != 0 && left < std::ssize(names); ++left) {
-    std::string wanted = lowercase(names[left]);
-    const size_t side = wanted.find("left");
-    if (side == std::string::npos || mirroring.pairs.outputs[left] != left) continue;
-    wanted.replace(side, 4, "right");
+    const std::string name = lowercase(names[left]);
+    const std::string wanted =
+        std::regex_replace(std::regex_replace(name, word, "right"), letter, "$1r$2");
+    if (wanted == name || mirroring.pairs.outputs[left] != left) continue;
     const auto right =
-        std::ranges::find_if(names, [&](auto& name) { return same_name(name, wanted); });
+        std::ranges::find_if(names, [&](auto& other) { return same_name(other, wanted); });
     if (right != names.end()) pairs.push_back(fmt::format("[{}, {}]", names[left], *right));
   }
   if (pairs.empty()) return;

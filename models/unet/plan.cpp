@@ -51,7 +51,10 @@ bool is_sound(const Plan& plan, size_t channels) {
 
 }  // namespace
 
-Normalisation::Scheme Normalisation::scheme_of(const std::string& channel_name) {
+Normalisation::Scheme Normalisation::scheme_of(std::string channel_name) {
+  std::erase_if(channel_name, [](unsigned char c) {
+    return std::isalnum(c) == 0;
+  });  // such as a pasted no-break space
   const auto* const found =
       std::ranges::find_if(kSchemeNames, [&](auto name) { return same_name(name, channel_name); });
   return found == kSchemeNames.end() ? Scheme::z_score : Scheme(found - kSchemeNames.begin());
@@ -75,6 +78,7 @@ Json Description::to_json() const {
     tree["kernels"].push_back(stage.kernel);
     tree["strides"].push_back(stage.stride);
   }
+  tree["orientation"] = orientation;
   tree["held_out"] = held_out;
   return tree;
 }
@@ -97,7 +101,8 @@ Description Description::from_json(const Json& tree) {
   }
   return {tree.at("channel_names").get<std::vector<std::string>>(),
           segmentation::LabelScheme::parse(tree.at("labels"), &tree.at("regions_class_order")),
-          plan, tree.at("held_out").get<std::vector<std::string>>()};
+          plan, tree.at("held_out").get<std::vector<std::string>>(),
+          tree.at("orientation").get<std::string>()};
 }
 
 }  // namespace ingot::unet

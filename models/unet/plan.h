@@ -14,7 +14,7 @@ struct Normalisation {
   // CT's, from the foreground of the whole data set.
   double lowest = 0, highest = 0, mean = 0, deviation = 1;
 
-  static Scheme scheme_of(const std::string& channel_name);
+  static Scheme scheme_of(std::string channel_name);
 };
 
 struct Preprocessing {
@@ -51,6 +51,7 @@ struct Description {
   segmentation::LabelScheme scheme;
   Plan plan;
   std::vector<std::string> held_out;
+  std::string orientation = {};  // of most of the data set
 
   Json to_json() const;
   // Refuses values that no plan could have.

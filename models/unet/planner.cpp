@@ -66,6 +66,12 @@ Normalisation normalisation(std::span<const CaseFingerprint> cases, int channel,
   result.deviation = std::sqrt(squares / double(pool.size()));
   result.lowest = percentile(pool, 0.5);
   result.highest = percentile(std::move(pool), 99.5);
+  if (result.lowest == result.highest) {
+    refuse(
+        "CT is clipped to the range of its labelled voxels, and these are all {}. Name the channel "
+        "otherwise",
+        result.lowest);
+  }
   return result;
 }
 

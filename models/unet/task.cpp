@@ -149,7 +149,7 @@ std::unique_ptr<Task> make_task(const Settings& settings, const DataSource& sour
   const Mirroring mirroring(settings, data.description);
   warn_of_unpaired_sides(mirroring, data.description.scheme);
   const Plan& plan = data.description.plan;
-  note("{} cases to train on, {} held out; batches of {} patches of {} at {:.3g} mm; {} stages",
+  note("cases: {} to train on, {} held out; batches of {} patches of {} at {:.3g} mm; {} stages",
        data.fold.training.size(), data.description.held_out.size(), plan.batch,
        fmt::join(plan.patch, "x"), fmt::join(plan.preprocessing.spacing, "x"), plan.stages.size());
   return std::make_unique<UnetTask>(options, data, mirroring, source.cache, runtime);

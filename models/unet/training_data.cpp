@@ -21,6 +21,21 @@ std::optional<int> fold_index(const Settings& settings) {
   return int(settings.integer("fold", 0, 9999));
 }
 
+// Warns of the cases that have another.
+std::string usual_orientation(const PlannedData& data) {
+  std::map<std::string, std::vector<std::string>> cases_by_orientation;
+  for (size_t i = 0; i < data.fingerprints.size(); ++i) {
+    cases_by_orientation[data.fingerprints[i].orientation].push_back(data.dataset.cases[i].name);
+  }
+  const auto usual = std::ranges::max_element(cases_by_orientation, {},
+                                              [](auto& entry) { return entry.second.size(); });
+  for (const auto& [orientation, names] : cases_by_orientation) {
+    if (orientation != usual->first)
+      warn(segmentation::orientation_warning(short_list(names), orientation, usual->first));
+  }
+  return usual->first;
+}
+
 void count_used_cases(PlannedData& data) {
   for (int i = 0; i < std::ssize(data.dataset.cases); ++i) {
     const segmentation::CaseFiles& files = data.dataset.cases[i];
@@ -143,13 +158,13 @@ PlannedData plan_data(const Settings& settings, const fs::path& folder) {
 
   const segmentation::LabelScheme& scheme = data.dataset.scheme;
   const int labels = int(scheme.to_json().at("labels").size());
-  data.description = {data.dataset.channel_names, scheme,
-                      about(folder,
-                            [&] {
-                              return make_plan(data.fingerprints, data.dataset.channel_names,
-                                               labels, request);
-                            }),
-                      fold ? data.fold.validation : std::vector<std::string>{}};
+  data.description = {
+      data.dataset.channel_names, scheme,
+      about(folder,
+            [&] {
+              return make_plan(data.fingerprints, data.dataset.channel_names, labels, request);
+            }),
+      fold ? data.fold.validation : std::vector<std::string>{}, usual_orientation(data)};
   count_used_cases(data);
   return data;
 }

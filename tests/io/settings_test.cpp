@@ -24,7 +24,7 @@ TEST(Settings, EverySpellingOfAFileGivesTheSame) {
            {"---\nsteps: +2000.0\nfast: on\noptimizer.method: 'Adam'\noptimizer.learningRate: "
             ".003\noptimizer:\n...\n",
             "a.txt"},
-           {"\xEF\xBB\xBF{\"steps\": 2000, \"fast\": true, // note\r\n\t\"optimizer\": "
+           {"\xEF\xBB\xBF{\"steps\": \"2000\", \"fast\": true, // note\r\n\t\"optimizer\": "
             "{\"method\": \"adam\", \"learning_rate\": 3e-3}}",
             "a.JSON"}}) {
     SCOPED_TRACE(name);

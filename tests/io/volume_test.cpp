@@ -10,7 +10,7 @@ namespace {
 constexpr size_t kDim = 40, kDatatype = 70, kSlope = 112, kUnits = 123, kQformCode = 252,
                  kSformCode = 254, kSrowX = 280;
 
-const Geometry kOblique{
+constexpr Geometry kOblique{
     {3, 4, 5}, {2.5, 0.75, 0.5}, {10, -20, 30}, {Vector3{0.6, 0, -0.8}, {0, -1, 0}, {0.8, 0, 0.6}}};
 
 std::vector<float> ramp(const Geometry& geometry) {
@@ -87,6 +87,8 @@ TEST_F(Volumes, ATruncatedFileIsRefusedWhereverItEnds) {
       "LOCAL\n";
   EXPECT_EQ(read("plain.mha", header + "12345678").voxels.back(), '8');
   EXPECT_THAT(refusal([&] { read("plain.mha", header + "12345"); }), mentions({"plain.mha"}));
+  EXPECT_THAT(refusal([&] { read("plain.mha", header + "1122334455667788"); }),
+              mentions({"ElementType"}));
 }
 
 TEST_F(Volumes, AFlippedBitInCompressedDataIsRefused) {
@@ -145,6 +147,7 @@ TEST_F(Volumes, TheTransformIsChosenAsItkDoes) {
   EXPECT_EQ(origin(1, 2), 10);
   EXPECT_EQ(origin(1, 0), 10);
   EXPECT_EQ(origin(0, 0), 0);
+  EXPECT_GT(read("tilted.nii", patched(moved, kSrowX + 4, 0.2F)).geometry().skew_degrees(), 5);
 }
 
 TEST_F(Volumes, AMaskKeepsBothTransformsAndNotTheScaling) {
@@ -158,9 +161,10 @@ TEST_F(Volumes, AMaskKeepsBothTransformsAndNotTheScaling) {
 
 TEST_F(Volumes, AMaskReplacesNoFileUnasked) {
   folder_.write("mask.img", "mine");
-  EXPECT_THAT(
-      refusal([&] { write_mask(folder_ / "mask.hdr", {kOblique}, std::vector<uint16_t>(60)); }),
-      mentions({"mask.img", "--overwrite"}));
+  EXPECT_THAT(refusal([&] {
+                write_mask(folder_ / "mask.hdr", {kOblique}, std::vector<uint16_t>(60), true);
+              }),
+              mentions({"mask.img", "exists already"}));
   EXPECT_EQ(contents_of(folder_ / "mask.img"), "mine");
   EXPECT_EQ(std::distance(fs::directory_iterator(folder_.path()), {}), 1);
 }

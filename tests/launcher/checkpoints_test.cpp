@@ -92,6 +92,7 @@ TEST_F(Checkpoints, AFullDiskLeavesTheLastOneWhole) {
   EXPECT_THAT(outcome.err, HasSubstr("cannot write run/last.safetensors"));
   EXPECT_TRUE(file("run/last.safetensors") == before);
   EXPECT_EQ(names_in("run"), names);
+  EXPECT_THAT(succeeds("evaluate run --data data").err, HasSubstr("still that of step 2"));
   EXPECT_THAT(succeeds(training("--out run --steps 4 --resume")).err,
               HasSubstr("resuming from step 2"));
 }

@@ -82,6 +82,44 @@ TEST_F(Commands, AFullDiskLeavesNoPartOfAMask) {
   EXPECT_THAT(names_in("masks"), testing::IsEmpty());
 }
 
+TEST_F(Commands, WhatWouldBeSilentlyMisreadIsNamed) {
+  succeeds(training("--out run --steps 1"));
+  Phantom scan = make_phantom(0, 12);
+  std::swap(scan.header.geometry.axes[0], scan.header.geometry.axes[2]);
+  folder_.write("in/other.mgz", "");
+  write_image(folder_ / "in/turned.nii", scan.header, scan.image);
+  for (double& spacing : scan.header.geometry.spacing) spacing /= 1000;
+  write_image(folder_ / "in/metres.nii", scan.header, scan.image);
+  fails(2, "predict run in --out masks",
+        {"other.mgz", "turned.nii: stored as SPL, where the training data is mostly LPS",
+         "metres.nii: its spacing", "unit"});
+
+  fs::remove(folder_ / "data/labelsTr/phantom_02.nii.gz");
+  EXPECT_EQ(json_of("evaluate run --data data").at("cases").size(), 4);
+  folder_.write("data/dataset.json",
+                R"({"channel_names": ["MRI"], "labels": {"lesion": 1, "organ": 2}})");
+  fails(2, "evaluate run --data data", {"numbers \"lesion\" 1, and the model 2"});
+  folder_.write("data/dataset.json",
+                R"({"channel_names": ["MRI"], "labels": {"air": 0, "eye_l": 1, "eye_r": 2},
+      "training": [{"image": "imagesTr/phantom_00_0000.nii.gz", "label": "labelsTr/phantom_00.nii.gz"}]})");
+  EXPECT_THAT(succeeds("check unet --data data --set fold=all").err,
+              mentions({"\"air\" has the value 0", "leaves out, phantom_01_0000.nii.gz",
+                        "[eye_l, eye_r]"}));
+}
+
+TEST_F(Commands, ANameThatIsNotUtf8CanBeHeldOut) {
+  for (int i = 0; i < 5; ++i) {
+    for (const char* file : {"data/imagesTr/{}_0{}_0000.nii.gz", "data/labelsTr/{}_0{}.nii.gz"}) {
+      const auto named = [&](const char* name) {
+        return folder_ / fmt::format(fmt::runtime(file), name, i);
+      };
+      fs::rename(named("phantom"), named("M\xFCller"));
+    }
+  }
+  succeeds(training("--out run --steps 1"));
+  EXPECT_EQ(json_of("evaluate run --data data --split val").at("cases").size(), 1);
+}
+
 TEST_F(Commands, CheckReportsEveryBadFileInOnePass) {
   EXPECT_EQ(json_of("check unet-tiny --data data").at("plan").at("features"), Json({8, 16}));
   folder_.write("data/imagesTr/phantom_00_0000.nii.gz",
@@ -167,6 +205,9 @@ TEST_F(Commands, BadUsageExitsWithTwoAndSaysWhatToDo) {
   fails(2, training("--out data/dataset.json"), {"cannot be made a folder"});
   fails(2, "train unet --data nowhere --out run", {"nowhere", "not a folder"});
   fails(2, "predict data data --out masks", {"holds no model.safetensors"});
+  fails(2, "check unet --data data --set run.precision=half", {"float32, bf16"});
+  folder_.write("project/config.yaml", "family: unet  # mine");
+  fails(2, "train project/config.yaml --data data --out project --resume", {"would be replaced"});
   fails(2, "bench unet --shape 2,1,32", {"2,1,128,128,128"});
   EXPECT_FALSE(fs::exists(folder_ / "run"));
   EXPECT_THAT(succeeds("train --help").out, mentions({"--resume", "unet-tiny", "Example"}));
@@ -205,13 +246,11 @@ TEST_F(Commands, TheCacheNoticesChangedFilesAndSurvivesDamage) {
 }
 
 TEST_F(Commands, ARunOfFormatVersion1PredictsAndResumes) {
-  fs::copy(test_files() / "format-1", folder_ / "old");
-  succeeds("predict old old/scan_0000.nii.gz --out masks");
-  EXPECT_EQ(read_volume(folder_ / "masks/scan.nii.gz").voxels,
-            read_volume(folder_ / "old/mask.nii.gz").voxels);
-  EXPECT_THAT(succeeds("train unet-tiny --data " + (test_files() / "format-1-data").string() +
-                       " --out old --resume --steps 301")
-                  .err,
+  fs::copy(test_files() / "format-1", folder_ / "old", fs::copy_options::recursive);
+  succeeds("predict old/run old/data/imagesTr --out masks");
+  EXPECT_EQ(read_volume(folder_ / "masks/phantom_00.nii.gz").voxels,
+            read_volume(folder_ / "old/phantom_00.nii.gz").voxels);
+  EXPECT_THAT(succeeds("train unet-tiny --data old/data --out old/run --resume --steps 301").err,
               HasSubstr("resuming from step 300"));
 }
 
@@ -234,6 +273,9 @@ TEST_F(Commands, FourChannelDecathlonScansTrainAndPredict) {
   EXPECT_EQ(mask.geometry().text(),
             read_volume(folder_ / "mri/labelsTr/TCGA-FG-6692.nii.gz").geometry().text());
   EXPECT_THAT(mask.voxels, testing::Each(testing::AnyOf(0, 1, 2, 4)));
+  fs::create_symlink(folder_ / "mri/imagesTr/TCGA-FG-6692.nii.gz", folder_ / "case_0003.nii.gz");
+  succeeds("predict run case_0003.nii.gz --out masks");
+  EXPECT_EQ(read_volume(folder_ / "masks/case_0003.nii.gz").voxels, mask.voxels);
   fails(2, "predict run data/imagesTs --out other", {"has 1 channel, and needs 4"});
 }
 

@@ -187,6 +187,17 @@ TEST_F(Cases, HeadersMayDifferOnlyByRounding) {
   EXPECT_THAT(refusal([&] { read({}, moved, kGrid, {1, true}); }), mentions({"6x5x3", "6x5x4"}));
 }
 
+TEST_F(Cases, AFlipThatOnlyTheSformShowsIsRefused) {
+  const Scratch folder;
+  write_image(folder / "image.nii", {kGrid}, std::vector<float>(120));
+  std::string bytes = contents_of(folder / "image.nii");
+  bytes[254] = 2;        // sform_code: aligned, so that the qform is preferred
+  bytes[283] ^= '\x80';  // the sign of srow_x[0]
+  const CaseFiles files{"case", {folder / "image.nii"}, folder.write("label.nii", bytes)};
+  EXPECT_THAT(refusal([&] { read_case(files, {1}, scheme_of(R"({"a": 1})")); }),
+              mentions({"does not lie on the grid"}));
+}
+
 TEST_F(Cases, SlightSkewIsRepairedAndShearIsRefusedAtAnyVoxelSize) {
   for (const double spacing : {0.001, 1.0, 50.0}) {
     const Geometry grid{{4, 5, 6}, {spacing, spacing, spacing}};
