@@ -1,0 +1,118 @@
+"""Time one training step of the twin of the network that `ingot bench --json` describes.
+
+That description comes on standard input, and the result goes to standard output. On a GPU the
+step has bf16 autocast, channels-last, `cudnn.benchmark`, the fused optimizer and one CUDA graph.
+"""
+
+import argparse
+import json
+import math
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+import torch
+import torch._inductor.config
+from torch import Tensor
+
+from twins.unet import UNet, make_update
+
+Step = Callable[[], Tensor]
+
+
+def make_step(workload: dict[str, Any], recipe: str, compiled: bool, device: str) -> Step:
+    batch, channels, *size = workload["shape"]
+    classes = workload["classes"]
+    network = UNet(channels, workload["features"], workload["strides"], classes, not compiled)
+    network.to(device, memory_format=torch.channels_last_3d)
+    image = torch.randn(batch, channels, *size).to(device, memory_format=torch.channels_last_3d)
+    label = torch.randint(classes, (batch, *size), dtype=torch.uint8, device=device)
+    update = make_update(network, recipe)
+    loss_of = network.loss
+    if compiled:
+        # By default Inductor stores a float32 gradient for each norm. Recomputing it is faster.
+        torch._inductor.config.realize_reads_threshold = 16
+        torch._inductor.config.realize_acc_reads_threshold = 16
+        torch._inductor.config.realize_opcount_threshold = 100
+        loss_of = torch.compile(loss_of, fullgraph=True, dynamic=False)
+    bf16 = workload["precision"] == "bf16"
+
+    def step() -> Tensor:
+        with torch.autocast(device, torch.bfloat16, enabled=bf16, cache_enabled=False):
+            loss = loss_of(image, label)
+        loss.backward()
+        update()
+        return loss.detach()
+
+    return step
+
+
+def captured(step: Step) -> Step:
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph, stream=torch.cuda.current_stream()):
+        loss = step()
+
+    def replay() -> Tensor:
+        graph.replay()
+        return loss
+
+    return replay
+
+
+def milliseconds(step: Step, cuda: bool, count: int) -> list[float]:
+    marks = []
+    for _ in range(count + 1):  # the first lets the host get ahead of the GPU
+        loss = step()
+        mark: Any = torch.cuda.Event(enable_timing=True) if cuda else time.perf_counter()
+        if cuda:
+            mark.record()
+        marks.append(mark)
+    if not math.isfinite(loss.item()):
+        sys.exit("the twin's loss is not finite")
+    if cuda:
+        torch.cuda.synchronize()
+    return [a.elapsed_time(b) if cuda else 1e3 * (b - a) for a, b in pairwise(marks)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("recipe", choices=("unet", "unet-tiny"))
+    parser.add_argument("mode", choices=("eager", "compiled"))
+    arguments = parser.parse_args()
+    workload = json.load(sys.stdin)
+    cuda = not workload["device"].startswith("cpu")
+    torch.manual_seed(0)
+    if cuda:
+        torch.backends.cudnn.benchmark = True
+        torch.backends.cudnn.allow_tf32 = False  # Ingot's float32 goes without it too
+        # A capture cannot use the default stream, and autograd stays on the one it first ran on.
+        torch.cuda.set_stream(torch.cuda.Stream())
+    step = make_step(
+        workload, arguments.recipe, arguments.mode == "compiled", "cuda" if cuda else "cpu"
+    )
+    for _ in range(3):
+        step()
+
+    peak = None
+    if cuda:
+        torch.cuda.reset_peak_memory_stats()  # tuning takes workspace that a step does not
+        step()
+        peak = torch.cuda.max_memory_allocated()
+        step = captured(step)
+    times = milliseconds(step, cuda, workload["timed_steps"])
+    result = {
+        "step_ms": statistics.median(times),
+        "fastest_ms": min(times),
+        "slowest_ms": max(times),
+        "peak_bytes": peak,
+        "version": f"PyTorch {torch.__version__}"
+        + (f", cuDNN {torch.backends.cudnn.version()}" if cuda else ""),
+    }
+    print(json.dumps(result))
+
+
+if __name__ == "__main__":
+    main()

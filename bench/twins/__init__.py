@@ -1,0 +1,1 @@
+"""Ingot's networks in PyTorch, written to be as fast as PyTorch can make them."""
