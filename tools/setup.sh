@@ -1,0 +1,73 @@
+# shellcheck shell=bash
+# What ./run installs, on Debian 12 and Ubuntu 24.04.
+
+build_packages=(
+  ccache cmake g++ make ninja-build pkg-config protobuf-compiler
+  libbenchmark-dev libboost-context-dev libcli11-dev libeigen3-dev libfmt-dev libgmock-dev libgtest-dev
+  libinsighttoolkit5-dev libnifti2-dev libprotobuf-dev libstb-dev libxxhash-dev libyaml-cpp-dev
+  nlohmann-json3-dev zlib1g-dev
+)
+
+install_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian or Ubuntu. If the build fails, install the equivalents of: $*" >&2
+    return
+  fi
+  local missing=() package as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  echo "Installing ${missing[*]}" >&2
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq --yes --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+install_build_packages() { install_packages "${build_packages[@]}"; }
+
+# Makes the folder $1 a Python environment with the requirements in $2, unless it is one already.
+python_environment() {
+  cmp --silent "$2" "$1/requirements.txt" && return
+  install_packages python3-venv
+  python3 -m venv "$1"
+  "$1/bin/pip" install --quiet --disable-pip-version-check --requirement "$2"
+  cp "$2" "$1/requirements.txt"
+}
+
+# Older clang-tidy rejects C++20 ranges or CUDA 13. Ubuntu 24.04 gets this one from apt.llvm.org.
+install_lint_tools() {
+  install_packages clang-format-22 clang-tidy-22 shellcheck
+  python_environment build/lint tools/lint-requirements.txt
+}
+
+# A compiler takes up to 2 GiB.
+build_jobs() {
+  awk -v cores="$(nproc)" '/^MemTotal/ { fit = int($2 / 2^21); print (fit < 1 ? 1 : fit < cores ? fit : cores) }' \
+    /proc/meminfo
+}
+
+driver_version() { nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/dev/null | grep -m1 -oE '^[0-9]+'; }
+
+# With a GPU, but no toolkit that has cuDNN.
+needs_private_cuda() {
+  local driver nvcc
+  driver=$(driver_version) || [[ -n $driver ]] || return 1
+  nvcc=$(PATH=${CUDA_HOME:+$CUDA_HOME/bin:}$PATH:/usr/local/cuda/bin command -v nvcc) &&
+    find "${nvcc%/*}/../include/" /usr/include ${CUDNN_ROOT:+"$CUDNN_ROOT"} -maxdepth 2 -name cudnn_graph.h |
+    grep . >/dev/null && return 1
+  ((driver >= 580)) && return
+  echo "NVIDIA's CUDA 13 packages need driver 580 or later, and this is $driver, so the build is for the CPU." >&2
+  echo "Update the driver, or install a CUDA 12 toolkit with cuDNN 9.15 or later." >&2
+  return 1
+}
+
+private_nvcc() { echo "$PWD"/build/cuda/lib/python3*/site-packages/nvidia/cu13/bin/nvcc; }
+
+install_private_cuda() {
+  python_environment build/cuda tools/cuda-requirements.txt
+  # nvcc looks for its libraries in lib64, and the packages put them in lib.
+  ln --symbolic --force --no-dereference lib "$(dirname "$(private_nvcc)")/../lib64"
+}
