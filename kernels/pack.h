@@ -14,8 +14,8 @@ namespace ingot::kernels {
 constexpr int kLanes = 8;
 
 #ifdef INGOT_CUDA_SOURCE
-
-struct Float8 {
+// The tag keeps apart the functions that return either Float8, where tests link both.
+struct __attribute__((abi_tag("lanes"))) Float8 {
   float lanes[kLanes];
   HOST_DEVICE float& operator[](int i) { return lanes[i]; }
   HOST_DEVICE float operator[](int i) const { return lanes[i]; }
