@@ -26,7 +26,7 @@ target_compile_definitions(ingot_cuda_host PUBLIC INGOT_CUDA_SOURCE)
 target_include_directories(ingot_cuda_host SYSTEM PUBLIC ${CUDA_INCLUDE_DIR} ${CUDNN_INCLUDE_DIR})
 
 if(NOT INGOT_SANITIZE)
-  add_library(ingot_cuda MODULE cuda/own_kernels.cu)
+  add_library(ingot_cuda MODULE cuda/own_kernels.cu cuda/thin/plan.cu)
   target_link_libraries(ingot_cuda PRIVATE ingot_cuda_host ${CUDNN_LIBRARY} ${CUBLASLT_LIBRARY})
   target_compile_options(ingot_cuda PRIVATE --expt-relaxed-constexpr)
   target_link_options(ingot_cuda PRIVATE LINKER:--no-undefined)

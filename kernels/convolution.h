@@ -1,7 +1,7 @@
 // Convolution is the one kernel that each back end writes for itself.
 #pragma once
 
-#include "kernels/pack.h"
+#include "kernels/epilogue.h"
 
 namespace ingot {
 
@@ -38,6 +38,22 @@ namespace kernels {
 struct Convolution {
   enum class Pass : uint8_t { forward, input_grad, filter_grad };
 
+  // A pointwise convolution of another tensor, in the same pass.
+  struct Term {
+    void* source;
+    void* filter;
+    int channels;  // of the source
+  };
+  // Work that saves a pass over memory if a plan does it too. unfused.h is for those that cannot.
+  struct Fused {
+    static constexpr int kMostTerms = 4;
+
+    int term_count = 0;
+    std::array<Term, kMostTerms> terms = {};  // added to the sums
+    Epilogue epilogue = {};                   // and then applied to them
+    float* bias_grad = nullptr;               // y summed over its rows, beside a filter's gradient
+  };
+
   Pass pass;
   DType dtype;
   Window window;
@@ -48,6 +64,8 @@ struct Convolution {
   void* x;
   void* w;
   void* y;
+  Fused fused = {};
+  bool accumulates = false;  // adds to the result; only for the pointwise terms of unfused.h
 
   Index3 output_size() const { return window.output_size(size); }
   int padded_inputs() const { return round_up(inputs, kLanes); }
@@ -56,7 +74,12 @@ struct Convolution {
     return padded_outputs() * volume(window.kernel) * padded_inputs();
   }
   double operations() const {
-    return 2.0 * samples * double(volume(output_size()) * volume(window.kernel)) * inputs * outputs;
+    double products = double(volume(output_size()) * volume(window.kernel)) * inputs * outputs;
+    const int64_t results =
+        pass == Pass::forward ? volume(output_size()) * outputs : volume(size) * inputs;
+    for (int i = 0; i < fused.term_count; ++i)
+      products += double(results) * fused.terms[i].channels;
+    return 2 * samples * products;
   }
 };
 

@@ -14,9 +14,14 @@ struct Kernel;
 }
 
 struct DeviceOptions {
+  // A GPU's convolutions are the fastest of both kinds, or Ingot's own wherever it has one, or
+  // always cuDNN's and cuBLASLt's.
+  enum class Convolutions : uint8_t { fastest, own, library };
+
   int threads = 0;             // of the CPU; 0 for all that this process may use
   bool deterministic = false;  // choose plans by rule, and only those that repeat to the bit
   size_t workspace_limit = size_t{512} << 20;
+  Convolutions convolutions = Convolutions::fastest;
   std::string plan_cache = {};  // a folder; empty for none
   std::function<void(const std::string&)> warn = {};
 };

@@ -1,6 +1,10 @@
 // Element types.
 #pragma once
 
+#ifdef __CUDACC__
+#include <cuda_bf16.h>
+#endif
+
 #include <cstddef>
 #include <cstring>
 #include <string_view>
@@ -39,5 +43,18 @@ struct Bf16 {
   }
   HOST_DEVICE explicit operator float() const { return same_bits<float>(uint32_t{bits} << 16); }
 };
+
+// Two bf16 values as they lie in memory.
+HOST_DEVICE uint32_t pair_of(float first, float second) {
+#ifdef __CUDA_ARCH__
+  return same_bits<uint32_t>(__floats2bfloat162_rn(first, second));
+#else
+  return Bf16(first).bits | uint32_t{Bf16(second).bits} << 16;
+#endif
+}
+
+HOST_DEVICE float unpair(uint32_t pair, int half) {
+  return same_bits<float>(half == 0 ? pair << 16 : pair & 0xFFFF0000U);
+}
 
 }  // namespace ingot

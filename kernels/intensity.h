@@ -228,10 +228,7 @@ template <class T>
 void run(auto& on, const AugmentIntensity& k) {
   const int planes = k.samples * k.channels;
   const int64_t voxels = volume(k.size);
-  const auto summaries = [&] {
-    return reinterpret_cast<PlaneSummary*>(
-        on.scratch(planes * sizeof(PlaneSummary) / sizeof(float)));
-  };
+  const auto summaries = [&] { return on.template scratch<PlaneSummary>(planes); };
   const IntensityPass in_place{k, k.planes, k.planes, 0, summaries(), summaries()};
   const Use transform = k.rule.transform;
   if (transform == Use::noise) {
@@ -242,13 +239,13 @@ void run(auto& on, const AugmentIntensity& k) {
     reduce_planes<SummaryWorker>(on, in_place, planes, voxels);
     map_planes<ContrastWorker>(on, in_place, planes, voxels);
   } else if (transform == Use::blur) {
-    float* copy = on.scratch(planes * voxels);
+    float* copy = on.template scratch<float>(planes * voxels);
     map_planes<BlurWorker>(on, IntensityPass{k, k.planes, copy, 0}, planes, voxels);
     map_planes<BlurWorker>(on, IntensityPass{k, copy, k.planes, 1}, planes, voxels);
     map_planes<BlurWorker>(on, IntensityPass{k, k.planes, copy, 2}, planes, voxels);
     map_planes<CopyPlaneWorker>(on, IntensityPass{k, copy, k.planes}, planes, voxels);
   } else if (transform == Use::low_resolution) {
-    float* copy = on.scratch(planes * voxels);
+    float* copy = on.template scratch<float>(planes * voxels);
     map_planes<LowResolutionWorker>(on, IntensityPass{k, k.planes, copy}, planes, voxels);
     map_planes<CopyPlaneWorker>(on, IntensityPass{k, copy, k.planes}, planes, voxels);
   } else {

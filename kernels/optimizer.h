@@ -140,8 +140,7 @@ struct UpdateWorker {
 
 template <class T>
 void run(auto& on, const Update& k) {
-  float* memory = on.scratch(sizeof(UpdateCoefficients) / sizeof(float));
-  const UpdatePass pass{k, reinterpret_cast<UpdateCoefficients*>(memory)};
+  const UpdatePass pass{k, on.template scratch<UpdateCoefficients>(1)};
   reduce_planes<GradientNormWorker>(on, pass, 1, k.count / kLanes);
   map_planes<UpdateWorker<T>>(on, pass, 1, k.count / kLanes);
 }

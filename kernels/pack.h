@@ -2,10 +2,6 @@
 // 128-bit access in bf16 on a GPU, and one AVX register on a CPU.
 #pragma once
 
-#ifdef __CUDACC__
-#include <cuda_bf16.h>
-#endif
-
 #include "kernels/dtype.h"
 
 namespace ingot::kernels {
@@ -73,22 +69,13 @@ struct alignas(16) Pack<Bf16> {
   HOST_DEVICE static Pack narrow(const Float8& values) {
     Pack pack;
     UNROLL
-    for (int i = 0; i < kLanes; i += 2) {
-#ifdef __CUDA_ARCH__
-      pack.pairs[i / 2] = same_bits<uint32_t>(__floats2bfloat162_rn(values[i], values[i + 1]));
-#else
-      pack.pairs[i / 2] = Bf16(values[i]).bits | uint32_t{Bf16(values[i + 1]).bits} << 16;
-#endif
-    }
+    for (int i = 0; i < kLanes; i += 2) pack.pairs[i / 2] = pair_of(values[i], values[i + 1]);
     return pack;
   }
   HOST_DEVICE Float8 widen() const {
     Float8 values;
     UNROLL
-    for (int i = 0; i < kLanes; i += 2) {
-      values[i] = same_bits<float>(pairs[i / 2] << 16);
-      values[i + 1] = same_bits<float>(pairs[i / 2] & 0xFFFF0000U);
-    }
+    for (int i = 0; i < kLanes; ++i) values[i] = unpair(pairs[i / 2], i % 2);
     return values;
   }
 };
@@ -113,6 +100,16 @@ HOST_DEVICE Float8 load8(const T* from) {
 template <class T>
 HOST_DEVICE void store8(T* to, const Float8& values) {
   *reinterpret_cast<Pack<T>*>(to) = Pack<T>::narrow(values);
+}
+
+// The first, on a tie.
+template <class T>
+HOST_DEVICE int index_of_largest(const T* values, int count) {
+  int best = 0;
+  for (int i = 1; i < count; ++i) {
+    if (float(values[i]) > float(values[best])) best = i;
+  }
+  return best;
 }
 
 // A channels-last tensor, or some of its channels: one row for each voxel.

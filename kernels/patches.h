@@ -47,7 +47,7 @@ struct PatchRule {
 struct Patch {
   StoredCase source;
   Index3 start;  // of the crop
-  std::array<Point3, 3> transform;
+  Matrix3 transform;
   uint32_t mirror_axes;
   uint32_t warped;
 };
@@ -93,14 +93,7 @@ struct DrawPatchesWorker {
     UNROLL
     for (int axis = 0; axis < 3; ++axis) {
       if (!rotated || (k.rule.in_plane && axis > 0)) continue;
-      const float angle = random.uniform(-k.rule.largest_angle, k.rule.largest_angle);
-      const Point3 first = matrix[(axis + 1) % 3];
-      const Point3 second = matrix[(axis + 2) % 3];
-      UNROLL
-      for (int c = 0; c < 3; ++c) {
-        matrix[(axis + 1) % 3][c] = cosf(angle) * first[c] - sinf(angle) * second[c];
-        matrix[(axis + 2) % 3][c] = sinf(angle) * first[c] + cosf(angle) * second[c];
-      }
+      rotate(matrix, axis, random.uniform(-k.rule.largest_angle, k.rule.largest_angle));
     }
     const bool scaled = random.chance(k.rule.scale_probability);
     const float scale = scaled ? random.uniform(k.rule.smallest_scale, k.rule.largest_scale) : 1;
@@ -145,16 +138,7 @@ struct PatchReader {
   }
   HOST_DEVICE Neighbours neighbours(int64_t voxel) const {
     const Index3 at = mirrored(unflatten(voxel, size), size, patch.mirror_axes);
-    Point3 point;
-    UNROLL
-    for (int a = 0; a < 3; ++a) {
-      point[a] = float(crop[a] - 1) / 2;
-      UNROLL
-      for (int b = 0; b < 3; ++b) {
-        point[a] += patch.transform[a][b] * (float(at[b]) - float(size[b] - 1) / 2);
-      }
-    }
-    return Neighbours(point);
+    return Neighbours(about_centres(patch.transform, at, size, crop));
   }
 };
 

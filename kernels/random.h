@@ -40,6 +40,10 @@ enum class Use : uint8_t {
   inverted_gamma,
   gamma,
   synthetic_data,
+  case_order,
+  affine,
+  dropout,
+  clicks,
 };
 
 class Random {
@@ -59,11 +63,20 @@ class Random {
     return chance(0.5F) ? uniform(low, 1) : uniform(1, high);
   }
 
-  // The standard normal value that lies `index` draws ahead, without drawing.
-  HOST_DEVICE float normal_at(int64_t index) const {
+  // Turns this into one of many streams, where they are too many for `part` to number.
+  HOST_DEVICE void branch(int index) {
+    const Words4 words = words_at(index);
+    seed_ = uint64_t{words[0]} << 32 | words[1];
+  }
+
+  // These give what lies `index` draws ahead, without drawing.
+  HOST_DEVICE Words4 words_at(int64_t index) const {
     Words4 counter = counter_;
     counter[0] += uint32_t(index);
-    const Words4 words = philox(counter, seed_);
+    return philox(counter, seed_);
+  }
+  HOST_DEVICE float normal_at(int64_t index) const {
+    const Words4 words = words_at(index);
     return sqrtf(-2 * logf(1 - unit(words[0]))) * cosf(6.2831853F * unit(words[1]));
   }
 
@@ -77,6 +90,17 @@ class Random {
 
   uint64_t seed_;
   Words4 counter_;
+};
+
+// All that one sample's draws depend on. It lies on the device, so one program serves any sample.
+struct SampleKey {
+  uint64_t seed;
+  int64_t step;
+  int64_t sample;
+
+  HOST_DEVICE Random stream(Use use, int part = 0) const {
+    return {seed, step, int(sample), use, part};
+  }
 };
 
 }  // namespace ingot::kernels

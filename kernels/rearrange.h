@@ -52,6 +52,31 @@ void run(auto& on, const CopyChannels& k) {
   }
 }
 
+// to[i] = from[i - shift] for i from `first` up to `end`, and 0 elsewhere. It is for parameters.
+struct ShiftElements {
+  DType dtype;
+  int64_t count;
+  int64_t first, end, shift;
+  void* to;
+  const void* from;
+};
+
+template <class T>
+struct ShiftElementsWorker {
+  const ShiftElements& k;
+
+  HOST_DEVICE ShiftElementsWorker(const ShiftElements& kernel, int /*plane*/) : k(kernel) {}
+  HOST_DEVICE void operator()(int64_t i) const {
+    static_cast<T*>(k.to)[i] =
+        i >= k.first && i < k.end ? static_cast<const T*>(k.from)[i - k.shift] : T(0.F);
+  }
+};
+
+template <class T>
+void run(auto& on, const ShiftElements& k) {
+  map_planes<ShiftElementsWorker<T>>(on, k, 1, k.count);
+}
+
 // Each row of `coarse` holds a block of `fine`'s rows, side by side. After a pointwise convolution,
 // spreading them is a transposed convolution whose kernel equals its stride.
 struct Blocks {

@@ -10,7 +10,7 @@
 namespace ingot {
 
 struct Schedule {
-  enum class Curve : uint8_t { constant, polynomial, cosine, milestones };
+  enum class Curve : uint8_t { constant, polynomial, cosine, milestones, steps };
   static constexpr int kMostMilestones = 16;
 
   Curve curve = Curve::constant;
@@ -20,7 +20,8 @@ struct Schedule {
   int64_t warmup_steps = 0;
   int64_t levels = 0;  // holds the rate through each of this many equal parts; 0 for none
   double power = 1;
-  double factor = 1;  // applied at each milestone
+  double factor = 1;  // applied at each milestone, or after each period
+  double period = 1;  // as a fraction of the run
   int milestone_count = 0;
   std::array<double, kMostMilestones> milestones{};  // as fractions of the run
 
@@ -43,6 +44,9 @@ struct Schedule {
         break;
       case Curve::milestones:
         for (int i = 0; i < milestone_count; ++i) share *= progress >= milestones[i] ? factor : 1;
+        break;
+      case Curve::steps:
+        share = pow(factor, floor(progress / period * (1 + 1e-12)));  // 0.3 / 0.1 is below 3
         break;
     }
     return final_rate + (peak_rate - final_rate) * share;

@@ -203,7 +203,7 @@ void run(auto& on, const LossSumsGrad& k) {
 }
 
 struct DiceEntropyRule {
-  int first_dice_class;  // 1 leaves out the background
+  int first_dice_class;  // 1 leaves out the background, and the count of classes all Dice
   bool batch_dice;       // one ratio for the whole batch; otherwise one for each sample
   float entropy_weight;  // applied to the sum over classes
 };
@@ -309,10 +309,7 @@ struct CountOverlapWorker {
     const int label = k.in.labels[row];
     if (label == k.in.ignored_label) return {};
     const T* z = Column<T>(k.in.logits, 0).at(row);
-    int best = 0;
-    for (int c = 1; c < k.in.classes && !k.in.regions; ++c) {
-      if (float(z[c]) > float(z[best])) best = c;
-    }
+    const int best = k.in.regions ? 0 : index_of_largest(z, k.in.classes);
     Float8 predicted;
     UNROLL
     for (int i = 0; i < kLanes; ++i) {

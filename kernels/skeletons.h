@@ -1,4 +1,4 @@
-// Every kernel but convolution is written once, as *workers* that run inside four skeletons. Each
+// Every kernel but convolution is written once, as *workers* that run inside five skeletons. Each
 // back end implements the skeletons (cpu/skeletons.h, cuda/skeletons.cuh), and with them all
 // indexing, threading and order of summation. That order is fixed, so results repeat to the bit.
 //
@@ -18,8 +18,12 @@
 //   reduce_planes<W>(on, args, planes, count)
 //     w(i)                          gives a W::Sum, which has `identity()` and `merge(other)`
 //     w.finish(total)               runs once for each active plane
+//   map_teams<W>(on, args, teams)
+//     W(args, team)                 sets up W::kThreads threads, unless `w.active` is false
+//     w(phase, thread, shared)      runs for each of W::kPhases, and sees in its team's W::Shared
+//                                   what earlier phases wrote
 //
-// `on.scratch(floats)` lends memory until the kernel ends.
+// `on.scratch<T>(count)` lends memory until the kernel ends.
 #pragma once
 
 #include "kernels/pack.h"
@@ -50,6 +54,17 @@ struct DoubleSum {
   HOST_DEVICE void merge(const DoubleSum& other) { value += other.value; }
 };
 
+template <int Count>
+struct DoubleSums {
+  Totals<Count> of;
+
+  HOST_DEVICE static DoubleSums identity() { return {}; }
+  HOST_DEVICE void merge(const DoubleSums& other) {
+    UNROLL
+    for (int i = 0; i < Count; ++i) of[i] += other.of[i];
+  }
+};
+
 template <class Worker>
 HOST_DEVICE bool is_active(const Worker& worker) {
   if constexpr (requires { worker.active; }) {
@@ -66,10 +81,11 @@ class Scratch {
   Scratch() = default;
   explicit Scratch(std::byte* workspace) : workspace_(workspace), measuring_(false) {}
 
-  float* scratch(int64_t floats) {
+  template <class T>
+  T* scratch(int64_t count) {
     std::byte* start = measuring_ ? nullptr : workspace_ + used_;
-    used_ += round_up(size_t(floats) * sizeof(float), size_t{256});
-    return reinterpret_cast<float*>(start);
+    used_ += round_up(size_t(count) * sizeof(T), size_t{256});
+    return reinterpret_cast<T*>(start);
   }
   bool measuring() const { return measuring_; }
   size_t used() const { return used_; }

@@ -45,7 +45,8 @@ if(INGOT_HAS_CUDA)
     emulated_gpu/cudnn.cpp
     emulated_gpu/own_kernels.cpp
     emulated_gpu/runtime.cpp
-    emulated_gpu/simt.cpp)
+    emulated_gpu/simt.cpp
+    emulated_gpu/thin_plan.cpp)
   target_link_libraries(ingot_cuda_emulated PRIVATE ingot_cuda_host ingot_kernels Boost::context)
   target_compile_options(ingot_cuda_emulated PRIVATE -ftree-vectorize)
   target_link_options(ingot_cuda_emulated PRIVATE LINKER:--no-undefined)

@@ -5,9 +5,9 @@
 #include <fstream>
 #include <limits>
 
-#include "kernels/catalog.h"
 #include "kernels/cpu/convolution.h"
 #include "kernels/cpu/skeletons.h"
+#include "kernels/unfused.h"
 
 namespace ingot::cpu {
 namespace {
@@ -76,7 +76,8 @@ class CpuDevice final : public Device {
       if (k.dtype != DType::f32) throw std::invalid_argument("the CPU computes only in float32");
     }
     if constexpr (std::is_same_v<K, kernels::Convolution>) {
-      return prepare_convolution(k, pool_);
+      return with_remainder(prepare_convolution(k, pool_), k,
+                            [this](const kernels::Kernel& rest) { return prepare(rest); });
     } else {
       Skeletons measure{{}, pool_};
       kernels::run<float>(measure, k);

@@ -25,6 +25,10 @@ struct Product {
     return {static_cast<float*>(data) + copy * k.filter_elements(), k.padded_outputs(),
             k.padded_inputs()};
   }
+  void store(Matrix result, const auto& product) const {
+    if (!k.accumulates) result.setZero();
+    result.noalias() += product;
+  }
 };
 
 }  // namespace
@@ -36,9 +40,9 @@ Launch prepare_pointwise(const kernels::Convolution& k, ThreadPool& pool) {
     Matrix w = p.filter(p.k.w);
     pool.for_each(p.slabs, [&](int64_t slab) {
       if (p.k.pass == Pass::forward) {
-        p.y(slab).noalias() = p.x(slab) * w.transpose();
+        p.store(p.y(slab), p.x(slab) * w.transpose());
       } else if (p.k.pass == Pass::input_grad) {
-        p.x(slab).noalias() = p.y(slab) * w;
+        p.store(p.x(slab), p.y(slab) * w);
       } else {
         p.filter(workspace, slab).noalias() = p.y(slab).transpose() * p.x(slab);
       }

@@ -58,7 +58,7 @@ void reduce_channels(Skeletons& on, const Arguments& arguments, const kernels::E
   constexpr int kSums = Worker::kSums;
   const ChannelJobs jobs(extent);
   const int64_t channels = extent.channels;
-  float* partials = on.scratch(jobs.count() * kSums * channels);
+  float* partials = on.scratch<float>(jobs.count() * kSums * channels);
   if (on.measuring()) return;
 
   on.pool.for_each(jobs.count(), [&](int64_t job) {
@@ -117,7 +117,7 @@ template <class Worker, class Arguments>
 void reduce_planes(Skeletons& on, const Arguments& arguments, int planes, int64_t count) {
   using Sum = typename Worker::Sum;
   const int64_t parts = ceil_div(count, kItemsPerJob);
-  auto* partials = reinterpret_cast<Sum*>(on.scratch(planes * parts * sizeof(Sum) / sizeof(float)));
+  Sum* partials = on.scratch<Sum>(planes * parts);
   if (on.measuring()) return;
 
   for_plane_parts<Worker>(on, arguments, planes, count,
@@ -133,6 +133,19 @@ void reduce_planes(Skeletons& on, const Arguments& arguments, int planes, int64_
     for (int64_t part = 0; part < parts; ++part) total.merge(partials[plane * parts + part]);
     worker.finish(total);
   }
+}
+
+template <class Worker, class Arguments>
+void map_teams(Skeletons& on, const Arguments& arguments, int teams) {
+  if (on.measuring()) return;
+  on.pool.for_each(teams, [&](int64_t team) {
+    const Worker worker(arguments, int(team));
+    if (!kernels::is_active(worker)) return;
+    typename Worker::Shared shared;
+    for (int phase = 0; phase < Worker::kPhases; ++phase) {
+      for (int thread = 0; thread < Worker::kThreads; ++thread) worker(phase, thread, shared);
+    }
+  });
 }
 
 }  // namespace ingot::cpu

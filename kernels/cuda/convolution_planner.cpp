@@ -3,6 +3,10 @@
 #include <algorithm>
 #include <sstream>
 
+#include "kernels/cuda/own_kernels.h"
+#include "kernels/cuda/thin/plan.h"
+#include "kernels/unfused.h"
+
 namespace ingot::cuda {
 namespace {
 
@@ -11,6 +15,8 @@ using kernels::Convolution;
 // cuDNN's first suggestion is now and then 2.5 times slower than the best of its first dozen.
 constexpr int kMostTimed = 12;
 constexpr int kTimedRuns = 3;
+// Raise it when our own plans change, so that cached choices are made again.
+constexpr int kOwnPlansVersion = 1;
 
 std::string shape_name(const Convolution& k) {
   std::ostringstream name;
@@ -25,6 +31,11 @@ std::string shape_name(const Convolution& k) {
   add("-s", k.window.stride);
   add("-p", k.window.padding);
   add("-d", k.window.dilation);
+  for (int i = 0; i < k.fused.term_count; ++i) name << "-term" << k.fused.terms[i].channels;
+  const kernels::Epilogue& epilogue = k.fused.epilogue;
+  name << (epilogue.bias || k.fused.bias_grad ? "-bias" : "") << (epilogue.relu ? "-relu" : "")
+       << (epilogue.key ? "-dropout" : "") << (epilogue.gate ? "-gate" : "")
+       << (k.accumulates ? "-added" : "");
   return name.str();
 }
 
@@ -36,56 +47,98 @@ size_t workspace_allowed(const Convolution& k, const DeviceOptions& options) {
 }
 
 std::filesystem::path cache_folder(const std::string& card, const DeviceOptions& options) {
-  if (options.plan_cache.empty() || options.deterministic) return {};
+  if (options.plan_cache.empty()) return {};
+  const bool own = options.convolutions != DeviceOptions::Convolutions::library;
   std::string name = card + "-cudnn-" + CudnnPlans::version() + "-cublaslt-" +
-                     CublasPlans::version() + "-" + std::to_string(options.workspace_limit >> 20);
+                     CublasPlans::version() + "-own-" + std::to_string(own ? kOwnPlansVersion : 0) +
+                     "-" + std::to_string(options.workspace_limit >> 20);
   std::ranges::replace_if(name, [](char c) { return c == ' ' || c == '/'; }, '-');
   return std::filesystem::path(options.plan_cache) / name;
 }
 
 }  // namespace
 
-ConvolutionPlanner::ConvolutionPlanner(cudaStream_t stream, const std::string& card,
+ConvolutionPlanner::ConvolutionPlanner(cudaStream_t stream, const cudaDeviceProp& card,
                                        const DeviceOptions& options)
     : stream_(stream),
+      card_(card),
       options_(options),
       cudnn_(stream, options.deterministic),
       cublas_(stream, options.workspace_limit),
-      cache_(cache_folder(card, options)) {}
+      cache_(cache_folder(card.name, options)) {}
 
-Launch ConvolutionPlanner::prepare(const Convolution& k) {
-  const std::string shape = shape_name(k);
-  auto known = chosen_.find(shape);
-  if (known == chosen_.end()) known = chosen_.emplace(shape, choose(k, shape)).first;
+Launch ConvolutionPlanner::prepare(const Convolution& k, bool tuned) {
+  const Problem problem{k, shape_name(k), tuned && !options_.deterministic};
+  const std::pair key{problem.shape, problem.timed};
+  auto known = chosen_.find(key);
+  if (known == chosen_.end()) known = chosen_.emplace(key, choose(problem)).first;
   const auto& [name, plan] = known->second;
   return {plan.bind(k), plan.workspace_bytes, name};
 }
 
-ConvolutionPlanner::Choice ConvolutionPlanner::choose(const Convolution& k,
-                                                      const std::string& shape) const {
-  // The order is the deterministic rule. A filter's gradient is a thin product over every voxel,
-  // which cuDNN is built for.
-  std::vector<Candidate> candidates = cudnn_.candidates(k, CudnnPlans::List::recommended);
-  const std::vector<Candidate> products = cublas_.candidates(k);
-  const bool cudnn_first = options_.deterministic && k.pass == Convolution::Pass::filter_grad;
-  candidates.insert(cudnn_first ? candidates.end() : candidates.begin(), products.begin(),
-                    products.end());
-  if (auto choice = choose_among(std::move(candidates), k, shape)) return *std::move(choice);
+ConvolutionPlanner::Choice ConvolutionPlanner::choose(const Problem& problem) {
+  using Allowed = DeviceOptions::Convolutions;
+  std::optional<Plan> own;
+  if (options_.convolutions != Allowed::library) own = thin::plan_for(problem.k, card_, stream_);
+  if (own && (!problem.timed || options_.convolutions == Allowed::own)) return {"thin", *own};
+
+  std::vector<Candidate> candidates = library_candidates(problem, CudnnPlans::List::recommended);
+  if (own) candidates.insert(candidates.begin(), {"thin", [own] { return own; }});
+  if (auto choice = choose_among(std::move(candidates), problem)) return *std::move(choice);
 
   const std::string limit =
       " within run.workspace_mb=" + std::to_string(options_.workspace_limit >> 20) +
       " and the free memory";
-  auto choice = choose_among(cudnn_.candidates(k, CudnnPlans::List::fallback), k, shape);
-  if (!choice) throw std::runtime_error("no plan computes the convolution " + shape + limit);
+  auto choice = choose_among(library_candidates(problem, CudnnPlans::List::fallback), problem);
+  if (!choice)
+    throw std::runtime_error("no plan computes the convolution " + problem.shape + limit);
   if (options_.warn) {
-    options_.warn("the convolution " + shape + " has only a slow fallback plan" + limit);
+    options_.warn("the convolution " + problem.shape + " has only a slow fallback plan" + limit);
   }
   return *std::move(choice);
 }
 
+// Their order is the rule where nothing is timed. A filter's gradient is a thin product over every
+// voxel, which cuDNN is built for.
+std::vector<Candidate> ConvolutionPlanner::library_candidates(const Problem& problem,
+                                                              CudnnPlans::List list) {
+  const Convolution& k = problem.k;
+  std::vector<Candidate> candidates;
+  if (!k.accumulates) candidates = cudnn_.candidates(k, list);
+  if (list == CudnnPlans::List::recommended) {
+    const std::vector<Candidate> products = cublas_.candidates(k);
+    const bool cudnn_first = !problem.timed && k.pass == Convolution::Pass::filter_grad;
+    candidates.insert(cudnn_first ? candidates.end() : candidates.begin(), products.begin(),
+                      products.end());
+  }
+  for (Candidate& candidate : candidates) {
+    candidate.build = [this, problem, build = std::move(candidate.build)] {
+      const std::optional<Plan> sums = build();
+      return sums ? with_remainder(*sums, problem) : sums;
+    };
+  }
+  return candidates;
+}
+
+// A library's plan is timed, and runs, with the passes that it leaves to do.
+Plan ConvolutionPlanner::with_remainder(const Plan& sums, const Problem& problem) {
+  const auto launch_of = [this, sums, tuned = problem.timed](const Convolution& k) {
+    return kernels::with_remainder(
+        {sums.bind(k), sums.workspace_bytes}, k, [&](const kernels::Kernel& kernel) {
+          const auto* term = std::get_if<Convolution>(&kernel.arguments);
+          return term ? prepare(*term, tuned) : prepare_own_kernel(kernel, stream_);
+        });
+  };
+  return {launch_of(problem.k).workspace_bytes,
+          [launch_of](const Convolution& k) { return launch_of(k).enqueue; }};
+}
+
 std::optional<ConvolutionPlanner::Choice> ConvolutionPlanner::choose_among(
-    std::vector<Candidate> candidates, const Convolution& k, const std::string& shape) const {
-  const auto remembered = std::ranges::find(candidates, cache_.find(shape), &Candidate::name);
+    std::vector<Candidate> candidates, const Problem& problem) const {
+  const auto& [k, shape, is_timed] = problem;
+  const auto remembered = is_timed
+                              ? std::ranges::find(candidates, cache_.find(shape), &Candidate::name)
+                              : candidates.end();
   const bool has_hint = remembered != candidates.end();
   if (has_hint) std::iter_swap(candidates.begin(), remembered);
 
@@ -93,7 +146,7 @@ std::optional<ConvolutionPlanner::Choice> ConvolutionPlanner::choose_among(
   double best_seconds = 0;
   int timed = 0;
   for (const Candidate& candidate : candidates) {
-    const bool settled = options_.deterministic || (has_hint && &candidate == candidates.data());
+    const bool settled = !is_timed || (has_hint && &candidate == candidates.data());
     const std::optional<Plan> plan = candidate.build();
     if (!plan || plan->workspace_bytes > workspace_allowed(k, options_)) continue;
     const std::optional<double> seconds = trial(*plan, k, !settled);

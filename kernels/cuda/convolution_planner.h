@@ -1,5 +1,5 @@
 // Chooses how to compute each shape of convolution: by timing the candidates, or, for a
-// deterministic run, by taking the first that works.
+// deterministic run or a changing size, by taking the first that works.
 #pragma once
 
 #include <map>
@@ -12,27 +12,35 @@ namespace ingot::cuda {
 
 class ConvolutionPlanner {
  public:
-  ConvolutionPlanner(cudaStream_t stream, const std::string& card, const DeviceOptions& options);
+  ConvolutionPlanner(cudaStream_t stream, const cudaDeviceProp& card, const DeviceOptions& options);
 
-  Launch prepare(const kernels::Convolution& k);
+  Launch prepare(const kernels::Convolution& k, bool tuned);
 
  private:
   struct Choice {
     std::string name;
     Plan plan;
   };
+  struct Problem {
+    kernels::Convolution k;
+    std::string shape;
+    bool timed;
+  };
 
-  Choice choose(const kernels::Convolution& k, const std::string& shape) const;
+  Choice choose(const Problem& problem);
+  std::vector<Candidate> library_candidates(const Problem& problem, CudnnPlans::List list);
+  Plan with_remainder(const Plan& sums, const Problem& problem);
   std::optional<Choice> choose_among(std::vector<Candidate> candidates,
-                                     const kernels::Convolution& k, const std::string& shape) const;
+                                     const Problem& problem) const;
   std::optional<double> trial(const Plan& plan, const kernels::Convolution& k, bool timed) const;
 
   cudaStream_t stream_;
+  cudaDeviceProp card_;
   DeviceOptions options_;
   CudnnPlans cudnn_;
   CublasPlans cublas_;
   PlanCache cache_;
-  std::map<std::string, Choice> chosen_;
+  std::map<std::pair<std::string, bool>, Choice> chosen_;  // by shape, and whether it was timed
 };
 
 }  // namespace ingot::cuda

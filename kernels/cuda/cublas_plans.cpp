@@ -69,9 +69,9 @@ class Product {
     const std::array data{k.x, k.w, k.y};
     const auto [a, b, d] = operands();
     const float one = 1;
-    const float zero = 0;
+    const float kept = k.accumulates ? 1 : 0;
     INGOT_CHECK(cublasLtMatmul(handle, operation_.get(), &one, data[a], layouts_[a].get(), data[b],
-                               layouts_[b].get(), &zero, data[d], layouts_[d].get(), data[d],
+                               layouts_[b].get(), &kept, data[d], layouts_[d].get(), data[d],
                                layouts_[d].get(), &algorithm.algo, workspace,
                                algorithm.workspaceSize, stream));
   }

@@ -20,7 +20,7 @@ class CudaDevice final : public Device {
   CudaDevice(int index, const DeviceOptions& options)
       : properties_(select_device(index)),
         stream_(make_stream()),
-        convolutions_(stream_.get(), properties_.name, options) {}
+        convolutions_(stream_.get(), properties_, options) {}
 
   std::string description() const override {
     int runtime = 0;
@@ -47,7 +47,7 @@ class CudaDevice final : public Device {
 
   Launch prepare(const kernels::Kernel& kernel) override {
     if (const auto* convolution = std::get_if<kernels::Convolution>(&kernel.arguments)) {
-      return convolutions_.prepare(*convolution);
+      return convolutions_.prepare(*convolution, kernel.tuned);
     }
     return prepare_own_kernel(kernel, stream_.get());
   }

@@ -187,4 +187,16 @@ __global__ __launch_bounds__(kThreads) void finish_planes_kernel(
   if (threadIdx.x == 0) worker.finish(sum);
 }
 
+template <class Worker, class Arguments>
+__global__ __launch_bounds__(Worker::kThreads) void map_teams_kernel(
+    const __grid_constant__ Arguments arguments) {
+  const Worker worker(arguments, int(blockIdx.x));
+  if (!kernels::is_active(worker)) return;
+  __shared__ typename Worker::Shared shared;
+  for (int phase = 0; phase < Worker::kPhases; ++phase) {
+    worker(phase, int(threadIdx.x), shared);
+    __syncthreads();
+  }
+}
+
 }  // namespace ingot::cuda

@@ -36,19 +36,20 @@ template <class Worker, class Arguments>
 void map_channels(Skeletons& on, const Arguments& arguments, const kernels::Extent& extent) {
   if (on.measuring()) return;
   const auto [grid, blocks] = cover(extent, 16);
-  launch(map_channels_kernel<Worker, Arguments>, blocks, kThreads, on.stream, arguments, grid);
+  launch(map_channels_kernel<Worker, Arguments>, {blocks, kThreads}, on.stream, arguments, grid);
 }
 
 template <class Worker, class Arguments>
 void reduce_channels(Skeletons& on, const Arguments& arguments, const kernels::Extent& extent) {
   const auto [grid, blocks] = cover(extent, 32);
   float* partials =
-      on.scratch(int64_t{extent.samples} * grid.chunks * Worker::kSums * extent.channels);
+      on.scratch<float>(int64_t{extent.samples} * grid.chunks * Worker::kSums * extent.channels);
   if (on.measuring()) return;
-  launch(reduce_channels_kernel<Worker, Arguments>, blocks, kThreads, on.stream, arguments, grid,
+  launch(reduce_channels_kernel<Worker, Arguments>, {blocks, kThreads}, on.stream, arguments, grid,
          partials);
-  launch(finish_channels_kernel<Worker, Arguments>, dim3(extent.channels / kLanes, extent.samples),
-         kThreads, on.stream, arguments, grid, partials);
+  launch(finish_channels_kernel<Worker, Arguments>,
+         {dim3(extent.channels / kLanes, extent.samples), kThreads}, on.stream, arguments, grid,
+         partials);
 }
 
 // Setting up a worker can cost as much as a few items, so a thread takes several when it can.
@@ -61,21 +62,28 @@ inline int plane_parts(int planes, int64_t count, int most_items) {
 template <class Worker, class Arguments>
 void map_planes(Skeletons& on, const Arguments& arguments, int planes, int64_t count) {
   if (on.measuring()) return;
-  launch(map_planes_kernel<Worker, Arguments>, dim3(plane_parts(planes, count, 4), planes),
-         kThreads, on.stream, arguments, count);
+  launch(map_planes_kernel<Worker, Arguments>,
+         {dim3(plane_parts(planes, count, 4), planes), kThreads}, on.stream, arguments, count);
 }
 
 template <class Worker, class Arguments>
 void reduce_planes(Skeletons& on, const Arguments& arguments, int planes, int64_t count) {
   using Sum = typename Worker::Sum;
   const int parts = plane_parts(planes, count, 32);
-  auto* partials = reinterpret_cast<Sum*>(on.scratch(sizeof(Sum) / sizeof(float) * planes * parts));
+  Sum* partials = on.scratch<Sum>(int64_t{planes} * parts);
   if (on.measuring()) return;
-  launch(reduce_planes_kernel<Worker, Arguments>, dim3(parts, planes), kThreads, on.stream,
+  launch(reduce_planes_kernel<Worker, Arguments>, {dim3(parts, planes), kThreads}, on.stream,
          arguments, count, partials);
   if (parts == 1) return;
-  launch(finish_planes_kernel<Worker, Arguments>, dim3(planes), kThreads, on.stream, arguments,
+  launch(finish_planes_kernel<Worker, Arguments>, {dim3(planes), kThreads}, on.stream, arguments,
          parts, partials);
+}
+
+template <class Worker, class Arguments>
+void map_teams(Skeletons& on, const Arguments& arguments, int teams) {
+  if (on.measuring()) return;
+  launch(map_teams_kernel<Worker, Arguments>, {dim3(teams), Worker::kThreads}, on.stream,
+         arguments);
 }
 
 }  // namespace ingot::cuda

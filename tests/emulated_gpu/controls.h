@@ -11,7 +11,10 @@ namespace ingot::emulated {
 struct Controls {
   size_t cudnn_version = 91900;
   size_t memory_bytes = size_t{8} << 30;
-  bool last_thread_first = false;  // a missing barrier shows in one of the two orders
+  size_t shared_bytes = size_t{227} << 10;  // that a block may have
+  int resident_blocks = 3;
+  float kernel_milliseconds = 0.001F;  // what events say that one of our own kernels took
+  bool last_thread_first = false;      // a missing barrier shows in one of the two orders
 
   int plans_built = 0;
   int allocations = 0;

@@ -123,11 +123,14 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t, cublasLtMatmulDe
 
 cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t raw, const void* alpha,
                               const void* a, cublasLtMatrixLayout_t a_layout, const void* b,
-                              cublasLtMatrixLayout_t b_layout, const void* beta, const void*,
-                              cublasLtMatrixLayout_t, void* d, cublasLtMatrixLayout_t d_layout,
-                              const cublasLtMatmulAlgo_t*, void*, size_t, cudaStream_t stream) {
-  expect(*static_cast<const float*>(alpha) == 1 && *static_cast<const float*>(beta) == 0,
-         "the product is not scaled");
+                              cublasLtMatrixLayout_t b_layout, const void* beta, const void* c,
+                              cublasLtMatrixLayout_t c_layout, void* d,
+                              cublasLtMatrixLayout_t d_layout, const cublasLtMatmulAlgo_t*, void*,
+                              size_t, cudaStream_t stream) {
+  const float kept = *static_cast<const float*>(beta);
+  expect(*static_cast<const float*>(alpha) == 1 && (kept == 0 || kept == 1) && c == d &&
+             c_layout == d_layout,
+         "the product is not scaled, and is at most added in place");
   expect((uintptr_t(a) | uintptr_t(b) | uintptr_t(d)) % 256 == 0,
          "matrices have the heuristic's default alignment");
   const auto layout = [](cublasLtMatrixLayout_t handle) {
@@ -141,7 +144,12 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t raw, const 
     expect(left.columns == right.rows && left.rows == result.rows &&
                right.columns == result.columns && first.bf16 == second.bf16,
            "a product's layouts agree");
-    write_floats(d, multiply(left, right), result.bf16);
+    std::vector<float> sums = multiply(left, right);
+    if (kept == 1) {
+      std::ranges::transform(sums, read_floats(c, sums.size(), result.bf16), sums.begin(),
+                             std::plus());
+    }
+    write_floats(d, sums, result.bf16);
   };
   enqueue(stream, work, 0.5F);
   return CUBLAS_STATUS_SUCCESS;

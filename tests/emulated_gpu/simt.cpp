@@ -1,62 +1,127 @@
 #include "tests/emulated_gpu/simt.h"
 
+#include <algorithm>
 #include <boost/context/fiber.hpp>
 #include <deque>
+
+#include "kernels/dtype.h"
 
 namespace ingot::emulated {
 namespace {
 
 namespace context = boost::context;
+using cuda::kWarpLanes;
 
 // Its fiber runs one kernel after another and never ends: unwinding it would confuse ASan.
 struct Thread {
+  enum class State : uint8_t { finished, at_barrier, at_mma };
+
   context::fiber self, scheduler;
   const std::function<void()>* kernel = nullptr;
+  State state = State::finished;
 
   Thread()
       : self(std::allocator_arg, context::fixedsize_stack(size_t{1} << 17),
              [this](context::fiber&& caller) {
                scheduler = std::move(caller);
-               for (;; pause()) {
-                 (*kernel)();
-                 kernel = nullptr;
-               }
+               for (;; pause(State::finished)) (*kernel)();
                return std::move(scheduler);
              }) {}
 
   void resume() { self = std::move(self).resume(); }
-  void pause() { scheduler = std::move(scheduler).resume(); }
+  void pause(State why) {
+    state = why;
+    scheduler = std::move(scheduler).resume();
+  }
+};
+using State = Thread::State;
+
+// The operands of the running warp's mma, which its lanes fill in turn.
+struct Product {
+  float a[16][16], b[16][8], c[16][8];
+
+  void compute() {
+    for (int row = 0; row < 16; ++row) {
+      for (int k = 0; k < 16; ++k) {
+        for (int column = 0; column < 8; ++column) c[row][column] += a[row][k] * b[k][column];
+      }
+    }
+  }
 };
 
 Thread* running = nullptr;
+Product product;
+std::vector<std::byte> dynamic_shared;
+
+unsigned in_order(unsigned turn, unsigned count) {
+  return ingot_emulated_controls.last_thread_first ? count - 1 - turn : turn;
+}
+
+// Runs its lanes to their next barrier or their end, and gives how many are at a barrier.
+unsigned run_warp(Thread* lanes, unsigned warp) {
+  for (;;) {
+    std::array<unsigned, 3> counts{};
+    for (unsigned turn = 0; turn < kWarpLanes; ++turn) {
+      const unsigned lane = in_order(turn, kWarpLanes);
+      threadIdx = {warp * kWarpLanes + lane, 0, 0};
+      running = &lanes[lane];
+      running->resume();
+      ++counts[size_t(running->state)];
+    }
+    if (counts[size_t(State::at_mma)] == 0) return counts[size_t(State::at_barrier)];
+    expect(counts[size_t(State::at_mma)] == kWarpLanes, "all of a warp's lanes reach each mma");
+    product.compute();
+  }
+}
 
 void run_block(unsigned threads, const std::function<void()>& kernel) {
-  static auto& pool = *new std::deque<Thread>;
-  if (pool.size() < threads) pool.resize(threads);
-  for (unsigned t = 0; t < threads; ++t) pool[t].kernel = &kernel;
-  for (unsigned left = threads; left > 0;) {
-    for (unsigned turn = 0; turn < threads; ++turn) {
-      threadIdx = {ingot_emulated_controls.last_thread_first ? threads - 1 - turn : turn, 0, 0};
-      running = &pool[threadIdx.x];
-      if (!running->kernel) continue;
-      running->resume();
-      if (!running->kernel) --left;
+  static auto& warps = *new std::deque<std::array<Thread, kWarpLanes>>;
+  const unsigned count = threads / kWarpLanes;
+  if (warps.size() < count) warps.resize(count);
+  for (unsigned t = 0; t < threads; ++t) warps[t / kWarpLanes][t % kWarpLanes].kernel = &kernel;
+  std::ranges::fill(dynamic_shared, std::byte{0xFF});
+  for (unsigned waiting = threads; waiting > 0;) {
+    waiting = 0;
+    for (unsigned turn = 0; turn < count; ++turn) {
+      const unsigned warp = in_order(turn, count);
+      waiting += run_warp(warps[warp].data(), warp);
     }
-    expect(left == 0 || left == threads, "all of a block's threads reach each barrier");
+    expect(waiting == 0 || waiting == threads, "all of a block's threads reach each barrier");
   }
 }
 
 }  // namespace
 
-void run_grid(dim3 grid, unsigned threads, const std::function<void()>& kernel) {
-  gridDim = {grid.x, grid.y, grid.z};
-  for (blockIdx.z = 0; blockIdx.z < grid.z; ++blockIdx.z) {
-    for (blockIdx.y = 0; blockIdx.y < grid.y; ++blockIdx.y) {
-      for (blockIdx.x = 0; blockIdx.x < grid.x; ++blockIdx.x) run_block(threads, kernel);
+void run_grid(const cuda::Grid& grid, const std::function<void()>& kernel) {
+  gridDim = {grid.blocks.x, grid.blocks.y, grid.blocks.z};
+  dynamic_shared = std::vector<std::byte>(grid.shared_bytes);  // exactly so, for ASan
+  for (blockIdx.z = 0; blockIdx.z < gridDim.z; ++blockIdx.z) {
+    for (blockIdx.y = 0; blockIdx.y < gridDim.y; ++blockIdx.y) {
+      for (blockIdx.x = 0; blockIdx.x < gridDim.x; ++blockIdx.x) run_block(grid.threads, kernel);
     }
   }
 }
 
 }  // namespace ingot::emulated
 
-void __syncthreads() { ingot::emulated::running->pause(); }
+void __syncthreads() { ingot::emulated::running->pause(ingot::emulated::State::at_barrier); }
+
+std::byte* ingot::cuda::shared_memory() { return emulated::dynamic_shared.data(); }
+
+// Each lane reads and writes only its own elements, so it may fill the next product before the
+// others have read this one.
+void ingot::cuda::mma(float (&c)[4], uint32_t a0, uint32_t a1, uint32_t a2, uint32_t a3,
+                      uint32_t b0, uint32_t b1) {
+  auto& [a, b, sums] = emulated::product;
+  const unsigned g = threadIdx.x % kWarpLanes / 4;
+  const unsigned first = threadIdx.x % 4 * 2;
+  for (unsigned half = 0; half < 2; ++half) {
+    const unsigned k = first + half;
+    a[g][k] = unpair(a0, half), a[g + 8][k] = unpair(a1, half);
+    a[g][k + 8] = unpair(a2, half), a[g + 8][k + 8] = unpair(a3, half);
+    b[k][g] = unpair(b0, half), b[k + 8][g] = unpair(b1, half);
+    sums[g][k] = c[half], sums[g + 8][k] = c[2 + half];
+  }
+  emulated::running->pause(emulated::State::at_mma);
+  for (unsigned e = 0; e < 4; ++e) c[e] = sums[g + e / 2 * 8][first + e % 2];
+}

@@ -1,6 +1,8 @@
 // Lets a host compiler build CUDA kernels. Include it before them.
 #pragma once
 
+#include "kernels/cuda/instructions.cuh"
+#include "kernels/cuda/launch.cuh"
 #include "tests/emulated_gpu/stream.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): these are CUDA's names.
@@ -23,23 +25,47 @@ void __syncthreads();
 
 namespace ingot::emulated {
 
-// Blocks run one after another. Their threads take turns, each running to its next barrier.
-void run_grid(dim3 grid, unsigned threads, const std::function<void()>& kernel);
+// Blocks run one after another. Their warps take turns, each running to its next barrier.
+void run_grid(const cuda::Grid& grid, const std::function<void()>& kernel);
 
 }  // namespace ingot::emulated
 
+// What kernels/cuda/instructions.cuh and launch.cuh define for nvcc.
 namespace ingot::cuda {
 
+void mma(float (&c)[4], uint32_t a0, uint32_t a1, uint32_t a2, uint32_t a3, uint32_t b0,
+         uint32_t b1);
+std::byte* shared_memory();
+
+inline uint32_t halves(uint32_t a, uint32_t b, int half) {
+  return half == 0 ? (a & 0xFFFFU) | b << 16 : a >> 16 | (b & 0xFFFF0000U);
+}
+
+// It reads, so that ASan checks the address.
+inline void prefetch_to_l2(const void* address) {
+  static_cast<void>(*static_cast<const volatile char*>(address));
+}
+
 template <class... Parameters, class... Arguments>
-void launch(void (*kernel)(Parameters...), dim3 grid, unsigned threads, cudaStream_t stream,
+void launch(void (*kernel)(Parameters...), const Grid& grid, cudaStream_t stream,
             const Arguments&... arguments) {
   static_assert((sizeof(Parameters) + ...) <= 4096 &&
                 (std::is_trivially_copyable_v<Parameters> && ...));
-  emulated::expect(
-      grid.x > 0 && grid.y > 0 && grid.z > 0 && grid.y < 65536 && grid.z < 65536 && threads <= 1024,
-      "a launch is within the card's limits");
-  emulated::enqueue(stream,
-                    [=] { emulated::run_grid(grid, threads, [&] { kernel(arguments...); }); });
+  const dim3& blocks = grid.blocks;
+  emulated::expect(blocks.x > 0 && blocks.y > 0 && blocks.z > 0 && blocks.y < 65536 &&
+                       blocks.z < 65536 && grid.threads <= 1024 && grid.threads % kWarpLanes == 0 &&
+                       grid.shared_bytes <= ingot_emulated_controls.shared_bytes,
+                   "a launch is within the card's limits");
+  emulated::enqueue(
+      stream, [=] { emulated::run_grid(grid, [&] { kernel(arguments...); }); },
+      ingot_emulated_controls.kernel_milliseconds);
+}
+
+template <class... Parameters>
+int resident_blocks(void (* /*kernel*/)(Parameters...), int /*threads*/, size_t shared_bytes,
+                    const cudaDeviceProp& /*card*/) {
+  const emulated::Controls& controls = ingot_emulated_controls;
+  return shared_bytes <= controls.shared_bytes ? controls.resident_blocks : 0;
 }
 
 }  // namespace ingot::cuda

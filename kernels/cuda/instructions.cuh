@@ -1,0 +1,45 @@
+// The PTX that kernels use, behind names that the emulated GPU also defines.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace ingot::cuda {
+
+constexpr int kWarpLanes = 32;
+
+#ifdef __CUDACC__
+
+// C += A B, with A 16 x 16 and B 16 x 8 in bf16. Lane 4g + t holds pairs along the summed axis,
+// at 2t (a0, a1, b0) and at 2t + 8 (a2, a3, b1): of A's rows g (a0, a2) and g + 8, and of B's
+// column g. Of C it holds columns 2t and 2t + 1, in row g and then in row g + 8.
+__device__ __forceinline__ void mma(float (&c)[4], uint32_t a0, uint32_t a1, uint32_t a2,
+                                    uint32_t a3, uint32_t b0, uint32_t b1) {
+#if __CUDA_ARCH__ >= 800
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 "
+      "{%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+      : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
+      : "r"(a0), "r"(a1), "r"(a2), "r"(a3), "r"(b0), "r"(b1));
+#else
+  __trap();  // older cards have no bf16, and so are never given these kernels
+#endif
+}
+
+// The first (0) or second (1) half of each, as one pair.
+__device__ __forceinline__ uint32_t halves(uint32_t a, uint32_t b, int half) {
+  return __byte_perm(a, b, half == 0 ? 0x5410 : 0x7632);
+}
+
+__device__ __forceinline__ void prefetch_to_l2(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(address)));
+}
+
+// Grid::shared_bytes of it.
+__device__ __forceinline__ std::byte* shared_memory() {
+  extern __shared__ __align__(16) std::byte memory[];
+  return memory;
+}
+
+#endif
+
+}  // namespace ingot::cuda

@@ -1,0 +1,54 @@
+// How a fused convolution runs on a plan that can compute only its sums.
+#pragma once
+
+#include <vector>
+
+#include "kernels/catalog.h"
+#include "kernels/device.h"
+
+namespace ingot::kernels {
+
+// The kernels that must then follow that plan.
+inline std::vector<Kernel> remainder_of(const Convolution& k) {
+  const Convolution::Fused& fused = k.fused;
+  const int64_t output_rows = k.samples * volume(k.output_size());
+  std::vector<Kernel> list;
+  if (fused.bias_grad) {
+    list.push_back({ChannelSum{
+        k.dtype, output_rows, k.padded_outputs(), fused.bias_grad, {k.y, k.padded_outputs()}}});
+  }
+  const bool forward = k.pass == Convolution::Pass::forward;
+  for (int i = 0; i < fused.term_count; ++i) {
+    const auto [source, filter, channels] = fused.terms[i];
+    Convolution term = forward
+                           ? Convolution{k.pass,   k.dtype,   {},     k.samples, k.output_size(),
+                                         channels, k.outputs, source, filter,    k.y}
+                           : Convolution{k.pass,   k.dtype,  {},  k.samples, k.size,
+                                         k.inputs, channels, k.x, filter,    source};
+    term.accumulates = true;
+    list.push_back({term});
+  }
+  if (!fused.epilogue.empty()) {
+    void* result = forward ? k.y : k.x;
+    list.push_back({ApplyEpilogue{k.dtype, forward ? output_rows : k.samples * volume(k.size),
+                                  forward ? k.padded_outputs() : k.padded_inputs(), result, result,
+                                  fused.epilogue}});
+  }
+  return list;
+}
+
+// `sums`, and then the rest of `k` as `prepare` gives it.
+Launch with_remainder(Launch sums, const Convolution& k, const auto& prepare) {
+  for (const Kernel& kernel : remainder_of(k)) {
+    Launch next = prepare(kernel);
+    sums.workspace_bytes = std::max(sums.workspace_bytes, next.workspace_bytes);
+    sums.enqueue = [first = std::move(sums.enqueue),
+                    second = std::move(next.enqueue)](std::byte* workspace) {
+      first(workspace);
+      second(workspace);
+    };
+  }
+  return sums;
+}
+
+}  // namespace ingot::kernels
