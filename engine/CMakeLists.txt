@@ -6,7 +6,8 @@ add_library(ingot_engine STATIC
   graph.cpp
   optimizer.cpp
   parameters.cpp
-  passes/fuse.cpp
+  passes/fuse_convolutions.cpp
+  passes/fuse_norms.cpp
   passes/memory_plan.cpp
   passes/passes.cpp
   program.cpp

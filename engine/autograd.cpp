@@ -32,7 +32,7 @@ std::vector<Value> gradients(Value y, Value dy, std::span<const Value> wanted) {
     inputs.reserve(node.inputs.size());
     for (const int input : node.inputs) inputs.push_back({&graph, input});
     graph.set_scope(node.scope);
-    const Grads grads = node.op->backward(total[id], inputs);
+    const Grads grads = node.op->backward(total[id], {&graph, id}, inputs);
     for (size_t i = 0; i < grads.size(); ++i) {
       if (!grads[i] || !depends[node.inputs[i]]) continue;
       // The newer term comes first, since an op in place overwrites its first input.

@@ -4,6 +4,7 @@
 //   static constexpr OpTraits traits;                             (optional)
 //   TensorType infer(const TensorType&... inputs) const;          the shape rule
 //   Grads backward(Value dy, Value... inputs) const;              more graph (optional)
+//   Grads backward_from_result(Value dy, Value y) const;          or that, from its result
 //   Kernels lower(const Operand& y, const Operand&... inputs) const;
 //
 // and `emit(op, inputs...)` adds it to its inputs' graph.
@@ -26,6 +27,7 @@ struct Operand {
   TensorType type = {};
   std::byte* data = nullptr;
   int pitch = 0;
+  std::byte* second = nullptr;  // for an op's second result, if anything takes that
 
   kernels::Rows rows() const { return {data, pitch}; }
   template <class T>
@@ -45,7 +47,7 @@ class Op {
   virtual std::string_view name() const = 0;
   virtual OpTraits traits() const = 0;
   virtual TensorType infer(std::span<const TensorType> inputs) const = 0;
-  virtual Grads backward(Value dy, std::span<const Value> inputs) const = 0;
+  virtual Grads backward(Value dy, Value y, std::span<const Value> inputs) const = 0;
   virtual Kernels lower(const Operand& y, std::span<const Operand> inputs) const = 0;
 };
 
@@ -58,6 +60,14 @@ class OpWith : public Op {
   OpTraits traits() const override {
     if constexpr (requires { Definition::traits; }) return Definition::traits;
     return {};
+  }
+  Grads backward([[maybe_unused]] Value dy, [[maybe_unused]] Value y,
+                 std::span<const Value> /*inputs*/) const override {
+    if constexpr (requires { &Definition::backward_from_result; }) {
+      return definition.backward_from_result(dy, y);
+    } else {
+      throw std::logic_error(fmt::format("{} has no gradient rule", Definition::name));
+    }
   }
 
   Definition definition;
@@ -72,18 +82,37 @@ class OpAdapter final : public OpWith<Definition> {
   TensorType infer([[maybe_unused]] std::span<const TensorType> inputs) const override {
     return this->definition.infer(inputs[I]...);
   }
-  Grads backward([[maybe_unused]] Value dy,
-                 [[maybe_unused]] std::span<const Value> inputs) const override {
+  Grads backward(Value dy, [[maybe_unused]] Value y, std::span<const Value> inputs) const override {
     if constexpr (requires { &Definition::backward; }) {
       return this->definition.backward(dy, inputs[I]...);
     } else {
-      throw std::logic_error(fmt::format("{} has no gradient rule", Definition::name));
+      return OpWith<Definition>::backward(dy, y, inputs);
     }
   }
   Kernels lower(const Operand& y, [[maybe_unused]] std::span<const Operand> inputs) const override {
     return this->definition.lower(y, inputs[I]...);
   }
 };
+
+// For a definition that takes the lists as they are, since their length varies.
+template <class Definition>
+class ListAdapter final : public OpWith<Definition> {
+ public:
+  using OpWith<Definition>::OpWith;
+
+  TensorType infer(std::span<const TensorType> inputs) const override {
+    return this->definition.infer(inputs);
+  }
+  Kernels lower(const Operand& y, std::span<const Operand> inputs) const override {
+    return this->definition.lower(y, inputs);
+  }
+};
+
+template <class Definition>
+Value emit_list(Definition definition, std::span<const Value> inputs) {
+  return inputs.front().graph->add(
+      std::make_shared<const ListAdapter<Definition>>(std::move(definition)), inputs);
+}
 
 template <class Definition, std::same_as<Value>... Inputs>
 Value emit_in(Graph& graph, Definition definition, Inputs... inputs) {

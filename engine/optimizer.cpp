@@ -1,7 +1,8 @@
 #include "engine/optimizer.h"
 
 #include "engine/autograd.h"
-#include "engine/op.h"
+#include "engine/ops/elementwise.h"
+#include "engine/ops/variables.h"
 
 namespace ingot {
 namespace {
@@ -32,6 +33,15 @@ T* address_of(const Variable& variable) {
   return variable ? reinterpret_cast<T*>(variable.address()) : nullptr;
 }
 
+// A flat buffer, in a shape that elementwise ops take.
+Variable in_blocks(const Variable& flat) {
+  constexpr int64_t kBlock = kernels::kParameterBlock;
+  const Variable view(
+      {DType::f32, {flat.type().stored_elements() / kBlock, kBlock}, Layout::channels});
+  view.place_in(flat, 0);
+  return view;
+}
+
 }  // namespace
 
 Optimizer::Optimizer(Device& device, ParameterStore& store, const OptimizerOptions& options)
@@ -42,6 +52,32 @@ Optimizer::Optimizer(Device& device, ParameterStore& store, const OptimizerOptio
       records_(device, {DType::u8, {kRecordCapacity * sizeof(StepRecord)}}) {}
 
 void Optimizer::minimise(Value loss) {
+  differentiate(loss);
+  update(loss);
+}
+
+void Optimizer::accumulate(Value loss) {
+  differentiate(loss);
+  Graph& graph = *loss.graph;
+  const Variable gradients = in_blocks(store_.gradients());
+  if (!gradient_sum_) gradient_sum_ = Variable(device_, gradients.type());
+  // Like the update, this read relies on coming after the writes of all gradients.
+  graph.write(emit(ops::Add{}, graph.read(gradient_sum_), graph.read(gradients)), gradient_sum_);
+  graph.write(emit(ops::Add{}, graph.read(loss_sum_), loss), loss_sum_);
+}
+
+Graph Optimizer::update_with_mean(int samples) {
+  Graph graph;
+  const ops::Scale mean{1 / float(samples)};
+  graph.write(emit(mean, graph.read(gradient_sum_)), in_blocks(store_.gradients()));
+  update(emit(mean, graph.read(loss_sum_)));
+  for (const Variable& sum : {gradient_sum_, loss_sum_}) {
+    graph.write(emit_in(graph, ops::Zeros{sum.type()}), sum);
+  }
+  return graph;
+}
+
+void Optimizer::differentiate(Value loss) {
   Graph& graph = *loss.graph;
   std::vector<const Parameter*> used;
   std::vector<Value> values;
@@ -68,7 +104,10 @@ void Optimizer::minimise(Value loss) {
     require(parameter.gradient.placed() == (std::ranges::count(trained, &parameter) == 1),
             "only some of this optimizer's losses train {}", parameter.spec.name);
   }
+}
 
+void Optimizer::update(Value loss) {
+  Graph& graph = *loss.graph;
   const Variable& working = store_.working_copy();
   const bool adam = moments_.contains(kSecondMoment);
   graph.set_scope("optimizer");
@@ -139,6 +178,8 @@ void Optimizer::load(const NamedTensors& state) {
   }
 }
 
-size_t Optimizer::bytes() const { return moments_.size() * store_.gradients().type().bytes(); }
+size_t Optimizer::bytes() const {
+  return (moments_.size() + bool(gradient_sum_)) * store_.gradients().type().bytes();
+}
 
 }  // namespace ingot

@@ -23,6 +23,11 @@ class Optimizer {
   // in the order in which gradients complete. A parameter with no gradient is never decayed.
   void minimise(Value loss);
 
+  // For a batch whose samples run one by one. The first adds the backward pass to a sample's graph,
+  // and adds its gradient to a running sum. The second updates with the mean, and clears the sum.
+  void accumulate(Value loss);
+  Graph update_with_mean(int samples);
+
   // Its first element is the number of the step that runs next.
   const Variable& step_counter() const { return counters_; }
   double rate_at(int64_t step) const { return options_.rule.schedule.rate(step); }
@@ -35,6 +40,8 @@ class Optimizer {
   size_t bytes() const;
 
  private:
+  void differentiate(Value loss);
+  void update(Value loss);
   void allocate(std::span<const Parameter* const> trained);
 
   Device& device_;
@@ -42,6 +49,7 @@ class Optimizer {
   OptimizerOptions options_;
   Variable counters_, records_, decay_;
   std::map<std::string, Variable> moments_;
+  Variable gradient_sum_, loss_sum_{TensorType::scalar()};
 };
 
 }  // namespace ingot

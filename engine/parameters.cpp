@@ -1,6 +1,7 @@
 #include "engine/parameters.h"
 
 #include <cmath>
+#include <numbers>
 
 #include "kernels/optimizer.h"
 #include "kernels/random.h"
@@ -79,11 +80,14 @@ void ParameterStore::initialise(uint64_t seed) const {
   int index = 0;
   for (const Parameter& parameter : parameters_) {
     const ParameterSpec& spec = parameter.spec;
-    const kernels::Random random(seed, 0, index++, kernels::Use::weights);
+    kernels::Random random(seed, 0, index++, kernels::Use::weights);
     HostTensor& tensor = tensors[spec.name] = HostTensor(DType::f32, spec.file_shape);
     int64_t i = 0;
     for (float& value : tensor.values<float>()) {
-      value = spec.initial_mean + spec.initial_deviation * random.normal_at(i++);
+      const float unit = spec.initially_uniform
+                             ? std::numbers::sqrt3_v<float> * random.uniform(-1, 1)
+                             : random.normal_at(i++);
+      value = spec.initial_mean + spec.initial_deviation * unit;
     }
   }
   load(tensors);

@@ -12,6 +12,7 @@ struct ParameterSpec {
   TensorType type;     // as stored, in float32
   float initial_mean = 0;
   float initial_deviation = 0;
+  bool initially_uniform = false;  // and not normal
 };
 
 struct Parameter {

@@ -1,7 +1,6 @@
 #include "engine/program.h"
 
 #include "engine/ops/variables.h"
-#include "engine/passes/memory_plan.h"
 
 namespace ingot {
 namespace {
@@ -15,20 +14,46 @@ void add_cost(KernelProfile& profile, const kernels::AnyKernel& kernel) {
 
 }  // namespace
 
-Program::Program(const Graph& graph, Runtime& runtime)
-    : device_(runtime.device.get()),
-      graph_(optimise(graph, runtime.passes)),
-      steps_(std::make_shared<std::vector<Step>>()) {
-  const MemoryPlan plan = plan_memory(graph_, runtime.passes.share_memory);
-  arena_bytes_ = plan.arena_bytes;
-  arena_ = runtime.arena.borrow(*device_, arena_bytes_);
-  allocate_variables();
+Program::Program(Graph graph, Device& device, const Passes& passes)
+    : device_(&device),
+      graph_(optimise(std::move(graph), passes)),
+      memory_(plan_memory(graph_, passes.share_memory)),
+      steps_(std::make_shared<std::vector<Step>>()) {}
 
-  const auto operand = [&](int id) {
-    const Placement& place = plan.placements[id];
-    std::byte* base = place.variable ? place.variable.address() : arena_->memory.get();
-    return Operand{graph_[id].type, base + place.offset, place.pitch};
+Program::Program(const Graph& graph, Runtime& runtime)
+    : Program(graph, *runtime.device, runtime.passes) {
+  prepare(runtime.arena.borrow(*device_, arena_bytes()), /*tuned=*/true);
+  bind(runtime.workspace.borrow(*device_, workspace_bytes_));
+  replay_ = device_->record(replay_);
+}
+
+std::vector<Program> Program::untuned(std::vector<Graph> graphs, Runtime& runtime) {
+  Device& device = *runtime.device;
+  std::vector<Program> programs;
+  programs.reserve(graphs.size());
+  for (Graph& graph : graphs) programs.push_back({std::move(graph), device, runtime.passes});
+  const auto most = [&](const auto& bytes) {
+    return std::invoke(bytes, *std::ranges::max_element(programs, {}, bytes));
   };
+  const auto arena = runtime.arena.borrow(device, most(&Program::arena_bytes));
+  for (Program& program : programs) program.prepare(arena, /*tuned=*/false);
+  const auto workspace = runtime.workspace.borrow(device, most(&Program::workspace_bytes));
+  for (Program& program : programs) program.bind(workspace);
+  return programs;
+}
+
+void Program::prepare(std::shared_ptr<const SharedBlock::Block> arena, bool tuned) {
+  arena_ = std::move(arena);
+  allocate_variables();
+  std::vector<Operand> operands;
+  for (int id = 0; id < graph_.size(); ++id) {
+    const Placement& place = memory_.placements[id];
+    std::byte* base = place.variable ? place.variable.address() : arena_->memory.get();
+    operands.push_back({graph_[id].type, base + place.offset, place.pitch});
+    if (op_as<ops::SecondResult>(graph_[id]))
+      operands[graph_[id].inputs[0]].second = operands[id].data;
+  }
+
   for (int id = 0; id < graph_.size(); ++id) {
     const Node& node = graph_[id];
     Step step{{},
@@ -41,24 +66,26 @@ Program::Program(const Graph& graph, Runtime& runtime)
                0}};
     std::vector<Operand> inputs;
     for (const int input : node.inputs) {
-      inputs.push_back(operand(input));
+      inputs.push_back(operands[input]);
       step.description.bytes += double(graph_[input].type.bytes());
     }
-    for (const kernels::AnyKernel& kernel : node.op->lower(operand(id), inputs)) {
-      const Launch& launch = step.launches.emplace_back(device_->prepare({kernel}));
+    for (const kernels::AnyKernel& kernel : node.op->lower(operands[id], inputs)) {
+      const Launch& launch = step.launches.emplace_back(device_->prepare({kernel, tuned}));
       workspace_bytes_ = std::max(workspace_bytes_, launch.workspace_bytes);
       step.description.plan += launch.plan;
       add_cost(step.description, kernel);
     }
     if (!step.launches.empty()) steps_->push_back(std::move(step));
   }
+}
 
-  workspace_ = runtime.workspace.borrow(*device_, workspace_bytes_);
-  replay_ = device_->record([steps = steps_, workspace = workspace_->memory.get()] {
+void Program::bind(std::shared_ptr<const SharedBlock::Block> workspace) {
+  workspace_ = std::move(workspace);
+  replay_ = [steps = steps_, memory = workspace_->memory.get()] {
     for (const Step& step : *steps) {
-      for (const Launch& launch : step.launches) launch.enqueue(workspace);
+      for (const Launch& launch : step.launches) launch.enqueue(memory);
     }
-  });
+  };
 }
 
 void Program::allocate_variables() const {

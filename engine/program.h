@@ -1,6 +1,7 @@
 // A graph made ready to run: optimised, given addresses and plans, and recorded for replay.
 #pragma once
 
+#include "engine/passes/memory_plan.h"
 #include "engine/runtime.h"
 
 namespace ingot {
@@ -19,13 +20,17 @@ class Program {
  public:
   Program(const Graph& graph, Runtime& runtime);
 
+  // For work that comes in too many sizes to tune and record. These programs take their plans by
+  // rule, launch kernel by kernel, and share memory that is allocated once, for the largest.
+  static std::vector<Program> untuned(std::vector<Graph> graphs, Runtime& runtime);
+
   // Enqueues one run, and allocates nothing.
   void run() const { replay_(); }
 
   // Runs it `repeats` times op by op, and gives each op's median time.
   std::vector<KernelProfile> profile(int repeats) const;
 
-  size_t arena_bytes() const { return arena_bytes_; }
+  size_t arena_bytes() const { return memory_.arena_bytes; }
   size_t workspace_bytes() const { return workspace_bytes_; }
 
  private:
@@ -34,11 +39,15 @@ class Program {
     KernelProfile description;
   };
 
+  Program(Graph graph, Device& device, const Passes& passes);
+
+  void prepare(std::shared_ptr<const SharedBlock::Block> arena, bool tuned);
   void allocate_variables() const;
+  void bind(std::shared_ptr<const SharedBlock::Block> workspace);
 
   Device* device_;
   Graph graph_;  // keeps its variables alive
-  size_t arena_bytes_ = 0;
+  MemoryPlan memory_;
   size_t workspace_bytes_ = 0;
   std::shared_ptr<const SharedBlock::Block> arena_, workspace_;
   std::shared_ptr<std::vector<Step>> steps_;

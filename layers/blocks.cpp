@@ -4,7 +4,7 @@
 
 #include "engine/ops/convolution.h"
 #include "engine/ops/norm.h"
-#include "engine/ops/rearrange.h"
+#include "engine/ops/relu.h"
 
 namespace ingot {
 namespace {
@@ -13,29 +13,61 @@ Value per_channel(const Scope& scope, const std::string& name, int channels, flo
   return scope.parameter({name, {channels}, {1}, TensorType::vector(channels), initial});
 }
 
+struct Weights {
+  Value filter, bias;
+};
+
 // As in PyTorch, the fan-in is the product of all axes but the first, whatever they mean.
-Value filter(const Scope& scope, const Shape& shape, const Shape& strides, const TensorType& type,
-             float slope) {
+Weights weights(const Scope& scope, const Shape& shape, const Shape& strides,
+                const TensorType& type, const ConvOptions& options) {
   const int64_t fan_in = element_count(shape) / shape[0];
-  const float deviation = std::sqrt(2 / ((1 + slope * slope) * float(fan_in)));
-  return scope.parameter({"weight", shape, strides, type, 0, deviation});
+  const float slope = options.init_slope;
+  const bool uniform = options.uniform_init;
+  const float deviation = uniform ? std::sqrt(1 / (3 * float(fan_in)))
+                                  : std::sqrt(2 / ((1 + slope * slope) * float(fan_in)));
+  const int outputs = options.channels;
+  return {scope.parameter({"weight", shape, strides, type, 0, deviation, uniform}),
+          scope.parameter({"bias",
+                           {outputs},
+                           {1},
+                           TensorType::vector(outputs),
+                           0,
+                           uniform ? deviation : 0,
+                           uniform})};
 }
 
-Value add_bias(const Scope& scope, Value x) {
-  return emit(ops::AddBias{}, x, per_channel(scope, "bias", x.type().channels(), 0));
+Weights conv_weights(const Scope& scope, const TensorType& x, const ConvOptions& options) {
+  const auto [d, h, w] = options.kernel;
+  const int64_t tap = x.pitch();
+  return weights(scope, {options.channels, x.channels(), d, h, w},
+                 {tap * w * h * d, 1, tap * w * h, tap * w, tap},
+                 TensorType::filter(DType::f32, options.channels, options.kernel, x.channels()),
+                 options);
 }
 
 }  // namespace
 
 Value conv(const Scope& scope, Value x, const ConvOptions& options) {
-  const int inputs = x.type().channels();
-  const auto [d, h, w] = options.kernel;
-  const int64_t tap = x.type().pitch();
-  const Value weight = filter(
-      scope, {options.channels, inputs, d, h, w}, {tap * w * h * d, 1, tap * w * h, tap * w, tap},
-      TensorType::filter(DType::f32, options.channels, options.kernel, inputs), options.init_slope);
-  const Window window{options.kernel, options.stride, {d / 2, h / 2, w / 2}};
-  return add_bias(scope, emit(ops::Conv{window}, x, weight));
+  const auto [filter, bias] = conv_weights(scope, x.type(), options);
+  Window window{options.kernel, options.stride, {}, options.dilation};
+  for (int a = 0; a < 3; ++a) window.padding[a] = window.kernel[a] / 2 * window.dilation[a];
+  return emit(ops::AddBias{}, emit(ops::Conv{window}, x, filter), bias);
+}
+
+// With each filter padded by zeros to the full width, the concatenation is a sum. Fusion makes that
+// one pass, and each branch's gradient a term of the convolution that also reads its input.
+Value side_by_side(std::span<const std::pair<Scope, Value>> branches, const ConvOptions& options) {
+  const auto plus = [](Value sum, Value term) { return sum ? emit(ops::Add{}, sum, term) : term; };
+  ops::ShiftOutputs widen{0, options.channels * int(branches.size())};
+  Value sums;
+  Value biases;
+  for (const auto& [scope, x] : branches) {
+    const auto [filter, bias] = conv_weights(scope, x.type(), options);
+    sums = plus(sums, emit(ops::Conv{}, x, emit(widen, filter)));
+    biases = plus(biases, emit(widen, bias));
+    widen.shift += options.channels;
+  }
+  return emit(ops::AddBias{}, sums, biases);
 }
 
 // The blocks do not overlap, so each is one row of a matrix product.
@@ -45,11 +77,12 @@ Value upsample(const Scope& scope, Value x, const ConvOptions& options) {
   const int padded = round_up(options.channels, kernels::kLanes);
   const int64_t row = x.type().pitch();
   const int64_t tap = padded * row;
-  const Value weight = filter(
-      scope, {inputs, options.channels, d, h, w}, {1, row, tap * w * h, tap * w, tap},
-      TensorType::filter(DType::f32, d * h * w * padded, {1, 1, 1}, inputs), options.init_slope);
-  const Value blocks = emit(ops::Conv{}, x, weight);
-  return add_bias(scope, emit(ops::SpreadBlocks{options.stride, options.channels}, blocks));
+  const auto [filter, bias] =
+      weights(scope, {inputs, options.channels, d, h, w}, {1, row, tap * w * h, tap * w, tap},
+              TensorType::filter(DType::f32, d * h * w * padded, {1, 1, 1}, inputs), options);
+  const Value blocks = emit(ops::Conv{}, x, filter);
+  return emit(ops::AddBias{}, emit(ops::SpreadBlocks{options.stride, options.channels}, blocks),
+              bias);
 }
 
 Value instance_norm(const Scope& scope, Value x) {
@@ -57,6 +90,11 @@ Value instance_norm(const Scope& scope, Value x) {
   const Value weight = per_channel(scope, "weight", channels, 1);
   const Value bias = per_channel(scope, "bias", channels, 0);
   return emit(ops::Normalize{}, x, emit(ops::NormStatistics{1e-5F}, x), weight, bias);
+}
+
+Value relu(Value x, const Dropout& dropout) {
+  if (dropout.probability == 0) return emit(ops::Relu{}, x);
+  return emit(ops::Relu{dropout.probability, dropout.layer}, x, dropout.key);
 }
 
 Value leaky_relu(Value x, float slope) { return emit(ops::LeakyRelu{slope}, x); }

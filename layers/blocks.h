@@ -10,12 +10,23 @@ struct ConvOptions {
   Index3 kernel = {1, 1, 1};  // odd; the padding keeps the size at stride 1
   Index3 stride = {1, 1, 1};
   float init_slope = 0;  // of the leaky ReLU that He's initialisation allows for
+  Index3 dilation = {1, 1, 1};
+  bool uniform_init = false;  // PyTorch's default for the filter and the bias, in place of He's
+};
+
+struct Dropout {
+  float probability = 0;
+  Value key = {};
+  int layer = 0;  // layers with the same number and key drop the same values
 };
 
 Value conv(const Scope& scope, Value x, const ConvOptions& options);
+// The concatenation of a pointwise convolution of each input, each with `options.channels`.
+Value side_by_side(std::span<const std::pair<Scope, Value>> branches, const ConvOptions& options);
 // A transposed convolution whose kernel is its stride.
 Value upsample(const Scope& scope, Value x, const ConvOptions& options);
 Value instance_norm(const Scope& scope, Value x);
+Value relu(Value x, const Dropout& dropout = {});
 Value leaky_relu(Value x, float slope);
 Value concatenate(Value first, Value second);
 

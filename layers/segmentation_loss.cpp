@@ -15,19 +15,33 @@ Value target_table(Graph& graph, const Targets& targets) {
   return graph.constant(std::move(table), Layout::channels);
 }
 
-}  // namespace
-
-Value dice_entropy_loss(Value logits, Value labels, const Targets& targets, bool batch_dice) {
+Value loss_sums(Value logits, Value labels, const Targets& targets) {
   const ops::LossSums op{{targets.regions, targets.ignored_label}};
   const Value table = target_table(*logits.graph, targets);
-  const Value sums = targets.regions
-                         ? emit(op, logits, labels, table)
+  return targets.regions ? emit(op, logits, labels, table)
                          : emit(op, logits, labels, table, emit(ops::LogSumExp{}, logits));
+}
+
+}  // namespace
+
+Targets Targets::classes(int count) {
+  Targets targets{count, {}};
+  for (int label = 0; label < count; ++label) targets.labels_of_output.push_back({label});
+  return targets;
+}
+
+Value cross_entropy_loss(Value logits, Value labels) {
+  const int classes = logits.type().channels();
+  return emit(ops::DiceEntropy{{classes, false, 1}},
+              loss_sums(logits, labels, Targets::classes(classes)));
+}
+
+Value dice_entropy_loss(Value logits, Value labels, const Targets& targets, bool batch_dice) {
   // Upstream averages over regions only when there is no ignore label, and that sets the balance.
   const bool averaged = targets.regions && targets.ignored_label < 0;
   return emit(ops::DiceEntropy{{targets.first_foreground_output(), batch_dice,
                                 averaged ? 1 / float(targets.outputs()) : 1}},
-              sums);
+              loss_sums(logits, labels, targets));
 }
 
 std::vector<double> deep_supervision_weights(int heads) {

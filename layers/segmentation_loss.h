@@ -1,4 +1,4 @@
-// nnU-Net's loss: cross-entropy minus soft Dice, on each of several heads.
+// Cross-entropy, and nnU-Net's loss: that minus soft Dice, on each of several heads.
 #pragma once
 
 #include "engine/graph.h"
@@ -12,10 +12,15 @@ struct Targets {
   bool regions = false;    // outputs may overlap, and each has a sigmoid; otherwise 0 is background
   int ignored_label = -1;  // counts in no loss or metric
 
+  // One for each label, under a softmax.
+  static Targets classes(int count);
+
   int outputs() const { return int(labels_of_output.size()); }
   int first_foreground_output() const { return regions ? 0 : 1; }
 };
 
+// The mean over all voxels. Each label is a class.
+Value cross_entropy_loss(Value logits, Value labels);
 Value dice_entropy_loss(Value logits, Value labels, const Targets& targets, bool batch_dice);
 
 // Halving from the full-size head down, with none for the coarsest unless it is alone. They sum

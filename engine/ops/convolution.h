@@ -31,6 +31,7 @@ struct ConvInputGrad {
   }
 };
 
+// Its second result is the gradient of a bias: the sum of dy.
 struct ConvFilterGrad {
   static constexpr std::string_view name = "conv_filter_grad";
   Window window;
@@ -39,7 +40,9 @@ struct ConvFilterGrad {
     return TensorType::filter(DType::f32, dy.channels(), window.kernel, x.channels());
   }
   Kernels lower(const Operand& dw, const Operand& dy, const Operand& x) const {
-    return {convolution(Pass::filter_grad, window, x, dw, dy)};
+    kernels::Convolution k = convolution(Pass::filter_grad, window, x, dw, dy);
+    k.fused.bias_grad = reinterpret_cast<float*>(dw.second);
+    return {k};
   }
 };
 

@@ -52,6 +52,31 @@ struct ConcatChannels {
   }
 };
 
+// A filter or a bias with `outputs` outputs, of which number i + shift is the input's number i, and
+// any others are zero.
+struct ShiftOutputs {
+  static constexpr std::string_view name = "shift_outputs";
+  int shift;
+  int outputs;
+
+  TensorType infer(TensorType x) const {
+    require(x.layout == Layout::filter || x == TensorType::vector(x.channels()),
+            "the input is neither a filter nor a bias");
+    x.shape.front() = outputs;
+    return x;
+  }
+  Grads backward(Value dy, Value x) const {
+    return {emit(ShiftOutputs{-shift, x.type().samples()}, dy)};
+  }
+  Kernels lower(const Operand& y, const Operand& x) const {
+    const int64_t count = y.type.stored_elements();
+    const int64_t each = count / round_up(outputs, kernels::kLanes);
+    return {kernels::ShiftElements{y.type.dtype, count, std::max(shift, 0) * each,
+                                   std::min(x.type.samples() + shift, outputs) * each, shift * each,
+                                   y.data, x.data}};
+  }
+};
+
 inline kernels::Blocks blocks(bool spread, const Index3& block, const Operand& coarse,
                               const Operand& fine, const Operand& bias = {}) {
   return {fine.type.dtype,   spread,        fine.type.samples(), coarse.type.size(), block,

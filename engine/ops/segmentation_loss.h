@@ -94,7 +94,8 @@ struct DiceEntropy {
   kernels::DiceEntropyRule rule;
 
   TensorType infer(const TensorType& sums) const {
-    require(sums.channels() > rule.first_dice_class, "no class counts towards the Dice");
+    require(sums.shape.size() == 3 && sums.shape[1] == kernels::LossSum::kCount,
+            "the input is not a loss's sums");
     return TensorType::scalar();
   }
   Grads backward(Value dloss, Value sums) const {

@@ -29,6 +29,15 @@ struct Write {
   }
 };
 
+// What the op of its input writes to `Operand::second`, beside its own result.
+struct SecondResult {
+  static constexpr std::string_view name = "second_result";
+  TensorType type;
+
+  TensorType infer(const TensorType& /*first*/) const { return type; }
+  Kernels lower(const Operand& /*y*/, const Operand& /*first*/) const { return {}; }
+};
+
 struct Zeros {
   static constexpr std::string_view name = "zeros";
   TensorType type;

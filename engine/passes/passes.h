@@ -17,8 +17,10 @@ struct Passes {
 // Drops the nodes that no effect depends on.
 Graph prune(const Graph& graph);
 
-// Merges ops so that fewer passes go over memory. It leaves the old nodes for `prune`.
-Graph fuse(const Graph& graph);
+// Both merge ops so that fewer passes go over memory, and leave the old nodes for `prune`. The
+// second counts each value's users, and so finds more in a pruned graph.
+Graph fuse_norms(const Graph& graph);
+Graph fuse_convolutions(const Graph& graph);
 
 // Runs a cheap op again where its large result would otherwise lie unused for long.
 Graph recompute(const Graph& graph);

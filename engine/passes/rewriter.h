@@ -16,7 +16,8 @@ class Rewriter {
     for (const int input : old_[id].inputs) inputs.push_back(now_[input]);
     return inputs;
   }
-  void copy(int id) { replace(id, graph_.add(old_[id].op, visit(id))); }
+  Value copy(int id) { return now_[id] = graph_.add(old_[id].op, visit(id)); }
+  bool has(int id) const { return bool(now_[id]); }
   // Later nodes take `value` in place of the old node's result.
   void replace(int id, Value value) { now_[id] = value; }
 

@@ -117,9 +117,7 @@ Workload UnetFamily::make_workload(const Settings& settings, const WorkloadShape
                                    Runtime& runtime) const {
   const TrainingOptions options(settings);
   const PlanRequest request = PlanRequest::from(settings);
-  Targets targets{shape.classes.value_or(4), {}};
-  for (int label = 0; label < targets.label_count; ++label)
-    targets.labels_of_output.push_back({label});
+  const Targets targets = Targets::classes(shape.classes.value_or(4));
   const Shape input = workload_input(shape, request, targets.label_count);
   const Topology topology =
       topology_of_given({int(input[2]), int(input[3]), int(input[4])}, {1, 1, 1}, request.features);

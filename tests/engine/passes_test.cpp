@@ -82,7 +82,7 @@ TEST_F(PassesOnCpu, PruningDropsTheImagesGradient) {
 }
 
 TEST_F(PassesOnCpu, FusionLeavesNoPassThatANormCouldDo) {
-  const Graph fused = prune(fuse(net_.graph));
+  const Graph fused = prune(fuse_norms(net_.graph));
   for (const char* op : {"leaky_relu", "leaky_relu_grad", "add"})
     EXPECT_EQ(count_of(fused, op), 0) << fused.text();
   EXPECT_EQ(count_of(fused, "normalize"), 4);
@@ -98,7 +98,7 @@ TEST_F(PassesOnCpu, ConcatenationCopiesOnlyWhatAConvolutionAlsoReads) {
 }
 
 TEST_F(PassesOnCpu, SharingAndRecomputingEachShrinkTheArena) {
-  const Graph fused = prune(fuse(net_.graph));
+  const Graph fused = prune(fuse_norms(net_.graph));
   EXPECT_LT(plan_memory(fused, true).arena_bytes, plan_memory(fused, false).arena_bytes * 2 / 3);
   EXPECT_LT(plan_memory(recompute(fused), true).arena_bytes, plan_memory(fused, true).arena_bytes);
 }

@@ -78,7 +78,7 @@ constexpr std::array kRules{cancel_bias_before_norm, merge_activation_into_norm,
 
 }  // namespace
 
-Graph fuse(const Graph& graph) {
+Graph fuse_norms(const Graph& graph) {
   Rewriter rewriter(graph);
   for (int id = 0; id < graph.size(); ++id) {
     const std::vector<Value> inputs = rewriter.visit(id);

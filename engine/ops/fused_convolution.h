@@ -1,0 +1,42 @@
+// A convolution or its input's gradient, with the ops that followed it. Only fusion makes one, once
+// the gradients exist.
+#pragma once
+
+#include "engine/ops/convolution.h"
+#include "engine/ops/relu.h"
+
+namespace ingot::ops {
+
+// Its inputs are a source and a filter, those two again for each pointwise term, and then the
+// other inputs of each op that it took over, in the order of these fields.
+struct FusedConv {
+  static constexpr std::string_view name = "fused_conv";
+  Pass pass;
+  Window window;
+  TensorType result;
+  int terms = 0;
+  bool bias = false;
+  std::optional<Relu> relu = {};
+  std::optional<ReluGrad> relu_grad = {};
+
+  bool is_activated() const { return relu || relu_grad; }
+  bool is_sum() const { return !bias && !is_activated(); }
+
+  TensorType infer(std::span<const TensorType> /*inputs*/) const { return result; }
+  Kernels lower(const Operand& y, std::span<const Operand> inputs) const {
+    auto next = inputs.begin();
+    const Operand& source = *next++;
+    const Operand& filter = *next++;
+    kernels::Convolution k = pass == Pass::forward ? convolution(pass, window, source, filter, y)
+                                                   : convolution(pass, window, y, filter, source);
+    for (int& i = k.fused.term_count; i < terms; ++i, next += 2) {
+      k.fused.terms.at(i) = {next[0].data, next[1].data, next[0].type.channels()};
+    }
+    if (bias) k.fused.epilogue.bias = next++->floats();
+    if (relu) relu->add_to(k.fused.epilogue, relu->dropout > 0 ? *next : Operand{});
+    if (relu_grad) relu_grad->add_to(k.fused.epilogue, *next);
+    return {k};
+  }
+};
+
+}  // namespace ingot::ops
