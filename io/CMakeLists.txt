@@ -23,6 +23,7 @@ endforeach()
 protobuf_generate_cpp(event_source event_header event.proto)
 
 add_library(ingot_io STATIC
+  clicks.cpp
   console.cpp
   documents.cpp
   files.cpp
@@ -30,10 +31,12 @@ add_library(ingot_io STATIC
   itk_formats.cpp
   metrics_log.cpp
   nifti.cpp
+  npy.cpp
   picture.cpp
   report.cpp
   safetensors.cpp
   settings.cpp
+  table.cpp
   text.cpp
   volume.cpp
   ${event_source})

@@ -15,6 +15,7 @@ class Digest {
     return *this;
   }
   Digest& add(std::string_view text) { return add(std::as_bytes(std::span(text))); }
+  uint64_t value() const { return state_; }
   std::string hex() const { return fmt::format("{:016x}", state_); }
 
  private:

@@ -136,6 +136,10 @@ std::string to_yaml_text(const Json& tree) {
   return std::string(out.c_str()) + '\n';
 }
 
+std::string as_utf8(const std::string& text) {
+  return Json::parse(to_json_text(text)).get<std::string>();
+}
+
 const Json* find_member(const Json& object, std::string_view key) {
   if (!object.is_object()) return nullptr;
   for (auto member = object.begin(); member != object.end(); ++member) {

@@ -19,6 +19,8 @@ Json read_document(const fs::path& path);
 // NaN becomes null. Bytes that are not UTF-8, as a file name may have, are replaced.
 std::string to_json_text(const Json& tree, int indent = -1);
 std::string to_yaml_text(const Json& tree);
+// What the text will be when it is read back from JSON.
+std::string as_utf8(const std::string& text);
 
 // The member whose key is the same name as `key` (see text.h), or null.
 const Json* find_member(const Json& object, std::string_view key);

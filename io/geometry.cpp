@@ -33,6 +33,10 @@ Vector3 Geometry::to_world(const Vector3& index) const {
   return point;
 }
 
+Vector3 Geometry::to_index(const Vector3& point) const {
+  return IndexMap({.origin = point}, *this)({0, 0, 0});
+}
+
 int Geometry::lateral_axis() const {
   return int(std::ranges::max_element(axes, {}, [](const Vector3& v) { return std::abs(v[0]); }) -
              axes.begin());

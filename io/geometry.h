@@ -25,6 +25,7 @@ struct Geometry {
                               Vector3{1, 0, 0}};  // unit vectors
 
   Vector3 to_world(const Vector3& index) const;
+  Vector3 to_index(const Vector3& point) const;
   // The array axis that runs most nearly from the patient's right to left.
   int lateral_axis() const;
   // Where the file's x, y and z axes point most nearly, as in "RAS": right, anterior, superior.

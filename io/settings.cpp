@@ -110,6 +110,13 @@ bool Settings::flag(const std::string& key) const {
   reject(key, "true or false");
 }
 
+std::string Settings::text(const std::string& key) const {
+  const Json& value = raw(key);
+  if (value.is_array()) reject(key, "text");
+  if (value.is_null()) return {};
+  return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
 int64_t Settings::integer(const std::string& key, int64_t lowest, int64_t highest) const {
   if (!in_range(raw(key), double(lowest), double(highest)) || !whole(raw(key))) {
     reject(key, fmt::format("a whole number from {} to {}", lowest, highest));

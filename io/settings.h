@@ -22,6 +22,8 @@ class Settings {
 
   bool is_auto(const std::string& key) const;
   bool flag(const std::string& key) const;
+  // Empty if it has no value.
+  std::string text(const std::string& key) const;
   int64_t integer(const std::string& key, int64_t lowest, int64_t highest) const;
   double number(const std::string& key, double lowest, double highest) const;
   std::vector<int> integers(const std::string& key, int lowest, int highest) const;

@@ -1,0 +1,96 @@
+#include "io/table.h"
+
+#include <boost/algorithm/string.hpp>
+#include <boost/tokenizer.hpp>
+#include <charconv>
+#include <cmath>
+
+#include "engine/error.h"
+#include "io/text.h"
+
+namespace ingot {
+namespace {
+
+constexpr std::string_view kSeparators = ",;\t| ";
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+std::vector<std::string> lines_of(const fs::path& path, size_t size_limit) {
+  std::string text = read_file(path, size_limit);
+  if (text.find('\0') != std::string::npos)
+    refuse("{}: is not UTF-8 text. Save it as \"CSV UTF-8\"", path.string());
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  boost::replace_all(text, "\u00A0", " ");  // pasted from a page or a word processor
+  boost::replace_all(text, "\r\n", "\n");
+  std::vector<std::string> lines;
+  return boost::split(lines, text, boost::is_any_of("\r\n"));
+}
+
+// Without the empty cells at the end.
+std::vector<std::string> cells_of(const std::string& line, char separator) {
+  const boost::escaped_list_separator<char> rule("", {separator}, "\"");
+  std::vector<std::string> cells;
+  for (const std::string& cell : boost::tokenizer(line, rule))
+    cells.push_back(boost::trim_copy(cell));
+  if (separator == ' ') std::erase(cells, "");
+  while (!cells.empty() && cells.back().empty()) cells.pop_back();
+  return cells;
+}
+
+void add_rows(Table& table, const std::vector<std::string>& lines, size_t first, char separator) {
+  for (size_t i = first; i < lines.size(); ++i) {
+    Table::Row row{int(i + 1), cells_of(lines[i], separator)};
+    if (row.cells.empty() || row.cells[0].starts_with('#') || row.cells == table.header) continue;
+    if (row.cells.size() > table.header.size()) {
+      refuse("{}: has {} cells, and the header {}. Look for a stray separator or a decimal comma",
+             table.place(row), row.cells.size(), table.header.size());
+    }
+    row.cells.resize(table.header.size());
+    table.rows.push_back(std::move(row));
+  }
+}
+
+}  // namespace
+
+std::optional<size_t> Table::column(std::string_view name) const {
+  const auto named = [&](const std::string& given) { return same_name(given, name); };
+  if (std::ranges::count_if(header, named) > 1)
+    refuse("{}: has two columns named \"{}\". Rename one", source.string(), name);
+  const auto found = std::ranges::find_if(header, named);
+  if (found == header.end()) return std::nullopt;
+  return found - header.begin();
+}
+
+double Table::number(const Row& row, size_t column) const {
+  std::string text = boost::replace_all_copy(row.cells[column], "\u2212", "-");
+  std::ranges::replace(text, ',', '.');
+  if (text.starts_with('+')) text.erase(0, 1);
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size() || !std::isfinite(value)) {
+    refuse("{}: has \"{:.40}\" under \"{}\", which must be a number", place(row), row.cells[column],
+           header[column]);
+  }
+  return value;
+}
+
+std::string Table::place(const Row& row) const {
+  return fmt::format("{}, line {}", source.string(), row.line);
+}
+
+std::optional<Table> read_table(const fs::path& path, size_t size_limit,
+                                const std::function<bool(const Table&)>& is_header) {
+  const std::vector<std::string> lines = lines_of(path, size_limit);
+  for (size_t i = 0; i < lines.size(); ++i) {
+    // NumPy writes its header as a comment.
+    const std::string line = boost::trim_left_copy_if(lines[i], boost::is_any_of("# "));
+    for (const char separator : kSeparators) {
+      Table table{path, cells_of(line, separator), {}};
+      if (!is_header(table)) continue;
+      add_rows(table, lines, i + 1, separator);
+      return table;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace ingot
