@@ -3,14 +3,17 @@
 
 #include <optional>
 
-#include "io/files.h"
+#include "models/family.h"
 
 namespace ingot {
 
 struct Arguments {
   std::string recipe;
   fs::path config;
+  Json configured;  // the settings in that file, once it has been read
   fs::path model;
+  fs::path pnet;
+  ClickFiles clicks;
   std::vector<fs::path> inputs;
   fs::path data;
   fs::path out;

@@ -11,13 +11,14 @@ namespace {
 
 Model open_model(const fs::path& path) {
   Model model = read_model(model_file(path));
-  if (const fs::path config = path / RunFolder::kConfig;
-      fs::exists(config) && model.settings.contains("steps")) {
-    const Json settings = read_document(config);
-    if (const Json* steps = find_member(settings, "steps");
-        steps && *steps != model.settings.at("steps")) {
-      warn(fmt::format("{}: is being extended to {} steps, and its model is still that of step {}",
-                       path.string(), steps->dump(), model.settings.at("steps").dump()));
+  const fs::path config = path / kConfigFile;
+  const Json settings = fs::exists(config) ? read_document(config) : Json();
+  for (const std::string unit : {"step", "epoch"}) {
+    const Json* now = find_member(settings, unit + "s");
+    const Json* then = find_member(model.settings, unit + "s");
+    if (now && then && *now != *then) {
+      warn(fmt::format("{0}: is being extended to {2} {1}s, and its model is still that of {1} {3}",
+                       path.string(), unit, now->dump(), then->dump()));
     }
   }
   return model;
@@ -29,8 +30,8 @@ Settings inference_settings(const Model& model, const Arguments& arguments) {
   if (tree.is_object()) tree.erase("run");
   const Settings trained = stored_settings(tree, model.source);
   Settings settings = with_changes(trained, arguments);
-  refuse_changes(trained, settings, {"data.", "prediction.", "run."},
-                 "only the data, prediction and run settings apply to a trained model");
+  refuse_changes(trained, settings, {"clicks.", "data.", "prediction.", "run."},
+                 "only the clicks, data, prediction and run settings apply to a trained model");
   return settings;
 }
 
@@ -50,7 +51,8 @@ void predict(const Arguments& arguments) {
   const Settings settings = inference_settings(model, arguments);
   Runtime runtime = open_runtime(arguments, settings);
   const std::vector<PredictionJob> jobs = family_of(settings).predict(
-      model, settings, {arguments.inputs, arguments.out, arguments.overwrite}, runtime);
+      model, settings, {arguments.inputs, arguments.out, arguments.overwrite, arguments.clicks},
+      runtime);
   make_folder(arguments.out);
 
   size_t failures = 0;

@@ -43,8 +43,15 @@ class CommandLine {
  private:
   CLI::App& command(const char* name, const char* summary, void (*action)(const Arguments&),
                     const char* example) {
-    return *app_.add_subcommand(name, summary)->footer(example)->callback([this, action] {
-      action(arguments_);
+    CLI::App* added = app_.add_subcommand(name, summary)->footer(example);
+    return *added->callback([this, action, added] {
+      const Arguments arguments = with_configuration(arguments_);
+      // A configuration file may give these two, so the parser cannot demand them.
+      for (const auto& [flag, path] :
+           {std::pair{"--data", arguments.data}, {"--out", arguments.out}}) {
+        if (path.empty() && added->get_option_no_throw(flag)) throw CLI::RequiredError(flag);
+      }
+      action(arguments);
     });
   }
 
@@ -74,7 +81,6 @@ class CommandLine {
   }
   void add_data(CLI::App& to) {
     to.add_option("--data", arguments_.data, "The data set's folder, which is only read")
-        ->required()
         ->type_name("DIR");
   }
   void add_device(CLI::App& to) {
@@ -87,6 +93,25 @@ class CommandLine {
                   "For preprocessed cases and GPU plans (default: $XDG_CACHE_HOME/ingot)")
         ->type_name("DIR");
   }
+  void add_pnet(CLI::App& to) {
+    to.add_option("--pnet", arguments_.pnet, "For rnet: the P-Net's run folder, or its model file")
+        ->type_name("MODEL");
+  }
+  void add_clicks(CLI::App& to) {
+    CLI::Option* list =
+        to.add_option(
+              "--clicks", arguments_.clicks.list,
+              "For an R-Net: a JSON or CSV file, or a folder with one named after each scan")
+            ->type_name("PATH");
+    to.add_option("--foreground-clicks", arguments_.clicks.foreground,
+                  "For an R-Net: a .npy volume, as upstream saves it")
+        ->type_name("FILE")
+        ->excludes(list);
+    to.add_option("--background-clicks", arguments_.clicks.background,
+                  "The same, for the background")
+        ->type_name("FILE")
+        ->excludes(list);
+  }
   void add_json(CLI::App& to) { to.add_flag("--json", arguments_.json, "Prints one JSON object"); }
 
   void add_train() {
@@ -95,11 +120,10 @@ class CommandLine {
         "Example: ingot train unet --data Task04_Hippocampus --out runs/first --steps 2000");
     add_recipe(c);
     add_data(c);
-    c.add_option("--out", arguments_.out, "A new or empty folder for the run")
-        ->required()
-        ->type_name("RUN");
+    c.add_option("--out", arguments_.out, "A new or empty folder for the run")->type_name("RUN");
     c.add_option("--steps", arguments_.steps, "The run's length; the schedule is fitted to it")
         ->type_name("N");
+    add_pnet(c);
     c.add_flag("--resume", arguments_.resume, "Goes on from the run's last checkpoint");
     add_device(c);
   }
@@ -110,7 +134,8 @@ class CommandLine {
     c.add_option("INPUT", arguments_.inputs, "Files, or folders of them")
         ->required()
         ->type_name("");
-    c.add_option("--out", arguments_.out, "The folder for the masks")->required()->type_name("DIR");
+    c.add_option("--out", arguments_.out, "The folder for the masks")->type_name("DIR");
+    add_clicks(c);
     c.add_flag("--overwrite", arguments_.overwrite, "Replaces masks that exist already");
     add_device(c);
   }
@@ -133,6 +158,7 @@ class CommandLine {
     add_recipe(c);
     add_data(c);
     c.add_option("--steps", arguments_.steps, "The run's length")->type_name("N");
+    add_pnet(c);
     add_json(c);
     add_device(c);
     // So that a training command can be checked as it stands.
@@ -147,7 +173,8 @@ class CommandLine {
         ->delimiter(',')
         ->allow_extra_args(false)
         ->type_name("N,C,D,H,W");
-    c.add_option("--classes", arguments_.classes, "With the background (default: 4)")
+    c.add_option("--classes", arguments_.classes,
+                 "With the background (default: 4 for unet, else 2)")
         ->check(CLI::Range(2, 1024));
     c.add_option("--steps", arguments_.steps,
                  "How many to time (default: five seconds' worth, from 3 to 51)")
@@ -178,9 +205,10 @@ int main(int count, char** words) {
   } catch (const ingot::InputError& error) {
     return fail(ingot::kBadInput, error.what());
   } catch (const ingot::OutOfMemory& error) {
-    return fail(ingot::kFailure,
-                std::string(error.what()) +
-                    ". Lower the batch size or plan.memory_gb, or free some memory");
+    return fail(
+        ingot::kFailure,
+        std::string(error.what()) +
+            ". Free some memory, or use a smaller batch or input (for unet, lower plan.memory_gb)");
   } catch (const std::bad_alloc&) {
     return fail(ingot::kFailure, "the host is out of memory");
   } catch (const std::exception& error) {

@@ -1,5 +1,6 @@
 #include "launcher/recipes.h"
 
+#include "io/console.h"
 #include "io/text.h"
 #include "launcher/builtin_recipes.h"
 
@@ -12,19 +13,21 @@ const std::string* builtin_text(const std::string& name) {
 }
 
 // A recipe with a `base` holds only its differences from that one.
-Settings builtin(const std::string& name) {
+Json builtin_tree(const std::string& name) {
   const std::string* text = builtin_text(name);
   if (!text) {
     refuse("\"{}\" is neither a recipe nor a file. The nearest recipe is \"{}\", of {}", name,
            nearest_name(name, recipe_names()), fmt::join(recipe_names(), ", "));
   }
   Json tree = parse_yaml(*text, name);
-  if (!tree.contains("base")) return Settings(tree);
-  Settings settings = builtin(tree["base"].get<std::string>());
+  if (!tree.contains("base")) return tree;
+  Json whole = builtin_tree(tree["base"].get<std::string>());
   tree.erase("base");
-  settings.override_with(tree, "the recipe");
-  return settings;
+  whole.merge_patch(tree);
+  return whole;
 }
+
+Settings builtin(const std::string& name) { return Settings(builtin_tree(name)); }
 
 // A file that names neither its recipe nor its family changes the U-Net.
 std::string recipe_in(const Json& tree) {
@@ -33,17 +36,6 @@ std::string recipe_in(const Json& tree) {
     if (name && name->is_string()) return name->get<std::string>();
   }
   return "unet";
-}
-
-bool recipe_is_file(const Arguments& arguments) {
-  return !builtin_text(arguments.recipe) && fs::is_regular_file(arguments.recipe);
-}
-
-fs::path config_file(const Arguments& arguments) {
-  if (!recipe_is_file(arguments)) return arguments.config;
-  if (!arguments.config.empty())
-    refuse("there are two configuration files. Give a recipe's name with -c, or one file");
-  return arguments.recipe;
 }
 
 void assign(Settings& settings, const std::string& key, const std::string& value,
@@ -59,20 +51,37 @@ std::vector<std::string> recipe_names() {
   return names;
 }
 
+Arguments with_configuration(Arguments arguments) {
+  if (!builtin_text(arguments.recipe) && fs::is_regular_file(arguments.recipe)) {
+    if (!arguments.config.empty())
+      refuse("there are two configuration files. Give a recipe's name with -c, or one file");
+    arguments.config = std::exchange(arguments.recipe, {});
+  }
+  if (arguments.config.empty()) return arguments;
+  const Configuration file = read_configuration(arguments.config);
+  arguments.configured = file.settings;
+  if (arguments.data.empty()) arguments.data = file.data;
+  if (arguments.out.empty()) arguments.out = file.out;
+  if (arguments.devices.empty() && !file.devices.empty()) {
+    arguments.devices = file.devices;
+    note("{} gives --devices {}, unless that flag overrides it", arguments.config.string(),
+         file.devices);
+  }
+  return arguments;
+}
+
 Settings recipe_defaults(const Arguments& arguments) {
-  if (!arguments.recipe.empty() && !recipe_is_file(arguments)) return builtin(arguments.recipe);
-  const fs::path file = config_file(arguments);
-  if (file.empty())
+  if (!arguments.recipe.empty()) return builtin(arguments.recipe);
+  if (arguments.config.empty()) {
     refuse("no recipe is given. Name one of {}, or a YAML or JSON file",
            fmt::join(recipe_names(), ", "));
-  const std::string name = recipe_in(read_document(file));
-  return about(file, [&] { return builtin(name); });
+  }
+  return about(arguments.config, [&] { return builtin(recipe_in(arguments.configured)); });
 }
 
 Settings with_changes(Settings settings, const Arguments& arguments) {
   const Json identity{{"recipe", settings.raw("recipe")}, {"family", settings.raw("family")}};
-  if (const fs::path file = config_file(arguments); !file.empty())
-    settings.override_with(read_document(file), file);
+  settings.override_with(arguments.configured, arguments.config);
   for (const std::string& assignment : arguments.assignments) {
     const size_t equals = assignment.find('=');
     if (equals == std::string::npos)
@@ -80,6 +89,8 @@ Settings with_changes(Settings settings, const Arguments& arguments) {
     assign(settings, assignment.substr(0, equals), assignment.substr(equals + 1), "--set");
   }
   if (arguments.steps) assign(settings, "steps", *arguments.steps, "--steps");
+  if (!arguments.pnet.empty())
+    settings.override_with({{"pnet.model", fs::absolute(arguments.pnet)}}, "--pnet");
   if (arguments.seed) assign(settings, "seed", *arguments.seed, "--seed");
   if (arguments.deterministic) assign(settings, "run.deterministic", "true", "--deterministic");
 

@@ -9,6 +9,8 @@ namespace ingot {
 
 std::vector<std::string> recipe_names();
 
+// Reads any configuration file, and takes from it the folders and devices that no flag gives.
+Arguments with_configuration(Arguments arguments);
 // The built-in recipe that the arguments name, with no changes.
 Settings recipe_defaults(const Arguments& arguments);
 // Applies the configuration file, and then the flags.

@@ -21,7 +21,7 @@ RunFolder::RunFolder(fs::path path, bool resume)
     const bool foreign_log = !fs::exists(config()) && fs::exists(path_ / "metrics.jsonl");
     if (fs::exists(model()) || fs::exists(report()) || foreign_log) {
       refuse("{}: holds results but no {} to resume from. Choose another --out", path_.string(),
-             kCheckpoint);
+             kCheckpointFile);
     }
   }
   if (fs::exists(config()) && !read_file(config(), size_t{1} << 20).starts_with(kConfigHeading)) {
@@ -34,17 +34,6 @@ RunFolder::RunFolder(fs::path path, bool resume)
 RunFolder::~RunFolder() {
   std::error_code not_empty;
   if (made_here_) fs::remove(path_, not_empty);
-}
-
-fs::path model_file(const fs::path& path) {
-  if (!fs::is_directory(path)) return path;
-  if (fs::exists(path / RunFolder::kModel)) return path / RunFolder::kModel;
-  if (fs::exists(path / RunFolder::kCheckpoint)) {
-    refuse("{}: its training has not finished. Finish it with --resume, or name {} as the model",
-           path.string(), (path / RunFolder::kCheckpoint).string());
-  }
-  refuse("{}: holds no {}. Give a folder that `ingot train` wrote", path.string(),
-         RunFolder::kModel);
 }
 
 }  // namespace ingot

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "io/files.h"
+#include "models/run_files.h"
 
 namespace ingot {
 
@@ -12,9 +12,6 @@ class RunFolder {
   // It marks a config.yaml that Ingot wrote, and so may replace.
   static constexpr std::string_view kConfigHeading =
       "# The settings of this run, as Ingot resolved them.\n";
-  static constexpr const char* kConfig = "config.yaml";
-  static constexpr const char* kModel = "model.safetensors";
-  static constexpr const char* kCheckpoint = "last.safetensors";
 
   // Refuses a folder where the run would overwrite anything but its own earlier state.
   RunFolder(fs::path path, bool resume);
@@ -24,9 +21,9 @@ class RunFolder {
   ~RunFolder();
 
   const fs::path& path() const { return path_; }
-  fs::path config() const { return path_ / kConfig; }
-  fs::path checkpoint() const { return path_ / kCheckpoint; }
-  fs::path model() const { return path_ / kModel; }
+  fs::path config() const { return path_ / kConfigFile; }
+  fs::path checkpoint() const { return path_ / kCheckpointFile; }
+  fs::path model() const { return path_ / kModelFile; }
   fs::path report() const { return path_ / "report.html"; }
 
  private:
@@ -34,8 +31,5 @@ class RunFolder {
   bool made_here_;
   std::optional<File> lock_;
 };
-
-// A model file, or the one in a run folder.
-fs::path model_file(const fs::path& path);
 
 }  // namespace ingot

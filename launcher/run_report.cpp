@@ -34,7 +34,8 @@ std::vector<Curve> curves_of(const std::vector<Json>& records) {
 
 std::string headline(const Evaluation& evaluation) {
   const auto first = evaluation.figures.begin();
-  return fmt::format("{} {:.4f}", first.key(), first->get<double>());
+  const auto value = first->get<double>();
+  return first.key() + (std::isnan(value) ? " undefined" : fmt::format(" {:.4f}", value));
 }
 
 std::string run_report(const RunSummary& run) {

@@ -25,19 +25,22 @@ Settings run_settings(const Arguments& arguments, const RunFolder& folder,
   }
   Settings after = with_changes(before, arguments);
   if (checkpoint) {
-    refuse_changes(before, after, {"steps", "validation_batches", "prediction.", "run."},
+    refuse_changes(before, after, {"steps", "epochs", "validation_batches", "prediction.", "run."},
                    fmt::format("{}: a resumed run keeps its settings", folder.path().string()));
   }
   return after;
 }
 
-void announce_resumption(Task& task, int64_t done, const Json& steps_before) {
+void announce_resumption(Task& task, int64_t done, const Model& checkpoint) {
   const int64_t total = task.total_steps();
   if (total < done)
     refuse("the run has done {} steps, so it cannot end at {}. Raise --steps", done, total);
   if (total == done)
     return note("the run has done all its {} steps. Pass a larger --steps to extend it", done);
   note("resuming from step {} of {}", done, total);
+  // A checkpoint without this figure is a U-Net's, whose setting is always a number.
+  const Json steps_before =
+      checkpoint.training_state.value("total_steps", checkpoint.settings.value("steps", Json()));
   if (steps_before == total) return;
   note("the run's length changes from {} to {} steps, so the learning rate is now {:.4g}",
        steps_before.dump(), total, task.optimizer().rate_at(done));
@@ -76,11 +79,14 @@ void train(const Arguments& arguments) {
       {}};
   {
     const auto task =
-        family_of(settings).make_task(settings, {arguments.data, cache_folder(arguments)}, runtime);
+        family_of(settings).make_task(settings,
+                                      {arguments.data, cache_folder(arguments), folder.path(),
+                                       checkpoint ? &*checkpoint : nullptr},
+                                      runtime);
     TrainingLoop loop(*task, *runtime.device, options, summary.settings, folder.checkpoint());
     if (checkpoint) {
       loop.restore(*checkpoint);
-      announce_resumption(*task, loop.steps_done(), checkpoint->settings["steps"]);
+      announce_resumption(*task, loop.steps_done(), *checkpoint);
       checkpoint.reset();
     } else if (arguments.resume) {
       note("{} has no checkpoint yet, so training starts from step 0", folder.path().string());

@@ -89,15 +89,18 @@ int64_t TrainingLoop::burst_end() const {
 
 void TrainingLoop::run_burst(int64_t end) {
   const auto start = Clock::now();
-  for (int64_t step = step_; step < end - 1; ++step) {
-    task_.prepare_batch();
-    task_.train_step();
+  const int parts = task_.parts_per_step();
+  for (int64_t i = step_ * parts; i < end * parts - 1; ++i) {
+    const StepPart part{i / parts, int(i % parts)};
+    task_.prepare_batch(part);
+    task_.train_step(part);
   }
+  const StepPart last{end - 1, parts - 1};
   batch_watch_->start();
-  task_.prepare_batch();
+  task_.prepare_batch(last);
   batch_watch_->stop();
   step_watch_->start();
-  task_.train_step();
+  task_.train_step(last);
   step_watch_->stop();
 
   const std::vector<StepRecord> records = task_.optimizer().records(step_, end);
@@ -147,6 +150,7 @@ void TrainingLoop::save(const MetricsLog& log) const {
   Model checkpoint = task_.checkpoint();
   checkpoint.settings = settings_;
   checkpoint.training_tensors.merge(with_prefix(task_.optimizer().save(), kOptimizerPrefix));
+  checkpoint.training_state["total_steps"] = task_.total_steps();
   checkpoint.training_state["tally"] = {{"loss", tally_.loss},
                                         {"gradient_norm", tally_.gradient_norm},
                                         {"steps", tally_.steps},

@@ -1,7 +1,26 @@
 add_library(ingot_models STATIC
+  deepigeos/brats.cpp
+  deepigeos/cascade.cpp
+  deepigeos/data.cpp
+  deepigeos/description.cpp
+  deepigeos/grid.cpp
+  deepigeos/inference.cpp
+  deepigeos/network.cpp
+  deepigeos/options.cpp
+  deepigeos/pnet_source.cpp
+  deepigeos/predictor.cpp
+  deepigeos/preprocess.cpp
+  deepigeos/room.cpp
+  deepigeos/scores.cpp
+  deepigeos/task.cpp
+  deepigeos/trainer.cpp
+  deepigeos/upstream_config.cpp
+  deepigeos/user_clicks.cpp
+  deepigeos/workload.cpp
   model.cpp
   optimizer_settings.cpp
   registry.cpp
+  run_files.cpp
   segmentation/cases.cpp
   segmentation/dataset.cpp
   segmentation/folds.cpp

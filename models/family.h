@@ -9,9 +9,25 @@
 
 namespace ingot {
 
-struct DataSource {
-  fs::path folder;
+// A configuration file, in Ingot's terms. Flags override all of it.
+struct Configuration {
+  Json settings;
+  fs::path data = {};
+  fs::path out = {};
+  std::string devices = {};
+};
+
+struct TaskRequest {
+  fs::path data;
   fs::path cache;
+  fs::path run = {};
+  const Model* checkpoint = nullptr;  // the one that will be restored, if any
+};
+
+// A batch whose samples cannot be stacked is run in several parts.
+struct StepPart {
+  int64_t step;
+  int index;
 };
 
 // One training run of one family: its data, network, loss and validation.
@@ -23,9 +39,11 @@ class Task {
   virtual int64_t total_steps() const = 0;
   virtual int64_t steps_per_epoch() const = 0;
 
-  // Both only enqueue work. The batch depends on the seed and the optimizer's step counter alone.
-  virtual void prepare_batch() = 0;
-  virtual void train_step() = 0;
+  virtual int parts_per_step() const { return 1; }
+
+  // Both only enqueue work. The batch depends on the seed and the step's number alone.
+  virtual void prepare_batch(const StepPart& part) = 0;
+  virtual void train_step(const StepPart& part) = 0;
   // Validates after this many steps, and gives figures by name.
   virtual Json end_epoch(int64_t steps_done) = 0;
 
@@ -62,10 +80,22 @@ struct Evaluation {
 
 enum class Split : uint8_t { all, validation };
 
+struct ClickFiles {
+  fs::path list;                    // JSON or CSV, or a folder with one for each scan
+  fs::path foreground, background;  // .npy volumes
+
+  // For a model that would ignore them.
+  void refuse_any() const {
+    if (!list.empty() || !foreground.empty() || !background.empty())
+      refuse("only an R-Net takes clicks, and this model is not one. Leave them out");
+  }
+};
+
 struct PredictionRequest {
   std::vector<fs::path> inputs;
   fs::path out;
   bool overwrite;
+  ClickFiles clicks = {};
 };
 
 // One prediction to be made. Each can fail without stopping the others.
@@ -78,8 +108,13 @@ class Family {
  public:
   virtual ~Family() = default;
 
+  // Nothing unless the tree is a configuration file of this family's upstream.
+  virtual std::optional<Configuration> translate(const Json& /*tree*/,
+                                                 const std::string& /*source*/) const {
+    return std::nullopt;
+  }
   virtual DataCheck check(const Settings& settings, const fs::path& data) const = 0;
-  virtual std::unique_ptr<Task> make_task(const Settings& settings, const DataSource& data,
+  virtual std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
                                           Runtime& runtime) const = 0;
   virtual Workload make_workload(const Settings& settings, const WorkloadShape& shape,
                                  Runtime& runtime) const = 0;
@@ -94,5 +129,7 @@ class Family {
 
 // Refuses a name that is not in the registry.
 const Family& family_named(const std::string& name);
+// Ingot's own format, or that of any family's upstream.
+Configuration read_configuration(const fs::path& file);
 
 }  // namespace ingot

@@ -56,4 +56,11 @@ Model read_model(const fs::path& path) {
   return model;
 }
 
+void check_same_data(const Model& checkpoint, const std::string& digest) {
+  if (checkpoint.training_state.at("data_digest") == digest) return;
+  refuse(
+      "it was trained on other data, or another split of it. Give the same --data, or start a new "
+      "run");
+}
+
 }  // namespace ingot

@@ -24,6 +24,9 @@ void write_model(const fs::path& path, Model model);
 // Refuses a file that is damaged, from another program or from a newer Ingot.
 Model read_model(const fs::path& path);
 
+// Refuses a checkpoint whose "data_digest" is another.
+void check_same_data(const Model& checkpoint, const std::string& digest);
+
 // Runs `use`, and blames the model's file for any flaw that it finds in the model.
 template <class Use>
 auto blaming(const Model& model, const Use& use) {

@@ -5,15 +5,16 @@ namespace {
 
 Schedule schedule_of(const Settings& settings, int64_t steps) {
   Schedule schedule{
-      .curve = Schedule::Curve(
-          settings.choice("schedule.curve", {"constant", "polynomial", "cosine", "milestones"})),
+      .curve = Schedule::Curve(settings.choice(
+          "schedule.curve", {"constant", "polynomial", "cosine", "milestones", "steps"})),
       .peak_rate = settings.number("optimizer.learning_rate", 0, 1e6),
       .final_rate = settings.number("schedule.final_rate", 0, 1e6),
       .steps = steps,
       .warmup_steps = std::llround(settings.number("schedule.warmup", 0, 1) * double(steps)),
       .levels = settings.integer("schedule.levels", 0, 1'000'000),
       .power = settings.number("schedule.power", 0, 100),
-      .factor = settings.number("schedule.factor", 0, 1)};
+      .factor = settings.number("schedule.factor", 0, 1),
+      .period = settings.number("schedule.period", 1e-9, 1e9)};
   const std::vector<double> milestones = settings.numbers("schedule.milestones", 0, 1);
   if (milestones.size() > Schedule::kMostMilestones) {
     settings.reject("schedule.milestones",

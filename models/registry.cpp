@@ -1,16 +1,33 @@
-#include "models/family.h"
+#include "models/deepigeos/family.h"
 #include "models/unet/family.h"
 
 namespace ingot {
+namespace {
 
-const Family& family_named(const std::string& name) {
-  static const std::map<std::string, std::shared_ptr<const Family>> registry{
+const std::map<std::string, std::shared_ptr<const Family>>& registry() {
+  static const std::map<std::string, std::shared_ptr<const Family>> families{
+      {"pnet", std::make_shared<deepigeos::DeepIgeosFamily>()},
+      {"rnet", std::make_shared<deepigeos::DeepIgeosFamily>()},
       {"unet", std::make_shared<unet::UnetFamily>()},
   };
-  const auto found = registry.find(name);
-  if (found == registry.end())
+  return families;
+}
+
+}  // namespace
+
+const Family& family_named(const std::string& name) {
+  const auto found = registry().find(name);
+  if (found == registry().end())
     refuse("this Ingot has no model family \"{}\". Use a newer one", name);
   return *found->second;
+}
+
+Configuration read_configuration(const fs::path& file) {
+  const Json tree = read_document(file);
+  for (const auto& [name, family] : registry()) {
+    if (auto translated = family->translate(tree, file)) return *translated;
+  }
+  return {tree};
 }
 
 }  // namespace ingot

@@ -33,6 +33,7 @@ schedule:
   warmup: 0
   final_rate: 0
   milestones: []
+  period: 0.1
   factor: 0.1
 
 augmentation:
@@ -60,6 +61,7 @@ prediction:
 run:
   precision: auto
   deterministic: false
+  convolutions: fastest
   threads: auto
   workspace_mb: 512
   log_every: 50

@@ -27,6 +27,7 @@ CONFINED = {
     "cublas": "kernels/cuda/",
     "cuda_runtime": "kernels/cuda/",
     "kernels/cuda/": "kernels/cuda/",
+    "models/deepigeos/": "models/",
     "models/unet/": "models/",
     "models/segmentation/": "models/",
 }

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "io/text.h"
+#include "kernels/cpu/thread_pool.h"
 #include "kernels/interpolation.h"
 
 namespace ingot::segmentation {
@@ -127,7 +128,7 @@ std::vector<int16_t> to_labels(const Volume& mask, const fs::path& path,
   const bool fractional =
       std::ranges::any_of(unknown, [](auto& u) { return u.first != std::nearbyint(u.first); });
   const char* cure = fractional ? "Resample masks by nearest neighbour"
-                                : "Declare them in dataset.json, or correct the mask";
+                                : "Correct the mask, or declare them in a dataset.json";
   refuse("{}: holds values that are not declared labels: {}{}. {}", path.string(),
          short_list(counts), unknown.size() == kMostListed ? " at least" : "",
          unknown.size() == kMostListed
@@ -157,7 +158,10 @@ Case read_case(const CaseFiles& files, const ReadingRules& rules, const LabelSch
       scan.image.channels += more.channels;
     });
   }
-  if (faults.empty() && scan.image.channels != rules.channels) {
+  // A file that is numbered as the first channel is no other.
+  const bool is_lone_channel = scan.image.channels == 1 && rules.lone_channel &&
+                               (rules.lone_channel == 0 || volume_stem(first) == files.name);
+  if (faults.empty() && scan.image.channels != rules.channels && !is_lone_channel) {
     faults.push_back(fmt::format(
         "{}: its case has {} channel{}, and needs {}. Give one file for each, named {}_0000 "
         "and up, or one file with all of them",
@@ -190,8 +194,14 @@ std::string orientation_warning(const std::string& subject, const std::string& f
       subject, found, usual, usual);
 }
 
+int case_threads() { return std::min(cpu::usable_cores(), 8); }
+
+bool was_straightened(const Case& scan) {
+  return scan.source.geometry.skew_degrees() >= kRepairableDegrees;
+}
+
 std::vector<uint16_t> on_source_grid(std::vector<uint16_t> mask, const Case& scan) {
-  if (scan.source.geometry.skew_degrees() < kRepairableDegrees) return mask;
+  if (!was_straightened(scan)) return mask;
   return regrid_nearest(mask, scan.image.geometry(), scan.source.geometry);
 }
 

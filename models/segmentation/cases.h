@@ -11,7 +11,8 @@ struct ReadingRules {
   int channels;
   bool ignore_header_mismatch = false;
   bool resample_sheared = false;
-  std::string orientation = {};  // a case with another gets a warning
+  std::string orientation = {};          // a case with another gets a warning
+  std::optional<int> lone_channel = {};  // a case may have this one alone
 
   static ReadingRules from(const Settings& settings, int channels,
                            const std::string& orientation = {});
@@ -30,6 +31,10 @@ Case read_case(const CaseFiles& files, const ReadingRules& rules, const LabelSch
 std::string orientation_warning(const std::string& subject, const std::string& found,
                                 const std::string& usual);
 
+// How many cases are read or preprocessed at once. Each holds a few copies of its volume.
+int case_threads();
+
+bool was_straightened(const Case& scan);
 // Puts a mask that was predicted for `scan.image` on the grid of its source.
 std::vector<uint16_t> on_source_grid(std::vector<uint16_t> mask, const Case& scan);
 

@@ -147,9 +147,7 @@ void warn_of_doubtful_labels(const LabelScheme& scheme, const fs::path& path) {
 }
 
 void check_case_list(Dataset& dataset, const Json& description, const fs::path& path) {
-  // A name is stored in JSON, so it must be what it will be when it is read back: UTF-8.
-  for (CaseFiles& files : dataset.cases)
-    files.name = Json::parse(to_json_text(files.name)).get<std::string>();
+  for (CaseFiles& files : dataset.cases) files.name = as_utf8(files.name);
   std::ranges::stable_sort(dataset.cases, {}, &CaseFiles::name);
   for (size_t i = 1; i < dataset.cases.size(); ++i) {
     if (dataset.cases[i].name != dataset.cases[i - 1].name) continue;

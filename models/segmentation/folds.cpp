@@ -74,7 +74,14 @@ std::vector<Fold> default_folds(const std::vector<std::string>& sorted_names) {
   return folds;
 }
 
-Fold choose_fold(const Dataset& dataset, std::optional<int> index) {
+std::optional<int> fold_index(const Settings& settings) {
+  const Json& fold = settings.raw("fold");
+  if (fold.is_string() && same_name(fold.get<std::string>(), "all")) return std::nullopt;
+  if (!fold.is_number()) settings.reject("fold", "a number from 0 up, or all");
+  return int(settings.integer("fold", 0, 9999));
+}
+
+Fold choose_fold(const Dataset& dataset, std::optional<int> index, FoldMaker make_folds) {
   std::vector<std::string> names;
   std::ranges::transform(dataset.cases, std::back_inserter(names), &CaseFiles::name);
   if (!index) return {names, names};
@@ -85,7 +92,7 @@ Fold choose_fold(const Dataset& dataset, std::optional<int> index) {
       refuse("{}: has one case, so none can be held out. Add cases, or pass --set fold=all",
              dataset.folder.string());
     }
-    const std::vector<Fold> folds = default_folds(names);
+    const std::vector<Fold> folds = make_folds(names);
     if (*index >= std::ssize(folds))
       refuse("there is no fold {}. Choose one from 0 to {}", *index, folds.size() - 1);
     return folds[*index];

@@ -95,9 +95,9 @@ std::vector<PredictionJob> mask_jobs(const PredictionRequest& request, const Rea
     const auto run = [files, rules, segment, path = mask_path(files, request.out),
                       replace = request.overwrite] {
       check_channel_numbers(files);
-      const Case scan = read_case(files, rules, {});
+      Case scan = read_case(files, rules, {});
       std::ranges::for_each(scan.warnings, warn);
-      const auto mask = about(files.images[0], [&] { return segment(scan.image); });
+      const auto mask = about(files.images[0], [&] { return segment(files.name, scan); });
       write_mask(path, scan.source, on_source_grid(mask, scan), replace);
       return path;
     };

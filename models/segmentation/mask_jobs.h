@@ -6,8 +6,8 @@
 
 namespace ingot::segmentation {
 
-// Gives label values on the image's grid.
-using Segmenter = std::function<std::vector<uint16_t>(const Volume&)>;
+// Gives label values on the image's grid, and may change its voxels.
+using Segmenter = std::function<std::vector<uint16_t>(const std::string& name, Case& scan)>;
 
 // Refuses, before anything is written, inputs that would overwrite each other or existing files.
 std::vector<PredictionJob> mask_jobs(const PredictionRequest& request, const ReadingRules& rules,

@@ -1,5 +1,7 @@
 #include "models/segmentation/scoring.h"
 
+#include "io/console.h"
+#include "io/text.h"
 #include "models/segmentation/overlay.h"
 
 namespace ingot::segmentation {
@@ -18,7 +20,48 @@ std::vector<std::vector<int>> classes_by_label(const Targets& targets) {
   return classes;
 }
 
+std::vector<CaseFiles> held_out_cases(const Dataset& dataset,
+                                      const std::vector<std::string>& names) {
+  if (names.empty())
+    refuse("the model was trained with fold=all, so it held no case out. Leave out --split val");
+  std::vector<CaseFiles> cases;
+  std::vector<std::string> missing;
+  for (const std::string& name : names) {
+    const auto found = std::ranges::find(dataset.cases, name, &CaseFiles::name);
+    if (found == dataset.cases.end()) {
+      missing.push_back(name);
+    } else {
+      cases.push_back(*found);
+    }
+  }
+  if (!missing.empty()) {
+    refuse("{}: lacks cases that the run held out: {}. Give the data set that it was trained on",
+           dataset.folder.string(), short_list(missing));
+  }
+  return cases;
+}
+
 }  // namespace
+
+void score_cases(const Dataset& dataset, Split split, const std::vector<std::string>& held_out,
+                 const std::function<Case(const CaseFiles&)>& read,
+                 const std::function<void(const std::string& name, const Case&)>& score) {
+  if (dataset.cases.empty()) refuse_problems(dataset.folder, dataset.problems);
+  std::ranges::for_each(dataset.problems, warn);  // the cases that are whole are still scored
+  const std::vector<CaseFiles> cases =
+      split == Split::all ? dataset.cases : held_out_cases(dataset, held_out);
+  std::vector<std::string> problems;
+  Progress progress("scoring case", std::ssize(cases));
+  for (const CaseFiles& files : cases) {
+    attempt(problems, [&] {
+      const Case scan = read(files);
+      if (!problems.empty()) return;  // there will be no score, so the rest are only checked
+      about(files.images[0], [&] { score(files.name, scan); });
+    });
+    progress.advance();
+  }
+  refuse_problems(dataset.folder, problems);
+}
 
 double mean_of_defined(const std::vector<double>& values) {
   double sum = 0;
@@ -131,18 +174,24 @@ Evaluation Scoreboard::evaluation() const {
                     {}};
   result.report.heading("Dice by class");
   result.report.bars(bars);
+  result.report.append(notable_cases());
+  return result;
+}
+
+Report Scoreboard::notable_cases() const {
+  Report report;
   std::vector<Figure> rising;
   for (const auto& [dice, figure] : notable_) rising.push_back(figure);
   const auto worst = std::ssize(rising) / 2;
   if (!rising.empty()) {
-    result.report.heading("Best cases");
-    result.report.figures({rising.rbegin(), rising.rend() - worst});
+    report.heading("Best cases");
+    report.figures({rising.rbegin(), rising.rend() - worst});
   }
   if (worst > 0) {
-    result.report.heading("Worst cases");
-    result.report.figures({rising.begin(), rising.begin() + worst});
+    report.heading("Worst cases");
+    report.figures({rising.begin(), rising.begin() + worst});
   }
-  return result;
+  return report;
 }
 
 }  // namespace ingot::segmentation

@@ -19,6 +19,11 @@ struct Overlap {
 // The mean of those that are not NaN, or NaN.
 double mean_of_defined(const std::vector<double>& values);
 
+// Reads the cases of a split one by one, and hands each to `score`. Refuses with the faults of all.
+void score_cases(const Dataset& dataset, Split split, const std::vector<std::string>& held_out,
+                 const std::function<Case(const CaseFiles&)>& read,
+                 const std::function<void(const std::string& name, const Case&)>& score);
+
 class Scoreboard {
  public:
   explicit Scoreboard(LabelScheme scheme) : scheme_(std::move(scheme)) {}
@@ -28,6 +33,8 @@ class Scoreboard {
 
   // Each class is averaged over the cases, and then the classes are averaged.
   Evaluation evaluation() const;
+  // Pictures of the best and the worst.
+  Report notable_cases() const;
 
  private:
   struct Scored {

@@ -12,6 +12,7 @@
 namespace ingot::unet {
 namespace {
 
+using segmentation::Case;
 using segmentation::CaseFiles;
 using segmentation::ReadingRules;
 
@@ -71,28 +72,6 @@ void check_same_meaning(const segmentation::Dataset& dataset, const Description&
   }
 }
 
-std::vector<CaseFiles> held_out_cases(const segmentation::Dataset& dataset,
-                                      const Description& description) {
-  if (description.held_out.empty()) {
-    refuse("the model was trained with fold=all, so it held no case out. Leave out --split val");
-  }
-  std::vector<CaseFiles> cases;
-  std::vector<std::string> missing;
-  for (const std::string& name : description.held_out) {
-    const auto found = std::ranges::find(dataset.cases, name, &CaseFiles::name);
-    if (found == dataset.cases.end()) {
-      missing.push_back(name);
-    } else {
-      cases.push_back(*found);
-    }
-  }
-  if (!missing.empty()) {
-    refuse("{}: lacks cases that the run held out: {}. Give the data set that it was trained on",
-           dataset.folder.string(), short_list(missing));
-  }
-  return cases;
-}
-
 }  // namespace
 
 DataCheck UnetFamily::check(const Settings& settings, const fs::path& data) const {
@@ -108,9 +87,9 @@ DataCheck UnetFamily::check(const Settings& settings, const fs::path& data) cons
   return {{}, plan};
 }
 
-std::unique_ptr<Task> UnetFamily::make_task(const Settings& settings, const DataSource& data,
+std::unique_ptr<Task> UnetFamily::make_task(const Settings& settings, const TaskRequest& request,
                                             Runtime& runtime) const {
-  return unet::make_task(settings, data, runtime);
+  return unet::make_task(settings, request, runtime);
 }
 
 Workload UnetFamily::make_workload(const Settings& settings, const WorkloadShape& shape,
@@ -141,39 +120,32 @@ Workload UnetFamily::make_workload(const Settings& settings, const WorkloadShape
 std::vector<PredictionJob> UnetFamily::predict(const Model& model, const Settings& settings,
                                                const PredictionRequest& request,
                                                Runtime& runtime) const {
+  request.clicks.refuse_any();
   const auto predictor = std::make_shared<const Predictor>(model, settings, runtime);
   const auto rules = reading_rules(settings, predictor->description());
-  return mask_jobs(request, rules,
-                   [predictor](const Volume& image) { return predictor->segment(image); });
+  return mask_jobs(request, rules, [predictor](const std::string& /*name*/, const Case& scan) {
+    return predictor->segment(scan.image);
+  });
 }
 
 Evaluation UnetFamily::evaluate(const Model& model, const Settings& settings, const fs::path& data,
                                 Split split, Runtime& runtime) const {
   const segmentation::Dataset dataset = segmentation::open_dataset(data);
-  for (const std::string& problem : dataset.problems)
-    warn(problem);  // the cases that are whole are still scored
-  if (dataset.cases.empty()) refuse_problems(data, dataset.problems);
   const Predictor predictor(model, settings, runtime);
   const Description& description = predictor.description();
   check_same_meaning(dataset, description);
 
   const ReadingRules rules = reading_rules(settings, description);
-  const std::vector<CaseFiles> cases =
-      split == Split::all ? dataset.cases : held_out_cases(dataset, description);
   segmentation::Scoreboard scores(description.scheme);
-  std::vector<std::string> problems;
-  Progress progress("scoring case", std::ssize(cases));
-  for (const CaseFiles& files : cases) {
-    attempt(problems, [&] {
-      const segmentation::Case scan = read_case(files, rules, description.scheme);
-      std::ranges::for_each(scan.warnings, warn);
-      if (!problems.empty()) return;  // there will be no score, so the rest are only checked
-      scores.add(files.name, scan,
-                 about(files.images[0], [&] { return predictor.segment(scan.image); }));
-    });
-    progress.advance();
-  }
-  refuse_problems(data, problems);
+  const auto read = [&](const CaseFiles& files) {
+    Case scan = read_case(files, rules, description.scheme);
+    std::ranges::for_each(scan.warnings, warn);
+    return scan;
+  };
+  score_cases(dataset, split, description.held_out, read,
+              [&](const std::string& name, const Case& scan) {
+                scores.add(name, scan, predictor.segment(scan.image));
+              });
   return scores.evaluation();
 }
 

@@ -8,7 +8,7 @@ namespace ingot::unet {
 class UnetFamily final : public Family {
  public:
   DataCheck check(const Settings& settings, const fs::path& data) const override;
-  std::unique_ptr<Task> make_task(const Settings& settings, const DataSource& data,
+  std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
                                   Runtime& runtime) const override;
   Workload make_workload(const Settings& settings, const WorkloadShape& shape,
                          Runtime& runtime) const override;

@@ -83,14 +83,12 @@ std::string digest_of(const Case& scan) {
       .hex();
 }
 
-int case_threads() { return std::min(cpu::usable_cores(), 8); }
-
 Survey survey(const Dataset& dataset, const segmentation::ReadingRules& rules) {
   const size_t count = dataset.cases.size();
   Survey result{std::vector<CaseFingerprint>(count), dataset.problems};
   std::vector<std::string> faults(count);
   Progress progress("reading case", int64_t(count));
-  cpu::ThreadPool(case_threads()).for_each(int64_t(count), [&](int64_t i) {
+  cpu::ThreadPool(segmentation::case_threads()).for_each(int64_t(count), [&](int64_t i) {
     try {
       const Case scan = read_case(dataset.cases[i], rules, dataset.scheme);
       std::ranges::for_each(scan.warnings, warn);

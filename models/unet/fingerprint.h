@@ -28,7 +28,4 @@ Survey survey(const segmentation::Dataset& dataset, const segmentation::ReadingR
 // Of all that preprocessing reads.
 std::string digest_of(const segmentation::Case& scan);
 
-// How many cases are read or preprocessed at once. Each holds a few copies of its volume.
-int case_threads();
-
 }  // namespace ingot::unet

@@ -43,8 +43,8 @@ class UnetTask final : public Task {
   Optimizer& optimizer() override { return trainer_.optimizer; }
   int64_t total_steps() const override { return options_.steps; }
   int64_t steps_per_epoch() const override { return options_.steps_per_epoch; }
-  void prepare_batch() override { batch_->run(); }
-  void train_step() override { trainer_.step->run(); }
+  void prepare_batch(const StepPart& /*part*/) override { batch_->run(); }
+  void train_step(const StepPart& /*part*/) override { trainer_.step->run(); }
 
   // Upstream's pseudo-Dice: from counts pooled over random patches of the held-out cases.
   Json end_epoch(int64_t steps_done) override {
@@ -86,11 +86,7 @@ class UnetTask final : public Task {
     return result;
   }
   void restore(const Model& checkpoint) override {
-    if (checkpoint.training_state.at("data_digest") != data_digest_) {
-      refuse(
-          "it was trained on other data, or another split of it. Give the same --data, or start a "
-          "new run");
-    }
+    check_same_data(checkpoint, data_digest_);
     trainer_.store.load(checkpoint.weights);
   }
 
@@ -141,18 +137,18 @@ TrainingOptions::TrainingOptions(const Settings& settings)
   static_cast<void>(PredictionOptions(settings));  // or a bad one would show only after training
 }
 
-std::unique_ptr<Task> make_task(const Settings& settings, const DataSource& source,
+std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
                                 Runtime& runtime) {
   const TrainingOptions options(settings);
-  const PlannedData data = plan_data(settings, source.folder);
-  refuse_problems(source.folder, data.problems);
+  const PlannedData data = plan_data(settings, request.data);
+  refuse_problems(request.data, data.problems);
   const Mirroring mirroring(settings, data.description);
   warn_of_unpaired_sides(mirroring, data.description.scheme);
   const Plan& plan = data.description.plan;
   note("cases: {} to train on, {} held out; batches of {} patches of {} at {:.3g} mm; {} stages",
        data.fold.training.size(), data.description.held_out.size(), plan.batch,
        fmt::join(plan.patch, "x"), fmt::join(plan.preprocessing.spacing, "x"), plan.stages.size());
-  return std::make_unique<UnetTask>(options, data, mirroring, source.cache, runtime);
+  return std::make_unique<UnetTask>(options, data, mirroring, request.cache, runtime);
 }
 
 }  // namespace ingot::unet

@@ -19,7 +19,7 @@ struct TrainingOptions {
   explicit TrainingOptions(const Settings& settings);
 };
 
-std::unique_ptr<Task> make_task(const Settings& settings, const DataSource& source,
+std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
                                 Runtime& runtime);
 
 }  // namespace ingot::unet

@@ -14,13 +14,6 @@ namespace {
 // Raise it whenever `preprocess` would give another result.
 constexpr std::string_view kCacheVersion = "unet-1";
 
-std::optional<int> fold_index(const Settings& settings) {
-  const Json& fold = settings.raw("fold");
-  if (fold.is_string() && same_name(fold.get<std::string>(), "all")) return std::nullopt;
-  if (!fold.is_number()) settings.reject("fold", "a number from 0 up, or all");
-  return int(settings.integer("fold", 0, 9999));
-}
-
 // Warns of the cases that have another.
 std::string usual_orientation(const PlannedData& data) {
   std::map<std::string, std::vector<std::string>> cases_by_orientation;
@@ -146,7 +139,7 @@ std::string PlannedData::digest() const {
 
 PlannedData plan_data(const Settings& settings, const fs::path& folder) {
   const PlanRequest request = PlanRequest::from(settings);
-  const std::optional<int> fold = fold_index(settings);
+  const std::optional<int> fold = segmentation::fold_index(settings);
   segmentation::Dataset dataset = segmentation::open_dataset(folder);
   const auto rules = segmentation::ReadingRules::from(settings, int(dataset.channel_names.size()));
   auto [fingerprints, problems] = survey(dataset, rules);
@@ -181,7 +174,7 @@ StoredData store_data(const PlannedData& data, const fs::path& cache, Device& de
   }
   StoredData stored{PatchStore(device, data.rules.channels, data.used_voxels), {}, {}};
   CaseCache cases(data, cache);
-  cpu::ThreadPool pool(case_threads());
+  cpu::ThreadPool pool(segmentation::case_threads());
   Progress progress("preparing case", std::ssize(data.used_cases));
   for (size_t first = 0; first < data.used_cases.size(); first += pool.size()) {
     std::vector<TrainingVolume> volumes(

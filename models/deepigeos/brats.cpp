@@ -1,0 +1,146 @@
+#include "models/deepigeos/brats.h"
+
+#include <bit>
+#include <random>
+#include <set>
+
+#include "io/text.h"
+#include "io/volume.h"
+
+namespace ingot::deepigeos {
+namespace {
+
+const std::string kMask = "seg";
+
+// What follows the last underscore or hyphen of a volume's name: a modality, "seg" or nothing.
+std::optional<std::string> kind_of(const fs::path& file) {
+  const std::optional<VolumeName> name = split_volume_name(file);
+  if (!name) return std::nullopt;
+  const std::string suffix = name->stem.substr(name->stem.find_last_of("_-") + 1);
+  return same_name(suffix, kMask) ? kMask : brats_modality(suffix);
+}
+
+std::multiset<std::string> kinds_in(const fs::path& folder) {
+  std::multiset<std::string> kinds;
+  for (const fs::path& file : visible_entries(folder)) {
+    if (const auto kind = kind_of(file)) kinds.insert(*kind);
+  }
+  return kinds;
+}
+
+// What CPython's random.seed does to the Mersenne Twister, as a seed sequence.
+struct PythonSeed {
+  using result_type = uint32_t;
+  uint32_t key;
+
+  void generate(uint32_t* state, const uint32_t* end) const {
+    const auto count = uint32_t(end - state);
+    const auto mixed = [&](uint32_t i) { return state[i - 1] ^ (state[i - 1] >> 30); };
+    state[0] = 19650218;
+    for (uint32_t i = 1; i < count; ++i) state[i] = 1812433253 * mixed(i) + i;
+    for (uint32_t round = 0; round < 2 * count - 1; ++round) {
+      const uint32_t i = round % (count - 1) + 1;
+      state[i] = round < count ? (state[i] ^ (mixed(i) * 1664525)) + key
+                               : (state[i] ^ (mixed(i) * 1566083941)) - i;
+      if (i == count - 1) state[0] = state[i];
+    }
+    state[0] = 0x80000000;
+  }
+};
+
+void python_shuffle(std::vector<std::string>& names, uint32_t seed) {
+  PythonSeed sequence{seed};
+  std::mt19937 generator(sequence);
+  for (size_t i = names.size(); i-- > 1;) {
+    size_t other = i + 1;
+    while (other > i) other = generator() >> (32 - std::bit_width(i + 1));
+    std::swap(names[i], names[other]);
+  }
+}
+
+}  // namespace
+
+const std::vector<std::string>& brats_modalities() {
+  static const std::vector<std::string> names{"flair", "t1", "t1ce", "t2"};
+  return names;
+}
+
+std::optional<std::string> brats_modality(const std::string& name) {
+  // As BraTS 2023 and the Decathlon spell them.
+  constexpr std::array kOtherNames{std::array{"t2f", "flair"}, std::array{"t1n", "t1w"},
+                                   std::array{"t1c", "t1gd"}, std::array{"t2w", "t2w"}};
+  for (size_t i = 0; i < kOtherNames.size(); ++i) {
+    const auto is_it = [&](std::string_view known) { return same_name(name, known); };
+    if (is_it(brats_modalities()[i]) || std::ranges::any_of(kOtherNames[i], is_it))
+      return brats_modalities()[i];
+  }
+  return std::nullopt;
+}
+
+bool is_brats_case(const fs::path& folder) {
+  const std::multiset<std::string> kinds = kinds_in(folder);
+  return kinds.size() > 1 && std::ranges::adjacent_find(kinds) == kinds.end();
+}
+
+std::vector<fs::path> brats_cases_in(const fs::path& folder) {
+  std::vector<fs::path> folders = visible_entries(folder);
+  std::erase_if(folders, [](const fs::path& entry) { return !fs::is_directory(entry); });
+  // A folder among cases is a case too, and so is reported if its files are missing.
+  if (std::ranges::all_of(folders, [](auto& entry) { return kinds_in(entry).empty(); })) return {};
+  return folders;
+}
+
+fs::path brats_file(const fs::path& case_folder, const std::string& kind) {
+  std::vector<fs::path> files = visible_entries(case_folder);
+  std::erase_if(files, [&](const fs::path& file) { return kind_of(file) != kind; });
+  if (files.empty()) {
+    refuse("{}: has no file such as {}_{}.nii.gz. Add it, or move the folder away",
+           case_folder.string(), case_folder.filename().string(), kind);
+  }
+  if (files.size() > 1) {
+    refuse("{}: holds both {} and {}. Keep one case in each folder, and one file of each kind",
+           case_folder.string(), files[0].filename().string(), files[1].filename().string());
+  }
+  return files[0];
+}
+
+segmentation::Dataset open_brats(const fs::path& folder, const std::string& modality) {
+  const Json labels{
+      {"background", 0}, {"necrosis", 1}, {"oedema", 2}, {"label 3", 3}, {"label 4", 4}};
+  segmentation::Dataset dataset{
+      folder, {modality}, segmentation::LabelScheme::parse(labels, nullptr)};
+  const fs::path training = find_child(folder, "train");
+  for (const fs::path& entry : brats_cases_in(fs::is_directory(training) ? training : folder)) {
+    attempt(dataset.problems, [&] {
+      const fs::path image = brats_file(entry, modality);
+      dataset.cases.push_back({as_utf8(entry.filename()), {image}, brats_file(entry, kMask)});
+    });
+  }
+  if (dataset.cases.empty() && dataset.problems.empty()) {
+    refuse(
+        "{}: holds neither a dataset.json nor BraTS cases such as train/a/a_flair.nii.gz and "
+        "train/a/a_seg.nii.gz. Give the folder that does",
+        folder.string());
+  }
+  std::ranges::sort(dataset.cases, {}, &segmentation::CaseFiles::name);
+  return dataset;
+}
+
+std::vector<segmentation::Fold> upstream_folds(const std::vector<std::string>& sorted_names) {
+  std::vector<std::string> names = sorted_names;
+  python_shuffle(names, 1111);
+  std::vector<segmentation::Fold> folds;
+  for (size_t fifth = 5; fifth > 0; --fifth) {
+    segmentation::Fold fold;
+    for (size_t i = 0; i < names.size(); ++i) {
+      const bool held_out = i >= names.size() * (fifth - 1) / 5 && i < names.size() * fifth / 5;
+      (held_out ? fold.validation : fold.training).push_back(names[i]);
+    }
+    std::ranges::sort(fold.training);
+    std::ranges::sort(fold.validation);
+    if (!fold.validation.empty()) folds.push_back(std::move(fold));
+  }
+  return folds;
+}
+
+}  // namespace ingot::deepigeos

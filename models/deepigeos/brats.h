@@ -1,0 +1,28 @@
+// BraTS's layout: a folder for each case, with a file for each modality and one for the mask.
+#pragma once
+
+#include "models/segmentation/folds.h"
+
+namespace ingot::deepigeos {
+
+// In 2021's spelling. 2023's (t2f, t1n, t1c, t2w) is read too.
+const std::vector<std::string>& brats_modalities();
+// Which of those a channel's name means, if any.
+std::optional<std::string> brats_modality(const std::string& name);
+
+// Whether it has a file for more than one of the modalities and the mask, and only one for each.
+bool is_brats_case(const fs::path& folder);
+// The folders in `folder`, if any of them holds a modality or a mask.
+std::vector<fs::path> brats_cases_in(const fs::path& folder);
+
+// The file in a case's folder that ends in this modality, or in "seg". Refuses none, and several.
+fs::path brats_file(const fs::path& case_folder, const std::string& kind);
+
+// With that one modality as its channel. Opens no volume.
+segmentation::Dataset open_brats(const fs::path& folder, const std::string& modality);
+
+// Upstream's split as fold 0: Python's shuffle with the seed 1111, with the last fifth held out.
+// Each later fold holds out the fifth before.
+std::vector<segmentation::Fold> upstream_folds(const std::vector<std::string>& sorted_names);
+
+}  // namespace ingot::deepigeos

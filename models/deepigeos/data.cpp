@@ -1,0 +1,127 @@
+#include "models/deepigeos/data.h"
+
+#include "io/console.h"
+#include "io/digest.h"
+#include "io/text.h"
+#include "kernels/cpu/thread_pool.h"
+#include "models/deepigeos/brats.h"
+
+namespace ingot::deepigeos {
+namespace {
+
+using segmentation::CaseFiles;
+
+// The case as it trains, as it validates, or both.
+std::vector<PreparedCase> prepare(const LabelledData& data, const CaseFiles& files, double spacing,
+                                  const segmentation::Fold& fold, const auto& admit) {
+  segmentation::Case scan = data.read(files);
+  const Sample whole = about(data.image_of(files), [&] {
+    const NetworkGrid grid(scan.image.geometry(), spacing);
+    admit(grid.size());
+    return resampled(scan, grid);
+  });
+  const segmentation::Case grids{scan.source, {scan.image.header}};
+  std::vector<PreparedCase> uses;
+  if (std::ranges::binary_search(fold.training, files.name))
+    uses.push_back({&files, false, cropped(whole), grids});
+  if (std::ranges::binary_search(fold.validation, files.name))
+    uses.push_back({&files, true, whole, grids});
+  return uses;
+}
+
+void add_to(Digest& digest, const PreparedCase& prepared) {
+  const auto bytes = [](const auto& values) { return std::as_bytes(std::span(values)); };
+  const auto& [size, image, labels] = prepared.sample;
+  digest.add(prepared.files->name).add(prepared.held_out ? "held out" : "trained on");
+  digest.add(bytes(size)).add(bytes(image)).add(bytes(labels));
+}
+
+}  // namespace
+
+bool same_channel(const std::string& a, const std::string& b) {
+  return same_name(brats_modality(a).value_or(a), brats_modality(b).value_or(b));
+}
+
+int chosen_channel(const Settings& settings, const std::vector<std::string>& names,
+                   const std::string& usual) {
+  const std::string key = "data.channel";
+  if (settings.raw(key).is_number()) return int(settings.integer(key, 0, std::ssize(names) - 1));
+  const std::string wanted = settings.is_auto(key) ? usual : settings.text(key);
+  const auto is_wanted = [&](const std::string& name) { return same_channel(name, wanted); };
+  if (std::ranges::count_if(names, is_wanted) == 1)
+    return int(std::ranges::find_if(names, is_wanted) - names.begin());
+  if (settings.is_auto(key) && names.size() == 1) return 0;
+  settings.reject(
+      key, fmt::format("the name of one channel ({}), or its number from 0", short_list(names)));
+}
+
+LabelledData::LabelledData(const Settings& settings, const fs::path& folder,
+                           const std::string& usual_channel) {
+  if (!fs::is_directory(folder) || fs::exists(find_child(folder, "dataset.json")) ||
+      fs::exists(find_child(folder, "imagesTr"))) {
+    dataset = segmentation::open_dataset(folder);
+    default_folds = segmentation::default_folds;
+    channel = chosen_channel(settings, dataset.channel_names, usual_channel);
+  } else {
+    const std::vector<std::string>& modalities = brats_modalities();
+    dataset = open_brats(folder, modalities[chosen_channel(settings, modalities, usual_channel)]);
+    default_folds = upstream_folds;
+  }
+  if (dataset.scheme.targets.ignored_label >= 0) {
+    refuse("{}: has an ignore label, and DeepIGeoS needs every voxel labelled. Use the unet recipe",
+           folder.string());
+  }
+  rules = segmentation::ReadingRules::from(settings, int(dataset.channel_names.size()));
+}
+
+segmentation::Case LabelledData::read(const CaseFiles& files) const {
+  segmentation::Case scan = read_case(files, rules, dataset.scheme);
+  std::ranges::for_each(scan.warnings, warn);
+  about(image_of(files), [&] { reduce_to_channel(scan, channel); });
+  return scan;
+}
+
+const fs::path& LabelledData::image_of(const CaseFiles& files) const {
+  return files.images[std::ssize(files.images) == rules.channels ? channel : 0];
+}
+
+TrainingData prepare_cases(const LabelledData& data, const Settings& settings, double spacing,
+                           const std::function<void(const Index3&)>& admit,
+                           const std::function<void(PreparedCase)>& take) {
+  const std::optional<int> index = segmentation::fold_index(settings);
+  TrainingData result{data.dataset.problems};
+  segmentation::Fold fold;
+  // A case with a missing file would be reported again, as one that the splits list in vain.
+  if (result.problems.empty())
+    attempt(result.problems, [&] { fold = choose_fold(data.dataset, index, data.default_folds); });
+  if (!index) fold.validation.clear();
+  result.held_out = fold.validation;
+
+  Digest digest;
+  bool any_foreground = false;
+  cpu::ThreadPool pool(segmentation::case_threads());
+  Progress progress("reading case", std::ssize(data.dataset.cases));
+  for (std::span rest = data.dataset.cases; !rest.empty();) {
+    const auto group = rest.first(std::min<size_t>(pool.size(), rest.size()));
+    rest = rest.subspan(group.size());
+    std::vector<std::vector<PreparedCase>> uses(group.size());
+    std::vector<std::vector<std::string>> faults(group.size());
+    pool.for_each(std::ssize(group), [&](int64_t i) {
+      attempt(faults[i], [&] { uses[i] = prepare(data, group[i], spacing, fold, admit); });
+      progress.advance();
+    });
+    for (size_t i = 0; i < group.size(); ++i) {
+      std::ranges::move(faults[i], std::back_inserter(result.problems));
+      for (PreparedCase& use : uses[i]) {
+        add_to(digest, use);
+        any_foreground |= !use.held_out && std::ranges::any_of(use.sample.labels, std::identity());
+        take(std::move(use));
+      }
+    }
+  }
+  if (result.problems.empty() && !any_foreground) warn("every training case has an empty mask");
+  result.digest = digest.hex();
+  return result;
+}
+
+}  // namespace ingot::deepigeos

@@ -1,0 +1,47 @@
+// A labelled data set in either layout, and the one channel of it that the networks read.
+#pragma once
+
+#include "models/deepigeos/preprocess.h"
+#include "models/segmentation/folds.h"
+
+namespace ingot::deepigeos {
+
+bool same_channel(const std::string& a, const std::string& b);
+
+// `data.channel`, by name or number. With auto it is the one named `usual`, or else the only one.
+int chosen_channel(const Settings& settings, const std::vector<std::string>& names,
+                   const std::string& usual);
+
+struct LabelledData {
+  LabelledData(const Settings& settings, const fs::path& folder, const std::string& usual_channel);
+
+  // With that channel alone, and its labels merged. Shows its warnings.
+  segmentation::Case read(const segmentation::CaseFiles& files) const;
+  const fs::path& image_of(const segmentation::CaseFiles& files) const;
+
+  segmentation::Dataset dataset;
+  segmentation::FoldMaker default_folds;
+  segmentation::ReadingRules rules{};
+  int channel = 0;
+};
+
+struct PreparedCase {
+  const segmentation::CaseFiles* files;
+  bool held_out;
+  Sample sample;            // cropped, unless it is held out
+  segmentation::Case scan;  // only its grids, to put a mask back on
+};
+
+struct TrainingData {
+  std::vector<std::string> problems;
+  std::vector<std::string> held_out = {};
+  std::string digest = {};  // changes with anything in the data that changes training
+};
+
+// Reads each case of the fold once, and gives those that are sound to `take`, in the order of their
+// names. `admit` may refuse a case by its size, before it is resampled, on any thread.
+TrainingData prepare_cases(const LabelledData& data, const Settings& settings, double spacing,
+                           const std::function<void(const Index3&)>& admit,
+                           const std::function<void(PreparedCase)>& take);
+
+}  // namespace ingot::deepigeos

@@ -1,0 +1,39 @@
+// DeepIGeoS. The setting `family` tells P-Net from R-Net.
+#pragma once
+
+#include "models/deepigeos/inference.h"
+#include "models/deepigeos/task.h"
+#include "models/deepigeos/upstream_config.h"
+#include "models/deepigeos/workload.h"
+
+namespace ingot::deepigeos {
+
+class DeepIgeosFamily final : public Family {
+ public:
+  std::optional<Configuration> translate(const Json& tree,
+                                         const std::string& source) const override {
+    return from_upstream(tree, source);
+  }
+  DataCheck check(const Settings& settings, const fs::path& data) const override {
+    return check_data(settings, data);
+  }
+  std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
+                                  Runtime& runtime) const override {
+    return deepigeos::make_task(settings, request, runtime);
+  }
+  Workload make_workload(const Settings& settings, const WorkloadShape& shape,
+                         Runtime& runtime) const override {
+    return random_workload(settings, shape, runtime);
+  }
+  std::vector<PredictionJob> predict(const Model& model, const Settings& settings,
+                                     const PredictionRequest& request,
+                                     Runtime& runtime) const override {
+    return prediction_jobs(model, settings, request, runtime);
+  }
+  Evaluation evaluate(const Model& model, const Settings& settings, const fs::path& data,
+                      Split split, Runtime& runtime) const override {
+    return evaluate_model(model, settings, data, split, runtime);
+  }
+};
+
+}  // namespace ingot::deepigeos

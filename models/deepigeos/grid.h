@@ -1,0 +1,45 @@
+// The grid that the networks see: a scan's axes in the nearest RAS order, resampled to cubic
+// voxels. Its array axes are upstream's (X, Y, Z), so Z is the fastest.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "io/geometry.h"
+
+namespace ingot::deepigeos {
+
+class NetworkGrid {
+ public:
+  // Refuses a grid with more voxels than any volume may have.
+  NetworkGrid(const Geometry& source, double spacing);
+
+  const Index3& size() const { return size_; }
+
+  // From the source's grid. Voxels that lie past its edge are 0.
+  std::vector<float> trilinear(std::span<const float> image) const;
+  std::vector<int16_t> nearest(std::span<const int16_t> labels) const;
+  Index3 voxel_at(const Vector3& source_index) const;
+
+  std::vector<uint16_t> on_source(std::span<const int16_t> mask) const;
+
+ private:
+  struct Axis {
+    int source_axis;
+    bool reversed;
+    double step;  // in source voxels
+  };
+  struct Taps {
+    bool inside;
+    std::array<int64_t, 2> offsets;
+    float upper_weight;
+  };
+
+  std::array<std::vector<Taps>, 3> taps(bool interpolate) const;
+  int place_along(int axis, double source_index) const;
+
+  Index3 source_size_, size_{};
+  std::array<Axis, 3> axes_{};
+};
+
+}  // namespace ingot::deepigeos

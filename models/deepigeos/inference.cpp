@@ -1,0 +1,165 @@
+#include "models/deepigeos/inference.h"
+
+#include "engine/ops/masks.h"
+#include "io/console.h"
+#include "models/deepigeos/brats.h"
+#include "models/deepigeos/data.h"
+#include "models/deepigeos/predictor.h"
+#include "models/deepigeos/scores.h"
+#include "models/deepigeos/user_clicks.h"
+#include "models/optimizer_settings.h"
+#include "models/segmentation/mask_jobs.h"
+#include "models/segmentation/scoring.h"
+
+namespace ingot::deepigeos {
+namespace {
+
+using segmentation::Case;
+
+// The channel that training chose is known by its name, since its number may differ in other data.
+Settings without_trained_channel(Settings settings, const Model& model) {
+  const Json::json_pointer key("/data/channel");
+  if (model.settings.contains(key) && model.settings[key] == settings.raw("data.channel"))
+    settings.override_with({{"data.channel", "auto"}}, "the model");
+  return settings;
+}
+
+// A BraTS case's folder, or a folder of those, stands for the files of one modality.
+std::vector<fs::path> scans_among(const std::vector<fs::path>& inputs, const std::string& channel) {
+  const std::optional<std::string> modality = brats_modality(channel);
+  std::vector<fs::path> scans;
+  for (const fs::path& input : inputs) {
+    std::vector<fs::path> cases;
+    if (modality && fs::is_directory(input))
+      cases = is_brats_case(input) ? std::vector{input} : brats_cases_in(input);
+    for (const fs::path& folder : cases) scans.push_back(brats_file(folder, *modality));
+    if (cases.empty()) scans.push_back(input);
+  }
+  return scans;
+}
+
+HostTensor score(const std::vector<uint16_t>& mask, const Case& scan, Runtime& runtime) {
+  const auto& [size, spacing, origin, axes] = scan.image.geometry();
+  const Shape shape = ops::labels_type(1, size).shape;
+  Graph graph;
+  const Value predicted =
+      graph.constant(HostTensor::of(std::vector<int16_t>(mask.begin(), mask.end()), shape));
+  const Value labelled = graph.constant(HostTensor::of(scan.labels, shape));
+  const ops::ScoreMask scoring{{float(spacing[0]), float(spacing[1]), float(spacing[2])}};
+  const Variable scores = graph.output(emit(scoring, predicted, labelled));
+  const std::vector<Program> programs = Program::untuned({graph}, runtime);
+  programs.front().run();
+  return scores.download();
+}
+
+class Scorer {
+ public:
+  Scorer(Predictor& predictor, const Settings& settings, Runtime& runtime)
+      : predictor_(predictor),
+        runtime_(runtime),
+        refines_(predictor.description().pnet_width),
+        rule_(is_rnet(settings) ? click_rule(settings) : kernels::ClickRule{}),
+        seed_(seed_of(settings)) {}
+
+  void add(const std::string& name, const Case& scan) {
+    const NetworkGrid grid = predictor_.grid_of(scan);
+    const Sample sample = resampled(scan, grid);
+    const auto scored = [&](const HostTensor& mask, ScoreSums& sums) {
+      const HostTensor scores = score(grid.on_source(mask.values<int16_t>()), scan, runtime_);
+      sums.add(scores);
+      return ScoreSums(scores);
+    };
+    const Masks masks = predictor_.segment_with_simulated_clicks(name, sample, rule_, seed_);
+    Json row{{"name", name}};
+    row.update(scored(masks.last, last_).means());
+    if (refines_) {
+      const Masks alone = predictor_.segment(sample, std::vector<uint8_t>(2 * sample.image.size()));
+      row["pnet_dice"] = scored(masks.proposal, proposal_).dice();
+      row["dice_without_clicks"] = scored(alone.last, without_clicks_).dice();
+    }
+    cases_.push_back(std::move(row));
+    pictures_.add(name, scan, grid.on_source(masks.last.values<int16_t>()));
+  }
+
+  Evaluation evaluation() const {
+    Evaluation result{last_.means(), {}};
+    std::vector<Bar> bars{bar(refines_ ? "R-Net, with simulated clicks" : "P-Net", last_)};
+    if (refines_) {
+      result.figures["pnet_dice"] = proposal_.dice();
+      result.figures["dice_without_clicks"] = without_clicks_.dice();
+      bars.push_back(bar("R-Net, with no clicks", without_clicks_));
+      bars.push_back(bar("P-Net", proposal_));
+    }
+    result.figures["undefined_cases"] = last_.undefined();
+    result.figures["cases"] = cases_;
+    result.report.heading("Dice");
+    result.report.bars(bars);
+    result.report.append(pictures_.notable_cases());
+    return result;
+  }
+
+ private:
+  static Bar bar(const std::string& name, const ScoreSums& sums) {
+    const Json means = sums.means();
+    const double assd = means["assd"];
+    return {name, class_colour(0), sums.dice(),
+            std::isnan(assd)
+                ? "no case has both a label and a prediction"
+                : fmt::format("IoU {:.3f}, ASSD {:.3g} mm", double(means["iou"]), assd)};
+  }
+
+  Predictor& predictor_;
+  Runtime& runtime_;
+  bool refines_;
+  kernels::ClickRule rule_;
+  uint64_t seed_;
+  ScoreSums last_, proposal_, without_clicks_;
+  Json cases_ = Json::array();
+  segmentation::Scoreboard pictures_{
+      segmentation::LabelScheme::parse({{"background", 0}, {"foreground", 1}}, nullptr)};
+};
+
+}  // namespace
+
+std::vector<PredictionJob> prediction_jobs(const Model& model, const Settings& settings,
+                                           PredictionRequest request, Runtime& runtime) {
+  const auto predictor = std::make_shared<Predictor>(model, runtime);
+  const Description& description = predictor->description();
+  if (!description.pnet_width) request.clicks.refuse_any();
+  const int channel = chosen_channel(without_trained_channel(settings, model),
+                                     description.channel_names, description.channel_name());
+  auto rules = segmentation::ReadingRules::from(settings, int(description.channel_names.size()));
+  rules.lone_channel = channel;
+  request.inputs = scans_among(request.inputs, description.channel_names[channel]);
+
+  const auto segment = [predictor, channel, files = request.clicks](const std::string& name,
+                                                                    Case& scan) {
+    reduce_to_channel(scan, channel);
+    const NetworkGrid grid = predictor->grid_of(scan);
+    const std::vector<uint8_t> clicks = predictor->description().pnet_width
+                                            ? user_clicks(files, name, scan, grid)
+                                            : std::vector<uint8_t>();
+    return grid.on_source(predictor->segment(resampled(scan, grid), clicks).last.values<int16_t>());
+  };
+  std::vector<PredictionJob> jobs = mask_jobs(request, rules, segment);
+  std::vector<std::string> names;
+  std::ranges::transform(jobs, std::back_inserter(names), &PredictionJob::name);
+  check_click_files(request.clicks, names);
+  return jobs;
+}
+
+Evaluation evaluate_model(const Model& model, const Settings& settings, const fs::path& folder,
+                          Split split, Runtime& runtime) {
+  Predictor predictor(model, runtime);
+  const Description& description = predictor.description();
+  const LabelledData data(without_trained_channel(settings, model), folder,
+                          description.channel_name());
+  Scorer scorer(predictor, settings, runtime);
+  segmentation::score_cases(
+      data.dataset, split, description.held_out,
+      [&](const segmentation::CaseFiles& files) { return data.read(files); },
+      [&](const std::string& name, const Case& scan) { scorer.add(name, scan); });
+  return scorer.evaluation();
+}
+
+}  // namespace ingot::deepigeos

@@ -1,0 +1,14 @@
+// Predicting and scoring with a trained P-Net or R-Net.
+#pragma once
+
+#include "models/family.h"
+
+namespace ingot::deepigeos {
+
+std::vector<PredictionJob> prediction_jobs(const Model& model, const Settings& settings,
+                                           PredictionRequest request, Runtime& runtime);
+// On each source's own grid. An R-Net gets simulated clicks, and is also scored without any.
+Evaluation evaluate_model(const Model& model, const Settings& settings, const fs::path& folder,
+                          Split split, Runtime& runtime);
+
+}  // namespace ingot::deepigeos

@@ -1,0 +1,50 @@
+#include "models/deepigeos/predictor.h"
+
+#include "engine/ops/clicks.h"
+#include "engine/ops/masks.h"
+
+namespace ingot::deepigeos {
+
+Predictor::Predictor(const Model& model, Runtime& runtime)
+    : runtime_(runtime),
+      description_(blaming(model, [&] { return Description::from_json(model.description); })),
+      cascade_({description_.width}, description_.pnet_width, runtime),
+      room_(description_.width, runtime) {
+  blaming(model, [&] { cascade_.load(model.weights); });
+}
+
+NetworkGrid Predictor::grid_of(const segmentation::Case& scan) const {
+  const NetworkGrid grid(scan.image.geometry(), description_.spacing);
+  room_.check(grid.size());
+  return grid;
+}
+
+Masks Predictor::segment(const Sample& sample, const std::vector<uint8_t>& clicks) {
+  return run({}, sample, [&](Graph& graph, const StoredCase& /*stored*/) {
+    return [&](Value /*proposal*/) {
+      return graph.constant(HostTensor::of(clicks, ops::clicks_type(sample.size).shape));
+    };
+  });
+}
+
+Masks Predictor::segment_with_simulated_clicks(const std::string& name, const Sample& labelled,
+                                               const kernels::ClickRule& rule, uint64_t seed) {
+  return run(name, labelled, [&](Graph& graph, const StoredCase& stored) {
+    return simulated_clicks(rule, graph.read(stored.labels), fixed_key(seed, stored, graph));
+  });
+}
+
+Masks Predictor::run(const std::string& name, const Sample& sample, const ClickerOf& clicker_of) {
+  return room_.fit(sample.size, [&] {
+    const StoredCase stored(name, sample, *runtime_.device);
+    Graph graph;
+    const NetworkInput input = cascade_.input(graph.read(stored.image), clicker_of(graph, stored));
+    const Variable mask = graph.output(emit(ops::ArgMax{}, cascade_.logits(input.channels)));
+    const Variable proposal = input.proposal ? graph.output(input.proposal) : Variable();
+    const std::vector<Program> programs = Program::untuned({graph}, runtime_);
+    programs.front().run();
+    return Masks{mask.download(), proposal ? proposal.download() : HostTensor()};
+  });
+}
+
+}  // namespace ingot::deepigeos

@@ -1,0 +1,42 @@
+// A trained P-Net or R-Net, run on one whole volume at a time.
+#pragma once
+
+#include "models/deepigeos/room.h"
+#include "models/deepigeos/trainer.h"
+#include "models/model.h"
+
+namespace ingot::deepigeos {
+
+// On the network's grid.
+struct Masks {
+  HostTensor last;
+  HostTensor proposal = {};  // only from an R-Net
+};
+
+class Predictor {
+ public:
+  Predictor(const Model& model, Runtime& runtime);
+
+  const Description& description() const { return description_; }
+  // Refuses a scan that is plainly too large.
+  NetworkGrid grid_of(const segmentation::Case& scan) const;
+
+  // `clicks` is 1 at each click, as [2, size]: the foreground's, and then the background's. A P-Net
+  // takes none.
+  Masks segment(const Sample& sample, const std::vector<uint8_t>& clicks);
+  // With the clicks that validation makes for a case of this name.
+  Masks segment_with_simulated_clicks(const std::string& name, const Sample& labelled,
+                                      const kernels::ClickRule& rule, uint64_t seed);
+
+ private:
+  using ClickerOf = std::function<Clicker(Graph&, const StoredCase&)>;
+
+  Masks run(const std::string& name, const Sample& sample, const ClickerOf& clicker_of);
+
+  Runtime& runtime_;
+  Description description_;
+  Cascade cascade_;
+  Room room_;
+};
+
+}  // namespace ingot::deepigeos

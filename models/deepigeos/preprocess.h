@@ -1,0 +1,24 @@
+// From a case as it was read to one volume on the network's grid.
+#pragma once
+
+#include "models/deepigeos/grid.h"
+#include "models/segmentation/cases.h"
+
+namespace ingot::deepigeos {
+
+// The image keeps the scan's intensities: it is normalised on the device, after augmentation.
+struct Sample {
+  Index3 size;
+  std::vector<float> image;
+  std::vector<int16_t> labels;  // 0 or 1; empty if the case has none
+};
+
+// Drops the scan's other channels, and merges its labels. Refuses an image that cannot be
+// normalised.
+void reduce_to_channel(segmentation::Case& scan, int channel);
+
+Sample resampled(const segmentation::Case& reduced, const NetworkGrid& grid);
+// To the box around the image's positive voxels.
+Sample cropped(const Sample& sample);
+
+}  // namespace ingot::deepigeos

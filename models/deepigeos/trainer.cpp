@@ -1,0 +1,142 @@
+#include "models/deepigeos/trainer.h"
+
+#include "engine/ops/clicks.h"
+#include "engine/ops/masks.h"
+#include "io/digest.h"
+#include "layers/segmentation_loss.h"
+
+namespace ingot::deepigeos {
+namespace {
+
+TensorType scores_type() { return TensorType::vector(kernels::MaskScore::kCount); }
+
+Index3 largest(const std::vector<StoredCase>& cases) {
+  if (cases.empty()) return {1, 1, 1};
+  return std::ranges::max_element(cases, {}, [](auto& c) { return volume(c.size()); })->size();
+}
+
+Variable view_of(const Variable& buffer, const Index3& size) {
+  TensorType type = buffer.type();
+  std::ranges::copy(size, type.shape.begin() + 1);
+  const Variable view(type);
+  view.place_in(buffer, 0);
+  return view;
+}
+
+}  // namespace
+
+StoredCase::StoredCase(const std::string& name, const Sample& sample, Device& device)
+    : image(device, ops::planes_type(1, 1, sample.size)),
+      labels(device, ops::labels_type(1, sample.size)),
+      darkest(std::ranges::min(sample.image)),
+      stream(int32_t(Digest().add(name).value())) {
+  image.upload_at(0, std::as_bytes(std::span(sample.image)));
+  labels.upload_at(0, std::as_bytes(std::span(sample.labels)));
+}
+
+Value sample_key(uint64_t seed, const StoredCase& stored, Value step) {
+  return emit(ops::MakeKey{seed, stored.stream}, step);
+}
+
+Value fixed_key(uint64_t seed, const StoredCase& stored, Graph& graph) {
+  return sample_key(seed, stored, graph.constant(HostTensor::of<int64_t>({-1})));
+}
+
+Clicker simulated_clicks(const kernels::ClickRule& rule, Value labels, Value key) {
+  return [=](Value proposal) { return emit(ops::SimulateClicks{rule}, proposal, labels, key); };
+}
+
+Trainer::Trainer(Cases cases, const Description& description, const TrainingOptions& options,
+                 const OptimizerOptions& update, Runtime& runtime)
+    : cascade(options.architecture, description.pnet_width, runtime),
+      optimizer(*runtime.device, cascade.store(), update),
+      training_scores(*runtime.device, scores_type()),
+      cases_(std::move(cases)),
+      options_(options),
+      batch_(options.batch(int(cases_.training.size()))),
+      input_(*runtime.device, TensorType::activation(runtime.dtype, 1, largest(cases_.training),
+                                                     cascade.input_channels())),
+      labels_(*runtime.device, ops::labels_type(1, largest(cases_.training))),
+      mask_(*runtime.device, ops::labels_type(1, largest(cases_.validation))),
+      proposal_(*runtime.device, mask_.type()),
+      key_(ops::key_type()),
+      loss_(TensorType::scalar()),
+      scores_(scores_type()) {
+  spacing_.fill(float(description.spacing));
+  std::vector<Graph> graphs;
+  const auto add = [&](Graph graph) {
+    graphs.push_back(std::move(graph));
+    return graphs.size() - 1;
+  };
+  std::map<Index3, size_t> learning_by_size;
+  for (const StoredCase& stored : cases_.training) {
+    drawing_.push_back(add(drawing_graph(stored)));
+    if (!learning_by_size.contains(stored.size()))
+      learning_by_size[stored.size()] = add(learning_graph(stored.size()));
+    learning_.push_back(learning_by_size[stored.size()]);
+  }
+  for (const StoredCase& stored : cases_.validation)
+    validating_.push_back(add(validating_graph(stored)));
+  if (batch_ > 1) add(optimizer.update_with_mean(batch_));
+  programs_ = Program::untuned(std::move(graphs), runtime);
+}
+
+void Trainer::finish_batch() const {
+  if (batch_ > 1) programs_.back().run();
+}
+
+Validated Trainer::validate(int index) const {
+  programs_[validating_[index]].run();
+  return {loss_.download().values<float>()[0], scores_.download()};
+}
+
+HostTensor Trainer::mask(int index, bool proposal) const {
+  return view_of(proposal ? proposal_ : mask_, cases_.validation[index].size()).download();
+}
+
+Graph Trainer::drawing_graph(const StoredCase& stored) {
+  Graph graph;
+  const Value key = sample_key(options_.seed, stored, graph.read(optimizer.step_counter()));
+  const Value matrix = emit(ops::DrawAffine{options_.augmentation}, key);
+  const Value image = emit(ops::Resample{stored.darkest}, graph.read(stored.image), matrix);
+  const Value labels = emit(ops::Resample{0}, graph.read(stored.labels), matrix);
+  const NetworkInput input = cascade.input(image, simulated_clicks(options_.clicks, labels, key));
+  graph.write(input.channels, view_of(input_, stored.size()));
+  graph.write(labels, view_of(labels_, stored.size()));
+  graph.write(key, key_);
+  return graph;
+}
+
+Graph Trainer::learning_graph(const Index3& size) {
+  Graph graph;
+  const Value labels = graph.read(view_of(labels_, size));
+  const Value logits = cascade.logits(graph.read(view_of(input_, size)), graph.read(key_));
+  if (options_.score_training_steps) {
+    const Value scores = emit(ops::ScoreMask{spacing_}, emit(ops::ArgMax{}, logits), labels);
+    graph.write(emit(ops::Add{}, graph.read(training_scores), scores), training_scores);
+  }
+  const Value loss = cross_entropy_loss(logits, labels);
+  if (batch_ > 1) {
+    optimizer.accumulate(loss);
+  } else {
+    optimizer.minimise(loss);
+  }
+  return graph;
+}
+
+Graph Trainer::validating_graph(const StoredCase& stored) {
+  Graph graph;
+  const Value labels = graph.read(stored.labels);
+  const Value key = fixed_key(options_.seed, stored, graph);
+  const NetworkInput input =
+      cascade.input(graph.read(stored.image), simulated_clicks(options_.clicks, labels, key));
+  const Value logits = cascade.logits(input.channels);
+  const Value mask = emit(ops::ArgMax{}, logits);
+  graph.write(cross_entropy_loss(logits, labels), loss_);
+  graph.write(emit(ops::ScoreMask{spacing_}, mask, labels), scores_);
+  graph.write(mask, view_of(mask_, stored.size()));
+  if (input.proposal) graph.write(input.proposal, view_of(proposal_, stored.size()));
+  return graph;
+}
+
+}  // namespace ingot::deepigeos

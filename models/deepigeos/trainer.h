@@ -1,0 +1,72 @@
+// The programs that train and validate on whole volumes that lie on the device.
+#pragma once
+
+#include "engine/program.h"
+#include "models/deepigeos/cascade.h"
+#include "models/deepigeos/description.h"
+#include "models/deepigeos/options.h"
+#include "models/deepigeos/preprocess.h"
+
+namespace ingot::deepigeos {
+
+struct StoredCase {
+  StoredCase(const std::string& name, const Sample& sample, Device& device);
+
+  Index3 size() const { return labels.type().size(); }
+
+  Variable image, labels;
+  float darkest;
+  int32_t stream;  // of random numbers: it depends on the case's name alone
+};
+
+// A case's random draws at a step.
+Value sample_key(uint64_t seed, const StoredCase& stored, Value step);
+// Those that validation and evaluation use, so that a case gets the same clicks each time.
+Value fixed_key(uint64_t seed, const StoredCase& stored, Graph& graph);
+Clicker simulated_clicks(const kernels::ClickRule& rule, Value labels, Value key);
+
+struct Validated {
+  float loss;
+  HostTensor scores;
+};
+
+class Trainer {
+ public:
+  struct Cases {
+    std::vector<StoredCase> training, validation;
+  };
+
+  // All allocation and planning happens here, and none in a step.
+  Trainer(Cases cases, const Description& description, const TrainingOptions& options,
+          const OptimizerOptions& update, Runtime& runtime);
+
+  // These only enqueue work. `learn` takes the case that was last drawn; a batch of one is then
+  // done.
+  void draw(int index) const { programs_[drawing_[index]].run(); }
+  void learn(int index) const { programs_[learning_[index]].run(); }
+  void finish_batch() const;
+
+  Validated validate(int index) const;
+  // Of the case that was last validated: the last network's, or P-Net's proposal.
+  HostTensor mask(int index, bool proposal) const;
+
+  Cascade cascade;
+  Optimizer optimizer;
+  const Variable training_scores;  // summed over steps
+
+ private:
+  Graph drawing_graph(const StoredCase& stored);
+  Graph learning_graph(const Index3& size);
+  Graph validating_graph(const StoredCase& stored);
+
+  Cases cases_;
+  TrainingOptions options_;
+  int batch_;
+  std::array<float, 3> spacing_{};
+  Variable input_, labels_, mask_, proposal_;  // each holds the largest case
+  Variable key_, loss_, scores_;
+  std::vector<Program> programs_;
+  std::vector<size_t> drawing_, learning_, validating_;  // each case's place in `programs_`
+};
+
+}  // namespace ingot::deepigeos

@@ -1,0 +1,65 @@
+#include "models/deepigeos/upstream_config.h"
+
+#include "models/deepigeos/network.h"
+
+namespace ingot::deepigeos {
+namespace {
+
+// Every key that upstream reads or ships. Those that Ingot has no use for are null.
+constexpr const char* kKeys = R"(
+exp: {name: "", gpu_ids: [], exp_dir: experiments, max_to_keep_ckpt: null, save_val_pred: false,
+      pnet_exp_name: ""}
+data: {data_dir: "", batch_size: 1, num_workers: null}
+model: {c_in: 1, c_blk: 16, n_classes: 2, init_weights: null, init_init_weights: true}
+trainer: {num_epochs: 50, loss: cross_entropy, optimizer: sgd, learning_rate: 0.001, momentum: 0.99,
+          weight_decay: 0.0005, lr_scheduler: steplr, step_size: 5, gamma: 0.5}
+logger: {splits: null, metrics: null}
+)";
+
+Json optimizer_of(const Settings& given) {
+  const bool adam = given.choice("trainer.optimizer", {"sgd", "adam"}) == 1;
+  return {{"method", adam ? "adam" : "sgd"},
+          {"learning_rate", given.number("trainer.learning_rate", 0, 1e6)},
+          {"momentum", given.number("trainer.momentum", 0, 0.999999)},
+          // Upstream passes no decay to Adam.
+          {"weight_decay", adam ? 0 : given.number("trainer.weight_decay", 0, 1e3)}};
+}
+
+}  // namespace
+
+std::optional<Configuration> from_upstream(const Json& tree, const std::string& source) {
+  if (!find_member(tree, "exp") || !find_member(tree, "trainer")) return std::nullopt;
+  Settings given(parse_yaml(kKeys, source));
+  given.override_with(tree, source);
+  given.choice("trainer.loss", {"cross_entropy"});
+  given.choice("trainer.lr_scheduler", {"steplr"});
+  if (given.raw("model.n_classes") != 2)
+    given.reject("model.n_classes", "2, since all labels are merged into one");
+  const bool refines = given.raw("model.c_in") == kRefinementInputs;
+  if (!refines && given.raw("model.c_in") != kProposalInputs)
+    given.reject("model.c_in", "1 for P-Net, or 4 for R-Net");
+
+  // Upstream's code reads the first spelling, and its own files have the second.
+  const bool he = given.flag(given.raw("model.init_weights").is_null() ? "model.init_init_weights"
+                                                                       : "model.init_weights");
+  const int64_t epochs = given.integer("trainer.num_epochs", 1, 1'000'000);
+  const std::string name = given.text("exp.name");
+  Json settings{{"recipe", refines ? "rnet" : "pnet"},
+                {"name", name},
+                {"epochs", epochs},
+                {"batch_per_device", given.integer("data.batch_size", 1, 1024)},
+                {"network.width",
+                 given.integer("model.c_blk", Architecture::kNarrowest, Architecture::kWidest)},
+                {"network.initialisation", he ? "he" : "uniform"},
+                {"optimizer", optimizer_of(given)},
+                {"schedule.period",
+                 double(given.integer("trainer.step_size", 1, 1'000'000)) / double(epochs)},
+                {"schedule.factor", given.number("trainer.gamma", 0, 1)},
+                {"run.save_validation_masks", given.flag("exp.save_val_pred")}};
+  if (refines) settings["pnet.name"] = given.text("exp.pnet_exp_name");
+  return Configuration{settings, given.text("data.data_dir"),
+                       name.empty() ? fs::path() : fs::path(given.text("exp.exp_dir")) / name,
+                       fmt::format("{}", fmt::join(given.integers("exp.gpu_ids", 0, 1023), ","))};
+}
+
+}  // namespace ingot::deepigeos

@@ -1,0 +1,85 @@
+#include "models/deepigeos/user_clicks.h"
+
+#include "io/clicks.h"
+#include "io/console.h"
+#include "io/npy.h"
+#include "io/text.h"
+
+namespace ingot::deepigeos {
+namespace {
+
+bool is_list(const fs::path& file) {
+  const std::string ending = lowercase(file.extension());
+  return ending == ".json" || ending == ".csv" || ending == ".tsv" || ending == ".txt";
+}
+
+// Empty if the scan has none.
+fs::path list_for(const fs::path& given, const std::string& scan) {
+  if (!fs::is_directory(given)) return given;
+  std::vector<fs::path> lists = visible_entries(given);
+  std::erase_if(lists, [&](const fs::path& file) { return !is_list(file) || file.stem() != scan; });
+  if (lists.size() > 1) {
+    refuse("{} and {} both hold clicks for {}. Keep one", lists[0].string(),
+           lists[1].filename().string(), scan);
+  }
+  return lists.empty() ? fs::path() : lists[0];
+}
+
+}  // namespace
+
+void check_click_files(const ClickFiles& files, const std::vector<std::string>& scans) {
+  if (lowercase(files.list.extension()) == ".npy") {
+    refuse("{}: is a volume of clicks. Give it with --foreground-clicks or --background-clicks",
+           files.list.string());
+  }
+  for (const fs::path& file : {files.list, files.foreground, files.background}) {
+    if (file.empty()) continue;
+    if (!fs::exists(file)) refuse("{}: does not exist. Check the path", file.string());
+    if (scans.size() > 1 && !fs::is_directory(file)) {
+      refuse(
+          "{}: holds the clicks of one scan, and there are {}. Give one scan, or give --clicks a "
+          "folder with files such as {}.json",
+          file.string(), scans.size(), scans[0]);
+    }
+  }
+  if (!fs::is_directory(files.list)) return;
+  std::vector<std::string> unused;
+  for (const fs::path& file : visible_entries(files.list)) {
+    if (is_list(file) && std::ranges::count(scans, file.stem().string()) == 0)
+      unused.push_back(file.filename());
+  }
+  if (!unused.empty()) {
+    warn(fmt::format("{}: these are not named as a scan is ({}), and so are not used: {}",
+                     files.list.string(), short_list(scans), short_list(unused)));
+  }
+}
+
+std::vector<uint8_t> user_clicks(const ClickFiles& files, const std::string& name,
+                                 const segmentation::Case& scan, const NetworkGrid& grid) {
+  const int64_t voxels = volume(grid.size());
+  std::vector<uint8_t> clicks(2 * voxels);
+  const std::array sets{std::span(clicks).first(voxels), std::span(clicks).last(voxels)};
+  if (!files.foreground.empty())
+    std::ranges::copy(read_npy_mask(files.foreground, grid.size()), sets[0].begin());
+  if (!files.background.empty())
+    std::ranges::copy(read_npy_mask(files.background, grid.size()), sets[1].begin());
+  if (const fs::path list = list_for(files.list, name); !list.empty()) {
+    const Geometry& source = scan.source.geometry;
+    for (const Click& click : read_clicks(list)) {
+      // The two grids differ if the source was sheared.
+      const Vector3 index = click.index_in(source);
+      const Vector3 at = segmentation::was_straightened(scan)
+                             ? scan.image.geometry().to_index(source.to_world(index))
+                             : index;
+      sets[click.foreground ? 0 : 1][flatten(grid.voxel_at(at), grid.size())] = 1;
+    }
+  }
+
+  note("{}: {} foreground and {} background clicks", name, std::ranges::count(sets[0], 1),
+       std::ranges::count(sets[1], 1));
+  if (!std::ranges::equal(sets[0], sets[1], [](uint8_t a, uint8_t b) { return !(a && b); }))
+    warn(name + ": a voxel is clicked both as foreground and as background");
+  return clicks;
+}
+
+}  // namespace ingot::deepigeos

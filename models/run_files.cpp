@@ -1,0 +1,17 @@
+#include "models/run_files.h"
+
+#include "engine/error.h"
+
+namespace ingot {
+
+fs::path model_file(const fs::path& path) {
+  if (!fs::is_directory(path)) return path;
+  if (fs::exists(path / kModelFile)) return path / kModelFile;
+  if (fs::exists(path / kCheckpointFile)) {
+    refuse("{}: its training has not finished. Finish it with --resume, or name {} as the model",
+           path.string(), (path / kCheckpointFile).string());
+  }
+  refuse("{}: holds no {}. Give a folder that `ingot train` wrote", path.string(), kModelFile);
+}
+
+}  // namespace ingot

@@ -1,0 +1,15 @@
+// The files of a run folder that other runs and commands read.
+#pragma once
+
+#include "io/files.h"
+
+namespace ingot {
+
+constexpr const char* kConfigFile = "config.yaml";
+constexpr const char* kModelFile = "model.safetensors";
+constexpr const char* kCheckpointFile = "last.safetensors";
+
+// A model file, or the one in a run folder.
+fs::path model_file(const fs::path& path);
+
+}  // namespace ingot
