@@ -8,8 +8,11 @@ ingot_program(ingot_tests
   engine/optimizer_test.cpp
   engine/passes_test.cpp
   engine/references.cpp
+  engine/volume_references.cpp
   kernels/cuda_device_test.cpp
   kernels/numbers_test.cpp
+  kernels/random_draws_test.cpp
+  kernels/thin_convolution_test.cpp
   kernels/thread_pool_test.cpp
   layers/blocks_test.cpp
   layers/sampling_test.cpp
@@ -26,6 +29,7 @@ if(NOT INGOT_SANITIZE)
     launcher/checkpoints_test.cpp
     launcher/commands_test.cpp
     models/dataset_test.cpp
+    models/deepigeos_oracle_test.cpp
     models/planner_test.cpp
     models/preprocess_test.cpp
     models/unet_oracle_test.cpp

@@ -1,8 +1,11 @@
 #include "tests/engine/op_table.h"
 
 #include "engine/ops/augmentation.h"
+#include "engine/ops/clicks.h"
 #include "engine/ops/convolution.h"
+#include "engine/ops/masks.h"
 #include "engine/ops/norm.h"
+#include "engine/ops/relu.h"
 #include "tests/support/tensors.h"
 
 namespace ingot::test {
@@ -36,6 +39,10 @@ class Table {
     add_losses();
     add_patches();
     add_intensities();
+    add_fusions();
+    add_whole_volumes();
+    add_geodesics();
+    add_masks();
   }
 
   std::vector<OpCase> rows;
@@ -272,6 +279,131 @@ class Table {
                   planes({4, 2, 3, 9, 10}));
     add_intensity("gamma_constant_image", {Use::gamma, 1, 3}, planes({2, 1, 3, 4, 5}, 2, 0));
     add_intensity("gamma_many_parts", {Use::gamma, 1, 3}, planes({1, 1, 8, 30, 40}));
+  }
+
+  // Multiples of `unit` from -1 to 1. Sums of those are exact, and so never cross a ReLU's kink.
+  static OpInput coarse(OpInput input, float unit = 1) {
+    for (float& value : input.values.values<float>()) value = std::round(value / unit) * unit;
+    return input;
+  }
+
+  void add_fusions() {
+    const OpInput step{HostTensor::of<int64_t>({41})};
+    const kernels::SampleKey key{3, 41, 9};
+    rows.push_back(
+        {"relu_dropout",
+         {activation({2, 3, 5, 7, 11}), step},
+         [](In x, DType) {
+           return emit(ops::Relu{0.25F, 2}, x[0], emit(ops::MakeKey{3, 9}, x[1]));
+         },
+         [=](Ref x) { return reference::dropout(reference::leaky_relu(x[0], 0), key, 2, 0.25); }});
+    rows.push_back({"cross_entropy",
+                    {activation({2, 3, 5, 7, 3}, 0, 3), labels({2, 3, 5, 7}, 0, 2)},
+                    [](In x, DType) { return cross_entropy_loss(x[0], x[1]); },
+                    [](Ref x) { return reference::cross_entropy(x[0], x[1]); }});
+
+    // P-Net in small: each block feeds the next and a side output, and those end in dropout. The
+    // wider one is too wide for our own kernels.
+    for (const int width : {16, 36}) {
+      const Window window{{3, 3, 1}, {1, 1, 1}, {2, 2, 0}, {2, 2, 1}};
+      rows.push_back(
+          {fmt::format("side_outputs_{}", width),
+           {coarse(activation({1, 4, 5, 3, 2})), coarse(filter({width, 3, 3, 1, 2})),
+            coarse(vector(width), 0.5F), coarse(filter({width, 3, 3, 1, width})),
+            coarse(filter({3, 1, 1, 1, width})), coarse(filter({3, 1, 1, 1, width})),
+            coarse(vector(6), 0.5F), step},
+           [=](In x, DType) {
+             const Value first =
+                 emit(ops::Relu{}, emit(ops::AddBias{}, emit(ops::Conv{window}, x[0], x[1]), x[2]));
+             const Value second = emit(ops::Relu{}, emit(ops::Conv{window}, first, x[3]));
+             const Value sides =
+                 emit(ops::Add{}, emit(ops::Conv{}, first, emit(ops::ShiftOutputs{0, 6}, x[4])),
+                      emit(ops::Conv{}, second, emit(ops::ShiftOutputs{3, 6}, x[5])));
+             return emit(ops::Relu{0.5F, 1}, emit(ops::AddBias{}, sides, x[6]),
+                         emit(ops::MakeKey{3, 9}, x[7]));
+           },
+           [=](Ref x) {
+             const auto first = reference::leaky_relu(
+                 reference::add(reference::conv(x[0], x[1], window), x[2]), 0);
+             const auto second = reference::leaky_relu(reference::conv(first, x[3], window), 0);
+             const auto sides = reference::concatenate(reference::conv(first, x[4], {}),
+                                                       reference::conv(second, x[5], {}));
+             return reference::dropout(reference::leaky_relu(reference::add(sides, x[6]), 0), key,
+                                       1, 0.5);
+           },
+           3});
+    }
+  }
+
+  void add_whole_volumes() {
+    const OpInput turn{HostTensor::of<float>(
+        {-1.09F, -0.31F, 0.17F, 0.29F, 0.93F, -0.41F, -0.13F, 0.43F, 0.811F}, {3, 3})};
+    rows.push_back({"resample_image",
+                    {planes({1, 1, 5, 6, 9}), turn},
+                    [](In x, DType) { return emit(ops::Resample{-7}, x[0], x[1]); },
+                    [](Ref x) { return reference::resample(x[0], x[1], false, -7); }});
+    rows.push_back({"resample_labels",
+                    {labels({1, 5, 6, 9}, 1, 9), turn},
+                    [](In x, DType) { return emit(ops::Resample{0}, x[0], x[1]); },
+                    [](Ref x) { return reference::resample(x[0], x[1], true, 0); }});
+    for (const auto& [name, image] : {std::pair{"mixed", planes({1, 2, 9, 30, 31}, 100, 300)},
+                                      {"negative", planes({1, 1, 2, 3, 4}, -2)},
+                                      {"large_mean", planes({1, 1, 8, 9, 10}, 200, 20)}}) {
+      rows.push_back({fmt::format("standardise_{}", name),
+                      {image},
+                      [](In x, DType) { return emit(ops::Standardise{}, x[0]); },
+                      [](Ref x) { return reference::standardise(x[0]); }});
+    }
+    rows.push_back(
+        {"refinement_input",
+         {planes({1, 1, 3, 4, 5}), labels({1, 3, 4, 5}, 0, 1), planes({1, 2, 3, 4, 5})},
+         [](In x, DType dtype) { return emit(ops::RefinementInput{dtype}, x[0], x[1], x[2]); },
+         [](Ref x) {
+           return reference::tabulate({1, 3, 4, 5, 4}, [&](const Shape& at) {
+             if (at[4] == 1) return x[1][{0, at[1], at[2], at[3]}];
+             return x[at[4] == 0 ? 0 : 2][{0, int(at[4] == 3), at[1], at[2], at[3]}];
+           });
+         }});
+  }
+
+  // Larger than a box of the scan along each axis in turn. The second map has no source.
+  void add_geodesics() {
+    for (const auto& [size, axes] : {std::pair{Index3{19, 21, 18}, Index3{2, 0, 1}},
+                                     {{37, 2, 5}, {0, 1, 2}},
+                                     {{1, 3, 70}, {0, 1, 2}},
+                                     {{1, 1, 1}, {1, 2, 0}}}) {
+      HostTensor sources(DType::u8, ops::clicks_type(size).shape);
+      for (int click = 0; click < 2; ++click)
+        sources.values<uint8_t>()[random_() % volume(size)] = 1;
+      const kernels::GeodesicRule rule{axes, {1, 1.5F, 0.75F}, size[0] == 37 ? 0.5F : 1, 2};
+      rows.push_back({fmt::format("geodesic_{}", fmt::join(size, "x")),
+                      {planes(ops::planes_type(1, 1, size).shape, 100, 100), {sources}},
+                      [=](In x, DType) { return emit(ops::Geodesic{rule}, x[0], x[1]); },
+                      [=](Ref x) { return reference::geodesic(x[0], x[1], rule); }});
+    }
+  }
+
+  void add_masks() {
+    OpInput tied = coarse(activation({2, 3, 4, 5, 11}));
+    tied.has_gradient = false;
+    rows.push_back({"arg_max",
+                    {tied},
+                    [](In x, DType) { return emit(ops::ArgMax{}, x[0]); },
+                    [](Ref x) { return reference::arg_max(x[0]); }});
+
+    const Shape shape{1, 7, 9, 12};
+    const std::map<std::string, OpInput> masks{{"empty", labels(shape, 0, 0)},
+                                               {"sparse", labels(shape, -150, 1)},
+                                               {"dense", labels(shape, 0, 5)}};
+    const std::array<float, 3> spacing{2.5F, 1, 0.7F};
+    for (const auto& [predicted, first] : masks) {
+      for (const auto& [labelled, second] : masks) {
+        rows.push_back({fmt::format("score_{}_{}", predicted, labelled),
+                        {first, second},
+                        [=](In x, DType) { return emit(ops::ScoreMask{spacing}, x[0], x[1]); },
+                        [=](Ref x) { return reference::mask_scores(x[0], x[1], spacing); }});
+      }
+    }
   }
 
   std::mt19937 random_{1};

@@ -127,8 +127,9 @@ size_t index_of() {
 }
 
 TEST(OpTable, ReachesEveryKernel) {
-  // Widen runs inside convolutions. The other two have tests of their own, over many steps.
+  // Widen runs inside convolutions. The others have tests of their own, over many steps.
   std::set<size_t> reached{index_of<kernels::Widen>(), index_of<kernels::DrawPatches>(),
+                           index_of<kernels::DrawAffine>(), index_of<kernels::SimulateClicks>(),
                            index_of<kernels::Update>()};
   Runtime runtime{Target{Target::Kind::cpu, DType::f32}.open()};
   for (const OpCase& row : op_table()) {

@@ -1,5 +1,6 @@
 #include "engine/optimizer.h"
 
+#include "engine/ops/rearrange.h"
 #include "engine/program.h"
 #include "layers/blocks.h"
 #include "layers/segmentation_loss.h"
@@ -132,6 +133,38 @@ TEST_P(Optimizers, AStepThatIsNotFiniteChangesOnlyTheCounter) {
   EXPECT_EQ(upset.optimizer.steps_done(), 3);
   const auto records = upset.optimizer.records(0, 3);
   EXPECT_TRUE(!records[0].skipped() && records[1].skipped() && !records[2].skipped());
+}
+
+TEST_P(Optimizers, SamplesThatAccumulateTrainAsOneBatchDoes) {
+  const auto trained = [&](bool one_by_one) {
+    std::mt19937 random(5);
+    ParameterStore store(runtime_.dtype);
+    Optimizer optimizer(*runtime_.device, store, {{.schedule = kFalling, .momentum = 0.9F}, 0.1F});
+    const auto loss_in = [&](Graph& graph, const Index3& size) {
+      const HostTensor planes = random_tensor(ops::planes_type(1, 3, size).shape, random);
+      const Value image = emit(ops::Interleave{runtime_.dtype}, graph.constant(planes));
+      return cross_entropy_loss(
+          conv(Scope(graph, store), image, {2, {3, 3, 3}}),
+          graph.constant(random_labels(ops::labels_type(1, size).shape, random, 0, 1)));
+    };
+    std::vector<Graph> graphs(one_by_one ? 2 : 1);
+    const Value first = loss_in(graphs.front(), {2, 3, 4});
+    const Value second = loss_in(graphs.back(), {5, 1, 3});
+    if (one_by_one) {
+      optimizer.accumulate(first);
+      optimizer.accumulate(second);
+      graphs.push_back(optimizer.update_with_mean(2));
+    } else {
+      optimizer.minimise(emit(ops::Scale{0.5F}, emit(ops::Add{}, first, second)));
+    }
+    const std::vector<Program> programs = Program::untuned(graphs, runtime_);
+    store.initialise(1);
+    for (int step = 0; step < 3; ++step) std::ranges::for_each(programs, &Program::run);
+    std::vector<double> results = as_doubles(store.weights().download());
+    for (const StepRecord& record : optimizer.records(0, 3)) results.push_back(record.loss);
+    return results;
+  };
+  EXPECT_TRUE(close(trained(true), trained(false), 1e-6));
 }
 
 TEST_P(Optimizers, AnotherProgramSeesEachUpdate) {

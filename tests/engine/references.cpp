@@ -173,6 +173,19 @@ Tensor dice_entropy(const Tensor& logits, const Tensor& labels, const Targets& t
   });
 }
 
+Tensor cross_entropy(const Tensor& logits, const Tensor& labels) {
+  const size_t classes = logits.shape.back();
+  Tensor loss({1});
+  for (size_t voxel = 0; voxel < labels.values.size(); ++voxel) {
+    const std::span scores(&logits.values[voxel * classes], classes);
+    Real sum;
+    for (const Real& score : scores) sum += exp(score);
+    loss.values[0] +=
+        (log(sum) - scores[size_t(labels.values[voxel].value())]) / double(labels.values.size());
+  }
+  return loss;
+}
+
 Tensor overlap_counts(const Tensor& logits, const Tensor& labels, const Targets& targets) {
   const size_t voxels = labels.values.size() / labels.shape[0];
   return tabulate({logits.shape[0], 3, logits.shape[4]}, [&](const Shape& at) {

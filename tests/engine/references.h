@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/convolution.h"
+#include "kernels/geodesic.h"
 #include "kernels/intensity.h"
 #include "kernels/patches.h"
 #include "layers/segmentation_loss.h"
@@ -40,6 +41,7 @@ Tensor add_mirrored(const Tensor& planes, const Tensor& x, const Tensor& sources
 Tensor subsample(const Tensor& labels, const Index3& step);
 Tensor dice_entropy(const Tensor& logits, const Tensor& labels, const Targets& targets,
                     bool batch_dice);
+Tensor cross_entropy(const Tensor& logits, const Tensor& labels);
 Tensor overlap_counts(const Tensor& logits, const Tensor& labels, const Targets& targets);
 
 Tensor cut_images(const Tensor& images, int channels, const std::vector<kernels::Patch>& patches,
@@ -47,5 +49,13 @@ Tensor cut_images(const Tensor& images, int channels, const std::vector<kernels:
 Tensor cut_labels(const Tensor& labels, const Tensor& opposite,
                   const std::vector<kernels::Patch>& patches, const kernels::PatchRule& rule);
 Tensor augment_intensity(const Tensor& planes, int64_t step, const kernels::IntensityRule& rule);
+
+Tensor dropout(const Tensor& x, const kernels::SampleKey& key, int layer, double probability);
+Tensor resample(const Tensor& x, const Tensor& matrix, bool nearest, double outside);
+Tensor standardise(const Tensor& planes);
+Tensor geodesic(const Tensor& image, const Tensor& sources, const kernels::GeodesicRule& rule);
+Tensor arg_max(const Tensor& logits);
+Tensor mask_scores(const Tensor& predicted, const Tensor& labelled,
+                   const std::array<float, 3>& spacing);
 
 }  // namespace ingot::test::reference

@@ -8,6 +8,7 @@ namespace ingot::test {
 namespace {
 
 using testing::HasSubstr;
+using Allowed = DeviceOptions::Convolutions;
 
 constexpr Target kEmulated{Target::Kind::emulated_gpu, DType::bf16};
 constexpr Window kCube{{3, 3, 3}, {1, 1, 1}, {1, 1, 1}};
@@ -29,8 +30,9 @@ class CudaDevice : public testing::Test {
                       graph.read(Variable(TensorType::filter(dtype, 8, window.kernel, 8)))));
     return graph;
   }
-  static std::string plan_for(const DeviceOptions& options, DType dtype = DType::bf16,
-                              const Window& window = kCube) {
+  static std::string plan_for(DeviceOptions options, DType dtype = DType::bf16,
+                              const Window& window = kCube, Allowed allowed = Allowed::library) {
+    options.convolutions = allowed;
     Runtime runtime{kEmulated.open(options)};
     return Program(convolution(dtype, window), runtime).profile(1).at(0).plan;
   }
@@ -46,6 +48,23 @@ TEST_F(CudaDevice, RefusesAnOldCudnnAndSaysWhy) {
 
 TEST_F(CudaDevice, TakesTheFastestPlanThatIsSoundAndFits) {
   EXPECT_EQ(plan_for({}), "cudnn-8-engine-7");
+}
+
+TEST_F(CudaDevice, OurKernelsCompeteWithTheLibrariesByTiming) {
+  emulated_controls().kernel_milliseconds = 0.001F;
+  EXPECT_EQ(plan_for({}, DType::bf16, kCube, Allowed::fastest), "thin");
+  emulated_controls().kernel_milliseconds = 1000;
+  EXPECT_EQ(plan_for({}, DType::bf16, kCube, Allowed::fastest), "cudnn-8-engine-7");
+  EXPECT_EQ(plan_for({}, DType::bf16, kCube, Allowed::own), "thin");
+  EXPECT_EQ(plan_for({.deterministic = true}, DType::bf16, kCube, Allowed::fastest), "thin");
+}
+
+TEST_F(CudaDevice, LeavesToTheLibrariesWhatOurKernelsCannotDo) {
+  const Window strided{{3, 3, 3}, {2, 2, 2}, {1, 1, 1}};
+  EXPECT_THAT(plan_for({}, DType::bf16, strided, Allowed::own), HasSubstr("cudnn"));
+  EXPECT_THAT(plan_for({}, DType::f32, kCube, Allowed::own), HasSubstr("cudnn"));
+  emulated_controls().shared_bytes = 1024;
+  EXPECT_THAT(plan_for({}, DType::bf16, kCube, Allowed::own), HasSubstr("cudnn"));
 }
 
 TEST_F(CudaDevice, KeepsFloat32OffTheTensorCores) {

@@ -8,18 +8,6 @@
 namespace ingot::test {
 namespace {
 
-HostTensor channels_first(const HostTensor& last) {
-  const Shape& s = last.shape();
-  HostTensor first(DType::f32, {s[0], s[4], s[1], s[2], s[3]});
-  const int64_t voxels = s[1] * s[2] * s[3];
-  const auto from = last.values<float>();
-  const auto to = first.values<float>();
-  for (int64_t i = 0; i < std::ssize(from); ++i) {
-    to[(i / s[4] / voxels * s[4] + i % s[4]) * voxels + i / s[4] % voxels] = from[i];
-  }
-  return first;
-}
-
 void expect_unet_step(const std::string& stem, Runtime& runtime) {
   const Oracle oracle(stem);
   const Json& config = oracle.config();

@@ -6,6 +6,18 @@ namespace ingot::test {
 
 fs::path test_files() { return build_folder() / "data/test_files"; }
 
+HostTensor channels_first(const HostTensor& last) {
+  const Shape& s = last.shape();
+  HostTensor first(DType::f32, {s[0], s[4], s[1], s[2], s[3]});
+  const int64_t voxels = s[1] * s[2] * s[3];
+  const auto from = last.values<float>();
+  const auto to = first.values<float>();
+  for (int64_t i = 0; i < std::ssize(from); ++i) {
+    to[(i / s[4] / voxels * s[4] + i % s[4]) * voxels + i / s[4] % voxels] = from[i];
+  }
+  return first;
+}
+
 Oracle::Oracle(const std::string& stem) {
   const char* folder = std::getenv("INGOT_ORACLE_DIR");
   file_ = read_document((folder && *folder ? folder : test_files() / "oracles") / (stem + ".json"));

@@ -17,7 +17,8 @@ class Oracle {
   // From INGOT_ORACLE_DIR if that is set.
   explicit Oracle(const std::string& stem);
 
-  const Json& config() const { return file_.at("config"); }
+  const Json& at(const char* key) const { return file_.at(key); }
+  const Json& config() const { return at("config"); }
   NamedTensors parameters() const;
   HostTensor input(const std::string& name) const {
     return fill(name, file_.at("inputs").at(name));
@@ -34,6 +35,9 @@ class Oracle {
 
   Json file_;
 };
+
+// From an activation to PyTorch's axis order.
+HostTensor channels_first(const HostTensor& last);
 
 // The files that tests read from the repository.
 fs::path test_files();
