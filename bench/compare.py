@@ -20,10 +20,13 @@ class Workload:
 
 
 WORKLOADS = {
+    "pnet": Workload("pnet", "1,1,144,176,144", 2),
+    "pnet-hippocampus": Workload("pnet", "1,1,36,50,36", 2),
     "unet": Workload("unet", "2,1,128,128,128", 4),
     "unet-hippocampus": Workload("unet", "9,1,40,56,40", 3),
     "unet-tiny": Workload("unet-tiny", "2,1,40,52,36", 3),
 }
+SMALL_WORKLOADS = ["pnet-hippocampus", "unet-tiny"]
 
 
 def json_from(command: list[str], given: Timing | None = None) -> Timing:
@@ -65,7 +68,7 @@ def table(name: str, timings: dict[str, Timing]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--workloads", nargs="+", choices=WORKLOADS, help="default: all on a GPU, else unet-tiny"
+        "--workloads", nargs="+", choices=WORKLOADS, help="default: all on a GPU, else small ones"
     )
     modes = ["eager", "compiled"]
     parser.add_argument("--modes", nargs="+", choices=modes, default=modes)
@@ -76,7 +79,7 @@ def main() -> None:
     names = arguments.workloads
     if not names:
         device = time_ingot(arguments.ingot, Workload("unet-tiny", "1,1,8,8,8", 2))["device"]
-        names = ["unet-tiny"] if device.startswith("cpu") else list(WORKLOADS)
+        names = SMALL_WORKLOADS if device.startswith("cpu") else list(WORKLOADS)
     results = {}
     for name in names:
         results[name] = compare(arguments.ingot, WORKLOADS[name], arguments.modes)

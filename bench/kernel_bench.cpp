@@ -1,4 +1,4 @@
-// Times each op of a U-Net's layers, forward and backward, on the first GPU or else the CPU.
+// Times the ops of each family's layers, forward and backward, on the first GPU or else the CPU.
 #include <benchmark/benchmark.h>
 
 #include <cmath>
@@ -6,8 +6,10 @@
 #include "engine/autograd.h"
 #include "engine/device_rates.h"
 #include "engine/ops/augmentation.h"
+#include "engine/ops/clicks.h"
 #include "engine/ops/convolution.h"
 #include "engine/ops/norm.h"
+#include "engine/ops/relu.h"
 #include "engine/program.h"
 #include "kernels/cpu/cpu_device.h"
 #include "kernels/plugin.h"
@@ -19,19 +21,26 @@ namespace {
 // A graph over random inputs, which are exact in bf16 so that every device gets the same.
 class Case {
  public:
-  Case(Runtime& runtime, int side) : runtime_(runtime), size_{side, side, side} {}
+  Case(Runtime& runtime, int samples, const Index3& size)
+      : runtime_(runtime), samples_(samples), size_(size) {}
 
   Value activation(int channels) {
-    return input(TensorType::activation(runtime_.dtype, 2, size_, channels));
+    return input(TensorType::activation(runtime_.dtype, samples_, size_, channels));
   }
   Value filter(int outputs, const Index3& kernel, int inputs) {
     return input(TensorType::filter(runtime_.dtype, outputs, kernel, inputs));
   }
-  Value planes() { return input(ops::planes_type(2, 1, size_)); }
+  Value planes() { return input(ops::planes_type(samples_, 1, size_)); }
   Value labels(int classes) {
-    HostTensor labels(DType::i16, ops::labels_type(2, size_).shape);
+    HostTensor labels(DType::i16, ops::labels_type(samples_, size_).shape);
     for (int16_t& label : labels.values<int16_t>()) label = int16_t(random_.below(classes));
     return graph.constant(std::move(labels));
+  }
+  Value clicks() {
+    HostTensor clicks(DType::u8, ops::clicks_type(size_).shape);
+    for (int i = 0; i < 20; ++i)
+      clicks.values<uint8_t>()[random_.below(int(2 * volume(size_)))] = 1;
+    return graph.constant(std::move(clicks));
   }
   Value input(const TensorType& type) {
     HostTensor values(DType::f32, type.shape);
@@ -46,24 +55,33 @@ class Case {
 
  private:
   Runtime& runtime_;
+  int samples_;
   Index3 size_;
   kernels::Random random_{1, 0, 0, kernels::Use::synthetic_data};
 };
 
 using Build = std::function<Value(Case&)>;
 
-HostTensor result_of(const Build& build, Runtime& runtime, int side) {
-  Case c(runtime, side);
-  const Variable result = c.graph.output(build(c));
+struct Row {
+  std::string name;
+  int samples;
+  Index3 size;  // on a GPU; the CPU takes a quarter of each side
+  Build build;
+  bool has_own_kernel = false;  // and so is timed once with that, and once with the libraries
+};
+
+HostTensor small_result(const Row& row, Runtime& runtime) {
+  Case c(runtime, row.samples, {18, 20, 18});
+  const Variable result = c.graph.output(row.build(c));
   Program(c.graph, runtime).run();
   return result.download();
 }
 
 // Against the plain graph on the CPU, which the tests hold to independent references.
-bool computes_rightly(const Build& build, Runtime& runtime) {
+bool computes_rightly(const Row& row, Runtime& runtime) {
   Runtime plain{cpu::open_device(), DType::f32, {.fuse = false}};
-  const HostTensor want = result_of(build, plain, 12);
-  const HostTensor got = result_of(build, runtime, 12);
+  const HostTensor want = small_result(row, plain);
+  const HostTensor got = small_result(row, runtime);
   double error = 0;
   double norm = 0;
   for (size_t i = 0; i < want.values<float>().size(); ++i) {
@@ -73,11 +91,10 @@ bool computes_rightly(const Build& build, Runtime& runtime) {
   return std::sqrt(error / norm) < (runtime.dtype == DType::bf16 ? 1e-2 : 1e-4);
 }
 
-void measure(benchmark::State& state, const Build& build, Runtime& runtime,
-             const DeviceRates& rates) {
-  if (!computes_rightly(build, runtime)) return state.SkipWithError("the result is wrong");
-  Case c(runtime, int(state.range(0)));
-  c.graph.output(build(c));
+void measure(benchmark::State& state, const Row& row, Runtime& runtime, const DeviceRates& rates) {
+  if (!computes_rightly(row, runtime)) return state.SkipWithError("the result is wrong");
+  Case c(runtime, row.samples, row.size);
+  c.graph.output(row.build(c));
   const Program program(c.graph, runtime);
   double bytes = 0;
   double operations = 0;
@@ -103,11 +120,10 @@ void measure(benchmark::State& state, const Build& build, Runtime& runtime,
   state.counters["flops"] = {operations, benchmark::Counter::kIsIterationInvariantRate};
 }
 
-struct Row {
-  std::string name;
-  int stage;  // of the U-Net: each halves the side
-  Build build;
-};
+constexpr std::array kPasses{"forward", "input_grad", "filter_grad"};
+
+// Each stage of the U-Net halves the side.
+Index3 stage_size(int stage) { return {128 >> stage, 128 >> stage, 128 >> stage}; }
 
 void add_convolution(std::vector<Row>& rows, int stage, int inputs, int outputs, int taps,
                      int stride) {
@@ -119,14 +135,51 @@ void add_convolution(std::vector<Row>& rows, int stage, int inputs, int outputs,
       const Value y = emit(ops::Conv{window}, x, w);
       return pass == 0 ? y : c.gradient(y, pass == 1 ? x : w);
     };
-    rows.push_back({fmt::format("conv_{}to{}_k{}_s{}/{}", inputs, outputs, taps, stride,
-                                std::array{"forward", "input_grad", "filter_grad"}[pass]),
-                    stage, build});
+    rows.push_back(
+        {fmt::format("unet/conv_{}to{}_k{}_s{}/{}", inputs, outputs, taps, stride, kPasses[pass]),
+         2, stage_size(stage), build, outputs <= 32});
   }
 }
 
-std::vector<Row> all_rows() {
-  std::vector<Row> rows;
+constexpr Index3 kBrain{144, 176, 144};
+
+// Alone, and then with the bias and the ReLU that follow it in the network.
+void add_thin_convolution(std::vector<Row>& rows, int inputs, int outputs, const Index3& kernel,
+                          int dilation) {
+  Window window{kernel, {1, 1, 1}, {}, {dilation, dilation, dilation}};
+  for (int a = 0; a < 3; ++a) window.padding[a] = kernel[a] / 2 * dilation;
+  for (const int pass : {0, 1, 2, 3}) {
+    const auto build = [=](Case& c) {
+      const Value x = c.activation(inputs);
+      const Value w = c.filter(outputs, kernel, inputs);
+      const Value y = emit(ops::Conv{window}, x, w);
+      if (pass == 3)
+        return emit(ops::Relu{}, emit(ops::AddBias{}, y, c.input(TensorType::vector(outputs))));
+      return pass == 0 ? y : c.gradient(y, pass == 1 ? x : w);
+    };
+    rows.push_back(
+        {fmt::format("pnet/conv_{}to{}_k{}_d{}/{}", inputs, outputs, fmt::join(kernel, ""),
+                     dilation, pass == 3 ? "forward_bias_relu" : kPasses[pass]),
+         1, kBrain, build, true});
+  }
+}
+
+void add_deepigeos_rows(std::vector<Row>& rows) {
+  for (const int dilation : {1, 2, 4, 8, 16}) {
+    add_thin_convolution(rows, 16, 16, {3, 3, 3}, dilation);
+    add_thin_convolution(rows, 16, 16, {3, 3, 1}, dilation);
+  }
+  for (const int inputs : {1, 4}) add_thin_convolution(rows, inputs, 16, {3, 3, 3}, 1);
+  add_thin_convolution(rows, 16, 4, {1, 1, 1}, 1);
+  add_thin_convolution(rows, 20, 16, {1, 1, 1}, 1);
+  add_thin_convolution(rows, 16, 2, {3, 3, 3}, 1);
+  rows.push_back({"rnet/both_geodesic_maps", 1, kBrain, [](Case& c) {
+                    const Value image = c.planes();
+                    return emit(ops::Geodesic{{.axes = {2, 0, 1}}}, image, c.clicks());
+                  }});
+}
+
+void add_unet_rows(std::vector<Row>& rows) {
   add_convolution(rows, 0, 1, 32, 3, 1);
   add_convolution(rows, 0, 32, 32, 3, 1);
   add_convolution(rows, 0, 64, 32, 3, 1);
@@ -137,7 +190,7 @@ std::vector<Row> all_rows() {
   add_convolution(rows, 2, 128, 128, 3, 1);
   for (const bool backward : {false, true}) {
     const std::string pass = backward ? "/with_gradient" : "/forward";
-    rows.push_back({"norm_activation_32" + pass, 0, [=](Case& c) {
+    rows.push_back({"unet/norm_activation_32" + pass, 2, stage_size(0), [=](Case& c) {
                       const Value x = c.activation(32);
                       const Value weight = c.input(TensorType::vector(32));
                       const Value normal = emit(
@@ -145,39 +198,54 @@ std::vector<Row> all_rows() {
                       const Value y = emit(ops::LeakyRelu{0.01F}, normal);
                       return backward ? c.gradient(y, x) : y;
                     }});
-    rows.push_back({"dice_entropy_4" + pass, 0, [=](Case& c) {
+    rows.push_back({"unet/dice_entropy_4" + pass, 2, stage_size(0), [=](Case& c) {
                       const Value logits = c.activation(4);
                       const Value loss =
                           dice_entropy_loss(logits, c.labels(4), {4, {{0}, {1}, {2}, {3}}}, false);
                       return backward ? c.gradient(loss, logits) : loss;
                     }});
   }
-  rows.push_back({"spread_blocks_32", 1, [](Case& c) {
+  rows.push_back({"unet/spread_blocks_32", 2, stage_size(1), [](Case& c) {
                     return emit(ops::SpreadBlocks{{2, 2, 2}, 32}, c.activation(256));
                   }});
-  rows.push_back({"gamma", 0, [](Case& c) {
+  rows.push_back({"unet/gamma", 2, stage_size(0), [](Case& c) {
                     return emit(ops::AugmentIntensity{{kernels::Use::gamma, 1, 0}}, c.planes(),
                                 c.graph.constant(HostTensor::of<int64_t>({0})));
                   }});
-  return rows;
 }
 
 void run_benchmarks() {
+  using Convolutions = DeviceOptions::Convolutions;
   const Gpus gpus;
-  Runtime runtime{gpus.count() > 0 ? gpus.open(0, {}) : cpu::open_device()};
-  if (runtime.device->supports_bf16()) runtime.dtype = DType::bf16;
-  const DeviceRates rates = measure_rates(*runtime.device, runtime.dtype);
+  const bool on_gpu = gpus.count() > 0;
+  const auto open = [&](Convolutions allowed) {
+    Runtime runtime{on_gpu ? gpus.open(0, {.convolutions = allowed}) : cpu::open_device()};
+    if (runtime.device->supports_bf16()) runtime.dtype = DType::bf16;
+    return runtime;
+  };
+  Runtime own = open(Convolutions::own);
+  Runtime library = open(Convolutions::library);
+  const DeviceRates rates = measure_rates(*library.device, library.dtype);
   benchmark::AddCustomContext(
-      "device", fmt::format("{}, in {}", runtime.device->description(), name_of(runtime.dtype)));
-  for (const Row& row : all_rows()) {
-    benchmark::RegisterBenchmark(
-        row.name.c_str(),
-        [&, row](benchmark::State& state) { measure(state, row.build, runtime, rates); })
-        ->ArgName("side")
-        ->Arg((gpus.count() > 0 ? 128 : 32) >> row.stage)
-        ->UseManualTime()
-        ->Iterations(15)
-        ->Unit(benchmark::kMillisecond);
+      "device", fmt::format("{}, in {}", own.device->description(), name_of(own.dtype)));
+
+  std::vector<Row> rows;
+  add_unet_rows(rows);
+  add_deepigeos_rows(rows);
+  for (Row& row : rows) {
+    for (int& side : row.size) side /= on_gpu ? 1 : 4;
+    const auto add = [&](const char* ending, Runtime& runtime) {
+      benchmark::RegisterBenchmark(
+          fmt::format("{}/{}x{}{}", row.name, row.samples, fmt::join(row.size, "x"), ending)
+              .c_str(),
+          [&](benchmark::State& state) { measure(state, row, runtime, rates); })
+          ->UseManualTime()
+          ->Iterations(15)
+          ->Unit(benchmark::kMillisecond);
+    };
+    const bool has_rival = row.has_own_kernel && own.dtype == DType::bf16;
+    add(has_rival ? "/own" : "", own);
+    if (has_rival) add("/library", library);
   }
   benchmark::RunSpecifiedBenchmarks();
 }

@@ -18,7 +18,7 @@ import torch
 import torch._inductor.config
 from torch import Tensor
 
-from twins.unet import UNet, make_update
+from twins import pnet, unet
 
 Step = Callable[[], Tensor]
 
@@ -26,11 +26,18 @@ Step = Callable[[], Tensor]
 def make_step(workload: dict[str, Any], recipe: str, compiled: bool, device: str) -> Step:
     batch, channels, *size = workload["shape"]
     classes = workload["classes"]
-    network = UNet(channels, workload["features"], workload["strides"], classes, not compiled)
-    network.to(device, memory_format=torch.channels_last_3d)
+    network: pnet.PNet | unet.UNet
+    if recipe == "pnet":
+        network = pnet.PNet(channels, workload["width"], classes, workload["dropout"])
+        network.to(device, memory_format=torch.channels_last_3d)
+        update = pnet.make_update(network)
+    else:
+        features, strides = workload["features"], workload["strides"]
+        network = unet.UNet(channels, features, strides, classes, not compiled)
+        network.to(device, memory_format=torch.channels_last_3d)
+        update = unet.make_update(network, recipe)
     image = torch.randn(batch, channels, *size).to(device, memory_format=torch.channels_last_3d)
     label = torch.randint(classes, (batch, *size), dtype=torch.uint8, device=device)
-    update = make_update(network, recipe)
     loss_of = network.loss
     if compiled:
         # By default Inductor stores a float32 gradient for each norm. Recomputing it is faster.
@@ -79,7 +86,7 @@ def milliseconds(step: Step, cuda: bool, count: int) -> list[float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("recipe", choices=("unet", "unet-tiny"))
+    parser.add_argument("recipe", choices=("pnet", "unet", "unet-tiny"))
     parser.add_argument("mode", choices=("eager", "compiled"))
     arguments = parser.parse_args()
     workload = json.load(sys.stdin)

@@ -83,7 +83,8 @@ Workload random_workload(const Settings& settings, const WorkloadShape& shape, R
           parts->cascade.bytes() + parts->optimizer.bytes() + batch_bytes,
           {{"shape", input},
            {"classes", options.architecture.classes},
-           {"width", options.architecture.width}}};
+           {"width", options.architecture.width},
+           {"dropout", options.architecture.dropout}}};
 }
 
 }  // namespace ingot::deepigeos
