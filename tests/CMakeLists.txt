@@ -23,13 +23,17 @@ target_compile_options(ingot_tests PRIVATE -Og)
 
 if(NOT INGOT_SANITIZE)
   target_sources(ingot_tests PRIVATE
+    io/clicks_test.cpp
     io/files_test.cpp
     io/settings_test.cpp
     io/volume_test.cpp
     launcher/checkpoints_test.cpp
     launcher/commands_test.cpp
+    launcher/deepigeos_test.cpp
     models/dataset_test.cpp
+    models/deepigeos_data_test.cpp
     models/deepigeos_oracle_test.cpp
+    models/deepigeos_task_test.cpp
     models/planner_test.cpp
     models/preprocess_test.cpp
     models/unet_oracle_test.cpp

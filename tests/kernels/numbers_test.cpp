@@ -72,6 +72,14 @@ TEST(Schedule, CosineFollowsItsWarmUp) {
   EXPECT_DOUBLE_EQ(schedule.rate(500), 1);
 }
 
+// torch.optim.lr_scheduler.StepLR(step_size=5, gamma=0.5), over 50 epochs of 7 steps.
+TEST(Schedule, StepsCutTheRateAfterEachPeriod) {
+  const Schedule schedule{
+      .curve = Schedule::Curve::steps, .peak_rate = 1, .steps = 350, .factor = 0.5, .period = 0.1};
+  for (int step = 0; step < 350; ++step)
+    EXPECT_EQ(schedule.rate(step), std::ldexp(1, -(step / 7 / 5))) << step;
+}
+
 TEST(Schedule, MilestonesCutTheRate) {
   const Schedule schedule{.curve = Schedule::Curve::milestones,
                           .peak_rate = 1,
