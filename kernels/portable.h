@@ -13,8 +13,10 @@
 // An array stays in a GPU's registers only if every loop over it is unrolled.
 #ifdef __CUDA_ARCH__
 #define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("unroll 1")
 #else
 #define UNROLL
+#define NO_UNROLL
 #endif
 
 namespace ingot {

@@ -68,8 +68,8 @@ ConvolutionPlanner::ConvolutionPlanner(cudaStream_t stream, const cudaDeviceProp
       cache_(cache_folder(card.name, options)) {}
 
 Launch ConvolutionPlanner::prepare(const Convolution& k, bool tuned) {
-  const Problem problem{k, shape_name(k), tuned && !options_.deterministic};
-  const std::pair key{problem.shape, problem.timed};
+  const Problem problem{k, shape_name(k), tuned, tuned && !options_.deterministic};
+  const std::pair key{problem.shape, tuned};
   auto known = chosen_.find(key);
   if (known == chosen_.end()) known = chosen_.emplace(key, choose(problem)).first;
   const auto& [name, plan] = known->second;
@@ -122,7 +122,7 @@ std::vector<Candidate> ConvolutionPlanner::library_candidates(const Problem& pro
 
 // A library's plan is timed, and runs, with the passes that it leaves to do.
 Plan ConvolutionPlanner::with_remainder(const Plan& sums, const Problem& problem) {
-  const auto launch_of = [this, sums, tuned = problem.timed](const Convolution& k) {
+  const auto launch_of = [this, sums, tuned = problem.tuned](const Convolution& k) {
     return kernels::with_remainder(
         {sums.bind(k), sums.workspace_bytes}, k, [&](const kernels::Kernel& kernel) {
           const auto* term = std::get_if<Convolution>(&kernel.arguments);
@@ -134,8 +134,10 @@ Plan ConvolutionPlanner::with_remainder(const Plan& sums, const Problem& problem
 }
 
 std::optional<ConvolutionPlanner::Choice> ConvolutionPlanner::choose_among(
-    std::vector<Candidate> candidates, const Problem& problem) const {
-  const auto& [k, shape, is_timed] = problem;
+    std::vector<Candidate> candidates, const Problem& problem) {
+  const auto& [k, shape, tuned, is_timed] = problem;
+  Convolution any_size = k;
+  any_size.size = {};
   const auto remembered = is_timed
                               ? std::ranges::find(candidates, cache_.find(shape), &Candidate::name)
                               : candidates.end();
@@ -149,8 +151,12 @@ std::optional<ConvolutionPlanner::Choice> ConvolutionPlanner::choose_among(
     const bool settled = !is_timed || (has_hint && &candidate == candidates.data());
     const std::optional<Plan> plan = candidate.build();
     if (!plan || plan->workspace_bytes > workspace_allowed(k, options_)) continue;
+    // A trial for each of a thousand sizes would take longer than an epoch.
+    const std::string kind = candidate.name + shape_name(any_size);
+    if (!tuned && tried_untuned_.contains(kind)) return Choice{candidate.name, *plan};
     const std::optional<double> seconds = trial(*plan, k, !settled);
     if (!seconds) continue;
+    if (!tuned) tried_untuned_.insert(kind);
     if (settled) return Choice{candidate.name, *plan};
     if (!best || *seconds < best_seconds) {
       best = Choice{candidate.name, *plan};

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "kernels/cuda/cublas_plans.h"
 #include "kernels/cuda/cudnn_plans.h"
@@ -24,14 +25,14 @@ class ConvolutionPlanner {
   struct Problem {
     kernels::Convolution k;
     std::string shape;
+    bool tuned;
     bool timed;
   };
 
   Choice choose(const Problem& problem);
   std::vector<Candidate> library_candidates(const Problem& problem, CudnnPlans::List list);
   Plan with_remainder(const Plan& sums, const Problem& problem);
-  std::optional<Choice> choose_among(std::vector<Candidate> candidates,
-                                     const Problem& problem) const;
+  std::optional<Choice> choose_among(std::vector<Candidate> candidates, const Problem& problem);
   std::optional<double> trial(const Plan& plan, const kernels::Convolution& k, bool timed) const;
 
   cudaStream_t stream_;
@@ -40,7 +41,8 @@ class ConvolutionPlanner {
   CudnnPlans cudnn_;
   CublasPlans cublas_;
   PlanCache cache_;
-  std::map<std::pair<std::string, bool>, Choice> chosen_;  // by shape, and whether it was timed
+  std::map<std::pair<std::string, bool>, Choice> chosen_;  // by shape, and whether it was tuned
+  std::set<std::string> tried_untuned_;  // plans, each with its shape less the size
 };
 
 }  // namespace ingot::cuda

@@ -3,6 +3,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
+
+#include "kernels/dtype.h"
 
 namespace ingot::cuda {
 
@@ -28,6 +31,30 @@ __device__ __forceinline__ void mma(float (&c)[4], uint32_t a0, uint32_t a1, uin
 // The first (0) or second (1) half of each, as one pair.
 __device__ __forceinline__ uint32_t halves(uint32_t a, uint32_t b, int half) {
   return __byte_perm(a, b, half == 0 ? 0x5410 : 0x7632);
+}
+
+// One instruction. Left to itself, the compiler multiplies in 64 bits under each load's predicate.
+template <class T>
+__device__ __forceinline__ T* element(T* base, int row, int pitch) {
+  uint64_t address;
+  asm("mad.wide.s32 %0, %1, %2, %3;"
+      : "=l"(address)
+      : "r"(row), "r"(pitch * int(sizeof(T))), "l"(base));
+  return reinterpret_cast<T*>(address);
+}
+
+// From global memory that no thread of this kernel writes. T has 4, 8 or 16 bytes.
+template <class T>
+__device__ __forceinline__ T load_read_only(const void* address) {
+  using Words = std::conditional_t<sizeof(T) == 4, uint32_t,
+                                   std::conditional_t<sizeof(T) == 8, uint2, uint4>>;
+  return same_bits<T>(__ldg(static_cast<const Words*>(address)));
+}
+
+template <class T>
+__device__ __forceinline__ void store_global(void* address, const T& value) {
+  __builtin_assume(__isGlobal(address));
+  *static_cast<T*>(address) = value;
 }
 
 __device__ __forceinline__ void prefetch_to_l2(const void* address) {

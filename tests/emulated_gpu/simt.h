@@ -41,6 +41,21 @@ inline uint32_t halves(uint32_t a, uint32_t b, int half) {
   return half == 0 ? (a & 0xFFFFU) | b << 16 : a >> 16 | (b & 0xFFFF0000U);
 }
 
+template <class T>
+T* element(T* base, int row, int pitch) {
+  return base + int64_t{row} * pitch;
+}
+
+template <class T>
+T load_read_only(const void* address) {
+  return *static_cast<const T*>(address);
+}
+
+template <class T>
+void store_global(void* address, const T& value) {
+  *static_cast<T*>(address) = value;
+}
+
 // It reads, so that ASan checks the address.
 inline void prefetch_to_l2(const void* address) {
   static_cast<void>(*static_cast<const volatile char*>(address));

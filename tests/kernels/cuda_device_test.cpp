@@ -23,9 +23,9 @@ class CudaDevice : public testing::Test {
     if (!IsSkipped()) emulated_controls() = {};
   }
 
-  static Graph convolution(DType dtype, const Window& window) {
+  static Graph convolution(DType dtype, const Window& window, int width = 4) {
     Graph graph;
-    const Value x = graph.read(Variable(TensorType::activation(dtype, 1, {2, 3, 4}, 8)));
+    const Value x = graph.read(Variable(TensorType::activation(dtype, 1, {2, 3, width}, 8)));
     graph.output(emit(ops::Conv{window}, x,
                       graph.read(Variable(TensorType::filter(dtype, 8, window.kernel, 8)))));
     return graph;
@@ -131,6 +131,15 @@ TEST_F(CudaDevice, ARunIsOneGraphLaunchAndNoAllocation) {
   EXPECT_EQ(emulated_controls().graph_launches, 1);
   EXPECT_EQ(emulated_controls().direct_launches, 0);
   EXPECT_EQ(emulated_controls().allocations, 0);
+}
+
+TEST_F(CudaDevice, UntunedProgramsTryAPlanOnceForAllSizes) {
+  Runtime runtime{kEmulated.open({})};
+  std::vector<Graph> graphs;
+  for (int width = 1; width <= 9; ++width) graphs.push_back(convolution(DType::f32, kCube, width));
+  const std::vector<Program> programs = Program::untuned(graphs, runtime);
+  EXPECT_EQ(emulated_controls().graph_launches, 1);
+  EXPECT_EQ(programs.back().profile(1).at(0).plan, "cudnn-7-engine-6");
 }
 
 TEST_F(CudaDevice, SaysHowMuchItCouldNotAllocate) {

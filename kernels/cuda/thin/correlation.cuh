@@ -40,8 +40,8 @@ struct alignas(Width / 2) Quarter {
   // Zeros outside the volume, and past the tensor's channels.
   __device__ __forceinline__ static Quarter load(const Tensor& from, int row, int channel,
                                                  bool inside) {
-    if (!inside || channel >= from.channels) return {};
-    return *reinterpret_cast<const Quarter*>(from.at(row, channel));
+    const Bf16* address = from.at(row, channel);
+    return inside & (channel < from.channels) ? load_read_only<Quarter>(address) : Quarter{};
   }
 };
 
@@ -62,6 +62,7 @@ class Correlator {
 
   __device__ __forceinline__ void run() const {
     stage(filter(), k_.source, kTaps, filter_fragments(k_));
+    NO_UNROLL
     for (int i = 0; i < k_.term_count; ++i) stage(term_filter(i), k_.terms[i], 1, kTermFragments);
     __syncthreads();
     constexpr int kWarps = kCorrelationThreads / kWarpLanes;
@@ -179,6 +180,7 @@ class Correlator {
   }
 
   __device__ __forceinline__ void add_terms(Sums& sums, int sample, const Index3& at) const {
+    NO_UNROLL
     for (int i = 0; i < k_.term_count; ++i) {
       Tile<kWidest> tiles[kRows];
       UNROLL
@@ -209,14 +211,16 @@ class Correlator {
       UNROLL
       for (int i = 0; i < 2; ++i) {
         const float value = sums[p][2 * half + i];
-        const bool zero = (e.relu && value < 0) || (has_dropout && e.drops(random, i)) ||
-                          (e.gate && !(unpair(gate.pairs[p], i) > 0));
-        values[i] = zero ? 0 : value * e.scale;
+        // Not ||, which would branch on each lane's values.
+        const bool zero = int(value < (e.relu ? 0.F : -INFINITY)) |
+                          int(has_dropout && e.drops(random, i)) |
+                          (int(e.gate != nullptr) & int(!(unpair(gate.pairs[p], i) > 0)));
+        const float scaled = value * e.scale;
+        values[i] = zero ? 0 : scaled;
       }
       result.pairs[p] = pair_of(values[0], values[1]);
     }
-    *reinterpret_cast<Result*>(k_.result + int64_t{row} * k_.result_channels + first_result_) =
-        result;
+    store_global(element(k_.result + first_result_, row, k_.result_channels), result);
   }
 
   __device__ __forceinline__ void store_slice(const Sums& sums, int sample, const Index3& first,
@@ -245,6 +249,7 @@ class Correlator {
     }
     if (step >= march.steps) return;
     if (k_.epilogue.gate) prefetch_to_l2(gate().at(row, int(blockIdx.y) * ResultWidth));
+    NO_UNROLL
     for (int i = 0; i < k_.term_count; ++i) prefetch_to_l2(k_.terms[i].at(row, 0));
   }
 

@@ -71,9 +71,9 @@ class FilterSummer {
     Loaded pairs{};
     UNROLL
     for (int i = 0; i < 4; ++i) {
-      if (inside && unsigned(at[2] + 4 * i) < unsigned(m.size[2])) {
-        pairs[i] = *reinterpret_cast<const uint32_t*>(from.at(row + 4 * i, channel));
-      }
+      const Bf16* address = from.at(row + 4 * i, channel);
+      if (inside & (unsigned(at[2] + 4 * i) < unsigned(m.size[2])))
+        pairs[i] = load_read_only<uint32_t>(address);
     }
     return pairs;
   }

@@ -74,8 +74,8 @@ struct Tensor {
   const Bf16* data;
   int channels;  // padded
 
-  HOST_DEVICE const Bf16* at(int row, int channel) const {
-    return data + int64_t{row} * channels + channel;
+  __device__ __forceinline__ const Bf16* at(int row, int channel) const {
+    return element(data + channel, row, channels);
   }
 };
 
