@@ -27,9 +27,10 @@ Coordinates coordinates_named(const std::string& word, const std::string& place)
 }
 
 bool names_foreground(const std::string& word, const std::string& place) {
-  // Not `among`, which takes -1 for 1.
-  if (word == "1" || word == "1.0" || among(word, {"foreground", "fg"})) return true;
-  if (word == "0" || word == "0.0" || among(word, {"background", "bg"})) return false;
+  // 3D Slicer numbers its points, as in "foreground-2".
+  const std::string name = word.substr(0, word.find_last_not_of("0123456789") + 1);
+  if (parse_number(word) == 1 || among(name, {"foreground", "fg"})) return true;
+  if (parse_number(word) == 0 || among(name, {"background", "bg"})) return false;
   refuse("{}: has \"{:.40}\", but a click is foreground or background", place, word);
 }
 
@@ -46,9 +47,15 @@ std::vector<Columns> position_columns(const Table& table) {
        {"xyz", std::nullopt}}};
   std::vector<Columns> found;
   for (const auto& [letters, coordinates] : kNamings) {
-    const auto first = table.column(letters.substr(0, 1));
-    const auto second = table.column(letters.substr(1, 1));
-    const auto third = table.column(letters.substr(2, 1));
+    const auto column = [&](char letter) {
+      const auto plain = table.column(std::string{letter});
+      return plain || std::string_view("ijkxyz").find(letter) != std::string_view::npos
+                 ? plain
+                 : table.column(fmt::format("{} (mm)", letter));
+    };
+    const auto first = column(letters[0]);
+    const auto second = column(letters[1]);
+    const auto third = column(letters[2]);
     if (first && second && third) found.push_back({{*first, *second, *third}, coordinates});
   }
   return found;
@@ -61,7 +68,7 @@ std::vector<Click> read_csv(const fs::path& path) {
   if (!table) {
     refuse(
         "{}: has no header. Start it with i,j,k,label for voxels, or with r,a,s,label or "
-        "l,p,s,label for millimetres",
+        "l,p,s,label for millimetres. A JSON file's name must end in .json",
         path.string());
   }
   const std::vector<Columns> namings = position_columns(*table);
@@ -78,7 +85,10 @@ std::vector<Click> read_csv(const fs::path& path) {
 
   std::vector<Click> clicks;
   const size_t label = table->column("label").value_or(0);
+  const std::optional<size_t> placed =
+      table->column("defined");  // 3D Slicer lists unplaced points too
   for (const Table::Row& row : table->rows) {
+    if (placed && row.cells[*placed] == "0") continue;
     const std::string place = table->place(row);
     const Coordinates coordinates = stated ? coordinates_named(row.cells[*stated], place) : *named;
     if (named && named != coordinates)
@@ -134,6 +144,13 @@ Vector3 Click::index_in(const Geometry& grid) const {
 }
 
 std::vector<Click> read_clicks(const fs::path& path) {
+  if (const std::string name = lowercase(path);
+      name.ends_with(".fcsv") || name.ends_with(".mrk.json")) {
+    refuse(
+        "{}: is in one of 3D Slicer's own formats. Label its points foreground or background, and "
+        "save them there as Control points table (.csv)",
+        path.string());
+  }
   return lowercase(path.extension()) == ".json" ? read_json(path) : read_csv(path);
 }
 

@@ -2,7 +2,7 @@
 
 #include <yaml-cpp/yaml.h>
 
-#include <charconv>
+#include <cmath>
 #include <set>
 
 #include "engine/error.h"
@@ -26,9 +26,7 @@ Json plain_scalar(const std::string& text) {
   if (word == "true" || word == "false") return word == "true";
   const std::string_view digits = std::string_view(text).substr(text.starts_with('+') ? 1 : 0);
   if (const auto integer = parse_integer(digits)) return *integer;
-  double number = 0;
-  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
-  if (error == std::errc() && end == digits.end() && std::isfinite(number)) return number;
+  if (const auto number = parse_number(text)) return *number;
   return text;
 }
 
@@ -72,7 +70,7 @@ void write_yaml(YAML::Emitter& out, const Json& tree) {
     const auto text = tree.get<std::string>();
     if (!plain_scalar(text).is_string()) out << YAML::DoubleQuoted;
     out << text;
-  } else if (tree.is_null()) {
+  } else if (tree.is_null() || (tree.is_number() && !std::isfinite(tree.get<double>()))) {
     out << YAML::Null;
   } else {
     out << tree.dump();

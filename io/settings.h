@@ -20,6 +20,9 @@ class Settings {
   std::vector<std::string> keys() const;
   const Json& raw(const std::string& key) const { return entry(key).value; }
 
+  // The file or flag that last set it.
+  const std::string& source_of(const std::string& key) const { return entry(key).source; }
+
   bool is_auto(const std::string& key) const;
   bool flag(const std::string& key) const;
   // Empty if it has no value.

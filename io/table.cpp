@@ -2,8 +2,6 @@
 
 #include <boost/algorithm/string.hpp>
 #include <boost/tokenizer.hpp>
-#include <charconv>
-#include <cmath>
 
 #include "engine/error.h"
 #include "io/text.h"
@@ -39,7 +37,10 @@ std::vector<std::string> cells_of(const std::string& line, char separator) {
 void add_rows(Table& table, const std::vector<std::string>& lines, size_t first, char separator) {
   for (size_t i = first; i < lines.size(); ++i) {
     Table::Row row{int(i + 1), cells_of(lines[i], separator)};
-    if (row.cells.empty() || row.cells[0].starts_with('#') || row.cells == table.header) continue;
+    // Not every row that starts with #: a spreadsheet's "#N/A" is a fault, and "#1" may be a name.
+    const bool comment =
+        lines[i].starts_with("# ") || (lines[i].starts_with('#') && row.cells.size() == 1);
+    if (row.cells.empty() || comment || row.cells == table.header) continue;
     if (row.cells.size() > table.header.size()) {
       refuse("{}: has {} cells, and the header {}. Look for a stray separator or a decimal comma",
              table.place(row), row.cells.size(), table.header.size());
@@ -63,14 +64,9 @@ std::optional<size_t> Table::column(std::string_view name) const {
 double Table::number(const Row& row, size_t column) const {
   std::string text = boost::replace_all_copy(row.cells[column], "\u2212", "-");
   std::ranges::replace(text, ',', '.');
-  if (text.starts_with('+')) text.erase(0, 1);
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size() || !std::isfinite(value)) {
-    refuse("{}: has \"{:.40}\" under \"{}\", which must be a number", place(row), row.cells[column],
-           header[column]);
-  }
-  return value;
+  if (const std::optional<double> value = parse_number(text)) return *value;
+  refuse("{}: has \"{:.40}\" under \"{}\", which must be a number", place(row), row.cells[column],
+         header[column]);
 }
 
 std::string Table::place(const Row& row) const {

@@ -25,7 +25,7 @@ struct Table {
 };
 
 // The header is the first line that `is_header` accepts, split at commas, semicolons, tabs, bars or
-// spaces. Lines above it, empty rows and comments after # are passed over. Nothing if none is
+// spaces. Lines above it, empty rows and comments after "# " are passed over. Nothing if none is
 // found.
 std::optional<Table> read_table(const fs::path& path, size_t size_limit,
                                 const std::function<bool(const Table&)>& is_header);

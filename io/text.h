@@ -18,6 +18,9 @@ std::string nearest_name(std::string_view name, const std::vector<std::string>& 
 // Nothing unless the whole text is one integer.
 std::optional<int64_t> parse_integer(std::string_view text);
 
+// Nothing unless the whole text is one finite number.
+std::optional<double> parse_number(std::string_view text);
+
 // The first few, and how many more there are.
 std::string short_list(const std::vector<std::string>& items);
 

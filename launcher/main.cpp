@@ -14,6 +14,11 @@ namespace {
 constexpr int kFailure = 1;
 constexpr int kBadInput = 2;
 
+// As from a shell variable that is not set.
+const auto kNotEmpty = [](const std::string& path) {
+  return path.empty() ? "the path is empty" : "";
+};
+
 class CommandLine {
  public:
   CommandLine() {
@@ -102,13 +107,16 @@ class CommandLine {
         to.add_option(
               "--clicks", arguments_.clicks.list,
               "For an R-Net: a JSON or CSV file, or a folder with one named after each scan")
+            ->check(kNotEmpty)
             ->type_name("PATH");
     to.add_option("--foreground-clicks", arguments_.clicks.foreground,
                   "For an R-Net: a .npy volume, as upstream saves it")
+        ->check(kNotEmpty)
         ->type_name("FILE")
         ->excludes(list);
     to.add_option("--background-clicks", arguments_.clicks.background,
                   "The same, for the background")
+        ->check(kNotEmpty)
         ->type_name("FILE")
         ->excludes(list);
   }

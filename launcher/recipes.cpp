@@ -81,6 +81,13 @@ Settings recipe_defaults(const Arguments& arguments) {
 
 Settings with_changes(Settings settings, const Arguments& arguments) {
   const Json identity{{"recipe", settings.raw("recipe")}, {"family", settings.raw("family")}};
+  // First, since the keys of a file for another recipe would only be called unknown.
+  if (const Json* recipe = find_member(arguments.configured, "recipe")) {
+    settings.override_with({{"recipe", *recipe}}, arguments.config);
+    settings.choice("recipe", {identity["recipe"].get<std::string>()});
+  }
+  if (!arguments.pnet.empty() && std::ranges::count(settings.keys(), "pnet.model") == 0)
+    refuse("--pnet: only the recipe rnet builds on a P-Net. Leave it out");
   settings.override_with(arguments.configured, arguments.config);
   for (const std::string& assignment : arguments.assignments) {
     const size_t equals = assignment.find('=');

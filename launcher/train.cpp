@@ -25,8 +25,10 @@ Settings run_settings(const Arguments& arguments, const RunFolder& folder,
   }
   Settings after = with_changes(before, arguments);
   if (checkpoint) {
-    refuse_changes(before, after, {"steps", "epochs", "validation_batches", "prediction.", "run."},
-                   fmt::format("{}: a resumed run keeps its settings", folder.path().string()));
+    refuse_changes(
+        before, after,
+        {"steps", "epochs", "schedule.period", "validation_batches", "prediction.", "run."},
+        fmt::format("{}: a resumed run keeps its settings", folder.path().string()));
   }
   return after;
 }

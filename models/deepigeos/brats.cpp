@@ -4,6 +4,7 @@
 #include <random>
 #include <set>
 
+#include "io/console.h"
 #include "io/text.h"
 #include "io/volume.h"
 
@@ -12,20 +13,30 @@ namespace {
 
 const std::string kMask = "seg";
 
-// What follows the last underscore or hyphen of a volume's name: a modality, "seg" or nothing.
-std::optional<std::string> kind_of(const fs::path& file) {
-  const std::optional<VolumeName> name = split_volume_name(file);
-  if (!name) return std::nullopt;
-  const std::string suffix = name->stem.substr(name->stem.find_last_of("_-") + 1);
-  return same_name(suffix, kMask) ? kMask : brats_modality(suffix);
-}
-
+// One for each volume in the folder, with "" for any that is not BraTS's.
 std::multiset<std::string> kinds_in(const fs::path& folder) {
   std::multiset<std::string> kinds;
   for (const fs::path& file : visible_entries(folder)) {
-    if (const auto kind = kind_of(file)) kinds.insert(*kind);
+    if (const auto name = split_volume_name(file))
+      kinds.insert(brats_kind(name->stem).value_or(""));
   }
   return kinds;
+}
+
+void find_folders_of_volumes(const fs::path& folder, int depth, std::vector<fs::path>& found,
+                             std::vector<std::string>& skipped) {
+  for (const fs::path& entry : visible_entries(folder)) {
+    if (fs::is_symlink(entry) && !fs::exists(entry))
+      refuse("{}: is a link to nothing. Mend it, or remove it", entry.string());
+    if (!fs::is_directory(entry) || entry.filename() == "__MACOSX") continue;
+    const size_t before = found.size();
+    if (holds_volumes(entry)) {
+      found.push_back(entry);
+    } else if (depth > 1) {
+      find_folders_of_volumes(entry, depth - 1, found, skipped);
+    }
+    if (found.size() == before) skipped.push_back(entry.filename());
+  }
 }
 
 // What CPython's random.seed does to the Mersenne Twister, as a seed sequence.
@@ -77,22 +88,37 @@ std::optional<std::string> brats_modality(const std::string& name) {
   return std::nullopt;
 }
 
+std::optional<std::string> brats_kind(const std::string& stem) {
+  const std::string suffix = stem.substr(stem.find_last_of("_-") + 1);
+  return same_name(suffix, kMask) ? kMask : brats_modality(suffix);
+}
+
+bool holds_volumes(const fs::path& folder) { return !kinds_in(folder).empty(); }
+
 bool is_brats_case(const fs::path& folder) {
+  if (!fs::is_directory(folder)) return false;
   const std::multiset<std::string> kinds = kinds_in(folder);
-  return kinds.size() > 1 && std::ranges::adjacent_find(kinds) == kinds.end();
+  return kinds.size() > 1 && !kinds.contains("") &&
+         std::ranges::adjacent_find(kinds) == kinds.end();
 }
 
 std::vector<fs::path> brats_cases_in(const fs::path& folder) {
-  std::vector<fs::path> folders = visible_entries(folder);
-  std::erase_if(folders, [](const fs::path& entry) { return !fs::is_directory(entry); });
-  // A folder among cases is a case too, and so is reported if its files are missing.
-  if (std::ranges::all_of(folders, [](auto& entry) { return kinds_in(entry).empty(); })) return {};
-  return folders;
+  std::vector<fs::path> cases;
+  std::vector<std::string> skipped;
+  find_folders_of_volumes(folder, 2, cases, skipped);
+  if (std::ranges::all_of(cases, [](auto& entry) { return kinds_in(entry).rbegin()->empty(); }))
+    return {};
+  if (!skipped.empty())
+    warn(fmt::format("{}: skipping folders with no volumes: {}", folder.string(),
+                     short_list(skipped)));
+  return cases;
 }
 
 fs::path brats_file(const fs::path& case_folder, const std::string& kind) {
   std::vector<fs::path> files = visible_entries(case_folder);
-  std::erase_if(files, [&](const fs::path& file) { return kind_of(file) != kind; });
+  std::erase_if(files, [&](const fs::path& file) {
+    return !split_volume_name(file) || brats_kind(volume_stem(file)) != kind;
+  });
   if (files.empty()) {
     refuse("{}: has no file such as {}_{}.nii.gz. Add it, or move the folder away",
            case_folder.string(), case_folder.filename().string(), kind);
@@ -123,6 +149,11 @@ segmentation::Dataset open_brats(const fs::path& folder, const std::string& moda
         folder.string());
   }
   std::ranges::sort(dataset.cases, {}, &segmentation::CaseFiles::name);
+  for (size_t i = 1; i < dataset.cases.size(); ++i) {
+    if (dataset.cases[i].name != dataset.cases[i - 1].name) continue;
+    dataset.problems.push_back(fmt::format("{}: has two cases named {}. Rename or remove one",
+                                           folder.string(), dataset.cases[i].name));
+  }
   return dataset;
 }
 

@@ -10,9 +10,13 @@ const std::vector<std::string>& brats_modalities();
 // Which of those a channel's name means, if any.
 std::optional<std::string> brats_modality(const std::string& name);
 
-// Whether it has a file for more than one of the modalities and the mask, and only one for each.
+// The modality, or "seg", that follows the last underscore or hyphen of a name with no ending.
+std::optional<std::string> brats_kind(const std::string& stem);
+
+bool holds_volumes(const fs::path& folder);
+// Whether it is a folder of several volumes, each of another kind.
 bool is_brats_case(const fs::path& folder);
-// The folders in `folder`, if any of them holds a modality or a mask.
+// The folders with volumes in `folder`, or in its groups such as HGG/, if any holds a BraTS file.
 std::vector<fs::path> brats_cases_in(const fs::path& folder);
 
 // The file in a case's folder that ends in this modality, or in "seg". Refuses none, and several.

@@ -11,6 +11,10 @@ namespace {
 
 using segmentation::CaseFiles;
 
+bool same_channel(const std::string& a, const std::string& b) {
+  return same_name(brats_modality(a).value_or(a), brats_modality(b).value_or(b));
+}
+
 // The case as it trains, as it validates, or both.
 std::vector<PreparedCase> prepare(const LabelledData& data, const CaseFiles& files, double spacing,
                                   const segmentation::Fold& fold, const auto& admit) {
@@ -38,8 +42,11 @@ void add_to(Digest& digest, const PreparedCase& prepared) {
 
 }  // namespace
 
-bool same_channel(const std::string& a, const std::string& b) {
-  return same_name(brats_modality(a).value_or(a), brats_modality(b).value_or(b));
+void warn_of_other_channel(const std::string& subject, const std::string& given,
+                           const std::string& trained) {
+  if (same_channel(given, trained)) return;
+  warn(fmt::format("{}: its channel is \"{}\", and the network that reads it was trained on \"{}\"",
+                   subject, given, trained));
 }
 
 int chosen_channel(const Settings& settings, const std::vector<std::string>& names,

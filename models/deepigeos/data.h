@@ -6,7 +6,8 @@
 
 namespace ingot::deepigeos {
 
-bool same_channel(const std::string& a, const std::string& b);
+void warn_of_other_channel(const std::string& subject, const std::string& given,
+                           const std::string& trained);
 
 // `data.channel`, by name or number. With auto it is the one named `usual`, or else the only one.
 int chosen_channel(const Settings& settings, const std::vector<std::string>& names,

@@ -12,19 +12,20 @@ namespace {
 // A header's single-precision spacing must neither add a slice nor blur every other.
 constexpr double kRoundingVoxels = 1e-3;
 
-// The array axis for each world axis. Chosen together, since an oblique scan may have two axes
-// that are nearest to the same one.
+// The array axis for each world axis. An oblique scan may have two axes that are nearest to the
+// same one. As in nibabel, the better aligned then has first choice.
 Index3 nearest_axes(const Geometry& source) {
-  const auto alignment = [&](const Index3& order) {
-    double sum = 0;
-    for (int world = 0; world < 3; ++world) sum += std::abs(source.axes[order[world]][world]);
-    return sum;
-  };
-  Index3 best{0, 1, 2};
-  for (Index3 order = best; std::ranges::next_permutation(order).found;) {
-    if (alignment(order) > alignment(best)) best = order;
+  std::array<Vector3, 3> axes = source.axes;
+  Index3 turns{2, 1, 0};
+  std::ranges::stable_sort(turns, std::greater<>(),
+                           [&](int a) { return std::abs(axes[a][main_direction(axes[a])]); });
+  Index3 order{};
+  for (const int a : turns) {
+    const int world = main_direction(axes[a]);
+    order[world] = a;
+    for (Vector3& axis : axes) axis[world] = 0;
   }
-  return best;
+  return order;
 }
 
 template <class T, class Taps>

@@ -18,8 +18,7 @@ using segmentation::Case;
 
 // The channel that training chose is known by its name, since its number may differ in other data.
 Settings without_trained_channel(Settings settings, const Model& model) {
-  const Json::json_pointer key("/data/channel");
-  if (model.settings.contains(key) && model.settings[key] == settings.raw("data.channel"))
+  if (settings.source_of("data.channel") == model.source)
     settings.override_with({{"data.channel", "auto"}}, "the model");
   return settings;
 }
@@ -27,11 +26,15 @@ Settings without_trained_channel(Settings settings, const Model& model) {
 // A BraTS case's folder, or a folder of those, stands for the files of one modality.
 std::vector<fs::path> scans_among(const std::vector<fs::path>& inputs, const std::string& channel) {
   const std::optional<std::string> modality = brats_modality(channel);
+  if (!modality) return inputs;
   std::vector<fs::path> scans;
   for (const fs::path& input : inputs) {
     std::vector<fs::path> cases;
-    if (modality && fs::is_directory(input))
-      cases = is_brats_case(input) ? std::vector{input} : brats_cases_in(input);
+    if (is_brats_case(input)) {
+      cases = {input};
+    } else if (fs::is_directory(input) && !holds_volumes(input)) {
+      cases = brats_cases_in(input);
+    }
     for (const fs::path& folder : cases) scans.push_back(brats_file(folder, *modality));
     if (cases.empty()) scans.push_back(input);
   }
@@ -134,11 +137,13 @@ std::vector<PredictionJob> prediction_jobs(const Model& model, const Settings& s
 
   const auto segment = [predictor, channel, files = request.clicks](const std::string& name,
                                                                     Case& scan) {
+    const Description& trained = predictor->description();
+    if (const std::optional<std::string> named = brats_kind(name))
+      warn_of_other_channel(name, *named, trained.channel_names[channel]);
     reduce_to_channel(scan, channel);
     const NetworkGrid grid = predictor->grid_of(scan);
-    const std::vector<uint8_t> clicks = predictor->description().pnet_width
-                                            ? user_clicks(files, name, scan, grid)
-                                            : std::vector<uint8_t>();
+    const std::vector<uint8_t> clicks =
+        trained.pnet_width ? user_clicks(files, name, scan, grid) : std::vector<uint8_t>();
     return grid.on_source(predictor->segment(resampled(scan, grid), clicks).last.values<int16_t>());
   };
   std::vector<PredictionJob> jobs = mask_jobs(request, rules, segment);
@@ -154,6 +159,8 @@ Evaluation evaluate_model(const Model& model, const Settings& settings, const fs
   const Description& description = predictor.description();
   const LabelledData data(without_trained_channel(settings, model), folder,
                           description.channel_name());
+  warn_of_other_channel(folder, data.dataset.channel_names[data.channel],
+                        description.channel_name());
   Scorer scorer(predictor, settings, runtime);
   segmentation::score_cases(
       data.dataset, split, description.held_out,

@@ -40,6 +40,9 @@ TrainingOptions::TrainingOptions(const Settings& settings)
       score_training_steps(settings.flag("run.score_training_steps")),
       save_validation_masks(settings.flag("run.save_validation_masks")) {
   if (!settings.is_auto("steps")) steps = settings.integer("steps", 1, INT32_MAX);
+  if (steps && settings.source_of("epochs") == "--set" &&
+      !settings.source_of("steps").starts_with("--"))
+    settings.reject("steps", "auto for epochs to set the run's length. Pass --steps auto");
   if (!settings.is_auto("plan.spacing")) {
     spacing =
         settings.number("plan.spacing", Description::kFinestSpacing, Description::kCoarsestSpacing);

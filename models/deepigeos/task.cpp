@@ -44,10 +44,8 @@ Description describe(const Settings& settings, const TrainingOptions& options,
   Description description{data.dataset.channel_names, data.channel,
                           inherited.spacing.value_or(options.spacing.value_or(1)),
                           options.architecture.width, inherited.pnet_width};
-  if (inherited.pnet_width && !same_channel(description.channel_name(), inherited.channel)) {
-    warn(fmt::format("the P-Net was trained on the channel \"{}\", and now reads \"{}\"",
-                     inherited.channel, description.channel_name()));
-  }
+  if (inherited.pnet_width)
+    warn_of_other_channel(data.dataset.folder, description.channel_name(), inherited.channel);
   return description;
 }
 
@@ -208,8 +206,11 @@ struct Census {
 DataCheck check_data(const Settings& settings, const fs::path& folder) {
   const TrainingOptions options(settings);
   Inheritance inherited;
-  if (is_rnet(settings) && !settings.text("pnet.model").empty())
+  if (is_rnet(settings) && !settings.text("pnet.model").empty()) {
     inherited = Inheritance::from_pnet(find_pnet(settings, {}).description);
+  } else if (is_rnet(settings)) {
+    note("only the data is checked. Pass --pnet to check the P-Net too");
+  }
   const LabelledData data(settings, folder, inherited.channel);
   Description description = describe(settings, options, data, inherited);
   Census census;
@@ -270,7 +271,9 @@ std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& req
        census.training_cases, prepared.held_out.size(), setup.description.channel_name(),
        fmt::join(census.largest, "x"), setup.description.spacing);
 
-  auto task = about(census.largest_file, [&] {
+  const std::string subject = fmt::format("{}, beside {} of data", census.largest_file.string(),
+                                          format_bytes(double(census.bytes)));
+  auto task = about(subject, [&] {
     return room.fit(census.largest, [&] {
       return std::make_unique<DeepIgeosTask>(std::move(setup), std::move(cases), settings, runtime);
     });

@@ -10,7 +10,7 @@ constexpr const char* kKeys = R"(
 exp: {name: "", gpu_ids: [], exp_dir: experiments, max_to_keep_ckpt: null, save_val_pred: false,
       pnet_exp_name: ""}
 data: {data_dir: "", batch_size: 1, num_workers: null}
-model: {c_in: 1, c_blk: 16, n_classes: 2, init_weights: null, init_init_weights: true}
+model: {c_in: null, c_blk: 16, n_classes: 2, init_weights: null, init_init_weights: true}
 trainer: {num_epochs: 50, loss: cross_entropy, optimizer: sgd, learning_rate: 0.001, momentum: 0.99,
           weight_decay: 0.0005, lr_scheduler: steplr, step_size: 5, gamma: 0.5}
 logger: {splits: null, metrics: null}
@@ -28,7 +28,8 @@ Json optimizer_of(const Settings& given) {
 }  // namespace
 
 std::optional<Configuration> from_upstream(const Json& tree, const std::string& source) {
-  if (!find_member(tree, "exp") || !find_member(tree, "trainer")) return std::nullopt;
+  const Json* model = find_member(tree, "model");
+  if (!find_member(tree, "exp") && !(model && find_member(*model, "c_blk"))) return std::nullopt;
   Settings given(parse_yaml(kKeys, source));
   given.override_with(tree, source);
   given.choice("trainer.loss", {"cross_entropy"});

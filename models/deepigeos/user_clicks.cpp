@@ -4,6 +4,7 @@
 #include "io/console.h"
 #include "io/npy.h"
 #include "io/text.h"
+#include "models/deepigeos/brats.h"
 
 namespace ingot::deepigeos {
 namespace {
@@ -13,11 +14,25 @@ bool is_list(const fs::path& file) {
   return ending == ".json" || ending == ".csv" || ending == ".tsv" || ending == ".txt";
 }
 
+// A BraTS scan's may be named after its case.
+bool is_named_after(const fs::path& file, const std::string& scan) {
+  const std::string name = file.filename();
+  const std::string brats_case = brats_kind(scan) ? scan.substr(0, scan.find_last_of("_-")) : scan;
+  return std::ranges::any_of(std::array{scan, brats_case}, [&](const std::string& stem) {
+    return file.stem() == stem || name == stem + ".mrk.json";
+  });
+}
+
 // Empty if the scan has none.
 fs::path list_for(const fs::path& given, const std::string& scan) {
   if (!fs::is_directory(given)) return given;
   std::vector<fs::path> lists = visible_entries(given);
-  std::erase_if(lists, [&](const fs::path& file) { return !is_list(file) || file.stem() != scan; });
+  std::erase_if(lists, [&](const fs::path& file) {
+    return !is_named_after(file, scan) || split_volume_name(file);
+  });
+  if (!lists.empty() && std::ranges::none_of(lists, is_list))
+    refuse("{}: is not a JSON or CSV file. Save its clicks as one", lists[0].string());
+  std::erase_if(lists, std::not_fn(is_list));
   if (lists.size() > 1) {
     refuse("{} and {} both hold clicks for {}. Keep one", lists[0].string(),
            lists[1].filename().string(), scan);
@@ -45,7 +60,8 @@ void check_click_files(const ClickFiles& files, const std::vector<std::string>& 
   if (!fs::is_directory(files.list)) return;
   std::vector<std::string> unused;
   for (const fs::path& file : visible_entries(files.list)) {
-    if (is_list(file) && std::ranges::count(scans, file.stem().string()) == 0)
+    const auto names_it = [&](const std::string& scan) { return is_named_after(file, scan); };
+    if (!split_volume_name(file) && std::ranges::none_of(scans, names_it))
       unused.push_back(file.filename());
   }
   if (!unused.empty()) {

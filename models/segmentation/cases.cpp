@@ -144,6 +144,12 @@ ReadingRules ReadingRules::from(const Settings& settings, int channels,
           settings.flag("data.resample_sheared"), orientation};
 }
 
+bool ReadingRules::may_be_lone_channel(const CaseFiles& files) const {
+  const std::string stem = volume_stem(files.images[0]);
+  return lone_channel && files.images.size() == 1 &&
+         (stem == files.name || stem == fmt::format("{}_{:04}", files.name, *lone_channel));
+}
+
 Case read_case(const CaseFiles& files, const ReadingRules& rules, const LabelScheme& scheme) {
   std::vector<std::string> faults;
   Case scan;
@@ -158,9 +164,7 @@ Case read_case(const CaseFiles& files, const ReadingRules& rules, const LabelSch
       scan.image.channels += more.channels;
     });
   }
-  // A file that is numbered as the first channel is no other.
-  const bool is_lone_channel = scan.image.channels == 1 && rules.lone_channel &&
-                               (rules.lone_channel == 0 || volume_stem(first) == files.name);
+  const bool is_lone_channel = scan.image.channels == 1 && rules.may_be_lone_channel(files);
   if (faults.empty() && scan.image.channels != rules.channels && !is_lone_channel) {
     faults.push_back(fmt::format(
         "{}: its case has {} channel{}, and needs {}. Give one file for each, named {}_0000 "

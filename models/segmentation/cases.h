@@ -16,6 +16,8 @@ struct ReadingRules {
 
   static ReadingRules from(const Settings& settings, int channels,
                            const std::string& orientation = {});
+  // Whether it is one file, with no channel's number or with that one's.
+  bool may_be_lone_channel(const CaseFiles& files) const;
 };
 
 struct Case {

@@ -94,7 +94,7 @@ std::vector<PredictionJob> mask_jobs(const PredictionRequest& request, const Rea
   for (const CaseFiles& files : cases) {
     const auto run = [files, rules, segment, path = mask_path(files, request.out),
                       replace = request.overwrite] {
-      check_channel_numbers(files);
+      if (!rules.may_be_lone_channel(files)) check_channel_numbers(files);
       Case scan = read_case(files, rules, {});
       std::ranges::for_each(scan.warnings, warn);
       const auto mask = about(files.images[0], [&] { return segment(files.name, scan); });

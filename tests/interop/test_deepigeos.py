@@ -9,17 +9,25 @@ from conftest import SPACINGS, ingot
 from safetensors.numpy import load_file
 
 MILLIMETRES = 1.5
+SETTINGS = (
+    "network.width=8",
+    "network.dropout=0",
+    "optimizer.method=adam",
+    "optimizer.learning_rate=0.005",
+    "schedule.curve=cosine",
+    "fold=all",
+)
 
 
 @pytest.fixture(scope="module")
 def rnet(folder):
     common = ["--data", folder / "data", "--set", "data.channel=T1"]
-    for setting in ("network.width=8", "optimizer.method=adam", "optimizer.learning_rate=0.004"):
+    for setting in SETTINGS:
         common += ["--set", setting]
     spacing = f"plan.spacing={MILLIMETRES}"
-    ingot("train", "pnet", *common, "--out", folder / "pnet", "--steps", 80, "--set", spacing)
+    ingot("train", "pnet", *common, "--out", folder / "pnet", "--steps", 200, "--set", spacing)
     clicks = ["--pnet", folder / "pnet", "--set", "clicks.smallest_error=2"]
-    ingot("train", "rnet", *common, *clicks, "--out", folder / "rnet", "--steps", 160)
+    ingot("train", "rnet", *common, *clicks, "--out", folder / "rnet", "--steps", 200)
     return folder / "rnet"
 
 

@@ -47,6 +47,9 @@ TEST_F(Clicks, EveryWayToWriteThemGivesTheSameVoxels) {
         "# i j k label\r1.0e+00  2 3 1\r# the rest\r9 19 0.5 0\r",
         "label,l,p,s,note\nfg,-4.5,36,109,\"left, deep\"\nbg,\u22120.5,+2,101.5\n",
         "r | a | s | label\n4.5 | -36 | 109 | fg\nr | a | s | label\n0.5 | -2 | 101.5 | bg\n",
+        "id,i,j,k,label\n#1,1,2,3,1.000e+00\n#comment\n#2,9,19,0.5,0.000e+00\n",
+        "label,R (mm),A (mm),S "
+        "(mm),defined\nfg-1,4.5,-36,109,1\nfg-2,0,0,0,0\nBg_12,0.5,-2,101.5,1",
         "x,y,z,label,coordinates\n1,2,3,fg,voxel\n0.5,-2,101.5,bg,RAS\n"}) {
     EXPECT_THAT(read("clicks.csv", csv), same) << csv;
   }
@@ -79,6 +82,8 @@ TEST_F(Clicks, AFaultNamesItsLineAndCause) {
   EXPECT_THAT(row("1,-1,3,fg"), mentions({"outside the volume"}));
   EXPECT_THAT(row("1,2,3,5,fg"), mentions({"line 3", "5 cells", "decimal comma"}));
   EXPECT_THAT(row("1,,3,fg"), mentions({"\"j\"", "must be a number"}));
+  EXPECT_THAT(row("#N/A,2,3,fg"), mentions({"#N/A", "must be a number"}));
+  EXPECT_THAT(why_not("a.mrk.json", "{}"), mentions({"3D Slicer", ".csv"}));
   EXPECT_THAT(row("1,nan,3,fg"), mentions({"must be a number"}));
   EXPECT_THAT(row("1,2,3,-1"), mentions({"foreground or background"}));
   EXPECT_THAT(row("1,2,3"), mentions({"foreground or background"}));

@@ -82,6 +82,20 @@ TEST_F(DeepIgeos, UpstreamsFilesTrainBothNetworksOnBratsFolders) {
   succeeds("predict experiments/second dataset/test dataset/train/BraTS_4 --out masks");
   EXPECT_THAT(names_in("masks"),
               ElementsAre("BraTS_0_flair.nii.gz", "BraTS_1_flair.nii.gz", "BraTS_4_flair.nii.gz"));
+  fs::copy(folder_ / kScan, folder_ / "dataset/test/loose.nii.gz");
+  EXPECT_THAT(succeeds("predict experiments/second dataset/test --out loose").err,
+              mentions({"skipping", "BraTS_0", "loose.nii.gz"}));
+  folder_.write("clicks/BraTS_4.csv", "i,j,k,label\n1,1,1,fg");
+  const std::string clicked =
+      "predict experiments/second dataset/train/BraTS_4 --out clicked --overwrite --clicks clicks";
+  EXPECT_THAT(succeeds(clicked).err, HasSubstr("1 foreground and 0 background"));
+  fs::rename(folder_ / "clicks/BraTS_4.csv", folder_ / "clicks/BraTS_4.xlsx");
+  fails(2, clicked, {"BraTS_4.xlsx", "not a JSON or CSV"});
+
+  std::string longer = file("rnet.json");
+  folder_.write("rnet.json", longer.replace(longer.find("epochs\": 3"), 10, "epochs\": 5"));
+  succeeds("train rnet.json --devices cpu --resume");
+  EXPECT_FLOAT_EQ(log_of("experiments/second").back()["learning_rate"], 0.00025);
   fails(2, "check pnet --data dataset --set data.channel=T1",
         {"5 problems", "BraTS_3_t1.nii.gz", "is constant"});
 }
@@ -151,6 +165,8 @@ TEST_F(DeepIgeos, OnlyAPnetProposesAndOnlyAnRnetTakesClicks) {
   fails(2, rnet + " --pnet r", {"is not a P-Net"});
   succeeds("train pnet --data data --out p --steps 1 --set plan.spacing=2");
   fails(2, rnet + " --pnet p --set plan.spacing=1", {"plan.spacing", "as for its P-Net"});
+  fails(2, "train pnet --data data --out p --resume --set epochs=9", {"--steps auto"});
+  fails(2, "train pnet --data data --out new --pnet p", {"only the recipe rnet"});
   folder_.write("clicks.csv", "i,j,k,label\n");
   fails(2, fmt::format("predict p {} --out masks --clicks clicks.csv", kScan), {"only an R-Net"});
 }
@@ -175,7 +191,7 @@ TEST_F(DeepIgeos, AModelKeepsItsChannelWhereverThatIsStored) {
     const Volume scan = read_volume(entry);
     std::string first = folder_ / "two/imagesTr" / entry.path().filename();
     fs::remove(first);
- write_image(first, scan.header, std::vector<float>(scan.voxels.size(), 1));
+    write_image(first, scan.header, std::vector<float>(scan.voxels.size(), 1));
     write_image(first.replace(first.rfind("_0000"), 5, "_0001"), scan.header, scan.voxels);
   }
   folder_.write("two/dataset.json",
@@ -189,6 +205,14 @@ TEST_F(DeepIgeos, AModelKeepsItsChannelWhereverThatIsStored) {
   EXPECT_EQ(read_volume(folder_ / "masks/alone.nii.gz").voxels,
             read_volume(folder_ / "masks/phantom_00.nii.gz").voxels);
   fails(2, fmt::format("predict p {} --out other", kScan), {"has 1 channel, and needs 2"});
+  succeeds("predict p two/imagesTr/phantom_01_0001.nii.gz --out other");
+  EXPECT_EQ(file("other/phantom_01.nii.gz"), file("masks/phantom_01.nii.gz"));
+
+  EXPECT_THAT(succeeds("evaluate p --data data").err, HasSubstr("trained on \"T2w\""));
+  folder_.write("two/dataset.json",
+                R"({"channel_names": ["T2", "T1"], "labels": {"background": 0, "a": 1, "b": 2}})");
+  fails(2, "evaluate p --data two", {"is constant"});
+  succeeds("evaluate p --data two --set data.channel=1");
 }
 
 TEST_F(DeepIgeos, BenchTimesEachStepAndNamesTheScan) {

@@ -119,10 +119,12 @@ TEST(Brats, FoldZeroIsUpstreamsSplit) {
 
 TEST(Brats, BothYearsNamesAreReadAndEachGapIsListed) {
   const Scratch folder;
-  for (const char* file : {"Train/a/a_FLAIR.nii.gz", "Train/a/a_t1.nii.gz", "Train/a/a_seg.nii.gz",
-                           "Train/a/._a_flair.nii.gz", "Train/b/b-t2f.nii", "Train/b/b-seg.nii",
-                           "Train/c/c_flair.nii.gz", "Train/d/notes.txt", "Train/e/e_flair.nii",
-                           "Train/e/e_flair.nii.gz", "Train/names.csv", "test/f/f_flair.nii.gz"}) {
+  for (const char* file :
+       {"Train/a/a_FLAIR.nii.gz", "Train/a/a_t1.nii.gz", "Train/a/a_seg.nii.gz",
+        "Train/a/._a_flair.nii.gz", "Train/HGG/b/b-t2f.nii", "Train/HGG/b/b-seg.nii",
+        "Train/__MACOSX/a/a_flair.nii", "Train/notes/read.txt", "Train/c/c_flair.nii.gz",
+        "Train/d/scan.nii", "Train/e/e_flair.nii", "Train/e/e_flair.nii.gz", "Train/names.csv",
+        "test/f/f_flair.nii.gz"}) {
     folder.write(file, "");
   }
   const segmentation::Dataset dataset = deepigeos::open_brats(folder.path(), "flair");
@@ -131,6 +133,9 @@ TEST(Brats, BothYearsNamesAreReadAndEachGapIsListed) {
   EXPECT_EQ(dataset.cases[1].label.filename(), "b-seg.nii");
   EXPECT_THAT(dataset.problems,
               ElementsAre(mentions({"c_seg"}), mentions({"d_flair"}), mentions({"holds both"})));
+  fs::create_symlink("absent", folder / "Train/g");
+  EXPECT_THAT(refusal([&] { deepigeos::open_brats(folder.path(), "flair"); }),
+              mentions({"Train/g", "link to nothing"}));
 }
 
 }  // namespace
