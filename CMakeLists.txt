@@ -4,7 +4,8 @@ project(Ingot VERSION 0.1.0 LANGUAGES C CXX
 
 set(INGOT_CUDA AUTO CACHE STRING "Build the CUDA plug-in: ON, OFF, or AUTO if nvcc and cuDNN are found")
 set(INGOT_MARCH "x86-64-v3" CACHE STRING "The -march for x86-64 builds")
-set(INGOT_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined. Builds only the engine")
+set(INGOT_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined, or thread")
+option(INGOT_ENGINE_ONLY "Build only kernels/, engine/ and layers/" OFF)
 option(INGOT_DEVELOP "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
@@ -15,7 +16,7 @@ include(Cuda)
 add_subdirectory(kernels)
 add_subdirectory(engine)
 add_subdirectory(layers)
-if(NOT INGOT_SANITIZE)
+if(NOT INGOT_ENGINE_ONLY)
   add_subdirectory(io)
   add_subdirectory(models)
   add_subdirectory(launcher)

@@ -1,4 +1,5 @@
-# Sets INGOT_HAS_CUDA, and with it CUDNN_INCLUDE_DIR, CUDNN_LIBRARY and CUBLASLT_LIBRARY.
+# Sets INGOT_HAS_CUDA, and with it CUDNN_INCLUDE_DIR, CUDNN_LIBRARY and CUBLASLT_LIBRARY; and
+# INGOT_HAS_NCCL, with NCCL_INCLUDE_DIR and NCCL_LIBRARY.
 set(INGOT_HAS_CUDA OFF)
 if(NOT INGOT_CUDA)
   return()
@@ -8,10 +9,12 @@ find_program(CMAKE_CUDA_COMPILER nvcc HINTS ENV CUDA_HOME PATHS /usr/local/cuda 
 if(CMAKE_CUDA_COMPILER)
   # NVIDIA's Python packages hold libraries only under their versioned names.
   cmake_path(GET CMAKE_CUDA_COMPILER PARENT_PATH bin)
-  set(roots ${CUDNN_ROOT} ${bin}/.. ${bin}/../../cudnn)
+  set(roots ${CUDNN_ROOT} ${bin}/.. ${bin}/../../cudnn ${NCCL_ROOT} ${bin}/../../nccl)
   find_path(CUDA_INCLUDE_DIR cublasLt.h HINTS ${roots} PATH_SUFFIXES include)
   find_path(CUDNN_INCLUDE_DIR cudnn_graph.h HINTS ${roots} PATH_SUFFIXES include)
   find_library(CUDNN_LIBRARY NAMES cudnn libcudnn.so.9 HINTS ${roots} PATH_SUFFIXES lib64 lib)
+  find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${roots} PATH_SUFFIXES include)
+  find_library(NCCL_LIBRARY NAMES nccl libnccl.so.2 HINTS ${roots} PATH_SUFFIXES lib64 lib)
   find_library(CUBLASLT_LIBRARY NAMES cublasLt libcublasLt.so.13 libcublasLt.so.12
                HINTS ${roots} PATH_SUFFIXES lib64 lib)
 endif()
@@ -27,6 +30,11 @@ if(NOT (CMAKE_CUDA_COMPILER AND CUDA_INCLUDE_DIR AND CUDNN_INCLUDE_DIR AND CUDNN
 endif()
 
 set(INGOT_HAS_CUDA ON)
+if(NCCL_INCLUDE_DIR AND NCCL_LIBRARY)
+  set(INGOT_HAS_NCCL ON)
+else()
+  message(WARNING "NCCL was not found (set NCCL_ROOT), so several GPUs will need run.transport=host")
+endif()
 # Sanitized builds only emulate the GPU, and need just the headers.
 if(NOT INGOT_SANITIZE)
   # Ampere's code also runs on Ada, and later cards compile Hopper's PTX.

@@ -10,6 +10,11 @@ add_library(ingot_engine STATIC
   passes/fuse_norms.cpp
   passes/memory_plan.cpp
   passes/passes.cpp
+  passes/send_early.cpp
   program.cpp
+  ranks/host_communicator.cpp
+  ranks/supervisor.cpp
+  ranks/team.cpp
+  runtime.cpp
   variable.cpp)
 target_link_libraries(ingot_engine PUBLIC ingot_kernels fmt::fmt)

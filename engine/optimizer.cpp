@@ -1,6 +1,7 @@
 #include "engine/optimizer.h"
 
 #include "engine/autograd.h"
+#include "engine/ops/collectives.h"
 #include "engine/ops/elementwise.h"
 #include "engine/ops/variables.h"
 
@@ -52,7 +53,7 @@ Optimizer::Optimizer(Device& device, ParameterStore& store, const OptimizerOptio
       records_(device, {DType::u8, {kRecordCapacity * sizeof(StepRecord)}}) {}
 
 void Optimizer::minimise(Value loss) {
-  differentiate(loss);
+  send_in_buckets(differentiate(loss));
   update(loss);
 }
 
@@ -69,15 +70,16 @@ void Optimizer::accumulate(Value loss) {
 Graph Optimizer::update_with_mean(int samples) {
   Graph graph;
   const ops::Scale mean{1 / float(samples)};
-  graph.write(emit(mean, graph.read(gradient_sum_)), in_blocks(store_.gradients()));
-  update(emit(mean, graph.read(loss_sum_)));
+  graph.write(emit(mean, emit(ops::SumOverRanks{options_.sends_bf16}, graph.read(gradient_sum_))),
+              in_blocks(store_.gradients()));
+  update(emit(mean, emit(ops::SumOverRanks{}, graph.read(loss_sum_))));
   for (const Variable& sum : {gradient_sum_, loss_sum_}) {
     graph.write(emit_in(graph, ops::Zeros{sum.type()}), sum);
   }
   return graph;
 }
 
-void Optimizer::differentiate(Value loss) {
+Optimizer::Gradients Optimizer::differentiate(Value loss) {
   Graph& graph = *loss.graph;
   std::vector<const Parameter*> used;
   std::vector<Value> values;
@@ -90,9 +92,11 @@ void Optimizer::differentiate(Value loss) {
   const Value one = graph.constant(HostTensor::of<float>({1}), Layout::channels);
   const std::vector<Value> grads = gradients(loss, one, values);
 
+  Gradients found;
   std::multimap<int, const Parameter*> by_completion;
   for (size_t i = 0; i < used.size(); ++i) {
     if (!grads[i]) continue;
+    found[used[i]] = grads[i];
     by_completion.emplace(grads[i].id, used[i]);
     graph.write(grads[i], used[i]->gradient);
   }
@@ -104,6 +108,28 @@ void Optimizer::differentiate(Value loss) {
     require(parameter.gradient.placed() == (std::ranges::count(trained, &parameter) == 1),
             "only some of this optimizer's losses train {}", parameter.spec.name);
   }
+  return found;
+}
+
+void Optimizer::send_in_buckets(const Gradients& gradients) const {
+  std::map<int64_t, Value> by_end;
+  for (const auto& [parameter, gradient] : gradients)
+    by_end[parameter->offset +
+           round_up(parameter->spec.type.stored_elements(), kernels::kParameterBlock)] = gradient;
+
+  Graph& graph = *by_end.begin()->second.graph;
+  graph.set_scope("optimizer");
+  std::vector<Value> members;
+  int64_t first = 0;
+  for (const auto& [end, gradient] : by_end) {
+    members.push_back(gradient);
+    if ((end - first) * sizeof(float) < options_.bucket_bytes && end != by_end.rbegin()->first)
+      continue;
+    const Variable slice({DType::f32, {end - first}});
+    slice.place_in(store_.gradients(), std::exchange(first, end));
+    emit_list(ops::SendBucket{slice, options_.sends_bf16}, std::exchange(members, {}));
+  }
+  emit_in(graph, ops::AwaitBuckets{});
 }
 
 void Optimizer::update(Value loss) {
@@ -158,6 +184,12 @@ std::vector<StepRecord> Optimizer::records(int64_t first_step, int64_t end_step)
   return result;
 }
 
+HostTensor Optimizer::trained_weights() const {
+  const Variable front(store_.gradients().type());
+  front.place_in(store_.weights(), 0);
+  return front.download();
+}
+
 NamedTensors Optimizer::save() const {
   NamedTensors state{{kCounters, counters_.download()}};
   for (const auto& [prefix, moment] : moments_)
@@ -179,7 +211,7 @@ void Optimizer::load(const NamedTensors& state) {
 }
 
 size_t Optimizer::bytes() const {
-  return (moments_.size() + bool(gradient_sum_)) * store_.gradients().type().bytes();
+  return (moments_.size() + bool(gradient_sum_)) * gradient_bytes();
 }
 
 }  // namespace ingot

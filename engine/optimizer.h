@@ -9,6 +9,9 @@ struct OptimizerOptions {
   UpdateRule rule;
   float weight_decay = 0;
   bool decay_vectors = true;  // biases and norm weights
+  // With several ranks, the gradient is summed in slices of at least this size as it completes.
+  size_t bucket_bytes = size_t{16} << 20;
+  bool sends_bf16 = false;
 };
 
 // A step whose loss or gradient is not finite changes nothing but the step counter.
@@ -21,10 +24,12 @@ class Optimizer {
 
   // Adds the backward pass and the update to the loss's graph. The first call allocates the store,
   // in the order in which gradients complete. A parameter with no gradient is never decayed.
+  // With several ranks, the loss is the whole batch's: see ops/collectives.h.
   void minimise(Value loss);
 
   // For a batch whose samples run one by one. The first adds the backward pass to a sample's graph,
-  // and adds its gradient to a running sum. The second updates with the mean, and clears the sum.
+  // and adds its gradient to a running sum. The second updates with the mean over the samples of
+  // all ranks, of which this one may have had none, and clears the sum.
   void accumulate(Value loss);
   Graph update_with_mean(int samples);
 
@@ -35,12 +40,18 @@ class Optimizer {
   int64_t steps_done() const;
   std::vector<StepRecord> records(int64_t first_step, int64_t end_step) const;
 
+  // What updates have changed of the store, as it lies there.
+  HostTensor trained_weights() const;
   NamedTensors save() const;
   void load(const NamedTensors& state);
   size_t bytes() const;
+  size_t gradient_bytes() const { return store_.gradients().type().bytes(); }
 
  private:
-  void differentiate(Value loss);
+  using Gradients = std::map<const Parameter*, Value>;
+
+  Gradients differentiate(Value loss);
+  void send_in_buckets(const Gradients& gradients) const;
   void update(Value loss);
   void allocate(std::span<const Parameter* const> trained);
 

@@ -1,6 +1,8 @@
 #include "engine/program.h"
 
+#include "engine/ops/collectives.h"
 #include "engine/ops/variables.h"
+#include "kernels/heartbeat.h"
 
 namespace ingot {
 namespace {
@@ -14,31 +16,34 @@ void add_cost(KernelProfile& profile, const kernels::AnyKernel& kernel) {
 
 }  // namespace
 
-Program::Program(Graph graph, Device& device, const Passes& passes)
-    : device_(&device),
+Program::Program(Graph graph, const Runtime& runtime, const Passes& passes)
+    : runtime_(&runtime),
+      device_(runtime.device.get()),
       graph_(optimise(std::move(graph), passes)),
       memory_(plan_memory(graph_, passes.share_memory)),
       steps_(std::make_shared<std::vector<Step>>()) {}
 
-Program::Program(const Graph& graph, Runtime& runtime)
-    : Program(graph, *runtime.device, runtime.passes) {
+Program::Program(const Graph& graph, Runtime& runtime) : Program(graph, runtime, runtime.passes) {
   prepare(runtime.arena.borrow(*device_, arena_bytes()), /*tuned=*/true);
-  bind(runtime.workspace.borrow(*device_, workspace_bytes_));
-  replay_ = device_->record(replay_);
+  workspace_ = runtime.workspace.borrow(*device_, workspace_bytes_);
+  record();
 }
 
 std::vector<Program> Program::untuned(std::vector<Graph> graphs, Runtime& runtime) {
   Device& device = *runtime.device;
   std::vector<Program> programs;
   programs.reserve(graphs.size());
-  for (Graph& graph : graphs) programs.push_back({std::move(graph), device, runtime.passes});
+  for (Graph& graph : graphs) programs.push_back({std::move(graph), runtime, runtime.passes});
   const auto most = [&](const auto& bytes) {
     return std::invoke(bytes, *std::ranges::max_element(programs, {}, bytes));
   };
   const auto arena = runtime.arena.borrow(device, most(&Program::arena_bytes));
   for (Program& program : programs) program.prepare(arena, /*tuned=*/false);
   const auto workspace = runtime.workspace.borrow(device, most(&Program::workspace_bytes));
-  for (Program& program : programs) program.bind(workspace);
+  for (Program& program : programs) {
+    program.workspace_ = workspace;
+    program.pieces_ = {program.enqueuer(0, program.steps_->size())};
+  }
   return programs;
 }
 
@@ -75,17 +80,57 @@ void Program::prepare(std::shared_ptr<const SharedBlock::Block> arena, bool tune
       step.description.plan += launch.plan;
       add_cost(step.description, kernel);
     }
+    if (const std::function<void()> start = collective_of(node, operands[id])) {
+      step.launches.push_back({[start](std::byte* /*workspace*/) { start(); }});
+      step.is_collective = has_collectives_ = true;
+    }
     if (!step.launches.empty()) steps_->push_back(std::move(step));
+    beat();
   }
 }
 
-void Program::bind(std::shared_ptr<const SharedBlock::Block> workspace) {
-  workspace_ = std::move(workspace);
-  replay_ = [steps = steps_, memory = workspace_->memory.get()] {
-    for (const Step& step : *steps) {
-      for (const Launch& launch : step.launches) launch.enqueue(memory);
+std::function<void()> Program::collective_of(const Node& node, const Operand& result) const {
+  Communicator* communicator = runtime_->communicator.get();
+  if (!communicator) return {};
+  if (const auto* sum = op_as<ops::SumOverRanks>(node)) {
+    return [communicator, start = communicator->prepare(
+                              {result.floats(), result.type.stored_elements(), sum->in_bf16})] {
+      start();
+      communicator->join();
+    };
+  }
+  if (const auto* bucket = op_as<ops::SendBucket>(node)) {
+    return communicator->prepare({reinterpret_cast<float*>(bucket->slice.address()),
+                                  bucket->slice.type().stored_elements(), bucket->in_bf16});
+  }
+  if (op_as<ops::AwaitBuckets>(node)) return [communicator] { communicator->join(); };
+  return {};
+}
+
+std::function<void()> Program::enqueuer(size_t first_step, size_t end_step) const {
+  return [=, steps = steps_, memory = workspace_->memory.get()] {
+    for (size_t i = first_step; i < end_step; ++i) {
+      for (const Launch& launch : (*steps)[i].launches) launch.enqueue(memory);
+      beat();
     }
   };
+}
+
+void Program::record() {
+  const bool whole = runtime_->records_collectives && runtime_->communicator &&
+                     runtime_->communicator->recordable();
+  const auto recordable = [&](size_t i) { return whole || !(*steps_)[i].is_collective; };
+  for (size_t first = 0, end = 0; first < steps_->size(); first = end) {
+    while (end < steps_->size() && recordable(end) == recordable(first)) ++end;
+    pieces_.push_back(recordable(first) ? device_->record(enqueuer(first, end))
+                                        : enqueuer(first, end));
+  }
+}
+
+void Program::run() const {
+  if (has_collectives_) runtime_->rank.count_meeting();
+  for (const std::function<void()>& piece : pieces_) piece();
+  beat();
 }
 
 void Program::allocate_variables() const {

@@ -6,6 +6,8 @@
 
 namespace ingot {
 
+struct Operand;
+
 struct KernelProfile {
   std::string op;
   std::string scope;
@@ -25,7 +27,7 @@ class Program {
   static std::vector<Program> untuned(std::vector<Graph> graphs, Runtime& runtime);
 
   // Enqueues one run, and allocates nothing.
-  void run() const { replay_(); }
+  void run() const;
 
   // Runs it `repeats` times op by op, and gives each op's median time.
   std::vector<KernelProfile> profile(int repeats) const;
@@ -37,21 +39,26 @@ class Program {
   struct Step {
     std::vector<Launch> launches;
     KernelProfile description;
+    bool is_collective = false;
   };
 
-  Program(Graph graph, Device& device, const Passes& passes);
+  Program(Graph graph, const Runtime& runtime, const Passes& passes);
 
   void prepare(std::shared_ptr<const SharedBlock::Block> arena, bool tuned);
   void allocate_variables() const;
-  void bind(std::shared_ptr<const SharedBlock::Block> workspace);
+  std::function<void()> collective_of(const Node& node, const Operand& result) const;
+  std::function<void()> enqueuer(size_t first_step, size_t end_step) const;
+  void record();
 
+  const Runtime* runtime_;
   Device* device_;
   Graph graph_;  // keeps its variables alive
   MemoryPlan memory_;
   size_t workspace_bytes_ = 0;
+  bool has_collectives_ = false;
   std::shared_ptr<const SharedBlock::Block> arena_, workspace_;
   std::shared_ptr<std::vector<Step>> steps_;
-  std::function<void()> replay_;
+  std::vector<std::function<void()>> pieces_;
 };
 
 }  // namespace ingot

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "engine/passes/passes.h"
+#include "engine/ranks/team.h"
+#include "kernels/communicator.h"
 
 namespace ingot {
 
@@ -33,6 +35,16 @@ struct Runtime {
   Passes passes = {};
   SharedBlock arena = {};
   SharedBlock workspace = {};
+
+  Rank rank = {};
+  std::unique_ptr<Communicator> communicator = {};  // null if the rank is alone
+  // Otherwise a program is recorded in pieces, and its collectives are launched between them.
+  bool records_collectives = false;
 };
+
+// For work that enqueues sums, and waits for them. It starts and ends on all ranks together, since
+// allocating, freeing or tuning beside another rank's sum can deadlock. If it throws, the sums are
+// given up before unwinding frees anything.
+void with_collectives(Runtime& runtime, const std::function<void()>& work);
 
 }  // namespace ingot

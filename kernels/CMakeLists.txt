@@ -25,9 +25,17 @@ target_link_libraries(ingot_cuda_host PUBLIC ingot_options)
 target_compile_definitions(ingot_cuda_host PUBLIC INGOT_CUDA_SOURCE)
 target_include_directories(ingot_cuda_host SYSTEM PUBLIC ${CUDA_INCLUDE_DIR} ${CUDNN_INCLUDE_DIR})
 
+if(INGOT_HAS_NCCL)
+  target_sources(ingot_cuda_host PRIVATE cuda/nccl_communicator.cpp)
+  target_include_directories(ingot_cuda_host SYSTEM PUBLIC ${NCCL_INCLUDE_DIR})
+else()
+  target_sources(ingot_cuda_host PRIVATE cuda/no_nccl.cpp)
+endif()
+
 if(NOT INGOT_SANITIZE)
   add_library(ingot_cuda MODULE cuda/own_kernels.cu cuda/thin/plan.cu)
-  target_link_libraries(ingot_cuda PRIVATE ingot_cuda_host ${CUDNN_LIBRARY} ${CUBLASLT_LIBRARY})
+  target_link_libraries(ingot_cuda PRIVATE ingot_cuda_host ${CUDNN_LIBRARY} ${CUBLASLT_LIBRARY}
+                                           $<$<BOOL:${INGOT_HAS_NCCL}>:${NCCL_LIBRARY}>)
   target_compile_options(ingot_cuda PRIVATE --expt-relaxed-constexpr)
   target_link_options(ingot_cuda PRIVATE LINKER:--no-undefined)
   set_target_properties(ingot_cuda PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)

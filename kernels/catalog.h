@@ -3,6 +3,7 @@
 
 #include <variant>
 
+#include "kernels/batch_norm.h"
 #include "kernels/clicks.h"
 #include "kernels/convolution.h"
 #include "kernels/elementwise.h"
@@ -25,10 +26,12 @@ struct CopyBytes {
   size_t bytes;
 };
 
-using AnyKernel = std::variant<CopyBytes, Convolution,          // by back end
-                               Elementwise, ChannelSum, Widen,  // elementwise.h
+using AnyKernel = std::variant<CopyBytes, Convolution,                  // by back end
+                               Elementwise, ChannelSum, Widen, Narrow,  // elementwise.h
                                NormStatistics, Normalize, NormGradSums, NormInputGrad,  // norm.h
                                NormParameterGrad,                                       //
+                               BatchMoments, BatchStatistics,                  // batch_norm.h
+                               NormalizeAndAdd, GatedGradSums,                 //
                                CopyChannels, Blocks, Interleave, AddMirrored,  // rearrange.h
                                SubsampleLabels, ShiftElements,                 //
                                ApplyEpilogue,                                  // epilogue.h

@@ -13,6 +13,9 @@ namespace kernels {
 struct Kernel;
 }
 
+class Communicator;
+struct Membership;
+
 struct DeviceOptions {
   // A GPU's convolutions are the fastest of both kinds, or Ingot's own wherever it has one, or
   // always cuDNN's and cuBLASLt's.
@@ -55,9 +58,13 @@ class Device {
   virtual std::string description() const = 0;
   virtual bool supports_bf16() const = 0;
   virtual size_t free_bytes() const = 0;
+  // No other GPU anywhere has the same. Empty for the CPU.
+  virtual std::string gpu_identity() const = 0;
 
   // Uninitialised, and aligned to 256 bytes. Throws OutOfMemory.
   virtual std::shared_ptr<std::byte> allocate(size_t bytes) = 0;
+  // Host memory that copies to and from the device are fastest with.
+  virtual std::shared_ptr<std::byte> allocate_pinned(size_t bytes) = 0;
   // Both wait for earlier work, and for the copy.
   virtual void upload(void* to, const void* from, size_t bytes) = 0;
   virtual void download(void* to, const void* from, size_t bytes) = 0;
@@ -67,6 +74,9 @@ class Device {
   // Gives a function that enqueues what `work` does, as cheaply as the device can. Runs nothing.
   virtual std::function<void()> record(std::function<void()> work) = 0;
   virtual std::unique_ptr<Stopwatch> stopwatch() = 0;
+
+  // The back end's own communicator, or null if it has none. Every rank must call it.
+  virtual std::unique_ptr<Communicator> connect(const Membership& membership) = 0;
 };
 
 }  // namespace ingot

@@ -127,4 +127,27 @@ void run(auto& on, const Widen& k) {
   map_planes<WidenWorker<T>>(on, k, 1, k.packs);
 }
 
+// The reverse.
+struct Narrow {
+  DType dtype;
+  int64_t packs;
+  void* y;
+  const float* x;
+};
+
+template <class T>
+struct NarrowWorker {
+  const Narrow& k;
+
+  HOST_DEVICE NarrowWorker(const Narrow& kernel, int /*plane*/) : k(kernel) {}
+  HOST_DEVICE void operator()(int64_t pack) const {
+    store8(static_cast<T*>(k.y) + pack * kLanes, load8(k.x + pack * kLanes));
+  }
+};
+
+template <class T>
+void run(auto& on, const Narrow& k) {
+  map_planes<NarrowWorker<T>>(on, k, 1, k.packs);
+}
+
 }  // namespace ingot::kernels

@@ -16,6 +16,7 @@ struct IntensityRule {
   float probability;  // for each sample
   uint64_t seed;
   bool in_plane = false;  // low resolution leaves axis 0 alone
+  int first_sample = 0;   // of a batch that several ranks share
 };
 
 struct AugmentIntensity {
@@ -69,8 +70,9 @@ struct ChosenPlane {
         plane(index),
         from(k.from + plane * volume(k.size)),
         to(k.to + plane * volume(k.size)),
-        of_sample(k.rule.seed, *k.step, plane / k.channels, k.rule.transform),
-        random(k.rule.seed, *k.step, plane / k.channels, k.rule.transform, 1 + plane % k.channels),
+        of_sample(k.rule.seed, *k.step, k.rule.first_sample + plane / k.channels, k.rule.transform),
+        random(k.rule.seed, *k.step, k.rule.first_sample + plane / k.channels, k.rule.transform,
+               1 + plane % k.channels),
         active(of_sample.chance(k.rule.probability)) {
     if (k.rule.transform == Use::blur || k.rule.transform == Use::low_resolution) {
       active = active && random.chance(0.5F);

@@ -42,13 +42,18 @@ struct NormStatisticsWorker {
     const Float8 centred = in.widen() - pivot;
     return {{centred, centred * centred}};
   }
-  HOST_DEVICE static void finish(const NormStatistics& k, int sample, int channel,
-                                 const Totals<2>& totals) {
+  // The mean and the variance.
+  HOST_DEVICE static std::array<double, 2> moments(const NormStatistics& k, int sample, int channel,
+                                                   const Totals<2>& totals) {
     const auto count = double(k.extent.voxels);
     const double shift = totals[0] / count;
-    const double variance = std::max(totals[1] / count - shift * shift, 0.0);
     const auto centre = float(*Column<T>(k.x, channel).at(pivot_row(k.extent, sample)));
-    k.statistics[pair_index(k.extent, sample, 0, channel)] = float(centre + shift);
+    return {centre + shift, std::max(totals[1] / count - shift * shift, 0.0)};
+  }
+  HOST_DEVICE static void finish(const NormStatistics& k, int sample, int channel,
+                                 const Totals<2>& totals) {
+    const auto [mean, variance] = moments(k, sample, channel, totals);
+    k.statistics[pair_index(k.extent, sample, 0, channel)] = float(mean);
     k.statistics[pair_index(k.extent, sample, 1, channel)] =
         channel < k.real_channels ? float(1 / sqrt(variance + k.epsilon)) : 0;
   }
@@ -179,6 +184,7 @@ struct NormInputGrad {
   NormGradInputs in;
   const float* sums;
   Rows dx;
+  const float* share = nullptr;  // of one value in the statistics, if not 1 / voxels
 };
 
 template <class T>
@@ -190,7 +196,7 @@ struct NormInputGradWorker : NormGradReader<T> {
       : NormGradReader<T>(k.in, sample, channel), dx(k.dx, channel) {
     const Extent& extent = k.in.forward.extent;
     const int64_t second = pair_index(extent, sample, 1, channel);
-    const float share = 1 / float(extent.voxels);
+    const float share = k.share ? k.share[channel] : 1 / float(extent.voxels);
     through_mean = load8(k.sums + pair_index(extent, sample, 0, channel)) * share;
     through_variance = load8(k.sums + second) * load8(k.in.forward.statistics + second) * share;
   }

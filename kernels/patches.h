@@ -42,6 +42,7 @@ struct PatchRule {
   float smallest_scale = 1;
   float largest_scale = 1;
   unsigned mirror_axes = 0;
+  int first_sample = 0;  // of a batch that several ranks share, of which `batch` are this one's
 };
 
 struct Patch {
@@ -102,14 +103,15 @@ struct DrawPatchesWorker {
     patch.warped = rotated || scaled;
   }
 
-  HOST_DEVICE void operator()(int64_t sample) const {
-    Random random(k.rule.seed, *k.step, int(sample), k.rule.use);
+  HOST_DEVICE void operator()(int64_t place) const {
+    const int sample = k.rule.first_sample + int(place);
+    Random random(k.rule.seed, *k.step, sample, k.rule.use);
     Patch patch{};
     patch.source = k.cases[random.below(k.case_count)];
     patch.start = draw_start(random, patch.source, sample >= k.rule.first_foreground_sample);
     patch.mirror_axes = unsigned(random.below(8)) & k.rule.mirror_axes;
     draw_transform(random, patch);
-    k.patches[sample] = patch;
+    k.patches[place] = patch;
   }
 };
 

@@ -13,12 +13,13 @@ using std::numbers::pi;
 kernels::PatchRule plain_rule(const Sampling& sampling, Use use) {
   return {.seed = sampling.seed,
           .use = use,
-          .batch = sampling.batch,
+          .batch = sampling.batch.count,
           .first_foreground_sample =
-              int(std::nearbyint(sampling.batch * (1 - sampling.foreground_share))),
+              int(std::nearbyint(sampling.batch.total * (1 - sampling.foreground_share))),
           .size = sampling.patch,
           .crop = sampling.patch,
-          .in_plane = augments_in_plane(sampling.patch)};
+          .in_plane = augments_in_plane(sampling.patch),
+          .first_sample = sampling.batch.first};
 }
 
 Batch for_network(const Batch& batch, DType dtype) {
@@ -66,9 +67,9 @@ Batch training_batch(const PatchStore& store, std::span<const int> pool, Value s
                                                {Use::inverted_gamma, augmentation.inverted_gamma},
                                                {Use::gamma, augmentation.gamma}}) {
     if (probability == 0) continue;
-    batch.image =
-        emit(ops::AugmentIntensity{{transform, probability, sampling.seed, rule.in_plane}},
-             batch.image, step);
+    batch.image = emit(ops::AugmentIntensity{{transform, probability, sampling.seed, rule.in_plane,
+                                              rule.first_sample}},
+                       batch.image, step);
   }
   if (std::ranges::any_of(sampling.masked_channels, std::identity())) {
     batch.image = emit(ops::MaskOutside{}, batch.image, batch.labels,

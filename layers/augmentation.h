@@ -1,6 +1,7 @@
 // nnU-Net's sampling and augmentation, as part of a graph.
 #pragma once
 
+#include "engine/ranks/share.h"
 #include "layers/patch_store.h"
 
 namespace ingot {
@@ -21,7 +22,7 @@ struct Augmentation {
 
 struct Sampling {
   uint64_t seed;
-  int batch;
+  Share batch;
   Index3 patch;
   double foreground_share;
   std::vector<int16_t> opposite_labels;
@@ -34,7 +35,8 @@ bool augments_in_plane(const Index3& patch);
 // The region that is cut for a patch, so that a rotation has something to bring in.
 Index3 enlarged_patch(const Index3& patch);
 
-// Both give a network's input and its labels, which depend only on the seed and on `step`.
+// Both give a network's input and its labels, which depend only on the seed, on `step` and on each
+// sample's place in the whole batch.
 Batch training_batch(const PatchStore& store, std::span<const int> pool, Value step,
                      const Sampling& sampling, const Augmentation& augmentation);
 Batch validation_batch(const PatchStore& store, std::span<const int> pool, Value step,

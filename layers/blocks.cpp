@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "engine/ops/batch_norm.h"
 #include "engine/ops/convolution.h"
 #include "engine/ops/norm.h"
 #include "engine/ops/relu.h"
@@ -90,6 +91,24 @@ Value instance_norm(const Scope& scope, Value x) {
   const Value weight = per_channel(scope, "weight", channels, 1);
   const Value bias = per_channel(scope, "bias", channels, 0);
   return emit(ops::Normalize{}, x, emit(ops::NormStatistics{1e-5F}, x), weight, bias);
+}
+
+Value batch_norm(const Scope& scope, Value x, const BatchNormOptions& options) {
+  const int channels = x.type().channels();
+  const Value weight = per_channel(scope, "weight", channels, 1);
+  const Value bias = per_channel(scope, "bias", channels, 0);
+  const Value mean = per_channel(scope, "running_mean", channels, 0);
+  const Value variance = per_channel(scope, "running_var", channels, 1);
+  const Rank* rank = options.synchronised;
+  const Share share = rank && options.training ? rank->share_of(rank->count()) : Share{0, 1, 1};
+  const ops::BatchStatistics merge{1e-5F, 0.1F};
+  const Value statistics =
+      options.training
+          ? emit(merge, mean, variance, ops::gather_samples(emit(ops::BatchMoments{}, x), share))
+          : emit(merge, mean, variance);
+  const ops::BatchNormalize normalize{options.slope, !share.whole()};
+  return options.residual ? emit(normalize, x, statistics, weight, bias, options.residual)
+                          : emit(normalize, x, statistics, weight, bias);
 }
 
 Value relu(Value x, const Dropout& dropout) {

@@ -1,6 +1,7 @@
 // Layers, with their parameters named and shaped as in PyTorch.
 #pragma once
 
+#include "engine/ranks/team.h"
 #include "layers/scope.h"
 
 namespace ingot {
@@ -20,12 +21,20 @@ struct Dropout {
   int layer = 0;  // layers with the same number and key drop the same values
 };
 
+struct BatchNormOptions {
+  float slope = 1;       // of the leaky ReLU that follows: 0 for a ReLU, and 1 for none
+  Value residual = {};   // is added before that
+  bool training = true;  // otherwise it normalises with its running statistics
+  const Rank* synchronised = nullptr;  // takes its statistics over the batches of all ranks
+};
+
 Value conv(const Scope& scope, Value x, const ConvOptions& options);
 // The concatenation of a pointwise convolution of each input, each with `options.channels`.
 Value side_by_side(std::span<const std::pair<Scope, Value>> branches, const ConvOptions& options);
 // A transposed convolution whose kernel is its stride.
 Value upsample(const Scope& scope, Value x, const ConvOptions& options);
 Value instance_norm(const Scope& scope, Value x);
+Value batch_norm(const Scope& scope, Value x, const BatchNormOptions& options = {});
 Value relu(Value x, const Dropout& dropout = {});
 Value leaky_relu(Value x, float slope);
 Value concatenate(Value first, Value second);

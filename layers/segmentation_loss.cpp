@@ -1,5 +1,6 @@
 #include "layers/segmentation_loss.h"
 
+#include "engine/ops/collectives.h"
 #include "engine/ops/segmentation_loss.h"
 
 namespace ingot {
@@ -36,12 +37,13 @@ Value cross_entropy_loss(Value logits, Value labels) {
               loss_sums(logits, labels, Targets::classes(classes)));
 }
 
-Value dice_entropy_loss(Value logits, Value labels, const Targets& targets, bool batch_dice) {
+Value dice_entropy_loss(Value logits, Value labels, const Targets& targets, bool batch_dice,
+                        const Share& share) {
   // Upstream averages over regions only when there is no ignore label, and that sets the balance.
   const bool averaged = targets.regions && targets.ignored_label < 0;
   return emit(ops::DiceEntropy{{targets.first_foreground_output(), batch_dice,
                                 averaged ? 1 / float(targets.outputs()) : 1}},
-              loss_sums(logits, labels, targets));
+              ops::gather_samples(loss_sums(logits, labels, targets), share));
 }
 
 std::vector<double> deep_supervision_weights(int heads) {
@@ -53,7 +55,7 @@ std::vector<double> deep_supervision_weights(int heads) {
 }
 
 Value deep_supervision_loss(std::span<const Value> heads, Value labels, const Targets& targets,
-                            bool batch_dice) {
+                            bool batch_dice, const Share& share) {
   const std::vector<double> weights = deep_supervision_weights(int(heads.size()));
   Value total;
   for (size_t s = 0; s < heads.size() && weights[s] > 0; ++s) {
@@ -61,15 +63,16 @@ Value deep_supervision_loss(std::span<const Value> heads, Value labels, const Ta
     for (int a = 0; a < 3; ++a) step[a] /= heads[s].type().size()[a];
     const Value reduced = volume(step) == 1 ? labels : emit(ops::SubsampleLabels{step}, labels);
     const Value term = emit(ops::Scale{float(weights[s])},
-                            dice_entropy_loss(heads[s], reduced, targets, batch_dice));
+                            dice_entropy_loss(heads[s], reduced, targets, batch_dice, share));
     total = total ? emit(ops::Add{}, total, term) : term;
   }
   return total;
 }
 
-Value overlap_counts(Value logits, Value labels, const Targets& targets) {
-  return emit(ops::CountOverlap{{targets.regions, targets.ignored_label}}, logits, labels,
-              target_table(*logits.graph, targets));
+Value overlap_counts(Value logits, Value labels, const Targets& targets, const Share& share) {
+  const ops::CountOverlap count{{targets.regions, targets.ignored_label}};
+  return ops::gather_samples(emit(count, logits, labels, target_table(*logits.graph, targets)),
+                             share);
 }
 
 }  // namespace ingot

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/graph.h"
+#include "engine/ranks/share.h"
 
 namespace ingot {
 
@@ -21,7 +22,9 @@ struct Targets {
 
 // The mean over all voxels. Each label is a class.
 Value cross_entropy_loss(Value logits, Value labels);
-Value dice_entropy_loss(Value logits, Value labels, const Targets& targets, bool batch_dice);
+// With a `share`, the logits are this rank's, and the result is that of the whole batch.
+Value dice_entropy_loss(Value logits, Value labels, const Targets& targets, bool batch_dice,
+                        const Share& share = {});
 
 // Halving from the full-size head down, with none for the coarsest unless it is alone. They sum
 // to 1.
@@ -29,9 +32,9 @@ std::vector<double> deep_supervision_weights(int heads);
 
 // `heads` run from full size down, and `labels` are full size.
 Value deep_supervision_loss(std::span<const Value> heads, Value labels, const Targets& targets,
-                            bool batch_dice);
+                            bool batch_dice, const Share& share = {});
 
 // [samples, 3, outputs]: the voxels that are predicted rightly, predicted, and labelled.
-Value overlap_counts(Value logits, Value labels, const Targets& targets);
+Value overlap_counts(Value logits, Value labels, const Targets& targets, const Share& share = {});
 
 }  // namespace ingot

@@ -22,6 +22,9 @@ Graph prune(const Graph& graph);
 Graph fuse_norms(const Graph& graph);
 Graph fuse_convolutions(const Graph& graph);
 
+// Moves each bucket of gradients to where it is complete, so that its sum overlaps the rest.
+Graph send_early(const Graph& graph);
+
 // Runs a cheap op again where its large result would otherwise lie unused for long.
 Graph recompute(const Graph& graph);
 

@@ -5,6 +5,7 @@
 #include <fstream>
 #include <limits>
 
+#include "kernels/communicator.h"
 #include "kernels/cpu/convolution.h"
 #include "kernels/cpu/skeletons.h"
 #include "kernels/unfused.h"
@@ -31,6 +32,7 @@ class CpuDevice final : public Device {
   }
   bool supports_bf16() const override { return false; }
   size_t free_bytes() const override { return available_memory(); }
+  std::string gpu_identity() const override { return {}; }
 
   std::shared_ptr<std::byte> allocate(size_t bytes) override {
     // Linux would grant more than it has, and then kill the process when the pages are touched.
@@ -41,6 +43,7 @@ class CpuDevice final : public Device {
     }
     return {static_cast<std::byte*>(memory), std::free};
   }
+  std::shared_ptr<std::byte> allocate_pinned(size_t bytes) override { return allocate(bytes); }
   void upload(void* to, const void* from, size_t bytes) override { copy({to, from, bytes}); }
   void download(void* to, const void* from, size_t bytes) override { copy({to, from, bytes}); }
 
@@ -50,6 +53,9 @@ class CpuDevice final : public Device {
   }
   std::function<void()> record(std::function<void()> work) override { return work; }
   std::unique_ptr<Stopwatch> stopwatch() override { return std::make_unique<WallClock>(); }
+  std::unique_ptr<Communicator> connect(const Membership& /*membership*/) override {
+    return nullptr;
+  }
 
  private:
   void copy(const kernels::CopyBytes& k) {

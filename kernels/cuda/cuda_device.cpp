@@ -1,6 +1,7 @@
 // One GPU, with one stream, and the plug-in's entry point.
 #include "kernels/catalog.h"
 #include "kernels/cuda/convolution_planner.h"
+#include "kernels/cuda/nccl_communicator.h"
 #include "kernels/cuda/own_kernels.h"
 #include "kernels/plugin.h"
 
@@ -36,8 +37,14 @@ class CudaDevice final : public Device {
     INGOT_CHECK(cudaMemGetInfo(&free, &total));
     return free;
   }
+  std::string gpu_identity() const override {
+    return {properties_.uuid.bytes, sizeof properties_.uuid.bytes};
+  }
 
   std::shared_ptr<std::byte> allocate(size_t bytes) override { return cuda::allocate(bytes); }
+  std::shared_ptr<std::byte> allocate_pinned(size_t bytes) override {
+    return cuda::allocate_pinned(bytes);
+  }
   void upload(void* to, const void* from, size_t bytes) override {
     copy_and_wait(to, from, bytes, cudaMemcpyHostToDevice);
   }
@@ -55,9 +62,14 @@ class CudaDevice final : public Device {
     return capture(stream_.get(), work);
   }
   std::unique_ptr<Stopwatch> stopwatch() override { return make_stopwatch(stream_.get()); }
+  std::unique_ptr<Communicator> connect(const Membership& membership) override {
+    return connect_nccl(membership, stream_.get(), watch_);
+  }
 
  private:
   void copy_and_wait(void* to, const void* from, size_t bytes, cudaMemcpyKind direction) {
+    // A copy of pageable memory blocks, and the work before it may never end if a rank has failed.
+    if (watch_) wait_for(stream_.get(), watch_);
     INGOT_CHECK(cudaMemcpyAsync(to, from, bytes, direction, stream_.get()));
     INGOT_CHECK(cudaStreamSynchronize(stream_.get()));
   }
@@ -65,6 +77,7 @@ class CudaDevice final : public Device {
   cudaDeviceProp properties_;
   Stream stream_;
   ConvolutionPlanner convolutions_;
+  std::function<void()> watch_;
 };
 
 int device_count(std::string& why_none) {

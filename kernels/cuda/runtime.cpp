@@ -1,18 +1,12 @@
 #include "kernels/cuda/runtime.h"
 
 #include <algorithm>
+#include <thread>
 
 namespace ingot::cuda {
 namespace {
 
-using Event = Owned<cudaEvent_t, cudaEventDestroy>;
 using Graph = Owned<cudaGraph_t, cudaGraphDestroy>;
-
-Event make_event() {
-  cudaEvent_t event = nullptr;
-  INGOT_CHECK(cudaEventCreate(&event));
-  return Event(event);
-}
 
 class EventPair final : public Stopwatch {
  public:
@@ -41,6 +35,12 @@ Stream make_stream() {
   return Stream(stream);
 }
 
+Event make_event(unsigned flags) {
+  cudaEvent_t event = nullptr;
+  INGOT_CHECK(cudaEventCreateWithFlags(&event, flags));
+  return Event(event);
+}
+
 std::shared_ptr<std::byte> allocate(size_t bytes) {
   void* memory = nullptr;
   const cudaError_t allocation = cudaMalloc(&memory, std::max<size_t>(bytes, 1));
@@ -50,6 +50,21 @@ std::shared_ptr<std::byte> allocate(size_t bytes) {
   }
   INGOT_CHECK(allocation);
   return {static_cast<std::byte*>(memory), Destroyer<cudaFree>()};
+}
+
+std::shared_ptr<std::byte> allocate_pinned(size_t bytes) {
+  void* memory = nullptr;
+  INGOT_CHECK(cudaMallocHost(&memory, bytes));
+  return {static_cast<std::byte*>(memory), Destroyer<cudaFreeHost>()};
+}
+
+void wait_for(cudaStream_t stream, const std::function<void()>& watch) {
+  cudaError_t state = cudaStreamQuery(stream);
+  for (; state == cudaErrorNotReady; state = cudaStreamQuery(stream)) {
+    watch();
+    std::this_thread::yield();
+  }
+  INGOT_CHECK(state);
 }
 
 std::unique_ptr<Stopwatch> make_stopwatch(cudaStream_t stream) {

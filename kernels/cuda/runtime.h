@@ -17,9 +17,14 @@ template <class Handle, auto Destroy>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<Destroy>>;
 
 using Stream = Owned<cudaStream_t, cudaStreamDestroy>;
+using Event = Owned<cudaEvent_t, cudaEventDestroy>;
 
 Stream make_stream();
+Event make_event(unsigned flags = cudaEventDefault);
 std::shared_ptr<std::byte> allocate(size_t bytes);
+std::shared_ptr<std::byte> allocate_pinned(size_t bytes);
+// Calls `watch`, which may throw, until the stream is idle.
+void wait_for(cudaStream_t stream, const std::function<void()>& watch);
 std::unique_ptr<Stopwatch> make_stopwatch(cudaStream_t stream);
 
 // Captures what `work` enqueues on `stream` as a CUDA graph, and gives a function that launches it.

@@ -1,11 +1,13 @@
 // The emulated GPU is the CUDA plug-in's own source, compiled for the CPU, over stand-ins for the
-// CUDA runtime, cuDNN and cuBLASLt. It checks our kernels and our use of those libraries. It says
-// nothing of speed, of races between blocks, or of what the real libraries accept.
+// CUDA runtime, cuDNN, cuBLASLt and NCCL. It checks our kernels and our use of those libraries. It
+// says nothing of speed, of races between blocks, or of what the real libraries accept.
 #pragma once
 
 #include <cstddef>
 
 namespace ingot::emulated {
+
+constexpr int kGpus = 3;
 
 // Exported as `ingot_emulated_controls`.
 struct Controls {
@@ -15,6 +17,7 @@ struct Controls {
   int resident_blocks = 3;
   float kernel_milliseconds = 0.001F;  // what events say that one of our own kernels took
   bool last_thread_first = false;      // a missing barrier shows in one of the two orders
+  bool network_down = false;
 
   int plans_built = 0;
   int allocations = 0;

@@ -53,7 +53,7 @@ struct Descriptor {
 };
 
 std::set<const Descriptor*>& living() {
-  static std::set<const Descriptor*> descriptors;
+  thread_local std::set<const Descriptor*> descriptors;
   return descriptors;
 }
 
@@ -211,6 +211,7 @@ cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t raw,
 cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t raw) {
   auto& descriptor = *static_cast<Descriptor*>(raw);
   if (descriptor.type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR) {
+    const Lock lock;
     ++ingot_emulated_controls.plans_built;
     if (!engine_of(descriptor.part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG)).builds)
       return CUDNN_STATUS_NOT_SUPPORTED;

@@ -4,6 +4,7 @@
 #include <cuda_runtime_api.h>
 
 #include <functional>
+#include <mutex>
 #include <vector>
 
 #include "tests/emulated_gpu/controls.h"
@@ -11,6 +12,23 @@
 extern "C" [[gnu::visibility("default")]] ingot::emulated::Controls ingot_emulated_controls;
 
 namespace ingot::emulated {
+
+// Held by every stand-in while it looks at shared state or runs work, so GPUs take turns.
+class Lock {
+ private:
+  static std::recursive_mutex& mutex();
+  std::scoped_lock<std::recursive_mutex> held_{mutex()};
+};
+
+int& current_gpu();
+
+struct Task {
+  std::function<bool()> attempt;  // false if it must wait
+  std::function<bool()> forbids_allocation = {};
+};
+
+void enqueue(cudaStream_t stream, Task task);
+void finish_before_allocating();
 
 // Work runs only when something waits for it, so a missing wait gives a wrong result. Events read a
 // clock that each piece of work advances by `milliseconds`.

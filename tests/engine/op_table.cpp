@@ -1,6 +1,7 @@
 #include "tests/engine/op_table.h"
 
 #include "engine/ops/augmentation.h"
+#include "engine/ops/batch_norm.h"
 #include "engine/ops/clicks.h"
 #include "engine/ops/convolution.h"
 #include "engine/ops/masks.h"
@@ -35,6 +36,7 @@ class Table {
     add_elementwise();
     add_convolutions();
     add_norms();
+    add_batch_norms();
     add_rearrangements();
     add_losses();
     add_patches();
@@ -149,6 +151,57 @@ class Table {
          3});
   }
 
+  // As above, the bias keeps every value off the kink, with or without the residual.
+  void add_batch_norm(const std::string& name, const Shape& shape, float mean, float slope,
+                      bool residual) {
+    const int channels = int(shape[4]);
+    OpInput bias = vector(channels, 6);
+    for (int c = 0; c < channels; c += 3) bias.values.values<float>()[c] *= -1;
+    OpInput running = vector(channels, 1);
+    running.has_gradient = false;
+    std::vector<OpInput> inputs{activation(shape, mean), vector(channels, 1), bias, running,
+                                running};
+    if (residual) inputs.push_back(activation(shape));
+    rows.push_back({"batch_norm_" + name, inputs,
+                    [=](In x, DType) {
+                      const Value statistics = emit(ops::BatchStatistics{1e-5F, 0.1F}, x[3], x[4],
+                                                    emit(ops::BatchMoments{}, x[0]));
+                      const ops::BatchNormalize op{slope, false};
+                      return residual ? emit(op, x[0], statistics, x[1], x[2], x[5])
+                                      : emit(op, x[0], statistics, x[1], x[2]);
+                    },
+                    [=](Ref x) {
+                      const auto y = reference::batch_norm(x[0], x[1], x[2]);
+                      return reference::leaky_relu(residual ? reference::add(y, x[5]) : y, slope);
+                    }});
+  }
+
+  void add_batch_norms() {
+    add_batch_norm("plain", {3, 1, 5, 7, 11}, 0, 1, false);
+    add_batch_norm("relu_wide", {2, 1, 2, 3, 264}, 0, 0, false);
+    add_batch_norm("large_mean", {4, 1, 9, 9, 8}, 30, 0.25F, false);
+    add_batch_norm("residual", {3, 2, 5, 7, 11}, 0, 1, true);
+    add_batch_norm("residual_relu", {3, 1, 40, 50, 3}, 0, 0, true);
+    add_batch_norm("residual_leaky", {2, 2, 3, 4, 16}, 0, 0.25F, true);
+
+    OpInput mean = vector(11);
+    OpInput variance = vector(11, 2);
+    mean.has_gradient = variance.has_gradient = false;
+    rows.push_back({"batch_norm_running",
+                    {activation({2, 1, 3, 5, 11}), vector(11, 1), vector(11), mean, variance},
+                    [](In x, DType) {
+                      return emit(ops::BatchNormalize{1, false}, x[0],
+                                  emit(ops::BatchStatistics{1e-5F, 0.1F}, x[3], x[4]), x[1], x[2]);
+                    },
+                    [](Ref x) {
+                      return reference::tabulate(x[0].shape, [&](const Shape& at) {
+                        const Shape c{at[4]};
+                        return (x[0][at] - x[3][c]) / std::sqrt(x[4][c].value() + 1e-5) * x[1][c] +
+                               x[2][c];
+                      });
+                    }});
+  }
+
   void add_rearrangements() {
     for (const auto& [a, b] : {std::pair{8, 16}, {16, 3}, {5, 7}, {3, 8}}) {
       rows.push_back(
@@ -225,8 +278,9 @@ class Table {
   void add_patches() {
     const kernels::StoredCase first{0, {5, 6, 7}, 2, 0, 0, {}};
     const kernels::StoredCase second{210, {9, 4, 8}, 0, 0, 0, {}};
+    // With fewer digits, a voxel may land exactly between two, where rounding decides its label.
     const std::array<kernels::Point3, 3> turn{
-        {{1.09F, -0.31F, 0.17F}, {0.29F, 0.93F, -0.41F}, {-0.13F, 0.43F, 1.21F}}};
+        {{1.0913F, -0.3127F, 0.1709F}, {0.2903F, 0.9341F, -0.4119F}, {-0.1307F, 0.4337F, 1.2149F}}};
     const std::vector<kernels::Patch> patches{{first, {-2, 0, 1}, {}, 0, 0},
                                               {second, {3, -3, 2}, {}, 5, 0},
                                               {second, {0, -1, 0}, turn, 2, 1},

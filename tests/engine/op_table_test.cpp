@@ -3,7 +3,7 @@
 #include <set>
 
 #include "engine/autograd.h"
-#include "engine/op.h"
+#include "engine/ops/variables.h"
 #include "engine/program.h"
 #include "tests/support/targets.h"
 #include "tests/support/tensors.h"
@@ -127,10 +127,11 @@ size_t index_of() {
 }
 
 TEST(OpTable, ReachesEveryKernel) {
-  // Widen runs inside convolutions. The others have tests of their own, over many steps.
-  std::set<size_t> reached{index_of<kernels::Widen>(), index_of<kernels::DrawPatches>(),
-                           index_of<kernels::DrawAffine>(), index_of<kernels::SimulateClicks>(),
-                           index_of<kernels::Update>()};
+  // Widen and Narrow run inside convolutions and sums. The others have tests of their own, over
+  // many steps.
+  std::set<size_t> reached{index_of<kernels::Widen>(),          index_of<kernels::Narrow>(),
+                           index_of<kernels::DrawPatches>(),    index_of<kernels::DrawAffine>(),
+                           index_of<kernels::SimulateClicks>(), index_of<kernels::Update>()};
   Runtime runtime{Target{Target::Kind::cpu, DType::f32}.open()};
   for (const OpCase& row : op_table()) {
     Graph graph;
@@ -140,7 +141,7 @@ TEST(OpTable, ReachesEveryKernel) {
       return Operand{graph[id].type, &addresses[id], graph[id].type.pitch()};
     };
     for (int id = 0; id < graph.size(); ++id) {
-      if (graph[id].op->traits().effect) continue;
+      if (op_as<ops::Write>(graph[id])) continue;
       std::vector<Operand> inputs;
       std::ranges::transform(graph[id].inputs, std::back_inserter(inputs), operand);
       for (const kernels::AnyKernel& kernel : graph[id].op->lower(operand(id), inputs))

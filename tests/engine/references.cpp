@@ -92,6 +92,14 @@ Tensor instance_norm(const Tensor& x, const Tensor& weight, const Tensor& bias) 
   });
 }
 
+Tensor batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  Tensor one_sample = x;
+  one_sample.shape = {1, x.shape[0] * x.shape[1], x.shape[2], x.shape[3], x.shape[4]};
+  Tensor y = instance_norm(one_sample, weight, bias);
+  y.shape = x.shape;
+  return y;
+}
+
 Tensor concatenate(const Tensor& a, const Tensor& b) {
   Shape shape = a.shape;
   shape[4] += b.shape[4];

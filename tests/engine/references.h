@@ -33,6 +33,7 @@ Tensor scale(const Tensor& x, double factor);
 Tensor leaky_relu(const Tensor& x, double slope);
 Tensor conv(const Tensor& x, const Tensor& w, const Window& window);
 Tensor instance_norm(const Tensor& x, const Tensor& weight, const Tensor& bias);
+Tensor batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias);
 Tensor concatenate(const Tensor& a, const Tensor& b);
 Tensor spread_blocks(const Tensor& x, const Index3& block, int channels);
 Tensor interleave(const Tensor& planes, unsigned mirror_axes);

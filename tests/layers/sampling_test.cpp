@@ -140,9 +140,9 @@ class Batches : public OnEveryTarget {
       store.add(volume);
     }
     Graph graph;
-    const Batch made =
-        training_batch(store, std::array{1}, graph.constant(HostTensor::of<int64_t>({step})),
-                       {1, 16, {8, 8, 8}, 0.33, {0, 1, 2}, {1}, runtime_.dtype}, augmentation);
+    const Batch made = training_batch(
+        store, std::array{1}, graph.constant(HostTensor::of<int64_t>({step})),
+        {1, Share::of(16, 0, 1), {8, 8, 8}, 0.33, {0, 1, 2}, {1}, runtime_.dtype}, augmentation);
     const Variable image = graph.output(made.image);
     const Variable labels = graph.output(made.labels);
     Program(graph, runtime_).run();

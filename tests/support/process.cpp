@@ -23,13 +23,30 @@ std::vector<char*> null_ended(std::vector<std::string>& strings) {
 }  // namespace
 
 Process::Process(const fs::path& folder, const std::vector<std::string>& arguments,
-                 rlim_t largest_file) {
-  std::vector<std::string> line{build_folder() / "bin/ingot"};
-  line.insert(line.end(), arguments.begin(), arguments.end());
-  const char* libraries = std::getenv("LD_LIBRARY_PATH");
+                 const Options& options) {
+  const std::string program = build_folder() / "bin/ingot";
+  std::vector<std::string> line{program};
+  if (options.under_mpirun)
+    line = words(
+        "/usr/bin/env mpirun --allow-run-as-root --oversubscribe --bind-to none --mca btl "
+        "self,vader");
+  for (const std::string& word : arguments)
+    line.push_back(options.under_mpirun && word == "ingot" ? program : word);
+  if (options.emulated_gpus)
+    fs::create_symlink(build_folder() / "lib/libingot_cuda_emulated.so",
+                       streams_ / "libingot_cuda.so");
+
+  const auto inherited = [](const char* name) {
+    return std::getenv(name) ? std::getenv(name) : "";
+  };
   std::vector<std::string> variables{
       "XDG_CACHE_HOME=" + (folder / "cache").string(),
-      "CUDA_VISIBLE_DEVICES=", fmt::format("LD_LIBRARY_PATH={}", libraries ? libraries : "")};
+      "CUDA_VISIBLE_DEVICES=",
+      "HOME=" + streams_.path().string(),
+      fmt::format("PATH={}", inherited("PATH")),
+      fmt::format("TSAN_OPTIONS={}", inherited("TSAN_OPTIONS")),
+      fmt::format("LD_LIBRARY_PATH={}:{}", streams_.path().string(), inherited("LD_LIBRARY_PATH"))};
+  const rlim_t largest_file = options.largest_file;
   const std::vector<char*> argv = null_ended(line);
   const std::vector<char*> environment = null_ended(variables);
   const std::array streams{streams_ / "out", streams_ / "err"};
@@ -60,6 +77,16 @@ void Process::wait_until(const std::function<bool()>& holds) const {
 
 void Process::signal(int number) const {
   if (id_ > 0) kill(id_, number);
+}
+
+pid_t Process::child(int index) const {
+  std::ifstream children(fmt::format("/proc/{0}/task/{0}/children", id_));
+  for (pid_t child = 0; children >> child;) {
+    const std::string variable = fmt::format("OMPI_COMM_WORLD_RANK={}", index) + '\0';
+    if (contents_of(fmt::format("/proc/{}/environ", child)).find(variable) != std::string::npos)
+      return child;
+  }
+  throw std::runtime_error("mpirun has no such process");
 }
 
 Outcome Process::finish() {

@@ -15,8 +15,16 @@ struct Outcome {
 // `ingot`, started in `folder`, with its cache there and no GPU in sight.
 class Process {
  public:
+  struct Options {
+    rlim_t largest_file = RLIM_INFINITY;
+    bool emulated_gpus = false;
+    bool under_mpirun = false;  // the arguments are then mpirun's, with "ingot" for the program
+  };
+
+  Process(const fs::path& folder, const std::vector<std::string>& arguments)
+      : Process(folder, arguments, Options()) {}
   Process(const fs::path& folder, const std::vector<std::string>& arguments,
-          rlim_t largest_file = RLIM_INFINITY);
+          const Options& options);
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process();
@@ -24,6 +32,8 @@ class Process {
   // Polls until `holds`, and fails the test if the program ends first.
   void wait_until(const std::function<bool()>& holds) const;
   void signal(int number) const;
+  // The process that mpirun started with this index.
+  pid_t child(int index) const;
   Outcome finish();
 
  private:

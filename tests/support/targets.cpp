@@ -40,14 +40,16 @@ std::string Target::why_absent() const {
   const Gpus& gpus = gpus_of(kind);
   // Where the emulator was built, failing to load it must not pass as a skip.
   if (kind == Kind::emulated_gpu && std::filesystem::exists(emulated_plugin())) {
-    EXPECT_EQ(gpus.count(), 1) << gpus.why_none();
+    EXPECT_EQ(gpus.count(), emulated::kGpus) << gpus.why_none();
   }
   return gpus.count() > 0 ? "" : "no GPU: " + gpus.why_none();
 }
 
-std::unique_ptr<Device> Target::open(const DeviceOptions& options) const {
-  return kind == Kind::cpu ? cpu::open_device(options) : gpus_of(kind).open(0, options);
+std::unique_ptr<Device> Target::open(const DeviceOptions& options, int index) const {
+  return kind == Kind::cpu ? cpu::open_device(options) : gpus_of(kind).open(index, options);
 }
+
+int Target::gpu_count() const { return kind == Kind::cpu ? 0 : gpus_of(kind).count(); }
 
 std::vector<Target> all_targets() {
   using enum Target::Kind;

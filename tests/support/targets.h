@@ -27,7 +27,9 @@ struct Target {
   std::string name() const;
   // Empty if it is there.
   std::string why_absent() const;
-  std::unique_ptr<Device> open(const DeviceOptions& options = {.deterministic = true}) const;
+  std::unique_ptr<Device> open(const DeviceOptions& options = {.deterministic = true},
+                               int index = 0) const;
+  int gpu_count() const;
 };
 
 std::vector<Target> all_targets();

@@ -38,6 +38,17 @@ inline std::vector<double> as_doubles(const HostTensor& tensor) {
   return widened(tensor.values<float>());
 }
 
+inline double relative_error(const std::vector<double>& got, const std::vector<double>& want,
+                             double floor = 1e-30) {
+  double error = 0;
+  double norm = 0;
+  for (size_t i = 0; i < got.size(); ++i) {
+    error += (got[i] - want[i]) * (got[i] - want[i]);
+    norm += want[i] * want[i];
+  }
+  return std::sqrt(error) / std::max(std::sqrt(norm), floor);
+}
+
 // The L2 error must be within `tolerance` of the L2 norm, and no single error above four times
 // `tolerance` of the largest value. NaN fails. `floor` stands in for the size of a tensor of zeros.
 inline testing::AssertionResult close(const std::vector<double>& got,
@@ -45,17 +56,13 @@ inline testing::AssertionResult close(const std::vector<double>& got,
                                       double floor = 1e-30) {
   if (got.size() != want.size())
     return testing::AssertionFailure() << got.size() << " values, not " << want.size();
-  double error = 0;
-  double norm = 0;
   double largest = floor;
   size_t worst = 0;
   for (size_t i = 0; i < got.size(); ++i) {
-    error += (got[i] - want[i]) * (got[i] - want[i]);
-    norm += want[i] * want[i];
     largest = std::max(largest, std::abs(want[i]));
     if (std::abs(got[i] - want[i]) > std::abs(got[worst] - want[worst])) worst = i;
   }
-  const double relative = std::sqrt(error) / std::max(std::sqrt(norm), floor);
+  const double relative = relative_error(got, want, floor);
   if (relative <= tolerance && std::abs(got[worst] - want[worst]) <= 4 * tolerance * largest) {
     return testing::AssertionSuccess();
   }

@@ -1,0 +1,155 @@
+// Batch norm, with its leaky ReLU (a slope of 1 leaves that out) and any residual before it.
+#pragma once
+
+#include "engine/ops/collectives.h"
+#include "engine/ops/norm.h"
+#include "engine/ops/variables.h"
+
+namespace ingot::ops {
+
+inline TensorType rows_of_channels(int rows, int channels) {
+  return {DType::f32, {1, rows, channels}, Layout::channels};
+}
+
+inline kernels::Extent as_one_sample(const TensorType& x) {
+  return {1, x.extent().rows(), x.pitch()};
+}
+
+inline kernels::NormInputs batch_inputs(float slope, const Operand& x, const Operand& statistics,
+                                        const Operand& weight = {}, const Operand& bias = {}) {
+  return {as_one_sample(x.type), slope,           x.rows(),
+          statistics.floats(),   weight.floats(), bias.floats()};
+}
+
+struct BatchMoments {
+  static constexpr std::string_view name = "batch_moments";
+  static constexpr OpTraits traits{.strided = true};
+
+  TensorType infer(const TensorType& x) const {
+    require(x.is_activation(), "the input is not an activation");
+    return rows_of_channels(kernels::Moment::kCount, x.channels());
+  }
+  Kernels lower(const Operand& y, const Operand& x) const {
+    return {kernels::BatchMoments{
+        {x.type.dtype, as_one_sample(x.type), x.type.channels(), 0, y.floats(), x.rows()}}};
+  }
+};
+
+// Takes the running mean and variance. In training it also takes the moments of each rank, and then
+// changes those two variables.
+struct BatchStatistics {
+  static constexpr std::string_view name = "batch_statistics";
+  static constexpr OpTraits traits{.effect = true};
+  float epsilon;
+  float momentum;
+
+  TensorType infer(const TensorType& mean, const TensorType& variance,
+                   const auto&... moments) const {
+    require(mean == TensorType::vector(mean.channels()) && variance == mean &&
+                ((moments.channels() == mean.channels()) && ...),
+            "the running statistics do not fit the moments");
+    return rows_of_channels(kernels::BatchStatistic::kCount, mean.channels());
+  }
+  Kernels lower(const Operand& y, const Operand& mean, const Operand& variance,
+                const Operand& moments = {}) const {
+    return {kernels::BatchStatistics{moments.type.samples(), y.type.channels(), epsilon, momentum,
+                                     y.floats(), mean.floats(), variance.floats(),
+                                     moments.floats()}};
+  }
+};
+
+// Takes (dy, x, statistics, weight, bias).
+struct BatchGradSums {
+  static constexpr std::string_view name = "batch_grad_sums";
+  static constexpr OpTraits traits{.strided = true};
+  float slope;
+
+  TensorType infer(const TensorType& dy, const auto&... /*rest*/) const {
+    return rows_of_channels(2, dy.channels());
+  }
+  Kernels lower(const Operand& y, const Operand& dy, const Operand& x, const Operand& statistics,
+                const Operand& weight, const Operand& bias) const {
+    return {kernels::NormGradSums{x.type.dtype,
+                                  {batch_inputs(slope, x, statistics, weight, bias), dy.rows(), {}},
+                                  y.floats()}};
+  }
+};
+
+// Takes (dy, x, statistics, y). Gives the gradient before the activation, and second, its sums.
+struct GatedGradSums {
+  static constexpr std::string_view name = "gated_grad_sums";
+  static constexpr OpTraits traits{.strided = true, .in_place = true};
+  float slope;
+
+  TensorType infer(const TensorType& dy, const auto&... /*rest*/) const { return dy; }
+  Kernels lower(const Operand& gated, const Operand& dy, const Operand& x,
+                const Operand& statistics, const Operand& y) const {
+    return {kernels::GatedGradSums{{x.type.dtype,
+                                    {batch_inputs(slope, x, statistics), dy.rows(), {}},
+                                    reinterpret_cast<float*>(gated.second)},
+                                   y.rows(),
+                                   gated.rows()}};
+  }
+};
+
+// Takes what BatchGradSums does, and then its result over all ranks.
+struct BatchInputGrad {
+  static constexpr std::string_view name = "batch_input_grad";
+  static constexpr OpTraits traits{.strided = true, .in_place = true};
+  float slope;
+
+  TensorType infer(const TensorType& dy, const auto&... /*rest*/) const { return dy; }
+  Kernels lower(const Operand& dx, const Operand& dy, const Operand& x, const Operand& statistics,
+                const Operand& weight, const Operand& bias, const Operand& sums) const {
+    return {kernels::NormInputGrad{
+        x.type.dtype,
+        {batch_inputs(slope, x, statistics, weight, bias), dy.rows(), {}},
+        sums.floats(),
+        dx.rows(),
+        statistics.floats() + int64_t{kernels::BatchStatistic::kShareOfOneValue} * x.type.pitch()}};
+  }
+};
+
+// Takes (x, statistics, weight, bias), and perhaps a residual. The statistics must be those of x,
+// or running ones: the gradient of x includes the path through them.
+struct BatchNormalize {
+  static constexpr std::string_view name = "batch_normalize";
+  static constexpr OpTraits traits{.strided = true, .in_place = true, .cheap = true};
+  float slope;
+  bool synchronised;
+
+  TensorType infer(const TensorType& x, const TensorType& statistics, const TensorType& weight,
+                   const TensorType& bias, const auto&... residual) const {
+    require(x.is_activation() &&
+                statistics == rows_of_channels(kernels::BatchStatistic::kCount, x.channels()) &&
+                weight == TensorType::vector(x.channels()) && bias == weight &&
+                ((residual == x) && ...),
+            "the statistics, weight, bias and residual do not fit the input");
+    return x;
+  }
+  Grads backward_from_result(Value dy, Value y) const {
+    const auto [x, statistics, weight, bias] =
+        std::array{y.input(0), y.input(1), y.input(2), y.input(3)};
+    const bool has_residual = y.node().inputs.size() == 5;
+    const bool gated = has_residual && slope != 1;
+    if (gated) dy = emit(GatedGradSums{slope}, dy, x, statistics, y);
+    const Value sums = gated ? emit(SecondResult{rows_of_channels(2, x.type().channels())}, dy)
+                             : emit(BatchGradSums{slope}, dy, x, statistics, weight, bias);
+    // From this rank's own sums, since the optimizer adds up the ranks' gradients.
+    const Value weight_grad = emit(NormParameterGrad{NormParameterGrad::Of::weight}, sums);
+    const Value bias_grad = emit(NormParameterGrad{NormParameterGrad::Of::bias}, sums);
+    const Value dx = emit(BatchInputGrad{gated ? 1 : slope}, dy, x, statistics, weight, bias,
+                          synchronised ? emit(SumOverRanks{}, sums) : sums);
+    if (has_residual) return {dx, {}, weight_grad, bias_grad, dy};
+    return {dx, {}, weight_grad, bias_grad};
+  }
+  Kernels lower(const Operand& y, const Operand& x, const Operand& statistics,
+                const Operand& weight, const Operand& bias, const Operand& residual = {}) const {
+    const kernels::Normalize normalize{x.type.dtype,
+                                       batch_inputs(slope, x, statistics, weight, bias), y.rows()};
+    if (!residual.data) return {normalize};
+    return {kernels::NormalizeAndAdd{normalize, residual.rows()}};
+  }
+};
+
+}  // namespace ingot::ops

@@ -1,0 +1,150 @@
+// NCCL on a stream of its own. The communicator is non-blocking, since only then may it be aborted
+// safely, and so every call to it ends by polling.
+#include "kernels/cuda/nccl_communicator.h"
+
+#include <nccl.h>
+
+#include <cstring>
+#include <thread>
+
+#include "kernels/catalog.h"
+#include "kernels/cuda/own_kernels.h"
+#include "kernels/cuda/runtime.h"
+
+namespace ingot::cuda {
+namespace {
+
+std::string explain(ncclResult_t status) {
+  return std::string(ncclGetErrorString(status)) + ": " + ncclGetLastError(nullptr);
+}
+
+using cuda::explain;
+
+// A sum's few blocks must not queue behind a convolution's many.
+Stream make_urgent_stream() {
+  int least = 0;
+  int greatest = 0;
+  cudaStream_t stream = nullptr;
+  INGOT_CHECK(cudaDeviceGetStreamPriorityRange(&least, &greatest));
+  INGOT_CHECK(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, greatest));
+  return Stream(stream);
+}
+
+class NcclCommunicator final : public Communicator {
+ public:
+  NcclCommunicator(Membership membership, cudaStream_t compute, std::function<void()>& watch)
+      : membership_(std::move(membership)), compute_(compute), watch_(watch) {
+    watch_ = [this] { poll(); };
+  }
+  NcclCommunicator(const NcclCommunicator&) = delete;
+  NcclCommunicator& operator=(const NcclCommunicator&) = delete;
+  ~NcclCommunicator() override { watch_ = {}; }
+
+  void connect() {
+    ncclUniqueId id{};
+    if (membership_.rank == 0) INGOT_CHECK(ncclGetUniqueId(&id));
+    std::memcpy(&id, membership_.gather({id.internal, sizeof id}).front().data(), sizeof id);
+    ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+    config.blocking = 0;
+    ncclComm_t made = nullptr;
+    const ncclResult_t status =
+        ncclCommInitRankConfig(&made, membership_.ranks, id, membership_.rank, &config);
+    nccl_.reset(made);
+    finish(status);
+    warm_up();
+  }
+
+  std::string description() const override {
+    int version = 0;
+    INGOT_CHECK(ncclGetVersion(&version));
+    return "NCCL " + std::to_string(version / 10000) + "." + std::to_string(version / 100 % 100);
+  }
+  bool recordable() const override { return true; }
+
+  std::function<void()> prepare(const AllReduce& sum) override {
+    if (!sum.in_bf16) {
+      return [this, sum] {
+        order(compute_, stream_.get());
+        reduce(sum.data, sum.count, ncclFloat32);
+      };
+    }
+    const std::shared_ptr<std::byte> narrow = allocate(sum.count * sizeof(Bf16));
+    const int64_t packs = sum.count / kernels::kLanes;
+    const Launch there = prepare_own_kernel(
+        {kernels::Narrow{DType::bf16, packs, narrow.get(), sum.data}}, stream_.get());
+    const Launch back = prepare_own_kernel(
+        {kernels::Widen{DType::bf16, packs, sum.data, narrow.get()}}, stream_.get());
+    return [this, sum, narrow, there, back] {
+      order(compute_, stream_.get());
+      there.enqueue(nullptr);
+      reduce(narrow.get(), sum.count, ncclBfloat16);
+      back.enqueue(nullptr);
+    };
+  }
+  void join() override { order(stream_.get(), compute_); }
+  void abandon() override { nccl_.reset(); }
+
+ private:
+  // A wait takes the event as it was last recorded, so one event serves them all.
+  void order(cudaStream_t first, cudaStream_t second) const {
+    INGOT_CHECK(cudaEventRecord(event_.get(), first));
+    INGOT_CHECK(cudaStreamWaitEvent(second, event_.get(), 0));
+  }
+
+  void reduce(void* data, int64_t count, ncclDataType_t type) {
+    finish(ncclAllReduce(data, data, count, type, ncclSum, nccl_.get(), stream_.get()));
+  }
+
+  // False while a call is still at work.
+  bool poll() {
+    try {
+      membership_.check();
+      ncclResult_t state = ncclSuccess;
+      if (nccl_) INGOT_CHECK(ncclCommGetAsyncError(nccl_.get(), &state));
+      if (state != ncclSuccess && state != ncclInProgress)
+        throw std::runtime_error("NCCL failed: " + explain(state));
+      return state == ncclSuccess;
+    } catch (...) {
+      abandon();  // before unwinding frees memory, which would wait for the sums
+      throw;
+    }
+  }
+
+  void finish(ncclResult_t status) {
+    if (status == ncclSuccess) return;
+    if (status != ncclInProgress) throw std::runtime_error("NCCL failed: " + explain(status));
+    while (!poll()) std::this_thread::yield();
+  }
+
+  // NCCL connects, and allocates, when a size first needs an algorithm. That must happen neither in
+  // a capture nor while another rank frees memory.
+  void warm_up() {
+    constexpr int64_t kLargest = int64_t{1} << 23;
+    const std::shared_ptr<std::byte> scratch = allocate(kLargest * sizeof(float));
+    INGOT_CHECK(cudaMemsetAsync(scratch.get(), 0, kLargest * sizeof(float), stream_.get()));
+    membership_.gather({});
+    for (int64_t count = 8; count <= kLargest; count *= 16)
+      reduce(scratch.get(), count, ncclFloat32);
+    wait_for(stream_.get(), watch_);
+    membership_.gather({});
+  }
+
+  Membership membership_;
+  cudaStream_t compute_;
+  std::function<void()>& watch_;
+  Stream stream_ = make_urgent_stream();
+  Event event_ = make_event(cudaEventDisableTiming);
+  // Aborting frees it without waiting for any peer. A run that ends well has nothing under way.
+  Owned<ncclComm_t, ncclCommAbort> nccl_;
+};
+
+}  // namespace
+
+std::unique_ptr<Communicator> connect_nccl(const Membership& membership, cudaStream_t compute,
+                                           std::function<void()>& watch) {
+  auto communicator = std::make_unique<NcclCommunicator>(membership, compute, watch);
+  communicator->connect();
+  return communicator;
+}
+
+}  // namespace ingot::cuda

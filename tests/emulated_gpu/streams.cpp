@@ -1,0 +1,229 @@
+// A stand-in for the CUDA runtime's streams, events and graphs. A wait runs only the work that it
+// must, so a missing wait between two streams gives a wrong result.
+#include <algorithm>
+#include <deque>
+#include <memory>
+#include <set>
+#include <thread>
+
+#include "tests/emulated_gpu/stream.h"
+
+using ingot::emulated::Task;
+
+// NOLINTBEGIN(readability-identifier-naming): CUDA's headers declare these names.
+struct CUgraph_st {
+  std::vector<Task> work;
+};
+struct CUgraphExec_st : CUgraph_st {};
+struct CUstream_st {
+  int gpu = ingot::emulated::current_gpu();
+  std::thread::id owner = std::this_thread::get_id();
+  std::deque<Task> pending;
+  bool advancing = false;
+  CUgraph_st* capture = nullptr;
+  bool unjoined = false;  // it has captured work that the capture's first stream does not wait for
+};
+struct CUevent_st {
+  struct Mark {
+    cudaStream_t stream;
+    CUgraph_st* capture;
+    double time = -1;
+  };
+  std::shared_ptr<Mark> mark;
+};
+// NOLINTEND(readability-identifier-naming)
+
+namespace ingot::emulated {
+namespace {
+
+std::set<cudaStream_t>& streams() {
+  static std::set<cudaStream_t> all;
+  return all;
+}
+
+double clock_milliseconds = 0;
+
+// False if its next task cannot run yet.
+bool advance(cudaStream_t stream) {
+  if (stream->pending.empty() || stream->advancing) return false;
+  stream->advancing = true;
+  const bool done = stream->pending.front().attempt();
+  stream->advancing = false;
+  if (done) stream->pending.pop_front();
+  return done;
+}
+
+bool try_to_finish(cudaStream_t stream) {
+  const Lock lock;
+  expect(!stream->capture || stream->owner != std::this_thread::get_id(),
+         "nothing may wait, allocate or free during a capture");
+  while (advance(stream)) {
+  }
+  if (stream->pending.empty()) return true;
+  // It is in a sum, which other GPUs must reach whether or not their threads wait for them.
+  for (cudaStream_t other : streams()) {
+    while (other->gpu != stream->gpu && advance(other)) {
+    }
+  }
+  return false;
+}
+
+void finish(cudaStream_t stream) {
+  while (!try_to_finish(stream)) std::this_thread::yield();
+}
+
+void finish_this_gpu() {
+  const auto all_idle = [] {
+    const Lock lock;
+    return std::ranges::count_if(streams(), [](cudaStream_t s) {
+             return s->gpu == current_gpu() && !try_to_finish(s);
+           }) == 0;
+  };
+  while (!all_idle()) std::this_thread::yield();
+}
+
+}  // namespace
+
+std::recursive_mutex& Lock::mutex() {
+  static std::recursive_mutex instance;
+  return instance;
+}
+
+void enqueue(cudaStream_t stream, Task task) {
+  const Lock lock;
+  expect(streams().contains(stream) && stream->gpu == current_gpu(),
+         "work goes to a stream of this thread's GPU");
+  if (stream->capture) {
+    stream->capture->work.push_back(std::move(task));
+    stream->unjoined = true;
+  } else {
+    ++ingot_emulated_controls.direct_launches;
+    stream->pending.push_back(std::move(task));
+  }
+}
+
+void enqueue(cudaStream_t stream, std::function<void()> work, float milliseconds) {
+  enqueue(stream, Task{[work = std::move(work), milliseconds] {
+            clock_milliseconds += milliseconds;
+            return work(), true;
+          }});
+}
+
+void finish_before_allocating() {
+  {
+    const Lock lock;
+    for (cudaStream_t stream : streams()) {
+      expect(std::ranges::none_of(stream->pending,
+                                  [](const Task& task) {
+                                    return task.forbids_allocation && task.forbids_allocation();
+                                  }),
+             "nothing is allocated or freed while any rank is in a collective");
+    }
+  }
+  finish_this_gpu();
+}
+
+}  // namespace ingot::emulated
+
+using namespace ingot::emulated;
+
+cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
+  return *least = 0, *greatest = -5, cudaSuccess;
+}
+
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned, int) {
+  const Lock lock;
+  streams().insert(*stream = new CUstream_st);
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
+  return cudaStreamCreateWithPriority(stream, flags, 0);
+}
+
+cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+  finish_this_gpu();
+  const Lock lock;
+  streams().erase(stream);
+  return delete stream, cudaSuccess;
+}
+
+cudaError_t cudaStreamQuery(cudaStream_t stream) {
+  return try_to_finish(stream) ? cudaSuccess : cudaErrorNotReady;
+}
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) { return finish(stream), cudaSuccess; }
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) {
+  return *event = new CUevent_st, cudaSuccess;
+}
+cudaError_t cudaEventDestroy(cudaEvent_t event) { return delete event, cudaSuccess; }
+cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+  return finish(event->mark->stream), cudaSuccess;
+}
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  const Lock lock;
+  event->mark = std::make_shared<CUevent_st::Mark>(CUevent_st::Mark{stream, stream->capture});
+  if (!stream->capture)
+    stream->pending.push_back(
+        {[mark = event->mark] { return mark->time = clock_milliseconds, true; }});
+  return cudaSuccess;
+}
+
+// A capture keeps its work in the order in which it was enqueued, which every dependency allows.
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned) {
+  const Lock lock;
+  const auto mark = event->mark;
+  expect(!stream->capture || stream->capture == mark->capture,
+         "a capture waits only for its own work");
+  if (mark->capture) {
+    stream->capture = mark->capture;
+    mark->stream->unjoined = false;
+    return cudaSuccess;
+  }
+  stream->pending.push_back({[mark] {
+    while (mark->time < 0 && advance(mark->stream)) {
+    }
+    return mark->time >= 0;
+  }});
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t stop) {
+  const Lock lock;
+  *milliseconds = float(stop->mark->time - start->mark->time);
+  return start->mark->time < 0 || stop->mark->time < 0 ? cudaErrorNotReady : cudaSuccess;
+}
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode) {
+  const Lock lock;
+  expect(!stream->capture, "captures do not nest");
+  return stream->capture = new CUgraph_st, cudaSuccess;
+}
+
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
+  const Lock lock;
+  if (!stream->capture) return cudaErrorIllegalState;
+  *graph = stream->capture;
+  for (cudaStream_t member : streams()) {
+    if (member->capture != *graph) continue;
+    expect(member == stream || !member->unjoined, "every stream of a capture rejoins its first");
+    member->capture = nullptr;
+  }
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* replay, cudaGraph_t graph,
+                                          unsigned long long) {
+  return *replay = new CUgraphExec_st{*graph}, cudaSuccess;
+}
+
+cudaError_t cudaGraphLaunch(cudaGraphExec_t replay, cudaStream_t stream) {
+  const Lock lock;
+  expect(!stream->capture, "a graph is not launched during a capture");
+  ++ingot_emulated_controls.graph_launches;
+  stream->pending.insert(stream->pending.end(), replay->work.begin(), replay->work.end());
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphDestroy(cudaGraph_t graph) { return delete graph, cudaSuccess; }
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t replay) { return delete replay, cudaSuccess; }
