@@ -6,6 +6,7 @@
 #include "engine/autograd.h"
 #include "engine/device_rates.h"
 #include "engine/ops/augmentation.h"
+#include "engine/ops/batch_norm.h"
 #include "engine/ops/clicks.h"
 #include "engine/ops/convolution.h"
 #include "engine/ops/norm.h"
@@ -71,7 +72,7 @@ struct Row {
 };
 
 HostTensor small_result(const Row& row, Runtime& runtime) {
-  Case c(runtime, row.samples, {18, 20, 18});
+  Case c(runtime, std::min(row.samples, 2), {18, 20, 18});
   const Variable result = c.graph.output(row.build(c));
   Program(c.graph, runtime).run();
   return result.download();
@@ -179,6 +180,29 @@ void add_deepigeos_rows(std::vector<Row>& rows) {
                   }});
 }
 
+void add_batch_norm_rows(std::vector<Row>& rows) {
+  for (const bool residual : {false, true}) {
+    for (const bool backward : {false, true}) {
+      const auto build = [=](Case& c) {
+        const Value x = c.activation(256);
+        const Value weight = c.input(TensorType::vector(256));
+        const Value running = c.input(weight.type());
+        const Value statistics =
+            emit(ops::BatchStatistics{1e-5F, 0}, running, running, emit(ops::BatchMoments{}, x));
+        const ops::BatchNormalize norm{0, false};
+        const Value y = residual ? emit(norm, x, statistics, weight, weight, c.activation(256))
+                                 : emit(norm, x, statistics, weight, weight);
+        return backward ? c.gradient(y, x) : y;
+      };
+      rows.push_back({fmt::format("batch_norm_{}relu_256/{}", residual ? "add_" : "",
+                                  backward ? "with_gradient" : "forward"),
+                      32,
+                      {1, 64, 64},
+                      build});
+    }
+  }
+}
+
 void add_unet_rows(std::vector<Row>& rows) {
   add_convolution(rows, 0, 1, 32, 3, 1);
   add_convolution(rows, 0, 32, 32, 3, 1);
@@ -232,8 +256,9 @@ void run_benchmarks() {
   std::vector<Row> rows;
   add_unet_rows(rows);
   add_deepigeos_rows(rows);
+  add_batch_norm_rows(rows);
   for (Row& row : rows) {
-    for (int& side : row.size) side /= on_gpu ? 1 : 4;
+    for (int& side : row.size) side = ceil_div(side, on_gpu ? 1 : 4);
     const auto add = [&](const char* ending, Runtime& runtime) {
       benchmark::RegisterBenchmark(
           fmt::format("{}/{}x{}{}", row.name, row.samples, fmt::join(row.size, "x"), ending)

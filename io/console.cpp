@@ -6,9 +6,13 @@
 #include <algorithm>
 
 #include "io/text.h"
+#include "kernels/heartbeat.h"
 
 namespace ingot {
 namespace {
+
+thread_local bool thread_is_silent = false;
+std::atomic<bool> process_is_silent = false;
 
 bool on_terminal() { return isatty(STDERR_FILENO) == 1; }
 
@@ -30,13 +34,21 @@ void print_line(std::string_view line) {
   emit(text + '\n');
 }
 
+void silence_thread() { thread_is_silent = true; }
+void silence_process() { process_is_silent = true; }
+bool silenced() { return thread_is_silent || process_is_silent; }
+
 Progress::Progress(std::string unit, int64_t total, int64_t done)
     : unit_(std::move(unit)), total_(total), first_(done), done_(done) {}
 
-Progress::~Progress() { emit(""); }
+Progress::~Progress() {
+  if (!silent_) emit("");
+}
 
 void Progress::advance(int64_t amount, std::string_view detail) {
   using namespace std::chrono_literals;
+  beat();
+  if (silent_) return;
   const std::scoped_lock lock(mutex_);
   done_ += amount;
   const auto now = Clock::now();

@@ -11,12 +11,17 @@ namespace ingot {
 // Control characters are shown as '?', since file and class names end up here.
 void print_line(std::string_view line);
 
+// So that one rank speaks for all. Neither affects `print_line`.
+void silence_thread();
+void silence_process();
+bool silenced();
+
 template <class... Arguments>
 void note(fmt::format_string<Arguments...> message, Arguments&&... arguments) {
-  print_line(fmt::format(message, std::forward<Arguments>(arguments)...));
+  if (!silenced()) print_line(fmt::format(message, std::forward<Arguments>(arguments)...));
 }
 
-inline void warn(const std::string& message) { print_line("warning: " + message); }
+inline void warn(const std::string& message) { note("warning: {}", message); }
 
 // A bar on a terminal. Elsewhere a plain line, at most every ten seconds.
 class Progress {
@@ -36,6 +41,7 @@ class Progress {
   int64_t total_, first_, done_;
   Clock::time_point started_ = Clock::now();
   Clock::time_point shown_ = started_;
+  bool silent_ = silenced();
   std::mutex mutex_;
 };
 

@@ -1,7 +1,8 @@
 #include "engine/device_rates.h"
 #include "io/text.h"
 #include "launcher/commands.h"
-#include "launcher/devices.h"
+#include "launcher/processes.h"
+#include "launcher/ranks.h"
 #include "launcher/recipes.h"
 #include "launcher/results.h"
 
@@ -53,45 +54,70 @@ std::string as_text(const Json& result) {
   return text;
 }
 
-}  // namespace
+struct Timing {
+  std::vector<double> seconds;
+  StepRecord last;
+};
 
-void bench(const Arguments& arguments) {
-  const Settings settings = with_changes(recipe_defaults(arguments), arguments);
-  Runtime runtime = open_runtime(arguments, settings);
+Timing time_steps(const Workload& workload, std::optional<int> repeats, Runtime& runtime) {
+  const auto timed = [&](int count) {
+    return time_runs(*runtime.device, [&] { workload.step->run(); }, count);
+  };
+  const double own = timed(1).front();  // also the warm-up
+  const double first = std::stod(runtime.rank.gather(fmt::format("{}", own)).front());
+  Timing timing{timed(repeats.value_or(int(std::clamp(kTimingSeconds / first, 3.0, 51.0)))), {}};
+  const int64_t done = workload.optimizer->steps_done();
+  timing.last = workload.optimizer->records(done - 1, done).front();
+  // A skipped step leaves out the update, and would flatter the figure.
+  if (timing.last.skipped())
+    throw std::runtime_error("the loss or its gradient is not finite, so the timing is void");
+  return timing;
+}
+
+void bench_rank(const Arguments& arguments, const Settings& settings, Runtime& runtime) {
   const Workload workload =
       family_of(settings).make_workload(settings, {arguments.shape, arguments.classes}, runtime);
   const Program& step = *workload.step;
-  const auto run = [&] { step.run(); };
+  std::optional<int> wanted;
+  if (arguments.steps) wanted = int(settings.integer("steps", 1, 100'000));
+  Timing timing{};
+  with_collectives(runtime, [&] { timing = time_steps(workload, wanted, runtime); });
 
-  const double first = time_runs(*runtime.device, run, 1).front();  // also the warm-up
-  const int repeats = arguments.steps ? int(settings.integer("steps", 1, 100'000))
-                                      : int(std::clamp(kTimingSeconds / first, 3.0, 51.0));
-  const std::vector<double> seconds = time_runs(*runtime.device, run, repeats);
-  // A skipped step leaves out the update, and would flatter the figure.
-  const int64_t done = workload.optimizer->steps_done();
-  const StepRecord last = workload.optimizer->records(done - 1, done).front();
-  if (last.skipped())
-    throw std::runtime_error("the loss or its gradient is not finite, so the timing is void");
-
+  const std::vector<double>& seconds = timing.seconds;
   Json result{
       {"step_ms", 1e3 * seconds[seconds.size() / 2]},
       {"peak_bytes", workload.persistent_bytes + step.arena_bytes() + step.workspace_bytes()},
       {"device", runtime.device->description()},
+      {"ranks", runtime.rank.count()},
       {"precision", precision_name(runtime.dtype)},
-      {"timed_steps", repeats},
+      {"timed_steps", seconds.size()},
       {"fastest_ms", 1e3 * seconds.front()},
       {"slowest_ms", 1e3 * seconds.back()},
       {"arena_bytes", step.arena_bytes()},
       {"workspace_bytes", step.workspace_bytes()},
-      {"loss", last.loss}};
+      {"gradient_bytes", workload.optimizer->gradient_bytes()},
+      {"loss", timing.last.loss}};
   result.update(workload.details);
   if (arguments.profile) {
     const DeviceRates rates = measure_rates(*runtime.device, runtime.dtype);
     result.update({{"bytes_per_second", rates.bytes_per_second},
-                   {"operations_per_second", rates.operations_per_second},
-                   {"kernels", profile_of(step, std::clamp(repeats / 3, 1, 7), rates)}});
+                   {"operations_per_second", rates.operations_per_second}});
+    with_collectives(runtime, [&] {
+      result["kernels"] = profile_of(step, std::clamp(int(seconds.size()) / 3, 1, 7), rates);
+    });
   }
-  print_result(arguments.json ? to_json_text(result) + '\n' : as_text(result));
+  if (runtime.rank.is_first())
+    print_result(arguments.json ? to_json_text(result) + '\n' : as_text(result));
+}
+
+}  // namespace
+
+void bench(const Arguments& arguments) {
+  among_processes([&](Processes* processes) {
+    const Settings settings = with_changes(recipe_defaults(arguments), arguments);
+    on_each_device(arguments, settings, processes,
+                   [&](Runtime& runtime) { bench_rank(arguments, settings, runtime); });
+  });
 }
 
 }  // namespace ingot

@@ -1,35 +1,52 @@
 #include "launcher/devices.h"
 
+#include <boost/algorithm/string.hpp>
+#include <thread>
+
 #include "io/console.h"
 #include "io/text.h"
 #include "kernels/cpu/cpu_device.h"
-#include "kernels/plugin.h"
+#include "kernels/cpu/thread_pool.h"
 
 namespace ingot {
 namespace {
 
-std::unique_ptr<Device> open_named(const std::string& name, const DeviceOptions& options) {
-  if (name == "cpu") return cpu::open_device(options);
-  const std::optional<int64_t> index = name.empty() || name == "all" ? 0 : parse_integer(name);
-  if (name.find(',') != std::string::npos)
-    refuse("--devices {}: this Ingot runs on one device. Name one", name);
-  if (!index || *index < 0)
-    refuse("--devices {}: is not a device. Give a GPU's number, all, or cpu", name);
+constexpr size_t kMostDevices = 64;
 
-  const Gpus gpus;
-  if (gpus.count() == 0 && name.empty()) {
-    note("no GPU: {}", gpus.why_none());
-    return cpu::open_device(options);
+std::vector<std::string> listed_names(const std::string& list) {
+  std::vector<std::string> names;
+  boost::split(names, lowercase(list), boost::is_any_of(","));
+  for (std::string& name : names) boost::trim(name);
+  if (names.size() > kMostDevices)
+    refuse("--devices: names over {} devices. Use several processes", kMostDevices);
+  const auto is_gpu = [](const std::string& name) { return parse_integer(name).value_or(-1) >= 0; };
+  const bool one_word = names.size() == 1 && (names[0] == "all" || names[0].empty());
+  if (!one_word && !std::ranges::all_of(names, is_gpu) &&
+      std::ranges::count(names, "cpu") != std::ssize(names)) {
+    refuse(
+        "--devices {}: is not a device, nor a list of one kind. Give GPUs' numbers as in 0,1, or "
+        "all, or cpu",
+        list);
   }
-  if (gpus.count() == 0)
-    refuse("--devices {}: there is no GPU: {}. Use --devices cpu", name, gpus.why_none());
-  if (*index >= gpus.count())
-    refuse("--devices {}: there is no such GPU. Choose from 0 to {}", name, gpus.count() - 1);
-  if (name == "all" && gpus.count() > 1) {
-    refuse("--devices all: there are {} GPUs, and this Ingot runs on one. Give its number",
-           gpus.count());
+  return names;
+}
+
+// The processes on one host take turns, unless the numbers are given.
+std::vector<int> gpu_indices(const std::vector<std::string>& names, int gpus,
+                             const Processes::Place& on_host) {
+  if (names[0].empty()) return {on_host.index % gpus};
+  std::vector<int> indices;
+  if (names[0] == "all") {
+    for (int index = on_host.index % gpus; index < gpus; index += on_host.count)
+      indices.push_back(index);
+    return indices;
   }
-  return gpus.open(int(*index), options);
+  for (const std::string& name : names) {
+    const int64_t index = parse_integer(name).value_or(0);
+    if (index >= gpus) refuse("--devices: there is no GPU {}. Choose from 0 to {}", name, gpus - 1);
+    indices.push_back(int(index));
+  }
+  return indices;
 }
 
 }  // namespace
@@ -47,6 +64,14 @@ fs::path cache_folder(const Arguments& arguments) {
   refuse("neither XDG_CACHE_HOME nor HOME is set. Name a folder with --cache");
 }
 
+std::string describe(const Runtime& runtime) {
+  const std::string own =
+      fmt::format("{}, in {}", runtime.device->description(), precision_name(runtime.dtype));
+  if (!runtime.communicator) return own;
+  return fmt::format("{}; {} rank{} over {}", own, runtime.rank.count(),
+                     runtime.rank.count() == 1 ? "" : "s", runtime.communicator->description());
+}
+
 DeviceSettings::DeviceSettings(const Settings& settings)
     : precision(Precision(settings.choice("run.precision", {"auto", "float32", "bf16"}))),
       options{.threads = settings.is_auto("run.threads")
@@ -56,20 +81,61 @@ DeviceSettings::DeviceSettings(const Settings& settings)
               .workspace_limit = size_t(settings.integer("run.workspace_mb", 1, 1 << 20)) << 20,
               .convolutions = DeviceOptions::Convolutions(
                   settings.choice("run.convolutions", {"fastest", "own", "library"})),
-              .warn = warn} {}
+              .warn = warn},
+      transport(Transport(settings.choice("run.transport", {"auto", "nccl", "host"}))),
+      stall_seconds(settings.number("run.stall_seconds", 1, 1e6)) {
+  if (!settings.is_auto("run.collectives_in_graphs"))
+    collectives_in_graphs = settings.flag("run.collectives_in_graphs");
+}
+
+Devices::Devices(const Arguments& arguments, const Settings& settings,
+                 const Processes::Place& on_host)
+    : settings_(settings), wanted_(settings), processes_on_host_(on_host.count) {
+  wanted_.options.plan_cache = cache_folder(arguments) / "plans";
+  const std::vector<std::string> names = listed_names(arguments.devices);
+  indices_.resize(names.size());
+  if (names[0] == "cpu") return;
+
+  const Gpus gpus;
+  if (gpus.count() > 0) {
+    indices_ = gpu_indices(names, gpus.count(), on_host);
+    gpus_ = gpus;
+  } else if (names[0].empty()) {
+    why_no_gpu_ = gpus.why_none();
+  } else {
+    refuse("--devices {}: there is no GPU: {}. Use --devices cpu", arguments.devices,
+           gpus.why_none());
+  }
+}
+
+Runtime Devices::open(int seat, bool alone) const {
+  using Precision = DeviceSettings::Precision;
+  DeviceOptions options = wanted_.options;
+  if (options.threads == 0 && !alone) {
+    // mpirun may have given this process cores of its own, or left it free on all of them.
+    const int cores = std::min(cpu::usable_cores(),
+                               int(std::thread::hardware_concurrency()) / processes_on_host_);
+    options.threads = std::max(cores / count(), 1);
+  }
+  Runtime runtime{gpus_ ? gpus_->open(indices_[seat], options) : cpu::open_device(options)};
+  if (wanted_.precision == Precision::bf16 && !runtime.device->supports_bf16())
+    settings_.reject("run.precision",
+                     fmt::format("auto or float32 on {}", runtime.device->description()));
+  if (wanted_.precision != Precision::float32 && runtime.device->supports_bf16())
+    runtime.dtype = DType::bf16;
+  return runtime;
+}
+
+void Devices::explain() const {
+  if (!why_no_gpu_.empty()) note("no GPU: {}", why_no_gpu_);
+}
 
 Runtime open_runtime(const Arguments& arguments, const Settings& settings) {
-  using Precision = DeviceSettings::Precision;
-  auto [precision, options] = DeviceSettings(settings);
-  options.plan_cache = cache_folder(arguments) / "plans";
-  Runtime runtime{open_named(lowercase(arguments.devices), options)};
-  if (precision == Precision::bf16 && !runtime.device->supports_bf16()) {
-    settings.reject("run.precision",
-                    fmt::format("auto or float32 on {}", runtime.device->description()));
-  }
-  runtime.dtype =
-      precision != Precision::float32 && runtime.device->supports_bf16() ? DType::bf16 : DType::f32;
-  note("device: {}, in {}", runtime.device->description(), precision_name(runtime.dtype));
+  const Devices devices(arguments, settings);
+  devices.explain();
+  Runtime runtime = devices.open(0, /*alone=*/true);
+  note("device: {}{}", describe(runtime),
+       devices.count() > 1 ? "; this command uses only the first" : "");
   return runtime;
 }
 

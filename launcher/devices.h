@@ -1,7 +1,9 @@
+// From --devices and the run settings to open devices.
 #pragma once
 
 #include "engine/runtime.h"
 #include "io/settings.h"
+#include "kernels/plugin.h"
 #include "launcher/arguments.h"
 
 namespace ingot {
@@ -10,17 +12,44 @@ namespace ingot {
 fs::path cache_folder(const Arguments& arguments);
 
 inline std::string precision_name(DType dtype) { return dtype == DType::bf16 ? "bf16" : "float32"; }
+// Its device and precision, and any other ranks.
+std::string describe(const Runtime& runtime);
 
 struct DeviceSettings {
   enum class Precision : uint8_t { automatic, float32, bf16 };
+  enum class Transport : uint8_t { automatic, nccl, host };
 
   Precision precision;
   DeviceOptions options;
+  Transport transport;
+  std::optional<bool> collectives_in_graphs;
+  double stall_seconds;
 
   explicit DeviceSettings(const Settings& settings);
 };
 
-// Opens the device that --devices names, and says which it is.
+// This process's devices. Refuses one that does not exist.
+class Devices {
+ public:
+  Devices(const Arguments& arguments, const Settings& settings,
+          const Processes::Place& on_host = {0, 1});
+
+  int count() const { return int(indices_.size()); }
+  // Says why, if the CPU was not asked for.
+  void explain() const;
+  // On the thread that will use it. CPU ranks divide the cores among them, unless one is `alone`.
+  Runtime open(int seat, bool alone = false) const;
+
+ private:
+  Settings settings_;
+  DeviceSettings wanted_;
+  int processes_on_host_;
+  std::optional<Gpus> gpus_;  // nothing for the CPU
+  std::vector<int> indices_;
+  std::string why_no_gpu_;
+};
+
+// For a command that uses one device: the first that --devices names. Says which it is.
 Runtime open_runtime(const Arguments& arguments, const Settings& settings);
 
 }  // namespace ingot

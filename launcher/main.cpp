@@ -2,17 +2,13 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 
-#include "engine/error.h"
 #include "io/console.h"
-#include "kernels/device.h"
 #include "launcher/commands.h"
+#include "launcher/failure.h"
 #include "launcher/recipes.h"
 
 namespace ingot {
 namespace {
-
-constexpr int kFailure = 1;
-constexpr int kBadInput = 2;
 
 // As from a shell variable that is not set.
 const auto kNotEmpty = [](const std::string& path) {
@@ -90,8 +86,8 @@ class CommandLine {
   }
   void add_device(CLI::App& to) {
     to.add_option("--devices", arguments_.devices,
-                  "A GPU's number, all, or cpu (default: the first GPU, else the CPU)")
-        ->type_name("DEVICE");
+                  "GPUs' numbers as in 0,1, or all, or cpu (default: the first GPU, else the CPU)")
+        ->type_name("LIST");
     to.add_flag("--deterministic", arguments_.deterministic,
                 "Repeats to the bit on a GPU, as the CPU always does");
     to.add_option("--cache", arguments_.cache,
@@ -204,22 +200,9 @@ int main(int count, char** words) {
   // Either would end the program on the spot. As errors, they leave a message and no partial file.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  const auto fail = [](int status, const std::string& message) {
-    ingot::print_line("error: " + message);
-    return status;
-  };
   try {
     return ingot::CommandLine().run(count, words);
-  } catch (const ingot::InputError& error) {
-    return fail(ingot::kBadInput, error.what());
-  } catch (const ingot::OutOfMemory& error) {
-    return fail(
-        ingot::kFailure,
-        std::string(error.what()) +
-            ". Free some memory, or use a smaller batch or input (for unet, lower plan.memory_gb)");
-  } catch (const std::bad_alloc&) {
-    return fail(ingot::kFailure, "the host is out of memory");
-  } catch (const std::exception& error) {
-    return fail(ingot::kFailure, error.what());
+  } catch (...) {
+    return ingot::report_failure(std::current_exception());
   }
 }

@@ -1,7 +1,9 @@
 #include "io/console.h"
+#include "io/digest.h"
 #include "io/text.h"
 #include "launcher/commands.h"
-#include "launcher/devices.h"
+#include "launcher/processes.h"
+#include "launcher/ranks.h"
 #include "launcher/recipes.h"
 #include "launcher/run_folder.h"
 #include "launcher/run_report.h"
@@ -10,25 +12,30 @@
 namespace ingot {
 namespace {
 
-// A resumed run starts from its own settings, so its flags need not be typed again.
-Settings run_settings(const Arguments& arguments, const RunFolder& folder,
-                      const std::optional<Model>& checkpoint) {
-  const Settings defaults = recipe_defaults(arguments);
-  if (!checkpoint && !fs::exists(folder.config())) return with_changes(defaults, arguments);
+std::optional<Model> read_checkpoint(const Arguments& arguments) {
+  const fs::path path = arguments.out / kCheckpointFile;
+  if (!arguments.resume || !fs::exists(path)) return std::nullopt;
+  return read_model(path);
+}
 
-  const Settings before = checkpoint
-                              ? stored_settings(checkpoint->settings, checkpoint->source)
-                              : stored_settings(read_document(folder.config()), folder.config());
+// A resumed run starts from its own settings, so its flags need not be typed again.
+Settings run_settings(const Arguments& arguments, const std::optional<Model>& checkpoint) {
+  const fs::path config = arguments.out / kConfigFile;
+  const Settings defaults = recipe_defaults(arguments);
+  if (!checkpoint && !fs::exists(config)) return with_changes(defaults, arguments);
+
+  const Settings before = checkpoint ? stored_settings(checkpoint->settings, checkpoint->source)
+                                     : stored_settings(read_document(config), config);
   if (before.raw("recipe") != defaults.raw("recipe")) {
     refuse("{}: is a run of the recipe {}. Name that one, or choose another --out",
-           folder.path().string(), before.raw("recipe").dump());
+           arguments.out.string(), before.raw("recipe").dump());
   }
   Settings after = with_changes(before, arguments);
   if (checkpoint) {
     refuse_changes(
         before, after,
         {"steps", "epochs", "schedule.period", "validation_batches", "prediction.", "run."},
-        fmt::format("{}: a resumed run keeps its settings", folder.path().string()));
+        fmt::format("{}: a resumed run keeps its settings", arguments.out.string()));
   }
   return after;
 }
@@ -48,72 +55,115 @@ void announce_resumption(Task& task, int64_t done, const Model& checkpoint) {
        steps_before.dump(), total, task.optimizer().rate_at(done));
 }
 
-// Scores the model as it was saved, so the report describes the file that the user will get.
-void write_report(RunSummary run, const Arguments& arguments, const Settings& settings,
-                  const RunFolder& folder, Runtime& runtime) {
-  const Model model = read_model(folder.model());
-  run.description = model.description;
-  run.evaluation = family_of(settings).evaluate(
-      model, settings, arguments.data, run.held_out ? Split::validation : Split::all, runtime);
-  write_file(folder.report(), {run_report(run)});
-  note("{} on the {} cases", headline(run.evaluation), run.held_out ? "held-out" : "training");
-  note("report: {}", folder.report().string());
+// Two hosts may hold different copies of the data, or of the run's folder.
+void require_same_start(const Task& task, const TrainingLoop& loop, const Rank& rank) {
+  if (rank.count() == 1) return;
+  const Model state = task.checkpoint();
+  Digest weights;
+  for (const auto& [name, tensor] : state.weights) weights.add(tensor.bytes());
+  require_agreement(rank,
+                    {{"the data's checksum", state.training_state.at("data_digest")},
+                     {"the step to start from", loop.steps_done()},
+                     {"the weights' checksum", weights.hex()}},
+                    "Every process must see the same --data, and the same --out when it resumes");
 }
+
+class Run {
+ public:
+  // Only the first process holds the folder, and writes.
+  Run(const Arguments& arguments, bool writes)
+      : arguments_(arguments),
+        folder_(writes ? std::make_unique<RunFolder>(arguments.out, arguments.resume) : nullptr),
+        checkpoint_(read_checkpoint(arguments)),
+        settings_(run_settings(arguments, checkpoint_)),
+        options_(settings_) {}
+
+  const Settings& settings() const { return settings_; }
+
+  void train_rank(Runtime& runtime) {
+    const fs::path& out = arguments_.out;
+    const auto task = family_of(settings_).make_task(
+        settings_,
+        {arguments_.data, cache_folder(arguments_), out, checkpoint_ ? &*checkpoint_ : nullptr},
+        runtime);
+    TrainingLoop loop(*task, runtime, options_, settings_.tree(), out / kCheckpointFile);
+    if (checkpoint_) {
+      loop.restore(*checkpoint_);
+      announce_resumption(*task, loop.steps_done(), *checkpoint_);
+    } else if (arguments_.resume) {
+      note("{} has no checkpoint yet, so training starts from step 0", out.string());
+    }
+    require_same_start(*task, loop, runtime.rank);
+    if (!runtime.rank.is_first()) return with_collectives(runtime, [&] { loop.run(nullptr); });
+
+    checkpoint_.reset();
+    write_file(folder_->config(), {RunFolder::kConfigHeading, to_yaml_text(settings_.tree())});
+    MetricsLog log(out, loop.steps_done());
+    with_collectives(runtime, [&] {
+      if (!loop.run(&log)) interrupted_at_ = loop.steps_done();
+    });
+    if (interrupted_at_) return;
+    Model model = task->model();
+    model.settings = settings_.tree();
+    write_model(folder_->model(), std::move(model));
+    summary_ = {fs::canonical(out).filename(),
+                arguments_.data,
+                describe(runtime),
+                settings_.tree(),
+                {},
+                log.records(),
+                task->holds_cases_out(),
+                {}};
+  }
+
+  // Scores the model as it was saved, so the report describes the file that the user will get.
+  void conclude() {
+    if (!folder_) return;
+    if (interrupted_at_) {
+      throw std::runtime_error(fmt::format(
+          "interrupted at step {}, which is saved. Pass --resume to go on", *interrupted_at_));
+    }
+    note("model: {}, after {}", folder_->model().string(),
+         format_duration(
+             std::chrono::duration<double>(std::chrono::steady_clock::now() - started_).count()));
+    try {
+      const Model model = read_model(folder_->model());
+      Runtime runtime = Devices(arguments_, settings_).open(0, /*alone=*/true);
+      summary_.description = model.description;
+      summary_.evaluation = family_of(settings_).evaluate(
+          model, settings_, arguments_.data, summary_.held_out ? Split::validation : Split::all,
+          runtime);
+    } catch (const InputError& error) {  // the data passed every check before training
+      throw std::runtime_error(
+          fmt::format("the model is saved, but could not be scored: {}", error.what()));
+    }
+    write_file(folder_->report(), {run_report(summary_)});
+    note("{} on the {} cases", headline(summary_.evaluation),
+         summary_.held_out ? "held-out" : "training");
+    note("report: {}", folder_->report().string());
+  }
+
+ private:
+  std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
+  const Arguments& arguments_;
+  std::unique_ptr<RunFolder> folder_;
+  std::optional<Model> checkpoint_;
+  Settings settings_;
+  LoopOptions options_;
+  std::optional<int64_t> interrupted_at_;
+  RunSummary summary_{};
+};
 
 }  // namespace
 
 void train(const Arguments& arguments) {
-  const auto started = std::chrono::steady_clock::now();
-  const RunFolder folder(arguments.out, arguments.resume);
-  std::optional<Model> checkpoint;
-  if (fs::exists(folder.checkpoint())) checkpoint = read_model(folder.checkpoint());
-  const Settings settings = run_settings(arguments, folder, checkpoint);
-  const LoopOptions options(settings);
-  Runtime runtime = open_runtime(arguments, settings);
-  RunSummary summary{
-      fs::canonical(folder.path()).filename(),
-      arguments.data,
-      fmt::format("{}, in {}", runtime.device->description(), precision_name(runtime.dtype)),
-      settings.tree(),
-      {},
-      {},
-      false,
-      {}};
-  {
-    const auto task =
-        family_of(settings).make_task(settings,
-                                      {arguments.data, cache_folder(arguments), folder.path(),
-                                       checkpoint ? &*checkpoint : nullptr},
-                                      runtime);
-    TrainingLoop loop(*task, *runtime.device, options, summary.settings, folder.checkpoint());
-    if (checkpoint) {
-      loop.restore(*checkpoint);
-      announce_resumption(*task, loop.steps_done(), *checkpoint);
-      checkpoint.reset();
-    } else if (arguments.resume) {
-      note("{} has no checkpoint yet, so training starts from step 0", folder.path().string());
-    }
-    write_file(folder.config(), {RunFolder::kConfigHeading, to_yaml_text(summary.settings)});
-    MetricsLog log(folder.path(), loop.steps_done());
-    if (!loop.run(log)) {
-      throw std::runtime_error(fmt::format(
-          "interrupted at step {}, which is saved. Pass --resume to go on", loop.steps_done()));
-    }
-    Model model = task->model();
-    model.settings = summary.settings;
-    write_model(folder.model(), std::move(model));
-    summary.records = log.records();
-    summary.held_out = task->holds_cases_out();
-  }  // frees the device for prediction
-  note("model: {}, after {}", folder.model().string(),
-       format_duration(
-           std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count()));
-  try {
-    write_report(std::move(summary), arguments, settings, folder, runtime);
-  } catch (const InputError& error) {  // the data passed every check before training
-    throw std::runtime_error(
-        fmt::format("the model is saved, but could not be scored: {}", error.what()));
-  }
+  std::optional<Run> run;
+  among_processes([&](Processes* processes) {
+    run.emplace(arguments, !processes || processes->in_run().index == 0);
+    on_each_device(arguments, run->settings(), processes,
+                   [&](Runtime& runtime) { run->train_rank(runtime); });
+  });
+  run->conclude();
 }
 
 }  // namespace ingot

@@ -1,6 +1,7 @@
 #include "launcher/training_loop.h"
 
 #include "io/console.h"
+#include "io/digest.h"
 #include "launcher/stop_request.h"
 
 namespace ingot {
@@ -36,14 +37,15 @@ LoopOptions::LoopOptions(const Settings& settings)
       checkpoint_seconds(settings.number("run.checkpoint_seconds", 0, 1e9)),
       most_skipped_steps(settings.integer("run.most_skipped_steps", 1, INT32_MAX)) {}
 
-TrainingLoop::TrainingLoop(Task& task, Device& device, const LoopOptions& options, Json settings,
-                           fs::path checkpoint)
+TrainingLoop::TrainingLoop(Task& task, const Runtime& runtime, const LoopOptions& options,
+                           Json settings, fs::path checkpoint)
     : task_(task),
+      rank_(runtime.rank),
       options_(options),
       settings_(std::move(settings)),
       checkpoint_(std::move(checkpoint)),
-      batch_watch_(device.stopwatch()),
-      step_watch_(device.stopwatch()) {}
+      batch_watch_(runtime.device->stopwatch()),
+      step_watch_(runtime.device->stopwatch()) {}
 
 void TrainingLoop::restore(const Model& checkpoint) {
   blaming(checkpoint, [&] {
@@ -56,7 +58,7 @@ void TrainingLoop::restore(const Model& checkpoint) {
   step_ = task_.optimizer().steps_done();
 }
 
-bool TrainingLoop::run(MetricsLog& log) {
+bool TrainingLoop::run(MetricsLog* log) {
   const StopRequest stop;
   const int64_t total = task_.total_steps();
   Progress progress("step", total, step_);
@@ -68,18 +70,49 @@ bool TrainingLoop::run(MetricsLog& log) {
     if (epoch_ended || step_ % options_.log_every == 0) {
       Json figures = take_figures();
       if (epoch_ended) figures.update(task_.end_epoch(step_));
-      log.add(step_, figures);
+      if (log) log->add(step_, figures);
     }
     progress.advance(step_ - first, fmt::format("loss {:.4f}", latest_.loss));
 
-    const bool stopping = bool(stop);
-    if (step_ == total || stopping || seconds_since(saved_at) >= options_.checkpoint_seconds) {
-      save(log);
+    const Decision next =
+        agree({burst_, seconds_since(saved_at) >= options_.checkpoint_seconds, bool(stop)});
+    burst_ = next.burst;
+    if (step_ == total || next.stop || next.save) {
+      check_ranks_agree();
+      if (log) save(*log);
       saved_at = Clock::now();
     }
-    if (stopping) break;
+    if (next.stop) break;
   }
   return step_ == total;
+}
+
+TrainingLoop::Decision TrainingLoop::agree(const Decision& own) const {
+  Decision all = own;
+  for (const std::string& text : rank_.gather(Json{own.burst, own.save, own.stop}.dump())) {
+    const Json one = Json::parse(text);
+    all = {std::min<int64_t>(all.burst, one[0]), all.save || one[1].get<bool>(),
+           all.stop || one[2].get<bool>()};
+  }
+  return all;
+}
+
+// Only faulty hardware or a fault of ours makes them differ, and neither must reach a checkpoint.
+void TrainingLoop::check_ranks_agree() const {
+  if (rank_.count() == 1) return;
+  Digest digest;
+  digest.add(task_.optimizer().trained_weights().bytes());
+  for (const auto& [name, tensor] : task_.optimizer().save()) digest.add(tensor.bytes());
+  const std::vector<std::string> all = rank_.gather(digest.hex());
+  if (const auto other = std::ranges::adjacent_find(all, std::not_equal_to<>());
+      other != all.end()) {
+    throw std::runtime_error(
+        fmt::format("ranks {} and {} hold different weights at step {}. The last checkpoint is "
+                    "untouched: resume from it, on other devices if this recurs",
+                    other - all.begin(), other - all.begin() + 1, step_));
+  }
+  if (step_ == task_.total_steps())
+    note("all {} ranks hold the same weights, to the bit", all.size());
 }
 
 int64_t TrainingLoop::burst_end() const {

@@ -17,15 +17,15 @@ struct LoopOptions {
 class TrainingLoop {
  public:
   // `settings` are stored in each checkpoint.
-  TrainingLoop(Task& task, Device& device, const LoopOptions& options, Json settings,
+  TrainingLoop(Task& task, const Runtime& runtime, const LoopOptions& options, Json settings,
                fs::path checkpoint);
 
   void restore(const Model& checkpoint);
   int64_t steps_done() const { return step_; }
 
   // Trains to the task's last step, and saves. False if a signal ended it sooner, also after
-  // saving.
-  bool run(MetricsLog& log);
+  // saving. Every rank runs it, and only the first has a log and writes.
+  bool run(MetricsLog* log);
 
  private:
   // What has happened since the last record in the log. Checkpoints hold it.
@@ -43,13 +43,22 @@ class TrainingLoop {
     double step_seconds = 0;
   };
 
+  // What depends on a rank's own clock or signals, and must be the same on all.
+  struct Decision {
+    int64_t burst;
+    bool save, stop;
+  };
+
   int64_t burst_end() const;
   void run_burst(int64_t end);
   void count(const StepRecord& record);
   Json take_figures();
+  Decision agree(const Decision& own) const;
+  void check_ranks_agree() const;
   void save(const MetricsLog& log) const;
 
   Task& task_;
+  Rank rank_;
   LoopOptions options_;
   Json settings_;
   fs::path checkpoint_;

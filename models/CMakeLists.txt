@@ -16,6 +16,7 @@ add_library(ingot_models STATIC
   deepigeos/trainer.cpp
   deepigeos/upstream_config.cpp
   deepigeos/user_clicks.cpp
+  deepigeos/validation.cpp
   deepigeos/workload.cpp
   model.cpp
   optimizer_settings.cpp

@@ -30,7 +30,8 @@ struct StepPart {
   int index;
 };
 
-// One training run of one family: its data, network, loss and validation.
+// One rank's part in a training run of one family: its data, network, loss and validation. Every
+// rank makes the same calls up to `end_epoch`, and gets the same results from all of them.
 class Task {
  public:
   virtual ~Task() = default;
@@ -64,7 +65,8 @@ struct Workload {
 };
 
 struct WorkloadShape {
-  Shape input;  // as the family's upstream orders it; empty for the family's usual one
+  Shape
+      input;  // of each rank, as the family's upstream orders it; empty for the family's usual one
   std::optional<int> classes;
 };
 

@@ -45,7 +45,9 @@ OptimizerOptions optimizer_options(const Settings& settings, int64_t steps) {
            .epsilon = float(settings.number("optimizer.epsilon", 1e-30, 1)),
            .clip_norm = float(settings.number("optimizer.clip_norm", 0, 1e30))},
           float(settings.number("optimizer.weight_decay", 0, 1e3)),
-          settings.flag("optimizer.decay_vectors")};
+          settings.flag("optimizer.decay_vectors"),
+          size_t(settings.number("run.bucket_mb", 0, 1e6) * (1 << 20)),
+          settings.flag("run.send_bf16")};
 }
 
 }  // namespace ingot

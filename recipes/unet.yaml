@@ -67,3 +67,8 @@ run:
   log_every: 50
   checkpoint_seconds: 300
   most_skipped_steps: 50
+  transport: auto
+  bucket_mb: 16
+  send_bf16: false
+  collectives_in_graphs: auto
+  stall_seconds: 300

@@ -1,25 +1,40 @@
 find_package(GTest REQUIRED CONFIG)
 
-# The engine's tests come first, and are all that a sanitized build has.
+# The tests of threads come first, and are all that a build for TSan has.
 ingot_program(ingot_tests
-  engine/augmentation_references.cpp
-  engine/op_table.cpp
-  engine/op_table_test.cpp
-  engine/optimizer_test.cpp
-  engine/passes_test.cpp
-  engine/references.cpp
-  engine/volume_references.cpp
-  kernels/cuda_device_test.cpp
-  kernels/numbers_test.cpp
-  kernels/random_draws_test.cpp
-  kernels/thin_convolution_test.cpp
+  engine/ranks_test.cpp
   kernels/thread_pool_test.cpp
-  layers/blocks_test.cpp
-  layers/sampling_test.cpp
+  layers/data_parallel_test.cpp
   support/targets.cpp)
 target_link_libraries(ingot_tests PRIVATE ingot_layers GTest::gmock_main ${CMAKE_DL_LIBS})
+target_compile_definitions(ingot_tests PRIVATE INGOT_HAS_NCCL=$<BOOL:${INGOT_HAS_NCCL}>)
 # Test code takes far longer to optimise than to run.
 target_compile_options(ingot_tests PRIVATE -Og)
+
+if(NOT INGOT_ENGINE_ONLY)
+  target_sources(ingot_tests PRIVATE launcher/ranks_test.cpp support/process.cpp)
+  target_link_libraries(ingot_tests PRIVATE ingot_launcher ingot_tools)
+  add_custom_target(ingot_test_files
+    ${CMAKE_COMMAND} -E copy_directory ${CMAKE_CURRENT_SOURCE_DIR}/files ${PROJECT_BINARY_DIR}/data/test_files)
+  add_dependencies(ingot_tests ingot ingot_test_files)
+endif()
+
+if(NOT INGOT_SANITIZE STREQUAL thread)
+  target_sources(ingot_tests PRIVATE
+    engine/augmentation_references.cpp
+    engine/op_table.cpp
+    engine/op_table_test.cpp
+    engine/optimizer_test.cpp
+    engine/passes_test.cpp
+    engine/references.cpp
+    engine/volume_references.cpp
+    kernels/cuda_device_test.cpp
+    kernels/numbers_test.cpp
+    kernels/random_draws_test.cpp
+    kernels/thin_convolution_test.cpp
+    layers/blocks_test.cpp
+    layers/sampling_test.cpp)
+endif()
 
 if(NOT INGOT_SANITIZE)
   target_sources(ingot_tests PRIVATE
@@ -38,12 +53,7 @@ if(NOT INGOT_SANITIZE)
     models/preprocess_test.cpp
     models/unet_oracle_test.cpp
     models/unet_task_test.cpp
-    support/oracle.cpp
-    support/process.cpp)
-  target_link_libraries(ingot_tests PRIVATE ingot_launcher ingot_tools)
-  add_custom_target(ingot_test_files
-    ${CMAKE_COMMAND} -E copy_directory ${CMAKE_CURRENT_SOURCE_DIR}/files ${PROJECT_BINARY_DIR}/data/test_files)
-  add_dependencies(ingot_tests ingot ingot_test_files)
+    support/oracle.cpp)
 endif()
 
 if(INGOT_HAS_CUDA)
@@ -54,7 +64,9 @@ if(INGOT_HAS_CUDA)
     emulated_gpu/own_kernels.cpp
     emulated_gpu/runtime.cpp
     emulated_gpu/simt.cpp
-    emulated_gpu/thin_plan.cpp)
+    emulated_gpu/streams.cpp
+    emulated_gpu/thin_plan.cpp
+    $<$<BOOL:${INGOT_HAS_NCCL}>:emulated_gpu/nccl.cpp>)
   target_link_libraries(ingot_cuda_emulated PRIVATE ingot_cuda_host ingot_kernels Boost::context)
   target_compile_options(ingot_cuda_emulated PRIVATE -ftree-vectorize)
   target_link_options(ingot_cuda_emulated PRIVATE LINKER:--no-undefined)

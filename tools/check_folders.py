@@ -26,6 +26,8 @@ CONFINED = {
     "cudnn": "kernels/cuda/",
     "cublas": "kernels/cuda/",
     "cuda_runtime": "kernels/cuda/",
+    "nccl": "kernels/cuda/",
+    "mpi.h": "launcher/mpi/",
     "kernels/cuda/": "kernels/cuda/",
     "models/deepigeos/": "models/",
     "models/unet/": "models/",

@@ -2,10 +2,10 @@
 # What ./run installs, on Debian 12 and Ubuntu 24.04.
 
 build_packages=(
-  ccache cmake g++ make ninja-build pkg-config protobuf-compiler
+  ccache cmake g++ make ninja-build openmpi-bin pkg-config protobuf-compiler
   libbenchmark-dev libboost-context-dev libcli11-dev libeigen3-dev libfmt-dev libgmock-dev libgtest-dev
-  libinsighttoolkit5-dev libnifti2-dev libprotobuf-dev libstb-dev libxxhash-dev libyaml-cpp-dev
-  nlohmann-json3-dev zlib1g-dev
+  libinsighttoolkit5-dev libnifti2-dev libopenmpi-dev libprotobuf-dev libstb-dev libxxhash-dev
+  libyaml-cpp-dev nlohmann-json3-dev zlib1g-dev
 )
 
 install_packages() {

@@ -33,6 +33,11 @@ std::vector<PreparedCase> prepare(const LabelledData& data, const CaseFiles& fil
   return uses;
 }
 
+struct Reading {
+  std::vector<PreparedCase> uses;
+  std::vector<std::string> faults;
+};
+
 void add_to(Digest& digest, const PreparedCase& prepared) {
   const auto bytes = [](const auto& values) { return std::as_bytes(std::span(values)); };
   const auto& [size, image, labels] = prepared.sample;
@@ -94,7 +99,7 @@ const fs::path& LabelledData::image_of(const CaseFiles& files) const {
 
 TrainingData prepare_cases(const LabelledData& data, const Settings& settings, double spacing,
                            const std::function<void(const Index3&)>& admit,
-                           const std::function<void(PreparedCase)>& take) {
+                           const std::function<void(const PreparedCase&)>& take, const Rank& rank) {
   const std::optional<int> index = segmentation::fold_index(settings);
   TrainingData result{data.dataset.problems};
   segmentation::Fold fold;
@@ -111,18 +116,21 @@ TrainingData prepare_cases(const LabelledData& data, const Settings& settings, d
   for (std::span rest = data.dataset.cases; !rest.empty();) {
     const auto group = rest.first(std::min<size_t>(pool.size(), rest.size()));
     rest = rest.subspan(group.size());
-    std::vector<std::vector<PreparedCase>> uses(group.size());
-    std::vector<std::vector<std::string>> faults(group.size());
-    pool.for_each(std::ssize(group), [&](int64_t i) {
-      attempt(faults[i], [&] { uses[i] = prepare(data, group[i], spacing, fold, admit); });
-      progress.advance();
+    const auto readings = rank.share([&] {
+      std::vector<Reading> read(group.size());
+      pool.for_each(std::ssize(group), [&](int64_t i) {
+        attempt(read[i].faults,
+                [&] { read[i].uses = prepare(data, group[i], spacing, fold, admit); });
+        progress.advance();
+      });
+      return read;
     });
-    for (size_t i = 0; i < group.size(); ++i) {
-      std::ranges::move(faults[i], std::back_inserter(result.problems));
-      for (PreparedCase& use : uses[i]) {
+    for (const auto& [uses, faults] : *readings) {
+      std::ranges::copy(faults, std::back_inserter(result.problems));
+      for (const PreparedCase& use : uses) {
         add_to(digest, use);
         any_foreground |= !use.held_out && std::ranges::any_of(use.sample.labels, std::identity());
-        take(std::move(use));
+        take(use);
       }
     }
   }

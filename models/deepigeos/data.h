@@ -1,6 +1,7 @@
 // A labelled data set in either layout, and the one channel of it that the networks read.
 #pragma once
 
+#include "engine/ranks/team.h"
 #include "models/deepigeos/preprocess.h"
 #include "models/segmentation/folds.h"
 
@@ -40,9 +41,11 @@ struct TrainingData {
 };
 
 // Reads each case of the fold once, and gives those that are sound to `take`, in the order of their
-// names. `admit` may refuse a case by its size, before it is resampled, on any thread.
+// names. `admit` may refuse a case by its size, before it is resampled, on any thread. The
+// ranks of one process read together.
 TrainingData prepare_cases(const LabelledData& data, const Settings& settings, double spacing,
                            const std::function<void(const Index3&)>& admit,
-                           const std::function<void(PreparedCase)>& take);
+                           const std::function<void(const PreparedCase&)>& take,
+                           const Rank& rank = {});
 
 }  // namespace ingot::deepigeos

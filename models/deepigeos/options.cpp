@@ -50,8 +50,8 @@ TrainingOptions::TrainingOptions(const Settings& settings)
   optimizer_options(settings, 1);  // or a bad one would show only once the data has been read
 }
 
-int64_t TrainingOptions::total_steps(int cases) const {
-  const int64_t total = steps.value_or(epochs * steps_per_epoch(cases));
+int64_t TrainingOptions::total_steps(int steps_per_epoch) const {
+  const int64_t total = steps.value_or(epochs * steps_per_epoch);
   if (total > INT32_MAX)
     refuse("{} epochs are more than {} steps. Lower epochs", epochs, INT32_MAX);
   return total;

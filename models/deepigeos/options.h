@@ -16,10 +16,8 @@ kernels::ClickRule click_rule(const Settings& settings);
 struct TrainingOptions {
   explicit TrainingOptions(const Settings& settings);
 
-  // The last step of an epoch is filled up from the epoch's first cases.
-  int batch(int cases) const { return std::min(batch_per_device, cases); }
-  int steps_per_epoch(int cases) const { return ceil_div(cases, batch(cases)); }
-  int64_t total_steps(int cases) const;
+  // For a run whose epochs have this many steps.
+  int64_t total_steps(int steps_per_epoch) const;
 
   uint64_t seed;
   int64_t epochs;

@@ -6,7 +6,7 @@
 #include "models/deepigeos/pnet_source.h"
 #include "models/deepigeos/room.h"
 #include "models/deepigeos/scores.h"
-#include "models/deepigeos/trainer.h"
+#include "models/deepigeos/validation.h"
 #include "models/optimizer_settings.h"
 
 namespace ingot::deepigeos {
@@ -15,24 +15,22 @@ namespace {
 const std::string kBestPrefix = "best.";
 const std::string kTrainingScores = "training_scores";
 
-struct HeldOutCase {
-  std::string name;
-  segmentation::Case grids;
-};
-
 // What a run takes over from its P-Net, or from its own checkpoint.
 struct Inheritance {
   std::string channel = "flair";
   std::optional<double> spacing = {};
   std::optional<int> pnet_width = {};
+  std::optional<int> batch = {};  // so that an epoch keeps its steps on any number of devices
 
   static Inheritance from_pnet(const Description& pnet) {
     return {pnet.channel_name(), pnet.spacing, pnet.width};
   }
   static Inheritance from_checkpoint(const Model& checkpoint) {
-    const auto own =
-        blaming(checkpoint, [&] { return Description::from_json(checkpoint.description); });
-    return {own.channel_name(), own.spacing, own.pnet_width};
+    return blaming(checkpoint, [&]() -> Inheritance {
+      const auto own = Description::from_json(checkpoint.description);
+      return {own.channel_name(), own.spacing, own.pnet_width,
+              std::max(checkpoint.training_state.value("batch", 1), 1)};
+    });
   }
 };
 
@@ -55,15 +53,18 @@ class DeepIgeosTask final : public Task {
     TrainingOptions options;
     Description description;
     std::string data_digest;
-    std::vector<HeldOutCase> held_out;
+    Validation validation;
     fs::path run;
+    int batch;
   };
 
   DeepIgeosTask(Setup setup, Trainer::Cases cases, const Settings& settings, Runtime& runtime)
       : setup_(std::move(setup)),
-        order_(cases.training.size()),
-        trainer_(std::move(cases), setup_.description, setup_.options,
-                 optimizer_options(settings, setup_.options.total_steps(case_count())), runtime) {
+        rank_(runtime.rank),
+        epochs_(int(cases.training.size()), setup_.batch, setup_.options.seed),
+        trainer_(std::move(cases), epochs_, setup_.description, setup_.options,
+                 optimizer_options(settings, setup_.options.total_steps(epochs_.steps())),
+                 runtime) {
     trainer_.cascade.initialise(setup_.options.seed);
   }
 
@@ -72,14 +73,17 @@ class DeepIgeosTask final : public Task {
   }
 
   Optimizer& optimizer() override { return trainer_.optimizer; }
-  int64_t total_steps() const override { return setup_.options.total_steps(case_count()); }
-  int64_t steps_per_epoch() const override { return setup_.options.steps_per_epoch(case_count()); }
-  int parts_per_step() const override { return setup_.options.batch(case_count()); }
+  int64_t total_steps() const override { return setup_.options.total_steps(epochs_.steps()); }
+  int64_t steps_per_epoch() const override { return epochs_.steps(); }
+  int parts_per_step() const override { return ceil_div(epochs_.batch(), rank_.count()); }
 
-  void prepare_batch(const StepPart& part) override { trainer_.draw(case_at(part)); }
+  void prepare_batch(const StepPart& part) override {
+    if (const std::optional<int> index = case_at(part)) trainer_.draw(*index);
+  }
   void train_step(const StepPart& part) override {
-    trainer_.learn(case_at(part));
-    if (part.index == parts_per_step() - 1) trainer_.finish_batch();
+    if (const std::optional<int> index = case_at(part)) trainer_.learn(*index);
+    if (part.index == parts_per_step() - 1)
+      trainer_.finish_batch(int(epochs_.cases_of(part.step).size()));
   }
 
   Json end_epoch(int64_t steps_done) override {
@@ -92,7 +96,7 @@ class DeepIgeosTask final : public Task {
     return figures;
   }
 
-  bool holds_cases_out() const override { return !setup_.held_out.empty(); }
+  bool holds_cases_out() const override { return !setup_.validation.cases.empty(); }
   Model model() const override {
     Model result{best_ ? best_->weights : trainer_.cascade.save(), setup_.description.to_json()};
     if (best_) result.description["best"] = best_->to_json();
@@ -101,6 +105,7 @@ class DeepIgeosTask final : public Task {
   Model checkpoint() const override {
     Model result{trainer_.cascade.save(), setup_.description.to_json()};
     result.training_state["data_digest"] = setup_.data_digest;
+    result.training_state["batch"] = epochs_.batch();
     if (best_) {
       result.training_state["best"] = best_->to_json();
       result.training_tensors = with_prefix(best_->weights, kBestPrefix);
@@ -133,54 +138,26 @@ class DeepIgeosTask final : public Task {
     Json to_json() const { return {{"step", step}, {"validation_loss", loss}}; }
   };
 
-  int case_count() const { return int(order_.size()); }
-
-  int case_at(const StepPart& part) {
-    if (const int64_t epoch = part.step / steps_per_epoch(); epoch != shuffled_epoch_) {
-      kernels::Random random(setup_.options.seed, epoch, 0, kernels::Use::case_order);
-      std::iota(order_.begin(), order_.end(), 0);
-      for (int i = case_count() - 1; i > 0; --i) std::swap(order_[i], order_[random.below(i + 1)]);
-      shuffled_epoch_ = epoch;
-    }
-    return order_[(part.step % steps_per_epoch() * parts_per_step() + part.index) % case_count()];
+  // Ranks take the samples of a batch in turn, and the last may find none left.
+  std::optional<int> case_at(const StepPart& part) {
+    const std::span<const int> cases = epochs_.cases_of(part.step);
+    const int sample = part.index * rank_.count() + rank_.index();
+    return sample < std::ssize(cases) ? std::optional(cases[sample]) : std::nullopt;
   }
 
   Json validate(int64_t steps_done) {
-    double loss = 0;
-    ScoreSums sums;
-    for (int i = 0; i < std::ssize(setup_.held_out); ++i) {
-      const Validated validated = trainer_.validate(i);
-      loss += validated.loss / double(setup_.held_out.size());
-      sums.add(validated.scores);
-      if (setup_.options.save_validation_masks) save_masks(i, (steps_done - 1) / steps_per_epoch());
-    }
-    if (loss < (best_ ? best_->loss : INFINITY))
+    const fs::path masks =
+        setup_.run / "val_preds" / fmt::format("epoch_{:03}", (steps_done - 1) / epochs_.steps());
+    Json figures = setup_.validation.run(trainer_, rank_,
+                                         setup_.options.save_validation_masks ? masks : fs::path());
+    if (const double loss = figures["validation_loss"]; loss < (best_ ? best_->loss : INFINITY))
       best_ = {steps_done, loss, trainer_.cascade.save()};
-    Json figures{{"validation_loss", loss}};
-    figures.update(sums.figures("validation_"));
     return figures;
   }
 
-  // Named as upstream names them, but on the grid of their source.
-  void save_masks(int index, int64_t epoch) const {
-    const auto& [name, grids] = setup_.held_out[index];
-    const fs::path folder = setup_.run / "val_preds" / fmt::format("epoch_{:03}", epoch);
-    make_folder(folder);
-    const NetworkGrid grid(grids.image.geometry(), setup_.description.spacing);
-    const auto write = [&](const char* ending, bool proposal) {
-      std::string file = name + ending;
-      std::ranges::replace(file, '/', '_');  // dataset.json may name a case anything
-      const HostTensor mask = trainer_.mask(index, proposal);
-      write_mask(folder / file, grids.source,
-                 on_source_grid(grid.on_source(mask.values<int16_t>()), grids), /*replace=*/true);
-    };
-    write(trainer_.cascade.refines() ? "_rnet_pred.nii.gz" : "_pred.nii.gz", false);
-    if (trainer_.cascade.refines()) write("_pnet_pred.nii.gz", true);
-  }
-
   Setup setup_;
-  std::vector<int> order_;  // of the training cases, in one epoch
-  int64_t shuffled_epoch_ = -1;
+  Rank rank_;
+  Epochs epochs_;
   Trainer trainer_;
   std::optional<Best> best_;
 };
@@ -222,7 +199,8 @@ DataCheck check_data(const Settings& settings, const fs::path& folder) {
   description.held_out = prepared.held_out;
   Json plan{{"cases", data.dataset.cases.size()},
             {"training_cases", census.training_cases},
-            {"steps", options.total_steps(census.training_cases)},
+            {"steps", options.total_steps(
+                          Epochs(census.training_cases, options.batch_per_device, 0).steps())},
             {"data_bytes", census.bytes},
             {"largest_volume", census.largest}};
   plan.update(description.to_json());
@@ -240,14 +218,23 @@ std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& req
     inherited = Inheritance::from_pnet(pnet.emplace(find_pnet(settings, request.run)).description);
   }
   const LabelledData data(settings, request.data, inherited.channel);
+  const Rank& rank = runtime.rank;
+  const Description description = describe(settings, options, data, inherited);
   DeepIgeosTask::Setup setup{
-      options, describe(settings, options, data, inherited), {}, {}, request.run};
+      options,     description,
+      {},          {{}, description.spacing},
+      request.run, inherited.batch.value_or(options.batch_per_device * rank.count())};
 
   Device& device = *runtime.device;
   const Room room(options.architecture.width, runtime);
   Trainer::Cases cases;
   Census census;
-  const auto store = [&](PreparedCase prepared) {
+  const auto store = [&](const PreparedCase& prepared) {
+    if (prepared.held_out) {
+      std::vector<HeldOutCase>& held_out = setup.validation.cases;
+      held_out.push_back({prepared.files->name, prepared.scan});
+      if ((std::ssize(held_out) - 1) % rank.count() != rank.index()) return;
+    }
     census.add(prepared, data);
     try {
       (prepared.held_out ? cases.validation : cases.training)
@@ -258,18 +245,20 @@ std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& req
           "a larger plan.spacing or a larger device",
           request.data.string(), format_bytes(double(census.bytes)), device.description());
     }
-    if (prepared.held_out)
-      setup.held_out.push_back({prepared.files->name, std::move(prepared.scan)});
   };
   const TrainingData prepared = prepare_cases(
       data, settings, setup.description.spacing, [&](const Index3& size) { room.check(size); },
-      store);
+      store, rank);
   refuse_problems(request.data, prepared.problems);
   setup.description.held_out = prepared.held_out;
   setup.data_digest = prepared.digest;
   note("cases: {} to train on, {} held out; channel {}; whole volumes of up to {} at {:.3g} mm",
        census.training_cases, prepared.held_out.size(), setup.description.channel_name(),
        fmt::join(census.largest, "x"), setup.description.spacing);
+
+  if (const int batch = std::min(setup.batch, census.training_cases); batch < rank.count())
+    note("a batch has {} volume{}, so not all {} ranks train", batch, batch == 1 ? "" : "s",
+         rank.count());
 
   const std::string subject = fmt::format("{}, beside {} of data", census.largest_file.string(),
                                           format_bytes(double(census.bytes)));

@@ -1,7 +1,11 @@
 #include "models/deepigeos/trainer.h"
 
+#include <set>
+
 #include "engine/ops/clicks.h"
+#include "engine/ops/collectives.h"
 #include "engine/ops/masks.h"
+#include "engine/ops/variables.h"
 #include "io/digest.h"
 #include "layers/segmentation_loss.h"
 
@@ -13,6 +17,10 @@ TensorType scores_type() { return TensorType::vector(kernels::MaskScore::kCount)
 Index3 largest(const std::vector<StoredCase>& cases) {
   if (cases.empty()) return {1, 1, 1};
   return std::ranges::max_element(cases, {}, [](auto& c) { return volume(c.size()); })->size();
+}
+
+void add_to(const Variable& sum, Value term) {
+  term.graph->write(emit(ops::Add{}, term.graph->read(sum), term), sum);
 }
 
 Variable view_of(const Variable& buffer, const Index3& size) {
@@ -46,14 +54,14 @@ Clicker simulated_clicks(const kernels::ClickRule& rule, Value labels, Value key
   return [=](Value proposal) { return emit(ops::SimulateClicks{rule}, proposal, labels, key); };
 }
 
-Trainer::Trainer(Cases cases, const Description& description, const TrainingOptions& options,
-                 const OptimizerOptions& update, Runtime& runtime)
+Trainer::Trainer(Cases cases, const Epochs& epochs, const Description& description,
+                 const TrainingOptions& options, const OptimizerOptions& update, Runtime& runtime)
     : cascade(options.architecture, description.pnet_width, runtime),
       optimizer(*runtime.device, cascade.store(), update),
       training_scores(*runtime.device, scores_type()),
       cases_(std::move(cases)),
       options_(options),
-      batch_(options.batch(int(cases_.training.size()))),
+      accumulates_(epochs.batch() > 1 || runtime.communicator),
       input_(*runtime.device, TensorType::activation(runtime.dtype, 1, largest(cases_.training),
                                                      cascade.input_channels())),
       labels_(*runtime.device, ops::labels_type(1, largest(cases_.training))),
@@ -61,7 +69,8 @@ Trainer::Trainer(Cases cases, const Description& description, const TrainingOpti
       proposal_(*runtime.device, mask_.type()),
       key_(ops::key_type()),
       loss_(TensorType::scalar()),
-      scores_(scores_type()) {
+      scores_(scores_type()),
+      batch_scores_(scores_type()) {
   spacing_.fill(float(description.spacing));
   std::vector<Graph> graphs;
   const auto add = [&](Graph graph) {
@@ -77,17 +86,19 @@ Trainer::Trainer(Cases cases, const Description& description, const TrainingOpti
   }
   for (const StoredCase& stored : cases_.validation)
     validating_.push_back(add(validating_graph(stored)));
-  if (batch_ > 1) add(optimizer.update_with_mean(batch_));
+  for (const int samples : std::set{epochs.batch(), epochs.last_batch()}) {
+    if (accumulates_) finishing_[samples] = add(finishing_graph(samples));
+  }
   programs_ = Program::untuned(std::move(graphs), runtime);
 }
 
-void Trainer::finish_batch() const {
-  if (batch_ > 1) programs_.back().run();
+void Trainer::finish_batch(int samples) const {
+  if (accumulates_) programs_[finishing_.at(samples)].run();
 }
 
-Validated Trainer::validate(int index) const {
+HostTensor Trainer::validate(int index) const {
   programs_[validating_[index]].run();
-  return {loss_.download().values<float>()[0], scores_.download()};
+  return loss_.download();
 }
 
 HostTensor Trainer::mask(int index, bool proposal) const {
@@ -113,14 +124,22 @@ Graph Trainer::learning_graph(const Index3& size) {
   const Value logits = cascade.logits(graph.read(view_of(input_, size)), graph.read(key_));
   if (options_.score_training_steps) {
     const Value scores = emit(ops::ScoreMask{spacing_}, emit(ops::ArgMax{}, logits), labels);
-    graph.write(emit(ops::Add{}, graph.read(training_scores), scores), training_scores);
+    add_to(accumulates_ ? batch_scores_ : training_scores, scores);
   }
   const Value loss = cross_entropy_loss(logits, labels);
-  if (batch_ > 1) {
+  if (accumulates_) {
     optimizer.accumulate(loss);
   } else {
     optimizer.minimise(loss);
   }
+  return graph;
+}
+
+// All of a step's collectives are here, so they are the same whatever a rank's samples were.
+Graph Trainer::finishing_graph(int samples) {
+  Graph graph = optimizer.update_with_mean(samples);
+  add_to(training_scores, emit(ops::SumOverRanks{}, graph.read(batch_scores_)));
+  graph.write(emit_in(graph, ops::Zeros{scores_type()}), batch_scores_);
   return graph;
 }
 

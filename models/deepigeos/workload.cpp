@@ -1,5 +1,6 @@
 #include "models/deepigeos/workload.h"
 
+#include "engine/ops/collectives.h"
 #include "engine/ops/whole_volume.h"
 #include "io/volume.h"
 #include "layers/segmentation_loss.h"
@@ -75,7 +76,8 @@ Workload random_workload(const Settings& settings, const WorkloadShape& shape, R
     const Value loss = cross_entropy_loss(parts->cascade.logits(channels.channels, key), labels);
     sum = sum ? emit(ops::Add{}, sum, loss) : loss;
   }
-  parts->optimizer.minimise(emit(ops::Scale{1 / float(input[0])}, sum));
+  parts->optimizer.minimise(
+      emit(ops::Scale{1 / float(input[0] * runtime.rank.count())}, emit(ops::SumOverRanks{}, sum)));
   parts->step = Program::untuned({graph}, runtime);
   parts->cascade.initialise(options.seed);
   return {{parts, &parts->step.front()},

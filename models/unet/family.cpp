@@ -100,8 +100,11 @@ Workload UnetFamily::make_workload(const Settings& settings, const WorkloadShape
   const Shape input = workload_input(shape, request, targets.label_count);
   const Topology topology =
       topology_of_given({int(input[2]), int(input[3]), int(input[4])}, {1, 1, 1}, request.features);
-  const Plan plan{
-      {}, topology.patch, topology.stages, int(input[0]), request.batch_dice.value_or(false)};
+  const Plan plan{{},
+                  topology.patch,
+                  topology.stages,
+                  int(input[0]) * runtime.rank.count(),
+                  request.batch_dice.value_or(false)};
 
   const auto trainer =
       std::make_shared<Trainer>(plan, int(input[1]), targets, options.optimizer, runtime);

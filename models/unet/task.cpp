@@ -29,10 +29,11 @@ class UnetTask final : public Task {
         trainer_(description_.plan, data.rules.channels, targets(), options.optimizer, runtime),
         validation_step_(*runtime.device, {DType::i64, {1}}) {
     trainer_.store.initialise(options.seed);
-    const StoredData stored = store_data(data, cache, *runtime.device);
+    const StoredData stored = store_data(data, cache, runtime);
     const Plan& plan = description_.plan;
-    Sampling sampling{options.seed,           plan.batch, plan.patch,   options.foreground_share,
-                      mirroring.pairs.labels, {},         runtime.dtype};
+    Sampling sampling{
+        options.seed, trainer_.share, plan.patch, options.foreground_share, mirroring.pairs.labels,
+        {},           runtime.dtype};
     for (const Normalisation& channel : plan.preprocessing.channels)
       sampling.masked_channels.push_back(channel.masked);
     options_.augmentation.mirror_axes = mirroring.axes;
@@ -110,9 +111,10 @@ class UnetTask final : public Task {
         validation_batch(data.store, data.validation, graph.read(validation_step_), sampling);
     const auto heads =
         network(Scope(graph, trainer_.store), batch.image, plan.stages, targets().outputs());
-    validation_loss_ =
-        graph.output(deep_supervision_loss(heads, batch.labels, targets(), plan.batch_dice));
-    validation_counts_ = graph.output(overlap_counts(heads.front(), batch.labels, targets()));
+    validation_loss_ = graph.output(
+        deep_supervision_loss(heads, batch.labels, targets(), plan.batch_dice, sampling.batch));
+    validation_counts_ =
+        graph.output(overlap_counts(heads.front(), batch.labels, targets(), sampling.batch));
     return graph;
   }
 
@@ -140,7 +142,8 @@ TrainingOptions::TrainingOptions(const Settings& settings)
 std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
                                 Runtime& runtime) {
   const TrainingOptions options(settings);
-  const PlannedData data = plan_data(settings, request.data);
+  const auto planned = runtime.rank.share([&] { return plan_data(settings, request.data); });
+  const PlannedData& data = *planned;
   refuse_problems(request.data, data.problems);
   const Mirroring mirroring(settings, data.description);
   warn_of_unpaired_sides(mirroring, data.description.scheme);
@@ -148,6 +151,8 @@ std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& req
   note("cases: {} to train on, {} held out; batches of {} patches of {} at {:.3g} mm; {} stages",
        data.fold.training.size(), data.description.held_out.size(), plan.batch,
        fmt::join(plan.patch, "x"), fmt::join(plan.preprocessing.spacing, "x"), plan.stages.size());
+  if (const int ranks = runtime.rank.count(); plan.batch < ranks)
+    note("the batch is raised from {} to {}, so that each rank has a sample", plan.batch, ranks);
   return std::make_unique<UnetTask>(options, data, mirroring, request.cache, runtime);
 }
 

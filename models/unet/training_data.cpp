@@ -162,7 +162,8 @@ PlannedData plan_data(const Settings& settings, const fs::path& folder) {
   return data;
 }
 
-StoredData store_data(const PlannedData& data, const fs::path& cache, Device& device) {
+StoredData store_data(const PlannedData& data, const fs::path& cache, const Runtime& runtime) {
+  Device& device = *runtime.device;
   if (const size_t bytes = PatchStore::bytes_for(data.rules.channels, data.used_voxels);
       bytes > device.free_bytes()) {
     refuse(
@@ -177,15 +178,18 @@ StoredData store_data(const PlannedData& data, const fs::path& cache, Device& de
   cpu::ThreadPool pool(segmentation::case_threads());
   Progress progress("preparing case", std::ssize(data.used_cases));
   for (size_t first = 0; first < data.used_cases.size(); first += pool.size()) {
-    std::vector<TrainingVolume> volumes(
-        std::min<size_t>(pool.size(), data.used_cases.size() - first));
-    pool.for_each(std::ssize(volumes), [&](int64_t i) {
-      volumes[i] = cases.get(data.used_cases[first + i]);
-      choose_locations(volumes[i], data.dataset.scheme.targets);
-      progress.advance();
+    const auto volumes = runtime.rank.share([&] {
+      std::vector<TrainingVolume> group(
+          std::min<size_t>(pool.size(), data.used_cases.size() - first));
+      pool.for_each(std::ssize(group), [&](int64_t i) {
+        group[i] = cases.get(data.used_cases[first + i]);
+        choose_locations(group[i], data.dataset.scheme.targets);
+        progress.advance();
+      });
+      return group;
     });
-    for (size_t i = 0; i < volumes.size(); ++i) {
-      const int index = stored.store.add(volumes[i]);
+    for (size_t i = 0; i < volumes->size(); ++i) {
+      const int index = stored.store.add((*volumes)[i]);
       const std::string& name = data.dataset.cases[data.used_cases[first + i]].name;
       if (std::ranges::binary_search(data.fold.training, name)) stored.training.push_back(index);
       if (std::ranges::binary_search(data.fold.validation, name))

@@ -1,6 +1,7 @@
 // From a data folder to a plan, and to preprocessed cases on the device.
 #pragma once
 
+#include "engine/runtime.h"
 #include "layers/patch_store.h"
 #include "models/family.h"
 #include "models/segmentation/folds.h"
@@ -33,7 +34,7 @@ struct StoredData {
 };
 
 // Preprocessed cases are kept in `cache`, under a digest of their voxels and of the plan.
-StoredData store_data(const PlannedData& data, const fs::path& cache, Device& device);
+StoredData store_data(const PlannedData& data, const fs::path& cache, const Runtime& runtime);
 
 // A sample of the voxels of each class, for patches to be centred on.
 void choose_locations(TrainingVolume& volume, const Targets& targets);

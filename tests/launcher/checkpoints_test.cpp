@@ -12,15 +12,6 @@ using testing::HasSubstr;
 
 class Checkpoints : public Commands {
  protected:
-  std::vector<Json> log_of(const std::string& run) const {
-    std::vector<Json> records;
-    std::istringstream lines(file(run + "/metrics.jsonl"));
-    for (std::string line; std::getline(lines, line);) {
-      Json& record = records.emplace_back(Json::parse(line));
-      for (const char* timing : {"time", "steps_per_second", "data_share"}) record.erase(timing);
-    }
-    return records;
-  }
   auto has_logged(const std::string& run, int step) const {
     return [=, this] {
       return file(run + "/metrics.jsonl").find(fmt::format("\"step\":{},", step)) !=
@@ -86,7 +77,7 @@ TEST_F(Checkpoints, AFullDiskLeavesTheLastOneWhole) {
   const std::string before = file("run/last.safetensors");
   const auto names = names_in("run");
   const Outcome outcome =
-      Process(folder_.path(), words(training("--out run --steps 4 --resume")), before.size() / 2)
+      Process(folder_.path(), words(training("--out run --steps 4 --resume")), {before.size() / 2})
           .finish();
   EXPECT_EQ(outcome.status, 1);
   EXPECT_THAT(outcome.err, HasSubstr("cannot write run/last.safetensors"));

@@ -15,13 +15,14 @@ class Commands : public testing::Test {
     return "train unet-tiny --data data " + more;
   }
 
-  Outcome succeeds(const std::string& line) const {
-    Outcome outcome = Process(folder_.path(), words(line)).finish();
+  Outcome succeeds(const std::string& line, const Process::Options& options = {}) const {
+    Outcome outcome = Process(folder_.path(), words(line), options).finish();
     EXPECT_EQ(outcome.status, 0) << line << '\n' << outcome.err;
     return outcome;
   }
-  void fails(int status, const std::string& line, const std::vector<std::string>& parts) const {
-    const Outcome outcome = Process(folder_.path(), words(line)).finish();
+  void fails(int status, const std::string& line, const std::vector<std::string>& parts,
+             const Process::Options& options = {}) const {
+    const Outcome outcome = Process(folder_.path(), words(line), options).finish();
     EXPECT_EQ(outcome.status, status) << line;
     EXPECT_THAT(outcome.err, mentions(parts)) << line;
     EXPECT_EQ(outcome.out, "") << line;
@@ -31,6 +32,16 @@ class Commands : public testing::Test {
   }
 
   std::string file(const std::string& name) const { return contents_of(folder_ / name); }
+  // Without the timings.
+  std::vector<Json> log_of(const std::string& run) const {
+    std::vector<Json> records;
+    std::istringstream lines(file(run + "/metrics.jsonl"));
+    for (std::string line; std::getline(lines, line);) {
+      Json& record = records.emplace_back(Json::parse(line));
+      for (const char* timing : {"time", "steps_per_second", "data_share"}) record.erase(timing);
+    }
+    return records;
+  }
   // Hidden ones too.
   std::vector<std::string> names_in(const std::string& name) const {
     std::vector<std::string> names;

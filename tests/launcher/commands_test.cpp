@@ -76,7 +76,8 @@ TEST_F(Commands, AFullDiskLeavesNoPartOfAMask) {
   for (const char* name : {"a.nrrd", "b.mha", "c.nii.gz", "d.mhd"})
     write_image(folder_ / "in" / name, scan.header, scan.image);
   const Outcome outcome =
-      Process(folder_.path(), words("predict run in --out masks --set prediction.mirror=no"), 1500)
+      Process(folder_.path(), words("predict run in --out masks --set prediction.mirror=no"),
+              {1500})
           .finish();
   EXPECT_EQ(outcome.status, 1) << outcome.err;
   EXPECT_THAT(names_in("masks"), testing::IsEmpty());

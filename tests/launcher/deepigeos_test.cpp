@@ -32,13 +32,6 @@ class DeepIgeos : public Commands {
     }
   }
 
-  std::vector<Json> log_of(const std::string& run) const {
-    std::vector<Json> records;
-    std::istringstream lines(file(run + "/metrics.jsonl"));
-    for (std::string line; std::getline(lines, line);) records.push_back(Json::parse(line));
-    return records;
-  }
-
   std::vector<float> predicted(const std::string& flags) const {
     succeeds(fmt::format("predict r {} --out masks --overwrite {}", kScan, flags));
     return read_volume(folder_ / "masks/phantom_00.nii.gz").voxels;

@@ -32,10 +32,10 @@ class DeepIgeosTask : public OnEveryTarget {
   void train(const Settings& given, const std::string& to, const std::string& from = {}) {
     const Model checkpoint = from.empty() ? Model{} : read_model(folder_ / from);
     const auto run = task(given, from.empty() ? nullptr : &checkpoint);
-    TrainingLoop loop(*run, *runtime_.device, LoopOptions(given), given.tree(), folder_ / to);
+    TrainingLoop loop(*run, runtime_, LoopOptions(given), given.tree(), folder_ / to);
     if (!from.empty()) loop.restore(checkpoint);
     MetricsLog log(folder_.path(), loop.steps_done());
-    EXPECT_TRUE(loop.run(log));
+    EXPECT_TRUE(loop.run(&log));
   }
   void train_pnet() { train(settings("pnet", {"steps=1", "plan.spacing=2"}), "pnet"); }
 

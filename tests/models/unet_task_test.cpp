@@ -25,10 +25,10 @@ class UnetTask : public OnEveryTarget {
   Model train(const Settings& given, const std::string& to, const std::string& from = {}) {
     const auto task =
         family_of(given).make_task(given, {folder_ / "data", folder_ / "cache"}, runtime_);
-    TrainingLoop loop(*task, *runtime_.device, LoopOptions(given), given.tree(), folder_ / to);
+    TrainingLoop loop(*task, runtime_, LoopOptions(given), given.tree(), folder_ / to);
     if (!from.empty()) loop.restore(read_model(folder_ / from));
     MetricsLog log(folder_.path(), loop.steps_done());
-    EXPECT_TRUE(loop.run(log));
+    EXPECT_TRUE(loop.run(&log));
     return read_model(folder_ / to);
   }
 

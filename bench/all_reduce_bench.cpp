@@ -1,0 +1,65 @@
+// Times the sum of a bucket over all ranks, by its size. It runs under mpirun as `ingot train`
+// does.
+#include <CLI/CLI.hpp>
+
+#include "engine/device_rates.h"
+#include "launcher/failure.h"
+#include "launcher/processes.h"
+#include "launcher/ranks.h"
+#include "launcher/recipes.h"
+
+namespace ingot {
+namespace {
+
+constexpr int kRuns = 21;
+
+void time_sums(Runtime& runtime, bool in_bf16) {
+  if (!runtime.communicator)
+    refuse("one rank has nothing to sum. Name several with --devices, or use mpirun");
+  const Rank& rank = runtime.rank;
+  if (rank.is_first()) fmt::print("{:>12} {:>10} {:>10}\n", "bytes", "median ms", "bus GB/s");
+  for (int64_t floats = 256; floats <= int64_t{1} << 24; floats *= 4) {
+    const Variable bucket(*runtime.device, {DType::f32, {floats}});
+    auto* values = reinterpret_cast<float*>(bucket.address());
+    const std::function<void()> start = runtime.communicator->prepare({values, floats, in_bf16});
+    const auto sum = [&] {
+      start();
+      runtime.communicator->join();
+    };
+    double seconds = 0;
+    bucket.upload(HostTensor::of(std::vector<float>(floats, 1)));
+    with_collectives(runtime, [&] {
+      sum();
+      require(std::ranges::count(bucket.download().values<float>(), float(rank.count())) == floats,
+              "the sum is wrong");
+      bucket.upload(HostTensor(DType::f32, {floats}));
+      seconds = time_runs(*runtime.device, sum, kRuns)[kRuns / 2];
+    });
+    // What each rank sends in a ring, so that the figure compares with a link's own rate.
+    const double sent =
+        2.0 * (rank.count() - 1) / rank.count() * double(floats) * (in_bf16 ? 2 : 4);
+    if (rank.is_first())
+      fmt::print("{:12} {:10.4f} {:10.2f}\n", 4 * floats, 1e3 * seconds, sent / seconds / 1e9);
+  }
+}
+
+}  // namespace
+}  // namespace ingot
+
+int main(int count, char** words) try {
+  using namespace ingot;
+  Arguments arguments;
+  arguments.recipe = "unet";
+  CLI::App app{"Times an all-reduce by bucket size."};
+  app.add_option("--devices", arguments.devices, "As for ingot train");
+  app.add_option("--set", arguments.assignments,
+                 "Such as run.send_bf16=true or run.transport=host");
+  CLI11_PARSE(app, count, words);
+  among_processes([&](Processes* processes) {
+    const Settings settings = with_changes(recipe_defaults(arguments), arguments);
+    on_each_device(arguments, settings, processes,
+                   [&](Runtime& runtime) { time_sums(runtime, settings.flag("run.send_bf16")); });
+  });
+} catch (...) {
+  return ingot::report_failure(std::current_exception());
+}

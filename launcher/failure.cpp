@@ -1,0 +1,50 @@
+#include "launcher/failure.h"
+
+#include <mutex>
+#include <thread>
+
+#include "engine/error.h"
+#include "io/console.h"
+#include "kernels/device.h"
+
+namespace ingot {
+namespace {
+
+int report(const std::exception_ptr& cause, const std::string& who) {
+  const auto fail = [&](int status, const std::string& message) {
+    print_line(fmt::format("error{}: {}", who, message));
+    return status;
+  };
+  try {
+    std::rethrow_exception(cause);
+  } catch (const InputError& error) {
+    return fail(kBadInput, error.what());
+  } catch (const OutOfMemory& error) {
+    return fail(
+        kFailure,
+        std::string(error.what()) +
+            ". Free some memory, or use a smaller batch or input (for unet, lower plan.memory_gb)");
+  } catch (const std::bad_alloc&) {
+    return fail(kFailure, "the host is out of memory");
+  } catch (const std::exception& error) {
+    return fail(kFailure, error.what());
+  }
+}
+
+}  // namespace
+
+int report_failure(const std::exception_ptr& cause) { return report(cause, {}); }
+
+void exit_now(const std::exception_ptr& cause, Processes* processes) {
+  static std::mutex one_cause;
+  one_cause.lock();
+  if (!processes) std::_Exit(report_failure(cause));
+  // Often every process meets the same fault. The first then reports it, and ends the others.
+  const int index = processes->in_run().index;
+  if (index > 0) std::this_thread::sleep_for(std::chrono::seconds(2));
+  const int status = report(cause, index > 0 ? fmt::format(" in process {}", index) : "");
+  processes->abort(status);
+  std::_Exit(status);
+}
+
+}  // namespace ingot

@@ -1,0 +1,102 @@
+#include "launcher/ranks.h"
+
+#include <set>
+
+#include "engine/ranks/host_communicator.h"
+#include "engine/ranks/supervisor.h"
+#include "io/console.h"
+#include "io/text.h"
+#include "launcher/failure.h"
+
+namespace ingot {
+namespace {
+
+using Transport = DeviceSettings::Transport;
+
+// NCCL refuses, or hangs on, two ranks on what it takes for one GPU of one host.
+bool each_has_own_gpu(const Runtime& runtime) {
+  const char* host = std::getenv("NCCL_HOSTID");
+  const std::string gpu = runtime.device->gpu_identity();
+  const std::vector<std::string> all = runtime.rank.gather(gpu + (host ? host : ""));
+  return !gpu.empty() && std::set(all.begin(), all.end()).size() == all.size();
+}
+
+std::unique_ptr<Communicator> connect(const Runtime& runtime, const Settings& settings) {
+  const Rank& rank = runtime.rank;
+  const Transport transport = DeviceSettings(settings).transport;
+  if (transport == Transport::automatic && rank.count() == 1) return nullptr;
+  const bool fits_nccl = each_has_own_gpu(runtime);
+  if (transport == Transport::nccl && !fits_nccl)
+    settings.reject("run.transport", "auto or host, unless each rank has a GPU of its own");
+  if (transport == Transport::host || !fits_nccl)
+    return connect_through_host(rank, *runtime.device);
+
+  if (auto nccl = runtime.device->connect(rank.membership())) return nccl;
+  refuse(
+      "this Ingot was built without NCCL. Install it and build again, or pass --set "
+      "run.transport=host, which is slower");
+}
+
+// A process may use another number of threads, and find its files elsewhere.
+Json shared_settings(const Settings& settings) {
+  Json facts{{"the version of Ingot", INGOT_VERSION}};
+  for (const std::string& key : settings.keys()) {
+    if (key != "run.threads" && key != "pnet.model") facts[key] = settings.raw(key);
+  }
+  return facts;
+}
+
+// Before there are ranks, since their numbers depend on it.
+void require_equal_teams(Processes& processes, size_t devices) {
+  const std::vector<std::string> counts = processes.gather(std::to_string(devices));
+  if (std::ranges::count(counts, counts[0]) != std::ssize(counts))
+    refuse("the processes have {} devices. Give each equally many with --devices",
+           short_list(counts));
+}
+
+}  // namespace
+
+void require_agreement(const Rank& rank, const Json& facts, const std::string& cure) {
+  const std::vector<std::string> all = rank.gather(to_json_text(facts));
+  const auto other =
+      std::ranges::find_if(all, [&](const std::string& text) { return text != all[0]; });
+  if (other == all.end()) return;
+  const Json first = Json::parse(all[0]);
+  const Json differing = Json::parse(*other);
+  std::vector<std::string> differences;
+  for (const auto& [key, value] : first.items()) {
+    if (differing.contains(key) && differing[key] != value)
+      differences.push_back(
+          fmt::format("{} ({} and {})", key, to_json_text(value), to_json_text(differing[key])));
+  }
+  refuse("ranks 0 and {} differ in {}. {}", other - all.begin(), short_list(differences), cure);
+}
+
+void on_each_device(const Arguments& arguments, const Settings& settings, Processes* processes,
+                    const std::function<void(Runtime&)>& work) {
+  const DeviceSettings wanted(settings);
+  const Devices devices(arguments, settings,
+                        processes ? processes->on_host() : Processes::Place{0, 1});
+  devices.explain();
+  if (processes) require_equal_teams(*processes, devices.count());
+  const Supervision supervision{
+      wanted.stall_seconds, [&](const std::exception_ptr& cause) { exit_now(cause, processes); }};
+
+  run_ranks(devices.count(), processes, supervision, [&](const Rank& rank) {
+    if (!rank.is_first()) silence_thread();
+    require_agreement(rank, shared_settings(settings),
+                      "Start every process with the same command and files");
+    Runtime runtime = devices.open(rank.seat());
+    runtime.rank = rank;
+    require_agreement(rank,
+                      {{"device", runtime.device->gpu_identity().empty() ? "cpu" : "gpu"},
+                       {"precision", precision_name(runtime.dtype)}},
+                      "Use devices of one kind, or set run.precision");
+    runtime.communicator = connect(runtime, settings);
+    runtime.records_collectives = wanted.collectives_in_graphs.value_or(devices.count() == 1);
+    note("device: {}", describe(runtime));
+    work(runtime);
+  });
+}
+
+}  // namespace ingot

@@ -1,0 +1,15 @@
+// Gives each device of a run a thread, a runtime and a communicator.
+#pragma once
+
+#include "launcher/devices.h"
+
+namespace ingot {
+
+// Runs `work` once for each device that --devices names. Refuses ranks whose settings differ.
+void on_each_device(const Arguments& arguments, const Settings& settings, Processes* processes,
+                    const std::function<void(Runtime&)>& work);
+
+// Refuses, on every rank, a tree that is not the same on all, and names what differs.
+void require_agreement(const Rank& rank, const Json& facts, const std::string& cure);
+
+}  // namespace ingot
