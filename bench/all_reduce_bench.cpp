@@ -55,7 +55,7 @@ int main(int count, char** words) try {
   app.add_option("--set", arguments.assignments,
                  "Such as run.send_bf16=true or run.transport=host");
   CLI11_PARSE(app, count, words);
-  among_processes([&](Processes* processes) {
+  among_processes(arguments, [&](Processes* processes) {
     const Settings settings = with_changes(recipe_defaults(arguments), arguments);
     on_each_device(arguments, settings, processes,
                    [&](Runtime& runtime) { time_sums(runtime, settings.flag("run.send_bf16")); });

@@ -192,7 +192,9 @@ void add_batch_norm_rows(std::vector<Row>& rows) {
         const ops::BatchNormalize norm{0, false};
         const Value y = residual ? emit(norm, x, statistics, weight, weight, c.activation(256))
                                  : emit(norm, x, statistics, weight, weight);
-        return backward ? c.gradient(y, x) : y;
+        if (!backward) return y;
+        c.graph.output(y);  // or the forward pass would be pruned
+        return c.gradient(y, x);
       };
       rows.push_back({fmt::format("batch_norm_{}relu_256/{}", residual ? "add_" : "",
                                   backward ? "with_gradient" : "forward"),

@@ -9,6 +9,10 @@ add_library(ingot_kernels STATIC
   plugin.cpp)
 target_link_libraries(ingot_kernels PUBLIC ingot_options PRIVATE Eigen3::Eigen ${CMAKE_DL_LIBS})
 target_compile_options(ingot_kernels PRIVATE $<$<CONFIG:Release>:-O3> -ffp-contract=fast)
+if(INGOT_SANITIZE STREQUAL thread)
+  # Whole runs must get through. Eigen's thread pool has fences, which TSan does not model.
+  target_compile_options(ingot_kernels PRIVATE -O2 -Wno-tsan)
+endif()
 
 if(NOT INGOT_HAS_CUDA)
   return()

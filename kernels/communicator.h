@@ -1,6 +1,7 @@
 // Sums buffers over the ranks of a run. Every rank must enqueue the same sums in the same order.
 #pragma once
 
+#include <exception>
 #include <vector>
 
 #include "kernels/device.h"
@@ -40,6 +41,10 @@ struct Membership {
   std::function<std::vector<std::string>(const std::string&)> gather;
   // Throws once any rank has failed.
   std::function<void()> check;
+  // Tells them of this rank's failure.
+  std::function<void(const std::exception_ptr&)> fail;
+  // Waits for the other ranks of this process.
+  std::function<void()> meet_threads;
 };
 
 }  // namespace ingot

@@ -113,7 +113,7 @@ void bench_rank(const Arguments& arguments, const Settings& settings, Runtime& r
 }  // namespace
 
 void bench(const Arguments& arguments) {
-  among_processes([&](Processes* processes) {
+  among_processes(arguments, [&](Processes* processes) {
     const Settings settings = with_changes(recipe_defaults(arguments), arguments);
     on_each_device(arguments, settings, processes,
                    [&](Runtime& runtime) { bench_rank(arguments, settings, runtime); });

@@ -8,14 +8,14 @@
 #include "engine/error.h"
 #include "io/console.h"
 #include "io/text.h"
+#include "launcher/devices.h"
 #include "launcher/failure.h"
+#include "launcher/recipes.h"
 
 namespace ingot {
 namespace {
 
-std::unique_ptr<Processes> join_processes() {
-  const char* count = std::getenv("OMPI_COMM_WORLD_SIZE");
-  if (!count || parse_integer(count).value_or(1) < 2) return nullptr;
+std::unique_ptr<Processes> join_processes(const char* count) {
   // Global, since Open MPI's own plug-ins look for its symbols there.
   void* library = dlopen("libingot_mpi.so", RTLD_NOW | RTLD_GLOBAL);
   void* join = library ? dlsym(library, "ingot_join_processes") : nullptr;
@@ -28,31 +28,46 @@ std::unique_ptr<Processes> join_processes() {
   return std::unique_ptr<Processes>(reinterpret_cast<Processes* (*)()>(join)());
 }
 
-// MPI's shutdown waits for every process, and cannot be interrupted.
-void leave_in_time(Processes& processes) {
-  std::promise<void> left;
-  const std::jthread timer([done = left.get_future()] {
-    if (done.wait_for(std::chrono::seconds(30)) == std::future_status::timeout)
-      exit_now(std::make_exception_ptr(
-                   std::runtime_error("a process did not take part in MPI's shutdown")),
-               nullptr);
+// A bad setting is reported once the processes have joined, so that only one of them does it.
+double start_seconds(const Arguments& arguments) {
+  double seconds = 0;
+  std::vector<std::string> reported_later;
+  attempt(reported_later, [&] {
+    seconds = DeviceSettings(with_changes(recipe_defaults(arguments), arguments)).stall_seconds;
   });
-  processes.leave();
-  left.set_value();
+  return seconds;
 }
 
 }  // namespace
 
-void among_processes(const std::function<void(Processes*)>& work) {
-  const std::unique_ptr<Processes> processes = join_processes();
-  if (!processes) return work(nullptr);
+void within(double seconds, const std::string& stage, const std::function<void()>& action) {
+  seconds = std::max(seconds, 15.0);  // MPI alone may take several
+  std::promise<void> ended;
+  const std::jthread timer([&, done = ended.get_future()] {
+    if (done.wait_for(std::chrono::duration<double>(seconds)) == std::future_status::ready) return;
+    exit_now(std::make_exception_ptr(
+                 std::runtime_error(fmt::format("a process has not taken part in {} for {} s. If "
+                                                "it is only slow, raise run.stall_seconds",
+                                                stage, seconds))),
+             nullptr);
+  });
+  const std::promise<void> ends_the_timer = std::move(ended);
+  action();
+}
+
+void among_processes(const Arguments& arguments, const std::function<void(Processes*)>& work) {
+  const char* count = std::getenv("OMPI_COMM_WORLD_SIZE");
+  if (!count || parse_integer(count).value_or(1) < 2) return work(nullptr);
+  const double seconds = start_seconds(arguments);
+  std::unique_ptr<Processes> processes;
+  within(seconds, "MPI's start-up", [&] { processes = join_processes(count); });
   if (processes->in_run().index > 0) silence_process();
   try {
     work(processes.get());
   } catch (...) {
     exit_now(std::current_exception(), processes.get());
   }
-  leave_in_time(*processes);
+  within(seconds, "MPI's shutdown", [&] { processes->leave(); });
 }
 
 }  // namespace ingot

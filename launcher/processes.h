@@ -4,11 +4,16 @@
 #include <functional>
 
 #include "engine/ranks/processes.h"
+#include "launcher/arguments.h"
 
 namespace ingot {
 
 // `work` gets null unless there are several. Only the first shows notes and progress, and a failure
 // of any ends them all.
-void among_processes(const std::function<void(Processes*)>& work);
+void among_processes(const Arguments& arguments, const std::function<void(Processes*)>& work);
+
+// For a wait on other processes while no supervisor runs. It cannot be interrupted, so this process
+// exits if it lasts too long, and mpirun then ends the rest.
+void within(double seconds, const std::string& stage, const std::function<void()>& action);
 
 }  // namespace ingot

@@ -7,6 +7,7 @@
 #include "io/console.h"
 #include "io/text.h"
 #include "launcher/failure.h"
+#include "launcher/processes.h"
 
 namespace ingot {
 namespace {
@@ -78,7 +79,9 @@ void on_each_device(const Arguments& arguments, const Settings& settings, Proces
   const Devices devices(arguments, settings,
                         processes ? processes->on_host() : Processes::Place{0, 1});
   devices.explain();
-  if (processes) require_equal_teams(*processes, devices.count());
+  if (processes)
+    within(wanted.stall_seconds, "the start of the run",
+           [&] { require_equal_teams(*processes, devices.count()); });
   const Supervision supervision{
       wanted.stall_seconds, [&](const std::exception_ptr& cause) { exit_now(cause, processes); }};
 
@@ -92,10 +95,16 @@ void on_each_device(const Arguments& arguments, const Settings& settings, Proces
                       {{"device", runtime.device->gpu_identity().empty() ? "cpu" : "gpu"},
                        {"precision", precision_name(runtime.dtype)}},
                       "Use devices of one kind, or set run.precision");
-    runtime.communicator = connect(runtime, settings);
-    runtime.records_collectives = wanted.collectives_in_graphs.value_or(devices.count() == 1);
-    note("device: {}", describe(runtime));
-    work(runtime);
+    try {
+      runtime.communicator = connect(runtime, settings);
+      runtime.records_collectives = wanted.collectives_in_graphs.value_or(devices.count() == 1);
+      note("device: {}", describe(runtime));
+      work(runtime);
+    } catch (...) {
+      rank.team().fail(
+          std::current_exception());  // now, since closing the device may wait for the others
+      throw;
+    }
   });
 }
 

@@ -158,7 +158,7 @@ class Run {
 
 void train(const Arguments& arguments) {
   std::optional<Run> run;
-  among_processes([&](Processes* processes) {
+  among_processes(arguments, [&](Processes* processes) {
     run.emplace(arguments, !processes || processes->in_run().index == 0);
     on_each_device(arguments, run->settings(), processes,
                    [&](Runtime& runtime) { run->train_rank(runtime); });

@@ -14,7 +14,8 @@ using Clock = std::chrono::steady_clock;
 constexpr double kBurstSeconds = 0.25;
 constexpr const char* kOptimizerPrefix = "optimizer.";
 constexpr const char* kDivergenceCure =
-    "Lower optimizer.learning_rate, or look for extreme values in the images. The last checkpoint "
+    "Lower optimizer.learning_rate, or look for extreme values in the images. Any earlier "
+    "checkpoint "
     "is untouched";
 
 double seconds_since(Clock::time_point start) {

@@ -109,8 +109,12 @@ void Rank::sum(std::span<float> values) const {
 }
 
 Membership Rank::membership() const {
-  return {index(), count(), [*this](const std::string& message) { return gather(message); },
-          [*this] { check(); }};
+  return {index(),
+          count(),
+          [*this](const std::string& message) { return gather(message); },
+          [*this] { check(); },
+          [*this](const std::exception_ptr& cause) { team_->fail(cause); },
+          [*this] { team_->meet(seat_); }};
 }
 
 std::any Rank::share_any(const std::function<std::any()>& make) const {

@@ -1,4 +1,6 @@
 // One GPU, with one stream, and the plug-in's entry point.
+#include <mutex>
+
 #include "kernels/catalog.h"
 #include "kernels/cuda/convolution_planner.h"
 #include "kernels/cuda/nccl_communicator.h"
@@ -91,6 +93,9 @@ int device_count(std::string& why_none) {
 }
 
 std::unique_ptr<Device> open(int index, const DeviceOptions& options) {
+  // cuDNN sets itself up with its first handle, which two threads must not make at once.
+  static std::mutex one_at_a_time;
+  const std::scoped_lock lock(one_at_a_time);
   return std::make_unique<CudaDevice>(index, options);
 }
 

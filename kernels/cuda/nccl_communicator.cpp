@@ -5,6 +5,7 @@
 #include <nccl.h>
 
 #include <cstring>
+#include <future>
 #include <thread>
 
 #include "kernels/catalog.h"
@@ -34,7 +35,7 @@ class NcclCommunicator final : public Communicator {
  public:
   NcclCommunicator(Membership membership, cudaStream_t compute, std::function<void()>& watch)
       : membership_(std::move(membership)), compute_(compute), watch_(watch) {
-    watch_ = [this] { poll(); };
+    watch_ = [this] { is_done(ncclInProgress); };
   }
   NcclCommunicator(const NcclCommunicator&) = delete;
   NcclCommunicator& operator=(const NcclCommunicator&) = delete;
@@ -82,7 +83,10 @@ class NcclCommunicator final : public Communicator {
     };
   }
   void join() override { order(stream_.get(), compute_); }
-  void abandon() override { nccl_.reset(); }
+  // An abort ends the sums at once, but returns only when no CUDA graph holds one any more.
+  void abandon() override {
+    if (nccl_) aborting_ = std::async(std::launch::async, ncclCommAbort, nccl_.release());
+  }
 
  private:
   // A wait takes the event as it was last recorded, so one event serves them all.
@@ -93,27 +97,36 @@ class NcclCommunicator final : public Communicator {
 
   void reduce(void* data, int64_t count, ncclDataType_t type) {
     finish(ncclAllReduce(data, data, count, type, ncclSum, nccl_.get(), stream_.get()));
+    // A thread that ran ahead could block in the driver, loading a kernel or on a full queue, until
+    // this sum ends. It might hold a lock there that another rank needs to launch its part.
+    failing_safely(membership_.meet_threads);
   }
 
-  // False while a call is still at work.
-  bool poll() {
+  // Unwinding frees memory, which would wait for the sums, so a failure gives them up first.
+  void failing_safely(const std::function<void()>& action) {
     try {
-      membership_.check();
-      ncclResult_t state = ncclSuccess;
-      if (nccl_) INGOT_CHECK(ncclCommGetAsyncError(nccl_.get(), &state));
-      if (state != ncclSuccess && state != ncclInProgress)
-        throw std::runtime_error("NCCL failed: " + explain(state));
-      return state == ncclSuccess;
+      action();
     } catch (...) {
-      abandon();  // before unwinding frees memory, which would wait for the sums
+      membership_.fail(std::current_exception());
+      abandon();
       throw;
     }
   }
 
+  // False while the call that gave this status is still at work.
+  bool is_done(ncclResult_t status) {
+    failing_safely([&] {
+      membership_.check();
+      if (status == ncclInProgress && nccl_)
+        INGOT_CHECK(ncclCommGetAsyncError(nccl_.get(), &status));
+      if (status != ncclSuccess && status != ncclInProgress)
+        throw std::runtime_error("NCCL failed: " + explain(status));
+    });
+    return status == ncclSuccess;
+  }
+
   void finish(ncclResult_t status) {
-    if (status == ncclSuccess) return;
-    if (status != ncclInProgress) throw std::runtime_error("NCCL failed: " + explain(status));
-    while (!poll()) std::this_thread::yield();
+    while (!is_done(status)) std::this_thread::yield();
   }
 
   // NCCL connects, and allocates, when a size first needs an algorithm. That must happen neither in
@@ -136,6 +149,7 @@ class NcclCommunicator final : public Communicator {
   Event event_ = make_event(cudaEventDisableTiming);
   // Aborting frees it without waiting for any peer. A run that ends well has nothing under way.
   Owned<ncclComm_t, ncclCommAbort> nccl_;
+  std::future<ncclResult_t> aborting_;
 };
 
 }  // namespace

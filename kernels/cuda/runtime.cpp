@@ -85,7 +85,9 @@ std::function<void()> capture(cudaStream_t stream, const std::function<void()>& 
   INGOT_CHECK(cudaStreamEndCapture(stream, &captured));
   const Graph graph(captured);
   cudaGraphExec_t instance = nullptr;
-  INGOT_CHECK(cudaGraphInstantiateWithFlags(&instance, graph.get(), 0));
+  // Without the flag, a captured sum would lose the priority of its stream.
+  INGOT_CHECK(cudaGraphInstantiateWithFlags(&instance, graph.get(),
+                                            cudaGraphInstantiateFlagUseNodePriority));
   const std::shared_ptr<CUgraphExec_st> replay(instance, Destroyer<cudaGraphExecDestroy>());
   return [replay, stream] { INGOT_CHECK(cudaGraphLaunch(replay.get(), stream)); };
 }

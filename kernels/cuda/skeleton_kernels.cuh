@@ -29,13 +29,14 @@ struct ChannelThread {
   bool busy;
 };
 
-__device__ __forceinline__ ChannelThread place_thread(const ChannelGrid& grid) {
+__device__ __forceinline__ ChannelThread place_thread(const ChannelGrid& grid, unsigned chunk,
+                                                      unsigned sample) {
   const int lane_row = int(threadIdx.x) / grid.width;
   const int channel = (int(blockIdx.z) * grid.width + int(threadIdx.x) % grid.width) * kLanes;
   const int64_t chunk_rows = int64_t{grid.height} * grid.rows_per_thread;
-  const int64_t base = blockIdx.y * grid.extent.voxels;
-  const int64_t first = blockIdx.x * chunk_rows;
-  return {int(blockIdx.y), channel, base + first + lane_row,
+  const int64_t base = sample * grid.extent.voxels;
+  const int64_t first = chunk * chunk_rows;
+  return {int(sample), channel, base + first + lane_row,
           base + std::min(first + chunk_rows, grid.extent.voxels),
           lane_row < grid.height && channel < grid.extent.channels};
 }
@@ -61,7 +62,9 @@ __device__ __forceinline__ void for_rows(const Worker& worker, const ChannelThre
 template <class Worker, class Arguments>
 __global__ __launch_bounds__(kThreads) void map_channels_kernel(
     const __grid_constant__ Arguments arguments, const ChannelGrid grid) {
-  const ChannelThread thread = place_thread(grid);
+  // From the end: a map usually follows a reduction of its input, whose last rows are still in L2.
+  const ChannelThread thread =
+      place_thread(grid, gridDim.x - 1 - blockIdx.x, gridDim.y - 1 - blockIdx.y);
   if (!thread.busy) return;
   const Worker worker(arguments, thread.sample, thread.channel);
   for_rows(worker, thread, grid.height,
@@ -73,7 +76,7 @@ template <class Worker, class Arguments>
 __global__ __launch_bounds__(kThreads) void reduce_channels_kernel(
     const __grid_constant__ Arguments arguments, const ChannelGrid grid, float* partials) {
   constexpr int kSums = Worker::kSums;
-  const ChannelThread thread = place_thread(grid);
+  const ChannelThread thread = place_thread(grid, blockIdx.x, blockIdx.y);
   kernels::Terms<kSums> sums{};
   if (thread.busy) {
     const Worker worker(arguments, thread.sample, thread.channel);

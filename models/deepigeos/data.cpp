@@ -27,9 +27,9 @@ std::vector<PreparedCase> prepare(const LabelledData& data, const CaseFiles& fil
   const segmentation::Case grids{scan.source, {scan.image.header}};
   std::vector<PreparedCase> uses;
   if (std::ranges::binary_search(fold.training, files.name))
-    uses.push_back({&files, false, cropped(whole), grids});
+    uses.push_back({files.name, data.image_of(files), false, cropped(whole), grids});
   if (std::ranges::binary_search(fold.validation, files.name))
-    uses.push_back({&files, true, whole, grids});
+    uses.push_back({files.name, data.image_of(files), true, whole, grids});
   return uses;
 }
 
@@ -41,7 +41,7 @@ struct Reading {
 void add_to(Digest& digest, const PreparedCase& prepared) {
   const auto bytes = [](const auto& values) { return std::as_bytes(std::span(values)); };
   const auto& [size, image, labels] = prepared.sample;
-  digest.add(prepared.files->name).add(prepared.held_out ? "held out" : "trained on");
+  digest.add(prepared.name).add(prepared.held_out ? "held out" : "trained on");
   digest.add(bytes(size)).add(bytes(image)).add(bytes(labels));
 }
 

@@ -28,7 +28,8 @@ struct LabelledData {
 };
 
 struct PreparedCase {
-  const segmentation::CaseFiles* files;
+  std::string name;
+  fs::path image;
   bool held_out;
   Sample sample;            // cropped, unless it is held out
   segmentation::Case scan;  // only its grids, to put a mask back on

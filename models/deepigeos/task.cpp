@@ -29,7 +29,7 @@ struct Inheritance {
     return blaming(checkpoint, [&]() -> Inheritance {
       const auto own = Description::from_json(checkpoint.description);
       return {own.channel_name(), own.spacing, own.pnet_width,
-              std::max(checkpoint.training_state.value("batch", 1), 1)};
+              std::max(checkpoint.training_state.at("batch").get<int>(), 1)};
     });
   }
 };
@@ -168,13 +168,13 @@ struct Census {
   Index3 largest{0, 0, 0};
   fs::path largest_file;
 
-  void add(const PreparedCase& prepared, const LabelledData& data) {
+  void add(const PreparedCase& prepared) {
     const Index3& size = prepared.sample.size;
     bytes += volume(size) * (sizeof(float) + sizeof(int16_t));
     training_cases += int(!prepared.held_out);
     if (volume(size) <= volume(largest)) return;
     largest = size;
-    largest_file = data.image_of(*prepared.files);
+    largest_file = prepared.image;
   }
 };
 
@@ -193,7 +193,7 @@ DataCheck check_data(const Settings& settings, const fs::path& folder) {
   Census census;
   const TrainingData prepared = prepare_cases(
       data, settings, description.spacing, [](const Index3& /*size*/) {},
-      [&](const PreparedCase& one) { census.add(one, data); });
+      [&](const PreparedCase& one) { census.add(one); });
   if (!prepared.problems.empty()) return {prepared.problems, {}};
 
   description.held_out = prepared.held_out;
@@ -232,13 +232,13 @@ std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& req
   const auto store = [&](const PreparedCase& prepared) {
     if (prepared.held_out) {
       std::vector<HeldOutCase>& held_out = setup.validation.cases;
-      held_out.push_back({prepared.files->name, prepared.scan});
+      held_out.push_back({prepared.name, prepared.scan});
       if ((std::ssize(held_out) - 1) % rank.count() != rank.index()) return;
     }
-    census.add(prepared, data);
+    census.add(prepared);
     try {
       (prepared.held_out ? cases.validation : cases.training)
-          .emplace_back(prepared.files->name, prepared.sample, device);
+          .emplace_back(prepared.name, prepared.sample, device);
     } catch (const OutOfMemory&) {
       refuse(
           "{}: takes over {} once preprocessed, which is more than {} has free. Use fewer cases, "

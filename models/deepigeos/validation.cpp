@@ -42,11 +42,16 @@ Json Validation::run(const Trainer& trainer, const Rank& rank, const fs::path& m
       all.resize(std::min(all.size(), in_round.size()));
       return all;
     };
+    // One at a time, since they are large.
     const auto save_masks = [&](const std::string& ending, bool proposal) {
-      const std::vector<std::string> masks =
-          gathered([&] { return trainer.mask(round, proposal); });
-      for (size_t i = 0; rank.is_first() && i < masks.size(); ++i)
-        save_mask(in_round[i], values_in<int16_t>(masks[i]), spacing, mask_folder, ending);
+      for (int owner = 0; owner < std::min<int64_t>(rank.count(), std::ssize(in_round)); ++owner) {
+        const std::string own =
+            rank.index() == owner ? bytes_of(trainer.mask(round, proposal)) : "";
+        const std::vector<std::string> masks = rank.gather(own);
+        if (rank.is_first())
+          save_mask(in_round[owner], values_in<int16_t>(masks[owner]), spacing, mask_folder,
+                    ending);
+      }
     };
 
     for (const std::string& one : gathered([&] { return trainer.validate(round); }))

@@ -19,14 +19,32 @@ Augmentation augmentation_of(const Settings& settings) {
           chance("low_resolution"), chance("inverted_gamma"), chance("gamma")};
 }
 
+Plan with_batch(Plan plan, int batch) {
+  plan.batch = batch;
+  return plan;
+}
+
+// A run keeps a batch that was once raised, so that fewer devices do not change its steps.
+int batch_for(const Plan& plan, const Model* checkpoint, int ranks) {
+  int batch = plan.batch;
+  if (checkpoint)
+    batch = blaming(*checkpoint, [&] {
+      return std::max(checkpoint->training_state.value("batch", batch), batch);
+    });
+  if (batch < ranks)
+    note("the batch is raised from {} to {}, so that each rank has a sample", batch, ranks);
+  return std::max(batch, ranks);
+}
+
 class UnetTask final : public Task {
  public:
   UnetTask(const TrainingOptions& options, const PlannedData& data, const Mirroring& mirroring,
-           const fs::path& cache, Runtime& runtime)
+           int batch, const fs::path& cache, Runtime& runtime)
       : options_(options),
         description_(data.description),
         data_digest_(data.digest()),
-        trainer_(description_.plan, data.rules.channels, targets(), options.optimizer, runtime),
+        trainer_(with_batch(description_.plan, batch), data.rules.channels, targets(),
+                 options.optimizer, runtime),
         validation_step_(*runtime.device, {DType::i64, {1}}) {
     trainer_.store.initialise(options.seed);
     const StoredData stored = store_data(data, cache, runtime);
@@ -84,6 +102,7 @@ class UnetTask final : public Task {
   Model checkpoint() const override {
     Model result = model();
     result.training_state["data_digest"] = data_digest_;
+    result.training_state["batch"] = trainer_.share.total;
     return result;
   }
   void restore(const Model& checkpoint) override {
@@ -146,14 +165,13 @@ std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& req
   const PlannedData& data = *planned;
   refuse_problems(request.data, data.problems);
   const Mirroring mirroring(settings, data.description);
-  warn_of_unpaired_sides(mirroring, data.description.scheme);
+  if (runtime.rank.is_first()) warn_of_unpaired_sides(mirroring, data.description.scheme);
   const Plan& plan = data.description.plan;
+  const int batch = batch_for(plan, request.checkpoint, runtime.rank.count());
   note("cases: {} to train on, {} held out; batches of {} patches of {} at {:.3g} mm; {} stages",
-       data.fold.training.size(), data.description.held_out.size(), plan.batch,
+       data.fold.training.size(), data.description.held_out.size(), batch,
        fmt::join(plan.patch, "x"), fmt::join(plan.preprocessing.spacing, "x"), plan.stages.size());
-  if (const int ranks = runtime.rank.count(); plan.batch < ranks)
-    note("the batch is raised from {} to {}, so that each rank has a sample", plan.batch, ranks);
-  return std::make_unique<UnetTask>(options, data, mirroring, request.cache, runtime);
+  return std::make_unique<UnetTask>(options, data, mirroring, batch, request.cache, runtime);
 }
 
 }  // namespace ingot::unet

@@ -7,7 +7,7 @@ namespace ingot::unet {
 
 Trainer::Trainer(const Plan& plan, int channels, const Targets& targets,
                  const OptimizerOptions& options, Runtime& runtime)
-    : share(runtime.rank.share_of(std::max(plan.batch, runtime.rank.count()))),
+    : share(runtime.rank.share_of(plan.batch)),
       store(runtime.dtype),
       optimizer(*runtime.device, store, options),
       image(TensorType::activation(runtime.dtype, share.count, plan.patch, channels)),

@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <thread>
 #include <utility>
 
 #include "tests/emulated_gpu/stream.h"
@@ -47,6 +48,7 @@ struct World {
 struct ncclComm {  // NOLINT(readability-identifier-naming): NCCL's header declares this name.
   std::shared_ptr<World> world;
   int rank;
+  std::shared_ptr<int> graph_token = std::make_shared<int>();  // held by each captured sum
 
   World::Member& own() const { return world->members[rank]; }
 };
@@ -92,7 +94,8 @@ ncclResult_t ncclAllReduce(const void* from, void* to, size_t count, ncclDataTyp
   expect(from == to && op == ncclSum && (type == ncclFloat32 || type == ncclBfloat16),
          "it is a sum in place");
   comm->own().in_progress = true;
-  const auto attempt = [=, self = *comm] {
+  const ncclComm self{comm->world, comm->rank, is_capturing(stream) ? comm->graph_token : nullptr};
+  const auto attempt = [=] {
     World::Member& own = self.own();
     if (own.aborted) return true;
     if (!own.served) {
@@ -103,12 +106,17 @@ ncclResult_t ncclAllReduce(const void* from, void* to, size_t count, ncclDataTyp
     }
     return std::exchange(own.served, false);
   };
-  enqueue(stream, {attempt, [self = *comm] { return !self.world->any_aborted(); }});
+  enqueue(stream, {attempt, [self] { return !self.world->any_aborted(); }});
   return ncclInProgress;
 }
 
+// Like the real one, it waits for the graphs that hold the communicator.
 ncclResult_t ncclCommAbort(ncclComm_t comm) {
-  const Lock lock;
-  comm->own().aborted = true;
+  const auto held = [&] {
+    const Lock lock;
+    comm->own().aborted = true;
+    return comm->graph_token.use_count() > 1;
+  };
+  while (held()) std::this_thread::yield();
   return delete comm, ncclSuccess;
 }

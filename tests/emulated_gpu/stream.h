@@ -28,6 +28,7 @@ struct Task {
 };
 
 void enqueue(cudaStream_t stream, Task task);
+bool is_capturing(cudaStream_t stream);
 void finish_before_allocating();
 
 // Work runs only when something waits for it, so a missing wait gives a wrong result. Events read a

@@ -109,16 +109,21 @@ void enqueue(cudaStream_t stream, std::function<void()> work, float milliseconds
           }});
 }
 
+bool is_capturing(cudaStream_t stream) { return stream->capture != nullptr; }
+
 void finish_before_allocating() {
-  {
+  const auto forbidden = [] {
     const Lock lock;
-    for (cudaStream_t stream : streams()) {
-      expect(std::ranges::none_of(stream->pending,
-                                  [](const Task& task) {
-                                    return task.forbids_allocation && task.forbids_allocation();
-                                  }),
-             "nothing is allocated or freed while any rank is in a collective");
-    }
+    return std::ranges::any_of(streams(), [](cudaStream_t stream) {
+      return std::ranges::any_of(stream->pending, [](const Task& task) {
+        return task.forbids_allocation && task.forbids_allocation();
+      });
+    });
+  };
+  // An abort on another thread may be just about to end the collective.
+  for (int waited = 0; forbidden(); ++waited) {
+    expect(waited < 10'000, "nothing is allocated or freed while any rank is in a collective");
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   finish_this_gpu();
 }

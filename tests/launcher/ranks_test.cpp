@@ -141,6 +141,8 @@ TEST_F(SeveralRanks, ARunResumesOnAnyNumberOfDevices) {
   succeeds(training("--out unet --steps 2 --devices cpu"));
   EXPECT_THAT(succeeds(training("--out unet --resume --steps 4 --devices cpu,cpu,cpu")).err,
               mentions({"from step 2", "raised from 2 to 3"}));
+  EXPECT_THAT(succeeds(training("--out unet --resume --steps 5 --devices cpu")).err,
+              HasSubstr("batches of 3"));
 }
 
 TEST_F(SeveralRanks, ASignalSavesOneStepForAll) {

@@ -187,7 +187,9 @@ TEST_P(DataParallel, ARankThatThrowsBetweenSumsFreesTheOthers) {
       if (runtime.rank.index() != 1) learner.optimizer.steps_done();
     }
   };
-  EXPECT_EQ(refusal([&] { on_ranks({.ranks = 3}, work); }), "the first cause");
+  for (const bool recorded : {false, true})
+    EXPECT_EQ(refusal([&] { on_ranks({.ranks = 3, .records_collectives = recorded}, work); }),
+              "the first cause");
 }
 
 TEST_P(DataParallel, RunningStatisticsFollowTheWholeBatch) {
@@ -231,7 +233,8 @@ TEST_P(DataParallel, ANetworkFaultEndsEveryWait) {
     learner.step->run();
     learner.optimizer.steps_done();
   };
-  EXPECT_THAT(refusal<std::runtime_error>([&] { on_ranks({.ranks = 2}, work); }),
+  EXPECT_THAT(refusal<std::runtime_error>(
+                  [&] { on_ranks({.ranks = 2, .records_collectives = true}, work); }),
               mentions({"NCCL failed", "the network is down"}));
   emulated_controls() = {};
 }

@@ -49,6 +49,11 @@ run:
   log_every: 50
   checkpoint_seconds: 300
   most_skipped_steps: 50
+  transport: auto
+  bucket_mb: 16
+  send_bf16: false
+  collectives_in_graphs: auto
+  stall_seconds: 300
   score_training_steps: true
   save_validation_masks: false
 pnet:
