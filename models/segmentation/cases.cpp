@@ -128,7 +128,7 @@ std::vector<int16_t> to_labels(const Volume& mask, const fs::path& path,
   const bool fractional =
       std::ranges::any_of(unknown, [](auto& u) { return u.first != std::nearbyint(u.first); });
   const char* cure = fractional ? "Resample masks by nearest neighbour"
-                                : "Correct the mask, or declare them in a dataset.json";
+                                : "Declare them in a dataset.json, or correct the mask";
   refuse("{}: holds values that are not declared labels: {}{}. {}", path.string(),
          short_list(counts), unknown.size() == kMostListed ? " at least" : "",
          unknown.size() == kMostListed
