@@ -6,6 +6,7 @@ set(INGOT_CUDA AUTO CACHE STRING "Build the CUDA plug-in: ON, OFF, or AUTO if nv
 set(INGOT_MARCH "x86-64-v3" CACHE STRING "The -march for x86-64 builds")
 set(INGOT_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined, or thread")
 option(INGOT_ENGINE_ONLY "Build only kernels/, engine/ and layers/" OFF)
+option(INGOT_BATCHES "Compile several files as one. Off is faster after a small edit" ON)
 option(INGOT_DEVELOP "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)

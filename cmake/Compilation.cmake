@@ -41,6 +41,11 @@ if(INGOT_SANITIZE)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
 endif()
 
+# Most of a file's time goes on headers, so compiling several as one halves the build and the lint.
+function(ingot_compile_in_batches target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${INGOT_BATCHES} UNITY_BUILD_BATCH_SIZE 8)
+endfunction()
+
 # A program looks for the CUDA plug-in in the library folder beside its own.
 function(ingot_program name)
   add_executable(${name} ${ARGN})

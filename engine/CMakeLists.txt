@@ -18,3 +18,4 @@ add_library(ingot_engine STATIC
   runtime.cpp
   variable.cpp)
 target_link_libraries(ingot_engine PUBLIC ingot_kernels fmt::fmt)
+ingot_compile_in_batches(ingot_engine)

@@ -46,3 +46,6 @@ target_link_libraries(ingot_io
   PUBLIC ingot_engine nlohmann_json::nlohmann_json PkgConfig::XXHASH
   PRIVATE Boost::headers ${itk_libraries} ${NIFTI_LIBRARY} PkgConfig::STB protobuf::libprotobuf-lite
           ${YAML_CPP_LIBRARIES} ZLIB::ZLIB)
+ingot_compile_in_batches(ingot_io)
+# These libraries' headers define macros with common names.
+set_source_files_properties(itk_formats.cpp nifti.cpp ${event_source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

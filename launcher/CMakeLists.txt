@@ -24,6 +24,7 @@ add_library(ingot_launcher STATIC
   training_loop.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/builtin_recipes.cpp)
 target_link_libraries(ingot_launcher PUBLIC ingot_models PRIVATE ${CMAKE_DL_LIBS})
+ingot_compile_in_batches(ingot_launcher)
 target_compile_definitions(ingot_launcher PUBLIC INGOT_VERSION="${PROJECT_VERSION}")
 
 ingot_program(ingot main.cpp)

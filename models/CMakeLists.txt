@@ -43,3 +43,4 @@ add_library(ingot_models STATIC
   unet/trainer.cpp
   unet/training_data.cpp)
 target_link_libraries(ingot_models PUBLIC ingot_io ingot_layers)
+ingot_compile_in_batches(ingot_models)

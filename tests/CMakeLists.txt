@@ -8,6 +8,7 @@ ingot_program(ingot_tests
   support/targets.cpp)
 target_link_libraries(ingot_tests PRIVATE ingot_layers GTest::gmock_main ${CMAKE_DL_LIBS})
 target_compile_definitions(ingot_tests PRIVATE INGOT_HAS_NCCL=$<BOOL:${INGOT_HAS_NCCL}>)
+ingot_compile_in_batches(ingot_tests)
 # Test code takes far longer to optimise than to run.
 target_compile_options(ingot_tests PRIVATE -Og)
 
@@ -69,6 +70,10 @@ if(INGOT_HAS_CUDA)
     $<$<BOOL:${INGOT_HAS_NCCL}>:emulated_gpu/nccl.cpp>)
   target_link_libraries(ingot_cuda_emulated PRIVATE ingot_cuda_host ingot_kernels Boost::context)
   target_compile_options(ingot_cuda_emulated PRIVATE -ftree-vectorize)
+  if(INGOT_SANITIZE)
+    # Unoptimised, the thin kernels' tests would take minutes.
+    set_source_files_properties(emulated_gpu/simt.cpp emulated_gpu/thin_plan.cpp PROPERTIES COMPILE_OPTIONS -O1)
+  endif()
   target_link_options(ingot_cuda_emulated PRIVATE LINKER:--no-undefined)
   add_dependencies(ingot_tests ingot_cuda_emulated)
 endif()

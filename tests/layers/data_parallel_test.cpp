@@ -79,7 +79,7 @@ struct Learner {
   }
 };
 
-struct Outcome {
+struct Training {
   std::vector<double> first_gradient;
   std::vector<StepRecord> records;
   HostTensor weights;
@@ -107,19 +107,19 @@ class DataParallel : public OnEveryTarget {
   }
 
   // Rank 0's, once it is known that all hold the same bits.
-  static Outcome trained(const Trial& trial, int steps = 10) {
-    std::vector<Outcome> outcomes(trial.ranks);
+  static Training trained(const Trial& trial, int steps = 10) {
+    std::vector<Training> results(trial.ranks);
     on_ranks(trial, [&](Learner& learner, const Runtime& runtime) {
-      Outcome& outcome = outcomes[runtime.rank.index()];
+      Training& result = results[runtime.rank.index()];
       for (int step = 0; step < steps; ++step) {
         learner.step->run();
-        if (step == 0) outcome.first_gradient = as_doubles(learner.store.gradients().download());
+        if (step == 0) result.first_gradient = as_doubles(learner.store.gradients().download());
       }
-      outcome.records = learner.optimizer.records(0, steps);
-      outcome.weights = learner.store.weights().download();
+      result.records = learner.optimizer.records(0, steps);
+      result.weights = learner.store.weights().download();
     });
-    for (const Outcome& other : outcomes) EXPECT_TRUE(other.weights == outcomes[0].weights);
-    return outcomes[0];
+    for (const Training& other : results) EXPECT_TRUE(other.weights == results[0].weights);
+    return results[0];
   }
 
   // In bf16, a statistic's last bit may change how an activation is rounded.
@@ -128,9 +128,9 @@ class DataParallel : public OnEveryTarget {
 
 TEST_P(DataParallel, UnevenSharesGiveOneRanksGradientLossAndStatistics) {
   for (const bool batch_dice : {true, false}) {
-    const Outcome alone = trained({.ranks = 1, .batch_dice = batch_dice}, 1);
+    const Training alone = trained({.ranks = 1, .batch_dice = batch_dice}, 1);
     for (const int ranks : {2, 3}) {
-      const Outcome shared = trained({.ranks = ranks, .batch_dice = batch_dice}, 1);
+      const Training shared = trained({.ranks = ranks, .batch_dice = batch_dice}, 1);
       fmt::print("{} ranks: gradient error {:.2g}\n", ranks,
                  relative_error(shared.first_gradient, alone.first_gradient));
       EXPECT_TRUE(close(shared.first_gradient, alone.first_gradient, tolerance())) << ranks;
