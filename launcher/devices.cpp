@@ -65,7 +65,7 @@ fs::path cache_folder(const Arguments& arguments) {
 }
 
 std::string describe(const Runtime& runtime) {
-  const std::string own =
+  std::string own =
       fmt::format("{}, in {}", runtime.device->description(), precision_name(runtime.dtype));
   if (!runtime.communicator) return own;
   return fmt::format("{}; {} rank{} over {}", own, runtime.rank.count(),

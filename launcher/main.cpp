@@ -11,7 +11,7 @@ namespace ingot {
 namespace {
 
 // As from a shell variable that is not set.
-const auto kNotEmpty = [](const std::string& path) {
+constexpr auto kNotEmpty = [](const std::string& path) {
   return path.empty() ? "the path is empty" : "";
 };
 

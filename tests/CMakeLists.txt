@@ -9,6 +9,7 @@ ingot_program(ingot_tests
 target_link_libraries(ingot_tests PRIVATE ingot_layers GTest::gmock_main ${CMAKE_DL_LIBS})
 target_compile_definitions(ingot_tests PRIVATE INGOT_HAS_NCCL=$<BOOL:${INGOT_HAS_NCCL}>)
 ingot_compile_in_batches(ingot_tests)
+configure_file(.clang-tidy . COPYONLY) # for the batches, which lie there
 # Test code takes far longer to optimise than to run.
 target_compile_options(ingot_tests PRIVATE -Og)
 

@@ -11,7 +11,7 @@
 namespace ingot::deepigeos {
 namespace {
 
-const std::string kMask = "seg";
+constexpr const char* kMask = "seg";
 
 // One for each volume in the folder, with "" for any that is not BraTS's.
 std::multiset<std::string> kinds_in(const fs::path& folder) {
@@ -41,7 +41,7 @@ void find_folders_of_volumes(const fs::path& folder, int depth, std::vector<fs::
 
 // What CPython's random.seed does to the Mersenne Twister, as a seed sequence.
 struct PythonSeed {
-  using result_type = uint32_t;
+  using result_type = uint32_t;  // NOLINT(readability-identifier-naming): the standard's name
   uint32_t key;
 
   void generate(uint32_t* state, const uint32_t* end) const {

@@ -6,7 +6,7 @@
 namespace ingot::deepigeos {
 namespace {
 
-const std::string kPnetPrefix = "pnet.";
+constexpr const char* kPnetPrefix = "pnet.";
 
 // Upstream scans (Z, X, Y), and stops long before the result ceases to depend on that.
 constexpr kernels::GeodesicRule kUpstreamScan{.axes = {2, 0, 1}};

@@ -12,8 +12,8 @@
 namespace ingot::deepigeos {
 namespace {
 
-const std::string kBestPrefix = "best.";
-const std::string kTrainingScores = "training_scores";
+constexpr const char* kBestPrefix = "best.";
+constexpr const char* kTrainingScores = "training_scores";
 
 // What a run takes over from its P-Net, or from its own checkpoint.
 struct Inheritance {

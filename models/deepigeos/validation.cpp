@@ -33,7 +33,7 @@ void save_mask(const HeldOutCase& held_out, const std::vector<int16_t>& mask, do
 Json Validation::run(const Trainer& trainer, const Rank& rank, const fs::path& mask_folder) const {
   double loss = 0;
   ScoreSums sums;
-  for (int round = 0; round * rank.count() < std::ssize(cases); ++round) {
+  for (int round = 0; round * rank.count() < int(cases.size()); ++round) {
     const auto in_round = std::span(cases).subspan(size_t(round) * rank.count());
     // What each rank that had a case in this round gives.
     const auto gathered = [&](const std::function<HostTensor()>& result) {

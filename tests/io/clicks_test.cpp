@@ -48,8 +48,8 @@ TEST_F(Clicks, EveryWayToWriteThemGivesTheSameVoxels) {
         "label,l,p,s,note\nfg,-4.5,36,109,\"left, deep\"\nbg,\u22120.5,+2,101.5\n",
         "r | a | s | label\n4.5 | -36 | 109 | fg\nr | a | s | label\n0.5 | -2 | 101.5 | bg\n",
         "id,i,j,k,label\n#1,1,2,3,1.000e+00\n#comment\n#2,9,19,0.5,0.000e+00\n",
-        "label,R (mm),A (mm),S "
-        "(mm),defined\nfg-1,4.5,-36,109,1\nfg-2,0,0,0,0\nBg_12,0.5,-2,101.5,1",
+        ("label,R (mm),A (mm),S (mm),defined\n"
+         "fg-1,4.5,-36,109,1\nfg-2,0,0,0,0\nBg_12,0.5,-2,101.5,1"),
         "x,y,z,label,coordinates\n1,2,3,fg,voxel\n0.5,-2,101.5,bg,RAS\n"}) {
     EXPECT_THAT(read("clicks.csv", csv), same) << csv;
   }
