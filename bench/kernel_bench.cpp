@@ -188,7 +188,8 @@ void add_batch_norm_rows(std::vector<Row>& rows) {
         const Value weight = c.input(TensorType::vector(256));
         const Value running = c.input(weight.type());
         const Value statistics =
-            emit(ops::BatchStatistics{1e-5F, 0}, running, running, emit(ops::BatchMoments{}, x));
+            emit_list(ops::BatchStatistics{1e-5F, 0},
+                      std::array{running, running, emit(ops::BatchMoments{}, x)});
         const ops::BatchNormalize norm{0, false};
         const Value y = residual ? emit(norm, x, statistics, weight, weight, c.activation(256))
                                  : emit(norm, x, statistics, weight, weight);

@@ -7,6 +7,7 @@ add_library(ingot_engine STATIC
   optimizer.cpp
   parameters.cpp
   passes/fuse_convolutions.cpp
+  passes/fuse_gradient_sums.cpp
   passes/fuse_norms.cpp
   passes/memory_plan.cpp
   passes/passes.cpp

@@ -27,7 +27,7 @@ struct Operand {
   TensorType type = {};
   std::byte* data = nullptr;
   int pitch = 0;
-  std::byte* second = nullptr;  // for an op's second result, if anything takes that
+  std::array<std::byte*, 2> extra = {};  // for an op's further results, if anything takes them
 
   kernels::Rows rows() const { return {data, pitch}; }
   template <class T>

@@ -11,6 +11,7 @@ namespace {
 constexpr const char* kCounters = "counters";
 constexpr const char* kFirstMoment = "first_moment.";
 constexpr const char* kSecondMoment = "second_moment.";
+constexpr const char* kAverage = "average.";
 
 // It reaches the flat buffers directly, and relies on coming after the writes of all gradients.
 struct Update {
@@ -136,6 +137,12 @@ void Optimizer::update(Value loss) {
   Graph& graph = *loss.graph;
   const Variable& working = store_.working_copy();
   const bool adam = moments_.contains(kSecondMoment);
+  kernels::Average average;
+  if (average_) {
+    average = {average_->weights().type().stored_elements(), address_of<float>(average_->weights()),
+               address_of<void>(average_->working_copy()),
+               float(1 - std::exp2(-1 / options_.average_half_life))};
+  }
   graph.set_scope("optimizer");
   emit(Update{{.dtype = working ? working.type().dtype : DType::f32,
                .rule = options_.rule,
@@ -149,7 +156,8 @@ void Optimizer::update(Value loss) {
                .loss = nullptr,
                .counters = address_of<StepCounters>(counters_),
                .records = address_of<StepRecord>(records_),
-               .record_count = kRecordCapacity}},
+               .record_count = kRecordCapacity,
+               .average = average}},
        loss);
   graph.set_scope({});
 }
@@ -160,6 +168,8 @@ void Optimizer::allocate(std::span<const Parameter* const> trained) {
   moments_[kFirstMoment] = Variable(device_, flat);
   if (options_.rule.method != UpdateRule::Method::sgd)
     moments_[kSecondMoment] = Variable(device_, flat);
+
+  if (options_.average_half_life > 0) average_ = store_.twin(device_);
 
   std::vector<float> decay(flat.stored_elements() / kernels::kParameterBlock);
   for (const Parameter* parameter : trained) {
@@ -194,6 +204,7 @@ NamedTensors Optimizer::save() const {
   NamedTensors state{{kCounters, counters_.download()}};
   for (const auto& [prefix, moment] : moments_)
     state.merge(with_prefix(store_.from_flat(moment), prefix));
+  if (average_) state.merge(with_prefix(average_->save(), kAverage));
   return state;
 }
 
@@ -208,10 +219,12 @@ void Optimizer::load(const NamedTensors& state) {
   for (const auto& [prefix, moment] : moments_) {
     moment.upload(store_.to_flat(under_prefix(state, prefix), moment.type().stored_elements()));
   }
+  if (average_) average_->load(under_prefix(state, kAverage));
 }
 
 size_t Optimizer::bytes() const {
-  return (moments_.size() + bool(gradient_sum_)) * gradient_bytes();
+  return (moments_.size() + bool(gradient_sum_)) * gradient_bytes() +
+         (average_ ? average_->bytes() : 0);
 }
 
 }  // namespace ingot

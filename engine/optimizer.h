@@ -12,6 +12,7 @@ struct OptimizerOptions {
   // With several ranks, the gradient is summed in slices of at least this size as it completes.
   size_t bucket_bytes = size_t{16} << 20;
   bool sends_bf16 = false;
+  double average_half_life = 0;  // in steps, of a moving average of the weights; 0 keeps none
 };
 
 // A step whose loss or gradient is not finite changes nothing but the step counter.
@@ -40,6 +41,9 @@ class Optimizer {
   int64_t steps_done() const;
   std::vector<StepRecord> records(int64_t first_step, int64_t end_step) const;
 
+  // Null if none is kept, or before the store is allocated. The caller gives it its first values.
+  ParameterStore* average() { return average_ ? &*average_ : nullptr; }
+
   // What updates have changed of the store, as it lies there.
   HostTensor trained_weights() const;
   NamedTensors save() const;
@@ -60,6 +64,7 @@ class Optimizer {
   OptimizerOptions options_;
   Variable counters_, records_, decay_;
   std::map<std::string, Variable> moments_;
+  std::optional<ParameterStore> average_;
   Variable gradient_sum_, loss_sum_{TensorType::scalar()};
 };
 

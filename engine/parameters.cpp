@@ -66,6 +66,20 @@ void ParameterStore::allocate(Device& device, std::span<const Parameter* const> 
     total += round_up(order[i]->spec.type.stored_elements(), kernels::kParameterBlock);
     if (i < trained.size()) trained_total = total;
   }
+  place(device, total, trained_total);
+}
+
+ParameterStore ParameterStore::twin(Device& device) const {
+  ParameterStore other(compute_);
+  for (const Parameter& parameter : parameters_) {
+    other.declare(parameter.spec);
+    other.parameters_.back().offset = parameter.offset;
+  }
+  other.place(device, weights_.type().stored_elements(), 0);
+  return other;
+}
+
+void ParameterStore::place(Device& device, int64_t total, int64_t trained_total) {
   weights_ = Variable(device, {DType::f32, {total}});
   gradients_ = Variable(device, {DType::f32, {trained_total}});
   if (compute_ != DType::f32) working_copy_ = Variable(device, {compute_, {total}});

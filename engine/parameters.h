@@ -33,6 +33,8 @@ class ParameterStore {
   // Lays the parameters out, with those in `trained` first and in that order, and ends declaring.
   void allocate(Device& device, std::span<const Parameter* const> trained = {});
   bool allocated() const { return bool(weights_); }
+  // Another store with this one's layout, which holds zeros and no gradients.
+  ParameterStore twin(Device& device) const;
 
   void initialise(uint64_t seed) const;
   // Refuses tensors that are missing, unexpected, misshapen or not finite, and lists them.
@@ -49,6 +51,8 @@ class ParameterStore {
   size_t bytes() const;
 
  private:
+  void place(Device& device, int64_t total, int64_t trained_total);
+
   DType compute_;
   std::deque<Parameter> parameters_;
   Variable weights_, working_copy_, gradients_;

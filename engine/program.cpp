@@ -55,8 +55,8 @@ void Program::prepare(std::shared_ptr<const SharedBlock::Block> arena, bool tune
     const Placement& place = memory_.placements[id];
     std::byte* base = place.variable ? place.variable.address() : arena_->memory.get();
     operands.push_back({graph_[id].type, base + place.offset, place.pitch});
-    if (op_as<ops::SecondResult>(graph_[id]))
-      operands[graph_[id].inputs[0]].second = operands[id].data;
+    if (const auto* extra = op_as<ops::ExtraResult>(graph_[id]))
+      operands[graph_[id].inputs[0]].extra.at(extra->index) = operands[id].data;
   }
 
   for (int id = 0; id < graph_.size(); ++id) {

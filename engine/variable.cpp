@@ -49,7 +49,12 @@ Variable::Variable(Device& device, TensorType type) : Variable(std::move(type)) 
 }
 
 Variable Variable::constant(HostTensor contents, Layout layout) {
-  Variable variable({contents.dtype(), contents.shape(), layout});
+  TensorType type{contents.dtype(), contents.shape(), layout};
+  return constant(std::move(contents), std::move(type));
+}
+
+Variable Variable::constant(HostTensor contents, TensorType type) {
+  Variable variable(std::move(type));
   variable.state_->initial = std::move(contents);
   return variable;
 }

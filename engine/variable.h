@@ -16,6 +16,7 @@ class Variable {
   explicit Variable(TensorType type, std::string name = {});
   Variable(Device& device, TensorType type);
   static Variable constant(HostTensor contents, Layout layout = Layout::dense);
+  static Variable constant(HostTensor contents, TensorType type);
 
   const TensorType& type() const { return state_->type; }
   const std::string& name() const { return state_->name; }

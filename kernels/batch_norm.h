@@ -49,6 +49,7 @@ struct BatchStatistics {
   float* running_mean;
   float* running_variance;
   const float* moments;
+  const float* bias;  // may be null; it was left out of x, and belongs in the running mean
 };
 
 struct BatchStatisticsWorker {
@@ -61,6 +62,7 @@ struct BatchStatisticsWorker {
   HOST_DEVICE BatchStatisticsWorker(const BatchStatistics& kernel, int /*plane*/)
       : k(kernel), row(round_up(k.real_channels, kLanes)) {}
 
+  HOST_DEVICE float bias(int64_t channel) const { return k.bias ? k.bias[channel] : 0; }
   // About the common mean, so that a large one does not drown the variance.
   HOST_DEVICE Pooled pool(int64_t channel) const {
     const auto of = [&](int rank, Moment::Row which) -> double {
@@ -80,12 +82,13 @@ struct BatchStatisticsWorker {
   HOST_DEVICE void track(int64_t channel, const Pooled& batch) const {
     const auto unbiased = float(batch.variance * batch.values / std::max(batch.values - 1, 1.0));
     if (!std::isfinite(unbiased)) return;
-    k.running_mean[channel] += k.momentum * (float(batch.mean) - k.running_mean[channel]);
+    k.running_mean[channel] +=
+        k.momentum * (float(batch.mean) + bias(channel) - k.running_mean[channel]);
     k.running_variance[channel] += k.momentum * (unbiased - k.running_variance[channel]);
   }
   HOST_DEVICE void operator()(int64_t channel) const {
     const bool real = channel < k.real_channels;
-    Pooled used{k.running_mean[channel], k.running_variance[channel]};
+    Pooled used{k.running_mean[channel] - bias(channel), k.running_variance[channel]};
     if (real && k.ranks > 0) {
       used = pool(channel);
       track(channel, used);
@@ -127,6 +130,33 @@ struct NormalizeAndAddWorker : NormalizeWorker<T> {
 template <class T>
 void run(auto& on, const NormalizeAndAdd& k) {
   map_channels<NormalizeAndAddWorker<T>>(on, k, k.in.extent);
+}
+
+// NormInputGrad, added to another gradient of x, such as the one that came by a skip.
+struct NormInputGradAndAdd : NormInputGrad {
+  Rows other;
+};
+
+template <class T>
+struct NormInputGradAndAddWorker : NormInputGradWorker<T> {
+  struct Loaded {
+    Pack<T> x, dy, other;
+  };
+  Column<T> other;
+
+  HOST_DEVICE NormInputGradAndAddWorker(const NormInputGradAndAdd& k, int sample, int channel)
+      : NormInputGradWorker<T>(k, sample, channel), other(k.other, channel) {}
+  HOST_DEVICE Loaded load(int64_t row) const {
+    return {this->x.load(row), this->dy.load(row), other.load(row)};
+  }
+  HOST_DEVICE void store(int64_t row, const Loaded& in) const {
+    this->dx.store(row, this->input_grad({in.x, in.dy, {}}) + in.other.widen());
+  }
+};
+
+template <class T>
+void run(auto& on, const NormInputGradAndAdd& k) {
+  map_channels<NormInputGradAndAddWorker<T>>(on, k, k.in.forward.extent);
 }
 
 // NormGradSums where a residual was added, so that only y tells the activation's sign. It also

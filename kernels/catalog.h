@@ -3,16 +3,22 @@
 
 #include <variant>
 
+#include "kernels/adaptive_wing.h"
 #include "kernels/batch_norm.h"
 #include "kernels/clicks.h"
 #include "kernels/convolution.h"
 #include "kernels/elementwise.h"
+#include "kernels/face_crops.h"
 #include "kernels/geodesic.h"
+#include "kernels/heat_maps.h"
 #include "kernels/intensity.h"
+#include "kernels/landmark_loss.h"
+#include "kernels/landmark_maps.h"
 #include "kernels/masks.h"
 #include "kernels/norm.h"
 #include "kernels/optimizer.h"
 #include "kernels/patches.h"
+#include "kernels/pooling.h"
 #include "kernels/rearrange.h"
 #include "kernels/segmentation_loss.h"
 #include "kernels/whole_volume.h"
@@ -30,11 +36,11 @@ using AnyKernel = std::variant<CopyBytes, Convolution,                  // by ba
                                Elementwise, ChannelSum, Widen, Narrow,  // elementwise.h
                                NormStatistics, Normalize, NormGradSums, NormInputGrad,  // norm.h
                                NormParameterGrad,                                       //
-                               BatchMoments, BatchStatistics,                  // batch_norm.h
-                               NormalizeAndAdd, GatedGradSums,                 //
-                               CopyChannels, Blocks, Interleave, AddMirrored,  // rearrange.h
-                               SubsampleLabels, ShiftElements,                 //
-                               ApplyEpilogue,                                  // epilogue.h
+                               BatchMoments, BatchStatistics,                        // batch_norm.h
+                               NormalizeAndAdd, NormInputGradAndAdd, GatedGradSums,  //
+                               CopyChannels, Blocks, Interleave, AddMirrored,        // rearrange.h
+                               SubsampleLabels, ShiftElements,                       //
+                               ApplyEpilogue,                                        // epilogue.h
                                LogSumExp, LossSums, LossSumsGrad, DiceEntropy,
                                CountOverlap,  // segmentation_loss.h
                                DrawPatches, CutImages, CutLabels, MaskOutside,  // patches.h
@@ -45,7 +51,13 @@ using AnyKernel = std::variant<CopyBytes, Convolution,                  // by ba
                                SimulateClicks, RefinementInput,                 // clicks.h
                                Geodesic,                                        // geodesic.h
                                ArgMax, ScoreMask,                               // masks.h
-                               Update>;                                         // optimizer.h
+                               Pool,                                            // pooling.h
+                               Coordinates, MapMoments, MapMomentsGrad,         // heat_maps.h
+                               LandmarkLoss,                                    // landmark_loss.h
+                               MarkForeground, AdaptiveWing, AdaptiveWingGrad,  // adaptive_wing.h
+                               DrawFaces, WarpFaces, ColourFaces, PlaceLandmarks,  // face_crops.h
+                               PointMaps, EdgeMaps,  // landmark_maps.h
+                               Update>;              // optimizer.h
 
 // A struct, so that headers can declare it without compiling every kernel.
 struct Kernel {

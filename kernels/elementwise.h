@@ -1,6 +1,8 @@
 // Arithmetic on whole channels-last tensors. Any output may be its kernel's first input.
 #pragma once
 
+#include <cmath>
+
 #include "kernels/skeletons.h"
 
 namespace ingot::kernels {
@@ -13,9 +15,24 @@ HOST_DEVICE Float8 leaky_relu_grad(const Float8& dy, const Float8& x, float slop
   return where_positive(x, dy, dy * slope);
 }
 
+HOST_DEVICE Float8 sigmoid(Float8 x, int real_lanes) {
+  UNROLL
+  for (int i = 0; i < kLanes; ++i) x[i] = i < real_lanes ? 1 / (1 + expf(-x[i])) : 0;
+  return x;
+}
+
 // y = f(a, b, per_channel), where the formula f names which operands it reads.
 struct Elementwise {
-  enum class Formula : uint8_t { add, scale, add_bias, leaky_relu, leaky_relu_grad };
+  enum class Formula : uint8_t {
+    add,
+    scale,
+    add_bias,
+    add_with_bias,
+    leaky_relu,
+    leaky_relu_grad,
+    sigmoid,
+    sigmoid_grad
+  };
 
   Formula formula;
   DType dtype;
@@ -25,12 +42,16 @@ struct Elementwise {
   Rows b = {};
   const float* per_channel = nullptr;
   float factor = 0;
+  int real_channels = 0;  // for a formula that would not keep the padding zero
 };
 
 template <class T, Elementwise::Formula F>
 struct ElementwiseWorker {
   using Formula = Elementwise::Formula;
-  static constexpr bool kBinary = F == Formula::add || F == Formula::leaky_relu_grad;
+  static constexpr bool kBinary = F == Formula::add || F == Formula::add_with_bias ||
+                                  F == Formula::leaky_relu_grad || F == Formula::sigmoid_grad;
+  static constexpr bool kBiased =
+      F == Formula::add_bias || F == Formula::add_with_bias || F == Formula::sigmoid;
   struct Loaded {
     Pack<T> a, b;
   };
@@ -38,10 +59,15 @@ struct ElementwiseWorker {
   Column<T> y, a, b;
   Float8 bias{};
   float factor;
+  int real_lanes;
 
   HOST_DEVICE ElementwiseWorker(const Elementwise& k, int /*sample*/, int channel)
-      : y(k.y, channel), a(k.a, channel), b(k.b, channel), factor(k.factor) {
-    if constexpr (F == Formula::add_bias) bias = load8(k.per_channel + channel);
+      : y(k.y, channel),
+        a(k.a, channel),
+        b(k.b, channel),
+        factor(k.factor),
+        real_lanes(k.real_channels - channel) {
+    if constexpr (kBiased) bias = load8(k.per_channel + channel);
   }
   HOST_DEVICE Loaded load(int64_t row) const {
     return {a.load(row), kBinary ? b.load(row) : Pack<T>{}};
@@ -51,9 +77,15 @@ struct ElementwiseWorker {
     if constexpr (F == Formula::add) y.store(row, first + in.b.widen());
     if constexpr (F == Formula::scale) y.store(row, first * factor);
     if constexpr (F == Formula::add_bias) y.store(row, first + bias);
+    if constexpr (F == Formula::add_with_bias) y.store(row, first + bias + in.b.widen());
     if constexpr (F == Formula::leaky_relu) y.store(row, leaky_relu(first, factor));
     if constexpr (F == Formula::leaky_relu_grad) {
       y.store(row, leaky_relu_grad(first, in.b.widen(), factor));
+    }
+    if constexpr (F == Formula::sigmoid) y.store(row, sigmoid(first + bias, real_lanes));
+    if constexpr (F == Formula::sigmoid_grad) {
+      const Float8 result = in.b.widen();
+      y.store(row, first * (result - result * result));
     }
   }
 };
@@ -68,6 +100,12 @@ void run(auto& on, const Elementwise& k) {
       return map_channels<ElementwiseWorker<T, F::scale>>(on, k, k.extent);
     case F::add_bias:
       return map_channels<ElementwiseWorker<T, F::add_bias>>(on, k, k.extent);
+    case F::add_with_bias:
+      return map_channels<ElementwiseWorker<T, F::add_with_bias>>(on, k, k.extent);
+    case F::sigmoid:
+      return map_channels<ElementwiseWorker<T, F::sigmoid>>(on, k, k.extent);
+    case F::sigmoid_grad:
+      return map_channels<ElementwiseWorker<T, F::sigmoid_grad>>(on, k, k.extent);
     case F::leaky_relu:
       return map_channels<ElementwiseWorker<T, F::leaky_relu>>(on, k, k.extent);
     case F::leaky_relu_grad:

@@ -200,9 +200,12 @@ struct NormInputGradWorker : NormGradReader<T> {
     through_mean = load8(k.sums + pair_index(extent, sample, 0, channel)) * share;
     through_variance = load8(k.sums + second) * load8(k.in.forward.statistics + second) * share;
   }
-  HOST_DEVICE void store(int64_t row, const typename NormGradReader<T>::Loaded& in) const {
+  HOST_DEVICE Float8 input_grad(const typename NormGradReader<T>::Loaded& in) const {
     const auto [centred, gradient] = this->decode(in);
-    dx.store(row, (gradient - through_mean - centred * through_variance) * this->norm.scale);
+    return (gradient - through_mean - centred * through_variance) * this->norm.scale;
+  }
+  HOST_DEVICE void store(int64_t row, const typename NormGradReader<T>::Loaded& in) const {
+    dx.store(row, input_grad(in));
   }
 };
 

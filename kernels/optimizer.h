@@ -1,5 +1,5 @@
 // The whole update of all parameters: one reduction for the gradient's norm, then one pass that
-// clips, decays, steps and writes the weights' working copy.
+// clips, decays, steps, writes the weights' working copy, and moves their running average.
 #pragma once
 
 #include "kernels/schedule.h"
@@ -38,6 +38,14 @@ namespace kernels {
 // Parameters start at multiples of this, which also aligns them for cuBLASLt in bf16.
 constexpr int64_t kParameterBlock = 128;
 
+// An exponential moving average of all parameters, those that are not trained too.
+struct Average {
+  int64_t count = 0;
+  float* weights = nullptr;
+  void* working = nullptr;
+  float rate = 0;
+};
+
 struct Update {
   DType dtype;  // of `working`
   UpdateRule rule;
@@ -52,10 +60,12 @@ struct Update {
   StepCounters* counters;
   StepRecord* records;  // a ring, which the host reads late
   int record_count;
+  Average average = {};
 
   // The gradient is read twice, the weights and moments are read and written.
   double bytes() const {
-    return double(count) * double((second_moment ? 32 : 24) + (working ? size_of(dtype) : 0));
+    const auto copy = double(working ? size_of(dtype) : 0);
+    return double(count) * ((second_moment ? 32 : 24) + copy) + double(average.count) * (8 + copy);
   }
 };
 
@@ -121,8 +131,7 @@ struct UpdateWorker {
     for (int i = 0; i < kLanes; ++i) spread[i] = sqrtf(spread[i]);
     return first / now.first_correction / (spread + k.rule.epsilon);
   }
-  HOST_DEVICE void operator()(int64_t pack) const {
-    const int64_t at = pack * kLanes;
+  HOST_DEVICE Float8 step(int64_t at) const {
     const float decay = k.decay[at / kParameterBlock];
     Float8 weight = load8(k.weights + at);
     Float8 gradient = load8(k.gradients + at) * now.gradient_scale;
@@ -135,6 +144,16 @@ struct UpdateWorker {
     weight = weight - (sgd ? sgd_direction(at, gradient) : adam_direction(at, gradient)) * now.rate;
     store8(k.weights + at, weight);
     if (k.working) store8(static_cast<T*>(k.working) + at, weight);
+    return weight;
+  }
+  HOST_DEVICE void operator()(int64_t pack) const {
+    const int64_t at = pack * kLanes;
+    const Float8 weight = at < k.count ? step(at) : load8(k.weights + at);
+    if (!k.average.weights) return;
+    const Float8 before = load8(k.average.weights + at);
+    const Float8 after = before + (weight - before) * k.average.rate;
+    store8(k.average.weights + at, after);
+    if (k.average.working) store8(static_cast<T*>(k.average.working) + at, after);
   }
 };
 
@@ -142,7 +161,7 @@ template <class T>
 void run(auto& on, const Update& k) {
   const UpdatePass pass{k, on.template scratch<UpdateCoefficients>(1)};
   reduce_planes<GradientNormWorker>(on, pass, 1, k.count / kLanes);
-  map_planes<UpdateWorker<T>>(on, pass, 1, k.count / kLanes);
+  map_planes<UpdateWorker<T>>(on, pass, 1, std::max(k.count, k.average.count) / kLanes);
 }
 
 }  // namespace kernels

@@ -44,6 +44,8 @@ enum class Use : uint8_t {
   affine,
   dropout,
   clicks,
+  face_geometry,
+  face_colours,
 };
 
 class Random {
@@ -55,6 +57,11 @@ class Random {
 
   HOST_DEVICE float uniform() { return unit(next()[0]); }
   HOST_DEVICE float uniform(float low, float high) { return low + (high - low) * uniform(); }
+  HOST_DEVICE float normal() {
+    const float value = normal_at(0);
+    ++counter_[0];
+    return value;
+  }
   HOST_DEVICE bool chance(float probability) { return uniform() < probability; }
   HOST_DEVICE int below(int count) { return int(uint64_t{next()[0]} * uint32_t(count) >> 32); }
 

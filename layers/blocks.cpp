@@ -5,6 +5,7 @@
 #include "engine/ops/batch_norm.h"
 #include "engine/ops/convolution.h"
 #include "engine/ops/norm.h"
+#include "engine/ops/pooling.h"
 #include "engine/ops/relu.h"
 
 namespace ingot {
@@ -40,11 +41,28 @@ Weights weights(const Scope& scope, const Shape& shape, const Shape& strides,
 Weights conv_weights(const Scope& scope, const TensorType& x, const ConvOptions& options) {
   const auto [d, h, w] = options.kernel;
   const int64_t tap = x.pitch();
-  return weights(scope, {options.channels, x.channels(), d, h, w},
-                 {tap * w * h * d, 1, tap * w * h, tap * w, tap},
+  Shape shape{options.channels, x.channels(), d, h, w};
+  Shape strides{tap * w * h * d, 1, tap * w * h, tap * w, tap};
+  if (options.planar) {
+    require(d == 1, "a planar filter has no depth");
+    shape.erase(shape.begin() + 2);
+    strides.erase(strides.begin() + 2);
+  }
+  return weights(scope, shape, strides,
                  TensorType::filter(DType::f32, options.channels, options.kernel, x.channels()),
                  options);
 }
+
+struct Biased {
+  Value x, bias;
+
+  // The bias is empty if y has none.
+  static Biased parts_of(Value y) {
+    return made_by<ops::AddBias>(y) ? Biased{y.input(0), y.input(1)} : Biased{y, {}};
+  }
+};
+
+Value plus(Value sum, Value term) { return sum ? emit(ops::Add{}, sum, term) : term; }
 
 }  // namespace
 
@@ -58,7 +76,6 @@ Value conv(const Scope& scope, Value x, const ConvOptions& options) {
 // With each filter padded by zeros to the full width, the concatenation is a sum. Fusion makes that
 // one pass, and each branch's gradient a term of the convolution that also reads its input.
 Value side_by_side(std::span<const std::pair<Scope, Value>> branches, const ConvOptions& options) {
-  const auto plus = [](Value sum, Value term) { return sum ? emit(ops::Add{}, sum, term) : term; };
   ops::ShiftOutputs widen{0, options.channels * int(branches.size())};
   Value sums;
   Value biases;
@@ -93,19 +110,26 @@ Value instance_norm(const Scope& scope, Value x) {
   return emit(ops::Normalize{}, x, emit(ops::NormStatistics{1e-5F}, x), weight, bias);
 }
 
-Value batch_norm(const Scope& scope, Value x, const BatchNormOptions& options) {
+Value instance_norm(Value x) {
+  const auto all = [&](float value) {
+    return x.graph->constant(HostTensor::of(std::vector(x.type().channels(), value)),
+                             Layout::channels);
+  };
+  return emit(ops::Normalize{}, x, emit(ops::NormStatistics{1e-5F}, x), all(1), all(0));
+}
+
+Value batch_norm(const Scope& scope, Value biased, const BatchNormOptions& options) {
+  const auto [x, cancelled] = Biased::parts_of(biased);
   const int channels = x.type().channels();
   const Value weight = per_channel(scope, "weight", channels, 1);
   const Value bias = per_channel(scope, "bias", channels, 0);
-  const Value mean = per_channel(scope, "running_mean", channels, 0);
-  const Value variance = per_channel(scope, "running_var", channels, 1);
+  std::vector<Value> sources{per_channel(scope, "running_mean", channels, 0),
+                             per_channel(scope, "running_var", channels, 1)};
+  if (cancelled) sources.push_back(cancelled);
   const Rank* rank = options.synchronised;
   const Share share = rank && options.training ? rank->share_of(rank->count()) : Share{0, 1, 1};
-  const ops::BatchStatistics merge{1e-5F, 0.1F};
-  const Value statistics =
-      options.training
-          ? emit(merge, mean, variance, ops::gather_samples(emit(ops::BatchMoments{}, x), share))
-          : emit(merge, mean, variance);
+  if (options.training) sources.push_back(ops::gather_samples(emit(ops::BatchMoments{}, x), share));
+  const Value statistics = emit_list(ops::BatchStatistics{1e-5F, 0.1F, bool(cancelled)}, sources);
   const ops::BatchNormalize normalize{options.slope, !share.whole()};
   return options.residual ? emit(normalize, x, statistics, weight, bias, options.residual)
                           : emit(normalize, x, statistics, weight, bias);
@@ -119,5 +143,23 @@ Value relu(Value x, const Dropout& dropout) {
 Value leaky_relu(Value x, float slope) { return emit(ops::LeakyRelu{slope}, x); }
 
 Value concatenate(Value first, Value second) { return emit(ops::ConcatChannels{}, first, second); }
+
+Value sigmoid(Value convolved) {
+  const auto [x, bias] = Biased::parts_of(convolved);
+  return emit(ops::Sigmoid{}, x, bias);
+}
+
+Value add_convolved(Value x, std::span<const Value> convolved) {
+  Biased sum;
+  for (const Value& y : convolved) {
+    const Biased term = Biased::parts_of(y);
+    sum = {plus(sum.x, term.x), plus(sum.bias, term.bias)};
+  }
+  return emit(ops::AddWithBias{}, sum.x, x, sum.bias);
+}
+
+Value max_pool(Value x) { return emit(ops::MaxPool{}, x); }
+
+Value add_upsampled(Value fine, Value coarse) { return emit(ops::AddUpsampled{}, fine, coarse); }
 
 }  // namespace ingot

@@ -13,6 +13,7 @@ struct ConvOptions {
   float init_slope = 0;  // of the leaky ReLU that He's initialisation allows for
   Index3 dilation = {1, 1, 1};
   bool uniform_init = false;  // PyTorch's default for the filter and the bias, in place of He's
+  bool planar = false;        // a Conv2d, whose filter has no depth in files
 };
 
 struct Dropout {
@@ -34,9 +35,19 @@ Value side_by_side(std::span<const std::pair<Scope, Value>> branches, const Conv
 // A transposed convolution whose kernel is its stride.
 Value upsample(const Scope& scope, Value x, const ConvOptions& options);
 Value instance_norm(const Scope& scope, Value x);
+// With no weight and no bias.
+Value instance_norm(Value x);
+// A bias that comes just before it moves only the running mean, and is not trained.
 Value batch_norm(const Scope& scope, Value x, const BatchNormOptions& options = {});
 Value relu(Value x, const Dropout& dropout = {});
 Value leaky_relu(Value x, float slope);
 Value concatenate(Value first, Value second);
+// `convolved` is what `conv` gave, so that its bias costs no pass of its own.
+Value sigmoid(Value convolved);
+// x plus the results of `conv`, likewise.
+Value add_convolved(Value x, std::span<const Value> convolved);
+// Both work on 2x2 blocks of height and width. The second adds `coarse` to each pixel of its block.
+Value max_pool(Value x);
+Value add_upsampled(Value fine, Value coarse);
 
 }  // namespace ingot

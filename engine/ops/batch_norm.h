@@ -35,26 +35,27 @@ struct BatchMoments {
   }
 };
 
-// Takes the running mean and variance. In training it also takes the moments of each rank, and then
-// changes those two variables.
+// Takes the running mean and variance, and then any bias that was left out of x because the norm
+// cancels it. In training it also takes the moments of each rank, and changes those two variables.
 struct BatchStatistics {
   static constexpr std::string_view name = "batch_statistics";
   static constexpr OpTraits traits{.effect = true};
   float epsilon;
   float momentum;
+  bool has_bias = false;
 
-  TensorType infer(const TensorType& mean, const TensorType& variance,
-                   const auto&... moments) const {
-    require(mean == TensorType::vector(mean.channels()) && variance == mean &&
-                ((moments.channels() == mean.channels()) && ...),
+  TensorType infer(std::span<const TensorType> inputs) const {
+    const int channels = inputs[0].channels();
+    require(inputs[0] == TensorType::vector(channels) &&
+                std::ranges::all_of(inputs, [&](auto& t) { return t.channels() == channels; }),
             "the running statistics do not fit the moments");
-    return rows_of_channels(kernels::BatchStatistic::kCount, mean.channels());
+    return rows_of_channels(kernels::BatchStatistic::kCount, channels);
   }
-  Kernels lower(const Operand& y, const Operand& mean, const Operand& variance,
-                const Operand& moments = {}) const {
+  Kernels lower(const Operand& y, std::span<const Operand> inputs) const {
+    const Operand moments = inputs.size() > (has_bias ? 3 : 2) ? inputs.back() : Operand{};
     return {kernels::BatchStatistics{moments.type.samples(), y.type.channels(), epsilon, momentum,
-                                     y.floats(), mean.floats(), variance.floats(),
-                                     moments.floats()}};
+                                     y.floats(), inputs[0].floats(), inputs[1].floats(),
+                                     moments.floats(), has_bias ? inputs[2].floats() : nullptr}};
   }
 };
 
@@ -75,7 +76,8 @@ struct BatchGradSums {
   }
 };
 
-// Takes (dy, x, statistics, y). Gives the gradient before the activation, and second, its sums.
+// Takes (dy, x, statistics, y). Gives the gradient before the activation, and as an extra, its
+// sums.
 struct GatedGradSums {
   static constexpr std::string_view name = "gated_grad_sums";
   static constexpr OpTraits traits{.strided = true, .in_place = true};
@@ -86,13 +88,13 @@ struct GatedGradSums {
                 const Operand& statistics, const Operand& y) const {
     return {kernels::GatedGradSums{{x.type.dtype,
                                     {batch_inputs(slope, x, statistics), dy.rows(), {}},
-                                    reinterpret_cast<float*>(gated.second)},
+                                    reinterpret_cast<float*>(gated.extra[0])},
                                    y.rows(),
                                    gated.rows()}};
   }
 };
 
-// Takes what BatchGradSums does, and then its result over all ranks.
+// Takes what BatchGradSums does, its result over all ranks, and perhaps a gradient to add.
 struct BatchInputGrad {
   static constexpr std::string_view name = "batch_input_grad";
   static constexpr OpTraits traits{.strided = true, .in_place = true};
@@ -100,13 +102,16 @@ struct BatchInputGrad {
 
   TensorType infer(const TensorType& dy, const auto&... /*rest*/) const { return dy; }
   Kernels lower(const Operand& dx, const Operand& dy, const Operand& x, const Operand& statistics,
-                const Operand& weight, const Operand& bias, const Operand& sums) const {
-    return {kernels::NormInputGrad{
+                const Operand& weight, const Operand& bias, const Operand& sums,
+                const Operand& other = {}) const {
+    const kernels::NormInputGrad gradient{
         x.type.dtype,
         {batch_inputs(slope, x, statistics, weight, bias), dy.rows(), {}},
         sums.floats(),
         dx.rows(),
-        statistics.floats() + int64_t{kernels::BatchStatistic::kShareOfOneValue} * x.type.pitch()}};
+        statistics.floats() + int64_t{kernels::BatchStatistic::kShareOfOneValue} * x.type.pitch()};
+    if (!other.data) return {gradient};
+    return {kernels::NormInputGradAndAdd{gradient, other.rows()}};
   }
 };
 
@@ -133,7 +138,7 @@ struct BatchNormalize {
     const bool has_residual = y.node().inputs.size() == 5;
     const bool gated = has_residual && slope != 1;
     if (gated) dy = emit(GatedGradSums{slope}, dy, x, statistics, y);
-    const Value sums = gated ? emit(SecondResult{rows_of_channels(2, x.type().channels())}, dy)
+    const Value sums = gated ? emit(ExtraResult{rows_of_channels(2, x.type().channels())}, dy)
                              : emit(BatchGradSums{slope}, dy, x, statistics, weight, bias);
     // From this rank's own sums, since the optimizer adds up the ranks' gradients.
     const Value weight_grad = emit(NormParameterGrad{NormParameterGrad::Of::weight}, sums);

@@ -31,7 +31,7 @@ struct ConvInputGrad {
   }
 };
 
-// Its second result is the gradient of a bias: the sum of dy.
+// Its extra result is the gradient of a bias: the sum of dy.
 struct ConvFilterGrad {
   static constexpr std::string_view name = "conv_filter_grad";
   Window window;
@@ -41,7 +41,7 @@ struct ConvFilterGrad {
   }
   Kernels lower(const Operand& dw, const Operand& dy, const Operand& x) const {
     kernels::Convolution k = convolution(Pass::filter_grad, window, x, dw, dy);
-    k.fused.bias_grad = reinterpret_cast<float*>(dw.second);
+    k.fused.bias_grad = reinterpret_cast<float*>(dw.extra[0]);
     return {k};
   }
 };

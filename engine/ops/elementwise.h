@@ -10,7 +10,8 @@ constexpr OpTraits kElementwise{.strided = true, .in_place = true};
 
 inline kernels::Elementwise elementwise(Formula formula, const Operand& y, const Operand& a,
                                         const Operand& b = {}, float factor = 0) {
-  return {formula, y.type.dtype, y.type.extent(), y.rows(), a.rows(), b.rows(), b.floats(), factor};
+  return {formula,  y.type.dtype, y.type.extent(), y.rows(),         a.rows(),
+          b.rows(), b.floats(),   factor,          y.type.channels()};
 }
 
 inline TensorType same_type(const TensorType& a, const TensorType& b) {
@@ -67,6 +68,50 @@ struct AddBias {
   }
   Kernels lower(const Operand& y, const Operand& x, const Operand& bias) const {
     return {elementwise(Formula::add_bias, y, x, bias)};
+  }
+};
+
+struct AddWithBias {
+  static constexpr std::string_view name = "add_with_bias";
+  static constexpr OpTraits traits = kElementwise;
+
+  TensorType infer(const TensorType& a, const TensorType& b, const TensorType& bias) const {
+    return AddBias{}.infer(same_type(a, b), bias);
+  }
+  Grads backward(Value dy, Value /*a*/, Value /*b*/, Value /*bias*/) const {
+    return {dy, dy, emit(ChannelSum{}, dy)};
+  }
+  Kernels lower(const Operand& y, const Operand& a, const Operand& b, const Operand& bias) const {
+    kernels::Elementwise k = elementwise(Formula::add_with_bias, y, a, b);
+    k.per_channel = bias.floats();
+    return {k};
+  }
+};
+
+struct SigmoidGrad {
+  static constexpr std::string_view name = "sigmoid_grad";
+  static constexpr OpTraits traits = kElementwise;
+
+  TensorType infer(const TensorType& dy, const TensorType& y) const { return same_type(dy, y); }
+  Kernels lower(const Operand& dx, const Operand& dy, const Operand& y) const {
+    return {elementwise(Formula::sigmoid_grad, dx, dy, y)};
+  }
+};
+
+// Of x plus a bias.
+struct Sigmoid {
+  static constexpr std::string_view name = "sigmoid";
+  static constexpr OpTraits traits = kElementwise;
+
+  TensorType infer(const TensorType& x, const TensorType& bias) const {
+    return AddBias{}.infer(x, bias);
+  }
+  Grads backward_from_result(Value dy, Value y) const {
+    const Value dx = emit(SigmoidGrad{}, dy, y);
+    return {dx, emit(ChannelSum{}, dx)};
+  }
+  Kernels lower(const Operand& y, const Operand& x, const Operand& bias) const {
+    return {elementwise(Formula::sigmoid, y, x, bias)};
   }
 };
 

@@ -29,10 +29,11 @@ struct Write {
   }
 };
 
-// What the op of its input writes to `Operand::second`, beside its own result.
-struct SecondResult {
-  static constexpr std::string_view name = "second_result";
+// What the op of its input writes to `Operand::extra`, beside its own result.
+struct ExtraResult {
+  static constexpr std::string_view name = "extra_result";
   TensorType type;
+  int index = 0;
 
   TensorType infer(const TensorType& /*first*/) const { return type; }
   Kernels lower(const Operand& /*y*/, const Operand& /*first*/) const { return {}; }

@@ -97,7 +97,7 @@ class Fuser {
           !rewriter_.has(node.inputs[1])) {
         continue;
       }
-      return emit(ops::SecondResult{old_[id].type}, rewriter_.copy(user));
+      return emit(ops::ExtraResult{old_[id].type}, rewriter_.copy(user));
     }
     return {};
   }

@@ -139,7 +139,7 @@ class Planner {
     for (int id = 0; id < graph_.size(); ++id) {
       Lifetime& life = lifetimes_[owner(id)];
       life.first =
-          std::min(life.first, op_as<ops::SecondResult>(graph_[id]) ? graph_[id].inputs[0] : id);
+          std::min(life.first, op_as<ops::ExtraResult>(graph_[id]) ? graph_[id].inputs[0] : id);
       life.last = std::max(life.last, users_[id].empty() ? id : users_[id].back());
     }
   }

@@ -17,10 +17,11 @@ struct Passes {
 // Drops the nodes that no effect depends on.
 Graph prune(const Graph& graph);
 
-// Both merge ops so that fewer passes go over memory, and leave the old nodes for `prune`. The
-// second counts each value's users, and so finds more in a pruned graph.
+// These merge ops so that fewer passes go over memory, and leave the old nodes for `prune`. The
+// last two count each value's users, and so find more in a pruned graph.
 Graph fuse_norms(const Graph& graph);
 Graph fuse_convolutions(const Graph& graph);
+Graph fuse_gradient_sums(const Graph& graph);
 
 // Moves each bucket of gradients to where it is complete, so that its sum overlaps the rest.
 Graph send_early(const Graph& graph);

@@ -28,15 +28,16 @@ class Descriptor {
 
   cudnnBackendDescriptor_t raw() const { return state_->raw; }
 
-  template <class T, size_t N>
-  Descriptor& set(Name name, Type type, const std::array<T, N>& values) {
-    INGOT_CHECK(
-        cudnnBackendSetAttribute(raw(), name, type, N, static_cast<const void*>(values.data())));
-    return *this;
-  }
+  // To one value, or to a list of them.
   template <class T>
-  Descriptor& set(Name name, Type type, T value) {
-    return set(name, type, std::array<T, 1>{value});
+  Descriptor& set(Name name, Type type, const T& value) {
+    if constexpr (std::ranges::contiguous_range<T>) {
+      INGOT_CHECK(cudnnBackendSetAttribute(raw(), name, type, std::ssize(value),
+                                           static_cast<const void*>(value.data())));
+      return *this;
+    } else {
+      return set(name, type, std::array<T, 1>{value});
+    }
   }
   Descriptor& set(Name name, const Descriptor& other) {
     keep(other);

@@ -1,6 +1,7 @@
 #include "kernels/cuda/cudnn_plans.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "kernels/catalog.h"
 #include "kernels/cuda/cudnn_descriptor.h"
@@ -18,17 +19,29 @@ constexpr size_t kMostConfigurations = 64;
 constexpr int64_t kGeneralEngine = 0;
 constexpr std::array<int64_t, 3> kTensorIds{'x', 'w', 'y'};
 
-std::array<int64_t, 3> wide(const Index3& values) { return {values[0], values[1], values[2]}; }
+// A picture is described without its depth, since cuDNN has far more engines for two dimensions.
+struct Axes {
+  int first;
+
+  explicit Axes(const Convolution& k)
+      : first(int(k.size[0] == 1 && k.window.kernel[0] == 1 && k.window.padding[0] == 0)) {}
+  std::vector<int64_t> of(const Index3& values) const {
+    return {values.begin() + first, values.end()};
+  }
+};
 
 // cuDNN lists axes as (n, c, d, h, w): channels-last shows only in the strides.
-Descriptor tensor(int64_t id, DType dtype, int64_t count, const Index3& size, int64_t channels) {
-  const auto [d, h, w] = wide(size);
-  const std::array dimensions{count, channels, d, h, w};
-  const std::array<int64_t, 5> strides{d * h * w * channels, 1, h * w * channels, w * channels,
-                                       channels};
+Descriptor tensor(int64_t id, const Convolution& k, int64_t count, const Index3& size,
+                  int64_t channels) {
+  std::vector<int64_t> dimensions = Axes(k).of(size);
+  std::vector<int64_t> strides(dimensions.size());
+  std::exclusive_scan(dimensions.rbegin(), dimensions.rend(), strides.rbegin(), channels,
+                      std::multiplies<>());
+  dimensions.insert(dimensions.begin(), {count, channels});
+  strides.insert(strides.begin(), {volume(size) * channels, 1});
   return Descriptor(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
       .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE,
-           dtype == DType::bf16 ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_FLOAT)
+           k.dtype == DType::bf16 ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_FLOAT)
       .set(CUDNN_ATTR_TENSOR_DIMENSIONS, CUDNN_TYPE_INT64, dimensions)
       .set(CUDNN_ATTR_TENSOR_STRIDES, CUDNN_TYPE_INT64, strides)
       .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64, id)
@@ -36,15 +49,15 @@ Descriptor tensor(int64_t id, DType dtype, int64_t count, const Index3& size, in
       .finalize();
 }
 
-Descriptor geometry(const Window& window) {
+Descriptor geometry(const Window& window, const Axes& axes) {
   return Descriptor(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR)
       .set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT)
       .set(CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE, CUDNN_CROSS_CORRELATION)
-      .set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, CUDNN_TYPE_INT64, int64_t{3})
-      .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, CUDNN_TYPE_INT64, wide(window.padding))
-      .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, CUDNN_TYPE_INT64, wide(window.padding))
-      .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, CUDNN_TYPE_INT64, wide(window.dilation))
-      .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, CUDNN_TYPE_INT64, wide(window.stride))
+      .set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, CUDNN_TYPE_INT64, int64_t{3 - axes.first})
+      .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, CUDNN_TYPE_INT64, axes.of(window.padding))
+      .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, CUDNN_TYPE_INT64, axes.of(window.padding))
+      .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, CUDNN_TYPE_INT64, axes.of(window.dilation))
+      .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, CUDNN_TYPE_INT64, axes.of(window.stride))
       .finalize();
 }
 
@@ -68,10 +81,10 @@ Descriptor operation(const Convolution& k) {
   const Names& names = kByPass[size_t(k.pass)];
   const auto [x, w, y] = kTensorIds;
   return Descriptor(names.type)
-      .set(names.x, tensor(x, k.dtype, k.samples, k.size, k.padded_inputs()))
-      .set(names.w, tensor(w, k.dtype, k.padded_outputs(), k.window.kernel, k.padded_inputs()))
-      .set(names.y, tensor(y, k.dtype, k.samples, k.output_size(), k.padded_outputs()))
-      .set(names.geometry, geometry(k.window))
+      .set(names.x, tensor(x, k, k.samples, k.size, k.padded_inputs()))
+      .set(names.w, tensor(w, k, k.padded_outputs(), k.window.kernel, k.padded_inputs()))
+      .set(names.y, tensor(y, k, k.samples, k.output_size(), k.padded_outputs()))
+      .set(names.geometry, geometry(k.window, Axes(k)))
       .set(names.alpha, CUDNN_TYPE_FLOAT, 1.F)
       .set(names.beta, CUDNN_TYPE_FLOAT, 0.F)
       .finalize();

@@ -45,9 +45,10 @@ struct Descriptor {
   bool final = false;
 
   int64_t one(cudnnBackendAttributeName_t name) const { return values.at(name).at(0); }
-  Index3 last_three(cudnnBackendAttributeName_t name) const {
+  // The last `axes` values, after `depth` if they are two.
+  Index3 spatial(cudnnBackendAttributeName_t name, int64_t axes, int depth = 1) const {
     const auto end = values.at(name).end();
-    return {int(end[-3]), int(end[-2]), int(end[-1])};
+    return {axes == 3 ? int(end[-3]) : depth, int(end[-2]), int(end[-1])};
   }
   const Descriptor& part(cudnnBackendAttributeName_t name) const;
 };
@@ -72,6 +73,7 @@ struct Tensor {
   int64_t id;
   bool bf16;
   int count, channels;
+  int64_t axes;
   Index3 size;
 
   explicit Tensor(const Descriptor& d)
@@ -79,12 +81,13 @@ struct Tensor {
         bf16(d.one(CUDNN_ATTR_TENSOR_DATA_TYPE) == CUDNN_DATA_BFLOAT16),
         count(int(d.one(CUDNN_ATTR_TENSOR_DIMENSIONS))),
         channels(int(d.values.at(CUDNN_ATTR_TENSOR_DIMENSIONS).at(1))),
-        size(d.last_three(CUDNN_ATTR_TENSOR_DIMENSIONS)) {
+        axes(std::ssize(d.values.at(CUDNN_ATTR_TENSOR_DIMENSIONS)) - 2),
+        size(d.spatial(CUDNN_ATTR_TENSOR_DIMENSIONS, axes)) {
     const auto stride = [&](const Index3& step) { return flatten(step, size) * channels; };
-    expect(d.values.at(CUDNN_ATTR_TENSOR_STRIDES) ==
-               std::vector<int64_t>{stride({size[0], 0, 0}), 1, stride({1, 0, 0}),
-                                    stride({0, 1, 0}), channels},
-           "tensors are dense and channels-last");
+    std::vector<int64_t> dense{stride({size[0], 0, 0}), 1, stride({1, 0, 0}), stride({0, 1, 0}),
+                               channels};
+    if (axes == 2) dense.erase(dense.begin() + 2);
+    expect(d.values.at(CUDNN_ATTR_TENSOR_STRIDES) == dense, "tensors are dense and channels-last");
     expect(channels % 8 == 0, "channels come in eights, as tensor cores want");
   }
   size_t elements() const { return count * volume(size) * channels; }
@@ -102,11 +105,13 @@ Problem problem_of(const Descriptor& operation) {
     const Tensor w(operation.part(w_name));
     const Tensor y(operation.part(y_name));
     const Descriptor& d = operation.part(window_name);
-    const Window window{w.size, d.last_three(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES),
-                        d.last_three(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS),
-                        d.last_three(CUDNN_ATTR_CONVOLUTION_DILATIONS)};
+    const int64_t axes = d.one(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS);
+    const Window window{w.size, d.spatial(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, axes),
+                        d.spatial(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, axes, 0),
+                        d.spatial(CUDNN_ATTR_CONVOLUTION_DILATIONS, axes)};
     expect(d.one(CUDNN_ATTR_CONVOLUTION_CONV_MODE) == CUDNN_CROSS_CORRELATION &&
-               d.last_three(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS) == window.padding &&
+               d.spatial(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, axes, 0) == window.padding &&
+               x.axes == axes && w.axes == axes && y.axes == axes &&
                y.size == window.output_size(x.size) && y.count == x.count &&
                w.count == y.channels && w.channels == x.channels && x.bf16 == w.bf16 &&
                x.bf16 == y.bf16,

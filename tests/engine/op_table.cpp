@@ -164,8 +164,9 @@ class Table {
     if (residual) inputs.push_back(activation(shape));
     rows.push_back({"batch_norm_" + name, inputs,
                     [=](In x, DType) {
-                      const Value statistics = emit(ops::BatchStatistics{1e-5F, 0.1F}, x[3], x[4],
-                                                    emit(ops::BatchMoments{}, x[0]));
+                      const Value statistics =
+                          emit_list(ops::BatchStatistics{1e-5F, 0.1F},
+                                    std::array{x[3], x[4], emit(ops::BatchMoments{}, x[0])});
                       const ops::BatchNormalize op{slope, false};
                       return residual ? emit(op, x[0], statistics, x[1], x[2], x[5])
                                       : emit(op, x[0], statistics, x[1], x[2]);
@@ -187,19 +188,20 @@ class Table {
     OpInput mean = vector(11);
     OpInput variance = vector(11, 2);
     mean.has_gradient = variance.has_gradient = false;
-    rows.push_back({"batch_norm_running",
-                    {activation({2, 1, 3, 5, 11}), vector(11, 1), vector(11), mean, variance},
-                    [](In x, DType) {
-                      return emit(ops::BatchNormalize{1, false}, x[0],
-                                  emit(ops::BatchStatistics{1e-5F, 0.1F}, x[3], x[4]), x[1], x[2]);
-                    },
-                    [](Ref x) {
-                      return reference::tabulate(x[0].shape, [&](const Shape& at) {
-                        const Shape c{at[4]};
-                        return (x[0][at] - x[3][c]) / std::sqrt(x[4][c].value() + 1e-5) * x[1][c] +
-                               x[2][c];
-                      });
-                    }});
+    rows.push_back(
+        {"batch_norm_running",
+         {activation({2, 1, 3, 5, 11}), vector(11, 1), vector(11), mean, variance},
+         [](In x, DType) {
+           return emit(ops::BatchNormalize{1, false}, x[0],
+                       emit_list(ops::BatchStatistics{1e-5F, 0.1F}, std::span(x).last(2)), x[1],
+                       x[2]);
+         },
+         [](Ref x) {
+           return reference::tabulate(x[0].shape, [&](const Shape& at) {
+             const Shape c{at[4]};
+             return (x[0][at] - x[3][c]) / std::sqrt(x[4][c].value() + 1e-5) * x[1][c] + x[2][c];
+           });
+         }});
   }
 
   void add_rearrangements() {

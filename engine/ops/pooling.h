@@ -1,0 +1,73 @@
+// Ops on 2x2 blocks of height and width.
+#pragma once
+
+#include "engine/op.h"
+
+namespace ingot::ops {
+
+inline TensorType halved(const TensorType& x) {
+  require(x.is_activation() && x.size()[1] % 2 == 0 && x.size()[2] % 2 == 0,
+          "the input is not a whole number of 2x2 blocks");
+  const auto [d, h, w] = x.size();
+  return TensorType::activation(x.dtype, x.samples(), {d, h / 2, w / 2}, x.channels());
+}
+
+inline kernels::Pool pool(kernels::Pool::Kind kind, const Operand& y, const Operand& fine,
+                          const Operand& coarse = {}, const Operand& other = {}) {
+  const TensorType half = halved(fine.type);
+  return {kind,     half.dtype,  half.extent(), half.size()[2],
+          y.rows(), fine.rows(), coarse.rows(), other.rows()};
+}
+
+// Takes (dy, x), and perhaps a gradient to add.
+struct MaxPoolGrad {
+  static constexpr std::string_view name = "max_pool_grad";
+  static constexpr OpTraits traits{.strided = true};
+
+  TensorType infer(const TensorType& /*dy*/, const TensorType& x, const auto&... /*other*/) const {
+    return x;
+  }
+  Kernels lower(const Operand& dx, const Operand& dy, const Operand& x,
+                const Operand& other = {}) const {
+    return {pool(kernels::Pool::Kind::largest_grad, dx, x, dy, other)};
+  }
+};
+
+struct MaxPool {
+  static constexpr std::string_view name = "max_pool";
+  static constexpr OpTraits traits{.strided = true};
+
+  TensorType infer(const TensorType& x) const { return halved(x); }
+  Grads backward(Value dy, Value x) const { return {emit(MaxPoolGrad{}, dy, x)}; }
+  Kernels lower(const Operand& y, const Operand& x) const {
+    return {pool(kernels::Pool::Kind::largest, y, x)};
+  }
+};
+
+struct SumPool {
+  static constexpr std::string_view name = "sum_pool";
+  static constexpr OpTraits traits{.strided = true};
+
+  TensorType infer(const TensorType& x) const { return halved(x); }
+  Kernels lower(const Operand& y, const Operand& x) const {
+    return {pool(kernels::Pool::Kind::sum, y, x)};
+  }
+};
+
+struct AddUpsampled {
+  static constexpr std::string_view name = "add_upsampled";
+  static constexpr OpTraits traits{.strided = true, .in_place = true};
+
+  TensorType infer(const TensorType& fine, const TensorType& coarse) const {
+    require(coarse == halved(fine), "the second input is not half the size of the first");
+    return fine;
+  }
+  Grads backward(Value dy, Value /*fine*/, Value /*coarse*/) const {
+    return {dy, emit(SumPool{}, dy)};
+  }
+  Kernels lower(const Operand& y, const Operand& fine, const Operand& coarse) const {
+    return {pool(kernels::Pool::Kind::add_upsampled, y, fine, coarse)};
+  }
+};
+
+}  // namespace ingot::ops

@@ -1,0 +1,45 @@
+// Where a value has several users, their gradients are added. Some can do that as they store.
+#include "engine/ops/adaptive_wing.h"
+#include "engine/ops/batch_norm.h"
+#include "engine/ops/pooling.h"
+#include "engine/passes/passes.h"
+#include "engine/passes/rewriter.h"
+
+namespace ingot {
+namespace {
+
+// `gradient` again with `other` as a last input, if it is such an op with just these inputs.
+template <class Gradient, int... Input>
+Value adding(Value gradient, Value other) {
+  const auto* op = made_by<Gradient>(gradient);
+  if (!op || gradient.node().inputs.size() != sizeof...(Input)) return {};
+  return emit(*op, gradient.input(Input)..., other);
+}
+
+constexpr std::array kAdders{adding<ops::BatchInputGrad, 0, 1, 2, 3, 4, 5>,
+                             adding<ops::MaxPoolGrad, 0, 1>,
+                             adding<ops::AdaptiveWingGrad, 0, 1, 2>};
+
+}  // namespace
+
+Graph fuse_gradient_sums(const Graph& graph) {
+  const auto users = graph.users();
+  Rewriter rewriter(graph);
+  for (int id = 0; id < graph.size(); ++id) {
+    Value fused;
+    if (op_as<ops::Add>(graph[id]) && users[graph[id].inputs[0]].size() == 1) {
+      const std::vector<Value> terms = rewriter.visit(id);
+      for (const auto adder : kAdders) {
+        if (!fused) fused = adder(terms[0], terms[1]);
+      }
+    }
+    if (fused) {
+      rewriter.replace(id, fused);
+    } else {
+      rewriter.copy(id);
+    }
+  }
+  return std::move(rewriter).finish();
+}
+
+}  // namespace ingot
