@@ -2,8 +2,10 @@ find_package(Boost REQUIRED CONFIG)
 find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(Protobuf REQUIRED)
+find_package(pugixml REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_package(ZLIB REQUIRED)
+pkg_check_modules(EXIF REQUIRED IMPORTED_TARGET libexif)
 pkg_check_modules(STB REQUIRED IMPORTED_TARGET stb)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 
@@ -26,17 +28,24 @@ add_library(ingot_io STATIC
   clicks.cpp
   console.cpp
   documents.cpp
+  faces/annotations.cpp
+  faces/coco.cpp
+  faces/dlib.cpp
+  faces/lists.cpp
+  faces/pts.cpp
   files.cpp
   geometry.cpp
   itk_formats.cpp
   metrics_log.cpp
   nifti.cpp
   npy.cpp
+  photograph.cpp
   picture.cpp
   report.cpp
   safetensors.cpp
   settings.cpp
   table.cpp
+  tensor_cache.cpp
   text.cpp
   volume.cpp
   ${event_source})
@@ -44,8 +53,8 @@ target_include_directories(ingot_io SYSTEM PRIVATE
   ${CMAKE_CURRENT_BINARY_DIR} ${ITK_INCLUDE_DIR} ${NIFTI_INCLUDE_DIR})
 target_link_libraries(ingot_io
   PUBLIC ingot_engine nlohmann_json::nlohmann_json PkgConfig::XXHASH
-  PRIVATE Boost::headers ${itk_libraries} ${NIFTI_LIBRARY} PkgConfig::STB protobuf::libprotobuf-lite
-          ${YAML_CPP_LIBRARIES} ZLIB::ZLIB)
+  PRIVATE Boost::headers ${itk_libraries} ${NIFTI_LIBRARY} PkgConfig::EXIF PkgConfig::STB
+          protobuf::libprotobuf-lite pugixml::pugixml ${YAML_CPP_LIBRARIES} ZLIB::ZLIB)
 ingot_compile_in_batches(ingot_io)
 # These libraries' headers define macros with common names.
 set_source_files_properties(itk_formats.cpp nifti.cpp ${event_source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstring>
 #include <fstream>
+#include <set>
 
 #include "engine/error.h"
 #include "io/text.h"
@@ -139,6 +140,22 @@ std::vector<fs::path> visible_entries(const fs::path& folder) {
   if (error) refuse("{}: cannot be listed: {}. Check the path", folder.string(), error.message());
   std::ranges::sort(entries);
   return entries;
+}
+
+std::vector<fs::path> files_under(const fs::path& folder) {
+  std::vector<fs::path> files;
+  std::vector<fs::path> folders{folder};
+  std::set<fs::path> entered;
+  for (size_t i = 0; i < folders.size(); ++i) {
+    if (!entered.insert(fs::weakly_canonical(folders[i])).second) continue;
+    for (const fs::path& entry : visible_entries(folders[i])) {
+      std::error_code broken_link;
+      if (entry.filename() != "lost+found")
+        (fs::is_directory(entry, broken_link) ? folders : files).push_back(entry);
+    }
+  }
+  std::ranges::sort(files);
+  return files;
 }
 
 fs::path find_child(const fs::path& folder, const std::string& name) {

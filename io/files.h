@@ -45,6 +45,9 @@ void remove_partial_files(const fs::path& folder);
 void make_folder(const fs::path& folder);
 // Sorted, and without hidden files such as macOS's "._scan.nii.gz".
 std::vector<fs::path> visible_entries(const fs::path& folder);
+// The visible files at any depth, sorted. Each folder is entered once, however many links lead to
+// it.
+std::vector<fs::path> files_under(const fs::path& folder);
 // `folder / name`, in whatever letter case it has there: Windows and macOS ignore the difference.
 fs::path find_child(const fs::path& folder, const std::string& name);
 

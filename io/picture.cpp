@@ -24,7 +24,7 @@ Colour class_colour(int index) {
   return colour;
 }
 
-std::string to_data_url(const Picture& picture) {
+std::string to_png(const Picture& picture) {
   std::string png;
   const auto append = [](void* to, void* bytes, int count) {
     static_cast<std::string*>(to)->append(static_cast<const char*>(bytes), count);
@@ -33,6 +33,11 @@ std::string to_data_url(const Picture& picture) {
                              0) == 0) {
     throw std::runtime_error("cannot encode a picture");
   }
+  return png;
+}
+
+std::string to_data_url(const Picture& picture) {
+  const std::string png = to_png(picture);
   namespace iterators = boost::archive::iterators;
   using Base64 = iterators::base64_from_binary<iterators::transform_width<const char*, 6, 8>>;
   return "data:image/png;base64," +

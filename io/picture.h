@@ -18,7 +18,8 @@ struct Picture {
 // A distinct colour for each class, chosen to show on grey and to suit colour-blind readers.
 Colour class_colour(int index);
 
-// A PNG in a data: URL.
+std::string to_png(const Picture& picture);
+// That, in a data: URL.
 std::string to_data_url(const Picture& picture);
 
 }  // namespace ingot

@@ -91,9 +91,9 @@ std::string chart(const Curve& curve) {
       svg += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="2"/>)", x(step), y(value));
   }
   return fmt::format(R"(<figure><b>{0}</b> <small>{1:.4g} at the end</small>)"
-                     R"(<svg viewBox="0 0 340 190" role="img" aria-label="{0} by step">{2})"
+                     R"(<svg viewBox="0 0 340 190" role="img" aria-label="{0} by {4}">{2})"
                      R"(<polyline points="{3}"/></svg></figure>)",
-                     escaped(curve.name), curve.points.back()[1], svg, path);
+                     escaped(curve.name), curve.points.back()[1], svg, path, escaped(curve.x));
 }
 
 }  // namespace

@@ -7,7 +7,8 @@ namespace ingot {
 
 struct Curve {
   std::string name;
-  std::vector<std::array<double, 2>> points;  // (step, value)
+  std::vector<std::array<double, 2>> points;  // (x, value)
+  std::string x = "step";
 };
 
 struct Bar {

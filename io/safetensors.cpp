@@ -11,7 +11,7 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "the format is little-endian");
 
-constexpr uint64_t kLargestHeader = 100'000'000;  // the format's own limit
+constexpr uint64_t kLargestJsonHeader = 100'000'000;  // the format's own limit
 constexpr const char* kMetadata = "__metadata__";
 constexpr const char* kChecksum = "xxh3";
 constexpr std::array<std::string_view, 6> kDTypeNames{"F32", "BF16", "U8", "I16", "I32", "I64"};
@@ -96,7 +96,7 @@ TensorFile read_safetensors(const fs::path& path) {
   }
   uint64_t length = 0;
   in.read(reinterpret_cast<char*>(&length), sizeof length);
-  if (!in || length > kLargestHeader || length > size - sizeof length || in.peek() != '{') {
+  if (!in || length > kLargestJsonHeader || length > size - sizeof length || in.peek() != '{') {
     refuse_damaged(path, "it does not start with a header");
   }
   std::string text(length, ' ');

@@ -12,28 +12,6 @@ namespace {
 constexpr std::string_view kSeparators = ",;\t| ";
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
-std::vector<std::string> lines_of(const fs::path& path, size_t size_limit) {
-  std::string text = read_file(path, size_limit);
-  if (text.find('\0') != std::string::npos)
-    refuse("{}: is not UTF-8 text. Save it as \"CSV UTF-8\"", path.string());
-  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
-  boost::replace_all(text, "\u00A0", " ");  // pasted from a page or a word processor
-  boost::replace_all(text, "\r\n", "\n");
-  std::vector<std::string> lines;
-  return boost::split(lines, text, boost::is_any_of("\r\n"));
-}
-
-// Without the empty cells at the end.
-std::vector<std::string> cells_of(const std::string& line, char separator) {
-  const boost::escaped_list_separator<char> rule("", {separator}, "\"");
-  std::vector<std::string> cells;
-  for (const std::string& cell : boost::tokenizer(line, rule))
-    cells.push_back(boost::trim_copy(cell));
-  if (separator == ' ') std::erase(cells, "");
-  while (!cells.empty() && cells.back().empty()) cells.pop_back();
-  return cells;
-}
-
 void add_rows(Table& table, const std::vector<std::string>& lines, size_t first, char separator) {
   for (size_t i = first; i < lines.size(); ++i) {
     Table::Row row{int(i + 1), cells_of(lines[i], separator)};
@@ -52,6 +30,33 @@ void add_rows(Table& table, const std::vector<std::string>& lines, size_t first,
 
 }  // namespace
 
+std::vector<std::string> read_lines(const fs::path& path, size_t size_limit) {
+  std::string text = read_file(path, size_limit);
+  if (text.find('\0') != std::string::npos)
+    refuse("{}: is not UTF-8 text. Save it as UTF-8", path.string());
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  boost::replace_all(text, "\u00A0", " ");  // pasted from a page or a word processor
+  boost::replace_all(text, "\r\n", "\n");
+  std::vector<std::string> lines;
+  return boost::split(lines, text, boost::is_any_of("\r\n"));
+}
+
+std::vector<std::string> cells_of(const std::string& line, char separator) {
+  const boost::escaped_list_separator<char> rule("", {separator}, "\"");
+  std::vector<std::string> cells;
+  for (const std::string& cell : boost::tokenizer(line, rule))
+    cells.push_back(boost::trim_copy(cell));
+  if (separator == ' ') std::erase(cells, "");
+  while (!cells.empty() && cells.back().empty()) cells.pop_back();
+  return cells;
+}
+
+std::optional<double> number_in_cell(const std::string& cell) {
+  std::string text = boost::replace_all_copy(cell, "\u2212", "-");
+  std::ranges::replace(text, ',', '.');
+  return parse_number(text);
+}
+
 std::optional<size_t> Table::column(std::string_view name) const {
   const auto named = [&](const std::string& given) { return same_name(given, name); };
   if (std::ranges::count_if(header, named) > 1)
@@ -62,9 +67,7 @@ std::optional<size_t> Table::column(std::string_view name) const {
 }
 
 double Table::number(const Row& row, size_t column) const {
-  std::string text = boost::replace_all_copy(row.cells[column], "\u2212", "-");
-  std::ranges::replace(text, ',', '.');
-  if (const std::optional<double> value = parse_number(text)) return *value;
+  if (const std::optional<double> value = number_in_cell(row.cells[column])) return *value;
   refuse("{}: has \"{:.40}\" under \"{}\", which must be a number", place(row), row.cells[column],
          header[column]);
 }
@@ -75,7 +78,7 @@ std::string Table::place(const Row& row) const {
 
 std::optional<Table> read_table(const fs::path& path, size_t size_limit,
                                 const std::function<bool(const Table&)>& is_header) {
-  const std::vector<std::string> lines = lines_of(path, size_limit);
+  const std::vector<std::string> lines = read_lines(path, size_limit);
   for (size_t i = 0; i < lines.size(); ++i) {
     // NumPy writes its header as a comment.
     const std::string line = boost::trim_left_copy_if(lines[i], boost::is_any_of("# "));

@@ -7,6 +7,13 @@
 
 namespace ingot {
 
+// With any line ends, and without a byte-order mark.
+std::vector<std::string> read_lines(const fs::path& path, size_t size_limit);
+// Trimmed and unquoted, and without the empty cells at the end.
+std::vector<std::string> cells_of(const std::string& line, char separator);
+// A comma in it is the decimal mark.
+std::optional<double> number_in_cell(const std::string& cell);
+
 struct Table {
   struct Row {
     int line;                        // counted from 1
@@ -19,7 +26,7 @@ struct Table {
 
   // Refuses a name that two columns have.
   std::optional<size_t> column(std::string_view name) const;
-  // Refuses what is not one finite number. A comma in it is the decimal mark.
+  // Refuses what is not one finite number.
   double number(const Row& row, size_t column) const;
   std::string place(const Row& row) const;
 };

@@ -14,6 +14,10 @@ struct Arguments {
   fs::path model;
   fs::path pnet;
   ClickFiles clicks;
+  FaceHints faces;
+  GivenFlags upstream;
+  std::vector<std::pair<std::string, Json>>
+      upstream_settings;  // what those flags set, once translated
   std::vector<fs::path> inputs;
   fs::path data;
   fs::path out;

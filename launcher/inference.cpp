@@ -30,8 +30,9 @@ Settings inference_settings(const Model& model, const Arguments& arguments) {
   if (tree.is_object()) tree.erase("run");
   const Settings trained = stored_settings(tree, model.source);
   Settings settings = with_changes(trained, arguments);
-  refuse_changes(trained, settings, {"clicks.", "data.", "prediction.", "run."},
-                 "only the clicks, data, prediction and run settings apply to a trained model");
+  refuse_changes(
+      trained, settings, {"clicks.", "data.", "metric.", "prediction.", "run."},
+      "only the clicks, data, metric, prediction and run settings apply to a trained model");
   return settings;
 }
 
@@ -51,7 +52,8 @@ void predict(const Arguments& arguments) {
   const Settings settings = inference_settings(model, arguments);
   Runtime runtime = open_runtime(arguments, settings);
   const std::vector<PredictionJob> jobs = family_of(settings).predict(
-      model, settings, {arguments.inputs, arguments.out, arguments.overwrite, arguments.clicks},
+      model, settings,
+      {arguments.inputs, arguments.out, arguments.overwrite, arguments.clicks, arguments.faces},
       runtime);
   make_folder(arguments.out);
 

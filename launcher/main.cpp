@@ -46,13 +46,16 @@ class CommandLine {
                     const char* example) {
     CLI::App* added = app_.add_subcommand(name, summary)->footer(example);
     return *added->callback([this, action, added] {
-      const Arguments arguments = with_configuration(arguments_);
+      const Arguments arguments = with_upstream_flags(with_configuration(arguments_));
+      const bool tests = !arguments.upstream.empty() && !arguments.model.empty();
       // A configuration file may give these two, so the parser cannot demand them.
       for (const auto& [flag, path] :
            {std::pair{"--data", arguments.data}, {"--out", arguments.out}}) {
-        if (path.empty() && added->get_option_no_throw(flag)) throw CLI::RequiredError(flag);
+        const bool needed =
+            added->get_option_no_throw(flag) && !(tests && flag == std::string_view("--out"));
+        if (path.empty() && needed) throw CLI::RequiredError(flag);
       }
-      action(arguments);
+      (tests && action == train ? evaluate : action)(arguments);
     });
   }
 
@@ -116,6 +119,31 @@ class CommandLine {
         ->type_name("FILE")
         ->excludes(list);
   }
+  void add_faces(CLI::App& to) {
+    CLI::Option* box = to.add_option("--box", arguments_.faces.boxes,
+                                     "For STAR: a face's box in pixels; may be repeated")
+                           ->allow_extra_args(false)
+                           ->type_name("LEFT,TOP,RIGHT,BOTTOM");
+    to.add_option("--faces", arguments_.faces.file,
+                  "For STAR: boxes or rough points, in an annotation file or a folder of them")
+        ->check(kNotEmpty)
+        ->type_name("PATH")
+        ->excludes(box);
+  }
+  void add_upstream_flags(CLI::App& to) {
+    for (const std::string& family : family_names()) {
+      for (const UpstreamFlag& flag : family_named(family).upstream_flags()) {
+        to.add_option_function<std::string>(
+              flag.name,
+              [this, name = flag.name](const std::string& value) {
+                arguments_.upstream[name] = value;
+              },
+              flag.help)
+            ->type_name("")
+            ->group(fmt::format("Upstream's flags, for {}", family));
+      }
+    }
+  }
   void add_json(CLI::App& to) { to.add_flag("--json", arguments_.json, "Prints one JSON object"); }
 
   void add_train() {
@@ -130,17 +158,19 @@ class CommandLine {
     add_pnet(c);
     c.add_flag("--resume", arguments_.resume, "Goes on from the run's last checkpoint");
     add_device(c);
+    add_upstream_flags(c);
   }
   void add_predict() {
-    CLI::App& c = command("predict", "Writes a mask for each scan", predict,
-                          "Example: ingot predict runs/first imagesTs --out masks");
+    CLI::App& c = command("predict", "Writes a mask for each scan, or the landmarks of each face",
+                          predict, "Example: ingot predict runs/first imagesTs --out masks");
     add_model(c);
     c.add_option("INPUT", arguments_.inputs, "Files, or folders of them")
         ->required()
         ->type_name("");
-    c.add_option("--out", arguments_.out, "The folder for the masks")->type_name("DIR");
+    c.add_option("--out", arguments_.out, "The folder for the results")->type_name("DIR");
     add_clicks(c);
-    c.add_flag("--overwrite", arguments_.overwrite, "Replaces masks that exist already");
+    add_faces(c);
+    c.add_flag("--overwrite", arguments_.overwrite, "Replaces results that exist already");
     add_device(c);
   }
   void add_evaluate() {
@@ -165,6 +195,7 @@ class CommandLine {
     add_pnet(c);
     add_json(c);
     add_device(c);
+    add_upstream_flags(c);
     // So that a training command can be checked as it stands.
     for (const char* unused : {"--devices", "--deterministic", "--cache"})
       c.get_option(unused)->group("");
@@ -173,12 +204,13 @@ class CommandLine {
     CLI::App& c = command("bench", "Times a whole training step on random data", bench,
                           "Example: ingot bench unet --shape 9,1,40,56,40 --classes 3 --profile");
     add_recipe(c);
-    c.add_option("--shape", arguments_.shape, "The input, as batch,channels,depth,height,width")
+    c.add_option("--shape", arguments_.shape,
+                 "The input, as batch,channels,depth,height,width; star has no depth")
         ->delimiter(',')
         ->allow_extra_args(false)
         ->type_name("N,C,D,H,W");
     c.add_option("--classes", arguments_.classes,
-                 "With the background (default: 4 for unet, else 2)")
+                 "With the background (default: 4 for unet, else 2), or star's points (98)")
         ->check(CLI::Range(2, 1024));
     c.add_option("--steps", arguments_.steps,
                  "How many to time (default: five seconds' worth, from 3 to 51)")

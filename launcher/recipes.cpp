@@ -70,6 +70,26 @@ Arguments with_configuration(Arguments arguments) {
   return arguments;
 }
 
+Arguments with_upstream_flags(Arguments arguments) {
+  if (arguments.upstream.empty()) return arguments;
+  const Settings recipe = recipe_defaults(arguments);
+  const Family& family = family_of(recipe);
+  const std::vector<UpstreamFlag> known = family.upstream_flags();
+  for (const auto& [flag, value] : arguments.upstream) {
+    if (std::ranges::count(known, flag, &UpstreamFlag::name) == 0)
+      refuse("{}: is not a flag of the recipe {}. Leave it out", flag, recipe.text("recipe"));
+  }
+  FlagEffects effects = family.translate_flags(arguments.upstream);
+  if (arguments.resume && arguments.out.empty() && !effects.new_run.empty())
+    refuse("--resume: has no run to go on with. Give its folder with --out");
+  arguments.upstream_settings = std::move(effects.settings);
+  arguments.model = effects.tested_model;
+  if (arguments.data.empty()) arguments.data = effects.data;
+  if (arguments.out.empty()) arguments.out = effects.new_run;
+  if (arguments.devices.empty()) arguments.devices = effects.devices;
+  return arguments;
+}
+
 Settings recipe_defaults(const Arguments& arguments) {
   if (!arguments.recipe.empty()) return builtin(arguments.recipe);
   if (arguments.config.empty()) {
@@ -89,6 +109,7 @@ Settings with_changes(Settings settings, const Arguments& arguments) {
   if (!arguments.pnet.empty() && std::ranges::count(settings.keys(), "pnet.model") == 0)
     refuse("--pnet: only the recipe rnet builds on a P-Net. Leave it out");
   settings.override_with(arguments.configured, arguments.config);
+  for (const auto& [flag, tree] : arguments.upstream_settings) settings.override_with(tree, flag);
   for (const std::string& assignment : arguments.assignments) {
     const size_t equals = assignment.find('=');
     if (equals == std::string::npos)

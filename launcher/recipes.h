@@ -11,6 +11,8 @@ std::vector<std::string> recipe_names();
 
 // Reads any configuration file, and takes from it the folders and devices that no flag gives.
 Arguments with_configuration(Arguments arguments);
+// Likewise for the flags of a family's upstream. It gives a `model` if they ask to score one.
+Arguments with_upstream_flags(Arguments arguments);
 // The built-in recipe that the arguments name, with no changes.
 Settings recipe_defaults(const Arguments& arguments);
 // Applies the configuration file, and then the flags.

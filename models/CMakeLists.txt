@@ -18,6 +18,7 @@ add_library(ingot_models STATIC
   deepigeos/user_clicks.cpp
   deepigeos/validation.cpp
   deepigeos/workload.cpp
+  epochs.cpp
   model.cpp
   optimizer_settings.cpp
   registry.cpp
@@ -31,6 +32,27 @@ add_library(ingot_models STATIC
   segmentation/resample.cpp
   segmentation/scoring.cpp
   segmentation/sliding_window.cpp
+  star/annotated.cpp
+  star/batches.cpp
+  star/cutouts.cpp
+  star/dataset.cpp
+  star/description.cpp
+  star/evaluation.cpp
+  star/hints.cpp
+  star/loss.cpp
+  star/network.cpp
+  star/options.cpp
+  star/overlay.cpp
+  star/photo_finder.cpp
+  star/prediction.cpp
+  star/predictor.cpp
+  star/pretrained.cpp
+  star/scheme.cpp
+  star/scores.cpp
+  star/task.cpp
+  star/trainer.cpp
+  star/upstream_flags.cpp
+  star/workload.cpp
   unet/family.cpp
   unet/fingerprint.cpp
   unet/mirroring.cpp

@@ -17,6 +17,21 @@ struct Configuration {
   std::string devices = {};
 };
 
+struct UpstreamFlag {
+  std::string name;
+  std::string help;
+};
+using GivenFlags = std::map<std::string, std::string>;
+
+// What the flags of a family's upstream stand for. Ingot's own flags override them.
+struct FlagEffects {
+  std::vector<std::pair<std::string, Json>> settings = {};  // each with its flag
+  fs::path data = {};
+  fs::path new_run = {};
+  std::string devices = {};
+  fs::path tested_model = {};  // if there is one, it is scored and nothing is trained
+};
+
 struct TaskRequest {
   fs::path data;
   fs::path cache;
@@ -93,11 +108,23 @@ struct ClickFiles {
   }
 };
 
+struct FaceHints {
+  std::vector<std::string> boxes;
+  fs::path file;  // of boxes or rough points, or a folder of such files
+
+  // For a model that would ignore them.
+  void refuse_any() const {
+    if (!boxes.empty() || !file.empty())
+      refuse("only a STAR model takes --box or --faces, and this is not one. Leave them out");
+  }
+};
+
 struct PredictionRequest {
   std::vector<fs::path> inputs;
   fs::path out;
   bool overwrite;
   ClickFiles clicks = {};
+  FaceHints faces = {};
 };
 
 // One prediction to be made. Each can fail without stopping the others.
@@ -115,6 +142,9 @@ class Family {
                                                  const std::string& /*source*/) const {
     return std::nullopt;
   }
+  virtual std::vector<UpstreamFlag> upstream_flags() const { return {}; }
+  virtual FlagEffects translate_flags(const GivenFlags& /*flags*/) const { return {}; }
+
   virtual DataCheck check(const Settings& settings, const fs::path& data) const = 0;
   virtual std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
                                           Runtime& runtime) const = 0;
@@ -129,6 +159,7 @@ class Family {
                               Split split, Runtime& runtime) const = 0;
 };
 
+std::vector<std::string> family_names();
 // Refuses a name that is not in the registry.
 const Family& family_named(const std::string& name);
 // Ingot's own format, or that of any family's upstream.

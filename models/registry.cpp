@@ -1,4 +1,5 @@
 #include "models/deepigeos/family.h"
+#include "models/star/family.h"
 #include "models/unet/family.h"
 
 namespace ingot {
@@ -8,6 +9,7 @@ const std::map<std::string, std::shared_ptr<const Family>>& registry() {
   static const std::map<std::string, std::shared_ptr<const Family>> families{
       {"pnet", std::make_shared<deepigeos::DeepIgeosFamily>()},
       {"rnet", std::make_shared<deepigeos::DeepIgeosFamily>()},
+      {"star", std::make_shared<star::StarFamily>()},
       {"unet", std::make_shared<unet::UnetFamily>()},
   };
   return families;
@@ -20,6 +22,12 @@ const Family& family_named(const std::string& name) {
   if (found == registry().end())
     refuse("this Ingot has no model family \"{}\". Use a newer one", name);
   return *found->second;
+}
+
+std::vector<std::string> family_names() {
+  std::vector<std::string> names;
+  for (const auto& [name, family] : registry()) names.push_back(name);
+  return names;
 }
 
 Configuration read_configuration(const fs::path& file) {

@@ -30,6 +30,7 @@ CONFINED = {
     "mpi.h": "launcher/mpi/",
     "kernels/cuda/": "kernels/cuda/",
     "models/deepigeos/": "models/",
+    "models/star/": "models/",
     "models/unet/": "models/",
     "models/segmentation/": "models/",
 }

@@ -1,11 +1,11 @@
 // Which training case each sample of each step is.
 #pragma once
 
-#include <numeric>
 #include <span>
 #include <vector>
 
-#include "kernels/random.h"
+#include "kernels/portable.h"
+#include "models/epochs.h"
 
 namespace ingot::deepigeos {
 
@@ -21,10 +21,7 @@ class Epochs {
 
   std::span<const int> cases_of(int64_t step) {
     if (const int64_t epoch = step / steps(); epoch != shuffled_epoch_) {
-      kernels::Random random(seed_, epoch, 0, kernels::Use::case_order);
-      std::iota(order_.begin(), order_.end(), 0);
-      for (int i = int(order_.size()) - 1; i > 0; --i)
-        std::swap(order_[i], order_[random.below(i + 1)]);
+      order_ = epoch_order(int(order_.size()), seed_, epoch);
       shuffled_epoch_ = epoch;
     }
     const auto place = int(step % steps());

@@ -129,6 +129,7 @@ std::vector<PredictionJob> prediction_jobs(const Model& model, const Settings& s
   const auto predictor = std::make_shared<Predictor>(model, runtime);
   const Description& description = predictor->description();
   if (!description.pnet_width) request.clicks.refuse_any();
+  request.faces.refuse_any();
   const int channel = chosen_channel(without_trained_channel(settings, model),
                                      description.channel_names, description.channel_name());
   auto rules = segmentation::ReadingRules::from(settings, int(description.channel_names.size()));

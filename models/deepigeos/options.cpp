@@ -28,7 +28,7 @@ kernels::ClickRule click_rule(const Settings& settings) {
 
 TrainingOptions::TrainingOptions(const Settings& settings)
     : seed(seed_of(settings)),
-      epochs(settings.integer("epochs", 1, 1'000'000)),
+      length(settings),
       batch_per_device(int(settings.integer("batch_per_device", 1, 1024))),
       architecture{
           .width = int(
@@ -39,22 +39,11 @@ TrainingOptions::TrainingOptions(const Settings& settings)
       clicks(is_rnet(settings) ? click_rule(settings) : kernels::ClickRule{}),
       score_training_steps(settings.flag("run.score_training_steps")),
       save_validation_masks(settings.flag("run.save_validation_masks")) {
-  if (!settings.is_auto("steps")) steps = settings.integer("steps", 1, INT32_MAX);
-  if (steps && settings.source_of("epochs") == "--set" &&
-      !settings.source_of("steps").starts_with("--"))
-    settings.reject("steps", "auto for epochs to set the run's length. Pass --steps auto");
   if (!settings.is_auto("plan.spacing")) {
     spacing =
         settings.number("plan.spacing", Description::kFinestSpacing, Description::kCoarsestSpacing);
   }
   optimizer_options(settings, 1);  // or a bad one would show only once the data has been read
-}
-
-int64_t TrainingOptions::total_steps(int steps_per_epoch) const {
-  const int64_t total = steps.value_or(epochs * steps_per_epoch);
-  if (total > INT32_MAX)
-    refuse("{} epochs are more than {} steps. Lower epochs", epochs, INT32_MAX);
-  return total;
 }
 
 }  // namespace ingot::deepigeos

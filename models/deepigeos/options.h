@@ -6,6 +6,7 @@
 #include "kernels/clicks.h"
 #include "kernels/whole_volume.h"
 #include "models/deepigeos/network.h"
+#include "models/epochs.h"
 
 namespace ingot::deepigeos {
 
@@ -16,12 +17,8 @@ kernels::ClickRule click_rule(const Settings& settings);
 struct TrainingOptions {
   explicit TrainingOptions(const Settings& settings);
 
-  // For a run whose epochs have this many steps.
-  int64_t total_steps(int steps_per_epoch) const;
-
   uint64_t seed;
-  int64_t epochs;
-  std::optional<int64_t> steps;
+  RunLength length;
   int batch_per_device;
   std::optional<double> spacing;
   Architecture architecture;

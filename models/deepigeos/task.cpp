@@ -63,7 +63,7 @@ class DeepIgeosTask final : public Task {
         rank_(runtime.rank),
         epochs_(int(cases.training.size()), setup_.batch, setup_.options.seed),
         trainer_(std::move(cases), epochs_, setup_.description, setup_.options,
-                 optimizer_options(settings, setup_.options.total_steps(epochs_.steps())),
+                 optimizer_options(settings, setup_.options.length.total_steps(epochs_.steps())),
                  runtime) {
     trainer_.cascade.initialise(setup_.options.seed);
   }
@@ -73,7 +73,9 @@ class DeepIgeosTask final : public Task {
   }
 
   Optimizer& optimizer() override { return trainer_.optimizer; }
-  int64_t total_steps() const override { return setup_.options.total_steps(epochs_.steps()); }
+  int64_t total_steps() const override {
+    return setup_.options.length.total_steps(epochs_.steps());
+  }
   int64_t steps_per_epoch() const override { return epochs_.steps(); }
   int parts_per_step() const override { return ceil_div(epochs_.batch(), rank_.count()); }
 
@@ -199,7 +201,7 @@ DataCheck check_data(const Settings& settings, const fs::path& folder) {
   description.held_out = prepared.held_out;
   Json plan{{"cases", data.dataset.cases.size()},
             {"training_cases", census.training_cases},
-            {"steps", options.total_steps(
+            {"steps", options.length.total_steps(
                           Epochs(census.training_cases, options.batch_per_device, 0).steps())},
             {"data_bytes", census.bytes},
             {"largest_volume", census.largest}};

@@ -60,7 +60,7 @@ Workload random_workload(const Settings& settings, const WorkloadShape& shape, R
   about("--shape", [&] { Room(options.architecture.width, runtime).check(size); });
   const auto parts = std::make_shared<Parts>(
       options.architecture, refines ? std::optional(options.architecture.width) : std::nullopt,
-      optimizer_options(settings, options.total_steps(1000)), runtime);
+      optimizer_options(settings, options.length.total_steps(1000)), runtime);
 
   Graph graph;
   Value sum;

@@ -124,6 +124,7 @@ std::vector<PredictionJob> UnetFamily::predict(const Model& model, const Setting
                                                const PredictionRequest& request,
                                                Runtime& runtime) const {
   request.clicks.refuse_any();
+  request.faces.refuse_any();
   const auto predictor = std::make_shared<const Predictor>(model, settings, runtime);
   const auto rules = reading_rules(settings, predictor->description());
   return mask_jobs(request, rules, [predictor](const std::string& /*name*/, const Case& scan) {

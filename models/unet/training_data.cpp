@@ -2,7 +2,7 @@
 
 #include "io/console.h"
 #include "io/digest.h"
-#include "io/safetensors.h"
+#include "io/tensor_cache.h"
 #include "io/text.h"
 #include "kernels/cpu/thread_pool.h"
 #include "models/unet/planner.h"
@@ -50,20 +50,13 @@ void count_used_cases(PlannedData& data) {
 class CaseCache {
  public:
   CaseCache(const PlannedData& data, const fs::path& folder)
-      : data_(data), folder_(folder / "cases") {}
+      : data_(data), files_(folder / "cases") {}
 
   TrainingVolume get(int index) {
     const Preprocessing& plan = data_.description.plan.preprocessing;
     const Digest key =
         Digest().add(kCacheVersion).add(data_.fingerprints[index].digest).add(to_json(plan).dump());
-    const fs::path path = folder_ / (key.hex() + ".safetensors");
-    TensorFile file;
-    try {
-      file = read_safetensors(path);
-    } catch (const InputError&) {  // it is absent, or damaged
-      file = prepare(index);
-      keep(path, file);
-    }
+    TensorFile file = files_.get(key, [&] { return prepare(index); });
     return {std::move(file.tensors.at("image")), std::move(file.tensors.at("labels")),
             plan.network_axis(data_.fingerprints[index].lateral_axis)};
   }
@@ -83,20 +76,8 @@ class CaseCache {
     return file;
   }
 
-  // Training does not depend on the cache, so a failure to fill it is no reason to stop.
-  void keep(const fs::path& path, const TensorFile& file) {
-    try {
-      fs::create_directories(folder_);
-      write_safetensors(path, file);
-    } catch (const std::system_error& error) {
-      std::call_once(warned_,
-                     [&] { warn(fmt::format("not all cases are cached: {}", error.what())); });
-    }
-  }
-
   const PlannedData& data_;
-  fs::path folder_;
-  std::once_flag warned_;
+  TensorCache files_;
 };
 
 // Picks one voxel at random from each of `wanted` equal runs of a class's `count` voxels.

@@ -1,0 +1,140 @@
+#include "io/photograph.h"
+
+#include <libexif/exif-data.h>
+#include <stb/stb_image.h>
+
+#include <cstring>
+
+#include "engine/error.h"
+#include "io/text.h"
+
+namespace ingot {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr size_t kLargestPhotographFile = size_t{1} << 30;
+constexpr int64_t kMostPixels = int64_t{1} << 28;
+constexpr std::string_view kExifStart = "Exif\0\0"sv;
+
+size_t big_endian(std::string_view bytes) {
+  size_t value = 0;
+  for (const char byte : bytes) value = value << 8 | uint8_t(byte);
+  return value;
+}
+
+// What stb does not tell. Some of its versions decode half a file with no complaint.
+struct Container {
+  std::string exif;
+  bool whole = false;
+};
+
+Container jpeg_container(std::string_view bytes) {
+  Container found;
+  for (size_t at = 2; (at = bytes.find('\xFF', at)) < bytes.size() && at + 4 <= bytes.size();) {
+    const char marker = bytes[at + 1];
+    if (marker == '\xFF') {  // padding
+      ++at;
+      continue;
+    }
+    if (marker == '\xDA') {  // the pixels start
+      found.whole = bytes.find("\xFF\xD9", at) != std::string_view::npos;
+      break;
+    }
+    const size_t length = big_endian(bytes.substr(at + 2, 2));
+    const std::string_view body = bytes.substr(at + 4, length - 2);
+    if (marker == '\xE1' && body.starts_with(kExifStart) && found.exif.empty()) found.exif = body;
+    at += 2 + length;
+  }
+  return found;
+}
+
+Container png_container(std::string_view bytes) {
+  Container found;
+  for (size_t at = 8; at + 8 <= bytes.size() && !found.whole;) {
+    const size_t length = big_endian(bytes.substr(at, 4));
+    const std::string_view type = bytes.substr(at + 4, 4);
+    if (type == "eXIf") found.exif = std::string(kExifStart).append(bytes.substr(at + 8, length));
+    found.whole = type == "IEND";
+    at += 12 + length;
+  }
+  return found;
+}
+
+int orientation_in(const std::string& exif) {
+  const std::unique_ptr<ExifData, decltype(&exif_data_unref)> data(
+      exif_data_new_from_data(reinterpret_cast<const unsigned char*>(exif.data()), exif.size()),
+      exif_data_unref);
+  const ExifEntry* entry =
+      data ? exif_content_get_entry(data->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
+  if (!entry || entry->format != EXIF_FORMAT_SHORT || entry->size < 2) return 1;
+  const int value = exif_get_short(entry->data, exif_data_get_byte_order(data.get()));
+  return value >= 1 && value <= 8 ? value : 1;
+}
+
+Photograph made_upright(const stbi_uc* stored, int width, int height, int orientation) {
+  const bool on_its_side = orientation > 4;
+  const bool from_right = orientation % 4 >= 2;
+  const bool from_bottom = orientation % 4 == 3 || orientation % 4 == 0;
+  Picture picture{on_its_side ? height : width, on_its_side ? width : height,
+                  std::vector<Colour>(size_t(width) * height)};
+  const int across = from_right ? -1 : 1;
+  const int down = from_bottom ? -1 : 1;
+  const int x0 = from_right ? picture.width - 1 : 0;
+  const int y0 = from_bottom ? picture.height - 1 : 0;
+  for (int y = 0; y < height; ++y) {
+    for (int x = 0; x < width; ++x, stored += 3) {
+      const int64_t row = y0 + down * (on_its_side ? x : y);
+      std::memcpy(&picture.pixels[row * picture.width + (x0 + across * (on_its_side ? y : x))],
+                  stored, 3);
+    }
+  }
+  const auto side = float(on_its_side);
+  return {std::move(picture),
+          {float(across) * (1 - side), float(across) * side, float(x0), float(down) * side,
+           float(down) * (1 - side), float(y0)},
+          orientation};
+}
+
+}  // namespace
+
+bool is_photograph(const fs::path& path) {
+  const std::string extension = lowercase(path.extension());
+  return extension == ".jpg" || extension == ".jpeg" || extension == ".png";
+}
+
+std::string read_photograph_file(const fs::path& path) {
+  return read_file(path, kLargestPhotographFile);
+}
+
+Photograph decode_photograph(std::string_view bytes, const fs::path& source) {
+  const bool jpeg = bytes.starts_with("\xFF\xD8");
+  if (!jpeg && !bytes.starts_with("\x89PNG"))
+    refuse("{}: is not a JPEG or PNG file. Restore it from a copy, or convert it", source.string());
+  const auto refuse_damaged = [&](const char* cause) {
+    refuse(
+        "{}: cannot be decoded: {}. Restore it from a copy, or save it again as an 8-bit JPEG or "
+        "PNG",
+        source.string(), cause);
+  };
+  const Container container = jpeg ? jpeg_container(bytes) : png_container(bytes);
+  if (!container.whole) refuse_damaged("it is cut short, or corrupt");
+
+  const auto* data = reinterpret_cast<const stbi_uc*>(bytes.data());
+  int width = 0;
+  int height = 0;
+  int channels = 0;
+  if (stbi_info_from_memory(data, int(bytes.size()), &width, &height, &channels) != 0 &&
+      int64_t{width} * height > kMostPixels) {
+    refuse(
+        "{}: has {}x{} pixels, and a photograph may have {} million. Crop it, or make it smaller",
+        source.string(), width, height, kMostPixels / 1'000'000);
+  }
+  const std::unique_ptr<stbi_uc, decltype(&stbi_image_free)> pixels(
+      stbi_load_from_memory(data, int(bytes.size()), &width, &height, &channels, 3),
+      stbi_image_free);
+  if (!pixels) refuse_damaged(stbi_failure_reason());
+  return made_upright(pixels.get(), width, height, orientation_in(container.exif));
+}
+
+}  // namespace ingot

@@ -1,0 +1,33 @@
+// JPEG and PNG files, made upright.
+#pragma once
+
+#include "io/files.h"
+#include "io/picture.h"
+#include "kernels/pictures.h"
+
+namespace ingot {
+
+struct Photograph {
+  Picture picture;
+  kernels::Affine2 from_stored;  // takes a point of the pixels as they lie in the file to `picture`
+  int orientation;               // EXIF's, in which 1 is upright
+
+  bool was_mirrored() const {
+    return from_stored.xx * from_stored.yy < from_stored.xy * from_stored.yx;
+  }
+  bool was_on_its_side() const { return from_stored.xx == 0; }
+};
+
+// By its name alone.
+bool is_photograph(const fs::path& path);
+
+std::string read_photograph_file(const fs::path& path);
+// Refuses what is damaged, cut short or too large. Grey becomes colour, and transparency is
+// dropped.
+Photograph decode_photograph(std::string_view bytes, const fs::path& source);
+
+inline Photograph read_photograph(const fs::path& path) {
+  return decode_photograph(read_photograph_file(path), path);
+}
+
+}  // namespace ingot

@@ -1,0 +1,23 @@
+// A run that passes over its data a number of times.
+#pragma once
+
+#include "io/settings.h"
+
+namespace ingot {
+
+// From the settings `epochs` and `steps`, of which the second wins unless it is auto.
+class RunLength {
+ public:
+  explicit RunLength(const Settings& settings);
+
+  int64_t total_steps(int steps_per_epoch) const;
+
+ private:
+  int64_t epochs_;
+  std::optional<int64_t> steps_;
+};
+
+// Each case once, in an order that depends only on the seed and the epoch.
+std::vector<int> epoch_order(int cases, uint64_t seed, int64_t epoch);
+
+}  // namespace ingot

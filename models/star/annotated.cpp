@@ -1,0 +1,97 @@
+#include "models/star/annotated.h"
+
+#include "engine/error.h"
+#include "io/console.h"
+
+namespace ingot::star {
+namespace {
+
+bool has_landmarks(const AnnotationFile& file) {
+  return !file.contents.problems.empty() ||
+         std::ranges::any_of(file.contents.faces, [](auto& face) { return !face.points.empty(); });
+}
+
+FaceRecord made_upright(FaceRecord face, const Photograph& photo, const Scheme& scheme) {
+  for (Point2& point : face.points) point = photo.from_stored(point);
+  for (std::optional<Square>* square : {&face.crop, &face.detected}) {
+    if (*square) (*square)->centre = photo.from_stored((*square)->centre);
+  }
+  if (face.image_size && photo.was_on_its_side()) std::ranges::reverse(*face.image_size);
+  if (photo.was_mirrored() && scheme.opposite.size() == face.points.size()) {
+    const Points stored = face.points;
+    for (size_t i = 0; i < stored.size(); ++i) face.points[i] = stored[scheme.opposite[i]];
+  }
+  return face;
+}
+
+}  // namespace
+
+ReadingRules::ReadingRules(const Settings& settings)
+    : images(settings.text("data.images")),
+      pts_origin(int(settings.integer("data.pts_origin", 0, 1))),
+      stored_frame(settings.choice("data.frame", {"upright", "stored"}) == 1),
+      skip_incomplete(settings.flag("data.skip_incomplete")) {}
+
+Annotations::Annotations(const fs::path& data, const ReadingRules& rules) {
+  if (!fs::exists(data)) refuse("{}: does not exist. Check the path", data.string());
+  const bool is_folder = fs::is_directory(data);
+  root = (is_folder ? data : (data.has_parent_path() ? data.parent_path() : ".")) / "";
+  all_files = files_under(root);
+
+  std::map<FaceFormat, std::vector<fs::path>> by_format;
+  for (const fs::path& path : is_folder ? all_files : std::vector{root / data.filename()}) {
+    if (const std::optional<FaceFormat> found = face_format(path))
+      by_format[*found].push_back(path);
+  }
+  for (const auto& [candidate, paths] : by_format) {
+    std::vector<AnnotationFile> read;
+    Progress progress("annotation file", std::ssize(paths));
+    for (const fs::path& path : paths) {
+      read.push_back(
+          {path, path.lexically_relative(root), read_faces(path, candidate, rules.pts_origin)});
+      progress.advance();
+    }
+    const bool landmarks = std::ranges::any_of(read, has_landmarks);
+    std::erase_if(read, [&](auto& file) {
+      return landmarks ? !has_landmarks(file) : file.contents.faces.empty();
+    });
+    if (!landmarks && (!files.empty() || read.empty())) continue;
+    format = candidate;
+    files = std::move(read);
+    if (landmarks) break;
+  }
+  if (files.empty()) {
+    refuse(
+        "{}: holds no faces. Ingot reads .pts files, STAR's TSV, WFLW's lists, COCO keypoints and "
+        "dlib's XML",
+        data.string());
+  }
+  for (auto other = by_format.upper_bound(format); other != by_format.end(); ++other) {
+    warn(
+        fmt::format("{} has {}, which are read, and so {} is not. To read that, give a folder with "
+                    "no other kind",
+                    data.string(), name_of(format), other->second[0].string()));
+  }
+}
+
+FaceRecord on_photograph(FaceRecord face, const Photograph& photo, const ReadingRules& rules,
+                         const Scheme& scheme) {
+  if (rules.stored_frame) face = made_upright(std::move(face), photo, scheme);
+  const std::array size{photo.picture.width, photo.picture.height};
+  const std::string cure =
+      photo.orientation == 1
+          ? "Check that it is the right image, and was not resized"
+          : fmt::format("The image has an EXIF orientation, so try --set data.frame={}",
+                        rules.stored_frame ? "upright" : "stored");
+  if (face.image_size && *face.image_size != size)
+    refuse("{}: is for an image of {}, and this one has {}. {}", face.place,
+           fmt::join(*face.image_size, "x"), fmt::join(size, "x"), cure);
+  const Square square = face.points.empty() ? face.detected.value() : square_around(face.points);
+  const Point2 nearest{std::clamp<float>(square.centre.x, 0, size[0] - 1),
+                       std::clamp<float>(square.centre.y, 0, size[1] - 1)};
+  if (std::hypot(nearest.x - square.centre.x, nearest.y - square.centre.y) > square.side / 4)
+    refuse("{}: lies outside its image of {}. {}", face.place, fmt::join(size, "x"), cure);
+  return face;
+}
+
+}  // namespace ingot::star

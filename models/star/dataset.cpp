@@ -1,0 +1,302 @@
+#include "models/star/dataset.h"
+
+#include <boost/algorithm/string.hpp>
+
+#include "engine/error.h"
+#include "io/console.h"
+#include "io/digest.h"
+#include "io/text.h"
+#include "kernels/cpu/thread_pool.h"
+
+namespace ingot::star {
+namespace {
+
+int usual_count(const Annotations& annotations) {
+  std::map<size_t, int> faces_by_count;
+  bool has_problems = false;
+  for (const AnnotationFile& file : annotations.files) {
+    has_problems = has_problems || !file.contents.problems.empty();
+    for (const FaceRecord& face : file.contents.faces) {
+      if (!face.points.empty()) ++faces_by_count[face.points.size()];
+    }
+  }
+  if (!faces_by_count.empty())
+    return int(std::ranges::max_element(faces_by_count, {}, [](auto& entry) {
+                 return entry.second;
+               })->first);
+  if (!has_problems)
+    refuse("{}: has boxes, and no face with all its landmarks. Give a file that has them",
+           annotations.files[0].path.string());
+  return Scheme::kMostPoints;  // no face could be read, and no setting should be blamed for that
+}
+
+void check_face(const FaceRecord& face, const Scheme& scheme) {
+  if (face.points.empty())
+    refuse(
+        "has unlabelled points. Label them, or leave such faces out with --set "
+        "data.skip_incomplete=true");
+  if (std::ssize(face.points) != scheme.count) {
+    refuse("has a wrong point count: {}, and not {}. Correct it, or remove the face",
+           face.points.size(), scheme.count);
+  }
+  const Square tight = square_around(face.points);
+  if (tight.side == 0)
+    refuse("has a box of no size: its points are all in one place. Correct it, or remove the face");
+  if (tight.side < 2) refuse("spans under 2 pixels. Give pixels, and not fractions of the image");
+  if (scheme.distance(face.points) < 1e-4 * tight.side)
+    refuse("cannot be scored, since {} is zero. Correct it, or remove the face",
+           scheme.distance_text());
+  if (face.crop && std::max(std::abs(face.crop->centre.x - tight.centre.x),
+                            std::abs(face.crop->centre.y - tight.centre.y)) > face.crop->side / 2)
+    refuse("has its landmarks outside its square. Check the order of scale, center_w and center_h");
+}
+
+bool is_named(const fs::path& relative, Part part, const std::string& wanted) {
+  if (wanted.empty()) return false;
+  const std::string path = lowercase("/" / relative / "");
+  const bool is_split = fs::path(wanted).stem() == wanted && std::ranges::all_of(wanted, isalpha) &&
+                        part_of(wanted) != Part::unsaid;
+  return path.find(lowercase(("/" / fs::path(wanted) / "").lexically_normal())) !=
+             std::string::npos ||
+         (is_split && lowercase(wanted) != "ibug" && part == part_of(wanted));
+}
+
+// 300-W's two test subsets.
+void tag_300w(Face& face, const fs::path& photo) {
+  if (face.part != Part::test) return;
+  const std::string path = lowercase(photo);
+  if (path.find("/ibug/") != std::string::npos) {
+    face.tags.emplace_back("challenging");
+  } else if (path.find("/helen/testset/") != std::string::npos ||
+             path.find("/lfpw/testset/") != std::string::npos) {
+    face.tags.emplace_back("common");
+  }
+}
+
+class Collector {
+ public:
+  Collector(const Annotations& annotations, Dataset& dataset)
+      : dataset_(dataset), own_(annotations.root, annotations.all_files) {
+    const fs::path& images = dataset.rules.images;
+    if (!images.empty() && fs::is_directory(images))
+      other_.emplace(images / "", files_under(images / ""));
+  }
+
+  void add(const AnnotationFile& file, const std::string& wanted) {
+    std::ranges::copy(file.contents.problems, std::back_inserter(dataset_.problems));
+    const Part part =
+        part_of(dataset_.format == FaceFormat::pts ? file.relative.parent_path() : file.relative);
+    for (const FaceRecord& record : file.contents.faces) {
+      if (record.points.empty() && dataset_.rules.skip_incomplete) {
+        ++incomplete_;
+        continue;
+      }
+      const size_t problems = dataset_.problems.size();
+      fs::path photo;
+      attempt(dataset_.problems,
+              [&] { about(record.place, [&] { check_face(record, dataset_.scheme); }); });
+      attempt(dataset_.problems,
+              [&] { photo = about(record.place, [&] { return photo_of(record, file.path); }); });
+      if (photo.empty()) continue;
+      std::vector<Face>& faces =
+          faces_of(photo, record.place);  // even for a bad face, so that it is decoded
+      if (dataset_.problems.size() > problems) continue;
+      const Point2 centre = square_around(record.points).centre;
+      Face face{record,
+                fmt::format("{}@{:.0f},{:.0f}", as_utf8(photo.filename()), centre.x, centre.y),
+                part, is_named(file.relative, part, wanted)};
+      if (dataset_.scheme.count == 68) tag_300w(face, photo);
+      add_once(faces, std::move(face), photo, file.path);
+    }
+  }
+
+  void warn_of_omissions() const {
+    if (incomplete_ > 0)
+      warn(fmt::format("{} faces with unlabelled points are left out", incomplete_));
+    if (!leaks_.empty())
+      warn(fmt::format("faces in both a training and a test file are not trained on: {}",
+                       short_list(leaks_)));
+    if (dataset_.format == FaceFormat::pts && fs::is_directory(dataset_.source) &&
+        own_.size() > index_.size())
+      warn(fmt::format("{} photographs have no usable .pts file, and are left out",
+                       own_.size() - index_.size()));
+  }
+
+ private:
+  fs::path photo_of(const FaceRecord& record, const fs::path& annotation) const {
+    const bool is_pts = record.image.empty();
+    std::error_code absent;
+    if (const fs::path beside = annotation.parent_path() / record.image;
+        !is_pts && fs::is_regular_file(beside, absent))
+      return beside.lexically_normal();
+    for (const PhotoFinder* finder : {other_ ? &*other_ : &own_, &own_}) {
+      const fs::path found =
+          is_pts ? finder->find_for_pts(annotation) : finder->find(record.image, annotation);
+      if (!found.empty()) return found.lexically_normal();
+    }
+    if (is_pts)
+      refuse(
+          "its image is missing: no {}.jpg or .png lies beside it. Add that, or remove this file",
+          annotation.stem().string());
+    const fs::path& images = dataset_.rules.images;
+    refuse(
+        "its image is missing: there is no {} under {}. Add it, or name the photographs' folder "
+        "with --image_dir",
+        record.image,
+        images.empty() ? own_.root().string()
+                       : fmt::format("{} or {}", images.string(), own_.root().string()));
+  }
+
+  std::vector<Face>& faces_of(const fs::path& photo, const std::string& place) {
+    const auto [entry, added] = index_.emplace(photo, dataset_.photos.size());
+    if (added) dataset_.photos.push_back({photo, place, {}});
+    return dataset_.photos[entry->second].faces;
+  }
+
+  // A subset's file repeats faces of the whole, and a face counts once. Within a file, it may
+  // repeat.
+  void add_once(std::vector<Face>& faces, Face face, const fs::path& photo,
+                const fs::path& annotation) {
+    const auto [first, added] =
+        first_seen_.emplace(std::pair{photo, face.id}, std::pair{annotation, faces.size()});
+    if (added || first->second.first == annotation) return faces.push_back(std::move(face));
+    Face& known = faces[first->second.second];
+    if (std::min(known.part, face.part) == Part::training && known.part != face.part)
+      leaks_.push_back(face.id);
+    known.part = std::max(known.part, face.part);
+    known.named = known.named || face.named;
+    if (known.tags.empty()) known.tags = face.tags;
+  }
+
+  Dataset& dataset_;
+  PhotoFinder own_;
+  std::optional<PhotoFinder> other_;
+  std::map<fs::path, size_t> index_;
+  std::map<std::pair<fs::path, std::string>, std::pair<fs::path, size_t>> first_seen_;
+  std::vector<std::string> leaks_;
+  int incomplete_ = 0;
+};
+
+bool any_face(const std::vector<LabelledPhoto>& photos, const auto& test) {
+  return std::ranges::any_of(photos,
+                             [&](auto& photo) { return std::ranges::any_of(photo.faces, test); });
+}
+
+}  // namespace
+
+Dataset::Dataset(const fs::path& data, const Settings& settings, const std::string& wanted,
+                 const Scheme* known)
+    : source(data), rules(settings) {
+  const Annotations annotations(data, rules);
+  format = annotations.format;
+  const int count = usual_count(annotations);
+  scheme = known ? *known : Scheme::from(settings, count);
+  if (count != scheme.count && count != Scheme::kMostPoints) {
+    refuse("{}: its faces have {} points, which is a wrong point count: {} has {}", data.string(),
+           count,
+           known ? "the model"
+                 : (scheme.name == "custom" ? "landmarks.count" : "the definition " + scheme.name),
+           scheme.count);
+  }
+  Collector collector(annotations, *this);
+  for (const AnnotationFile& file : annotations.files) collector.add(file, wanted);
+  collector.warn_of_omissions();
+  if (!wanted.empty() && problems.empty() &&
+      !any_face(photos, [](const Face& face) { return face.named; }))
+    refuse("{}: has no file, folder or split named \"{}\" with faces in it. Check the name",
+           data.string(), wanted);
+}
+
+std::string Dataset::hold_out(double share, uint64_t seed) {
+  const auto mark = [&](const auto& test) {
+    for (LabelledPhoto& photo : photos) {
+      for (Face& face : photo.faces) face.held_out = test(face);
+    }
+    return count(true) > 0;
+  };
+  const auto trains = [](const Face& face) { return !face.named && face.part <= Part::training; };
+  if (any_face(photos, trains)) {
+    const char* chosen = nullptr;
+    if (mark([](const Face& face) { return face.named; })) {
+      chosen = "the faces that data.validation names";
+    } else if (mark([](const Face& face) { return face.part == Part::validation; })) {
+      chosen = "the validation split";
+    } else if (mark([](const Face& face) { return face.part == Part::test; })) {
+      chosen = "the test split";
+    }
+    if (chosen) {
+      keep([&](const Face& face) { return face.held_out || trains(face); });
+      return chosen;
+    }
+  } else if (any_face(photos, [](const Face& face) { return face.named; })) {
+    refuse("{}: data.validation leaves no face to train on. Name a part of the data",
+           source.string());
+  } else if (problems.empty()) {
+    warn(fmt::format("{} has only test and validation faces, so training uses those",
+                     source.string()));
+  }
+
+  // By photograph, so that no face is validated beside one that was trained on.
+  std::multimap<uint64_t, LabelledPhoto*> shuffled;
+  for (LabelledPhoto& photo : photos) {
+    if (!photo.faces.empty())
+      shuffled.emplace(
+          Digest().add(std::to_string(seed)).add(photo.file.filename().string()).value(), &photo);
+  }
+  const int64_t all = std::ssize(shuffled);
+  int64_t wanted = share == 0 || all < 2
+                       ? 0
+                       : std::clamp<int64_t>(std::llround(share * double(all)), 1, all - 1);
+  for (auto at = shuffled.begin(); wanted-- > 0; ++at) {
+    for (Face& face : at->second->faces) face.held_out = true;
+  }
+  return count(true) == 0
+             ? ""
+             : fmt::format("{:.3g}% of the photographs, chosen by the seed", 100 * share);
+}
+
+void Dataset::keep(const std::function<bool(const Face&)>& wanted) {
+  std::erase_if(photos, [&](LabelledPhoto& photo) {
+    return std::erase_if(photo.faces, std::not_fn(wanted)) > 0 && photo.faces.empty();
+  });
+}
+
+int Dataset::count(bool held_out) const {
+  int64_t total = 0;
+  for (const LabelledPhoto& photo : photos)
+    total += std::ranges::count(photo.faces, held_out, &Face::held_out);
+  return int(total);
+}
+
+std::vector<std::string> for_photos(int64_t count, const std::function<void(int64_t)>& visit) {
+  constexpr int kMostThreads = 16;  // each holds two copies of a photograph
+  std::vector<std::vector<std::string>> refusals(count);
+  cpu::ThreadPool(std::min(cpu::usable_cores(), kMostThreads)).for_each(count, [&](int64_t i) {
+    attempt(refusals[i], [&] { visit(i); });
+  });
+  std::vector<std::string> problems;
+  for (const std::vector<std::string>& own : refusals) {
+    std::vector<std::string> lines;
+    if (!own.empty())
+      std::ranges::move(boost::split(lines, own[0], boost::is_any_of("\n")),
+                        std::back_inserter(problems));
+  }
+  return problems;
+}
+
+std::vector<FaceRecord> faces_on(const Photograph& photo, const LabelledPhoto& labelled,
+                                 const Dataset& dataset) {
+  std::vector<FaceRecord> faces;
+  std::vector<std::string> problems;
+  for (const Face& face : labelled.faces) {
+    attempt(problems, [&] {
+      FaceRecord& upright =
+          faces.emplace_back(on_photograph(face, photo, dataset.rules, dataset.scheme));
+      if (!upright.crop) upright.crop = square_around(upright.points);
+    });
+  }
+  if (!problems.empty()) refuse("{}", fmt::join(problems, "\n"));
+  return faces;
+}
+
+}  // namespace ingot::star

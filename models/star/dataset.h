@@ -1,0 +1,48 @@
+// Labelled faces, by photograph, and which of them are held out.
+#pragma once
+
+#include "models/star/annotated.h"
+
+namespace ingot::star {
+
+struct Face : FaceRecord {
+  std::string id = {};  // its photograph's name and its place there
+  Part part = Part::unsaid;
+  bool named = false;  // it is in the file or folder that was asked for
+  bool held_out = false;
+};
+
+struct LabelledPhoto {
+  fs::path file;
+  std::string place;  // where it is first named
+  std::vector<Face> faces;
+};
+
+struct Dataset {
+  // `wanted` may name a file, a folder or a split. With no scheme, the settings and the data choose
+  // it.
+  Dataset(const fs::path& data, const Settings& settings, const std::string& wanted,
+          const Scheme* known);
+
+  // Marks the faces to validate on, drops those of any other test split, and says which they are.
+  std::string hold_out(double share, uint64_t seed);
+  void keep(const std::function<bool(const Face&)>& wanted);
+  int count(bool held_out) const;
+
+  fs::path source;
+  ReadingRules rules;
+  FaceFormat format;
+  Scheme scheme;
+  std::vector<LabelledPhoto> photos;
+  std::vector<std::string> problems;
+};
+
+// Reads and decodes photographs in parallel, and gives their refusals in order.
+std::vector<std::string> for_photos(int64_t count, const std::function<void(int64_t)>& visit);
+
+// The photograph's faces in its upright frame, each with its crop. Refuses with all of their
+// problems.
+std::vector<FaceRecord> faces_on(const Photograph& photo, const LabelledPhoto& labelled,
+                                 const Dataset& dataset);
+
+}  // namespace ingot::star

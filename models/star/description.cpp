@@ -1,0 +1,24 @@
+#include "models/star/description.h"
+
+namespace ingot::star {
+
+Json Description::to_json() const {
+  return {{"network", architecture.to_json()},
+          {"landmarks", scheme.to_json()},
+          {"framing", {{"side", framing.side}, {"offset", {framing.offset.x, framing.offset.y}}}},
+          {"held_out_from", held_out_from},
+          {"held_out", held_out}};
+}
+
+Description Description::from_json(const Json& tree) {
+  Settings network(Json{{"network", Architecture().to_json()}});
+  network.override_with({{"network", tree.at("network")}}, "its description");
+  const Json& framing = tree.at("framing");
+  return {Architecture::from(network),
+          Scheme::from_json(tree.at("landmarks")),
+          {framing.at("side"), {framing.at("offset").at(0), framing.at("offset").at(1)}},
+          tree.at("held_out_from"),
+          tree.at("held_out")};
+}
+
+}  // namespace ingot::star

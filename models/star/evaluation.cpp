@@ -1,0 +1,166 @@
+#include "models/star/evaluation.h"
+
+#include "io/console.h"
+#include "io/text.h"
+#include "models/star/crop.h"
+#include "models/star/dataset.h"
+#include "models/star/options.h"
+#include "models/star/overlay.h"
+#include "models/star/scores.h"
+
+namespace ingot::star {
+namespace {
+
+constexpr size_t kPhotosAtOnce = 256;
+constexpr size_t kWorstShown = 6;
+constexpr int kShownSize = 224;
+
+struct ScoredFace {
+  const LabelledPhoto* photo;
+  const Face* face;
+  Square square;
+  Points truth;
+  Landmarks found = {};
+  double error = 0;
+};
+
+void keep_held_out(Dataset& dataset, const Description& description) {
+  if (description.held_out.empty()) refuse("this run held no faces out. Leave out --split val");
+  std::set<std::string> missing(description.held_out.begin(), description.held_out.end());
+  const std::set<std::string> wanted = missing;
+  dataset.keep([&](const Face& face) {
+    missing.erase(face.id);
+    return wanted.contains(face.id);
+  });
+  if (!missing.empty() && dataset.problems.empty()) {
+    refuse(
+        "{}: lacks faces that the run held out: {}. Give the data that it trained on, or leave out "
+        "--split val",
+        dataset.source.string(), short_list({missing.begin(), missing.end()}));
+  }
+}
+
+std::vector<ScoredFace> score_all(Dataset& dataset, const Predictor& predictor) {
+  const int size = predictor.description().architecture.size;
+  std::vector<ScoredFace> scored;
+  Progress progress("scoring photograph", std::ssize(dataset.photos));
+  for (std::span<const LabelledPhoto> left = dataset.photos; !left.empty();) {
+    const auto photos = left.first(std::min(left.size(), kPhotosAtOnce));
+    left = left.subspan(photos.size());
+    std::vector<std::vector<std::pair<FaceRecord, Picture>>> cropped(photos.size());
+    std::ranges::move(
+        for_photos(std::ssize(photos),
+                   [&](int64_t i) {
+                     const Photograph photo =
+                         about(photos[i].place, [&] { return read_photograph(photos[i].file); });
+                     for (const FaceRecord& face : faces_on(photo, photos[i], dataset))
+                       cropped[i].emplace_back(face, crop_of(photo.picture, *face.crop, size));
+                   }),
+        std::back_inserter(dataset.problems));
+
+    std::vector<const Picture*> crops;
+    // After a problem there will be no score, so the rest are only checked.
+    for (size_t i = 0; i < photos.size() && dataset.problems.empty(); ++i) {
+      const Face* labelled = photos[i].faces.data();
+      for (const auto& [face, crop] : cropped[i]) {
+        scored.push_back({&photos[i], labelled++, *face.crop, face.points});
+        crops.push_back(&crop);
+      }
+    }
+    auto face = scored.end() - std::ssize(crops);
+    for (const Landmarks& found : predictor.network().locate(crops)) {
+      face->found = found;
+      face->error =
+          face_error(in_photograph(found, face->square, size).points, face->truth, dataset.scheme);
+      ++face;
+    }
+    progress.advance(std::ssize(photos));
+  }
+  refuse_problems(dataset.source, dataset.problems);
+  return scored;
+}
+
+Figure figure_of(const ScoredFace& face, int size) {
+  const Square view{face.square.centre, 1.3F * face.square.side};
+  const kernels::Affine2 to_view = to_crop(view, kShownSize);
+  Picture labelled = crop_of(read_photograph(face.photo->file).picture, view, kShownSize);
+  Picture predicted = labelled;
+  draw_points(labelled, moved(face.truth, to_view), 1.5F, class_colour(2));
+  const Square in_view{to_view(face.square.centre), face.square.side * to_view.xx};
+  draw_landmarks(predicted, in_photograph(face.found, in_view, size), 1.5F);
+  return {fmt::format("{}: NME {:.1f}%", face.face->id, 100 * face.error),
+          {{"labelled", labelled}, {"predicted", predicted}}};
+}
+
+Curve error_curve(const Scores& scores, double threshold) {
+  constexpr int kPoints = 200;
+  Curve curve{"Share of the faces within an NME, in percent", {}, "NME"};
+  for (int i = 0; i <= kPoints; ++i) {
+    const double error = 2 * threshold * i / kPoints;
+    curve.points.push_back({100 * error, scores.share_within(error)});
+  }
+  return curve;
+}
+
+}  // namespace
+
+Evaluation evaluate_faces(const Model& model, const Settings& settings, const fs::path& data,
+                          Split split, Runtime& runtime) {
+  const Description description =
+      blaming(model, [&] { return Description::from_json(model.description); });
+  const Scheme scheme = description.scheme.measured_as(settings);
+  const std::string wanted = split == Split::all ? settings.text("data.scored") : "";
+  Dataset dataset(data, settings, wanted, &scheme);
+  if (!wanted.empty()) dataset.keep([](const Face& face) { return face.named; });
+  if (split == Split::validation) keep_held_out(dataset, description);
+  const Predictor predictor(model, std::clamp(dataset.count(false), 1, prediction_batch(settings)),
+                            runtime);
+  std::vector<ScoredFace> faces = score_all(dataset, predictor);
+
+  std::vector<double> errors;
+  std::map<std::string, std::vector<double>> by_tag;
+  Json cases = Json::array();
+  for (const ScoredFace& face : faces) {
+    errors.push_back(face.error);
+    for (const std::string& tag : face.face->tags) by_tag[tag].push_back(face.error);
+    cases.push_back({{"name", face.face->id}, {"nme", face.error}});
+  }
+  const Scores scores(errors, scheme.threshold);
+  Evaluation result{scores.figures(), {}};
+  result.figures.update(
+      {{"threshold", scheme.threshold}, {"normalised_by", scheme.distance_text()}});
+  const auto summary = [](const Scores& s) {
+    return fmt::format("NME {:.2f}%, FR {:.2f}%, AUC {:.4f}", 100 * s.nme(), 100 * s.failure_rate(),
+                       s.auc());
+  };
+  std::vector<std::pair<std::string, std::string>> facts{
+      {fmt::format("{} faces", faces.size()), summary(scores)},
+      {"Measured", fmt::format("by {}, with a threshold of {:.3g}%", scheme.distance_text(),
+                               100 * scheme.threshold)}};
+  for (const auto& [tag, own] : by_tag) {
+    const Scores subset(own, scheme.threshold);
+    result.figures["subsets"][tag] = subset.figures();
+    result.figures["subsets"][tag]["faces"] = own.size();
+    facts.emplace_back(fmt::format("{} ({})", tag, own.size()), summary(subset));
+  }
+  result.figures["cases"] = cases;
+  if (split == Split::validation) {
+    facts.emplace_back(
+        "Held out",
+        description.held_out_from +
+            ". The best weights were chosen on these same faces, which flatters the score");
+  }
+
+  result.report.heading("Errors");
+  result.report.facts(facts);
+  result.report.charts({error_curve(scores, scheme.threshold)});
+  result.report.heading("The worst faces");
+  std::ranges::stable_sort(faces, std::greater<>(), &ScoredFace::error);
+  std::vector<Figure> figures(std::min(faces.size(), kWorstShown));
+  for (size_t i = 0; i < figures.size(); ++i)
+    figures[i] = figure_of(faces[i], description.architecture.size);
+  result.report.figures(figures);
+  return result;
+}
+
+}  // namespace ingot::star

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "models/family.h"
+
+namespace ingot::star {
+
+// As upstream's evaluator: one pass on each face's own square, scored in the photograph's pixels.
+Evaluation evaluate_faces(const Model& model, const Settings& settings, const fs::path& data,
+                          Split split, Runtime& runtime);
+
+}  // namespace ingot::star

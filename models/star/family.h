@@ -1,0 +1,38 @@
+// STAR: face landmarks from a stacked hourglass.
+#pragma once
+
+#include "models/star/evaluation.h"
+#include "models/star/prediction.h"
+#include "models/star/task.h"
+#include "models/star/upstream_flags.h"
+#include "models/star/workload.h"
+
+namespace ingot::star {
+
+class StarFamily final : public Family {
+ public:
+  std::vector<UpstreamFlag> upstream_flags() const override { return star_flags(); }
+  FlagEffects translate_flags(const GivenFlags& flags) const override { return effects_of(flags); }
+  DataCheck check(const Settings& settings, const fs::path& data) const override {
+    return check_faces(settings, data);
+  }
+  std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
+                                  Runtime& runtime) const override {
+    return star::make_task(settings, request, runtime);
+  }
+  Workload make_workload(const Settings& settings, const WorkloadShape& shape,
+                         Runtime& runtime) const override {
+    return random_faces(settings, shape, runtime);
+  }
+  std::vector<PredictionJob> predict(const Model& model, const Settings& settings,
+                                     const PredictionRequest& request,
+                                     Runtime& runtime) const override {
+    return landmark_jobs(model, settings, request, runtime);
+  }
+  Evaluation evaluate(const Model& model, const Settings& settings, const fs::path& data,
+                      Split split, Runtime& runtime) const override {
+    return evaluate_faces(model, settings, data, split, runtime);
+  }
+};
+
+}  // namespace ingot::star

@@ -1,0 +1,98 @@
+#include "models/star/hints.h"
+
+#include <boost/algorithm/string.hpp>
+
+#include "io/text.h"
+
+namespace ingot::star {
+namespace {
+
+FaceRecord box_hint(const std::string& text) {
+  std::vector<std::string> words;
+  boost::split(words, boost::trim_copy_if(text, boost::is_any_of("[]() ")), boost::is_any_of(", "),
+               boost::token_compress_on);
+  std::vector<float> sides;
+  for (const std::string& word : words) {
+    if (const auto number = parse_number(word); number && std::abs(*number) < 1e6)
+      sides.push_back(float(*number));
+  }
+  FaceRecord hint{"--box " + text, {}};
+  if (words.size() != 4 || sides.size() != 4)
+    refuse("{}: is not four numbers. Give left,top,right,bottom in pixels", hint.place);
+  if (sides[2] - sides[0] < 2 || sides[3] - sides[1] < 2)
+    refuse("{}: is a box of no size. Give left,top,right,bottom in pixels", hint.place);
+  hint.detected = square_around(std::array{Point2{sides[0], sides[1]}, Point2{sides[2], sides[3]}});
+  return hint;
+}
+
+std::vector<Square> scaled(const Square& square, std::initializer_list<float> factors) {
+  std::vector<Square> squares;
+  for (const float factor : factors) squares.push_back({square.centre, factor * square.side});
+  return squares;
+}
+
+// As the annotations may name it: from any folder above it.
+fs::path photo_among(const PhotoFinder& inputs, const FaceRecord& face,
+                     const fs::path& annotation) {
+  if (face.image.empty()) return inputs.find_for_pts(fs::absolute(annotation).lexically_normal());
+  fs::path found = inputs.find(
+      (fs::absolute(annotation).parent_path() / face.image).lexically_normal(), annotation);
+  std::error_code absent;
+  if (!found.empty() || fs::exists(annotation.parent_path() / face.image, absent)) return found;
+  return inputs.find(face.image, annotation);
+}
+
+}  // namespace
+
+std::map<fs::path, std::vector<FaceRecord>> hints_for(const std::vector<fs::path>& photos,
+                                                      const FaceHints& hints,
+                                                      const ReadingRules& rules) {
+  std::map<fs::path, std::vector<FaceRecord>> found;
+  if (hints.file.empty()) {
+    std::vector<FaceRecord> faces(std::max<size_t>(hints.boxes.size(), 1));
+    std::ranges::transform(hints.boxes, faces.begin(), box_hint);
+    for (const fs::path& photo : photos) found[photo] = faces;
+    return found;
+  }
+
+  const Annotations annotations(hints.file, rules);
+  const bool one_to_one =
+      photos.size() == 1 && annotations.format == FaceFormat::pts && !fs::is_directory(hints.file);
+  const PhotoFinder inputs("/", photos);
+  std::vector<std::string> problems;
+  for (const AnnotationFile& file : annotations.files) {
+    std::ranges::copy(file.contents.problems, std::back_inserter(problems));
+    for (const FaceRecord& face : file.contents.faces) {
+      attempt(problems, [&] {
+        const fs::path photo =
+            one_to_one ? photos[0]
+                       : about(face.place, [&] { return photo_among(inputs, face, file.path); });
+        if (photo.empty() || (face.points.empty() && !face.detected)) return;
+        if (!face.detected && square_around(face.points).side < 2)
+          refuse("{}: has a box of no size: its points span under 2 pixels", face.place);
+        found[photo].push_back(face);
+      });
+    }
+  }
+  refuse_problems(hints.file, problems);
+  return found;
+}
+
+std::vector<Square> starts_of(const FaceRecord& hint, const Photograph& photo,
+                              const ReadingRules& rules, const Description& description) {
+  if (hint.place.empty()) {
+    const Picture& picture = photo.picture;
+    const Square whole{{float(picture.width - 1) / 2, float(picture.height - 1) / 2},
+                       float(std::max(picture.width, picture.height))};
+    return scaled(whole, {1, 0.75F, 0.55F});
+  }
+  const FaceRecord face = on_photograph(hint, photo, rules, description.scheme);
+  if (face.crop) return {*face.crop};
+  if (std::ssize(face.points) == description.scheme.count)
+    return {description.framing.around(face.points)};
+  if (face.detected) return {*face.detected};
+  return scaled(square_around(face.points),
+                {1, 1.6F, 2.4F});  // such as the eyes, the nose and the mouth
+}
+
+}  // namespace ingot::star

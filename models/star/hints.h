@@ -1,0 +1,19 @@
+// Where the user says that the faces are.
+#pragma once
+
+#include "models/family.h"
+#include "models/star/annotated.h"
+#include "models/star/description.h"
+
+namespace ingot::star {
+
+// For each photograph. Without boxes or a file of faces, each has one record with no place in it.
+std::map<fs::path, std::vector<FaceRecord>> hints_for(const std::vector<fs::path>& photos,
+                                                      const FaceHints& hints,
+                                                      const ReadingRules& rules);
+
+// The squares to start from. A loose hint gives several sizes.
+std::vector<Square> starts_of(const FaceRecord& hint, const Photograph& photo,
+                              const ReadingRules& rules, const Description& description);
+
+}  // namespace ingot::star

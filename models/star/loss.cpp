@@ -1,0 +1,45 @@
+#include "models/star/loss.h"
+
+#include "engine/ops/collectives.h"
+#include "engine/ops/elementwise.h"
+
+namespace ingot::star {
+
+LossOptions LossOptions::from(const Settings& settings) {
+  using Rule = kernels::LandmarkRule;
+  constexpr int kFirstPlain = 2;
+  const int function =
+      settings.choice("loss.function", {"STARLoss_v2", "STARLoss", "smoothl1", "l1", "l2"});
+  std::vector<std::string> distances{"smoothl1", "l1", "l2"};
+  if (function != 0) distances.emplace_back("wing");  // upstream's STARLoss_v2 crashes with it
+  const int distance = settings.choice("loss.distance", distances);
+  return {{Rule::Form(std::min(function, kFirstPlain)),
+           Rule::Distance(function < kFirstPlain ? distance : function - kFirstPlain),
+           settings.number("loss.variance_weight", 0, 1e6)},
+          float(settings.number("loss.map_weight", 0, 1e6))};
+}
+
+Loss::Loss(const LossOptions& options, const LossTargets& targets, int batch, DType dtype)
+    : options_(options), targets_(targets), batch_(batch) {
+  for (Value* maps : {&targets_.points, &targets_.edges}) {
+    if (*maps) *maps = emit(ops::MarkForeground{dtype}, *maps);
+  }
+}
+
+StackLoss Loss::add(const StackOutputs& stack) {
+  const auto map_loss = [&](Value maps, Value targets) {
+    return maps ? emit(ops::AdaptiveWing{batch_}, maps, targets) : Value{};
+  };
+  const StackLoss terms{
+      emit(ops::LandmarkLoss{options_.landmarks, batch_}, stack.moments, targets_.landmarks),
+      map_loss(stack.points, targets_.points), map_loss(stack.edges, targets_.edges)};
+  sum_ = sum_ ? emit(ops::Add{}, emit(ops::Scale{0.5F}, sum_), terms.landmarks) : terms.landmarks;
+  for (const Value& term : {terms.points, terms.edges}) {
+    if (term) sum_ = emit(ops::Add{}, sum_, emit(ops::Scale{options_.map_weight}, term));
+  }
+  return terms;
+}
+
+Value Loss::total() const { return emit(ops::SumOverRanks{}, sum_); }
+
+}  // namespace ingot::star

@@ -1,0 +1,41 @@
+// Every stack is scored against the same targets, and each counts half as much as the next.
+#pragma once
+
+#include "engine/ops/adaptive_wing.h"
+#include "models/star/network.h"
+
+namespace ingot::star {
+
+struct LossOptions {
+  kernels::LandmarkRule landmarks = {};
+  float map_weight = 10;
+
+  static LossOptions from(const Settings& settings);
+};
+
+// The maps are float, and absent where the network has none.
+struct LossTargets {
+  Value landmarks, points, edges;
+};
+
+// Unweighted, and only this rank's part of the mean over the batch.
+struct StackLoss {
+  Value landmarks, points, edges;
+};
+
+class Loss {
+ public:
+  Loss(const LossOptions& options, const LossTargets& targets, int batch, DType dtype);
+
+  StackLoss add(const StackOutputs& stack);
+  // The whole batch's.
+  Value total() const;
+
+ private:
+  LossOptions options_;
+  LossTargets targets_;
+  int batch_;
+  Value sum_;
+};
+
+}  // namespace ingot::star

@@ -1,0 +1,51 @@
+#include "models/star/overlay.h"
+
+#include <numbers>
+
+namespace ingot::star {
+namespace {
+
+void draw_dot(Picture& picture, const Point2& at, float radius, const Colour& colour) {
+  if (!(at.x > -radius && at.y > -radius && at.x < float(picture.width) + radius &&
+        at.y < float(picture.height) + radius))
+    return;
+  for (int y = std::max(int(at.y - radius), 0);
+       y < std::min(int(at.y + radius) + 2, picture.height); ++y) {
+    for (int x = std::max(int(at.x - radius), 0);
+         x < std::min(int(at.x + radius) + 2, picture.width); ++x) {
+      const float cover =
+          std::clamp(radius + 0.5F - std::hypot(float(x) - at.x, float(y) - at.y), 0.F, 1.F);
+      Colour& pixel = picture.pixels[size_t(y) * picture.width + x];
+      for (int c = 0; c < 3; ++c)
+        pixel[c] = uint8_t(std::lround(std::lerp(float(pixel[c]), float(colour[c]), cover)));
+    }
+  }
+}
+
+void draw_ellipse(Picture& picture, const Point2& centre, const Ellipse& ellipse, float radius,
+                  const Colour& colour) {
+  constexpr float kTurn = 2 * std::numbers::pi_v<float>;
+  const float cosine = std::cos(ellipse.degrees * kTurn / 360);
+  const float sine = std::sin(ellipse.degrees * kTurn / 360);
+  const kernels::Affine2 from_circle{ellipse.major * cosine, -ellipse.minor * sine,  centre.x,
+                                     ellipse.major * sine,   ellipse.minor * cosine, centre.y};
+  const int dots = int(std::fmin(kTurn * ellipse.major / (2 * radius), 2000.F)) + 1;
+  for (int i = 0; i < dots; ++i) {
+    const float angle = kTurn * float(i) / float(dots);
+    draw_dot(picture, from_circle({std::cos(angle), std::sin(angle)}), radius, colour);
+  }
+}
+
+}  // namespace
+
+void draw_points(Picture& picture, const Points& points, float radius, const Colour& colour) {
+  for (const Point2& point : points) draw_dot(picture, point, radius, colour);
+}
+
+void draw_landmarks(Picture& picture, const Landmarks& landmarks, float radius) {
+  for (size_t i = 0; i < landmarks.points.size(); ++i)
+    draw_ellipse(picture, landmarks.points[i], landmarks.ellipses[i], radius / 4, class_colour(1));
+  draw_points(picture, landmarks.points, radius, class_colour(4));
+}
+
+}  // namespace ingot::star

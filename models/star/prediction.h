@@ -1,0 +1,11 @@
+#pragma once
+
+#include "models/family.h"
+
+namespace ingot::star {
+
+// For each photograph: its points and ellipses as JSON, a .pts file for each face, and an overlay.
+std::vector<PredictionJob> landmark_jobs(const Model& model, const Settings& settings,
+                                         const PredictionRequest& request, Runtime& runtime);
+
+}  // namespace ingot::star

@@ -1,0 +1,272 @@
+#include "models/star/task.h"
+
+#include "io/console.h"
+#include "io/text.h"
+#include "models/star/predictor.h"
+#include "models/star/pretrained.h"
+#include "models/star/scores.h"
+#include "models/star/trainer.h"
+
+namespace ingot::star {
+namespace {
+
+constexpr const char* kBestWeights = "best.";
+constexpr size_t kUploadedAtOnce = 64;
+
+Survey survey_of(const Settings& settings, const TrainingOptions& options, const fs::path& data,
+                 const fs::path& cache) {
+  const std::string wanted =
+      settings.is_auto("data.validation") ? "" : settings.text("data.validation");
+  return {Dataset(data, settings, wanted, nullptr), options, cache};
+}
+
+void warn_of_unknown_points(const Survey& survey, const TrainingOptions& options) {
+  const Scheme& scheme = survey.description.scheme;
+  if (scheme.opposite.empty() && options.augmentation.mirror > 0)
+    warn(fmt::format(
+        "no definition has {} points, so faces are not mirrored. Set landmarks.flip_pairs",
+        scheme.count));
+  if (scheme.edges.empty() && options.architecture.attention)
+    note("the network has no edge maps, since landmarks.edges gives none");
+}
+
+FaceStore stored_faces(const Survey& survey, const TrainingOptions& options, const fs::path& cache,
+                       Device& device) {
+  FaceStore store = [&] {
+    try {
+      return FaceStore(survey.training_pixels, survey.description.scheme, device);
+    } catch (const OutOfMemory&) {
+      refuse(
+          "{}: its faces take {}, which is more than {} has free. Keep large faces at a lower "
+          "resolution, with --set data.largest_face={}",
+          survey.dataset.source.string(), format_bytes(3 * double(survey.training_pixels)),
+          device.description(), options.largest_face.value_or(4 * options.architecture.size) / 2);
+    }
+  }();
+  const std::vector<LabelledPhoto>& photos = survey.dataset.photos;
+  Cutter cutter(survey.dataset, options, cache);
+  Progress progress("loading photograph", std::ssize(photos));
+  for (size_t first = 0; first < photos.size(); first += kUploadedAtOnce) {
+    std::vector<std::vector<Cutout>> cutouts(std::min(kUploadedAtOnce, photos.size() - first));
+    refuse_problems(survey.dataset.source, for_photos(std::ssize(cutouts), [&](int64_t i) {
+                      Digest digest;
+                      cutouts[i] = cutter.cut(photos[first + i], digest);
+                      if (digest.value() != survey.digests[first + i].value())
+                        refuse("{}: changed while it was being read. Start again",
+                               photos[first + i].file.string());
+                    }));
+    for (size_t i = 0; i < cutouts.size(); ++i) {
+      for (size_t face = 0; face < cutouts[i].size(); ++face) {
+        if (!photos[first + i].faces[face].held_out) store.add(cutouts[i][face]);
+      }
+    }
+    progress.advance(std::ssize(cutouts));
+  }
+  return store;
+}
+
+// A resumed run keeps its batch, so that an epoch keeps its steps on any number of devices.
+int batch_size_of(const TrainingOptions& options, int faces, const Model* checkpoint, int ranks) {
+  const int batch =
+      checkpoint
+          ? blaming(*checkpoint, [&] { return checkpoint->training_state.at("batch").get<int>(); })
+          : std::max(options.batch, ranks);
+  if (std::min(batch, faces) < ranks)
+    refuse("a batch has {} faces, which is fewer than the {} ranks. Use fewer devices",
+           std::min(batch, faces), ranks);
+  if (batch > faces) note("batch_size is lowered to the {} faces that there are", faces);
+  if (batch > options.batch)
+    note("batch_size is raised to {}, so that each rank has a face", batch);
+  return std::min(batch, faces);
+}
+
+class StarTask final : public Task {
+ public:
+  StarTask(std::shared_ptr<const Survey> survey, const FaceStore& faces, int batch,
+           const Settings& settings, Runtime& runtime)
+      : survey_(std::move(survey)),
+        options_(settings),
+        rank_(runtime.rank),
+        faces_(survey_->dataset.count(false)),
+        steps_per_epoch_(faces_ / batch),
+        trainer_(survey_->description, options_.loss, batch,
+                 update_options(settings, options_.length.total_steps(steps_per_epoch_), batch),
+                 runtime),
+        order_(*runtime.device, {DType::i32, {faces_}}),
+        draw_(faces.batch_graph({options_.seed, options_.architecture.size, batch,
+                                 trainer_.share.first, steps_per_epoch_, options_.augmentation},
+                                trainer_.optimizer.step_counter(), order_, trainer_.batch),
+              runtime),
+        validated_(rank_.share_of(int(survey_->held_out.size()))) {
+    trainer_.start_from_seed(options_.seed);
+    if (!holds_cases_out()) return;
+    const int at_once = std::clamp(validated_.count, 1, prediction_batch(settings));
+    for (ParameterStore* store : {&trainer_.store, trainer_.optimizer.average()}) {
+      if (store) judged_.push_back({store, {survey_->description, *store, at_once, runtime}});
+    }
+  }
+
+  void start_from(const Model& pretrained) {
+    trainer_.start_from(with_pretrained(trainer_.store.save(), pretrained));
+  }
+
+  Optimizer& optimizer() override { return trainer_.optimizer; }
+  int64_t total_steps() const override { return options_.length.total_steps(steps_per_epoch_); }
+  int64_t steps_per_epoch() const override { return steps_per_epoch_; }
+
+  void prepare_batch(const StepPart& part) override {
+    if (const int64_t epoch = part.step / steps_per_epoch_;
+        std::exchange(ordered_epoch_, epoch) != epoch)
+      order_.upload(HostTensor::of(epoch_order(faces_, options_.seed, epoch)));
+    draw_.run();
+  }
+  void train_step(const StepPart& /*part*/) override { trainer_.step.run(); }
+
+  Json end_epoch(int64_t steps_done) override {
+    Json figures = Json::object();
+    if (steps_done / steps_per_epoch_ % options_.validate_every != 0 && steps_done != total_steps())
+      return figures;
+    for (const auto& [store, network] : judged_) {
+      const bool averaged = store != &trainer_.store;
+      const Scores scores = validate(network);
+      const Json own = scores.figures();
+      for (const auto& [name, value] : own.items())
+        figures[(averaged ? "validation_ema_" : "validation_") + name] = value;
+      if (scores.nme() < (best_ ? best_->nme : INFINITY))
+        best_ = {steps_done, scores.nme(), averaged, store->save()};
+    }
+    return figures;
+  }
+
+  bool holds_cases_out() const override { return !survey_->held_out.empty(); }
+  Model model() const override {
+    if (!best_) return model_of(trainer_.store.save(), trainer_.optimizer.steps_done());
+    Model result = model_of(best_->weights, best_->step);
+    result.description["best"] = best_->to_json();
+    return result;
+  }
+  Model checkpoint() const override {
+    Model result = model_of(trainer_.store.save(), trainer_.optimizer.steps_done());
+    result.training_state = {{"data_digest", survey_->digest}, {"batch", trainer_.share.total}};
+    if (best_) {
+      result.training_state["best"] = best_->to_json();
+      result.training_tensors = with_prefix(best_->weights, kBestWeights);
+    }
+    return result;
+  }
+  void restore(const Model& checkpoint) override {
+    check_same_data(checkpoint, survey_->digest);
+    if (const Json* best = find_member(checkpoint.training_state, "best")) {
+      best_ = {best->at("step"), best->at("validation_nme"), best->at("ema"),
+               under_prefix(checkpoint.training_tensors, kBestWeights)};
+      trainer_.store.load(best_->weights);  // only to refuse damaged ones now, and not at the end
+    }
+    trainer_.store.load(without_buffers(checkpoint.weights));
+  }
+
+ private:
+  struct Judged {
+    const ParameterStore* store;
+    CropNetwork network;
+  };
+  struct Best {
+    int64_t step;
+    double nme;
+    bool averaged;
+    NamedTensors weights;
+
+    Json to_json() const { return {{"step", step}, {"validation_nme", nme}, {"ema", averaged}}; }
+  };
+
+  Model model_of(NamedTensors weights, int64_t steps) const {
+    const Description& description = survey_->description;
+    return {with_buffers(std::move(weights), description.architecture, description.scheme, steps),
+            description.to_json()};
+  }
+
+  // As upstream's validation, against landmarks that are kept within the crop.
+  Scores validate(const CropNetwork& network) const {
+    const Scheme& scheme = survey_->description.scheme;
+    const float edge = float(options_.architecture.size) - 0.5F;
+    std::vector<const Picture*> crops(validated_.count);
+    for (int i = 0; i < validated_.count; ++i)
+      crops[i] = &survey_->held_out[validated_.first + i].picture;
+    std::vector<float> errors(validated_.total);
+    int face = validated_.first;
+    for (const Landmarks& found : network.locate(crops)) {
+      Points truth = survey_->held_out[face].points;
+      for (auto& [x, y] : truth) x = std::clamp(x, -0.5F, edge), y = std::clamp(y, -0.5F, edge);
+      errors[face++] = float(face_error(found.points, truth, scheme));
+    }
+    rank_.sum(errors);
+    return {{errors.begin(), errors.end()}, scheme.threshold};
+  }
+
+  std::shared_ptr<const Survey> survey_;
+  TrainingOptions options_;
+  Rank rank_;
+  int faces_;
+  int steps_per_epoch_;  // the faces that would not fill a last batch wait for another epoch
+  Trainer trainer_;
+  Variable order_;
+  int64_t ordered_epoch_ = -1;
+  Program draw_;
+  Share validated_;
+  std::vector<Judged> judged_;
+  std::optional<Best> best_;
+};
+
+}  // namespace
+
+DataCheck check_faces(const Settings& settings, const fs::path& data) {
+  const TrainingOptions options(settings);
+  read_pretrained(settings);
+  const Survey survey = survey_of(settings, options, data, {});
+  if (!survey.dataset.problems.empty()) return {survey.dataset.problems, {}};
+  warn_of_unknown_points(survey, options);
+  const int faces = survey.dataset.count(false);
+  const int batch = batch_size_of(options, faces, nullptr, 1);
+  Json plan{{"format", name_of(survey.dataset.format)},
+            {"photographs", survey.dataset.photos.size()},
+            {"training_faces", faces},
+            {"held_out_faces", survey.held_out.size()},
+            {"batch_size", batch},
+            {"steps", options.length.total_steps(faces / batch)},
+            {"data_bytes", 3 * survey.training_pixels}};
+  plan.update(survey.description.to_json());
+  plan.erase("held_out");
+  return {{}, plan};
+}
+
+std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
+                                Runtime& runtime) {
+  const TrainingOptions options(settings);
+  const std::optional<Model> pretrained =
+      request.checkpoint ? std::nullopt : read_pretrained(settings);
+  const auto survey =
+      runtime.rank.share([&] { return survey_of(settings, options, request.data, request.cache); });
+  const Dataset& dataset = survey->dataset;
+  refuse_problems(request.data, dataset.problems);
+  note("faces: {} to train on, {} held out{}; {} points ({}), from {}", dataset.count(false),
+       dataset.count(true),
+       dataset.count(true) > 0 ? " (" + survey->description.held_out_from + ")" : "",
+       dataset.scheme.count, dataset.scheme.name, name_of(dataset.format));
+  warn_of_unknown_points(*survey, options);
+  const int batch =
+      batch_size_of(options, dataset.count(false), request.checkpoint, runtime.rank.count());
+
+  const FaceStore faces = stored_faces(*survey, options, request.cache, *runtime.device);
+  try {
+    auto task = std::make_unique<StarTask>(survey, faces, batch, settings, runtime);
+    if (pretrained) task->start_from(*pretrained);
+    return task;
+  } catch (const OutOfMemory& error) {
+    refuse(
+        "{} faces at once, beside {} of data, are too many for {}: {}. Lower batch_size, or use "
+        "more devices",
+        runtime.rank.share_of(batch).count, format_bytes(3 * double(survey->training_pixels)),
+        runtime.device->description(), error.what());
+  }
+}
+
+}  // namespace ingot::star
