@@ -22,11 +22,13 @@ class Workload:
 WORKLOADS = {
     "pnet": Workload("pnet", "1,1,144,176,144", 2),
     "pnet-hippocampus": Workload("pnet", "1,1,36,50,36", 2),
+    "star": Workload("star", "32,3,256,256", 98),
+    "star-tiny": Workload("star-tiny", "16,3,64,64", 68),
     "unet": Workload("unet", "2,1,128,128,128", 4),
     "unet-hippocampus": Workload("unet", "9,1,40,56,40", 3),
     "unet-tiny": Workload("unet-tiny", "2,1,40,52,36", 3),
 }
-SMALL_WORKLOADS = ["pnet-hippocampus", "unet-tiny"]
+SMALL_WORKLOADS = ["pnet-hippocampus", "star-tiny", "unet-tiny"]
 
 
 def json_from(command: list[str], given: Timing | None = None) -> Timing:

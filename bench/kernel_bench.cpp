@@ -5,11 +5,14 @@
 
 #include "engine/autograd.h"
 #include "engine/device_rates.h"
+#include "engine/ops/adaptive_wing.h"
 #include "engine/ops/augmentation.h"
 #include "engine/ops/batch_norm.h"
 #include "engine/ops/clicks.h"
 #include "engine/ops/convolution.h"
+#include "engine/ops/faces.h"
 #include "engine/ops/norm.h"
+#include "engine/ops/pooling.h"
 #include "engine/ops/relu.h"
 #include "engine/program.h"
 #include "kernels/cpu/cpu_device.h"
@@ -43,14 +46,23 @@ class Case {
       clicks.values<uint8_t>()[random_.below(int(2 * volume(size_)))] = 1;
     return graph.constant(std::move(clicks));
   }
-  Value input(const TensorType& type) {
+  Value maps(int channels, DType dtype) {
+    return input(TensorType::activation(dtype, samples_, size_, channels), 0, 1);
+  }
+  Value landmarks(int points, float low, float high) {
+    return input(ops::landmarks_type(samples_, points), low, high);
+  }
+  Value input(const TensorType& type, float low = -1, float high = 1) {
     HostTensor values(DType::f32, type.shape);
-    for (float& value : values.values<float>()) value = float(Bf16(random_.uniform(-1, 1)));
+    for (float& value : values.values<float>()) value = float(Bf16(random_.uniform(low, high)));
     const Variable variable(*runtime_.device, type);
     variable.upload(values);
     return graph.read(variable);
   }
   Value gradient(Value y, Value x) { return gradients(y, input(y.type()), std::array{x}).front(); }
+
+  DType dtype() const { return runtime_.dtype; }
+  int crop_size() const { return kernels::kCropPerMap * size_[1]; }
 
   Graph graph;
 
@@ -72,7 +84,7 @@ struct Row {
 };
 
 HostTensor small_result(const Row& row, Runtime& runtime) {
-  Case c(runtime, std::min(row.samples, 2), {18, 20, 18});
+  Case c(runtime, std::min(row.samples, 2), {std::min(row.size[0], 18), 20, 18});
   const Variable result = c.graph.output(row.build(c));
   Program(c.graph, runtime).run();
   return result.download();
@@ -206,6 +218,46 @@ void add_batch_norm_rows(std::vector<Row>& rows) {
   }
 }
 
+void add_star_rows(std::vector<Row>& rows) {
+  constexpr int kBatch = 32;
+  constexpr int kPoints = 98;
+  const auto add = [&](const std::string& name, const Build& build) {
+    rows.push_back({"star/" + name, kBatch, {1, 64, 64}, build});
+  };
+  for (const bool backward : {false, true}) {
+    const std::string pass = backward ? "/with_gradient" : "/forward";
+    add("star_loss_98" + pass, [=](Case& c) {
+      const std::array factors{c.maps(kPoints, c.dtype()), c.maps(kPoints, c.dtype()),
+                               c.maps(kPoints, c.dtype())};
+      const Value moments = emit(ops::MapMoments{}, factors[0], factors[1], factors[2],
+                                 c.input(TensorType::vector(kPoints), 0, 1));
+      const Value loss = emit(ops::LandmarkLoss{{}, kBatch}, moments, c.landmarks(kPoints, -1, 1));
+      if (!backward) return loss;
+      c.graph.output(loss);
+      const std::vector<Value> grads = gradients(loss, c.input(loss.type()), factors);
+      for (const int other : {1, 2}) c.graph.output(grads[other]);
+      return grads[0];
+    });
+    add("adaptive_wing_98" + pass, [=](Case& c) {
+      const Value maps = c.maps(kPoints, c.dtype());
+      const Value loss = emit(ops::AdaptiveWing{kBatch}, maps, c.maps(kPoints, c.dtype()));
+      if (!backward) return loss;
+      c.graph.output(loss);
+      return c.gradient(loss, maps);
+    });
+    add("max_pool_256" + pass, [=](Case& c) {
+      const Value x = c.activation(256);
+      const Value y = emit(ops::MaxPool{}, x);
+      return backward ? c.gradient(y, x) : y;
+    });
+  }
+  add("mark_foreground_98",
+      [](Case& c) { return emit(ops::MarkForeground{c.dtype()}, c.maps(kPoints, DType::f32)); });
+  add("point_maps_98", [](Case& c) {
+    return emit(ops::PointMaps{c.crop_size()}, c.landmarks(kPoints, 0, float(c.crop_size())));
+  });
+}
+
 void add_unet_rows(std::vector<Row>& rows) {
   add_convolution(rows, 0, 1, 32, 3, 1);
   add_convolution(rows, 0, 32, 32, 3, 1);
@@ -260,6 +312,7 @@ void run_benchmarks() {
   add_unet_rows(rows);
   add_deepigeos_rows(rows);
   add_batch_norm_rows(rows);
+  add_star_rows(rows);
   for (Row& row : rows) {
     for (int& side : row.size) side = ceil_div(side, on_gpu ? 1 : 4);
     const auto add = [&](const char* ending, Runtime& runtime) {

@@ -11,6 +11,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -18,12 +19,14 @@ import torch
 import torch._inductor.config
 from torch import Tensor
 
-from twins import pnet, unet
+from twins import pnet, star, unet
 
 Step = Callable[[], Tensor]
+# The loss of a random batch, and all that follows the backward pass.
+Twin = tuple[Step, Callable[[], None]]
 
 
-def make_step(workload: dict[str, Any], recipe: str, compiled: bool, device: str) -> Step:
+def volume_twin(workload: dict[str, Any], recipe: str, compiled: bool, device: str) -> Twin:
     batch, channels, *size = workload["shape"]
     classes = workload["classes"]
     network: pnet.PNet | unet.UNet
@@ -45,11 +48,32 @@ def make_step(workload: dict[str, Any], recipe: str, compiled: bool, device: str
         torch._inductor.config.realize_acc_reads_threshold = 16
         torch._inductor.config.realize_opcount_threshold = 100
         loss_of = torch.compile(loss_of, fullgraph=True, dynamic=False)
+    return partial(loss_of, image, label), update
+
+
+def star_twin(workload: dict[str, Any], compiled: bool, device: str) -> Twin:
+    batch, _, size, _ = workload["shape"]
+    network = star.Star(workload["network"], workload["classes"], workload["edges"], not compiled)
+    network.to(device, memory_format=torch.channels_last)
+    if compiled:
+        network.compile_regions()
+    inputs = [
+        x.to(device, memory_format=torch.channels_last) if x.ndim == 4 else x.to(device)
+        for x in star.random_batch(network, batch, size)
+    ]
+    return partial(network.loss, *inputs), star.make_update(network, batch)
+
+
+def make_step(workload: dict[str, Any], recipe: str, compiled: bool, device: str) -> Step:
+    if recipe.startswith("star"):
+        loss_of, update = star_twin(workload, compiled, device)
+    else:
+        loss_of, update = volume_twin(workload, recipe, compiled, device)
     bf16 = workload["precision"] == "bf16"
 
     def step() -> Tensor:
         with torch.autocast(device, torch.bfloat16, enabled=bf16, cache_enabled=False):
-            loss = loss_of(image, label)
+            loss = loss_of()
         loss.backward()
         update()
         return loss.detach()
@@ -86,7 +110,7 @@ def milliseconds(step: Step, cuda: bool, count: int) -> list[float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("recipe", choices=("pnet", "unet", "unet-tiny"))
+    parser.add_argument("recipe", choices=("pnet", "star", "star-tiny", "unet", "unet-tiny"))
     parser.add_argument("mode", choices=("eager", "compiled"))
     arguments = parser.parse_args()
     workload = json.load(sys.stdin)

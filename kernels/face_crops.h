@@ -199,7 +199,7 @@ struct ColourFacesWorker {
     }
     if (!draw->grey) return;
     // Upstream gives blue the weight of red.
-    const float grey = rintf(0.299F * colour[0] + 0.587F * colour[1] + 0.114F * colour[2]);
+    const float grey = floorf((299 * colour[0] + 587 * colour[1] + 114 * colour[2] + 500) / 1000);
     colour = {grey, grey, grey};
   }
   HOST_DEVICE void operator()(int64_t pixel) const {

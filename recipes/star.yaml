@@ -79,7 +79,7 @@ data:
 
 prediction:
   batch_size: 32
-  refinements: 2
+  refinements: auto
 
 run:
   precision: auto

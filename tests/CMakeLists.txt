@@ -24,6 +24,8 @@ endif()
 if(NOT INGOT_SANITIZE STREQUAL thread)
   target_sources(ingot_tests PRIVATE
     engine/augmentation_references.cpp
+    engine/face_rows.cpp
+    engine/landmark_rows.cpp
     engine/op_table.cpp
     engine/op_table_test.cpp
     engine/optimizer_test.cpp
@@ -31,6 +33,7 @@ if(NOT INGOT_SANITIZE STREQUAL thread)
     engine/references.cpp
     engine/volume_references.cpp
     kernels/cuda_device_test.cpp
+    kernels/landmarks_test.cpp
     kernels/numbers_test.cpp
     kernels/random_draws_test.cpp
     kernels/thin_convolution_test.cpp
@@ -41,25 +44,35 @@ endif()
 if(NOT INGOT_SANITIZE)
   target_sources(ingot_tests PRIVATE
     io/clicks_test.cpp
+    io/faces_test.cpp
     io/files_test.cpp
+    io/photograph_test.cpp
     io/settings_test.cpp
     io/volume_test.cpp
     launcher/checkpoints_test.cpp
     launcher/commands_test.cpp
     launcher/deepigeos_test.cpp
+    launcher/star_test.cpp
     models/dataset_test.cpp
     models/deepigeos_data_test.cpp
     models/deepigeos_oracle_test.cpp
     models/deepigeos_task_test.cpp
     models/planner_test.cpp
     models/preprocess_test.cpp
+    models/star_data_test.cpp
+    models/star_oracle_test.cpp
     models/unet_oracle_test.cpp
     models/unet_task_test.cpp
+    support/faces.cpp
     support/oracle.cpp)
+  find_package(PkgConfig REQUIRED)
+  pkg_check_modules(STB REQUIRED IMPORTED_TARGET stb)
+  target_link_libraries(ingot_tests PRIVATE PkgConfig::STB)
 endif()
 
 if(INGOT_HAS_CUDA)
   find_package(Boost REQUIRED CONFIG COMPONENTS context)
+  find_package(Eigen3 REQUIRED CONFIG)
   add_library(ingot_cuda_emulated MODULE
     emulated_gpu/cublas.cpp
     emulated_gpu/cudnn.cpp
@@ -69,7 +82,7 @@ if(INGOT_HAS_CUDA)
     emulated_gpu/streams.cpp
     emulated_gpu/thin_plan.cpp
     $<$<BOOL:${INGOT_HAS_NCCL}>:emulated_gpu/nccl.cpp>)
-  target_link_libraries(ingot_cuda_emulated PRIVATE ingot_cuda_host ingot_kernels Boost::context)
+  target_link_libraries(ingot_cuda_emulated PRIVATE ingot_cuda_host ingot_kernels Boost::context Eigen3::Eigen)
   target_compile_options(ingot_cuda_emulated PRIVATE -ftree-vectorize)
   if(INGOT_SANITIZE)
     # Unoptimised, the thin kernels' tests would take minutes.

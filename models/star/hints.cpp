@@ -25,10 +25,11 @@ FaceRecord box_hint(const std::string& text) {
   return hint;
 }
 
-std::vector<Square> scaled(const Square& square, std::initializer_list<float> factors) {
-  std::vector<Square> squares;
-  for (const float factor : factors) squares.push_back({square.centre, factor * square.side});
-  return squares;
+Starts scaled(const Square& square, std::initializer_list<float> factors) {
+  Starts starts;
+  for (const float factor : factors)
+    starts.squares.push_back({square.centre, factor * square.side});
+  return starts;
 }
 
 // As the annotations may name it: from any folder above it.
@@ -78,8 +79,8 @@ std::map<fs::path, std::vector<FaceRecord>> hints_for(const std::vector<fs::path
   return found;
 }
 
-std::vector<Square> starts_of(const FaceRecord& hint, const Photograph& photo,
-                              const ReadingRules& rules, const Description& description) {
+Starts starts_of(const FaceRecord& hint, const Photograph& photo, const ReadingRules& rules,
+                 const Description& description) {
   if (hint.place.empty()) {
     const Picture& picture = photo.picture;
     const Square whole{{float(picture.width - 1) / 2, float(picture.height - 1) / 2},
@@ -87,10 +88,10 @@ std::vector<Square> starts_of(const FaceRecord& hint, const Photograph& photo,
     return scaled(whole, {1, 0.75F, 0.55F});
   }
   const FaceRecord face = on_photograph(hint, photo, rules, description.scheme);
-  if (face.crop) return {*face.crop};
+  if (face.crop) return {{*face.crop}, true};
   if (std::ssize(face.points) == description.scheme.count)
-    return {description.framing.around(face.points)};
-  if (face.detected) return {*face.detected};
+    return {{description.framing.around(face.points)}, true};
+  if (face.detected) return scaled(*face.detected, {1, 0.8F, 1.2F});
   return scaled(square_around(face.points),
                 {1, 1.6F, 2.4F});  // such as the eyes, the nose and the mouth
 }

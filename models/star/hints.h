@@ -7,13 +7,17 @@
 
 namespace ingot::star {
 
-// For each photograph. Without boxes or a file of faces, each has one record with no place in it.
+// For each photograph. Without boxes or a file of faces, each has one empty record.
 std::map<fs::path, std::vector<FaceRecord>> hints_for(const std::vector<fs::path>& photos,
                                                       const FaceHints& hints,
                                                       const ReadingRules& rules);
 
-// The squares to start from. A loose hint gives several sizes.
-std::vector<Square> starts_of(const FaceRecord& hint, const Photograph& photo,
-                              const ReadingRules& rules, const Description& description);
+struct Starts {
+  std::vector<Square> squares;  // the plainest reading comes first
+  bool as_in_training = false;  // and is then the only one
+};
+
+Starts starts_of(const FaceRecord& hint, const Photograph& photo, const ReadingRules& rules,
+                 const Description& description);
 
 }  // namespace ingot::star

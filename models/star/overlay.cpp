@@ -5,7 +5,8 @@
 namespace ingot::star {
 namespace {
 
-void draw_dot(Picture& picture, const Point2& at, float radius, const Colour& colour) {
+void draw_dot(Picture& picture, const Point2& at, float radius, const Colour& colour,
+              float opacity) {
   if (!(at.x > -radius && at.y > -radius && at.x < float(picture.width) + radius &&
         at.y < float(picture.height) + radius))
     return;
@@ -14,6 +15,7 @@ void draw_dot(Picture& picture, const Point2& at, float radius, const Colour& co
     for (int x = std::max(int(at.x - radius), 0);
          x < std::min(int(at.x + radius) + 2, picture.width); ++x) {
       const float cover =
+          opacity *
           std::clamp(radius + 0.5F - std::hypot(float(x) - at.x, float(y) - at.y), 0.F, 1.F);
       Colour& pixel = picture.pixels[size_t(y) * picture.width + x];
       for (int c = 0; c < 3; ++c)
@@ -29,17 +31,17 @@ void draw_ellipse(Picture& picture, const Point2& centre, const Ellipse& ellipse
   const float sine = std::sin(ellipse.degrees * kTurn / 360);
   const kernels::Affine2 from_circle{ellipse.major * cosine, -ellipse.minor * sine,  centre.x,
                                      ellipse.major * sine,   ellipse.minor * cosine, centre.y};
-  const int dots = int(std::fmin(kTurn * ellipse.major / (2 * radius), 2000.F)) + 1;
+  const int dots = int(std::fmin(kTurn * ellipse.major / std::max(2 * radius, 1.F), 2000.F)) + 1;
   for (int i = 0; i < dots; ++i) {
     const float angle = kTurn * float(i) / float(dots);
-    draw_dot(picture, from_circle({std::cos(angle), std::sin(angle)}), radius, colour);
+    draw_dot(picture, from_circle({std::cos(angle), std::sin(angle)}), radius, colour, 0.3F);
   }
 }
 
 }  // namespace
 
 void draw_points(Picture& picture, const Points& points, float radius, const Colour& colour) {
-  for (const Point2& point : points) draw_dot(picture, point, radius, colour);
+  for (const Point2& point : points) draw_dot(picture, point, radius, colour, 1);
 }
 
 void draw_landmarks(Picture& picture, const Landmarks& landmarks, float radius) {

@@ -8,6 +8,7 @@ namespace ingot::star {
 namespace {
 
 constexpr std::string_view kOverlayEnding = ".overlay.png";
+constexpr int kUsualRefinements = 3;
 
 std::vector<fs::path> photographs_among(const std::vector<fs::path>& inputs) {
   std::set<fs::path> photos;
@@ -100,14 +101,22 @@ FoundFace in_stored_frame(FoundFace face, const Photograph& photo, const Scheme&
 struct LandmarkWriter {
   Predictor predictor;
   ReadingRules rules;
-  int refinements;
+  std::optional<int> refinements;
   fs::path out;
 
   LandmarkWriter(const Model& model, const Settings& settings, fs::path folder, Runtime& runtime)
-      : predictor(model, 1, runtime),
-        rules(settings),
-        refinements(int(settings.integer("prediction.refinements", 0, 20))),
-        out(std::move(folder)) {}
+      : predictor(model, 1, runtime), rules(settings), out(std::move(folder)) {
+    if (!settings.is_auto("prediction.refinements"))
+      refinements = int(settings.integer("prediction.refinements", 0, 20));
+  }
+
+  FoundFace find(const Photograph& photo, const FaceRecord& hint) const {
+    const Starts starts = starts_of(hint, photo, rules, predictor.description());
+    const int rounds = refinements.value_or(starts.as_in_training ? 0 : kUsualRefinements);
+    return predictor.find(photo.picture,
+                          std::span(starts.squares).first(rounds == 0 ? 1 : starts.squares.size()),
+                          rounds);
+  }
 
   fs::path write(const fs::path& source, const std::vector<FaceRecord>& hints) const {
     const Description& description = predictor.description();
@@ -115,9 +124,8 @@ struct LandmarkWriter {
     Picture overlay = photo.picture;
     std::vector<FoundFace> faces;
     for (const FaceRecord& hint : hints) {
-      const FoundFace face =
-          predictor.find(photo.picture, starts_of(hint, photo, rules, description), refinements);
-      draw_landmarks(overlay, face.landmarks, std::clamp(face.square.side / 130, 1.F, 20.F));
+      const FoundFace face = find(photo, hint);
+      draw_landmarks(overlay, face.landmarks, std::clamp(face.square.side / 130, 0.7F, 20.F));
       faces.push_back(rules.stored_frame ? in_stored_frame(face, photo, description.scheme) : face);
     }
 

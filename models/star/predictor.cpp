@@ -8,6 +8,9 @@
 namespace ingot::star {
 namespace {
 
+// A landmark cannot be found outside the crop, so without this each round would shrink the square.
+constexpr float kRegrowth = 1.05F;
+
 // `moments` are one sample's, as the host holds them.
 Landmarks landmarks_of(const float* moments, int64_t count, int size) {
   using kernels::MapMoment;
@@ -91,7 +94,8 @@ FoundFace Predictor::find(const Picture& photo, std::span<const Square> starts,
   for (const Square& start : starts) {
     FoundFace& face = results.emplace_back(look_at(photo, start));
     for (int round = 0; round < refinements; ++round) {
-      const Square next = description_.framing.around(face.landmarks.points);
+      Square next = description_.framing.around(face.landmarks.points);
+      next.side *= kRegrowth;
       if (!(next.side > face.square.side / 3)) break;  // it has found no face to close in on
       face = look_at(photo, next);
     }

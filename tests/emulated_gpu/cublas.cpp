@@ -1,6 +1,7 @@
 // A stand-in for cuBLASLt: D = op(A) op(B), in column-major order.
 #include <cublasLt.h>
 
+#include <Eigen/Core>
 #include <algorithm>
 #include <cstdint>
 
@@ -19,31 +20,11 @@ struct Operation {
   bool transpose_b = false;
 };
 
-struct Matrix {
-  size_t rows, columns;
-  std::vector<float> values;
-
-  Matrix(const void* data, const Layout& layout, bool transpose)
-      : rows(layout.rows),
-        columns(layout.columns),
-        values(read_floats(data, rows * columns, layout.bf16)) {
-    if (!transpose) return;
-    const std::vector<float> before = values;
-    for (size_t i = 0; i < values.size(); ++i) values[i % rows * columns + i / rows] = before[i];
-    std::swap(rows, columns);
-  }
-};
-
-std::vector<float> multiply(const Matrix& a, const Matrix& b) {
-  std::vector<float> product(a.rows * b.columns);
-  for (size_t j = 0; j < b.columns; ++j) {
-    for (size_t k = 0; k < b.rows; ++k) {
-      const float factor = b.values[j * b.rows + k];
-      for (size_t i = 0; i < a.rows; ++i)
-        product[j * a.rows + i] += a.values[k * a.rows + i] * factor;
-    }
-  }
-  return product;
+Eigen::MatrixXf operand(const void* data, const Layout& layout, bool transpose) {
+  const std::vector<float> values = read_floats(data, layout.rows * layout.columns, layout.bf16);
+  const auto stored =
+      Eigen::MatrixXf::Map(values.data(), Eigen::Index(layout.rows), Eigen::Index(layout.columns));
+  return transpose ? Eigen::MatrixXf(stored.transpose()) : Eigen::MatrixXf(stored);
 }
 
 template <class Handle, class T>
@@ -139,12 +120,13 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t raw, const 
   const auto work = [=, operation = *reinterpret_cast<const Operation*>(raw),
                      first = layout(a_layout), second = layout(b_layout),
                      result = layout(d_layout)] {
-    const Matrix left(a, first, operation.transpose_a);
-    const Matrix right(b, second, operation.transpose_b);
-    expect(left.columns == right.rows && left.rows == result.rows &&
-               right.columns == result.columns && first.bf16 == second.bf16,
+    const Eigen::MatrixXf left = operand(a, first, operation.transpose_a);
+    const Eigen::MatrixXf right = operand(b, second, operation.transpose_b);
+    expect(left.cols() == right.rows() && size_t(left.rows()) == result.rows &&
+               size_t(right.cols()) == result.columns && first.bf16 == second.bf16,
            "a product's layouts agree");
-    std::vector<float> sums = multiply(left, right);
+    std::vector<float> sums(result.rows * result.columns);
+    Eigen::MatrixXf::Map(sums.data(), left.rows(), right.cols()).noalias() = left * right;
     if (kept == 1) {
       std::ranges::transform(sums, read_floats(c, sums.size(), result.bf16), sums.begin(),
                              std::plus());

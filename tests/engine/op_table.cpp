@@ -45,6 +45,8 @@ class Table {
     add_whole_volumes();
     add_geodesics();
     add_masks();
+    for (const auto& more : {landmark_rows(), face_rows()})
+      rows.insert(rows.end(), more.begin(), more.end());
   }
 
   std::vector<OpCase> rows;

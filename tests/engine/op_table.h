@@ -23,5 +23,8 @@ struct OpCase {
 };
 
 const std::vector<OpCase>& op_table();
+// Its rows for pictures and landmarks.
+std::vector<OpCase> landmark_rows();
+std::vector<OpCase> face_rows();
 
 }  // namespace ingot::test

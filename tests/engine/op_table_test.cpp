@@ -131,11 +131,13 @@ TEST(OpTable, ReachesEveryKernel) {
   // many steps.
   std::set<size_t> reached{index_of<kernels::Widen>(),          index_of<kernels::Narrow>(),
                            index_of<kernels::DrawPatches>(),    index_of<kernels::DrawAffine>(),
-                           index_of<kernels::SimulateClicks>(), index_of<kernels::Update>()};
+                           index_of<kernels::SimulateClicks>(), index_of<kernels::DrawFaces>(),
+                           index_of<kernels::Update>()};
   Runtime runtime{Target{Target::Kind::cpu, DType::f32}.open()};
   for (const OpCase& row : op_table()) {
     Graph graph;
     add_case(graph, row, expectation_of(row).dy, runtime);
+    graph = fuse_gradient_sums(graph);
     std::vector<std::byte> addresses(graph.size());
     const auto operand = [&](int id) {
       return Operand{graph[id].type, &addresses[id], graph[id].type.pitch()};

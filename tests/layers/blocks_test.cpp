@@ -69,6 +69,29 @@ TEST(Initialisation, IsHesWithPyTorchsFanIn) {
   EXPECT_EQ(mean_square("norm.bias") + mean_square("conv.bias"), 0);
 }
 
+TEST(BatchNorm, ABiasBeforeItMovesOnlyTheRunningMean) {
+  Runtime runtime{cpu::open_device()};
+  std::mt19937 random(1);
+  const HostTensor image = random_tensor({3, 1, 4, 5, 2}, random);
+  const auto results = [&](bool hide_the_bias) {
+    ParameterStore store(DType::f32);
+    Graph graph;
+    const Scope root(graph, store);
+    Value x = conv(root / "conv", graph.constant(image, Layout::channels),
+                   {.channels = 3, .uniform_init = true});
+    if (hide_the_bias) x = leaky_relu(x, 1);
+    const std::array outputs{graph.output(batch_norm(root / "bn", x)),
+                             graph.output(batch_norm(root / "bn", x, {.training = false}))};
+    store.allocate(*runtime.device);
+    store.initialise(3);
+    Program(graph, runtime).run();
+    return std::array{as_doubles(outputs[0].download()), as_doubles(outputs[1].download()),
+                      as_doubles(store.save().at("bn.running_mean"))};
+  };
+  for (const int part : {0, 1, 2})
+    EXPECT_TRUE(close(results(false)[part], results(true)[part], 1e-6)) << part;
+}
+
 TEST(DeepSupervision, WeightsHalveAndStayFiniteWithOneHead) {
   EXPECT_EQ(deep_supervision_weights(4), (std::vector{4 / 7.0, 2 / 7.0, 1 / 7.0, 0.0}));
   EXPECT_EQ(deep_supervision_weights(2), (std::vector{1.0, 0.0}));

@@ -18,6 +18,17 @@ HostTensor channels_first(const HostTensor& last) {
   return first;
 }
 
+HostTensor channels_last(const HostTensor& first) {
+  const Shape& s = first.shape();
+  HostTensor last(DType::f32, {s[0], 1, s[2], s[3], s[1]});
+  const int64_t pixels = s[2] * s[3];
+  const auto from = first.values<float>();
+  const auto to = last.values<float>();
+  for (int64_t i = 0; i < std::ssize(to); ++i)
+    to[i] = from[(i / s[1] / pixels * s[1] + i % s[1]) * pixels + i / s[1] % pixels];
+  return last;
+}
+
 Oracle::Oracle(const std::string& stem) {
   const char* folder = std::getenv("INGOT_ORACLE_DIR");
   file_ = read_document((folder && *folder ? folder : test_files() / "oracles") / (stem + ".json"));
@@ -86,10 +97,13 @@ std::vector<double> Oracle::sorted_errors(const NamedTensors& tensors, const Jso
   return errors;
 }
 
-void Oracle::expect_match(const StepResults& results, DType dtype) const {
+void Oracle::expect_match(const StepResults& results, DType dtype, double bf16_median_limit) const {
   const bool bf16 = dtype == DType::bf16;
   const double loss = std::abs(results.loss / file_.at("loss").get<double>() - 1);
-  const double output = sorted_errors(results.outputs, file_.at("outputs"), 0).back();
+  double output = sorted_errors(results.outputs, file_.at("outputs"), 0).back();
+  for (const double error :
+       sorted_errors(results.running_statistics, file_.value("running_stats", Json::object()), 0))
+    output = std::max(output, error);
   const auto gradients = sorted_errors(results.gradients, file_.at("gradients"),
                                        file_.at("gradient_floor").get<double>());
   const double median =
@@ -101,7 +115,7 @@ void Oracle::expect_match(const StepResults& results, DType dtype) const {
   EXPECT_LE(output, bf16 ? 6e-2 : 1e-4);
   EXPECT_LE(
       median,
-      bf16 ? 5e-2
+      bf16 ? bf16_median_limit
            : std::max(1e-3, 10 * file_.at("float32_error").at("gradients_median").get<double>()));
   if (!bf16) {
     EXPECT_LE(gradients.back(), 5e-2);

@@ -10,6 +10,7 @@ struct StepResults {
   double loss;
   NamedTensors outputs;  // these two in PyTorch's axis order
   NamedTensors gradients;
+  NamedTensors running_statistics = {};
 };
 
 class Oracle {
@@ -25,7 +26,7 @@ class Oracle {
   }
 
   // Fails the test unless the results are within the limits for `dtype`, and prints the errors.
-  void expect_match(const StepResults& results, DType dtype) const;
+  void expect_match(const StepResults& results, DType dtype, double bf16_median_limit = 5e-2) const;
 
  private:
   std::vector<double> uniform(const std::string& name, size_t count) const;
@@ -38,6 +39,8 @@ class Oracle {
 
 // From an activation to PyTorch's axis order.
 HostTensor channels_first(const HostTensor& last);
+// The reverse, for pictures.
+HostTensor channels_last(const HostTensor& first);
 
 // The files that tests read from the repository.
 fs::path test_files();

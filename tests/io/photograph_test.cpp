@@ -1,0 +1,79 @@
+#include "io/photograph.h"
+
+#include "io/documents.h"
+#include "tests/support/faces.h"
+
+namespace ingot::test {
+namespace {
+
+TEST(Photographs, EveryExifOrientationIsMadeUpright) {
+  // Where the stored picture's top left and top right corners belong, from EXIF's table.
+  using Corner = std::pair<int, int>;
+  const std::map<int, std::pair<Corner, Corner>> corners{
+      {1, {{0, 0}, {23, 0}}},   {2, {{23, 0}, {0, 0}}}, {3, {{23, 15}, {0, 15}}},
+      {4, {{0, 15}, {23, 15}}}, {5, {{0, 0}, {0, 23}}}, {6, {{15, 0}, {15, 23}}},
+      {7, {{15, 23}, {15, 0}}}, {8, {{0, 23}, {0, 0}}}};
+  Picture stored{24, 16, std::vector<Colour>(size_t{24} * 16)};
+  for (int i = 0; i < 24 * 8; ++i)
+    stored.pixels[i] = {uint8_t(i % 24 < 8 ? 255 : 0), uint8_t(i % 24 >= 16 ? 255 : 0), 0};
+  for (const auto& [orientation, places] : corners) {
+    for (const std::string& bytes : {jpeg_of(stored, orientation), png_of(stored, orientation)}) {
+      const Photograph photo = decode_photograph(bytes, "x");
+      const auto at = [&](const Corner& c) {
+        return photo.picture.pixels.at(c.second * photo.picture.width + c.first);
+      };
+      EXPECT_EQ(photo.picture.width, orientation > 4 ? 16 : 24);
+      EXPECT_GT(at(places.first)[0], 240) << orientation;
+      EXPECT_GT(at(places.second)[1], 240) << orientation;
+      const kernels::Point2 moved = photo.from_stored({23, 0});
+      EXPECT_EQ(Corner(moved.x, moved.y), places.second);
+      EXPECT_EQ(photo.was_mirrored(),
+                orientation == 2 || orientation == 4 || orientation == 5 || orientation == 7);
+    }
+  }
+}
+
+TEST(Photographs, WhatIsCutShortOrIsNoPhotographIsRefused) {
+  const Picture picture = DrawnFace(0).picture;
+  for (const std::string& bytes : {jpeg_of(picture, 6), png_of(picture, 6)}) {
+    for (size_t size = 0; size < bytes.size() - 4; size += 7)
+      EXPECT_THAT(refusal([&] { decode_photograph(bytes.substr(0, size), "a.jpg"); }),
+                  testing::StartsWith("a.jpg: "))
+          << size;
+    EXPECT_EQ(decode_photograph(bytes + "a video that a phone appended", "a.jpg").picture.width,
+              48);
+  }
+  EXPECT_THAT(refusal([] { decode_photograph("<html>", "a.jpg"); }),
+              mentions({"not a JPEG or PNG"}));
+  std::string huge = jpeg_of(picture);
+  huge.replace(huge.find("\xFF\xC0") + 5, 4, "\x60\x60\x60\x60");
+  EXPECT_THAT(refusal([&] { decode_photograph(huge, "a.jpg"); }), mentions({"24672x24672"}));
+}
+
+TEST(Photographs, RealOnesAreReadAsPillowReadsThem) {
+  INGOT_REAL_DATA_OR_SKIP(data);
+  const auto mean = [](const Picture& picture, int rows) {
+    double sum = 0;
+    for (int i = 0; i < rows * picture.width; ++i)
+      sum += picture.pixels[i][0] + picture.pixels[i][1] + picture.pixels[i][2];
+    return sum / (3.0 * rows * picture.width);
+  };
+  const Json expected = read_document(data / "formats/expected.json").at("files");
+  for (const auto& [name, facts] : expected.items()) {
+    if (!is_photograph(name)) continue;
+    const Picture picture = read_photograph(data / "formats" / name).picture;
+    const Json& pillow = facts.at("PIL");
+    EXPECT_EQ(picture.pixels.size(),
+              pillow.at("shape")[0].get<size_t>() * pillow.at("shape")[1].get<size_t>())
+        << name;
+    if (pillow.at("mode") == "RGB" || pillow.at("mode") == "L") {
+      EXPECT_NEAR(mean(picture, picture.height), pillow.at("mean"), 0.5) << name;
+    }
+  }
+  const double top = mean(read_photograph(data / "formats/hopper.jpg").picture, 40);
+  for (const char* name : {"hopper_orientation_3.jpg", "hopper_orientation_6.jpg"})
+    EXPECT_NEAR(mean(read_photograph(data / "formats" / name).picture, 40), top, 2) << name;
+}
+
+}  // namespace
+}  // namespace ingot::test

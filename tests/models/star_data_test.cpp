@@ -1,0 +1,218 @@
+#include "launcher/recipes.h"
+#include "models/star/batches.h"
+#include "models/star/scores.h"
+#include "tests/support/faces.h"
+#include "tests/support/targets.h"
+#include "tests/support/tensors.h"
+
+namespace ingot::test {
+namespace {
+
+Settings star_settings(const std::vector<std::string>& assignments = {}) {
+  Arguments arguments;
+  arguments.recipe = "star-tiny";
+  arguments.assignments = assignments;
+  return with_changes(recipe_defaults(arguments), arguments);
+}
+
+star::Survey survey_of(const fs::path& data, const std::vector<std::string>& assignments = {},
+                       const std::string& wanted = "") {
+  const Settings settings = star_settings(assignments);
+  return {star::Dataset(data, settings, wanted, nullptr), star::TrainingOptions(settings), {}};
+}
+
+std::vector<std::string> held_out_photos(const star::Survey& survey) {
+  EXPECT_THAT(survey.dataset.problems, testing::IsEmpty());
+  std::vector<std::string> names;
+  for (const std::string& id : survey.description.held_out)
+    names.push_back(id.substr(0, id.find('.')));
+  return names;
+}
+
+TEST(StarSchemes, ThePointCountPicksTheDefinition) {
+  for (const auto& [count, name, edges] :
+       {std::tuple{98, "WFLW", 9}, {68, "300W", 9}, {29, "COFW", 7}}) {
+    const auto scheme = star::Scheme::from(star_settings(), count);
+    EXPECT_EQ(scheme.name, name);
+    EXPECT_EQ(scheme.edges.size(), edges);
+    EXPECT_EQ(star::Scheme::from_json(scheme.to_json()).to_json(), scheme.to_json());
+  }
+  EXPECT_EQ(star::Scheme::from(star_settings({"metric.norm=pupil"}), 68).between[1],
+            (star::Indices{42, 43, 44, 45, 46, 47}));
+  EXPECT_EQ(star::Scheme::from(star_settings({"data.definition=300vw"}), 68).threshold, 0.1);
+}
+
+TEST(StarSchemes, AUsersOwnPointsAreSettings) {
+  const auto scheme =
+      star::Scheme::from(star_settings({"landmarks.edges=[0-1, [2, 4-3, 2]]",
+                                        "landmarks.flip_pairs=[[0, 1], [3, 4], [1, 0]]",
+                                        "metric.between=[0, [3, 4]]"}),
+                         5);
+  EXPECT_EQ(scheme.edges, (std::vector<star::Indices>{{0, 1}, {2, 4, 3, 2}}));
+  EXPECT_EQ(scheme.opposite, (star::Indices{1, 0, 2, 4, 3}));
+  EXPECT_EQ(scheme.distance({{0, 0}, {9, 9}, {9, 9}, {2, 4}, {4, 4}}), 5);
+  for (const std::string bad :
+       {"landmarks.edges=[0-5]", "landmarks.edges=[0, 1]", "landmarks.flip_pairs=[[0, 1], [1, 2]]",
+        "landmarks.flip_pairs=[0, 1]", "metric.between=[1]", "metric.between=[1, 1]",
+        "metric.norm=pupil"}) {
+    EXPECT_THAT(refusal([&] { star::Scheme::from(star_settings({bad}), 5); }),
+                mentions({"--set", bad.substr(0, bad.find('='))}));
+  }
+}
+
+TEST(StarSchemes, MirroringSwapsUpstreamsPairs) {
+  // After those of the jaw, which run from both of its ends.
+  for (const auto& [count, jaw, others] :
+       {std::tuple{
+            98, 32,
+            "33-46 34-45 35-44 36-43 37-42 38-50 39-49 40-48 41-47 55-59 56-58 60-72 61-71 62-70 "
+            "63-69 64-68 65-75 66-74 67-73 76-82 77-81 78-80 83-87 84-86 88-92 89-91 93-95 96-97"},
+        {68, 16,
+         "17-26 18-25 19-24 20-23 21-22 31-35 32-34 36-45 37-44 38-43 39-42 40-47 41-46 48-54 "
+         "49-53 50-52 55-59 56-58 60-64 61-63 65-67"},
+        {29, 0, "0-1 2-3 4-6 5-7 8-9 10-11 12-14 13-15 16-17 18-19 22-23"}}) {
+    star::Indices wanted(count);
+    for (int i = 0; i < count; ++i) wanted[i] = i <= jaw ? jaw - i : i;
+    std::istringstream pairs(others);
+    for (int a = 0, b = 0; pairs >> a && pairs.ignore() >> b;) wanted[a] = b, wanted[b] = a;
+    EXPECT_EQ(star::Scheme::from(star_settings(), count).opposite, wanted);
+  }
+}
+
+TEST(StarScores, FollowTheirDefinitions) {
+  const auto scheme = star::Scheme::from(star_settings({"metric.between=[0, 1]"}), 2);
+  EXPECT_DOUBLE_EQ(star::face_error({{3, 4}, {10, 1}}, {{0, 0}, {10, 0}}, scheme), 0.3);
+  const star::Scores scores({0.02, 0.3, 0.06, 0.1}, 0.1);
+  EXPECT_DOUBLE_EQ(scores.nme(), 0.12);
+  EXPECT_EQ(scores.failure_rate(), 0.25);
+  EXPECT_NEAR(scores.auc(), (0.8 + 0.4) / 4, 5e-4);
+  EXPECT_DOUBLE_EQ(star::Scores({0}, 0.05).auc(), 1);
+}
+
+TEST(StarData, WithNoSplitASeededTenthIsHeldOut) {
+  const Scratch folder;
+  write_faces(folder, "a", 12);
+  write_faces(folder, "b/deeper", 8, 12);
+  folder.write("README.txt", "Twenty faces.");
+  const auto first = held_out_photos(survey_of(folder.path()));
+  EXPECT_EQ(first.size(), 2);
+  EXPECT_EQ(held_out_photos(survey_of(folder.path())), first);
+  EXPECT_NE(held_out_photos(survey_of(folder.path(), {"seed=1"})), first);
+  EXPECT_THAT(held_out_photos(survey_of(folder.path(), {"data.hold_out=0"})), testing::IsEmpty());
+  EXPECT_EQ(held_out_photos(survey_of(folder.path(), {}, "Deeper")).size(), 8);
+}
+
+TEST(StarData, NamesOfFoldersAndFilesGiveTheSplit) {
+  const Scratch folder;
+  write_faces(folder, "test/afw", 2);  // the data's own path does not count
+  write_faces(folder, "test/lfpw/trainset", 2, 2);
+  write_faces(folder, "test/lfpw/TestSet", 1, 4);
+  write_faces(folder, "test/ibug", 1, 5);
+  EXPECT_THAT(held_out_photos(survey_of(folder / "test")),
+              testing::UnorderedElementsAre("face_04", "face_05"));
+  write_faces(folder, "test/val", 1, 6);
+  const star::Survey with_validation = survey_of(folder / "test");
+  EXPECT_THAT(held_out_photos(with_validation), testing::ElementsAre("face_06"));
+  EXPECT_EQ(with_validation.dataset.count(false), 4);
+
+  const auto row = [](int i) {
+    return tsv_row(fmt::format("C:\\data\\AFW\\face_{:02}.png", i), DrawnFace(i).points) + "\n";
+  };
+  folder.write("test/train_test/train.tsv", row(0) + row(0) + row(1));
+  folder.write("test/train_test/test.tsv", row(1));
+  folder.write("test/train_test/test_blur_metadata.tsv", row(1));
+  const star::Survey listed = survey_of(folder / "test");
+  EXPECT_THAT(held_out_photos(listed), testing::ElementsAre("face_01"));
+  EXPECT_EQ(listed.dataset.count(false), 2);
+  EXPECT_EQ(listed.description.framing.side, 1.25F);
+}
+
+TEST(StarData, APhotographOfTheSameNameInAnotherFolderIsNotTaken) {
+  const Scratch folder;
+  write_faces(folder, "trainset", 2);
+  write_faces(folder, "testset", 2);
+  fs::remove(folder / "testset/face_00.png");
+  EXPECT_THAT(survey_of(folder.path()).dataset.problems,
+              testing::ElementsAre(mentions({"testset/face_00.pts", "missing"})));
+  folder.write("all.tsv", tsv_row("testset/face_00.png", DrawnFace(0).points) + "\n" +
+                              tsv_row("face_01.png", DrawnFace(1).points));
+  EXPECT_THAT(
+      survey_of(folder.path()).dataset.problems,
+      testing::ElementsAre(mentions({"line 1", "missing"}), mentions({"line 2", "any of"})));
+}
+
+TEST(StarData, PointsOfTheStoredPixelsAreTurnedWithThem) {
+  const DrawnFace face(0);
+  Picture transposed{48, 56, face.picture.pixels};
+  for (int i = 0; i < 48 * 56; ++i)
+    transposed.pixels[i] = face.picture.pixels[i % 48 * 56 + i / 48];
+  Points stored;
+  for (const int i : {1, 0, 2, 4, 3}) stored.push_back({face.points[i].y, face.points[i].x});
+  const Scratch upright;
+  const Scratch turned;
+  upright.write("a.png", png_of(transposed, 5));
+  upright.write("a.pts", to_pts_text(face.points, 1));
+  turned.write("a.png", png_of(transposed, 5));
+  turned.write("a.pts", to_pts_text(stored, 1));
+  const auto cut = [](const Scratch& folder, const char* frame) {
+    const Settings settings = star_settings({frame, "landmarks.flip_pairs=[[0, 1], [3, 4]]"});
+    const star::Dataset dataset(folder.path(), settings, "", nullptr);
+    Digest digest;
+    const star::Cutout cutout = star::Cutter(dataset, star::TrainingOptions(settings), {})
+                                    .cut(dataset.photos.at(0), digest)
+                                    .at(0);
+    return std::pair{cutout.picture.pixels, to_pts_text(cutout.points, 0)};
+  };
+  EXPECT_EQ(cut(turned, "data.frame=stored"), cut(upright, "data.frame=upright"));
+}
+
+class StarBatches : public OnEveryTarget {};
+
+TEST_P(StarBatches, LandmarksStayOnTheirDotsThroughAugmentation) {
+  const Scratch folder;
+  write_faces(folder, ".", 4);
+  for (const std::string largest : {"", "16"}) {
+    const std::vector<std::string> changes{"landmarks.flip_pairs=[[0, 1], [3, 4]]",
+                                           "landmarks.edges=[0-2]", "network.attention=true",
+                                           "data.hold_out=0", "data.largest_face=" + largest};
+    const star::Survey survey = survey_of(folder.path(), changes);
+    star::FaceStore store(survey.training_pixels, survey.description.scheme, *runtime_.device);
+    star::Cutter cutter(survey.dataset, star::TrainingOptions(star_settings(changes)),
+                        folder / ".cache");
+    Digest digest;
+    for (const star::LabelledPhoto& photo : survey.dataset.photos)
+      store.add(cutter.cut(photo, digest).at(0));
+    const star::Batch batch(survey.description, 16, runtime_);
+    const Variable order = Variable::constant(
+        HostTensor::of<int32_t>({0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3}));
+    Program(store.batch_graph({5, 64, 16, 0, 1, {1, 0.5F, 0.2F, 0.1F, 0.05F}},
+                              Variable({DType::i64, {1}}), order, batch),
+            runtime_)
+        .run();
+
+    const std::vector<double> image = as_doubles(batch.image.download());
+    const std::vector<double> points = as_doubles(batch.landmarks.download());
+    const std::vector<double> maps = as_doubles(batch.point_maps.download());
+    int inside = 0;
+    for (int64_t sample = 0; sample < 16; ++sample) {
+      EXPECT_LT(points[sample * 10], points[sample * 10 + 1])
+          << "the left eye is on the left, mirrored or not";
+      for (int point = 0; point < 5; ++point) {
+        const auto x = int64_t((points[sample * 10 + point] + 1) * 32);
+        const auto y = int64_t((points[sample * 10 + 5 + point] + 1) * 32);
+        if (std::min(x, y) < 1 || std::max(x, y) > 62) continue;
+        ++inside;
+        const int channel = std::array{
+            2, 2, 1, 0, 0}[point];  // red, green and blue dots, in a picture that starts with blue
+        EXPECT_GT(image[((sample * 64 + y) * 64 + x) * 3 + channel], 0.4) << sample << ' ' << point;
+        EXPECT_GT(maps[((sample * 16 + y / 4) * 16 + x / 4) * 5 + point], 0.05);
+      }
+    }
+    EXPECT_GT(inside, 35);
+  }
+}
+
+INGOT_ON_EVERY_TARGET(StarBatches);
+
+}  // namespace
+}  // namespace ingot::test
