@@ -32,8 +32,8 @@ class Conv(nn.Module):
 
 
 class CoordConv(Conv):
-    def __init__(self, size: int, inputs: int, outputs: int, **options: Any) -> None:
-        super().__init__(inputs, outputs, **options)
+    def __init__(self, size: int, inputs: int, outputs: int, is_stem: bool = False) -> None:
+        super().__init__(inputs, outputs, 7 if is_stem else 1, 2 if is_stem else 1, is_stem)
         y, x = torch.meshgrid(2 * [torch.linspace(-1, 1, size)], indexing="ij")
         grid = torch.stack([y, x, ((x * x + y * y) / 2).sqrt()], dim=-1)
         self.register_buffer("grid", grid, persistent=False)
@@ -95,7 +95,7 @@ def instance_norm(x: Tensor, stock: bool) -> Tensor:
 
 
 def star_loss(fused: Tensor, target: Tensor) -> Tensor:
-    """`fused` is [sample, row, column, point]. The eigenvectors are in closed form, on the device."""
+    """`fused` is [sample, row, column, point]. The eigenvectors are in closed form."""
 
     def total(x: Tensor) -> Tensor:
         return x.sum((1, 2), keepdim=True)
@@ -141,7 +141,7 @@ class Star(nn.Module):
         size, stacks, width = shape["size"], shape["stacks"], shape["channels"]
         self.stock_norm = stock_norm
         self.pre = nn.Sequential(
-            CoordConv(size, 6, width // 4, kernel=7, stride=2, bn_relu=True),
+            CoordConv(size, 6, width // 4, is_stem=True),
             Residual(width // 4, width // 2),
             nn.MaxPool2d(2),
             Residual(width // 2, width // 2),

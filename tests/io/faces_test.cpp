@@ -91,7 +91,7 @@ TEST_F(FaceFiles, DlibsXmlOrdersPartsByNumber) {
   std::string parts;
   std::string wanted = "a/b.jpg:";
   for (int i = 0; i < 11; ++i) {
-    parts = fmt::format("<part name='{0}' x='{0}' y='7'/>\n", i) + parts;
+    parts.insert(0, fmt::format("<part name='{0}' x='{0}' y='7'/>\n", i));
     wanted += fmt::format(" {},7", i);
   }
   const std::string clean =
