@@ -8,6 +8,7 @@ add_library(ingot_engine STATIC
   parameters.cpp
   passes/fuse_convolutions.cpp
   passes/fuse_gradient_sums.cpp
+  passes/fuse_layer_norms.cpp
   passes/fuse_norms.cpp
   passes/memory_plan.cpp
   passes/passes.cpp

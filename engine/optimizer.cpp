@@ -173,9 +173,10 @@ void Optimizer::allocate(std::span<const Parameter* const> trained) {
 
   std::vector<float> decay(flat.stored_elements() / kernels::kParameterBlock);
   for (const Parameter* parameter : trained) {
-    const bool decayed = options_.decay_vectors || parameter->spec.file_shape.size() > 1;
+    const ParameterSpec& spec = parameter->spec;
+    const bool decayed = options_.decay_vectors || (spec.file_shape.size() > 1 && !spec.is_bias);
     std::fill_n(decay.begin() + parameter->offset / kernels::kParameterBlock,
-                ceil_div(parameter->spec.type.stored_elements(), kernels::kParameterBlock),
+                ceil_div(spec.type.stored_elements(), kernels::kParameterBlock),
                 decayed ? options_.weight_decay : 0);
   }
   decay_ = Variable::constant(HostTensor::of(decay));

@@ -13,6 +13,7 @@ struct ParameterSpec {
   float initial_mean = 0;
   float initial_deviation = 0;
   bool initially_uniform = false;  // and not normal
+  bool is_bias = false;            // although it has several axes, and so is decayed as vectors are
 };
 
 struct Parameter {

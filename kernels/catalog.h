@@ -4,7 +4,9 @@
 #include <variant>
 
 #include "kernels/adaptive_wing.h"
+#include "kernels/attention.h"
 #include "kernels/batch_norm.h"
+#include "kernels/branches.h"
 #include "kernels/clicks.h"
 #include "kernels/convolution.h"
 #include "kernels/elementwise.h"
@@ -14,13 +16,17 @@
 #include "kernels/intensity.h"
 #include "kernels/landmark_loss.h"
 #include "kernels/landmark_maps.h"
+#include "kernels/layer_norm.h"
 #include "kernels/masks.h"
 #include "kernels/norm.h"
 #include "kernels/optimizer.h"
 #include "kernels/patches.h"
 #include "kernels/pooling.h"
 #include "kernels/rearrange.h"
+#include "kernels/resized_labels.h"
 #include "kernels/segmentation_loss.h"
+#include "kernels/slice_intensity.h"
+#include "kernels/warp.h"
 #include "kernels/whole_volume.h"
 
 namespace ingot::kernels {
@@ -35,7 +41,7 @@ struct CopyBytes {
 using AnyKernel = std::variant<CopyBytes, Convolution,                  // by back end
                                Elementwise, ChannelSum, Widen, Narrow,  // elementwise.h
                                NormStatistics, Normalize, NormGradSums, NormInputGrad,  // norm.h
-                               NormParameterGrad,                                       //
+                               NormParameterGrad, NormalizeGelu,                        //
                                BatchMoments, BatchStatistics,                        // batch_norm.h
                                NormalizeAndAdd, NormInputGradAndAdd, GatedGradSums,  //
                                CopyChannels, Blocks, Interleave, AddMirrored,        // rearrange.h
@@ -56,8 +62,14 @@ using AnyKernel = std::variant<CopyBytes, Convolution,                  // by ba
                                LandmarkLoss,                                    // landmark_loss.h
                                MarkForeground, AdaptiveWing, AdaptiveWingGrad,  // adaptive_wing.h
                                DrawFaces, WarpFaces, ColourFaces, PlaceLandmarks,  // face_crops.h
-                               PointMaps, EdgeMaps,  // landmark_maps.h
-                               Update>;              // optimizer.h
+                               PointMaps, EdgeMaps,                      // landmark_maps.h
+                               AddBranch, Gelu, BranchGrad, DropValues,  // branches.h
+                               LayerNorm, LayerNormGrad,                 // layer_norm.h
+                               Attention, AttentionGrad,                 // attention.h
+                               WarpSamples,                              // warp.h
+                               AugmentSlices,                            // slice_intensity.h
+                               ResizedLabels,                            // resized_labels.h
+                               Update>;                                  // optimizer.h
 
 // A struct, so that headers can declare it without compiling every kernel.
 struct Kernel {

@@ -74,7 +74,9 @@ struct ChosenPlane {
         random(k.rule.seed, *k.step, k.rule.first_sample + plane / k.channels, k.rule.transform,
                1 + plane % k.channels),
         active(of_sample.chance(k.rule.probability)) {
-    if (k.rule.transform == Use::blur || k.rule.transform == Use::low_resolution) {
+    const Use use = k.rule.transform;
+    if (use == Use::blur || use == Use::low_resolution || use == Use::offset ||
+        use == Use::round_blur || use == Use::spline_low_resolution) {
       active = active && random.chance(0.5F);
     }
   }
@@ -125,39 +127,38 @@ struct ContrastWorker : ChosenPlane {
   }
 };
 
+// From the centre outwards.
+template <int LargestRadius>
+HOST_DEVICE std::array<float, LargestRadius + 1> gaussian_taps(float sigma, int radius) {
+  std::array<float, LargestRadius + 1> taps;
+  float total = -1;
+  UNROLL
+  for (int d = 0; d <= LargestRadius; ++d) {
+    taps[d] = d <= radius ? expf(-float(d * d) / (2 * sigma * sigma)) : 0;
+    total += 2 * taps[d];
+  }
+  UNROLL
+  for (float& tap : taps) tap /= total;
+  return taps;
+}
+
 // One axis of a Gaussian blur.
 struct BlurWorker : ChosenPlane {
   static constexpr int kLargestRadius = 3;
-  float taps[kLargestRadius + 1];
+  std::array<float, kLargestRadius + 1> taps;
 
   HOST_DEVICE BlurWorker(const IntensityPass& pass, int index) : ChosenPlane(pass, index) {
     float sigma = 0;
     for (int a = 0; a <= k.axis; ++a) sigma = random.uniform(0.5F, 1);
     const int radius = int(3 * sigma + 0.25F);  // a length of 6 sigma + 0.5, to the nearest odd
-    float total = -1;
-    UNROLL
-    for (int d = 0; d <= kLargestRadius; ++d) {
-      taps[d] = d <= radius ? expf(-float(d * d) / (2 * sigma * sigma)) : 0;
-      total += 2 * taps[d];
-    }
-    UNROLL
-    for (float& tap : taps) tap /= total;
-  }
-  // Mirrors about the first and last voxel, without repeating them.
-  HOST_DEVICE static int reflect(int at, int size) {
-    if (size == 1) return 0;
-    while (at < 0 || at >= size) at = at < 0 ? -at : 2 * (size - 1) - at;
-    return at;
+    taps = gaussian_taps<kLargestRadius>(sigma, radius);
   }
   HOST_DEVICE void operator()(int64_t i) const {
-    const int size = k.size[k.axis];
-    const int stride = k.axis == 0 ? k.size[1] * k.size[2] : (k.axis == 1 ? k.size[2] : 1);
-    const int at = int(i) / stride % size;
+    const Line line(k.size, k.axis, i);
     float sum = 0;
     UNROLL
-    for (int d = -kLargestRadius; d <= kLargestRadius; ++d) {
-      sum += taps[d < 0 ? -d : d] * from[i + int64_t{reflect(at + d, size) - at} * stride];
-    }
+    for (int d = -kLargestRadius; d <= kLargestRadius; ++d)
+      sum += taps[d < 0 ? -d : d] * from[line.voxel(reflect(line.at + d, line.length))];
     to[i] = sum;
   }
 };

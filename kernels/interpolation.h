@@ -34,6 +34,32 @@ HOST_DEVICE Point3 about_centres(const Matrix3& matrix, const Index3& at, const 
   return point;
 }
 
+// Mirrors about the first and last voxel, without repeating them.
+HOST_DEVICE int reflect(int at, int size) {
+  if (size == 1) return 0;
+  while (at < 0 || at >= size) at = at < 0 ? -at : 2 * (size - 1) - at;
+  return at;
+}
+
+// The voxels along one axis that pass through a given one.
+struct Line {
+  int length, stride, at;
+  int64_t first;
+
+  HOST_DEVICE Line(const Index3& size, int axis, int64_t voxel)
+      : length(axis == 0 ? size[0] : (axis == 1 ? size[1] : size[2])),
+        stride(axis == 0 ? size[1] * size[2] : (axis == 1 ? size[2] : 1)),
+        at(int(voxel) / stride % length),
+        first(voxel - int64_t{at} * stride) {}
+
+  HOST_DEVICE int64_t voxel(int place) const { return first + int64_t{place} * stride; }
+  // As `reflect`, but repeating them.
+  HOST_DEVICE int mirrored_with_ends(int place) const {
+    while (place < 0 || place >= length) place = place < 0 ? -1 - place : 2 * length - 1 - place;
+    return place;
+  }
+};
+
 // With their trilinear weights.
 class Neighbours {
  public:

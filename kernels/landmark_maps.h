@@ -244,19 +244,16 @@ struct DrawEdgesWorker {
   static constexpr int kBlock = 2 * EdgePass::kCanvasPerCrop;
   static constexpr float kReach = 3;
   const EdgePass& k;
-  int sample, edge;
+  int sample;
 
-  HOST_DEVICE DrawEdgesWorker(const EdgePass& kernel, int plane)
-      : k(kernel),
-        sample(plane / round_up(k.edges, kLanes)),
-        edge(plane % round_up(k.edges, kLanes)) {}
+  HOST_DEVICE DrawEdgesWorker(const EdgePass& kernel, int plane) : k(kernel), sample(plane) {}
 
   HOST_DEVICE static bool reaches(const Point2& corner, const Point2& a, const Point2& b) {
     return fminf(a.x, b.x) < corner.x + kBlock - 1 + kReach &&
            fmaxf(a.x, b.x) > corner.x - kReach &&
            fminf(a.y, b.y) < corner.y + kBlock - 1 + kReach && fmaxf(a.y, b.y) > corner.y - kReach;
   }
-  HOST_DEVICE float coverage(const Point2& corner) const {
+  HOST_DEVICE float coverage(int edge, const Point2& corner) const {
     const EdgePass::Bounds bounds = k.bounds[sample * k.edges + edge];
     if (!reaches(corner, bounds.low, bounds.high)) return 0;
     float nearest[kBlock * kBlock];  // squared
@@ -283,13 +280,15 @@ struct DrawEdgesWorker {
     for (const float distance : nearest) sum += std::min(kReach - sqrtf(distance), 1.F);
     return sum / (kBlock * kBlock);
   }
-  HOST_DEVICE void operator()(int64_t pixel) const {
+  HOST_DEVICE void operator()(int64_t item) const {
     const int size = k.landmarks.map_size();
+    const int edge = int(item) / (size * size);
+    const int pixel = int(item) % (size * size);
     const auto first = [](int at) {
       return float((kCropPerMap * at + 1) * EdgePass::kCanvasPerCrop);
     };
     *Column<float>(k.maps, edge).at(int64_t{sample} * size * size + pixel) =
-        edge < k.edges ? coverage({first(int(pixel) % size), first(int(pixel) / size)}) : 0;
+        edge < k.edges ? coverage(edge, {first(pixel % size), first(pixel / size)}) : 0;
   }
 };
 
@@ -302,7 +301,7 @@ void run(auto& on, const EdgeMaps& k) {
                       on.template scratch<EdgePass::Bounds>(lines)};
   const int64_t size = k.landmarks.map_size();
   map_planes<TraceEdgesWorker>(on, pass, 1, lines);
-  map_planes<DrawEdgesWorker>(on, pass, k.samples * round_up(k.edges, kLanes), size * size);
+  map_planes<DrawEdgesWorker>(on, pass, k.samples, round_up(k.edges, kLanes) * size * size);
 }
 
 }  // namespace ingot::kernels

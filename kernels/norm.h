@@ -1,11 +1,13 @@
-// Instance norm fused with a leaky ReLU (a slope of 1 leaves it out). Each direction is a reduction
-// and then a map. The backward pass recomputes the activation's sign from the norm's input.
+// Instance norm fused with a leaky ReLU (a slope of 1 leaves it out) or a GELU. Each direction is a
+// reduction and then a map. The backward pass recomputes the activation's input from the norm's.
 #pragma once
 
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/dropping.h"
 #include "kernels/elementwise.h"
+#include "kernels/gelu.h"
 
 namespace ingot::kernels {
 
@@ -14,7 +16,8 @@ HOST_DEVICE int64_t pair_index(const Extent& extent, int sample, int which, int 
   return (int64_t{sample} * 2 + which) * extent.channels + channel;
 }
 
-// statistics[sample] = {mean, 1 / sqrt(variance + epsilon)}.
+// statistics[sample] = {mean, 1 / sqrt(variance + epsilon)}. Dropout of whole channels just before
+// the norm changes nothing but that second figure, in either direction.
 struct NormStatistics {
   DType dtype;
   Extent extent;
@@ -22,6 +25,7 @@ struct NormStatistics {
   float epsilon;
   float* statistics;
   Rows x;
+  Dropping channels = {};
 };
 
 // Sums are taken about one voxel's value, so that a large mean does not drown the variance. It is
@@ -53,9 +57,10 @@ struct NormStatisticsWorker {
   HOST_DEVICE static void finish(const NormStatistics& k, int sample, int channel,
                                  const Totals<2>& totals) {
     const auto [mean, variance] = moments(k, sample, channel, totals);
+    const double kept = k.channels.factor(sample, channel);
     k.statistics[pair_index(k.extent, sample, 0, channel)] = float(mean);
     k.statistics[pair_index(k.extent, sample, 1, channel)] =
-        channel < k.real_channels ? float(1 / sqrt(variance + k.epsilon)) : 0;
+        channel < k.real_channels ? float(kept / sqrt(kept * kept * variance + k.epsilon)) : 0;
   }
 };
 
@@ -72,6 +77,7 @@ struct NormInputs {
   const float* statistics;
   const float* weight;
   const float* bias;
+  bool gelu = false;
 };
 
 struct NormCoefficients {
@@ -112,6 +118,34 @@ void run(auto& on, const Normalize& k) {
   map_channels<NormalizeWorker<T>>(on, k, k.in.extent);
 }
 
+// y = gelu(norm(x)), plus any residual.
+struct NormalizeGelu : Normalize {
+  Rows residual;
+};
+
+template <class T>
+struct NormalizeGeluWorker : NormalizeWorker<T> {
+  struct Loaded {
+    Pack<T> x, residual;
+  };
+  Column<T> residual;
+
+  HOST_DEVICE NormalizeGeluWorker(const NormalizeGelu& k, int sample, int channel)
+      : NormalizeWorker<T>(k, sample, channel), residual(k.residual, channel) {}
+  HOST_DEVICE Loaded load(int64_t row) const {
+    return {this->x.load(row), residual ? residual.load(row) : Pack<T>{}};
+  }
+  HOST_DEVICE void store(int64_t row, const Loaded& in) const {
+    this->y.store(row, gelu(this->norm.before_activation(in.x.widen() - this->norm.mean)) +
+                           in.residual.widen());
+  }
+};
+
+template <class T>
+void run(auto& on, const NormalizeGelu& k) {
+  map_channels<NormalizeGeluWorker<T>>(on, k, k.in.extent);
+}
+
 // The gradient of the output is dy, plus `more_dy` if that is given.
 struct NormGradInputs {
   NormInputs forward;
@@ -120,7 +154,7 @@ struct NormGradInputs {
 };
 
 // Reads the centred input, and the gradient as it is before the activation.
-template <class T>
+template <class T, bool IsGelu>
 struct NormGradReader {
   struct Loaded {
     Pack<T> x, dy, more_dy;
@@ -145,7 +179,8 @@ struct NormGradReader {
   HOST_DEVICE Decoded decode(const Loaded& in) const {
     const Float8 centred = in.x.widen() - norm.mean;
     const Float8 total = in.dy.widen() + in.more_dy.widen();
-    return {centred, leaky_relu_grad(total, norm.before_activation(centred), slope)};
+    const Float8 normal = norm.before_activation(centred);
+    return {centred, IsGelu ? gelu_grad(total, normal) : leaky_relu_grad(total, normal, slope)};
   }
 };
 
@@ -156,13 +191,13 @@ struct NormGradSums {
   float* sums;
 };
 
-template <class T>
-struct NormGradSumsWorker : NormGradReader<T> {
+template <class T, bool IsGelu = false>
+struct NormGradSumsWorker : NormGradReader<T, IsGelu> {
   static constexpr int kSums = 2;
 
   HOST_DEVICE NormGradSumsWorker(const NormGradSums& k, int sample, int channel)
-      : NormGradReader<T>(k.in, sample, channel) {}
-  HOST_DEVICE Terms<2> terms(const typename NormGradReader<T>::Loaded& in) const {
+      : NormGradReader<T, IsGelu>(k.in, sample, channel) {}
+  HOST_DEVICE Terms<2> terms(const typename NormGradReader<T, IsGelu>::Loaded& in) const {
     const auto [centred, gradient] = this->decode(in);
     return {{gradient, gradient * centred}};
   }
@@ -176,6 +211,8 @@ struct NormGradSumsWorker : NormGradReader<T> {
 
 template <class T>
 void run(auto& on, const NormGradSums& k) {
+  if (k.in.forward.gelu)
+    return reduce_channels<NormGradSumsWorker<T, true>>(on, k, k.in.forward.extent);
   reduce_channels<NormGradSumsWorker<T>>(on, k, k.in.forward.extent);
 }
 
@@ -187,30 +224,32 @@ struct NormInputGrad {
   const float* share = nullptr;  // of one value in the statistics, if not 1 / voxels
 };
 
-template <class T>
-struct NormInputGradWorker : NormGradReader<T> {
+template <class T, bool IsGelu = false>
+struct NormInputGradWorker : NormGradReader<T, IsGelu> {
   Column<T> dx;
   Float8 through_mean, through_variance;
 
   HOST_DEVICE NormInputGradWorker(const NormInputGrad& k, int sample, int channel)
-      : NormGradReader<T>(k.in, sample, channel), dx(k.dx, channel) {
+      : NormGradReader<T, IsGelu>(k.in, sample, channel), dx(k.dx, channel) {
     const Extent& extent = k.in.forward.extent;
     const int64_t second = pair_index(extent, sample, 1, channel);
     const float share = k.share ? k.share[channel] : 1 / float(extent.voxels);
     through_mean = load8(k.sums + pair_index(extent, sample, 0, channel)) * share;
     through_variance = load8(k.sums + second) * load8(k.in.forward.statistics + second) * share;
   }
-  HOST_DEVICE Float8 input_grad(const typename NormGradReader<T>::Loaded& in) const {
+  HOST_DEVICE Float8 input_grad(const typename NormGradReader<T, IsGelu>::Loaded& in) const {
     const auto [centred, gradient] = this->decode(in);
     return (gradient - through_mean - centred * through_variance) * this->norm.scale;
   }
-  HOST_DEVICE void store(int64_t row, const typename NormGradReader<T>::Loaded& in) const {
+  HOST_DEVICE void store(int64_t row, const typename NormGradReader<T, IsGelu>::Loaded& in) const {
     dx.store(row, input_grad(in));
   }
 };
 
 template <class T>
 void run(auto& on, const NormInputGrad& k) {
+  if (k.in.forward.gelu)
+    return map_channels<NormInputGradWorker<T, true>>(on, k, k.in.forward.extent);
   map_channels<NormInputGradWorker<T>>(on, k, k.in.forward.extent);
 }
 

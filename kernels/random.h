@@ -46,6 +46,12 @@ enum class Use : uint8_t {
   clicks,
   face_geometry,
   face_colours,
+  warp,
+  even_gain,
+  offset,
+  round_blur,
+  spline_low_resolution,
+  epoch_filling,
 };
 
 class Random {
@@ -82,6 +88,7 @@ class Random {
     counter[0] += uint32_t(index);
     return philox(counter, seed_);
   }
+  HOST_DEVICE float uniform_at(int64_t index) const { return unit(words_at(index)[0]); }
   HOST_DEVICE float normal_at(int64_t index) const {
     const Words4 words = words_at(index);
     return sqrtf(-2 * logf(1 - unit(words[0]))) * cosf(6.2831853F * unit(words[1]));

@@ -24,11 +24,17 @@ struct Schedule {
   double period = 1;  // as a fraction of the run
   int milestone_count = 0;
   std::array<double, kMostMilestones> milestones{};  // as fractions of the run
+  double warmup_rate = -1;     // of the first step; if negative, an equal share of the peak
+  bool counts_warmup = false;  // the curve starts with the run, and the warm-up hides its start
 
   HOST_DEVICE double rate(int64_t step) const {
-    if (step < warmup_steps) return peak_rate * double(step + 1) / double(warmup_steps);
-    const int64_t span = std::max<int64_t>(steps - warmup_steps, 1);
-    const int64_t done = std::min(step - warmup_steps, span);
+    if (step < warmup_steps) {
+      if (warmup_rate < 0) return peak_rate * double(step + 1) / double(warmup_steps);
+      return warmup_rate + (peak_rate - warmup_rate) * double(step) / double(warmup_steps);
+    }
+    const int64_t start = counts_warmup ? 0 : warmup_steps;
+    const int64_t span = std::max<int64_t>(steps - start, 1);
+    const int64_t done = std::min(step - start, span);
     const int64_t level = done * levels / span;
     const double progress =
         levels > 0 ? double(level) / double(levels) : double(done) / double(span);

@@ -11,10 +11,6 @@
 namespace ingot {
 namespace {
 
-Value per_channel(const Scope& scope, const std::string& name, int channels, float initial) {
-  return scope.parameter({name, {channels}, {1}, TensorType::vector(channels), initial});
-}
-
 struct Weights {
   Value filter, bias;
 };
@@ -28,14 +24,15 @@ Weights weights(const Scope& scope, const Shape& shape, const Shape& strides,
   const float deviation = uniform ? std::sqrt(1 / (3 * float(fan_in)))
                                   : std::sqrt(2 / ((1 + slope * slope) * float(fan_in)));
   const int outputs = options.channels;
-  return {scope.parameter({"weight", shape, strides, type, 0, deviation, uniform}),
-          scope.parameter({"bias",
-                           {outputs},
-                           {1},
-                           TensorType::vector(outputs),
-                           0,
-                           uniform ? deviation : 0,
-                           uniform})};
+  const Value filter = scope.parameter({"weight", shape, strides, type, 0, deviation, uniform});
+  if (!options.bias) return {filter, {}};
+  return {filter, scope.parameter({"bias",
+                                   {outputs},
+                                   {1},
+                                   TensorType::vector(outputs),
+                                   0,
+                                   uniform ? deviation : 0,
+                                   uniform})};
 }
 
 Weights conv_weights(const Scope& scope, const TensorType& x, const ConvOptions& options) {
@@ -62,6 +59,8 @@ struct Biased {
   }
 };
 
+Value with_bias(Value x, Value bias) { return bias ? emit(ops::AddBias{}, x, bias) : x; }
+
 Value plus(Value sum, Value term) { return sum ? emit(ops::Add{}, sum, term) : term; }
 
 }  // namespace
@@ -70,7 +69,7 @@ Value conv(const Scope& scope, Value x, const ConvOptions& options) {
   const auto [filter, bias] = conv_weights(scope, x.type(), options);
   Window window{options.kernel, options.stride, {}, options.dilation};
   for (int a = 0; a < 3; ++a) window.padding[a] = window.kernel[a] / 2 * window.dilation[a];
-  return emit(ops::AddBias{}, emit(ops::Conv{window}, x, filter), bias);
+  return with_bias(emit(ops::Conv{window}, x, filter), bias);
 }
 
 // With each filter padded by zeros to the full width, the concatenation is a sum. Fusion makes that
@@ -99,15 +98,36 @@ Value upsample(const Scope& scope, Value x, const ConvOptions& options) {
       weights(scope, {inputs, options.channels, d, h, w}, {1, row, tap * w * h, tap * w, tap},
               TensorType::filter(DType::f32, d * h * w * padded, {1, 1, 1}, inputs), options);
   const Value blocks = emit(ops::Conv{}, x, filter);
-  return emit(ops::AddBias{}, emit(ops::SpreadBlocks{options.stride, options.channels}, blocks),
-              bias);
+  return with_bias(emit(ops::SpreadBlocks{options.stride, options.channels}, blocks), bias);
+}
+
+Value downsample(const Scope& scope, Value x, const ConvOptions& options) {
+  const auto [d, h, w] = options.stride;
+  const int64_t tap = x.type().pitch();
+  const Value blocks = emit(ops::GatherBlocks{options.stride}, x);
+  const auto [filter, bias] =
+      weights(scope, {options.channels, x.type().channels(), d, h, w},
+              {tap * w * h * d, 1, tap * w * h, tap * w, tap},
+              TensorType::filter(DType::f32, options.channels, {1, 1, 1}, blocks.type().channels()),
+              options);
+  return with_bias(emit(ops::Conv{}, blocks, filter), bias);
 }
 
 Value instance_norm(const Scope& scope, Value x) {
   const int channels = x.type().channels();
-  const Value weight = per_channel(scope, "weight", channels, 1);
-  const Value bias = per_channel(scope, "bias", channels, 0);
+  const Value weight = scope.per_channel("weight", channels, 1);
+  const Value bias = scope.per_channel("bias", channels, 0);
   return emit(ops::Normalize{}, x, emit(ops::NormStatistics{1e-5F}, x), weight, bias);
+}
+
+Value instance_norm_gelu(const Scope& scope, Value x, const Dropout& channels, Value residual) {
+  const Value weight = scope.per_channel("weight", x.type().channels(), 1);
+  const Value bias = scope.per_channel("bias", x.type().channels(), 0);
+  const ops::NormStatistics measure{1e-5F, {channels.probability, channels.layer}};
+  const Value statistics = channels.key ? emit(measure, x, channels.key) : emit(measure, x);
+  const ops::Normalize normalize{.gelu = true};
+  return residual ? emit(normalize, x, statistics, weight, bias, residual)
+                  : emit(normalize, x, statistics, weight, bias);
 }
 
 Value instance_norm(Value x) {
@@ -121,10 +141,10 @@ Value instance_norm(Value x) {
 Value batch_norm(const Scope& scope, Value biased, const BatchNormOptions& options) {
   const auto [x, cancelled] = Biased::parts_of(biased);
   const int channels = x.type().channels();
-  const Value weight = per_channel(scope, "weight", channels, 1);
-  const Value bias = per_channel(scope, "bias", channels, 0);
-  std::vector<Value> sources{per_channel(scope, "running_mean", channels, 0),
-                             per_channel(scope, "running_var", channels, 1)};
+  const Value weight = scope.per_channel("weight", channels, 1);
+  const Value bias = scope.per_channel("bias", channels, 0);
+  std::vector<Value> sources{scope.per_channel("running_mean", channels, 0),
+                             scope.per_channel("running_var", channels, 1)};
   if (cancelled) sources.push_back(cancelled);
   const Rank* rank = options.synchronised;
   const Share share = rank && options.training ? rank->share_of(rank->count()) : Share{0, 1, 1};

@@ -14,12 +14,23 @@ struct ConvOptions {
   Index3 dilation = {1, 1, 1};
   bool uniform_init = false;  // PyTorch's default for the filter and the bias, in place of He's
   bool planar = false;        // a Conv2d, whose filter has no depth in files
+  bool bias = true;
 };
 
 struct Dropout {
   float probability = 0;
   Value key = {};
   int layer = 0;  // layers with the same number and key drop the same values
+};
+
+// Numbers a network's dropout layers as it is built.
+struct Dropouts {
+  Value key = {};  // of the batch's first sample; without one, nothing is dropped
+  int layers = 0;
+
+  Dropout next(float probability) {
+    return key && probability > 0 ? Dropout{probability, key, layers++} : Dropout{};
+  }
 };
 
 struct BatchNormOptions {
@@ -34,7 +45,11 @@ Value conv(const Scope& scope, Value x, const ConvOptions& options);
 Value side_by_side(std::span<const std::pair<Scope, Value>> branches, const ConvOptions& options);
 // A transposed convolution whose kernel is its stride.
 Value upsample(const Scope& scope, Value x, const ConvOptions& options);
+// A convolution whose kernel is its stride.
+Value downsample(const Scope& scope, Value x, const ConvOptions& options);
 Value instance_norm(const Scope& scope, Value x);
+// gelu(norm(dropout of whole channels(x))), plus any residual.
+Value instance_norm_gelu(const Scope& scope, Value x, const Dropout& channels, Value residual = {});
 // With no weight and no bias.
 Value instance_norm(Value x);
 // A bias that comes just before it moves only the running mean, and is not trained.

@@ -22,6 +22,10 @@ class Scope {
     return graph_->read(store_->declare(std::move(spec)).value);
   }
 
+  Value per_channel(const std::string& name, int channels, float initial) const {
+    return parameter({name, {channels}, {1}, TensorType::vector(channels), initial});
+  }
+
  private:
   Graph* graph_;
   ParameterStore* store_;

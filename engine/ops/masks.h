@@ -17,6 +17,26 @@ struct ArgMax {
   }
 };
 
+inline TensorType slab_type() { return {DType::u8, {sizeof(kernels::Slab)}}; }
+
+// Takes the logits of one sample, and a kernels::Slab.
+struct ResizedLabels {
+  static constexpr std::string_view name = "resized_labels";
+  int64_t voxels;  // in a slab
+
+  TensorType infer(const TensorType& logits, const TensorType& slab) const {
+    require(logits.is_activation() && logits.samples() == 1 && logits.channels() <= 256 &&
+                slab == slab_type(),
+            "it needs one sample's logits, of up to 256 classes, and a slab");
+    return {DType::u8, {voxels}};
+  }
+  Kernels lower(const Operand& y, const Operand& logits, const Operand& slab) const {
+    return {kernels::ResizedLabels{logits.type.dtype, logits.type.size(), logits.type.channels(),
+                                   voxels, y.as<uint8_t>(), logits.rows(),
+                                   slab.as<kernels::Slab>()}};
+  }
+};
+
 // Gives the lanes of kernels::MaskScore.
 struct ScoreMask {
   static constexpr std::string_view name = "score_mask";

@@ -1,7 +1,7 @@
 // Instance norm. Where a `slope` is not 1, fusion has merged a leaky ReLU into the op.
 #pragma once
 
-#include "engine/op.h"
+#include "engine/ops/dropping.h"
 
 namespace ingot::ops {
 
@@ -9,23 +9,27 @@ inline TensorType pair_for_each_channel(const TensorType& x) {
   return {DType::f32, {x.samples(), 2, x.channels()}, Layout::channels};
 }
 
-inline kernels::NormInputs norm_inputs(float slope, const Operand& x, const Operand& statistics,
-                                       const Operand& weight, const Operand& bias) {
-  return {x.type.extent(), slope, x.rows(), statistics.floats(), weight.floats(), bias.floats()};
+inline kernels::NormInputs norm_inputs(float slope, bool gelu, const Operand& x,
+                                       const Operand& statistics, const Operand& weight,
+                                       const Operand& bias) {
+  return {x.type.extent(), slope,         x.rows(), statistics.floats(),
+          weight.floats(), bias.floats(), gelu};
 }
 
 struct NormStatistics {
   static constexpr std::string_view name = "norm_statistics";
   static constexpr OpTraits traits{.strided = true};
   float epsilon;
+  Drop channels = {};  // before the norm
 
-  TensorType infer(const TensorType& x) const {
+  TensorType infer(const TensorType& x, const TensorType& key = {}) const {
+    channels.check(key);
     require(x.is_activation(), "the input is not an activation");
     return pair_for_each_channel(x);
   }
-  Kernels lower(const Operand& y, const Operand& x) const {
+  Kernels lower(const Operand& y, const Operand& x, const Operand& key = {}) const {
     return {kernels::NormStatistics{x.type.dtype, x.type.extent(), x.type.channels(), epsilon,
-                                    y.floats(), x.rows()}};
+                                    y.floats(), x.rows(), channels.with(key)}};
   }
 };
 
@@ -34,6 +38,7 @@ struct NormGradSums {
   static constexpr std::string_view name = "norm_grad_sums";
   static constexpr OpTraits traits{.strided = true};
   float slope;
+  bool gelu;
 
   TensorType infer(const TensorType& dy, const auto&... /*rest*/) const {
     return pair_for_each_channel(dy);
@@ -42,7 +47,7 @@ struct NormGradSums {
                 const Operand& weight, const Operand& bias, const Operand& more_dy = {}) const {
     return {kernels::NormGradSums{
         x.type.dtype,
-        {norm_inputs(slope, x, statistics, weight, bias), dy.rows(), more_dy.rows()},
+        {norm_inputs(slope, gelu, x, statistics, weight, bias), dy.rows(), more_dy.rows()},
         y.floats()}};
   }
 };
@@ -52,6 +57,7 @@ struct NormInputGrad {
   static constexpr std::string_view name = "norm_input_grad";
   static constexpr OpTraits traits{.strided = true, .in_place = true};
   float slope;
+  bool gelu;
 
   TensorType infer(const TensorType& dy, const auto&... /*rest*/) const { return dy; }
   Kernels lower(const Operand& dx, const Operand& dy, const Operand& x, const Operand& statistics,
@@ -59,7 +65,7 @@ struct NormInputGrad {
                 const Operand& more_dy = {}) const {
     return {kernels::NormInputGrad{
         x.type.dtype,
-        {norm_inputs(slope, x, statistics, weight, bias), dy.rows(), more_dy.rows()},
+        {norm_inputs(slope, gelu, x, statistics, weight, bias), dy.rows(), more_dy.rows()},
         sums.floats(),
         dx.rows()}};
   }
@@ -77,30 +83,37 @@ struct NormParameterGrad {
   }
 };
 
-// `statistics` must be those of x: the gradient of x includes the path through them.
+// `statistics` must be those of x: the gradient of x includes the path through them. With a GELU, a
+// fifth input is added after it.
 struct Normalize {
   static constexpr std::string_view name = "normalize";
   static constexpr OpTraits traits{.strided = true, .in_place = true, .cheap = true};
   float slope = 1;
+  bool gelu = false;
 
   TensorType infer(const TensorType& x, const TensorType& statistics, const TensorType& weight,
-                   const TensorType& bias) const {
+                   const TensorType& bias, const TensorType& residual = {}) const {
+    require(residual == TensorType{} || (gelu && residual == x), "the residual does not fit");
     require(x.is_activation() && statistics == pair_for_each_channel(x) &&
                 weight == TensorType::vector(x.channels()) && bias == weight,
             "the statistics, weight and bias do not fit the input");
     return x;
   }
-  Grads backward(Value dy, Value x, Value statistics, Value weight, Value bias) const {
-    const Value sums = emit(NormGradSums{slope}, dy, x, statistics, weight, bias);
-    return {emit(NormInputGrad{slope}, dy, x, statistics, weight, bias, sums),
+  Grads backward(Value dy, Value x, Value statistics, Value weight, Value bias,
+                 Value residual = {}) const {
+    const Value sums = emit(NormGradSums{slope, gelu}, dy, x, statistics, weight, bias);
+    return {emit(NormInputGrad{slope, gelu}, dy, x, statistics, weight, bias, sums),
             {},
             emit(NormParameterGrad{NormParameterGrad::Of::weight}, sums),
-            emit(NormParameterGrad{NormParameterGrad::Of::bias}, sums)};
+            emit(NormParameterGrad{NormParameterGrad::Of::bias}, sums),
+            residual ? dy : Value{}};
   }
   Kernels lower(const Operand& y, const Operand& x, const Operand& statistics,
-                const Operand& weight, const Operand& bias) const {
-    return {kernels::Normalize{x.type.dtype, norm_inputs(slope, x, statistics, weight, bias),
-                               y.rows()}};
+                const Operand& weight, const Operand& bias, const Operand& residual = {}) const {
+    const kernels::Normalize k{x.type.dtype, norm_inputs(slope, gelu, x, statistics, weight, bias),
+                               y.rows()};
+    if (gelu) return {kernels::NormalizeGelu{k, residual.rows()}};
+    return {k};
   }
 };
 

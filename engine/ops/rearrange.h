@@ -97,6 +97,7 @@ struct GatherBlocks {
     }
     return TensorType::activation(x.dtype, x.samples(), size, int(volume(block)) * x.pitch());
   }
+  Grads backward(Value dy, Value x) const;
   Kernels lower(const Operand& y, const Operand& x) const { return {blocks(false, block, y, x)}; }
 };
 
@@ -124,6 +125,10 @@ struct SpreadBlocks {
     return {blocks(true, block, x, y, bias)};
   }
 };
+
+inline Grads GatherBlocks::backward(Value dy, Value x) const {
+  return {emit(SpreadBlocks{block, x.type().channels()}, dy)};
+}
 
 // The type of float planes, the layout of images outside a network.
 inline TensorType planes_type(int samples, int channels, const Index3& size) {

@@ -16,11 +16,10 @@ using Inputs = std::span<const Value>;
 Value without_bias(Value x) { return made_by<ops::AddBias>(x) ? x.input(0) : x; }
 
 Value cancel_bias_before_norm(const Node& node, Inputs in) {
-  if (const auto* statistics = op_as<ops::NormStatistics>(node)) {
-    return emit(*statistics, without_bias(in[0]));
-  }
-  if (const auto* norm = op_as<ops::Normalize>(node)) {
-    return emit(*norm, without_bias(in[0]), in[1], in[2], in[3]);
+  if (op_as<ops::NormStatistics>(node) || op_as<ops::Normalize>(node)) {
+    std::vector<Value> inputs(in.begin(), in.end());
+    inputs[0] = without_bias(in[0]);
+    return in[0].graph->add(node.op, inputs);
   }
   if (op_as<ops::ChannelSum>(node) && made_by<ops::NormInputGrad>(in[0])) {
     return emit_in(*in[0].graph, ops::Zeros{node.type});
@@ -31,7 +30,7 @@ Value cancel_bias_before_norm(const Node& node, Inputs in) {
 Value merge_activation_into_norm(const Node& node, Inputs in) {
   const auto* activation = op_as<ops::LeakyRelu>(node);
   const auto* norm = activation ? made_by<ops::Normalize>(in[0]) : nullptr;
-  if (!norm || norm->slope != 1) return {};
+  if (!norm || norm->slope != 1 || norm->gelu) return {};
   const Value y = in[0];
   return emit(ops::Normalize{activation->slope}, y.input(0), y.input(1), y.input(2), y.input(3));
 }
@@ -44,8 +43,8 @@ Value fused_norm_gradient(Gradient op, Inputs in, Sums... sums) {
   if (activation && op.slope == 1) {
     const Value activated = dy.input(1);
     const auto* norm = made_by<ops::Normalize>(activated);
-    if (norm && norm->slope == 1 && activated.input(1) == in[2] && activated.input(2) == in[3] &&
-        activated.input(3) == in[4]) {
+    if (norm && norm->slope == 1 && !norm->gelu && activated.input(1) == in[2] &&
+        activated.input(2) == in[3] && activated.input(3) == in[4]) {
       op.slope = activation->slope;
       dy = dy.input(0);
     }

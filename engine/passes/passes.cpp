@@ -46,7 +46,11 @@ Graph recompute(const Graph& graph) {
 }
 
 Graph optimise(Graph graph, const Passes& passes) {
-  if (passes.fuse) graph = fuse_convolutions(prune(fuse_gradient_sums(prune(fuse_norms(graph)))));
+  if (passes.fuse) {
+    graph = fuse_norms(graph);
+    for (const auto fuse : {fuse_layer_norms, fuse_gradient_sums, fuse_convolutions})
+      graph = fuse(prune(graph));
+  }
   if (passes.prune) graph = prune(graph);
   graph = send_early(graph);
   if (passes.recompute) graph = recompute(graph);

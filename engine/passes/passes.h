@@ -18,8 +18,9 @@ struct Passes {
 Graph prune(const Graph& graph);
 
 // These merge ops so that fewer passes go over memory, and leave the old nodes for `prune`. The
-// last two count each value's users, and so find more in a pruned graph.
+// last three count each value's users, and so find more in a pruned graph.
 Graph fuse_norms(const Graph& graph);
+Graph fuse_layer_norms(const Graph& graph);
 Graph fuse_convolutions(const Graph& graph);
 Graph fuse_gradient_sums(const Graph& graph);
 

@@ -28,6 +28,11 @@ __device__ __forceinline__ void mma(float (&c)[4], uint32_t a0, uint32_t a1, uin
 #endif
 }
 
+// The value of the lane whose number differs from this one's in `bits`. All lanes must call it.
+__device__ __forceinline__ float exchange(float value, int bits) {
+  return __shfl_xor_sync(0xFFFFFFFFU, value, bits);
+}
+
 // The first (0) or second (1) half of each, as one pair.
 __device__ __forceinline__ uint32_t halves(uint32_t a, uint32_t b, int half) {
   return __byte_perm(a, b, half == 0 ? 0x5410 : 0x7632);

@@ -1,20 +1,27 @@
 // Instantiates the catalog's workers in the CUDA skeletons.
 #include "kernels/catalog.h"
+#include "kernels/cuda/attention.cuh"
 #include "kernels/cuda/own_kernels.h"
 #include "kernels/cuda/skeletons.cuh"
 
 namespace ingot::cuda {
 namespace {
 
-template <class T, class K>
-Launch typed_launch(const K& k, cudaStream_t stream) {
+template <class K>
+Launch launch_of(void (*run)(Skeletons&, const K&), const K& k, cudaStream_t stream,
+                 const char* plan = "") {
   Skeletons measure{{}, stream};
-  kernels::run<T>(measure, k);
-  const auto enqueue = [k, stream](std::byte* workspace) {
+  run(measure, k);
+  const auto enqueue = [run, k, stream](std::byte* workspace) {
     Skeletons on{kernels::Scratch(workspace), stream};
-    kernels::run<T>(on, k);
+    run(on, k);
   };
-  return {enqueue, measure.used()};
+  return {enqueue, measure.used(), plan};
+}
+
+template <class T, class K>
+void run_workers(Skeletons& on, const K& k) {
+  kernels::run<T>(on, k);
 }
 
 struct Preparer {
@@ -22,10 +29,14 @@ struct Preparer {
 
   template <class K>
   Launch operator()(const K& k) const {
-    if constexpr (requires { k.dtype; }) {
-      if (k.dtype == DType::bf16) return typed_launch<Bf16>(k, stream);
+    if constexpr (requires { attention::serves(k.dtype, k.in); }) {
+      if (attention::serves(k.dtype, k.in))
+        return launch_of<K>(attention::run, k, stream, "tensor cores");
     }
-    return typed_launch<float>(k, stream);
+    if constexpr (requires { k.dtype; }) {
+      if (k.dtype == DType::bf16) return launch_of(run_workers<Bf16, K>, k, stream);
+    }
+    return launch_of(run_workers<float, K>, k, stream);
   }
   Launch operator()(const kernels::CopyBytes& k) const {
     return {[k, on = stream](std::byte*) {

@@ -14,7 +14,7 @@ using cuda::kWarpLanes;
 
 // Its fiber runs one kernel after another and never ends: unwinding it would confuse ASan.
 struct Thread {
-  enum class State : uint8_t { finished, at_barrier, at_mma };
+  enum class State : uint8_t { finished, at_barrier, at_mma, at_exchange };
 
   context::fiber self, scheduler;
   const std::function<void()>* kernel = nullptr;
@@ -51,6 +51,7 @@ struct Product {
 
 Thread* running = nullptr;
 Product product;
+std::array<float, kWarpLanes> offered, exchanged;
 std::vector<std::byte> dynamic_shared;
 
 unsigned in_order(unsigned turn, unsigned count) {
@@ -60,13 +61,18 @@ unsigned in_order(unsigned turn, unsigned count) {
 // Runs its lanes to their next barrier or their end, and gives how many are at a barrier.
 unsigned run_warp(Thread* lanes, unsigned warp) {
   for (;;) {
-    std::array<unsigned, 3> counts{};
+    std::array<unsigned, 4> counts{};
     for (unsigned turn = 0; turn < kWarpLanes; ++turn) {
       const unsigned lane = in_order(turn, kWarpLanes);
       threadIdx = {warp * kWarpLanes + lane, 0, 0};
       running = &lanes[lane];
       running->resume();
       ++counts[size_t(running->state)];
+    }
+    if (const unsigned count = counts[size_t(State::at_exchange)]; count > 0) {
+      expect(count == kWarpLanes, "all of a warp's lanes reach each exchange");
+      exchanged = offered;
+      continue;
     }
     if (counts[size_t(State::at_mma)] == 0) return counts[size_t(State::at_barrier)];
     expect(counts[size_t(State::at_mma)] == kWarpLanes, "all of a warp's lanes reach each mma");
@@ -107,6 +113,12 @@ void run_grid(const cuda::Grid& grid, const std::function<void()>& kernel) {
 void __syncthreads() { ingot::emulated::running->pause(ingot::emulated::State::at_barrier); }
 
 std::byte* ingot::cuda::shared_memory() { return emulated::dynamic_shared.data(); }
+
+float ingot::cuda::exchange(float value, int bits) {
+  emulated::offered[threadIdx.x % kWarpLanes] = value;
+  emulated::running->pause(emulated::State::at_exchange);
+  return emulated::exchanged[threadIdx.x % kWarpLanes ^ bits];
+}
 
 // Each lane reads and writes only its own elements, so it may fill the next product before the
 // others have read this one.

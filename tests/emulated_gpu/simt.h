@@ -35,6 +35,7 @@ namespace ingot::cuda {
 
 void mma(float (&c)[4], uint32_t a0, uint32_t a1, uint32_t a2, uint32_t a3, uint32_t b0,
          uint32_t b1);
+float exchange(float value, int bits);
 std::byte* shared_memory();
 
 inline uint32_t halves(uint32_t a, uint32_t b, int half) {
