@@ -15,6 +15,7 @@ add_library(ingot_launcher STATIC
   devices.cpp
   failure.cpp
   inference.cpp
+  prediction_jobs.cpp
   processes.cpp
   ranks.cpp
   recipes.cpp
@@ -22,6 +23,7 @@ add_library(ingot_launcher STATIC
   run_report.cpp
   train.cpp
   training_loop.cpp
+  upstream_words.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/builtin_recipes.cpp)
 target_link_libraries(ingot_launcher PUBLIC ingot_models PRIVATE ${CMAKE_DL_LIBS})
 ingot_compile_in_batches(ingot_launcher)

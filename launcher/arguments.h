@@ -13,9 +13,10 @@ struct Arguments {
   Json configured;  // the settings in that file, once it has been read
   fs::path model;
   fs::path pnet;
+  fs::path coarse;
   ClickFiles clicks;
   FaceHints faces;
-  GivenFlags upstream;
+  UpstreamCall upstream;
   std::vector<std::pair<std::string, Json>>
       upstream_settings;  // what those flags set, once translated
   std::vector<fs::path> inputs;

@@ -2,6 +2,7 @@
 #include "io/console.h"
 #include "launcher/commands.h"
 #include "launcher/devices.h"
+#include "launcher/prediction_jobs.h"
 #include "launcher/recipes.h"
 #include "launcher/results.h"
 #include "launcher/run_folder.h"
@@ -30,9 +31,10 @@ Settings inference_settings(const Model& model, const Arguments& arguments) {
   if (tree.is_object()) tree.erase("run");
   const Settings trained = stored_settings(tree, model.source);
   Settings settings = with_changes(trained, arguments);
-  refuse_changes(
-      trained, settings, {"clicks.", "data.", "metric.", "prediction.", "run."},
-      "only the clicks, data, metric, prediction and run settings apply to a trained model");
+  refuse_changes(trained, settings,
+                 {"clicks.", "coarse.", "data.", "metric.", "prediction.", "run."},
+                 "only the clicks, coarse, data, metric, prediction and run settings apply to a "
+                 "trained model");
   return settings;
 }
 
@@ -57,23 +59,7 @@ void predict(const Arguments& arguments) {
       runtime);
   make_folder(arguments.out);
 
-  size_t failures = 0;
-  bool only_bad_input = true;
-  Progress progress("case", std::ssize(jobs));
-  for (const PredictionJob& job : jobs) {
-    try {
-      note("{}: wrote {}", job.name, job.run().string());
-    } catch (const std::exception& error) {
-      note("{}: failed: {}", job.name, error.what());
-      ++failures;
-      only_bad_input = only_bad_input && dynamic_cast<const InputError*>(&error);
-    }
-    progress.advance();
-  }
-  if (failures == 0) return;
-  const std::string summary = fmt::format("{} of {} cases failed", failures, jobs.size());
-  if (only_bad_input) throw InputError(summary);
-  throw std::runtime_error(summary);
+  run_jobs(jobs);
 }
 
 void evaluate(const Arguments& arguments) {

@@ -6,6 +6,7 @@
 #include "launcher/commands.h"
 #include "launcher/failure.h"
 #include "launcher/recipes.h"
+#include "launcher/upstream_words.h"
 
 namespace ingot {
 namespace {
@@ -31,8 +32,10 @@ class CommandLine {
   }
 
   int run(int count, const char* const* words) {
+    std::vector<std::string> plain = with_plain_flags({words + 1, words + count});
+    std::ranges::reverse(plain);  // as CLI11 wants them
     try {
-      app_.parse(count, words);
+      app_.parse(plain);
     } catch (const CLI::ParseError& error) {
       return app_.exit(error) == 0 ? 0 : kBadInput;
     }
@@ -46,16 +49,20 @@ class CommandLine {
                     const char* example) {
     CLI::App* added = app_.add_subcommand(name, summary)->footer(example);
     return *added->callback([this, action, added] {
+      arguments_.upstream.predicts = action == predict;
       const Arguments arguments = with_upstream_flags(with_configuration(arguments_));
-      const bool tests = !arguments.upstream.empty() && !arguments.model.empty();
-      // A configuration file may give these two, so the parser cannot demand them.
+      const bool tests = action == train && !arguments.model.empty();
+      // A configuration file may give these, so the parser cannot demand them.
       for (const auto& [flag, path] :
-           {std::pair{"--data", arguments.data}, {"--out", arguments.out}}) {
+           {std::pair{"MODEL", arguments.model},
+            {"INPUT", arguments.inputs.empty() ? fs::path() : arguments.inputs[0]},
+            {"--data", arguments.data},
+            {"--out", arguments.out}}) {
         const bool needed =
             added->get_option_no_throw(flag) && !(tests && flag == std::string_view("--out"));
         if (path.empty() && needed) throw CLI::RequiredError(flag);
       }
-      (tests && action == train ? evaluate : action)(arguments);
+      (tests ? evaluate : action)(arguments);
     });
   }
 
@@ -78,9 +85,8 @@ class CommandLine {
         ->allow_extra_args(false);
   }
   void add_model(CLI::App& to) {
-    to.add_option("MODEL", arguments_.model, "A run folder, or a model file")
-        ->required()
-        ->type_name("");
+    to.add_option("MODEL", arguments_.model, "A run folder, or a model file")->type_name("");
+    add_coarse(to);
     add_settings(to);
   }
   void add_data(CLI::App& to) {
@@ -99,6 +105,12 @@ class CommandLine {
   }
   void add_pnet(CLI::App& to) {
     to.add_option("--pnet", arguments_.pnet, "For rnet: the P-Net's run folder, or its model file")
+        ->type_name("MODEL");
+  }
+  void add_coarse(CLI::App& to) {
+    to.add_option("--coarse", arguments_.coarse,
+                  "For phtrans-fine: the coarse run's folder, or its model file")
+        ->check(kNotEmpty)
         ->type_name("MODEL");
   }
   void add_clicks(CLI::App& to) {
@@ -130,18 +142,23 @@ class CommandLine {
         ->type_name("PATH")
         ->excludes(box);
   }
-  void add_upstream_flags(CLI::App& to) {
-    for (const std::string& family : family_names()) {
-      for (const UpstreamFlag& flag : family_named(family).upstream_flags()) {
-        to.add_option_function<std::string>(
-              flag.name,
-              [this, name = flag.name](const std::string& value) {
-                arguments_.upstream[name] = value;
-              },
-              flag.help)
-            ->type_name("")
-            ->group(fmt::format("Upstream's flags, for {}", family));
-      }
+  void add_upstream_flags(CLI::App& to, UpstreamFlag::For command) {
+    using enum UpstreamFlag::Takes;
+    for (const auto& [family, flag] : all_upstream_flags()) {
+      if (flag.commands != command && flag.commands != UpstreamFlag::For::both) continue;
+      const auto keep = [this, name = flag.name](const std::vector<std::string>& values) {
+        arguments_.upstream.flags[name] = values;
+      };
+      const std::string help =
+          flag.help + (flag.short_name.empty() ? "" : ". Also " + flag.short_name);
+      CLI::Option* option =
+          flag.takes == nothing
+              ? to.add_flag_callback(
+                    flag.name, [keep] { keep({"true"}); }, help)
+              : to.add_option_function<std::vector<std::string>>(flag.name, keep, help)
+                    ->allow_extra_args(false);
+      if (flag.takes == word) option->expected(1);
+      option->type_name("")->group(fmt::format("Upstream's flags, for {}", family));
     }
   }
   void add_json(CLI::App& to) { to.add_flag("--json", arguments_.json, "Prints one JSON object"); }
@@ -156,22 +173,25 @@ class CommandLine {
     c.add_option("--steps", arguments_.steps, "The run's length; the schedule is fitted to it")
         ->type_name("N");
     add_pnet(c);
+    add_coarse(c);
     c.add_flag("--resume", arguments_.resume, "Goes on from the run's last checkpoint");
     add_device(c);
-    add_upstream_flags(c);
+    add_upstream_flags(c, UpstreamFlag::For::training);
   }
   void add_predict() {
     CLI::App& c = command("predict", "Writes a mask for each scan, or the landmarks of each face",
                           predict, "Example: ingot predict runs/first imagesTs --out masks");
     add_model(c);
-    c.add_option("INPUT", arguments_.inputs, "Files, or folders of them")
-        ->required()
-        ->type_name("");
+    c.add_option("INPUT", arguments_.inputs, "Files, or folders of them")->type_name("");
     c.add_option("--out", arguments_.out, "The folder for the results")->type_name("DIR");
     add_clicks(c);
     add_faces(c);
     c.add_flag("--overwrite", arguments_.overwrite, "Replaces results that exist already");
+    c.add_option("-c,--config,--cfg", arguments_.config,
+                 "A file of changes to the model's settings, or PHTrans's own YAML")
+        ->type_name("FILE");
     add_device(c);
+    add_upstream_flags(c, UpstreamFlag::For::prediction);
   }
   void add_evaluate() {
     CLI::App& c =
@@ -193,9 +213,10 @@ class CommandLine {
     add_data(c);
     c.add_option("--steps", arguments_.steps, "The run's length")->type_name("N");
     add_pnet(c);
+    add_coarse(c);
     add_json(c);
     add_device(c);
-    add_upstream_flags(c);
+    add_upstream_flags(c, UpstreamFlag::For::training);
     // So that a training command can be checked as it stands.
     for (const char* unused : {"--devices", "--deterministic", "--cache"})
       c.get_option(unused)->group("");
@@ -210,7 +231,8 @@ class CommandLine {
         ->allow_extra_args(false)
         ->type_name("N,C,D,H,W");
     c.add_option("--classes", arguments_.classes,
-                 "With the background (default: 4 for unet, else 2), or star's points (98)")
+                 "With the background (default: 4 for unet, 14 for phtrans-fine, else 2), or "
+                 "star's points (98)")
         ->check(CLI::Range(2, 1024));
     c.add_option("--steps", arguments_.steps,
                  "How many to time (default: five seconds' worth, from 3 to 51)")

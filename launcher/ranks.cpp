@@ -8,6 +8,7 @@
 #include "io/text.h"
 #include "launcher/failure.h"
 #include "launcher/processes.h"
+#include "launcher/recipes.h"
 
 namespace ingot {
 namespace {
@@ -42,7 +43,9 @@ std::unique_ptr<Communicator> connect(const Runtime& runtime, const Settings& se
 Json shared_settings(const Settings& settings) {
   Json facts{{"the version of Ingot", INGOT_VERSION}};
   for (const std::string& key : settings.keys()) {
-    if (key != "run.threads" && key != "pnet.model") facts[key] = settings.raw(key);
+    if (key != "run.threads" && key != "pnet.model" &&
+        std::ranges::count(location_keys(), key) == 0)
+      facts[key] = settings.raw(key);
   }
   return facts;
 }

@@ -38,6 +38,18 @@ std::string recipe_in(const Json& tree) {
   return "unet";
 }
 
+// The model, which would say, may itself be named by those flags.
+std::string family_that_predicts(const UpstreamCall& call) {
+  for (const std::string& name : family_names()) {
+    const Family& family = family_named(name);
+    const auto is_given = [&](const UpstreamFlag& flag) { return call.flags.contains(flag.name); };
+    if (call.config.empty() ? std::ranges::any_of(family.upstream_flags(), is_given)
+                            : family.reads_with_flags(read_document(call.config)))
+      return name;
+  }
+  throw std::logic_error("no family has these flags");
+}
+
 void assign(Settings& settings, const std::string& key, const std::string& value,
             const std::string& source) {
   settings.override_with(Json::object({{key, parse_yaml(value, source)}}), source);
@@ -59,6 +71,7 @@ Arguments with_configuration(Arguments arguments) {
   }
   if (arguments.config.empty()) return arguments;
   const Configuration file = read_configuration(arguments.config);
+  if (file.goes_with_flags) arguments.upstream.config = std::exchange(arguments.config, {});
   arguments.configured = file.settings;
   if (arguments.data.empty()) arguments.data = file.data;
   if (arguments.out.empty()) arguments.out = file.out;
@@ -71,21 +84,30 @@ Arguments with_configuration(Arguments arguments) {
 }
 
 Arguments with_upstream_flags(Arguments arguments) {
-  if (arguments.upstream.empty()) return arguments;
-  const Settings recipe = recipe_defaults(arguments);
-  const Family& family = family_of(recipe);
+  UpstreamCall& call = arguments.upstream;
+  if (call.flags.empty() && call.config.empty()) return arguments;
+  call.has_data = !arguments.data.empty();
+  const std::string recipe =
+      call.predicts ? family_that_predicts(call) : recipe_defaults(arguments).text("recipe");
+  const Family& family = family_of(builtin(recipe));
   const std::vector<UpstreamFlag> known = family.upstream_flags();
-  for (const auto& [flag, value] : arguments.upstream) {
+  for (const auto& [flag, value] : call.flags) {
     if (std::ranges::count(known, flag, &UpstreamFlag::name) == 0)
-      refuse("{}: is not a flag of the recipe {}. Leave it out", flag, recipe.text("recipe"));
+      refuse("{}: is not a flag of the recipe {}. Leave it out", flag, recipe);
   }
-  FlagEffects effects = family.translate_flags(arguments.upstream);
-  if (arguments.resume && arguments.out.empty() && !effects.new_run.empty())
+  if (!call.config.empty() && !family.reads_with_flags(read_document(call.config)))
+    refuse("{}: is not a configuration of the recipe {}. Name the recipe that it is for",
+           call.config.string(), recipe);
+
+  FlagEffects effects = family.translate_flags(call);
+  if (arguments.resume && arguments.out.empty() && !effects.out.empty())
     refuse("--resume: has no run to go on with. Give its folder with --out");
   arguments.upstream_settings = std::move(effects.settings);
-  arguments.model = effects.tested_model;
+  if (arguments.model.empty() || (builtin_text(arguments.model) && !fs::exists(arguments.model)))
+    arguments.model = effects.model;
+  if (arguments.inputs.empty() && !effects.input.empty()) arguments.inputs = {effects.input};
   if (arguments.data.empty()) arguments.data = effects.data;
-  if (arguments.out.empty()) arguments.out = effects.new_run;
+  if (arguments.out.empty()) arguments.out = effects.out;
   if (arguments.devices.empty()) arguments.devices = effects.devices;
   return arguments;
 }
@@ -93,8 +115,9 @@ Arguments with_upstream_flags(Arguments arguments) {
 Settings recipe_defaults(const Arguments& arguments) {
   if (!arguments.recipe.empty()) return builtin(arguments.recipe);
   if (arguments.config.empty()) {
-    refuse("no recipe is given. Name one of {}, or a YAML or JSON file",
-           fmt::join(recipe_names(), ", "));
+    refuse("no recipe is given. Name one of {}{}", fmt::join(recipe_names(), ", "),
+           arguments.upstream.config.empty() ? ", or a YAML or JSON file"
+                                             : ", and give the file with --cfg");
   }
   return about(arguments.config, [&] { return builtin(recipe_in(arguments.configured)); });
 }
@@ -108,6 +131,8 @@ Settings with_changes(Settings settings, const Arguments& arguments) {
   }
   if (!arguments.pnet.empty() && std::ranges::count(settings.keys(), "pnet.model") == 0)
     refuse("--pnet: only the recipe rnet builds on a P-Net. Leave it out");
+  if (!arguments.coarse.empty() && std::ranges::count(settings.keys(), "coarse.model") == 0)
+    refuse("--coarse: only phtrans-fine builds on a coarse model. Leave it out");
   settings.override_with(arguments.configured, arguments.config);
   for (const auto& [flag, tree] : arguments.upstream_settings) settings.override_with(tree, flag);
   for (const std::string& assignment : arguments.assignments) {
@@ -119,6 +144,8 @@ Settings with_changes(Settings settings, const Arguments& arguments) {
   if (arguments.steps) assign(settings, "steps", *arguments.steps, "--steps");
   if (!arguments.pnet.empty())
     settings.override_with({{"pnet.model", fs::absolute(arguments.pnet)}}, "--pnet");
+  if (!arguments.coarse.empty())
+    settings.override_with({{"coarse.model", fs::absolute(arguments.coarse)}}, "--coarse");
   if (arguments.seed) assign(settings, "seed", *arguments.seed, "--seed");
   if (arguments.deterministic) assign(settings, "run.deterministic", "true", "--deterministic");
 
@@ -135,6 +162,12 @@ Settings stored_settings(const Json& tree, const std::string& source) {
   settings.choice("recipe", recipe_names());
   settings.choice("family", recipe_names());
   return settings;
+}
+
+const std::vector<std::string>& location_keys() {
+  static const std::vector<std::string> keys{"coarse.model", "data.images", "data.labels",
+                                             "data.pseudo_images", "data.pseudo_labels"};
+  return keys;
 }
 
 void refuse_changes(const Settings& before, const Settings& after,

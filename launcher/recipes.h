@@ -11,7 +11,8 @@ std::vector<std::string> recipe_names();
 
 // Reads any configuration file, and takes from it the folders and devices that no flag gives.
 Arguments with_configuration(Arguments arguments);
-// Likewise for the flags of a family's upstream. It gives a `model` if they ask to score one.
+// Likewise for the flags of a family's upstream. In training, it gives a `model` if they ask to
+// score one.
 Arguments with_upstream_flags(Arguments arguments);
 // The built-in recipe that the arguments name, with no changes.
 Settings recipe_defaults(const Arguments& arguments);
@@ -19,6 +20,10 @@ Settings recipe_defaults(const Arguments& arguments);
 Settings with_changes(Settings settings, const Arguments& arguments);
 // Those that a model was trained with, over today's defaults for any that it lacks.
 Settings stored_settings(const Json& tree, const std::string& source);
+
+// The settings that say where files lie. They may differ between a run's processes and when it
+// resumes, since checksums guard what the files hold.
+const std::vector<std::string>& location_keys();
 
 // Refuses any difference between the two, but for keys that start with one of `free`.
 void refuse_changes(const Settings& before, const Settings& after,

@@ -32,10 +32,11 @@ Settings run_settings(const Arguments& arguments, const std::optional<Model>& ch
   }
   Settings after = with_changes(before, arguments);
   if (checkpoint) {
-    refuse_changes(
-        before, after,
-        {"steps", "epochs", "schedule.period", "validation_batches", "prediction.", "run."},
-        fmt::format("{}: a resumed run keeps its settings", arguments.out.string()));
+    std::vector<std::string> free = location_keys();
+    free.insert(free.end(), {"steps", "epochs", "schedule.period", "validation_batches",
+                             "metric.tolerance_mm", "prediction.", "run."});
+    refuse_changes(before, after, free,
+                   fmt::format("{}: a resumed run keeps its settings", arguments.out.string()));
   }
   return after;
 }

@@ -21,10 +21,28 @@ add_library(ingot_models STATIC
   epochs.cpp
   model.cpp
   optimizer_settings.cpp
+  phtrans/architecture.cpp
+  phtrans/batches.cpp
+  phtrans/coarse_source.cpp
+  phtrans/dataset.cpp
+  phtrans/description.cpp
+  phtrans/inference.cpp
+  phtrans/network.cpp
+  phtrans/options.cpp
+  phtrans/oriented_grid.cpp
+  phtrans/predictor.cpp
+  phtrans/samples.cpp
+  phtrans/task.cpp
+  phtrans/trainer.cpp
+  phtrans/upstream_flags.cpp
+  phtrans/upstream_keys.cpp
+  phtrans/workload.cpp
   registry.cpp
   run_files.cpp
   segmentation/cases.cpp
+  segmentation/components.cpp
   segmentation/dataset.cpp
+  segmentation/flare.cpp
   segmentation/folds.cpp
   segmentation/labels.cpp
   segmentation/mask_jobs.cpp
@@ -32,6 +50,8 @@ add_library(ingot_models STATIC
   segmentation/resample.cpp
   segmentation/scoring.cpp
   segmentation/sliding_window.cpp
+  segmentation/surface_elements.cpp
+  segmentation/surfaces.cpp
   star/annotated.cpp
   star/batches.cpp
   star/cutouts.cpp
@@ -44,6 +64,7 @@ add_library(ingot_models STATIC
   star/options.cpp
   star/overlay.cpp
   star/photo_finder.cpp
+  star/photo_sources.cpp
   star/prediction.cpp
   star/predictor.cpp
   star/pretrained.cpp

@@ -15,21 +15,36 @@ struct Configuration {
   fs::path data = {};
   fs::path out = {};
   std::string devices = {};
+  bool goes_with_flags = false;  // nothing else is set: see Family::reads_with_flags
 };
 
 struct UpstreamFlag {
+  enum class Takes : uint8_t { word, words, nothing };
+  enum class For : uint8_t { training, prediction, both };
+
   std::string name;
   std::string help;
+  std::string short_name = {};  // such as -bs
+  Takes takes = Takes::word;
+  For commands = For::training;
 };
-using GivenFlags = std::map<std::string, std::string>;
+using GivenFlags = std::map<std::string, std::vector<std::string>>;
+
+struct UpstreamCall {
+  GivenFlags flags;
+  fs::path config = {};  // a file that goes with them
+  bool predicts = false;
+  bool has_data = false;  // --data is given
+};
 
 // What the flags of a family's upstream stand for. Ingot's own flags override them.
 struct FlagEffects {
   std::vector<std::pair<std::string, Json>> settings = {};  // each with its flag
   fs::path data = {};
-  fs::path new_run = {};
+  fs::path out = {};
   std::string devices = {};
-  fs::path tested_model = {};  // if there is one, it is scored and nothing is trained
+  fs::path model = {};  // in training, it is scored and nothing is trained
+  fs::path input = {};
 };
 
 struct TaskRequest {
@@ -127,10 +142,13 @@ struct PredictionRequest {
   FaceHints faces = {};
 };
 
-// One prediction to be made. Each can fail without stopping the others.
+// One prediction to be made. Each can fail without stopping the others. Any `read` before its
+// `run`, and any `write` after it, use no device, and so run on other threads beside another job's.
 struct PredictionJob {
   std::string name;
-  std::function<fs::path()> run;  // gives what it wrote
+  std::function<fs::path()> run;  // gives the file that the job writes
+  std::function<void()> read = {};
+  std::function<void()> write = {};
 };
 
 class Family {
@@ -142,8 +160,10 @@ class Family {
                                                  const std::string& /*source*/) const {
     return std::nullopt;
   }
+  // Whether it is instead one whose meaning depends on the recipe and the flags.
+  virtual bool reads_with_flags(const Json& /*tree*/) const { return false; }
   virtual std::vector<UpstreamFlag> upstream_flags() const { return {}; }
-  virtual FlagEffects translate_flags(const GivenFlags& /*flags*/) const { return {}; }
+  virtual FlagEffects translate_flags(const UpstreamCall& /*call*/) const { return {}; }
 
   virtual DataCheck check(const Settings& settings, const fs::path& data) const = 0;
   virtual std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,

@@ -1,4 +1,5 @@
 #include "models/deepigeos/family.h"
+#include "models/phtrans/family.h"
 #include "models/star/family.h"
 #include "models/unet/family.h"
 
@@ -7,6 +8,8 @@ namespace {
 
 const std::map<std::string, std::shared_ptr<const Family>>& registry() {
   static const std::map<std::string, std::shared_ptr<const Family>> families{
+      {"phtrans-coarse", std::make_shared<phtrans::PhtransFamily>(/*fine=*/false)},
+      {"phtrans-fine", std::make_shared<phtrans::PhtransFamily>(/*fine=*/true)},
       {"pnet", std::make_shared<deepigeos::DeepIgeosFamily>()},
       {"rnet", std::make_shared<deepigeos::DeepIgeosFamily>()},
       {"star", std::make_shared<star::StarFamily>()},
@@ -34,6 +37,7 @@ Configuration read_configuration(const fs::path& file) {
   const Json tree = read_document(file);
   for (const auto& [name, family] : registry()) {
     if (auto translated = family->translate(tree, file)) return *translated;
+    if (family->reads_with_flags(tree)) return {.settings = {}, .goes_with_flags = true};
   }
   return {tree};
 }

@@ -14,4 +14,9 @@ fs::path model_file(const fs::path& path) {
   refuse("{}: holds no {}. Give a folder that `ingot train` wrote", path.string(), kModelFile);
 }
 
+fs::path in_place_of_pytorch(const fs::path& path) {
+  const fs::path ours = fs::path(path).replace_extension(".safetensors");
+  return fs::absolute(!fs::is_directory(path) && fs::exists(ours) ? ours : path);
+}
+
 }  // namespace ingot

@@ -11,5 +11,7 @@ constexpr const char* kCheckpointFile = "last.safetensors";
 
 // A model file, or the one in a run folder.
 fs::path model_file(const fs::path& path);
+// Ingot writes .safetensors where an upstream writes .pth or .pkl. The result is absolute.
+fs::path in_place_of_pytorch(const fs::path& path);
 
 }  // namespace ingot

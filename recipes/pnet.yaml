@@ -47,6 +47,9 @@ data:
   ignore_header_mismatch: false
   resample_sheared: false
 
+metric:
+  tolerance_mm: auto
+
 run:
   precision: auto
   deterministic: false

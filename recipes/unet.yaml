@@ -58,6 +58,9 @@ prediction:
   mirror: true
   window_step: 0.5
 
+metric:
+  tolerance_mm: auto
+
 run:
   precision: auto
   deterministic: false

@@ -90,6 +90,12 @@ FaceFile read_faces(const fs::path& path, FaceFormat format, int pts_origin) {
     file = format == FaceFormat::pts ? FaceFile{{faces::read_pts(path, pts_origin)}, {}}
                                      : kReaders[size_t(format)](path);
   });
+  const float unlabelled = format == FaceFormat::pts ? float(-1 - pts_origin) : -1;
+  for (FaceRecord& face : file.faces) {
+    if (std::ranges::any_of(
+            face.points, [&](const Point2& p) { return p.x == unlabelled && p.y == unlabelled; }))
+      face.points.clear();
+  }
   return file;
 }
 

@@ -41,7 +41,8 @@ enum class FaceFormat : uint8_t { tsv, wflw, coco, dlib, pts };
 std::string_view name_of(FaceFormat format);
 // By the file's name and start. Nothing if it is none of them.
 std::optional<FaceFormat> face_format(const fs::path& path);
-// Goes on past a bad face, so that all problems are found in one pass.
+// Goes on past a bad face, so that all problems are found in one pass. A point that is written as
+// -1, -1 is unlabelled.
 FaceFile read_faces(const fs::path& path, FaceFormat format, int pts_origin);
 
 std::string to_pts_text(const Points& points, int origin);

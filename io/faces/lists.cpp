@@ -46,6 +46,9 @@ std::vector<std::string> tags_of(std::span<const float> flags, bool is_wflw) {
 std::vector<std::string> tsv_cells(const std::string& line) {
   for (const char separator : std::string_view("\t;|, ")) {
     std::vector<std::string> cells = cells_of(line, separator);
+    if (cells.size() > kTsvColumns && parse_integer(cells[0]) && is_photograph(cells[1]))
+      cells.erase(cells.begin());  // pandas numbers the rows
+    if (cells.size() == kTsvColumns + 2 && cells.back().empty()) cells.pop_back();
     if (cells.size() == kTsvColumns || cells.size() == kTsvColumns + 1) return cells;
   }
   return cells_of(line, '\t');
@@ -86,6 +89,11 @@ struct WflwRow {
       line.remove_prefix(std::max<size_t>(word.size(), 1));
     }
     rest = boost::trim_right_copy_if(std::string(line), boost::is_any_of(kBetween));
+    for (std::string path = rest;
+         !is_photograph(rest) && path.find_first_of(kBetween) != std::string::npos;) {
+      path.resize(path.find_last_of(kBetween));  // a column of the user's own may follow it
+      if (is_photograph(path)) rest = path;
+    }
   }
 };
 
@@ -108,13 +116,19 @@ void read_wflw_row(const std::string& line, FaceRecord& face) {
   face.tags = tags_of(std::span(numbers).last(kWflwTags.size()), /*is_wflw=*/true);
 }
 
-// Unlike a damaged row, a title or a header names no image and has few numbers.
+// Unlike a damaged row, a title or a header names no image and has few numbers, or only
+// those of its columns.
 bool is_heading(const std::string& line) {
   std::vector<std::string> words;
   boost::split(words, line, boost::is_any_of(" \t,;|\""));
-  const auto numbers =
-      std::ranges::count_if(words, [](auto& word) { return parse_number(word).has_value(); });
-  return numbers < 6 && std::ranges::none_of(words, [](auto& word) { return is_photograph(word); });
+  int64_t numbers = 0;
+  bool counts_up = true;
+  for (const std::string& word : words) {
+    if (const std::optional<double> number = parse_number(word))
+      counts_up &= *number == double(numbers++);
+  }
+  return (numbers < 6 || counts_up) &&
+         std::ranges::none_of(words, [](auto& word) { return is_photograph(word); });
 }
 
 FaceFile read_rows(const fs::path& path, void (*read_row)(const std::string&, FaceRecord&)) {
@@ -138,8 +152,9 @@ FaceFile read_rows(const fs::path& path, void (*read_row)(const std::string&, Fa
 
 bool is_tsv_row(const std::string& line) {
   const std::vector<std::string> cells = tsv_cells(line);
-  return cells.size() >= kTsvColumns && is_photograph(cells[0]) &&
-         std::ranges::count(cells[2], ',') > 0 && std::ranges::count(line, ',') > 5;
+  return cells.size() >= kTsvColumns && fs::path(cells[0]).has_extension() &&
+         !parse_number(cells[0]) && std::ranges::count(cells[2], ',') > 0 &&
+         std::ranges::count(line, ',') > 5;
 }
 
 bool is_wflw_row(const std::string& line) {

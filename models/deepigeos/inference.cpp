@@ -62,7 +62,9 @@ class Scorer {
         runtime_(runtime),
         refines_(predictor.description().pnet_width),
         rule_(is_rnet(settings) ? click_rule(settings) : kernels::ClickRule{}),
-        seed_(seed_of(settings)) {}
+        seed_(seed_of(settings)),
+        board_(segmentation::LabelScheme::parse({{"background", 0}, {"foreground", 1}}, nullptr),
+               segmentation::surface_tolerance(settings)) {}
 
   void add(const std::string& name, const Case& scan) {
     const NetworkGrid grid = predictor_.grid_of(scan);
@@ -81,7 +83,7 @@ class Scorer {
       row["dice_without_clicks"] = scored(alone.last, without_clicks_).dice();
     }
     cases_.push_back(std::move(row));
-    pictures_.add(name, scan, grid.on_source(masks.last.values<int16_t>()));
+    board_.add(name, scan, grid.on_source(masks.last.values<int16_t>()));
   }
 
   Evaluation evaluation() const {
@@ -93,11 +95,17 @@ class Scorer {
       bars.push_back(bar("R-Net, with no clicks", without_clicks_));
       bars.push_back(bar("P-Net", proposal_));
     }
+    const Json surfaces = board_.evaluation().figures;
+    Json cases = cases_;
+    for (const char* key : {"flare_dice", "nsd", "hd95"}) {
+      result.figures[key] = surfaces[key];
+      for (size_t i = 0; i < cases.size(); ++i) cases[i][key] = surfaces["cases"][i][key];
+    }
     result.figures["undefined_cases"] = last_.undefined();
-    result.figures["cases"] = cases_;
+    result.figures["cases"] = cases;
     result.report.heading("Dice");
     result.report.bars(bars);
-    result.report.append(pictures_.notable_cases());
+    result.report.append(board_.notable_cases());
     return result;
   }
 
@@ -118,8 +126,7 @@ class Scorer {
   uint64_t seed_;
   ScoreSums last_, proposal_, without_clicks_;
   Json cases_ = Json::array();
-  segmentation::Scoreboard pictures_{
-      segmentation::LabelScheme::parse({{"background", 0}, {"foreground", 1}}, nullptr)};
+  segmentation::Scoreboard board_;  // for the surface scores and the pictures
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "models/deepigeos/description.h"
 #include "models/optimizer_settings.h"
+#include "models/segmentation/flare.h"
 
 namespace ingot::deepigeos {
 namespace {
@@ -44,6 +45,7 @@ TrainingOptions::TrainingOptions(const Settings& settings)
         settings.number("plan.spacing", Description::kFinestSpacing, Description::kCoarsestSpacing);
   }
   optimizer_options(settings, 1);  // or a bad one would show only once the data has been read
+  segmentation::surface_tolerance(settings);
 }
 
 }  // namespace ingot::deepigeos

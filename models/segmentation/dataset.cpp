@@ -81,37 +81,6 @@ void add_named_cases(Dataset& dataset, const Json& cases) {
   }
 }
 
-void add_folders(Dataset& dataset) {
-  const fs::path image_folder = find_child(dataset.folder, "imagesTr");
-  const fs::path label_folder = find_child(dataset.folder, "labelsTr");
-  std::map<std::string, fs::path> labels;
-  std::vector<std::string> names;
-  for (const fs::path& label : required_volumes_in(label_folder)) {
-    if (const auto [other, added] = labels.emplace(volume_stem(label), label); !added) {
-      dataset.problems.push_back(fmt::format("{}: is a second label beside {}. Remove one",
-                                             label.string(), other->second.filename().string()));
-    }
-    names.push_back(volume_stem(label));
-  }
-  for (CaseFiles& files : group_channels(required_volumes_in(image_folder), names)) {
-    attempt(dataset.problems, [&] {
-      const auto label = labels.extract(files.name);
-      if (!label) {
-        refuse("{}: has no label named {} in {}. Add it, or move the image away",
-               files.images[0].string(), files.name, label_folder.string());
-      }
-      files.label = label.mapped();
-      check_channel_numbers(files);
-      dataset.cases.push_back(std::move(files));
-    });
-  }
-  for (const auto& [name, label] : labels) {
-    dataset.problems.push_back(
-        fmt::format("{}: has no image named {}_0000 in {}. Add it, or move the label away",
-                    label.string(), name, image_folder.string()));
-  }
-}
-
 void warn_of_unlisted_images(const Dataset& dataset, const fs::path& path) {
   const fs::path folder = find_child(dataset.folder, "imagesTr");
   if (!fs::is_directory(folder)) return;
@@ -169,7 +138,7 @@ void check_case_list(Dataset& dataset, const Json& description, const fs::path& 
 
 }  // namespace
 
-Dataset open_dataset(const fs::path& folder) {
+Dataset open_dataset(const fs::path& folder, const std::string& ending) {
   if (!fs::is_directory(folder))
     refuse("{}: is not a folder. Give the one that holds dataset.json", folder.string());
   const fs::path path = find_child(folder, "dataset.json");
@@ -199,10 +168,68 @@ Dataset open_dataset(const fs::path& folder) {
   if (lists_names || lists_training) {
     warn_of_unlisted_images(dataset, path);
   } else {
-    add_folders(dataset);
+    dataset.cases = pair_folders(find_child(folder, "images" + ending),
+                                 find_child(folder, "labels" + ending), dataset.problems);
   }
   check_case_list(dataset, description, path);
   return dataset;
+}
+
+std::vector<CaseFiles> pair_folders(const fs::path& image_folder, const fs::path& label_folder,
+                                    std::vector<std::string>& problems,
+                                    std::vector<std::string>* unlabelled) {
+  std::vector<CaseFiles> cases;
+  std::map<std::string, fs::path> labels;
+  std::vector<std::string> names;
+  for (const fs::path& label : required_volumes_in(label_folder)) {
+    if (const auto [other, added] = labels.emplace(volume_stem(label), label); !added) {
+      problems.push_back(fmt::format("{}: is a second label beside {}. Remove one", label.string(),
+                                     other->second.filename().string()));
+    }
+    names.push_back(volume_stem(label));
+  }
+  for (CaseFiles& files : group_channels(required_volumes_in(image_folder), names)) {
+    attempt(problems, [&] {
+      const auto label = labels.extract(files.name);
+      if (!label && unlabelled) return unlabelled->push_back(files.name);
+      if (!label) {
+        refuse("{}: has no label named {} in {}. Add it, or move the image away",
+               files.images[0].string(), files.name, label_folder.string());
+      }
+      files.label = label.mapped();
+      check_channel_numbers(files);
+      files.name = as_utf8(files.name);
+      cases.push_back(std::move(files));
+    });
+  }
+  for (const auto& [name, label] : labels) {
+    problems.push_back(
+        fmt::format("{}: has no image named {}_0000 in {}. Add it, or move the label away",
+                    label.string(), name, image_folder.string()));
+  }
+  std::ranges::stable_sort(cases, {}, &CaseFiles::name);
+  return cases;
+}
+
+void check_same_meaning(const Dataset& dataset, const std::vector<std::string>& trained_channels,
+                        const LabelScheme& trained_scheme) {
+  const auto numbers = [](const std::vector<std::string>& channels, const LabelScheme& scheme) {
+    Json tree = scheme.to_json().at("labels");
+    for (size_t c = 0; c < channels.size(); ++c) tree["channel " + channels[c]].push_back(c);
+    return tree;
+  };
+  const Json given = numbers(dataset.channel_names, dataset.scheme);
+  const Json trained = numbers(trained_channels, trained_scheme);
+  for (const auto& [name, number] : given.items()) {
+    const Json* known = find_member(trained, name);
+    if (!known) {
+      warn(fmt::format("{}: the model knows no \"{}\", so that is read by its number",
+                       dataset.folder.string(), name));
+    } else if (*known != number) {
+      refuse("{}: numbers \"{}\" {}, and the model {}. Renumber the data set to match",
+             dataset.folder.string(), name, number.dump(), known->dump());
+    }
+  }
 }
 
 std::vector<CaseFiles> group_channels(const std::vector<fs::path>& files,

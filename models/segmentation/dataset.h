@@ -20,7 +20,18 @@ struct Dataset {
 };
 
 // Refuses at once only what is wrong with dataset.json itself. Opens no volume.
-Dataset open_dataset(const fs::path& folder);
+// `ending` follows "images" and "labels" in the names of its folders.
+Dataset open_dataset(const fs::path& folder, const std::string& ending = "Tr");
+
+// The cases that have a file in both, sorted by name. One that does not is a problem, or, if it has
+// an image, is listed among any `unlabelled`.
+std::vector<CaseFiles> pair_folders(const fs::path& image_folder, const fs::path& label_folder,
+                                    std::vector<std::string>& problems,
+                                    std::vector<std::string>* unlabelled = nullptr);
+
+// Against a model's. Names that differ may mean the same. A name that has another number cannot.
+void check_same_meaning(const Dataset& dataset, const std::vector<std::string>& trained_channels,
+                        const LabelScheme& trained_scheme);
 
 // Groups files by case: `scan_0000.nii.gz` and `scan_0001.nii.gz` are two channels of `scan`. A
 // name among `whole_names` is a case's own, even if it ends like a channel's.

@@ -84,6 +84,30 @@ void check_destinations(const std::vector<CaseFiles>& cases, const PredictionReq
   }
 }
 
+// Each stage takes what the one before left, so a finished or failed job holds no volume.
+struct MaskJob {
+  CaseFiles files;
+  ReadingRules rules;
+  Segmenter segment;
+  fs::path path;
+  bool replace;
+  Case scan = {};
+  std::vector<uint16_t> mask = {};
+
+  void read() {
+    if (!rules.may_be_lone_channel(files)) check_channel_numbers(files);
+    scan = read_case(files, rules, {});
+  }
+  fs::path run() {
+    Case own = std::exchange(scan, {});
+    std::ranges::for_each(own.warnings, warn);
+    mask = on_source_grid(about(files.images[0], [&] { return segment(files.name, own); }), own);
+    scan.source = own.source;
+    return path;
+  }
+  void write() { write_mask(path, scan.source, std::exchange(mask, {}), replace); }
+};
+
 }  // namespace
 
 std::vector<PredictionJob> mask_jobs(const PredictionRequest& request, const ReadingRules& rules,
@@ -92,16 +116,10 @@ std::vector<PredictionJob> mask_jobs(const PredictionRequest& request, const Rea
   check_destinations(cases, request);
   std::vector<PredictionJob> jobs;
   for (const CaseFiles& files : cases) {
-    const auto run = [files, rules, segment, path = mask_path(files, request.out),
-                      replace = request.overwrite] {
-      if (!rules.may_be_lone_channel(files)) check_channel_numbers(files);
-      Case scan = read_case(files, rules, {});
-      std::ranges::for_each(scan.warnings, warn);
-      const auto mask = about(files.images[0], [&] { return segment(files.name, scan); });
-      write_mask(path, scan.source, on_source_grid(mask, scan), replace);
-      return path;
-    };
-    jobs.push_back({files.name, run});
+    const auto job = std::make_shared<MaskJob>(
+        MaskJob{files, rules, segment, mask_path(files, request.out), request.overwrite});
+    jobs.push_back({files.name, [job] { return job->run(); }, [job] { job->read(); },
+                    [job] { job->write(); }});
   }
   return jobs;
 }

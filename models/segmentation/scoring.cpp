@@ -41,6 +41,21 @@ std::vector<CaseFiles> held_out_cases(const Dataset& dataset,
   return cases;
 }
 
+// Each figure's mean, over those where it is defined.
+FlareScores mean_of(const std::vector<FlareScores>& scores) {
+  const auto mean = [&](double FlareScores::* figure) {
+    std::vector<double> values;
+    std::ranges::transform(scores, std::back_inserter(values), figure);
+    return mean_of_defined(values);
+  };
+  return {mean(&FlareScores::dice), mean(&FlareScores::nsd), mean(&FlareScores::hd95)};
+}
+
+Json with_flare(Json figures, const FlareScores& scores) {
+  figures.update({{"flare_dice", scores.dice}, {"nsd", scores.nsd}, {"hd95", scores.hd95}});
+  return figures;
+}
+
 }  // namespace
 
 void score_cases(const Dataset& dataset, Split split, const std::vector<std::string>& held_out,
@@ -98,6 +113,8 @@ void Scoreboard::add(const std::string& name, const Case& scan,
   std::vector<double> dice;
   std::ranges::transform(scored.classes, std::back_inserter(dice), &Overlap::dice);
   scored.dice = mean_of_defined(dice);
+  scored.flare =
+      flare_scores(scan.labels, predicted, scan.image.geometry(), scheme_, tolerance_mm_);
   if (!std::isnan(scored.dice)) keep_if_notable(scored, scan, predicted);
   cases_.push_back(std::move(scored));
 }
@@ -129,23 +146,31 @@ Evaluation Scoreboard::evaluation() const {
   std::vector<Bar> bars;
   std::vector<double> class_dice;
   std::vector<double> class_iou;
+  std::vector<FlareScores> class_flare;
   for (size_t c = 0; c < cases_.at(0).classes.size(); ++c) {
     std::vector<double> dice;
     std::vector<double> iou;
+    std::vector<FlareScores> flare;
     for (const Scored& scored : cases_) {
+      flare.push_back(scored.flare[c]);
       if (std::isnan(scored.classes[c].dice())) continue;
       dice.push_back(scored.classes[c].dice());
       iou.push_back(scored.classes[c].iou());
     }
     class_dice.push_back(mean_of_defined(dice));
     class_iou.push_back(mean_of_defined(iou));
-    classes[class_name(c)] = {
-        {"dice", class_dice.back()}, {"iou", class_iou.back()}, {"cases", dice.size()}};
-    bars.push_back(
-        {class_name(c), class_colour(int(c)), class_dice.back(),
-         dice.empty() ? "in no label or prediction"
-                      : fmt::format("{:.3f} to {:.3f} over {} of {} cases", std::ranges::min(dice),
-                                    std::ranges::max(dice), dice.size(), cases_.size())});
+    const FlareScores surfaces = class_flare.emplace_back(mean_of(flare));
+    classes[class_name(c)] = with_flare(
+        {{"dice", class_dice.back()}, {"iou", class_iou.back()}, {"cases", dice.size()}}, surfaces);
+    bars.push_back({class_name(c), class_colour(int(c)), class_dice.back(),
+                    dice.empty()
+                        ? "in no label or prediction"
+                        : fmt::format("{:.3f} to {:.3f} over {} of {} cases; NSD {:.3f}{}",
+                                      std::ranges::min(dice), std::ranges::max(dice), dice.size(),
+                                      cases_.size(), surfaces.nsd,
+                                      std::isnan(surfaces.hd95)
+                                          ? ""
+                                          : fmt::format(", HD95 {:.3g} mm", surfaces.hd95))});
   }
 
   Json cases = Json::array();
@@ -153,13 +178,16 @@ Evaluation Scoreboard::evaluation() const {
     Json by_class = Json::object();
     for (size_t c = 0; c < scored.classes.size(); ++c) {
       const Overlap& o = scored.classes[c];
-      by_class[class_name(c)] = {{"dice", o.dice()},
-                                 {"iou", o.iou()},
-                                 {"tp", int64_t(o.both)},
-                                 {"fp", int64_t(o.predicted - o.both)},
-                                 {"fn", int64_t(o.labelled - o.both)}};
+      by_class[class_name(c)] = with_flare({{"dice", o.dice()},
+                                            {"iou", o.iou()},
+                                            {"tp", int64_t(o.both)},
+                                            {"fp", int64_t(o.predicted - o.both)},
+                                            {"fn", int64_t(o.labelled - o.both)}},
+                                           scored.flare[c]);
     }
-    cases.push_back({{"name", scored.name}, {"dice", scored.dice}, {"classes", by_class}});
+    cases.push_back(
+        with_flare({{"name", scored.name}, {"dice", scored.dice}}, mean_of(scored.flare)));
+    cases.back()["classes"] = by_class;
   }
 
   // With no foreground labelled and none predicted, the two agree fully.
@@ -167,11 +195,10 @@ Evaluation Scoreboard::evaluation() const {
     const double mean = mean_of_defined(by_class);
     return std::isnan(mean) ? 1 : mean;
   };
-  Evaluation result{{{"dice", headline(class_dice)},
-                     {"iou", headline(class_iou)},
-                     {"classes", classes},
-                     {"cases", cases}},
+  Evaluation result{with_flare({{"dice", headline(class_dice)}, {"iou", headline(class_iou)}},
+                               mean_of(class_flare)),
                     {}};
+  result.figures.update({{"classes", classes}, {"cases", cases}});
   result.report.heading("Dice by class");
   result.report.bars(bars);
   result.report.append(notable_cases());

@@ -1,8 +1,9 @@
-// Dice and IoU as nnU-Net reports them, and the report's pages on them.
+// Dice and IoU as nnU-Net reports them, FLARE's scores, and the report's pages on them.
 #pragma once
 
 #include "models/family.h"
 #include "models/segmentation/cases.h"
+#include "models/segmentation/flare.h"
 
 namespace ingot::segmentation {
 
@@ -26,7 +27,8 @@ void score_cases(const Dataset& dataset, Split split, const std::vector<std::str
 
 class Scoreboard {
  public:
-  explicit Scoreboard(LabelScheme scheme) : scheme_(std::move(scheme)) {}
+  explicit Scoreboard(LabelScheme scheme, std::optional<double> tolerance_mm = {})
+      : scheme_(std::move(scheme)), tolerance_mm_(tolerance_mm) {}
 
   // `prediction` holds label values, on the grid of `scan.image`.
   void add(const std::string& name, const Case& scan, std::span<const uint16_t> prediction);
@@ -41,12 +43,14 @@ class Scoreboard {
     std::string name;
     std::vector<Overlap> classes;
     double dice;
+    std::vector<FlareScores> flare = {};
   };
 
   void keep_if_notable(const Scored& scored, const Case& scan, std::span<const int16_t> predicted);
   std::string class_name(size_t index) const;
 
   LabelScheme scheme_;
+  std::optional<double> tolerance_mm_;
   std::vector<Scored> cases_;
   std::multimap<double, Figure> notable_;  // the best and the worst so far, by Dice
 };

@@ -2,6 +2,7 @@
 
 #include "engine/error.h"
 #include "io/console.h"
+#include "io/text.h"
 
 namespace ingot::star {
 namespace {
@@ -24,6 +25,39 @@ FaceRecord made_upright(FaceRecord face, const Photograph& photo, const Scheme& 
   return face;
 }
 
+// Points that lie beside an overlay are predictions, and labels only if their folder is named.
+std::vector<fs::path> without_predictions(std::vector<fs::path> files, const fs::path& root) {
+  std::set<fs::path> results;
+  for (const fs::path& file : files) {
+    if (file.string().ends_with(kOverlayEnding) && file.parent_path() / "" != root &&
+        results.insert(file.parent_path()).second)
+      warn(fmt::format("{}: holds predictions, and is left out", file.parent_path().string()));
+  }
+  std::erase_if(files, [&](const fs::path& file) { return results.contains(file.parent_path()); });
+  return files;
+}
+
+// Those that lie with the files that were read, and have the same ending or the name of a split.
+void warn_of_unread_files(const Annotations& annotations) {
+  std::set<fs::path> read;
+  std::set<std::pair<fs::path, fs::path>> kinds;
+  for (const AnnotationFile& file : annotations.files) {
+    read.insert(file.path);
+    kinds.emplace(file.path.parent_path(), file.path.extension());
+  }
+  std::vector<std::string> unread;
+  for (const fs::path& file : annotations.all_files) {
+    const bool alike = kinds.contains({file.parent_path(), file.extension()}) ||
+                       (file.extension() == annotations.files[0].path.extension() &&
+                        part_of(file.lexically_relative(annotations.root)) != Part::unsaid);
+    if (alike && !read.contains(file) && !lowercase(file.filename()).starts_with("readme"))
+      unread.push_back(file);
+  }
+  if (!unread.empty())
+    warn(fmt::format("these files are left out, since they hold no landmarks as {}: {}",
+                     name_of(annotations.format), short_list(unread)));
+}
+
 }  // namespace
 
 ReadingRules::ReadingRules(const Settings& settings)
@@ -36,13 +70,16 @@ Annotations::Annotations(const fs::path& data, const ReadingRules& rules) {
   if (!fs::exists(data)) refuse("{}: does not exist. Check the path", data.string());
   const bool is_folder = fs::is_directory(data);
   root = (is_folder ? data : (data.has_parent_path() ? data.parent_path() : ".")) / "";
-  all_files = files_under(root);
+  if (is_folder) all_files = without_predictions(files_under(root), root);
 
   std::map<FaceFormat, std::vector<fs::path>> by_format;
   for (const fs::path& path : is_folder ? all_files : std::vector{root / data.filename()}) {
     if (const std::optional<FaceFormat> found = face_format(path))
       by_format[*found].push_back(path);
   }
+  // So that its lines say what is wrong with them.
+  if (by_format.empty() && !is_folder && lowercase(data.extension()) == ".tsv")
+    by_format[FaceFormat::tsv] = {data};
   for (const auto& [candidate, paths] : by_format) {
     std::vector<AnnotationFile> read;
     Progress progress("annotation file", std::ssize(paths));
@@ -63,9 +100,10 @@ Annotations::Annotations(const fs::path& data, const ReadingRules& rules) {
   if (files.empty()) {
     refuse(
         "{}: holds no faces. Ingot reads .pts files, STAR's TSV, WFLW's lists, COCO keypoints and "
-        "dlib's XML",
+        "dlib's XML, but not COFW's .mat files: use the TSVs of STAR's authors",
         data.string());
   }
+  warn_of_unread_files(*this);
   for (auto other = by_format.upper_bound(format); other != by_format.end(); ++other) {
     warn(
         fmt::format("{} has {}, which are read, and so {} is not. To read that, give a folder with "

@@ -12,7 +12,7 @@ namespace ingot::star {
 struct ReadingRules {
   explicit ReadingRules(const Settings& settings);
 
-  fs::path images;  // a folder of photographs beside those under the data's own
+  fs::path images;  // a folder of photographs, for those that the data's own lacks
   int pts_origin;
   bool stored_frame;  // annotations are of the pixels as stored, and not as EXIF turns them
   bool skip_incomplete;
@@ -28,8 +28,8 @@ struct AnnotationFile {
 struct Annotations {
   Annotations(const fs::path& data, const ReadingRules& rules);
 
-  fs::path root;  // the data's folder, which ends in a separator
-  std::vector<fs::path> all_files;
+  fs::path root;                    // the data's folder, which ends in a separator
+  std::vector<fs::path> all_files;  // under it; empty if the data is one file
   FaceFormat format = FaceFormat::pts;
   std::vector<AnnotationFile> files;
 };

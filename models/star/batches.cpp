@@ -30,7 +30,7 @@ void FaceStore::add(const Cutout& cutout) {
   const auto bytes = std::as_bytes(std::span(cutout.picture.pixels));
   pixels_.upload_at(filled_bytes_, bytes);
   faces_.push_back({filled_bytes_, cutout.picture.width, cutout.picture.height,
-                    cutout.square.centre, cutout.square.side, scheme_.mirror_shift});
+                    cutout.square.centre, cutout.square.side, scheme_.mirror_shift * cutout.scale});
   filled_bytes_ += std::ssize(bytes);
   landmarks_.insert(landmarks_.end(), cutout.points.begin(), cutout.points.end());
 }

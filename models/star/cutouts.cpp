@@ -8,11 +8,11 @@
 namespace ingot::star {
 namespace {
 
-constexpr std::string_view kCutoutVersion = "faces 1";
+constexpr std::string_view kCutoutVersion = "faces 2";
 
-// Its geometry is the square, and then the points.
+// Its geometry is the square, the scale, and then the points.
 void pack(TensorFile& file, size_t index, const Cutout& cutout) {
-  Points geometry{cutout.square.centre, {cutout.square.side, 0}};
+  Points geometry{cutout.square.centre, {cutout.square.side, cutout.scale}};
   geometry.insert(geometry.end(), cutout.points.begin(), cutout.points.end());
   file.tensors[fmt::format("{}.geometry", index)] = HostTensor::of(geometry);
   file.tensors[fmt::format("{}.pixels", index)] =
@@ -25,7 +25,8 @@ Cutout unpack(const TensorFile& file, size_t index) {
   const auto colours = pixels.values<Colour>();
   return {{int(pixels.shape()[1]), int(pixels.shape()[0]), {colours.begin(), colours.end()}},
           {geometry[0], geometry[1].x},
-          {geometry.begin() + 2, geometry.end()}};
+          {geometry.begin() + 2, geometry.end()},
+          geometry[1].y};
 }
 
 // A corner of the crop, when the shift is two deviations out and the scale three deviations down.
@@ -37,7 +38,7 @@ float reach_of(const kernels::FaceAugmentation& odds) {
 Framing usual_framing(const std::vector<std::vector<Cutout>>& by_photo) {
   std::array<double, 4> sums{};
   for (const std::vector<Cutout>& cutouts : by_photo) {
-    for (const auto& [picture, square, points] : cutouts) {
+    for (const auto& [picture, square, points, scale] : cutouts) {
       const Square tight = square_around(points);
       sums = {sums[0] + 1, sums[1] + square.side / tight.side,
               sums[2] + (square.centre.x - tight.centre.x) / tight.side,
@@ -76,8 +77,10 @@ Cutout Cutter::surroundings(const Picture& photo, const FaceRecord& face) const 
   const float scale = 1 / float(step);
   const auto to_part =
       kernels::Affine2{scale, 0, 0, 0, scale, 0}.taking({float(left), float(top)}, {0, 0});
-  return {
-      std::move(part), {to_part(square.centre), square.side * scale}, moved(face.points, to_part)};
+  return {std::move(part),
+          {to_part(square.centre), square.side * scale},
+          moved(face.points, to_part),
+          scale};
 }
 
 std::vector<Cutout> Cutter::cut(const LabelledPhoto& labelled, Digest& digest) {
@@ -101,6 +104,7 @@ std::vector<Cutout> Cutter::cut(const LabelledPhoto& labelled, Digest& digest) {
     const Photograph photo =
         about(labelled.place, [&] { return decode_photograph(bytes, labelled.file); });
     TensorFile made;
+    if (photo.orientation != 1) made.metadata["turned"] = "by EXIF";
     size_t index = 0;
     for (const FaceRecord& face : faces_on(photo, labelled, dataset_)) {
       const kernels::Affine2 map = to_crop(*face.crop, size_);
@@ -113,6 +117,7 @@ std::vector<Cutout> Cutter::cut(const LabelledPhoto& labelled, Digest& digest) {
     }
     return made;
   });
+  turned_ += file.metadata.contains("turned");
   std::vector<Cutout> cutouts(labelled.faces.size());
   for (size_t i = 0; i < cutouts.size(); ++i) cutouts[i] = unpack(file, i);
   return cutouts;
@@ -138,6 +143,7 @@ Survey::Survey(Dataset labelled, const TrainingOptions& options, const fs::path&
     dataset.problems.emplace_back("no face is left to train on");
   if (!dataset.problems.empty()) return;
 
+  note_turned_photos(cutter.turned_photos(), dataset.rules);
   description.framing = usual_framing(cutouts);
   Digest all;
   for (size_t i = 0; i < photos.size(); ++i) {

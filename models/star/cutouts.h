@@ -1,6 +1,8 @@
 // What training keeps of each photograph, decoded once and cached.
 #pragma once
 
+#include <atomic>
+
 #include "io/tensor_cache.h"
 #include "models/star/dataset.h"
 #include "models/star/description.h"
@@ -14,6 +16,7 @@ struct Cutout {
   Picture picture;
   Square square;  // these two are in `picture`
   Points points;
+  float scale = 1;  // of a training face, from its photograph
 };
 
 class Cutter {
@@ -22,6 +25,7 @@ class Cutter {
 
   // One for each face. Adds the file and its labels to `digest`. Any thread may call it.
   std::vector<Cutout> cut(const LabelledPhoto& labelled, Digest& digest);
+  int64_t turned_photos() const { return turned_; }
 
  private:
   Cutout surroundings(const Picture& photo, const FaceRecord& face) const;
@@ -31,6 +35,7 @@ class Cutter {
   float reach_;  // from a square's centre, in its sides
   std::optional<int> largest_face_;
   TensorCache cache_;
+  std::atomic<int64_t> turned_ = 0;
 };
 
 // One pass over the photographs, which checks them and fills the cache.

@@ -7,6 +7,7 @@
 #include "io/digest.h"
 #include "io/text.h"
 #include "kernels/cpu/thread_pool.h"
+#include "models/star/photo_sources.h"
 
 namespace ingot::star {
 namespace {
@@ -51,9 +52,10 @@ void check_face(const FaceRecord& face, const Scheme& scheme) {
     refuse("has its landmarks outside its square. Check the order of scale, center_w and center_h");
 }
 
-bool is_named(const fs::path& relative, Part part, const std::string& wanted) {
+bool is_named(const AnnotationFile& file, Part part, const std::string& wanted) {
   if (wanted.empty()) return false;
-  const std::string path = lowercase("/" / relative / "");
+  if (std::error_code absent; fs::equivalent(file.path, wanted, absent)) return true;
+  const std::string path = lowercase("/" / file.relative / "");
   const bool is_split = fs::path(wanted).stem() == wanted && std::ranges::all_of(wanted, isalpha) &&
                         part_of(wanted) != Part::unsaid;
   return path.find(lowercase(("/" / fs::path(wanted) / "").lexically_normal())) !=
@@ -65,29 +67,27 @@ bool is_named(const fs::path& relative, Part part, const std::string& wanted) {
 void tag_300w(Face& face, const fs::path& photo) {
   if (face.part != Part::test) return;
   const std::string path = lowercase(photo);
-  if (path.find("/ibug/") != std::string::npos) {
-    face.tags.emplace_back("challenging");
-  } else if (path.find("/helen/testset/") != std::string::npos ||
-             path.find("/lfpw/testset/") != std::string::npos) {
+  if (path.find("/helen/testset/") != std::string::npos ||
+      path.find("/lfpw/testset/") != std::string::npos) {
     face.tags.emplace_back("common");
+  } else if (lowercase(photo.parent_path().filename()) == "ibug") {
+    face.tags.emplace_back("challenging");
   }
 }
 
 class Collector {
  public:
   Collector(const Annotations& annotations, Dataset& dataset)
-      : dataset_(dataset), own_(annotations.root, annotations.all_files) {
-    const fs::path& images = dataset.rules.images;
-    if (!images.empty() && fs::is_directory(images))
-      other_.emplace(images / "", files_under(images / ""));
-  }
+      : dataset_(dataset), photos_(annotations, dataset.rules.images) {}
 
-  void add(const AnnotationFile& file, const std::string& wanted) {
+  void add(const AnnotationFile& file, Part part, bool named) {
     std::ranges::copy(file.contents.problems, std::back_inserter(dataset_.problems));
-    const Part part =
-        part_of(dataset_.format == FaceFormat::pts ? file.relative.parent_path() : file.relative);
     for (const FaceRecord& record : file.contents.faces) {
-      if (record.points.empty() && dataset_.rules.skip_incomplete) {
+      // dlib leaves out a part that is not labelled.
+      const bool incomplete =
+          record.points.empty() || (dataset_.format == FaceFormat::dlib &&
+                                    std::ssize(record.points) < dataset_.scheme.count);
+      if (incomplete && dataset_.rules.skip_incomplete) {
         ++incomplete_;
         continue;
       }
@@ -96,7 +96,7 @@ class Collector {
       attempt(dataset_.problems,
               [&] { about(record.place, [&] { check_face(record, dataset_.scheme); }); });
       attempt(dataset_.problems,
-              [&] { photo = about(record.place, [&] { return photo_of(record, file.path); }); });
+              [&] { photo = about(record.place, [&] { return photos_.of(record, file.path); }); });
       if (photo.empty()) continue;
       std::vector<Face>& faces =
           faces_of(photo, record.place);  // even for a bad face, so that it is decoded
@@ -104,49 +104,27 @@ class Collector {
       const Point2 centre = square_around(record.points).centre;
       Face face{record,
                 fmt::format("{}@{:.0f},{:.0f}", as_utf8(photo.filename()), centre.x, centre.y),
-                part, is_named(file.relative, part, wanted)};
+                part, named};
       if (dataset_.scheme.count == 68) tag_300w(face, photo);
       add_once(faces, std::move(face), photo, file.path);
     }
   }
 
-  void warn_of_omissions() const {
+  void warn_of_omissions(bool read_all) {
     if (incomplete_ > 0)
       warn(fmt::format("{} faces with unlabelled points are left out", incomplete_));
     if (!leaks_.empty())
-      warn(fmt::format("faces in both a training and a test file are not trained on: {}",
-                       short_list(leaks_)));
-    if (dataset_.format == FaceFormat::pts && fs::is_directory(dataset_.source) &&
-        own_.size() > index_.size())
+      warn(fmt::format(
+          "faces in several splits count only in the last of training, validation and test: {}",
+          short_list(leaks_)));
+    photos_.warn_of_doubts();
+    if (read_all && dataset_.format == FaceFormat::pts && fs::is_directory(dataset_.source) &&
+        photos_.own_count() > index_.size())
       warn(fmt::format("{} photographs have no usable .pts file, and are left out",
-                       own_.size() - index_.size()));
+                       photos_.own_count() - index_.size()));
   }
 
  private:
-  fs::path photo_of(const FaceRecord& record, const fs::path& annotation) const {
-    const bool is_pts = record.image.empty();
-    std::error_code absent;
-    if (const fs::path beside = annotation.parent_path() / record.image;
-        !is_pts && fs::is_regular_file(beside, absent))
-      return beside.lexically_normal();
-    for (const PhotoFinder* finder : {other_ ? &*other_ : &own_, &own_}) {
-      const fs::path found =
-          is_pts ? finder->find_for_pts(annotation) : finder->find(record.image, annotation);
-      if (!found.empty()) return found.lexically_normal();
-    }
-    if (is_pts)
-      refuse(
-          "its image is missing: no {}.jpg or .png lies beside it. Add that, or remove this file",
-          annotation.stem().string());
-    const fs::path& images = dataset_.rules.images;
-    refuse(
-        "its image is missing: there is no {} under {}. Add it, or name the photographs' folder "
-        "with --image_dir",
-        record.image,
-        images.empty() ? own_.root().string()
-                       : fmt::format("{} or {}", images.string(), own_.root().string()));
-  }
-
   std::vector<Face>& faces_of(const fs::path& photo, const std::string& place) {
     const auto [entry, added] = index_.emplace(photo, dataset_.photos.size());
     if (added) dataset_.photos.push_back({photo, place, {}});
@@ -157,25 +135,44 @@ class Collector {
   // repeat.
   void add_once(std::vector<Face>& faces, Face face, const fs::path& photo,
                 const fs::path& annotation) {
-    const auto [first, added] =
-        first_seen_.emplace(std::pair{photo, face.id}, std::pair{annotation, faces.size()});
-    if (added || first->second.first == annotation) return faces.push_back(std::move(face));
-    Face& known = faces[first->second.second];
-    if (std::min(known.part, face.part) == Part::training && known.part != face.part)
-      leaks_.push_back(face.id);
-    known.part = std::max(known.part, face.part);
-    known.named = known.named || face.named;
-    if (known.tags.empty()) known.tags = face.tags;
+    const auto first = first_file_.emplace(std::pair{photo, face.id}, annotation).first;
+    if (first->second == annotation) return faces.push_back(std::move(face));
+    for (Face& known : faces) {
+      if (known.id != face.id) continue;
+      if (std::min(known.part, face.part) != Part::unsaid && known.part != face.part)
+        leaks_.push_back(face.id);
+      known.part = std::max(known.part, face.part);
+      known.named = known.named || face.named;
+      if (known.tags.empty()) known.tags = face.tags;
+    }
   }
 
   Dataset& dataset_;
-  PhotoFinder own_;
-  std::optional<PhotoFinder> other_;
+  PhotoSources photos_;
   std::map<fs::path, size_t> index_;
-  std::map<std::pair<fs::path, std::string>, std::pair<fs::path, size_t>> first_seen_;
+  std::map<std::pair<fs::path, std::string>, fs::path> first_file_;
   std::vector<std::string> leaks_;
   int incomplete_ = 0;
 };
+
+// Centred crops that are numbered within each folder share their names and places.
+void tell_apart_by_folder(std::vector<LabelledPhoto>& photos) {
+  std::map<std::string, fs::path> shared_folder;
+  for (const LabelledPhoto& photo : photos) {
+    const fs::path own = fs::absolute(photo.file).parent_path();
+    for (const Face& face : photo.faces) {
+      fs::path& shared = shared_folder.emplace(face.id, own).first->second;
+      while (std::ranges::mismatch(shared, own).in1 != shared.end()) shared = shared.parent_path();
+    }
+  }
+  for (LabelledPhoto& photo : photos) {
+    for (Face& face : photo.faces) {
+      const fs::path within =
+          fs::absolute(photo.file).parent_path().lexically_relative(shared_folder[face.id]);
+      if (within != ".") face.id = as_utf8(within / face.id);
+    }
+  }
+}
 
 bool any_face(const std::vector<LabelledPhoto>& photos, const auto& test) {
   return std::ranges::any_of(photos,
@@ -199,8 +196,15 @@ Dataset::Dataset(const fs::path& data, const Settings& settings, const std::stri
            scheme.count);
   }
   Collector collector(annotations, *this);
-  for (const AnnotationFile& file : annotations.files) collector.add(file, wanted);
-  collector.warn_of_omissions();
+  const bool read_all = !known || wanted.empty();
+  for (const AnnotationFile& file : annotations.files) {
+    const Part part =
+        part_of(format == FaceFormat::pts ? file.relative.parent_path() : file.relative);
+    if (const bool named = is_named(file, part, wanted); named || read_all)
+      collector.add(file, part, named);
+  }
+  collector.warn_of_omissions(read_all);
+  tell_apart_by_folder(photos);
   if (!wanted.empty() && problems.empty() &&
       !any_face(photos, [](const Face& face) { return face.named; }))
     refuse("{}: has no file, folder or split named \"{}\" with faces in it. Check the name",
@@ -266,6 +270,14 @@ int Dataset::count(bool held_out) const {
   for (const LabelledPhoto& photo : photos)
     total += std::ranges::count(photo.faces, held_out, &Face::held_out);
   return int(total);
+}
+
+void note_turned_photos(int64_t count, const ReadingRules& rules) {
+  if (count == 0) return;
+  note(
+      "photographs that their EXIF tags turn: {}. Their points are taken to lie on the {} pixels, "
+      "as data.frame says",
+      count, rules.stored_frame ? "stored" : "upright");
 }
 
 std::vector<std::string> for_photos(int64_t count, const std::function<void(int64_t)>& visit) {

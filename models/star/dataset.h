@@ -6,7 +6,7 @@
 namespace ingot::star {
 
 struct Face : FaceRecord {
-  std::string id = {};  // its photograph's name and its place there
+  std::string id = {};  // its photograph's name, with its folders if need be, and its place there
   Part part = Part::unsaid;
   bool named = false;  // it is in the file or folder that was asked for
   bool held_out = false;
@@ -19,8 +19,8 @@ struct LabelledPhoto {
 };
 
 struct Dataset {
-  // `wanted` may name a file, a folder or a split. With no scheme, the settings and the data choose
-  // it.
+  // `wanted` may name a file, a folder or a split. Given a model's scheme, only that part is
+  // read. With none, the settings and the data choose the scheme.
   Dataset(const fs::path& data, const Settings& settings, const std::string& wanted,
           const Scheme* known);
 
@@ -36,6 +36,9 @@ struct Dataset {
   std::vector<LabelledPhoto> photos;
   std::vector<std::string> problems;
 };
+
+// Says how their points are read, since nothing else would show a wrong guess.
+void note_turned_photos(int64_t count, const ReadingRules& rules);
 
 // Reads and decodes photographs in parallel, and gives their refusals in order.
 std::vector<std::string> for_photos(int64_t count, const std::function<void(int64_t)>& visit);

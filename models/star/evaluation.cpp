@@ -1,5 +1,7 @@
 #include "models/star/evaluation.h"
 
+#include <atomic>
+
 #include "io/console.h"
 #include "io/text.h"
 #include "models/star/crop.h"
@@ -43,6 +45,7 @@ void keep_held_out(Dataset& dataset, const Description& description) {
 std::vector<ScoredFace> score_all(Dataset& dataset, const Predictor& predictor) {
   const int size = predictor.description().architecture.size;
   std::vector<ScoredFace> scored;
+  std::atomic<int64_t> turned = 0;
   Progress progress("scoring photograph", std::ssize(dataset.photos));
   for (std::span<const LabelledPhoto> left = dataset.photos; !left.empty();) {
     const auto photos = left.first(std::min(left.size(), kPhotosAtOnce));
@@ -53,6 +56,7 @@ std::vector<ScoredFace> score_all(Dataset& dataset, const Predictor& predictor) 
                    [&](int64_t i) {
                      const Photograph photo =
                          about(photos[i].place, [&] { return read_photograph(photos[i].file); });
+                     turned += photo.orientation != 1;
                      for (const FaceRecord& face : faces_on(photo, photos[i], dataset))
                        cropped[i].emplace_back(face, crop_of(photo.picture, *face.crop, size));
                    }),
@@ -77,6 +81,7 @@ std::vector<ScoredFace> score_all(Dataset& dataset, const Predictor& predictor) 
     progress.advance(std::ssize(photos));
   }
   refuse_problems(dataset.source, dataset.problems);
+  note_turned_photos(turned, dataset.rules);
   return scored;
 }
 
@@ -111,7 +116,7 @@ Evaluation evaluate_faces(const Model& model, const Settings& settings, const fs
   const Scheme scheme = description.scheme.measured_as(settings);
   const std::string wanted = split == Split::all ? settings.text("data.scored") : "";
   Dataset dataset(data, settings, wanted, &scheme);
-  if (!wanted.empty()) dataset.keep([](const Face& face) { return face.named; });
+
   if (split == Split::validation) keep_held_out(dataset, description);
   const Predictor predictor(model, std::clamp(dataset.count(false), 1, prediction_batch(settings)),
                             runtime);
@@ -134,7 +139,7 @@ Evaluation evaluate_faces(const Model& model, const Settings& settings, const fs
                        s.auc());
   };
   std::vector<std::pair<std::string, std::string>> facts{
-      {fmt::format("{} faces", faces.size()), summary(scores)},
+      {fmt::format("All faces ({})", faces.size()), summary(scores)},
       {"Measured", fmt::format("by {}, with a threshold of {:.3g}%", scheme.distance_text(),
                                100 * scheme.threshold)}};
   for (const auto& [tag, own] : by_tag) {

@@ -12,7 +12,9 @@ namespace ingot::star {
 class StarFamily final : public Family {
  public:
   std::vector<UpstreamFlag> upstream_flags() const override { return star_flags(); }
-  FlagEffects translate_flags(const GivenFlags& flags) const override { return effects_of(flags); }
+  FlagEffects translate_flags(const UpstreamCall& call) const override {
+    return effects_of(call.flags);
+  }
   DataCheck check(const Settings& settings, const fs::path& data) const override {
     return check_faces(settings, data);
   }

@@ -20,7 +20,10 @@ FaceRecord box_hint(const std::string& text) {
   if (words.size() != 4 || sides.size() != 4)
     refuse("{}: is not four numbers. Give left,top,right,bottom in pixels", hint.place);
   if (sides[2] - sides[0] < 2 || sides[3] - sides[1] < 2)
-    refuse("{}: is a box of no size. Give left,top,right,bottom in pixels", hint.place);
+    refuse(
+        "{}: is a box of no size. Give left,top,right,bottom in pixels, and not a width and height "
+        "or fractions",
+        hint.place);
   hint.detected = square_around(std::array{Point2{sides[0], sides[1]}, Point2{sides[2], sides[3]}});
   return hint;
 }
@@ -33,9 +36,13 @@ Starts scaled(const Square& square, std::initializer_list<float> factors) {
 }
 
 // As the annotations may name it: from any folder above it.
-fs::path photo_among(const PhotoFinder& inputs, const FaceRecord& face,
-                     const fs::path& annotation) {
-  if (face.image.empty()) return inputs.find_for_pts(fs::absolute(annotation).lexically_normal());
+fs::path photo_among(const PhotoFinder& inputs, const PhotoFinder& neighbours,
+                     const FaceRecord& face, const fs::path& annotation) {
+  if (face.image.empty()) {
+    const fs::path found = inputs.find_for_pts(fs::absolute(annotation).lexically_normal());
+    const fs::path own = found.empty() ? found : neighbours.find_for_pts(annotation);
+    return own.empty() || fs::equivalent(own, found) ? found : fs::path();
+  }
   fs::path found = inputs.find(
       (fs::absolute(annotation).parent_path() / face.image).lexically_normal(), annotation);
   std::error_code absent;
@@ -60,14 +67,15 @@ std::map<fs::path, std::vector<FaceRecord>> hints_for(const std::vector<fs::path
   const bool one_to_one =
       photos.size() == 1 && annotations.format == FaceFormat::pts && !fs::is_directory(hints.file);
   const PhotoFinder inputs("/", photos);
+  const PhotoFinder neighbours(annotations.root, annotations.all_files);
   std::vector<std::string> problems;
   for (const AnnotationFile& file : annotations.files) {
     std::ranges::copy(file.contents.problems, std::back_inserter(problems));
     for (const FaceRecord& face : file.contents.faces) {
       attempt(problems, [&] {
-        const fs::path photo =
-            one_to_one ? photos[0]
-                       : about(face.place, [&] { return photo_among(inputs, face, file.path); });
+        const fs::path photo = one_to_one ? photos[0] : about(face.place, [&] {
+          return photo_among(inputs, neighbours, face, file.path);
+        });
         if (photo.empty() || (face.points.empty() && !face.detected)) return;
         if (!face.detected && square_around(face.points).side < 2)
           refuse("{}: has a box of no size: its points span under 2 pixels", face.place);

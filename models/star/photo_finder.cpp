@@ -10,7 +10,7 @@ namespace ingot::star {
 namespace {
 
 Part part_in_word(std::string_view word) {
-  constexpr std::array<std::pair<std::string_view, Part>, 10> kWords{
+  constexpr std::array<std::pair<std::string_view, Part>, 13> kWords{
       {{"train", Part::training},
        {"training", Part::training},
        {"trainset", Part::training},
@@ -18,6 +18,9 @@ Part part_in_word(std::string_view word) {
        {"valid", Part::validation},
        {"validation", Part::validation},
        {"valset", Part::validation},
+       {"dev", Part::validation},
+       {"eval", Part::test},
+       {"evaluation", Part::test},
        {"test", Part::test},
        {"testing", Part::test},
        {"testset", Part::test}}};
@@ -27,9 +30,13 @@ Part part_in_word(std::string_view word) {
 
 // A name that says two things, as WFLW's "train_test" does, says nothing.
 Part part_in_name(const std::string& name) {
-  if (name == "ibug") return Part::test;  // 300-W's challenging faces
+  std::string spaced;
+  for (const char c : name) {
+    if (!spaced.empty() && boost::is_lower()(spaced.back()) && boost::is_upper()(c)) spaced += ' ';
+    spaced += c;
+  }
   std::vector<std::string> words;
-  boost::split(words, name, !boost::is_alpha());
+  boost::split(words, lowercase(spaced), !boost::is_alpha());
   Part said = Part::unsaid;
   for (const std::string& word : words) {
     const Part part = part_in_word(word);
@@ -46,27 +53,45 @@ std::string folded_path(const fs::path& path) { return lowercase(("/" / path).le
 
 Part part_of(const fs::path& relative) {
   Part deepest = Part::unsaid;
+  bool tests_300w = false;
   for (const fs::path& name : relative) {
-    if (const Part part = part_in_name(lowercase(name)); part != Part::unsaid) deepest = part;
+    const std::string folded = lowercase(name);
+    // "ibug" is also the name of the group that publishes all of 300-W.
+    if (folded == "afw") tests_300w = false;
+    if (folded == "ibug" || folded == "01_indoor" || folded == "02_outdoor") tests_300w = true;
+    if (const Part part = part_in_name(name); part != Part::unsaid)
+      deepest = part, tests_300w = false;
   }
-  return deepest;
+  return tests_300w ? Part::test : deepest;
 }
 
 PhotoFinder::PhotoFinder(fs::path root, const std::vector<fs::path>& files)
     : root_(std::move(root)) {
   for (const fs::path& file : files) {
-    if (!is_photograph(file)) continue;
-    photos_.emplace(lowercase(file.stem()), file);
-    photos_.emplace(lowercase(file.parent_path() / file.stem()), file);
+    if (!is_photograph(file) || file.string().ends_with(kOverlayEnding)) continue;
+    const Photo photo{file, folded_path(file.lexically_relative(root_))};
+    photos_.emplace(lowercase(file.stem()), photo);
+    photos_.emplace(lowercase(file.parent_path() / file.stem()), photo);
     folders_.insert(file.parent_path());
+    for (fs::path above = file.parent_path(); above_folders_.insert(above).second;)
+      above = above.parent_path();
   }
 }
 
-std::vector<fs::path> PhotoFinder::with_key(const std::string& key) const {
-  std::vector<fs::path> found;
+std::vector<const PhotoFinder::Photo*> PhotoFinder::with_key(const std::string& key) const {
+  std::vector<const Photo*> found;
   for (auto [at, end] = photos_.equal_range(lowercase(key)); at != end; ++at)
-    found.push_back(at->second);
+    found.push_back(&at->second);
   return found;
+}
+
+// With a separator at its end. Empty if the folder is not under the root.
+fs::path PhotoFinder::nearest_with_photos(fs::path folder) const {
+  for (; folder.string().starts_with(root_.string()) && folder.has_relative_path();
+       folder = folder.parent_path()) {
+    if (above_folders_.contains(folder)) return folder / "";
+  }
+  return {};
 }
 
 fs::path PhotoFinder::only(std::vector<fs::path> found, const fs::path& annotation) const {
@@ -82,15 +107,15 @@ fs::path PhotoFinder::only(std::vector<fs::path> found, const fs::path& annotati
 
 fs::path PhotoFinder::find(const std::string& written, const fs::path& annotation) const {
   const std::string wanted = folded_path(written);
-  std::vector<fs::path> found = with_key(fs::path(written).stem());
+
   // By how much of the written path is left over. The least wins.
   std::multimap<size_t, fs::path> matches;
-  for (const fs::path& photo : found) {
-    const std::string here = folded_path(photo.lexically_relative(root_));
+  for (const Photo* photo : with_key(fs::path(written).stem())) {
+    const std::string& here = photo->folded;
     if (here.ends_with(wanted) || wanted.ends_with(here))
-      matches.emplace(wanted.size() - std::min(here.size(), wanted.size()), photo);
+      matches.emplace(wanted.size() - std::min(here.size(), wanted.size()), photo->file);
   }
-  found.clear();
+  std::vector<fs::path> found;
   for (const auto& [unmatched, photo] : matches) {
     if (unmatched == matches.begin()->first) found.push_back(photo);
   }
@@ -105,9 +130,14 @@ fs::path PhotoFinder::find_for_pts(const fs::path& pts) const {
   const bool numbered =
       mark != std::string::npos && stem.size() - mark <= 3 && parse_integer(stem.substr(mark + 1));
   for (const std::string& name : {stem, numbered ? stem.substr(0, mark) : stem}) {
-    // Among photographs it belongs to one beside it. Apart from them, to one in the same split.
+    // Among photographs it belongs to one beside it. Apart from them, to one in the same split,
+    // under the nearest folder that has any: each video of a set may number its frames from 1.
     const bool among = folders_.contains(folder);
-    std::vector<fs::path> found = with_key(among ? (folder / name).string() : name);
+    const std::string nearest = nearest_with_photos(folder);
+    std::vector<fs::path> found;
+    for (const Photo* photo : with_key(among ? (folder / name).string() : name)) {
+      if (photo->file.native().starts_with(nearest)) found.push_back(photo->file);
+    }
     const Part part = part_of(folder.lexically_relative(root_));
     std::erase_if(found, [&](const fs::path& photo) {
       const Part other = part_of(photo.parent_path().lexically_relative(root_));

@@ -13,9 +13,11 @@ enum class Part : uint8_t { unsaid, training, validation, test };
 
 Part part_of(const fs::path& relative);
 
+constexpr std::string_view kOverlayEnding = ".overlay.png";
+
 class PhotoFinder {
  public:
-  // Of the files, whose paths start with `root`, it keeps the photographs.
+  // Of the files, whose paths start with `root`, it keeps the photographs that Ingot did not draw.
   PhotoFinder(fs::path root, const std::vector<fs::path>& files);
 
   // The photograph whose path ends as `written` does, or the reverse, in any letter case. Each
@@ -27,13 +29,20 @@ class PhotoFinder {
   size_t size() const { return photos_.size() / 2; }
 
  private:
-  std::vector<fs::path> with_key(const std::string& key) const;
+  struct Photo {
+    fs::path file;
+    std::string folded;  // its path from the root
+  };
+
+  std::vector<const Photo*> with_key(const std::string& key) const;
+  fs::path nearest_with_photos(fs::path folder) const;
   fs::path only(std::vector<fs::path> found, const fs::path& annotation) const;
 
   fs::path root_;
-  std::multimap<std::string, fs::path>
+  std::multimap<std::string, Photo>
       photos_;  // by stem, and again by folder and stem, in lower case
   std::set<fs::path> folders_;
+  std::set<fs::path> above_folders_;
 };
 
 }  // namespace ingot::star

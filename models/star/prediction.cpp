@@ -1,5 +1,6 @@
 #include "models/star/prediction.h"
 
+#include "io/console.h"
 #include "io/text.h"
 #include "models/star/hints.h"
 #include "models/star/overlay.h"
@@ -7,7 +8,6 @@
 namespace ingot::star {
 namespace {
 
-constexpr std::string_view kOverlayEnding = ".overlay.png";
 constexpr int kUsualRefinements = 3;
 
 std::vector<fs::path> photographs_among(const std::vector<fs::path>& inputs) {
@@ -16,12 +16,17 @@ std::vector<fs::path> photographs_among(const std::vector<fs::path>& inputs) {
     if (!fs::exists(input)) refuse("{}: does not exist. Check the path", input.string());
     const bool is_folder = fs::is_directory(input);
     std::vector<fs::path> files = is_folder ? visible_entries(input) : std::vector{input};
+    std::vector<std::string> skipped;
     std::erase_if(files, [&](const fs::path& file) {
+      if (!is_photograph(file) && !face_format(file)) skipped.push_back(file.filename());
       return !is_photograph(file) || (is_folder && file.string().ends_with(kOverlayEnding));
     });
     if (files.empty())
       refuse("{}: is not a photograph, nor a folder with any. Names end in .jpg, .jpeg or .png",
              input.string());
+    if (!skipped.empty())
+      warn(fmt::format("{}: these are not JPEG or PNG files, and are left out: {}", input.string(),
+                       short_list(skipped)));
     for (const fs::path& file : files) photos.insert(fs::absolute(file).lexically_normal());
   }
   return {photos.begin(), photos.end()};
@@ -136,6 +141,12 @@ struct LandmarkWriter {
     for (size_t i = 0; i < faces.size(); ++i) {
       tree["faces"].push_back(to_json(faces[i]));
       write_file(paths[2 + i], {to_pts_text(faces[i].landmarks.points, rules.pts_origin)});
+    }
+    for (const size_t earlier : {size_t{1}, faces.size() + 1}) {
+      const fs::path last = outputs_of(source, earlier, out).back();
+      if (last != paths.back() && fs::exists(last) && fs::exists(paths[0]))
+        warn(fmt::format("{}: is not part of this result, which has another count of faces",
+                         last.string()));
     }
     write_file(paths[1], {to_png(overlay)});
     write_file(paths[0], {to_json_text(tree), "\n"});

@@ -46,7 +46,8 @@ constexpr std::array kDefinitions{
                "[8, 9]", "[16, 17]", true, 0.1, 1}};
 
 const Definition* definition_named(const std::string& name) {
-  const auto* found = std::ranges::find_if(kDefinitions, [&](auto& d) { return name == d.name; });
+  const auto* found =
+      std::ranges::find_if(kDefinitions, [&](auto& d) { return same_name(name, d.name); });
   return found == kDefinitions.end() ? nullptr : found;
 }
 
@@ -170,6 +171,11 @@ Scheme Scheme::from(const Settings& settings, int usual_count) {
 
 Scheme Scheme::measured_as(const Settings& settings) const {
   Scheme scheme = *this;
+  if (const Definition* asked = definition_named(settings.text("data.definition"))) {
+    if (asked->count != count)
+      settings.reject("data.definition", fmt::format("one with the model's {} points", count));
+    if (asked != definition_named(name)) scheme.threshold = asked->threshold;
+  }
   if (const int norm = settings.choice("metric.norm", {"default", "ocular", "pupil"}); norm > 0) {
     const Definition* known = definition_named(name);
     if (!known)

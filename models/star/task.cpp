@@ -31,7 +31,8 @@ void warn_of_unknown_points(const Survey& survey, const TrainingOptions& options
 }
 
 FaceStore stored_faces(const Survey& survey, const TrainingOptions& options, const fs::path& cache,
-                       Device& device) {
+                       const Runtime& runtime) {
+  Device& device = *runtime.device;
   FaceStore store = [&] {
     try {
       return FaceStore(survey.training_pixels, survey.description.scheme, device);
@@ -47,20 +48,24 @@ FaceStore stored_faces(const Survey& survey, const TrainingOptions& options, con
   Cutter cutter(survey.dataset, options, cache);
   Progress progress("loading photograph", std::ssize(photos));
   for (size_t first = 0; first < photos.size(); first += kUploadedAtOnce) {
-    std::vector<std::vector<Cutout>> cutouts(std::min(kUploadedAtOnce, photos.size() - first));
-    refuse_problems(survey.dataset.source, for_photos(std::ssize(cutouts), [&](int64_t i) {
-                      Digest digest;
-                      cutouts[i] = cutter.cut(photos[first + i], digest);
-                      if (digest.value() != survey.digests[first + i].value())
-                        refuse("{}: changed while it was being read. Start again",
-                               photos[first + i].file.string());
-                    }));
-    for (size_t i = 0; i < cutouts.size(); ++i) {
-      for (size_t face = 0; face < cutouts[i].size(); ++face) {
-        if (!photos[first + i].faces[face].held_out) store.add(cutouts[i][face]);
+    const auto cutouts = runtime.rank.share([&] {
+      std::vector<std::vector<Cutout>> group(std::min(kUploadedAtOnce, photos.size() - first));
+      refuse_problems(survey.dataset.source, for_photos(std::ssize(group), [&](int64_t i) {
+                        if (std::ranges::all_of(photos[first + i].faces, &Face::held_out)) return;
+                        Digest digest;
+                        group[i] = cutter.cut(photos[first + i], digest);
+                        if (digest.value() != survey.digests[first + i].value())
+                          refuse("{}: changed while it was being read. Start again",
+                                 photos[first + i].file.string());
+                      }));
+      return group;
+    });
+    for (size_t i = 0; i < cutouts->size(); ++i) {
+      for (size_t face = 0; face < (*cutouts)[i].size(); ++face) {
+        if (!photos[first + i].faces[face].held_out) store.add((*cutouts)[i][face]);
       }
     }
-    progress.advance(std::ssize(cutouts));
+    progress.advance(std::ssize(*cutouts));
   }
   return store;
 }
@@ -255,7 +260,7 @@ std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& req
   const int batch =
       batch_size_of(options, dataset.count(false), request.checkpoint, runtime.rank.count());
 
-  const FaceStore faces = stored_faces(*survey, options, request.cache, *runtime.device);
+  const FaceStore faces = stored_faces(*survey, options, request.cache, runtime);
   try {
     auto task = std::make_unique<StarTask>(survey, faces, batch, settings, runtime);
     if (pretrained) task->start_from(*pretrained);

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "io/text.h"
+#include "models/run_files.h"
 #include "models/star/scheme.h"
 
 namespace ingot::star {
@@ -33,12 +34,6 @@ fs::path set_folder(const fs::path& folder, const std::string& name) {
   return fs::is_directory(inner) ? inner : folder;
 }
 
-// Ingot writes .safetensors where upstream writes .pkl.
-fs::path weights_file(const fs::path& path) {
-  fs::path ours = fs::path(path).replace_extension(".safetensors");
-  return fs::absolute(!fs::is_directory(path) && fs::exists(ours) ? ours : path);
-}
-
 }  // namespace
 
 std::vector<UpstreamFlag> star_flags() {
@@ -60,7 +55,7 @@ std::vector<UpstreamFlag> star_flags() {
 
 FlagEffects effects_of(const GivenFlags& flags) {
   const auto given = [&](const char* flag, const char* otherwise = "") {
-    return flags.contains(flag) ? flags.at(flag) : otherwise;
+    return flags.contains(flag) ? flags.at(flag).back() : otherwise;
   };
   const std::string mode = lowercase(given("--mode", "train"));
   if (mode != "train" && mode != "test") refuse("--mode {}: must be train or test", mode);
@@ -95,17 +90,17 @@ FlagEffects effects_of(const GivenFlags& flags) {
   if (tests) {
     if (!flags.contains("--pretrained_weight"))
       refuse("--mode test: has no model to test. Give it with --pretrained_weight");
-    effects.tested_model = weights_file(given("--pretrained_weight"));
+    effects.model = in_place_of_pytorch(given("--pretrained_weight"));
     set("--test_file", "data.scored", given("--test_file", "test"));
     return effects;
   }
   if (flags.contains("--test_file")) set("--test_file", "data.validation", given("--test_file"));
   if (flags.contains("--pretrained_weight"))
-    set("--pretrained_weight", "pretrained", weights_file(given("--pretrained_weight")));
+    set("--pretrained_weight", "pretrained", in_place_of_pytorch(given("--pretrained_weight")));
   if (flags.contains("--ckpt_dir")) {
     const std::string folder = fs::path(given("--data_definition", "star")).filename();
-    effects.new_run = fs::path(given("--ckpt_dir")) / folder /
-                      fmt::format("{}_{:08x}", folder, std::random_device()());
+    effects.out = fs::path(given("--ckpt_dir")) / folder /
+                  fmt::format("{}_{:08x}", folder, std::random_device()());
   }
   return effects;
 }

@@ -3,6 +3,7 @@
 #include "io/console.h"
 #include "io/text.h"
 #include "models/segmentation/mask_jobs.h"
+#include "models/segmentation/random_batch.h"
 #include "models/segmentation/scoring.h"
 #include "models/unet/planner.h"
 #include "models/unet/predictor.h"
@@ -34,42 +35,9 @@ Shape workload_input(const WorkloadShape& shape, const PlanRequest& request, int
   return input;
 }
 
-void fill_at_random(const Trainer& trainer, uint64_t seed, int classes) {
-  kernels::Random random(seed, 0, 0, kernels::Use::synthetic_data);
-  HostTensor image(DType::f32, trainer.image.type().shape);
-  HostTensor labels(DType::i16, trainer.labels.type().shape);
-  for (int16_t& label : labels.values<int16_t>()) label = int16_t(random.below(classes));
-  int64_t index = 0;
-  for (float& value : image.values<float>()) value = random.normal_at(index++);
-  trainer.image.upload(image);
-  trainer.labels.upload(labels);
-}
-
 ReadingRules reading_rules(const Settings& settings, const Description& description) {
   return ReadingRules::from(settings, int(description.channel_names.size()),
                             description.orientation);
-}
-
-// Names that differ may mean the same. A name that has another number cannot.
-void check_same_meaning(const segmentation::Dataset& dataset, const Description& description) {
-  const auto numbers = [](const std::vector<std::string>& channels,
-                          const segmentation::LabelScheme& scheme) {
-    Json tree = scheme.to_json().at("labels");
-    for (size_t c = 0; c < channels.size(); ++c) tree["channel " + channels[c]].push_back(c);
-    return tree;
-  };
-  const Json given = numbers(dataset.channel_names, dataset.scheme);
-  const Json trained = numbers(description.channel_names, description.scheme);
-  for (const auto& [name, number] : given.items()) {
-    const Json* known = find_member(trained, name);
-    if (!known) {
-      warn(fmt::format("{}: the model knows no \"{}\", so that is read by its number",
-                       dataset.folder.string(), name));
-    } else if (*known != number) {
-      refuse("{}: numbers \"{}\" {}, and the model {}. Renumber the data set to match",
-             dataset.folder.string(), name, number.dump(), known->dump());
-    }
-  }
 }
 
 }  // namespace
@@ -109,7 +77,7 @@ Workload UnetFamily::make_workload(const Settings& settings, const WorkloadShape
   const auto trainer =
       std::make_shared<Trainer>(plan, int(input[1]), targets, options.optimizer, runtime);
   trainer->store.initialise(options.seed);
-  fill_at_random(*trainer, options.seed, targets.label_count);
+  segmentation::fill_at_random(trainer->image, trainer->labels, options.seed, targets.label_count);
   Json details{{"shape", Shape{input[0], input[1], plan.patch[0], plan.patch[1], plan.patch[2]}},
                {"classes", targets.label_count}};
   for (const Stage& stage : plan.stages) {
@@ -137,10 +105,10 @@ Evaluation UnetFamily::evaluate(const Model& model, const Settings& settings, co
   const segmentation::Dataset dataset = segmentation::open_dataset(data);
   const Predictor predictor(model, settings, runtime);
   const Description& description = predictor.description();
-  check_same_meaning(dataset, description);
+  check_same_meaning(dataset, description.channel_names, description.scheme);
 
   const ReadingRules rules = reading_rules(settings, description);
-  segmentation::Scoreboard scores(description.scheme);
+  segmentation::Scoreboard scores(description.scheme, segmentation::surface_tolerance(settings));
   const auto read = [&](const CaseFiles& files) {
     Case scan = read_case(files, rules, description.scheme);
     std::ranges::for_each(scan.warnings, warn);

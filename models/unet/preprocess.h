@@ -2,15 +2,13 @@
 #pragma once
 
 #include "io/volume.h"
+#include "models/segmentation/box.h"
 #include "models/segmentation/resample.h"
 #include "models/unet/plan.h"
 
 namespace ingot::unet {
 
-struct Box {
-  Index3 first;
-  Index3 size;
-};
+using segmentation::Box;
 
 // Around the voxels where any channel is not 0, in the file's axis order. If there are none, all.
 Box nonzero_box(const Volume& image);

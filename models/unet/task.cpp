@@ -156,6 +156,7 @@ TrainingOptions::TrainingOptions(const Settings& settings)
       augmentation(augmentation_of(settings)),
       optimizer(optimizer_options(settings, steps)) {
   static_cast<void>(PredictionOptions(settings));  // or a bad one would show only after training
+  segmentation::surface_tolerance(settings);
 }
 
 std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,

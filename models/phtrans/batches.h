@@ -1,0 +1,46 @@
+// Fills the trainer's batch with each step's samples, augmented on the device.
+#pragma once
+
+#include <future>
+
+#include "models/phtrans/options.h"
+#include "models/phtrans/samples.h"
+#include "models/phtrans/trainer.h"
+
+namespace ingot::phtrans {
+
+// Each labelled case once, and the rest drawn from the pseudo-labelled ones, in a shuffled order.
+// With none of those, the labelled cases take turns.
+std::vector<int> epoch_samples(int count, int labelled, int pseudo_labelled, uint64_t seed,
+                               int64_t epoch);
+
+// As many samples as fit lie on the device, the labelled ones first. The others are read from the
+// cache a few steps ahead, and each is uploaded to a spare slot for its step.
+class Batches {
+ public:
+  Batches(const Samples& samples, const TrainingOptions& options, int samples_per_epoch,
+          const Trainer& trainer, Runtime& runtime);
+
+  void prepare(int64_t step);
+
+ private:
+  std::vector<int> order_of(int64_t epoch) const;
+  std::span<const int> own_part(const std::vector<int>& order, int64_t step) const;
+  void upload(int slot, const Sample& sample) const;
+  void upload_slots(int64_t epoch) const;
+  void bring_absent_samples(int64_t step);
+  Graph augmentation(const TrainingOptions& options, const Trainer& trainer) const;
+
+  const Samples& samples_;
+  uint64_t seed_;
+  int samples_per_epoch_;
+  Share share_;
+  int steps_per_epoch_;
+  int resident_;
+  Variable images_, labels_, slots_;
+  Program augment_;
+  int64_t listed_epoch_ = -1;
+  std::map<int64_t, std::future<std::map<int, Sample>>> coming_;  // by step, and then by slot
+};
+
+}  // namespace ingot::phtrans

@@ -1,0 +1,58 @@
+#include "models/phtrans/coarse_source.h"
+
+#include "io/console.h"
+#include "models/phtrans/network.h"
+#include "models/run_files.h"
+
+namespace ingot::phtrans {
+namespace {
+
+constexpr const char* kCoarsePrefix = "coarse.";
+constexpr const char* kCoarseCure =
+    "Train one with `ingot train phtrans-coarse`, and give its run folder with --coarse";
+
+Model read_coarse(const fs::path& path, bool oriented) {
+  if (!fs::exists(path))
+    refuse("the coarse model is missing: {} does not exist. {}", path.string(), kCoarseCure);
+  Model model = about("the coarse model", [&] { return read_model(model_file(path)); });
+  if (const Json* family = find_member(model.settings, "family");
+      !family || *family != "phtrans-coarse")
+    refuse("{}: is not a coarse PHTrans. {}", path.string(), kCoarseCure);
+  if (blaming(model, [&] { return Description::from_json(model.description); }).oriented !=
+      oriented)
+    refuse("{}: has another preprocessing.orient than the fine model. Train both with the same",
+           path.string());
+  note("coarse model: {}", model.source.string());
+  return model;
+}
+
+}  // namespace
+
+std::optional<Model> find_coarse(const Settings& settings, const Model* stored) {
+  if (!is_fine(settings)) return std::nullopt;
+  if (!stored || settings.source_of("coarse.model").starts_with("--")) {
+    const fs::path path = settings.text("coarse.model");
+    if (path.empty()) return std::nullopt;
+    return read_coarse(path, settings.flag("preprocessing.orient"));
+  }
+  const Json* description = find_member(stored->description, "coarse");
+  if (!description) return std::nullopt;
+  return Model{.weights = under_prefix(stored->weights, kCoarsePrefix),
+               .description = *description,
+               .source = stored->source};
+}
+
+Model with_coarse(Model fine, const std::optional<Model>& coarse) {
+  if (!coarse) return fine;
+  fine.weights.merge(with_prefix(own_parameters(*coarse), kCoarsePrefix));
+  fine.description["coarse"] = coarse->description;
+  return fine;
+}
+
+NamedTensors own_parameters(const Model& model) {
+  NamedTensors weights = without_buffers(model.weights);
+  std::erase_if(weights, [](const auto& entry) { return entry.first.starts_with(kCoarsePrefix); });
+  return weights;
+}
+
+}  // namespace ingot::phtrans

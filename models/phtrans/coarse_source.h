@@ -1,0 +1,17 @@
+// The coarse model that a fine model's file carries.
+#pragma once
+
+#include "models/model.h"
+#include "models/phtrans/description.h"
+
+namespace ingot::phtrans {
+
+// The one that `coarse.model` names, if a flag gives that or there is no `stored` model yet.
+// Otherwise the one that `stored` carries.
+std::optional<Model> find_coarse(const Settings& settings, const Model* stored);
+
+Model with_coarse(Model fine, const std::optional<Model>& coarse);
+// Without the buffers, and without those of a coarse model.
+NamedTensors own_parameters(const Model& model);
+
+}  // namespace ingot::phtrans

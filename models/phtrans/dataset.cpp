@@ -1,0 +1,89 @@
+#include "models/phtrans/dataset.h"
+
+#include <set>
+
+#include "io/console.h"
+#include "io/text.h"
+#include "io/volume.h"
+
+namespace ingot::phtrans {
+namespace {
+
+using segmentation::CaseFiles;
+using segmentation::Dataset;
+
+fs::path folder_setting(const Settings& settings, const std::string& key) {
+  fs::path folder = settings.text(key);
+  if (!fs::is_directory(folder)) settings.reject(key, "a folder");
+  return folder;
+}
+
+std::array<fs::path, 2> images_and_labels(const fs::path& folder, const Settings& settings) {
+  for (const fs::path& parent :
+       {folder, folder / "FLARE22_LabeledCase50", folder / "Training/FLARE22_LabeledCase50"}) {
+    for (const std::string ending : {"", "Tr"}) {
+      if (!fs::is_directory(parent)) continue;
+      std::array pair{find_child(parent, "images" + ending), find_child(parent, "labels" + ending)};
+      if (fs::is_directory(pair[0]) && fs::is_directory(pair[1])) return pair;
+    }
+  }
+  if (settings.text("data.labels").empty()) {
+    refuse(
+        "{}: has no images/ and labels/. Give the folder that holds those, or give the images' own "
+        "with "
+        "--set data.labels=DIR",
+        folder.string());
+  }
+  return {folder, folder_setting(settings, "data.labels")};
+}
+
+}  // namespace
+
+Dataset labelled_cases(const fs::path& folder, const Settings& settings,
+                       const segmentation::LabelScheme& usual) {
+  if (!fs::is_directory(folder)) refuse("{}: is not a folder. Check the path", folder.string());
+  if (fs::exists(find_child(folder, "dataset.json"))) {
+    const bool flat = fs::is_directory(find_child(folder, "images"));
+    Dataset dataset = segmentation::open_dataset(folder, flat ? "" : "Tr");
+    if (dataset.channel_names.size() != 1)
+      refuse("{}: has {} channels, and PHTrans takes one. Keep one, or train unet", folder.string(),
+             dataset.channel_names.size());
+    return dataset;
+  }
+  const auto [images, labels] = images_and_labels(folder, settings);
+  Dataset dataset{folder, {"CT"}, usual};
+  dataset.cases = segmentation::pair_folders(images, labels, dataset.problems);
+  if (dataset.cases.empty() && dataset.problems.empty()) {
+    refuse("{}: has no cases. Put volumes such as a_0000.nii.gz in it, and a.nii.gz in {}",
+           images.string(), labels.string());
+  }
+  return dataset;
+}
+
+std::vector<CaseFiles> pseudo_labelled_cases(const Settings& settings, Dataset& labelled) {
+  if (settings.text("data.pseudo_images").empty() && settings.text("data.pseudo_labels").empty())
+    return {};
+  const fs::path images = folder_setting(settings, "data.pseudo_images");
+  const fs::path labels = folder_setting(settings, "data.pseudo_labels");
+  std::vector<std::string> unlabelled;  // a teacher may have failed on a few
+  std::vector<CaseFiles> cases =
+      segmentation::pair_folders(images, labels, labelled.problems, &unlabelled);
+  if (cases.empty()) {
+    refuse("{}: has no mask for any scan in {}. Write them with `ingot predict`", labels.string(),
+           images.string());
+  }
+  if (!unlabelled.empty())
+    warn(fmt::format("{}: has no mask for {}, which are left out", labels.string(),
+                     short_list(unlabelled)));
+
+  std::set<fs::path> known;
+  for (const CaseFiles& files : labelled.cases) known.insert(fs::weakly_canonical(files.images[0]));
+  const size_t repeated = std::erase_if(cases, [&](const CaseFiles& files) {
+    return known.contains(fs::weakly_canonical(files.images[0]));
+  });
+  if (repeated > 0)
+    note("pseudo-labels that are left out, since their scans have true labels: {}", repeated);
+  return cases;
+}
+
+}  // namespace ingot::phtrans

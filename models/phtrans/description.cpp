@@ -1,0 +1,52 @@
+#include "models/phtrans/description.h"
+
+#include "engine/error.h"
+
+namespace ingot::phtrans {
+namespace {
+
+constexpr int kMostClasses = 256;
+
+}  // namespace
+
+bool is_fine(const Settings& settings) { return settings.raw("family") == "phtrans-fine"; }
+
+Description::Description(const Settings& settings, segmentation::LabelScheme data_labels)
+    : network(Json{{"network", settings.tree().at("network")}}),
+      architecture(settings),
+      fine(is_fine(settings)),
+      oriented(settings.flag("preprocessing.orient")),
+      labels(std::move(data_labels)) {
+  const Targets& targets = labels.targets;
+  if (targets.regions || targets.ignored_label >= 0 || targets.label_count > kMostClasses) {
+    refuse(
+        "PHTrans learns up to {} classes, with no regions and no ignore label. Change the data "
+        "set's labels, "
+        "or train unet",
+        kMostClasses);
+  }
+}
+
+Description Description::from_json(const Json& tree) {
+  const Settings settings(Json{{"family", tree.at("family")},
+                               {"network", tree.at("network")},
+                               {"preprocessing", tree.at("preprocessing")}});
+  Description description(settings, segmentation::LabelScheme::parse(tree.at("labels"), nullptr));
+  description.held_out = tree.at("held_out");
+  return description;
+}
+
+Json Description::to_json() const {
+  return {{"family", fine ? "phtrans-fine" : "phtrans-coarse"},
+          {"network", network.tree().at("network")},
+          {"preprocessing", {{"orient", oriented}}},
+          {"labels", labels.to_json().at("labels")},
+          {"held_out", held_out}};
+}
+
+segmentation::LabelScheme Description::outputs() const {
+  return fine ? labels
+              : segmentation::LabelScheme::parse({{"background", 0}, {"foreground", 1}}, nullptr);
+}
+
+}  // namespace ingot::phtrans

@@ -1,0 +1,86 @@
+#include "models/phtrans/predictor.h"
+
+#include "engine/ops/masks.h"
+#include "models/phtrans/coarse_source.h"
+#include "models/phtrans/network.h"
+#include "models/phtrans/samples.h"
+#include "models/segmentation/components.h"
+
+namespace ingot::phtrans {
+namespace {
+
+constexpr int64_t kSlabVoxels = int64_t{1} << 22;
+
+}  // namespace
+
+PredictionOptions::PredictionOptions(const Settings& settings)
+    : margin_mm(margin_of(settings)),
+      largest_components(settings.flag("prediction.largest_components")) {}
+
+// Tuning would take longer than it saves on a folder of scans.
+Labeller::Labeller(const Description& description, ParameterStore& store, Runtime& runtime)
+    : image_(ops::planes_type(1, 1, description.architecture.size())), slab_(ops::slab_type()) {
+  std::vector<Graph> graphs(2);
+  const Value input = emit(ops::Interleave{runtime.dtype}, graphs[0].read(image_));
+  const Variable logits =
+      graphs[0].output(network(Scope(graphs[0], store), input, description.architecture,
+                               description.outputs().targets.outputs())
+                           .front());
+  const ops::ResizedLabels slab{std::min(kSlabVoxels, 4 * volume(description.architecture.size()))};
+  labels_ = graphs[1].output(emit(slab, graphs[1].read(logits), graphs[1].read(slab_)));
+  if (!store.allocated()) store.allocate(*runtime.device);
+  programs_ = Program::untuned(std::move(graphs), runtime);
+}
+
+std::vector<uint8_t> Labeller::label(const HostTensor& image, const Index3& size) const {
+  image_.upload_at(0, image.bytes());
+  programs_[0].run();
+  std::vector<uint8_t> labels(volume(size));
+  for (int64_t first = 0, each = labels_.type().stored_elements(); first < volume(size);
+       first += each) {
+    slab_.upload(HostTensor::of(std::vector{kernels::Slab{size, int(first)}}));
+    programs_[1].run();
+    const HostTensor slab = labels_.download();
+    std::copy_n(slab.values<uint8_t>().begin(), std::min(each, volume(size) - first),
+                &labels[first]);
+  }
+  return labels;
+}
+
+Predictor::Loaded::Loaded(const Model& model, Runtime& runtime)
+    : description(blaming(model, [&] { return Description::from_json(model.description); })),
+      store(runtime.dtype),
+      labeller(description, store, runtime) {
+  blaming(model, [&] { store.load(own_parameters(model)); });
+}
+
+std::vector<uint8_t> Predictor::Loaded::label(const Volume& image, const OrientedGrid& grid,
+                                              const Box& box, const Index3& size) const {
+  std::vector<float> input =
+      grid.resize_trilinear(image.channel(0), box, description.architecture.size());
+  standardise(input, 1);
+  return labeller.label(HostTensor::of(input), size);
+}
+
+Predictor::Predictor(const Model& model, const Settings& settings, Runtime& runtime)
+    : options_(settings), own_(model, runtime) {
+  if (const std::optional<Model> coarse = find_coarse(settings, &model))
+    coarse_.emplace(*coarse, runtime);
+}
+
+Box Predictor::locate(const Volume& image) const {
+  const OrientedGrid grid = grid_of(image);
+  const Index3& size = coarse_->description.architecture.size();
+  std::vector<uint8_t> mask = coarse_->label(image, grid, grid.whole(), size);
+  segmentation::keep_largest_components(mask, size);
+  return grid.around_mask(mask, size, options_.margin_mm);
+}
+
+std::vector<uint16_t> Predictor::segment(const Volume& image, const Box& box) const {
+  const OrientedGrid grid = grid_of(image);
+  std::vector<uint8_t> labels = own_.label(image, grid, box, box.size);
+  if (options_.largest_components) segmentation::keep_largest_components(labels, box.size);
+  return grid.pasted(labels, box, description().outputs().values);
+}
+
+}  // namespace ingot::phtrans

@@ -1,0 +1,66 @@
+// Trained PHTrans networks, from a scan in memory to its mask. The scan stays on the host, so the
+// device's memory does not grow with it.
+#pragma once
+
+#include "engine/parameters.h"
+#include "engine/program.h"
+#include "models/model.h"
+#include "models/phtrans/description.h"
+#include "models/phtrans/oriented_grid.h"
+
+namespace ingot::phtrans {
+
+struct PredictionOptions {
+  explicit PredictionOptions(const Settings& settings);
+
+  double margin_mm;
+  bool largest_components;
+};
+
+// One network, without dropout.
+class Labeller {
+ public:
+  // `store` is allocated here, unless it already is.
+  Labeller(const Description& description, ParameterStore& store, Runtime& runtime);
+
+  // `image` has the network's size, and its logits are resized to `size`.
+  std::vector<uint8_t> label(const HostTensor& image, const Index3& size) const;
+
+ private:
+  Variable image_, slab_, labels_;
+  std::vector<Program> programs_;  // the network, and then one slab's labels
+};
+
+class Predictor {
+ public:
+  Predictor(const Model& model, const Settings& settings, Runtime& runtime);
+
+  const Description& description() const { return own_.description; }
+  const PredictionOptions& options() const { return options_; }
+  OrientedGrid grid_of(const Volume& image) const {
+    return {image.geometry(), description().oriented};
+  }
+
+  bool locates() const { return coarse_.has_value(); }
+  // Where the coarse network finds the organs, with the margin. Empty if it finds none.
+  Box locate(const Volume& image) const;
+  // The label value of each voxel, from the part of the scan in `box`.
+  std::vector<uint16_t> segment(const Volume& image, const Box& box) const;
+
+ private:
+  struct Loaded {
+    Loaded(const Model& model, Runtime& runtime);
+    std::vector<uint8_t> label(const Volume& image, const OrientedGrid& grid, const Box& box,
+                               const Index3& size) const;
+
+    Description description;
+    ParameterStore store;
+    Labeller labeller;
+  };
+
+  PredictionOptions options_;
+  Loaded own_;
+  std::optional<Loaded> coarse_;
+};
+
+}  // namespace ingot::phtrans

@@ -1,0 +1,147 @@
+#include "models/phtrans/samples.h"
+
+#include "io/console.h"
+#include "io/text.h"
+#include "kernels/cpu/thread_pool.h"
+#include "models/phtrans/dataset.h"
+#include "models/phtrans/oriented_grid.h"
+#include "models/segmentation/components.h"
+#include "models/segmentation/flare.h"
+#include "models/segmentation/folds.h"
+#include "models/segmentation/resample.h"
+
+namespace ingot::phtrans {
+namespace {
+
+using segmentation::Case;
+using segmentation::CaseFiles;
+
+constexpr std::string_view kSampleVersion = "phtrans 1";
+
+// Inflating thousands of CTs only to find them in the cache would take many minutes, so a file's
+// bytes stand for it, unless it is a header whose voxels lie elsewhere.
+void add_file(Digest& digest, const fs::path& path) {
+  const std::string ending = lowercase(path.extension());
+  if (ending != ".hdr" && ending != ".nhdr" && ending != ".mhd") {
+    digest.add(read_file(path, size_t{32} << 30));
+    return;
+  }
+  const Volume contents = read_volume(path);
+  digest.add(contents.geometry().text()).add(std::as_bytes(std::span(contents.voxels)));
+}
+
+}  // namespace
+
+double margin_of(const Settings& settings) { return settings.number("data.margin_mm", 0, 1e4); }
+
+Sample preprocess(const Case& scan, const Description& description, double margin_mm) {
+  const OrientedGrid grid(scan.image.geometry(), description.oriented);
+  const Box box = description.fine ? grid.around_labels(scan.labels, margin_mm) : grid.whole();
+  const Index3& size = description.architecture.size();
+  std::vector<float> image =
+      segmentation::resize_cubic(grid.cut(scan.image.channel(0), box), {box.size, size});
+  standardise(image, 0);
+  std::vector<uint8_t> labels = grid.resize_nearest(scan.labels, box, size);
+  if (!description.fine) {
+    for (uint8_t& label : labels) label = label > 0;
+    segmentation::fill_holes(labels, size);
+  }
+  const Shape shape(size.begin(), size.end());
+  return {HostTensor::of(image, shape), HostTensor::of(labels, shape)};
+}
+
+Samples::Samples(const Settings& settings, const fs::path& data, const fs::path& cache)
+    : dataset_(labelled_cases(
+          data, settings,
+          segmentation::flare_scheme(int(settings.integer("data.classes", 2, 256))))),
+      description_(settings, dataset_.scheme),
+      rules_(segmentation::ReadingRules::from(settings, 1)),
+      margin_mm_(margin_of(settings)),
+      cache_(std::make_unique<TensorCache>(cache / "phtrans")) {
+  list_cases(settings);
+  keys_.resize(cases_.size());
+  std::vector<std::vector<std::string>> problems(cases_.size());
+  std::vector<std::string> warnings(cases_.size());
+  Progress progress("preparing case", std::ssize(cases_));
+  cpu::ThreadPool(segmentation::case_threads()).for_each(std::ssize(cases_), [&](int64_t i) {
+    attempt(problems[i], [&] {
+      if (!cache.empty()) keys_[i] = key_of(cases_[i]);
+      warnings[i] = cache.empty() ? fmt::format("{}", fmt::join(read(int(i)).warnings, "; "))
+                                  : load(int(i)).metadata["warnings"];
+    });
+    progress.advance();
+  });
+  for (size_t i = 0; i < cases_.size(); ++i) {
+    if (!warnings[i].empty()) warn(warnings[i]);
+    std::ranges::move(problems[i], std::back_inserter(dataset_.problems));
+  }
+}
+
+void Samples::list_cases(const Settings& settings) {
+  const std::vector<CaseFiles> pseudo = pseudo_labelled_cases(settings, dataset_);
+  const std::optional<int> index = segmentation::fold_index(settings);
+  // A case with a missing file would be reported again, as one that the splits list in vain.
+  const segmentation::Fold fold =
+      choose_fold(dataset_, dataset_.problems.empty() ? index : std::nullopt);
+  const auto add = [&](const std::vector<std::string>& names) {
+    std::ranges::copy_if(dataset_.cases, std::back_inserter(cases_), [&](const CaseFiles& files) {
+      return std::ranges::binary_search(names, files.name);
+    });
+  };
+  add(fold.training);
+  labelled_ = int(cases_.size());
+  pseudo_labelled_ = int(pseudo.size());
+  cases_.insert(cases_.end(), pseudo.begin(), pseudo.end());
+  if (index && dataset_.problems.empty()) add(description_.held_out = fold.validation);
+}
+
+Digest Samples::key_of(const CaseFiles& files) const {
+  Digest key;
+  key.add(kSampleVersion)
+      .add(fmt::format("{} {} {} {} {} {} {}", description_.fine, description_.oriented,
+                       fmt::join(description_.architecture.size(), ","),
+                       description_.fine ? margin_mm_ : 0, fmt::join(dataset_.scheme.values, ","),
+                       rules_.ignore_header_mismatch, rules_.resample_sheared));
+  for (const fs::path& image : files.images) add_file(key, image);
+  add_file(key, files.label);
+  return key;
+}
+
+Case Samples::read(int index) const {
+  const CaseFiles& files = cases_[index];
+  Case scan = read_case(files, rules_, dataset_.scheme);
+  if (std::string text = axis_order_warning(files.images[0], scan.image.geometry()); !text.empty())
+    scan.warnings.push_back(std::move(text));
+  if (std::ranges::max(scan.labels) == 0)
+    scan.warnings.push_back(fmt::format("{}: has no foreground, so the whole scan is its sample",
+                                        files.label.string()));
+  return scan;
+}
+
+TensorFile Samples::load(int index) const {
+  return cache_->get(keys_[index], [&] {
+    const Case scan = read(index);
+    if (key_of(cases_[index]).value() != keys_[index].value())
+      refuse("{}: its case changed while it was being read. Start again",
+             cases_[index].label.string());
+    Sample sample = preprocess(scan, description_, margin_mm_);
+    TensorFile file;
+    file.tensors["image"] = std::move(sample.image);
+    file.tensors["labels"] = std::move(sample.labels);
+    file.metadata["warnings"] = as_utf8(fmt::format("{}", fmt::join(scan.warnings, "; ")));
+    return file;
+  });
+}
+
+Sample Samples::get(int index) const {
+  TensorFile file = load(index);
+  return {std::move(file.tensors.at("image")), std::move(file.tensors.at("labels"))};
+}
+
+std::string Samples::digest() const {
+  Digest digest;
+  for (const Digest& key : keys_) digest.add(key.hex());
+  return digest.add(fmt::format("{} {}", labelled_, pseudo_labelled_)).hex();
+}
+
+}  // namespace ingot::phtrans

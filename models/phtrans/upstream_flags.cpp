@@ -1,0 +1,227 @@
+#include "models/phtrans/upstream_flags.h"
+
+#include <fmt/chrono.h>
+
+#include "io/console.h"
+#include "io/text.h"
+#include "models/phtrans/upstream_keys.h"
+#include "models/run_files.h"
+
+namespace ingot::phtrans {
+namespace {
+
+struct SameKey {
+  const char* upstream;  // with {} for COARSE or FINE
+  const char* ours;
+};
+
+constexpr std::array<SameKey, 29> kSameKeys{{
+    {"SEED", "seed"},
+    {"DATASET.IS_NORMALIZATION_DIRECTION", "preprocessing.orient"},
+    {"DATASET.{}.NUM_EACH_EPOCH", "samples_per_epoch"},
+    {"DATASET.{}.SIZE", "network.size"},
+    {"DATASET.FINE.LABEL_CLASSES", "data.classes"},
+    {"DATASET.DA.DO_2D_AUG", "augmentation.by_slice"},
+    {"DATALOADER.BATCH_SIZE", "batch_per_device"},
+    {"MODEL.DEEP_SUPERVISION", "network.deep_supervision"},
+    {"MODEL.{}.BASE_NUM_FEATURES", "network.features"},
+    {"MODEL.{}.MAX_NUM_FEATURES", "network.most_features"},
+    {"MODEL.{}.FEAT_MAP_MUL_ON_DOWNSCALE", "network.growth"},
+    {"MODEL.{}.NUM_ONLY_CONV_STAGE", "network.convolution_only_stages"},
+    {"MODEL.{}.NUM_CONV_PER_STAGE", "network.convolutions_per_stage"},
+    {"MODEL.{}.POOL_OP_KERNEL_SIZES", "network.strides"},
+    {"MODEL.{}.CONV_KERNEL_SIZES", "network.kernels"},
+    {"MODEL.{}.DROPOUT_P", "network.channel_dropout"},
+    {"MODEL.{}.DEPTHS", "network.depths"},
+    {"MODEL.{}.NUM_HEADS", "network.heads"},
+    {"MODEL.{}.WINDOW_SIZE", "network.window"},
+    {"MODEL.{}.MLP_RATIO", "network.mlp_ratio"},
+    {"MODEL.{}.DROP_RATE", "network.dropout"},
+    {"MODEL.{}.DROP_PATH_RATE", "network.drop_path"},
+    {"TRAIN.EPOCHS", "epochs"},
+    {"TRAIN.VAL_NUM_EPOCHS", "validate_every"},
+    {"TRAIN.BASE_LR", "optimizer.learning_rate"},
+    {"TRAIN.WEIGHT_DECAY", "optimizer.weight_decay"},
+    {"TRAIN.OPTIMIZER.EPS", "optimizer.epsilon"},
+    {"TRAIN.OPTIMIZER.BETAS", "optimizer.betas"},
+    {"TRAIN.OPTIMIZER.MOMENTUM", "optimizer.momentum"},
+}};
+
+// A setting is changed only where upstream's key is given, so that other files and flags keep
+// theirs.
+class Translation {
+ public:
+  Translation(const UpstreamCall& call, bool fine) : call_(call), fine_(fine) {
+    if (!call.config.empty()) keys_.read(call.config);
+    if (call.flags.contains("--opts")) keys_.set_pairs(call.flags.at("--opts"));
+    for (const auto& [flag, key] : {std::pair{"--batch-size", "DATALOADER.BATCH_SIZE"},
+                                    {"--tag", "WANDB.TAG"},
+                                    {"--wandb_mode", "WANDB.MODE"},
+                                    {"--with_distributed", "DIS"},
+                                    {"--world_size", "WORLD_SIZE"},
+                                    {"--save_model_path", "FINE_MODEL_PATH"},
+                                    {"--data_path", "DATASET.VAL_IMAGE_PATH"},
+                                    {"--output_path", "VAL_OUTPUT_PATH"}}) {
+      if (call.flags.contains(flag)) keys_.set(key, call.flags.at(flag).back(), flag);
+    }
+  }
+
+  FlagEffects run() && {
+    copy("DATASET.EXTEND_SIZE", "data.margin_mm");
+    copy("VAL.IS_POST_PROCESS", "prediction.largest_components");
+    if (call_.predicts) {
+      predict();
+    } else {
+      for (const auto& [upstream, ours] : kSameKeys) copy(of_stage(upstream), ours);
+      take_folders();
+      take_devices();
+      take_network();
+      take_switches();
+      take_schedule();
+    }
+    return std::move(effects_);
+  }
+
+ private:
+  const Settings& values() const { return keys_.values(); }
+  std::string of_stage(const char* key) const {
+    return fmt::format(fmt::runtime(key), fine_ ? "FINE" : "COARSE");
+  }
+  void set(const std::string& cause, const char* key, const Json& value) {
+    if (!keys_.given(cause)) return;
+    effects_.settings.emplace_back(fmt::format("{} ({})", values().source_of(cause), cause),
+                                   Json::object({{key, value}}));
+  }
+  void copy(const std::string& upstream, const char* ours) {
+    set(upstream, ours, values().raw(upstream));
+  }
+  void choose(const std::string& upstream, const char* ours, const Json& on, const Json& off) {
+    if (keys_.given(upstream)) set(upstream, ours, values().flag(upstream) ? on : off);
+  }
+  fs::path path(const std::string& key) const {
+    const std::string text = values().text(key);
+    return text.empty() ? fs::path() : in_place_of_pytorch(text);
+  }
+
+  void predict() {
+    effects_.model = path("FINE_MODEL_PATH");
+    effects_.input = path("DATASET.VAL_IMAGE_PATH");
+    effects_.out = path("VAL_OUTPUT_PATH");
+    if (!path("COARSE_MODEL_PATH").empty())
+      set("COARSE_MODEL_PATH", "coarse.model", path("COARSE_MODEL_PATH"));
+  }
+
+  void take_folders() {
+    if (!call_.has_data) {
+      effects_.data = values().text("DATASET.TRAIN_IMAGE_PATH");
+      set("DATASET.TRAIN_MASK_PATH", "data.labels", path("DATASET.TRAIN_MASK_PATH"));
+    }
+    set("DATASET.TRAIN_UNLABELED_IMAGE_PATH", "data.pseudo_images",
+        path("DATASET.TRAIN_UNLABELED_IMAGE_PATH"));
+    set("DATASET.TRAIN_UNLABELED_MASK_PATH", "data.pseudo_labels",
+        path("DATASET.TRAIN_UNLABELED_MASK_PATH"));
+    // One file serves all of upstream's commands, so it may name a model that is yet to be trained.
+    if (const fs::path coarse = path("COARSE_MODEL_PATH"); fine_ && fs::exists(coarse))
+      set("COARSE_MODEL_PATH", "coarse.model", coarse);
+
+    const std::string tag = values().text("WANDB.TAG");
+    if (tag.find('/') != std::string::npos) values().reject("WANDB.TAG", "a name with no slash");
+    effects_.out = fs::path(values().text("SAVE_DIR")) /
+                   fmt::format("{}_{:%y%m%d_%H%M%S}", tag, fmt::localtime(std::time(nullptr)));
+    if (std::ranges::any_of(std::array{"WANDB.MODE", "WANDB.COARSE_PROJECT", "WANDB.FINE_PROJECT"},
+                            [&](const char* key) { return keys_.given(key); }))
+      note(
+          "Weights & Biases is not used. Logs go to TensorBoard's events and metrics.jsonl, in the "
+          "run's folder");
+  }
+
+  void take_devices() {
+    std::vector<int> devices(values().integer("WORLD_SIZE", 1, 64));
+    std::iota(devices.begin(), devices.end(), 0);
+    if (values().flag("DIS")) {
+      effects_.devices = fmt::format("{}", fmt::join(devices, ","));
+    } else if (devices.size() > 1) {
+      note("as upstream's, the world size has no effect without -wd");
+    }
+  }
+
+  void take_network() {
+    values().choice(of_stage("MODEL.{}.TYPE"), {"phtrans"});
+    if (const std::string key = "DATASET.COARSE.LABEL_CLASSES";
+        !fine_ && keys_.given(key) && values().raw(key) != 2)
+      values().reject(key, "2, since all organs are merged into one");
+    const std::string scale = of_stage("MODEL.{}.QK_SCALE");
+    set(scale, "network.qk_scale", values().raw(scale).is_null() ? "auto" : values().raw(scale));
+    // Upstream passes the drop rate where the bias's switch belongs, and its weights show it.
+    const std::string rate = of_stage("MODEL.{}.DROP_RATE");
+    const bool biased = values().number(rate, 0, 0.99) > 0;
+    set(rate, "network.qkv_bias", biased);
+    if (const std::string key = of_stage("MODEL.{}.QKV_BIAS");
+        keys_.given(key) && values().flag(key) != biased)
+      note("as upstream's, {} has no effect. The setting network.qkv_bias has", key);
+  }
+
+  void take_switches() {
+    if (values().flag("DATASET.DA.RANDOM_CROP"))
+      values().reject("DATASET.DA.RANDOM_CROP", "false, since each sample is its whole crop");
+    choose("AMP", "run.precision", "auto", "float32");
+    choose("DATASET.WITH_VAL", "fold", 0, "all");
+    choose("DATASET.DA.DO_2D_AUG", "augmentation.elastic_strength", 200, 900);
+    choose("DATASET.DA.DO_2D_AUG", "augmentation.rotation_degrees", 180, 30);
+    choose("DATASET.DA.DO_ELASTIC", "augmentation.elastic", 0.2, 0);
+    choose("DATASET.DA.DO_ROTATION", "augmentation.rotation", 0.2, 0);
+    choose("DATASET.DA.DO_SCALING", "augmentation.scale", 0.2, 0);
+    choose("DATASET.DA.DO_GAMMA", "augmentation.gamma", 0.3, 0);
+    choose("DATASET.DA.DO_ADDITIVE_BRIGHTNESS", "augmentation.offset", 0.15, 0);
+    choose("DATASET.DA.DO_MIRROR", "augmentation.mirror", 0.5, 0);
+    choose("TRAIN.DO_BACKPROP", "optimizer.clip_norm", 12, 0);
+    copy("TRAIN.OPTIMIZER.NAME", "optimizer.method");
+  }
+
+  void take_schedule() {
+    const auto share_of_run = [&](const std::string& key) {
+      return values().number(key, 0, 1e6) / double(values().integer("TRAIN.EPOCHS", 1, 1'000'000));
+    };
+    for (const char* cause : {"TRAIN.EPOCHS", "TRAIN.WARMUP_EPOCHS"})
+      set(cause, "schedule.warmup", std::min(share_of_run("TRAIN.WARMUP_EPOCHS"), 1.0));
+    copy("TRAIN.WARMUP_LR", "schedule.warmup_rate");
+
+    const std::string name = "TRAIN.LR_SCHEDULER.NAME";
+    const int curve = values().choice(name, {"cosine", "linear", "step"});
+    set(name, "schedule.curve", std::array{"cosine", "polynomial", "steps"}[curve]);
+    set(name, "schedule.counts_warmup", curve != 1);
+    if (curve == 0) return copy("TRAIN.MIN_LR", "schedule.final_rate");
+    set(name, "schedule.final_rate",
+        curve == 1 ? values().number("TRAIN.BASE_LR", 0, 1e6) / 100 : 0);
+    if (curve == 1) return;
+    set(name, "schedule.period", share_of_run("TRAIN.LR_SCHEDULER.DECAY_EPOCHS"));
+    copy("TRAIN.LR_SCHEDULER.DECAY_RATE", "schedule.factor");
+  }
+
+  const UpstreamCall& call_;
+  bool fine_;
+  UpstreamKeys keys_;
+  FlagEffects effects_;
+};
+
+}  // namespace
+
+std::vector<UpstreamFlag> phtrans_flags() {
+  using enum UpstreamFlag::Takes;
+  using enum UpstreamFlag::For;
+  return {{"--opts", "Upstream's keys and their values, in turn", {}, words, both},
+          {"--tag", "Without --out, the run's folder is named after this, under SAVE_DIR"},
+          {"--batch-size", "Sets batch_per_device", "-bs"},
+          {"--with_distributed", "Trains on the first --world_size GPUs", "-wd", nothing},
+          {"--world_size", "How many those are", "-ws"},
+          {"--wandb_mode", "Has no effect: logs go to TensorBoard", "-wm"},
+          {"--save_model_path", "As MODEL", "-smp", word, prediction},
+          {"--data_path", "As INPUT", "-dp", word, prediction},
+          {"--output_path", "As --out", "-op", word, prediction}};
+}
+
+FlagEffects effects_of(const UpstreamCall& call, bool fine) {
+  return Translation(call, fine).run();
+}
+
+}  // namespace ingot::phtrans

@@ -1,0 +1,135 @@
+#include "models/segmentation/flare.h"
+
+#include <cmath>
+
+#include "io/text.h"
+#include "kernels/cpu/thread_pool.h"
+#include "models/segmentation/box.h"
+#include "models/segmentation/cases.h"
+#include "models/segmentation/surfaces.h"
+
+namespace ingot::segmentation {
+namespace {
+
+struct Organ {
+  std::array<std::string_view, 3> names;
+  double tolerance_mm;
+  bool is_tube = false;  // it runs on past the slices that are labelled
+};
+
+constexpr Organ kOtherOrgan{{}, 2};
+constexpr std::array<Organ, 13> kOrgans{{
+    {{"liver"}, 5},
+    {{"right kidney", "kidney right"}, 3},
+    {{"spleen"}, 3},
+    {{"pancreas"}, 5},
+    {{"aorta"}, 2, true},
+    {{"inferior vena cava", "ivc", "postcava"}, 2, true},
+    {{"right adrenal gland"}, 2},
+    {{"left adrenal gland"}, 2},
+    {{"gallbladder"}, 2},
+    {{"oesophagus", "esophagus"}, 3, true},
+    {{"stomach"}, 5},
+    {{"duodenum"}, 7},
+    {{"left kidney", "kidney left", "kidney"}, 3},
+}};
+
+const Organ& organ_named(const std::string& name) {
+  for (const Organ& organ : kOrgans) {
+    for (const std::string_view known : organ.names) {
+      if (!known.empty() && same_name(known, name)) return organ;
+    }
+  }
+  return kOtherOrgan;
+}
+
+class ClassScorer {
+ public:
+  ClassScorer(std::span<const int16_t> labelled, std::span<const int16_t> predicted,
+              const Geometry& grid, const Targets& targets)
+      : masks_{labelled, predicted}, grid_(grid), targets_(targets) {
+    for (const int side : {0, 1}) {
+      boxes_[side].resize(targets.label_count);
+      for_runs(masks_[side], grid.size,
+               [&](int16_t label, const Box& run) { boxes_[side][label].include(run); });
+    }
+  }
+
+  FlareScores score(int output, bool is_tube, double tolerance) const {
+    std::vector<uint8_t> belongs(targets_.label_count);
+    for (const int label : targets_.labels_of_output[output]) belongs[label] = 1;
+    const Box box = scored_box(output, is_tube);
+    std::vector<uint8_t> both;
+    both.reserve(volume(box.size));
+    std::array<double, 4> counts{};
+    box.for_rows([&](const Index3& at) {
+      for (int64_t i = flatten(at, grid_.size), end = i + box.size[2]; i < end; ++i) {
+        const bool ignored = masks_[0][i] == targets_.ignored_label;
+        ++counts[both.emplace_back(ignored ? 0
+                                           : belongs[masks_[0][i]] | belongs[masks_[1][i]] << 1)];
+      }
+    });
+
+    const double labelled = counts[1] + counts[3];
+    const double predicted = counts[2] + counts[3];
+    if (labelled == 0 || predicted == 0)
+      return {double(labelled == predicted), double(labelled == predicted), NAN};
+    const double dice = 2 * counts[3] / (labelled + predicted);
+    const SurfaceGap gap = compare_surfaces(both, box.size, grid_.spacing, tolerance);
+    return {dice, dice < 0.2 ? 0 : gap.share_within, gap.hd95};
+  }
+
+ private:
+  // FLARE leaves out a tube's last labelled slice. Here that is kept if it is the only one.
+  Box scored_box(int output, bool is_tube) const {
+    Box labelled;
+    Box either;
+    for (const int label : targets_.labels_of_output[output]) {
+      labelled.include(boxes_[0][label]);
+      either.include(boxes_[1][label]);
+    }
+    either.include(labelled);
+    if (is_tube && !labelled.empty()) {
+      either.first[0] = labelled.first[0];
+      either.size[0] = std::max(labelled.size[0] - 1, 1);
+    }
+    return either;
+  }
+
+  std::array<std::span<const int16_t>, 2> masks_;
+  const Geometry& grid_;
+  const Targets& targets_;
+  std::array<std::vector<Box>, 2> boxes_;  // by label
+};
+
+}  // namespace
+
+LabelScheme flare_scheme(int classes) {
+  Json labels{{"background", 0}};
+  for (int value = 1; value < classes; ++value) {
+    const bool is_organ = classes == 1 + std::ssize(kOrgans);
+    labels[is_organ ? std::string(kOrgans[value - 1].names[0]) : fmt::format("class {}", value)] =
+        value;
+  }
+  return LabelScheme::parse(labels, nullptr);
+}
+
+std::optional<double> surface_tolerance(const Settings& settings) {
+  if (settings.is_auto("metric.tolerance_mm")) return std::nullopt;
+  return settings.number("metric.tolerance_mm", 0, 1e3);
+}
+
+std::vector<FlareScores> flare_scores(std::span<const int16_t> labelled,
+                                      std::span<const int16_t> predicted, const Geometry& grid,
+                                      const LabelScheme& scheme, std::optional<double> tolerance) {
+  const ClassScorer scorer(labelled, predicted, grid, scheme.targets);
+  const int first = scheme.targets.first_foreground_output();
+  std::vector<FlareScores> scores(scheme.targets.outputs() - first);
+  cpu::ThreadPool(case_threads()).for_each(std::ssize(scores), [&](int64_t i) {
+    const Organ& organ = organ_named(scheme.output_names[first + i]);
+    scores[i] = scorer.score(first + int(i), organ.is_tube, tolerance.value_or(organ.tolerance_mm));
+  });
+  return scores;
+}
+
+}  // namespace ingot::segmentation

@@ -1,0 +1,135 @@
+#include "models/segmentation/surfaces.h"
+
+#include <cmath>
+
+#include "models/segmentation/box.h"
+#include "models/segmentation/surface_elements.h"
+
+namespace ingot::segmentation {
+namespace {
+
+// It lies at a corner of voxels, between the eight that touch that.
+struct SurfaceElement {
+  Index3 at;
+  uint8_t corners;
+};
+
+std::vector<SurfaceElement> surface_of(std::span<const uint8_t> masks, const Index3& size,
+                                       int bit) {
+  std::vector<SurfaceElement> surface;
+  const std::vector<uint8_t> outside(size[2]);
+  Box{{}, {size[0] + 1, size[1] + 1, 1}}.for_rows([&](Index3 at) {
+    std::array<const uint8_t*, 4> rows{};
+    for (int i = 0; i < 4; ++i) {
+      const Index3 start{at[0] - 1 + i / 2, at[1] - 1 + i % 2, 0};
+      rows[i] = contains(size, start) ? &masks[flatten(start, size)] : outside.data();
+    }
+    for (unsigned corners = 0; at[2] <= size[2]; ++at[2]) {
+      corners = corners >> 1 & 0x55U;
+      for (int i = 0; i < 4 && at[2] < size[2]; ++i)
+        corners |= (rows[i][at[2]] >> bit & 1U) << (2 * i + 1);
+      if (corners != 0 && corners != 0xFF) surface.push_back({at, uint8_t(corners)});
+    }
+  });
+  return surface;
+}
+
+// A k-d tree, whose cost grows with the surface. A distance transform's would grow with the box
+// around it, which one stray voxel makes the whole scan.
+class NearestElement {
+ public:
+  NearestElement(const std::vector<SurfaceElement>& surface, const Vector3& spacing)
+      : spacing_(spacing) {
+    std::ranges::transform(surface, std::back_inserter(points_), &SurfaceElement::at);
+    build(0, points_);
+    nearest_ = points_.front();
+  }
+
+  // The last answer is the first guess, so queries should come in order.
+  double distance(const Index3& from) {
+    from_ = from;
+    least_ = squared_gap({nearest_, {1, 1, 1}});
+    search(0, points_);
+    return std::sqrt(least_);
+  }
+
+ private:
+  static constexpr size_t kLeafSize = 16;
+
+  void build(size_t node, std::span<Index3> points) {
+    Box box;
+    for (const Index3& point : points) box.include({point, {1, 1, 1}});
+    boxes_.resize(std::max(boxes_.size(), node + 1));
+    boxes_[node] = box;
+    if (points.size() <= kLeafSize) return;
+    const int axis =
+        std::ranges::max({0, 1, 2}, {}, [&](int a) { return (box.size[a] - 1) * spacing_[a]; });
+    const size_t half = points.size() / 2;
+    std::ranges::nth_element(points, points.begin() + ptrdiff_t(half), {},
+                             [&](const Index3& p) { return p[axis]; });
+    build(2 * node + 1, points.first(half));
+    build(2 * node + 2, points.subspan(half));
+  }
+
+  double squared_gap(const Box& box) const {
+    double sum = 0;
+    for (int a = 0; a < 3; ++a) {
+      const double gap =
+          std::max({box.first[a] - from_[a], from_[a] - box.end(a) + 1, 0}) * spacing_[a];
+      sum += gap * gap;
+    }
+    return sum;
+  }
+
+  void search(size_t node, std::span<const Index3> points) {
+    if (squared_gap(boxes_[node]) >= least_) return;
+    if (points.size() <= kLeafSize) {
+      for (const Index3& point : points) {
+        if (const double gap = squared_gap({point, {1, 1, 1}}); gap < least_)
+          least_ = gap, nearest_ = point;
+      }
+      return;
+    }
+    const std::array halves{points.first(points.size() / 2), points.subspan(points.size() / 2)};
+    const size_t nearer = squared_gap(boxes_[2 * node + 2]) < squared_gap(boxes_[2 * node + 1]);
+    for (const size_t side : {nearer, 1 - nearer}) search(2 * node + 1 + side, halves[side]);
+  }
+
+  Vector3 spacing_;
+  std::vector<Index3> points_;
+  std::vector<Box> boxes_;
+  Index3 from_{}, nearest_{};
+  double least_ = 0;
+};
+
+}  // namespace
+
+SurfaceGap compare_surfaces(std::span<const uint8_t> masks, const Index3& size,
+                            const Vector3& spacing, double tolerance) {
+  const std::array<double, 256> areas = surface_element_areas(spacing);
+  const std::array surfaces{surface_of(masks, size, 0), surface_of(masks, size, 1)};
+  double both = 0;
+  SurfaceGap gap{};
+  for (const int side : {0, 1}) {
+    NearestElement other(surfaces[1 - side], spacing);
+    std::vector<std::pair<double, double>> distances_and_areas;
+    double total = 0;
+    for (const auto& [at, corners] : surfaces[side]) {
+      const auto [distance, area] =
+          distances_and_areas.emplace_back(other.distance(at), areas[corners]);
+      total += area;
+      if (distance <= tolerance) gap.share_within += area;
+    }
+    std::ranges::sort(distances_and_areas);
+    double nearer = 0;
+    for (const auto& [distance, area] : distances_and_areas) {
+      if (nearer < 0.95 * total) gap.hd95 = std::max(gap.hd95, distance);
+      nearer += area;
+    }
+    both += total;
+  }
+  gap.share_within = std::min(gap.share_within / both, 1.0);
+  return gap;
+}
+
+}  // namespace ingot::segmentation
