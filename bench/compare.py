@@ -20,6 +20,8 @@ class Workload:
 
 
 WORKLOADS = {
+    "phtrans-coarse": Workload("phtrans-coarse", "1,1,64,64,64", 2),
+    "phtrans-fine": Workload("phtrans-fine", "1,1,96,192,192", 14),
     "pnet": Workload("pnet", "1,1,144,176,144", 2),
     "pnet-hippocampus": Workload("pnet", "1,1,36,50,36", 2),
     "star": Workload("star", "32,3,256,256", 98),
@@ -28,7 +30,7 @@ WORKLOADS = {
     "unet-hippocampus": Workload("unet", "9,1,40,56,40", 3),
     "unet-tiny": Workload("unet-tiny", "2,1,40,52,36", 3),
 }
-SMALL_WORKLOADS = ["pnet-hippocampus", "star-tiny", "unet-tiny"]
+SMALL_WORKLOADS = ["phtrans-coarse", "pnet-hippocampus", "star-tiny", "unet-tiny"]
 
 
 def json_from(command: list[str], given: Timing | None = None) -> Timing:

@@ -6,6 +6,7 @@
 #include "engine/autograd.h"
 #include "engine/device_rates.h"
 #include "engine/ops/adaptive_wing.h"
+#include "engine/ops/attention.h"
 #include "engine/ops/augmentation.h"
 #include "engine/ops/batch_norm.h"
 #include "engine/ops/clicks.h"
@@ -81,10 +82,16 @@ struct Row {
   Index3 size;  // on a GPU; the CPU takes a quarter of each side
   Build build;
   bool has_own_kernel = false;  // and so is timed once with that, and once with the libraries
+  Index3 multiple = {1, 1, 1};  // of any size that it runs at
+
+  Index3 fitted(Index3 wanted) const {
+    for (int a = 0; a < 3; ++a) wanted[a] = round_up(wanted[a], multiple[a]);
+    return wanted;
+  }
 };
 
 HostTensor small_result(const Row& row, Runtime& runtime) {
-  Case c(runtime, std::min(row.samples, 2), {std::min(row.size[0], 18), 20, 18});
+  Case c(runtime, std::min(row.samples, 2), row.fitted({std::min(row.size[0], 18), 20, 18}));
   const Variable result = c.graph.output(row.build(c));
   Program(c.graph, runtime).run();
   return result.download();
@@ -258,6 +265,55 @@ void add_star_rows(std::vector<Row>& rows) {
   });
 }
 
+// The Swin stages of the fine network, and then those of the coarse one.
+void add_phtrans_rows(std::vector<Row>& rows) {
+  for (const auto& [size, window] :
+       {std::pair{Index3{96, 192, 192}, Index3{3, 4, 4}}, {{64, 64, 64}, {4, 4, 4}}}) {
+    for (const int stage : {2, 3, 4}) {
+      const Index3 own{size[0] >> stage, size[1] >> stage, size[2] >> stage};
+      const int channels = std::min(16 << stage, 200);
+      const ops::WindowRule rule{window, {window[0] / 2, 2, 2}, 4, 2 / std::sqrt(float(channels))};
+      for (const bool backward : {false, true}) {
+        const std::string ending =
+            fmt::format("_{}/{}", channels, backward ? "gradient" : "forward");
+        rows.push_back({.name = "phtrans/attention" + ending,
+                        .samples = 1,
+                        .size = own,
+                        .build =
+                            [=](Case& c) {
+                              const Value qkv = c.activation(3 * channels);
+                              const Value table = c.input(rule.table_type());
+                              const Value y = emit(ops::Attention{rule}, qkv, table);
+                              if (!backward) return y;
+                              const std::vector<Value> grads =
+                                  gradients(y, c.input(y.type()), std::array{qkv, table});
+                              c.graph.output(grads[1]);
+                              return grads[0];
+                            },
+                        .multiple = window});
+        rows.push_back({"phtrans/layer_norm" + ending, 1, own, [=](Case& c) {
+                          const Value x = c.activation(channels);
+                          const Value weight = c.input(TensorType::vector(channels));
+                          const Value y = emit(ops::LayerNorm{1e-5F}, x, weight, weight);
+                          return backward ? c.gradient(y, x) : y;
+                        }});
+      }
+    }
+  }
+  for (const bool backward : {false, true}) {
+    rows.push_back({fmt::format("phtrans/norm_gelu_16/{}", backward ? "with_gradient" : "forward"),
+                    1,
+                    {96, 192, 192},
+                    [=](Case& c) {
+                      const Value x = c.activation(16);
+                      const Value weight = c.input(TensorType::vector(16));
+                      const Value y = emit(ops::Normalize{.gelu = true}, x,
+                                           emit(ops::NormStatistics{1e-5F}, x), weight, weight);
+                      return backward ? c.gradient(y, x) : y;
+                    }});
+  }
+}
+
 void add_unet_rows(std::vector<Row>& rows) {
   add_convolution(rows, 0, 1, 32, 3, 1);
   add_convolution(rows, 0, 32, 32, 3, 1);
@@ -313,8 +369,10 @@ void run_benchmarks() {
   add_deepigeos_rows(rows);
   add_batch_norm_rows(rows);
   add_star_rows(rows);
+  add_phtrans_rows(rows);
   for (Row& row : rows) {
     for (int& side : row.size) side = ceil_div(side, on_gpu ? 1 : 4);
+    row.size = row.fitted(row.size);
     const auto add = [&](const char* ending, Runtime& runtime) {
       benchmark::RegisterBenchmark(
           fmt::format("{}/{}x{}{}", row.name, row.samples, fmt::join(row.size, "x"), ending)

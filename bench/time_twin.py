@@ -19,7 +19,7 @@ import torch
 import torch._inductor.config
 from torch import Tensor
 
-from twins import pnet, star, unet
+from twins import phtrans, pnet, star, unet
 
 Step = Callable[[], Tensor]
 # The loss of a random batch, and all that follows the backward pass.
@@ -29,11 +29,15 @@ Twin = tuple[Step, Callable[[], None]]
 def volume_twin(workload: dict[str, Any], recipe: str, compiled: bool, device: str) -> Twin:
     batch, channels, *size = workload["shape"]
     classes = workload["classes"]
-    network: pnet.PNet | unet.UNet
+    network: phtrans.PHTrans | pnet.PNet | unet.UNet
     if recipe == "pnet":
         network = pnet.PNet(channels, workload["width"], classes, workload["dropout"])
         network.to(device, memory_format=torch.channels_last_3d)
         update = pnet.make_update(network)
+    elif recipe.startswith("phtrans"):
+        network = phtrans.PHTrans(workload["network"], classes, not compiled)
+        network.to(device, memory_format=torch.channels_last_3d)
+        update = phtrans.make_update(network)
     else:
         features, strides = workload["features"], workload["strides"]
         network = unet.UNet(channels, features, strides, classes, not compiled)
@@ -110,7 +114,8 @@ def milliseconds(step: Step, cuda: bool, count: int) -> list[float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("recipe", choices=("pnet", "star", "star-tiny", "unet", "unet-tiny"))
+    recipes = ("phtrans-coarse", "phtrans-fine", "pnet", "star", "star-tiny", "unet", "unet-tiny")
+    parser.add_argument("recipe", choices=recipes)
     parser.add_argument("mode", choices=("eager", "compiled"))
     arguments = parser.parse_args()
     workload = json.load(sys.stdin)

@@ -3,6 +3,7 @@
 #include "io/console.h"
 #include "io/text.h"
 #include "launcher/builtin_recipes.h"
+#include "models/run_files.h"
 
 namespace ingot {
 namespace {
@@ -103,8 +104,12 @@ Arguments with_upstream_flags(Arguments arguments) {
   if (arguments.resume && arguments.out.empty() && !effects.out.empty())
     refuse("--resume: has no run to go on with. Give its folder with --out");
   arguments.upstream_settings = std::move(effects.settings);
-  if (arguments.model.empty() || (builtin_text(arguments.model) && !fs::exists(arguments.model)))
-    arguments.model = effects.model;
+  if (!effects.model.empty() && !holds_model(arguments.model)) {
+    // What stood in the model's place is then a recipe's name, or else the first input.
+    const fs::path word = std::exchange(arguments.model, effects.model);
+    if (!word.empty() && (fs::exists(word) || !builtin_text(word)))
+      arguments.inputs.insert(arguments.inputs.begin(), word);
+  }
   if (arguments.inputs.empty() && !effects.input.empty()) arguments.inputs = {effects.input};
   if (arguments.data.empty()) arguments.data = effects.data;
   if (arguments.out.empty()) arguments.out = effects.out;

@@ -33,8 +33,8 @@ Settings run_settings(const Arguments& arguments, const std::optional<Model>& ch
   Settings after = with_changes(before, arguments);
   if (checkpoint) {
     std::vector<std::string> free = location_keys();
-    free.insert(free.end(), {"steps", "epochs", "schedule.period", "validation_batches",
-                             "metric.tolerance_mm", "prediction.", "run."});
+    free.insert(free.end(), {"steps", "epochs", "schedule.period", "schedule.warmup",
+                             "validation_batches", "metric.tolerance_mm", "prediction.", "run."});
     refuse_changes(before, after, free,
                    fmt::format("{}: a resumed run keeps its settings", arguments.out.string()));
   }
@@ -132,8 +132,8 @@ class Run {
       Runtime runtime = Devices(arguments_, settings_).open(0, /*alone=*/true);
       summary_.description = model.description;
       summary_.evaluation = family_of(settings_).evaluate(
-          model, settings_, arguments_.data, summary_.held_out ? Split::validation : Split::all,
-          runtime);
+          model, stored_settings(model.settings, model.source), arguments_.data,
+          summary_.held_out ? Split::validation : Split::all, runtime);
     } catch (const InputError& error) {  // the data passed every check before training
       throw std::runtime_error(
           fmt::format("the model is saved, but could not be scored: {}", error.what()));

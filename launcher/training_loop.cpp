@@ -64,6 +64,7 @@ bool TrainingLoop::run(MetricsLog* log) {
   const int64_t total = task_.total_steps();
   Progress progress("step", total, step_);
   auto saved_at = Clock::now();
+  if (log && step_ == total) save(*log);  // with what a finished run was resumed to change
   while (step_ < total) {
     const int64_t first = step_;
     run_burst(burst_end());

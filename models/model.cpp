@@ -11,6 +11,11 @@ constexpr const char* kTrainingPrefix = "training/";
 
 }  // namespace
 
+bool is_pytorch_file(const fs::path& path) {
+  const std::string extension = lowercase(path.extension());
+  return extension == ".pt" || extension == ".pth" || extension == ".pkl";
+}
+
 void write_model(const fs::path& path, Model model) {
   TensorFile file{std::move(model.weights),
                   {{"format", "pt"},  // PyTorch's axis order, as other tools spell it
@@ -24,8 +29,7 @@ void write_model(const fs::path& path, Model model) {
 }
 
 Model read_model(const fs::path& path) {
-  const std::string extension = lowercase(path.extension());
-  if (extension == ".pt" || extension == ".pth" || extension == ".pkl") {
+  if (is_pytorch_file(path)) {
     refuse(
         "{}: is a PyTorch file, which Ingot does not read. Give a run folder or its "
         "model.safetensors",

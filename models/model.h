@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/host_tensor.h"
-#include "io/documents.h"
+#include "io/settings.h"
 
 namespace ingot {
 
@@ -20,9 +20,17 @@ struct Model {
   fs::path source = {};  // where it was read from
 };
 
+// By its name alone.
+bool is_pytorch_file(const fs::path& path);
+
 void write_model(const fs::path& path, Model model);
 // Refuses a file that is damaged, from another program or from a newer Ingot.
 Model read_model(const fs::path& path);
+
+// Whether the setting is still as the model's file gave it.
+inline bool is_inherited(const Settings& settings, const std::string& key, const Model& model) {
+  return settings.source_of(key) == model.source.string();
+}
 
 // Refuses a checkpoint whose "data_digest" is another.
 void check_same_data(const Model& checkpoint, const std::string& digest);

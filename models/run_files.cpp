@@ -1,6 +1,6 @@
 #include "models/run_files.h"
 
-#include "engine/error.h"
+#include "models/model.h"
 
 namespace ingot {
 
@@ -14,9 +14,14 @@ fs::path model_file(const fs::path& path) {
   refuse("{}: holds no {}. Give a folder that `ingot train` wrote", path.string(), kModelFile);
 }
 
+bool holds_model(const fs::path& path) {
+  return fs::is_directory(path) ? fs::exists(path / kModelFile)
+                                : path.extension() == ".safetensors" && fs::exists(path);
+}
+
 fs::path in_place_of_pytorch(const fs::path& path) {
   const fs::path ours = fs::path(path).replace_extension(".safetensors");
-  return fs::absolute(!fs::is_directory(path) && fs::exists(ours) ? ours : path);
+  return fs::absolute(is_pytorch_file(path) && fs::exists(ours) ? ours : path);
 }
 
 }  // namespace ingot

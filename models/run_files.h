@@ -11,6 +11,8 @@ constexpr const char* kCheckpointFile = "last.safetensors";
 
 // A model file, or the one in a run folder.
 fs::path model_file(const fs::path& path);
+// Whether it is a finished run, or a file that is named as a model is.
+bool holds_model(const fs::path& path);
 // Ingot writes .safetensors where an upstream writes .pth or .pkl. The result is absolute.
 fs::path in_place_of_pytorch(const fs::path& path);
 

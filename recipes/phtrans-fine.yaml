@@ -85,6 +85,7 @@ data:
   resample_sheared: false
 
 prediction:
+  coarse_share: 0.1
   largest_components: true
 
 metric:

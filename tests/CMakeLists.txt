@@ -31,7 +31,9 @@ if(NOT INGOT_SANITIZE STREQUAL thread)
     engine/optimizer_test.cpp
     engine/passes_test.cpp
     engine/references.cpp
+    engine/transformer_rows.cpp
     engine/volume_references.cpp
+    engine/whole_sample_rows.cpp
     kernels/cuda_device_test.cpp
     kernels/landmarks_test.cpp
     kernels/numbers_test.cpp
@@ -52,11 +54,15 @@ if(NOT INGOT_SANITIZE)
     launcher/checkpoints_test.cpp
     launcher/commands_test.cpp
     launcher/deepigeos_test.cpp
+    launcher/phtrans_test.cpp
     launcher/star_test.cpp
     models/dataset_test.cpp
     models/deepigeos_data_test.cpp
     models/deepigeos_oracle_test.cpp
     models/deepigeos_task_test.cpp
+    models/masks_test.cpp
+    models/phtrans_data_test.cpp
+    models/phtrans_oracle_test.cpp
     models/planner_test.cpp
     models/preprocess_test.cpp
     models/star_data_test.cpp

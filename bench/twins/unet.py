@@ -99,23 +99,27 @@ class UNet(nn.Module):
         return heads[::-1]
 
     def loss(self, image: Tensor, label: Tensor) -> Tensor:
-        heads = self(image)
-        weights = [2.0**-s for s in range(max(len(heads) - 1, 1))]
-        terms = []
-        for weight, logits in zip(weights, heads, strict=False):
-            d, h, w = (n // m for n, m in zip(label.shape[1:], logits.shape[2:], strict=True))
-            target = label[:, d // 2 :: d, h // 2 :: h, w // 2 :: w]
-            terms.append(weight / sum(weights) * entropy_minus_dice(logits, target))
-        return sum(terms)
+        return deep_supervision_loss(self(image), label, batch_dice=False)
 
 
-def entropy_minus_dice(logits: Tensor, label: Tensor) -> Tensor:
+def deep_supervision_loss(heads: Sequence[Tensor], label: Tensor, batch_dice: bool) -> Tensor:
+    weights = [2.0**-s for s in range(max(len(heads) - 1, 1))]
+    terms = []
+    for weight, logits in zip(weights, heads, strict=False):
+        d, h, w = (n // m for n, m in zip(label.shape[1:], logits.shape[2:], strict=True))
+        target = label[:, d // 2 :: d, h // 2 :: h, w // 2 :: w]
+        terms.append(weight / sum(weights) * entropy_minus_dice(logits, target, batch_dice))
+    return sum(terms)
+
+
+def entropy_minus_dice(logits: Tensor, label: Tensor, batch_dice: bool) -> Tensor:
     classes = torch.arange(logits.shape[1], device=label.device, dtype=label.dtype)
     target = label.flatten(1)[..., None] == classes
     log_p = logits.movedim(1, -1).flatten(1, -2).float().log_softmax(-1)
     p = log_p.exp()
-    dice = (2 * (p * target).sum(1) + 1e-5) / ((p + target).sum(1) + 1e-5)
-    return -(log_p * target).sum(1).sum() / label.numel() - dice[:, 1:].mean()
+    axes = (0, 1) if batch_dice else (1,)
+    dice = (2 * (p * target).sum(axes) + 1e-5) / ((p + target).sum(axes) + 1e-5)
+    return -(log_p * target).sum(axes).sum() / label.numel() - dice[..., 1:].mean()
 
 
 def make_update(network: UNet, recipe: str) -> Callable[[], None]:

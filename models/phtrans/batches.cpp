@@ -65,12 +65,12 @@ void Batches::prepare(int64_t step) {
   augment_.run();
 }
 
-std::vector<int> Batches::order_of(int64_t epoch) const {
-  return epoch_samples(samples_per_epoch_, samples_.labelled(), samples_.pseudo_labelled(), seed_,
-                       epoch);
-}
-
-std::span<const int> Batches::own_part(const std::vector<int>& order, int64_t step) const {
+std::span<const int> Batches::own_samples(int64_t step) {
+  const int64_t epoch = step / steps_per_epoch_;
+  std::vector<int>& order = orders_[epoch];
+  if (order.empty())
+    order = epoch_samples(samples_per_epoch_, samples_.labelled(), samples_.pseudo_labelled(),
+                          seed_, epoch);
   return std::span(order).subspan(step % steps_per_epoch_ * share_.total + share_.first,
                                   share_.count);
 }
@@ -81,11 +81,11 @@ void Batches::upload(int slot, const Sample& sample) const {
   labels_.upload_at(first, sample.labels.bytes());
 }
 
-void Batches::upload_slots(int64_t epoch) const {
-  const std::vector<int> order = order_of(epoch);
+void Batches::upload_slots(int64_t epoch) {
+  orders_.erase(epoch - 1);
   std::vector<int32_t> slots;
   for (int step = 0; step < steps_per_epoch_; ++step) {
-    for (int spare = resident_; const int index : own_part(order, step))
+    for (int spare = resident_; const int index : own_samples(epoch * steps_per_epoch_ + step))
       slots.push_back(index < resident_ ? index : spare++);
   }
   slots_.upload(HostTensor::of(slots, slots_.type().shape));
@@ -94,14 +94,15 @@ void Batches::upload_slots(int64_t epoch) const {
 void Batches::bring_absent_samples(int64_t step) {
   for (int64_t later = step; later <= step + kStepsAhead; ++later) {
     if (coming_.contains(later)) continue;
-    coming_[later] = std::async(std::launch::async, [this, later] {
-      const std::vector<int> order = order_of(later / steps_per_epoch_);
-      std::map<int, Sample> absent;
-      for (int spare = resident_; const int index : own_part(order, later)) {
-        if (index >= resident_) absent[spare++] = samples_.get(index);
-      }
-      return absent;
-    });
+    const std::span<const int> own = own_samples(later);
+    coming_[later] =
+        std::async(std::launch::async, [this, indices = std::vector(own.begin(), own.end())] {
+          std::map<int, Sample> absent;
+          for (int spare = resident_; const int index : indices) {
+            if (index >= resident_) absent[spare++] = samples_.get(index);
+          }
+          return absent;
+        });
   }
   for (const auto& [slot, sample] : coming_.extract(step).mapped().get()) upload(slot, sample);
 }

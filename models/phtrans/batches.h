@@ -24,10 +24,9 @@ class Batches {
   void prepare(int64_t step);
 
  private:
-  std::vector<int> order_of(int64_t epoch) const;
-  std::span<const int> own_part(const std::vector<int>& order, int64_t step) const;
+  std::span<const int> own_samples(int64_t step);
   void upload(int slot, const Sample& sample) const;
-  void upload_slots(int64_t epoch) const;
+  void upload_slots(int64_t epoch);
   void bring_absent_samples(int64_t step);
   Graph augmentation(const TrainingOptions& options, const Trainer& trainer) const;
 
@@ -40,6 +39,7 @@ class Batches {
   Variable images_, labels_, slots_;
   Program augment_;
   int64_t listed_epoch_ = -1;
+  std::map<int64_t, std::vector<int>> orders_;  // of that epoch, and of those that are read ahead
   std::map<int64_t, std::future<std::map<int, Sample>>> coming_;  // by step, and then by slot
 };
 

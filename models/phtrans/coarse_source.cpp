@@ -30,7 +30,7 @@ Model read_coarse(const fs::path& path, bool oriented) {
 
 std::optional<Model> find_coarse(const Settings& settings, const Model* stored) {
   if (!is_fine(settings)) return std::nullopt;
-  if (!stored || settings.source_of("coarse.model").starts_with("--")) {
+  if (!stored || !is_inherited(settings, "coarse.model", *stored)) {
     const fs::path path = settings.text("coarse.model");
     if (path.empty()) return std::nullopt;
     return read_coarse(path, settings.flag("preprocessing.orient"));

@@ -6,7 +6,7 @@
 
 namespace ingot::phtrans {
 
-// The one that `coarse.model` names, if a flag gives that or there is no `stored` model yet.
+// The one that `coarse.model` names, if this command sets that or there is no `stored` model yet.
 // Otherwise the one that `stored` carries.
 std::optional<Model> find_coarse(const Settings& settings, const Model* stored);
 

@@ -18,7 +18,8 @@ fs::path folder_setting(const Settings& settings, const std::string& key) {
   return folder;
 }
 
-std::array<fs::path, 2> images_and_labels(const fs::path& folder, const Settings& settings) {
+// Empty if it has none.
+std::array<fs::path, 2> own_images_and_labels(const fs::path& folder) {
   for (const fs::path& parent :
        {folder, folder / "FLARE22_LabeledCase50", folder / "Training/FLARE22_LabeledCase50"}) {
     for (const std::string ending : {"", "Tr"}) {
@@ -27,6 +28,11 @@ std::array<fs::path, 2> images_and_labels(const fs::path& folder, const Settings
       if (fs::is_directory(pair[0]) && fs::is_directory(pair[1])) return pair;
     }
   }
+  return {};
+}
+
+std::array<fs::path, 2> images_and_labels(const fs::path& folder, const Settings& settings) {
+  if (auto own = own_images_and_labels(folder); !own[0].empty()) return own;
   if (settings.text("data.labels").empty()) {
     refuse(
         "{}: has no images/ and labels/. Give the folder that holds those, or give the images' own "
@@ -40,9 +46,17 @@ std::array<fs::path, 2> images_and_labels(const fs::path& folder, const Settings
 }  // namespace
 
 Dataset labelled_cases(const fs::path& folder, const Settings& settings,
-                       const segmentation::LabelScheme& usual) {
+                       const segmentation::LabelScheme& usual, bool inherited) {
   if (!fs::is_directory(folder)) refuse("{}: is not a folder. Check the path", folder.string());
-  if (fs::exists(find_child(folder, "dataset.json"))) {
+  const bool is_described = fs::exists(find_child(folder, "dataset.json"));
+  if (!inherited && !settings.text("data.labels").empty() &&
+      (is_described || !own_images_and_labels(folder)[0].empty())) {
+    refuse(
+        "{}: has labels of its own, and data.labels names others. Give the images' own folder as "
+        "--data, or leave that out",
+        folder.string());
+  }
+  if (is_described) {
     const bool flat = fs::is_directory(find_child(folder, "images"));
     Dataset dataset = segmentation::open_dataset(folder, flat ? "" : "Tr");
     if (dataset.channel_names.size() != 1)

@@ -7,9 +7,11 @@
 namespace ingot::phtrans {
 
 // `folder` has a dataset.json, or images/ and labels/, or is the images' own beside `data.labels`.
-// Where no dataset.json declares the labels, they are `usual`.
+// Where no dataset.json declares the labels, they are `usual`. A `data.labels` that only
+// a model has `inherited` gives way to the folder's own.
 segmentation::Dataset labelled_cases(const fs::path& folder, const Settings& settings,
-                                     const segmentation::LabelScheme& usual);
+                                     const segmentation::LabelScheme& usual,
+                                     bool inherited = false);
 
 // Those of `data.pseudo_images` that have a mask in `data.pseudo_labels`, and are not labelled.
 std::vector<segmentation::CaseFiles> pseudo_labelled_cases(const Settings& settings,

@@ -45,7 +45,8 @@ Evaluation evaluate_model(const Model& model, const Settings& settings, const fs
                           Split split, Runtime& runtime) {
   const Predictor predictor(model, settings, runtime);
   const Description& description = predictor.description();
-  const segmentation::Dataset dataset = labelled_cases(data, settings, description.labels);
+  const segmentation::Dataset dataset = labelled_cases(
+      data, settings, description.labels, is_inherited(settings, "data.labels", model));
   check_same_meaning(dataset, dataset.channel_names, description.labels);
   const bool peeks = description.fine && !predictor.locates();
   if (peeks)

@@ -15,6 +15,7 @@ constexpr int64_t kSlabVoxels = int64_t{1} << 22;
 
 PredictionOptions::PredictionOptions(const Settings& settings)
     : margin_mm(margin_of(settings)),
+      coarse_share(settings.number("prediction.coarse_share", 0, 1)),
       largest_components(settings.flag("prediction.largest_components")) {}
 
 // Tuning would take longer than it saves on a folder of scans.
@@ -72,14 +73,16 @@ Box Predictor::locate(const Volume& image) const {
   const OrientedGrid grid = grid_of(image);
   const Index3& size = coarse_->description.architecture.size();
   std::vector<uint8_t> mask = coarse_->label(image, grid, grid.whole(), size);
-  segmentation::keep_largest_components(mask, size);
+  segmentation::keep_largest_components(mask, size, options_.coarse_share);
   return grid.around_mask(mask, size, options_.margin_mm);
 }
 
 std::vector<uint16_t> Predictor::segment(const Volume& image, const Box& box) const {
   const OrientedGrid grid = grid_of(image);
   std::vector<uint8_t> labels = own_.label(image, grid, box, box.size);
-  if (options_.largest_components) segmentation::keep_largest_components(labels, box.size);
+  if (options_.largest_components)
+    segmentation::keep_largest_components(labels, box.size,
+                                          description().fine ? 1 : options_.coarse_share);
   return grid.pasted(labels, box, description().outputs().values);
 }
 

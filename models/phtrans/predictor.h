@@ -14,6 +14,7 @@ struct PredictionOptions {
   explicit PredictionOptions(const Settings& settings);
 
   double margin_mm;
+  double coarse_share;  // of the largest component, above which others count too
   bool largest_components;
 };
 

@@ -112,16 +112,16 @@ class Translation {
   }
 
   void take_folders() {
-    if (!call_.has_data) {
-      effects_.data = values().text("DATASET.TRAIN_IMAGE_PATH");
-      set("DATASET.TRAIN_MASK_PATH", "data.labels", path("DATASET.TRAIN_MASK_PATH"));
-    }
+    effects_.data = values().text("DATASET.TRAIN_IMAGE_PATH");
+    if (const char* key = "DATASET.TRAIN_MASK_PATH";
+        !call_.has_data || values().source_of(key) == "--opts")
+      set(key, "data.labels", path(key));
     set("DATASET.TRAIN_UNLABELED_IMAGE_PATH", "data.pseudo_images",
         path("DATASET.TRAIN_UNLABELED_IMAGE_PATH"));
     set("DATASET.TRAIN_UNLABELED_MASK_PATH", "data.pseudo_labels",
         path("DATASET.TRAIN_UNLABELED_MASK_PATH"));
     // One file serves all of upstream's commands, so it may name a model that is yet to be trained.
-    if (const fs::path coarse = path("COARSE_MODEL_PATH"); fine_ && fs::exists(coarse))
+    if (const fs::path coarse = path("COARSE_MODEL_PATH"); fine_ && holds_model(coarse))
       set("COARSE_MODEL_PATH", "coarse.model", coarse);
 
     const std::string tag = values().text("WANDB.TAG");

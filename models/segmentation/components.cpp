@@ -69,7 +69,7 @@ class Components {
 
 }  // namespace
 
-void keep_largest_components(std::span<uint8_t> labels, const Index3& size) {
+void keep_largest_components(std::span<uint8_t> labels, const Index3& size, double share) {
   Components runs(labels, size, Components::Of::labels_across_corners);
   std::vector<int> voxels(runs.count());
   for (int i = 0; i < runs.count(); ++i) voxels[runs.root(i)] += runs[i].end - runs[i].begin;
@@ -79,7 +79,9 @@ void keep_largest_components(std::span<uint8_t> labels, const Index3& size) {
     if (int& best = largest[runs[i].label]; best < 0 || voxels[i] > voxels[best]) best = i;
   }
   for (int i = 0; i < runs.count(); ++i) {
-    if (runs.root(i) != largest[runs[i].label]) runs.paint(i, 0);
+    const int best = largest[runs[i].label];
+    if (const int own = runs.root(i); own != best && voxels[own] <= share * voxels[best])
+      runs.paint(i, 0);
   }
 }
 

@@ -109,6 +109,7 @@ SurfaceGap compare_surfaces(std::span<const uint8_t> masks, const Index3& size,
   const std::array<double, 256> areas = surface_element_areas(spacing);
   const std::array surfaces{surface_of(masks, size, 0), surface_of(masks, size, 1)};
   double both = 0;
+  double beyond = 0;
   SurfaceGap gap{};
   for (const int side : {0, 1}) {
     NearestElement other(surfaces[1 - side], spacing);
@@ -118,7 +119,7 @@ SurfaceGap compare_surfaces(std::span<const uint8_t> masks, const Index3& size,
       const auto [distance, area] =
           distances_and_areas.emplace_back(other.distance(at), areas[corners]);
       total += area;
-      if (distance <= tolerance) gap.share_within += area;
+      if (distance > tolerance) beyond += area;
     }
     std::ranges::sort(distances_and_areas);
     double nearer = 0;
@@ -128,7 +129,7 @@ SurfaceGap compare_surfaces(std::span<const uint8_t> masks, const Index3& size,
     }
     both += total;
   }
-  gap.share_within = std::min(gap.share_within / both, 1.0);
+  gap.share_within = std::max(1 - beyond / both, 0.0);
   return gap;
 }
 

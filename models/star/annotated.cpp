@@ -9,7 +9,8 @@ namespace {
 
 bool has_landmarks(const AnnotationFile& file) {
   return !file.contents.problems.empty() ||
-         std::ranges::any_of(file.contents.faces, [](auto& face) { return !face.points.empty(); });
+         std::ranges::any_of(file.contents.faces,
+                             [](auto& face) { return !face.points.empty() || !face.detected; });
 }
 
 FaceRecord made_upright(FaceRecord face, const Photograph& photo, const Scheme& scheme) {

@@ -23,8 +23,10 @@ struct OpCase {
 };
 
 const std::vector<OpCase>& op_table();
-// Its rows for pictures and landmarks.
+// Its rows that have files of their own.
 std::vector<OpCase> landmark_rows();
 std::vector<OpCase> face_rows();
+std::vector<OpCase> transformer_rows();
+std::vector<OpCase> whole_sample_rows();
 
 }  // namespace ingot::test

@@ -99,6 +99,9 @@ TEST_F(StarCommands, TrainsScoresAndPredictsInThePhotographsPixels) {
   EXPECT_NEAR(error_in("given/face_03.json", points) /
                   std::hypot(points[0].x - points[1].x, points[0].y - points[1].y),
               one.at("nme"), 1e-4);
+  write_faces(folder_, "faces/other", 1, 3);
+  succeeds("predict run faces/face_03.png --faces faces --out own");
+  EXPECT_EQ(Json::parse(file("own/face_03.json")).at("faces").size(), 1);
   fails(2, "predict run faces --out faces --overwrite", {"face_00.pts", "would replace it"});
   succeeds("predict run faces/face_03.png --out alone");
   EXPECT_LT(error_in("alone/face_03.json", points), 2.5);
@@ -204,6 +207,15 @@ TEST_F(StarCommands, UpstreamsFlagsTrainAndTest) {
       common + "--mode test --batch_size 9 --pretrained_weight " + (run / "model.pkl").string();
   EXPECT_THAT(succeeds(test).out, mentions({"nme: ", "cases: 2"}));
   EXPECT_THAT(succeeds(test + " --test_file test_hard.tsv").out, mentions({"cases: 1"}));
+  fs::rename(folder_ / "images", folder_ / "moved");
+  succeeds("train star-tiny --resume --data annotations/COFW --set data.images=moved --out " +
+           run.string());
+  fs::rename(folder_ / "moved", folder_ / "images");
+  fs::remove(folder_ / "images/COFW/set/0.png");
+  EXPECT_THAT(succeeds(test + " --test_file annotations/COFW/test_hard.tsv").out,
+              mentions({"cases: 1"}));
+  folder_.write("annotations/COFW/test_empty.tsv", "");
+  EXPECT_THAT(succeeds(test).err, mentions({"left out", "test_empty.tsv"}));
   fails(2, test + " --test_file absent.tsv", {"absent.tsv"});
   fails(2, common + "--mode test", {"--pretrained_weight"});
   fails(2, common + "--out x --star_dist wing", {"--star_dist", "smoothl1, l1, l2"});

@@ -40,6 +40,10 @@ TEST(StarSchemes, ThePointCountPicksTheDefinition) {
   EXPECT_EQ(star::Scheme::from(star_settings({"metric.norm=pupil"}), 68).between[1],
             (star::Indices{42, 43, 44, 45, 46, 47}));
   EXPECT_EQ(star::Scheme::from(star_settings({"data.definition=300vw"}), 68).threshold, 0.1);
+  EXPECT_EQ(star::Scheme::from(star_settings(), 68)
+                .measured_as(star_settings({"data.definition=300vw"}))
+                .threshold,
+            0.1);
 }
 
 TEST(StarSchemes, AUsersOwnPointsAreSettings) {
@@ -139,6 +143,72 @@ TEST(StarData, APhotographOfTheSameNameInAnotherFolderIsNotTaken) {
   EXPECT_THAT(
       survey_of(folder.path()).dataset.problems,
       testing::ElementsAre(mentions({"line 1", "missing"}), mentions({"line 2", "any of"})));
+}
+
+TEST(StarData, SplitsAreFoundInTheNamesThatPeopleGiveThem) {
+  using enum star::Part;
+  for (const auto& [path, part] : {std::pair{"TestData", test},
+                                   {"TrainData", training},
+                                   {"dev", validation},
+                                   {"eval", test},
+                                   {"300W/01_Indoor", test},
+                                   {"ibug/afw", unsaid},
+                                   {"ibug/helen/trainset", training},
+                                   {"ibug/ibug", test},
+                                   {"test/afw", test},
+                                   {"contest", unsaid}}) {
+    EXPECT_EQ(star::part_of(path), part) << path;
+  }
+}
+
+TEST(StarData, FacesOfTheSameNameAndPlaceAreToldApart) {
+  const Scratch folder;
+  write_faces(folder, "train", 2);
+  write_faces(folder, "test", 1);
+  EXPECT_THAT(held_out_photos(survey_of(folder.path())), testing::ElementsAre("test/face_00"));
+}
+
+TEST(StarData, EveryCopyOfAValidationFaceLeavesTraining) {
+  const Scratch folder;
+  write_faces(folder, "all", 2);
+  const auto row = [](int i) {
+    return tsv_row(fmt::format("face_{:02}.png", i), DrawnFace(i).points) + "\n";
+  };
+  folder.write("train.tsv", "\t0\t1\t2\t3\t4\t5\n0\t" + row(0) + "1\t" + row(1) + "2\t" + row(1));
+  folder.write("val.tsv", "0\t1\t2\t3\t4\t5\n" + row(1));
+  const star::Survey survey = survey_of(folder.path());
+  EXPECT_THAT(held_out_photos(survey), testing::ElementsAre("face_01", "face_01"));
+  EXPECT_EQ(survey.dataset.count(false), 1);
+}
+
+TEST(StarData, TheNearestPhotographIsTakenAndNeverAStandIn) {
+  const Scratch folder;
+  write_faces(folder, "elsewhere", 1);
+  for (const std::string video : {"set/001", "set/002"}) {
+    folder.write(video + "/images/face_00.png", to_png(DrawnFace(0).picture));
+    folder.write(video + "/annot/face_00.pts", to_pts_text(DrawnFace(0).points, 1));
+  }
+  const star::Survey survey =
+      survey_of(folder / "set", {"data.images=" + (folder / "elsewhere").string()});
+  EXPECT_THAT(survey.dataset.problems, testing::IsEmpty());
+  EXPECT_EQ(survey.dataset.photos.at(1).file, folder / "set/002/images/face_00.png");
+
+  const Points points = DrawnFace(0).points;
+  folder.write("elsewhere/all.tsv",
+               tsv_row("a/face_00.png", points) + "\n" + tsv_row("b/face_00.png", points));
+  EXPECT_THAT(survey_of(folder / "elsewhere").dataset.problems,
+              testing::ElementsAre(mentions({"line 2", "both be read from"})));
+}
+
+TEST(StarData, APointAtMinusOneIsUnlabelled) {
+  const Scratch folder;
+  write_faces(folder, ".", 3);
+  Points points = DrawnFace(1).points;
+  points[2] = {-1, -1};
+  folder.write("face_01.pts", to_pts_text(points, 0));
+  EXPECT_THAT(survey_of(folder.path()).dataset.problems,
+              testing::ElementsAre(mentions({"face_01.pts", "unlabelled"})));
+  EXPECT_EQ(survey_of(folder.path(), {"data.skip_incomplete=true"}).dataset.photos.size(), 2);
 }
 
 TEST(StarData, PointsOfTheStoredPixelsAreTurnedWithThem) {

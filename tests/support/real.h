@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cmath>
+#include <numbers>
 #include <vector>
 
 namespace ingot::test {
@@ -36,6 +37,10 @@ class Real {
   }
   friend Real exp(Real a) { return derived(std::exp(a.value_), a, std::exp(a.value_)); }
   friend Real log(Real a) { return derived(std::log(a.value_), a, 1 / a.value_); }
+  friend Real erf(Real a) {
+    return derived(std::erf(a.value_), a,
+                   2 * std::numbers::inv_sqrtpi * std::exp(-a.value_ * a.value_));
+  }
   friend Real sqrt(Real a) { return derived(std::sqrt(a.value_), a, 0.5 / std::sqrt(a.value_)); }
   Real& operator+=(Real other) { return *this = *this + other; }
 

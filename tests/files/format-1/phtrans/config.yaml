@@ -1,0 +1,97 @@
+# The settings of this run, as Ingot resolved them.
+recipe: phtrans-fine
+family: phtrans-fine
+seed: 1234
+fold: all
+epochs: 300
+steps: 150
+samples_per_epoch: 512
+batch_per_device: 1
+validate_every: 1
+coarse:
+  model: c
+network:
+  size: [8, 8, 8]
+  window: [2, 2, 2]
+  features: 4
+  growth: 2
+  most_features: 200
+  strides: [[2, 2, 2]]
+  kernels: [[3, 3, 3], [3, 3, 3], [3, 3, 3], [3, 3, 3], [3, 3, 3]]
+  convolutions_per_stage: 1
+  convolution_only_stages: 1
+  depths: [2, 2, 2, 2]
+  heads: [2]
+  mlp_ratio: 1
+  qkv_bias: false
+  qk_scale: auto
+  channel_dropout: 0.1
+  dropout: 0
+  drop_path: 0.1
+  deep_supervision: true
+optimizer:
+  method: adamw
+  learning_rate: 0.02
+  momentum: 0.9
+  nesterov: true
+  betas: [0.9, 0.999]
+  epsilon: 1e-08
+  weight_decay: 0.01
+  decay_vectors: false
+  clip_norm: 12
+schedule:
+  curve: cosine
+  power: 1
+  levels: 0
+  warmup: 0.06666667
+  warmup_rate: 5e-07
+  counts_warmup: true
+  final_rate: 5e-06
+  milestones: []
+  period: 0.1
+  factor: 0.1
+augmentation:
+  by_slice: true
+  elastic: 0.2
+  elastic_strength: 200
+  rotation: 0.2
+  rotation_degrees: 180
+  scale: 0.2
+  noise: 0.1
+  blur: 0.2
+  gain: 0.15
+  offset: 0.15
+  contrast: 0.15
+  low_resolution: 0.25
+  inverted_gamma: 0.1
+  gamma: 0.3
+  mirror: 0
+preprocessing:
+  orient: true
+data:
+  classes: 14
+  labels: ""
+  pseudo_images: ""
+  pseudo_labels: ""
+  margin_mm: 20
+  ignore_header_mismatch: false
+  resample_sheared: false
+prediction:
+  largest_components: true
+metric:
+  tolerance_mm: auto
+run:
+  precision: auto
+  deterministic: false
+  convolutions: fastest
+  threads: auto
+  workspace_mb: 512
+  log_every: 50
+  checkpoint_seconds: 300
+  most_skipped_steps: 50
+  transport: auto
+  bucket_mb: 16
+  send_bf16: false
+  collectives_in_graphs: auto
+  stall_seconds: 300
+  data_gb: auto
