@@ -49,7 +49,10 @@ class StarCommands : public Commands {
 };
 
 TEST_F(StarCommands, TrainsScoresAndPredictsInThePhotographsPixels) {
-  succeeds(star("--data faces --out run --steps 500 --set validate_every=10"));
+  // Only their colours tell the dots apart.
+  succeeds(
+      star("--data faces --out run --steps 1500 --set validate_every=10 --set augmentation.grey=0 "
+           "--set augmentation.occlusion=0"));
   const Json scores = json_of("evaluate run --data faces --split val");
   EXPECT_EQ(scores.at("cases").size(), 4);
   EXPECT_LT(scores.at("nme"), 0.07);
