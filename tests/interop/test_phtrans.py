@@ -23,7 +23,7 @@ def resized(array, order):
 @pytest.mark.parametrize("recipe", ["phtrans-coarse", "phtrans-fine"])
 def test_samples_match_scipy(tmp_path, recipe):
     (_, image), label = make_case(1)
-    label[12:19, 5:12, 12:20], label[14:17, 7:10, 14:18] = 1, 0  # a hole
+    label[8:23, 4:13, 10:22], label[13:18, 7:10, 14:18] = 1, 0  # a hole
     affine = np.diag([-1.0, 2.5, -0.75, 1])
     for name, array in {"images/a_0000": image, "labels/a": label}.items():
         path = tmp_path / "data" / f"{name}.nii.gz"
