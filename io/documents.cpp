@@ -30,6 +30,17 @@ Json plain_scalar(const std::string& text) {
   return text;
 }
 
+// YAML 1.1's merge key, which PyYAML has. The map's own keys win, and then the earlier aliases'.
+void merge_aliases(Json& map) {
+  if (!map.contains("<<")) return;
+  const Json merged = map["<<"].is_array() ? map["<<"] : Json::array({map["<<"]});
+  if (!std::ranges::all_of(merged, &Json::is_object)) return;
+  map.erase("<<");
+  for (const Json& alias : merged) {
+    for (const auto& [key, value] : alias.items()) map.emplace(key, Json(value));
+  }
+}
+
 struct YamlReader {
   const std::string& source;
   int nodes = 0;
@@ -51,6 +62,7 @@ struct YamlReader {
         if (tree.contains(key)) refuse_duplicate(source, key);
         tree[key] = convert(entry.second, depth + 1);
       }
+      merge_aliases(tree);
     }
     return tree;
   }

@@ -30,7 +30,7 @@ struct RoundBlurWorker : ChosenPlane {
 
   HOST_DEVICE RoundBlurWorker(const IntensityPass& pass, int index) : ChosenPlane(pass, index) {
     const float sigma = random.uniform(0.5F, 1);
-    taps = gaussian_taps<kLargestRadius>(sigma, int(4 * sigma + 0.5F));
+    taps = gaussian_taps<kLargestRadius>(sigma, int(lroundf(4 * sigma)));
   }
   HOST_DEVICE void operator()(int64_t i) const {
     const Line line(k.size, k.axis, i);

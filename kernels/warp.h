@@ -122,7 +122,7 @@ struct SmoothFieldWorker : FieldPlane {
   HOST_DEVICE void operator()(int64_t i) const {
     const Line line(k.field_size(), k.axis, i);
     const float sigma = k.warps[sample].smoothness;
-    const int radius = int(4 * sigma + 0.5F);
+    const int radius = int(lroundf(4 * sigma));
     float sum = 0;
     float total = 0;
     for (int d = -radius; d <= radius; ++d) {

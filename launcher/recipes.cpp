@@ -146,6 +146,11 @@ Settings with_changes(Settings settings, const Arguments& arguments) {
       refuse("--set {}: has no value. Write --set KEY=VALUE", assignment);
     assign(settings, assignment.substr(0, equals), assignment.substr(equals + 1), "--set");
   }
+  for (const std::string& key : location_keys()) {  // so that the run resumes from any folder
+    if (std::ranges::count(settings.keys(), key) > 0 && settings.source_of(key) == "--set" &&
+        !settings.text(key).empty())
+      settings.override_with({{key, fs::absolute(settings.text(key))}}, "--set");
+  }
   if (arguments.steps) assign(settings, "steps", *arguments.steps, "--steps");
   if (!arguments.pnet.empty())
     settings.override_with({{"pnet.model", fs::absolute(arguments.pnet)}}, "--pnet");

@@ -33,8 +33,8 @@ Settings run_settings(const Arguments& arguments, const std::optional<Model>& ch
   Settings after = with_changes(before, arguments);
   if (checkpoint) {
     std::vector<std::string> free = location_keys();
-    free.insert(free.end(), {"steps", "epochs", "schedule.period", "schedule.warmup",
-                             "validation_batches", "metric.tolerance_mm", "prediction.", "run."});
+    free.insert(free.end(), {"steps", "epochs", "schedule.period", "validation_batches",
+                             "metric.tolerance_mm", "prediction.", "run."});
     refuse_changes(before, after, free,
                    fmt::format("{}: a resumed run keeps its settings", arguments.out.string()));
   }

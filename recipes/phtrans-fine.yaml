@@ -47,7 +47,8 @@ schedule:
   curve: cosine
   power: 1
   levels: 0
-  warmup: 0.06666667
+  warmup: auto
+  warmup_epochs: 20
   warmup_rate: 5.0e-7
   counts_warmup: true
   final_rate: 5.0e-6

@@ -33,11 +33,15 @@ std::vector<Index3> triples(const Settings& settings, const std::string& key,
 }
 
 void check_size(const Settings& settings, const Index3& size, const Index3& multiple) {
+  if (std::ranges::max(multiple) > kLongestSide)
+    settings.reject(
+        "network.window",
+        fmt::format("smaller, since with the strides it needs a side of over {}", kLongestSide));
   Index3 below;
   Index3 above;
   for (int a = 0; a < 3; ++a) {
     below[a] = std::max(size[a] / multiple[a], 1) * multiple[a];
-    above[a] = round_up(size[a], multiple[a]);
+    above[a] = std::min(round_up(size[a], multiple[a]), kLongestSide / multiple[a] * multiple[a]);
   }
   if (above == size) return;
   settings.reject(

@@ -18,17 +18,23 @@ fs::path folder_setting(const Settings& settings, const std::string& key) {
   return folder;
 }
 
-// Empty if it has none.
-std::array<fs::path, 2> own_images_and_labels(const fs::path& folder) {
-  for (const fs::path& parent :
-       {folder, folder / "FLARE22_LabeledCase50", folder / "Training/FLARE22_LabeledCase50"}) {
-    for (const std::string ending : {"", "Tr"}) {
-      if (!fs::is_directory(parent)) continue;
-      std::array pair{find_child(parent, "images" + ending), find_child(parent, "labels" + ending)};
-      if (fs::is_directory(pair[0]) && fs::is_directory(pair[1])) return pair;
-    }
+// In the folder, or else in just one of those up to three levels below it. Empty if it has none.
+std::array<fs::path, 2> own_images_and_labels(const fs::path& folder, int levels = 3) {
+  for (const std::string ending : {"", "Tr"}) {
+    std::array pair{find_child(folder, "images" + ending), find_child(folder, "labels" + ending)};
+    if (fs::is_directory(pair[0]) && fs::is_directory(pair[1])) return pair;
   }
-  return {};
+  std::array<fs::path, 2> found;
+  for (const fs::path& entry : levels > 0 ? visible_entries(folder) : std::vector<fs::path>()) {
+    if (!fs::is_directory(entry)) continue;
+    auto pair = own_images_and_labels(entry, levels - 1);
+    if (pair[0].empty()) continue;
+    if (!found[0].empty())
+      refuse("{} and {} both have labelled scans. Give the folder of one",
+             found[0].parent_path().string(), pair[0].parent_path().string());
+    found = std::move(pair);
+  }
+  return found;
 }
 
 std::array<fs::path, 2> images_and_labels(const fs::path& folder, const Settings& settings) {
@@ -65,6 +71,11 @@ Dataset labelled_cases(const fs::path& folder, const Settings& settings,
     return dataset;
   }
   const auto [images, labels] = images_and_labels(folder, settings);
+  if (const fs::path beside = (images / "..").lexically_normal() / "dataset.json";
+      fs::exists(beside))
+    warn(fmt::format(
+        "{}: is not read, so the classes are data.classes. To read it, give its folder as --data",
+        beside.string()));
   Dataset dataset{folder, {"CT"}, usual};
   dataset.cases = segmentation::pair_folders(images, labels, dataset.problems);
   if (dataset.cases.empty() && dataset.problems.empty()) {
@@ -82,6 +93,8 @@ std::vector<CaseFiles> pseudo_labelled_cases(const Settings& settings, Dataset& 
   std::vector<std::string> unlabelled;  // a teacher may have failed on a few
   std::vector<CaseFiles> cases =
       segmentation::pair_folders(images, labels, labelled.problems, &unlabelled);
+  if (cases.empty() && unlabelled.empty())
+    refuse("{}: has no scans directly in it. Put them all in that one folder", images.string());
   if (cases.empty()) {
     refuse("{}: has no mask for any scan in {}. Write them with `ingot predict`", labels.string(),
            images.string());

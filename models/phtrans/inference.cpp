@@ -12,8 +12,7 @@ namespace {
 using segmentation::Case;
 
 Box region_of(const Predictor& predictor, const std::string& name, const Volume& image) {
-  if (const std::string text = axis_order_warning(name, image.geometry()); !text.empty())
-    warn(text);
+  std::ranges::for_each(doubts_about(name, image), warn);
   if (predictor.locates()) {
     if (const Box box = predictor.locate(image); !box.empty()) return box;
     warn(fmt::format("{}: the coarse stage finds nothing, so the whole scan goes to the fine stage",

@@ -39,13 +39,25 @@ TrainingOptions::TrainingOptions(const Settings& settings)
                  {inverted_gamma, chance("inverted_gamma")},
                  {gamma, chance("gamma")}};
 
-  static_cast<void>(Architecture(settings));
+  for (const Architecture network(settings); const Stage& stage : network.stages) {
+    if (batch_per_device * volume(stage.size) * std::max(stage.heads, 1) > INT32_MAX)
+      settings.reject(
+          "batch_per_device",
+          "smaller at this network.size, which makes a stage of over 2^31 voxels and heads");
+  }
   static_cast<void>(PredictionOptions(settings));
   segmentation::surface_tolerance(settings);
   update_options(settings, 1);
 }
 
-OptimizerOptions update_options(const Settings& settings, int64_t steps) {
+double warmup_share(const Settings& settings) {
+  if (!settings.is_auto("schedule.warmup")) return settings.number("schedule.warmup", 0, 1);
+  return std::min(
+      settings.number("schedule.warmup_epochs", 0, 1e6) / settings.number("epochs", 1, 1e6), 1.0);
+}
+
+OptimizerOptions update_options(Settings settings, int64_t steps) {
+  settings.override_with({{"schedule.warmup", warmup_share(settings)}}, "the recipe");
   OptimizerOptions options = optimizer_options(settings, steps);
   options.rule.schedule.warmup_rate = settings.number("schedule.warmup_rate", 0, 1e6);
   options.rule.schedule.counts_warmup = settings.flag("schedule.counts_warmup");

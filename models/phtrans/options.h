@@ -23,6 +23,8 @@ struct TrainingOptions {
 
 constexpr int kLargestShare = 64;  // of a batch, on one device
 
-OptimizerOptions update_options(const Settings& settings, int64_t steps);
+// Of the run, however long `steps` makes that.
+double warmup_share(const Settings& settings);
+OptimizerOptions update_options(Settings settings, int64_t steps);
 
 }  // namespace ingot::phtrans

@@ -111,12 +111,21 @@ std::vector<uint16_t> OrientedGrid::pasted(std::span<const uint8_t> labels, cons
   return mask;
 }
 
-std::string axis_order_warning(const std::string& subject, const Geometry& stored) {
-  if (main_direction(stored.axes[0]) == 2 && main_direction(stored.axes[2]) == 0) return {};
-  return fmt::format(
-      "{}: stored as {}, and not in axial slices. PHTrans flips axes but keeps their order, so "
-      "reorient to RAS unless all scans are like this one",
-      subject, stored.orientation());
+std::vector<std::string> doubts_about(const std::string& subject, const Volume& image) {
+  const Geometry& stored = image.geometry();
+  std::vector<std::string> doubts;
+  if (main_direction(stored.axes[0]) != 2 || main_direction(stored.axes[2]) != 0) {
+    doubts.push_back(fmt::format(
+        "{}: stored as {}, whose axes are not in the order of RAS. PHTrans only flips axes, so "
+        "reorient it unless all scans are like this one",
+        subject, stored.orientation()));
+  }
+  if (std::ranges::max(stored.spacing) < 0.02)
+    doubts.push_back(fmt::format(
+        "{}: has voxels under 0.02 mm. Check that its spacing is not in metres", subject));
+  if (std::ranges::adjacent_find(image.voxels, std::not_equal_to<>()) == image.voxels.end())
+    doubts.push_back(fmt::format("{}: is constant", subject));
+  return doubts;
 }
 
 void standardise(std::span<float> image, int lost_degrees) {

@@ -52,8 +52,8 @@ class OrientedGrid {
   unsigned flips_ = 0;
 };
 
-// Empty unless the scan's axes come in another order than x, y, z, which flips cannot mend.
-std::string axis_order_warning(const std::string& subject, const Geometry& stored);
+// Warnings of what the networks would take without complaint, and label badly.
+std::vector<std::string> doubts_about(const std::string& subject, const Volume& image);
 
 // To a mean of 0 and a deviation of 1. Training divides the squares by n, and prediction by n - 1.
 void standardise(std::span<float> image, int lost_degrees);

@@ -30,6 +30,43 @@ void add_file(Digest& digest, const fs::path& path) {
   digest.add(contents.geometry().text()).add(std::as_bytes(std::span(contents.voxels)));
 }
 
+// They are cached with the sample, so that a later run need not read the scan to repeat them.
+using Findings = decltype(TensorFile::metadata);
+
+Findings findings_of(const Case& scan) {
+  std::string present(256, '0');
+  for (const int16_t label : scan.labels) present[label] = '1';
+  return {{"warnings", as_utf8(fmt::format("{}", fmt::join(scan.warnings, "; ")))},
+          {"classes", present}};
+}
+
+// Those of `among` that are in none of the cases.
+std::vector<int> absent_classes(std::span<const Findings> cases, std::vector<int> among) {
+  std::erase_if(among, [&](int label) {
+    return std::ranges::any_of(
+        cases, [&](const Findings& found) { return found.at("classes").at(label) == '1'; });
+  });
+  return among;
+}
+
+void warn_of_absent_classes(std::span<const Findings> labelled, std::span<const Findings> pseudo,
+                            const segmentation::LabelScheme& scheme) {
+  const auto names = [&](const std::vector<int>& labels) {
+    std::vector<std::string> list;
+    std::ranges::transform(labels, std::back_inserter(list),
+                           [&](int label) { return scheme.output_names[label]; });
+    return short_list(list);
+  };
+  std::vector<int> classes(scheme.output_names.size() - 1);
+  std::iota(classes.begin(), classes.end(), 1);
+  const std::vector<int> unlabelled = absent_classes(labelled, classes);
+  if (!unlabelled.empty()) warn(fmt::format("no labelled case has {}", names(unlabelled)));
+  std::erase_if(classes, [&](int label) { return std::ranges::binary_search(unlabelled, label); });
+  if (const std::vector<int> lost = absent_classes(pseudo, classes);
+      !pseudo.empty() && !lost.empty())
+    warn(fmt::format("no pseudo-label has {}. Check that a fine model wrote them", names(lost)));
+}
+
 }  // namespace
 
 double margin_of(const Settings& settings) { return settings.number("data.margin_mm", 0, 1e4); }
@@ -61,20 +98,23 @@ Samples::Samples(const Settings& settings, const fs::path& data, const fs::path&
   list_cases(settings);
   keys_.resize(cases_.size());
   std::vector<std::vector<std::string>> problems(cases_.size());
-  std::vector<std::string> warnings(cases_.size());
+  std::vector<Findings> findings(cases_.size());
   Progress progress("preparing case", std::ssize(cases_));
   cpu::ThreadPool(segmentation::case_threads()).for_each(std::ssize(cases_), [&](int64_t i) {
     attempt(problems[i], [&] {
       if (!cache.empty()) keys_[i] = key_of(cases_[i]);
-      warnings[i] = cache.empty() ? fmt::format("{}", fmt::join(read(int(i)).warnings, "; "))
-                                  : load(int(i)).metadata["warnings"];
+      findings[i] = cache.empty() ? findings_of(read(int(i))) : load(int(i)).metadata;
     });
     progress.advance();
   });
   for (size_t i = 0; i < cases_.size(); ++i) {
-    if (!warnings[i].empty()) warn(warnings[i]);
+    if (const std::string& text = findings[i]["warnings"]; !text.empty()) warn(text);
     std::ranges::move(problems[i], std::back_inserter(dataset_.problems));
   }
+  if (description_.fine && dataset_.problems.empty())
+    warn_of_absent_classes(std::span(findings).first(labelled_),
+                           std::span(findings).subspan(labelled_, pseudo_labelled_),
+                           dataset_.scheme);
 }
 
 void Samples::list_cases(const Settings& settings) {
@@ -110,8 +150,7 @@ Digest Samples::key_of(const CaseFiles& files) const {
 Case Samples::read(int index) const {
   const CaseFiles& files = cases_[index];
   Case scan = read_case(files, rules_, dataset_.scheme);
-  if (std::string text = axis_order_warning(files.images[0], scan.image.geometry()); !text.empty())
-    scan.warnings.push_back(std::move(text));
+  std::ranges::move(doubts_about(files.images[0], scan.image), std::back_inserter(scan.warnings));
   if (std::ranges::max(scan.labels) == 0)
     scan.warnings.push_back(fmt::format("{}: has no foreground, so the whole scan is its sample",
                                         files.label.string()));
@@ -128,7 +167,7 @@ TensorFile Samples::load(int index) const {
     TensorFile file;
     file.tensors["image"] = std::move(sample.image);
     file.tensors["labels"] = std::move(sample.labels);
-    file.metadata["warnings"] = as_utf8(fmt::format("{}", fmt::join(scan.warnings, "; ")));
+    file.metadata = findings_of(scan);
     return file;
   });
 }

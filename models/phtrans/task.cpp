@@ -170,9 +170,11 @@ std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& req
   note("cases: {} labelled, {} pseudo-labelled, {} held out; batches of {} at {}",
        samples->labelled(), samples->pseudo_labelled(), samples->held_out(), epoch.batch,
        fmt::join(size, "x"));
+  if (warmup_share(settings) == 1) warn("the whole run is warm-up. Lower schedule.warmup_epochs");
   if (is_fine(settings) && !coarse)
     note(
-        "no coarse model is given. To add one later, run this command again with --resume --coarse "
+        "the run has no coarse model. To add one later, run this command again with --resume "
+        "--coarse "
         "RUN");
   try {
     return std::make_unique<PhtransTask>(samples, epoch, std::move(coarse), settings, runtime);

@@ -15,7 +15,7 @@ struct SameKey {
   const char* ours;
 };
 
-constexpr std::array<SameKey, 29> kSameKeys{{
+constexpr std::array<SameKey, 32> kSameKeys{{
     {"SEED", "seed"},
     {"DATASET.IS_NORMALIZATION_DIRECTION", "preprocessing.orient"},
     {"DATASET.{}.NUM_EACH_EPOCH", "samples_per_epoch"},
@@ -39,6 +39,9 @@ constexpr std::array<SameKey, 29> kSameKeys{{
     {"MODEL.{}.DROP_RATE", "network.dropout"},
     {"MODEL.{}.DROP_PATH_RATE", "network.drop_path"},
     {"TRAIN.EPOCHS", "epochs"},
+    {"TRAIN.WARMUP_EPOCHS", "schedule.warmup_epochs"},
+    {"TRAIN.WARMUP_LR", "schedule.warmup_rate"},
+    {"TRAIN.OPTIMIZER.NAME", "optimizer.method"},
     {"TRAIN.VAL_NUM_EPOCHS", "validate_every"},
     {"TRAIN.BASE_LR", "optimizer.learning_rate"},
     {"TRAIN.WEIGHT_DECAY", "optimizer.weight_decay"},
@@ -107,8 +110,23 @@ class Translation {
     effects_.model = path("FINE_MODEL_PATH");
     effects_.input = path("DATASET.VAL_IMAGE_PATH");
     effects_.out = path("VAL_OUTPUT_PATH");
-    if (!path("COARSE_MODEL_PATH").empty())
-      set("COARSE_MODEL_PATH", "coarse.model", path("COARSE_MODEL_PATH"));
+    take_coarse_model();
+    for (const auto& [upstream, ours] : kSameKeys) {
+      for (const char* stage : {"COARSE", "FINE"}) {
+        const std::string key = fmt::format(fmt::runtime(upstream), stage);
+        if (values().source_of(key) == "--opts")
+          refuse("--opts {}: is fixed by training, and the model has its own. Leave it out", key);
+      }
+    }
+  }
+
+  // One file serves all of upstream's commands, so it may name a model that is yet to be trained.
+  void take_coarse_model() {
+    const fs::path coarse = path("COARSE_MODEL_PATH");
+    if (holds_model(coarse)) return set("COARSE_MODEL_PATH", "coarse.model", coarse);
+    if (!coarse.empty())
+      warn(fmt::format("COARSE_MODEL_PATH: {} holds no trained Ingot model, and is passed over",
+                       coarse.string()));
   }
 
   void take_folders() {
@@ -120,9 +138,7 @@ class Translation {
         path("DATASET.TRAIN_UNLABELED_IMAGE_PATH"));
     set("DATASET.TRAIN_UNLABELED_MASK_PATH", "data.pseudo_labels",
         path("DATASET.TRAIN_UNLABELED_MASK_PATH"));
-    // One file serves all of upstream's commands, so it may name a model that is yet to be trained.
-    if (const fs::path coarse = path("COARSE_MODEL_PATH"); fine_ && holds_model(coarse))
-      set("COARSE_MODEL_PATH", "coarse.model", coarse);
+    if (fine_) take_coarse_model();
 
     const std::string tag = values().text("WANDB.TAG");
     if (tag.find('/') != std::string::npos) values().reject("WANDB.TAG", "a name with no slash");
@@ -158,7 +174,8 @@ class Translation {
     set(rate, "network.qkv_bias", biased);
     if (const std::string key = of_stage("MODEL.{}.QKV_BIAS");
         keys_.given(key) && values().flag(key) != biased)
-      note("as upstream's, {} has no effect. The setting network.qkv_bias has", key);
+      note("{} has no effect, here as upstream. To change that bias, use --set network.qkv_bias",
+           key);
   }
 
   void take_switches() {
@@ -175,17 +192,9 @@ class Translation {
     choose("DATASET.DA.DO_ADDITIVE_BRIGHTNESS", "augmentation.offset", 0.15, 0);
     choose("DATASET.DA.DO_MIRROR", "augmentation.mirror", 0.5, 0);
     choose("TRAIN.DO_BACKPROP", "optimizer.clip_norm", 12, 0);
-    copy("TRAIN.OPTIMIZER.NAME", "optimizer.method");
   }
 
   void take_schedule() {
-    const auto share_of_run = [&](const std::string& key) {
-      return values().number(key, 0, 1e6) / double(values().integer("TRAIN.EPOCHS", 1, 1'000'000));
-    };
-    for (const char* cause : {"TRAIN.EPOCHS", "TRAIN.WARMUP_EPOCHS"})
-      set(cause, "schedule.warmup", std::min(share_of_run("TRAIN.WARMUP_EPOCHS"), 1.0));
-    copy("TRAIN.WARMUP_LR", "schedule.warmup_rate");
-
     const std::string name = "TRAIN.LR_SCHEDULER.NAME";
     const int curve = values().choice(name, {"cosine", "linear", "step"});
     set(name, "schedule.curve", std::array{"cosine", "polynomial", "steps"}[curve]);
@@ -194,7 +203,9 @@ class Translation {
     set(name, "schedule.final_rate",
         curve == 1 ? values().number("TRAIN.BASE_LR", 0, 1e6) / 100 : 0);
     if (curve == 1) return;
-    set(name, "schedule.period", share_of_run("TRAIN.LR_SCHEDULER.DECAY_EPOCHS"));
+    set(name, "schedule.period",
+        values().number("TRAIN.LR_SCHEDULER.DECAY_EPOCHS", 0, 1e6) /
+            values().number("TRAIN.EPOCHS", 1, 1e6));
     copy("TRAIN.LR_SCHEDULER.DECAY_RATE", "schedule.factor");
   }
 

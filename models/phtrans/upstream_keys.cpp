@@ -36,7 +36,7 @@ MODEL:
      MLP_RATIO, QKV_BIAS, QK_SCALE, DROP_RATE: 0, DROP_PATH_RATE}
   FINE: *model
 TRAIN:
-  {DO_BACKPROP, VAL_NUM_EPOCHS, SAVE_PERIOD, EPOCHS: 300, WEIGHT_DECAY, WARMUP_EPOCHS: 20, BASE_LR: 5.0e-4,
+  {DO_BACKPROP, VAL_NUM_EPOCHS, SAVE_PERIOD, EPOCHS: 300, WEIGHT_DECAY, WARMUP_EPOCHS, BASE_LR: 5.0e-4,
    WARMUP_LR, MIN_LR, LR_SCHEDULER: {NAME: cosine, DECAY_EPOCHS: 30, DECAY_RATE},
    OPTIMIZER: {NAME, EPS, BETAS, MOMENTUM}}
 VAL: {IS_POST_PROCESS, IS_WITH_DATALOADER}
@@ -82,8 +82,12 @@ void UpstreamKeys::read(const fs::path& file, int depth) {
     for (const Json& parent : base.is_array() ? base : Json::array({base})) {
       if (!parent.is_string() && !parent.is_null())
         refuse("{}: BASE must list files", file.string());
-      if (parent.is_string() && !parent.get<std::string>().empty())
-        read(file.parent_path() / parent.get<std::string>(), depth + 1);
+      if (parent.is_null() || parent.get<std::string>().empty()) continue;
+      const fs::path path = file.parent_path() / parent.get<std::string>();
+      if (!fs::exists(path))
+        refuse("{}: its BASE lists {}, which does not exist. Check the path", file.string(),
+               path.string());
+      read(path, depth + 1);
     }
     tree.erase("BASE");
   }

@@ -162,6 +162,8 @@ Evaluation Scoreboard::evaluation() const {
     const FlareScores surfaces = class_flare.emplace_back(mean_of(flare));
     classes[class_name(c)] = with_flare(
         {{"dice", class_dice.back()}, {"iou", class_iou.back()}, {"cases", dice.size()}}, surfaces);
+    classes[class_name(c)]["hd95_cases"] =
+        std::ranges::count_if(flare, [](const FlareScores& s) { return !std::isnan(s.hd95); });
     bars.push_back({class_name(c), class_colour(int(c)), class_dice.back(),
                     dice.empty()
                         ? "in no label or prediction"

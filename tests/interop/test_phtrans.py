@@ -38,7 +38,9 @@ def test_samples_match_scipy(tmp_path, recipe):
         tight = ndimage.find_objects(np.uint8(label > 0))[0]
         box = tuple(slice(s.start - m, s.stop + m) for s, m in zip(tight, (2, 0, 2), strict=True))
         image, label = image[box], label[box]
-    nearest = [(2 * np.arange(m) + 1) * n // (2 * m) for n, m in zip(label.shape, SIZE, strict=True)]
+    nearest = [
+        (2 * np.arange(m) + 1) * n // (2 * m) for n, m in zip(label.shape, SIZE, strict=True)
+    ]
     label = label[np.ix_(*nearest)]
     if recipe == "phtrans-coarse":
         assert (ndimage.binary_fill_holes(label) != (label > 0)).any()

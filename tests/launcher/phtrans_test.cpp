@@ -131,6 +131,13 @@ TEST_F(PhtransCommands, AStudentLearnsFromATeachersMasksWhereverItsSamplesLie) {
   fs::copy(folder_ / "pool/labels/Case_4.nii.gz", folder_ / "pseudo/Case_4.nii.gz",
            fs::copy_options::overwrite_existing);
   fails(2, student + "--out broken --steps 10 --resume", {"other data"});
+  for (int index = 4; index < 7; ++index) {
+    const fs::path path = folder_ / fmt::format("pseudo/Case_{}.nii.gz", index);
+    const Volume mask = read_volume(path);
+    write_mask(path, mask.header, std::vector<uint16_t>(mask.voxels.size(), 1), /*replace=*/true);
+  }
+  EXPECT_THAT(succeeds(student + "--out binary --steps 1").err,
+              mentions({"no pseudo-label has class 2"}));
   fails(2, student + "--out full --set samples_per_epoch=3", {"no room", "samples_per_epoch"});
 }
 
@@ -174,9 +181,7 @@ TEST_F(PhtransCommands, UpstreamsFileAndFlagsTrainAndPredict) {
                   .weights.contains("down_layers.2.swin_blocks.1.attn_mask"));
 
   succeeds("train phtrans-coarse --cfg all.yaml --out coarse");
-  succeeds(
-      "train phtrans-coarse --cfg all.yaml --out coarse --resume --opts TRAIN.EPOCHS 2 "
-      "TRAIN.WARMUP_EPOCHS 1");
+  succeeds("train phtrans-coarse --cfg all.yaml --out coarse --resume --opts TRAIN.EPOCHS 2");
   EXPECT_THAT(succeeds("predict --cfg all.yaml -dp flare/images -smp " + run.string()).err,
               mentions({"coarse model: ", "results/Case_3.nii.gz"}));
   succeeds(
@@ -185,6 +190,8 @@ TEST_F(PhtransCommands, UpstreamsFileAndFlagsTrainAndPredict) {
       run.string());
   EXPECT_THAT(names_in("one"), testing::ElementsAre("Case_0.nii.gz"));
   fails(2, "predict --cfg all.yaml", {"MODEL"});
+  fails(2, "predict coarse flare/images -op x --opts DATASET.FINE.SIZE [8,8,8]",
+        {"fixed by training"});
   fails(2, "train all.yaml", {"phtrans-fine", "--cfg"});
   fails(2, "train phtrans-fine --cfg all.yaml --opts SEED", {"SEED has no value"});
   fails(2, training("--out x -bs 2"), {"--batch-size", "unet-tiny"});
@@ -195,6 +202,11 @@ TEST_F(PhtransCommands, BadSizesAndDataAreRefusedTogether) {
         {"network.size", "[48, 64, 64]", "The nearest are [48, 192, 192] and [96, 256, 192]"});
   fails(2, "check phtrans-fine --data flare --set network.heads=[3,4,4]",
         {"64 channels", "3 heads"});
+  fails(2, "check phtrans-fine --data flare --set network.size=[512,512,512]",
+        {"The nearest is [480, 512, 512]"});
+  fails(2, "check phtrans-fine --data flare --set network.size=[480,512,512] -bs 64",
+        {"batch_per_device"});
+  fails(2, "check phtrans-fine --data .", {"both have labelled scans"});
   fails(2, "check phtrans-fine --data flare/images", {"images/ and labels/", "data.labels"});
   fails(2, "check phtrans-fine --data flare --set data.labels=data/labelsTr",
         {"labels of its own"});

@@ -75,15 +75,16 @@ TEST(PhtransRecipes, UpstreamsFilesThenItsOptsThenItsFlagsApply) {
       "own.yaml",
       "\xEF\xBB\xBF"
       "BASE: [base/all.yaml]\r\nTRAIN:\r\n  EPOCHS: 80\r\n  OPTIMIZER:\r\n    BETAS: (0.8, 0.9)\r\n"
-      "DATALOADER: {BATCH_SIZE: 2, NUM_WORKERS: 3}\r\nMODEL: {FINE: {QK_SCALE: None, DROP_RATE: "
-      "0.1}}\r\n");
+      "DATALOADER: {BATCH_SIZE: 2, NUM_WORKERS: 3}\r\nMODEL:\r\n  COARSE: &both {QK_SCALE: None, "
+      "DROP_RATE: 0}\r\n  FINE: {<<: *both, DROP_RATE: "
+      "0.1}\r\n");
   const Settings fine = phtrans_settings(
       "phtrans-fine",
       {{"--opts", {"DATASET.DA.DO_MIRROR", "True", "DATALOADER.BATCH_SIZE", "3", "AMP", "False"}},
        {"--batch-size", {"4"}}},
       file);
   EXPECT_EQ(fine.raw("epochs"), 80);
-  EXPECT_EQ(fine.raw("schedule.warmup"), 0.25);
+  EXPECT_EQ(phtrans::warmup_share(fine), 0.25);
   EXPECT_EQ(fine.raw("optimizer.learning_rate"), 1e-3);
   EXPECT_THAT(fine.numbers("optimizer.betas", 0, 1), ElementsAre(0.8, 0.9));
   EXPECT_THAT(fine.integers("network.size", 1, 99), ElementsAre(48, 64, 64));
