@@ -8,6 +8,7 @@ find_package(ZLIB REQUIRED)
 pkg_check_modules(EXIF REQUIRED IMPORTED_TARGET libexif)
 pkg_check_modules(STB REQUIRED IMPORTED_TARGET stb)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
+pkg_check_modules(ZIP REQUIRED IMPORTED_TARGET libzip)
 
 # Debian's CMake package for nifti_clib names files that do not exist. Never add ITK's own NIfTI
 # module: it exports the same symbols, and linking both breaks one of them.
@@ -17,7 +18,7 @@ find_library(NIFTI_LIBRARY nifti2 REQUIRED)
 # ITK's CMake package would look for HDF5, GDCM and all else that any of its modules uses.
 find_path(ITK_INCLUDE_DIR itkNrrdImageIO.h PATH_SUFFIXES ITK-5.4 ITK-5.3 ITK-5.2 REQUIRED)
 string(REGEX MATCH "[0-9.]+$" itk_version ${ITK_INCLUDE_DIR})
-foreach(module ITKIOMeta ITKIONRRD ITKIOImageBase ITKMetaIO ITKCommon itksys itkvnl)
+foreach(module ITKIOGDCM ITKIOMeta ITKIONRRD ITKIOImageBase ITKMetaIO ITKCommon itksys itkvnl)
   find_library(${module}_LIBRARY ${module}-${itk_version} REQUIRED)
   list(APPEND itk_libraries ${${module}_LIBRARY})
 endforeach()
@@ -27,6 +28,8 @@ protobuf_generate_cpp(event_source event_header event.proto)
 add_library(ingot_io STATIC
   clicks.cpp
   console.cpp
+  dicom_header.cpp
+  dicom_series.cpp
   documents.cpp
   faces/annotations.cpp
   faces/coco.cpp
@@ -41,6 +44,7 @@ add_library(ingot_io STATIC
   npy.cpp
   photograph.cpp
   picture.cpp
+  probabilities.cpp
   report.cpp
   safetensors.cpp
   settings.cpp
@@ -54,7 +58,7 @@ target_include_directories(ingot_io SYSTEM PRIVATE
 target_link_libraries(ingot_io
   PUBLIC ingot_engine nlohmann_json::nlohmann_json PkgConfig::XXHASH
   PRIVATE Boost::headers ${itk_libraries} ${NIFTI_LIBRARY} PkgConfig::EXIF PkgConfig::STB
-          protobuf::libprotobuf-lite pugixml::pugixml ${YAML_CPP_LIBRARIES} ZLIB::ZLIB)
+          PkgConfig::ZIP protobuf::libprotobuf-lite pugixml::pugixml ${YAML_CPP_LIBRARIES} ZLIB::ZLIB)
 ingot_compile_in_batches(ingot_io)
 # These libraries' headers define macros with common names.
 set_source_files_properties(itk_formats.cpp nifti.cpp ${event_source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -69,6 +70,27 @@ bool File::try_lock() const {
   return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
 }
 
+MappedFile::MappedFile(const fs::path& path) {
+  map(File(path, O_RDONLY), fs::file_size(path), PROT_READ);
+}
+
+MappedFile::MappedFile(const fs::path& path, size_t size) {
+  const File file(path, O_RDWR | O_CREAT | O_EXCL);
+  errno = posix_fallocate(file.descriptor_, 0, off_t(size));
+  if (errno != 0) fail("write", path.filename());
+  map(file, size, PROT_READ | PROT_WRITE);
+}
+
+MappedFile::~MappedFile() { munmap(bytes_.data(), bytes_.size()); }
+
+void MappedFile::map(const File& file, size_t size, int protection) {
+  void* start = mmap(nullptr, size, protection, MAP_SHARED, file.descriptor_, 0);
+  if (start == MAP_FAILED) fail("map", file.path_);
+  bytes_ = {static_cast<std::byte*>(start), size};
+}
+
+void MappedFile::release() const { madvise(bytes_.data(), bytes_.size(), MADV_DONTNEED); }
+
 std::string read_file(const fs::path& path, size_t limit) {
   std::error_code error;
   const size_t size = fs::file_size(path, error);
@@ -117,9 +139,12 @@ void write_file(const fs::path& path, const std::vector<std::string_view>& piece
   }
 }
 
-void remove_partial_files(const fs::path& folder) {
-  for (const auto& entry : fs::directory_iterator(folder)) {
-    if (entry.path().filename().string().starts_with(kPartialPrefix)) fs::remove_all(entry.path());
+void remove_partial_files(const fs::path& folder, std::optional<std::chrono::hours> age) {
+  std::error_code gone;
+  for (const auto& entry : fs::directory_iterator(folder, gone)) {
+    if (entry.path().filename().string().starts_with(kPartialPrefix) &&
+        (!age || entry.last_write_time(gone) + *age < fs::file_time_type::clock::now()))
+      fs::remove_all(entry.path(), gone);
   }
 }
 

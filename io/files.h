@@ -1,8 +1,11 @@
 // Reading files, and writing them so that no failure leaves half of one.
 #pragma once
 
+#include <chrono>
 #include <filesystem>
 #include <functional>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -24,8 +27,30 @@ class File {
   bool try_lock() const;
 
  private:
+  friend class MappedFile;
+
   fs::path path_;
   int descriptor_;
+};
+
+// A file as memory, whose pages the system reads when they are touched and may drop at any time.
+class MappedFile {
+ public:
+  explicit MappedFile(const fs::path& path);
+  // A new file of zeros. Its room is taken now, since a full disk would later end the process.
+  MappedFile(const fs::path& path, size_t size);
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
+  ~MappedFile();
+
+  std::span<std::byte> bytes() const { return bytes_; }
+  // Stops counting the pages that were touched as this process's. What was written stays.
+  void release() const;
+
+ private:
+  void map(const File& file, size_t size, int protection);
+
+  std::span<std::byte> bytes_;
 };
 
 // Refuses a file that is missing, unreadable or larger than `limit`.
@@ -38,8 +63,9 @@ void publish(const fs::path& path, const std::function<void(const fs::path&)>& w
              bool replace = true);
 void write_file(const fs::path& path, const std::vector<std::string_view>& pieces);
 
-// Removes what `publish` leaves when its process is killed. No other writer may be at work there.
-void remove_partial_files(const fs::path& folder);
+// Removes what `publish` leaves when its process is killed. Where others may be at work, `age`
+// spares what is newer.
+void remove_partial_files(const fs::path& folder, std::optional<std::chrono::hours> age = {});
 
 // Refuses a path that cannot be made a folder.
 void make_folder(const fs::path& folder);

@@ -9,12 +9,6 @@
 namespace ingot {
 namespace {
 
-double dot(const Vector3& a, const Vector3& b) { return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]; }
-
-Vector3 cross(const Vector3& a, const Vector3& b) {
-  return {a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]};
-}
-
 // a + factor * b
 Vector3 moved(const Vector3& a, double factor, const Vector3& b) {
   return {a[0] + factor * b[0], a[1] + factor * b[1], a[2] + factor * b[2]};
@@ -26,6 +20,18 @@ Vector3 corner(const Index3& size, int which) {
 }
 
 }  // namespace
+
+double dot(const Vector3& a, const Vector3& b) { return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]; }
+
+Vector3 cross(const Vector3& a, const Vector3& b) {
+  return {a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]};
+}
+
+Vector3 difference(const Vector3& a, const Vector3& b) { return moved(a, -1, b); }
+
+double length(const Vector3& v) { return std::sqrt(dot(v, v)); }
+
+Vector3 unit(const Vector3& v) { return moved({}, 1 / length(v), v); }
 
 Vector3 Geometry::to_world(const Vector3& index) const {
   Vector3 point = origin;
@@ -68,9 +74,8 @@ Geometry Geometry::straightened() const {
     Vector3 axis = axes[a];
     for (int b = a + 1; b < 3; ++b)
       axis = moved(axis, -dot(axis, straight.axes[b]), straight.axes[b]);
-    const double length = std::sqrt(dot(axis, axis));
-    straight.axes[a] = moved({}, 1 / length, axis);
-    straight.spacing[a] *= length;
+    straight.axes[a] = unit(axis);
+    straight.spacing[a] *= length(axis);
 
     double lowest = 0;
     double highest = 0;
@@ -86,6 +91,22 @@ Geometry Geometry::straightened() const {
   return straight;
 }
 
+Geometry Geometry::reoriented(const std::string& wanted) const {
+  Index3 order{0, 1, 2};
+  do {
+    for (int reversed = 0; reversed < 8; ++reversed) {
+      Geometry other{.origin = to_world(corner(size, reversed))};
+      for (int a = 0; a < 3; ++a) {
+        other.size[a] = size[order[a]];
+        other.spacing[a] = spacing[order[a]];
+        other.axes[a] = moved({}, (reversed << order[a] & 4) != 0 ? -1 : 1, axes[order[a]]);
+      }
+      if (other.orientation() == wanted) return other;
+    }
+  } while (std::ranges::next_permutation(order).found);
+  return *this;
+}
+
 std::string Geometry::text() const {
   const auto list = [](const Vector3& v) {
     return fmt::format("({:.6g}, {:.6g}, {:.6g})", v[0] + 0.0, v[1] + 0.0, v[2] + 0.0);  // no "-0"
@@ -98,9 +119,8 @@ std::string Geometry::text() const {
 double displacement(const Geometry& a, const Geometry& b) {
   double most = 0;
   for (int which = 0; which < 8; ++which) {
-    const Vector3 gap =
-        moved(a.to_world(corner(a.size, which)), -1, b.to_world(corner(a.size, which)));
-    most = std::max(most, std::sqrt(dot(gap, gap)));
+    const Vector3 at = corner(a.size, which);
+    most = std::max(length(difference(a.to_world(at), b.to_world(at))), most);
   }
   return most / std::ranges::min(a.spacing);
 }

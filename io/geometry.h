@@ -12,6 +12,11 @@ using Vector3 = std::array<double, 3>;
 // Headers hold directions in single precision or a few decimals, which leaves them this far out.
 constexpr double kRoundingDegrees = 0.006;
 
+double dot(const Vector3& a, const Vector3& b);
+Vector3 cross(const Vector3& a, const Vector3& b);
+Vector3 difference(const Vector3& a, const Vector3& b);
+double length(const Vector3& v);
+Vector3 unit(const Vector3& v);
 // The component that is largest in size.
 int main_direction(const Vector3& v);
 
@@ -34,6 +39,9 @@ struct Geometry {
   double skew_degrees() const;
   // The smallest grid with perpendicular axes that covers this one, with the same slice planes.
   Geometry straightened() const;
+  // The same voxels, with their axes exchanged and reversed to have that orientation, if any way
+  // does.
+  Geometry reoriented(const std::string& wanted) const;
   std::string text() const;
 };
 

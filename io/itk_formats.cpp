@@ -1,6 +1,12 @@
-// NRRD and MetaImage. This is the only file that includes ITK, whose headers stop clang.
+// NRRD, MetaImage and DICOM's pixels. This is the only file that includes ITK, whose headers stop
+// clang.
+#include <fcntl.h>
+#include <itkGDCMImageIO.h>
 #include <itkMetaImageIO.h>
 #include <itkNrrdImageIO.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
@@ -30,8 +36,10 @@ itk::ImageIOBase::Pointer make_io(ItkFormat format, const fs::path& path) {
   itk::ImageIOBase::Pointer io;
   if (format == ItkFormat::nrrd) {
     io = itk::NrrdImageIO::New();
-  } else {
+  } else if (format == ItkFormat::meta_image) {
     io = itk::MetaImageIO::New();
+  } else {
+    io = itk::GDCMImageIO::New();
   }
   io->SetFileName(path.string());
   return io;
@@ -97,10 +105,7 @@ std::string cause_of(const itk::ExceptionObject& error) {
   return text.substr(text.rfind('\n') + 1);
 }
 
-}  // namespace
-
-Volume read_with_itk(const fs::path& path, ItkFormat format) {
-  const std::scoped_lock lock(itk_mutex);
+Volume read_unlocked(const fs::path& path, ItkFormat format, Extent extent) {
   try {
     const auto io = make_io(format, path);
     io->ReadImageInformation();
@@ -112,6 +117,7 @@ Volume read_with_itk(const fs::path& path, ItkFormat format) {
     set_dimensions(result, dimensions, components);
     read_geometry(*io, result.header);
     const Scalar scalar = scalar_of(io->GetComponentType());
+    if (extent == Extent::header) return result;
 
     if (auto* meta = dynamic_cast<itk::MetaImageIO*>(io.GetPointer()))
       check_meta_image_voxels(*meta, path);
@@ -129,6 +135,60 @@ Volume read_with_itk(const fs::path& path, ItkFormat format) {
   } catch (const itk::ExceptionObject& error) {
     refuse("cannot be read: {}. Export it again, uncompressed or with gzip", cause_of(error));
   }
+}
+
+[[noreturn]] void send_slices(std::span<const fs::path> files, const Index3& size, int descriptor) {
+  const rlimit no_core{};
+  setrlimit(RLIMIT_CORE, &no_core);
+  dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
+  FILE* out = fdopen(descriptor, "w");
+  try {
+    for (const fs::path& file : files) {
+      const Volume slice = read_unlocked(file, ItkFormat::dicom_slice, Extent::everything);
+      if (slice.geometry().size != size || slice.channels != 1 ||
+          fwrite(slice.voxels.data(), sizeof(float), slice.voxels.size(), out) == 0 ||
+          fflush(out) != 0)
+        break;
+    }
+  } catch (...) {
+    _exit(1);
+  }
+  _exit(0);
+}
+
+}  // namespace
+
+Volume read_with_itk(const fs::path& path, ItkFormat format, Extent extent) {
+  const std::scoped_lock lock(itk_mutex);
+  return read_unlocked(path, format, extent);
+}
+
+// In a process of its own, since GDCM aborts on many damaged files, and one case must not end the
+// rest.
+std::vector<float> read_dicom_pixels(std::span<const fs::path> files, const Index3& size) {
+  std::vector<float> voxels;
+  voxels.reserve(files.size() * volume(size));
+  std::array<int, 2> ends{};
+  std::unique_lock lock(itk_mutex);
+  const pid_t child = pipe2(ends.data(), O_CLOEXEC) == 0 ? fork() : -1;
+  if (child < 0)
+    throw std::system_error(errno, std::generic_category(), "cannot start to read DICOM");
+  close(ends[child == 0 ? 0 : 1]);
+  if (child == 0) send_slices(files, size, ends[1]);
+  lock.unlock();
+
+  FILE* in = fdopen(ends[0], "r");
+  const auto failed = std::ranges::find_if_not(files, [&](const fs::path& /*file*/) {
+    voxels.resize(voxels.size() + volume(size));
+    return fread(std::span(voxels).last(volume(size)).data(), volume(size) * sizeof(float), 1,
+                 in) == 1;
+  });
+  fclose(in);
+  waitpid(child, nullptr, 0);
+  if (failed != files.end())
+    refuse("{}: its pixels cannot be decoded. Export it again, uncompressed",
+           failed->filename().string());
+  return voxels;
 }
 
 void write_with_itk(const fs::path& path, ItkFormat format, const VolumeHeader& header,

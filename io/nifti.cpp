@@ -191,7 +191,7 @@ bool is_nifti(std::string_view start) {
   return header_size(start, false) + header_size(start, true) > 0;
 }
 
-Volume read_nifti(const fs::path& path) {
+Volume read_nifti(const fs::path& path, Extent extent) {
   Volume result;
   std::string& native = result.header.nifti = GzipReader(path).read_text(sizeof(nifti_2_header));
   const bool swapped = header_size(native, true) > 0;
@@ -221,6 +221,7 @@ Volume read_nifti(const fs::path& path) {
                                 : checked_size(header_from<nifti_1_header>(native));
   const Image image = interpret(native);
   set_geometry(result.header, *image);
+  if (extent == Extent::header) return result;
 
   const fs::path data = single_file ? path : paired_data(path);
   if (!fs::exists(data))

@@ -57,6 +57,54 @@ Entry parse_entry(const fs::path& path, const std::string& name, const Json& fie
   return entry;
 }
 
+struct Contents {
+  std::vector<Entry> entries;  // in the file's order
+  std::map<std::string, std::string> metadata;
+};
+
+// Leaves `in` at the first tensor.
+Contents read_contents(const fs::path& path, std::ifstream& in) {
+  std::error_code error;
+  const uint64_t size = fs::file_size(path, error);
+  if (error || !in) {
+    refuse("{}: cannot be read: {}. Check the path", path.string(),
+           error ? error.message() : "no permission");
+  }
+  uint64_t length = 0;
+  in.read(reinterpret_cast<char*>(&length), sizeof length);
+  if (!in || length > kLargestJsonHeader || length > size - sizeof length || in.peek() != '{') {
+    refuse_damaged(path, "it does not start with a header");
+  }
+  std::string text(length, ' ');
+  in.read(text.data(), std::ssize(text));
+
+  Contents contents;
+  std::vector<Entry>& entries = contents.entries;
+  try {
+    const Json header = parse_json(text, path.string() + "'s header");
+    for (const auto& [name, fields] : header.items()) {
+      if (name == kMetadata) {
+        fields.get_to(contents.metadata);
+      } else {
+        entries.push_back(parse_entry(path, name, fields));
+      }
+    }
+  } catch (const Json::exception& fault) {
+    refuse_damaged(path, fault.what());
+  }
+
+  std::ranges::sort(entries, {}, &Entry::offsets);
+  uint64_t end = 0;
+  for (const Entry& entry : entries) {
+    if (entry.offsets[0] != end) refuse_damaged(path, "its tensors overlap or leave gaps");
+    end = entry.offsets[1];
+  }
+  if (const uint64_t present = size - sizeof length - length; end != present) {
+    refuse_damaged(path, fmt::format("it lists {} bytes of tensors and holds {}", end, present));
+  }
+  return contents;
+}
+
 }  // namespace
 
 void write_safetensors(const fs::path& path, const TensorFile& file) {
@@ -87,45 +135,9 @@ void write_safetensors(const fs::path& path, const TensorFile& file) {
 }
 
 TensorFile read_safetensors(const fs::path& path) {
-  std::error_code error;
-  const uint64_t size = fs::file_size(path, error);
   std::ifstream in(path, std::ios::binary);
-  if (error || !in) {
-    refuse("{}: cannot be read: {}. Check the path", path.string(),
-           error ? error.message() : "no permission");
-  }
-  uint64_t length = 0;
-  in.read(reinterpret_cast<char*>(&length), sizeof length);
-  if (!in || length > kLargestJsonHeader || length > size - sizeof length || in.peek() != '{') {
-    refuse_damaged(path, "it does not start with a header");
-  }
-  std::string text(length, ' ');
-  in.read(text.data(), std::ssize(text));
-
-  TensorFile file;
-  std::vector<Entry> entries;
-  try {
-    const Json header = parse_json(text, path.string() + "'s header");
-    for (const auto& [name, fields] : header.items()) {
-      if (name == kMetadata) {
-        fields.get_to(file.metadata);
-      } else {
-        entries.push_back(parse_entry(path, name, fields));
-      }
-    }
-  } catch (const Json::exception& fault) {
-    refuse_damaged(path, fault.what());
-  }
-
-  std::ranges::sort(entries, {}, &Entry::offsets);
-  uint64_t end = 0;
-  for (const Entry& entry : entries) {
-    if (entry.offsets[0] != end) refuse_damaged(path, "its tensors overlap or leave gaps");
-    end = entry.offsets[1];
-  }
-  if (const uint64_t present = size - sizeof length - length; end != present) {
-    refuse_damaged(path, fmt::format("it lists {} bytes of tensors and holds {}", end, present));
-  }
+  auto [entries, metadata] = read_contents(path, in);
+  TensorFile file{{}, std::move(metadata)};
   for (const Entry& entry : entries) {
     const auto bytes = (file.tensors[entry.name] = HostTensor(entry.dtype, entry.shape)).bytes();
     if (!in.read(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes)))
@@ -135,6 +147,14 @@ TensorFile read_safetensors(const fs::path& path) {
   if (stated && stated.mapped() != checksum(file))
     refuse_damaged(path, "its contents fail their checksum");
   return file;
+}
+
+MappedTensors::MappedTensors(const fs::path& path) : file_(path) {
+  std::ifstream in(path, std::ios::binary);
+  const Contents contents = read_contents(path, in);
+  const auto data = file_.bytes().subspan(in.tellg());
+  for (const auto& [name, dtype, shape, offsets] : contents.entries)
+    tensors_[name] = data.subspan(offsets[0], offsets[1] - offsets[0]);
 }
 
 }  // namespace ingot

@@ -17,4 +17,20 @@ void write_safetensors(const fs::path& path, const TensorFile& file);
 // Refuses a file that is cut short or malformed, or that fails its checksum.
 TensorFile read_safetensors(const fs::path& path);
 
+// The same file, of which only what is touched is read. So its checksum is not checked.
+class MappedTensors {
+ public:
+  explicit MappedTensors(const fs::path& path);
+
+  template <class T>
+  std::span<const T> values(const std::string& name) const {
+    const std::span<const std::byte> bytes = tensors_.at(name);
+    return {reinterpret_cast<const T*>(bytes.data()), bytes.size() / sizeof(T)};
+  }
+
+ private:
+  MappedFile file_;
+  std::map<std::string, std::span<const std::byte>> tensors_;
+};
+
 }  // namespace ingot

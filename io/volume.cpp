@@ -77,15 +77,19 @@ void set_dimensions(Volume& volume, std::span<const int64_t> dimensions, int64_t
 
 namespace {
 
+using formats::Extent;
 using formats::ItkFormat;
 using formats::Scalar;
 
-Volume read_by_contents(const fs::path& path) {
+Volume read_by_contents(const fs::path& path, Extent extent) {
+  if (is_dicom_series(path)) return formats::read_dicom_series(path, extent);
+  if (formats::is_dicom_file(path))
+    refuse("is one file of a DICOM series. Give the series' folder");
   const std::string start = GzipReader(path).read_text(2048);
-  if (formats::is_nifti(start)) return formats::read_nifti(path);
-  if (start.starts_with("NRRD")) return formats::read_with_itk(path, ItkFormat::nrrd);
+  if (formats::is_nifti(start)) return formats::read_nifti(path, extent);
+  if (start.starts_with("NRRD")) return formats::read_with_itk(path, ItkFormat::nrrd, extent);
   if (start.find("NDims") != std::string::npos)
-    return formats::read_with_itk(path, ItkFormat::meta_image);
+    return formats::read_with_itk(path, ItkFormat::meta_image, extent);
   refuse("is {}. Export it as NIfTI, NRRD or MetaImage",
          start.empty() ? "empty" : "not a volume in a known format");
 }
@@ -121,7 +125,7 @@ void write_volume(const fs::path& path, const VolumeHeader& header, Scalar scala
       return formats::write_nifti(partial, header, scalar, voxels);
     }
     try {  // ITK's writers can miss a full disk
-      read_by_contents(partial);
+      read_by_contents(partial, Extent::everything);
     } catch (const InputError&) {
       throw std::runtime_error(
           fmt::format("cannot write all of {}. Check that the disk has room", path.string()));
@@ -149,6 +153,11 @@ std::string volume_stem(const fs::path& file) {
   return name ? name->stem : file.filename().string();
 }
 
+bool is_dicom_series(const fs::path& path) {
+  return fs::is_directory(path) &&
+         std::ranges::any_of(visible_entries(path), formats::is_dicom_file);
+}
+
 std::vector<fs::path> volumes_in(const fs::path& folder) {
   std::vector<fs::path> volumes;
   std::vector<std::string> skipped;
@@ -156,7 +165,7 @@ std::vector<fs::path> volumes_in(const fs::path& folder) {
     const auto ends_it = [name = lowercase(entry)](const char* ending) {
       return name.ends_with(ending);
     };
-    if (split_volume_name(entry)) {
+    if (split_volume_name(entry) || is_dicom_series(entry)) {
       volumes.push_back(entry);
     } else if (std::ranges::none_of(std::array{".img", ".raw", ".raw.gz", ".zraw", ".json", ".db"},
                                     ends_it)) {
@@ -172,10 +181,14 @@ std::vector<fs::path> volumes_in(const fs::path& folder) {
 
 Volume read_volume(const fs::path& path) {
   return about(path, [&] {
-    Volume volume = read_by_contents(path);
+    Volume volume = read_by_contents(path, Extent::everything);
     check_values(volume);
     return volume;
   });
+}
+
+Volume read_volume_header(const fs::path& path) {
+  return about(path, [&] { return read_by_contents(path, Extent::header); });
 }
 
 void write_mask(const fs::path& path, const VolumeHeader& header, std::span<const uint16_t> labels,

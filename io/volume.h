@@ -1,4 +1,4 @@
-// Scans and masks in NIfTI, NRRD and MetaImage files.
+// Scans and masks in NIfTI, NRRD and MetaImage files, and DICOM series.
 #pragma once
 
 #include <optional>
@@ -42,12 +42,17 @@ std::optional<VolumeName> split_volume_name(const fs::path& path);
 // The file's name without that ending.
 std::string volume_stem(const fs::path& file);
 
+// Whether it is a folder with DICOM files directly in it. Such a folder is one volume.
+bool is_dicom_series(const fs::path& path);
+
 // Sorted. Warns of other entries, unless they are hidden or a volume's companions.
 std::vector<fs::path> volumes_in(const fs::path& folder);
 
 // The contents decide the format, whatever the name. A fourth axis, or a vector in each voxel,
 // gives the channels. Refuses a damaged file, NaN or infinite voxels, and sizes past the limits.
 Volume read_volume(const fs::path& path);
+// The same without the voxels, and so without their checks.
+Volume read_volume_header(const fs::path& path);
 
 // Both are atomic, and the name decides the format. A mask is 8-bit if its values allow.
 void write_mask(const fs::path& path, const VolumeHeader& header, std::span<const uint16_t> labels,

@@ -1,0 +1,70 @@
+#include "io/probabilities.h"
+
+#include <fmt/format.h>
+#include <zip.h>
+
+#include <cstring>
+
+namespace ingot {
+namespace {
+
+// Version 1.0 of NumPy's format, whose data starts at a multiple of 64 bytes.
+std::string array_header(int classes, const Index3& size) {
+  constexpr int kSize = 128;
+  std::string header = std::string("\x93NUMPY\x01") + '\0' + char(kSize - 10) + '\0';
+  header += fmt::format("{{'descr': '<f4', 'fortran_order': False, 'shape': ({}, {})}}", classes,
+                        fmt::join(size, ", "));
+  header.resize(kSize - 1, ' ');
+  return header + '\n';
+}
+
+// In pickle's protocol 0, which is text: ( opens a tuple or a dictionary, and t or d closes it.
+std::string pickled_geometry(const Geometry& grid) {
+  const auto tuple = [](const auto& values) {
+    return fmt::format("(F{}\nt", fmt::join(values, "\nF"));
+  };
+  std::array<double, 9> direction{};
+  for (int i = 0; i < 9; ++i) direction[i] = grid.axes[2 - i % 3][i / 3];
+  const auto [z, y, x] = grid.spacing;
+  return fmt::format("(Vsitk_stuff\n(Vspacing\n{}Vorigin\n{}Vdirection\n{}dVspacing\n{}d.",
+                     tuple(Vector3{x, y, z}), tuple(grid.origin), tuple(direction),
+                     tuple(grid.spacing));
+}
+
+void zip_alone(const fs::path& member, const fs::path& path) {
+  std::unique_ptr<zip_t, void (*)(zip_t*)> archive(zip_open(path.c_str(), ZIP_CREATE, nullptr),
+                                                   zip_discard);
+  if (archive) {
+    zip_source_t* source = zip_source_file(archive.get(), member.c_str(), 0, 0);
+    if (zip_file_add(archive.get(), member.filename().c_str(), source, 0) != 0) {
+      zip_source_free(source);
+    } else if (zip_set_file_compression(archive.get(), 0, ZIP_CM_DEFLATE, 1) == 0 &&
+               zip_close(archive.get()) == 0) {
+      std::ignore = archive.release();
+      return;
+    }
+  }
+  throw std::runtime_error(
+      fmt::format("cannot write {}: {}", path.filename().string(),
+                  archive ? zip_strerror(archive.get()) : "it cannot be opened"));
+}
+
+}  // namespace
+
+void write_probabilities(const fs::path& npz, const Geometry& geometry, int classes, bool replace,
+                         const std::function<void(const ProbabilityPlanes&)>& fill) {
+  const std::string header = array_header(classes, geometry.size);
+  const size_t count = classes * volume(geometry.size);
+  const auto write = [&](const fs::path& partial) {
+    const fs::path array = partial.parent_path() / "probabilities.npy";
+    const MappedFile file(array, header.size() + count * sizeof(float));
+    std::memcpy(file.bytes().data(), header.data(), header.size());
+    fill({{reinterpret_cast<float*>(file.bytes().data() + header.size()), count}, file});
+    zip_alone(array, partial);
+    fs::remove(array);
+    write_file(fs::path(partial).replace_extension(".pkl"), {pickled_geometry(geometry)});
+  };
+  publish(npz, write, replace);
+}
+
+}  // namespace ingot
