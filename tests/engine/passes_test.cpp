@@ -15,7 +15,7 @@
 namespace ingot::test {
 namespace {
 
-constexpr Index3 kSize{4, 6, 8};
+constexpr Index3 kPassesSize{4, 6, 8};
 
 int count_of(const Graph& graph, std::string_view op) {
   int count = 0;
@@ -33,7 +33,7 @@ struct SmallNet {
       : store(runtime.dtype),
         optimizer(*runtime.device, store, {{.schedule = {.peak_rate = 0.1}}}) {
     std::mt19937 random(3);
-    const Variable image(*runtime.device, TensorType::activation(runtime.dtype, 2, kSize, 2));
+    const Variable image(*runtime.device, TensorType::activation(runtime.dtype, 2, kPassesSize, 2));
     image.upload(random_tensor(image.type().shape, random));
     const Scope root(graph, store);
     const auto unit = [&](const char* name, Value x, int stride) {
@@ -44,8 +44,8 @@ struct SmallNet {
     const Value up =
         upsample(root / "up", unit("c", skip, 2), {.channels = width, .stride = {2, 2, 2}});
     const Value logits = conv(root / "head", unit("d", concatenate(up, skip), 1), {3});
-    const Value labels =
-        graph.constant(random_labels({2, kSize[0], kSize[1], kSize[2]}, random, 0, 2));
+    const Value labels = graph.constant(
+        random_labels({2, kPassesSize[0], kPassesSize[1], kPassesSize[2]}, random, 0, 2));
     optimizer.minimise(dice_entropy_loss(logits, labels, {3, {{0}, {1}, {2}}}, false));
     store.initialise(1);
   }
@@ -113,7 +113,7 @@ TEST_F(PassesOnCpu, GradientsLieInTheOrderInWhichTheyComplete) {
 
 TEST(Graph, AShapeErrorNamesTheOpItsScopeAndTheShapes) {
   Graph graph;
-  const Value x = graph.read(Variable(TensorType::activation(DType::f32, 1, kSize, 3)));
+  const Value x = graph.read(Variable(TensorType::activation(DType::f32, 1, kPassesSize, 3)));
   const Value w =
       graph.read(Variable(TensorType::filter(DType::f32, 8, {1, 1, 1}, 5), "stem.conv.weight"));
   EXPECT_THAT(refusal<std::logic_error>([&] { emit(ops::Conv{}, x, w); }),

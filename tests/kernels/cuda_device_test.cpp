@@ -10,13 +10,14 @@ namespace {
 using testing::HasSubstr;
 using Allowed = DeviceOptions::Convolutions;
 
-constexpr Target kEmulated{Target::Kind::emulated_gpu, DType::bf16};
+constexpr Target kEmulatedCard{Target::Kind::emulated_gpu, DType::bf16};
 constexpr Window kCube{{3, 3, 3}, {1, 1, 1}, {1, 1, 1}};
 
 class CudaDevice : public testing::Test {
  protected:
   void SetUp() override {
-    if (const std::string reason = kEmulated.why_absent(); !reason.empty()) GTEST_SKIP() << reason;
+    if (const std::string reason = kEmulatedCard.why_absent(); !reason.empty())
+      GTEST_SKIP() << reason;
     emulated_controls() = {};
   }
   void TearDown() override {
@@ -33,17 +34,17 @@ class CudaDevice : public testing::Test {
   static std::string plan_for(DeviceOptions options, DType dtype = DType::bf16,
                               const Window& window = kCube, Allowed allowed = Allowed::library) {
     options.convolutions = allowed;
-    Runtime runtime{kEmulated.open(options)};
+    Runtime runtime{kEmulatedCard.open(options)};
     return Program(convolution(dtype, window), runtime).profile(1).at(0).plan;
   }
 };
 
 TEST_F(CudaDevice, RefusesAnOldCudnnAndSaysWhy) {
   emulated_controls().cudnn_version = 91402;
-  EXPECT_THAT(refusal<std::runtime_error>([] { kEmulated.open(); }),
+  EXPECT_THAT(refusal<std::runtime_error>([] { kEmulatedCard.open(); }),
               mentions({"9.14.2", "miscompute", "9.15"}));
   emulated_controls().cudnn_version = 91500;
-  EXPECT_THAT(kEmulated.open()->description(), HasSubstr("cuDNN 9.15.0"));
+  EXPECT_THAT(kEmulatedCard.open()->description(), HasSubstr("cuDNN 9.15.0"));
 }
 
 TEST_F(CudaDevice, TakesTheFastestPlanThatIsSoundAndFits) {
@@ -124,7 +125,7 @@ TEST_F(CudaDevice, AFallbackPlanIsNeverSilent) {
 }
 
 TEST_F(CudaDevice, ARunIsOneGraphLaunchAndNoAllocation) {
-  Runtime runtime{kEmulated.open({})};
+  Runtime runtime{kEmulatedCard.open({})};
   const Program program(convolution(DType::bf16, kCube), runtime);
   emulated_controls() = {};
   program.run();
@@ -134,7 +135,7 @@ TEST_F(CudaDevice, ARunIsOneGraphLaunchAndNoAllocation) {
 }
 
 TEST_F(CudaDevice, UntunedProgramsTryAPlanOnceForAllSizes) {
-  Runtime runtime{kEmulated.open({})};
+  Runtime runtime{kEmulatedCard.open({})};
   std::vector<Graph> graphs;
   for (int width = 1; width <= 9; ++width) graphs.push_back(convolution(DType::f32, kCube, width));
   const std::vector<Program> programs = Program::untuned(graphs, runtime);
@@ -144,7 +145,7 @@ TEST_F(CudaDevice, UntunedProgramsTryAPlanOnceForAllSizes) {
 
 TEST_F(CudaDevice, SaysHowMuchItCouldNotAllocate) {
   emulated_controls().memory_bytes = size_t{1} << 20;
-  const auto device = kEmulated.open();
+  const auto device = kEmulatedCard.open();
   EXPECT_THAT(refusal<OutOfMemory>([&] { device->allocate(size_t{300} << 20); }),
               HasSubstr("300 MiB"));
   EXPECT_NE(device->allocate(1000), nullptr);
