@@ -103,15 +103,21 @@ struct DrawPatchesWorker {
     patch.warped = rotated || scaled;
   }
 
+  // `random` is the sample's own stream, from which its case has been drawn.
+  HOST_DEVICE Patch draw_in(const StoredCase& source, Random& random, int sample) const {
+    Patch patch{};
+    patch.source = source;
+    patch.start = draw_start(random, source, sample >= k.rule.first_foreground_sample);
+    patch.mirror_axes = unsigned(random.below(8)) & k.rule.mirror_axes;
+    draw_transform(random, patch);
+    return patch;
+  }
+
   HOST_DEVICE void operator()(int64_t place) const {
     const int sample = k.rule.first_sample + int(place);
     Random random(k.rule.seed, *k.step, sample, k.rule.use);
-    Patch patch{};
-    patch.source = k.cases[random.below(k.case_count)];
-    patch.start = draw_start(random, patch.source, sample >= k.rule.first_foreground_sample);
-    patch.mirror_axes = unsigned(random.below(8)) & k.rule.mirror_axes;
-    draw_transform(random, patch);
-    k.patches[place] = patch;
+    const StoredCase& source = k.cases[random.below(k.case_count)];
+    k.patches[place] = draw_in(source, random, sample);
   }
 };
 

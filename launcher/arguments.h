@@ -12,6 +12,8 @@ struct Arguments {
   fs::path config;
   Json configured;  // the settings in that file, once it has been read
   fs::path model;
+  std::vector<std::string> folds;
+  fs::path pretrained;
   fs::path pnet;
   fs::path coarse;
   ClickFiles clicks;
@@ -22,6 +24,7 @@ struct Arguments {
   std::vector<fs::path> inputs;
   fs::path data;
   fs::path out;
+  fs::path scored_out;  // evaluate's, which is optional
   fs::path cache;
   std::string devices;
   std::vector<std::string> assignments;  // KEY=VALUE

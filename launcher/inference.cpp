@@ -10,7 +10,7 @@
 namespace ingot {
 namespace {
 
-Model open_model(const fs::path& path) {
+Model open_run(const fs::path& path) {
   Model model = read_model(model_file(path));
   const fs::path config = path / kConfigFile;
   const Json settings = fs::exists(config) ? read_document(config) : Json();
@@ -25,11 +25,25 @@ Model open_model(const fs::path& path) {
   return model;
 }
 
+Model open_model(const Arguments& arguments) {
+  const std::vector<fs::path> folds = fold_folders(arguments.model, arguments.folds);
+  if (folds.empty()) return open_run(arguments.model);
+  Model model = open_run(folds[0]);
+  for (const fs::path& fold : std::span(folds).subspan(1))
+    model.other_folds.push_back(open_run(fold));
+  std::vector<std::string> names;
+  std::ranges::transform(folds, std::back_inserter(names), &fs::path::filename);
+  note("folds: {}", fmt::join(names, ", "));
+  return model;
+}
+
 // How the model was run in training does not bind the machine that now uses it.
 Settings inference_settings(const Model& model, const Arguments& arguments) {
   Json tree = model.settings;
   if (tree.is_object()) tree.erase("run");
   const Settings trained = stored_settings(tree, model.source);
+  if (!model.other_folds.empty() && !family_of(trained).cross_validates())
+    refuse("{}: only U-Nets make an ensemble. Give one of its folds", arguments.model.string());
   Settings settings = with_changes(trained, arguments);
   refuse_changes(trained, settings,
                  {"clicks.", "coarse.", "data.", "metric.", "prediction.", "run."},
@@ -50,7 +64,7 @@ Json rounded(Json tree) {
 }  // namespace
 
 void predict(const Arguments& arguments) {
-  const Model model = open_model(arguments.model);
+  const Model model = open_model(arguments);
   const Settings settings = inference_settings(model, arguments);
   Runtime runtime = open_runtime(arguments, settings);
   const std::vector<PredictionJob> jobs = family_of(settings).predict(
@@ -63,12 +77,17 @@ void predict(const Arguments& arguments) {
 }
 
 void evaluate(const Arguments& arguments) {
-  const Model model = open_model(arguments.model);
+  const Model model = open_model(arguments);
   const Settings settings = inference_settings(model, arguments);
+  const fs::path& out = arguments.scored_out;
+  if (!out.empty() && !family_of(settings).cross_validates())
+    refuse("--out: only a U-Net's evaluation writes files. Use `ingot predict` for its results");
+  if (!out.empty() && fs::exists(out) && !visible_entries(out).empty())
+    refuse("{}: is not empty. Choose another --out", out.string());
   Runtime runtime = open_runtime(arguments, settings);
   const Split split = arguments.split == "val" ? Split::validation : Split::all;
   Json figures =
-      family_of(settings).evaluate(model, settings, arguments.data, split, runtime).figures;
+      family_of(settings).evaluate(model, settings, {arguments.data, split, out}, runtime).figures;
   figures["split"] = arguments.split;
   if (arguments.json) return print_result(to_json_text(figures) + '\n');
   figures["cases"] = figures["cases"].size();

@@ -49,7 +49,7 @@ class CommandLine {
                     const char* example) {
     CLI::App* added = app_.add_subcommand(name, summary)->footer(example);
     return *added->callback([this, action, added] {
-      arguments_.upstream.predicts = action == predict;
+      arguments_.upstream.predicts = action == predict || action == evaluate;
       const Arguments arguments = with_upstream_flags(with_configuration(arguments_));
       const bool tests = action == train && !arguments.model.empty();
       // A configuration file may give these, so the parser cannot demand them.
@@ -58,8 +58,8 @@ class CommandLine {
             {"INPUT", arguments.inputs.empty() ? fs::path() : arguments.inputs[0]},
             {"--data", arguments.data},
             {"--out", arguments.out}}) {
-        const bool needed =
-            added->get_option_no_throw(flag) && !(tests && flag == std::string_view("--out"));
+        const bool needed = added->get_option_no_throw(flag) &&
+                            !((tests || action == evaluate) && flag == std::string_view("--out"));
         if (path.empty() && needed) throw CLI::RequiredError(flag);
       }
       (tests ? evaluate : action)(arguments);
@@ -85,9 +85,22 @@ class CommandLine {
         ->allow_extra_args(false);
   }
   void add_model(CLI::App& to) {
-    to.add_option("MODEL", arguments_.model, "A run folder, or a model file")->type_name("");
+    to.add_option("MODEL", arguments_.model,
+                  "A run folder, a model file, or a folder of runs named fold_0 and up")
+        ->type_name("");
+    to.add_option("--folds", arguments_.folds,
+                  "Of such a folder, as in 0,1 (default: all with a number)")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->type_name("LIST");
     add_coarse(to);
     add_settings(to);
+  }
+  void add_model_changes(CLI::App& to) {
+    to.add_option(
+          "-c,--config,--cfg", arguments_.config,
+          "A file of changes to the model's settings, a postprocessing.json, or PHTrans's own YAML")
+        ->type_name("FILE");
   }
   void add_data(CLI::App& to) {
     to.add_option("--data", arguments_.data, "The data set's folder, which is only read")
@@ -102,6 +115,12 @@ class CommandLine {
     to.add_option("--cache", arguments_.cache,
                   "For preprocessed cases and GPU plans (default: $XDG_CACHE_HOME/ingot)")
         ->type_name("DIR");
+  }
+  void add_pretrained(CLI::App& to) {
+    to.add_option("--pretrained", arguments_.pretrained,
+                  "Starts from this model's weights, with a new head if the classes differ")
+        ->check(kNotEmpty)
+        ->type_name("MODEL");
   }
   void add_pnet(CLI::App& to) {
     to.add_option("--pnet", arguments_.pnet, "For rnet: the P-Net's run folder, or its model file")
@@ -172,6 +191,7 @@ class CommandLine {
     c.add_option("--out", arguments_.out, "A new or empty folder for the run")->type_name("RUN");
     c.add_option("--steps", arguments_.steps, "The run's length; the schedule is fitted to it")
         ->type_name("N");
+    add_pretrained(c);
     add_pnet(c);
     add_coarse(c);
     c.add_flag("--resume", arguments_.resume, "Goes on from the run's last checkpoint");
@@ -187,9 +207,7 @@ class CommandLine {
     add_clicks(c);
     add_faces(c);
     c.add_flag("--overwrite", arguments_.overwrite, "Replaces results that exist already");
-    c.add_option("-c,--config,--cfg", arguments_.config,
-                 "A file of changes to the model's settings, or PHTrans's own YAML")
-        ->type_name("FILE");
+    add_model_changes(c);
     add_device(c);
     add_upstream_flags(c, UpstreamFlag::For::prediction);
   }
@@ -202,6 +220,11 @@ class CommandLine {
     c.add_option("--split", arguments_.split,
                  "Every case (the default), or those that the run held out")
         ->transform(CLI::IsMember({"all", "val"}, CLI::ignore_case));
+    c.add_option("--out", arguments_.scored_out,
+                 "For unet: a new folder for the masks, summary.json and postprocessing.json")
+        ->check(kNotEmpty)
+        ->type_name("DIR");
+    add_model_changes(c);
     add_json(c);
     add_device(c);
   }
@@ -212,6 +235,7 @@ class CommandLine {
     add_recipe(c);
     add_data(c);
     c.add_option("--steps", arguments_.steps, "The run's length")->type_name("N");
+    add_pretrained(c);
     add_pnet(c);
     add_coarse(c);
     add_json(c);

@@ -156,6 +156,8 @@ Settings with_changes(Settings settings, const Arguments& arguments) {
     settings.override_with({{"pnet.model", fs::absolute(arguments.pnet)}}, "--pnet");
   if (!arguments.coarse.empty())
     settings.override_with({{"coarse.model", fs::absolute(arguments.coarse)}}, "--coarse");
+  if (!arguments.pretrained.empty())
+    settings.override_with({{"pretrained", fs::absolute(arguments.pretrained)}}, "--pretrained");
   if (arguments.seed) assign(settings, "seed", *arguments.seed, "--seed");
   if (arguments.deterministic) assign(settings, "run.deterministic", "true", "--deterministic");
 
@@ -175,8 +177,9 @@ Settings stored_settings(const Json& tree, const std::string& source) {
 }
 
 const std::vector<std::string>& location_keys() {
-  static const std::vector<std::string> keys{"coarse.model", "data.images", "data.labels",
-                                             "data.pseudo_images", "data.pseudo_labels"};
+  static const std::vector<std::string> keys{
+      "coarse.model",       "data.images", "data.labels", "data.pseudo_images",
+      "data.pseudo_labels", "data.splits", "plan.file",   "pretrained"};
   return keys;
 }
 

@@ -19,7 +19,7 @@ RunFolder::RunFolder(fs::path path, bool resume)
   }
   if (!fs::exists(checkpoint())) {
     const bool foreign_log = !fs::exists(config()) && fs::exists(path_ / "metrics.jsonl");
-    if (fs::exists(model()) || fs::exists(report()) || foreign_log) {
+    if (fs::exists(model()) || fs::exists(report()) || fs::exists(validation()) || foreign_log) {
       refuse("{}: holds results but no {} to resume from. Choose another --out", path_.string(),
              kCheckpointFile);
     }

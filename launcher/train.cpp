@@ -131,9 +131,12 @@ class Run {
       const Model model = read_model(folder_->model());
       Runtime runtime = Devices(arguments_, settings_).open(0, /*alone=*/true);
       summary_.description = model.description;
-      summary_.evaluation = family_of(settings_).evaluate(
-          model, stored_settings(model.settings, model.source), arguments_.data,
-          summary_.held_out ? Split::validation : Split::all, runtime);
+      const Family& family = family_of(settings_);
+      summary_.evaluation =
+          family.evaluate(model, stored_settings(model.settings, model.source),
+                          {arguments_.data, summary_.held_out ? Split::validation : Split::all,
+                           family.cross_validates() ? folder_->validation() : fs::path()},
+                          runtime);
     } catch (const InputError& error) {  // the data passed every check before training
       throw std::runtime_error(
           fmt::format("the model is saved, but could not be scored: {}", error.what()));

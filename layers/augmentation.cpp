@@ -46,8 +46,8 @@ Index3 enlarged_patch(const Index3& patch) {
   return enlarged;
 }
 
-Batch training_batch(const PatchStore& store, std::span<const int> pool, Value step,
-                     const Sampling& sampling, const Augmentation& augmentation) {
+Batch training_batch(const PatchCutter& cut, Value step, const Sampling& sampling,
+                     const Augmentation& augmentation) {
   kernels::PatchRule rule = plain_rule(sampling, Use::training_patch);
   rule.crop = enlarged_patch(sampling.patch);
   rule.rotation_probability = augmentation.rotation;
@@ -57,7 +57,7 @@ Batch training_batch(const PatchStore& store, std::span<const int> pool, Value s
   rule.largest_scale = 1.4F;
   // Upstream mirrors last. No intensity transform favours a direction, so first is as good.
   rule.mirror_axes = augmentation.mirror_axes;
-  Batch batch = store.cut(step, pool, rule, sampling.opposite_labels);
+  Batch batch = cut(rule);
 
   for (const auto& [transform, probability] : {std::pair{Use::noise, augmentation.noise},
                                                {Use::blur, augmentation.blur},
@@ -78,10 +78,8 @@ Batch training_batch(const PatchStore& store, std::span<const int> pool, Value s
   return for_network(batch, sampling.dtype);
 }
 
-Batch validation_batch(const PatchStore& store, std::span<const int> pool, Value step,
-                       const Sampling& sampling) {
-  const kernels::PatchRule rule = plain_rule(sampling, Use::validation_patch);
-  return for_network(store.cut(step, pool, rule, sampling.opposite_labels), sampling.dtype);
+Batch validation_batch(const PatchCutter& cut, const Sampling& sampling) {
+  return for_network(cut(plain_rule(sampling, Use::validation_patch)), sampling.dtype);
 }
 
 }  // namespace ingot

@@ -35,11 +35,13 @@ bool augments_in_plane(const Index3& patch);
 // The region that is cut for a patch, so that a rotation has something to bring in.
 Index3 enlarged_patch(const Index3& patch);
 
-// Both give a network's input and its labels, which depend only on the seed, on `step` and on each
-// sample's place in the whole batch.
-Batch training_batch(const PatchStore& store, std::span<const int> pool, Value step,
-                     const Sampling& sampling, const Augmentation& augmentation);
-Batch validation_batch(const PatchStore& store, std::span<const int> pool, Value step,
-                       const Sampling& sampling);
+// Gives float planes and their labels, as PatchStore::cut does.
+using PatchCutter = std::function<Batch(const kernels::PatchRule&)>;
+
+// Both give a network's input and its labels, which depend only on the seed, on the step and on
+// each sample's place in the whole batch.
+Batch training_batch(const PatchCutter& cut, Value step, const Sampling& sampling,
+                     const Augmentation& augmentation);
+Batch validation_batch(const PatchCutter& cut, const Sampling& sampling);
 
 }  // namespace ingot

@@ -4,6 +4,19 @@
 
 namespace ingot {
 
+kernels::StoredCase TrainingVolume::describe(int64_t first_location,
+                                             std::vector<kernels::LocationList>& lists) const {
+  kernels::StoredCase stored{0,
+                             size,
+                             lateral_axis,
+                             int32_t(lists.size()),
+                             0,
+                             {first_location, list_ends.empty() ? 0 : list_ends[0]}};
+  for (size_t i = 1; i < list_ends.size(); ++i, ++stored.list_count)
+    lists.push_back({first_location + list_ends[i - 1], list_ends[i] - list_ends[i - 1]});
+  return stored;
+}
+
 PatchStore::PatchStore(Device& device, int channels, int64_t total_voxels)
     : channels_(channels),
       images_(device, {DType::f32, {total_voxels, channels}}),
@@ -13,26 +26,15 @@ size_t PatchStore::bytes_for(int channels, int64_t total_voxels) {
   return total_voxels * (channels * sizeof(float) + sizeof(int16_t));
 }
 
-kernels::LocationList PatchStore::append(const std::vector<int32_t>& voxels) {
-  const kernels::LocationList list{std::ssize(locations_), int32_t(voxels.size())};
-  locations_.insert(locations_.end(), voxels.begin(), voxels.end());
-  return list;
-}
-
-int PatchStore::add(const TrainingVolume& volume) {
-  const Shape& shape = volume.labels.shape();
-  require(volume.image.shape() == Shape{channels_, shape.at(0), shape.at(1), shape.at(2)},
+int PatchStore::add(const TrainingVolume& added) {
+  require(std::ssize(added.labels) == volume(added.size) &&
+              added.image.size() == channels_ * added.labels.size(),
           "the image does not fit its labels");
-  images_.upload_at(used_voxels_ * channels_, volume.image.bytes());
-  labels_.upload_at(used_voxels_, volume.labels.bytes());
-  cases_.push_back({used_voxels_,
-                    {int(shape[0]), int(shape[1]), int(shape[2])},
-                    volume.lateral_axis,
-                    int32_t(lists_.size()),
-                    int32_t(volume.foreground.size()),
-                    append(volume.labelled)});
-  for (const auto& voxels : volume.foreground) lists_.push_back(append(voxels));
-  used_voxels_ += element_count(shape);
+  images_.upload_at(used_voxels_ * channels_, std::as_bytes(added.image));
+  labels_.upload_at(used_voxels_, std::as_bytes(added.labels));
+  cases_.push_back(added.describe(std::ssize(locations_), lists_));
+  cases_.back().first_voxel = std::exchange(used_voxels_, used_voxels_ + volume(added.size));
+  locations_.insert(locations_.end(), added.locations.begin(), added.locations.end());
   return int(cases_.size()) - 1;
 }
 

@@ -6,12 +6,21 @@
 
 namespace ingot {
 
+// A view of a preprocessed case.
 struct TrainingVolume {
-  HostTensor image;   // float [channels, d, h, w]
-  HostTensor labels;  // int16 [d, h, w]
+  Index3 size;
+  std::span<const float> image;  // [channels, d, h, w]
+  std::span<const int16_t> labels;
   int lateral_axis = 2;
-  std::vector<std::vector<int32_t>> foreground = {};  // some voxels of each class that it contains
-  std::vector<int32_t> labelled = {};                 // some that are not ignored, if any are
+  // Lists of voxels, one after another: first some that are not ignored, which is empty unless any
+  // are, and then some of each class that it contains.
+  std::span<const int32_t> locations = {};
+  std::span<const int32_t> list_ends = {};
+  std::shared_ptr<const void> owner = {};
+
+  // Appends its classes' lists, for locations that will lie from `first_location` on.
+  kernels::StoredCase describe(int64_t first_location,
+                               std::vector<kernels::LocationList>& lists) const;
 };
 
 struct Batch {
@@ -26,7 +35,7 @@ class PatchStore {
   static size_t bytes_for(int channels, int64_t total_voxels);
 
   // Gives its index.
-  int add(const TrainingVolume& volume);
+  int add(const TrainingVolume& added);
 
   // Float planes, and labels that may be kOutsideLabel, from the volumes with these indices.
   // `opposite` gives each label's partner when left and right are mirrored.
@@ -34,8 +43,6 @@ class PatchStore {
             const std::vector<int16_t>& opposite) const;
 
  private:
-  kernels::LocationList append(const std::vector<int32_t>& voxels);
-
   int channels_;
   int64_t used_voxels_ = 0;
   Variable images_, labels_;

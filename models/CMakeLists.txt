@@ -1,4 +1,5 @@
 add_library(ingot_models STATIC
+  budget.cpp
   deepigeos/brats.cpp
   deepigeos/cascade.cpp
   deepigeos/data.cpp
@@ -37,6 +38,7 @@ add_library(ingot_models STATIC
   phtrans/upstream_flags.cpp
   phtrans/upstream_keys.cpp
   phtrans/workload.cpp
+  pretrained.cpp
   registry.cpp
   run_files.cpp
   segmentation/cases.cpp
@@ -45,11 +47,14 @@ add_library(ingot_models STATIC
   segmentation/flare.cpp
   segmentation/folds.cpp
   segmentation/labels.cpp
+  segmentation/logit_rows.cpp
   segmentation/mask_jobs.cpp
   segmentation/overlay.cpp
+  segmentation/postprocessing.cpp
   segmentation/resample.cpp
   segmentation/scoring.cpp
   segmentation/sliding_window.cpp
+  segmentation/summary.cpp
   segmentation/surface_elements.cpp
   segmentation/surfaces.cpp
   star/annotated.cpp
@@ -58,6 +63,7 @@ add_library(ingot_models STATIC
   star/dataset.cpp
   star/description.cpp
   star/evaluation.cpp
+  star/face_supply.cpp
   star/hints.cpp
   star/loss.cpp
   star/network.cpp
@@ -67,7 +73,6 @@ add_library(ingot_models STATIC
   star/photo_sources.cpp
   star/prediction.cpp
   star/predictor.cpp
-  star/pretrained.cpp
   star/scheme.cpp
   star/scores.cpp
   star/task.cpp
@@ -76,12 +81,18 @@ add_library(ingot_models STATIC
   star/workload.cpp
   unet/family.cpp
   unet/fingerprint.cpp
+  unet/given_plan.cpp
+  unet/inference.cpp
+  unet/locations.cpp
   unet/mirroring.cpp
   unet/network.cpp
+  unet/nnunet_files.cpp
+  unet/patch_supply.cpp
   unet/plan.cpp
   unet/planner.cpp
   unet/predictor.cpp
   unet/preprocess.cpp
+  unet/row_writers.cpp
   unet/task.cpp
   unet/trainer.cpp
   unet/training_data.cpp)

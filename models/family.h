@@ -112,6 +112,12 @@ struct Evaluation {
 
 enum class Split : uint8_t { all, validation };
 
+struct EvaluationRequest {
+  fs::path data;
+  Split split;
+  fs::path out = {};  // for the predictions and their summaries: see Family::cross_validates
+};
+
 struct ClickFiles {
   fs::path list;                    // JSON or CSV, or a folder with one for each scan
   fs::path foreground, background;  // .npy volumes
@@ -165,6 +171,9 @@ class Family {
   virtual std::vector<UpstreamFlag> upstream_flags() const { return {}; }
   virtual FlagEffects translate_flags(const UpstreamCall& /*call*/) const { return {}; }
 
+  // Whether it takes a model with other folds, and keeps what it scores in a folder.
+  virtual bool cross_validates() const { return false; }
+
   virtual DataCheck check(const Settings& settings, const fs::path& data) const = 0;
   virtual std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
                                           Runtime& runtime) const = 0;
@@ -175,8 +184,8 @@ class Family {
   virtual std::vector<PredictionJob> predict(const Model& model, const Settings& settings,
                                              const PredictionRequest& request,
                                              Runtime& runtime) const = 0;
-  virtual Evaluation evaluate(const Model& model, const Settings& settings, const fs::path& data,
-                              Split split, Runtime& runtime) const = 0;
+  virtual Evaluation evaluate(const Model& model, const Settings& settings,
+                              const EvaluationRequest& request, Runtime& runtime) const = 0;
 };
 
 std::vector<std::string> family_names();

@@ -2,6 +2,7 @@
 
 #include "io/safetensors.h"
 #include "io/text.h"
+#include "models/run_files.h"
 
 namespace ingot {
 namespace {
@@ -10,11 +11,6 @@ namespace {
 constexpr const char* kTrainingPrefix = "training/";
 
 }  // namespace
-
-bool is_pytorch_file(const fs::path& path) {
-  const std::string extension = lowercase(path.extension());
-  return extension == ".pt" || extension == ".pth" || extension == ".pkl";
-}
 
 void write_model(const fs::path& path, Model model) {
   TensorFile file{std::move(model.weights),
@@ -29,12 +25,7 @@ void write_model(const fs::path& path, Model model) {
 }
 
 Model read_model(const fs::path& path) {
-  if (is_pytorch_file(path)) {
-    refuse(
-        "{}: is a PyTorch file, which Ingot does not read. Give a run folder or its "
-        "model.safetensors",
-        path.string());
-  }
+  if (is_pytorch_file(path)) refuse_unconverted(path);
   TensorFile file = read_safetensors(path);
   const auto version = parse_integer(file.metadata["ingot_format_version"]);
   if (!version)

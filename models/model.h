@@ -17,11 +17,15 @@ struct Model {
   NamedTensors training_tensors = {};
   Json training_state = {};
 
-  fs::path source = {};  // where it was read from
-};
+  fs::path source = {};                 // where it was read from
+  std::vector<Model> other_folds = {};  // of an ensemble
 
-// By its name alone.
-bool is_pytorch_file(const fs::path& path);
+  std::vector<const Model*> folds() const {
+    std::vector<const Model*> all{this};
+    for (const Model& other : other_folds) all.push_back(&other);
+    return all;
+  }
+};
 
 void write_model(const fs::path& path, Model model);
 // Refuses a file that is damaged, from another program or from a newer Ingot.

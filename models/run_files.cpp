@@ -1,8 +1,25 @@
 #include "models/run_files.h"
 
-#include "models/model.h"
+#include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
+#include <cstring>
+#include <map>
+
+#include "engine/error.h"
+#include "io/text.h"
 
 namespace ingot {
+
+namespace {
+
+constexpr std::string_view kFoldPrefix = "fold_";
+
+bool is_nnunet_fold(const fs::path& folder) {
+  return !fs::exists(folder / kModelFile) &&
+         std::ranges::any_of(visible_entries(folder), is_pytorch_file);
+}
+
+}  // namespace
 
 fs::path model_file(const fs::path& path) {
   if (!fs::is_directory(path)) return path;
@@ -11,6 +28,9 @@ fs::path model_file(const fs::path& path) {
     refuse("{}: its training has not finished. Finish it with --resume, or name {} as the model",
            path.string(), (path / kCheckpointFile).string());
   }
+  if (is_nnunet_fold(path)) refuse_unconverted(path);
+  if (const auto folds = fold_folders(path); !folds.empty())
+    refuse("{}: holds folds. Give one of them, such as {}", path.string(), folds[0].string());
   refuse("{}: holds no {}. Give a folder that `ingot train` wrote", path.string(), kModelFile);
 }
 
@@ -22,6 +42,54 @@ bool holds_model(const fs::path& path) {
 fs::path in_place_of_pytorch(const fs::path& path) {
   const fs::path ours = fs::path(path).replace_extension(".safetensors");
   return fs::absolute(is_pytorch_file(path) && fs::exists(ours) ? ours : path);
+}
+
+bool is_pytorch_file(const fs::path& path) {
+  const std::string extension = lowercase(path.extension());
+  return extension == ".pt" || extension == ".pth" || extension == ".pkl";
+}
+
+void refuse_unconverted(const fs::path& path) {
+  const bool is_folder = fs::is_directory(path);
+  const fs::path converted = is_folder ? fs::path(fs::canonical(path).string() + "-ingot")
+                                       : fs::path(path).replace_extension(".safetensors");
+  refuse("{}: {} PyTorch file. Convert it, and give the result:\n  tools/convert.py {} {}",
+         path.string(), is_folder ? "holds a" : "is a", shell_word(path), shell_word(converted));
+}
+
+std::string shell_word(const fs::path& path) {
+  const std::string text = (path.string().starts_with('-') ? "./" : "") + path.string();
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::strchr("./_-", c);
+  };
+  return std::ranges::all_of(text, is_plain)
+             ? text
+             : "'" + boost::replace_all_copy(text, "'", "'\\''") + "'";
+}
+
+std::vector<fs::path> fold_folders(const fs::path& folder, const std::vector<std::string>& names) {
+  std::map<std::string, fs::path> present;
+  if (fs::is_directory(folder) && !fs::exists(folder / kModelFile)) {
+    for (const fs::path& entry : visible_entries(folder)) {
+      const std::string name = lowercase(entry.filename());
+      if (name.starts_with(kFoldPrefix) && fs::is_directory(entry))
+        present[name.substr(kFoldPrefix.size())] = entry;
+    }
+  }
+  if (std::ranges::any_of(present, [](const auto& fold) { return is_nnunet_fold(fold.second); }))
+    refuse_unconverted(folder);
+  std::vector<fs::path> chosen;
+  for (const std::string& name : names) {
+    const auto found = present.extract(lowercase(name));
+    if (!found)
+      refuse("--folds: {} has no {}{}, or it is listed twice", folder.string(), kFoldPrefix, name);
+    chosen.push_back(found.mapped());
+  }
+  if (!names.empty()) return chosen;
+  for (const auto& [name, path] : present) {
+    if (parse_integer(name)) chosen.push_back(path);
+  }
+  return chosen.empty() && present.contains("all") ? std::vector{present["all"]} : chosen;
 }
 
 }  // namespace ingot

@@ -16,4 +16,16 @@ bool holds_model(const fs::path& path);
 // Ingot writes .safetensors where an upstream writes .pth or .pkl. The result is absolute.
 fs::path in_place_of_pytorch(const fs::path& path);
 
+// By its name alone.
+bool is_pytorch_file(const fs::path& path);
+// For such a file or an nnU-Net results folder: gives the command that converts it.
+[[noreturn]] void refuse_unconverted(const fs::path& path);
+// Quoted if a shell would read it as anything else.
+std::string shell_word(const fs::path& path);
+
+// The runs fold_NAME in a folder that is not itself a run. With no names, all that have a number,
+// or else fold_all. Empty if it has none.
+std::vector<fs::path> fold_folders(const fs::path& folder,
+                                   const std::vector<std::string>& names = {});
+
 }  // namespace ingot

@@ -8,6 +8,7 @@ steps: auto
 samples_per_epoch: 512
 batch_per_device: 1
 validate_every: 1
+pretrained: ""
 
 coarse:
   model: ""
@@ -98,6 +99,7 @@ run:
   convolutions: fastest
   threads: auto
   workspace_mb: 512
+  memory_gb: auto
   log_every: 50
   checkpoint_seconds: 300
   most_skipped_steps: 50

@@ -7,6 +7,7 @@ fold: 0
 epochs: 50
 steps: auto
 batch_per_device: 1
+pretrained: ""
 
 plan:
   spacing: 1
@@ -56,6 +57,8 @@ run:
   convolutions: fastest
   threads: auto
   workspace_mb: 512
+  memory_gb: auto
+  data_gb: auto
   log_every: 50
   checkpoint_seconds: 300
   most_skipped_steps: 50

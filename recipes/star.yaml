@@ -87,6 +87,8 @@ run:
   convolutions: fastest
   threads: auto
   workspace_mb: 512
+  memory_gb: auto
+  data_gb: auto
   log_every: 50
   checkpoint_seconds: 300
   most_skipped_steps: 50

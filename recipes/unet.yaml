@@ -7,8 +7,11 @@ steps: 250000
 steps_per_epoch: 250
 batch_size: auto
 validation_batches: 50
+pretrained: ""
 
 plan:
+  file: ""
+  configuration: 3d_fullres
   memory_gb: 8
   features: auto
   spacing: auto
@@ -53,10 +56,14 @@ augmentation:
 data:
   ignore_header_mismatch: false
   resample_sheared: false
+  reorient: false
+  splits: ""
 
 prediction:
   mirror: true
   window_step: 0.5
+  keep_largest: []
+  save_probabilities: false
 
 metric:
   tolerance_mm: auto
@@ -67,6 +74,8 @@ run:
   convolutions: fastest
   threads: auto
   workspace_mb: 512
+  memory_gb: auto
+  data_gb: auto
   log_every: 50
   checkpoint_seconds: 300
   most_skipped_steps: 50

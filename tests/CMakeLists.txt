@@ -46,16 +46,20 @@ endif()
 if(NOT INGOT_SANITIZE)
   target_sources(ingot_tests PRIVATE
     io/clicks_test.cpp
+    io/dicom_test.cpp
     io/faces_test.cpp
     io/files_test.cpp
+    io/geometry_test.cpp
     io/photograph_test.cpp
     io/settings_test.cpp
     io/volume_test.cpp
+    launcher/budgets_test.cpp
     launcher/checkpoints_test.cpp
     launcher/commands_test.cpp
     launcher/deepigeos_test.cpp
     launcher/phtrans_test.cpp
     launcher/star_test.cpp
+    launcher/switching_test.cpp
     models/dataset_test.cpp
     models/deepigeos_data_test.cpp
     models/deepigeos_oracle_test.cpp
@@ -64,11 +68,13 @@ if(NOT INGOT_SANITIZE)
     models/phtrans_data_test.cpp
     models/phtrans_oracle_test.cpp
     models/planner_test.cpp
+    models/postprocessing_test.cpp
     models/preprocess_test.cpp
     models/star_data_test.cpp
     models/star_oracle_test.cpp
     models/unet_oracle_test.cpp
     models/unet_task_test.cpp
+    support/dicom.cpp
     support/faces.cpp
     support/oracle.cpp)
   find_package(PkgConfig REQUIRED)

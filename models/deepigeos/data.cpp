@@ -111,7 +111,9 @@ TrainingData prepare_cases(const LabelledData& data, const Settings& settings, d
 
   Digest digest;
   bool any_foreground = false;
-  cpu::ThreadPool pool(segmentation::case_threads());
+  cpu::ThreadPool pool(*rank.share([&] {
+    return segmentation::case_threads(largest_case_bytes(data.dataset.cases), HostBudget(settings));
+  }));
   Progress progress("reading case", std::ssize(data.dataset.cases));
   for (std::span rest = data.dataset.cases; !rest.empty();) {
     const auto group = rest.first(std::min<size_t>(pool.size(), rest.size()));

@@ -30,9 +30,9 @@ class DeepIgeosFamily final : public Family {
                                      Runtime& runtime) const override {
     return prediction_jobs(model, settings, request, runtime);
   }
-  Evaluation evaluate(const Model& model, const Settings& settings, const fs::path& data,
-                      Split split, Runtime& runtime) const override {
-    return evaluate_model(model, settings, data, split, runtime);
+  Evaluation evaluate(const Model& model, const Settings& settings,
+                      const EvaluationRequest& request, Runtime& runtime) const override {
+    return evaluate_model(model, settings, request.data, request.split, runtime);
   }
 };
 

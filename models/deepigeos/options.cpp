@@ -31,6 +31,7 @@ TrainingOptions::TrainingOptions(const Settings& settings)
     : seed(seed_of(settings)),
       length(settings),
       batch_per_device(int(settings.integer("batch_per_device", 1, 1024))),
+      data_budget(settings),
       architecture{
           .width = int(
               settings.integer("network.width", Architecture::kNarrowest, Architecture::kWidest)),

@@ -5,6 +5,7 @@
 #include "io/settings.h"
 #include "kernels/clicks.h"
 #include "kernels/whole_volume.h"
+#include "models/budget.h"
 #include "models/deepigeos/network.h"
 #include "models/epochs.h"
 
@@ -20,6 +21,7 @@ struct TrainingOptions {
   uint64_t seed;
   RunLength length;
   int batch_per_device;
+  DataBudget data_budget;
   std::optional<double> spacing;
   Architecture architecture;
   kernels::AffineRule augmentation;

@@ -1,6 +1,7 @@
 #include "models/deepigeos/task.h"
 
 #include "io/console.h"
+#include "io/tensor_cache.h"
 #include "io/text.h"
 #include "models/deepigeos/data.h"
 #include "models/deepigeos/pnet_source.h"
@@ -8,6 +9,7 @@
 #include "models/deepigeos/scores.h"
 #include "models/deepigeos/validation.h"
 #include "models/optimizer_settings.h"
+#include "models/pretrained.h"
 
 namespace ingot::deepigeos {
 namespace {
@@ -70,6 +72,11 @@ class DeepIgeosTask final : public Task {
 
   void load_pnet(const Model& pnet) const {
     blaming(pnet, [&] { trainer_.cascade.load_pnet(pnet.weights); });
+  }
+
+  void start_from(const Model& pretrained) {
+    const ParameterStore& store = trainer_.cascade.store();
+    store.load(with_pretrained(store.save(), pretrained));
   }
 
   Optimizer& optimizer() override { return trainer_.optimizer; }
@@ -180,10 +187,23 @@ struct Census {
   }
 };
 
+StoredCase in_cache(const PreparedCase& prepared, const std::shared_ptr<const TensorCache>& cache) {
+  const Sample& sample = prepared.sample;
+  const Digest key = Digest()
+                         .add(std::as_bytes(std::span(sample.image)))
+                         .add(std::as_bytes(std::span(sample.labels)));
+  cache->keep(key, [&] {
+    return TensorFile{
+        {{"image", HostTensor::of(sample.image)}, {"labels", HostTensor::of(sample.labels)}}, {}};
+  });
+  return {prepared.name, sample, [cache, key] { return cache->map(key); }};
+}
+
 }  // namespace
 
 DataCheck check_data(const Settings& settings, const fs::path& folder) {
   const TrainingOptions options(settings);
+  read_pretrained(settings);
   Inheritance inherited;
   if (is_rnet(settings) && !settings.text("pnet.model").empty()) {
     inherited = Inheritance::from_pnet(find_pnet(settings, {}).description);
@@ -212,6 +232,7 @@ DataCheck check_data(const Settings& settings, const fs::path& folder) {
 std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
                                 Runtime& runtime) {
   const TrainingOptions options(settings);
+  const std::optional<Model> pretrained = read_pretrained(settings, request.checkpoint);
   std::optional<TrainedPnet> pnet;
   Inheritance inherited;
   if (request.checkpoint) {
@@ -229,6 +250,8 @@ std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& req
 
   Device& device = *runtime.device;
   const Room room(options.architecture.width, runtime);
+  const size_t budget = options.data_budget.bytes(runtime);
+  const auto cache = std::make_shared<const TensorCache>(request.cache / "deepigeos");
   Trainer::Cases cases;
   Census census;
   const auto store = [&](const PreparedCase& prepared) {
@@ -238,15 +261,9 @@ std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& req
       if ((std::ssize(held_out) - 1) % rank.count() != rank.index()) return;
     }
     census.add(prepared);
-    try {
-      (prepared.held_out ? cases.validation : cases.training)
-          .emplace_back(prepared.name, prepared.sample, device);
-    } catch (const OutOfMemory&) {
-      refuse(
-          "{}: takes over {} once preprocessed, which is more than {} has free. Use fewer cases, "
-          "a larger plan.spacing or a larger device",
-          request.data.string(), format_bytes(double(census.bytes)), device.description());
-    }
+    (prepared.held_out ? cases.validation : cases.training)
+        .push_back(census.bytes <= budget ? StoredCase(prepared.name, prepared.sample, device)
+                                          : in_cache(prepared, cache));
   };
   const TrainingData prepared = prepare_cases(
       data, settings, setup.description.spacing, [&](const Index3& size) { room.check(size); },
@@ -258,18 +275,25 @@ std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& req
        census.training_cases, prepared.held_out.size(), setup.description.channel_name(),
        fmt::join(census.largest, "x"), setup.description.spacing);
 
+  if (census.bytes > budget) {
+    note(
+        "the data takes {}, and run.data_gb allows {}, so the rest is read from the cache for each "
+        "step",
+        format_bytes(double(census.bytes)), format_bytes(double(budget)));
+  }
   if (const int batch = std::min(setup.batch, census.training_cases); batch < rank.count())
     note("a batch has {} volume{}, so not all {} ranks train", batch, batch == 1 ? "" : "s",
          rank.count());
 
   const std::string subject = fmt::format("{}, beside {} of data", census.largest_file.string(),
-                                          format_bytes(double(census.bytes)));
+                                          format_bytes(double(std::min(census.bytes, budget))));
   auto task = about(subject, [&] {
     return room.fit(census.largest, [&] {
       return std::make_unique<DeepIgeosTask>(std::move(setup), std::move(cases), settings, runtime);
     });
   });
   if (pnet) task->load_pnet(pnet->model);
+  if (pretrained) task->start_from(*pretrained);
   return task;
 }
 

@@ -31,15 +31,43 @@ Variable view_of(const Variable& buffer, const Index3& size) {
   return view;
 }
 
+// The cases that have no memory of their own take turns in one place.
+void share_memory(const Trainer::Cases& cases, Device& device) {
+  std::vector<StoredCase> absent;
+  for (const auto* list : {&cases.training, &cases.validation})
+    std::ranges::copy_if(*list, std::back_inserter(absent),
+                         [](const StoredCase& c) { return bool(c.open); });
+  const Variable image(device, ops::planes_type(1, 1, largest(absent)));
+  const Variable labels(device, ops::labels_type(1, largest(absent)));
+  for (const StoredCase& stored : absent) {
+    stored.image.place_in(image, 0);
+    stored.labels.place_in(labels, 0);
+  }
+}
+
 }  // namespace
 
-StoredCase::StoredCase(const std::string& name, const Sample& sample, Device& device)
-    : image(device, ops::planes_type(1, 1, sample.size)),
-      labels(device, ops::labels_type(1, sample.size)),
+StoredCase::StoredCase(const std::string& name, const Sample& sample,
+                       std::function<std::shared_ptr<const MappedTensors>()> opener)
+    : image(ops::planes_type(1, 1, sample.size)),
+      labels(ops::labels_type(1, sample.size)),
       darkest(std::ranges::min(sample.image)),
-      stream(int32_t(Digest().add(name).value())) {
+      stream(int32_t(Digest().add(name).value())),
+      open(std::move(opener)) {}
+
+StoredCase::StoredCase(const std::string& name, const Sample& sample, Device& device)
+    : StoredCase(name, sample, nullptr) {
+  image.allocate(device);
+  labels.allocate(device);
   image.upload_at(0, std::as_bytes(std::span(sample.image)));
   labels.upload_at(0, std::as_bytes(std::span(sample.labels)));
+}
+
+void StoredCase::bring() const {
+  if (!open) return;
+  const auto file = open();
+  image.upload_at(0, file->values<std::byte>("image"));
+  labels.upload_at(0, file->values<std::byte>("labels"));
 }
 
 Value sample_key(uint64_t seed, const StoredCase& stored, Value step) {
@@ -72,6 +100,7 @@ Trainer::Trainer(Cases cases, const Epochs& epochs, const Description& descripti
       scores_(scores_type()),
       batch_scores_(scores_type()) {
   spacing_.fill(float(description.spacing));
+  share_memory(cases_, *runtime.device);
   std::vector<Graph> graphs;
   const auto add = [&](Graph graph) {
     graphs.push_back(std::move(graph));
@@ -92,11 +121,17 @@ Trainer::Trainer(Cases cases, const Epochs& epochs, const Description& descripti
   programs_ = Program::untuned(std::move(graphs), runtime);
 }
 
+void Trainer::draw(int index) const {
+  cases_.training[index].bring();
+  programs_[drawing_[index]].run();
+}
+
 void Trainer::finish_batch(int samples) const {
   if (accumulates_) programs_[finishing_.at(samples)].run();
 }
 
 HostTensor Trainer::validate(int index) const {
+  cases_.validation[index].bring();
   programs_[validating_[index]].run();
   return loss_.download();
 }

@@ -1,7 +1,8 @@
-// The programs that train and validate on whole volumes that lie on the device.
+// The programs that train and validate on whole volumes.
 #pragma once
 
 #include "engine/program.h"
+#include "io/safetensors.h"
 #include "models/deepigeos/cascade.h"
 #include "models/deepigeos/description.h"
 #include "models/deepigeos/epochs.h"
@@ -12,12 +13,19 @@ namespace ingot::deepigeos {
 
 struct StoredCase {
   StoredCase(const std::string& name, const Sample& sample, Device& device);
+  // One that has no memory of its own. Its tensors "image" and "labels" are opened for each use.
+  StoredCase(const std::string& name, const Sample& sample,
+             std::function<std::shared_ptr<const MappedTensors>()> opener);
+
+  // Makes the variables hold it.
+  void bring() const;
 
   Index3 size() const { return labels.type().size(); }
 
   Variable image, labels;
   float darkest;
   int32_t stream;  // of random numbers: it depends on the case's name alone
+  std::function<std::shared_ptr<const MappedTensors>()> open;
 };
 
 // A case's random draws at a step.
@@ -36,8 +44,8 @@ class Trainer {
   Trainer(Cases cases, const Epochs& epochs, const Description& description,
           const TrainingOptions& options, const OptimizerOptions& update, Runtime& runtime);
 
-  // These only enqueue work. `learn` takes the case that was last drawn.
-  void draw(int index) const { programs_[drawing_[index]].run(); }
+  // `learn` takes the case that was last drawn.
+  void draw(int index) const;
   void learn(int index) const { programs_[learning_[index]].run(); }
   // With the number of samples that all ranks took.
   void finish_batch(int samples) const;

@@ -9,11 +9,9 @@ namespace {
 
 constexpr int kStepsAhead = 4;
 
-// By default they take half of what the step leaves free, which ranks on the CPU share.
 int resident_count(const Samples& samples, const TrainingOptions& options, const Runtime& runtime) {
-  const int sharers = runtime.device->gpu_identity().empty() ? runtime.rank.team().size() : 1;
-  const size_t budget = options.device_bytes.value_or(runtime.device->free_bytes() / 2 / sharers);
-  return int(std::min<size_t>(samples.trained(), budget / samples.bytes_of_each()));
+  return int(std::min<size_t>(samples.trained(),
+                              options.data_budget.bytes(runtime) / samples.bytes_of_each()));
 }
 
 TensorType store_type(DType dtype, int slots, const Samples& samples) {
@@ -47,7 +45,8 @@ Batches::Batches(const Samples& samples, const TrainingOptions& options, int sam
                          samples)),
       labels_(*runtime.device, images_.type().with_dtype(DType::u8)),
       slots_(*runtime.device, {DType::i32, {steps_per_epoch_, share_.count}}),
-      augment_(augmentation(options, trainer), runtime) {
+      augment_(augmentation(options, trainer), runtime),
+      absent_(kStepsAhead, [this](int64_t step) { return reader_of_absent_samples(step); }) {
   if (resident_ < samples.trained())
     note("{} of the {} samples fit run.data_gb, and the rest are read from the cache for each step",
          resident_, samples.trained());
@@ -61,7 +60,9 @@ Batches::Batches(const Samples& samples, const TrainingOptions& options, int sam
 void Batches::prepare(int64_t step) {
   if (const int64_t epoch = step / steps_per_epoch_; std::exchange(listed_epoch_, epoch) != epoch)
     upload_slots(epoch);
-  if (resident_ < samples_.trained()) bring_absent_samples(step);
+  if (resident_ < samples_.trained()) {
+    for (const auto& [slot, sample] : absent_.take(step)) upload(slot, sample);
+  }
   augment_.run();
 }
 
@@ -91,20 +92,15 @@ void Batches::upload_slots(int64_t epoch) {
   slots_.upload(HostTensor::of(slots, slots_.type().shape));
 }
 
-void Batches::bring_absent_samples(int64_t step) {
-  for (int64_t later = step; later <= step + kStepsAhead; ++later) {
-    if (coming_.contains(later)) continue;
-    const std::span<const int> own = own_samples(later);
-    coming_[later] =
-        std::async(std::launch::async, [this, indices = std::vector(own.begin(), own.end())] {
-          std::map<int, Sample> absent;
-          for (int spare = resident_; const int index : indices) {
-            if (index >= resident_) absent[spare++] = samples_.get(index);
-          }
-          return absent;
-        });
-  }
-  for (const auto& [slot, sample] : coming_.extract(step).mapped().get()) upload(slot, sample);
+std::function<std::map<int, Sample>()> Batches::reader_of_absent_samples(int64_t step) {
+  const std::span<const int> own = own_samples(step);
+  return [this, indices = std::vector(own.begin(), own.end())] {
+    std::map<int, Sample> absent;
+    for (int spare = resident_; const int index : indices) {
+      if (index >= resident_) absent[spare++] = samples_.get(index);
+    }
+    return absent;
+  };
 }
 
 Graph Batches::augmentation(const TrainingOptions& options, const Trainer& trainer) const {

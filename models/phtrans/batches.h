@@ -1,8 +1,7 @@
 // Fills the trainer's batch with each step's samples, augmented on the device.
 #pragma once
 
-#include <future>
-
+#include "layers/read_ahead.h"
 #include "models/phtrans/options.h"
 #include "models/phtrans/samples.h"
 #include "models/phtrans/trainer.h"
@@ -27,7 +26,7 @@ class Batches {
   std::span<const int> own_samples(int64_t step);
   void upload(int slot, const Sample& sample) const;
   void upload_slots(int64_t epoch);
-  void bring_absent_samples(int64_t step);
+  std::function<std::map<int, Sample>()> reader_of_absent_samples(int64_t step);
   Graph augmentation(const TrainingOptions& options, const Trainer& trainer) const;
 
   const Samples& samples_;
@@ -40,7 +39,7 @@ class Batches {
   Program augment_;
   int64_t listed_epoch_ = -1;
   std::map<int64_t, std::vector<int>> orders_;  // of that epoch, and of those that are read ahead
-  std::map<int64_t, std::future<std::map<int, Sample>>> coming_;  // by step, and then by slot
+  ReadAhead<std::map<int, Sample>> absent_;     // by slot
 };
 
 }  // namespace ingot::phtrans

@@ -34,9 +34,9 @@ class PhtransFamily final : public Family {
                                      Runtime& runtime) const override {
     return prediction_jobs(model, settings, request, runtime);
   }
-  Evaluation evaluate(const Model& model, const Settings& settings, const fs::path& data,
-                      Split split, Runtime& runtime) const override {
-    return evaluate_model(model, settings, data, split, runtime);
+  Evaluation evaluate(const Model& model, const Settings& settings,
+                      const EvaluationRequest& request, Runtime& runtime) const override {
+    return evaluate_model(model, settings, request.data, request.split, runtime);
   }
 
  private:

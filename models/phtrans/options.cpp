@@ -14,9 +14,8 @@ TrainingOptions::TrainingOptions(const Settings& settings)
       length(settings),
       samples_per_epoch(int(settings.integer("samples_per_epoch", 1, 10'000'000))),
       batch_per_device(int(settings.integer("batch_per_device", 1, kLargestShare))),
-      validate_every(settings.integer("validate_every", 1, INT32_MAX)) {
-  if (!settings.is_auto("run.data_gb"))
-    device_bytes = size_t(settings.number("run.data_gb", 0, 1e6) * (1 << 30));
+      validate_every(settings.integer("validate_every", 1, INT32_MAX)),
+      data_budget(settings) {
   const auto chance = [&](const std::string& name) {
     return float(settings.number("augmentation." + name, 0, 1));
   };

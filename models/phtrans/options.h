@@ -4,6 +4,7 @@
 
 #include "engine/optimizer.h"
 #include "kernels/warp.h"
+#include "models/budget.h"
 #include "models/epochs.h"
 
 namespace ingot::phtrans {
@@ -16,7 +17,7 @@ struct TrainingOptions {
   int samples_per_epoch;
   int batch_per_device;
   int64_t validate_every;
-  std::optional<size_t> device_bytes;  // for the samples
+  DataBudget data_budget;
   kernels::WarpRule warp;
   std::vector<std::pair<kernels::Use, float>> intensities;  // in order, with their probabilities
 };

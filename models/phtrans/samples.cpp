@@ -19,10 +19,10 @@ using segmentation::CaseFiles;
 constexpr std::string_view kSampleVersion = "phtrans 1";
 
 // Inflating thousands of CTs only to find them in the cache would take many minutes, so a file's
-// bytes stand for it, unless it is a header whose voxels lie elsewhere.
+// bytes stand for it, unless its voxels lie in other files.
 void add_file(Digest& digest, const fs::path& path) {
   const std::string ending = lowercase(path.extension());
-  if (ending != ".hdr" && ending != ".nhdr" && ending != ".mhd") {
+  if (ending != ".hdr" && ending != ".nhdr" && ending != ".mhd" && !fs::is_directory(path)) {
     digest.add(read_file(path, size_t{32} << 30));
     return;
   }
@@ -100,7 +100,8 @@ Samples::Samples(const Settings& settings, const fs::path& data, const fs::path&
   std::vector<std::vector<std::string>> problems(cases_.size());
   std::vector<Findings> findings(cases_.size());
   Progress progress("preparing case", std::ssize(cases_));
-  cpu::ThreadPool(segmentation::case_threads()).for_each(std::ssize(cases_), [&](int64_t i) {
+  const int threads = segmentation::case_threads(largest_case_bytes(cases_), HostBudget(settings));
+  cpu::ThreadPool(threads).for_each(std::ssize(cases_), [&](int64_t i) {
     attempt(problems[i], [&] {
       if (!cache.empty()) keys_[i] = key_of(cases_[i]);
       findings[i] = cache.empty() ? findings_of(read(int(i))) : load(int(i)).metadata;

@@ -5,6 +5,7 @@
 #include "models/phtrans/coarse_source.h"
 #include "models/phtrans/network.h"
 #include "models/phtrans/predictor.h"
+#include "models/pretrained.h"
 #include "models/segmentation/scoring.h"
 
 namespace ingot::phtrans {
@@ -68,6 +69,14 @@ class PhtransTask final : public Task {
                  update_options(settings, options_.length.total_steps(epoch.steps())), runtime),
         batches_(*samples_, options_, epoch.samples, trainer_, runtime) {
     if (samples_->held_out() > 0) validator_.emplace(description(), trainer_.store, runtime);
+  }
+
+  void start_from(const Model& pretrained) const {
+    const Description before =
+        blaming(pretrained, [&] { return Description::from_json(pretrained.description); });
+    const Renewal heads{[](const std::string& name) { return name.starts_with("seg_outputs."); },
+                        !same_classes(before.outputs(), outputs_)};
+    trainer_.store.load(with_pretrained(trainer_.store.save(), pretrained, heads));
   }
 
   Optimizer& optimizer() override { return trainer_.optimizer; }
@@ -148,6 +157,7 @@ class PhtransTask final : public Task {
 DataCheck check_data(const Settings& settings, const fs::path& data) {
   const TrainingOptions options(settings);
   find_coarse(settings, nullptr);
+  read_pretrained(settings);
   const Samples samples(settings, data, {});
   if (!samples.problems().empty()) return {samples.problems(), {}};
   Json plan{{"labelled_cases", samples.labelled()},
@@ -162,6 +172,7 @@ std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& req
                                 Runtime& runtime) {
   const TrainingOptions options(settings);
   std::optional<Model> coarse = find_coarse(settings, request.checkpoint);
+  const std::optional<Model> pretrained = read_pretrained(settings, request.checkpoint);
   const auto samples =
       runtime.rank.share([&] { return Samples(settings, request.data, request.cache); });
   refuse_problems(request.data, samples->problems());
@@ -177,7 +188,9 @@ std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& req
         "--coarse "
         "RUN");
   try {
-    return std::make_unique<PhtransTask>(samples, epoch, std::move(coarse), settings, runtime);
+    auto task = std::make_unique<PhtransTask>(samples, epoch, std::move(coarse), settings, runtime);
+    if (pretrained) task->start_from(*pretrained);
+    return task;
   } catch (const OutOfMemory& error) {
     refuse(
         "a batch of {} at {} is too much for {}: {}. Lower batch_per_device, network.size or "

@@ -19,8 +19,7 @@ void for_voxels(const Geometry& to, const Geometry& from, const auto& visit) {
 }
 
 template <class T>
-std::vector<T> regrid_nearest(const std::vector<T>& values, const Geometry& from,
-                              const Geometry& to) {
+std::vector<T> regrid_nearest(std::span<const T> values, const Geometry& from, const Geometry& to) {
   std::vector<T> result(volume(to.size));
   for_voxels(to, from, [&](int64_t i, const Vector3& at) {
     const Index3 nearest{int(std::lround(at[0])), int(std::lround(at[1])), int(std::lround(at[2]))};
@@ -50,7 +49,7 @@ Volume regrid_linear(const Volume& image, const Geometry& to) {
 }
 
 void straighten(Case& scan, const fs::path& path, const ReadingRules& rules) {
-  const Geometry& geometry = scan.source.geometry;
+  const Geometry geometry = scan.image.geometry();
   const double skew = geometry.skew_degrees();
   if (skew < kRoundingDegrees) return;
   if (skew < kRepairableDegrees) {
@@ -73,7 +72,7 @@ void straighten(Case& scan, const fs::path& path, const ReadingRules& rules) {
            skew);
   }
   scan.image = regrid_linear(scan.image, straight);
-  if (!scan.labels.empty()) scan.labels = regrid_nearest(scan.labels, geometry, straight);
+  if (!scan.labels.empty()) scan.labels = regrid_nearest<int16_t>(scan.labels, geometry, straight);
 }
 
 void check_same_grid(const Volume& first, const fs::path& first_path, const Volume& other,
@@ -96,7 +95,56 @@ void check_same_grid(const Volume& first, const fs::path& first_path, const Volu
   if (first.header.sform && other.header.sform) compare(*first.header.sform, *other.header.sform);
 }
 
-std::vector<int16_t> to_labels(const Volume& mask, const fs::path& path,
+// Exchanges and reverses the axes, which moves no voxel in the world.
+void turn(Volume& image, const Geometry& turned) {
+  if (turned.orientation() == image.geometry().orientation()) return;
+  std::vector<float> voxels;
+  voxels.reserve(image.voxels.size());
+  for (int channel = 0; channel < image.channels; ++channel) {
+    const std::vector<float> plane =
+        regrid_nearest(image.channel(channel), image.geometry(), turned);
+    voxels.insert(voxels.end(), plane.begin(), plane.end());
+  }
+  image = {{turned}, image.channels, std::move(voxels)};
+}
+
+// Converters change DICOM's order of voxels, so a series takes that of its label. With none, only
+// its slices have no order of their own: they run the other way if that gives the usual
+// orientation.
+Volume read_image(const fs::path& path, const CaseFiles& files, const ReadingRules& rules,
+                  VolumeHeader& source) {
+  Volume image = read_volume(path);
+  source = image.header;
+  if (!fs::is_directory(path)) return image;
+  if (!files.label.empty()) {
+    std::vector<std::string> reported_later;
+    attempt(reported_later, [&] {
+      turn(image,
+           source.geometry.reoriented(read_volume_header(files.label).geometry().orientation()));
+    });
+    source = image.header;
+  } else if (rules.orientation.starts_with(source.geometry.orientation().substr(0, 2))) {
+    turn(image, source.geometry.reoriented(rules.orientation));
+  }
+  return image;
+}
+
+void reorient(Case& scan, const fs::path& path, const ReadingRules& rules) {
+  const Geometry stored = scan.image.geometry();
+  if (rules.orientation.empty() || stored.orientation() == rules.orientation) return;
+  if (rules.reorient) {
+    turn(scan.image, stored.reoriented(rules.orientation));
+    if (!scan.labels.empty())
+      scan.labels = regrid_nearest<int16_t>(scan.labels, stored, scan.image.geometry());
+  } else {
+    scan.warnings.push_back(orientation_warning(path, stored.orientation(), rules.orientation) +
+                            ", or pass --set data.reorient=true");
+  }
+}
+
+}  // namespace
+
+std::vector<int16_t> labels_of(const Volume& mask, const fs::path& path,
                                const LabelScheme& scheme) {
   if (mask.channels != 1) {
     refuse("{}: has {} channels, and a label has one. Check that it is not an image", path.string(),
@@ -136,8 +184,6 @@ std::vector<int16_t> to_labels(const Volume& mask, const fs::path& path,
              : cure);
 }
 
-}  // namespace
-
 ReadingRules ReadingRules::from(const Settings& settings, int channels,
                                 const std::string& orientation) {
   return {channels, settings.flag("data.ignore_header_mismatch"),
@@ -154,11 +200,12 @@ Case read_case(const CaseFiles& files, const ReadingRules& rules, const LabelSch
   std::vector<std::string> faults;
   Case scan;
   const fs::path& first = files.images.at(0);
-  attempt(faults, [&] { scan.image = read_volume(first); });
+  attempt(faults, [&] { scan.image = read_image(first, files, rules, scan.source); });
   const bool has_grid = faults.empty();
   for (const fs::path& path : std::span(files.images).subspan(1)) {
     attempt(faults, [&] {
-      const Volume more = read_volume(path);
+      VolumeHeader own;
+      const Volume more = read_image(path, files, rules, own);
       if (has_grid) check_same_grid(scan.image, first, more, path, rules);
       scan.image.voxels.insert(scan.image.voxels.end(), more.voxels.begin(), more.voxels.end());
       scan.image.channels += more.channels;
@@ -177,15 +224,11 @@ Case read_case(const CaseFiles& files, const ReadingRules& rules, const LabelSch
       const Volume mask = read_volume(files.label);
       if (has_grid)
         attempt(faults, [&] { check_same_grid(scan.image, first, mask, files.label, rules); });
-      scan.labels = to_labels(mask, files.label, scheme);
+      scan.labels = labels_of(mask, files.label, scheme);
     });
   }
   if (!faults.empty()) refuse("{}", fmt::join(faults, "\n  "));
-  scan.source = scan.image.header;
-  if (const std::string found = scan.source.geometry.orientation();
-      !rules.orientation.empty() && found != rules.orientation) {
-    scan.warnings.push_back(orientation_warning(first, found, rules.orientation));
-  }
+  reorient(scan, first, rules);
   straighten(scan, first, rules);
   return scan;
 }
@@ -200,13 +243,34 @@ std::string orientation_warning(const std::string& subject, const std::string& f
 
 int case_threads() { return std::min(cpu::usable_cores(), 8); }
 
+size_t case_bytes(int channels, int64_t voxels) { return voxels * (8 * channels + 16); }
+
+size_t largest_case_bytes(std::span<const CaseFiles> cases) {
+  std::vector<size_t> bytes(cases.size() + 1);
+  cpu::ThreadPool(case_threads()).for_each(std::ssize(cases), [&](int64_t i) {
+    std::vector<std::string> reported_when_read;
+    attempt(reported_when_read, [&] {
+      const Volume first = read_volume_header(cases[i].images.at(0));
+      bytes[i] =
+          case_bytes(first.channels * int(cases[i].images.size()), volume(first.geometry().size));
+    });
+  });
+  return std::ranges::max(bytes);
+}
+
+int case_threads(size_t bytes, const HostBudget& budget) {
+  return budget.workers("preparing the largest case", bytes, case_threads());
+}
+
 bool was_straightened(const Case& scan) {
   return scan.source.geometry.skew_degrees() >= kRepairableDegrees;
 }
 
 std::vector<uint16_t> on_source_grid(std::vector<uint16_t> mask, const Case& scan) {
-  if (!was_straightened(scan)) return mask;
-  return regrid_nearest(mask, scan.image.geometry(), scan.source.geometry);
+  if (!was_straightened(scan) &&
+      scan.image.geometry().orientation() == scan.source.geometry.orientation())
+    return mask;
+  return regrid_nearest<uint16_t>(mask, scan.image.geometry(), scan.source.geometry);
 }
 
 }  // namespace ingot::segmentation

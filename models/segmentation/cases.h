@@ -3,6 +3,7 @@
 
 #include "io/settings.h"
 #include "io/volume.h"
+#include "models/budget.h"
 #include "models/segmentation/dataset.h"
 
 namespace ingot::segmentation {
@@ -11,7 +12,8 @@ struct ReadingRules {
   int channels;
   bool ignore_header_mismatch = false;
   bool resample_sheared = false;
-  std::string orientation = {};          // a case with another gets a warning
+  std::string orientation = {};          // a case with another gets a warning,
+  bool reorient = false;                 // or is turned to it
   std::optional<int> lone_channel = {};  // a case may have this one alone
 
   static ReadingRules from(const Settings& settings, int channels,
@@ -22,7 +24,7 @@ struct ReadingRules {
 
 struct Case {
   VolumeHeader source;               // the first image file's
-  Volume image;                      // on that grid, unless it was sheared
+  Volume image;                      // on that grid, unless it was sheared or turned
   std::vector<int16_t> labels = {};  // on the image's grid; empty if the case has no label file
   std::vector<std::string> warnings = {};
 };
@@ -30,11 +32,20 @@ struct Case {
 // Refuses with every fault in the case's files, one on each line.
 Case read_case(const CaseFiles& files, const ReadingRules& rules, const LabelScheme& scheme);
 
+// A label file's, or a mask's.
+std::vector<int16_t> labels_of(const Volume& mask, const fs::path& path, const LabelScheme& scheme);
+
 std::string orientation_warning(const std::string& subject, const std::string& found,
                                 const std::string& usual);
 
-// How many cases are read or preprocessed at once. Each holds a few copies of its volume.
+// The most cases that are worked on at once.
 int case_threads();
+// About the most memory that reading and resampling a case takes, by the larger of its two grids.
+size_t case_bytes(int channels, int64_t voxels);
+// That of the largest case as it is read, by the headers. Those that cannot be read do not count.
+size_t largest_case_bytes(std::span<const CaseFiles> cases);
+// How many cases of that size fit the budget together.
+int case_threads(size_t bytes, const HostBudget& budget);
 
 bool was_straightened(const Case& scan);
 // Puts a mask that was predicted for `scan.image` on the grid of its source.

@@ -17,6 +17,7 @@ struct Dataset {
   LabelScheme scheme;
   std::vector<CaseFiles> cases = {};       // sorted by name
   std::vector<std::string> problems = {};  // files that are missing or have no partner
+  fs::path splits = {};                    // in place of the folder's splits_final.json
 };
 
 // Refuses at once only what is wrong with dataset.json itself. Opens no volume.

@@ -86,8 +86,9 @@ Fold choose_fold(const Dataset& dataset, std::optional<int> index, FoldMaker mak
   std::ranges::transform(dataset.cases, std::back_inserter(names), &CaseFiles::name);
   if (!index) return {names, names};
 
-  const fs::path path = find_child(dataset.folder, "splits_final.json");
-  if (!fs::exists(path)) {
+  const fs::path path =
+      dataset.splits.empty() ? find_child(dataset.folder, "splits_final.json") : dataset.splits;
+  if (dataset.splits.empty() && !fs::exists(path)) {
     if (names.size() < 2) {
       refuse("{}: has one case, so none can be held out. Add cases, or pass --set fold=all",
              dataset.folder.string());

@@ -159,6 +159,11 @@ std::vector<int> LabelScheme::values_of_output(int output) const {
   return members;
 }
 
+bool same_classes(const LabelScheme& a, const LabelScheme& b) {
+  return a.targets.regions == b.targets.regions &&
+         std::ranges::equal(a.output_names, b.output_names, same_name);
+}
+
 MirrorPairs MirrorPairs::parse(const Json& pairs, const LabelScheme& scheme) {
   MirrorPairs result;
   result.labels.resize(scheme.values.size());

@@ -24,6 +24,9 @@ struct LabelScheme {
   std::vector<int> values_of_output(int output) const;
 };
 
+// Whether each output stands for the same class, by its name.
+bool same_classes(const LabelScheme& a, const LabelScheme& b);
+
 // Which label, and which output, each becomes in a left-right mirror.
 struct MirrorPairs {
   std::vector<int16_t> labels;

@@ -12,12 +12,18 @@ std::vector<fs::path> volumes_among(const std::vector<fs::path>& inputs) {
   std::set<fs::path> files;
   for (const fs::path& input : inputs) {
     if (!fs::exists(input)) refuse("{}: does not exist. Check the path", input.string());
-    const std::vector<fs::path> entries =
-        fs::is_directory(input) ? volumes_in(input) : std::vector{input};
-    if (entries.empty() || !split_volume_name(entries[0])) {
+    const bool is_folder = fs::is_directory(input);
+    std::vector<fs::path> entries{input};
+    if (is_dicom_series(input)) {
+      entries = {
+          fs::absolute(input / "").lexically_normal().parent_path()};  // so that "." has a name
+    } else if (is_folder) {
+      entries = volumes_in(input);
+    }
+    if (entries.empty() || (!is_folder && !split_volume_name(input))) {
       refuse(
           "{}: is not a volume, nor a folder with any. Names end in .nii.gz, .nii, .nrrd, .nhdr, "
-          ".mha, .mhd or .hdr",
+          ".mha, .mhd or .hdr. For DICOM, give the folder of a series, or a folder of those",
           input.string());
     }
     for (const fs::path& entry : entries) files.insert(entry.lexically_normal());
@@ -31,7 +37,7 @@ bool are_numbered_scans(const CaseFiles& group, int channels) {
   if (volume_stem(group.images[0]) == group.name && group.images.size() == 1) return false;
   if (from_zero && (group.images.size() == 1 || std::ssize(group.images) == channels)) return false;
   try {
-    if (channels > 1 && read_volume(group.images[0]).channels != channels) return false;
+    if (channels > 1 && read_volume_header(group.images[0]).channels != channels) return false;
   } catch (const InputError&) {
     return false;  // its job reports why
   }
@@ -56,8 +62,9 @@ std::vector<CaseFiles> cases_among(const std::vector<fs::path>& files, int chann
 }
 
 fs::path mask_path(const CaseFiles& files, const fs::path& out) {
-  const std::string name = files.images[0].filename();
-  return out / (files.name + name.substr(volume_stem(files.images[0]).size()));
+  const auto name = split_volume_name(files.images[0]);
+  return out /
+         (files.name + (name && !fs::is_directory(files.images[0]) ? name->ending : ".nii.gz"));
 }
 
 void check_destinations(const std::vector<CaseFiles>& cases, const PredictionRequest& request) {

@@ -88,14 +88,14 @@ std::vector<float> resize_axis(std::span<const float> image, Index3& size, int a
 
 // Resizes every axis but the coarse one, those that shrink most first.
 std::vector<float> resize_fine_axes(std::span<const float> image, Index3& size,
-                                    const Resizing& resizing, Order order) {
+                                    const Resizing& resizing) {
   Index3 axes{0, 1, 2};
   std::ranges::stable_sort(axes, {},
                            [&](int a) { return double(resizing.to[a]) / resizing.from[a]; });
   std::vector<float> result;
   for (const int axis : axes) {
     if (axis == resizing.coarse_axis || size[axis] == resizing.to[axis]) continue;
-    result = resize_axis(image, size, axis, resizing.to[axis], order);
+    result = resize_axis(image, size, axis, resizing.to[axis], Order::cubic);
     image = result;
   }
   if (result.empty()) result.assign(image.begin(), image.end());
@@ -144,7 +144,7 @@ std::optional<int> coarse_axis(const Vector3& source_spacing, const Vector3& tar
 
 std::vector<float> resize_cubic(std::span<const float> image, const Resizing& resizing) {
   Index3 size = resizing.from;
-  std::vector<float> result = resize_fine_axes(image, size, resizing, Order::cubic);
+  std::vector<float> result = resize_fine_axes(image, size, resizing);
   const std::optional<int> axis = resizing.coarse_axis;
   std::vector<std::array<float, 2>> ranges(axis ? size[*axis] : 1, {INFINITY, -INFINITY});
   for_slices(resizing.from, axis, [&](int slice, int64_t i) {
@@ -156,10 +156,13 @@ std::vector<float> resize_cubic(std::span<const float> image, const Resizing& re
   return resize_coarse_axis(std::move(result), size, resizing);
 }
 
-std::vector<float> resize_linear(std::span<const float> image, const Resizing& resizing) {
-  Index3 size = resizing.from;
-  std::vector<float> result = resize_fine_axes(image, size, resizing, Order::linear);
-  return resize_coarse_axis(std::move(result), size, resizing);
+std::vector<LinearTap> linear_taps(const Resizing& resizing, int axis) {
+  std::vector<LinearTap> result;
+  for (const Taps& taps : taps_along(resizing.from[axis], resizing.to[axis],
+                                     axis == resizing.coarse_axis ? Order::nearest : Order::linear))
+    result.push_back(
+        {taps.index[0], taps.index[taps.weight[1] == 0 ? 0 : 1], float(taps.weight[1])});
+  return result;
 }
 
 std::vector<int16_t> resize_labels(std::span<const int16_t> labels, const Resizing& resizing) {

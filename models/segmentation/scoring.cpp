@@ -78,6 +78,30 @@ void score_cases(const Dataset& dataset, Split split, const std::vector<std::str
   refuse_problems(dataset.folder, problems);
 }
 
+std::vector<int16_t> predicted_labels(std::span<const uint16_t> values, const LabelScheme& scheme) {
+  std::vector<int16_t> labels(values.size());
+  std::ranges::transform(values, labels.begin(), [&](uint16_t value) {
+    return int16_t(value == 0 ? 0 : std::max(scheme.label_of(value), 0));
+  });
+  return labels;
+}
+
+std::vector<Overlap> overlaps_of(std::span<const int16_t> labelled,
+                                 std::span<const int16_t> predicted, const Targets& targets) {
+  const auto classes = classes_by_label(targets);
+  std::vector<Overlap> overlaps(targets.outputs() - targets.first_foreground_output());
+  for (size_t i = 0; i < predicted.size(); ++i) {
+    if (labelled[i] == targets.ignored_label) continue;
+    const std::vector<int>& own = classes[labelled[i]];
+    for (const int c : own) ++overlaps[c].labelled;
+    for (const int c : classes[predicted[i]]) {
+      ++overlaps[c].predicted;
+      overlaps[c].both += double(std::ranges::count(own, c));
+    }
+  }
+  return overlaps;
+}
+
 double mean_of_defined(const std::vector<double>& values) {
   double sum = 0;
   double count = 0;
@@ -95,21 +119,8 @@ std::string Scoreboard::class_name(size_t index) const {
 
 void Scoreboard::add(const std::string& name, const Case& scan,
                      std::span<const uint16_t> prediction) {
-  const Targets& targets = scheme_.targets;
-  const auto classes = classes_by_label(targets);
-  Scored scored{name, std::vector<Overlap>(targets.outputs() - targets.first_foreground_output()),
-                0};
-  std::vector<int16_t> predicted(prediction.size());
-  for (size_t i = 0; i < prediction.size(); ++i) {
-    predicted[i] = int16_t(prediction[i] == 0 ? 0 : std::max(scheme_.label_of(prediction[i]), 0));
-    if (scan.labels[i] == targets.ignored_label) continue;
-    const std::vector<int>& labelled = classes[scan.labels[i]];
-    for (const int c : labelled) ++scored.classes[c].labelled;
-    for (const int c : classes[predicted[i]]) {
-      ++scored.classes[c].predicted;
-      scored.classes[c].both += double(std::ranges::count(labelled, c));
-    }
-  }
+  const std::vector<int16_t> predicted = predicted_labels(prediction, scheme_);
+  Scored scored{name, overlaps_of(scan.labels, predicted, scheme_.targets), 0};
   std::vector<double> dice;
   std::ranges::transform(scored.classes, std::back_inserter(dice), &Overlap::dice);
   scored.dice = mean_of_defined(dice);

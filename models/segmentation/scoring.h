@@ -17,6 +17,12 @@ struct Overlap {
   double iou() const { return both / (predicted + labelled - both); }
 };
 
+// Label values as labels. One that is not declared counts as the background.
+std::vector<int16_t> predicted_labels(std::span<const uint16_t> values, const LabelScheme& scheme);
+// One for each foreground class. Ignored voxels count in none.
+std::vector<Overlap> overlaps_of(std::span<const int16_t> labelled,
+                                 std::span<const int16_t> predicted, const Targets& targets);
+
 // The mean of those that are not NaN, or NaN.
 double mean_of_defined(const std::vector<double>& values);
 

@@ -1,16 +1,10 @@
 #include "models/segmentation/sliding_window.h"
 
 #include <cmath>
+#include <ranges>
 
 namespace ingot::segmentation {
 namespace {
-
-// The Gaussian and the grid of windows are both separable, so the weights can be made to sum to 1
-// along each axis alone, and no volume of weights is needed.
-struct AxisWindow {
-  int start;  // negative where a short axis is padded
-  std::vector<float> weights;
-};
 
 std::vector<AxisWindow> windows_along(int size, int patch, double step) {
   const int padded = std::max(size, patch);
@@ -31,24 +25,16 @@ std::vector<AxisWindow> windows_along(int size, int patch, double step) {
   return windows;
 }
 
-// Calls visit(index in the window's planes, index in the volume's, weight) where the two overlap.
-void for_overlap(int planes, const Index3& size, const Index3& patch,
-                 const std::array<const AxisWindow*, 3>& window, const auto& visit) {
-  const auto first = [&](int a) { return std::max(0, -window[a]->start); };
-  const auto end = [&](int a) { return std::min(patch[a], size[a] - window[a]->start); };
-  for (int plane = 0; plane < planes; ++plane) {
-    for (int d = first(0); d < end(0); ++d) {
-      for (int h = first(1); h < end(1); ++h) {
-        const int64_t inner = plane * volume(patch) + flatten({d, h, 0}, patch);
-        const int64_t outer =
-            plane * volume(size) +
-            flatten({window[0]->start + d, window[1]->start + h, window[2]->start}, size);
-        const float weight = window[0]->weights[d] * window[1]->weights[h];
-        for (int w = first(2); w < end(2); ++w)
-          visit(inner + w, outer + w, weight * window[2]->weights[w]);
-      }
-    }
-  }
+int ring_slices(const Index3& size, const WindowNetwork& network) {
+  return std::min(size[0], network.patch[0] + 1);
+}
+
+// The places in the window that lie from `first` to `end` in the volume.
+auto overlap(const AxisWindow& window, int first, int end) {
+  const auto place = [&](int at) {
+    return std::clamp(at - window.start, 0, int(window.weights.size()));
+  };
+  return std::views::iota(place(first), place(end));
 }
 
 }  // namespace
@@ -61,34 +47,74 @@ std::vector<int> window_starts(int size, int patch, double step) {
   return starts;
 }
 
-HostTensor blend_windows(const HostTensor& image, const Index3& patch, double step, int outputs,
-                         const WindowNetwork& network) {
-  const Shape& shape = image.shape();
-  const int channels = int(shape.at(0));
-  const Index3 size{int(shape.at(1)), int(shape.at(2)), int(shape.at(3))};
-  HostTensor blended(DType::f32, {outputs, size[0], size[1], size[2]});
-  HostTensor cut(DType::f32,
-                 {1, channels, patch[0], patch[1], patch[2]});  // its padding stays zero
-  const auto source = image.values<float>();
-  const auto input = cut.values<float>();
-  const auto sums = blended.values<float>();
+BlendedStrip::BlendedStrip(const HostTensor& image, const WindowNetwork& network, int first_row,
+                           int rows, cpu::ThreadPool& pool)
+    : image_(image),
+      network_(network),
+      pool_(pool),
+      size_{int(image.shape().at(1)), int(image.shape().at(2)), int(image.shape().at(3))},
+      first_row_(first_row),
+      rows_(rows),
+      slices_(ring_slices(size_, network)),
+      input_(DType::f32,
+             {1, image.shape()[0], network.patch[0], network.patch[1], network.patch[2]}),
+      sums_(rows * bytes_per_row(size_, network) / sizeof(float)) {
+  for (int a = 0; a < 3; ++a) windows_[a] = windows_along(size_[a], network.patch[a], network.step);
+  std::erase_if(windows_[1], [&](const AxisWindow& window) {
+    return overlap(window, first_row, first_row + rows).empty();
+  });
+}
 
-  for (const AxisWindow& d : windows_along(size[0], patch[0], step)) {
-    for (const AxisWindow& h : windows_along(size[1], patch[1], step)) {
-      for (const AxisWindow& w : windows_along(size[2], patch[2], step)) {
-        for_overlap(
-            channels, size, patch, {&d, &h, &w},
-            [&](int64_t inner, int64_t outer, float /*weight*/) { input[inner] = source[outer]; });
-        const HostTensor result = network(cut);
-        const auto logits = result.values<float>();
-        for_overlap(outputs, size, patch, {&d, &h, &w},
-                    [&](int64_t inner, int64_t outer, float weight) {
-                      sums[outer] += weight * logits[inner];
-                    });
+size_t BlendedStrip::bytes_per_row(const Index3& size, const WindowNetwork& network) {
+  return sizeof(float) * ring_slices(size, network) * network.outputs * size[2];
+}
+
+void BlendedStrip::complete(int slice) {
+  for (; layers_done_ < windows_[0].size() && windows_[0][layers_done_].start <= slice;
+       ++layers_done_) {
+    const AxisWindow& layer = windows_[0][layers_done_];
+    for (; cleared_slices_ < std::min(layer.start + network_.patch[0], size_[0]); ++cleared_slices_)
+      std::fill_n(&sums_[offset_of(0, cleared_slices_, first_row_)], sums_.size() / slices_, 0.F);
+    for (const AxisWindow& down : windows_[1]) {
+      for (const AxisWindow& across : windows_[2]) {
+        cut({&layer, &down, &across});
+        const HostTensor logits = network_.run(input_);
+        add({&layer, &down, &across}, logits.values<float>());
       }
     }
   }
-  return blended;
+}
+
+void BlendedStrip::cut(const Window& window) {
+  const auto columns = overlap(*window[2], 0, size_[2]);
+  for (int channel = 0; channel < image_.shape()[0]; ++channel) {
+    const float* from = &image_.values<float>()[channel * volume(size_)];
+    float* to = &input_.values<float>()[channel * volume(network_.patch)];
+    for (const int d : overlap(*window[0], 0, size_[0])) {
+      for (const int h : overlap(*window[1], 0, size_[1])) {
+        const Index3 at{window[0]->start + d, window[1]->start + h, window[2]->start + columns[0]};
+        std::copy_n(from + flatten(at, size_), columns.size(),
+                    to + flatten({d, h, columns[0]}, network_.patch));
+      }
+    }
+  }
+}
+
+void BlendedStrip::add(const Window& window, std::span<const float> logits) {
+  const auto columns = overlap(*window[2], 0, size_[2]);
+  const float* weights = &window[2]->weights[columns[0]];
+  pool_.for_each(network_.outputs, [&](int64_t output) {
+    for (const int d : overlap(*window[0], 0, size_[0])) {
+      for (const int h : overlap(*window[1], first_row_, first_row_ + rows_)) {
+        const float* from =
+            &logits[output * volume(network_.patch) + flatten({d, h, columns[0]}, network_.patch)];
+        float* to = &sums_[offset_of(int(output), window[0]->start + d, window[1]->start + h) +
+                           window[2]->start + columns[0]];
+        const float weight = window[0]->weights[d] * window[1]->weights[h];
+        for (size_t w = 0; w < columns.size(); ++w) to[w] += weight * weights[w] * from[w];
+      }
+    }
+  });
 }
 
 }  // namespace ingot::segmentation

@@ -23,20 +23,36 @@ size_t Batch::bytes() const {
   return total;
 }
 
-FaceStore::FaceStore(int64_t pixels, const Scheme& scheme, Device& device)
-    : scheme_(scheme), pixels_(device, {DType::u8, {pixels, 3}}) {}
+FaceStore::FaceStore(int64_t pixels, int64_t spare_pixels, const Scheme& scheme, Device& device)
+    : scheme_(scheme),
+      pixels_(device, {DType::u8, {pixels + spare_pixels, 3}}),
+      own_bytes_(3 * pixels) {}
 
-void FaceStore::add(const Cutout& cutout) {
-  const auto bytes = std::as_bytes(std::span(cutout.picture.pixels));
-  pixels_.upload_at(filled_bytes_, bytes);
+bool FaceStore::add(const Cutout& cutout) {
   faces_.push_back({filled_bytes_, cutout.picture.width, cutout.picture.height,
                     cutout.square.centre, cutout.square.side, scheme_.mirror_shift * cutout.scale});
-  filled_bytes_ += std::ssize(bytes);
   landmarks_.insert(landmarks_.end(), cutout.points.begin(), cutout.points.end());
+  const auto bytes = std::as_bytes(std::span(cutout.picture.pixels));
+  if (filled_bytes_ + std::ssize(bytes) > own_bytes_) return false;
+  pixels_.upload_at(filled_bytes_, bytes);
+  filled_bytes_ += std::ssize(bytes);
+  return true;
+}
+
+void FaceStore::bring(const std::map<int, Picture>& absent) const {
+  int64_t first_byte = own_bytes_;
+  for (const auto& [face, picture] : absent) {
+    const auto bytes = std::as_bytes(std::span(picture.pixels));
+    pixels_.upload_at(first_byte, bytes);
+    table_.upload_at(
+        int64_t(face * sizeof(kernels::StoredFace) + offsetof(kernels::StoredFace, first_byte)),
+        std::as_bytes(std::span(&first_byte, 1)));
+    first_byte += std::ssize(bytes);
+  }
 }
 
 Graph FaceStore::batch_graph(const kernels::FaceRule& rule, const Variable& step,
-                             const Variable& order, const Batch& batch) const {
+                             const Variable& order, const Batch& batch) {
   Graph graph;
   const auto table = [&](const auto& values) { return graph.constant(HostTensor::of(values)); };
   kernels::FaceRule used = rule;
@@ -45,7 +61,8 @@ Graph FaceStore::batch_graph(const kernels::FaceRule& rule, const Variable& step
     used.augmentation.mirror = 0;
     opposite.resize(scheme_.count);
   }
-  const Value faces = table(faces_);
+  table_ = Variable::constant(HostTensor::of(faces_));
+  const Value faces = graph.read(table_);
   const Value draws = emit(ops::DrawFaces{used, batch.image.type().samples()}, graph.read(step),
                            graph.read(order), faces);
   const Value crops = emit(ops::WarpFaces{rule.size}, draws, faces, graph.read(pixels_));

@@ -17,17 +17,20 @@ struct Batch {
 
 class FaceStore {
  public:
-  FaceStore(int64_t pixels, const Scheme& scheme, Device& device);
+  FaceStore(int64_t pixels, int64_t spare_pixels, const Scheme& scheme, Device& device);
 
-  void add(const Cutout& cutout);
+  // Its pixels stay on the device if they fit those of the store. Gives whether they do.
+  bool add(const Cutout& cutout);
+  // For faces that do not: puts them in the spare room, in place of those that were there.
+  void bring(const std::map<int, Picture>& absent) const;
   // Once all faces are added. `order` lists the faces of the step's epoch.
   Graph batch_graph(const kernels::FaceRule& rule, const Variable& step, const Variable& order,
-                    const Batch& batch) const;
+                    const Batch& batch);
 
  private:
   Scheme scheme_;
-  Variable pixels_;
-  int64_t filled_bytes_ = 0;
+  Variable pixels_, table_;
+  int64_t own_bytes_, filled_bytes_ = 0;
   std::vector<kernels::StoredFace> faces_;
   Points landmarks_;
 };

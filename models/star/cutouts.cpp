@@ -154,7 +154,9 @@ Survey::Survey(Dataset labelled, const TrainingOptions& options, const fs::path&
         description.held_out.push_back(photos[i].faces[face].id);
         held_out.push_back(std::move(cutout));
       } else {
-        training_pixels += int64_t{cutout.picture.width} * cutout.picture.height;
+        const int64_t pixels = int64_t{cutout.picture.width} * cutout.picture.height;
+        training_pixels += pixels;
+        largest_pixels = std::max(largest_pixels, pixels);
       }
     }
   }

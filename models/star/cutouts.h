@@ -46,7 +46,7 @@ struct Survey {
   Description description;
   std::vector<Digest> digests;  // of each photograph
   std::string digest;
-  int64_t training_pixels = 0;
+  int64_t training_pixels = 0, largest_pixels = 0;  // of all training faces, and of one
   std::vector<Cutout> held_out;
 };
 

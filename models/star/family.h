@@ -31,9 +31,9 @@ class StarFamily final : public Family {
                                      Runtime& runtime) const override {
     return landmark_jobs(model, settings, request, runtime);
   }
-  Evaluation evaluate(const Model& model, const Settings& settings, const fs::path& data,
-                      Split split, Runtime& runtime) const override {
-    return evaluate_faces(model, settings, data, split, runtime);
+  Evaluation evaluate(const Model& model, const Settings& settings,
+                      const EvaluationRequest& request, Runtime& runtime) const override {
+    return evaluate_faces(model, settings, request.data, request.split, runtime);
   }
 };
 

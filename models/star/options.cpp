@@ -33,6 +33,7 @@ TrainingOptions::TrainingOptions(const Settings& settings)
       batch(int(settings.integer("batch_size", 1, kLargestBatch))),
       validate_every(int(settings.integer("validate_every", 1, 1'000'000))),
       hold_out(settings.number("data.hold_out", 0, 0.9)),
+      data_budget(settings),
       architecture(Architecture::from(settings)),
       loss(LossOptions::from(settings)),
       augmentation(face_augmentation(settings)) {

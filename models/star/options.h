@@ -3,6 +3,7 @@
 
 #include "engine/optimizer.h"
 #include "kernels/face_crops.h"
+#include "models/budget.h"
 #include "models/epochs.h"
 #include "models/star/loss.h"
 
@@ -17,6 +18,7 @@ struct TrainingOptions {
   int validate_every;  // epochs
   double hold_out;     // the share of the photographs, where the data has no split of its own
   std::optional<int> largest_face;
+  DataBudget data_budget;
   Architecture architecture;
   LossOptions loss;
   kernels::FaceAugmentation augmentation;

@@ -1,9 +1,9 @@
 #include "models/star/task.h"
 
 #include "io/console.h"
-#include "io/text.h"
+#include "models/pretrained.h"
+#include "models/star/face_supply.h"
 #include "models/star/predictor.h"
-#include "models/star/pretrained.h"
 #include "models/star/scores.h"
 #include "models/star/trainer.h"
 
@@ -11,7 +11,6 @@ namespace ingot::star {
 namespace {
 
 constexpr const char* kBestWeights = "best.";
-constexpr size_t kUploadedAtOnce = 64;
 
 Survey survey_of(const Settings& settings, const TrainingOptions& options, const fs::path& data,
                  const fs::path& cache) {
@@ -28,46 +27,6 @@ void warn_of_unknown_points(const Survey& survey, const TrainingOptions& options
         scheme.count));
   if (scheme.edges.empty() && options.architecture.attention)
     note("the network has no edge maps, since landmarks.edges gives none");
-}
-
-FaceStore stored_faces(const Survey& survey, const TrainingOptions& options, const fs::path& cache,
-                       const Runtime& runtime) {
-  Device& device = *runtime.device;
-  FaceStore store = [&] {
-    try {
-      return FaceStore(survey.training_pixels, survey.description.scheme, device);
-    } catch (const OutOfMemory&) {
-      refuse(
-          "{}: its faces take {}, which is more than {} has free. Keep large faces at a lower "
-          "resolution, with --set data.largest_face={}",
-          survey.dataset.source.string(), format_bytes(3 * double(survey.training_pixels)),
-          device.description(), options.largest_face.value_or(4 * options.architecture.size) / 2);
-    }
-  }();
-  const std::vector<LabelledPhoto>& photos = survey.dataset.photos;
-  Cutter cutter(survey.dataset, options, cache);
-  Progress progress("loading photograph", std::ssize(photos));
-  for (size_t first = 0; first < photos.size(); first += kUploadedAtOnce) {
-    const auto cutouts = runtime.rank.share([&] {
-      std::vector<std::vector<Cutout>> group(std::min(kUploadedAtOnce, photos.size() - first));
-      refuse_problems(survey.dataset.source, for_photos(std::ssize(group), [&](int64_t i) {
-                        if (std::ranges::all_of(photos[first + i].faces, &Face::held_out)) return;
-                        Digest digest;
-                        group[i] = cutter.cut(photos[first + i], digest);
-                        if (digest.value() != survey.digests[first + i].value())
-                          refuse("{}: changed while it was being read. Start again",
-                                 photos[first + i].file.string());
-                      }));
-      return group;
-    });
-    for (size_t i = 0; i < cutouts->size(); ++i) {
-      for (size_t face = 0; face < (*cutouts)[i].size(); ++face) {
-        if (!photos[first + i].faces[face].held_out) store.add((*cutouts)[i][face]);
-      }
-    }
-    progress.advance(std::ssize(*cutouts));
-  }
-  return store;
 }
 
 // A resumed run keeps its batch, so that an epoch keeps its steps on any number of devices.
@@ -87,7 +46,7 @@ int batch_size_of(const TrainingOptions& options, int faces, const Model* checkp
 
 class StarTask final : public Task {
  public:
-  StarTask(std::shared_ptr<const Survey> survey, const FaceStore& faces, int batch,
+  StarTask(std::shared_ptr<const Survey> survey, const fs::path& cache, int batch,
            const Settings& settings, Runtime& runtime)
       : survey_(std::move(survey)),
         options_(settings),
@@ -98,9 +57,11 @@ class StarTask final : public Task {
                  update_options(settings, options_.length.total_steps(steps_per_epoch_), batch),
                  runtime),
         order_(*runtime.device, {DType::i32, {faces_}}),
-        draw_(faces.batch_graph({options_.seed, options_.architecture.size, batch,
-                                 trainer_.share.first, steps_per_epoch_, options_.augmentation},
-                                trainer_.optimizer.step_counter(), order_, trainer_.batch),
+        supply_(*survey_, options_, cache, trainer_.share, runtime),
+        draw_(supply_.store().batch_graph(
+                  {options_.seed, options_.architecture.size, batch, trainer_.share.first,
+                   steps_per_epoch_, options_.augmentation},
+                  trainer_.optimizer.step_counter(), order_, trainer_.batch),
               runtime),
         validated_(rank_.share_of(int(survey_->held_out.size()))) {
     trainer_.start_from_seed(options_.seed);
@@ -112,7 +73,9 @@ class StarTask final : public Task {
   }
 
   void start_from(const Model& pretrained) {
-    trainer_.start_from(with_pretrained(trainer_.store.save(), pretrained));
+    // Upstream takes whatever fits. Without the first layer, nothing would.
+    const Renewal renewal{[](const std::string& name) { return name != "pre.0.conv.weight"; }};
+    trainer_.start_from(with_pretrained(trainer_.store.save(), pretrained, renewal));
   }
 
   Optimizer& optimizer() override { return trainer_.optimizer; }
@@ -123,6 +86,7 @@ class StarTask final : public Task {
     if (const int64_t epoch = part.step / steps_per_epoch_;
         std::exchange(ordered_epoch_, epoch) != epoch)
       order_.upload(HostTensor::of(epoch_order(faces_, options_.seed, epoch)));
+    supply_.bring(part.step);
     draw_.run();
   }
   void train_step(const StepPart& /*part*/) override { trainer_.step.run(); }
@@ -215,6 +179,7 @@ class StarTask final : public Task {
   Trainer trainer_;
   Variable order_;
   int64_t ordered_epoch_ = -1;
+  FaceSupply supply_;
   Program draw_;
   Share validated_;
   std::vector<Judged> judged_;
@@ -246,8 +211,7 @@ DataCheck check_faces(const Settings& settings, const fs::path& data) {
 std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
                                 Runtime& runtime) {
   const TrainingOptions options(settings);
-  const std::optional<Model> pretrained =
-      request.checkpoint ? std::nullopt : read_pretrained(settings);
+  const std::optional<Model> pretrained = read_pretrained(settings, request.checkpoint);
   const auto survey =
       runtime.rank.share([&] { return survey_of(settings, options, request.data, request.cache); });
   const Dataset& dataset = survey->dataset;
@@ -260,17 +224,15 @@ std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& req
   const int batch =
       batch_size_of(options, dataset.count(false), request.checkpoint, runtime.rank.count());
 
-  const FaceStore faces = stored_faces(*survey, options, request.cache, runtime);
   try {
-    auto task = std::make_unique<StarTask>(survey, faces, batch, settings, runtime);
+    auto task = std::make_unique<StarTask>(survey, request.cache, batch, settings, runtime);
     if (pretrained) task->start_from(*pretrained);
     return task;
   } catch (const OutOfMemory& error) {
     refuse(
-        "{} faces at once, beside {} of data, are too many for {}: {}. Lower batch_size, or use "
-        "more devices",
-        runtime.rank.share_of(batch).count, format_bytes(3 * double(survey->training_pixels)),
-        runtime.device->description(), error.what());
+        "{} faces at once are too many for {}: {}. Lower batch_size, run.data_gb or "
+        "data.largest_face, or use more devices",
+        runtime.rank.share_of(batch).count, runtime.device->description(), error.what());
   }
 }
 

@@ -1,21 +1,16 @@
 #include "models/unet/family.h"
 
-#include "io/console.h"
-#include "io/text.h"
-#include "models/segmentation/mask_jobs.h"
+#include "models/pretrained.h"
+#include "models/segmentation/postprocessing.h"
 #include "models/segmentation/random_batch.h"
-#include "models/segmentation/scoring.h"
+#include "models/unet/mirroring.h"
 #include "models/unet/planner.h"
-#include "models/unet/predictor.h"
 #include "models/unet/task.h"
 #include "models/unet/trainer.h"
+#include "models/unet/training_data.h"
 
 namespace ingot::unet {
 namespace {
-
-using segmentation::Case;
-using segmentation::CaseFiles;
-using segmentation::ReadingRules;
 
 // [batch, channels, d, h, w]. By default, what the planner gives for many large one-channel scans.
 Shape workload_input(const WorkloadShape& shape, const PlanRequest& request, int classes) {
@@ -35,18 +30,16 @@ Shape workload_input(const WorkloadShape& shape, const PlanRequest& request, int
   return input;
 }
 
-ReadingRules reading_rules(const Settings& settings, const Description& description) {
-  return ReadingRules::from(settings, int(description.channel_names.size()),
-                            description.orientation);
-}
-
 }  // namespace
 
 DataCheck UnetFamily::check(const Settings& settings, const fs::path& data) const {
   const TrainingOptions options(settings);
-  const PlannedData planned = plan_data(settings, data);
+  const PlannedData planned =
+      plan_data(settings, data, given_plan(settings, read_pretrained(settings), nullptr));
   if (!planned.problems.empty()) return {planned.problems, {}};
   warn_of_unpaired_sides(Mirroring(settings, planned.description), planned.description.scheme);
+  segmentation::largest_component_steps(settings,
+                                        planned.description.scheme);  // only to check them
   Json plan{{"cases", planned.dataset.cases.size()},
             {"training_cases", planned.fold.training.size()},
             {"steps", options.steps},
@@ -86,39 +79,6 @@ Workload UnetFamily::make_workload(const Settings& settings, const WorkloadShape
   }
   return {
       {trainer, trainer->step.get()}, &trainer->optimizer, trainer->persistent_bytes(), details};
-}
-
-std::vector<PredictionJob> UnetFamily::predict(const Model& model, const Settings& settings,
-                                               const PredictionRequest& request,
-                                               Runtime& runtime) const {
-  request.clicks.refuse_any();
-  request.faces.refuse_any();
-  const auto predictor = std::make_shared<const Predictor>(model, settings, runtime);
-  const auto rules = reading_rules(settings, predictor->description());
-  return mask_jobs(request, rules, [predictor](const std::string& /*name*/, const Case& scan) {
-    return predictor->segment(scan.image);
-  });
-}
-
-Evaluation UnetFamily::evaluate(const Model& model, const Settings& settings, const fs::path& data,
-                                Split split, Runtime& runtime) const {
-  const segmentation::Dataset dataset = segmentation::open_dataset(data);
-  const Predictor predictor(model, settings, runtime);
-  const Description& description = predictor.description();
-  check_same_meaning(dataset, description.channel_names, description.scheme);
-
-  const ReadingRules rules = reading_rules(settings, description);
-  segmentation::Scoreboard scores(description.scheme, segmentation::surface_tolerance(settings));
-  const auto read = [&](const CaseFiles& files) {
-    Case scan = read_case(files, rules, description.scheme);
-    std::ranges::for_each(scan.warnings, warn);
-    return scan;
-  };
-  score_cases(dataset, split, description.held_out, read,
-              [&](const std::string& name, const Case& scan) {
-                scores.add(name, scan, predictor.segment(scan.image));
-              });
-  return scores.evaluation();
 }
 
 }  // namespace ingot::unet

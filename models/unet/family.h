@@ -1,12 +1,23 @@
 // nnU-Net's 3d_fullres configuration.
 #pragma once
 
-#include "models/family.h"
+#include "models/unet/inference.h"
+#include "models/unet/nnunet_files.h"
 
 namespace ingot::unet {
 
 class UnetFamily final : public Family {
  public:
+  std::optional<Configuration> translate(const Json& tree,
+                                         const std::string& source) const override {
+    return from_nnunet(tree, source);
+  }
+  std::vector<UpstreamFlag> upstream_flags() const override { return nnunet_flags(); }
+  FlagEffects translate_flags(const UpstreamCall& call) const override {
+    return effects_of(call.flags);
+  }
+  bool cross_validates() const override { return true; }
+
   DataCheck check(const Settings& settings, const fs::path& data) const override;
   std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
                                   Runtime& runtime) const override;
@@ -14,9 +25,13 @@ class UnetFamily final : public Family {
                          Runtime& runtime) const override;
   std::vector<PredictionJob> predict(const Model& model, const Settings& settings,
                                      const PredictionRequest& request,
-                                     Runtime& runtime) const override;
-  Evaluation evaluate(const Model& model, const Settings& settings, const fs::path& data,
-                      Split split, Runtime& runtime) const override;
+                                     Runtime& runtime) const override {
+    return prediction_jobs(model, settings, request, runtime);
+  }
+  Evaluation evaluate(const Model& model, const Settings& settings,
+                      const EvaluationRequest& request, Runtime& runtime) const override {
+    return evaluate_model(model, settings, request, runtime);
+  }
 };
 
 }  // namespace ingot::unet

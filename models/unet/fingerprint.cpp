@@ -83,12 +83,14 @@ std::string digest_of(const Case& scan) {
       .hex();
 }
 
-Survey survey(const Dataset& dataset, const segmentation::ReadingRules& rules) {
+Survey survey(const Dataset& dataset, const segmentation::ReadingRules& rules,
+              const HostBudget& budget) {
   const size_t count = dataset.cases.size();
   Survey result{std::vector<CaseFingerprint>(count), dataset.problems};
   std::vector<std::string> faults(count);
   Progress progress("reading case", int64_t(count));
-  cpu::ThreadPool(segmentation::case_threads()).for_each(int64_t(count), [&](int64_t i) {
+  const int threads = segmentation::case_threads(largest_case_bytes(dataset.cases), budget);
+  cpu::ThreadPool(threads).for_each(int64_t(count), [&](int64_t i) {
     try {
       const Case scan = read_case(dataset.cases[i], rules, dataset.scheme);
       std::ranges::for_each(scan.warnings, warn);

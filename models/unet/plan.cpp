@@ -29,6 +29,8 @@ Normalisation normalisation_from(const Json& tree) {
           tree.value("deviation", 1.0)};
 }
 
+}  // namespace
+
 bool is_sound(const Plan& plan, size_t channels) {
   const Preprocessing& preprocessing = plan.preprocessing;
   bool sound = std::ranges::is_permutation(preprocessing.transpose, Index3{0, 1, 2}) &&
@@ -48,8 +50,6 @@ bool is_sound(const Plan& plan, size_t channels) {
   }
   return sound;
 }
-
-}  // namespace
 
 Normalisation::Scheme Normalisation::scheme_of(std::string channel_name) {
   std::erase_if(channel_name, [](unsigned char c) {

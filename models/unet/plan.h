@@ -59,5 +59,7 @@ struct Description {
 };
 
 Json to_json(const Preprocessing& preprocessing);
+// Whether a network can be built from it.
+bool is_sound(const Plan& plan, size_t channels);
 
 }  // namespace ingot::unet

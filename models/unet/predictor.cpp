@@ -6,53 +6,74 @@
 #include "engine/ops/variables.h"
 #include "io/text.h"
 #include "kernels/cpu/cpu_device.h"
-#include "models/segmentation/sliding_window.h"
 #include "models/unet/network.h"
-#include "models/unet/preprocess.h"
 
 namespace ingot::unet {
 namespace {
 
 constexpr unsigned kMirrorings = 8;
 
-void check_host_memory(const Volume& image, const segmentation::Resizing& resizing, int outputs) {
-  const double planes = double(volume(resizing.to)) * (image.channels + outputs + 2);
-  const double bytes = (planes + 3.5 * double(volume(image.geometry().size))) * sizeof(float);
-  if (const auto free = double(cpu::available_memory()); bytes > free) {
-    refuse(
-        "predicting it needs {} of host memory, and {} is free. Crop it, or use a larger machine",
-        format_bytes(bytes), format_bytes(free));
-  }
-}
+// By default a case takes this much, or if it needs more, what gives it strips of one patch.
+constexpr size_t kUsualBytes = size_t{7} << 30;
+constexpr size_t kProgramBytes = size_t{256} << 20;  // the libraries, and buffers of a fixed size
 
 }  // namespace
 
-Predictor::Predictor(const Model& model, const Settings& settings, Runtime& runtime)
-    : description_(blaming(model, [&] { return Description::from_json(model.description); })),
+Description common_description(const std::vector<const Model*>& folds) {
+  const auto described = [](const Model* model) {
+    return blaming(*model, [&] { return Description::from_json(model->description); });
+  };
+  const Description first = described(folds.at(0));
+  const Json wanted = first.to_json();
+  for (const Model* fold : folds) {
+    const Json own = described(fold).to_json();
+    for (const auto& [key, value] : own.items()) {
+      if (value == wanted[key] || key == "held_out" || key.starts_with("batch_")) continue;
+      refuse(
+          "{} and {} differ in their {}, so they are not folds of one model. Choose with --folds",
+          folds[0]->source.string(), fold->source.string(), key);
+    }
+  }
+  return first;
+}
+
+Predictor::Predictor(const std::vector<const Model*>& folds, const Settings& settings,
+                     Runtime& runtime)
+    : description_(common_description(folds)),
       options_(settings),
       mirroring_(settings, description_),
-      store_(runtime.dtype),
+      postprocessing_(segmentation::largest_component_steps(settings, description_.scheme)),
+      stores_(folds.size(), ParameterStore(runtime.dtype)),
       window_(ops::planes_type(1, int(description_.channel_names.size()), description_.plan.patch)),
       source_channels_({DType::i32, {kMirrorings, description_.scheme.targets.outputs()}}) {
   const Graph graph = window_graph(runtime.dtype);
-  store_.allocate(*runtime.device);
-  blaming(model, [&] { store_.load(model.weights); });
+  for (size_t i = 0; i < folds.size(); ++i) {
+    stores_[i].allocate(*runtime.device);
+    blaming(*folds[i], [&] { stores_[i].load(folds[i]->weights); });
+  }
   program_ = std::make_unique<Program>(graph, runtime);
+  if (runtime.device->gpu_identity().empty()) {
+    device_bytes_on_host_ = stores_.size() * stores_[0].bytes() + program_->arena_bytes() +
+                            program_->workspace_bytes() + window_.type().bytes() +
+                            logits_.type().bytes();
+  }
 }
 
-// The mirrored passes run one after another, so they need the memory of one.
+// The folds and their mirrored passes run one after another, so they need the memory of one.
 Graph Predictor::window_graph(DType dtype) {
   const int outputs = description_.scheme.targets.outputs();
   const unsigned allowed = options_.mirror ? mirroring_.axes : 0;
-  const float weight = 1 / float(1U << std::popcount(allowed));
+  const float weight = 1 / float(stores_.size() << std::popcount(allowed));
   Graph graph;
   Value mean = emit_in(graph, ops::Zeros{ops::planes_type(1, outputs, description_.plan.patch)});
-  for (unsigned axes = 0; axes < kMirrorings; ++axes) {
-    if ((axes & ~allowed) != 0) continue;
-    const Value image = emit(ops::Interleave{dtype, axes}, graph.read(window_));
-    const Value logits =
-        network(Scope(graph, store_), image, description_.plan.stages, outputs).front();
-    mean = emit(ops::AddMirrored{axes, weight}, mean, logits, graph.read(source_channels_));
+  for (ParameterStore& store : stores_) {
+    for (unsigned axes = 0; axes < kMirrorings; ++axes) {
+      if ((axes & ~allowed) != 0) continue;
+      const Value image = emit(ops::Interleave{dtype, axes}, graph.read(window_));
+      const Value logits =
+          network(Scope(graph, store), image, description_.plan.stages, outputs).front();
+      mean = emit(ops::AddMirrored{axes, weight}, mean, logits, graph.read(source_channels_));
+    }
   }
   logits_ = graph.output(mean);
   return graph;
@@ -68,24 +89,65 @@ HostTensor Predictor::source_channels(int lateral_axis) const {
   return HostTensor::of(table, source_channels_.type().shape);
 }
 
-std::vector<uint16_t> Predictor::segment(const Volume& image) const {
-  const Plan& plan = description_.plan;
-  const int outputs = description_.scheme.targets.outputs();
-  const Box box = nonzero_box(image);
-  check_host_memory(image, resizing_for(box.size, image.geometry().spacing, plan.preprocessing),
-                    outputs);
-
-  source_channels_.upload(
-      source_channels(plan.preprocessing.network_axis(image.geometry().lateral_axis())));
-  const auto run_window = [&](const HostTensor& window) {
-    window_.upload(window);
-    program_->run();
-    return logits_.download();
+// `size` is the scan's on the network's grid.
+int Predictor::rows_within_budget(const Volume& image, const Index3& size,
+                                  const segmentation::WindowNetwork& network) const {
+  const size_t scan = image.voxels.size() * sizeof(float);
+  const size_t voxels = volume(image.geometry().size);
+  // The next scan is read, and the last mask is written, meanwhile.
+  const size_t held = kProgramBytes + device_bytes_on_host_ + stores_.size() * stores_[0].bytes() +
+                      2 * scan + 3 * voxels;
+  const size_t resampled = volume(size) * image.channels * sizeof(float);
+  const size_t resampling = resampled + std::max<size_t>(voxels, volume(size)) * 3 * sizeof(float);
+  const size_t beside_strip = held + resampled + voxels * sizeof(uint16_t) +
+                              logits_.type().bytes() + window_.type().bytes();
+  const size_t row = segmentation::BlendedStrip::bytes_per_row(size, network);
+  const auto with_rows = [&](int rows) {
+    return std::max(held + resampling, beside_strip + std::min(rows, size[1]) * row);
   };
-  const HostTensor logits =
-      segmentation::blend_windows(preprocess(image, box, {}, plan.preprocessing).image, plan.patch,
-                                  options_.window_step, outputs, run_window);
-  return mask_from_logits(logits, image.geometry(), box, plan.preprocessing, description_.scheme);
+
+  const size_t least = with_rows(std::max(network.patch[1] / 4, 2));
+  const size_t free = cpu::available_memory() + scan + device_bytes_on_host_ + kProgramBytes;
+  if (least > free) {
+    refuse(
+        "predicting it needs {} of host memory, and {} is free. Crop it, or use a larger machine",
+        format_bytes(double(least)), format_bytes(double(free)));
+  }
+  const size_t granted = options_.budget.grant("predicting it", least,
+                                               std::max(kUsualBytes, with_rows(network.patch[1])));
+  return int(std::min<size_t>((std::min(granted, free) - beside_strip) / row, size[1]));
+}
+
+std::vector<uint16_t> Predictor::segment(const Volume& image,
+                                         const ProbabilityPlanes* probabilities) const {
+  const Preprocessing& plan = description_.plan.preprocessing;
+  const Geometry& geometry = image.geometry();
+  const Placement place{geometry.size, nonzero_box(image), plan};
+  const segmentation::Resizing forward = resizing_for(place.box.size, geometry.spacing, plan);
+  const segmentation::Resizing back{
+      forward.to, forward.from,
+      segmentation::coarse_axis(plan.spacing, plan.transposed(geometry.spacing))};
+  const segmentation::WindowNetwork windows{description_.plan.patch, options_.window_step,
+                                            description_.scheme.targets.outputs(),
+                                            [&](const HostTensor& window) {
+                                              window_.upload(window);
+                                              program_->run();
+                                              return logits_.download();
+                                            }};
+  const int rows = rows_within_budget(image, forward.to, windows);
+  source_channels_.upload(source_channels(plan.network_axis(geometry.lateral_axis())));
+
+  const HostTensor input = preprocess(image, place.box, {}, plan).image;
+  std::vector<uint16_t> mask(volume(geometry.size));
+  std::vector writers{mask_writer(mask, place, description_.scheme)};
+  if (probabilities)
+    writers.push_back(probability_writer(*probabilities, place, description_.scheme.targets));
+  for_logit_rows(input, windows, back, rows,
+                 [&](int slice, int row, std::span<const float> logits) {
+                   for (const segmentation::RowWriter& write : writers) write(slice, row, logits);
+                 });
+  segmentation::keep_largest(mask, geometry.size, postprocessing_);
+  return mask;
 }
 
 }  // namespace ingot::unet

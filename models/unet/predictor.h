@@ -1,11 +1,14 @@
-// A trained U-Net, from a scan in memory to its mask.
+// A trained U-Net, or the folds of an ensemble, from a scan in memory to its mask.
 #pragma once
 
 #include "engine/parameters.h"
 #include "engine/program.h"
 #include "io/volume.h"
+#include "models/budget.h"
 #include "models/model.h"
+#include "models/segmentation/postprocessing.h"
 #include "models/unet/mirroring.h"
+#include "models/unet/row_writers.h"
 
 namespace ingot::unet {
 
@@ -13,30 +16,44 @@ namespace ingot::unet {
 struct PredictionOptions {
   bool mirror;
   double window_step;
+  bool save_probabilities;
+  HostBudget budget;
 
   explicit PredictionOptions(const Settings& settings)
       : mirror(settings.flag("prediction.mirror")),
-        window_step(settings.number("prediction.window_step", 0.05, 1)) {}
+        window_step(settings.number("prediction.window_step", 0.05, 1)),
+        save_probabilities(settings.flag("prediction.save_probabilities")),
+        budget(settings) {}
 };
 
 class Predictor {
  public:
-  Predictor(const Model& model, const Settings& settings, Runtime& runtime);
+  // The folds' logits are averaged.
+  Predictor(const std::vector<const Model*>& folds, const Settings& settings, Runtime& runtime);
 
   const Description& description() const { return description_; }
-  // The label value of each voxel.
-  std::vector<uint16_t> segment(const Volume& image) const;
+  const PredictionOptions& options() const { return options_; }
+  // The label value of each voxel. Fills `probabilities` too, if they are given.
+  std::vector<uint16_t> segment(const Volume& image,
+                                const ProbabilityPlanes* probabilities = nullptr) const;
 
  private:
   Graph window_graph(DType dtype);
   HostTensor source_channels(int lateral_axis) const;
+  int rows_within_budget(const Volume& image, const Index3& size,
+                         const segmentation::WindowNetwork& network) const;
 
   Description description_;
   PredictionOptions options_;
   Mirroring mirroring_;
-  ParameterStore store_;
+  segmentation::ComponentSteps postprocessing_;
+  std::deque<ParameterStore> stores_;
   Variable window_, source_channels_, logits_;
   std::unique_ptr<Program> program_;
+  size_t device_bytes_on_host_ = 0;
 };
+
+// Refuses folds that would not read a scan, or answer, alike.
+Description common_description(const std::vector<const Model*>& folds);
 
 }  // namespace ingot::unet

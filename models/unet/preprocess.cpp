@@ -180,31 +180,4 @@ Preprocessed preprocess(const Volume& image, const Box& box, std::span<const int
   return result;
 }
 
-std::vector<uint16_t> mask_from_logits(const HostTensor& logits, const Geometry& geometry,
-                                       const Box& box, const Preprocessing& plan,
-                                       const segmentation::LabelScheme& scheme) {
-  const Resizing forward = resizing_for(box.size, geometry.spacing, plan);
-  const Resizing back{forward.to, forward.from,
-                      segmentation::coarse_axis(plan.spacing, plan.transposed(geometry.spacing))};
-  const bool regions = scheme.targets.regions;
-  std::vector<uint16_t> mask(volume(geometry.size));
-  std::vector<float> to_beat(volume(box.size), regions ? 0 : -INFINITY);
-  for (int output = 0; output < scheme.targets.outputs(); ++output) {
-    const auto plane =
-        logits.values<float>().subspan(output * volume(back.from), volume(back.from));
-    const std::vector<float> resized = resize_linear(plane, back);
-    const auto value = uint16_t(regions ? scheme.painted_values[output] : scheme.values[output]);
-    for_box(geometry.size, box, plan, [&](int64_t i, int64_t at) {
-      if (std::isnan(resized[i]))
-        refuse(
-            "the network gave NaN for it. Either its values are unlike those in training, or "
-            "training diverged");
-      if (resized[i] <= to_beat[i]) return;
-      mask[at] = value;
-      if (!regions) to_beat[i] = resized[i];
-    });
-  }
-  return mask;
-}
-
 }  // namespace ingot::unet

@@ -1,4 +1,4 @@
-// From a scan to a network's input, and from its logits back to a mask on the scan.
+// From a scan to a network's input.
 #pragma once
 
 #include "io/volume.h"
@@ -27,10 +27,5 @@ struct Preprocessed {
 // Transposes, crops to `box`, normalises and resamples.
 Preprocessed preprocess(const Volume& image, const Box& box, std::span<const int16_t> labels,
                         const Preprocessing& plan);
-
-// Undoes those steps on [outputs, d, h, w], one output at a time, and gives label values.
-std::vector<uint16_t> mask_from_logits(const HostTensor& logits, const Geometry& geometry,
-                                       const Box& box, const Preprocessing& plan,
-                                       const segmentation::LabelScheme& scheme);
 
 }  // namespace ingot::unet

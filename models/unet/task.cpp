@@ -2,8 +2,11 @@
 
 #include "io/console.h"
 #include "models/optimizer_settings.h"
+#include "models/pretrained.h"
+#include "models/segmentation/postprocessing.h"
 #include "models/segmentation/scoring.h"
 #include "models/unet/network.h"
+#include "models/unet/patch_supply.h"
 #include "models/unet/predictor.h"
 #include "models/unet/trainer.h"
 
@@ -38,31 +41,49 @@ int batch_for(const Plan& plan, const Model* checkpoint, int ranks) {
 
 class UnetTask final : public Task {
  public:
-  UnetTask(const TrainingOptions& options, const PlannedData& data, const Mirroring& mirroring,
-           int batch, const fs::path& cache, Runtime& runtime)
-      : options_(options),
-        description_(data.description),
-        data_digest_(data.digest()),
-        trainer_(with_batch(description_.plan, batch), data.rules.channels, targets(),
-                 options.optimizer, runtime),
-        validation_step_(*runtime.device, {DType::i64, {1}}) {
-    trainer_.store.initialise(options.seed);
-    const StoredData stored = store_data(data, cache, runtime);
+  using Pool = PatchSupply::Pool;
+
+  UnetTask(const Settings& settings, const std::shared_ptr<const PlannedData>& data,
+           const Mirroring& mirroring, int batch, const fs::path& cache, Runtime& runtime)
+      : options_(settings),
+        description_(data->description),
+        data_digest_(data->digest()),
+        trainer_(with_batch(description_.plan, batch), data->rules.channels, targets(),
+                 options_.optimizer, runtime),
+        validation_step_(*runtime.device, {DType::i64, {1}}),
+        patches_(data, settings, cache, runtime) {
+    trainer_.store.initialise(options_.seed);
     const Plan& plan = description_.plan;
-    Sampling sampling{
-        options.seed, trainer_.share, plan.patch, options.foreground_share, mirroring.pairs.labels,
-        {},           runtime.dtype};
+    Sampling sampling{options_.seed,
+                      trainer_.share,
+                      plan.patch,
+                      options_.foreground_share,
+                      mirroring.pairs.labels,
+                      {},
+                      runtime.dtype};
     for (const Normalisation& channel : plan.preprocessing.channels)
       sampling.masked_channels.push_back(channel.masked);
     options_.augmentation.mirror_axes = mirroring.axes;
-    batch_ = std::make_unique<Program>(batch_graph(stored, sampling), runtime);
-    validation_ = std::make_unique<Program>(validation_graph(stored, sampling), runtime);
+    batch_ = std::make_unique<Program>(batch_graph(sampling), runtime);
+    validation_ = std::make_unique<Program>(validation_graph(sampling), runtime);
+  }
+
+  void start_from(const Model& pretrained) const {
+    const Description before =
+        blaming(pretrained, [&] { return Description::from_json(pretrained.description); });
+    const Renewal heads{
+        [](const std::string& name) { return name.starts_with("decoder.seg_layers."); },
+        !same_classes(before.scheme, description_.scheme)};
+    trainer_.store.load(with_pretrained(trainer_.store.save(), pretrained, heads));
   }
 
   Optimizer& optimizer() override { return trainer_.optimizer; }
   int64_t total_steps() const override { return options_.steps; }
   int64_t steps_per_epoch() const override { return options_.steps_per_epoch; }
-  void prepare_batch(const StepPart& /*part*/) override { batch_->run(); }
+  void prepare_batch(const StepPart& part) override {
+    patches_.bring(Pool::training, part.step);
+    batch_->run();
+  }
   void train_step(const StepPart& /*part*/) override { trainer_.step->run(); }
 
   // Upstream's pseudo-Dice: from counts pooled over random patches of the held-out cases.
@@ -73,7 +94,9 @@ class UnetTask final : public Task {
     double loss = 0;
     for (int i = 0; i < options_.validation_batches; ++i) {
       const int64_t epoch = (steps_done - 1) / options_.steps_per_epoch;
-      validation_step_.upload(HostTensor::of<int64_t>({epoch * options_.validation_batches + i}));
+      const int64_t step = epoch * options_.validation_batches + i;
+      validation_step_.upload(HostTensor::of<int64_t>({step}));
+      patches_.bring(Pool::validation, step);
       validation_->run();
       loss += validation_loss_.download().values<float>()[0] / double(options_.validation_batches);
       const HostTensor counts = validation_counts_.download();
@@ -113,21 +136,23 @@ class UnetTask final : public Task {
  private:
   const Targets& targets() const { return description_.scheme.targets; }
 
-  Graph batch_graph(const StoredData& data, const Sampling& sampling) const {
+  Graph batch_graph(const Sampling& sampling) {
     Graph graph;
+    const Value step = graph.read(trainer_.optimizer.step_counter());
     const Batch batch =
-        training_batch(data.store, data.training, graph.read(trainer_.optimizer.step_counter()),
+        training_batch(patches_.cutter(Pool::training, step, sampling.opposite_labels), step,
                        sampling, options_.augmentation);
     graph.write(batch.image, trainer_.image);
     graph.write(batch.labels, trainer_.labels);
     return graph;
   }
 
-  Graph validation_graph(const StoredData& data, const Sampling& sampling) {
+  Graph validation_graph(const Sampling& sampling) {
     Graph graph;
     const Plan& plan = description_.plan;
-    const Batch batch =
-        validation_batch(data.store, data.validation, graph.read(validation_step_), sampling);
+    const Batch batch = validation_batch(
+        patches_.cutter(Pool::validation, graph.read(validation_step_), sampling.opposite_labels),
+        sampling);
     const auto heads =
         network(Scope(graph, trainer_.store), batch.image, plan.stages, targets().outputs());
     validation_loss_ = graph.output(
@@ -142,6 +167,7 @@ class UnetTask final : public Task {
   std::string data_digest_;
   Trainer trainer_;
   Variable validation_step_, validation_loss_, validation_counts_;
+  PatchSupply patches_;
   std::unique_ptr<Program> batch_, validation_;
 };
 
@@ -157,22 +183,30 @@ TrainingOptions::TrainingOptions(const Settings& settings)
       optimizer(optimizer_options(settings, steps)) {
   static_cast<void>(PredictionOptions(settings));  // or a bad one would show only after training
   segmentation::surface_tolerance(settings);
+  static_cast<void>(DataBudget(settings));
+  settings.flag("data.reorient");
 }
 
 std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
                                 Runtime& runtime) {
-  const TrainingOptions options(settings);
-  const auto planned = runtime.rank.share([&] { return plan_data(settings, request.data); });
+  static_cast<void>(TrainingOptions(settings));
+  const std::optional<Model> pretrained = read_pretrained(settings, request.checkpoint);
+  const std::optional<GivenPlan> given = given_plan(settings, pretrained, request.checkpoint);
+  const auto planned = runtime.rank.share([&] { return plan_data(settings, request.data, given); });
   const PlannedData& data = *planned;
   refuse_problems(request.data, data.problems);
   const Mirroring mirroring(settings, data.description);
+  segmentation::largest_component_steps(settings, data.description.scheme);  // only to check them
   if (runtime.rank.is_first()) warn_of_unpaired_sides(mirroring, data.description.scheme);
   const Plan& plan = data.description.plan;
   const int batch = batch_for(plan, request.checkpoint, runtime.rank.count());
   note("cases: {} to train on, {} held out; batches of {} patches of {} at {:.3g} mm; {} stages",
        data.fold.training.size(), data.description.held_out.size(), batch,
        fmt::join(plan.patch, "x"), fmt::join(plan.preprocessing.spacing, "x"), plan.stages.size());
-  return std::make_unique<UnetTask>(options, data, mirroring, batch, request.cache, runtime);
+  auto task =
+      std::make_unique<UnetTask>(settings, planned, mirroring, batch, request.cache, runtime);
+  if (pretrained) task->start_from(*pretrained);
+  return task;
 }
 
 }  // namespace ingot::unet

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "layers/augmentation.h"
-#include "models/unet/training_data.h"
+#include "models/family.h"
 
 namespace ingot::unet {
 

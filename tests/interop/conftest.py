@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from safetensors import safe_open
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
@@ -62,3 +63,9 @@ def folder(tmp_path_factory):
     places = ["--data", folder / "data", "--out", folder / "run", "--cache", folder / "cache"]
     ingot("train", "unet-tiny", *places, "--steps", 150, "--set", "plan.patch=[16,16,16]")
     return folder
+
+
+@pytest.fixture
+def plan(folder):
+    with safe_open(folder / "run/model.safetensors", "numpy") as file:
+        return json.loads(file.metadata()["description"])

@@ -115,13 +115,19 @@ def sliding_window(image, weights, plan):
     return (total / weight)[..., *inside]
 
 
+def logits_of(channels, spacing, weights, plan):
+    """On the scan's own grid. Outside its nonzero box, the background is certain."""
+    image, _, box, spacing = preprocess(channels, np.zeros(channels[0].shape, int), spacing, plan)
+    planes = sliding_window(image, weights, plan)
+    logits = np.full((len(planes), *channels[0].shape), -np.inf)
+    logits[0] = 0
+    for whole, plane in zip(logits, planes, strict=True):
+        region = whole.transpose(plan["transpose"])[box]
+        region[...] = resample(
+            plane, region.shape, [plan["spacing"], spacing], lambda a, s: zoom(a, s, 1)
+        )
+    return logits
+
+
 def predict(channels, spacing, weights, plan):
-    mask = np.zeros(channels[0].shape, int)
-    image, _, box, spacing = preprocess(channels, mask, spacing, plan)
-    region = mask.transpose(plan["transpose"])[box]
-    logits = [
-        resample(plane, region.shape, [plan["spacing"], spacing], lambda a, s: zoom(a, s, 1))
-        for plane in sliding_window(image, weights, plan)
-    ]
-    region[...] = np.argmax(logits, 0)
-    return mask
+    return np.argmax(logits_of(channels, spacing, weights, plan), 0)

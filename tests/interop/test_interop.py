@@ -6,15 +6,8 @@ import pytest
 import reference
 import SimpleITK as sitk
 from conftest import SPACINGS, as_image, ingot, make_case
-from safetensors import safe_open
 from safetensors.numpy import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-
-
-@pytest.fixture
-def plan(folder):
-    with safe_open(folder / "run/model.safetensors", "numpy") as file:
-        return json.loads(file.metadata()["description"])
 
 
 def stored_spacing(index):

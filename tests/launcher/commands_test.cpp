@@ -18,7 +18,8 @@ TEST_F(Commands, TrainPredictAndEvaluateAgree) {
   EXPECT_THAT(trained.err, testing::AllOf(HasSubstr("device: cpu"), Not(HasSubstr("\r"))));
   EXPECT_THAT(names_in("run"),
               ElementsAre("config.yaml", "events.out.tfevents.ingot", "last.safetensors",
-                          "metrics.jsonl", "model.safetensors", "report.html"));
+                          "metrics.jsonl", "model.safetensors", testing::StartsWith("phantom_"),
+                          "postprocessing.json", "report.html", "summary.json", "validation"));
   EXPECT_EQ(names_in("data"), data_before);
   EXPECT_THAT(file("run/report.html"),
               mentions({"Dice by class", "lesion", "<svg", "data:image/png"}));

@@ -219,6 +219,16 @@ TEST_F(PhtransCommands, BadSizesAndDataAreRefusedTogether) {
            "not declared labels: 2"});
 }
 
+TEST_F(PhtransCommands, TrainingStartsFromAModelWithNewHeadsForOtherClasses) {
+  succeeds(fine("--data flare --out first --steps 2"));
+  succeeds(fine(
+      "--data flare --out tuned --steps 1 --seed 1 --pretrained first --set data.classes=4 --set "
+      "optimizer.learning_rate=0 --set schedule.final_rate=0 --set schedule.warmup_rate=0"));
+  const NamedTensors first = read_model(folder_ / "first/model.safetensors").weights;
+  for (const auto& [name, tensor] : read_model(folder_ / "tuned/model.safetensors").weights)
+    EXPECT_EQ(tensor == first.at(name), !name.starts_with("seg_outputs.")) << name;
+}
+
 TEST_F(PhtransCommands, BenchTimesAStep) {
   const Json result = json_of("bench phtrans-fine -c small.yaml --shape 2,1,8,16,8 --steps 1");
   EXPECT_EQ(result.at("classes"), 3);

@@ -130,19 +130,22 @@ class Batches : public OnEveryTarget {
   std::pair<HostTensor, HostTensor> batch(int64_t step, const Augmentation& augmentation) {
     PatchStore store(*runtime_.device, 1, int64_t{2} * 6 * 8 * 10);
     for (int i = 0; i < 2; ++i) {
-      TrainingVolume volume{HostTensor(DType::f32, {1, 6, 8, 10}),
-                            HostTensor(DType::i16, {6, 8, 10})};
+      std::vector<float> image;
+      std::vector<int16_t> labels;
       for (int v = 0; v < 6 * 8 * 10; ++v) {
-        volume.labels.values<int16_t>()[v] = int16_t(1 + v % 10 / 5);
-        volume.image.values<float>()[v] =
-            float(2 + v % 10 / 5 + 10 * i);  // NOLINT(bugprone-integer-division)
+        labels.push_back(int16_t(1 + v % 10 / 5));
+        image.push_back(float(1 + labels.back() + 10 * i));
       }
-      store.add(volume);
+      store.add({{6, 8, 10}, image, labels});
     }
     Graph graph;
+    const Value counter = graph.constant(HostTensor::of<int64_t>({step}));
     const Batch made = training_batch(
-        store, std::array{1}, graph.constant(HostTensor::of<int64_t>({step})),
-        {1, Share::of(16, 0, 1), {8, 8, 8}, 0.33, {0, 1, 2}, {1}, runtime_.dtype}, augmentation);
+        [&](const kernels::PatchRule& rule) {
+          return store.cut(counter, std::array{1}, rule, {0, 1, 2});
+        },
+        counter, {1, Share::of(16, 0, 1), {8, 8, 8}, 0.33, {0, 1, 2}, {1}, runtime_.dtype},
+        augmentation);
     const Variable image = graph.output(made.image);
     const Variable labels = graph.output(made.labels);
     Program(graph, runtime_).run();

@@ -3,8 +3,8 @@
 
 #include <gmock/gmock.h>
 
-#include "models/segmentation/sliding_window.h"
-#include "models/unet/training_data.h"
+#include "models/unet/locations.h"
+#include "models/unet/row_writers.h"
 #include "tests/support/tensors.h"
 
 namespace ingot::unet {
@@ -17,13 +17,39 @@ using testing::ElementsAre;
 using testing::FloatNear;
 using testing::Pointwise;
 
+const WindowNetwork kSameWindow{{4, 8, 8}, 0.5, 1, std::identity()};
+
+// [outputs, back.to]
+std::vector<float> all_logits(const HostTensor& image, const WindowNetwork& network,
+                              const Resizing& back, int most_rows = 1000) {
+  std::vector<float> all(network.outputs * volume(back.to), NAN);
+  for_logit_rows(
+      image, network, back, most_rows, [&](int slice, int row, std::span<const float> logits) {
+        for (int i = 0; i < std::ssize(logits); ++i)
+          all[i / back.to[2] * volume(back.to) + flatten({slice, row, i % back.to[2]}, back.to)] =
+              logits[i];
+      });
+  return all;
+}
+
+std::vector<uint16_t> mask_from_logits(const HostTensor& logits, const Geometry& geometry,
+                                       const Box& box, const Preprocessing& plan,
+                                       const LabelScheme& scheme) {
+  const Resizing forward = resizing_for(box.size, geometry.spacing, plan);
+  std::vector<uint16_t> mask(volume(geometry.size));
+  for_logit_rows(logits, {forward.to, 1, scheme.targets.outputs(), std::identity()},
+                 {forward.to, forward.from}, 2,
+                 mask_writer(mask, {geometry.size, box, plan}, scheme));
+  return mask;
+}
+
 TEST(Resample, MatchesScikitImage) {
   const std::vector<float> image{0, 1, 0, 4, 2, 2.5};
   const std::vector<float> cubic{0,        0.257109, 0.922691, 0.338618, 0,
                                  2.037492, 1.830115, 1.5,      1.302946, 1.239954,
                                  4,        3.403122, 2.077309, 2.267274, 2.798387};
   EXPECT_THAT(resize_cubic(image, {{1, 2, 3}, {1, 3, 5}}), Pointwise(FloatNear(2e-6), cubic));
-  EXPECT_THAT(resize_linear(image, {{1, 2, 3}, {1, 3, 2}}),
+  EXPECT_THAT(all_logits(HostTensor::of(image, {1, 1, 2, 3}), kSameWindow, {{1, 2, 3}, {1, 3, 2}}),
               ElementsAre(0.25, 0.25, 1.875, 1.3125, 3.5, 2.375));
 }
 
@@ -129,16 +155,14 @@ TEST(Locations, AreDistinctVoxelsOfTheirClassInUpstreamsNumbers) {
   std::fill_n(labels.begin(), 30, 4);
   std::fill_n(labels.begin(), 20, 5);
   std::fill_n(labels.begin(), 10, -1);
-  TrainingVolume volume{{}, HostTensor::of(labels)};
-  choose_locations(volume, {6, {{0}, {1}, {2}, {3}, {4}}, false, 5});
-  ASSERT_THAT(volume.foreground,
-              ElementsAre(testing::SizeIs(12'500), testing::SizeIs(10'000), testing::SizeIs(10)));
+  const auto [voxels, ends] = choose_locations(labels, {6, {{0}, {1}, {2}, {3}, {4}}, false, 5});
+  ASSERT_THAT(ends, ElementsAre(13'000, 13'000 + 12'500, 25'500 + 10'000, 35'500 + 10));
   for (size_t list = 0; list < 3; ++list) {
-    EXPECT_EQ(std::ranges::adjacent_find(volume.foreground[list], std::greater_equal<>()),
-              volume.foreground[list].end());
-    for (const int32_t voxel : volume.foreground[list]) ASSERT_EQ(labels[voxel], 1 << list);
+    const std::span own(voxels.begin() + ends[list], voxels.begin() + ends[list + 1]);
+    EXPECT_EQ(std::ranges::adjacent_find(own, std::greater_equal<>()), own.end());
+    for (const int32_t voxel : own) ASSERT_EQ(labels[voxel], 1 << list);
   }
-  EXPECT_THAT(volume.labelled, testing::AllOf(testing::SizeIs(13'000), Each(testing::Ge(20))));
+  EXPECT_THAT(std::vector(voxels.begin(), voxels.begin() + ends[0]), Each(testing::Ge(20)));
 }
 
 TEST(SlidingWindow, StartsAreUpstreams) {
@@ -151,8 +175,9 @@ TEST(SlidingWindow, APointwiseNetworkIsReproducedAtAnySize) {
   std::mt19937 random(8);
   for (const Shape& shape : {Shape{2, 3, 19, 8}, Shape{2, 1, 1, 1}, Shape{2, 9, 7, 30}}) {
     const HostTensor image = test::random_tensor(shape, random);
-    const HostTensor result =
-        blend_windows(image, {4, 8, 8}, 0.5, 2, [](const HostTensor& window) { return window; });
+    const Index3 size{int(shape[1]), int(shape[2]), int(shape[3])};
+    const auto result =
+        HostTensor::of(all_logits(image, {{4, 8, 8}, 0.5, 2, std::identity()}, {size, size}));
     EXPECT_TRUE(test::close(as_doubles(result), as_doubles(image), 1e-6));
   }
 }
@@ -160,12 +185,78 @@ TEST(SlidingWindow, APointwiseNetworkIsReproducedAtAnySize) {
 TEST(SlidingWindow, PadsEvenlyAndBlendsByAGaussian) {
   int windows = 0;
   const HostTensor image = HostTensor::of(std::vector<float>(12, 1), {1, 1, 1, 12});
-  const HostTensor result = blend_windows(image, {1, 4, 8}, 0.5, 1, [&](const HostTensor& window) {
+  const auto numbering = [&](const HostTensor& window) {
     EXPECT_EQ(window.values<float>()[8], 1);  // one row of padding before it, and two after
     return HostTensor::of(std::vector(32, float(windows++)), window.shape());
-  });
+  };
+  const std::vector<float> result =
+      all_logits(image, {{1, 4, 8}, 0.5, 1, numbering}, {{1, 1, 12}, {1, 1, 12}});
   // Voxel 5 is one from the first window's centre and three from the second's.
-  EXPECT_NEAR(result.values<float>()[5], std::exp(-4.5) / (std::exp(-0.5) + std::exp(-4.5)), 1e-7);
+  EXPECT_NEAR(result[5], std::exp(-4.5) / (std::exp(-0.5) + std::exp(-4.5)), 1e-7);
+}
+
+// The reference blends whole volumes in float64, and then interpolates each voxel alone.
+TEST(SlidingWindow, StripsOfAnyHeightGiveTheWholeVolumesLogits) {
+  std::mt19937 random(11);
+  const auto below = [&](int count) { return int(random() % count); };
+  for (int trial = 0; trial < 60; ++trial) {
+    Resizing back;
+    Index3 patch;
+    for (int a = 0; a < 3; ++a)
+      back.from[a] = 1 + below(14), back.to[a] = 1 + below(20), patch[a] = 2 + below(6);
+    if (trial % 3 == 0) back.coarse_axis = below(3);
+    const Index3& size = back.from;
+    const HostTensor image = test::random_tensor({1, size[0], size[1], size[2]}, random);
+    // Its result depends on the place in the window, so that blending shows.
+    const auto place_term = [&](int64_t place) { return float(place % 7); };
+    const WindowNetwork network{patch, trial % 2 == 0 ? 0.5 : 1, 1, [&](HostTensor window) {
+                                  for (int64_t i = 0; float& value : window.values<float>())
+                                    value += place_term(i++);
+                                  return window;
+                                }};
+
+    const auto blended = [&](const Index3& at) {
+      std::array<std::vector<int>, 3> places;
+      for (int a = 0; a < 3; ++a) {
+        const int padded = std::max(size[a], patch[a]);
+        for (const int start : window_starts(padded, patch[a], network.step))
+          places[a].push_back(at[a] + (padded - size[a]) / 2 - start);
+      }
+      const Index3 counts{int(places[0].size()), int(places[1].size()), int(places[2].size())};
+      double sum = 0;
+      double total = 0;
+      for (int i = 0; i < volume(counts); ++i) {
+        Index3 place = unflatten(i, counts);
+        double weight = 1;
+        for (int a = 0; a < 3; ++a) {
+          place[a] = places[a][place[a]];
+          weight *= std::exp(-32 * std::pow((place[a] - std::floor(patch[a] / 2.0)) / patch[a], 2));
+        }
+        if (contains(patch, place))
+          sum += weight * place_term(flatten(place, patch)), total += weight;
+      }
+      return image.values<float>()[flatten(at, size)] + sum / total;
+    };
+    const std::vector<float> whole = all_logits(image, network, back);
+    for (int probe = 0; probe < 30; ++probe) {
+      const int voxel = below(int(whole.size()));
+      double expected = 0;
+      for (int corner = 0; corner < 8; ++corner) {
+        Index3 at = unflatten(voxel, back.to);
+        double weight = 1;
+        for (int a = 0; a < 3; ++a) {
+          const double centre = (at[a] + 0.5) * size[a] / back.to[a];
+          const double exact = a == back.coarse_axis ? std::floor(centre) : centre - 0.5;
+          const double tap = std::floor(exact) + (corner >> a & 1);
+          weight *= 1 - std::abs(exact - tap);
+          at[a] = std::clamp(int(tap), 0, size[a] - 1);
+        }
+        expected += weight * blended(at);
+      }
+      ASSERT_NEAR(whole[voxel], expected, 1e-5) << trial;
+    }
+    ASSERT_EQ(all_logits(image, network, back, 2 + below(5)), whole) << trial;
+  }
 }
 
 }  // namespace

@@ -246,7 +246,7 @@ TEST_P(StarBatches, LandmarksStayOnTheirDotsThroughAugmentation) {
                                            "landmarks.edges=[0-2]", "network.attention=true",
                                            "data.hold_out=0", "data.largest_face=" + largest};
     const star::Survey survey = survey_of(folder.path(), changes);
-    star::FaceStore store(survey.training_pixels, survey.description.scheme, *runtime_.device);
+    star::FaceStore store(survey.training_pixels, 0, survey.description.scheme, *runtime_.device);
     star::Cutter cutter(survey.dataset, star::TrainingOptions(star_settings(changes)),
                         folder / ".cache");
     Digest digest;

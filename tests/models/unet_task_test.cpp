@@ -52,7 +52,8 @@ TEST_P(UnetTask, AResumedRunEndsWithTheSameBits) {
 TEST_P(UnetTask, MirroringLeftAndRightSwapsPairedClassesOnWhicheverAxisThatIs) {
   const Settings paired =
       settings({"steps=1", "plan.patch=[12,12,12]", "augmentation.mirror_pairs=[[organ, lesion]]"});
-  const unet::Predictor predictor(train(paired, "model"), paired, runtime_);
+  const Model model = train(paired, "model");
+  const unet::Predictor predictor({&model}, paired, runtime_);
   std::mt19937 random(9);
   const Index3 size{12, 12, 12};
   const HostTensor noise = random_tensor({volume(size)}, random, 2);

@@ -1,0 +1,45 @@
+#include "models/pretrained.h"
+
+#include "io/console.h"
+#include "io/text.h"
+#include "models/run_files.h"
+
+namespace ingot {
+
+std::optional<Model> read_pretrained(const Settings& settings, const Model* checkpoint) {
+  const fs::path path = settings.text("pretrained");
+  if (path.empty() || checkpoint) return std::nullopt;
+  Model model = read_model(model_file(in_place_of_pytorch(path)));
+  if (const Json* family = find_member(model.settings, "family");
+      !family || *family != settings.raw("family"))
+    refuse("{0}: is not a model of {1}. Give one that `ingot train {1}` wrote", path.string(),
+           settings.text("family"));
+  return model;
+}
+
+NamedTensors with_pretrained(NamedTensors weights, const Model& pretrained,
+                             const Renewal& renewal) {
+  std::vector<std::string> fresh;
+  std::vector<std::string> unfit;
+  for (auto& [name, tensor] : weights) {
+    const auto given = pretrained.weights.find(name);
+    const bool fits = given != pretrained.weights.end() && given->second.shape() == tensor.shape();
+    if (fits && !(renewal.always && renewal.allows(name))) {
+      tensor = given->second;
+    } else {
+      (renewal.allows(name) ? fresh : unfit).push_back(name);
+    }
+  }
+  if (!unfit.empty()) {
+    refuse(
+        "{}: is another network, with no weights that fit {}. Use the settings that it was trained "
+        "with",
+        pretrained.source.string(), short_list(unfit));
+  }
+  note("training starts at step 0, from the weights of {}", pretrained.source.string());
+  if (!fresh.empty())
+    warn(fmt::format("it has none that fit {}, which start at random", short_list(fresh)));
+  return weights;
+}
+
+}  // namespace ingot

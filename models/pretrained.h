@@ -1,0 +1,25 @@
+// Starting from another model's weights.
+#pragma once
+
+#include "models/model.h"
+
+namespace ingot {
+
+// Nothing if the setting `pretrained` is empty, or the run goes on from a checkpoint. Refuses a
+// model of another family.
+std::optional<Model> read_pretrained(const Settings& settings, const Model* checkpoint = nullptr);
+
+struct Renewal {
+  // Whether a tensor of this name may start at random where the model has none that fits.
+  std::function<bool(const std::string& name)> allows = [](const std::string& /*name*/) {
+    return false;
+  };
+  bool always = false;  // even where it has: a head of the same size may be for other classes
+};
+
+// `weights`, with the model's in their place. Says which start at random, and refuses if any must
+// not.
+NamedTensors with_pretrained(NamedTensors weights, const Model& pretrained,
+                             const Renewal& renewal = {});
+
+}  // namespace ingot

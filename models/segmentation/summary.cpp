@@ -1,0 +1,153 @@
+#include "models/segmentation/summary.h"
+
+#include "io/console.h"
+#include "models/run_files.h"
+#include "models/segmentation/scoring.h"
+
+namespace ingot::segmentation {
+namespace {
+
+ComponentSteps each_class(const LabelScheme& scheme) {
+  ComponentSteps classes;
+  for (int output = scheme.targets.first_foreground_output(); output < scheme.targets.outputs();
+       ++output)
+    classes.push_back(scheme.values_of_output(output));
+  return classes;
+}
+
+// A label's value, or a region's values as Python prints a tuple.
+std::string summary_key(const std::vector<int>& values) {
+  return values.size() == 1 ? std::to_string(values[0])
+                            : fmt::format("({})", fmt::join(values, ", "));
+}
+
+Json figures_of(const Overlap& o, double voxels) {
+  return {{"Dice", o.dice()},
+          {"FN", int64_t(o.labelled - o.both)},
+          {"FP", int64_t(o.predicted - o.both)},
+          {"IoU", o.iou()},
+          {"TN", int64_t(voxels - o.labelled - o.predicted + o.both)},
+          {"TP", int64_t(o.both)},
+          {"n_pred", int64_t(o.predicted)},
+          {"n_ref", int64_t(o.labelled)}};
+}
+
+// Each figure's, where it is defined.
+Json mean_figures(const Json& all) {
+  Json means;
+  for (const auto& [name, unused] : all.front().items()) {
+    std::vector<double> values;
+    for (const Json& one : all) values.push_back(one.at(name));
+    means[name] = mean_of_defined(values);
+  }
+  return means;
+}
+
+// The masks are read again for each trial, so that memory does not grow with their number.
+Json summary_after(const ComponentSteps& steps, std::span<const SavedMask> masks,
+                   const LabelScheme& scheme) {
+  const ComponentSteps classes = each_class(scheme);
+  Json cases = Json::array();
+  Json by_class = Json::object();
+  for (const SavedMask& saved : masks) {
+    const std::vector<int16_t> labelled = labels_of(read_volume(saved.label), saved.label, scheme);
+    const Volume mask = read_volume(saved.mask);
+    std::vector<uint16_t> values(mask.voxels.begin(), mask.voxels.end());
+    keep_largest(values, mask.geometry().size, steps);
+    const std::vector<Overlap> overlaps =
+        overlaps_of(labelled, predicted_labels(values, scheme), scheme.targets);
+    const auto voxels =
+        double(std::ssize(labelled) - std::ranges::count(labelled, scheme.targets.ignored_label));
+    Json metrics;
+    for (size_t c = 0; c < classes.size(); ++c)
+      by_class[summary_key(classes[c])].push_back(metrics[summary_key(classes[c])] =
+                                                      figures_of(overlaps[c], voxels));
+    cases.push_back({{"metrics", metrics},
+                     {"prediction_file", fs::absolute(saved.mask)},
+                     {"reference_file", fs::absolute(saved.label)}});
+  }
+  for (Json& figures : by_class) figures = mean_figures(figures);
+  return {
+      {"foreground_mean", mean_figures(by_class)}, {"mean", by_class}, {"metric_per_case", cases}};
+}
+
+class Chooser {
+ public:
+  Chooser(std::span<const SavedMask> masks, const LabelScheme& scheme, Json summary)
+      : masks_(masks), scheme_(scheme), classes_(each_class(scheme)), best_(std::move(summary)) {
+    try_foreground();
+    if (classes_.size() == 1) return;
+    if (!scheme.targets.regions) {
+      try_classes(classes_);
+      return;
+    }
+    for (const std::vector<int>& region : classes_) try_classes({region});  // since they overlap
+  }
+
+  const ComponentSteps& steps() const { return steps_; }
+  const Json& summary() const { return best_; }
+
+ private:
+  static double dice(const Json& summary, const std::vector<int>& values) {
+    return summary.at("mean").at(summary_key(values)).at("Dice");
+  }
+  Json trial(const ComponentSteps& more) const {
+    ComponentSteps steps = steps_;
+    steps.insert(steps.end(), more.begin(), more.end());
+    return summary_after(steps, masks_, scheme_);
+  }
+
+  // It must raise the mean, and lower no class.
+  void try_foreground() {
+    Json after = trial({foreground_values(scheme_)});
+    if (after["foreground_mean"]["Dice"].get<double>() >
+            best_["foreground_mean"]["Dice"].get<double>() &&
+        std::ranges::none_of(classes_,
+                             [&](const auto& c) { return dice(after, c) < dice(best_, c); })) {
+      steps_ = {foreground_values(scheme_)};
+      best_ = std::move(after);
+    }
+  }
+  // They share no value, so one trial judges each.
+  void try_classes(ComponentSteps candidates) {
+    const Json after = trial(candidates);
+    std::erase_if(candidates, [&](const auto& c) { return !(dice(after, c) > dice(best_, c)); });
+    if (candidates.empty()) return;
+    best_ = trial(candidates);
+    steps_.insert(steps_.end(), candidates.begin(), candidates.end());
+  }
+
+  std::span<const SavedMask> masks_;
+  const LabelScheme& scheme_;
+  ComponentSteps classes_, steps_;
+  Json best_;
+};
+
+Json means_in(Json summary) {
+  summary.erase("metric_per_case");
+  return summary;
+}
+
+}  // namespace
+
+void write_summaries(const fs::path& folder, std::span<const SavedMask> masks,
+                     const LabelScheme& scheme, const ComponentSteps& applied) {
+  const Json summary = summary_after({}, masks, scheme);
+  write_file(folder / kSummaryFile, {to_json_text(summary, 4), "\n"});
+
+  const Chooser chosen(masks, scheme, summary);
+  ComponentSteps steps = applied;
+  steps.insert(steps.end(), chosen.steps().begin(), chosen.steps().end());
+  Json choice{{"input_folder", means_in(summary)}, {"postprocessed", means_in(chosen.summary())}};
+  choice.update(postprocessing_tree(steps));
+  write_file(folder / kPostprocessingFile, {to_json_text(choice, 4), "\n"});
+  if (chosen.steps().empty()) return;
+  note(
+      "keeping largest components would raise the mean Dice from {:.4f} to {:.4f}. To do so, "
+      "predict with --config {}",
+      summary["foreground_mean"]["Dice"].get<double>(),
+      chosen.summary()["foreground_mean"]["Dice"].get<double>(),
+      shell_word(folder / kPostprocessingFile));
+}
+
+}  // namespace ingot::segmentation

@@ -1,0 +1,126 @@
+#include "models/unet/inference.h"
+
+#include <boost/algorithm/string/replace.hpp>
+
+#include "io/console.h"
+#include "io/text.h"
+#include "models/segmentation/mask_jobs.h"
+#include "models/segmentation/scoring.h"
+#include "models/segmentation/summary.h"
+#include "models/unet/predictor.h"
+
+namespace ingot::unet {
+namespace {
+
+using segmentation::Case;
+using segmentation::CaseFiles;
+using segmentation::ReadingRules;
+
+ReadingRules reading_rules(const Settings& settings, const Description& description) {
+  auto rules =
+      ReadingRules::from(settings, int(description.channel_names.size()), description.orientation);
+  rules.reorient = settings.flag("data.reorient");
+  return rules;
+}
+
+std::vector<uint16_t> segment_and_save(const Predictor& predictor, const Volume& image,
+                                       const fs::path& stem, bool replace) {
+  if (!predictor.options().save_probabilities) return predictor.segment(image);
+  std::vector<uint16_t> mask;
+  write_probabilities(
+      stem.string() + ".npz", image.geometry(), predictor.description().scheme.targets.outputs(),
+      replace, [&](const ProbabilityPlanes& planes) { mask = predictor.segment(image, &planes); });
+  return mask;
+}
+
+// Which models score which cases.
+struct Round {
+  std::vector<const Model*> folds;
+  std::vector<std::string> held_out;
+};
+
+std::vector<Round> rounds_of(const Model& model, Split split) {
+  if (split == Split::all) return {{model.folds(), {}}};
+  std::vector<Round> rounds;
+  std::map<std::string, const Model*> holders;
+  for (const Model* fold : model.folds()) {
+    for (const std::string& name :
+         rounds.emplace_back(Round{{fold}, common_description({fold}).held_out}).held_out) {
+      if (const auto [other, added] = holders.emplace(name, fold); !added) {
+        refuse("{} and {} both held out {}, which would count twice. Choose with --folds",
+               other->second->source.string(), fold->source.string(), name);
+      }
+    }
+  }
+  return rounds;
+}
+
+// dataset.json may name a case anything, and its files must stay in their folder.
+std::string file_stem(std::string name) {
+  boost::replace_all(name, "%", "%25");
+  boost::replace_all(name, "/", "%2F");
+  boost::replace_all(name, std::string(1, '\0'), "%00");
+  return name.starts_with('.') || name.empty() ? "%" + name : name;
+}
+
+// As its label's, so that nnU-Net's tools pair the two, unless that takes two files.
+std::string mask_ending(const fs::path& label) {
+  const auto name = split_volume_name(label);
+  const bool single = name && !same_name(name->ending, ".hdr") &&
+                      !same_name(name->ending, ".nhdr") && !same_name(name->ending, ".mhd");
+  return single ? name->ending : ".nii.gz";
+}
+
+}  // namespace
+
+std::vector<PredictionJob> prediction_jobs(const Model& model, const Settings& settings,
+                                           const PredictionRequest& request, Runtime& runtime) {
+  request.clicks.refuse_any();
+  request.faces.refuse_any();
+  const auto predictor = std::make_shared<const Predictor>(model.folds(), settings, runtime);
+  return mask_jobs(request, reading_rules(settings, predictor->description()),
+                   [predictor, out = request.out, replace = request.overwrite](
+                       const std::string& name, const Case& scan) {
+                     return segment_and_save(*predictor, scan.image, out / name, replace);
+                   });
+}
+
+Evaluation evaluate_model(const Model& model, const Settings& settings,
+                          const EvaluationRequest& request, Runtime& runtime) {
+  segmentation::Dataset dataset = segmentation::open_dataset(request.data);
+  const Description description = common_description(model.folds());
+  check_same_meaning(dataset, description.channel_names, description.scheme);
+  const ReadingRules rules = reading_rules(settings, description);
+  segmentation::Scoreboard scores(description.scheme, segmentation::surface_tolerance(settings));
+  std::vector<segmentation::SavedMask> saved;
+  const auto read = [&](const CaseFiles& files) {
+    Case scan = read_case(files, rules, description.scheme);
+    std::ranges::for_each(scan.warnings, warn);
+    return scan;
+  };
+  for (const Round& round : rounds_of(model, request.split)) {
+    const Predictor predictor(round.folds, settings, runtime);
+    score_cases(dataset, request.split, round.held_out, read,
+                [&](const std::string& name, const Case& scan) {
+                  if (request.out.empty())
+                    return scores.add(name, scan, predictor.segment(scan.image));
+                  make_folder(request.out);
+                  const fs::path stem = request.out / file_stem(name);
+                  std::vector<uint16_t> mask =
+                      segment_and_save(predictor, scan.image, stem, /*replace=*/true);
+                  scores.add(name, scan, mask);
+                  const fs::path& label =
+                      std::ranges::find(dataset.cases, name, &CaseFiles::name)->label;
+                  saved.push_back({stem.string() + mask_ending(label), label});
+                  write_mask(saved.back().mask, scan.source, on_source_grid(std::move(mask), scan),
+                             /*replace=*/true);
+                });
+    dataset.problems.clear();  // they have been shown
+  }
+  if (!saved.empty())
+    write_summaries(request.out, saved, description.scheme,
+                    segmentation::largest_component_steps(settings, description.scheme));
+  return scores.evaluation();
+}
+
+}  // namespace ingot::unet

@@ -1,0 +1,15 @@
+// Predicting and scoring files with a U-Net, or with the folds of one.
+#pragma once
+
+#include "models/family.h"
+
+namespace ingot::unet {
+
+std::vector<PredictionJob> prediction_jobs(const Model& model, const Settings& settings,
+                                           const PredictionRequest& request, Runtime& runtime);
+
+// On the held-out cases, each is scored by the fold that held it out.
+Evaluation evaluate_model(const Model& model, const Settings& settings,
+                          const EvaluationRequest& request, Runtime& runtime);
+
+}  // namespace ingot::unet

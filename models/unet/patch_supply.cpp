@@ -1,0 +1,138 @@
+#include "models/unet/patch_supply.h"
+
+#include "io/console.h"
+#include "io/text.h"
+#include "kernels/cpu/thread_pool.h"
+#include "models/unet/locations.h"
+#include "models/unet/preprocess.h"
+
+namespace ingot::unet {
+namespace {
+
+// Raise it whenever `prepare` would give another result.
+constexpr std::string_view kCacheVersion = "unet-2";
+
+}  // namespace
+
+// `values` gives a tensor by its name and a value of its type.
+TrainingVolume PatchSupply::view_of(const UsedCase& used, const auto& values) const {
+  const int lateral_axis = data_->fingerprints[used.index].lateral_axis;
+  return {used.size,
+          values("image", float{}),
+          values("labels", int16_t{}),
+          data_->description.plan.preprocessing.network_axis(lateral_axis),
+          values("locations", int32_t{}),
+          values("list_ends", int32_t{})};
+}
+
+PatchSupply::PatchSupply(std::shared_ptr<const PlannedData> data, const Settings& settings,
+                         const fs::path& cache, const Runtime& runtime)
+    : data_(std::move(data)), device_(*runtime.device), cache_(cache / "cases") {
+  for (int place = 0; place < std::ssize(data_->used); ++place) {
+    const std::string& name = data_->dataset.cases[data_->used[place].index].name;
+    if (std::ranges::binary_search(data_->fold.training, name))
+      pools_[int(Pool::training)].push_back(place);
+    if (std::ranges::binary_search(data_->fold.validation, name))
+      pools_[int(Pool::validation)].push_back(place);
+  }
+  // All ranks choose alike, since they prepare the cases together.
+  size_t budget = SIZE_MAX;
+  for (const std::string& own :
+       runtime.rank.gather(std::to_string(DataBudget(settings).bytes(runtime))))
+    budget = std::min<size_t>(budget, std::stoull(own));
+  if (const size_t bytes = PatchStore::bytes_for(data_->rules.channels, data_->used_voxels);
+      bytes <= budget) {
+    store_.emplace(device_, data_->rules.channels, data_->used_voxels);
+  } else {
+    note(
+        "the data takes {}, and run.data_gb allows {}, so patches are read from the cache for each "
+        "step",
+        format_bytes(double(bytes)), format_bytes(double(budget)));
+  }
+  prepare_all(HostBudget(settings), runtime.rank);
+}
+
+PatchCutter PatchSupply::cutter(Pool pool, Value step, const std::vector<int16_t>& opposite) {
+  return [=, this](const kernels::PatchRule& rule) {
+    const std::vector<int>& places = pools_[int(pool)];
+    if (store_) return store_->cut(step, places, rule, opposite);
+    const auto open = [this, &places](int index) {
+      const UsedCase& used = data_->used[places[index]];
+      const auto file = cache_.map(key_of(used));
+      TrainingVolume view =
+          view_of(used, [&]<class T>(const char* name, T) { return file->values<T>(name); });
+      view.owner = file;
+      return view;
+    };
+    return streams_[int(pool)]
+        .emplace(device_, data_->rules.channels, int(places.size()), open, rule)
+        .cut(*step.graph, opposite);
+  };
+}
+
+void PatchSupply::bring(Pool pool, int64_t step) {
+  if (auto& stream = streams_[int(pool)]) stream->bring(step);
+}
+
+void PatchSupply::prepare_all(const HostBudget& budget, const Rank& rank) {
+  int64_t largest = 0;
+  for (const auto& [index, size] : data_->used)
+    largest = std::max({largest, volume(size), volume(data_->fingerprints[index].size)});
+  const auto threads = rank.share([&] {
+    return segmentation::case_threads(segmentation::case_bytes(data_->rules.channels, largest),
+                                      budget);
+  });
+  cpu::ThreadPool pool(*threads);
+  Progress progress("preparing case", std::ssize(data_->used));
+  for (std::span rest = data_->used; !rest.empty();) {
+    const auto group = rest.first(std::min<size_t>(pool.size(), rest.size()));
+    rest = rest.subspan(group.size());
+    const auto files = rank.share([&] {
+      std::vector<TensorFile> made(group.size());
+      pool.for_each(std::ssize(group), [&](int64_t i) {
+        const auto make = [&] { return prepare(group[i]); };
+        if (store_) {
+          made[i] = cache_.get(key_of(group[i]), make);
+        } else {
+          cache_.keep(key_of(group[i]), make);
+        }
+        progress.advance();
+      });
+      return made;
+    });
+    for (size_t i = 0; store_ && i < group.size(); ++i) {
+      const NamedTensors& tensors = (*files)[i].tensors;
+      store_->add(view_of(
+          group[i], [&]<class T>(const char* name, T) { return tensors.at(name).values<T>(); }));
+    }
+  }
+}
+
+Digest PatchSupply::key_of(const UsedCase& used) const {
+  const Description& description = data_->description;
+  return Digest()
+      .add(kCacheVersion)
+      .add(data_->fingerprints[used.index].digest)
+      .add(to_json_text(to_json(description.plan.preprocessing)))
+      .add(to_json_text(description.scheme.targets.labels_of_output))
+      .add(std::to_string(description.scheme.targets.ignored_label));
+}
+
+TensorFile PatchSupply::prepare(const UsedCase& used) const {
+  const segmentation::CaseFiles& files = data_->dataset.cases[used.index];
+  const auto scan = read_case(files, data_->rules, data_->dataset.scheme);
+  if (digest_of(scan) != data_->fingerprints[used.index].digest)
+    refuse("{}: its case changed while it was being read. Start again", files.label.string());
+  Preprocessed prepared = preprocess(scan.image, nonzero_box(scan.image), scan.labels,
+                                     data_->description.plan.preprocessing);
+  const Locations locations =
+      choose_locations(prepared.labels.values<int16_t>(), data_->dataset.scheme.targets);
+  TensorFile file;
+  file.tensors["image"] = std::move(prepared.image);
+  file.tensors["labels"] = std::move(prepared.labels);
+  file.tensors["locations"] = HostTensor::of(locations.voxels);
+  file.tensors["list_ends"] = HostTensor::of(locations.list_ends);
+  return file;
+}
+
+}  // namespace ingot::unet
