@@ -1,0 +1,46 @@
+"""An upstream's checkpoint, whose family is known by the names of its tensors."""
+
+from pathlib import Path
+from typing import Any
+
+from converter.checks import Refusal
+from converter.model_files import from_record
+from converter.pickles import as_dict
+from converter.request import Request
+from converter.torch_files import TorchFile, names_in, record_in
+
+# A tensor that every network of the upstream has, and no other's.
+SIGNS = {
+    "DeepIGeoS": "block1_downsample.0.weight",
+    "PHTrans": "down_layers.0.frist_conv.weight",
+    "STAR": "pre.0.conv.weight",
+    "nnU-Net": "decoder.seg_layers.0.weight",
+}
+WEIGHT_KEYS = ("network_weights", "model_state_dict", "state_dict", "net")
+
+
+class Checkpoint:
+    def __init__(self, path: Path, request: Request) -> None:
+        file = TorchFile(path)
+        self.path = path
+        self.entries: dict[Any, Any] = as_dict(file.root) or {}
+        keys = [key for key in WEIGHT_KEYS if key in self.entries]
+        state = self.entries[keys[0]] if keys else file.root
+        names = names_in(state)
+        if "trainer_name" in self.entries:
+            self.upstream = "nnU-Net"  # its other networks get a refusal that names them
+        elif found := [upstream for upstream, sign in SIGNS.items() if sign in names]:
+            self.upstream = found[0]
+        else:
+            raise Refusal(
+                "holds no state dict of nnU-Net v2, DeepIGeoS, PHTrans or STAR. Give a checkpoint "
+                "that one of those wrote, or save a network's state_dict()"
+            )
+        if request.ema and self.upstream == "STAR":
+            if "net_ema" not in self.entries:
+                raise Refusal("has no net_ema. Leave out --ema")
+            state = self.entries["net_ema"]
+        self.tensors = file.tensors(state)
+        self.original = from_record(record_in(state))  # if it came from Ingot
+        if file.rounded:
+            request.notes.append(f"{path}: its float64 is rounded to float32")

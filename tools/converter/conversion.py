@@ -1,0 +1,202 @@
+"""Finds out what the source is, has its family convert it, and writes the result."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from converter import deepigeos, phtrans, star, unet
+from converter.checkpoints import Checkpoint
+from converter.checks import Refusal, blaming, short_list, shown
+from converter.model_files import MODEL_FILE, Model, is_model_file, read_model
+from converter.request import TORCH_ENDINGS, Request
+
+Files = dict[Path, bytes]
+
+
+def files_in(source: Path, request: Request) -> list[Path]:
+    """One file, or one for each fold."""
+    if source.is_file():
+        return [source]
+    if not source.is_dir():
+        raise Refusal("is not a file or a folder. Check the path")
+    if (source / MODEL_FILE).exists():
+        return [source / MODEL_FILE]
+    if (source / "last.safetensors").exists():
+        raise Refusal("its training has not finished. Finish it, or give its last.safetensors")
+    folds = unet.folds_in(source)
+    if any(any(fold.glob("*.safetensors")) for fold in folds):
+        if unfinished := [fold.name for fold in folds if not (fold / MODEL_FILE).exists()]:
+            raise Refusal(f"has no model in {short_list(unfinished)}. Finish or move those folds")
+        return [fold / MODEL_FILE for fold in folds]
+    if folds or unet.fold_of(source.absolute()) is not None or (source / "plans.json").exists():
+        return unet.checkpoints_in(source, request)
+    found = sorted(path for path in source.iterdir() if path.suffix.lower() in TORCH_ENDINGS)
+    if len(found) == 1:
+        return found
+    found += [path.parent for path in source.glob("*/plans.json")]
+    found += [path for path in source.glob("*/*") if path.suffix.lower() in TORCH_ENDINGS]
+    if found:
+        names = short_list(str(path.relative_to(source)) for path in found)
+        raise Refusal(f"is not itself a model. Give one that is in it: {names}")
+    raise Refusal("holds no checkpoint and no model. Give a results folder, a run, or a file")
+
+
+def companion_file(path: Path, part: str) -> Path:
+    return path.with_suffix(f".{part}{path.suffix}")
+
+
+def companion_beside(path: Path, own: str, part: str) -> Path | None:
+    """Where the way out of Ingot would have put it."""
+    places = [companion_file(path, part)]
+    if (folder := path.absolute().parent).name == own:
+        places.append(folder.parent / part / path.name)
+    return next((place for place in places if place.is_file()), None)
+
+
+def read_companion(source: Path, family: str, request: Request) -> Model:
+    """The P-Net or the coarse stage, from either side."""
+    path = files_in(source, request)[0]
+    model = None
+    if is_model_file(path):
+        model = read_model(path)
+    elif (checkpoint := Checkpoint(path, request)).upstream == "DeepIGeoS":
+        model = deepigeos.to_ingot(checkpoint)
+    elif checkpoint.upstream == "PHTrans":
+        model = phtrans.to_ingot(checkpoint, "coarse")
+    if not model or model.family != family:
+        raise Refusal(f"is not a {family} model. Give one that is")
+    request.notes.append(f"the model carries the {family} of {path}")
+    return model
+
+
+def deepigeos_model(checkpoint: Checkpoint, request: Request) -> Model:
+    model = deepigeos.to_ingot(checkpoint)
+    if model.family == "pnet":
+        request.allow_only()
+        return model
+    request.allow_only("pnet")
+    source = request.pnet or companion_beside(checkpoint.path, "rnet", "pnet")
+    if not source:
+        raise Refusal("is an R-Net, which needs its P-Net. Pass that with --pnet")
+    with blaming(source):
+        return deepigeos.with_pnet(model, read_companion(source, "pnet", request), request)
+
+
+def phtrans_model(checkpoint: Checkpoint, request: Request) -> Model:
+    model = phtrans.to_ingot(checkpoint, "fine" if request.coarse else request.stage)
+    if "phtrans-coarse" in (model.family, f"phtrans-{request.stage}"):
+        request.allow_only("stage")
+        return model
+    request.allow_only("stage", "coarse")
+    source = request.coarse or companion_beside(checkpoint.path, "fine", "coarse")
+    if not source:
+        request.notes.append("the model carries no coarse stage. To add one, pass --coarse")
+        return model
+    with blaming(source):
+        return phtrans.with_coarse(model, read_companion(source, "phtrans-coarse", request))
+
+
+def model_from(checkpoint: Checkpoint, request: Request) -> Model:
+    match checkpoint.upstream:
+        case "nnU-Net":
+            request.allow_only(*(["checkpoint"] if request.source.is_dir() else []))
+            return unet.to_ingot(checkpoint, request)
+        case "DeepIGeoS":
+            return deepigeos_model(checkpoint, request)
+        case "PHTrans":
+            return phtrans_model(checkpoint, request)
+        case _:
+            request.allow_only("size", "ema")
+            return star.to_ingot(checkpoint, request)
+
+
+def into_ingot(sources: list[Path], request: Request) -> Files:
+    destination = request.destination
+    is_file = destination.suffix == ".safetensors"
+    if request.wants_torch_file:
+        raise Refusal("becomes an Ingot model. Give a .safetensors file or a folder to write")
+    if is_file and len(sources) > 1:
+        raise Refusal(f"has {len(sources)} folds. Give one of them, or a folder as the destination")
+    files: Files = {}
+    for source in sources:
+        with blaming(source):
+            model = model_from(Checkpoint(source, request), request)
+            fold = f"fold_{model.settings['fold']}" if model.family == "unet" else ""
+            files[destination if is_file else destination / fold / MODEL_FILE] = model.file()
+    return files
+
+
+def out_of_ingot(sources: list[Path], request: Request) -> Files:
+    destination = request.destination
+    if destination.suffix == ".safetensors":
+        raise Refusal("is an Ingot model already. Give a .pth file or a folder to write")
+    models: dict[Path, Model] = {}
+    for source in sources:
+        with blaming(source):
+            models[source] = read_model(source)
+    if all(model.family == "unet" for model in models.values()):
+        return unet.to_upstream(models, request)
+    if len(models) > 1:
+        raise Refusal("has folds, which only nnU-Net keeps together. Convert each alone")
+
+    model = models[sources[0]]
+    match model.family:
+        case "pnet" | "rnet":
+            name, parts = deepigeos.FILE, deepigeos.to_upstream(model, request)
+        case "phtrans-coarse" | "phtrans-fine":
+            name, parts = phtrans.FILE, phtrans.to_upstream(model, request)
+        case "star":
+            name, parts = star.FILE, star.to_upstream(model, request)
+        case family:
+            raise Refusal(f"its family, {shown(family)}, is unknown here. Use a newer Ingot")
+    if request.wants_torch_file:
+        places = [destination, *(companion_file(destination, part) for part in list(parts)[1:])]
+    else:
+        places = [destination / (part if len(parts) > 1 else "") / name for part in parts]
+    return dict(zip(places, parts.values(), strict=True))
+
+
+def refuse_existing(path: Path) -> None:
+    if os.path.lexists(path):
+        raise Refusal(f"{path}: exists already. Give a new name, or remove it")
+
+
+def write_all(files: Files) -> None:
+    """Writes them aside first, so that a failure leaves nothing."""
+    files = {Path(os.path.realpath(path.parent)) / path.name: data for path, data in files.items()}
+    common = Path(os.path.commonpath([path.parent for path in files]))
+    home = next(folder for folder in (common, *common.parents) if os.path.lexists(folder))
+    tops = sorted({path.relative_to(home).parts[0] for path in files})
+    try:
+        aside = Path(tempfile.mkdtemp(prefix=".converting-", dir=home))
+    except (PermissionError, NotADirectoryError) as error:
+        raise Refusal(f"{home}: {error.strerror}. Give another destination") from None
+    try:
+        for path, data in files.items():
+            staged = aside / path.relative_to(home)
+            staged.parent.mkdir(parents=True, exist_ok=True)
+            with staged.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+        for top in tops:
+            refuse_existing(home / top)
+        for top in tops:
+            (aside / top).rename(home / top)
+    finally:
+        shutil.rmtree(aside)
+
+
+def convert(request: Request) -> list[Path]:
+    """Gives the files that it wrote."""
+    destination = request.destination
+    is_folder = destination.suffix != ".safetensors" and not request.wants_torch_file
+    if not (is_folder and destination.is_dir()) or any(destination.iterdir()):
+        refuse_existing(destination)
+    with blaming(request.source):
+        sources = files_in(request.source, request)
+        direction = out_of_ingot if is_model_file(sources[0]) else into_ingot
+        files = direction(sources, request)
+    write_all(files)
+    return list(files)

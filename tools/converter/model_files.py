@@ -1,0 +1,80 @@
+"""Ingot's model files, as docs/runs.md describes them."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import safetensors.numpy
+from safetensors import SafetensorError, safe_open
+
+from converter.checks import RESTORE, Refusal, Tree
+from converter.tensors import Tensors
+
+FORMAT_VERSION = 1
+MODEL_FILE = "model.safetensors"
+
+
+@dataclass
+class Model:
+    weights: Tensors
+    description: Tree
+    settings: Tree
+
+    @property
+    def family(self) -> str:
+        return str(self.settings["family"])
+
+    def record(self) -> str:
+        """All but the weights, for a checkpoint to carry so that the way back loses nothing."""
+        trees = {"description": self.description, "settings": self.settings}
+        return json.dumps({"format": FORMAT_VERSION, **trees})
+
+    def file(self) -> bytes:
+        metadata = {
+            "format": "pt",
+            "ingot_format_version": str(FORMAT_VERSION),
+            "description": json.dumps(self.description, allow_nan=False),
+            "settings": json.dumps(self.settings, allow_nan=False),
+        }
+        return bytes(safetensors.numpy.save(self.weights, metadata))
+
+
+def published_settings(family: str) -> Tree:
+    """Ingot fills in the rest from the recipe."""
+    return {"recipe": family, "family": family}
+
+
+def check_version(version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise Refusal(
+            f"has format version {version}, and this tool reads up to {FORMAT_VERSION}. "
+            "Use a newer Ingot"
+        )
+
+
+def from_record(record: str | None) -> Model | None:
+    if record is None:
+        return None
+    trees = json.loads(record)
+    check_version(trees["format"])
+    return Model({}, trees["description"], trees["settings"])
+
+
+def is_model_file(path: Path) -> bool:
+    """By its content: the length of a header, and then the header's brace."""
+    with path.open("rb") as file:
+        return file.read(9)[4:] == b"\0\0\0\0{"
+
+
+def read_model(path: Path) -> Model:
+    try:
+        with safe_open(path, "numpy") as file:
+            metadata = file.metadata() or {}
+            if "ingot_format_version" not in metadata:
+                raise Refusal("is not an Ingot model. Give a file that `ingot train` wrote")
+            check_version(int(metadata["ingot_format_version"]))
+            names = [name for name in file.keys() if not name.startswith("training/")]  # noqa: SIM118
+            weights = {name: file.get_tensor(name) for name in names}
+    except SafetensorError as error:
+        raise Refusal(f"is cut short or damaged: {error}. {RESTORE}") from None
+    return Model(weights, json.loads(metadata["description"]), json.loads(metadata["settings"]))

@@ -1,0 +1,36 @@
+"""What the user asked for."""
+
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+
+from converter.checks import Refusal
+
+TORCH_ENDINGS = (".pt", ".pth", ".pkl")
+
+
+@dataclass
+class Request:
+    source: Path
+    destination: Path
+    checkpoint: str | None
+    pnet: Path | None
+    coarse: Path | None
+    stage: str | None
+    size: int | None
+    ema: bool
+    file_ending: str | None
+    renumber_labels: bool
+    # Printed at the end, so that a refusal stands alone.
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def wants_torch_file(self) -> bool:
+        return self.destination.suffix.lower() in TORCH_ENDINGS
+
+    def allow_only(self, *options: str) -> None:
+        for name in (option.name for option in fields(self)):
+            value = getattr(self, name)
+            given = value is not None and value is not False
+            if given and name not in ("source", "destination", "notes", *options):
+                flag = "--" + name.replace("_", "-")
+                raise Refusal(f"{flag} does not apply to {self.source}. Leave it out")
