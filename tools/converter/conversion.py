@@ -8,7 +8,7 @@ from pathlib import Path
 from converter import deepigeos, phtrans, star, unet
 from converter.checkpoints import Checkpoint
 from converter.checks import Refusal, blaming, short_list, shown
-from converter.model_files import MODEL_FILE, Model, is_model_file, read_model
+from converter.model_files import LAST_FILE, MODEL_FILE, Model, is_model_file, read_model
 from converter.request import TORCH_ENDINGS, Request
 
 Files = dict[Path, bytes]
@@ -22,10 +22,10 @@ def files_in(source: Path, request: Request) -> list[Path]:
         raise Refusal("is not a file or a folder. Check the path")
     if (source / MODEL_FILE).exists():
         return [source / MODEL_FILE]
-    if (source / "last.safetensors").exists():
-        raise Refusal("its training has not finished. Finish it, or give its last.safetensors")
+    if (source / LAST_FILE).exists():
+        raise Refusal(f"its training has not finished. Finish it, or give its {LAST_FILE}")
     folds = unet.folds_in(source)
-    if any(any(fold.glob("*.safetensors")) for fold in folds):
+    if any((fold / name).exists() for fold in folds for name in (MODEL_FILE, LAST_FILE)):
         if unfinished := [fold.name for fold in folds if not (fold / MODEL_FILE).exists()]:
             raise Refusal(f"has no model in {short_list(unfinished)}. Finish or move those folds")
         return [fold / MODEL_FILE for fold in folds]

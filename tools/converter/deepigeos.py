@@ -33,7 +33,7 @@ def to_ingot(checkpoint: Checkpoint) -> Model:
     weights = fitted(tensors, shapes(family, width), "DeepIGeoS's network")
     description = {"channel_names": ["flair"], "channel": 0, "spacing": 1.0, "held_out": []}
     settings = published_settings(family) | {"network": {"width": width}}
-    if original := checkpoint.original:
+    if (original := checkpoint.original) and original.family == family:
         description, settings = original.description, original.settings
     return Model(weights, description | {"width": width}, settings)
 

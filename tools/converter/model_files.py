@@ -12,6 +12,7 @@ from converter.tensors import Tensors
 
 FORMAT_VERSION = 1
 MODEL_FILE = "model.safetensors"
+LAST_FILE = "last.safetensors"
 
 
 @dataclass

@@ -59,7 +59,7 @@ def checked(network: Tree) -> Tree:
     result = dict(network)
 
     def each(key: str) -> list[Any]:
-        return listed(KEYS[key], network[key])[:64]
+        return listed(KEYS[key], network[key])
 
     for key, lowest, highest in [
         ("features", 1, 1024),

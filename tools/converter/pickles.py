@@ -14,6 +14,7 @@ from typing import IO, Any, cast
 from converter.checks import Unchecked
 
 ORDERED_DICT = "collections.OrderedDict"
+LONGEST_NAME = 200  # so that repeating one cannot fill the memory
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,10 @@ LITERALS = {
 CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
 
 
-def call(callee: object, arguments: tuple[Any, ...]) -> Call:
-    return Call(callee.name if isinstance(callee, Global) else "an object", tuple(arguments))
+def call(callee: object, arguments: object) -> Call:
+    if not isinstance(arguments, tuple):
+        raise ValueError("its pickle has a call without arguments")
+    return Call(callee.name if isinstance(callee, Global) else "an object", arguments)
 
 
 def set_items(target: Unchecked, flat: list[Any]) -> None:
@@ -102,7 +105,7 @@ def load(stream: io.BytesIO | mmap.mmap, persistent: list[Persistent] | None = N
             case "GLOBAL":
                 stack.append(Global(argument.replace(" ", ".")))
             case "STACK_GLOBAL":
-                stack.append(Global(".".join(pop(2))))
+                stack.append(Global(".".join(part[:LONGEST_NAME] for part in pop(2))))
             case "REDUCE" | "NEWOBJ" | "NEWOBJ_EX":
                 stack.append(call(*pop(3 if opcode.name == "NEWOBJ_EX" else 2)[:2]))
             case "BUILD":

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from converter import pickles
-from converter.checks import RESTORE, Refusal, shown
+from converter.checks import RESTORE, Refusal, shown, text
 from converter.pickles import ORDERED_DICT, Call, Global, Persistent, as_dict
 from converter.tensors import Array, Tensors
 
@@ -79,6 +79,8 @@ class TorchFile:
         assert self._archive
         member = self._archive.getinfo(self._folder + name)
         self._spend(member.file_size)
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise ValueError("it is compressed in a way that PyTorch does not read")
         try:
             with self._archive.open(member) as stream:
                 return stream.read(member.file_size)
@@ -93,10 +95,10 @@ class TorchFile:
             stored: list[Persistent] = []
             _, _, _, root, keys = (pickles.load(stream, stored) for _ in range(5))
             # A pickled class is persistent too, under another tag.
-            types = {s.key[2]: s.key[1] for s in stored if s.key[0] == "storage"}
+            types = {text("storage", s.key[2]): s.key[1] for s in stored if s.key[0] == "storage"}
             for key in keys:
                 count = int.from_bytes(stream.read(8), "little")
-                size = count * self._type_of(types[str(key)]).itemsize
+                size = count * self._type_of(types[text("storage", key)]).itemsize
                 if size > len(stream) - stream.tell():
                     raise Refusal(f"is cut short. {RESTORE}")
                 self._storages[key] = stream.read(size)
@@ -120,7 +122,7 @@ class TorchFile:
             raise Refusal(f"its {name} is not a plain tensor. Save the weights in dense float32")
         storage, offset, shape, strides = value.arguments[:4]
         _, kind, key, _, _, *view = storage.key
-        dtype = self._type_of(kind)
+        key, dtype = text("storage", key), self._type_of(kind)
         sizes = (offset, *shape, *strides)
         if any(view) or len(sizes) > 17 or not all(type(n) is int and n >= 0 for n in sizes):
             raise ValueError(f"the layout of {name} is impossible")

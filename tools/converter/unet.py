@@ -124,7 +124,8 @@ def to_ingot(checkpoint: Checkpoint, request: Request) -> Model:
         description["orientation"] = (
             description["orientation"] or original.description["orientation"]
         )
-        if labels.for_upstream(original.description["labels"]) == description["labels"]:
+        written = labels.for_upstream(original.description["labels"])
+        if list(written.items()) == list(description["labels"].items()):
             description["labels"] = original.description["labels"]
 
     key = "inference_allowed_mirroring_axes"
@@ -217,13 +218,15 @@ def to_upstream(models: dict[Path, Model], request: Request) -> dict[Path, bytes
     for path, model in models.items():
         with blaming(path):
             arguments = arguments_for(model, request)
-            shared = shared or (arguments, mirroring_for(model))
-            if shared != (arguments, mirroring_for(model)):
+            own = json.dumps([arguments, mirroring_for(model)])  # the order of regions counts
+            shared = shared or own
+            if own != shared:
                 raise Refusal(
                     f"has other plans, labels or mirroring than {next(iter(models))}, and "
                     "nnU-Net's folds share those. Convert each alone"
                 )
-            fold = fold_of(path.parent) if len(models) > 1 else model.settings.get("fold", 0)
+            fold = fold_of(path.absolute().parent)
+            fold = model.settings.get("fold", 0) if fold is None else fold
             fold = "all" if str(fold).lower() == "all" else integer("fold", fold, 0, 9999)
             checkpoint = checkpoint_for(model, arguments | {"fold": fold})
         if request.wants_torch_file:

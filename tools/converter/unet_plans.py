@@ -62,7 +62,7 @@ def resolved(plans: Tree, name: str) -> Tree:
         configuration = own | configuration
         if "inherits_from" not in own:
             return configuration
-        name = own["inherits_from"]
+        name = text("inherits_from", own["inherits_from"])
     raise Refusal(f"its configuration {name} inherits from itself. Correct the plans")
 
 
