@@ -65,7 +65,8 @@ def draw_cases(data, scheme):
         mri = (300 + 100.0 * label + 40 * random.normal(size=shape)) * body
         ct = (-40 + 60.0 * label + 30 * random.normal(size=shape)) * body
         if "ignore" in scheme["labels"]:
-            label[:8] = scheme["labels"]["ignore"]
+            # In the body: nnU-Net's validation, unlike its predictor, normalises over any label.
+            label[:12][body[:12]] = scheme["labels"]["ignore"]
         files = {
             f"imagesTr/c{index}_0000": mri.astype(np.float32),
             f"imagesTr/c{index}_0001": ct.astype(np.int16),
