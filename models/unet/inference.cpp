@@ -20,6 +20,9 @@ ReadingRules reading_rules(const Settings& settings, const Description& descript
   auto rules =
       ReadingRules::from(settings, int(description.channel_names.size()), description.orientation);
   rules.reorient = settings.flag("data.reorient");
+  if (rules.reorient && rules.orientation.empty())
+    settings.reject("data.reorient",
+                    "false, since the model does not record the orientation of its data");
   return rules;
 }
 

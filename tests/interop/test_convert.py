@@ -444,11 +444,12 @@ def test_older_plans_and_inheritance_are_read(results):
     assert description_of(results) == expected
 
 
-def test_a_reader_that_reorients_is_kept_and_told(results, capsys):
+def test_a_reader_that_reorients_is_kept_and_followed(results):
     edit_json(results / "plans.json", {"image_reader_writer": "NibabelIOWithReorient"})
     edit_json(results / "dataset.json", {"file_ending": ".nii"})
     assert description_of(results)["orientation"] == "RAS"
-    assert "RAS" in capsys.readouterr().err
+    with safe_open("model.safetensors", "numpy") as file:
+        assert json.loads(file.metadata()["settings"])["data"]["reorient"]
     back = convert("model.safetensors", "back")
     for name in ("plans.json", "dataset.json"):
         assert json.loads((back / name).read_text()) == json.loads((results / name).read_text())

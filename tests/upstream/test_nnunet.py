@@ -11,8 +11,10 @@ import pytest
 import SimpleITK as sitk
 import torch
 from conftest import bits, convert, ingot
+from nnunetv2.ensembling.ensemble import ensemble_folders
 from nnunetv2.experiment_planning import plan_and_preprocess_api as planning
 from nnunetv2.inference.predict_from_raw_data import nnUNetPredictor
+from nnunetv2.postprocessing.remove_connected_components import determine_postprocessing
 from nnunetv2.run.run_training import get_trainer_from_args
 from safetensors.torch import load_file
 
@@ -149,16 +151,16 @@ def read_masks(folder):
     return {path.name: sitk.GetArrayFromImage(sitk.ReadImage(path)) for path in paths}
 
 
-def predict_nnunet(results, scans, out):
+def predict_nnunet(results, scans, out, probabilities=False):
     out.mkdir()
     predictor = nnUNetPredictor(device=CPU, perform_everything_on_device=False, allow_tqdm=False)
     predictor.initialize_from_trained_model_folder(str(results), None)
-    predictor.predict_from_files_sequential(str(scans), str(out))
+    predictor.predict_from_files_sequential(str(scans), str(out), probabilities)
     return read_masks(out)
 
 
-def predict_ingot(model, scans, out):
-    ingot("predict", model, scans, "--out", out)
+def predict_ingot(model, scans, out, *more):
+    ingot("predict", model, scans, "--out", out, *more)
     return read_masks(out)
 
 
@@ -241,3 +243,55 @@ def test_nnunet_predicts_with_ingots_model(study, tmp_path):
     back = convert(results, tmp_path / "back.safetensors")
     assert bits(load_file(back)) == bits(load_file(run / "model.safetensors"))
     np.testing.assert_equal(predict_ingot(back, study.scans, tmp_path / "again"), ours)
+
+
+def test_folds_probabilities_and_postprocessing_agree(study, tmp_path):
+    """Two folds on nnU-Net's own plans, stopped while their masks still have stray parts."""
+    if study.name == "hippocampus":
+        pytest.skip("the drawn scans are quicker, and cover more")
+    plans = json.loads(json.dumps(study.plans))
+    configuration = plans["configurations"]["3d_fullres"]
+    network = configuration["architecture"]["arch_kwargs"]
+    network["features_per_stage"] = [8] * network["n_stages"]
+    (tmp_path / "plans.json").write_text(json.dumps(plans))
+    runs = tmp_path / "runs"
+    for fold in (0, 1):
+        places = ["--data", study.data, "--out", runs / f"fold_{fold}", "--cache", tmp_path / "c"]
+        settings = ["--steps", 60, "--seed", fold, "--set", f"fold={fold}"]
+        ingot("train", "unet-tiny", "-c", tmp_path / "plans.json", *places, *settings)
+    results = convert(runs, tmp_path / "results")
+
+    ours = predict_ingot(runs, study.scans, tmp_path / "ours", "--save_probabilities")
+    theirs = predict_nnunet(results, study.scans, tmp_path / "theirs", probabilities=True)
+    check_agreement(f"{study.name}, two folds", ours, theirs)
+    for path in (tmp_path / "ours").glob("*.npz"):
+        saved = [np.load(tmp_path / who / path.name)["probabilities"] for who in ("ours", "theirs")]
+        assert np.abs(saved[0] - saved[1]).mean() < 1e-3
+    files = str(results / "dataset.json"), str(results / "plans.json")
+    ensemble_folders([str(tmp_path / "ours")], str(tmp_path / "merged"), False, 1, *files)
+    np.testing.assert_equal(read_masks(tmp_path / "merged"), ours)
+
+    scored = tmp_path / "scored"
+    ingot("evaluate", runs, "--data", study.data, "--split", "val", "--out", scored)
+    own = {path.name: json.loads(path.read_text()) for path in scored.glob("*.json")}
+    (scored / "summary.json").unlink()
+    determine_postprocessing(str(scored), str(study.data / "labelsTr"), *files[::-1], 1)
+    summary, choice = (
+        json.loads((scored / name).read_text()) for name in ("summary.json", "postprocessing.json")
+    )
+    for key, figures in summary["mean"].items():
+        assert own["summary.json"]["mean"][key] == pytest.approx(figures)
+    assert own["summary.json"]["foreground_mean"] == pytest.approx(summary["foreground_mean"])
+    print(f"FIGURES {study.name} post-processing:", choice["postprocessing_kwargs"])
+    assert own["postprocessing.json"]["postprocessing_kwargs"] == choice["postprocessing_kwargs"]
+    applied = tmp_path / "applied"
+    again = ["--split", "val", "--out", applied, "-c", scored / "postprocessing.json"]
+    ingot("evaluate", runs, "--data", study.data, *again)
+    np.testing.assert_equal(read_masks(applied), read_masks(scored / "postprocessed"))
+
+    plans = json.loads((results / "plans.json").read_text())
+    plans["image_reader_writer"] = "NibabelIOWithReorient"
+    (results / "plans.json").write_text(json.dumps(plans))
+    turned = predict_ingot(convert(results, tmp_path / "ras"), study.scans, tmp_path / "ours-ras")
+    theirs = predict_nnunet(results, study.scans, tmp_path / "theirs-ras")
+    check_agreement(f"{study.name}, turned to RAS", turned, theirs)

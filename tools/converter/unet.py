@@ -148,10 +148,7 @@ def to_ingot(checkpoint: Checkpoint, request: Request) -> Model:
             f"the trainer was {shown(trainer)}. It is taken to build the planned network"
         )
     if description["nnunet"]["reader"] in unet_plans.REORIENTING_READERS:
-        request.notes.append(
-            "nnU-Net turned each scan to RAS for this model, and Ingot does not. Give it scans "
-            "that are stored as RAS: it warns of any other"
-        )
+        model.settings.setdefault("data", {})["reorient"] = True
     return model
 
 
@@ -185,6 +182,13 @@ def arguments_for(model: Model, request: Request) -> Tree:
             "nnU-Net cannot swap augmentation.mirror_pairs, so it will not mirror left and right, "
             "and its masks will differ a little from Ingot's"
         )
+    reader = description.get("nnunet", {}).get("reader")
+    if settings.get("data", {}).get("reorient") and reader not in unet_plans.REORIENTING_READERS:
+        request.notes.append(
+            f"nnU-Net will not reorient. Give it {description['orientation']} scans"
+        )
+    if settings.get("prediction", {}).get("keep_largest"):
+        request.notes.append("nnU-Net's predictor does not apply prediction.keep_largest")
     if (step := settings.get("prediction", {}).get("window_step", 0.5)) != 0.5:
         request.notes.append(f"to predict as Ingot does, give nnU-Net -step_size {step}")
     return {
