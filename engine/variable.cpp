@@ -113,4 +113,10 @@ void Variable::upload_at(int64_t first_element, std::span<const std::byte> bytes
   if (!bytes.empty()) state_->device->upload(to, bytes.data(), bytes.size());
 }
 
+void Variable::download_at(int64_t first_element, std::span<std::byte> bytes) const {
+  const size_t offset = first_element * size_of(type().dtype);
+  require(offset + bytes.size() <= type().bytes(), "the download overruns {}", type().text());
+  state_->device->download(bytes.data(), address() + offset, bytes.size());
+}
+
 }  // namespace ingot

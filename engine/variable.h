@@ -31,8 +31,9 @@ class Variable {
   // On the host a tensor has no padding, and bf16 is float.
   void upload(const HostTensor& tensor) const;
   HostTensor download() const;
-  // Fills part of a dense variable.
+  // These take part of a dense variable.
   void upload_at(int64_t first_element, std::span<const std::byte> bytes) const;
+  void download_at(int64_t first_element, std::span<std::byte> bytes) const;
 
   explicit operator bool() const { return state_ != nullptr; }
   auto operator<=>(const Variable&) const = default;

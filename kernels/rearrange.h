@@ -187,25 +187,29 @@ struct AddMirrored {
   const int32_t* source_channel;  // [8 mirrorings, channels]: a mirror can trade left for right
 };
 
+// It takes several channels, since one alone would use little of each line of memory that it reads.
 template <class T>
 struct AddMirroredWorker {
-  const AddMirrored& k;
-  float* plane;
-  Column<T> x;
+  static constexpr int kChannels = 8;
 
-  HOST_DEVICE AddMirroredWorker(const AddMirrored& kernel, int channel)
-      : k(kernel),
-        plane(k.planes + channel * volume(k.size)),
-        x(k.x, k.source_channel[k.mirror_axes * k.channels + channel]) {}
+  const AddMirrored& k;
+  int first, end;
+
+  HOST_DEVICE AddMirroredWorker(const AddMirrored& kernel, int group)
+      : k(kernel), first(group * kChannels), end(std::min(first + kChannels, k.channels)) {}
   HOST_DEVICE void operator()(int64_t voxel) const {
-    const Index3 from = mirrored(unflatten(voxel, k.size), k.size, k.mirror_axes);
-    plane[voxel] += k.weight * float(*x.at(flatten(from, k.size)));
+    const int64_t from = flatten(mirrored(unflatten(voxel, k.size), k.size, k.mirror_axes), k.size);
+    for (int channel = first; channel < end; ++channel) {
+      const Column<T> x(k.x, k.source_channel[k.mirror_axes * k.channels + channel]);
+      k.planes[channel * volume(k.size) + voxel] += k.weight * float(*x.at(from));
+    }
   }
 };
 
 template <class T>
 void run(auto& on, const AddMirrored& k) {
-  map_planes<AddMirroredWorker<T>>(on, k, k.channels, volume(k.size));
+  using Worker = AddMirroredWorker<T>;
+  map_planes<Worker>(on, k, ceil_div(k.channels, int{Worker::kChannels}), volume(k.size));
 }
 
 // Keeps the label at the centre of each block of `step` voxels.

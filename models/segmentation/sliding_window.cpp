@@ -58,6 +58,7 @@ BlendedStrip::BlendedStrip(const HostTensor& image, const WindowNetwork& network
       slices_(ring_slices(size_, network)),
       input_(DType::f32,
              {1, image.shape()[0], network.patch[0], network.patch[1], network.patch[2]}),
+      logits_(volume(network.patch)),
       sums_(rows * bytes_per_row(size_, network) / sizeof(float)) {
   for (int a = 0; a < 3; ++a) windows_[a] = windows_along(size_[a], network.patch[a], network.step);
   std::erase_if(windows_[1], [&](const AxisWindow& window) {
@@ -78,8 +79,9 @@ void BlendedStrip::complete(int slice) {
     for (const AxisWindow& down : windows_[1]) {
       for (const AxisWindow& across : windows_[2]) {
         cut({&layer, &down, &across});
-        const HostTensor logits = network_.run(input_);
-        add({&layer, &down, &across}, logits.values<float>());
+        network_.run(input_);
+        for (int output = 0; output < network_.outputs; ++output)
+          add({&layer, &down, &across}, output);
       }
     }
   }
@@ -100,19 +102,19 @@ void BlendedStrip::cut(const Window& window) {
   }
 }
 
-void BlendedStrip::add(const Window& window, std::span<const float> logits) {
+void BlendedStrip::add(const Window& window, int output) {
+  network_.fetch(output, logits_);
+  const auto slices = overlap(*window[0], 0, size_[0]);
   const auto columns = overlap(*window[2], 0, size_[2]);
   const float* weights = &window[2]->weights[columns[0]];
-  pool_.for_each(network_.outputs, [&](int64_t output) {
-    for (const int d : overlap(*window[0], 0, size_[0])) {
-      for (const int h : overlap(*window[1], first_row_, first_row_ + rows_)) {
-        const float* from =
-            &logits[output * volume(network_.patch) + flatten({d, h, columns[0]}, network_.patch)];
-        float* to = &sums_[offset_of(int(output), window[0]->start + d, window[1]->start + h) +
-                           window[2]->start + columns[0]];
-        const float weight = window[0]->weights[d] * window[1]->weights[h];
-        for (size_t w = 0; w < columns.size(); ++w) to[w] += weight * weights[w] * from[w];
-      }
+  pool_.for_each(std::ssize(slices), [&](int64_t slice) {
+    const int d = slices[slice];
+    for (const int h : overlap(*window[1], first_row_, first_row_ + rows_)) {
+      const float* from = &logits_[flatten({d, h, columns[0]}, network_.patch)];
+      float* to = &sums_[offset_of(output, window[0]->start + d, window[1]->start + h) +
+                         window[2]->start + columns[0]];
+      const float weight = window[0]->weights[d] * window[1]->weights[h];
+      for (size_t w = 0; w < columns.size(); ++w) to[w] += weight * weights[w] * from[w];
     }
   });
 }

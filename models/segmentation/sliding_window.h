@@ -13,8 +13,9 @@ struct WindowNetwork {
   Index3 patch;
   double step;
   int outputs;
-  std::function<HostTensor(const HostTensor&)>
-      run;  // from float [1, channels, patch] to [1, outputs, patch]
+  std::function<void(const HostTensor&)> run;  // takes float [1, channels, patch]
+  // One output of the last run. A patch of many classes would be too large to take at once.
+  std::function<void(int output, std::span<float> logits)> fetch;
 };
 
 // The Gaussian and the grid of windows are both separable, so the weights can be made to sum to 1
@@ -47,7 +48,7 @@ class BlendedStrip {
            size_[2];
   }
   void cut(const Window& window);
-  void add(const Window& window, std::span<const float> logits);
+  void add(const Window& window, int output);
 
   const HostTensor& image_;
   const WindowNetwork& network_;
@@ -57,8 +58,9 @@ class BlendedStrip {
   std::array<std::vector<AxisWindow>, 3> windows_;
   size_t layers_done_ = 0;
   int cleared_slices_ = 0;
-  HostTensor input_;         // its padding stays zero
-  std::vector<float> sums_;  // a ring of slices
+  HostTensor input_;           // its padding stays zero
+  std::vector<float> logits_;  // one output's
+  std::vector<float> sums_;    // a ring of slices
 };
 
 }  // namespace ingot::segmentation

@@ -13,7 +13,7 @@ namespace {
 
 constexpr unsigned kMirrorings = 8;
 
-// By default a case takes this much, or if it needs more, what gives it strips of one patch.
+// By default a case takes this much, or if it needs more, what gives it strips of half a patch.
 constexpr size_t kUsualBytes = size_t{7} << 30;
 constexpr size_t kProgramBytes = size_t{256} << 20;  // the libraries, and buffers of a fixed size
 
@@ -99,8 +99,8 @@ int Predictor::rows_within_budget(const Volume& image, const Index3& size,
                       2 * scan + 3 * voxels;
   const size_t resampled = volume(size) * image.channels * sizeof(float);
   const size_t resampling = resampled + std::max<size_t>(voxels, volume(size)) * 3 * sizeof(float);
-  const size_t beside_strip = held + resampled + voxels * sizeof(uint16_t) +
-                              logits_.type().bytes() + window_.type().bytes();
+  const size_t beside_strip =
+      held + resampled + voxels * sizeof(uint16_t) + 2 * window_.type().bytes();
   const size_t row = segmentation::BlendedStrip::bytes_per_row(size, network);
   const auto with_rows = [&](int rows) {
     return std::max(held + resampling, beside_strip + std::min(rows, size[1]) * row);
@@ -113,8 +113,8 @@ int Predictor::rows_within_budget(const Volume& image, const Index3& size,
         "predicting it needs {} of host memory, and {} is free. Crop it, or use a larger machine",
         format_bytes(double(least)), format_bytes(double(free)));
   }
-  const size_t granted = options_.budget.grant("predicting it", least,
-                                               std::max(kUsualBytes, with_rows(network.patch[1])));
+  const size_t granted = options_.budget.grant(
+      "predicting it", least, std::max(kUsualBytes, with_rows(network.patch[1] / 2)));
   return int(std::min<size_t>((std::min(granted, free) - beside_strip) / row, size[1]));
 }
 
@@ -127,13 +127,15 @@ std::vector<uint16_t> Predictor::segment(const Volume& image,
   const segmentation::Resizing back{
       forward.to, forward.from,
       segmentation::coarse_axis(plan.spacing, plan.transposed(geometry.spacing))};
-  const segmentation::WindowNetwork windows{description_.plan.patch, options_.window_step,
-                                            description_.scheme.targets.outputs(),
-                                            [&](const HostTensor& window) {
-                                              window_.upload(window);
-                                              program_->run();
-                                              return logits_.download();
-                                            }};
+  const segmentation::WindowNetwork windows{
+      description_.plan.patch, options_.window_step, description_.scheme.targets.outputs(),
+      [&](const HostTensor& window) {
+        window_.upload(window);
+        program_->run();
+      },
+      [&](int output, std::span<float> logits) {
+        logits_.download_at(output * std::ssize(logits), std::as_writable_bytes(logits));
+      }};
   const int rows = rows_within_budget(image, forward.to, windows);
   source_channels_.upload(source_channels(plan.network_axis(geometry.lateral_axis())));
 

@@ -17,7 +17,16 @@ using testing::ElementsAre;
 using testing::FloatNear;
 using testing::Pointwise;
 
-const WindowNetwork kSameWindow{{4, 8, 8}, 0.5, 1, std::identity()};
+WindowNetwork network_of(
+    const Index3& patch, double step, int outputs,
+    const std::function<HostTensor(const HostTensor&)>& compute = std::identity()) {
+  const auto last = std::make_shared<HostTensor>();
+  return {patch, step, outputs, [=](const HostTensor& window) { *last = compute(window); },
+          [=](int output, std::span<float> logits) {
+            std::copy_n(&last->values<float>()[output * logits.size()], logits.size(),
+                        logits.begin());
+          }};
+}
 
 // [outputs, back.to]
 std::vector<float> all_logits(const HostTensor& image, const WindowNetwork& network,
@@ -37,7 +46,7 @@ std::vector<uint16_t> mask_from_logits(const HostTensor& logits, const Geometry&
                                        const LabelScheme& scheme) {
   const Resizing forward = resizing_for(box.size, geometry.spacing, plan);
   std::vector<uint16_t> mask(volume(geometry.size));
-  for_logit_rows(logits, {forward.to, 1, scheme.targets.outputs(), std::identity()},
+  for_logit_rows(logits, network_of(forward.to, 1, scheme.targets.outputs()),
                  {forward.to, forward.from}, 2,
                  mask_writer(mask, {geometry.size, box, plan}, scheme));
   return mask;
@@ -49,7 +58,8 @@ TEST(Resample, MatchesScikitImage) {
                                  2.037492, 1.830115, 1.5,      1.302946, 1.239954,
                                  4,        3.403122, 2.077309, 2.267274, 2.798387};
   EXPECT_THAT(resize_cubic(image, {{1, 2, 3}, {1, 3, 5}}), Pointwise(FloatNear(2e-6), cubic));
-  EXPECT_THAT(all_logits(HostTensor::of(image, {1, 1, 2, 3}), kSameWindow, {{1, 2, 3}, {1, 3, 2}}),
+  EXPECT_THAT(all_logits(HostTensor::of(image, {1, 1, 2, 3}), network_of({4, 8, 8}, 0.5, 1),
+                         {{1, 2, 3}, {1, 3, 2}}),
               ElementsAre(0.25, 0.25, 1.875, 1.3125, 3.5, 2.375));
 }
 
@@ -177,7 +187,7 @@ TEST(SlidingWindow, APointwiseNetworkIsReproducedAtAnySize) {
     const HostTensor image = test::random_tensor(shape, random);
     const Index3 size{int(shape[1]), int(shape[2]), int(shape[3])};
     const auto result =
-        HostTensor::of(all_logits(image, {{4, 8, 8}, 0.5, 2, std::identity()}, {size, size}));
+        HostTensor::of(all_logits(image, network_of({4, 8, 8}, 0.5, 2), {size, size}));
     EXPECT_TRUE(test::close(as_doubles(result), as_doubles(image), 1e-6));
   }
 }
@@ -190,7 +200,7 @@ TEST(SlidingWindow, PadsEvenlyAndBlendsByAGaussian) {
     return HostTensor::of(std::vector(32, float(windows++)), window.shape());
   };
   const std::vector<float> result =
-      all_logits(image, {{1, 4, 8}, 0.5, 1, numbering}, {{1, 1, 12}, {1, 1, 12}});
+      all_logits(image, network_of({1, 4, 8}, 0.5, 1, numbering), {{1, 1, 12}, {1, 1, 12}});
   // Voxel 5 is one from the first window's centre and three from the second's.
   EXPECT_NEAR(result[5], std::exp(-4.5) / (std::exp(-0.5) + std::exp(-4.5)), 1e-7);
 }
@@ -209,11 +219,11 @@ TEST(SlidingWindow, StripsOfAnyHeightGiveTheWholeVolumesLogits) {
     const HostTensor image = test::random_tensor({1, size[0], size[1], size[2]}, random);
     // Its result depends on the place in the window, so that blending shows.
     const auto place_term = [&](int64_t place) { return float(place % 7); };
-    const WindowNetwork network{patch, trial % 2 == 0 ? 0.5 : 1, 1, [&](HostTensor window) {
-                                  for (int64_t i = 0; float& value : window.values<float>())
-                                    value += place_term(i++);
-                                  return window;
-                                }};
+    const WindowNetwork network =
+        network_of(patch, trial % 2 == 0 ? 0.5 : 1, 1, [&](HostTensor window) {
+          for (int64_t i = 0; float& value : window.values<float>()) value += place_term(i++);
+          return window;
+        });
 
     const auto blended = [&](const Index3& at) {
       std::array<std::vector<int>, 3> places;
