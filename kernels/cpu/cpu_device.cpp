@@ -1,9 +1,12 @@
 #include "kernels/cpu/cpu_device.h"
 
+#include <sys/resource.h>
+
 #include <chrono>
 #include <cstdlib>
 #include <fstream>
 #include <limits>
+#include <optional>
 
 #include "kernels/communicator.h"
 #include "kernels/cpu/convolution.h"
@@ -98,6 +101,14 @@ class CpuDevice final : public Device {
   ThreadPool pool_;
 };
 
+std::optional<size_t> stated_bytes(const char* file, std::string_view figure) {
+  std::ifstream figures(file);
+  for (std::string word; figures >> word;) {
+    if (size_t kibibytes = 0; word == figure && figures >> kibibytes) return kibibytes << 10;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::unique_ptr<Device> open_device(const DeviceOptions& options) {
@@ -105,12 +116,17 @@ std::unique_ptr<Device> open_device(const DeviceOptions& options) {
 }
 
 size_t available_memory() {
-  std::ifstream figures("/proc/meminfo");
-  for (std::string word; figures >> word;) {
-    if (size_t kibibytes = 0; word == "MemAvailable:" && figures >> kibibytes)
-      return kibibytes << 10;
+  size_t bytes =
+      stated_bytes("/proc/meminfo", "MemAvailable:").value_or(std::numeric_limits<size_t>::max());
+  // What `ulimit -v` and `ulimit -d` leave, which batch systems set too.
+  for (const auto& [resource, figure] :
+       {std::pair{RLIMIT_AS, "VmSize:"}, {RLIMIT_DATA, "VmData:"}}) {
+    rlimit limit{};
+    if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) continue;
+    const size_t used = stated_bytes("/proc/self/status", figure).value_or(0);
+    bytes = std::min(bytes, limit.rlim_cur - std::min(used, limit.rlim_cur));
   }
-  return std::numeric_limits<size_t>::max();
+  return bytes;
 }
 
 }  // namespace ingot::cpu
