@@ -1,9 +1,11 @@
 #include "io/documents.h"
 
+#include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
 #include <cmath>
 #include <set>
+#include <sstream>
 
 #include "engine/error.h"
 #include "io/text.h"
@@ -14,11 +16,79 @@ namespace {
 constexpr size_t kLargestDocument = size_t{64} << 20;
 constexpr size_t kLargestYaml = size_t{1} << 20;
 constexpr int kDeepestNesting = 32;
-constexpr int kMostYamlNodes = 100'000;  // aliases can make a small file expand without end
+constexpr int kMostYamlNodes = 20'000;
 
 [[noreturn]] void refuse_duplicate(const std::string& source, const std::string& key) {
   refuse("{}: the key \"{}\" appears twice. Keep one of them", source, key);
 }
+
+// The library's own builder searches an object for each key that it adds, which is quadratic.
+class JsonReader final : public nlohmann::json_sax<Json> {
+ public:
+  explicit JsonReader(const std::string& source) : source_(source) {}
+
+  Json read(std::string_view text) && {
+    Json::sax_parse(text, this, Json::input_format_t::json, /*strict=*/true,
+                    /*ignore_comments=*/true);
+    return std::move(open_[0].values.at(0));
+  }
+
+  bool null() override { return add(nullptr); }
+  bool boolean(bool value) override { return add(value); }
+  bool number_integer(int64_t value) override { return add(value); }
+  bool number_unsigned(uint64_t value) override { return add(value); }
+  bool number_float(double value, const std::string& /*text*/) override { return add(value); }
+  bool string(std::string& value) override { return add(value); }
+  bool binary(binary_t& /*value*/) override { return false; }
+  bool start_array(size_t /*size*/) override { return open(); }
+  bool start_object(size_t /*size*/) override { return open(); }
+  bool key(std::string& key) override {
+    auto& places = open_.back().place_of_key;
+    if (!places.emplace(key, places.size()).second) refuse_duplicate(source_, key);
+    return true;
+  }
+  bool end_array() override { return add(close().values); }
+  bool end_object() override {
+    auto [values, place_of_key] = close();
+    std::vector<const std::string*> keys(values.size());
+    for (const auto& [key, place] : place_of_key) keys[place] = &key;
+    Json::object_t members;
+    members.reserve(values.size());
+    for (size_t i = 0; i < values.size(); ++i) members.emplace_back(*keys[i], std::move(values[i]));
+    return add(std::move(members));
+  }
+  bool parse_error(size_t /*offset*/, const std::string& /*token*/,
+                   const Json::exception& error) override {
+    const std::string_view what = error.what();
+    refuse("{}: is not valid JSON: {}. Correct it, and save it as UTF-8", source_,
+           what.substr(what.find("] ") + 2, 300));
+  }
+
+ private:
+  struct Level {
+    Json::array_t values;
+    std::map<std::string, size_t> place_of_key;
+  };
+
+  bool add(Json value) {
+    open_.back().values.push_back(std::move(value));
+    return true;
+  }
+  bool open() {
+    if (open_.size() > kDeepestNesting)
+      refuse("{}: is nested too deeply. Check that it is the right file", source_);
+    open_.emplace_back();
+    return true;
+  }
+  Level close() {
+    Level level = std::move(open_.back());
+    open_.pop_back();
+    return level;
+  }
+
+  const std::string& source_;
+  std::vector<Level> open_ = std::vector<Level>(1);
+};
 
 // YAML 1.2's core schema, except that 010 is ten and not text.
 Json plain_scalar(const std::string& text) {
@@ -41,14 +111,60 @@ void merge_aliases(Json& map) {
   }
 }
 
+[[noreturn]] void refuse_large_yaml(const std::string& source) {
+  refuse("{}: is nested too deeply, or too large. Check that it is the right file", source);
+}
+
+// A pass that builds nothing. At a stray comma, yaml-cpp finds empty documents without end.
+class YamlCounter final : public YAML::EventHandler {
+ public:
+  explicit YamlCounter(const std::string& source) : source_(source) {}
+
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    if (mark.pos == std::exchange(document_start_, mark.pos))
+      throw YAML::ParserException(mark, "a stray character");
+  }
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark&, YAML::anchor_t) override { count(); }
+  void OnAlias(const YAML::Mark&, YAML::anchor_t) override { count(); }
+  void OnScalar(const YAML::Mark&, const std::string&, YAML::anchor_t,
+                const std::string&) override {
+    count();
+  }
+  void OnSequenceStart(const YAML::Mark&, const std::string&, YAML::anchor_t,
+                       YAML::EmitterStyle::value) override {
+    open();
+  }
+  void OnMapStart(const YAML::Mark&, const std::string&, YAML::anchor_t,
+                  YAML::EmitterStyle::value) override {
+    open();
+  }
+  void OnSequenceEnd() override { --depth_; }
+  void OnMapEnd() override { --depth_; }
+
+ private:
+  void count() {
+    if (depth_ > kDeepestNesting || ++nodes_ > kMostYamlNodes) refuse_large_yaml(source_);
+  }
+  void open() {
+    ++depth_;
+    count();
+  }
+
+  const std::string& source_;
+  int document_start_ = -1, depth_ = 0, nodes_ = 0;
+};
+
+// It counts again, since aliases can make a small file expand without end.
 struct YamlReader {
   const std::string& source;
   int nodes = 0;
+  size_t bytes = 0;
 
   Json convert(const YAML::Node& node, int depth) {
-    if (depth > kDeepestNesting || ++nodes > kMostYamlNodes) {
-      refuse("{}: is nested too deeply, or too large. Check that it is the right file", source);
-    }
+    bytes += node.Scalar().size();
+    if (depth > kDeepestNesting || ++nodes > kMostYamlNodes || bytes > kLargestDocument)
+      refuse_large_yaml(source);
     if (node.IsScalar())
       return node.Tag() == "!" ? Json(node.Scalar()) : plain_scalar(node.Scalar());
     Json tree;
@@ -59,6 +175,7 @@ struct YamlReader {
       tree = Json::object();
       for (const auto& entry : node) {
         const auto key = entry.first.as<std::string>();
+        bytes += key.size();
         if (tree.contains(key)) refuse_duplicate(source, key);
         tree[key] = convert(entry.second, depth + 1);
       }
@@ -92,29 +209,15 @@ void write_yaml(YAML::Emitter& out, const Json& tree) {
 }  // namespace
 
 Json parse_json(std::string_view text, const std::string& source) {
-  using Event = Json::parse_event_t;
-  std::vector<std::set<std::string>> open_objects;
-  const auto check = [&](int depth, Event event, const Json& parsed) {
-    if (depth > kDeepestNesting)
-      refuse("{}: is nested too deeply. Check that it is the right file", source);
-    if (event == Event::object_start) open_objects.emplace_back();
-    if (event == Event::object_end) open_objects.pop_back();
-    if (event == Event::key && !open_objects.back().insert(parsed.get<std::string>()).second) {
-      refuse_duplicate(source, parsed.get<std::string>());
-    }
-    return true;
-  };
-  try {
-    return Json::parse(text, check, /*allow_exceptions=*/true, /*ignore_comments=*/true);
-  } catch (const Json::exception& error) {
-    const std::string_view what = error.what();
-    refuse("{}: is not valid JSON: {}. Correct it, and save it as UTF-8", source,
-           what.substr(what.find("] ") + 2, 300));
-  }
+  return JsonReader(source).read(text);
 }
 
 Json parse_yaml(const std::string& text, const std::string& source) {
   try {
+    std::istringstream stream(text);
+    YAML::Parser parser(stream);
+    for (YamlCounter counter(source); parser.HandleNextDocument(counter);) {
+    }
     std::vector<YAML::Node> documents = YAML::LoadAll(text);
     const auto filled = [](const YAML::Node& document) { return !document.IsNull(); };
     if (std::ranges::count_if(documents, filled) > 1) {
@@ -133,7 +236,10 @@ Json parse_yaml(const std::string& text, const std::string& source) {
 Json read_document(const fs::path& path) {
   if (lowercase(path.extension()) == ".json")
     return parse_json(read_file(path, kLargestDocument), path);
-  return parse_yaml(read_file(path, kLargestYaml), path);
+  std::string text = read_file(path, kLargestYaml);
+  // yaml-cpp does not end a line at a carriage return, so a comment would swallow the file.
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
+  return parse_yaml(text, path);
 }
 
 std::string to_json_text(const Json& tree, int indent) {
@@ -152,6 +258,7 @@ std::string as_utf8(const std::string& text) {
 
 const Json* find_member(const Json& object, std::string_view key) {
   if (!object.is_object()) return nullptr;
+  if (const auto exact = object.find(key); exact != object.end()) return &*exact;
   for (auto member = object.begin(); member != object.end(); ++member) {
     if (same_name(member.key(), key)) return &member.value();
   }

@@ -104,7 +104,8 @@ bool Settings::is_auto(const std::string& key) const {
 
 bool Settings::flag(const std::string& key) const {
   const Json& value = raw(key);
-  const std::string word = lowercase(value.is_string() ? value.get<std::string>() : value.dump());
+  const std::string word =
+      lowercase(value.is_string() ? value.get<std::string>() : to_json_text(value));
   if (word == "true" || word == "yes" || word == "on" || word == "1") return true;
   if (word == "false" || word == "no" || word == "off" || word == "0") return false;
   reject(key, "true or false");

@@ -21,6 +21,9 @@ TEST(Settings, EverySpellingOfAFileGivesTheSame) {
            {"\xEF\xBB\xBF# title\r\n\r\nSteps: 2e3\r\nFAST: Yes\r\nOptimizer:\r\n  Method: "
             "ADAM\r\n  learning-rate: 3E-3\r\n",
             "a.yml"},
+           {"# old Macs end lines so\rsteps: 2000\rfast: true\roptimizer:\r  method: adam\r  "
+            "learning_rate: 0.003\r",
+            "b.yaml"},
            {"---\nsteps: +2000.0\nfast: on\noptimizer.method: 'Adam'\noptimizer.learningRate: "
             ".003\noptimizer:\n...\n",
             "a.txt"},
@@ -80,6 +83,38 @@ TEST(Documents, BombsAreRefused) {
   EXPECT_THAT(refusal([] { parse_yaml("&a [*a]", "a"); }), mentions({"too deeply"}));
   EXPECT_THAT(refusal([] { parse_json(std::string(100'000, '['), "a"); }),
               mentions({"too deeply"}));
+}
+
+TEST(Documents, AStrayCommaInYamlIsNamedByItsLine) {
+  EXPECT_THAT(refusal([] { parse_yaml(",", "a"); }), mentions({"stray", "line 1"}));
+  EXPECT_THAT(refusal([] { parse_yaml("# mine\n{steps: 5},\n", "a"); }), mentions({"line 2"}));
+  EXPECT_EQ(parse_yaml("---\n---\n5\n...\n...\n", "a"), 5);
+}
+
+TEST(Documents, LongListsAndObjectsKeepTheirOrder) {
+  std::string text = "{";
+  for (int i = 100'000; i > 0; --i) text += fmt::format(R"("{}":{{"a":[{},null]}},)", i, -i);
+  text.back() = '}';
+  EXPECT_TRUE(to_json_text(parse_json(text, "a")) == text);
+}
+
+TEST(Documents, ANumberThatDoesNotFitIsNeverCast) {
+  const Json numbers = parse_json("[4294967297, -2147483649, 1e300, -1, 2e3]", "a");
+  for (const int i : {0, 1, 2}) EXPECT_THROW(numbers[i].get<int>(), Json::out_of_range);
+  EXPECT_THROW(numbers[3].get<uint64_t>(), Json::out_of_range);
+  EXPECT_EQ(numbers[0].get<int64_t>(), 4294967297);
+  EXPECT_EQ(numbers[4].get<int>(), 2000);
+}
+
+TEST(Documents, AKeyAsItIsSpeltComesBeforeOneLikeIt) {
+  const Json tree{{"C1-2", 1}, {"C12", 2}};
+  EXPECT_EQ(*find_member(tree, "C12"), 2);
+  EXPECT_EQ(*find_member(tree, "c1 2"), 1);
+}
+
+TEST(Settings, AValueThatIsNotUtf8IsRefusedLikeAnyOther) {
+  EXPECT_THAT(refusal([] { changed_by("fast: [gr\xFCn]").flag("fast"); }),
+              mentions({"true or false"}));
 }
 
 TEST(Documents, YamlThatWeWriteReadsBack) {
