@@ -14,11 +14,11 @@ Description Description::from_json(const Json& tree) {
   Settings network(Json{{"network", Architecture().to_json()}});
   network.override_with({{"network", tree.at("network")}}, "its description");
   const Json& framing = tree.at("framing");
-  return {Architecture::from(network),
-          Scheme::from_json(tree.at("landmarks")),
-          {framing.at("side"), {framing.at("offset").at(0), framing.at("offset").at(1)}},
-          tree.at("held_out_from"),
-          tree.at("held_out")};
+  const Framing given{framing.at("side"), {framing.at("offset").at(0), framing.at("offset").at(1)}};
+  if (!(given.side > 0 && std::hypot(given.side, given.offset.x, given.offset.y) < 1e9F))
+    refuse("its description has a framing out of range. Restore it from a copy");
+  return {Architecture::from(network), Scheme::from_json(tree.at("landmarks")), given,
+          tree.at("held_out_from"), tree.at("held_out")};
 }
 
 }  // namespace ingot::star

@@ -55,7 +55,7 @@ const Definition* definition_named(const std::string& name) {
 Indices indices_in(const Json& group, int count) {
   Indices indices;
   for (const Json& item : group.is_array() ? group : Json::array({group})) {
-    std::string text = item.is_string() ? item.get<std::string>() : item.dump();
+    std::string text = item.is_string() ? item.get<std::string>() : to_json_text(item);
     std::erase(text, ' ');
     const size_t dash = text.find('-');
     const auto first = parse_integer(text.substr(0, dash));
