@@ -102,6 +102,18 @@ std::vector<Click> read_csv(const fs::path& path) {
   return clicks;
 }
 
+Vector3 position_in(const Json& point, const std::string& place) {
+  std::vector<double> numbers;
+  for (const Json& item : point) {
+    if (item.is_number()) numbers.push_back(item);
+    if (const auto quoted = item.is_string() ? parse_number(item.get<std::string>()) : std::nullopt)
+      numbers.push_back(*quoted);
+  }
+  if (!point.is_array() || point.size() != 3 || numbers.size() != 3)
+    refuse("{}: must be three numbers in a list of clicks, as in [[60, 72, 40]]", place);
+  return {numbers[0], numbers[1], numbers[2]};
+}
+
 std::vector<Click> read_json(const fs::path& path) {
   const Json tree = read_document(path);
   const Json* stated = find_member(tree, "coordinates");
@@ -117,10 +129,8 @@ std::vector<Click> read_json(const fs::path& path) {
     const bool foreground = names_foreground(key, path);
     int number = 0;
     for (const Json& point : points) {
-      const std::string place = fmt::format("{}, {} click {}", path.string(), key, ++number);
-      if (!point.is_array() || point.size() != 3 || !std::ranges::all_of(point, &Json::is_number))
-        refuse("{}: must be three numbers in a list of clicks, as in [[60, 72, 40]]", place);
-      clicks.push_back({foreground, coordinates, point.get<Vector3>(), place});
+      const std::string place = fmt::format("{}, {:.40} click {}", path.string(), key, ++number);
+      clicks.push_back({foreground, coordinates, position_in(point, place), place});
     }
   }
   return clicks;

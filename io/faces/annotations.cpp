@@ -1,4 +1,5 @@
 #include <boost/algorithm/string.hpp>
+#include <climits>
 #include <fstream>
 
 #include "io/faces/formats.h"
@@ -42,6 +43,8 @@ void faces::add_face(FaceFile& file, const std::string& place,
     about(place, [&] { read(face); });
     boost::trim(face.image);
     if (face.image.empty()) refuse("{}: names no image. Add its path", place);
+    if (face.image.size() > PATH_MAX)  // many faces may each hold a copy
+      refuse("{}: its image's path is longer than any file's. Correct it", place);
     std::ranges::replace(face.image, '\\', '/');
     file.faces.push_back(std::move(face));
   });
@@ -67,7 +70,9 @@ std::optional<FaceFormat> face_format(const fs::path& path) {
 
   std::string start = start_of(path);
   std::erase(start, '\0');  // so that a file in UTF-16 is refused, and not passed over
-  const auto has = [&](const char* text) { return start.find(text) != std::string::npos; };
+  const auto has = [folded = lowercase(start)](const char* text) {
+    return folded.find(text) != std::string::npos;
+  };
   if (extension == ".xml") return has("<dataset") ? std::optional(FaceFormat::dlib) : std::nullopt;
   if (extension == ".json")
     return has("\"images\"") || has("\"annotations\"") ? std::optional(FaceFormat::coco)

@@ -1,32 +1,43 @@
 // COCO's keypoints: "images" by id, and "annotations" with x, y and visibility for each point.
 #include <map>
-#include <nlohmann/json.hpp>
 
+#include "io/documents.h"
 #include "io/faces/formats.h"
+#include "io/text.h"
 
 namespace ingot::faces {
 namespace {
 
-// Not documents.h's reader, whose checks take quadratic time in a list of objects.
-using Tree = nlohmann::json;
-
-const Tree& member(const Tree& object, const char* key) {
-  if (!object.contains(key)) refuse("has no \"{}\". Add it", key);
-  return object[key];
+// Null if there is none.
+const Json& optional_member(const Json& object, const char* key) {
+  static const Json none;
+  const Json* found = find_member(object, key);
+  return found ? *found : none;
 }
 
-float number_of(const Tree& value) {
+const Json& member(const Json& object, const char* key) {
+  const Json* found = find_member(object, key);
+  if (!found) refuse("has no \"{}\". Add it", key);
+  return *found;
+}
+
+float number_of(const Json& value) {
   if (value.is_number()) return coordinate(value.get<double>());
   return coordinate(value.is_string() ? value.get<std::string>() : value.type_name());
 }
 
-std::string id_of(const Tree& value) {
+std::string id_of(const Json& value) {
   if (value.is_string()) return value.get<std::string>();
   if (value.is_number_float()) return fmt::format("{}", value.get<double>());  // 7.0 is 7
   return value.is_number() ? value.dump() : "";
 }
 
-Points keypoints_of(const Tree& list) {
+bool is_crowd(const Json& annotation) {
+  const Json& flag = optional_member(annotation, "iscrowd");
+  return flag == true || parse_number(id_of(flag)) == 1 || same_name(id_of(flag), "true");
+}
+
+Points keypoints_of(const Json& list) {
   if (!list.is_array() || list.size() % 3 != 0)
     refuse("has {} keypoint values, which is a wrong point count: each point has three. Correct it",
            list.size());
@@ -40,58 +51,45 @@ Points keypoints_of(const Tree& list) {
   return points;
 }
 
-void read_annotation(const Tree& annotation, const Tree& image, FaceRecord& face) {
-  if (const Tree& name = member(image, "file_name"); name.is_string()) face.image = name;
-  if (image.contains("width") && image.contains("height") && !image["width"].is_null()) {
-    const std::array size{int(number_of(image["width"])), int(number_of(image["height"]))};
+void read_annotation(const Json& annotation, const Json& image, FaceRecord& face) {
+  if (const Json& name = member(image, "file_name"); name.is_string()) face.image = name;
+  if (!optional_member(image, "width").is_null() && find_member(image, "height")) {
+    const std::array size{int(number_of(member(image, "width"))),
+                          int(number_of(member(image, "height")))};
     if (size[0] > 0 && size[1] > 0) face.image_size = size;
   }
-  if (annotation.contains("keypoints")) face.points = keypoints_of(annotation["keypoints"]);
-  if (!annotation.contains("bbox") || annotation["bbox"].empty()) return;
-  const Tree& box = annotation["bbox"];
+  if (const Json* list = find_member(annotation, "keypoints")) face.points = keypoints_of(*list);
+  const Json& box = optional_member(annotation, "bbox");
+  if (box.empty()) return;
   if (!box.is_array() || box.size() != 4)
     refuse("has a bbox that is not four numbers. Give left, top, width and height");
   face.detected =
       square_of_box(number_of(box[0]), number_of(box[1]), number_of(box[2]), number_of(box[3]));
 }
 
-Tree parsed(const fs::path& path) {
-  try {
-    return Tree::parse(read_file(path, kLargestFile), nullptr, /*allow_exceptions=*/true,
-                       /*ignore_comments=*/true);
-  } catch (const Tree::exception& error) {
-    const std::string_view what = error.what();
-    refuse("{}: is not valid JSON: {}. Correct it, and save it as UTF-8", path.string(),
-           what.substr(what.find("] ") + 2, 300));
-  }
-}
-
 }  // namespace
 
 FaceFile read_coco(const fs::path& path) {
-  const Tree tree = parsed(path);
-  if (!tree.contains("images") || !tree.contains("annotations")) return {};
-  std::map<std::string, const Tree*> images;
-  for (const Tree& image : tree["images"]) {
+  const Json tree = parse_json(read_file(path, kLargestFile), path);
+  if (!find_member(tree, "images") || !find_member(tree, "annotations")) return {};
+  std::map<std::string, const Json*> images;
+  for (const Json& image : member(tree, "images")) {
     const std::string id =
         about(path.string() + ": an image", [&] { return id_of(member(image, "id")); });
     const auto [known, added] = images.emplace(id, &image);
-    const auto name = [](const Tree& one) {
-      return one.contains("file_name") ? id_of(one["file_name"]) : "";
-    };
+    const auto name = [](const Json& one) { return id_of(optional_member(one, "file_name")); };
     if (!added && name(*known->second) != name(image))
       refuse("{}: two images have the id {}. Change one", path.string(), id);
   }
 
   FaceFile file;
   size_t number = 0;
-  for (const Tree& annotation : tree["annotations"]) {
+  for (const Json& annotation : member(tree, "annotations")) {
     // Such a file is often one line.
     std::string place = fmt::format("{}, annotation {}", path.string(), ++number);
-    if (annotation.contains("id")) place += fmt::format(" (id {})", id_of(annotation["id"]));
-    if (annotation.contains("iscrowd") &&
-        (annotation["iscrowd"] == 1 || annotation["iscrowd"] == true))
-      continue;
+    if (const Json* id = find_member(annotation, "id"))
+      place += fmt::format(" (id {:.40})", id_of(*id));
+    if (is_crowd(annotation)) continue;
     add_face(file, place, [&](FaceRecord& face) {
       const std::string id = id_of(member(annotation, "image_id"));
       if (!images.contains(id))

@@ -64,6 +64,10 @@ FaceFile read_dlib(const fs::path& path) {
     refuse("{}: is not valid XML: {}. Correct it, and save it as UTF-8",
            line_of(path, lines.line_at(parsed.offset)), parsed.description());
   }
+  const std::string_view root = document.document_element().name();
+  if (root != "dataset" && same_name(root, "dataset"))
+    refuse("{}: has <{}>, and XML heeds letter case. Write its tags in lower case", path.string(),
+           root);
   FaceFile file;
   for (const pugi::xml_node& image : document.child("dataset").child("images").children("image")) {
     for (const pugi::xml_node& box : image.children("box")) {

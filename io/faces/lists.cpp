@@ -89,10 +89,13 @@ struct WflwRow {
       line.remove_prefix(std::max<size_t>(word.size(), 1));
     }
     rest = boost::trim_right_copy_if(std::string(line), boost::is_any_of(kBetween));
-    for (std::string path = rest;
-         !is_photograph(rest) && path.find_first_of(kBetween) != std::string::npos;) {
-      path.resize(path.find_last_of(kBetween));  // a column of the user's own may follow it
-      if (is_photograph(path)) rest = path;
+    // A column of the user's own may follow the path.
+    for (size_t end = rest.size(); end != std::string::npos && end > 0;
+         end = rest.find_last_of(kBetween, end - 1)) {
+      const size_t tail = std::min(end, std::string_view("a.jpeg").size());
+      if (!is_photograph(rest.substr(end - tail, tail))) continue;
+      rest.resize(end);
+      break;
     }
   }
 };

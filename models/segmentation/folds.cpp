@@ -1,11 +1,13 @@
 #include "models/segmentation/folds.h"
 
 #include <bit>
+#include <boost/algorithm/string.hpp>
 #include <random>
 #include <set>
 
 #include "io/console.h"
 #include "io/text.h"
+#include "io/volume.h"
 
 namespace ingot::segmentation {
 namespace {
@@ -23,14 +25,44 @@ std::vector<size_t> numpy_permutation(size_t count, uint32_t seed) {
   return order;
 }
 
-std::vector<std::string> listed_names(const Json& fold, const char* key, const fs::path& path) {
-  const Json* list = find_member(fold, key);
-  if (!list || !list->is_array() || list->empty() ||
-      !std::ranges::all_of(*list, &Json::is_string)) {
-    refuse(R"({}: each fold needs a list of case names under "train" and under "val")",
-           path.string());
+// Finds the case that a name stands for, as people type it or paste it from a folder's listing.
+class CaseNames {
+ public:
+  explicit CaseNames(const std::vector<std::string>& names) {
+    for (const std::string& name : names) by_lowercase_[lowercase(name)].push_back(name);
   }
-  const auto names = list->get<std::set<std::string>>();
+
+  // The name as it is, if it stands for none.
+  std::string meant_by(const std::string& listed) const {
+    std::string plain = boost::trim_copy(boost::replace_all_copy(listed, "\u00A0", " "));
+    std::ranges::replace(plain, '\\', '/');
+    const std::string stem = volume_stem(plain);
+    const std::string unnumbered = stem.ends_with("_0000") ? stem.substr(0, stem.size() - 5) : stem;
+    for (const std::string& form : {listed, plain, stem, unnumbered}) {
+      const auto found = by_lowercase_.find(lowercase(form));
+      if (found == by_lowercase_.end()) continue;
+      const std::vector<std::string>& names = found->second;
+      if (std::ranges::count(names, form) > 0) return form;
+      if (names.size() == 1) return names[0];
+      refuse("\"{}\" may be any of {}. Write it in its own letter case", listed, short_list(names));
+    }
+    return listed;
+  }
+
+ private:
+  std::map<std::string, std::vector<std::string>> by_lowercase_;
+};
+
+std::vector<std::string> listed_names(const Json& fold, const char* key, const CaseNames& known) {
+  const Json* list = find_member(fold, key);
+  const auto is_name = [](const Json& item) {
+    return item.is_string() || item.is_number_integer();
+  };
+  if (!list || !list->is_array() || list->empty() || !std::ranges::all_of(*list, is_name))
+    refuse(R"(each fold needs a list of case names under "train" and under "val")");
+  std::set<std::string> names;
+  for (const Json& item : *list)
+    names.insert(known.meant_by(item.is_string() ? item.get<std::string>() : item.dump()));
   return {names.begin(), names.end()};
 }
 
@@ -103,7 +135,11 @@ Fold choose_fold(const Dataset& dataset, std::optional<int> index, FoldMaker mak
         R"({}: has no fold {}. It must be a list of {{"train": [...], "val": [...]}}, counted from 0)",
         path.string(), *index);
   }
-  Fold fold{listed_names(folds[*index], "train", path), listed_names(folds[*index], "val", path)};
+  const CaseNames known(names);
+  Fold fold = about(path, [&] {
+    return Fold{listed_names(folds[*index], "train", known),
+                listed_names(folds[*index], "val", known)};
+  });
   check_against(fold, names, path);
   return fold;
 }

@@ -1,5 +1,6 @@
 #include "models/segmentation/labels.h"
 
+#include <boost/algorithm/string/trim.hpp>
 #include <set>
 
 #include "io/text.h"
@@ -16,7 +17,8 @@ struct Declared {
 
 std::optional<int> as_value(const Json& item) {
   double number = item.is_number() ? item.get<double>() : -1;
-  if (item.is_string()) number = double(parse_integer(item.get<std::string>()).value_or(-1));
+  if (item.is_string())
+    number = parse_number(boost::trim_copy(item.get<std::string>())).value_or(-1);
   const bool valid = number >= 0 && number <= UINT16_MAX && number == std::floor(number);
   return valid ? std::optional(int(number)) : std::nullopt;
 }
@@ -42,7 +44,7 @@ std::vector<Declared> declarations(const Json& labels) {
   }
   bool by_value = true;  // the Decathlon writes {"1": "tumour"}
   for (const auto& [key, entry] : labels.items())
-    by_value = by_value && entry.is_string() && parse_integer(key);
+    by_value = by_value && entry.is_string() && parse_integer(boost::trim_copy(key));
   std::vector<Declared> declared;
   for (const auto& [key, entry] : labels.items()) {
     const std::string name = by_value ? entry.get<std::string>() : key;

@@ -36,6 +36,7 @@ TEST_F(Clicks, EveryWayToWriteThemGivesTheSameVoxels) {
   for (
       const char* json :
       {R"({"coordinates": "voxel", "foreground": [[1, 2, 3]], "background": [[9, 19, 0.5]]})",
+       R"({"coordinates": "voxel", "fg": [["1", "2", "3"]], "bg": [["9", 19, "0.5"]]})",
        R"({"FG": [[-4.5, 36, 109]], "bg": [[-0.5, 2, 101.5]], "Coordinates": "LPS"})",
        R"({"coordinates": "ras", "foreground": [[4.5, -36, 109]], "background": [[0.5, -2, 101.5]]})"}) {
     EXPECT_THAT(read("clicks.JSON", json), same) << json;

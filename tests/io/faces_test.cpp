@@ -112,6 +112,22 @@ TEST_F(FaceFiles, CocoKeypoints) {
 )";
   EXPECT_EQ(summary("a.json", clean), "a/b.jpg: 1,2 3,4 [3 5 6];a/b.jpg:;");
   expect_the_same_as_saved("a.json", clean, false);
+  for (const char* flag : {"\"1\"", "true", "\"True\"", "1.0"}) {
+    const std::string other = boost::replace_last_copy(clean, "1", flag);
+    EXPECT_EQ(summary("a.json", other), summary("a.json", clean)) << flag;
+  }
+  EXPECT_EQ(summary("a.json", boost::to_upper_copy(clean)), "A/B.JPG: 1,2 3,4 [3 5 6];A/B.JPG:;");
+}
+
+TEST_F(FaceFiles, XmlInAnotherLetterCaseIsNotPassedOver) {
+  EXPECT_THAT(summary("a.xml", "<Dataset><Images/></Dataset>"), mentions({"a.xml", "lower case"}));
+}
+
+TEST_F(FaceFiles, AVeryLongLineIsOneProblem) {
+  std::string line;
+  for (int i = 0; i < 50'000; ++i) line += "a/ ";
+  EXPECT_THAT(read("list_98pt.txt", wflw_row("a.jpg") + line).problems,
+              testing::ElementsAre(mentions({"line 2"})));
 }
 
 TEST_F(FaceFiles, EveryBadFaceIsNamedByItsLine) {

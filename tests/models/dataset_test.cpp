@@ -17,7 +17,8 @@ LabelScheme scheme_of(const char* labels, const char* order = "null") {
 TEST(Labels, BothLayoutsAndGapsGiveOneScheme) {
   for (const char* text :
        {R"({"background": 0, "a": 1, "b": 200})", R"({"200": "b", "0": "background", "1": "a"})",
-        R"({"b": "200", "a": 1.0})"}) {
+        R"({"b": "200", "a": 1.0})", R"({"b": " 200", "a": "1.0"})",
+        R"({"1 ": "a", "200": "b"})"}) {
     const LabelScheme scheme = scheme_of(text);
     EXPECT_THAT(scheme.values, ElementsAre(0, 1, 200));
     EXPECT_THAT(scheme.output_names, ElementsAre("background", "a", "b"));
@@ -138,6 +139,23 @@ TEST_F(Layouts, SplitsComeFromTheDataFolder) {
               mentions({"splits_final.json", "lacks: z"}));
   EXPECT_THAT(refusal([&] { choose_fold(dataset, 2); }),
               mentions({"splits_final.json", "no fold 2"}));
+}
+
+TEST_F(Layouts, SplitsMayNameCasesAsPeopleTypeThem) {
+  const Dataset dataset{
+      folder_.path(), {}, {}, {{"7", {}}, {"Case 1.2", {}}, {"aB", {}}, {"ab", {}}, {"t", {}}}};
+  const auto held_out = [&](const Json& name) {
+    const Json fold{{"Train", {"t"}}, {"VAL", Json::array({name})}};
+    folder_.write("Splits_Final.json", "\xEF\xBB\xBF" + Json::array({fold}).dump());
+    return choose_fold(dataset, 0).validation.at(0);
+  };
+  for (const char* name : {"case 1.2", " Case 1.2\u00A0", "CASE 1.2.NII.GZ", "Case 1.2_0000",
+                           "imagesTr\\Case 1.2_0000.nrrd"})
+    EXPECT_EQ(held_out(name), "Case 1.2");
+  EXPECT_EQ(held_out(7), "7");
+  EXPECT_EQ(held_out("ab.nii"), "ab");
+  EXPECT_THAT(refusal([&] { held_out("AB"); }), mentions({"Splits_Final.json", "any of aB, ab"}));
+  EXPECT_THAT(refusal([&] { held_out("Case 1"); }), mentions({"lacks: Case 1"}));
 }
 
 class Cases : public testing::Test {
