@@ -3,10 +3,12 @@
 #include <libexif/exif-data.h>
 #include <stb/stb_image.h>
 
+#include <climits>
 #include <cstring>
 
 #include "engine/error.h"
 #include "io/text.h"
+#include "kernels/cpu/cpu_device.h"
 
 namespace ingot {
 namespace {
@@ -59,6 +61,34 @@ Container png_container(std::string_view bytes) {
     at += 12 + length;
   }
   return found;
+}
+
+// stb allocates what the header claims, and makes up the pixels that a JPEG lacks.
+void check_claimed_size(std::string_view bytes, bool jpeg, const fs::path& source) {
+  int width = 0;
+  int height = 0;
+  int channels = 0;
+  if (stbi_info_from_memory(reinterpret_cast<const stbi_uc*>(bytes.data()), int(bytes.size()),
+                            &width, &height, &channels) == 0) {
+    if (jpeg || bytes.size() < 24) return;
+    // It does not tell the size of a PNG that is too large for it.
+    width = int(std::min<size_t>(big_endian(bytes.substr(16, 4)), INT_MAX));
+    height = int(std::min<size_t>(big_endian(bytes.substr(20, 4)), INT_MAX));
+  }
+  const int64_t pixels = int64_t{width} * height;
+  const std::string claim = fmt::format("{}: has {}x{} pixels", source.string(), width, height);
+  if (pixels > kMostPixels) {
+    refuse("{}, and a photograph may have {} million. Crop it, or make it smaller", claim,
+           kMostPixels / 1'000'000);
+  }
+  // At best, JPEG spends a bit on 64 pixels, and PNG's deflate one on 1032 pixels of a bit each.
+  if (pixels > std::ssize(bytes) * 8 * (jpeg ? 64 : 1032))
+    refuse("{}, which {} bytes cannot hold. Restore it from a copy", claim, bytes.size());
+  const double needed = 2.0 * sizeof(Colour) * double(pixels);  // as decoded, and upright
+  if (needed > 0x1p26 && needed > double(cpu::available_memory())) {
+    refuse("{}, which need {} of memory, more than is free. Crop it, or make it smaller", claim,
+           format_bytes(needed));
+  }
 }
 
 int orientation_in(const std::string& exif) {
@@ -119,17 +149,12 @@ Photograph decode_photograph(std::string_view bytes, const fs::path& source) {
   };
   const Container container = jpeg ? jpeg_container(bytes) : png_container(bytes);
   if (!container.whole) refuse_damaged("it is cut short, or corrupt");
+  check_claimed_size(bytes, jpeg, source);
 
   const auto* data = reinterpret_cast<const stbi_uc*>(bytes.data());
   int width = 0;
   int height = 0;
   int channels = 0;
-  if (stbi_info_from_memory(data, int(bytes.size()), &width, &height, &channels) != 0 &&
-      int64_t{width} * height > kMostPixels) {
-    refuse(
-        "{}: has {}x{} pixels, and a photograph may have {} million. Crop it, or make it smaller",
-        source.string(), width, height, kMostPixels / 1'000'000);
-  }
   const std::unique_ptr<stbi_uc, decltype(&stbi_image_free)> pixels(
       stbi_load_from_memory(data, int(bytes.size()), &width, &height, &channels, 3),
       stbi_image_free);
