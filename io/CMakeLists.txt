@@ -47,6 +47,7 @@ add_library(ingot_io STATIC
   table.cpp
   tensor_cache.cpp
   text.cpp
+  text_header.cpp
   volume.cpp
   ${event_source})
 target_include_directories(ingot_io SYSTEM PRIVATE

@@ -9,7 +9,7 @@
 #include "engine/error.h"
 #include "io/gzip_file.h"
 #include "io/text.h"
-#include "io/volume_formats.h"
+#include "io/text_header.h"
 
 namespace ingot::formats {
 namespace {
@@ -100,6 +100,7 @@ std::string cause_of(const itk::ExceptionObject& error) {
 }  // namespace
 
 Volume read_with_itk(const fs::path& path, ItkFormat format) {
+  const std::optional<uintmax_t> most_bytes = check_text_header(path, format);
   const std::scoped_lock lock(itk_mutex);
   try {
     const auto io = make_io(format, path);
@@ -115,6 +116,8 @@ Volume read_with_itk(const fs::path& path, ItkFormat format) {
 
     if (auto* meta = dynamic_cast<itk::MetaImageIO*>(io.GetPointer()))
       check_meta_image_voxels(*meta, path);
+    if (most_bytes && io->GetImageSizeInBytes() > *most_bytes)
+      refuse("its voxels are cut short. Copy or export it again");
     select_everything(*io);
     const auto raw = std::make_unique_for_overwrite<std::byte[]>(io->GetImageSizeInBytes());
     io->Read(raw.get());
