@@ -3,6 +3,7 @@
 #include <libexif/exif-data.h>
 #include <stb/stb_image.h>
 
+#include <bitset>
 #include <climits>
 #include <cstring>
 
@@ -31,21 +32,57 @@ struct Container {
   bool whole = false;
 };
 
+// stb overruns a table of over 256 codes, and aborts on one that a scan uses and nothing defines.
+class HuffmanTables {
+ public:
+  bool define(std::string_view body) {
+    constexpr size_t kStart = 17;  // the table's number, and its count of codes of each length
+    while (body.size() >= kStart) {
+      size_t codes = 0;
+      for (const char count : body.substr(1, kStart - 1)) codes += uint8_t(count);
+      if (codes > 256 || kStart + codes > body.size()) return false;
+      defined_.set(uint8_t(body[0]));
+      body.remove_prefix(kStart + codes);
+    }
+    return body.empty();
+  }
+
+  bool serve(std::string_view scan, bool progressive) const {
+    if (scan.size() < 6) return false;
+    const bool from_dc = scan[scan.size() - 3] == 0;
+    const bool refines = uint8_t(scan.back()) >> 4 != 0;
+    for (size_t at = 2; at + 3 < scan.size(); at += 2) {
+      const auto tables = uint8_t(scan[at]);
+      if (from_dc && !refines && !defined_[tables >> 4]) return false;
+      if (!(progressive && from_dc) && !defined_[0x10 | (tables & 0xF)]) return false;
+    }
+    return true;
+  }
+
+ private:
+  std::bitset<256> defined_;
+};
+
 Container jpeg_container(std::string_view bytes) {
   Container found;
-  for (size_t at = 2; (at = bytes.find('\xFF', at)) < bytes.size() && at + 4 <= bytes.size();) {
-    const char marker = bytes[at + 1];
-    if (marker == '\xFF') {  // padding
-      ++at;
+  HuffmanTables tables;
+  bool progressive = false;
+  bool has_pixels = false;
+  for (size_t at = 2; (at = bytes.find('\xFF', at)) < bytes.size() - 1;) {
+    const auto marker = uint8_t(bytes[at + 1]);
+    if (marker == 0xFF || marker == 0 || (marker >= 0xD0 && marker <= 0xD7)) {
+      ++at;  // padding, or a part of the pixels
       continue;
     }
-    if (marker == '\xDA') {  // the pixels start
-      found.whole = bytes.find("\xFF\xD9", at) != std::string_view::npos;
-      break;
-    }
+    found.whole = marker == 0xD9 && has_pixels;
+    if (marker == 0xD9 || at + 4 > bytes.size()) break;
     const size_t length = big_endian(bytes.substr(at + 2, 2));
     const std::string_view body = bytes.substr(at + 4, length - 2);
-    if (marker == '\xE1' && body.starts_with(kExifStart) && found.exif.empty()) found.exif = body;
+    if (marker == 0xE1 && body.starts_with(kExifStart) && found.exif.empty()) found.exif = body;
+    if (marker == 0xC4 && !tables.define(body)) break;
+    if (marker == 0xDA && !tables.serve(body, progressive)) break;
+    progressive = progressive || marker == 0xC2;
+    has_pixels = has_pixels || marker == 0xDA;
     at += 2 + length;
   }
   return found;

@@ -50,6 +50,18 @@ TEST(Photographs, WhatIsCutShortOrIsNoPhotographIsRefused) {
   EXPECT_THAT(refusal([&] { decode_photograph(huge, "a.jpg"); }), mentions({"24672x24672"}));
 }
 
+TEST(Photographs, HuffmanTablesThatAreMissingOrTooLongAreRefused) {
+  const std::string jpeg = jpeg_of(DrawnFace(0).picture);
+  const size_t tables = jpeg.find("\xFF\xC4");
+  const size_t scan = jpeg.find("\xFF\xDA");
+  const std::string too_long = "\xFF\xC4\x10\x03\x01" + std::string(0x1000, '\xFF');
+  for (const std::string& bytes :
+       {std::string(jpeg).erase(tables, scan - tables),  // as in a frame of Motion JPEG
+        std::string(jpeg).replace(scan + 6, 1, "\x03"), std::string(jpeg).insert(scan, too_long),
+        std::string(jpeg).insert(jpeg.size() - 2, too_long)})
+    EXPECT_THAT(refusal([&] { decode_photograph(bytes, "a.jpg"); }), mentions({"or corrupt"}));
+}
+
 TEST(Photographs, RealOnesAreReadAsPillowReadsThem) {
   INGOT_REAL_DATA_OR_SKIP(data);
   const auto mean = [](const Picture& picture, int rows) {
