@@ -1,6 +1,7 @@
 #include "io/settings.h"
 
 #include <set>
+#include <sstream>
 
 #include "engine/error.h"
 #include "io/text.h"
@@ -75,9 +76,11 @@ void Settings::override_with(const Json& tree, const std::string& source) {
 Json Settings::tree() const {
   Json result = Json::object();
   for (const Entry& e : entries_) {
-    std::string pointer = "/" + e.key;
-    std::ranges::replace(pointer, '.', '/');
-    result[Json::json_pointer(pointer)] = e.value;
+    // Not a JSON pointer, which would take a key such as 9999999999 for a place in a list.
+    Json* node = &result;
+    std::istringstream parts(e.key);
+    for (std::string part; std::getline(parts, part, '.');) node = &(*node)[part];
+    *node = e.value;
   }
   return result;
 }

@@ -112,6 +112,11 @@ TEST(Documents, AKeyAsItIsSpeltComesBeforeOneLikeIt) {
   EXPECT_EQ(*find_member(tree, "c1 2"), 1);
 }
 
+TEST(Settings, KeysThatAreNumbersStayKeys) {
+  const Json tree = Json::parse(R"({"a": {"9999999999": 1, "b/~": 2}})");
+  EXPECT_EQ(Settings(tree).tree(), tree);
+}
+
 TEST(Settings, AValueThatIsNotUtf8IsRefusedLikeAnyOther) {
   EXPECT_THAT(refusal([] { changed_by("fast: [gr\xFCn]").flag("fast"); }),
               mentions({"true or false"}));
