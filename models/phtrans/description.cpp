@@ -31,9 +31,13 @@ Description Description::from_json(const Json& tree) {
   const Settings settings(Json{{"family", tree.at("family")},
                                {"network", tree.at("network")},
                                {"preprocessing", tree.at("preprocessing")}});
-  Description description(settings, segmentation::LabelScheme::parse(tree.at("labels"), nullptr));
-  description.held_out = tree.at("held_out");
-  return description;
+  try {
+    Description description(settings, segmentation::LabelScheme::parse(tree.at("labels"), nullptr));
+    description.held_out = tree.at("held_out");
+    return description;
+  } catch (const std::logic_error& missing) {  // here the file, and no recipe, says what keys exist
+    refuse("its description is damaged: {}. Restore it from a copy", missing.what());
+  }
 }
 
 Json Description::to_json() const {
