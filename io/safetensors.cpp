@@ -47,11 +47,11 @@ Entry parse_entry(const fs::path& path, const std::string& name, const Json& fie
   }
   Entry entry{name, DType(type - kDTypeNames.begin()), fields.at("shape").get<Shape>(),
               fields.at("data_offsets").get<std::array<uint64_t, 2>>()};
-  uint64_t bytes = size_of(entry.dtype);
+  auto bytes = int64_t(size_of(entry.dtype));  // signed, as a tensor's count of elements is
   bool fits = entry.offsets[0] <= entry.offsets[1];
   for (const int64_t size : entry.shape)
     fits = fits && size >= 0 && !__builtin_mul_overflow(bytes, size, &bytes);
-  if (!fits || bytes != entry.offsets[1] - entry.offsets[0]) {
+  if (!fits || uint64_t(bytes) != entry.offsets[1] - entry.offsets[0]) {
     refuse_damaged(path, fmt::format("the shape and offsets of {} disagree", name));
   }
   return entry;
