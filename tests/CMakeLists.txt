@@ -54,6 +54,9 @@ if(NOT INGOT_SANITIZE)
     launcher/checkpoints_test.cpp
     launcher/commands_test.cpp
     launcher/deepigeos_test.cpp
+    launcher/families_test.cpp
+    launcher/limits_test.cpp
+    launcher/names_test.cpp
     launcher/phtrans_test.cpp
     launcher/star_test.cpp
     models/dataset_test.cpp

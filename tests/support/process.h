@@ -19,6 +19,7 @@ class Process {
     rlim_t largest_file = RLIM_INFINITY;
     bool emulated_gpus = false;
     bool under_mpirun = false;  // the arguments are then mpirun's, with "ingot" for the program
+    rlim_t most_memory = RLIM_INFINITY;  // of address space, as `ulimit -v` sets
   };
 
   Process(const fs::path& folder, const std::vector<std::string>& arguments)
