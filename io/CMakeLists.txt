@@ -51,6 +51,7 @@ add_library(ingot_io STATIC
   table.cpp
   tensor_cache.cpp
   text.cpp
+  text_header.cpp
   volume.cpp
   ${event_source})
 target_include_directories(ingot_io SYSTEM PRIVATE

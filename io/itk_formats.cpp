@@ -15,7 +15,7 @@
 #include "engine/error.h"
 #include "io/gzip_file.h"
 #include "io/text.h"
-#include "io/volume_formats.h"
+#include "io/text_header.h"
 
 namespace ingot::formats {
 namespace {
@@ -106,6 +106,8 @@ std::string cause_of(const itk::ExceptionObject& error) {
 }
 
 Volume read_unlocked(const fs::path& path, ItkFormat format, Extent extent) {
+  const std::optional<uintmax_t> most_bytes =
+      format == ItkFormat::dicom_slice ? std::nullopt : check_text_header(path, format);
   try {
     const auto io = make_io(format, path);
     io->ReadImageInformation();
@@ -121,6 +123,8 @@ Volume read_unlocked(const fs::path& path, ItkFormat format, Extent extent) {
 
     if (auto* meta = dynamic_cast<itk::MetaImageIO*>(io.GetPointer()))
       check_meta_image_voxels(*meta, path);
+    if (most_bytes && io->GetImageSizeInBytes() > *most_bytes)
+      refuse("its voxels are cut short. Copy or export it again");
     select_everything(*io);
     const auto raw = std::make_unique_for_overwrite<std::byte[]>(io->GetImageSizeInBytes());
     io->Read(raw.get());

@@ -1,6 +1,7 @@
 #include "io/settings.h"
 
 #include <set>
+#include <sstream>
 
 #include "engine/error.h"
 #include "io/text.h"
@@ -75,9 +76,11 @@ void Settings::override_with(const Json& tree, const std::string& source) {
 Json Settings::tree() const {
   Json result = Json::object();
   for (const Entry& e : entries_) {
-    std::string pointer = "/" + e.key;
-    std::ranges::replace(pointer, '.', '/');
-    result[Json::json_pointer(pointer)] = e.value;
+    // Not a JSON pointer, which would take a key such as 9999999999 for a place in a list.
+    Json* node = &result;
+    std::istringstream parts(e.key);
+    for (std::string part; std::getline(parts, part, '.');) node = &(*node)[part];
+    *node = e.value;
   }
   return result;
 }
@@ -104,7 +107,8 @@ bool Settings::is_auto(const std::string& key) const {
 
 bool Settings::flag(const std::string& key) const {
   const Json& value = raw(key);
-  const std::string word = lowercase(value.is_string() ? value.get<std::string>() : value.dump());
+  const std::string word =
+      lowercase(value.is_string() ? value.get<std::string>() : to_json_text(value));
   if (word == "true" || word == "yes" || word == "on" || word == "1") return true;
   if (word == "false" || word == "no" || word == "off" || word == "0") return false;
   reject(key, "true or false");
