@@ -79,9 +79,11 @@ std::optional<Slice> slice_in(const fs::path& path) {
       refuse("its rescaling has \"{}\", which is not a number. Export it again", tags.text(tag));
   }
   const Geometry plane = plane_of(tags);
-  if (const uint64_t wanted =
-          round_up<uint64_t>(volume(plane.size) * tags.unsigned_short(kBits) / 8, 2);
-      tags.plain_pixel_bytes.value_or(wanted) != wanted) {
+  const uint64_t row_bytes = uint64_t(plane.size[2]) * tags.unsigned_short(kBits) / 8;
+  const uint64_t wanted = row_bytes * plane.size[1];
+  // Some scanners pad them.
+  if (const uint64_t held = tags.plain_pixel_bytes.value_or(wanted);
+      held < wanted || held > wanted + row_bytes) {
     refuse("holds {} bytes of pixels, and its header accounts for {}. {}", *tags.plain_pixel_bytes,
            wanted, kConverterCure);
   }

@@ -63,6 +63,7 @@ void publish(const fs::path& path, const std::function<void(const fs::path&)>& w
              bool replace = true);
 void write_file(const fs::path& path, const std::vector<std::string_view>& pieces);
 
+constexpr std::chrono::hours kAbandonedAfter{24};
 // Removes what `publish` leaves when its process is killed. Where others may be at work, `age`
 // spares what is newer.
 void remove_partial_files(const fs::path& folder, std::optional<std::chrono::hours> age = {});

@@ -123,7 +123,7 @@ Volume read_unlocked(const fs::path& path, ItkFormat format, Extent extent) {
 
     if (auto* meta = dynamic_cast<itk::MetaImageIO*>(io.GetPointer()))
       check_meta_image_voxels(*meta, path);
-    if (most_bytes && io->GetImageSizeInBytes() > *most_bytes)
+    if (most_bytes && uintmax_t(io->GetImageSizeInBytes()) > *most_bytes)
       refuse("its voxels are cut short. Copy or export it again");
     select_everything(*io);
     const auto raw = std::make_unique_for_overwrite<std::byte[]>(io->GetImageSizeInBytes());

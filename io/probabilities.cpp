@@ -31,12 +31,14 @@ std::string pickled_geometry(const Geometry& grid) {
                      tuple(grid.spacing));
 }
 
-void zip_alone(const fs::path& member, const fs::path& path) {
+using Stream = std::unique_ptr<FILE, int (*)(FILE*)>;
+
+void zip_alone(Stream member, const fs::path& path) {
   std::unique_ptr<zip_t, void (*)(zip_t*)> archive(zip_open(path.c_str(), ZIP_CREATE, nullptr),
                                                    zip_discard);
   if (archive) {
-    zip_source_t* source = zip_source_file(archive.get(), member.c_str(), 0, 0);
-    if (zip_file_add(archive.get(), member.filename().c_str(), source, 0) != 0) {
+    zip_source_t* source = zip_source_filep(archive.get(), member.release(), 0, -1);
+    if (zip_file_add(archive.get(), "probabilities.npy", source, 0) != 0) {
       zip_source_free(source);
     } else if (zip_set_file_compression(archive.get(), 0, ZIP_CM_DEFLATE, 1) == 0 &&
                zip_close(archive.get()) == 0) {
@@ -56,12 +58,13 @@ void write_probabilities(const fs::path& npz, const Geometry& geometry, int clas
   const std::string header = array_header(classes, geometry.size);
   const size_t count = classes * volume(geometry.size);
   const auto write = [&](const fs::path& partial) {
-    const fs::path array = partial.parent_path() / "probabilities.npy";
+    const fs::path array = fs::path(partial).replace_extension(".npy");
     const MappedFile file(array, header.size() + count * sizeof(float));
+    Stream contents(std::fopen(array.c_str(), "rbe"), std::fclose);
+    fs::remove(array);  // now, so that a kill leaves nothing of this size
     std::memcpy(file.bytes().data(), header.data(), header.size());
     fill({{reinterpret_cast<float*>(file.bytes().data() + header.size()), count}, file});
-    zip_alone(array, partial);
-    fs::remove(array);
+    zip_alone(std::move(contents), partial);
     write_file(fs::path(partial).replace_extension(".pkl"), {pickled_geometry(geometry)});
   };
   publish(npz, write, replace);

@@ -5,7 +5,7 @@
 namespace ingot {
 
 TensorCache::TensorCache(fs::path folder) : folder_(std::move(folder)) {
-  remove_partial_files(folder_, std::chrono::hours(24));
+  remove_partial_files(folder_, kAbandonedAfter);
 }
 
 TensorFile TensorCache::get(const Digest& key, const std::function<TensorFile()>& make) {

@@ -158,6 +158,8 @@ bool is_dicom_series(const fs::path& path) {
          std::ranges::any_of(visible_entries(path), formats::is_dicom_file);
 }
 
+bool is_volume(const fs::path& path) { return split_volume_name(path) || is_dicom_series(path); }
+
 std::vector<fs::path> volumes_in(const fs::path& folder) {
   std::vector<fs::path> volumes;
   std::vector<std::string> skipped;
@@ -165,7 +167,7 @@ std::vector<fs::path> volumes_in(const fs::path& folder) {
     const auto ends_it = [name = lowercase(entry)](const char* ending) {
       return name.ends_with(ending);
     };
-    if (split_volume_name(entry) || is_dicom_series(entry)) {
+    if (is_volume(entry)) {
       volumes.push_back(entry);
     } else if (std::ranges::none_of(std::array{".img", ".raw", ".raw.gz", ".zraw", ".json", ".db"},
                                     ends_it)) {

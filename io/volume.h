@@ -44,6 +44,8 @@ std::string volume_stem(const fs::path& file);
 
 // Whether it is a folder with DICOM files directly in it. Such a folder is one volume.
 bool is_dicom_series(const fs::path& path);
+// That, or a file that is named as a volume is.
+bool is_volume(const fs::path& path);
 
 // Sorted. Warns of other entries, unless they are hidden or a volume's companions.
 std::vector<fs::path> volumes_in(const fs::path& folder);

@@ -41,6 +41,8 @@ Model open_model(const Arguments& arguments) {
 Settings inference_settings(const Model& model, const Arguments& arguments) {
   Json tree = model.settings;
   if (tree.is_object()) tree.erase("run");
+  if (tree.contains("prediction") && tree["prediction"].is_object())
+    tree["prediction"].erase("save_probabilities");  // it was for the run's validation
   const Settings trained = stored_settings(tree, model.source);
   if (!model.other_folds.empty() && !family_of(trained).cross_validates())
     refuse("{}: only U-Nets make an ensemble. Give one of its folds", arguments.model.string());
@@ -72,6 +74,7 @@ void predict(const Arguments& arguments) {
       {arguments.inputs, arguments.out, arguments.overwrite, arguments.clicks, arguments.faces},
       runtime);
   make_folder(arguments.out);
+  remove_partial_files(arguments.out, kAbandonedAfter);
 
   run_jobs(jobs);
 }

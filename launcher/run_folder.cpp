@@ -29,6 +29,7 @@ RunFolder::RunFolder(fs::path path, bool resume)
            config().string());
   }
   remove_partial_files(path_);
+  remove_partial_files(validation());
 }
 
 RunFolder::~RunFolder() {

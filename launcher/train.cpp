@@ -33,6 +33,12 @@ Settings run_settings(const Arguments& arguments, const std::optional<Model>& ch
   Settings after = with_changes(before, arguments);
   if (checkpoint) {
     std::vector<std::string> free = location_keys();
+    // These two may move. Whether the run had them decides its plan.
+    std::erase_if(free, [&](const std::string& key) {
+      return (key == "pretrained" || key == "plan.file") &&
+             std::ranges::count(before.keys(), key) > 0 &&
+             before.text(key).empty() != after.text(key).empty();
+    });
     free.insert(free.end(), {"steps", "epochs", "schedule.period", "validation_batches",
                              "metric.tolerance_mm", "prediction.", "run."});
     refuse_changes(before, after, free,

@@ -90,6 +90,7 @@ add_library(ingot_models STATIC
   unet/patch_supply.cpp
   unet/plan.cpp
   unet/planner.cpp
+  unet/prediction_memory.cpp
   unet/predictor.cpp
   unet/preprocess.cpp
   unet/row_writers.cpp

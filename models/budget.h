@@ -11,18 +11,16 @@ class HostBudget {
  public:
   explicit HostBudget(const Settings& settings);
 
-  // How many of a job that needs `bytes` may run at once. Refuses one that alone is over a budget
-  // that the user set.
+  // Refuses a job that alone is over a budget that the user set. So do the next two.
+  void check(const std::string& job, size_t bytes) const;
+  // How many of a job that needs `bytes` may run at once.
   int workers(const std::string& job, size_t bytes, int most) const;
-  // What a job may take, if it needs `least` and could use `wanted`. Refuses if `least` is too
-  // much.
+  // What a job may take, if it needs `least` and could use `wanted`.
   size_t grant(const std::string& job, size_t least, size_t wanted) const;
 
   std::optional<size_t> stated() const { return stated_; }
 
  private:
-  void check(const std::string& job, size_t bytes) const;
-
   std::optional<size_t> stated_;
 };
 

@@ -80,10 +80,10 @@ std::vector<fs::path> fold_folders(const fs::path& folder, const std::vector<std
     refuse_unconverted(folder);
   std::vector<fs::path> chosen;
   for (const std::string& name : names) {
-    const auto found = present.extract(lowercase(name));
-    if (!found)
-      refuse("--folds: {} has no {}{}, or it is listed twice", folder.string(), kFoldPrefix, name);
-    chosen.push_back(found.mapped());
+    const auto found = present.find(lowercase(name));
+    if (found == present.end())
+      refuse("--folds: {} holds no {}{}", folder.string(), kFoldPrefix, name);
+    if (std::ranges::count(chosen, found->second) == 0) chosen.push_back(found->second);
   }
   if (!names.empty()) return chosen;
   for (const auto& [name, path] : present) {

@@ -112,7 +112,8 @@ TrainingData prepare_cases(const LabelledData& data, const Settings& settings, d
   Digest digest;
   bool any_foreground = false;
   cpu::ThreadPool pool(*rank.share([&] {
-    return segmentation::case_threads(largest_case_bytes(data.dataset.cases), HostBudget(settings));
+    return segmentation::case_threads(largest_case_bytes(data.dataset.cases, spacing),
+                                      HostBudget(settings));
   }));
   Progress progress("reading case", std::ssize(data.dataset.cases));
   for (std::span rest = data.dataset.cases; !rest.empty();) {

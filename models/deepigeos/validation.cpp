@@ -1,6 +1,5 @@
 #include "models/deepigeos/validation.h"
 
-#include "io/digest.h"
 #include "models/deepigeos/scores.h"
 
 namespace ingot::deepigeos {
@@ -17,18 +16,11 @@ std::vector<T> values_in(const std::string& bytes) {
   return values;
 }
 
-// dataset.json may name a case anything. A digest keeps apart the names that have to change.
-std::string as_file_name(const std::string& name) {
-  std::string plain = as_utf8(name.substr(0, 200));
-  std::ranges::replace_if(plain, [](char c) { return c == '/' || c == '\0'; }, '_');
-  return plain == name ? name : fmt::format("{}_{}", plain, Digest().add(name).hex());
-}
-
 // Named as upstream names it, but on the grid of its source.
 void save_mask(const HeldOutCase& held_out, const std::vector<int16_t>& mask, double spacing,
                const fs::path& folder, const std::string& ending) {
   const auto& [name, grids] = held_out;
-  const std::string file = as_file_name(name) + ending;
+  const std::string file = segmentation::as_file_name(name) + ending;
   const NetworkGrid grid(grids.image.geometry(), spacing);
   make_folder(folder);
   write_mask(folder / file, grids.source, on_source_grid(grid.on_source(mask), grids),

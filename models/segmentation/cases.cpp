@@ -111,20 +111,17 @@ void turn(Volume& image, const Geometry& turned) {
 // Converters change DICOM's order of voxels, so a series takes that of its label. With none, only
 // its slices have no order of their own: they run the other way if that gives the usual
 // orientation.
-Volume read_image(const fs::path& path, const CaseFiles& files, const ReadingRules& rules,
-                  VolumeHeader& source) {
+Volume read_image(const fs::path& path, const CaseFiles& files, const ReadingRules& rules) {
   Volume image = read_volume(path);
-  source = image.header;
   if (!fs::is_directory(path)) return image;
+  const Geometry stored = image.geometry();
   if (!files.label.empty()) {
     std::vector<std::string> reported_later;
     attempt(reported_later, [&] {
-      turn(image,
-           source.geometry.reoriented(read_volume_header(files.label).geometry().orientation()));
+      turn(image, stored.reoriented(read_volume_header(files.label).geometry().orientation()));
     });
-    source = image.header;
-  } else if (rules.orientation.starts_with(source.geometry.orientation().substr(0, 2))) {
-    turn(image, source.geometry.reoriented(rules.orientation));
+  } else if (rules.orientation.starts_with(stored.orientation().substr(0, 2))) {
+    turn(image, stored.reoriented(rules.orientation));
   }
   return image;
 }
@@ -200,12 +197,11 @@ Case read_case(const CaseFiles& files, const ReadingRules& rules, const LabelSch
   std::vector<std::string> faults;
   Case scan;
   const fs::path& first = files.images.at(0);
-  attempt(faults, [&] { scan.image = read_image(first, files, rules, scan.source); });
+  attempt(faults, [&] { scan.image = read_image(first, files, rules); });
   const bool has_grid = faults.empty();
   for (const fs::path& path : std::span(files.images).subspan(1)) {
     attempt(faults, [&] {
-      VolumeHeader own;
-      const Volume more = read_image(path, files, rules, own);
+      const Volume more = read_image(path, files, rules);
       if (has_grid) check_same_grid(scan.image, first, more, path, rules);
       scan.image.voxels.insert(scan.image.voxels.end(), more.voxels.begin(), more.voxels.end());
       scan.image.channels += more.channels;
@@ -228,6 +224,7 @@ Case read_case(const CaseFiles& files, const ReadingRules& rules, const LabelSch
     });
   }
   if (!faults.empty()) refuse("{}", fmt::join(faults, "\n  "));
+  scan.source = scan.image.header;
   reorient(scan, first, rules);
   straighten(scan, first, rules);
   return scan;
@@ -245,14 +242,18 @@ int case_threads() { return std::min(cpu::usable_cores(), 8); }
 
 size_t case_bytes(int channels, int64_t voxels) { return voxels * (8 * channels + 16); }
 
-size_t largest_case_bytes(std::span<const CaseFiles> cases) {
+size_t largest_case_bytes(std::span<const CaseFiles> cases, std::optional<double> spacing) {
   std::vector<size_t> bytes(cases.size() + 1);
   cpu::ThreadPool(case_threads()).for_each(std::ssize(cases), [&](int64_t i) {
     std::vector<std::string> reported_when_read;
     attempt(reported_when_read, [&] {
       const Volume first = read_volume_header(cases[i].images.at(0));
-      bytes[i] =
-          case_bytes(first.channels * int(cases[i].images.size()), volume(first.geometry().size));
+      const Geometry& grid = first.geometry();
+      double growth = 1;
+      for (const double own : grid.spacing) growth *= own / spacing.value_or(own);
+      const double voxels =
+          std::fmin(double(volume(grid.size)) * std::fmax(growth, 1), double(kMostVoxels));
+      bytes[i] = case_bytes(first.channels * int(cases[i].images.size()), int64_t(voxels));
     });
   });
   return std::ranges::max(bytes);

@@ -42,8 +42,9 @@ std::string orientation_warning(const std::string& subject, const std::string& f
 int case_threads();
 // About the most memory that reading and resampling a case takes, by the larger of its two grids.
 size_t case_bytes(int channels, int64_t voxels);
-// That of the largest case as it is read, by the headers. Those that cannot be read do not count.
-size_t largest_case_bytes(std::span<const CaseFiles> cases);
+// That of the largest case, by the headers, as it is or at that spacing. Those that cannot be read
+// do not count.
+size_t largest_case_bytes(std::span<const CaseFiles> cases, std::optional<double> spacing = {});
 // How many cases of that size fit the budget together.
 int case_threads(size_t bytes, const HostBudget& budget);
 

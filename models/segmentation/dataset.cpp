@@ -3,6 +3,7 @@
 #include <set>
 
 #include "io/console.h"
+#include "io/digest.h"
 #include "io/text.h"
 #include "io/volume.h"
 
@@ -247,6 +248,13 @@ std::vector<CaseFiles> group_channels(const std::vector<fs::path>& files,
     cases.push_back({key.first, std::move(members)});
   }
   return cases;
+}
+
+std::string as_file_name(const std::string& case_name) {
+  std::string plain = as_utf8(case_name.substr(0, 200));
+  std::ranges::replace_if(plain, [](char c) { return c == '/' || c == '\0'; }, '_');
+  if (plain.empty() || plain.starts_with('.')) plain.insert(0, "_");
+  return plain == case_name ? plain : fmt::format("{}_{}", plain, Digest().add(case_name).hex());
 }
 
 void check_channel_numbers(const CaseFiles& files) {

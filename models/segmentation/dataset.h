@@ -39,6 +39,10 @@ void check_same_meaning(const Dataset& dataset, const std::vector<std::string>& 
 std::vector<CaseFiles> group_channels(const std::vector<fs::path>& files,
                                       const std::vector<std::string>& whole_names = {});
 
+// dataset.json may name a case anything. This stays in its folder, is not hidden, and is no
+// other's.
+std::string as_file_name(const std::string& case_name);
+
 // Refuses a case whose numbered files do not run from 0000 without a gap.
 void check_channel_numbers(const CaseFiles& files);
 

@@ -14,7 +14,7 @@ std::vector<fs::path> volumes_among(const std::vector<fs::path>& inputs) {
     if (!fs::exists(input)) refuse("{}: does not exist. Check the path", input.string());
     const bool is_folder = fs::is_directory(input);
     std::vector<fs::path> entries{input};
-    if (is_dicom_series(input)) {
+    if (is_dicom_series(input) && std::ranges::none_of(visible_entries(input), is_volume)) {
       entries = {
           fs::absolute(input / "").lexically_normal().parent_path()};  // so that "." has a name
     } else if (is_folder) {
@@ -101,6 +101,9 @@ struct MaskJob {
   Case scan = {};
   std::vector<uint16_t> mask = {};
 
+  // DICOM is decoded in a child process, which would copy each page that a prediction writes
+  // meanwhile.
+  bool reads_ahead() const { return std::ranges::none_of(files.images, is_dicom_series); }
   void read() {
     if (!rules.may_be_lone_channel(files)) check_channel_numbers(files);
     scan = read_case(files, rules, {});
@@ -125,7 +128,15 @@ std::vector<PredictionJob> mask_jobs(const PredictionRequest& request, const Rea
   for (const CaseFiles& files : cases) {
     const auto job = std::make_shared<MaskJob>(
         MaskJob{files, rules, segment, mask_path(files, request.out), request.overwrite});
-    jobs.push_back({files.name, [job] { return job->run(); }, [job] { job->read(); },
+    const bool ahead = job->reads_ahead();
+    const auto run = [job, ahead] {
+      if (!ahead) job->read();
+      return job->run();
+    };
+    jobs.push_back({files.name, run,
+                    [job, ahead] {
+                      if (ahead) job->read();
+                    },
                     [job] { job->write(); }});
   }
   return jobs;

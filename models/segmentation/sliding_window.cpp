@@ -25,9 +25,7 @@ std::vector<AxisWindow> windows_along(int size, int patch, double step) {
   return windows;
 }
 
-int ring_slices(const Index3& size, const WindowNetwork& network) {
-  return std::min(size[0], network.patch[0] + 1);
-}
+int ring_slices(const Index3& size, const Index3& patch) { return std::min(size[0], patch[0] + 1); }
 
 // The places in the window that lie from `first` to `end` in the volume.
 auto overlap(const AxisWindow& window, int first, int end) {
@@ -55,19 +53,19 @@ BlendedStrip::BlendedStrip(const HostTensor& image, const WindowNetwork& network
       size_{int(image.shape().at(1)), int(image.shape().at(2)), int(image.shape().at(3))},
       first_row_(first_row),
       rows_(rows),
-      slices_(ring_slices(size_, network)),
+      slices_(ring_slices(size_, network.patch)),
       input_(DType::f32,
              {1, image.shape()[0], network.patch[0], network.patch[1], network.patch[2]}),
       logits_(volume(network.patch)),
-      sums_(rows * bytes_per_row(size_, network) / sizeof(float)) {
+      sums_(rows * bytes_per_row(size_, network.patch, network.outputs) / sizeof(float)) {
   for (int a = 0; a < 3; ++a) windows_[a] = windows_along(size_[a], network.patch[a], network.step);
   std::erase_if(windows_[1], [&](const AxisWindow& window) {
     return overlap(window, first_row, first_row + rows).empty();
   });
 }
 
-size_t BlendedStrip::bytes_per_row(const Index3& size, const WindowNetwork& network) {
-  return sizeof(float) * ring_slices(size, network) * network.outputs * size[2];
+size_t BlendedStrip::bytes_per_row(const Index3& size, const Index3& patch, int outputs) {
+  return sizeof(float) * ring_slices(size, patch) * outputs * size[2];
 }
 
 void BlendedStrip::complete(int slice) {

@@ -32,7 +32,7 @@ class BlendedStrip {
   // `image` is [channels, d, h, w].
   BlendedStrip(const HostTensor& image, const WindowNetwork& network, int first_row, int rows,
                cpu::ThreadPool& pool);
-  static size_t bytes_per_row(const Index3& size, const WindowNetwork& network);
+  static size_t bytes_per_row(const Index3& size, const Index3& patch, int outputs);
 
   // Runs the windows that reach this slice. It and the one before it can then be read.
   void complete(int slice);

@@ -141,13 +141,14 @@ void write_summaries(const fs::path& folder, std::span<const SavedMask> masks,
   Json choice{{"input_folder", means_in(summary)}, {"postprocessed", means_in(chosen.summary())}};
   choice.update(postprocessing_tree(steps));
   write_file(folder / kPostprocessingFile, {to_json_text(choice, 4), "\n"});
-  if (chosen.steps().empty()) return;
-  note(
-      "keeping largest components would raise the mean Dice from {:.4f} to {:.4f}. To do so, "
-      "predict with --config {}",
-      summary["foreground_mean"]["Dice"].get<double>(),
-      chosen.summary()["foreground_mean"]["Dice"].get<double>(),
-      shell_word(folder / kPostprocessingFile));
+  const double before = summary["foreground_mean"]["Dice"];
+  const double after = chosen.summary()["foreground_mean"]["Dice"];
+  if (after - before >= 1e-4) {
+    note(
+        "keeping largest components would raise the mean Dice from {:.4f} to {:.4f}. To do so, "
+        "predict with --config {}",
+        before, after, shell_word(folder / kPostprocessingFile));
+  }
 }
 
 }  // namespace ingot::segmentation

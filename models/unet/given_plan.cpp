@@ -51,14 +51,11 @@ std::optional<GivenPlan> given_plan(const Settings& settings,
                                     const Model* checkpoint) {
   const fs::path file = settings.text("plan.file");
   if (checkpoint) {
-    // Its own settings, since a resumed run may move these files but cannot gain or lose them.
-    const auto had = [&](const char* key) {
-      const Json path = checkpoint->settings.value(Json::json_pointer(key), Json());
-      return !path.is_null() && path != "";
-    };
-    if (!had("/plan/file") && !had("/pretrained")) return std::nullopt;
+    if (file.empty() && settings.text("pretrained").empty()) return std::nullopt;
     return GivenPlan{plan_of(*checkpoint), checkpoint->source};
   }
+  if (file.empty() && settings.text("plan.configuration") != "3d_fullres")
+    settings.reject("plan.configuration", "3d_fullres, unless plan.file gives nnU-Net's plans");
   if (file.empty() && !pretrained) return std::nullopt;
   const GivenPlan given =
       file.empty() ? GivenPlan{plan_of(*pretrained), pretrained->source, true}

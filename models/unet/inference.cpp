@@ -1,7 +1,5 @@
 #include "models/unet/inference.h"
 
-#include <boost/algorithm/string/replace.hpp>
-
 #include "io/console.h"
 #include "io/text.h"
 #include "models/segmentation/mask_jobs.h"
@@ -58,14 +56,6 @@ std::vector<Round> rounds_of(const Model& model, Split split) {
   return rounds;
 }
 
-// dataset.json may name a case anything, and its files must stay in their folder.
-std::string file_stem(std::string name) {
-  boost::replace_all(name, "%", "%25");
-  boost::replace_all(name, "/", "%2F");
-  boost::replace_all(name, std::string(1, '\0'), "%00");
-  return name.starts_with('.') || name.empty() ? "%" + name : name;
-}
-
 // As its label's, so that nnU-Net's tools pair the two, unless that takes two files.
 std::string mask_ending(const fs::path& label) {
   const auto name = split_volume_name(label);
@@ -103,12 +93,14 @@ Evaluation evaluate_model(const Model& model, const Settings& settings,
   };
   for (const Round& round : rounds_of(model, request.split)) {
     const Predictor predictor(round.folds, settings, runtime);
+    if (request.out.empty() && predictor.options().save_probabilities)
+      settings.reject("prediction.save_probabilities", "false, unless --out gives a folder");
     score_cases(dataset, request.split, round.held_out, read,
                 [&](const std::string& name, const Case& scan) {
                   if (request.out.empty())
                     return scores.add(name, scan, predictor.segment(scan.image));
                   make_folder(request.out);
-                  const fs::path stem = request.out / file_stem(name);
+                  const fs::path stem = request.out / segmentation::as_file_name(name);
                   std::vector<uint16_t> mask =
                       segment_and_save(predictor, scan.image, stem, /*replace=*/true);
                   scores.add(name, scan, mask);

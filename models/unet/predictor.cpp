@@ -4,18 +4,13 @@
 
 #include "engine/ops/rearrange.h"
 #include "engine/ops/variables.h"
-#include "io/text.h"
-#include "kernels/cpu/cpu_device.h"
 #include "models/unet/network.h"
+#include "models/unet/prediction_memory.h"
 
 namespace ingot::unet {
 namespace {
 
 constexpr unsigned kMirrorings = 8;
-
-// By default a case takes this much, or if it needs more, what gives it strips of half a patch.
-constexpr size_t kUsualBytes = size_t{7} << 30;
-constexpr size_t kProgramBytes = size_t{256} << 20;  // the libraries, and buffers of a fixed size
 
 }  // namespace
 
@@ -52,10 +47,10 @@ Predictor::Predictor(const std::vector<const Model*>& folds, const Settings& set
     blaming(*folds[i], [&] { stores_[i].load(folds[i]->weights); });
   }
   program_ = std::make_unique<Program>(graph, runtime);
+  host_bytes_ = stores_.size() * stores_[0].bytes();  // the models as they were read
   if (runtime.device->gpu_identity().empty()) {
-    device_bytes_on_host_ = stores_.size() * stores_[0].bytes() + program_->arena_bytes() +
-                            program_->workspace_bytes() + window_.type().bytes() +
-                            logits_.type().bytes();
+    host_bytes_ += stores_.size() * stores_[0].bytes() + program_->arena_bytes() +
+                   program_->workspace_bytes() + window_.type().bytes() + logits_.type().bytes();
   }
 }
 
@@ -89,35 +84,6 @@ HostTensor Predictor::source_channels(int lateral_axis) const {
   return HostTensor::of(table, source_channels_.type().shape);
 }
 
-// `size` is the scan's on the network's grid.
-int Predictor::rows_within_budget(const Volume& image, const Index3& size,
-                                  const segmentation::WindowNetwork& network) const {
-  const size_t scan = image.voxels.size() * sizeof(float);
-  const size_t voxels = volume(image.geometry().size);
-  // The next scan is read, and the last mask is written, meanwhile.
-  const size_t held = kProgramBytes + device_bytes_on_host_ + stores_.size() * stores_[0].bytes() +
-                      2 * scan + 3 * voxels;
-  const size_t resampled = volume(size) * image.channels * sizeof(float);
-  const size_t resampling = resampled + std::max<size_t>(voxels, volume(size)) * 3 * sizeof(float);
-  const size_t beside_strip =
-      held + resampled + voxels * sizeof(uint16_t) + 2 * window_.type().bytes();
-  const size_t row = segmentation::BlendedStrip::bytes_per_row(size, network);
-  const auto with_rows = [&](int rows) {
-    return std::max(held + resampling, beside_strip + std::min(rows, size[1]) * row);
-  };
-
-  const size_t least = with_rows(std::max(network.patch[1] / 4, 2));
-  const size_t free = cpu::available_memory() + scan + device_bytes_on_host_ + kProgramBytes;
-  if (least > free) {
-    refuse(
-        "predicting it needs {} of host memory, and {} is free. Crop it, or use a larger machine",
-        format_bytes(double(least)), format_bytes(double(free)));
-  }
-  const size_t granted = options_.budget.grant(
-      "predicting it", least, std::max(kUsualBytes, with_rows(network.patch[1] / 2)));
-  return int(std::min<size_t>((std::min(granted, free) - beside_strip) / row, size[1]));
-}
-
 std::vector<uint16_t> Predictor::segment(const Volume& image,
                                          const ProbabilityPlanes* probabilities) const {
   const Preprocessing& plan = description_.plan.preprocessing;
@@ -136,7 +102,8 @@ std::vector<uint16_t> Predictor::segment(const Volume& image,
       [&](int output, std::span<float> logits) {
         logits_.download_at(output * std::ssize(logits), std::as_writable_bytes(logits));
       }};
-  const int rows = rows_within_budget(image, forward.to, windows);
+  const int rows = PredictionMemory(description_, volume(geometry.size), forward.to, host_bytes_)
+                       .rows_within(options_.budget);
   source_channels_.upload(source_channels(plan.network_axis(geometry.lateral_axis())));
 
   const HostTensor input = preprocess(image, place.box, {}, plan).image;

@@ -40,8 +40,6 @@ class Predictor {
  private:
   Graph window_graph(DType dtype);
   HostTensor source_channels(int lateral_axis) const;
-  int rows_within_budget(const Volume& image, const Index3& size,
-                         const segmentation::WindowNetwork& network) const;
 
   Description description_;
   PredictionOptions options_;
@@ -50,7 +48,7 @@ class Predictor {
   std::deque<ParameterStore> stores_;
   Variable window_, source_channels_, logits_;
   std::unique_ptr<Program> program_;
-  size_t device_bytes_on_host_ = 0;
+  size_t host_bytes_ = 0;
 };
 
 // Refuses folds that would not read a scan, or answer, alike.

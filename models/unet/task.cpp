@@ -1,6 +1,7 @@
 #include "models/unet/task.h"
 
 #include "io/console.h"
+#include "io/text.h"
 #include "models/optimizer_settings.h"
 #include "models/pretrained.h"
 #include "models/segmentation/postprocessing.h"
@@ -71,6 +72,14 @@ class UnetTask final : public Task {
   void start_from(const Model& pretrained) const {
     const Description before =
         blaming(pretrained, [&] { return Description::from_json(pretrained.description); });
+    if (!std::ranges::equal(before.channel_names, description_.channel_names, same_name)) {
+      warn(fmt::format("{} has the channels {}, and the data {}", pretrained.source.string(),
+                       short_list(before.channel_names), short_list(description_.channel_names)));
+    }
+    if (!before.orientation.empty() && before.orientation != description_.orientation) {
+      warn(fmt::format("{} learnt from scans stored as {}, and these are mostly {}",
+                       pretrained.source.string(), before.orientation, description_.orientation));
+    }
     const Renewal heads{
         [](const std::string& name) { return name.starts_with("decoder.seg_layers."); },
         !same_classes(before.scheme, description_.scheme)};

@@ -4,6 +4,7 @@
 #include "io/digest.h"
 #include "io/text.h"
 #include "models/unet/planner.h"
+#include "models/unet/prediction_memory.h"
 #include "models/unet/preprocess.h"
 
 namespace ingot::unet {
@@ -43,6 +44,18 @@ void count_used_cases(PlannedData& data) {
   }
 }
 
+// Now, and not once training has ended. The network's own memory is not known yet.
+void check_room_for_scoring(const PlannedData& data, const HostBudget& budget) {
+  size_t most = 0;
+  for (const auto& [index, size] : data.used) {
+    if (std::ranges::binary_search(data.fold.validation, data.dataset.cases[index].name))
+      most = std::max(
+          most, PredictionMemory(data.description, volume(data.fingerprints[index].size), size, 0)
+                    .least());
+  }
+  budget.check("scoring the largest case", most);
+}
+
 }  // namespace
 
 std::string PlannedData::digest() const {
@@ -75,6 +88,7 @@ PlannedData plan_data(const Settings& settings, const fs::path& folder,
       data.dataset.channel_names, scheme, given ? given->in_place_of(own, request) : own,
       fold ? data.fold.validation : std::vector<std::string>{}, usual_orientation(data)};
   count_used_cases(data);
+  attempt(data.problems, [&] { check_room_for_scoring(data, HostBudget(settings)); });
   return data;
 }
 

@@ -235,13 +235,13 @@ class Table {
            {planes({2, 9, 3, 4, 5})},
            [axes](In x, DType dtype) { return emit(ops::Interleave{dtype, axes}, x[0]); },
            [axes](Ref x) { return reference::interleave(x[0], axes); }});
-      OpInput logits = activation({1, 3, 4, 5, 3});
+      OpInput logits = activation({1, 3, 4, 5, 11});
       logits.has_gradient = false;
-      std::vector<int32_t> sources(24);
-      for (int32_t& source : sources) source = between(0, 2);
+      std::vector<int32_t> sources(88);
+      for (int32_t& source : sources) source = between(0, 10);
       rows.push_back(
           {fmt::format("add_mirrored_{}", axes),
-           {planes({1, 3, 3, 4, 5}), logits, {HostTensor::of(sources, {8, 3})}},
+           {planes({1, 11, 3, 4, 5}), logits, {HostTensor::of(sources, {8, 11})}},
            [axes](In x, DType) { return emit(ops::AddMirrored{axes, 0.125F}, x[0], x[1], x[2]); },
            [axes](Ref x) { return reference::add_mirrored(x[0], x[1], x[2], axes, 0.125); }});
     }

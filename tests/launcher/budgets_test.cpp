@@ -79,6 +79,9 @@ TEST_F(Budgets, TheCacheSurvivesAKillAndTwoRunsAtOnce) {
 TEST_F(Budgets, ANeedOverTheBudgetIsStatedAndSlabsChangeNoVoxel) {
   fails(2, training("--out run --set run.memory_gb=0.00001"),
         {"largest case needs", "run.memory_gb"});
+  fails(2, training("--out run --set run.memory_gb=0.2"), {"scoring the largest case needs"});
+  fails(2, "check pnet --data data --set plan.spacing=0.06 --set run.memory_gb=0.01",
+        {"largest case needs"});
   Json description = Json::parse(file("data/dataset.json"));
   for (int value = 3; value < 100; ++value)
     description["labels"][fmt::format("class {}", value)] = value;

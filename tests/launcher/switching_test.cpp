@@ -7,6 +7,7 @@ namespace ingot::test {
 namespace {
 
 using testing::ElementsAre;
+using testing::StartsWith;
 
 class Switching : public Commands {
  protected:
@@ -68,7 +69,9 @@ TEST_F(Switching, NnUnetsPlansAndSplitsAreTakenAsTheyAre) {
 TEST_F(Switching, FoldsPredictTogetherAndCrossValidateApart) {
   for (const int fold : {0, 1})
     succeeds(
-        training(fmt::format("--steps 8 --out folds/fold_{0} --set fold={0} --seed {0}", fold)));
+        training(fmt::format("--steps 8 --out folds/fold_{0} --set fold={0} --seed {0} --set "
+                             "prediction.save_probabilities=true",
+                             fold)));
   const Json scores = json_of("evaluate folds --data data --split val --out scored");
   ASSERT_EQ(scores.at("cases").size(), 2);
   for (const int fold : {0, 1}) {
@@ -83,6 +86,7 @@ TEST_F(Switching, FoldsPredictTogetherAndCrossValidateApart) {
   const std::string scan = " data/imagesTs/phantom_05_0000.nii.gz --out ";
   succeeds("predict folds --folds 0" + scan + "first");
   succeeds("predict folds/fold_1" + scan + "second");
+  EXPECT_THAT(names_in("second"), ElementsAre("phantom_05.nii.gz"));
   succeeds("predict folds" + scan + "both --save_probabilities");
   EXPECT_THAT(names_in("both"),
               ElementsAre("phantom_05.nii.gz", "phantom_05.npz", "phantom_05.pkl"));
@@ -117,6 +121,8 @@ TEST_F(Switching, TrainingStartsFromAModelWithANewHeadForOtherClasses) {
     EXPECT_EQ(tensor == first.at(name), !name.starts_with("decoder.seg_layers")) << name;
   fs::rename(folder_ / "first", folder_ / "moved");
   succeeds(training("--out other --steps 2 --resume"));
+  fails(2, training("--out other --steps 3 --resume --set pretrained="),
+        {"pretrained", "keeps its settings"});
 
   const std::string pnet = "train pnet --data data --steps 1 --set network.width=8 ";
   succeeds(pnet + "--out p");
@@ -173,6 +179,10 @@ TEST_F(Switching, DicomTakesItsLabelsOrderAndAScanTheModelsOnRequest) {
   EXPECT_EQ(mask.voxels,
             in_dicom_order(voxels_in("run/validation/phantom_00.nii.gz"), grid, sagittal));
   EXPECT_GT(std::ranges::count(mask.voxels, 1), 0);
+
+  fs::copy(folder_ / "mixed" / name / "IM0", folder_ / "data/imagesTs/key_image.dcm");
+  EXPECT_THAT(succeeds("predict run data/imagesTs --out beside").err, mentions({"key_image.dcm"}));
+  EXPECT_THAT(names_in("beside"), ElementsAre("phantom_05.nii.gz", "phantom_06.nii.gz"));
 }
 
 TEST_F(Switching, ACaseNamedAsAPathStaysInTheValidationFolder) {
@@ -185,10 +195,9 @@ TEST_F(Switching, ACaseNamedAsAPathStaysInTheValidationFolder) {
   }
   folder_.write("data/dataset.json", description.dump());
   succeeds(training("--out run --steps 1 --set fold=all"));
-  EXPECT_THAT(
-      names_in("run/validation"),
-      testing::UnorderedElementsAre("%...nii.gz", "%..%2F..%2Fescaped.nii.gz", "%2Fabsolute.nii.gz",
-                                    "postprocessing.json", "summary.json"));
+  EXPECT_THAT(names_in("run/validation"),
+              ElementsAre(StartsWith("_.._.._escaped_"), StartsWith("_.._"),
+                          StartsWith("_absolute_"), "postprocessing.json", "summary.json"));
 }
 
 }  // namespace
