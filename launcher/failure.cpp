@@ -19,6 +19,10 @@ int report(const std::exception_ptr& cause, const std::string& who) {
     std::rethrow_exception(cause);
   } catch (const InputError& error) {
     return fail(kBadInput, error.what());
+  } catch (const std::filesystem::filesystem_error& error) {
+    if (!is_impossible_path(error)) return fail(kFailure, error.what());
+    return fail(kBadInput, fmt::format("{}: cannot be a path: {}. Correct it",
+                                       error.path1().string(), error.code().message()));
   } catch (const OutOfMemory& error) {
     return fail(
         kFailure,
@@ -32,6 +36,11 @@ int report(const std::exception_ptr& cause, const std::string& who) {
 }
 
 }  // namespace
+
+bool is_impossible_path(const std::filesystem::filesystem_error& error) {
+  return error.code() == std::errc::filename_too_long ||
+         error.code() == std::errc::too_many_symbolic_link_levels;
+}
 
 int report_failure(const std::exception_ptr& cause) { return report(cause, {}); }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <exception>
+#include <filesystem>
 
 #include "engine/ranks/processes.h"
 
@@ -9,6 +10,9 @@ namespace ingot {
 
 constexpr int kFailure = 1;
 constexpr int kBadInput = 2;
+
+// Whether a path is too long or loops. Even asking if it exists throws then, and it is bad input.
+bool is_impossible_path(const std::filesystem::filesystem_error& error);
 
 // Prints the cause, and gives the status.
 int report_failure(const std::exception_ptr& cause);

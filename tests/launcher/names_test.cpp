@@ -70,6 +70,14 @@ TEST_F(Names, OfCasesEachGetAMaskInsideTheRunsFolder) {
               testing::ElementsAre(folder_ / "data", folder_ / "run", folder_ / "run-cache"));
 }
 
+TEST_F(Names, ThatNoFileCanHaveAreBadInput) {
+  const std::string name(300, 'y');
+  folder_.write("upstream.yaml", "BASE: " + name);
+  fails(2, "check phtrans-fine -c upstream.yaml --data data", {name, "cannot be a path"});
+  fs::create_symlink("loop", folder_ / "loop");
+  fails(2, "check unet --data loop", {"loop: cannot be a path"});
+}
+
 TEST_F(Names, OfScansAreThoseOfTheirMasksInEveryFamilyAndFormat) {
   const Phantom scan = make_phantom(0, 9);
   std::vector<std::string> names{kMarkup + std::string(".nii")};
