@@ -1,5 +1,6 @@
 // What dlib's imglab writes: <image file> holds a <box> for each face, and that a <part> for each
 // point.
+#include <algorithm>
 #include <map>
 #include <pugixml.hpp>
 
