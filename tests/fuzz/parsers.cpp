@@ -1,0 +1,136 @@
+#include "tests/fuzz/parsers.h"
+
+#include <fstream>
+
+#include "io/clicks.h"
+#include "io/faces/annotations.h"
+#include "io/gzip_file.h"
+#include "io/npy.h"
+#include "io/photograph.h"
+#include "io/text_header.h"
+#include "launcher/recipes.h"
+#include "models/deepigeos/description.h"
+#include "models/phtrans/description.h"
+#include "models/segmentation/folds.h"
+#include "models/star/description.h"
+#include "models/unet/plan.h"
+
+namespace ingot::fuzz {
+namespace {
+
+// Into a new file, since some file systems flush one that is overwritten.
+fs::path saved(const fs::path& path, const std::string& input) {
+  fs::remove(path);
+  std::ofstream(path, std::ios::binary) << input;
+  return path;
+}
+
+void despite_refusal(const auto& action) {
+  std::vector<std::string> refusals;
+  attempt(refusals, action);
+}
+
+// What Ingot has accepted and stored must open again, and mean the same.
+void require_round_trip(const Json& stored, const auto& reopen) {
+  Json again;
+  std::vector<std::string> refusals;
+  attempt(refusals, [&] { again = reopen(stored); });
+  require(again == stored, "{} reads back as {}{}", to_json_text(stored), to_json_text(again),
+          fmt::join(refusals, ""));
+}
+
+void volumes(const fs::path& folder, const std::string& input) {
+  using namespace formats;
+  saved(folder / "scan.img", input);
+  const fs::path path = saved(folder / "scan.hdr", input);
+  if (is_nifti(GzipReader(path).read_text(4))) {
+    read_volume(path);
+  } else {  // the rest of these formats is ITK's to parse
+    check_text_header(path, input.starts_with("NRRD") ? ItkFormat::nrrd : ItkFormat::meta_image);
+  }
+}
+
+void safetensors(const fs::path& folder, const std::string& input) {
+  // Few changes to a header would otherwise leave its length right.
+  const uint64_t length = input.rfind('}') + 1;
+  const std::string prefix(reinterpret_cast<const char*>(&length), sizeof length);
+  read_model(saved(folder / "model.safetensors", input.starts_with('{') ? prefix + input : input));
+}
+
+// As `ingot check` does, as far as the data, which is missing.
+void settings(const fs::path& folder, const std::string& input) {
+  Arguments arguments;
+  arguments.config = saved(folder / (input.starts_with('{') ? "my.json" : "my.yaml"), input);
+  arguments = with_configuration(arguments);
+  if (!arguments.upstream.config.empty()) arguments.recipe = "phtrans-fine";
+  arguments = with_upstream_flags(arguments);
+  const Settings resolved = with_changes(recipe_defaults(arguments), arguments);
+  to_yaml_text(resolved.tree());
+  if (resolved.text("family") == "star") star::Scheme::from(resolved, 5);
+  family_of(resolved).check(resolved, folder / "missing");
+}
+
+void clicks(const fs::path& folder, const std::string& input) {
+  if (input.starts_with('\x93')) {
+    read_npy_mask(saved(folder / "a.npy", input), {1, 2, 3});
+    return;
+  }
+  const fs::path path = saved(folder / (input.starts_with('{') ? "a.json" : "a.csv"), input);
+  for (const Click& click : read_clicks(path)) click.index_in({{30, 20, 10}, {3, 2, 0.5}});
+}
+
+void faces(const fs::path& folder, const std::string& input) {
+  const char* name = "train.tsv";
+  if (input.starts_with('{')) name = "faces.json";
+  if (input.starts_with('<')) name = "faces.xml";
+  if (input.starts_with('v')) name = "face.pts";
+  const fs::path path = saved(folder / name, input);
+  if (const std::optional<FaceFormat> format = face_format(path)) read_faces(path, *format, 1);
+}
+
+void dataset(const fs::path& folder, const std::string& input) {
+  using namespace segmentation;
+  if (input.starts_with('[')) {
+    saved(folder / "splits_final.json", input);
+    choose_fold({folder, {}, {}, {{"Bb", {}}, {"a", {}}, {"bB", {}}, {"c.1", {}}}}, 0);
+    return;
+  }
+  const Json tree = read_document(saved(folder / "dataset.json", input));
+  const Dataset opened = open_dataset(folder);
+  require_round_trip(opened.scheme.to_json(), [](const Json& stored) {
+    return LabelScheme::parse(stored.at("labels"), &stored.at("regions_class_order")).to_json();
+  });
+  check_same_meaning(opened, opened.channel_names, opened.scheme);
+  if (tree.contains("mirror_pairs")) MirrorPairs::parse(tree["mirror_pairs"], opened.scheme);
+}
+
+template <class... Description>
+void descriptions(const fs::path& /*folder*/, const std::string& input) {
+  const Model model{{}, parse_json(input, "a description")};
+  (despite_refusal([&] {
+     blaming(model, [&] { return Description::from_json(model.description); }).to_json();
+   }),
+   ...);
+}
+
+void photograph(const fs::path& /*folder*/, const std::string& input) {
+  decode_photograph(input, "a photograph");
+}
+
+}  // namespace
+
+const std::map<std::string, Parser>& parsers() {
+  static const std::map<std::string, Parser> all{
+      {"clicks", clicks},
+      {"dataset", dataset},
+      {"descriptions", descriptions<unet::Description, deepigeos::Description, phtrans::Description,
+                                    star::Description>},
+      {"faces", faces},
+      {"photograph", photograph},
+      {"safetensors", safetensors},
+      {"settings", settings},
+      {"volumes", volumes}};
+  return all;
+}
+
+}  // namespace ingot::fuzz

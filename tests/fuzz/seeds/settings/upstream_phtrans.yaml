@@ -1,0 +1,7 @@
+BASE: ['']
+DIS: True
+DATASET:
+  FINE: {SIZE: '(96, 192, 192)'}
+MODEL.FINE.QK_SCALE: None
+TRAIN:
+  LR_SCHEDULER: {NAME: step}
