@@ -98,4 +98,6 @@ add_library(ingot_models STATIC
   unet/trainer.cpp
   unet/training_data.cpp)
 target_link_libraries(ingot_models PUBLIC ingot_io ingot_layers)
+# For the loops over voxels, which -O2 alone leaves scalar.
+target_compile_options(ingot_models PRIVATE -ftree-vectorize)
 ingot_compile_in_batches(ingot_models)

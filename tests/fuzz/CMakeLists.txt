@@ -15,21 +15,17 @@ endforeach()
 # Most of a fuzzer's time is spent here. Elsewhere, optimising would only slow the build.
 target_compile_options(ingot_io PRIVATE -O1)
 
-# ITK's headers stop clang, so g++ compiles the files that include them, with no instrumentation.
+# ITK's headers stop clang, so g++ compiles the file that includes them, with no instrumentation.
 find_program(GNU_COMPILER g++ REQUIRED)
-set(io ${PROJECT_SOURCE_DIR}/io)
-file(GLOB itk_sources CONFIGURE_DEPENDS ${io}/itk_formats.cpp ${io}/dicom*.cpp)
-set_source_files_properties(${itk_sources} TARGET_DIRECTORY ingot_io PROPERTIES HEADER_FILE_ONLY ON)
-foreach(source ${itk_sources})
-  cmake_path(GET source STEM name)
-  add_custom_command(OUTPUT ${name}.o
-    COMMAND ${GNU_COMPILER} -std=c++20 -fPIC -MD -c ${source} -o ${CMAKE_CURRENT_BINARY_DIR}/${name}.o
-            "-I$<JOIN:$<TARGET_PROPERTY:ingot_io,INCLUDE_DIRECTORIES>,;-I>"
-    DEPENDS ${source}
-    DEPFILE ${name}.d
-    COMMAND_EXPAND_LISTS VERBATIM)
-  list(APPEND itk_objects ${CMAKE_CURRENT_BINARY_DIR}/${name}.o)
-endforeach()
-add_custom_target(ingot_itk_objects DEPENDS ${itk_objects})
-add_dependencies(ingot_io ingot_itk_objects)
-target_sources(ingot_io PRIVATE ${itk_objects})
+set(itk_source ${PROJECT_SOURCE_DIR}/io/itk_formats.cpp)
+set(itk_object ${CMAKE_CURRENT_BINARY_DIR}/itk_formats.o)
+set_source_files_properties(${itk_source} TARGET_DIRECTORY ingot_io PROPERTIES HEADER_FILE_ONLY ON)
+add_custom_command(OUTPUT ${itk_object}
+  COMMAND ${GNU_COMPILER} -std=c++20 -fPIC -MD -c ${itk_source} -o ${itk_object}
+          "-I$<JOIN:$<TARGET_PROPERTY:ingot_io,INCLUDE_DIRECTORIES>,;-I>"
+  DEPENDS ${itk_source}
+  DEPFILE itk_formats.d
+  COMMAND_EXPAND_LISTS VERBATIM)
+add_custom_target(ingot_itk_object DEPENDS ${itk_object})
+add_dependencies(ingot_io ingot_itk_object)
+target_sources(ingot_io PRIVATE ${itk_object})

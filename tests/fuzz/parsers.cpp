@@ -12,8 +12,9 @@
 #include "models/deepigeos/description.h"
 #include "models/phtrans/description.h"
 #include "models/segmentation/folds.h"
+#include "models/segmentation/postprocessing.h"
 #include "models/star/description.h"
-#include "models/unet/plan.h"
+#include "models/unet/nnunet_files.h"
 
 namespace ingot::fuzz {
 namespace {
@@ -48,6 +49,31 @@ void volumes(const fs::path& folder, const std::string& input) {
   } else {  // the rest of these formats is ITK's to parse
     check_text_header(path, input.starts_with("NRRD") ? ItkFormat::nrrd : ItkFormat::meta_image);
   }
+}
+
+// Up to three slices, one after another, each without its preamble. The pixels are ITK's to parse.
+void dicom(const fs::path& folder, const std::string& input) {
+  size_t start = 0;
+  for (const char* name : {"a.dcm", "b.dcm", "c.dcm"}) {
+    fs::remove(folder / name);
+    if (start == std::string::npos) continue;
+    const size_t first = std::exchange(start, input.find("DICM", start + 1));
+    saved(folder / name, std::string(128, '\0') + input.substr(first, start - first));
+  }
+  read_volume_header(folder);
+}
+
+void plans(const fs::path& folder, const std::string& input) {
+  const Json tree = parse_json(input, "plans");
+  despite_refusal([&] {
+    const auto file = unet::from_nnunet(tree, folder / "plans.json");
+    if (!file || !file->settings.contains("prediction.keep_largest")) return;
+    Settings settings(Json{{"prediction.keep_largest", nullptr}});
+    settings.override_with(file->settings, "plans");
+    largest_component_steps(settings,
+                            segmentation::LabelScheme::parse({{"a", 1}, {"b", 2}}, nullptr));
+  });
+  unet::plan_in(tree, "3d_fullres");
 }
 
 void safetensors(const fs::path& folder, const std::string& input) {
@@ -125,8 +151,10 @@ const std::map<std::string, Parser>& parsers() {
       {"dataset", dataset},
       {"descriptions", descriptions<unet::Description, deepigeos::Description, phtrans::Description,
                                     star::Description>},
+      {"dicom", dicom},
       {"faces", faces},
       {"photograph", photograph},
+      {"plans", plans},
       {"safetensors", safetensors},
       {"settings", settings},
       {"volumes", volumes}};

@@ -13,12 +13,13 @@ class Limits : public Commands {
  protected:
   Limits() { fs::create_directory_symlink(test_files() / "format-1", folder_ / "old"); }
 
-  // `line` has {} for the file. One thread, since each takes address space.
+  // `line` has {} for the file. Threads and NVIDIA's libraries would take most of the address
+  // space.
   void expect_refused(const std::string& line, const std::string& name, const std::string& contents,
                       const std::string& cause) const {
     folder_.write(name, contents);
-    fails(2, fmt::format(fmt::runtime(line), name) + " --set run.threads=1", {name, cause},
-          {.most_memory = rlim_t{1} << 30});
+    fails(2, fmt::format(fmt::runtime(line), name) + " --devices cpu --set run.threads=1",
+          {name, cause}, {.most_memory = rlim_t{1} << 30});
   }
 
   static std::string repeated(const std::string& piece, int count) {

@@ -60,7 +60,7 @@ TEST_F(Names, OfCasesEachGetAMaskInsideTheRunsFolder) {
   const std::vector<std::string> data = names_in("data");
   succeeds(
       "train pnet --data data --out run --cache run-cache --steps 1 --set network.width=4 "
-      "--set run.save_validation_masks=true");
+      "--set run.save_validation_masks=true --set run.data_gb=0");
   const std::vector<std::string> masks = names_in("run/val_preds/epoch_000");
   EXPECT_EQ(masks.size(), names.size());
   EXPECT_THAT(masks, testing::IsSupersetOf(
