@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <cstdlib>
+#include <filesystem>
 #include <fstream>
 #include <limits>
 #include <optional>
@@ -101,12 +102,30 @@ class CpuDevice final : public Device {
   ThreadPool pool_;
 };
 
-std::optional<size_t> stated_bytes(const char* file, std::string_view figure) {
+std::optional<size_t> figure_in(const std::filesystem::path& file, std::string_view name) {
   std::ifstream figures(file);
   for (std::string word; figures >> word;) {
-    if (size_t kibibytes = 0; word == figure && figures >> kibibytes) return kibibytes << 10;
+    if (size_t figure = 0; word == name && figures >> figure) return figure;
   }
   return std::nullopt;
+}
+
+// What a container's or a job's limit leaves. Cached files count against it, but give way.
+size_t left_in_control_groups() {
+  size_t least = std::numeric_limits<size_t>::max();
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    if (!line.starts_with("0::")) continue;  // version 2
+    std::filesystem::path folder = "/sys/fs/cgroup";
+    for (const std::filesystem::path& part : std::filesystem::path(line.substr(3))) {
+      folder /= part.relative_path();
+      size_t limit = 0;
+      if (!(std::ifstream(folder / "memory.max") >> limit)) continue;
+      least = std::min(
+          least, limit - std::min(figure_in(folder / "memory.stat", "anon").value_or(0), limit));
+    }
+  }
+  return least;
 }
 
 }  // namespace
@@ -117,13 +136,14 @@ std::unique_ptr<Device> open_device(const DeviceOptions& options) {
 
 size_t available_memory() {
   size_t bytes =
-      stated_bytes("/proc/meminfo", "MemAvailable:").value_or(std::numeric_limits<size_t>::max());
+      std::min(figure_in("/proc/meminfo", "MemAvailable:").value_or(SIZE_MAX >> 10) << 10,
+               left_in_control_groups());
   // What `ulimit -v` and `ulimit -d` leave, which batch systems set too.
   for (const auto& [resource, figure] :
        {std::pair{RLIMIT_AS, "VmSize:"}, {RLIMIT_DATA, "VmData:"}}) {
     rlimit limit{};
     if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) continue;
-    const size_t used = stated_bytes("/proc/self/status", figure).value_or(0);
+    const size_t used = figure_in("/proc/self/status", figure).value_or(0) << 10;
     bytes = std::min(bytes, limit.rlim_cur - std::min(used, limit.rlim_cur));
   }
   return bytes;
