@@ -1,4 +1,4 @@
-"""One scan in every format, as other programs write it, and the files that we write beside masks."""
+"""One scan in every format, as other programs write it, and the files beside our masks."""
 
 import pickle
 
