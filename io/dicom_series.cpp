@@ -103,6 +103,7 @@ std::vector<Slice> slices_in(const fs::path& folder) {
   if (by_series.empty()) refuse("its DICOM files hold no slices. Give the folder of one series");
   if (by_series.size() == 1) return by_series.begin()->second;
   std::vector<std::string> titles;
+  titles.reserve(by_series.size());
   for (const auto& [series, slices] : by_series) {
     titles.push_back(fmt::format("{} ({} slices, such as {})", slices[0].title, slices.size(),
                                  slices[0].path.filename().string()));

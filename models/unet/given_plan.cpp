@@ -57,7 +57,7 @@ std::optional<GivenPlan> given_plan(const Settings& settings,
   if (file.empty() && settings.text("plan.configuration") != "3d_fullres")
     settings.reject("plan.configuration", "3d_fullres, unless plan.file gives nnU-Net's plans");
   if (file.empty() && !pretrained) return std::nullopt;
-  const GivenPlan given =
+  GivenPlan given =
       file.empty() ? GivenPlan{plan_of(*pretrained), pretrained->source, true}
                    : GivenPlan{read_nnunet_plan(file, settings.text("plan.configuration")), file};
   for (const char* key : {"plan.features", "plan.memory_gb"}) {

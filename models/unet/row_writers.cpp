@@ -76,7 +76,7 @@ segmentation::RowWriter probability_writer(const ProbabilityPlanes& planes, cons
       float* to = &planes.values[output * volume(place.whole) + place.row_start(slice, row)];
       for (int64_t w = 0; w < width; ++w) to[w * stride] = values[output * width + w];
     }
-    if ((*unreleased += logits.size_bytes()) < kMostUnreleasedBytes) return;
+    if (unreleased->fetch_add(logits.size_bytes()) < kMostUnreleasedBytes) return;
     *unreleased = 0;
     planes.file.release();
   };

@@ -77,7 +77,7 @@ TEST_F(Switching, FoldsPredictTogetherAndCrossValidateApart) {
   for (const int fold : {0, 1}) {
     const std::string run = fmt::format("folds/fold_{}", fold);
     const std::string mask = "/" + scores["cases"][fold]["name"].get<std::string>() + ".nii.gz";
-    EXPECT_EQ(voxels_in("scored" + mask), voxels_in(run + "/validation" + mask));
+    EXPECT_EQ(voxels_in("scored" + mask), voxels_in(fmt::format("{}/validation{}", run, mask)));
     const Json summary = json_in("scored/summary.json")["metric_per_case"][fold]["metrics"]["1"];
     EXPECT_EQ(summary["TP"], scores["cases"][fold]["classes"]["organ"]["tp"]);
   }

@@ -12,15 +12,16 @@ std::vector<uint16_t> row_of(const std::string& digits) {
   return row;
 }
 
-const LabelScheme kTwoOrgans =
-    LabelScheme::parse({{"background", 0}, {"liver", 1}, {"spleen", 2}}, nullptr);
+LabelScheme two_organs() {
+  return LabelScheme::parse({{"background", 0}, {"liver", 1}, {"spleen", 2}}, nullptr);
+}
 
 Json choice_for(const std::string& label, const std::string& mask) {
   const test::Scratch folder;
   const SavedMask saved{folder / "mask.nii", folder / "label.nii"};
   write_mask(saved.mask, {{{1, 1, int(mask.size())}}}, row_of(mask));
   write_mask(saved.label, {{{1, 1, int(mask.size())}}}, row_of(label));
-  write_summaries(folder.path(), {&saved, 1}, kTwoOrgans, {});
+  write_summaries(folder.path(), {&saved, 1}, two_organs(), {});
   return postprocessing_in(read_document(folder / kPostprocessingFile)).value_or(Json());
 }
 
@@ -47,7 +48,7 @@ TEST(Postprocessing, IsChosenOnlyWhereItHelpsAndHarmsNoClass) {
 TEST(Postprocessing, ItsSettingTakesNamesAndValues) {
   const auto steps = [](const char* text) {
     return largest_component_steps(Settings(Json{{"prediction.keep_largest", Json::parse(text)}}),
-                                   kTwoOrgans);
+                                   two_organs());
   };
   EXPECT_EQ(steps(R"(["Foreground", "LIVER", 2, ["spleen", 1]])"),
             (ComponentSteps{{1, 2}, {1}, {2}, {2, 1}}));
