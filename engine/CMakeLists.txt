@@ -6,6 +6,7 @@ add_library(ingot_engine STATIC
   graph.cpp
   optimizer.cpp
   parameters.cpp
+  passes/fold_batch_norms.cpp
   passes/fuse_convolutions.cpp
   passes/fuse_gradient_sums.cpp
   passes/fuse_layer_norms.cpp

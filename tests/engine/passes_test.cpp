@@ -3,6 +3,7 @@
 #include "engine/ops/norm.h"
 #include "engine/ops/rearrange.h"
 #include "engine/optimizer.h"
+#include "engine/passes/fold_batch_norms.h"
 #include "engine/passes/memory_plan.h"
 #include "engine/program.h"
 #include "kernels/cpu/cpu_device.h"
@@ -52,6 +53,41 @@ struct SmallNet {
 };
 
 class FusedAndPlain : public OnEveryTarget {};
+
+TEST_P(FusedAndPlain, FoldedBatchNormsGiveTheSameValues) {
+  std::mt19937 random(4);
+  const Variable image(*runtime_.device, TensorType::activation(runtime_.dtype, 2, {1, 6, 8}, 3));
+  image.upload(random_tensor(image.type().shape, random));
+  ParameterStore store(runtime_.dtype);
+  Graph graph;
+  const Scope root(graph, store);
+  const auto norm = [&](int index, Value x, float slope, Value residual = {}) {
+    return batch_norm(root / "bn" / index, x,
+                      {.slope = slope, .residual = residual, .training = false});
+  };
+  const auto convolve = [&](int index, Value x) {
+    return conv(root / "conv" / index, x, {.channels = 5, .kernel = {1, 3, 3}, .bias = index != 1});
+  };
+  Value x = norm(9, graph.read(image), 0);
+  for (int i = 0; i < 3; ++i) x = norm(i, convolve(i, x), std::array{0.F, 1.F, 0.1F}[i]);
+  const Value shared = convolve(3, x);
+  const Variable y = graph.output(norm(4, convolve(4, norm(3, shared, 0)), 0, shared));
+  store.allocate(*runtime_.device);
+  NamedTensors weights = store.save();
+  for (auto& [name, tensor] : weights)
+    tensor = random_tensor(tensor.shape(), random, name.ends_with("running_var") ? 1 : 0, 0.6F);
+  store.load(weights);
+
+  Program(graph, runtime_).run();
+  const std::vector<double> plain = as_doubles(y.download());
+  y.upload(HostTensor(DType::f32, y.type().shape));
+  const Graph folded = fold_batch_norms(graph, store);
+  Program(folded, runtime_).run();
+  EXPECT_TRUE(close(as_doubles(y.download()), plain, runtime_.dtype == DType::bf16 ? 3e-2 : 1e-5));
+  EXPECT_EQ(count_of(folded, "batch_statistics"), 0);
+  EXPECT_EQ(count_of(folded, "batch_normalize"),
+            3);  // of the image, the shared one and the residual
+}
 
 TEST_P(FusedAndPlain, GiveTheSameGradients) {
   for (const int width : {8, 5}) {
