@@ -68,6 +68,8 @@ class Device {
   // Both wait for earlier work, and for the copy.
   virtual void upload(void* to, const void* from, size_t bytes) = 0;
   virtual void download(void* to, const void* from, size_t bytes) = 0;
+  // Waits for all that is enqueued.
+  virtual void finish() = 0;
 
   // May run the kernel to time it, and so overwrite its output.
   virtual Launch prepare(const kernels::Kernel& kernel) = 0;

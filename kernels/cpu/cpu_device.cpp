@@ -50,6 +50,7 @@ class CpuDevice final : public Device {
   std::shared_ptr<std::byte> allocate_pinned(size_t bytes) override { return allocate(bytes); }
   void upload(void* to, const void* from, size_t bytes) override { copy({to, from, bytes}); }
   void download(void* to, const void* from, size_t bytes) override { copy({to, from, bytes}); }
+  void finish() override {}
 
   Launch prepare(const kernels::Kernel& kernel) override {
     return std::visit([this](const auto& arguments) { return launch_of(arguments); },

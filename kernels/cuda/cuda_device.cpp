@@ -53,6 +53,10 @@ class CudaDevice final : public Device {
   void download(void* to, const void* from, size_t bytes) override {
     copy_and_wait(to, from, bytes, cudaMemcpyDeviceToHost);
   }
+  void finish() override {
+    if (watch_) wait_for(stream_.get(), watch_);
+    INGOT_CHECK(cudaStreamSynchronize(stream_.get()));
+  }
 
   Launch prepare(const kernels::Kernel& kernel) override {
     if (const auto* convolution = std::get_if<kernels::Convolution>(&kernel.arguments)) {
@@ -99,8 +103,36 @@ std::unique_ptr<Device> open(int index, const DeviceOptions& options) {
   return std::make_unique<CudaDevice>(index, options);
 }
 
+int switch_to(int index) {
+  int previous = 0;
+  INGOT_CHECK(cudaGetDevice(&previous));
+  INGOT_CHECK(cudaSetDevice(index));
+  return previous;
+}
+
+void switch_back(int index) noexcept { static_cast<void>(cudaSetDevice(index)); }
+
+int place_of(const void* address) {
+  cudaPointerAttributes attributes{};
+  INGOT_CHECK(cudaPointerGetAttributes(&attributes, address));
+  if (attributes.type == cudaMemoryTypeManaged) return CudaPlugin::kManaged;
+  return attributes.type == cudaMemoryTypeDevice ? attributes.device : CudaPlugin::kHost;
+}
+
+void wait_on(void* stream) {
+  INGOT_CHECK(cudaStreamSynchronize(static_cast<cudaStream_t>(stream)));
+}
+
+void copy_on(void* stream, void* to, const void* from, size_t bytes) {
+  INGOT_CHECK(
+      cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, static_cast<cudaStream_t>(stream)));
+  wait_on(stream);
+}
+
 }  // namespace
 }  // namespace ingot::cuda
 
 extern "C" [[gnu::visibility("default")]] const ingot::CudaPlugin ingot_cuda_plugin{
-    ingot::cuda::device_count, ingot::cuda::open};
+    ingot::cuda::device_count, ingot::cuda::open,     ingot::cuda::switch_to,
+    ingot::cuda::switch_back,  ingot::cuda::place_of, ingot::cuda::wait_on,
+    ingot::cuda::copy_on};

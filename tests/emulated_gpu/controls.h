@@ -23,6 +23,7 @@ struct Controls {
   int allocations = 0;
   int graph_launches = 0;
   int direct_launches = 0;
+  void* newest_stream = nullptr;
 };
 
 }  // namespace ingot::emulated

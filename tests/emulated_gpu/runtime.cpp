@@ -84,6 +84,18 @@ cudaError_t cudaSetDevice(int index) {
   return current_gpu() = index, cudaSuccess;
 }
 
+cudaError_t cudaGetDevice(int* index) { return *index = current_gpu(), cudaSuccess; }
+
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* address) {
+  const Lock lock;
+  *attributes = {};
+  if (!on_device(address, 1)) return cudaSuccess;
+  attributes->type = cudaMemoryTypeDevice;
+  attributes->device =
+      std::prev(blocks().upper_bound(static_cast<const std::byte*>(address)))->second.gpu;
+  return cudaSuccess;
+}
+
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int index) {
   std::ranges::copy("Emulated GPU", properties->name);
   properties->uuid.bytes[0] = char(index);
@@ -130,12 +142,18 @@ cudaError_t cudaFreeHost(void* memory) {
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream) {
   const Lock lock;
-  expect(bytes == 0 || (on_device(to, bytes) == (kind != cudaMemcpyDeviceToHost) &&
-                        on_device(from, bytes) == (kind != cudaMemcpyHostToDevice)),
+  const bool in = on_device(to, bytes);
+  const bool out = on_device(from, bytes);
+  expect(bytes == 0 || (kind == cudaMemcpyDefault ? in || out
+                                                  : in == (kind != cudaMemcpyDeviceToHost) &&
+                                                        out == (kind != cudaMemcpyHostToDevice)),
          "a copy goes the way that it says");
-  enqueue(stream, [=] {
+  const auto copy = [=] {
     std::copy_n(static_cast<const std::byte*>(from), bytes, static_cast<std::byte*>(to));
-  });
+  };
+  // Only a caller's copies may use the default stream, which here never lags.
+  if (!stream && kind == cudaMemcpyDefault) return copy(), cudaSuccess;
+  enqueue(stream, copy);
   return cudaSuccess;
 }
 
