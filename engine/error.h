@@ -12,8 +12,22 @@ namespace ingot {
 // The message names the file, the cause and the cure.
 class InputError : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  // What a program that embeds Ingot can tell apart.
+  enum class Cause : uint8_t { other, model, newer_model, memory };
+
+  explicit InputError(const std::string& message, Cause cause = Cause::other)
+      : std::runtime_error(message), cause_(cause) {}
+  Cause cause() const { return cause_; }
+
+ private:
+  Cause cause_;
 };
+
+template <class... Arguments>
+[[noreturn]] void refuse(InputError::Cause cause, fmt::format_string<Arguments...> message,
+                         Arguments&&... arguments) {
+  throw InputError(fmt::format(message, std::forward<Arguments>(arguments)...), cause);
+}
 
 template <class... Arguments>
 [[noreturn]] void refuse(fmt::format_string<Arguments...> message, Arguments&&... arguments) {
@@ -26,7 +40,18 @@ auto about(const std::string& subject, const Action& action) {
   try {
     return action();
   } catch (const InputError& error) {
-    refuse("{}: {}", subject, error.what());
+    refuse(error.cause(), "{}: {}", subject, error.what());
+  }
+}
+
+// Runs `action`, and gives this cause to any refusal that has none.
+template <class Action>
+auto caused_by(InputError::Cause cause, const Action& action) {
+  try {
+    return action();
+  } catch (const InputError& error) {
+    throw InputError(error.what(),
+                     error.cause() == InputError::Cause::other ? cause : error.cause());
   }
 }
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "io/text.h"
 #include "kernels/heartbeat.h"
@@ -12,6 +13,7 @@ namespace ingot {
 namespace {
 
 thread_local bool thread_is_silent = false;
+thread_local const DivertedNotes* diversion = nullptr;
 std::atomic<bool> process_is_silent = false;
 
 bool on_terminal() { return isatty(STDERR_FILENO) == 1; }
@@ -37,6 +39,16 @@ void print_line(std::string_view line) {
 void silence_thread() { thread_is_silent = true; }
 void silence_process() { process_is_silent = true; }
 bool silenced() { return thread_is_silent || process_is_silent; }
+
+DivertedNotes::DivertedNotes(std::function<void(const std::string&)> listener)
+    : listener_(std::move(listener)), outer_(std::exchange(diversion, this)) {}
+
+DivertedNotes::~DivertedNotes() { diversion = outer_; }
+
+void post_note(const std::string& line) {
+  if (diversion) return diversion->listener_(line);
+  if (!silenced()) print_line(line);
+}
 
 Progress::Progress(std::string unit, int64_t total, int64_t done)
     : unit_(std::move(unit)), total_(total), first_(done), done_(done) {}

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <chrono>
+#include <functional>
 #include <mutex>
 
 namespace ingot {
@@ -16,9 +17,26 @@ void silence_thread();
 void silence_process();
 bool silenced();
 
+// While it lives, this thread's notes go to `listener`, and are not printed.
+class DivertedNotes {
+ public:
+  explicit DivertedNotes(std::function<void(const std::string&)> listener);
+  DivertedNotes(const DivertedNotes&) = delete;
+  DivertedNotes& operator=(const DivertedNotes&) = delete;
+  ~DivertedNotes();
+
+ private:
+  friend void post_note(const std::string& line);
+
+  std::function<void(const std::string&)> listener_;
+  const DivertedNotes* outer_;
+};
+
+void post_note(const std::string& line);
+
 template <class... Arguments>
 void note(fmt::format_string<Arguments...> message, Arguments&&... arguments) {
-  if (!silenced()) print_line(fmt::format(message, std::forward<Arguments>(arguments)...));
+  post_note(fmt::format(message, std::forward<Arguments>(arguments)...));
 }
 
 inline void warn(const std::string& message) { note("warning: {}", message); }
