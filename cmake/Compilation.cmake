@@ -43,7 +43,7 @@ endif()
 
 # Most of a file's time goes on headers, so compiling several as one halves the build and the lint.
 function(ingot_compile_in_batches target)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ${INGOT_BATCHES} UNITY_BUILD_BATCH_SIZE 20)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${INGOT_BATCHES} UNITY_BUILD_BATCH_SIZE 22)
 endfunction()
 
 # A program looks for the CUDA plug-in in the library folder beside its own.

@@ -1,14 +1,38 @@
 find_package(Boost REQUIRED CONFIG)
 find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
+find_package(yaml-cpp REQUIRED)
+pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
+
+# All that the library needs: models, settings and images in memory.
+add_library(ingot_io_base STATIC
+  clicks.cpp
+  console.cpp
+  documents.cpp
+  files.cpp
+  geometry.cpp
+  safetensors.cpp
+  settings.cpp
+  table.cpp
+  text.cpp
+  voxels.cpp)
+target_link_libraries(ingot_io_base
+  PUBLIC ingot_engine Boost::headers nlohmann_json::nlohmann_json PkgConfig::XXHASH
+  PRIVATE ${YAML_CPP_LIBRARIES})
+target_compile_options(ingot_io_base PRIVATE -ftree-vectorize) # for the loops over voxels
+ingot_compile_in_batches(ingot_io_base)
+if(NOT INGOT_PROGRAM)
+  return()
+endif()
+
 find_package(Protobuf REQUIRED)
 find_package(pugixml REQUIRED)
-find_package(yaml-cpp REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(EXIF REQUIRED IMPORTED_TARGET libexif)
 pkg_check_modules(STB REQUIRED IMPORTED_TARGET stb)
-pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(ZIP REQUIRED IMPORTED_TARGET libzip)
+# Debian's CMake package for ONNX would bring in its operators' schemas too.
+find_library(ONNX_LIBRARY onnx_proto REQUIRED)
 
 # Debian's CMake package for nifti_clib names files that do not exist. Never add ITK's own NIfTI
 # module: it exports the same symbols, and linking both breaks one of them.
@@ -26,40 +50,33 @@ endforeach()
 protobuf_generate_cpp(event_source event_header event.proto)
 
 add_library(ingot_io STATIC
-  clicks.cpp
-  console.cpp
   dicom_header.cpp
   dicom_series.cpp
-  documents.cpp
   faces/annotations.cpp
   faces/coco.cpp
   faces/dlib.cpp
   faces/lists.cpp
   faces/pts.cpp
-  files.cpp
-  geometry.cpp
   itk_formats.cpp
   metrics_log.cpp
   nifti.cpp
   npy.cpp
+  onnx_file.cpp
   photograph.cpp
   picture.cpp
   probabilities.cpp
   report.cpp
-  safetensors.cpp
-  settings.cpp
-  table.cpp
   tensor_cache.cpp
-  text.cpp
   text_header.cpp
   volume.cpp
   ${event_source})
 target_include_directories(ingot_io SYSTEM PRIVATE
   ${CMAKE_CURRENT_BINARY_DIR} ${ITK_INCLUDE_DIR} ${NIFTI_INCLUDE_DIR})
 target_link_libraries(ingot_io
-  PUBLIC ingot_engine nlohmann_json::nlohmann_json PkgConfig::XXHASH
-  PRIVATE Boost::headers ${itk_libraries} ${NIFTI_LIBRARY} PkgConfig::EXIF PkgConfig::STB
-          PkgConfig::ZIP protobuf::libprotobuf-lite pugixml::pugixml ${YAML_CPP_LIBRARIES} ZLIB::ZLIB)
+  PUBLIC ingot_io_base
+  PRIVATE ${itk_libraries} ${NIFTI_LIBRARY} ${ONNX_LIBRARY} PkgConfig::EXIF PkgConfig::STB
+          PkgConfig::ZIP protobuf::libprotobuf pugixml::pugixml ZLIB::ZLIB)
+target_compile_definitions(ingot_io PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
 ingot_compile_in_batches(ingot_io)
 # These libraries' headers define macros with common names.
 set_source_files_properties(itk_formats.cpp nifti.cpp ${event_source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

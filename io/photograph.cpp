@@ -17,7 +17,6 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr size_t kLargestPhotographFile = size_t{1} << 30;
-constexpr int64_t kMostPixels = int64_t{1} << 28;
 constexpr std::string_view kExifStart = "Exif\0\0"sv;
 
 size_t big_endian(std::string_view bytes) {

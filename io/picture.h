@@ -7,6 +7,8 @@
 
 namespace ingot {
 
+constexpr int64_t kMostPixels = int64_t{1} << 28;
+
 using Colour = std::array<uint8_t, 3>;
 
 struct Picture {

@@ -28,6 +28,7 @@
 #include "kernels/slice_intensity.h"
 #include "kernels/warp.h"
 #include "kernels/whole_volume.h"
+#include "kernels/windows.h"
 
 namespace ingot::kernels {
 
@@ -44,7 +45,7 @@ using AnyKernel = std::variant<CopyBytes, Convolution,                  // by ba
                                NormParameterGrad, NormalizeGelu,                        //
                                BatchMoments, BatchStatistics,                        // batch_norm.h
                                NormalizeAndAdd, NormInputGradAndAdd, GatedGradSums,  //
-                               CopyChannels, Blocks, Interleave, AddMirrored,        // rearrange.h
+                               CopyChannels, Blocks, Interleave,                     // rearrange.h
                                SubsampleLabels, ShiftElements,                       //
                                ApplyEpilogue,                                        // epilogue.h
                                LogSumExp, LossSums, LossSumsGrad, DiceEntropy,
@@ -56,7 +57,7 @@ using AnyKernel = std::variant<CopyBytes, Convolution,                  // by ba
                                Resample<int16_t>, Standardise,                  //
                                SimulateClicks, RefinementInput,                 // clicks.h
                                Geodesic,                                        // geodesic.h
-                               ArgMax, ScoreMask,                               // masks.h
+                               ArgMax, GatherMask, ScoreMask,                   // masks.h
                                Pool,                                            // pooling.h
                                Coordinates, MapMoments, MapMomentsGrad,         // heat_maps.h
                                LandmarkLoss,                                    // landmark_loss.h
@@ -69,6 +70,7 @@ using AnyKernel = std::variant<CopyBytes, Convolution,                  // by ba
                                WarpSamples,                              // warp.h
                                AugmentSlices,                            // slice_intensity.h
                                ResizedLabels,                            // resized_labels.h
+                               CutWindow, BlendWindow, LabelRing,        // windows.h
                                Update>;                                  // optimizer.h
 
 // A struct, so that headers can declare it without compiling every kernel.

@@ -32,6 +32,30 @@ void run(auto& on, const ArgMax& k) {
   map_planes<ArgMaxWorker<T>>(on, k, 1, k.rows);
 }
 
+// Moves a mask to another grid. A voxel's place in `from` is the sum of an offset for each axis.
+struct GatherMask {
+  Index3 size;
+  int16_t* to;
+  const int16_t* from;
+  const int32_t* offsets;  // one axis's after another's
+};
+
+struct GatherMaskWorker {
+  const GatherMask& k;
+
+  HOST_DEVICE GatherMaskWorker(const GatherMask& kernel, int /*plane*/) : k(kernel) {}
+  HOST_DEVICE void operator()(int64_t voxel) const {
+    const Index3 at = unflatten(voxel, k.size);
+    k.to[voxel] = k.from[k.offsets[at[0]] + k.offsets[k.size[0] + at[1]] +
+                         k.offsets[k.size[0] + k.size[1] + at[2]]];
+  }
+};
+
+template <class T>
+void run(auto& on, const GatherMask& k) {
+  map_planes<GatherMaskWorker>(on, k, 1, volume(k.size));
+}
+
 // The lanes of one case's scores. A score that is undefined is 0 and does not count, so the scores
 // of many cases can simply be added up.
 struct MaskScore {

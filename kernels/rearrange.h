@@ -132,13 +132,12 @@ void run(auto& on, const Blocks& k) {
   map_channels<BlocksWorker<T>>(on, k, extent);
 }
 
-// From float planes [samples, channels, size] to a network's input, mirrored on the way.
+// From float planes [samples, channels, size] to a network's input.
 struct Interleave {
   DType dtype;
   int samples;
   int channels;
   Index3 size;
-  unsigned mirror_axes;
   Rows y;
   const float* planes;
 };
@@ -152,10 +151,7 @@ struct InterleaveWorker {
       : k(kernel), sample(which_sample), first(channel) {}
   HOST_DEVICE Float8 load(int64_t row) const {
     const int64_t voxels = volume(k.size);
-    int64_t voxel = row - sample * voxels;
-    if (k.mirror_axes != 0) {
-      voxel = flatten(mirrored(unflatten(voxel, k.size), k.size, k.mirror_axes), k.size);
-    }
+    const int64_t voxel = row - sample * voxels;
     const float* source = k.planes + (int64_t{sample} * k.channels + first) * voxels + voxel;
     Float8 values{};
     UNROLL
@@ -173,43 +169,6 @@ template <class T>
 void run(auto& on, const Interleave& k) {
   const Extent extent{k.samples, volume(k.size), round_up(k.channels, kLanes)};
   map_channels<InterleaveWorker<T>>(on, k, extent);
-}
-
-// Undoes Interleave for one sample, and adds the result to `planes`.
-struct AddMirrored {
-  DType dtype;
-  int channels;
-  Index3 size;
-  unsigned mirror_axes;
-  float weight;
-  float* planes;
-  Rows x;
-  const int32_t* source_channel;  // [8 mirrorings, channels]: a mirror can trade left for right
-};
-
-// It takes several channels, since one alone would use little of each line of memory that it reads.
-template <class T>
-struct AddMirroredWorker {
-  static constexpr int kChannels = 8;
-
-  const AddMirrored& k;
-  int first, end;
-
-  HOST_DEVICE AddMirroredWorker(const AddMirrored& kernel, int group)
-      : k(kernel), first(group * kChannels), end(std::min(first + kChannels, k.channels)) {}
-  HOST_DEVICE void operator()(int64_t voxel) const {
-    const int64_t from = flatten(mirrored(unflatten(voxel, k.size), k.size, k.mirror_axes), k.size);
-    for (int channel = first; channel < end; ++channel) {
-      const Column<T> x(k.x, k.source_channel[k.mirror_axes * k.channels + channel]);
-      k.planes[channel * volume(k.size) + voxel] += k.weight * float(*x.at(from));
-    }
-  }
-};
-
-template <class T>
-void run(auto& on, const AddMirrored& k) {
-  using Worker = AddMirroredWorker<T>;
-  map_planes<Worker>(on, k, ceil_div(k.channels, int{Worker::kChannels}), volume(k.size));
 }
 
 // Keeps the label at the centre of each block of `step` voxels.

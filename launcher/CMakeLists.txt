@@ -1,18 +1,10 @@
 find_package(CLI11 REQUIRED)
 
-file(GLOB recipes CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/recipes/*.yaml)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${recipes})
-foreach(recipe ${recipes})
-  cmake_path(GET recipe STEM name)
-  file(READ ${recipe} text)
-  string(APPEND recipe_entries "{\"${name}\", R\"yaml(${text})yaml\"},")
-endforeach()
-configure_file(builtin_recipes.cpp.in builtin_recipes.cpp @ONLY)
-
 add_library(ingot_launcher STATIC
   bench.cpp
   check.cpp
   devices.cpp
+  export.cpp
   failure.cpp
   inference.cpp
   prediction_jobs.cpp
@@ -23,15 +15,17 @@ add_library(ingot_launcher STATIC
   run_report.cpp
   train.cpp
   training_loop.cpp
-  upstream_words.cpp
-  ${CMAKE_CURRENT_BINARY_DIR}/builtin_recipes.cpp)
+  upstream_words.cpp)
 target_link_libraries(ingot_launcher PUBLIC ingot_models PRIVATE ${CMAKE_DL_LIBS})
 ingot_compile_in_batches(ingot_launcher)
-target_compile_definitions(ingot_launcher PUBLIC INGOT_VERSION="${PROJECT_VERSION}")
 
-ingot_program(ingot main.cpp)
+ingot_program(ingot completion.cpp main.cpp)
+ingot_compile_in_batches(ingot)
 target_link_libraries(ingot PRIVATE ingot_launcher CLI11::CLI11)
 install(TARGETS ingot)
+install(FILES completions/ingot.bash RENAME ingot DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+install(FILES completions/ingot.fish DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
+install(FILES completions/ingot.zsh RENAME _ingot DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions)
 
 # A plug-in, so that a run without mpirun needs no MPI.
 find_package(MPI QUIET COMPONENTS C)

@@ -36,6 +36,7 @@ struct Arguments {
   bool resume = false;
   bool deterministic = false;
   bool overwrite = false;
+  bool samples = false;
   bool json = false;
   bool profile = false;
 };

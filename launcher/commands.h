@@ -8,6 +8,7 @@ namespace ingot {
 void train(const Arguments& arguments);
 void predict(const Arguments& arguments);
 void evaluate(const Arguments& arguments);
+void export_model(const Arguments& arguments);
 void check(const Arguments& arguments);
 void bench(const Arguments& arguments);
 

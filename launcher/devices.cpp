@@ -53,45 +53,21 @@ std::vector<int> gpu_indices(const std::vector<std::string>& names, int gpus,
 
 fs::path cache_folder(const Arguments& arguments) {
   if (!arguments.cache.empty()) return arguments.cache;
-  const auto variable = [](const char* name) {
-    const char* value = std::getenv(name);
-    return fs::path(value ? value : "");
-  };
-  // The XDG specification has a relative or empty value ignored.
-  if (const fs::path cache = variable("XDG_CACHE_HOME"); cache.is_absolute())
-    return cache / "ingot";
-  if (const fs::path home = variable("HOME"); !home.empty()) return home / ".cache/ingot";
+  if (fs::path usual = usual_cache_folder(); !usual.empty()) return usual;
   refuse("neither XDG_CACHE_HOME nor HOME is set. Name a folder with --cache");
 }
 
 std::string describe(const Runtime& runtime) {
-  std::string own =
-      fmt::format("{}, in {}", runtime.device->description(), precision_name(runtime.dtype));
+  std::string own = describe_device(runtime);
   if (!runtime.communicator) return own;
   return fmt::format("{}; {} rank{} over {}", own, runtime.rank.count(),
                      runtime.rank.count() == 1 ? "" : "s", runtime.communicator->description());
 }
 
-DeviceSettings::DeviceSettings(const Settings& settings)
-    : precision(Precision(settings.choice("run.precision", {"auto", "float32", "bf16"}))),
-      options{.threads = settings.is_auto("run.threads")
-                             ? 0
-                             : int(settings.integer("run.threads", 1, 1024)),
-              .deterministic = settings.flag("run.deterministic"),
-              .workspace_limit = size_t(settings.integer("run.workspace_mb", 1, 1 << 20)) << 20,
-              .convolutions = DeviceOptions::Convolutions(
-                  settings.choice("run.convolutions", {"fastest", "own", "library"})),
-              .warn = warn},
-      transport(Transport(settings.choice("run.transport", {"auto", "nccl", "host"}))),
-      stall_seconds(settings.number("run.stall_seconds", 1, 1e6)) {
-  if (!settings.is_auto("run.collectives_in_graphs"))
-    collectives_in_graphs = settings.flag("run.collectives_in_graphs");
-}
-
 Devices::Devices(const Arguments& arguments, const Settings& settings,
                  const Processes::Place& on_host)
     : settings_(settings), wanted_(settings), processes_on_host_(on_host.count) {
-  wanted_.options.plan_cache = cache_folder(arguments) / "plans";
+  wanted_.options.plan_cache = cache_folder(arguments) / kPlansFolder;
   const std::vector<std::string> names = listed_names(arguments.devices);
   indices_.resize(names.size());
   if (names[0] == "cpu") return;
@@ -109,7 +85,6 @@ Devices::Devices(const Arguments& arguments, const Settings& settings,
 }
 
 Runtime Devices::open(int seat, bool alone) const {
-  using Precision = DeviceSettings::Precision;
   DeviceOptions options = wanted_.options;
   if (options.threads == 0 && !alone) {
     // mpirun may have given this process cores of its own, or left it free on all of them.
@@ -117,13 +92,8 @@ Runtime Devices::open(int seat, bool alone) const {
                                int(std::thread::hardware_concurrency()) / processes_on_host_);
     options.threads = std::max(cores / count(), 1);
   }
-  Runtime runtime{gpus_ ? gpus_->open(indices_[seat], options) : cpu::open_device(options)};
-  if (wanted_.precision == Precision::bf16 && !runtime.device->supports_bf16())
-    settings_.reject("run.precision",
-                     fmt::format("auto or float32 on {}", runtime.device->description()));
-  if (wanted_.precision != Precision::float32 && runtime.device->supports_bf16())
-    runtime.dtype = DType::bf16;
-  return runtime;
+  return runtime_on(gpus_ ? gpus_->open(indices_[seat], options) : cpu::open_device(options),
+                    settings_);
 }
 
 void Devices::explain() const {

@@ -1,32 +1,17 @@
 // From --devices and the run settings to open devices.
 #pragma once
 
-#include "engine/runtime.h"
-#include "io/settings.h"
 #include "kernels/plugin.h"
 #include "launcher/arguments.h"
+#include "models/device_settings.h"
 
 namespace ingot {
 
 // --cache, or else `ingot` in the user's cache folder.
 fs::path cache_folder(const Arguments& arguments);
 
-inline std::string precision_name(DType dtype) { return dtype == DType::bf16 ? "bf16" : "float32"; }
 // Its device and precision, and any other ranks.
 std::string describe(const Runtime& runtime);
-
-struct DeviceSettings {
-  enum class Precision : uint8_t { automatic, float32, bf16 };
-  enum class Transport : uint8_t { automatic, nccl, host };
-
-  Precision precision;
-  DeviceOptions options;
-  Transport transport;
-  std::optional<bool> collectives_in_graphs;
-  double stall_seconds;
-
-  explicit DeviceSettings(const Settings& settings);
-};
 
 // This process's devices. Refuses one that does not exist.
 class Devices {

@@ -4,8 +4,10 @@
 
 #include "io/console.h"
 #include "launcher/commands.h"
+#include "launcher/completion.h"
 #include "launcher/failure.h"
 #include "launcher/recipes.h"
+#include "launcher/results.h"
 #include "launcher/upstream_words.h"
 
 namespace ingot {
@@ -27,11 +29,17 @@ class CommandLine {
     add_train();
     add_predict();
     add_evaluate();
+    add_export();
     add_check();
     add_bench();
   }
 
   int run(int count, const char* const* words) {
+    if (count > 1 && words[1] == std::string_view("--complete")) {
+      for (const std::string& word : completions(app_, {words + 2, words + count}))
+        print_result(word + '\n');
+      return 0;
+    }
     std::vector<std::string> plain = with_plain_flags({words + 1, words + count});
     std::ranges::reverse(plain);  // as CLI11 wants them
     try {
@@ -227,6 +235,18 @@ class CommandLine {
     add_model_changes(c);
     add_json(c);
     add_device(c);
+  }
+  void add_export() {
+    CLI::App& c =
+        command("export", "Writes a model as ONNX, with its preprocessing in the metadata",
+                export_model, "Example: ingot export runs/first --out first.onnx");
+    add_model(c);
+    c.add_option("--out", arguments_.out, "A name that ends in .onnx, or a folder for model.onnx")
+        ->type_name("PATH");
+    c.add_flag("--samples", arguments_.samples,
+               "Also writes a random input with the engine's outputs, to check a runtime with");
+    c.add_flag("--overwrite", arguments_.overwrite, "Replaces files that exist already");
+    add_model_changes(c);
   }
   void add_check() {
     CLI::App& c =

@@ -2,42 +2,11 @@
 
 #include "io/console.h"
 #include "io/text.h"
-#include "launcher/builtin_recipes.h"
 #include "models/run_files.h"
+#include "models/trained.h"
 
 namespace ingot {
 namespace {
-
-const std::string* builtin_text(const std::string& name) {
-  const auto found = builtin_recipes().find(lowercase(name));
-  return found == builtin_recipes().end() ? nullptr : &found->second;
-}
-
-// A recipe with a `base` holds only its differences from that one.
-Json builtin_tree(const std::string& name) {
-  const std::string* text = builtin_text(name);
-  if (!text) {
-    refuse("\"{}\" is neither a recipe nor a file. The nearest recipe is \"{}\", of {}", name,
-           nearest_name(name, recipe_names()), fmt::join(recipe_names(), ", "));
-  }
-  Json tree = parse_yaml(*text, name);
-  if (!tree.contains("base")) return tree;
-  Json whole = builtin_tree(tree["base"].get<std::string>());
-  tree.erase("base");
-  whole.merge_patch(tree);
-  return whole;
-}
-
-Settings builtin(const std::string& name) { return Settings(builtin_tree(name)); }
-
-// A file that names neither its recipe nor its family changes the U-Net.
-std::string recipe_in(const Json& tree) {
-  for (const char* key : {"recipe", "family"}) {
-    const Json* name = find_member(tree, key);
-    if (name && name->is_string()) return name->get<std::string>();
-  }
-  return "unet";
-}
 
 // The model, which would say, may itself be named by those flags.
 std::string family_that_predicts(const UpstreamCall& call) {
@@ -58,14 +27,8 @@ void assign(Settings& settings, const std::string& key, const std::string& value
 
 }  // namespace
 
-std::vector<std::string> recipe_names() {
-  std::vector<std::string> names;
-  for (const auto& [name, text] : builtin_recipes()) names.push_back(name);
-  return names;
-}
-
 Arguments with_configuration(Arguments arguments) {
-  if (!builtin_text(arguments.recipe) && fs::is_regular_file(arguments.recipe)) {
+  if (!is_builtin_recipe(arguments.recipe) && fs::is_regular_file(arguments.recipe)) {
     if (!arguments.config.empty())
       refuse("there are two configuration files. Give a recipe's name with -c, or one file");
     arguments.config = std::exchange(arguments.recipe, {});
@@ -90,7 +53,7 @@ Arguments with_upstream_flags(Arguments arguments) {
   call.has_data = !arguments.data.empty();
   const std::string recipe =
       call.predicts ? family_that_predicts(call) : recipe_defaults(arguments).text("recipe");
-  const Family& family = family_of(builtin(recipe));
+  const Family& family = family_of(builtin_recipe(recipe));
   const std::vector<UpstreamFlag> known = family.upstream_flags();
   for (const auto& [flag, value] : call.flags) {
     if (std::ranges::count(known, flag, &UpstreamFlag::name) == 0)
@@ -107,7 +70,7 @@ Arguments with_upstream_flags(Arguments arguments) {
   if (!effects.model.empty() && !holds_model(arguments.model)) {
     // What stood in the model's place is then a recipe's name, or else the first input.
     const fs::path word = std::exchange(arguments.model, effects.model);
-    if (!word.empty() && (fs::exists(word) || !builtin_text(word)))
+    if (!word.empty() && (fs::exists(word) || !is_builtin_recipe(word)))
       arguments.inputs.insert(arguments.inputs.begin(), word);
   }
   if (arguments.inputs.empty() && !effects.input.empty()) arguments.inputs = {effects.input};
@@ -118,13 +81,13 @@ Arguments with_upstream_flags(Arguments arguments) {
 }
 
 Settings recipe_defaults(const Arguments& arguments) {
-  if (!arguments.recipe.empty()) return builtin(arguments.recipe);
+  if (!arguments.recipe.empty()) return builtin_recipe(arguments.recipe);
   if (arguments.config.empty()) {
     refuse("no recipe is given. Name one of {}{}", fmt::join(recipe_names(), ", "),
            arguments.upstream.config.empty() ? ", or a YAML or JSON file"
                                              : ", and give the file with --cfg");
   }
-  return about(arguments.config, [&] { return builtin(recipe_in(arguments.configured)); });
+  return about(arguments.config, [&] { return builtin_recipe(recipe_in(arguments.configured)); });
 }
 
 Settings with_changes(Settings settings, const Arguments& arguments) {
@@ -166,14 +129,11 @@ Settings with_changes(Settings settings, const Arguments& arguments) {
   return settings;
 }
 
-Settings stored_settings(const Json& tree, const std::string& source) {
-  if (!find_member(tree, "family"))
-    refuse("{}: does not hold a run's settings. Check the path", source);
-  Settings settings = about(source, [&] { return builtin(recipe_in(tree)); });
-  settings.override_with(tree, source);
-  settings.choice("recipe", recipe_names());
-  settings.choice("family", recipe_names());
-  return settings;
+Settings inference_settings(const Model& model, const Arguments& arguments) {
+  return settings_for_use(model, [&](const Settings& trained) {
+    if (!family_of(trained).cross_validates()) refuse_ensemble(model);
+    return with_changes(trained, arguments);
+  });
 }
 
 const std::vector<std::string>& location_keys() {
@@ -181,22 +141,6 @@ const std::vector<std::string>& location_keys() {
       "coarse.model",       "data.images", "data.labels", "data.pseudo_images",
       "data.pseudo_labels", "data.splits", "plan.file",   "pretrained"};
   return keys;
-}
-
-void refuse_changes(const Settings& before, const Settings& after,
-                    const std::vector<std::string>& free, const std::string& reason) {
-  std::vector<std::string> changes;
-  for (const std::string& key : before.keys()) {
-    const auto frees_it = [&](const std::string& start) {
-      return start.ends_with('.') ? key.starts_with(start) : key == start;
-    };
-    if (before.raw(key) == after.raw(key) || std::ranges::any_of(free, frees_it)) continue;
-    changes.push_back(fmt::format("{} from {} to {}", key, to_json_text(before.raw(key)),
-                                  to_json_text(after.raw(key))));
-  }
-  if (!changes.empty())
-    refuse("{}, but this changes {}. Leave that as it was, or train a new run", reason,
-           short_list(changes));
 }
 
 const Family& family_of(const Settings& settings) {

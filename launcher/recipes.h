@@ -1,13 +1,11 @@
 // From a recipe's name, a file and flags to the settings of a command.
 #pragma once
 
-#include "io/settings.h"
 #include "launcher/arguments.h"
+#include "models/builtin_settings.h"
 #include "models/family.h"
 
 namespace ingot {
-
-std::vector<std::string> recipe_names();
 
 // Reads any configuration file, and takes from it the folders and devices that no flag gives.
 Arguments with_configuration(Arguments arguments);
@@ -18,16 +16,12 @@ Arguments with_upstream_flags(Arguments arguments);
 Settings recipe_defaults(const Arguments& arguments);
 // Applies the configuration file, and then the flags.
 Settings with_changes(Settings settings, const Arguments& arguments);
-// Those that a model was trained with, over today's defaults for any that it lacks.
-Settings stored_settings(const Json& tree, const std::string& source);
+// Those of a trained model, with the same changes.
+Settings inference_settings(const Model& model, const Arguments& arguments);
 
 // The settings that say where files lie. They may differ between a run's processes and when it
 // resumes, since checksums guard what the files hold.
 const std::vector<std::string>& location_keys();
-
-// Refuses any difference between the two, but for keys that start with one of `free`.
-void refuse_changes(const Settings& before, const Settings& after,
-                    const std::vector<std::string>& free, const std::string& reason);
 
 const Family& family_of(const Settings& settings);
 

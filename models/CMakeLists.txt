@@ -1,17 +1,74 @@
-add_library(ingot_models STATIC
+file(GLOB recipes CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/recipes/*.yaml)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${recipes})
+foreach(recipe ${recipes})
+  cmake_path(GET recipe STEM name)
+  file(READ ${recipe} text)
+  string(APPEND recipe_entries "{\"${name}\", R\"yaml(${text})yaml\"},")
+endforeach()
+configure_file(builtin_recipes.cpp.in builtin_recipes.cpp @ONLY)
+
+# All that the library needs: from a model file and an image in memory to a result.
+add_library(ingot_predictors STATIC
   budget.cpp
-  deepigeos/brats.cpp
+  builtin_settings.cpp
   deepigeos/cascade.cpp
-  deepigeos/data.cpp
+  deepigeos/channels.cpp
+  deepigeos/deployment.cpp
   deepigeos/description.cpp
   deepigeos/grid.cpp
-  deepigeos/inference.cpp
+  deepigeos/interaction.cpp
   deepigeos/network.cpp
-  deepigeos/options.cpp
-  deepigeos/pnet_source.cpp
   deepigeos/predictor.cpp
   deepigeos/preprocess.cpp
   deepigeos/room.cpp
+  deepigeos/stored_case.cpp
+  deployment.cpp
+  device_settings.cpp
+  model.cpp
+  phtrans/architecture.cpp
+  phtrans/coarse_source.cpp
+  phtrans/deployment.cpp
+  phtrans/description.cpp
+  phtrans/network.cpp
+  phtrans/oriented_grid.cpp
+  phtrans/predictor.cpp
+  run_files.cpp
+  segmentation/components.cpp
+  segmentation/labels.cpp
+  segmentation/postprocessing.cpp
+  segmentation/resample.cpp
+  segmentation/scan.cpp
+  star/deployment.cpp
+  star/description.cpp
+  star/network.cpp
+  star/predictor.cpp
+  star/scheme.cpp
+  trained.cpp
+  unet/deployment.cpp
+  unet/mirroring.cpp
+  unet/network.cpp
+  unet/plan.cpp
+  unet/prediction_memory.cpp
+  unet/predictor.cpp
+  unet/preprocess.cpp
+  unet/row_writers.cpp
+  ${CMAKE_CURRENT_BINARY_DIR}/builtin_recipes.cpp)
+target_link_libraries(ingot_predictors PUBLIC ingot_io_base ingot_layers)
+target_compile_definitions(ingot_predictors PUBLIC INGOT_VERSION="${PROJECT_VERSION}")
+# For the loops over voxels, which -O2 alone leaves scalar.
+target_compile_options(ingot_predictors PRIVATE -ftree-vectorize)
+ingot_compile_in_batches(ingot_predictors)
+if(NOT INGOT_PROGRAM)
+  return()
+endif()
+
+add_library(ingot_models STATIC
+  deepigeos/brats.cpp
+  deepigeos/data.cpp
+  deepigeos/export.cpp
+  deepigeos/inference.cpp
+  deepigeos/options.cpp
+  deepigeos/pnet_source.cpp
   deepigeos/scores.cpp
   deepigeos/task.cpp
   deepigeos/trainer.cpp
@@ -20,18 +77,16 @@ add_library(ingot_models STATIC
   deepigeos/validation.cpp
   deepigeos/workload.cpp
   epochs.cpp
-  model.cpp
+  onnx/attention.cpp
+  onnx/export.cpp
+  onnx/landmarks.cpp
+  onnx/translator.cpp
   optimizer_settings.cpp
-  phtrans/architecture.cpp
   phtrans/batches.cpp
-  phtrans/coarse_source.cpp
   phtrans/dataset.cpp
-  phtrans/description.cpp
+  phtrans/export.cpp
   phtrans/inference.cpp
-  phtrans/network.cpp
   phtrans/options.cpp
-  phtrans/oriented_grid.cpp
-  phtrans/predictor.cpp
   phtrans/samples.cpp
   phtrans/task.cpp
   phtrans/trainer.cpp
@@ -40,20 +95,13 @@ add_library(ingot_models STATIC
   phtrans/workload.cpp
   pretrained.cpp
   registry.cpp
-  run_files.cpp
   segmentation/cases.cpp
-  segmentation/components.cpp
   segmentation/dataset.cpp
   segmentation/flare.cpp
   segmentation/folds.cpp
-  segmentation/labels.cpp
-  segmentation/logit_rows.cpp
   segmentation/mask_jobs.cpp
   segmentation/overlay.cpp
-  segmentation/postprocessing.cpp
-  segmentation/resample.cpp
   segmentation/scoring.cpp
-  segmentation/sliding_window.cpp
   segmentation/summary.cpp
   segmentation/surface_elements.cpp
   segmentation/surfaces.cpp
@@ -61,43 +109,33 @@ add_library(ingot_models STATIC
   star/batches.cpp
   star/cutouts.cpp
   star/dataset.cpp
-  star/description.cpp
   star/evaluation.cpp
+  star/export.cpp
   star/face_supply.cpp
   star/hints.cpp
   star/loss.cpp
-  star/network.cpp
   star/options.cpp
   star/overlay.cpp
   star/photo_finder.cpp
   star/photo_sources.cpp
   star/prediction.cpp
-  star/predictor.cpp
-  star/scheme.cpp
   star/scores.cpp
   star/task.cpp
   star/trainer.cpp
   star/upstream_flags.cpp
   star/workload.cpp
+  unet/export.cpp
   unet/family.cpp
   unet/fingerprint.cpp
   unet/given_plan.cpp
   unet/inference.cpp
   unet/locations.cpp
-  unet/mirroring.cpp
-  unet/network.cpp
   unet/nnunet_files.cpp
   unet/patch_supply.cpp
-  unet/plan.cpp
   unet/planner.cpp
-  unet/prediction_memory.cpp
-  unet/predictor.cpp
-  unet/preprocess.cpp
-  unet/row_writers.cpp
   unet/task.cpp
   unet/trainer.cpp
   unet/training_data.cpp)
-target_link_libraries(ingot_models PUBLIC ingot_io ingot_layers)
-# For the loops over voxels, which -O2 alone leaves scalar.
+target_link_libraries(ingot_models PUBLIC ingot_io ingot_predictors)
 target_compile_options(ingot_models PRIVATE -ftree-vectorize)
 ingot_compile_in_batches(ingot_models)

@@ -18,7 +18,8 @@ HostBudget::HostBudget(const Settings& settings)
 
 void HostBudget::check(const std::string& job, size_t bytes) const {
   if (!stated_ || bytes <= *stated_) return;
-  refuse("{} needs {} of host memory, and run.memory_gb allows {}. Raise it", job,
+  refuse(InputError::Cause::memory,
+         "{} needs {} of host memory, and run.memory_gb allows {}. Raise it", job,
          format_bytes(double(bytes)), format_bytes(double(*stated_)));
 }
 

@@ -5,7 +5,7 @@
 #include "engine/program.h"
 #include "io/report.h"
 #include "io/settings.h"
-#include "models/model.h"
+#include "models/onnx/export.h"
 
 namespace ingot {
 
@@ -186,6 +186,9 @@ class Family {
                                              Runtime& runtime) const = 0;
   virtual Evaluation evaluate(const Model& model, const Settings& settings,
                               const EvaluationRequest& request, Runtime& runtime) const = 0;
+  // For `ingot export`.
+  virtual std::vector<ExportedNetwork> networks(const Model& model,
+                                                const Settings& settings) const = 0;
 };
 
 std::vector<std::string> family_names();

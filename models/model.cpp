@@ -31,7 +31,8 @@ Model read_model(const fs::path& path) {
   if (!version)
     refuse("{}: is not an Ingot model. Give a file that `ingot train` wrote", path.string());
   if (*version > Model::kFormatVersion) {
-    refuse("{}: has format version {}, and this Ingot reads up to {}. Use a newer Ingot",
+    refuse(InputError::Cause::newer_model,
+           "{}: has format version {}, and this Ingot reads up to {}. Use a newer Ingot",
            path.string(), *version, Model::kFormatVersion);
   }
 

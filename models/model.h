@@ -43,10 +43,10 @@ void check_same_data(const Model& checkpoint, const std::string& digest);
 template <class Use>
 auto blaming(const Model& model, const Use& use) {
   try {
-    return about(model.source, use);
+    return caused_by(InputError::Cause::model, [&] { return about(model.source, use); });
   } catch (const Json::exception& error) {
-    refuse("{}: its description is damaged: {}. Restore it from a copy", model.source.string(),
-           error.what());
+    refuse(InputError::Cause::model, "{}: its description is damaged: {}. Restore it from a copy",
+           model.source.string(), error.what());
   }
 }
 

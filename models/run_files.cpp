@@ -14,6 +14,15 @@ namespace {
 
 constexpr std::string_view kFoldPrefix = "fold_";
 
+// Where an installed program has it, or else where the source does.
+fs::path converter() {
+  const fs::path script = "tools/convert.py";
+  std::error_code ignored;
+  const fs::path prefix = fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
+  const fs::path installed = prefix / "share/ingot" / script;
+  return fs::exists(installed, ignored) ? installed : script;
+}
+
 bool is_nnunet_fold(const fs::path& folder) {
   return !fs::exists(folder / kModelFile) &&
          std::ranges::any_of(visible_entries(folder), is_pytorch_file);
@@ -53,8 +62,9 @@ void refuse_unconverted(const fs::path& path) {
   const bool is_folder = fs::is_directory(path);
   const fs::path converted = is_folder ? fs::path(fs::canonical(path).string() + "-ingot")
                                        : fs::path(path).replace_extension(".safetensors");
-  refuse("{}: {} PyTorch file. Convert it, and give the result:\n  tools/convert.py {} {}",
-         path.string(), is_folder ? "holds a" : "is a", shell_word(path), shell_word(converted));
+  refuse("{}: {} PyTorch file. Convert it, and give the result:\n  {} {} {}", path.string(),
+         is_folder ? "holds a" : "is a", shell_word(converter()), shell_word(path),
+         shell_word(converted));
 }
 
 std::string shell_word(const fs::path& path) {

@@ -62,6 +62,7 @@ data:
 prediction:
   mirror: true
   window_step: 0.5
+  batch_size: auto
   keep_largest: []
   save_probabilities: false
 

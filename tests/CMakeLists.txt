@@ -14,11 +14,21 @@ configure_file(.clang-tidy . COPYONLY) # for the batches, which lie there
 target_compile_options(ingot_tests PRIVATE -Og)
 
 if(NOT INGOT_ENGINE_ONLY)
-  target_sources(ingot_tests PRIVATE launcher/ranks_test.cpp support/process.cpp)
+  target_sources(ingot_tests PRIVATE api/soak_test.cpp launcher/ranks_test.cpp support/process.cpp)
   target_link_libraries(ingot_tests PRIVATE ingot_launcher ingot_tools)
   add_custom_target(ingot_test_files
     ${CMAKE_COMMAND} -E copy_directory ${CMAKE_CURRENT_SOURCE_DIR}/files ${PROJECT_BINARY_DIR}/data/test_files)
-  add_dependencies(ingot_tests ingot ingot_test_files)
+
+  # A program of its own, since a leak check watches a whole process. It is a user's: C++17, and the
+  # library alone.
+  add_executable(ingot_soak api/soak.cpp)
+  target_link_libraries(ingot_soak PRIVATE Ingot::ingot Threads::Threads)
+  target_compile_options(ingot_soak PRIVATE -Og -Wall -Wextra -Wconversion -Wpedantic)
+  set_target_properties(ingot_soak PROPERTIES CXX_STANDARD 17 BUILD_RPATH "$ORIGIN/../lib")
+  if(NOT INGOT_SANITIZE)
+    target_link_options(ingot_soak PRIVATE -fsanitize=leak)
+  endif()
+  add_dependencies(ingot_tests ingot ingot_soak ingot_test_files)
 endif()
 
 if(NOT INGOT_SANITIZE STREQUAL thread)
@@ -40,11 +50,14 @@ if(NOT INGOT_SANITIZE STREQUAL thread)
     kernels/random_draws_test.cpp
     kernels/thin_convolution_test.cpp
     layers/blocks_test.cpp
-    layers/sampling_test.cpp)
+    layers/sampling_test.cpp
+    layers/sliding_windows_test.cpp)
 endif()
 
 if(NOT INGOT_SANITIZE)
   target_sources(ingot_tests PRIVATE
+    api/gpu_test.cpp
+    api/library_test.cpp
     io/clicks_test.cpp
     io/dicom_test.cpp
     io/faces_test.cpp
@@ -56,6 +69,7 @@ if(NOT INGOT_SANITIZE)
     launcher/budgets_test.cpp
     launcher/checkpoints_test.cpp
     launcher/commands_test.cpp
+    launcher/completion_test.cpp
     launcher/deepigeos_test.cpp
     launcher/families_test.cpp
     launcher/limits_test.cpp
@@ -82,7 +96,7 @@ if(NOT INGOT_SANITIZE)
     support/oracle.cpp)
   find_package(PkgConfig REQUIRED)
   pkg_check_modules(STB REQUIRED IMPORTED_TARGET stb)
-  target_link_libraries(ingot_tests PRIVATE PkgConfig::STB)
+  target_link_libraries(ingot_tests PRIVATE Ingot::ingot PkgConfig::STB)
 endif()
 
 if(INGOT_HAS_CUDA)

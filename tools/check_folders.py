@@ -15,12 +15,14 @@ ALLOWED: dict[str, tuple[str, ...]] = {
     "io": ("kernels/", "engine/error.h", "engine/host_tensor.h", "event.pb.h"),
     "models": (*ENGINE, "layers/", "io/"),
     "launcher": (*ENGINE, "layers/", "io/", "models/"),
+    "api": (*ENGINE, "layers/", "io/", "models/"),
     "tools": (*ENGINE, "io/"),
 }
 # The start of a header's name, and the only place that may include it.
 CONFINED = {
     "itk": "io/itk_formats.cpp",
     "nifti": "io/nifti.cpp",
+    "onnx/": "io/onnx_file.cpp",
     "stb/": "io/",
     "Eigen/": "kernels/cpu/",
     "cudnn": "kernels/cuda/",

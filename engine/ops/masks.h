@@ -17,6 +17,22 @@ struct ArgMax {
   }
 };
 
+// Takes a mask, and the offsets of kernels::GatherMask.
+struct GatherMask {
+  static constexpr std::string_view name = "gather_mask";
+  Index3 size;
+
+  TensorType infer(const TensorType& mask, const TensorType& offsets) const {
+    mask_size(mask);
+    require(offsets == TensorType{DType::i32, {int64_t{size[0]} + size[1] + size[2]}},
+            "it needs an offset for each place along each axis");
+    return labels_type(1, size);
+  }
+  Kernels lower(const Operand& y, const Operand& mask, const Operand& offsets) const {
+    return {kernels::GatherMask{size, y.as<int16_t>(), mask.as<int16_t>(), offsets.as<int32_t>()}};
+  }
+};
+
 inline TensorType slab_type() { return {DType::u8, {sizeof(kernels::Slab)}}; }
 
 // Takes the logits of one sample, and a kernels::Slab.

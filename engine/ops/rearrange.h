@@ -145,37 +145,14 @@ struct Interleave {
   static constexpr std::string_view name = "interleave";
   static constexpr OpTraits traits{.strided = true};
   DType dtype;
-  unsigned mirror_axes = 0;
 
   TensorType infer(const TensorType& planes) const {
     return TensorType::activation(dtype, planes.samples(), plane_size(planes),
                                   int(planes.shape[1]));
   }
   Kernels lower(const Operand& y, const Operand& planes) const {
-    return {kernels::Interleave{dtype, y.type.samples(), y.type.channels(), y.type.size(),
-                                mirror_axes, y.rows(), planes.floats()}};
-  }
-};
-
-// planes + weight * x, for an x of one sample that was computed from a mirrored input.
-struct AddMirrored {
-  static constexpr std::string_view name = "add_mirrored";
-  static constexpr OpTraits traits{.strided = true, .in_place = true};
-  unsigned mirror_axes;
-  float weight;
-
-  TensorType infer(const TensorType& planes, const TensorType& x, const TensorType& sources) const {
-    require(x.samples() == 1 && planes == planes_type(1, x.channels(), x.size()) &&
-                sources == TensorType{DType::i32, {8, x.channels()}},
-            "the planes and the table of channels do not fit the input");
-    return planes;
-  }
-  Kernels lower(const Operand& y, const Operand& planes, const Operand& x,
-                const Operand& sources) const {
-    return overwriting(
-        y, planes,
-        kernels::AddMirrored{x.type.dtype, x.type.channels(), x.type.size(), mirror_axes, weight,
-                             y.floats(), x.rows(), sources.as<int32_t>()});
+    return {kernels::Interleave{dtype, y.type.samples(), y.type.channels(), y.type.size(), y.rows(),
+                                planes.floats()}};
   }
 };
 

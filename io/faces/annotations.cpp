@@ -50,13 +50,6 @@ void faces::add_face(FaceFile& file, const std::string& place,
   });
 }
 
-Square square_around(std::span<const Point2> points) {
-  const auto [left, right] = std::ranges::minmax(points, {}, &Point2::x);
-  const auto [top, bottom] = std::ranges::minmax(points, {}, &Point2::y);
-  return {{(left.x + right.x) / 2, (top.y + bottom.y) / 2},
-          std::max(right.x - left.x, bottom.y - top.y)};
-}
-
 std::string_view name_of(FaceFormat format) {
   return std::array{"STAR's TSV", "WFLW's lists", "COCO keypoints", "dlib's XML",
                     ".pts files"}[size_t(format)];

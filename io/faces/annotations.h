@@ -1,6 +1,7 @@
 // Files of face landmarks and boxes. Points count from 0, with pixel centres on whole numbers.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
 
@@ -18,7 +19,12 @@ struct Square {
 };
 
 // The smallest that holds them all, about the centre of their box.
-Square square_around(std::span<const Point2> points);
+inline Square square_around(std::span<const Point2> points) {
+  const auto [left, right] = std::ranges::minmax(points, {}, &Point2::x);
+  const auto [top, bottom] = std::ranges::minmax(points, {}, &Point2::y);
+  return {{(left.x + right.x) / 2, (top.y + bottom.y) / 2},
+          std::max(right.x - left.x, bottom.y - top.y)};
+}
 
 struct FaceRecord {
   std::string place;   // its file and line

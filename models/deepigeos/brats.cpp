@@ -71,23 +71,6 @@ void python_shuffle(std::vector<std::string>& names, uint32_t seed) {
 
 }  // namespace
 
-const std::vector<std::string>& brats_modalities() {
-  static const std::vector<std::string> names{"flair", "t1", "t1ce", "t2"};
-  return names;
-}
-
-std::optional<std::string> brats_modality(const std::string& name) {
-  // As BraTS 2023 and the Decathlon spell them.
-  constexpr std::array kOtherNames{std::array{"t2f", "flair"}, std::array{"t1n", "t1w"},
-                                   std::array{"t1c", "t1gd"}, std::array{"t2w", "t2w"}};
-  for (size_t i = 0; i < kOtherNames.size(); ++i) {
-    const auto is_it = [&](std::string_view known) { return same_name(name, known); };
-    if (is_it(brats_modalities()[i]) || std::ranges::any_of(kOtherNames[i], is_it))
-      return brats_modalities()[i];
-  }
-  return std::nullopt;
-}
-
 std::optional<std::string> brats_kind(const std::string& stem) {
   const std::string suffix = stem.substr(stem.find_last_of("_-") + 1);
   return same_name(suffix, kMask) ? kMask : brats_modality(suffix);

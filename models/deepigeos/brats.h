@@ -1,14 +1,10 @@
 // BraTS's layout: a folder for each case, with a file for each modality and one for the mask.
 #pragma once
 
+#include "models/deepigeos/channels.h"
 #include "models/segmentation/folds.h"
 
 namespace ingot::deepigeos {
-
-// In 2021's spelling. 2023's (t2f, t1n, t1c, t2w) is read too.
-const std::vector<std::string>& brats_modalities();
-// Which of those a channel's name means, if any.
-std::optional<std::string> brats_modality(const std::string& name);
 
 // The modality, or "seg", that follows the last underscore or hyphen of a name with no ending.
 std::optional<std::string> brats_kind(const std::string& stem);

@@ -6,11 +6,6 @@
 namespace ingot::deepigeos {
 namespace {
 
-constexpr const char* kPnetPrefix = "pnet.";
-
-// Upstream scans (Z, X, Y), and stops long before the result ceases to depend on that.
-constexpr kernels::GeodesicRule kUpstreamScan{.axes = {2, 0, 1}};
-
 void declare(ParameterStore& store, const Architecture& architecture, int inputs, DType dtype) {
   Graph graph;
   const Variable voxel(TensorType::activation(dtype, 1, {1, 1, 1}, inputs));
@@ -29,15 +24,22 @@ Cascade::Cascade(const Architecture& last, std::optional<int> pnet_width, Runtim
 }
 
 NetworkInput Cascade::input(Value image, const Clicker& clicks) {
-  const Value standard = emit(ops::Standardise{}, image);
-  const Value channel = emit(ops::Interleave{runtime_.dtype}, standard);
-  if (!pnet_) return {channel};
+  if (!pnet_) return {emit(ops::Interleave{runtime_.dtype}, emit(ops::Standardise{}, image))};
+  const Proposed proposed = propose(image);
+  return {refinement_input(proposed, clicks(proposed.mask)), proposed.mask};
+}
 
-  const Value proposal =
-      emit(ops::ArgMax{}, network(Scope(*image.graph, pnet_store_), channel, *pnet_));
+Proposed Cascade::propose(Value image) {
+  const Value standardised = emit(ops::Standardise{}, image);
+  const Value channel = emit(ops::Interleave{runtime_.dtype}, standardised);
+  return {image, standardised,
+          emit(ops::ArgMax{}, network(Scope(*image.graph, pnet_store_), channel, *pnet_))};
+}
+
+Value Cascade::refinement_input(const Proposed& proposed, Value clicks) const {
   const Value maps =
-      emit(ops::Standardise{}, emit(ops::Geodesic{kUpstreamScan}, image, clicks(proposal)));
-  return {emit(ops::RefinementInput{runtime_.dtype}, standard, proposal, maps), proposal};
+      emit(ops::Standardise{}, emit(ops::Geodesic{kUpstreamScan}, proposed.image, clicks));
+  return emit(ops::RefinementInput{runtime_.dtype}, proposed.standardised, proposed.mask, maps);
 }
 
 Value Cascade::logits(Value channels, Value key) {

@@ -4,9 +4,15 @@
 #include <functional>
 
 #include "engine/runtime.h"
+#include "kernels/geodesic.h"
 #include "models/deepigeos/network.h"
 
 namespace ingot::deepigeos {
+
+constexpr const char* kPnetPrefix = "pnet.";
+
+// Upstream scans (Z, X, Y), and stops long before the result ceases to depend on that.
+constexpr kernels::GeodesicRule kUpstreamScan{.axes = {2, 0, 1}};
 
 // Gives the two sets of clicks, from P-Net's mask.
 using Clicker = std::function<Value(Value proposal)>;
@@ -14,6 +20,11 @@ using Clicker = std::function<Value(Value proposal)>;
 struct NetworkInput {
   Value channels;
   Value proposal = {};  // only for an R-Net
+};
+
+// What an R-Net reads that no click changes.
+struct Proposed {
+  Value image, standardised, mask;
 };
 
 class Cascade {
@@ -27,6 +38,9 @@ class Cascade {
 
   // From one float plane with the scan's own intensities to what the last network reads.
   NetworkInput input(Value image, const Clicker& clicks);
+  // That in two parts, for an R-Net.
+  Proposed propose(Value image);
+  Value refinement_input(const Proposed& proposed, Value clicks) const;
   Value logits(Value channels, Value key = {});
 
   // An R-Net's tensors are its own and, under "pnet.", its P-Net's.

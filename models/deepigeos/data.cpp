@@ -11,10 +11,6 @@ namespace {
 
 using segmentation::CaseFiles;
 
-bool same_channel(const std::string& a, const std::string& b) {
-  return same_name(brats_modality(a).value_or(a), brats_modality(b).value_or(b));
-}
-
 // The case as it trains, as it validates, or both.
 std::vector<PreparedCase> prepare(const LabelledData& data, const CaseFiles& files, double spacing,
                                   const segmentation::Fold& fold, const auto& admit) {
@@ -46,26 +42,6 @@ void add_to(Digest& digest, const PreparedCase& prepared) {
 }
 
 }  // namespace
-
-void warn_of_other_channel(const std::string& subject, const std::string& given,
-                           const std::string& trained) {
-  if (same_channel(given, trained)) return;
-  warn(fmt::format("{}: its channel is \"{}\", and the network that reads it was trained on \"{}\"",
-                   subject, given, trained));
-}
-
-int chosen_channel(const Settings& settings, const std::vector<std::string>& names,
-                   const std::string& usual) {
-  const std::string key = "data.channel";
-  if (settings.raw(key).is_number()) return int(settings.integer(key, 0, std::ssize(names) - 1));
-  const std::string wanted = settings.is_auto(key) ? usual : settings.text(key);
-  const auto is_wanted = [&](const std::string& name) { return same_channel(name, wanted); };
-  if (std::ranges::count_if(names, is_wanted) == 1)
-    return int(std::ranges::find_if(names, is_wanted) - names.begin());
-  if (settings.is_auto(key) && names.size() == 1) return 0;
-  settings.reject(
-      key, fmt::format("the name of one channel ({}), or its number from 0", short_list(names)));
-}
 
 LabelledData::LabelledData(const Settings& settings, const fs::path& folder,
                            const std::string& usual_channel) {

@@ -2,17 +2,12 @@
 #pragma once
 
 #include "engine/ranks/team.h"
+#include "models/deepigeos/channels.h"
 #include "models/deepigeos/preprocess.h"
+#include "models/segmentation/cases.h"
 #include "models/segmentation/folds.h"
 
 namespace ingot::deepigeos {
-
-void warn_of_other_channel(const std::string& subject, const std::string& given,
-                           const std::string& trained);
-
-// `data.channel`, by name or number. With auto it is the one named `usual`, or else the only one.
-int chosen_channel(const Settings& settings, const std::vector<std::string>& names,
-                   const std::string& usual);
 
 struct LabelledData {
   LabelledData(const Settings& settings, const fs::path& folder, const std::string& usual_channel);

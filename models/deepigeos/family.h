@@ -1,6 +1,7 @@
 // DeepIGeoS. The setting `family` tells P-Net from R-Net.
 #pragma once
 
+#include "models/deepigeos/export.h"
 #include "models/deepigeos/inference.h"
 #include "models/deepigeos/task.h"
 #include "models/deepigeos/upstream_config.h"
@@ -33,6 +34,10 @@ class DeepIgeosFamily final : public Family {
   Evaluation evaluate(const Model& model, const Settings& settings,
                       const EvaluationRequest& request, Runtime& runtime) const override {
     return evaluate_model(model, settings, request.data, request.split, runtime);
+  }
+  std::vector<ExportedNetwork> networks(const Model& model,
+                                        const Settings& /*settings*/) const override {
+    return exported_networks(model);
   }
 };
 

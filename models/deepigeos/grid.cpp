@@ -119,7 +119,7 @@ Index3 NetworkGrid::voxel_at(const Vector3& source_index) const {
   return voxel;
 }
 
-std::vector<uint16_t> NetworkGrid::on_source(std::span<const int16_t> mask) const {
+std::array<std::vector<NetworkGrid::Taps>, 3> NetworkGrid::taps_back() const {
   const std::array<int64_t, 3> strides{int64_t{size_[1]} * size_[2], size_[2], 1};
   std::array<std::vector<Taps>, 3> back;
   for (int a = 0; a < 3; ++a) {
@@ -127,7 +127,19 @@ std::vector<uint16_t> NetworkGrid::on_source(std::span<const int16_t> mask) cons
     for (int i = 0; i < source_size_[from]; ++i)
       back[from].push_back({true, {place_along(a, i) * strides[a]}, 0});
   }
-  return gather<uint16_t>(back, [&](const Taps& z, const Taps& y, const Taps& x) {
+  return back;
+}
+
+std::vector<int32_t> NetworkGrid::source_offsets() const {
+  std::vector<int32_t> offsets;
+  for (const std::vector<Taps>& along : taps_back()) {
+    for (const Taps& taps : along) offsets.push_back(int32_t(taps.offsets[0]));
+  }
+  return offsets;
+}
+
+std::vector<uint16_t> NetworkGrid::on_source(std::span<const int16_t> mask) const {
+  return gather<uint16_t>(taps_back(), [&](const Taps& z, const Taps& y, const Taps& x) {
     return uint16_t(mask[z.offsets[0] + y.offsets[0] + x.offsets[0]]);
   });
 }

@@ -22,6 +22,8 @@ class NetworkGrid {
   Index3 voxel_at(const Vector3& source_index) const;
 
   std::vector<uint16_t> on_source(std::span<const int16_t> mask) const;
+  // The same as a table, for kernels::GatherMask.
+  std::vector<int32_t> source_offsets() const;
 
  private:
   struct Axis {
@@ -36,6 +38,7 @@ class NetworkGrid {
   };
 
   std::array<std::vector<Taps>, 3> taps(bool interpolate) const;
+  std::array<std::vector<Taps>, 3> taps_back() const;
   int place_along(int axis, double source_index) const;
 
   Index3 source_size_, size_{};

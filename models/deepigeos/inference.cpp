@@ -4,6 +4,7 @@
 #include "io/console.h"
 #include "models/deepigeos/brats.h"
 #include "models/deepigeos/data.h"
+#include "models/deepigeos/options.h"
 #include "models/deepigeos/predictor.h"
 #include "models/deepigeos/scores.h"
 #include "models/deepigeos/user_clicks.h"
@@ -15,13 +16,6 @@ namespace ingot::deepigeos {
 namespace {
 
 using segmentation::Case;
-
-// The channel that training chose is known by its name, since its number may differ in other data.
-Settings without_trained_channel(Settings settings, const Model& model) {
-  if (settings.source_of("data.channel") == model.source)
-    settings.override_with({{"data.channel", "auto"}}, "the model");
-  return settings;
-}
 
 // A BraTS case's folder, or a folder of those, stands for the files of one modality.
 std::vector<fs::path> scans_among(const std::vector<fs::path>& inputs, const std::string& channel) {

@@ -2,20 +2,20 @@
 
 #include "engine/ops/clicks.h"
 #include "engine/ops/masks.h"
+#include "engine/program.h"
 
 namespace ingot::deepigeos {
 
 Predictor::Predictor(const Model& model, Runtime& runtime)
     : runtime_(runtime),
       description_(blaming(model, [&] { return Description::from_json(model.description); })),
-      cascade_({description_.width}, description_.pnet_width, runtime),
-      room_(description_.width, runtime) {
+      cascade_({description_.width}, description_.pnet_width, runtime) {
   blaming(model, [&] { cascade_.load(model.weights); });
 }
 
 NetworkGrid Predictor::grid_of(const segmentation::Case& scan) const {
   const NetworkGrid grid(scan.image.geometry(), description_.spacing);
-  room_.check(grid.size());
+  room().check(grid.size());
   return grid;
 }
 
@@ -35,7 +35,7 @@ Masks Predictor::segment_with_simulated_clicks(const std::string& name, const Sa
 }
 
 Masks Predictor::run(const std::string& name, const Sample& sample, const ClickerOf& clicker_of) {
-  return room_.fit(sample.size, [&] {
+  return room().fit(sample.size, [&] {
     const StoredCase stored(name, sample, *runtime_.device);
     Graph graph;
     const NetworkInput input = cascade_.input(graph.read(stored.image), clicker_of(graph, stored));

@@ -1,8 +1,9 @@
 // A trained P-Net or R-Net, run on one whole volume at a time.
 #pragma once
 
+#include "models/deepigeos/description.h"
 #include "models/deepigeos/room.h"
-#include "models/deepigeos/trainer.h"
+#include "models/deepigeos/stored_case.h"
 #include "models/model.h"
 
 namespace ingot::deepigeos {
@@ -18,6 +19,9 @@ class Predictor {
   Predictor(const Model& model, Runtime& runtime);
 
   const Description& description() const { return description_; }
+  Cascade& cascade() { return cascade_; }
+  // As it is now, since a predictor may live for days.
+  Room room() const { return {description_.width, runtime_}; }
   // Refuses a scan that is plainly too large.
   NetworkGrid grid_of(const segmentation::Case& scan) const;
 
@@ -36,7 +40,6 @@ class Predictor {
   Runtime& runtime_;
   Description description_;
   Cascade cascade_;
-  Room room_;
 };
 
 }  // namespace ingot::deepigeos

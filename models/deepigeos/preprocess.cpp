@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-#include "io/text.h"
+#include "engine/error.h"
 #include "kernels/cpu/cpu_device.h"
 
 namespace ingot::deepigeos {
@@ -55,12 +55,22 @@ Sample resampled(const segmentation::Case& reduced, const NetworkGrid& grid) {
   const double bytes = double(volume(grid.size())) * (sizeof(float) + sizeof(int16_t));
   if (2 * bytes * segmentation::case_threads() > double(cpu::available_memory())) {
     refuse(
+        InputError::Cause::memory,
         "at {} voxels, it is too large to resample in the host's memory. Crop it, or train with a "
         "larger plan.spacing",
         fmt::join(grid.size(), "x"));
   }
   return {grid.size(), grid.trilinear(reduced.image.voxels),
           reduced.labels.empty() ? reduced.labels : grid.nearest(reduced.labels)};
+}
+
+int64_t place_of(const Click& click, const segmentation::Case& scan, const NetworkGrid& grid) {
+  const Geometry& source = scan.source.geometry;
+  const Vector3 index = click.index_in(source);
+  // The two grids differ if the source was sheared.
+  const Vector3 at =
+      was_straightened(scan) ? scan.image.geometry().to_index(source.to_world(index)) : index;
+  return (click.foreground ? 0 : volume(grid.size())) + flatten(grid.voxel_at(at), grid.size());
 }
 
 Sample cropped(const Sample& sample) {

@@ -1,8 +1,9 @@
 // From a case as it was read to one volume on the network's grid.
 #pragma once
 
+#include "io/clicks.h"
 #include "models/deepigeos/grid.h"
-#include "models/segmentation/cases.h"
+#include "models/segmentation/scan.h"
 
 namespace ingot::deepigeos {
 
@@ -18,6 +19,8 @@ struct Sample {
 void reduce_to_channel(segmentation::Case& scan, int channel);
 
 Sample resampled(const segmentation::Case& reduced, const NetworkGrid& grid);
+// The click's place in a stack of two volumes on the grid: the foreground's, and the background's.
+int64_t place_of(const Click& click, const segmentation::Case& scan, const NetworkGrid& grid);
 // To the box around the image's positive voxels.
 Sample cropped(const Sample& sample);
 

@@ -18,10 +18,10 @@ void Room::check(const Index3& size) const {
 }
 
 void Room::refuse_size(const Index3& size, const std::string& cause) const {
-  refuse(
-      "at {} voxels, it is too large for the device ({}): {}. Crop it, use a device with more "
-      "memory, or train with a larger plan.spacing",
-      fmt::join(size, "x"), device_, cause);
+  refuse(InputError::Cause::memory,
+         "at {} voxels, it is too large for the device ({}): {}. Crop it, use a device with more "
+         "memory, or train with a larger plan.spacing",
+         fmt::join(size, "x"), device_, cause);
 }
 
 }  // namespace ingot::deepigeos

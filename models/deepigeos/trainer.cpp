@@ -6,7 +6,6 @@
 #include "engine/ops/collectives.h"
 #include "engine/ops/masks.h"
 #include "engine/ops/variables.h"
-#include "io/digest.h"
 #include "layers/segmentation_loss.h"
 
 namespace ingot::deepigeos {
@@ -46,41 +45,6 @@ void share_memory(const Trainer::Cases& cases, Device& device) {
 }
 
 }  // namespace
-
-StoredCase::StoredCase(const std::string& name, const Sample& sample,
-                       std::function<std::shared_ptr<const MappedTensors>()> opener)
-    : image(ops::planes_type(1, 1, sample.size)),
-      labels(ops::labels_type(1, sample.size)),
-      darkest(std::ranges::min(sample.image)),
-      stream(int32_t(Digest().add(name).value())),
-      open(std::move(opener)) {}
-
-StoredCase::StoredCase(const std::string& name, const Sample& sample, Device& device)
-    : StoredCase(name, sample, nullptr) {
-  image.allocate(device);
-  labels.allocate(device);
-  image.upload_at(0, std::as_bytes(std::span(sample.image)));
-  labels.upload_at(0, std::as_bytes(std::span(sample.labels)));
-}
-
-void StoredCase::bring() const {
-  if (!open) return;
-  const auto file = open();
-  image.upload_at(0, file->values<std::byte>("image"));
-  labels.upload_at(0, file->values<std::byte>("labels"));
-}
-
-Value sample_key(uint64_t seed, const StoredCase& stored, Value step) {
-  return emit(ops::MakeKey{seed, stored.stream}, step);
-}
-
-Value fixed_key(uint64_t seed, const StoredCase& stored, Graph& graph) {
-  return sample_key(seed, stored, graph.constant(HostTensor::of<int64_t>({-1})));
-}
-
-Clicker simulated_clicks(const kernels::ClickRule& rule, Value labels, Value key) {
-  return [=](Value proposal) { return emit(ops::SimulateClicks{rule}, proposal, labels, key); };
-}
 
 Trainer::Trainer(Cases cases, const Epochs& epochs, const Description& description,
                  const TrainingOptions& options, const OptimizerOptions& update, Runtime& runtime)

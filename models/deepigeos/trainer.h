@@ -2,37 +2,12 @@
 #pragma once
 
 #include "engine/program.h"
-#include "io/safetensors.h"
-#include "models/deepigeos/cascade.h"
 #include "models/deepigeos/description.h"
 #include "models/deepigeos/epochs.h"
 #include "models/deepigeos/options.h"
-#include "models/deepigeos/preprocess.h"
+#include "models/deepigeos/stored_case.h"
 
 namespace ingot::deepigeos {
-
-struct StoredCase {
-  StoredCase(const std::string& name, const Sample& sample, Device& device);
-  // One that has no memory of its own. Its tensors "image" and "labels" are opened for each use.
-  StoredCase(const std::string& name, const Sample& sample,
-             std::function<std::shared_ptr<const MappedTensors>()> opener);
-
-  // Makes the variables hold it.
-  void bring() const;
-
-  Index3 size() const { return labels.type().size(); }
-
-  Variable image, labels;
-  float darkest;
-  int32_t stream;  // of random numbers: it depends on the case's name alone
-  std::function<std::shared_ptr<const MappedTensors>()> open;
-};
-
-// A case's random draws at a step.
-Value sample_key(uint64_t seed, const StoredCase& stored, Value step);
-// Those that validation and evaluation use, so that a case gets the same clicks each time.
-Value fixed_key(uint64_t seed, const StoredCase& stored, Graph& graph);
-Clicker simulated_clicks(const kernels::ClickRule& rule, Value labels, Value key);
 
 class Trainer {
  public:

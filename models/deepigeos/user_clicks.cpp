@@ -80,15 +80,7 @@ std::vector<uint8_t> user_clicks(const ClickFiles& files, const std::string& nam
   if (!files.background.empty())
     std::ranges::copy(read_npy_mask(files.background, grid.size()), sets[1].begin());
   if (const fs::path list = list_for(files.list, name); !list.empty()) {
-    const Geometry& source = scan.source.geometry;
-    for (const Click& click : read_clicks(list)) {
-      // The two grids differ if the source was sheared.
-      const Vector3 index = click.index_in(source);
-      const Vector3 at = segmentation::was_straightened(scan)
-                             ? scan.image.geometry().to_index(source.to_world(index))
-                             : index;
-      sets[click.foreground ? 0 : 1][flatten(grid.voxel_at(at), grid.size())] = 1;
-    }
+    for (const Click& click : read_clicks(list)) clicks[place_of(click, scan, grid)] = 1;
   }
 
   note("{}: {} foreground and {} background clicks", name, std::ranges::count(sets[0], 1),

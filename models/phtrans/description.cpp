@@ -11,6 +11,8 @@ constexpr int kMostClasses = 256;
 
 bool is_fine(const Settings& settings) { return settings.raw("family") == "phtrans-fine"; }
 
+double margin_of(const Settings& settings) { return settings.number("data.margin_mm", 0, 1e4); }
+
 Description::Description(const Settings& settings, segmentation::LabelScheme data_labels)
     : network(Json{{"network", settings.tree().at("network")}}),
       architecture(settings),

@@ -7,6 +7,7 @@
 namespace ingot::phtrans {
 
 bool is_fine(const Settings& settings);
+double margin_of(const Settings& settings);
 
 struct Description {
   // `labels` are the data's. A coarse network learns them all as one.

@@ -1,6 +1,7 @@
 // Two-stage PHTrans: a coarse network finds the abdomen's organs, and a fine one labels them.
 #pragma once
 
+#include "models/phtrans/export.h"
 #include "models/phtrans/inference.h"
 #include "models/phtrans/task.h"
 #include "models/phtrans/upstream_flags.h"
@@ -37,6 +38,10 @@ class PhtransFamily final : public Family {
   Evaluation evaluate(const Model& model, const Settings& settings,
                       const EvaluationRequest& request, Runtime& runtime) const override {
     return evaluate_model(model, settings, request.data, request.split, runtime);
+  }
+  std::vector<ExportedNetwork> networks(const Model& model,
+                                        const Settings& settings) const override {
+    return exported_networks(model, settings);
   }
 
  private:

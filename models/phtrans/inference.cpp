@@ -7,36 +7,18 @@
 #include "models/segmentation/scoring.h"
 
 namespace ingot::phtrans {
-namespace {
 
 using segmentation::Case;
-
-Box region_of(const Predictor& predictor, const std::string& name, const Volume& image) {
-  std::ranges::for_each(doubts_about(name, image), warn);
-  if (predictor.locates()) {
-    if (const Box box = predictor.locate(image); !box.empty()) return box;
-    warn(fmt::format("{}: the coarse stage finds nothing, so the whole scan goes to the fine stage",
-                     name));
-  }
-  return predictor.grid_of(image).whole();
-}
-
-}  // namespace
 
 std::vector<PredictionJob> prediction_jobs(const Model& model, const Settings& settings,
                                            const PredictionRequest& request, Runtime& runtime) {
   request.clicks.refuse_any();
   request.faces.refuse_any();
   const auto predictor = std::make_shared<const Predictor>(model, settings, runtime);
-  if (predictor->description().fine && !predictor->locates()) {
-    warn(
-        fmt::format("{}: carries no coarse model, so each scan goes whole to the fine stage. Give "
-                    "one with --coarse",
-                    model.source.string()));
-  }
+  warn_if_uncropped(*predictor, model);
   return mask_jobs(request, segmentation::ReadingRules::from(settings, 1),
                    [predictor](const std::string& name, const Case& scan) {
-                     return predictor->segment(scan.image, region_of(*predictor, name, scan.image));
+                     return predictor->segment(scan.image, predictor->region_of(name, scan.image));
                    });
 }
 
@@ -64,7 +46,7 @@ Evaluation evaluate_model(const Model& model, const Settings& settings, const fs
       dataset, split, description.held_out, read, [&](const std::string& name, const Case& scan) {
         const Box box = peeks ? predictor.grid_of(scan.image)
                                     .around_labels(scan.labels, predictor.options().margin_mm)
-                              : region_of(predictor, name, scan.image);
+                              : predictor.region_of(name, scan.image);
         scores.add(name, scan, predictor.segment(scan.image, box));
       });
   Evaluation result = scores.evaluation();

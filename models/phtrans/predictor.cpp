@@ -1,9 +1,9 @@
 #include "models/phtrans/predictor.h"
 
 #include "engine/ops/masks.h"
+#include "io/console.h"
 #include "models/phtrans/coarse_source.h"
 #include "models/phtrans/network.h"
-#include "models/phtrans/samples.h"
 #include "models/segmentation/components.h"
 
 namespace ingot::phtrans {
@@ -69,12 +69,17 @@ Predictor::Predictor(const Model& model, const Settings& settings, Runtime& runt
     coarse_.emplace(*coarse, runtime);
 }
 
-Box Predictor::locate(const Volume& image) const {
+Box Predictor::region_of(const std::string& name, const Volume& image) const {
+  std::ranges::for_each(doubts_about(name, image), warn);
   const OrientedGrid grid = grid_of(image);
+  if (!locates()) return grid.whole();
   const Index3& size = coarse_->description.architecture.size();
   std::vector<uint8_t> mask = coarse_->label(image, grid, grid.whole(), size);
   segmentation::keep_largest_components(mask, size, options_.coarse_share);
-  return grid.around_mask(mask, size, options_.margin_mm);
+  if (const Box box = grid.around_mask(mask, size, options_.margin_mm); !box.empty()) return box;
+  warn(fmt::format("{}: the coarse stage finds nothing, so the whole scan goes to the fine stage",
+                   name));
+  return grid.whole();
 }
 
 std::vector<uint16_t> Predictor::segment(const Volume& image, const Box& box) const {
@@ -84,6 +89,14 @@ std::vector<uint16_t> Predictor::segment(const Volume& image, const Box& box) co
     segmentation::keep_largest_components(labels, box.size,
                                           description().fine ? 1 : options_.coarse_share);
   return grid.pasted(labels, box, description().outputs().values);
+}
+
+void warn_if_uncropped(const Predictor& predictor, const Model& model) {
+  if (!predictor.description().fine || predictor.locates()) return;
+  warn(
+      fmt::format("{}: carries no coarse model, so each scan goes whole to the fine stage. Give "
+                  "one with --coarse",
+                  model.source.string()));
 }
 
 }  // namespace ingot::phtrans

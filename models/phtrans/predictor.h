@@ -43,8 +43,9 @@ class Predictor {
   }
 
   bool locates() const { return coarse_.has_value(); }
-  // Where the coarse network finds the organs, with the margin. Empty if it finds none.
-  Box locate(const Volume& image) const;
+  // Where the coarse network finds the organs, with the margin, or else the whole scan. Its
+  // warnings call the scan `name`.
+  Box region_of(const std::string& name, const Volume& image) const;
   // The label value of each voxel, from the part of the scan in `box`.
   std::vector<uint16_t> segment(const Volume& image, const Box& box) const;
 
@@ -63,5 +64,7 @@ class Predictor {
   Loaded own_;
   std::optional<Loaded> coarse_;
 };
+
+void warn_if_uncropped(const Predictor& predictor, const Model& model);
 
 }  // namespace ingot::phtrans

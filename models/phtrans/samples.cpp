@@ -69,8 +69,6 @@ void warn_of_absent_classes(std::span<const Findings> labelled, std::span<const 
 
 }  // namespace
 
-double margin_of(const Settings& settings) { return settings.number("data.margin_mm", 0, 1e4); }
-
 Sample preprocess(const Case& scan, const Description& description, double margin_mm) {
   const OrientedGrid grid(scan.image.geometry(), description.oriented);
   const Box box = description.fine ? grid.around_labels(scan.labels, margin_mm) : grid.whole();

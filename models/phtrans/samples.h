@@ -15,8 +15,6 @@ struct Sample {
 // `scan` has labels. A fine sample is the box around them, and a coarse one the whole scan.
 Sample preprocess(const segmentation::Case& scan, const Description& description, double margin_mm);
 
-double margin_of(const Settings& settings);
-
 // The labelled cases that train, then the pseudo-labelled ones, and then those that are held out.
 class Samples {
  public:

@@ -105,7 +105,7 @@ struct MaskJob {
   // meanwhile.
   bool reads_ahead() const { return std::ranges::none_of(files.images, is_dicom_series); }
   void read() {
-    if (!rules.may_be_lone_channel(files)) check_channel_numbers(files);
+    if (!may_be_lone_channel(files, rules)) check_channel_numbers(files);
     scan = read_case(files, rules, {});
   }
   fs::path run() {

@@ -156,12 +156,14 @@ std::vector<float> resize_cubic(std::span<const float> image, const Resizing& re
   return resize_coarse_axis(std::move(result), size, resizing);
 }
 
-std::vector<LinearTap> linear_taps(const Resizing& resizing, int axis) {
-  std::vector<LinearTap> result;
-  for (const Taps& taps : taps_along(resizing.from[axis], resizing.to[axis],
-                                     axis == resizing.coarse_axis ? Order::nearest : Order::linear))
-    result.push_back(
-        {taps.index[0], taps.index[taps.weight[1] == 0 ? 0 : 1], float(taps.weight[1])});
+std::array<std::vector<kernels::LinearTap>, 3> linear_taps(const Resizing& resizing) {
+  std::array<std::vector<kernels::LinearTap>, 3> result;
+  for (int a = 0; a < 3; ++a) {
+    for (const Taps& taps : taps_along(resizing.from[a], resizing.to[a],
+                                       a == resizing.coarse_axis ? Order::nearest : Order::linear))
+      result[a].push_back(
+          {taps.index[0], taps.index[taps.weight[1] == 0 ? 0 : 1], float(taps.weight[1])});
+  }
   return result;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "io/geometry.h"
+#include "kernels/windows.h"
 
 namespace ingot::segmentation {
 
@@ -22,12 +23,7 @@ std::optional<int> coarse_axis(const Vector3& source_spacing, const Vector3& tar
 // An interpolating cubic B-spline, clipped to the input's range: each slice's, with a coarse axis.
 std::vector<float> resize_cubic(std::span<const float> image, const Resizing& resizing);
 
-// A voxel of the result, along one axis: (1 - share) of the low one, and `share` of the high one.
-struct LinearTap {
-  int low, high;
-  float share;
-};
-std::vector<LinearTap> linear_taps(const Resizing& resizing, int axis);
+std::array<std::vector<kernels::LinearTap>, 3> linear_taps(const Resizing& resizing);
 // The highest label whose interpolated indicator reaches a half, or 0.
 std::vector<int16_t> resize_labels(std::span<const int16_t> labels, const Resizing& resizing);
 

@@ -3,6 +3,7 @@
 #include "engine/error.h"
 #include "io/console.h"
 #include "io/text.h"
+#include "models/star/crop.h"
 
 namespace ingot::star {
 namespace {
@@ -126,9 +127,7 @@ FaceRecord on_photograph(FaceRecord face, const Photograph& photo, const Reading
     refuse("{}: is for an image of {}, and this one has {}. {}", face.place,
            fmt::join(*face.image_size, "x"), fmt::join(size, "x"), cure);
   const Square square = face.points.empty() ? face.detected.value() : square_around(face.points);
-  const Point2 nearest{std::clamp<float>(square.centre.x, 0, size[0] - 1),
-                       std::clamp<float>(square.centre.y, 0, size[1] - 1)};
-  if (std::hypot(nearest.x - square.centre.x, nearest.y - square.centre.y) > square.side / 4)
+  if (lies_outside(square, photo.picture))
     refuse("{}: lies outside its image of {}. {}", face.place, fmt::join(size, "x"), cure);
   return face;
 }

@@ -26,6 +26,12 @@ inline Picture crop_of(const Picture& photo, const Square& square, int size) {
   return crop;
 }
 
+inline bool lies_outside(const Square& square, const Picture& photo) {
+  const Point2 nearest{std::clamp<float>(square.centre.x, 0, photo.width - 1),
+                       std::clamp<float>(square.centre.y, 0, photo.height - 1)};
+  return std::hypot(nearest.x - square.centre.x, nearest.y - square.centre.y) > square.side / 4;
+}
+
 inline Points moved(Points points, const kernels::Affine2& map) {
   for (Point2& point : points) point = map(point);
   return points;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "models/star/evaluation.h"
+#include "models/star/export.h"
 #include "models/star/prediction.h"
 #include "models/star/task.h"
 #include "models/star/upstream_flags.h"
@@ -34,6 +35,10 @@ class StarFamily final : public Family {
   Evaluation evaluate(const Model& model, const Settings& settings,
                       const EvaluationRequest& request, Runtime& runtime) const override {
     return evaluate_faces(model, settings, request.data, request.split, runtime);
+  }
+  std::vector<ExportedNetwork> networks(const Model& model,
+                                        const Settings& settings) const override {
+    return exported_networks(model, settings);
   }
 };
 

@@ -28,13 +28,6 @@ FaceRecord box_hint(const std::string& text) {
   return hint;
 }
 
-Starts scaled(const Square& square, std::initializer_list<float> factors) {
-  Starts starts;
-  for (const float factor : factors)
-    starts.squares.push_back({square.centre, factor * square.side});
-  return starts;
-}
-
 // As the annotations may name it: from any folder above it.
 fs::path photo_among(const PhotoFinder& inputs, const PhotoFinder& neighbours,
                      const FaceRecord& face, const fs::path& annotation) {
@@ -89,19 +82,12 @@ std::map<fs::path, std::vector<FaceRecord>> hints_for(const std::vector<fs::path
 
 Starts starts_of(const FaceRecord& hint, const Photograph& photo, const ReadingRules& rules,
                  const Description& description) {
-  if (hint.place.empty()) {
-    const Picture& picture = photo.picture;
-    const Square whole{{float(picture.width - 1) / 2, float(picture.height - 1) / 2},
-                       float(std::max(picture.width, picture.height))};
-    return scaled(whole, {1, 0.75F, 0.55F});
-  }
+  if (hint.place.empty()) return Starts::in_whole(photo.picture);
   const FaceRecord face = on_photograph(hint, photo, rules, description.scheme);
   if (face.crop) return {{*face.crop}, true};
   if (std::ssize(face.points) == description.scheme.count)
     return {{description.framing.around(face.points)}, true};
-  if (face.detected) return scaled(*face.detected, {1, 0.8F, 1.2F});
-  return scaled(square_around(face.points),
-                {1, 1.6F, 2.4F});  // such as the eyes, the nose and the mouth
+  return face.detected ? Starts::around_box(*face.detected) : Starts::around_few(face.points);
 }
 
 }  // namespace ingot::star

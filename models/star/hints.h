@@ -3,7 +3,7 @@
 
 #include "models/family.h"
 #include "models/star/annotated.h"
-#include "models/star/description.h"
+#include "models/star/predictor.h"
 
 namespace ingot::star {
 
@@ -11,11 +11,6 @@ namespace ingot::star {
 std::map<fs::path, std::vector<FaceRecord>> hints_for(const std::vector<fs::path>& photos,
                                                       const FaceHints& hints,
                                                       const ReadingRules& rules);
-
-struct Starts {
-  std::vector<Square> squares;  // the plainest reading comes first
-  bool as_in_training = false;  // and is then the only one
-};
 
 Starts starts_of(const FaceRecord& hint, const Photograph& photo, const ReadingRules& rules,
                  const Description& description);

@@ -8,8 +8,6 @@
 namespace ingot::star {
 namespace {
 
-constexpr int kUsualRefinements = 3;
-
 std::vector<fs::path> photographs_among(const std::vector<fs::path>& inputs) {
   std::set<fs::path> photos;
   for (const fs::path& input : inputs) {
@@ -110,18 +108,10 @@ struct LandmarkWriter {
   fs::path out;
 
   LandmarkWriter(const Model& model, const Settings& settings, fs::path folder, Runtime& runtime)
-      : predictor(model, 1, runtime), rules(settings), out(std::move(folder)) {
-    if (!settings.is_auto("prediction.refinements"))
-      refinements = int(settings.integer("prediction.refinements", 0, 20));
-  }
-
-  FoundFace find(const Photograph& photo, const FaceRecord& hint) const {
-    const Starts starts = starts_of(hint, photo, rules, predictor.description());
-    const int rounds = refinements.value_or(starts.as_in_training ? 0 : kUsualRefinements);
-    return predictor.find(photo.picture,
-                          std::span(starts.squares).first(rounds == 0 ? 1 : starts.squares.size()),
-                          rounds);
-  }
+      : predictor(model, batch_for_one_face(runtime), runtime),
+        rules(settings),
+        refinements(refinements_of(settings)),
+        out(std::move(folder)) {}
 
   fs::path write(const fs::path& source, const std::vector<FaceRecord>& hints) const {
     const Description& description = predictor.description();
@@ -129,7 +119,8 @@ struct LandmarkWriter {
     Picture overlay = photo.picture;
     std::vector<FoundFace> faces;
     for (const FaceRecord& hint : hints) {
-      const FoundFace face = find(photo, hint);
+      const FoundFace face =
+          predictor.find(photo.picture, starts_of(hint, photo, rules, description), refinements);
       draw_landmarks(overlay, face.landmarks, std::clamp(face.square.side / 130, 0.7F, 20.F));
       faces.push_back(rules.stored_frame ? in_stored_frame(face, photo, description.scheme) : face);
     }

@@ -3,13 +3,20 @@
 #include <numbers>
 
 #include "engine/ops/faces.h"
+#include "engine/passes/fold_batch_norms.h"
 #include "models/star/crop.h"
 
 namespace ingot::star {
 namespace {
 
-// A landmark cannot be found outside the crop, so without this each round would shrink the square.
-constexpr float kRegrowth = 1.05F;
+constexpr int kMostStarts = 3;
+
+Starts scaled(const Square& square, const std::array<float, kMostStarts>& factors) {
+  Starts starts;
+  for (const float factor : factors)
+    starts.squares.push_back({square.centre, factor * square.side});
+  return starts;
+}
 
 // `moments` are one sample's, as the host holds them.
 Landmarks landmarks_of(const float* moments, int64_t count, int size) {
@@ -39,13 +46,34 @@ double doubt(const FoundFace& face) {
 
 }  // namespace
 
+Starts Starts::in_whole(const Picture& photo) {
+  return scaled({{float(photo.width - 1) / 2, float(photo.height - 1) / 2},
+                 float(std::max(photo.width, photo.height))},
+                {1, 0.75F, 0.55F});
+}
+
+Starts Starts::around_box(const Square& detected) { return scaled(detected, {1, 0.8F, 1.2F}); }
+
+Starts Starts::around_few(const Points& points) {
+  return scaled(square_around(points), {1, 1.6F, 2.4F});
+}
+
+std::optional<int> refinements_of(const Settings& settings) {
+  if (settings.is_auto("prediction.refinements")) return std::nullopt;
+  return int(settings.integer("prediction.refinements", 0, 20));
+}
+
+int batch_for_one_face(const Runtime& runtime) {
+  return runtime.device->gpu_identity().empty() ? 1 : kMostStarts;
+}
+
 CropNetwork::CropNetwork(const Description& description, ParameterStore& store, int batch,
-                         Runtime& runtime)
+                         Runtime& runtime, const Model* trained)
     : crops_(*runtime.device, ops::crops_type(batch, description.architecture.size)),
-      program_(graph_of(description, store, runtime), runtime) {}
+      program_(graph_of(description, store, runtime, trained), runtime) {}
 
 Graph CropNetwork::graph_of(const Description& description, ParameterStore& store,
-                            const Runtime& runtime) {
+                            const Runtime& runtime, const Model* trained) {
   Graph graph;
   Value last;
   star::network(Scope(graph, store), emit(ops::ColourFaces{runtime.dtype}, graph.read(crops_)),
@@ -53,7 +81,9 @@ Graph CropNetwork::graph_of(const Description& description, ParameterStore& stor
                 [&](int /*stack*/, const StackOutputs& outputs) { last = outputs.moments; });
   moments_ = graph.output(last);
   if (!store.allocated()) store.allocate(*runtime.device);
-  return graph;
+  if (!trained) return graph;
+  blaming(*trained, [&] { store.load(without_buffers(trained->weights)); });
+  return fold_batch_norms(graph, store);
 }
 
 std::vector<Landmarks> CropNetwork::locate(std::span<const Picture* const> crops) const {
@@ -78,28 +108,42 @@ std::vector<Landmarks> CropNetwork::locate(std::span<const Picture* const> crops
 Predictor::Predictor(const Model& model, int batch, Runtime& runtime)
     : description_(blaming(model, [&] { return Description::from_json(model.description); })),
       store_(runtime.dtype),
-      network_(description_, store_, batch, runtime) {
-  blaming(model, [&] { store_.load(without_buffers(model.weights)); });
-}
+      network_(description_, store_, batch, runtime, &model) {}
 
-FoundFace Predictor::look_at(const Picture& photo, const Square& square) const {
+void Predictor::look_again(const Picture& photo, std::span<FoundFace* const> faces) const {
   const int size = description_.architecture.size;
-  const Picture crop = crop_of(photo, square, size);
-  return {square, in_photograph(network_.locate(std::array{&crop})[0], square, size)};
+  std::vector<Picture> crops(faces.size());
+  std::vector<const Picture*> batch;
+  for (size_t i = 0; i < faces.size(); ++i)
+    batch.push_back(&(crops[i] = crop_of(photo, faces[i]->square, size)));
+  const std::vector<Landmarks> found = network_.locate(batch);
+  for (size_t i = 0; i < faces.size(); ++i)
+    faces[i]->landmarks = in_photograph(found[i], faces[i]->square, size);
 }
 
-FoundFace Predictor::find(const Picture& photo, std::span<const Square> starts,
-                          int refinements) const {
-  std::vector<FoundFace> results;
-  for (const Square& start : starts) {
-    FoundFace& face = results.emplace_back(look_at(photo, start));
-    for (int round = 0; round < refinements; ++round) {
-      Square next = description_.framing.around(face.landmarks.points);
-      next.side *= kRegrowth;
-      if (!(next.side > face.square.side / 3)) break;  // it has found no face to close in on
-      face = look_at(photo, next);
-    }
+FoundFace Predictor::find(const Picture& photo, const Starts& starts,
+                          std::optional<int> refinements, const Monitor& monitor) const {
+  const int rounds = refinements.value_or(starts.as_in_training ? 0 : kUsualRefinements);
+  std::vector<FoundFace> results(rounds == 0 ? 1 : starts.squares.size());
+  std::vector<FoundFace*> closing_in;
+  for (size_t i = 0; i < results.size(); ++i) {
+    results[i].square = starts.squares[i];
+    closing_in.push_back(&results[i]);
   }
+  look_again(photo, closing_in);
+  for (int round = 1; round <= rounds; ++round) {
+    if (monitor) monitor(double(round) / (rounds + 1));
+    for (FoundFace* face : std::exchange(closing_in, {})) {
+      Square next = description_.framing.around(face->landmarks.points);
+      next.side *= kRegrowth;
+      if (!(next.side > face->square.side / 3)) continue;  // it has found no face to close in on
+      face->square = next;
+      closing_in.push_back(face);
+    }
+    look_again(photo, closing_in);
+  }
+  if (std::ranges::any_of(results, [](const FoundFace& face) { return std::isnan(doubt(face)); }))
+    refuse("the network gave NaN for a face. Its training diverged, or its file is damaged");
   return *std::ranges::min_element(results, {}, doubt);
 }
 

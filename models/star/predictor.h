@@ -2,39 +2,49 @@
 #pragma once
 
 #include "engine/program.h"
-#include "io/picture.h"
-#include "models/model.h"
+#include "models/deployment.h"
 #include "models/star/description.h"
 
 namespace ingot::star {
 
-// One standard deviation of a landmark's heat map.
-struct Ellipse {
-  float major, minor;
-  float degrees;  // of the major axis, from x towards y
-};
-
-struct Landmarks {
-  Points points;
-  std::vector<Ellipse> ellipses;
-  int empty_maps = 0;
-};
+// A landmark cannot be found outside the crop, so without this each round would shrink the square.
+constexpr float kRegrowth = 1.05F;
+constexpr int kUsualRefinements = 3;
 
 // The network on crops, with weights that another owns.
 class CropNetwork {
  public:
-  // It allocates a store that has no memory yet.
-  CropNetwork(const Description& description, ParameterStore& store, int batch, Runtime& runtime);
+  // It allocates a store that has no memory yet. A trained model's weights are loaded into it, and
+  // their batch norms are folded.
+  CropNetwork(const Description& description, ParameterStore& store, int batch, Runtime& runtime,
+              const Model* trained = nullptr);
 
   // In the crops' own pixels.
   std::vector<Landmarks> locate(std::span<const Picture* const> crops) const;
 
  private:
-  Graph graph_of(const Description& description, ParameterStore& store, const Runtime& runtime);
+  Graph graph_of(const Description& description, ParameterStore& store, const Runtime& runtime,
+                 const Model* trained);
 
   Variable crops_, moments_;
   Program program_;
 };
+
+// Where the search for a face begins.
+struct Starts {
+  std::vector<Square> squares;  // the plainest reading comes first
+  bool as_in_training = false;  // and is then the only one
+
+  static Starts in_whole(const Picture& photo);
+  static Starts around_box(const Square& detected);
+  // Such as the eyes, the nose and the mouth.
+  static Starts around_few(const Points& points);
+};
+
+// The setting prediction.refinements. Nothing if it depends on the starts.
+std::optional<int> refinements_of(const Settings& settings);
+// For `Predictor::find`: a GPU takes all of a face's starts at once.
+int batch_for_one_face(const Runtime& runtime);
 
 struct FoundFace {
   Square square;  // the last that the network saw
@@ -50,10 +60,11 @@ class Predictor {
 
   // Starts from each square, and then frames what it found as in training, `refinements` times. It
   // gives the result that it is surest of, in the photograph's pixels.
-  FoundFace find(const Picture& photo, std::span<const Square> starts, int refinements) const;
+  FoundFace find(const Picture& photo, const Starts& starts, std::optional<int> refinements,
+                 const Monitor& monitor = {}) const;
 
  private:
-  FoundFace look_at(const Picture& photo, const Square& square) const;
+  void look_again(const Picture& photo, std::span<FoundFace* const> faces) const;
 
   Description description_;
   ParameterStore store_;

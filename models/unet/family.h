@@ -1,6 +1,7 @@
 // nnU-Net's 3d_fullres configuration.
 #pragma once
 
+#include "models/unet/export.h"
 #include "models/unet/inference.h"
 #include "models/unet/nnunet_files.h"
 
@@ -31,6 +32,10 @@ class UnetFamily final : public Family {
   Evaluation evaluate(const Model& model, const Settings& settings,
                       const EvaluationRequest& request, Runtime& runtime) const override {
     return evaluate_model(model, settings, request, runtime);
+  }
+  std::vector<ExportedNetwork> networks(const Model& model,
+                                        const Settings& settings) const override {
+    return exported_networks(model, settings);
   }
 };
 

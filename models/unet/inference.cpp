@@ -14,16 +14,6 @@ using segmentation::Case;
 using segmentation::CaseFiles;
 using segmentation::ReadingRules;
 
-ReadingRules reading_rules(const Settings& settings, const Description& description) {
-  auto rules =
-      ReadingRules::from(settings, int(description.channel_names.size()), description.orientation);
-  rules.reorient = settings.flag("data.reorient");
-  if (rules.reorient && rules.orientation.empty())
-    settings.reject("data.reorient",
-                    "false, since the model does not record the orientation of its data");
-  return rules;
-}
-
 std::vector<uint16_t> segment_and_save(const Predictor& predictor, const Volume& image,
                                        const fs::path& stem, bool replace) {
   if (!predictor.options().save_probabilities) return predictor.segment(image);

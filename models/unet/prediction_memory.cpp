@@ -2,7 +2,6 @@
 
 #include "io/text.h"
 #include "kernels/cpu/cpu_device.h"
-#include "models/segmentation/sliding_window.h"
 
 namespace ingot::unet {
 namespace {
@@ -10,37 +9,58 @@ namespace {
 // By default a case takes this much, or if it needs more, what gives it strips of half a patch.
 constexpr size_t kUsualBytes = size_t{7} << 30;
 constexpr size_t kProgramBytes = size_t{256} << 20;  // the libraries, and buffers of a fixed size
+// A GPU hands out whole pages, and loads each kernel when it first runs.
+constexpr size_t kGpuHeadroom = size_t{128} << 20;
 
 }  // namespace
 
 PredictionMemory::PredictionMemory(const Description& description, int64_t voxels,
                                    const Index3& size, size_t network_bytes)
-    : rows_(size[1]), patch_rows_(description.plan.patch[1]) {
-  const Index3& patch = description.plan.patch;
+    : rows_(size[1]),
+      patch_rows_(description.plan.patch[1]),
+      least_rows_(std::min(std::max(patch_rows_ / 4, 2), rows_)),
+      windows_(size, description.plan.patch, int(description.channel_names.size()),
+               description.scheme.targets.outputs()) {
   const size_t voxel_bytes = description.channel_names.size() * sizeof(float);
   in_use_ = kProgramBytes + network_bytes + voxels * voxel_bytes;
   // The next scan is read, and the last mask is written, meanwhile.
   const size_t held = in_use_ + voxels * (voxel_bytes + 3) + volume(size) * voxel_bytes;
   while_resampling_ = held + std::max(voxels, volume(size)) * 3 * sizeof(float);
-  beside_strip_ = held + voxels * sizeof(uint16_t) + 2 * volume(patch) * voxel_bytes;
-  row_bytes_ =
-      segmentation::BlendedStrip::bytes_per_row(size, patch, description.scheme.targets.outputs());
+  beside_windows_ = held + voxels * sizeof(uint16_t);
 }
 
 size_t PredictionMemory::with_rows(int rows) const {
-  return std::max(while_resampling_, beside_strip_ + std::min(rows, rows_) * row_bytes_);
+  const size_t windows = windows_.fixed_bytes + std::min(rows, rows_) * windows_.row_bytes;
+  return std::max(while_resampling_, beside_windows_ + windows);
 }
 
-int PredictionMemory::rows_within(const HostBudget& budget) const {
+int PredictionMemory::rows_within(const HostBudget& budget, const Device& device) const {
+  const bool on_gpu = !device.gpu_identity().empty();
+  const size_t needed = on_gpu ? std::max(while_resampling_, beside_windows_) : least();
   const size_t free = cpu::available_memory() + in_use_;
-  if (least() > free) {
+  if (needed > free) {
     refuse(
+        InputError::Cause::memory,
         "predicting it needs {} of host memory, and {} is free. Crop it, or use a larger machine",
-        format_bytes(double(least())), format_bytes(double(free)));
+        format_bytes(double(needed)), format_bytes(double(free)));
   }
   const size_t granted =
-      budget.grant("predicting it", least(), std::max(kUsualBytes, with_rows(patch_rows_ / 2)));
-  return int(std::min<size_t>((std::min(granted, free) - beside_strip_) / row_bytes_, rows_));
+      budget.grant("predicting it", needed, std::max(kUsualBytes, with_rows(patch_rows_ / 2)));
+  if (on_gpu) return rows_on_gpu(device);
+  const size_t spare = std::min(granted, free) - beside_windows_ - windows_.fixed_bytes;
+  return int(std::min<size_t>(spare / windows_.row_bytes, rows_));
+}
+
+int PredictionMemory::rows_on_gpu(const Device& device) const {
+  const size_t free = device.free_bytes();
+  const size_t fixed = windows_.fixed_bytes + kGpuHeadroom;
+  if (const size_t needed = fixed + least_rows_ * windows_.row_bytes; needed > free) {
+    refuse(InputError::Cause::memory,
+           "predicting it needs {} more of the GPU's memory, and {} is free. Lower "
+           "prediction.batch_size, crop it, or use a larger GPU",
+           format_bytes(double(needed)), format_bytes(double(free)));
+  }
+  return int(std::min<size_t>((free - fixed) / windows_.row_bytes, rows_));
 }
 
 }  // namespace ingot::unet

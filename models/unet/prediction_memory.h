@@ -1,6 +1,7 @@
-// The host memory that predicting one scan takes.
+// The memory that predicting one scan takes.
 #pragma once
 
+#include "layers/sliding_windows.h"
 #include "models/budget.h"
 #include "models/unet/plan.h"
 
@@ -13,17 +14,19 @@ class PredictionMemory {
   PredictionMemory(const Description& description, int64_t voxels, const Index3& size,
                    size_t network_bytes);
 
-  size_t least() const { return with_rows(std::max(patch_rows_ / 4, 2)); }
-  // How many rows a strip of logits may have. Refuses if the budget, or what is free, is under
-  // `least`.
-  int rows_within(const HostBudget& budget) const;
+  // Of the host, if that is the device too.
+  size_t least() const { return with_rows(least_rows_); }
+  // How many rows a strip of logits may have. Refuses if too few fit the budget, or what is free.
+  int rows_within(const HostBudget& budget, const Device& device) const;
 
  private:
   size_t with_rows(int rows) const;
+  int rows_on_gpu(const Device& device) const;
 
-  int rows_, patch_rows_;
+  int rows_, patch_rows_, least_rows_;
+  WindowMemory windows_;
   size_t in_use_;  // before prediction starts
-  size_t while_resampling_, beside_strip_, row_bytes_;
+  size_t while_resampling_, beside_windows_;
 };
 
 }  // namespace ingot::unet

@@ -2,17 +2,27 @@
 
 #include <bit>
 
-#include "engine/ops/rearrange.h"
-#include "engine/ops/variables.h"
 #include "models/unet/network.h"
 #include "models/unet/prediction_memory.h"
 
 namespace ingot::unet {
 namespace {
 
-constexpr unsigned kMirrorings = 8;
+// A batch of this many voxels fills a large GPU even in the deepest stages.
+constexpr int64_t kFillingVoxels = int64_t{1} << 24;
+constexpr int64_t kLargestUsualBatch = 16;
 
 }  // namespace
+
+segmentation::ReadingRules reading_rules(const Settings& settings, const Description& description) {
+  auto rules = segmentation::ReadingRules::from(settings, int(description.channel_names.size()),
+                                                description.orientation);
+  rules.reorient = settings.flag("data.reorient");
+  if (rules.reorient && rules.orientation.empty())
+    settings.reject("data.reorient",
+                    "false, since the model does not record the orientation of its data");
+  return rules;
+}
 
 Description common_description(const std::vector<const Model*>& folds) {
   const auto described = [](const Model* model) {
@@ -25,6 +35,7 @@ Description common_description(const std::vector<const Model*>& folds) {
     for (const auto& [key, value] : own.items()) {
       if (value == wanted[key] || key == "held_out" || key.starts_with("batch_")) continue;
       refuse(
+          InputError::Cause::model,
           "{} and {} differ in their {}, so they are not folds of one model. Choose with --folds",
           folds[0]->source.string(), fold->source.string(), key);
     }
@@ -34,87 +45,90 @@ Description common_description(const std::vector<const Model*>& folds) {
 
 Predictor::Predictor(const std::vector<const Model*>& folds, const Settings& settings,
                      Runtime& runtime)
-    : description_(common_description(folds)),
+    : runtime_(runtime),
+      description_(common_description(folds)),
       options_(settings),
       mirroring_(settings, description_),
       postprocessing_(segmentation::largest_component_steps(settings, description_.scheme)),
       stores_(folds.size(), ParameterStore(runtime.dtype)),
-      window_(ops::planes_type(1, int(description_.channel_names.size()), description_.plan.patch)),
-      source_channels_({DType::i32, {kMirrorings, description_.scheme.targets.outputs()}}) {
-  const Graph graph = window_graph(runtime.dtype);
+      windows_(variables_for(options_.batch ? *options_.batch : usual_batch())) {
+  // The folds take turns in one arena.
+  size_t program_bytes = 0;
   for (size_t i = 0; i < folds.size(); ++i) {
+    const Graph graph = graph_of(stores_[i], windows_);
     stores_[i].allocate(*runtime.device);
     blaming(*folds[i], [&] { stores_[i].load(folds[i]->weights); });
+    const auto program = std::make_shared<const Program>(graph, runtime);
+    windows_.members.emplace_back([program] { program->run(); });
+    program_bytes = program->arena_bytes() + program->workspace_bytes();
   }
-  program_ = std::make_unique<Program>(graph, runtime);
   host_bytes_ = stores_.size() * stores_[0].bytes();  // the models as they were read
   if (runtime.device->gpu_identity().empty()) {
-    host_bytes_ += stores_.size() * stores_[0].bytes() + program_->arena_bytes() +
-                   program_->workspace_bytes() + window_.type().bytes() + logits_.type().bytes();
+    host_bytes_ += stores_.size() * stores_[0].bytes() + program_bytes +
+                   windows_.input.type().bytes() + windows_.logits.type().bytes();
   }
 }
 
-// The folds and their mirrored passes run one after another, so they need the memory of one.
-Graph Predictor::window_graph(DType dtype) {
-  const int outputs = description_.scheme.targets.outputs();
-  const unsigned allowed = options_.mirror ? mirroring_.axes : 0;
-  const float weight = 1 / float(stores_.size() << std::popcount(allowed));
+WindowNetwork Predictor::variables_for(int batch) const {
+  const auto with = [&](int channels) {
+    return Variable(
+        TensorType::activation(runtime_.dtype, batch, description_.plan.patch, channels));
+  };
+  return {with(int(description_.channel_names.size())),
+          with(description_.scheme.targets.outputs()),
+          {}};
+}
+
+Graph Predictor::graph_of(ParameterStore& store, const WindowNetwork& variables) const {
   Graph graph;
-  Value mean = emit_in(graph, ops::Zeros{ops::planes_type(1, outputs, description_.plan.patch)});
-  for (ParameterStore& store : stores_) {
-    for (unsigned axes = 0; axes < kMirrorings; ++axes) {
-      if ((axes & ~allowed) != 0) continue;
-      const Value image = emit(ops::Interleave{dtype, axes}, graph.read(window_));
-      const Value logits =
-          network(Scope(graph, store), image, description_.plan.stages, outputs).front();
-      mean = emit(ops::AddMirrored{axes, weight}, mean, logits, graph.read(source_channels_));
-    }
-  }
-  logits_ = graph.output(mean);
+  graph.write(network(Scope(graph, store), graph.read(variables.input), description_.plan.stages,
+                      variables.logits.type().channels())
+                  .front(),
+              variables.logits);
   return graph;
 }
 
-HostTensor Predictor::source_channels(int lateral_axis) const {
-  std::vector<int32_t> table;
-  for (unsigned axes = 0; axes < kMirrorings; ++axes) {
-    for (int output = 0; output < description_.scheme.targets.outputs(); ++output) {
-      table.push_back((axes >> lateral_axis & 1U) != 0 ? mirroring_.pairs.outputs[output] : output);
-    }
-  }
-  return HostTensor::of(table, source_channels_.type().shape);
+// The CPU gains nothing from a batch. A GPU keeps half of its memory for the blended logits.
+int Predictor::usual_batch() {
+  if (runtime_.device->gpu_identity().empty()) return 1;
+  const WindowNetwork one = variables_for(1);
+  const size_t bytes =
+      plan_memory(optimise(graph_of(stores_[0], one), runtime_.passes), true).arena_bytes +
+      one.input.type().bytes() + one.logits.type().bytes();
+  const int64_t wanted = std::min<int64_t>(kFillingVoxels / volume(description_.plan.patch),
+                                           int64_t(runtime_.device->free_bytes() / 2 / bytes));
+  return int(std::bit_floor(size_t(std::clamp<int64_t>(wanted, 1, kLargestUsualBatch))));
 }
 
 std::vector<uint16_t> Predictor::segment(const Volume& image,
-                                         const ProbabilityPlanes* probabilities) const {
+                                         const ProbabilityPlanes* probabilities,
+                                         const Monitor& monitor) const {
   const Preprocessing& plan = description_.plan.preprocessing;
   const Geometry& geometry = image.geometry();
   const Placement place{geometry.size, nonzero_box(image), plan};
   const segmentation::Resizing forward = resizing_for(place.box.size, geometry.spacing, plan);
-  const segmentation::Resizing back{
-      forward.to, forward.from,
-      segmentation::coarse_axis(plan.spacing, plan.transposed(geometry.spacing))};
-  const segmentation::WindowNetwork windows{
-      description_.plan.patch, options_.window_step, description_.scheme.targets.outputs(),
-      [&](const HostTensor& window) {
-        window_.upload(window);
-        program_->run();
-      },
-      [&](int output, std::span<float> logits) {
-        logits_.download_at(output * std::ssize(logits), std::as_writable_bytes(logits));
-      }};
-  const int rows = PredictionMemory(description_, volume(geometry.size), forward.to, host_bytes_)
-                       .rows_within(options_.budget);
-  source_channels_.upload(source_channels(plan.network_axis(geometry.lateral_axis())));
+  const SlidingRule rule{
+      .step = options_.window_step,
+      .mirror_axes = options_.mirror ? mirroring_.axes : 0,
+      .lateral_axis = plan.network_axis(geometry.lateral_axis()),
+      .opposite = mirroring_.pairs.outputs,
+      .taps = segmentation::linear_taps(
+          {forward.to, forward.from,
+           segmentation::coarse_axis(plan.spacing, plan.transposed(geometry.spacing))}),
+      .regions = description_.scheme.targets.regions,
+      .gives_logits = probabilities != nullptr,
+      .strip_rows = PredictionMemory(description_, volume(geometry.size), forward.to, host_bytes_)
+                        .rows_within(options_.budget, *runtime_.device)};
 
   const HostTensor input = preprocess(image, place.box, {}, plan).image;
   std::vector<uint16_t> mask(volume(geometry.size));
   std::vector writers{mask_writer(mask, place, description_.scheme)};
   if (probabilities)
     writers.push_back(probability_writer(*probabilities, place, description_.scheme.targets));
-  for_logit_rows(input, windows, back, rows,
-                 [&](int slice, int row, std::span<const float> logits) {
-                   for (const segmentation::RowWriter& write : writers) write(slice, row, logits);
-                 });
+  const auto write_all = [&](const LabelledRow& row) {
+    for (const RowWriter& write : writers) write(row);
+  };
+  slide_windows(input, windows_, rule, *runtime_.device, write_all, monitor);
   segmentation::keep_largest(mask, geometry.size, postprocessing_);
   return mask;
 }

@@ -7,6 +7,7 @@
 #include "models/budget.h"
 #include "models/model.h"
 #include "models/segmentation/postprocessing.h"
+#include "models/segmentation/scan.h"
 #include "models/unet/mirroring.h"
 #include "models/unet/row_writers.h"
 
@@ -17,13 +18,17 @@ struct PredictionOptions {
   bool mirror;
   double window_step;
   bool save_probabilities;
+  std::optional<int> batch;  // of windows and their mirror images
   HostBudget budget;
 
   explicit PredictionOptions(const Settings& settings)
       : mirror(settings.flag("prediction.mirror")),
         window_step(settings.number("prediction.window_step", 0.05, 1)),
         save_probabilities(settings.flag("prediction.save_probabilities")),
-        budget(settings) {}
+        budget(settings) {
+    if (!settings.is_auto("prediction.batch_size"))
+      batch = int(settings.integer("prediction.batch_size", 1, 64));
+  }
 };
 
 class Predictor {
@@ -35,21 +40,25 @@ class Predictor {
   const PredictionOptions& options() const { return options_; }
   // The label value of each voxel. Fills `probabilities` too, if they are given.
   std::vector<uint16_t> segment(const Volume& image,
-                                const ProbabilityPlanes* probabilities = nullptr) const;
+                                const ProbabilityPlanes* probabilities = nullptr,
+                                const Monitor& monitor = {}) const;
 
  private:
-  Graph window_graph(DType dtype);
-  HostTensor source_channels(int lateral_axis) const;
+  WindowNetwork variables_for(int batch) const;
+  Graph graph_of(ParameterStore& store, const WindowNetwork& variables) const;
+  int usual_batch();
 
+  Runtime& runtime_;
   Description description_;
   PredictionOptions options_;
   Mirroring mirroring_;
   segmentation::ComponentSteps postprocessing_;
   std::deque<ParameterStore> stores_;
-  Variable window_, source_channels_, logits_;
-  std::unique_ptr<Program> program_;
+  WindowNetwork windows_;
   size_t host_bytes_ = 0;
 };
+
+segmentation::ReadingRules reading_rules(const Settings& settings, const Description& description);
 
 // Refuses folds that would not read a scan, or answer, alike.
 Description common_description(const std::vector<const Model*>& folds);

@@ -167,14 +167,18 @@ Preprocessed preprocess(const Volume& image, const Box& box, std::span<const int
       needs_mask ? cropped_labels(image, box, labels, plan) : std::vector<int16_t>{};
 
   Preprocessed result{HostTensor(DType::f32, {image.channels, d, h, w}), {}};
-  std::vector<float> values(volume(box.size));
+  // A scan that has the plan's spacing already is prepared in its place in the result.
+  const bool resizes = resizing.from != resizing.to;
+  std::vector<float> unresized(resizes ? volume(box.size) : 0);
   for (int channel = 0; channel < image.channels; ++channel) {
     const auto source = image.channel(channel);
+    const auto plane =
+        result.image.values<float>().subspan(channel * volume(resizing.to), volume(resizing.to));
+    const std::span<float> values = resizes ? std::span(unresized) : plane;
     for_box(image.geometry().size, box, plan,
             [&](int64_t i, int64_t at) { values[i] = source[at]; });
     normalise(values, cropped, plan.channels.at(channel));
-    std::ranges::copy(resize_cubic(values, resizing),
-                      result.image.values<float>().begin() + channel * volume(resizing.to));
+    if (resizes) std::ranges::copy(resize_cubic(values, resizing), plane.begin());
   }
   if (!labels.empty()) result.labels = HostTensor::of(resize_labels(cropped, resizing), {d, h, w});
   return result;

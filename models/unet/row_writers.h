@@ -1,9 +1,9 @@
-// Rows of logits, of the cropped scan in the network's axis order, become results on the whole
+// Labelled rows, of the cropped scan in the network's axis order, become results on the whole
 // scan.
 #pragma once
 
 #include "io/probabilities.h"
-#include "models/segmentation/logit_rows.h"
+#include "layers/sliding_windows.h"
 #include "models/unet/preprocess.h"
 
 namespace ingot::unet {
@@ -18,11 +18,11 @@ struct Placement {
 };
 
 // `mask` holds zeros, and gets label values.
-segmentation::RowWriter mask_writer(std::span<uint16_t> mask, const Placement& place,
-                                    const segmentation::LabelScheme& scheme);
+RowWriter mask_writer(std::span<uint16_t> mask, const Placement& place,
+                      const segmentation::LabelScheme& scheme);
 
 // Softmax, or with regions sigmoids. Outside the box the background is certain.
-segmentation::RowWriter probability_writer(const ProbabilityPlanes& planes, const Placement& place,
-                                           const Targets& targets);
+RowWriter probability_writer(const ProbabilityPlanes& planes, const Placement& place,
+                             const Targets& targets);
 
 }  // namespace ingot::unet

@@ -229,22 +229,10 @@ class Table {
              return reference::add(reference::spread_blocks(x[0], block, channels), x[1]);
            }});
     }
-    for (const unsigned axes : {0U, 3U, 6U}) {
-      rows.push_back(
-          {fmt::format("interleave_{}", axes),
-           {planes({2, 9, 3, 4, 5})},
-           [axes](In x, DType dtype) { return emit(ops::Interleave{dtype, axes}, x[0]); },
-           [axes](Ref x) { return reference::interleave(x[0], axes); }});
-      OpInput logits = activation({1, 3, 4, 5, 11});
-      logits.has_gradient = false;
-      std::vector<int32_t> sources(88);
-      for (int32_t& source : sources) source = between(0, 10);
-      rows.push_back(
-          {fmt::format("add_mirrored_{}", axes),
-           {planes({1, 11, 3, 4, 5}), logits, {HostTensor::of(sources, {8, 11})}},
-           [axes](In x, DType) { return emit(ops::AddMirrored{axes, 0.125F}, x[0], x[1], x[2]); },
-           [axes](Ref x) { return reference::add_mirrored(x[0], x[1], x[2], axes, 0.125); }});
-    }
+    rows.push_back({"interleave",
+                    {planes({2, 9, 3, 4, 5})},
+                    [](In x, DType dtype) { return emit(ops::Interleave{dtype}, x[0]); },
+                    [](Ref x) { return reference::interleave(x[0]); }});
     rows.push_back({"subsample_labels",
                     {labels({2, 3, 8, 6}, 0, 99)},
                     [](In x, DType) { return emit(ops::SubsampleLabels{{1, 4, 2}}, x[0]); },
@@ -448,6 +436,17 @@ class Table {
                     {tied},
                     [](In x, DType) { return emit(ops::ArgMax{}, x[0]); },
                     [](Ref x) { return reference::arg_max(x[0]); }});
+
+    // It exchanges the outer axes, reverses one, and repeats a place along another.
+    rows.push_back({"gather_mask",
+                    {labels({1, 2, 3, 4}, 0, 99),
+                     {HostTensor::of<int32_t>({3, 2, 1, 0, /**/ 0, 4, 4, 8, /**/ 0, 12})}},
+                    [](In x, DType) { return emit(ops::GatherMask{{4, 4, 2}}, x[0], x[1]); },
+                    [](Ref x) {
+                      return reference::tabulate({1, 4, 4, 2}, [&](const Shape& at) {
+                        return x[0][{0, at[3], (at[2] + 1) / 2, 3 - at[1]}];
+                      });
+                    }});
 
     const Shape shape{1, 7, 9, 12};
     const std::map<std::string, OpInput> masks{{"empty", labels(shape, 0, 0)},

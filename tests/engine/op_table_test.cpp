@@ -128,11 +128,12 @@ size_t index_of() {
 
 TEST(OpTable, ReachesEveryKernel) {
   // Widen and Narrow run inside convolutions and sums. The others have tests of their own, over
-  // many steps.
+  // many steps or windows.
   std::set<size_t> reached{index_of<kernels::Widen>(),          index_of<kernels::Narrow>(),
                            index_of<kernels::DrawPatches>(),    index_of<kernels::DrawAffine>(),
                            index_of<kernels::SimulateClicks>(), index_of<kernels::DrawFaces>(),
-                           index_of<kernels::Update>()};
+                           index_of<kernels::Update>(),         index_of<kernels::CutWindow>(),
+                           index_of<kernels::BlendWindow>(),    index_of<kernels::LabelRing>()};
   Runtime runtime{Target{Target::Kind::cpu, DType::f32}.open()};
   for (const OpCase& row : op_table()) {
     Graph graph;

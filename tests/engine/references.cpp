@@ -12,10 +12,6 @@ void for_indices(const Shape& shape, const std::function<void(const Shape&)>& vi
   }
 }
 
-int64_t flipped(int64_t index, int64_t size, unsigned axes, int axis) {
-  return (axes & (1U << axis)) != 0 ? size - 1 - index : index;
-}
-
 bool belongs(const Targets& targets, int64_t output, Real label) {
   return std::ranges::count(targets.labels_of_output[output], int(label.value())) > 0;
 }
@@ -119,22 +115,10 @@ Tensor spread_blocks(const Tensor& x, const Index3& block, int channels) {
                   });
 }
 
-Tensor interleave(const Tensor& planes, unsigned axes) {
+Tensor interleave(const Tensor& planes) {
   const Shape& s = planes.shape;
-  return tabulate({s[0], s[2], s[3], s[4], s[1]}, [&](const Shape& at) {
-    return planes[{at[0], at[4], flipped(at[1], s[2], axes, 0), flipped(at[2], s[3], axes, 1),
-                   flipped(at[3], s[4], axes, 2)}];
-  });
-}
-
-Tensor add_mirrored(const Tensor& planes, const Tensor& x, const Tensor& sources, unsigned axes,
-                    double weight) {
-  const Shape& s = planes.shape;
-  return tabulate(s, [&](const Shape& at) {
-    return planes[at] +
-           weight * x[{0, flipped(at[2], s[2], axes, 0), flipped(at[3], s[3], axes, 1),
-                       flipped(at[4], s[4], axes, 2), int64_t(sources[{axes, at[1]}].value())}];
-  });
+  return tabulate({s[0], s[2], s[3], s[4], s[1]},
+                  [&](const Shape& at) { return planes[{at[0], at[4], at[1], at[2], at[3]}]; });
 }
 
 Tensor subsample(const Tensor& labels, const Index3& f) {

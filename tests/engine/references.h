@@ -36,9 +36,7 @@ Tensor instance_norm(const Tensor& x, const Tensor& weight, const Tensor& bias);
 Tensor batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias);
 Tensor concatenate(const Tensor& a, const Tensor& b);
 Tensor spread_blocks(const Tensor& x, const Index3& block, int channels);
-Tensor interleave(const Tensor& planes, unsigned mirror_axes);
-Tensor add_mirrored(const Tensor& planes, const Tensor& x, const Tensor& sources,
-                    unsigned mirror_axes, double weight);
+Tensor interleave(const Tensor& planes);
 Tensor subsample(const Tensor& labels, const Index3& step);
 Tensor dice_entropy(const Tensor& logits, const Tensor& labels, const Targets& targets,
                     bool batch_dice);

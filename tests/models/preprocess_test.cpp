@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include "kernels/cpu/cpu_device.h"
 #include "models/unet/locations.h"
 #include "models/unet/row_writers.h"
 #include "tests/support/tensors.h"
@@ -17,27 +18,41 @@ using testing::ElementsAre;
 using testing::FloatNear;
 using testing::Pointwise;
 
-WindowNetwork network_of(
-    const Index3& patch, double step, int outputs,
-    const std::function<HostTensor(const HostTensor&)>& compute = std::identity()) {
-  const auto last = std::make_shared<HostTensor>();
-  return {patch, step, outputs, [=](const HostTensor& window) { *last = compute(window); },
-          [=](int output, std::span<float> logits) {
-            std::copy_n(&last->values<float>()[output * logits.size()], logits.size(),
-                        logits.begin());
-          }};
-}
+// Through a network that gives back its input, after `change`.
+struct EchoWindows {
+  Index3 patch;
+  double step;
+  std::function<void(HostTensor& window)> change = [](HostTensor&) {};
+
+  void slide(const HostTensor& image, const Resizing& back, int strip_rows, bool regions,
+             const RowWriter& write) const {
+    const auto device = cpu::open_device();
+    const Variable window(*device,
+                          TensorType::activation(DType::f32, 1, patch, int(image.shape()[0])));
+    const auto run = [&] {
+      HostTensor values = window.download();
+      change(values);
+      window.upload(values);
+    };
+    slide_windows(image, {window, window, {run}},
+                  {.step = step,
+                   .taps = linear_taps(back),
+                   .regions = regions,
+                   .gives_logits = true,
+                   .strip_rows = strip_rows},
+                  *device, write);
+  }
+};
 
 // [outputs, back.to]
-std::vector<float> all_logits(const HostTensor& image, const WindowNetwork& network,
-                              const Resizing& back, int most_rows = 1000) {
-  std::vector<float> all(network.outputs * volume(back.to), NAN);
-  for_logit_rows(
-      image, network, back, most_rows, [&](int slice, int row, std::span<const float> logits) {
-        for (int i = 0; i < std::ssize(logits); ++i)
-          all[i / back.to[2] * volume(back.to) + flatten({slice, row, i % back.to[2]}, back.to)] =
-              logits[i];
-      });
+std::vector<float> all_logits(const HostTensor& image, const EchoWindows& network,
+                              const Resizing& back, int strip_rows = 1000) {
+  std::vector<float> all(image.shape()[0] * volume(back.to), NAN);
+  network.slide(image, back, strip_rows, false, [&](const LabelledRow& row) {
+    for (int i = 0; i < std::ssize(row.logits); ++i)
+      all[i / back.to[2] * volume(back.to) +
+          flatten({row.slice, row.row, i % back.to[2]}, back.to)] = row.logits[i];
+  });
   return all;
 }
 
@@ -46,9 +61,8 @@ std::vector<uint16_t> mask_from_logits(const HostTensor& logits, const Geometry&
                                        const LabelScheme& scheme) {
   const Resizing forward = resizing_for(box.size, geometry.spacing, plan);
   std::vector<uint16_t> mask(volume(geometry.size));
-  for_logit_rows(logits, network_of(forward.to, 1, scheme.targets.outputs()),
-                 {forward.to, forward.from}, 2,
-                 mask_writer(mask, {geometry.size, box, plan}, scheme));
+  EchoWindows{forward.to, 1}.slide(logits, {forward.to, forward.from}, 2, scheme.targets.regions,
+                                   mask_writer(mask, {geometry.size, box, plan}, scheme));
   return mask;
 }
 
@@ -58,9 +72,9 @@ TEST(Resample, MatchesScikitImage) {
                                  2.037492, 1.830115, 1.5,      1.302946, 1.239954,
                                  4,        3.403122, 2.077309, 2.267274, 2.798387};
   EXPECT_THAT(resize_cubic(image, {{1, 2, 3}, {1, 3, 5}}), Pointwise(FloatNear(2e-6), cubic));
-  EXPECT_THAT(all_logits(HostTensor::of(image, {1, 1, 2, 3}), network_of({4, 8, 8}, 0.5, 1),
-                         {{1, 2, 3}, {1, 3, 2}}),
-              ElementsAre(0.25, 0.25, 1.875, 1.3125, 3.5, 2.375));
+  EXPECT_THAT(
+      all_logits(HostTensor::of(image, {1, 1, 2, 3}), {{4, 8, 8}, 0.5}, {{1, 2, 3}, {1, 3, 2}}),
+      ElementsAre(0.25, 0.25, 1.875, 1.3125, 3.5, 2.375));
 }
 
 TEST(Resample, ACoarseAxisTakesTheNearestSlice) {
@@ -186,8 +200,7 @@ TEST(SlidingWindow, APointwiseNetworkIsReproducedAtAnySize) {
   for (const Shape& shape : {Shape{2, 3, 19, 8}, Shape{2, 1, 1, 1}, Shape{2, 9, 7, 30}}) {
     const HostTensor image = test::random_tensor(shape, random);
     const Index3 size{int(shape[1]), int(shape[2]), int(shape[3])};
-    const auto result =
-        HostTensor::of(all_logits(image, network_of({4, 8, 8}, 0.5, 2), {size, size}));
+    const auto result = HostTensor::of(all_logits(image, {{4, 8, 8}, 0.5}, {size, size}));
     EXPECT_TRUE(test::close(as_doubles(result), as_doubles(image), 1e-6));
   }
 }
@@ -195,12 +208,12 @@ TEST(SlidingWindow, APointwiseNetworkIsReproducedAtAnySize) {
 TEST(SlidingWindow, PadsEvenlyAndBlendsByAGaussian) {
   int windows = 0;
   const HostTensor image = HostTensor::of(std::vector<float>(12, 1), {1, 1, 1, 12});
-  const auto numbering = [&](const HostTensor& window) {
+  const auto numbering = [&](HostTensor& window) {
     EXPECT_EQ(window.values<float>()[8], 1);  // one row of padding before it, and two after
-    return HostTensor::of(std::vector(32, float(windows++)), window.shape());
+    std::ranges::fill(window.values<float>(), float(windows++));
   };
   const std::vector<float> result =
-      all_logits(image, network_of({1, 4, 8}, 0.5, 1, numbering), {{1, 1, 12}, {1, 1, 12}});
+      all_logits(image, {{1, 4, 8}, 0.5, numbering}, {{1, 1, 12}, {1, 1, 12}});
   // Voxel 5 is one from the first window's centre and three from the second's.
   EXPECT_NEAR(result[5], std::exp(-4.5) / (std::exp(-0.5) + std::exp(-4.5)), 1e-7);
 }
@@ -219,11 +232,10 @@ TEST(SlidingWindow, StripsOfAnyHeightGiveTheWholeVolumesLogits) {
     const HostTensor image = test::random_tensor({1, size[0], size[1], size[2]}, random);
     // Its result depends on the place in the window, so that blending shows.
     const auto place_term = [&](int64_t place) { return float(place % 7); };
-    const WindowNetwork network =
-        network_of(patch, trial % 2 == 0 ? 0.5 : 1, 1, [&](HostTensor window) {
-          for (int64_t i = 0; float& value : window.values<float>()) value += place_term(i++);
-          return window;
-        });
+    const EchoWindows network{patch, trial % 2 == 0 ? 0.5 : 1, [&](HostTensor& window) {
+                                for (int64_t i = 0; float& value : window.values<float>())
+                                  value += place_term(i++);
+                              }};
 
     const auto blended = [&](const Index3& at) {
       std::array<std::vector<int>, 3> places;

@@ -24,7 +24,7 @@ std::vector<char*> null_ended(std::vector<std::string>& strings) {
 
 Process::Process(const fs::path& folder, const std::vector<std::string>& arguments,
                  const Options& options) {
-  const std::string program = build_folder() / "bin/ingot";
+  const std::string program = build_folder() / "bin" / options.program;
   std::vector<std::string> line{program};
   if (options.under_mpirun)
     line = words(

@@ -1,0 +1,42 @@
+// Between the C interface's structs and Ingot's own. Each is checked whole before it is read.
+#pragma once
+
+#include "api/seat.h"
+#include "models/deployment.h"
+
+namespace ingot::api {
+
+class VolumeArgument {
+ public:
+  VolumeArgument(const ingot_volume& given, const ScanDeployment& model, const Seat& seat);
+
+  int64_t voxels() const { return volume(shape_.geometry().size); }
+  Volume read(const Caller& caller) const;
+
+ private:
+  CallerMemory buffer() const { return {"volume", given_.data, given_.bytes, given_.memory}; }
+
+  ingot_volume given_;
+  const Seat& seat_;
+  Volume shape_;  // without voxels
+  size_t bytes_;
+};
+
+class LabelsArgument {
+ public:
+  LabelsArgument(const ingot_labels& given, int64_t voxels, const ScanDeployment& model,
+                 const Seat& seat);
+
+  void write(const LabelMap& labels, const Caller& caller) const;
+
+ private:
+  ingot_labels given_;
+  const Seat& seat_;
+};
+
+std::vector<Click> clicks_of(const ingot_click* clicks, size_t count);
+
+Picture picture_of(const ingot_photograph& given, const Seat& seat, const Caller& caller);
+Square square_of(const ingot_box& box);
+
+}  // namespace ingot::api

@@ -1,0 +1,213 @@
+// ingot.h for C++17: handles that close themselves, and exceptions in place of statuses.
+#ifndef INGOT_INGOT_HPP
+#define INGOT_INGOT_HPP
+
+#include <ingot/ingot.h>
+
+#include <array>
+#include <exception>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <stdexcept>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+namespace ingot {
+inline namespace v1 {
+
+class Error : public std::runtime_error {
+ public:
+  Error(ingot_status status, const char* message) : std::runtime_error(message), status_(status) {}
+  ingot_status status() const noexcept { return status_; }
+
+ private:
+  ingot_status status_;
+};
+
+// As ingot_call. If a callback throws, the call ends as soon as it can, with that exception.
+struct Call {
+  std::function<void(double done)> progress = {};
+  std::function<bool()> cancelled = {};
+  std::function<void(std::string_view text)> message = {};
+  void* stream = nullptr;
+};
+
+template <class T>
+constexpr int32_t type_of() {
+  static_assert(std::is_arithmetic_v<T> && sizeof(T) <= 8, "a voxel is a number of up to 64 bits");
+  if constexpr (std::is_floating_point_v<T>) return sizeof(T) == 4 ? INGOT_FLOAT32 : INGOT_FLOAT64;
+  if constexpr (sizeof(T) == 1) return std::is_signed_v<T> ? INGOT_INT8 : INGOT_UINT8;
+  if constexpr (sizeof(T) == 2) return std::is_signed_v<T> ? INGOT_INT16 : INGOT_UINT16;
+  if constexpr (sizeof(T) == 4) return std::is_signed_v<T> ? INGOT_INT32 : INGOT_UINT32;
+  return std::is_signed_v<T> ? INGOT_INT64 : INGOT_UINT64;
+}
+
+// One channel in host memory, at the world's origin and along its axes. Change what differs.
+template <class T>
+ingot_volume volume_of(const T* voxels, size_t count, const std::array<int32_t, 3>& size,
+                       const std::array<double, 3>& spacing) {
+  return {voxels,
+          count * sizeof(T),
+          INGOT_HOST,
+          type_of<T>(),
+          1,
+          0,
+          {size[0], size[1], size[2]},
+          {spacing[0], spacing[1], spacing[2]},
+          {0, 0, 0},
+          {1, 0, 0, 0, 1, 0, 0, 0, 1}};
+}
+
+template <class T>
+ingot_labels labels_in(T* labels, size_t count) {
+  return {labels, count * sizeof(T), INGOT_HOST, type_of<T>()};
+}
+
+namespace detail {
+
+inline void check(ingot_status status) {
+  if (status != INGOT_OK) throw Error(status, ingot_last_error());
+}
+
+// Carries a callback's exception around the C interface.
+class Relay {
+ public:
+  explicit Relay(const Call& call) : call_(call) {}
+
+  template <class Function>
+  void run(const Function& function) {
+    const bool watched = call_.progress || call_.cancelled;
+    const ingot_call plain{call_.stream, call_.progress ? progress : nullptr,
+                           watched ? cancelled : nullptr, call_.message ? message : nullptr, this};
+    const ingot_status status = function(&plain);
+    if (thrown_) std::rethrow_exception(thrown_);
+    check(status);
+  }
+
+ private:
+  template <class Action>
+  static bool guarded(void* user, const Action& action) noexcept {
+    Relay& self = *static_cast<Relay*>(user);
+    try {
+      return self.thrown_ || action(self.call_);
+    } catch (...) {
+      self.thrown_ = std::current_exception();
+      return true;
+    }
+  }
+  static void progress(void* user, double done) {
+    guarded(user, [&](const Call& call) { return call.progress(done), false; });
+  }
+  static int cancelled(void* user) {
+    return guarded(user, [](const Call& call) { return call.cancelled && call.cancelled(); });
+  }
+  static void message(void* user, const char* text) {
+    guarded(user, [&](const Call& call) { return call.message(text), false; });
+  }
+
+  const Call& call_;
+  std::exception_ptr thrown_;
+};
+
+// None if its buffer cannot hold that many, which the library then refuses.
+inline size_t voxel_count(const ingot_volume& volume) {
+  const double count = double(volume.size[0]) * volume.size[1] * volume.size[2];
+  return count > 0 && count <= double(volume.bytes) ? size_t(count) : 0;
+}
+
+template <class Handle, void (*Close)(Handle*)>
+struct Closer {
+  void operator()(Handle* handle) const { Close(handle); }
+};
+
+template <class Handle, void (*Close)(Handle*)>
+class Owner {
+ public:
+  Handle* handle() const { return handle_.get(); }
+
+ protected:
+  template <class Open>
+  Owner(const Call& call, const Open& open) {
+    Relay(call).run([&](const ingot_call* plain) {
+      Handle* opened = nullptr;
+      const ingot_status status = open(plain, &opened);
+      handle_.reset(opened);
+      return status;
+    });
+  }
+
+ private:
+  std::unique_ptr<Handle, Closer<Handle, Close>> handle_;
+};
+
+}  // namespace detail
+
+class Model : public detail::Owner<ingot_model, ingot_model_close> {
+ public:
+  explicit Model(const std::filesystem::path& path, const ingot_options& options = {},
+                 const Call& call = {})
+      : Owner(call, [&](const ingot_call* plain, ingot_model** opened) {
+          return ingot_model_open(path.c_str(), &options, plain, opened);
+        }) {}
+
+  ingot_model_info info() const {
+    ingot_model_info result{};
+    detail::check(ingot_model_describe(handle(), &result));
+    return result;
+  }
+
+  void segment_into(const ingot_volume& volume, const ingot_labels& labels,
+                    const Call& call = {}) const {
+    detail::Relay(call).run(
+        [&](const ingot_call* plain) { return ingot_segment(handle(), &volume, &labels, plain); });
+  }
+  std::vector<uint16_t> segment(const ingot_volume& volume, const Call& call = {}) const {
+    std::vector<uint16_t> labels(detail::voxel_count(volume));
+    segment_into(volume, labels_in(labels.data(), labels.size()), call);
+    return labels;
+  }
+
+  std::vector<ingot_landmark> find_landmarks(const ingot_photograph& photograph,
+                                             const ingot_box* box = nullptr,
+                                             const Call& call = {}) const {
+    std::vector<ingot_landmark> found(static_cast<size_t>(info().landmarks));
+    detail::Relay(call).run([&](const ingot_call* plain) {
+      return ingot_find_landmarks(handle(), &photograph, box, found.data(), found.size(), plain);
+    });
+    return found;
+  }
+};
+
+// It may outlive its model.
+class Session : public detail::Owner<ingot_session, ingot_session_close> {
+ public:
+  Session(const Model& model, const ingot_volume& volume, const Call& call = {})
+      : Owner(call,
+              [&](const ingot_call* plain, ingot_session** opened) {
+                return ingot_session_open(model.handle(), &volume, plain, opened);
+              }),
+        voxels_(detail::voxel_count(volume)) {}
+
+  void refine_into(const std::vector<ingot_click>& clicks, const ingot_labels& labels,
+                   const Call& call = {}) const {
+    detail::Relay(call).run([&](const ingot_call* plain) {
+      return ingot_session_refine(handle(), clicks.data(), clicks.size(), &labels, plain);
+    });
+  }
+  std::vector<uint16_t> refine(const std::vector<ingot_click>& clicks,
+                               const Call& call = {}) const {
+    std::vector<uint16_t> labels(voxels_);
+    refine_into(clicks, labels_in(labels.data(), labels.size()), call);
+    return labels;
+  }
+
+ private:
+  size_t voxels_;
+};
+
+}  // namespace v1
+}  // namespace ingot
+
+#endif

@@ -1,0 +1,99 @@
+// The functions of ingot.h.
+#include "api/images.h"
+#include "api/open_model.h"
+
+using namespace ingot;
+using namespace ingot::api;
+
+// NOLINTBEGIN(readability-identifier-naming): the C header names these.
+struct ingot_model {
+  std::shared_ptr<OpenModel> open;
+};
+
+struct ingot_session {
+  std::shared_ptr<OpenModel> open;
+  std::unique_ptr<Interaction> interaction;
+  int64_t voxels;
+};
+// NOLINTEND(readability-identifier-naming)
+
+const char* ingot_version() { return INGOT_VERSION; }
+
+const char* ingot_last_error() { return last_error(); }
+
+ingot_status ingot_model_open(const char* path, const ingot_options* options,
+                              const ingot_call* call, ingot_model** model) {
+  if (model) *model = nullptr;
+  return guarded(call, INGOT_INVALID_ARGUMENT, [&](const Caller& /*caller*/) {
+    ingot_model*& result = given(model, "model");
+    result = new ingot_model{
+        std::make_shared<OpenModel>(&given(path, "path"), options ? *options : ingot_options{})};
+  });
+}
+
+void ingot_model_close(ingot_model* model) { delete model; }
+
+ingot_status ingot_model_describe(const ingot_model* model, ingot_model_info* info) {
+  return guarded(nullptr, INGOT_FAILURE, [&](const Caller& /*caller*/) {
+    given(info, "info") = given(model, "model").open->info();
+  });
+}
+
+ingot_status ingot_segment(ingot_model* model, const ingot_volume* volume,
+                           const ingot_labels* labels, const ingot_call* call) {
+  return guarded(call, INGOT_BAD_INPUT, [&](const Caller& caller) {
+    const OpenModel::Turn turn(given(model, "model").open, caller);
+    auto& segmenter = turn.as<ScanDeployment>("segment volumes");
+    const VolumeArgument in(given(volume, "volume"), segmenter, turn.seat());
+    const LabelsArgument out(given(labels, "labels"), in.voxels(), segmenter, turn.seat());
+    out.write(segmenter.segment(in.read(caller), caller.monitor()), caller);
+  });
+}
+
+ingot_status ingot_session_open(ingot_model* model, const ingot_volume* volume,
+                                const ingot_call* call, ingot_session** session) {
+  if (session) *session = nullptr;
+  return guarded(call, INGOT_BAD_INPUT, [&](const Caller& caller) {
+    ingot_session*& result = given(session, "session");
+    const std::shared_ptr<OpenModel> open = given(model, "model").open;
+    const OpenModel::Turn turn(open, caller);
+    auto& refiner = turn.as<ClickDeployment>("take clicks");
+    const VolumeArgument in(given(volume, "volume"), refiner, turn.seat());
+    result = new ingot_session{open, refiner.interact(in.read(caller)), in.voxels()};
+  });
+}
+
+ingot_status ingot_session_refine(ingot_session* session, const ingot_click* clicks, size_t count,
+                                  const ingot_labels* labels, const ingot_call* call) {
+  return guarded(call, INGOT_BAD_INPUT, [&](const Caller& caller) {
+    const OpenModel::Turn turn(given(session, "session").open, caller);
+    const LabelsArgument out(given(labels, "labels"), session->voxels,
+                             turn.as<ClickDeployment>("take clicks"), turn.seat());
+    out.write(session->interaction->refine(clicks_of(clicks, count)), caller);
+  });
+}
+
+void ingot_session_close(ingot_session* session) {
+  if (session) session->open->release([session] { session->interaction.reset(); });
+  delete session;
+}
+
+ingot_status ingot_find_landmarks(ingot_model* model, const ingot_photograph* photograph,
+                                  const ingot_box* box, ingot_landmark* landmarks, size_t capacity,
+                                  const ingot_call* call) {
+  return guarded(call, INGOT_BAD_INPUT, [&](const Caller& caller) {
+    const OpenModel::Turn turn(given(model, "model").open, caller);
+    auto& finder = turn.as<FaceDeployment>("find landmarks");
+    const std::span out(&given(landmarks, "landmarks"), finder.landmark_count());
+    if (capacity < out.size())
+      fail(INGOT_BUFFER_TOO_SMALL, "capacity is {}, and a face has {} landmarks", capacity,
+           out.size());
+    const Landmarks found =
+        finder.find(picture_of(given(photograph, "photograph"), turn.seat(), caller),
+                    box ? std::optional(square_of(*box)) : std::nullopt, caller.monitor());
+    for (size_t i = 0; i < out.size(); ++i) {
+      const auto [major, minor, degrees] = found.ellipses[i];
+      out[i] = {found.points[i].x, found.points[i].y, major, minor, degrees};
+    }
+  });
+}

@@ -1,0 +1,65 @@
+#include "api/open_model.h"
+
+#include "models/device_settings.h"
+#include "models/trained.h"
+
+namespace ingot::api {
+
+OpenModel::Turn::Turn(std::shared_ptr<OpenModel> model, const Caller& caller)
+    : model_(std::move(model)), lock_(model_->mutex_), taken_(model_->seat_) {
+  if (model_->in_call_)
+    fail(INGOT_INVALID_ARGUMENT, "a callback may not use the model that calls it");
+  model_->seat_.follow(caller);
+  model_->in_call_ = true;
+}
+
+OpenModel::OpenModel(const fs::path& path, const ingot_options& options) : seat_(options) {
+  const Model model = caused_by(InputError::Cause::model, [&] { return open_model(path); });
+  const Settings settings = settings_for_use(model, [&](Settings trained) {
+    const std::string source = "options.settings";
+    if (options.settings) trained.override_with(parse_yaml(options.settings, source), source);
+    return trained;
+  });
+  family_ = settings.text("family");
+  description_ = to_json_text(model.description);
+
+  // Locals, so that after a failure they are freed while the seat is still taken.
+  const Seat::Taken taken(seat_);
+  auto runtime = std::make_unique<Runtime>(seat_.open(settings));
+  device_ = describe_device(*runtime);
+  deployment_ = deploy(model, settings, *runtime);
+  runtime_ = std::move(runtime);
+}
+
+OpenModel::~OpenModel() {
+  release([this] {
+    deployment_.reset();
+    runtime_.reset();
+  });
+}
+
+ingot_model_info OpenModel::info() const {
+  ingot_model_info info{0, 0, 0, 0, family_.c_str(), device_.c_str(), description_.c_str()};
+  if (const auto* scans = dynamic_cast<const ScanDeployment*>(deployment_.get())) {
+    info.task =
+        dynamic_cast<const ClickDeployment*>(scans) ? INGOT_TASK_REFINE : INGOT_TASK_SEGMENT;
+    info.channels = scans->channel_counts().front();
+    info.highest_label = scans->highest_label();
+  } else {
+    info.task = INGOT_TASK_LANDMARKS;
+    info.landmarks = dynamic_cast<const FaceDeployment&>(*deployment_).landmark_count();
+  }
+  return info;
+}
+
+void OpenModel::release(const std::function<void()>& free) noexcept {
+  const std::scoped_lock lock(mutex_);
+  try {
+    const Seat::Taken taken(seat_);
+    free();
+  } catch (const std::exception&) {
+    free();  // the GPU is lost, or CUDA is unloading; the host's part must still go
+  }
+}
+
+}  // namespace ingot::api

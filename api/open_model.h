@@ -1,0 +1,54 @@
+// A model on its device, which its handle and its sessions share.
+#pragma once
+
+#include <mutex>
+
+#include "api/seat.h"
+#include "models/deployment.h"
+
+namespace ingot::api {
+
+class OpenModel {
+ public:
+  // One call's hold on the model and its device.
+  class Turn {
+   public:
+    Turn(std::shared_ptr<OpenModel> model, const Caller& caller);
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+    ~Turn() { model_->in_call_ = false; }
+
+    const Seat& seat() const { return model_->seat_; }
+    // Refuses a model that has another task.
+    template <class Interface>
+    Interface& as(const char* task) const {
+      auto* able = dynamic_cast<Interface*>(model_->deployment_.get());
+      if (!able) fail(INGOT_INVALID_ARGUMENT, "a {} model does not {}", model_->family_, task);
+      return *able;
+    }
+
+   private:
+    std::shared_ptr<OpenModel> model_;
+    std::scoped_lock<std::recursive_mutex> lock_;
+    Seat::Taken taken_;
+  };
+
+  OpenModel(const fs::path& path, const ingot_options& options);
+  OpenModel(const OpenModel&) = delete;
+  OpenModel& operator=(const OpenModel&) = delete;
+  ~OpenModel();
+
+  ingot_model_info info() const;
+  // Runs `free`, which gives back some of the device's memory, between calls.
+  void release(const std::function<void()>& free) noexcept;
+
+ private:
+  Seat seat_;
+  std::recursive_mutex mutex_;  // so that a callback's call is refused, and does not hang
+  bool in_call_ = false;
+  std::unique_ptr<Runtime> runtime_;
+  std::unique_ptr<Deployment> deployment_;
+  std::string family_, device_, description_;
+};
+
+}  // namespace ingot::api

@@ -1,0 +1,7 @@
+# shellcheck shell=bash
+_ingot() {
+  mapfile -t COMPREPLY < <(ingot --complete "${COMP_WORDS[@]:1:COMP_CWORD}")
+  # A setting's value follows its key at once.
+  if [[ ${COMPREPLY[0]-} == *= ]]; then compopt -o nospace; fi
+}
+complete -o default -F _ingot ingot

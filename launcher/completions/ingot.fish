@@ -1,0 +1,1 @@
+complete --command ingot --arguments '(ingot --complete (commandline -opc)[2..] (commandline -ct))'

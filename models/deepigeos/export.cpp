@@ -1,0 +1,66 @@
+#include "models/deepigeos/export.h"
+
+#include "models/deepigeos/cascade.h"
+#include "models/deepigeos/description.h"
+
+namespace ingot::deepigeos {
+namespace {
+
+constexpr Index3 kSampleSize{40, 36, 34};  // past the reach of the widest dilation
+
+ExportedNetwork exported_stage(const std::string& part, const Model& model, NamedTensors weights,
+                               const Description& description, bool refines) {
+  Json before{{"channel_name", description.channel_name()}, {"spacing", description.spacing}};
+  Json steps{
+      "Take the channel `channel_name`, with its axes exchanged and reversed to the nearest of "
+      "right, "
+      "anterior, superior. Those are the network's depth, height and width.",
+      "Resample it trilinearly to cubic voxels of `spacing` millimetres, from the same corner, "
+      "with "
+      "enough voxels to cover it and 0 past its edge.",
+      "Standardise it by the mean and the deviation (over n - 1) of its voxels above 0."};
+  if (refines) {
+    before["geodesic"] = {{"axes", kUpstreamScan.axes},
+                          {"spacing", kUpstreamScan.spacing},
+                          {"lambda", kUpstreamScan.lambda},
+                          {"iterations", kUpstreamScan.iterations}};
+    steps.push_back("That is channel 0. Channel 1 is the arg-max of P-Net's logits for it.");
+    steps.push_back(
+        "Channels 2 and 3 are the distances from the foreground's and the background's clicks, by "
+        "GeodisTK's raster scan with the `geodesic` figures, over the image before it was "
+        "standardised and with its axes in the order `axes`. With no click, it is that image "
+        "itself. "
+        "Standardise each in the same way.");
+  }
+  before["steps"] = steps;
+  const Json after{{"values", {0, 1}},
+                   {"steps",
+                    {"Give each voxel the entry in `values` of its larger logit.",
+                     "Return to the scan's grid by nearest neighbour."}}};
+  const Architecture architecture{refines ? description.width
+                                          : description.pnet_width.value_or(description.width)};
+  return {part,
+          {{.weights = std::move(weights), .description = {}, .source = model.source}},
+          ExportedNetwork::Input::volume_of_any_size,
+          refines ? kRefinementInputs : kProposalInputs,
+          kSampleSize,
+          [architecture](const Scope& scope, Value x) { return network(scope, x, architecture); },
+          before,
+          after};
+}
+
+}  // namespace
+
+std::vector<ExportedNetwork> exported_networks(const Model& model) {
+  const auto description =
+      blaming(model, [&] { return Description::from_json(model.description); });
+  if (!description.pnet_width)
+    return {exported_stage("", model, model.weights, description, false)};
+  NamedTensors own = model.weights;
+  std::erase_if(own, [](const auto& entry) { return entry.first.starts_with(kPnetPrefix); });
+  return {
+      exported_stage("", model, std::move(own), description, true),
+      exported_stage("pnet", model, under_prefix(model.weights, kPnetPrefix), description, false)};
+}
+
+}  // namespace ingot::deepigeos

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "models/onnx/export.h"
+
+namespace ingot::deepigeos {
+
+std::vector<ExportedNetwork> exported_networks(const Model& model);
+
+}  // namespace ingot::deepigeos

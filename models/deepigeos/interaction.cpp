@@ -1,0 +1,50 @@
+#include "models/deepigeos/interaction.h"
+
+#include "engine/ops/masks.h"
+
+namespace ingot::deepigeos {
+
+ResidentScan::ResidentScan(Predictor& predictor, segmentation::Case reduced, Runtime& runtime)
+    : scan_(std::move(reduced)), grid_(predictor.grid_of(scan_)) {
+  const Sample sample = resampled(scan_, grid_);
+  scan_.image.voxels = std::vector<float>();
+  predictor.room().fit(sample.size, [&] { prepare(predictor.cascade(), sample, runtime); });
+  marks_.resize(clicks_.type().bytes());
+}
+
+// The plans are those that `ingot predict` takes, so the masks are the same.
+void ResidentScan::prepare(Cascade& cascade, const Sample& sample, Runtime& runtime) {
+  const Variable image(*runtime.device, ops::planes_type(1, 1, sample.size));
+  image.upload_at(0, std::as_bytes(std::span(sample.image)));
+  clicks_ = Variable(ops::clicks_type(sample.size));
+
+  std::vector<Graph> graphs(2);
+  Graph& once = graphs[0];
+  Graph& each = graphs[1];
+  const Proposed proposed = cascade.propose(once.read(image));
+  const Proposed kept{each.read(image), each.read(once.output(proposed.standardised)),
+                      each.read(once.output(proposed.mask))};
+  const Value refined =
+      emit(ops::ArgMax{}, cascade.logits(cascade.refinement_input(kept, each.read(clicks_))));
+  mask_ = each.output(emit(ops::GatherMask{scan_.image.geometry().size}, refined,
+                           each.constant(HostTensor::of(grid_.source_offsets()))));
+
+  std::vector<Program> programs = Program::untuned(std::move(graphs), runtime);
+  programs[0].run();
+  program_ = std::move(programs[1]);
+  // The geodesic scan is hundreds of small launches.
+  replay_ = runtime.device->record([this] { program_->run(); });
+  runtime.device->finish();
+}
+
+LabelMap ResidentScan::refine(std::span<const Click> clicks) {
+  for (const int64_t place : std::exchange(marked_, {})) marks_[place] = 0;
+  for (const Click& click : clicks) marks_[marked_.emplace_back(place_of(click, scan_, grid_))] = 1;
+  clicks_.upload_at(0, std::as_bytes(std::span(marks_)));
+  replay_();
+  LabelMap mask(mask_.type().stored_elements());
+  mask_.download_at(0, std::as_writable_bytes(std::span(mask)));
+  return on_source_grid(std::move(mask), scan_);
+}
+
+}  // namespace ingot::deepigeos

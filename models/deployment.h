@@ -1,0 +1,72 @@
+// What a program that embeds Ingot knows of a trained model: memory in, and memory out. A family
+// gives the same results here as in `ingot predict`.
+#pragma once
+
+#include "engine/monitor.h"
+#include "engine/runtime.h"
+#include "io/clicks.h"
+#include "io/faces/annotations.h"
+#include "io/picture.h"
+#include "io/volume.h"
+#include "models/model.h"
+
+namespace ingot {
+
+// The label value of each of a scan's voxels.
+using LabelMap = std::vector<uint16_t>;
+
+// One of those below.
+class Deployment {
+ public:
+  virtual ~Deployment() = default;
+};
+
+class ScanDeployment : public Deployment {
+ public:
+  // The counts of channels that a scan may have, the usual one first.
+  virtual std::vector<int> channel_counts() const = 0;
+  virtual int highest_label() const = 0;
+  virtual LabelMap segment(Volume scan, const Monitor& monitor) = 0;
+};
+
+// A scan that stays on the device between clicks.
+class Interaction {
+ public:
+  virtual ~Interaction() = default;
+  // From all of the clicks so far.
+  virtual LabelMap refine(std::span<const Click> clicks) = 0;
+};
+
+class ClickDeployment : public ScanDeployment {
+ public:
+  // It must not outlive this.
+  virtual std::unique_ptr<Interaction> interact(Volume scan) = 0;
+};
+
+// One standard deviation of a landmark's heat map.
+struct Ellipse {
+  float major, minor;
+  float degrees;  // of the major axis, from x towards y
+};
+
+struct Landmarks {
+  Points points;
+  std::vector<Ellipse> ellipses;
+  int empty_maps = 0;
+};
+
+class FaceDeployment : public Deployment {
+ public:
+  virtual int landmark_count() const = 0;
+  // `detected` lies around a face detector's box. Without one, the face fills most of the picture.
+  virtual Landmarks find(const Picture& photo, const std::optional<Square>& detected,
+                         const Monitor& monitor) = 0;
+};
+
+// `settings` are the model's own, with the user's changes. The runtime must outlive the result.
+std::unique_ptr<Deployment> deploy(const Model& model, const Settings& settings, Runtime& runtime);
+
+// What messages call a scan that has no file.
+constexpr const char* kScanInMemory = "the volume";
+
+}  // namespace ingot

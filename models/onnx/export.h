@@ -1,0 +1,28 @@
+// A family's networks as ONNX files. They are translated from the graphs that the engine runs, so
+// no network is written twice.
+#pragma once
+
+#include "layers/scope.h"
+#include "models/model.h"
+
+namespace ingot {
+
+struct ExportedNetwork {
+  enum class Input : uint8_t { volume_of_any_size, volume, picture };
+
+  std::string part;          // such as "coarse"; empty for the model's own network
+  std::vector<Model> folds;  // with just its parameters; their results are averaged
+  Input input;
+  int channels;
+  Index3 size;  // that it takes, or else one of those
+  // Gives logits, or the moments of heat maps.
+  std::function<Value(const Scope&, Value image)> build;
+  // All that another program must do before and after it.
+  Json preprocessing, postprocessing;
+};
+
+// A sample is a random input with the engine's float32 outputs, for checking another runtime.
+void write_onnx(const ExportedNetwork& network, const std::string& family, const fs::path& path,
+                const fs::path& sample_path = {});
+
+}  // namespace ingot

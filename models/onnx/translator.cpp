@@ -1,0 +1,187 @@
+#include "models/onnx/translator.h"
+
+#include <numbers>
+
+#include "engine/ops/attention.h"
+#include "engine/ops/batch_norm.h"
+#include "engine/ops/convolution.h"
+#include "engine/ops/heat_maps.h"
+#include "engine/ops/pooling.h"
+#include "engine/ops/rearrange.h"
+#include "engine/ops/relu.h"
+
+namespace ingot::exporting {
+namespace {
+
+bool is_convolution(Value y) { return made_by<ops::Conv>(y) || made_by<ops::SpreadBlocks>(y); }
+
+HostTensor reshaped(const HostTensor& tensor, const Shape& shape) {
+  HostTensor result(tensor.dtype(), shape);
+  std::ranges::copy(tensor.bytes(), result.bytes().begin());
+  return result;
+}
+
+}  // namespace
+
+Translator::Translator(OnnxFile& file, Weights weights, Value image, const Name& image_name,
+                       bool planar)
+    : file_(file),
+      weights_(std::move(weights)),
+      rank_(planar ? 4 : 5),
+      users_(image.graph->users()),
+      names_{{image.id, image_name}} {}
+
+Name Translator::operator()(Value value) {
+  if (!names_.contains(value.id)) names_.emplace(value.id, translate(value));
+  return names_.at(value.id);
+}
+
+Name Translator::translate(Value y) {
+  const auto in = [&](int index) { return (*this)(y.input(index)); };
+  if (is_convolution(y)) return convolution(y);
+  if (made_by<ops::AddBias>(y)) return biased(y.input(0), y.input(1));
+  if (made_by<ops::Add>(y)) return file_.node("Add", {in(0), in(1)});
+  if (made_by<ops::AddWithBias>(y) || made_by<ops::AddBranch>(y))
+    return file_.node("Add", {biased(y.input(0), y.input(2)), in(1)});
+  if (made_by<ops::ConcatChannels>(y)) return file_.node("Concat", {in(0), in(1)}, {{"axis", 1}});
+
+  if (made_by<ops::Relu>(y)) return leaky_relu(in(0), 0);
+  if (const auto* leaky = made_by<ops::LeakyRelu>(y)) return leaky_relu(in(0), leaky->slope);
+  if (made_by<ops::Gelu>(y)) return gelu(biased(y.input(0), y.input(1)));
+  if (made_by<ops::Sigmoid>(y)) return sigmoid(biased(y.input(0), y.input(1)));
+
+  if (made_by<ops::Normalize>(y)) return instance_norm(y);
+  if (made_by<ops::BatchNormalize>(y)) return batch_norm(y);
+  if (made_by<ops::LayerNorm>(y)) return layer_norm(y);
+
+  const Shape block = spatial({1, 2, 2});
+  if (made_by<ops::MaxPool>(y))
+    return file_.node("MaxPool", {in(0)}, {{"kernel_shape", block}, {"strides", block}});
+  if (made_by<ops::AddUpsampled>(y)) {
+    std::vector<float> scales{1, 1};
+    scales.insert(scales.end(), block.begin(), block.end());
+    const Name repeated = file_.node("Resize", {in(1), "", file_.constant(HostTensor::of(scales))},
+                                     {{"mode", "nearest"},
+                                      {"coordinate_transformation_mode", "asymmetric"},
+                                      {"nearest_mode", "floor"}});
+    return file_.node("Add", {in(0), repeated});
+  }
+
+  if (made_by<ops::Attention>(y)) return window_attention(*this, y);
+  if (made_by<ops::Coordinates>(y)) return coordinate_channels(*this, y);
+  throw std::logic_error(fmt::format("{} has no form in ONNX", y.node().op->name()));
+}
+
+Name Translator::biased(Value x, Value bias) {
+  if (is_convolution(x) && users_[x.id].size() == 1) return convolution(x, bias);
+  return file_.node("Add", {(*this)(x), constant_of(bias, rank_ - 1)});
+}
+
+// Where a filter's size is its stride, the engine has a matrix product beside a rearrangement.
+Name Translator::convolution(Value y, Value bias) {
+  const auto* spread = made_by<ops::SpreadBlocks>(y);
+  const Value product = spread ? y.input(0) : y;
+  const auto* gather = made_by<ops::GatherBlocks>(product.input(0));
+  Window window = made_by<ops::Conv>(product)->window;
+  if (spread || gather) window.kernel = window.stride = spread ? spread->block : gather->block;
+
+  std::vector inputs{(*this)(gather ? product.input(0).input(0) : product.input(0)),
+                     constant_of(product.input(1), rank_)};
+  if (bias) inputs.push_back(weight(bias));
+  Shape pads = spatial(window.padding);
+  std::ranges::copy(spatial(window.padding), std::back_inserter(pads));
+  return file_.node(spread ? "ConvTranspose" : "Conv", inputs,
+                    {{"kernel_shape", spatial(window.kernel)},
+                     {"strides", spatial(window.stride)},
+                     {"dilations", spatial(window.dilation)},
+                     {"pads", pads}});
+}
+
+Name Translator::instance_norm(Value y) {
+  const ops::Normalize& op = *made_by<ops::Normalize>(y);
+  const Name normal = file_.node("InstanceNormalization",
+                                 {(*this)(y.input(0)), weight(y.input(2)), weight(y.input(3))},
+                                 {{"epsilon", made_by<ops::NormStatistics>(y.input(1))->epsilon}});
+  const Name activated = op.gelu ? gelu(normal) : leaky_relu(normal, op.slope);
+  return y.node().inputs.size() == 5 ? file_.node("Add", {activated, (*this)(y.input(4))})
+                                     : activated;
+}
+
+Name Translator::batch_norm(Value y) {
+  const Value running = y.input(1);
+  const ops::BatchStatistics& statistics = *made_by<ops::BatchStatistics>(running);
+  Name normal = file_.node(
+      "BatchNormalization",
+      {statistics.has_bias ? biased(y.input(0), running.input(2)) : (*this)(y.input(0)),
+       weight(y.input(2)), weight(y.input(3)), weight(running.input(0)), weight(running.input(1))},
+      {{"epsilon", statistics.epsilon}});
+  if (y.node().inputs.size() == 5) normal = file_.node("Add", {normal, (*this)(y.input(4))});
+  return leaky_relu(normal, made_by<ops::BatchNormalize>(y)->slope);
+}
+
+// ONNX's works on the last axes.
+Name Translator::layer_norm(Value y) {
+  const Name last =
+      file_.node("Transpose", {(*this)(y.input(0))}, {{"perm", Shape{0, 2, 3, 4, 1}}});
+  const Name normal =
+      file_.node("LayerNormalization", {last, weight(y.input(1)), weight(y.input(2))},
+                 {{"epsilon", made_by<ops::LayerNorm>(y)->epsilon}});
+  return file_.node("Transpose", {normal}, {{"perm", Shape{0, 4, 1, 2, 3}}});
+}
+
+// This opset has no Gelu. Runtimes know this pattern, and fuse it.
+Name Translator::gelu(const Name& x) {
+  const Name erf =
+      file_.node("Erf", {file_.node("Div", {x, file_.scalar(std::numbers::sqrt2_v<float>)})});
+  const Name doubled = file_.node("Mul", {x, file_.node("Add", {erf, file_.scalar(1)})});
+  return file_.node("Mul", {doubled, file_.scalar(0.5F)});
+}
+
+// ONNX Runtime's own rounds small results to 0, and a faint heat map is a ratio of those.
+Name Translator::sigmoid(const Name& x) {
+  const Name odds = file_.node("Exp", {file_.node("Neg", {x})});
+  return file_.node("Reciprocal", {file_.node("Add", {odds, file_.scalar(1)})});
+}
+
+Name Translator::leaky_relu(const Name& x, float slope) {
+  if (slope == 1) return x;
+  return slope == 0 ? file_.node("Relu", {x}) : file_.node("LeakyRelu", {x}, {{"alpha", slope}});
+}
+
+HostTensor Translator::evaluate(Value value) const {
+  if (const auto* read = made_by<ops::Read>(value)) {
+    const Variable& variable = read->variable;
+    if (!variable.name().empty()) return weights_.parameters.at(variable.name());
+    if (!variable.placed()) variable.allocate(weights_.device);
+    const TensorType& type = variable.type();
+    // Only a pointwise filter is a constant.
+    return reshaped(variable.download(), type.layout == Layout::filter
+                                             ? Shape{type.samples(), type.channels()}
+                                             : type.shape);
+  }
+  HostTensor first = evaluate(value.input(0));
+  if (const auto* shift = made_by<ops::ShiftOutputs>(value)) {
+    Shape shape = first.shape();
+    const size_t each = first.bytes().size() / std::exchange(shape[0], shift->outputs);
+    HostTensor widened(DType::f32, shape);
+    std::ranges::copy(first.bytes(), &widened.bytes()[shift->shift * each]);
+    return widened;
+  }
+  require(made_by<ops::Add>(value), "{} is not a constant", value.node().op->name());
+  const HostTensor second = evaluate(value.input(1));
+  std::ranges::transform(first.values<float>(), second.values<float>(),
+                         first.values<float>().begin(), std::plus<>());
+  return first;
+}
+
+Name Translator::constant_of(Value value, size_t rank) {
+  const HostTensor tensor = evaluate(value);
+  Shape shape = tensor.shape();
+  shape.resize(std::max(shape.size(), rank), 1);
+  const auto* read = made_by<ops::Read>(value);
+  const bool named = read && !read->variable.name().empty();
+  return file_.constant(reshaped(tensor, shape),
+                        named ? weights_.prefix + read->variable.name() : "");
+}
+
+}  // namespace ingot::exporting

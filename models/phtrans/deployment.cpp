@@ -1,0 +1,39 @@
+#include "models/phtrans/deployment.h"
+
+#include "io/console.h"
+#include "models/phtrans/predictor.h"
+#include "models/segmentation/scan.h"
+
+namespace ingot::phtrans {
+namespace {
+
+class DeployedStages final : public ScanDeployment {
+ public:
+  DeployedStages(const Model& model, const Settings& settings, Runtime& runtime)
+      : predictor_(model, settings, runtime),
+        rules_(segmentation::ReadingRules::from(settings, 1)) {
+    warn_if_uncropped(predictor_, model);
+  }
+
+  std::vector<int> channel_counts() const override { return {1}; }
+  int highest_label() const override { return predictor_.description().outputs().values.back(); }
+  LabelMap segment(Volume image, const Monitor& monitor) override {
+    const segmentation::Case scan = conformed(std::move(image), {}, kScanInMemory, rules_);
+    std::ranges::for_each(scan.warnings, warn);
+    const Box box = predictor_.region_of(kScanInMemory, scan.image);
+    if (monitor && predictor_.locates()) monitor(0.25);
+    return on_source_grid(predictor_.segment(scan.image, box), scan);
+  }
+
+ private:
+  Predictor predictor_;
+  segmentation::ReadingRules rules_;
+};
+
+}  // namespace
+
+std::unique_ptr<Deployment> deploy(const Model& model, const Settings& settings, Runtime& runtime) {
+  return std::make_unique<DeployedStages>(model, settings, runtime);
+}
+
+}  // namespace ingot::phtrans

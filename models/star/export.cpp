@@ -1,0 +1,49 @@
+#include "models/star/export.h"
+
+#include "models/star/predictor.h"
+
+namespace ingot::star {
+
+std::vector<ExportedNetwork> exported_networks(const Model& model, const Settings& settings) {
+  const auto description =
+      blaming(model, [&] { return Description::from_json(model.description); });
+  const int size = description.architecture.size;
+  const Json before{
+      {"size", size},
+      {"framing", description.to_json().at("framing")},
+      {"steps",
+       {"Take a square of the upright photograph. In training its side was `framing`.side times "
+        "that "
+        "of the square around the landmarks, and its centre lay `framing`.offset such sides from "
+        "theirs.",
+        "Pixel (u, v) of the crop is the photograph at centre + ((u, v) - (`size` - 1) / 2) * side "
+        "/ "
+        "`size`: bilinear, without smoothing, 0 outside, and rounded to a byte.",
+        "Order the channels as blue, green, red, and map each byte b to b / 127.5 - 1."}}};
+  const Json after{
+      {"landmarks", description.scheme.to_json()},
+      {"refinements", refinements_of(settings).value_or(kUsualRefinements)},
+      {"regrowth", kRegrowth},
+      {"steps",
+       {"The points are (u, v) in the crop, and the covariances are those of their heat maps. Take "
+        "both "
+        "to the photograph as the crop's pixels were.",
+        "If the square was only a guess, frame those points as in training, multiply the side by "
+        "`regrowth`, and run again, `refinements` times."}}};
+  const auto build = [description](const Scope& scope, Value image) {
+    Value last;
+    network(scope, image, description.architecture, description.scheme, nullptr,
+            [&](int /*stack*/, const StackOutputs& outputs) { last = outputs.moments; });
+    return last;
+  };
+  return {{"",
+           {{.weights = without_buffers(model.weights), .description = {}, .source = model.source}},
+           ExportedNetwork::Input::picture,
+           3,
+           {1, size, size},
+           build,
+           before,
+           after}};
+}
+
+}  // namespace ingot::star

@@ -1,0 +1,44 @@
+#include "models/unet/deployment.h"
+
+#include "io/console.h"
+#include "models/unet/predictor.h"
+
+namespace ingot::unet {
+namespace {
+
+class DeployedUnet final : public ScanDeployment {
+ public:
+  DeployedUnet(const Model& model, const Settings& settings, Runtime& runtime)
+      : predictor_(model.folds(), settings, runtime),
+        rules_(reading_rules(settings, predictor_.description())) {
+    if (predictor_.options().save_probabilities)
+      settings.reject("prediction.save_probabilities",
+                      "false, since the library writes no results");
+  }
+
+  std::vector<int> channel_counts() const override { return {rules_.channels}; }
+  int highest_label() const override {
+    const segmentation::LabelScheme& scheme = predictor_.description().scheme;
+    return std::ranges::max(scheme.targets.regions ? scheme.painted_values
+                                                   : segmentation::foreground_values(scheme));
+  }
+  LabelMap segment(Volume image, const Monitor& monitor) override {
+    const segmentation::Case scan = conformed(std::move(image), {}, kScanInMemory, rules_);
+    std::ranges::for_each(scan.warnings, warn);
+    return on_source_grid(
+        about(kScanInMemory, [&] { return predictor_.segment(scan.image, nullptr, monitor); }),
+        scan);
+  }
+
+ private:
+  Predictor predictor_;
+  segmentation::ReadingRules rules_;
+};
+
+}  // namespace
+
+std::unique_ptr<Deployment> deploy(const Model& model, const Settings& settings, Runtime& runtime) {
+  return std::make_unique<DeployedUnet>(model, settings, runtime);
+}
+
+}  // namespace ingot::unet

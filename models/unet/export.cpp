@@ -1,0 +1,90 @@
+#include "models/unet/export.h"
+
+#include "models/unet/network.h"
+#include "models/unet/predictor.h"
+
+namespace ingot::unet {
+namespace {
+
+Json steps_before(const Description& description, const PredictionOptions& options) {
+  Index3 multiple{1, 1, 1};
+  for (const Stage& stage : description.plan.stages) {
+    for (int a = 0; a < 3; ++a) multiple[a] *= stage.stride[a];
+  }
+  Json tree{{"channel_names", description.channel_names}, {"orientation", description.orientation}};
+  tree.update(to_json(description.plan.preprocessing));
+  tree.update({{"patch", description.plan.patch},
+               {"size_multiple", multiple},
+               {"window_step", options.window_step}});
+  tree["steps"] = {
+      "Take the voxels as (z, y, x) in their stored order, which was mostly `orientation` in "
+      "training.",
+      "Crop to the box where any channel is not 0.",
+      "Reorder the axes: axis i is the stored axis `transpose`[i]. All figures here are in this "
+      "order.",
+      "Normalise each channel by its `normalisation`. zscore takes its own mean and deviation, and "
+      "if "
+      "`masked` it leaves out, and keeps, the zeros that reach the border. ct clips to `lowest` "
+      "and "
+      "`highest`, and then takes `mean` and `deviation`. rescale_to_0_1 takes its own range, and "
+      "rgb_to_0_1 divides by 255.",
+      "Resample to `spacing` as nnU-Net does: by cubic splines, and by nearest neighbour along an "
+      "axis "
+      "that is over three times as coarse as the finest.",
+      "Pad evenly with zeros to at least `patch`, and cut windows of that size, evenly spread and "
+      "at "
+      "most `window_step` patches apart. The network takes any `size_multiple`."};
+  return tree;
+}
+
+Json steps_after(const Description& description, const PredictionOptions& options,
+                 const Settings& settings) {
+  const segmentation::LabelScheme& scheme = description.scheme;
+  const Mirroring mirroring(settings, description);
+  std::vector<int> axes;
+  for (int a = 0; a < 3; ++a) {
+    if (options.mirror && (mirroring.axes >> a & 1U) != 0) axes.push_back(a);
+  }
+  std::vector<int> values = scheme.targets.regions ? scheme.painted_values : scheme.values;
+  values.resize(scheme.targets.outputs());
+  return {
+      {"output_names", scheme.output_names},
+      {"values", values},
+      {"regions", scheme.targets.regions},
+      {"mirror_axes", axes},
+      {"opposite_outputs", mirroring.pairs.outputs},
+      {"keep_largest", segmentation::largest_component_steps(settings, scheme)},
+      {"steps",
+       {"Average each window's logits over every combination of `mirror_axes`. A mirror from left "
+        "to "
+        "right trades output i for `opposite_outputs`[i].",
+        "Blend the windows by a Gaussian about each one's centre, with a deviation of an eighth of "
+        "the "
+        "patch.",
+        "Resample the logits linearly to the cropped size, by nearest neighbour along that coarse "
+        "axis.",
+        "Give each voxel the entry in `values` of its largest output or, with `regions`, of the "
+        "last "
+        "one above 0.",
+        "Undo the reordering and the crop, with 0 outside.",
+        "For each list of values in `keep_largest`, keep only its largest connected component."}}};
+}
+
+}  // namespace
+
+std::vector<ExportedNetwork> exported_networks(const Model& model, const Settings& settings) {
+  const Description description = common_description(model.folds());
+  const PredictionOptions options(settings);
+  std::vector<Model> folds;
+  for (const Model* fold : model.folds())
+    folds.push_back({.weights = fold->weights, .description = {}, .source = fold->source});
+  const auto build = [description](const Scope& scope, Value image) {
+    return network(scope, image, description.plan.stages, description.scheme.targets.outputs())
+        .front();
+  };
+  return {{"", std::move(folds), ExportedNetwork::Input::volume_of_any_size,
+           int(description.channel_names.size()), description.plan.patch, build,
+           steps_before(description, options), steps_after(description, options, settings)}};
+}
+
+}  // namespace ingot::unet
