@@ -26,6 +26,13 @@ Step = Callable[[], Tensor]
 Twin = tuple[Step, Callable[[], None]]
 
 
+def tune_inductor() -> None:
+    # By default Inductor stores a float32 gradient for each norm. Recomputing it is faster.
+    torch._inductor.config.realize_reads_threshold = 16
+    torch._inductor.config.realize_acc_reads_threshold = 16
+    torch._inductor.config.realize_opcount_threshold = 100
+
+
 def volume_twin(workload: dict[str, Any], recipe: str, compiled: bool, device: str) -> Twin:
     batch, channels, *size = workload["shape"]
     classes = workload["classes"]
@@ -47,10 +54,7 @@ def volume_twin(workload: dict[str, Any], recipe: str, compiled: bool, device: s
     label = torch.randint(classes, (batch, *size), dtype=torch.uint8, device=device)
     loss_of = network.loss
     if compiled:
-        # By default Inductor stores a float32 gradient for each norm. Recomputing it is faster.
-        torch._inductor.config.realize_reads_threshold = 16
-        torch._inductor.config.realize_acc_reads_threshold = 16
-        torch._inductor.config.realize_opcount_threshold = 100
+        tune_inductor()
         loss_of = torch.compile(loss_of, fullgraph=True, dynamic=False)
     return partial(loss_of, image, label), update
 
@@ -83,6 +87,13 @@ def make_step(workload: dict[str, Any], recipe: str, compiled: bool, device: str
         return loss.detach()
 
     return step
+
+
+def tune_for_gpu() -> None:
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = False  # Ingot's float32 goes without it too
+    # A capture cannot use the default stream, and autograd stays on the one it first ran on.
+    torch.cuda.set_stream(torch.cuda.Stream())
 
 
 def captured(step: Step) -> Step:
@@ -122,10 +133,7 @@ def main() -> None:
     cuda = not workload["device"].startswith("cpu")
     torch.manual_seed(0)
     if cuda:
-        torch.backends.cudnn.benchmark = True
-        torch.backends.cudnn.allow_tf32 = False  # Ingot's float32 goes without it too
-        # A capture cannot use the default stream, and autograd stays on the one it first ran on.
-        torch.cuda.set_stream(torch.cuda.Stream())
+        tune_for_gpu()
     step = make_step(
         workload, arguments.recipe, arguments.mode == "compiled", "cuda" if cuda else "cpu"
     )

@@ -83,9 +83,9 @@ class UNet(nn.Module):
                 nn.init.kaiming_normal_(module.weight, a=0.01)
                 nn.init.zeros_(module.bias)
 
-    def forward(self, x: Tensor) -> list[Tensor]:
-        """The heads, from full size down."""
-        skips, heads, decoder = [], [], self.decoder
+    def forward(self, x: Tensor, heads: int | None = None) -> list[Tensor]:
+        """All of the heads, or that many, from full size down."""
+        skips, logits, decoder = [], [], self.decoder
         for stage in self.encoder.stages:
             skips.append(x)
             x = stage(x)
@@ -95,8 +95,9 @@ class UNet(nn.Module):
             # Along the last axis, so that the result is channels-last whatever its parts are.
             parts = [upsample(x).movedim(1, -1), skips.pop().movedim(1, -1)]
             x = stage(torch.cat(parts, dim=-1).movedim(-1, 1))
-            heads.append(head(x))
-        return heads[::-1]
+            if heads is None or len(skips) <= heads:  # the image is still among them
+                logits.append(head(x))
+        return logits[::-1]
 
     def loss(self, image: Tensor, label: Tensor) -> Tensor:
         return deep_supervision_loss(self(image), label, batch_dice=False)
