@@ -103,7 +103,8 @@ class NormFolder {
 }  // namespace
 
 Graph fold_batch_norms(const Graph& graph, const ParameterStore& store) {
-  return NormFolder(graph, store).run();
+  const Graph pruned = prune(graph);  // a bias that a norm cancels would still count as a user
+  return NormFolder(pruned, store).run();
 }
 
 }  // namespace ingot

@@ -252,11 +252,11 @@ TEST_F(Library, EachBadCallGivesItsErrorWritesNothingAndLeavesTheModelUsable) {
 
 TEST_F(Library, LabelsThatDoNotFitAByteAreNotCutShort) {
   Model wide = read_model(lively("run"));
-  wide.description["labels"].back() = 300;
+  wide.description["labels"] = {{"background", 0}, {"a", 299}, {"b", 300}};
   write_model(folder_ / "wide.safetensors", wide);
   const ModelHandle model = opened(folder_ / "wide.safetensors");
   LabelValues values = segmented(model, volume_);
-  EXPECT_THAT(values, testing::Contains(300));
+  EXPECT_THAT(values, testing::Contains(299));
   const ingot_labels narrow{values.data(), values.size(), INGOT_HOST, INGOT_UINT8};
   EXPECT_TRUE(gives(ingot_segment(model.get(), &volume_, &narrow, nullptr), INGOT_INVALID_ARGUMENT,
                     "up to 300"));
