@@ -10,8 +10,7 @@ add_library(ingot_kernels STATIC
 target_link_libraries(ingot_kernels PUBLIC ingot_options PRIVATE Eigen3::Eigen ${CMAKE_DL_LIBS})
 target_compile_options(ingot_kernels PRIVATE $<$<CONFIG:Release>:-O3> -ffp-contract=fast)
 if(INGOT_SANITIZE STREQUAL thread)
-  # Whole runs must get through. Eigen's thread pool has fences, which TSan does not model.
-  target_compile_options(ingot_kernels PRIVATE -O2 -Wno-tsan)
+  target_compile_options(ingot_kernels PRIVATE -O2) # whole runs must get through
 endif()
 
 if(NOT INGOT_HAS_CUDA)
@@ -42,6 +41,5 @@ if(NOT INGOT_SANITIZE)
                                            $<$<BOOL:${INGOT_HAS_NCCL}>:${NCCL_LIBRARY}>)
   target_compile_options(ingot_cuda PRIVATE --expt-relaxed-constexpr)
   target_link_options(ingot_cuda PRIVATE LINKER:--no-undefined)
-  set_target_properties(ingot_cuda PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS ingot_cuda DESTINATION ${CMAKE_INSTALL_LIBDIR})
 endif()

@@ -1,21 +1,22 @@
 #include "kernels/cpu/thread_pool.h"
 
 #include <sched.h>
+#include <unistd.h>
 
-#include <algorithm>
 #include <atomic>
 #include <exception>
-#include <latch>
 #include <mutex>
-#include <unsupported/Eigen/CXX11/ThreadPool>
+#include <system_error>
+#include <thread>
+#include <vector>
+
+#include "kernels/device.h"
 
 namespace ingot::cpu {
 namespace {
 
 struct Batch {
-  Batch(int64_t jobs, int helpers) : count(jobs), helpers_done(helpers) {}
-
-  void drain(const std::function<void(int64_t)>& job) {
+  void drain() {
     try {
       for (int64_t i = next++; i < count; i = next++) job(i);
     } catch (...) {
@@ -24,11 +25,11 @@ struct Batch {
     }
   }
 
+  const std::function<void(int64_t)>& job;
   int64_t count;
   std::atomic<int64_t> next = 0;
-  std::latch helpers_done;
-  std::once_flag failed;
-  std::exception_ptr failure;
+  std::once_flag failed = {};
+  std::exception_ptr failure = {};
 };
 
 }  // namespace
@@ -38,29 +39,80 @@ int usable_cores() {
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
-struct ThreadPool::Workers : Eigen::ThreadPool {
-  using Eigen::ThreadPool::ThreadPoolTempl;
+// Not Eigen's pool, which hangs if a thread cannot start, and in a forked child.
+class ThreadPool::Helpers {
+ public:
+  Helpers() = default;
+  Helpers(const Helpers&) = delete;
+  Helpers& operator=(const Helpers&) = delete;
+  ~Helpers() {
+    ending_ = true;
+    call();
+    for (std::thread& thread : threads_) thread.join();
+  }
+
+  void add() {
+    threads_.emplace_back([this] { serve(); });
+  }
+  // A forked child has the pool, but not its threads.
+  bool are_in_this_process() const { return getpid() == process_; }
+
+  // Helpers that wake too late to take a job are not waited for.
+  void share(Batch& batch) {
+    if (taken_.exchange(true)) return batch.drain();  // by a job of this pool, or another thread
+    open_ = &batch;
+    call();
+    batch.drain();
+    open_ = nullptr;
+    for (int left = working_; left != 0; left = working_) working_.wait(left);
+    taken_ = false;
+  }
+
+ private:
+  void call() {
+    ++calls_;
+    calls_.notify_all();
+  }
+  void serve() {
+    for (unsigned heard = 0; !ending_;) {
+      calls_.wait(heard);
+      heard = calls_;
+      ++working_;
+      if (Batch* batch = open_) batch->drain();
+      if (--working_ == 0) working_.notify_all();
+    }
+  }
+
+  pid_t process_ = getpid();
+  std::atomic<unsigned> calls_ = 0;
+  std::atomic<Batch*> open_ = nullptr;
+  std::atomic<int> working_ = 0;
+  std::atomic<bool> taken_ = false, ending_ = false;
+  std::vector<std::thread> threads_;
 };
 
-ThreadPool::ThreadPool(int threads) : size_(threads > 0 ? threads : usable_cores()) {
-  if (size_ > 1) workers_ = std::make_unique<Workers>(size_ - 1);
+ThreadPool::ThreadPool(int threads)
+    : size_(threads > 0 ? threads : usable_cores()), helpers_(std::make_unique<Helpers>()) {
+  try {
+    for (int i = 1; i < size_; ++i) helpers_->add();
+  } catch (const std::system_error&) {
+    throw OutOfMemory("the host cannot start " + std::to_string(size_) +
+                      " threads (see run.threads)");
+  }
 }
 
-ThreadPool::~ThreadPool() = default;
+ThreadPool::~ThreadPool() {
+  if (!helpers_->are_in_this_process()) std::ignore = helpers_.release();
+}
 
 void ThreadPool::for_each(int64_t count, const std::function<void(int64_t)>& job) {
-  const int helpers = int(std::clamp<int64_t>(count, 1, size_)) - 1;
-  // Shared, because a helper is still inside count_down when the wait below ends.
-  const auto batch = std::make_shared<Batch>(count, helpers);
-  for (int i = 0; i < helpers; ++i) {
-    workers_->Schedule([batch, &job] {
-      batch->drain(job);
-      batch->helpers_done.count_down();
-    });
+  Batch batch{job, count};
+  if (count > 1 && size_ > 1 && helpers_->are_in_this_process()) {
+    helpers_->share(batch);
+  } else {
+    batch.drain();
   }
-  batch->drain(job);
-  batch->helpers_done.wait();
-  if (batch->failure) std::rethrow_exception(batch->failure);
+  if (batch.failure) std::rethrow_exception(batch.failure);
 }
 
 }  // namespace ingot::cpu

@@ -11,7 +11,7 @@ int usable_cores();
 
 class ThreadPool {
  public:
-  // 0 means as many as this process may run at once.
+  // 0 means as many as this process may run at once. Throws OutOfMemory if they cannot start.
   explicit ThreadPool(int threads);
   ~ThreadPool();
 
@@ -22,10 +22,10 @@ class ThreadPool {
   void for_each(int64_t count, const std::function<void(int64_t)>& job);
 
  private:
-  struct Workers;
+  class Helpers;
 
   int size_;
-  std::unique_ptr<Workers> workers_;
+  std::unique_ptr<Helpers> helpers_;
 };
 
 }  // namespace ingot::cpu

@@ -1,6 +1,9 @@
 #include "kernels/cpu/thread_pool.h"
 
 #include <gmock/gmock.h>
+#include <sys/wait.h>
+
+#include <latch>
 
 namespace ingot::cpu {
 namespace {
@@ -21,6 +24,33 @@ TEST(ThreadPool, RethrowsAndStaysUsable) {
   std::vector<int> runs(10);
   pool.for_each(10, [&](int64_t i) { ++runs[i]; });
   EXPECT_THAT(runs, testing::Each(1));
+}
+
+TEST(ThreadPool, AllOfItsThreadsWorkAtOnceAndJobsMayUseItToo) {
+  ThreadPool pool(3);
+  for (int round = 0; round < 200; ++round) {
+    std::latch all_here(3);
+    std::atomic<int> inner = 0;
+    pool.for_each(3, [&](int64_t) {
+      all_here.arrive_and_wait();
+      pool.for_each(5, [&](int64_t) { ++inner; });
+    });
+    ASSERT_EQ(inner, 15);
+  }
+}
+
+TEST(ThreadPool, AForkedChildUsesAndEndsIt) {
+  std::optional<ThreadPool> pool(std::in_place, 3);
+  const pid_t child = fork();
+  if (child == 0) {
+    int runs = 0;
+    pool->for_each(7, [&](int64_t) { ++runs; });
+    pool.reset();
+    _exit(runs);
+  }
+  int status = 0;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(WEXITSTATUS(status), 7);
 }
 
 }  // namespace
