@@ -11,7 +11,7 @@ target_link_options(ingot_library PRIVATE
   LINKER:--version-script=${exports},--no-undefined,--as-needed)
 set_target_properties(ingot_library PROPERTIES
   OUTPUT_NAME ingot EXPORT_NAME ingot VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${exports}
-  BUILD_RPATH "$ORIGIN" INSTALL_RPATH "$ORIGIN")  # where it looks for the plug-in
+  INSTALL_RPATH "$ORIGIN")  # where it looks for the plug-in
 if(TARGET ingot_cuda)
   add_dependencies(ingot_library ingot_cuda)
 endif()
