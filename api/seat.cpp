@@ -8,12 +8,12 @@
 
 namespace ingot::api {
 
-Seat::Taken::Taken(const Seat& seat) : plugin_(seat.gpus_ ? &seat.gpus_->plugin() : nullptr) {
-  if (plugin_) previous_ = plugin_->switch_to(seat.index_);
+Seat::Taken::Taken(const Seat& seat) {
+  if (seat.gpus_) switch_back_ = seat.gpus_->plugin().switch_to(seat.index_);
 }
 
 Seat::Taken::~Taken() {
-  if (plugin_) plugin_->switch_back(previous_);
+  if (switch_back_) switch_back_();
 }
 
 Seat::Seat(const ingot_options& options)

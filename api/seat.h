@@ -29,8 +29,7 @@ class Seat {
     ~Taken();
 
    private:
-    const CudaPlugin* plugin_;
-    int previous_ = 0;
+    std::function<void()> switch_back_;
   };
 
   explicit Seat(const ingot_options& options);

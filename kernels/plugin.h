@@ -14,9 +14,8 @@ struct CudaPlugin {
   std::unique_ptr<Device> (*open)(int index, const DeviceOptions& options);
 
   // For a program that uses CUDA itself. A stream is one of its own, or null for the default one.
-  int (*switch_to)(int index);  // this thread's GPU; gives the one that it had
-  void (*switch_back)(int index) noexcept;
-  int (*place_of)(const void* address);  // a GPU's number, or one of these two
+  std::function<void()> (*switch_to)(int index);  // this thread's GPU; gives the way back
+  int (*place_of)(const void* address);           // a GPU's number, or one of these two
   static constexpr int kHost = -1, kManaged = -2;
   void (*wait_on)(void* stream);
   void (*copy_on)(void* stream, void* to, const void* from, size_t bytes);  // and waits

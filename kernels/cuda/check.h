@@ -3,8 +3,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include <stdexcept>
-#include <string>
+#include "kernels/device.h"
 
 #define INGOT_CHECK(call)                                                        \
   do {                                                                           \
@@ -15,13 +14,23 @@
 
 namespace ingot::cuda {
 
-// Each library's header overloads this for its own status type.
-inline std::string explain(cudaError_t status) { return cudaGetErrorString(status); }
+struct Cause {
+  std::string text;
+  bool lacks_memory = false;
+};
 
-[[noreturn]] inline void throw_failure(const char* call, const std::string& cause, const char* file,
+// Each library's header overloads this for its own status type.
+inline Cause explain(cudaError_t status) {
+  return {cudaGetErrorString(status), status == cudaErrorMemoryAllocation};
+}
+
+[[noreturn]] inline void throw_failure(const char* call, const Cause& cause, const char* file,
                                        int line) {
-  throw std::runtime_error(std::string(call) + " failed: " + cause + " (" + file + ":" +
-                           std::to_string(line) + ")");
+  static_cast<void>(cudaGetLastError());  // or the next launch would report it again
+  const std::string message =
+      std::string(call) + " failed: " + cause.text + " (" + file + ":" + std::to_string(line) + ")";
+  if (cause.lacks_memory) throw OutOfMemory(message);
+  throw std::runtime_error(message);
 }
 
 }  // namespace ingot::cuda

@@ -78,6 +78,7 @@ Launch ConvolutionPlanner::prepare(const Convolution& k, bool tuned) {
 
 ConvolutionPlanner::Choice ConvolutionPlanner::choose(const Problem& problem) {
   using Allowed = DeviceOptions::Convolutions;
+  lacked_memory_ = false;
   std::optional<Plan> own;
   if (options_.convolutions != Allowed::library) own = thin::plan_for(problem.k, card_, stream_);
   if (own && (!problem.timed || options_.convolutions == Allowed::own)) return {"thin", *own};
@@ -90,8 +91,11 @@ ConvolutionPlanner::Choice ConvolutionPlanner::choose(const Problem& problem) {
       " within run.workspace_mb=" + std::to_string(options_.workspace_limit >> 20) +
       " and the free memory";
   auto choice = choose_among(library_candidates(problem, CudnnPlans::List::fallback), problem);
-  if (!choice)
-    throw std::runtime_error("no plan computes the convolution " + problem.shape + limit);
+  if (!choice) {
+    const std::string failure = "no plan computes the convolution " + problem.shape + limit;
+    if (lacked_memory_) throw OutOfMemory(failure);
+    throw std::runtime_error(failure);
+  }
   if (options_.warn) {
     options_.warn("the convolution " + problem.shape + " has only a slow fallback plan" + limit);
   }
@@ -171,7 +175,7 @@ std::optional<ConvolutionPlanner::Choice> ConvolutionPlanner::choose_among(
 // Every chosen plan runs once here, since a library loads its code on first use and may not do
 // that during a capture. Timing uses a CUDA graph, or a small layer would show only launch cost.
 std::optional<double> ConvolutionPlanner::trial(const Plan& plan, const Convolution& k,
-                                                bool timed) const {
+                                                bool timed) {
   std::shared_ptr<std::byte> workspace;
   const auto enqueue = [run = plan.bind(k), &workspace] { run(workspace.get()); };
   std::function<void()> replay;
@@ -179,10 +183,11 @@ std::optional<double> ConvolutionPlanner::trial(const Plan& plan, const Convolut
     workspace = allocate(plan.workspace_bytes);
     enqueue();
     replay = capture(stream_, enqueue);
-  } catch (const std::runtime_error&) {
+  } catch (const std::runtime_error& error) {
     // A plan may build, and then not fit or refuse to launch. A fault on the card is neither.
     INGOT_CHECK(cudaStreamSynchronize(stream_));
     static_cast<void>(cudaGetLastError());
+    lacked_memory_ |= dynamic_cast<const OutOfMemory*>(&error) != nullptr;
     return std::nullopt;
   }
   const auto watch = make_stopwatch(stream_);

@@ -33,7 +33,7 @@ class ConvolutionPlanner {
   std::vector<Candidate> library_candidates(const Problem& problem, CudnnPlans::List list);
   Plan with_remainder(const Plan& sums, const Problem& problem);
   std::optional<Choice> choose_among(std::vector<Candidate> candidates, const Problem& problem);
-  std::optional<double> trial(const Plan& plan, const kernels::Convolution& k, bool timed) const;
+  std::optional<double> trial(const Plan& plan, const kernels::Convolution& k, bool timed);
 
   cudaStream_t stream_;
   cudaDeviceProp card_;
@@ -43,6 +43,7 @@ class ConvolutionPlanner {
   PlanCache cache_;
   std::map<std::pair<std::string, bool>, Choice> chosen_;  // by shape, and whether it was tuned
   std::set<std::string> tried_untuned_;  // plans, each with its shape less the size
+  bool lacked_memory_ = false;           // in a trial for the present choice
 };
 
 }  // namespace ingot::cuda

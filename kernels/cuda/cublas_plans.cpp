@@ -13,7 +13,9 @@ using Layout = Owned<cublasLtMatrixLayout_t, cublasLtMatrixLayoutDestroy>;
 constexpr size_t kUsefulWorkspace = size_t{32} << 20;
 constexpr int kAlgorithms = 4;
 
-std::string explain(cublasStatus_t status) { return cublasLtGetStatusString(status); }
+Cause explain(cublasStatus_t status) {
+  return {cublasLtGetStatusString(status), status == CUBLAS_STATUS_ALLOC_FAILED};
+}
 
 Layout column_major(DType dtype, int64_t rows, int64_t columns) {
   cublasLtMatrixLayout_t layout = nullptr;

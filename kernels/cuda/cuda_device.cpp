@@ -1,4 +1,6 @@
 // One GPU, with one stream, and the plug-in's entry point.
+#include <cudaTypedefs.h>
+
 #include <mutex>
 
 #include "kernels/catalog.h"
@@ -92,7 +94,7 @@ int device_count(std::string& why_none) {
   if (status == cudaSuccess) return count;
   int driver = 0;
   INGOT_CHECK(cudaDriverGetVersion(&driver));
-  why_none = driver == 0 ? "no NVIDIA driver is installed" : explain(status);
+  why_none = driver == 0 ? "no NVIDIA driver is installed" : explain(status).text;
   return 0;
 }
 
@@ -103,14 +105,29 @@ std::unique_ptr<Device> open(int index, const DeviceOptions& options) {
   return std::make_unique<CudaDevice>(index, options);
 }
 
-int switch_to(int index) {
-  int previous = 0;
-  INGOT_CHECK(cudaGetDevice(&previous));
-  INGOT_CHECK(cudaSetDevice(index));
-  return previous;
+// The plug-in does not link the driver, so that it loads without one.
+template <class Function>
+Function from_driver(const char* name) {
+  void* address = nullptr;
+#if CUDART_VERSION >= 12050
+  INGOT_CHECK(cudaGetDriverEntryPointByVersion(name, &address, 12000, cudaEnableDefault));
+#else
+  INGOT_CHECK(cudaGetDriverEntryPoint(name, &address, cudaEnableDefault));
+#endif
+  if (!address) throw std::runtime_error(std::string("the NVIDIA driver lacks ") + name);
+  return reinterpret_cast<Function>(address);
 }
 
-void switch_back(int index) noexcept { static_cast<void>(cudaSetDevice(index)); }
+// Going back by cudaSetDevice would drop a context that the caller made itself, and would start
+// one on GPU 0 for a thread that had none.
+std::function<void()> switch_to(int index) {
+  static const auto kGetContext = from_driver<PFN_cuCtxGetCurrent_v4000>("cuCtxGetCurrent");
+  static const auto kSetContext = from_driver<PFN_cuCtxSetCurrent_v4000>("cuCtxSetCurrent");
+  CUcontext previous = nullptr;
+  if (kGetContext(&previous) != CUDA_SUCCESS) throw std::runtime_error("CUDA has shut down");
+  INGOT_CHECK(cudaSetDevice(index));
+  return [previous] { kSetContext(previous); };
+}
 
 int place_of(const void* address) {
   cudaPointerAttributes attributes{};
@@ -133,6 +150,5 @@ void copy_on(void* stream, void* to, const void* from, size_t bytes) {
 }  // namespace ingot::cuda
 
 extern "C" [[gnu::visibility("default")]] const ingot::CudaPlugin ingot_cuda_plugin{
-    ingot::cuda::device_count, ingot::cuda::open,     ingot::cuda::switch_to,
-    ingot::cuda::switch_back,  ingot::cuda::place_of, ingot::cuda::wait_on,
-    ingot::cuda::copy_on};
+    ingot::cuda::device_count, ingot::cuda::open,    ingot::cuda::switch_to,
+    ingot::cuda::place_of,     ingot::cuda::wait_on, ingot::cuda::copy_on};

@@ -10,10 +10,12 @@
 
 namespace ingot::cuda {
 
-inline std::string explain(cudnnStatus_t status) {
+inline Cause explain(cudnnStatus_t status) {
   char detail[512] = {};
   cudnnGetLastErrorString(detail, sizeof detail);
-  return std::string(cudnnGetErrorString(status)) + " " + detail;
+  return {std::string(cudnnGetErrorString(status)) + " " + detail,
+          status == CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED ||
+              status == CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED};
 }
 
 // A shared handle, which keeps alive every descriptor that it was given.

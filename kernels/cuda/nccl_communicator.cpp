@@ -15,8 +15,8 @@
 namespace ingot::cuda {
 namespace {
 
-std::string explain(ncclResult_t status) {
-  return std::string(ncclGetErrorString(status)) + ": " + ncclGetLastError(nullptr);
+Cause explain(ncclResult_t status) {
+  return {std::string(ncclGetErrorString(status)) + ": " + ncclGetLastError(nullptr)};
 }
 
 using cuda::explain;
@@ -120,7 +120,7 @@ class NcclCommunicator final : public Communicator {
       if (status == ncclInProgress && nccl_)
         INGOT_CHECK(ncclCommGetAsyncError(nccl_.get(), &status));
       if (status != ncclSuccess && status != ncclInProgress)
-        throw std::runtime_error("NCCL failed: " + explain(status));
+        throw std::runtime_error("NCCL failed: " + explain(status).text);
     });
     return status == ncclSuccess;
   }

@@ -9,14 +9,15 @@ ResidentScan::ResidentScan(Predictor& predictor, segmentation::Case reduced, Run
   const Sample sample = resampled(scan_, grid_);
   scan_.image.voxels = std::vector<float>();
   predictor.room().fit(sample.size, [&] { prepare(predictor.cascade(), sample, runtime); });
-  marks_.resize(clicks_.type().bytes());
 }
 
 // The plans are those that `ingot predict` takes, so the masks are the same.
 void ResidentScan::prepare(Cascade& cascade, const Sample& sample, Runtime& runtime) {
   const Variable image(*runtime.device, ops::planes_type(1, 1, sample.size));
   image.upload_at(0, std::as_bytes(std::span(sample.image)));
-  clicks_ = Variable(ops::clicks_type(sample.size));
+  clicks_ = Variable(*runtime.device, ops::clicks_type(sample.size));
+  marks_.resize(clicks_.type().bytes());
+  clicks_.upload_at(0, std::as_bytes(std::span(marks_)));
 
   std::vector<Graph> graphs(2);
   Graph& once = graphs[0];
@@ -32,6 +33,7 @@ void ResidentScan::prepare(Cascade& cascade, const Sample& sample, Runtime& runt
   std::vector<Program> programs = Program::untuned(std::move(graphs), runtime);
   programs[0].run();
   program_ = std::move(programs[1]);
+  program_->run();  // a library loads its code on first use, and may not while it is recorded
   // The geodesic scan is hundreds of small launches.
   replay_ = runtime.device->record([this] { program_->run(); });
   runtime.device->finish();

@@ -8,8 +8,10 @@
 namespace ingot::unet {
 namespace {
 
-// A batch of this many voxels fills a large GPU even in the deepest stages.
+// A batch of this many voxels fills a large GPU even in the deepest stages. A layer of windows may
+// end in a part-empty batch, so only the mirror images of one window go past the smaller figure.
 constexpr int64_t kFillingVoxels = int64_t{1} << 24;
+constexpr int64_t kCheapVoxels = int64_t{1} << 21;
 constexpr int64_t kLargestUsualBatch = 16;
 
 }  // namespace
@@ -51,7 +53,9 @@ Predictor::Predictor(const std::vector<const Model*>& folds, const Settings& set
       mirroring_(settings, description_),
       postprocessing_(segmentation::largest_component_steps(settings, description_.scheme)),
       stores_(folds.size(), ParameterStore(runtime.dtype)),
-      windows_(variables_for(options_.batch ? *options_.batch : usual_batch())) {
+      windows_(variables_for(options_.batch
+                                 ? *options_.batch
+                                 : usual_batch(folds, settings.flag("run.deterministic")))) {
   // The folds take turns in one arena.
   size_t program_bytes = 0;
   for (size_t i = 0; i < folds.size(); ++i) {
@@ -89,14 +93,22 @@ Graph Predictor::graph_of(ParameterStore& store, const WindowNetwork& variables)
 }
 
 // The CPU gains nothing from a batch. A GPU keeps half of its memory for the blended logits.
-int Predictor::usual_batch() {
+int Predictor::usual_batch(const std::vector<const Model*>& folds, bool deterministic) {
   if (runtime_.device->gpu_identity().empty()) return 1;
-  const WindowNetwork one = variables_for(1);
-  const size_t bytes =
-      plan_memory(optimise(graph_of(stores_[0], one), runtime_.passes), true).arena_bytes +
-      one.input.type().bytes() + one.logits.type().bytes();
-  const int64_t wanted = std::min<int64_t>(kFillingVoxels / volume(description_.plan.patch),
-                                           int64_t(runtime_.device->free_bytes() / 2 / bytes));
+  const int64_t voxels = volume(description_.plan.patch);
+  const int64_t mirrors = options_.mirror ? 1 << std::popcount(mirroring_.axes) : 1;
+  int64_t wanted = std::max(std::min(mirrors, kFillingVoxels / voxels), kCheapVoxels / voxels);
+  if (!deterministic) {  // the batch decides the plans, and so the last bits
+    const WindowNetwork one = variables_for(1);
+    const size_t bytes =
+        plan_memory(optimise(graph_of(stores_[0], one), runtime_.passes), true).arena_bytes +
+        one.input.type().bytes() + one.logits.type().bytes();
+    auto spare = int64_t(runtime_.device->free_bytes());
+    for (const Model* fold : folds) {  // each is held in float32, and at most once more
+      for (const auto& [name, tensor] : fold->weights) spare -= 2 * std::ssize(tensor.bytes());
+    }
+    wanted = std::min(wanted, spare / 2 / int64_t(bytes));
+  }
   return int(std::bit_floor(size_t(std::clamp<int64_t>(wanted, 1, kLargestUsualBatch))));
 }
 

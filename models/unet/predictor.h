@@ -46,7 +46,7 @@ class Predictor {
  private:
   WindowNetwork variables_for(int batch) const;
   Graph graph_of(ParameterStore& store, const WindowNetwork& variables) const;
-  int usual_batch();
+  int usual_batch(const std::vector<const Model*>& folds, bool deterministic);
 
   Runtime& runtime_;
   Description description_;

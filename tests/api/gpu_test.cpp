@@ -100,7 +100,7 @@ TEST_P(LibraryOnEmulator, FollowsTheCallersStreamAndLeavesItsGpuChosen) {
   EXPECT_TRUE(gives(ingot_segment(elsewhere.get(), &volume, &labels, nullptr),
                     INGOT_INVALID_ARGUMENT, "GPU 2"));
   elsewhere.reset();
-  EXPECT_EQ(emulated_gpus().plugin().switch_to(0), 0);
+  EXPECT_EQ(emulated_gpus().plugin().place_of(device_->allocate(1).get()), 0);
 
   ingot_model* none = nullptr;
   const ingot_options absent = on_gpu("3");
@@ -140,8 +140,7 @@ TEST_P(LibraryOnEmulator, RunningOutOfMemoryAtAnyPointLeaksNoneAndLeavesTheModel
     EXPECT_EQ(
         values,
         predicted(path,
-                  "--deterministic --set run.precision=float32 --set run.convolutions=library" +
-                      std::string(name == "run" ? " --set prediction.batch_size=3" : ""),
+                  "--deterministic --set run.precision=float32 --set run.convolutions=library",
                   {.emulated_gpus = true}));
     if (name != "rnet") continue;
     ingot_session* session = nullptr;

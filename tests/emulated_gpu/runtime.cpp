@@ -1,4 +1,6 @@
 // A stand-in for the CUDA runtime's devices and memory.
+#include <cuda.h>
+
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
@@ -84,7 +86,21 @@ cudaError_t cudaSetDevice(int index) {
   return current_gpu() = index, cudaSuccess;
 }
 
-cudaError_t cudaGetDevice(int* index) { return *index = current_gpu(), cudaSuccess; }
+// Each GPU has one context.
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function, unsigned,
+                                             unsigned long long, cudaDriverEntryPointQueryResult*) {
+  static std::array<char, kGpus> contexts;
+  const auto get = +[](CUcontext* context) {
+    return *context = reinterpret_cast<CUcontext>(&contexts[current_gpu()]), CUDA_SUCCESS;
+  };
+  const auto set = +[](CUcontext context) {
+    return current_gpu() = int(reinterpret_cast<char*>(context) - contexts.data()), CUDA_SUCCESS;
+  };
+  const bool gets = name == std::string_view("cuCtxGetCurrent");
+  expect(gets || name == std::string_view("cuCtxSetCurrent"), "the driver has the function");
+  *function = gets ? reinterpret_cast<void*>(get) : reinterpret_cast<void*>(set);
+  return cudaSuccess;
+}
 
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* address) {
   const Lock lock;
