@@ -57,10 +57,23 @@ Words candidates_after(const CLI::App& app, const Words& before, bool is_flag) {
 
 std::vector<std::string> completions(const CLI::App& app, std::vector<std::string> words) {
   if (words.empty()) words.emplace_back();
-  const std::string begun = words.back();
+  std::string begun = words.back();
   words.pop_back();
-  Words found = candidates_after(app, words, begun.starts_with('-'));
-  std::erase_if(found, [&](const std::string& word) { return !word.starts_with(begun); });
+  // Bash gives --set=KEY as three words, and the other shells as one.
+  std::string flag;
+  if (begun == "=") {
+    begun.clear();
+  } else if (!words.empty() && words.back() == "=") {
+    words.pop_back();
+  } else if (const size_t sign = begun.find('=');
+             begun.starts_with("--") && sign != std::string::npos) {
+    flag = words.emplace_back(begun.substr(0, sign)) + '=';
+    begun.erase(0, flag.size());
+  }
+  Words found;
+  for (const std::string& word : candidates_after(app, words, begun.starts_with('-'))) {
+    if (word.starts_with(begun)) found.push_back(flag + word);
+  }
   return found;
 }
 

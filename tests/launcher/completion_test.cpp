@@ -23,6 +23,9 @@ TEST(Completion, OffersCommandsRecipesFlagsAndSettings) {
   EXPECT_THAT(completed("evaluate run --split "), ElementsAre("all", "val"));
   EXPECT_THAT(completed("train star --set prediction.r"), ElementsAre("prediction.refinements="));
   EXPECT_THAT(completed("train unet --set prediction.r"), ElementsAre());
+  EXPECT_THAT(completed("evaluate run --split=v"), ElementsAre("--split=val"));
+  EXPECT_THAT(completed("evaluate run --split = v"), ElementsAre("val"));
+  EXPECT_THAT(completed("evaluate run --split ="), ElementsAre("all", "val"));
   for (const char* wants_a_file : {"predict ", "train unet ", "train --data ", "nonsense --"})
     EXPECT_THAT(completed(wants_a_file), ElementsAre()) << wants_a_file;
 }
