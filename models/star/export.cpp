@@ -24,12 +24,20 @@ std::vector<ExportedNetwork> exported_networks(const Model& model, const Setting
       {"landmarks", description.scheme.to_json()},
       {"refinements", refinements_of(settings).value_or(kUsualRefinements)},
       {"regrowth", kRegrowth},
+      {"scales_of_box", kScalesOfBox},
+      {"scales_of_photograph", kScalesOfPhotograph},
       {"steps",
        {"The points are (u, v) in the crop, and the covariances are those of their heat maps. Take "
         "both "
         "to the photograph as the crop's pixels were.",
         "If the square was only a guess, frame those points as in training, multiply the side by "
-        "`regrowth`, and run again, `refinements` times."}}};
+        "`regrowth`, and run again, `refinements` times. Stop early if the new side is not over a "
+        "third of the last.",
+        "Make three such guesses: the square around a detector's box at each of `scales_of_box`, "
+        "or that around the whole photograph at each of `scales_of_photograph`. Without "
+        "refinements, make only the first.",
+        "Keep the guess with the least doubt: the sum over its landmarks of both deviations of "
+        "each covariance, over the square's side. A heat map that is all 0 adds 1."}}};
   const auto build = [description](const Scope& scope, Value image) {
     Value last;
     network(scope, image, description.architecture, description.scheme, nullptr,

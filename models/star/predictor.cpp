@@ -9,9 +9,7 @@
 namespace ingot::star {
 namespace {
 
-constexpr int kMostStarts = 3;
-
-Starts scaled(const Square& square, const std::array<float, kMostStarts>& factors) {
+Starts scaled(const Square& square, const StartScales& factors) {
   Starts starts;
   for (const float factor : factors)
     starts.squares.push_back({square.centre, factor * square.side});
@@ -49,10 +47,10 @@ double doubt(const FoundFace& face) {
 Starts Starts::in_whole(const Picture& photo) {
   return scaled({{float(photo.width - 1) / 2, float(photo.height - 1) / 2},
                  float(std::max(photo.width, photo.height))},
-                {1, 0.75F, 0.55F});
+                kScalesOfPhotograph);
 }
 
-Starts Starts::around_box(const Square& detected) { return scaled(detected, {1, 0.8F, 1.2F}); }
+Starts Starts::around_box(const Square& detected) { return scaled(detected, kScalesOfBox); }
 
 Starts Starts::around_few(const Points& points) {
   return scaled(square_around(points), {1, 1.6F, 2.4F});
@@ -64,7 +62,7 @@ std::optional<int> refinements_of(const Settings& settings) {
 }
 
 int batch_for_one_face(const Runtime& runtime) {
-  return runtime.device->gpu_identity().empty() ? 1 : kMostStarts;
+  return runtime.device->gpu_identity().empty() ? 1 : int(StartScales().size());
 }
 
 CropNetwork::CropNetwork(const Description& description, ParameterStore& store, int batch,

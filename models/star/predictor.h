@@ -10,6 +10,10 @@ namespace ingot::star {
 // A landmark cannot be found outside the crop, so without this each round would shrink the square.
 constexpr float kRegrowth = 1.05F;
 constexpr int kUsualRefinements = 3;
+// The sides of the squares that a search starts from, as multiples of what was given.
+using StartScales = std::array<float, 3>;
+constexpr StartScales kScalesOfPhotograph{1, 0.75F, 0.55F};
+constexpr StartScales kScalesOfBox{1, 0.8F, 1.2F};
 
 // The network on crops, with weights that another owns.
 class CropNetwork {

@@ -6,19 +6,21 @@
 namespace ingot::unet {
 namespace {
 
-Json steps_before(const Description& description, const PredictionOptions& options) {
+Json steps_before(const Description& description, const PredictionOptions& options, bool reorient) {
   Index3 multiple{1, 1, 1};
   for (const Stage& stage : description.plan.stages) {
     for (int a = 0; a < 3; ++a) multiple[a] *= stage.stride[a];
   }
-  Json tree{{"channel_names", description.channel_names}, {"orientation", description.orientation}};
+  Json tree{{"channel_names", description.channel_names},
+            {"orientation", description.orientation},
+            {"reorient", reorient}};
   tree.update(to_json(description.plan.preprocessing));
   tree.update({{"patch", description.plan.patch},
                {"size_multiple", multiple},
                {"window_step", options.window_step}});
   tree["steps"] = {
       "Take the voxels as (z, y, x) in their stored order, which was mostly `orientation` in "
-      "training.",
+      "training. With `reorient`, first exchange and reverse the axes to match it.",
       "Crop to the box where any channel is not 0.",
       "Reorder the axes: axis i is the stored axis `transpose`[i]. All figures here are in this "
       "order.",
@@ -66,7 +68,7 @@ Json steps_after(const Description& description, const PredictionOptions& option
         "Give each voxel the entry in `values` of its largest output or, with `regions`, of the "
         "last "
         "one above 0.",
-        "Undo the reordering and the crop, with 0 outside.",
+        "Undo the reordering and the crop, with 0 outside, and any reorienting.",
         "For each list of values in `keep_largest`, keep only its largest connected component."}}};
 }
 
@@ -84,7 +86,8 @@ std::vector<ExportedNetwork> exported_networks(const Model& model, const Setting
   };
   return {{"", std::move(folds), ExportedNetwork::Input::volume_of_any_size,
            int(description.channel_names.size()), description.plan.patch, build,
-           steps_before(description, options), steps_after(description, options, settings)}};
+           steps_before(description, options, reading_rules(settings, description).reorient),
+           steps_after(description, options, settings)}};
 }
 
 }  // namespace ingot::unet
