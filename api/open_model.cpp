@@ -4,6 +4,19 @@
 #include "models/trained.h"
 
 namespace ingot::api {
+namespace {
+
+// A viewer may show the description, and the names of training cases may be those of people.
+Json without_case_names(Json description) {
+  if (!description.is_object()) return description;
+  description.erase("held_out");
+  description.erase("held_out_from");
+  if (description.contains("coarse") && description["coarse"].is_object())
+    description["coarse"].erase("held_out");
+  return description;
+}
+
+}  // namespace
 
 OpenModel::Turn::Turn(std::shared_ptr<OpenModel> model, const Caller& caller)
     : model_(std::move(model)), lock_(model_->mutex_), taken_(model_->seat_) {
@@ -14,6 +27,7 @@ OpenModel::Turn::Turn(std::shared_ptr<OpenModel> model, const Caller& caller)
 }
 
 OpenModel::OpenModel(const fs::path& path, const ingot_options& options) : seat_(options) {
+  if (path.empty()) fail(INGOT_BAD_MODEL, "path is empty. Give a model file or a run folder");
   const Model model = caused_by(InputError::Cause::model, [&] { return open_model(path); });
   const Settings settings = settings_for_use(model, [&](Settings trained) {
     const std::string source = "options.settings";
@@ -21,7 +35,7 @@ OpenModel::OpenModel(const fs::path& path, const ingot_options& options) : seat_
     return trained;
   });
   family_ = settings.text("family");
-  description_ = to_json_text(model.description);
+  description_ = to_json_text(without_case_names(model.description));
 
   // Locals, so that after a failure they are freed while the seat is still taken.
   const Seat::Taken taken(seat_);

@@ -87,7 +87,8 @@ void check_values(const Volume& volume) {
   }
   const auto bad = std::ranges::count_if(volume.voxels, [](float v) { return !std::isfinite(v); });
   if (bad > 0)
-    refuse("{} of its voxels are NaN or infinite. Replace them, with 0 for example", bad);
+    refuse("{} of its voxels are NaN or infinite as float32. Replace them, with 0 for example",
+           bad);
 }
 
 }  // namespace ingot::formats

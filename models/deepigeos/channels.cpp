@@ -55,4 +55,10 @@ Settings without_trained_channel(Settings settings, const Model& model) {
   return settings;
 }
 
+int channel_to_read(const Settings& settings, const Model& model, const Description& description) {
+  const Settings own = without_trained_channel(settings, model);
+  if (own.is_auto("data.channel")) return description.channel;  // two may share its name
+  return chosen_channel(own, description.channel_names, description.channel_name());
+}
+
 }  // namespace ingot::deepigeos

@@ -1,6 +1,7 @@
 // Which of a scan's channels the networks read.
 #pragma once
 
+#include "models/deepigeos/description.h"
 #include "models/model.h"
 
 namespace ingot::deepigeos {
@@ -19,5 +20,7 @@ int chosen_channel(const Settings& settings, const std::vector<std::string>& nam
 
 // The channel that training chose is known by its name, since its number may differ in other data.
 Settings without_trained_channel(Settings settings, const Model& model);
+// Of a scan that has all of the training data's channels.
+int channel_to_read(const Settings& settings, const Model& model, const Description& description);
 
 }  // namespace ingot::deepigeos

@@ -14,9 +14,7 @@ class DeployedCascade : public Interface {
       : predictor(model, runtime),
         rules_(segmentation::ReadingRules::from(settings,
                                                 int(predictor.description().channel_names.size()))),
-        channel_(chosen_channel(without_trained_channel(settings, model),
-                                predictor.description().channel_names,
-                                predictor.description().channel_name())) {}
+        channel_(channel_to_read(settings, model, predictor.description())) {}
 
   std::vector<int> channel_counts() const override {
     return rules_.channels == 1 ? std::vector{1} : std::vector{1, rules_.channels};

@@ -131,8 +131,7 @@ std::vector<PredictionJob> prediction_jobs(const Model& model, const Settings& s
   const Description& description = predictor->description();
   if (!description.pnet_width) request.clicks.refuse_any();
   request.faces.refuse_any();
-  const int channel = chosen_channel(without_trained_channel(settings, model),
-                                     description.channel_names, description.channel_name());
+  const int channel = channel_to_read(settings, model, description);
   auto rules = segmentation::ReadingRules::from(settings, int(description.channel_names.size()));
   rules.lone_channel = channel;
   request.inputs = scans_among(request.inputs, description.channel_names[channel]);

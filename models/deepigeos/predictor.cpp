@@ -15,6 +15,13 @@ Predictor::Predictor(const Model& model, Runtime& runtime)
 
 NetworkGrid Predictor::grid_of(const segmentation::Case& scan) const {
   const NetworkGrid grid(scan.image.geometry(), description_.spacing);
+  const Vector3& own = scan.image.geometry().spacing;
+  if (30 * std::ranges::max(own) < description_.spacing && std::ranges::max(grid.size()) < 8) {
+    refuse(
+        "its spacing of {:.4g} mm leaves only {} of the model's voxels. Check the unit in its "
+        "header",
+        fmt::join(own, "x"), fmt::join(grid.size(), "x"));
+  }
   room().check(grid.size());
   return grid;
 }

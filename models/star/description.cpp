@@ -11,7 +11,12 @@ Json Description::to_json() const {
 }
 
 Description Description::from_json(const Json& tree) {
-  Settings network(Json{{"network", Architecture().to_json()}});
+  const Json usual = Architecture().to_json();
+  for (const auto& [key, value] : usual.items()) {
+    if (!tree.at("network").contains(key))
+      refuse("its description lacks network.{}. Restore it from a copy", key);
+  }
+  Settings network(Json{{"network", usual}});
   network.override_with({{"network", tree.at("network")}}, "its description");
   const Json& framing = tree.at("framing");
   const Framing given{framing.at("side"), {framing.at("offset").at(0), framing.at("offset").at(1)}};

@@ -21,12 +21,14 @@ Json to_json(const Normalisation& n) {
 }
 
 Normalisation normalisation_from(const Json& tree) {
-  return {Normalisation::scheme_of(tree.at("scheme").get<std::string>()),
-          tree.at("masked").get<bool>(),
-          tree.value("lowest", 0.0),
-          tree.value("highest", 0.0),
-          tree.value("mean", 0.0),
-          tree.value("deviation", 1.0)};
+  const std::string name = tree.at("scheme");
+  Normalisation n{Normalisation::scheme_of(name), tree.at("masked").get<bool>()};
+  if (n.scheme == Normalisation::Scheme::ct)
+    n = {n.scheme,           n.masked,        tree.at("lowest"),
+         tree.at("highest"), tree.at("mean"), tree.at("deviation")};
+  if (name != kSchemeNames[size_t(n.scheme)] || n.lowest > n.highest || n.deviation < 0)
+    refuse("its description has an impossible normalisation. Restore it from a copy");
+  return n;
 }
 
 }  // namespace

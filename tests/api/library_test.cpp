@@ -180,8 +180,11 @@ TEST_F(Library, DescribesEachModel) {
     ingot_model_info info{};
     EXPECT_TRUE(gives(ingot_model_describe(model.get(), &info), INGOT_OK));
     EXPECT_STREQ(info.device, "cpu (1 thread), in float32");
-    EXPECT_EQ(Json::parse(info.description),
-              read_model(stored_model(name) / "model.safetensors").description);
+    const Json stored = read_model(stored_model(name) / "model.safetensors").description;
+    Json described = Json::parse(info.description);
+    for (const char* key : {"channel_names", "labels", "network", "spacing"})
+      EXPECT_EQ(described[key], stored.value(key, Json())) << key;
+    EXPECT_THAT(info.description, testing::Not(testing::HasSubstr("held_out")));
     return fmt::format("{} {} {} {} {}", info.family, info.task, info.channels, info.highest_label,
                        info.landmarks);
   };
@@ -262,6 +265,48 @@ TEST_F(Library, LabelsThatDoNotFitAByteAreNotCutShort) {
                     "up to 300"));
 }
 
+TEST_F(Library, ASpacingInMetresIsRefused) {
+  LabelValues values(scan_.voxels.size());
+  const ingot_labels labels = labels_over(values);
+  for (double& spacing : volume_.spacing) spacing /= 1000;
+  for (const char* name : {"run", "rnet"}) {
+    EXPECT_TRUE(gives(ingot_segment(opened(stored_model(name)).get(), &volume_, &labels, nullptr),
+                      INGOT_BAD_INPUT, "Check the unit"));
+  }
+}
+
+TEST_F(Library, TwoChannelsMayShareAName) {
+  Model twice = read_model(lively("rnet"));
+  twice.description["channel_names"] = {"CT", "CT"};
+  twice.description["channel"] = 1;
+  write_model(folder_ / "twice.safetensors", twice);
+  std::vector<float> both(scan_.voxels.size());
+  both.insert(both.end(), scan_.voxels.begin(), scan_.voxels.end());
+  ingot_volume volume = volume_;
+  volume.data = both.data(), volume.bytes *= 2, volume.channels = 2;
+  EXPECT_EQ(segmented(opened(folder_ / "twice.safetensors"), volume),
+            segmented(opened(lively("rnet")), volume_));
+}
+
+TEST_F(Library, ADamagedDescriptionIsNotFilledInByGuesses) {
+  const std::vector<std::pair<const char*, const char*>> damage{
+      {"run", R"({"normalisation": [{"scheme": "log", "masked": false}]})"},
+      {"run", R"({"normalisation": [{"scheme": "ct", "masked": false}]})"},
+      {"run", R"({"normalisation": [{"scheme": "ct", "masked": false, "lowest": 2, "highest": 1,
+                                     "mean": 0, "deviation": 1}]})"},
+      {"star", R"({"network": {"size": null}})"}};
+  for (const auto& [name, patch] : damage) {
+    Model model = read_model(stored_model(name) / "model.safetensors");
+    model.description.merge_patch(Json::parse(patch));
+    const fs::path path = folder_ / "damaged.safetensors";
+    write_model(path, model);
+    ingot_model* none = nullptr;
+    EXPECT_TRUE(gives(ingot_model_open(path.c_str(), &kOnCpu, nullptr, &none), INGOT_BAD_MODEL,
+                      "its description"))
+        << patch;
+  }
+}
+
 TEST_F(Library, RefusesWhatItCannotOpen) {
   const auto open = [&](const fs::path& path, const ingot_options& options = kOnCpu) {
     auto* model = reinterpret_cast<ingot_model*>(this);
@@ -308,6 +353,27 @@ TEST_F(Library, RefusesWhatItCannotOpen) {
                     INGOT_INVALID_ARGUMENT, "model"));
 }
 
+ingot_status with_spare_memory(size_t spare, const std::function<ingot_status()>& call) {
+  rlimit usual{};
+  size_t pages = 0;
+  getrlimit(RLIMIT_AS, &usual);
+  std::ifstream("/proc/self/statm") >> pages;
+  const rlimit tight{pages * getpagesize() + spare, usual.rlim_max};
+  setrlimit(RLIMIT_AS, &tight);
+  const ingot_status status = call();
+  setrlimit(RLIMIT_AS, &usual);
+  return status;
+}
+
+TEST_F(Library, ThreadsThatCannotStartAreALackOfMemory) {
+  const ingot_options many{"cpu", "run.threads: 512", "", nullptr};
+  ingot_model* none = nullptr;
+  const auto open = [&] {
+    return ingot_model_open(stored_model("run").c_str(), &many, nullptr, &none);
+  };
+  EXPECT_TRUE(gives(with_spare_memory(size_t{40} << 20, open), INGOT_OUT_OF_MEMORY, "512 threads"));
+}
+
 TEST_F(Library, ALackOfHostMemoryLeavesTheModelUsable) {
   const std::vector<uint8_t> voxels = [] {
     std::vector<uint8_t> made(size_t{1} << 24);
@@ -331,14 +397,8 @@ TEST_F(Library, ALackOfHostMemoryLeavesTheModelUsable) {
     const LabelValues before = segmented(model, volume_);
     // Too little for its voxels as floats, and then enough for those alone.
     for (const size_t spare : {size_t{20} << 20, size_t{70} << 20}) {
-      rlimit usual{};
-      size_t pages = 0;
-      getrlimit(RLIMIT_AS, &usual);
-      std::ifstream("/proc/self/statm") >> pages;
-      const rlimit tight{pages * getpagesize() + spare, usual.rlim_max};
-      setrlimit(RLIMIT_AS, &tight);
-      const ingot_status status = ingot_segment(model.get(), &large, &labels, nullptr);
-      setrlimit(RLIMIT_AS, &usual);
+      const ingot_status status = with_spare_memory(
+          spare, [&] { return ingot_segment(model.get(), &large, &labels, nullptr); });
       // PHTrans needs so little more that it may find it in the heap.
       if (name != std::string_view("phtrans") || status != INGOT_OK || spare < size_t{64} << 20) {
         EXPECT_TRUE(gives(status, INGOT_OUT_OF_MEMORY)) << name << ' ' << spare;

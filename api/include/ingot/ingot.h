@@ -4,7 +4,7 @@
  * result, and leaves every handle usable. ingot_last_error() then says why.
  *
  * Threads. Any thread may make any call. Calls on different models run at once, and calls on one
- * model and its sessions take turns. No call on a handle may start once its close has.
+ * model and its sessions take turns. Every call on a handle must have returned before its close.
  *
  * Versions. A struct's layout and a constant's value never change. In each struct, a field of zeros
  * has the meaning that its comment gives first, or else is refused. */
@@ -93,8 +93,9 @@ typedef struct ingot_model_info {
   int32_t highest_label; /* that a mask can hold */
   int32_t landmarks;     /* of a face */
   const char* family;
-  const char* device;      /* and its precision, in words */
-  const char* description; /* JSON: the names of the channels and labels, and the preprocessing */
+  const char* device; /* and its precision, in words */
+  const char*
+      description; /* JSON: the preprocessing, and what names its channels and labels have */
 } ingot_model_info;
 
 INGOT_API ingot_status ingot_model_describe(const ingot_model* model, ingot_model_info* info);
