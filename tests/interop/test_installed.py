@@ -151,13 +151,29 @@ def test_the_program_names_its_own_converter(prefix, tmp_path):
     assert "--pnet" in text_of(sys.executable, converter, "--help")
 
 
-def test_bash_completes(prefix):
+def test_bash_asks_the_program_that_was_typed(prefix):
     script = (
-        'source "$1"; COMP_WORDS=(ingot train ph x); COMP_CWORD=2; _ingot; echo "${COMPREPLY[*]}"'
+        'source "$1"; COMP_WORDS=("$2" train ph x); COMP_CWORD=2; _ingot; echo "${COMPREPLY[*]}"'
     )
-    path = os.environ | {"PATH": f"{prefix}/bin:{os.environ['PATH']}"}
     installed = prefix / "share/bash-completion/completions/ingot"
-    assert text_of("bash", "-c", script, "", installed, env=path) == "phtrans-coarse phtrans-fine\n"
+    offered = text_of("bash", "-c", script, "", installed, prefix / "bin/ingot")
+    assert offered == "phtrans-coarse phtrans-fine\n"
+
+
+def test_the_installed_manual_has_no_dead_link(prefix):
+    links = [
+        page.parent / target
+        for page in prefix.glob("share/doc/ingot/**/*.md")
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    ]
+    assert links
+    assert [link for link in links if not link.exists()] == []
+
+
+def test_nothing_looks_for_libraries_in_the_working_folder():
+    for path in [ROOT / "build/bin/ingot", *ROOT.glob("build/lib/libingot*.so")]:
+        for folders in re.findall(r"runpath: \[(.*)\]", text_of("readelf", "--dynamic", path)):
+            assert all(folder.startswith(("/", "$ORIGIN")) for folder in folders.split(":")), path
 
 
 def test_the_deb_trains_and_predicts_and_demands_no_cuda_or_mpi(tmp_path):
