@@ -52,7 +52,6 @@ def time_library(model: Path, size: tuple[int, int, int]) -> dict[str, Any]:
     return dict(json.loads(output), voxels=voxels, labels=labels)
 
 
-@torch.inference_mode()
 def time_twin(model: Path, ours: dict[str, Any], compiled: bool) -> tuple[list[float], float]:
     """Its times, and the share of voxels that get Ingot's label."""
     plan = ours["description"]
@@ -106,7 +105,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--full", action="store_true", help="the GPU's sizes, even on the CPU")
     full = parser.parse_args().full or torch.cuda.is_available()
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, torch.inference_mode():
         compare(Path(folder), FULL if full else SMALL)
 
 

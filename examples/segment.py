@@ -14,7 +14,7 @@ import SimpleITK as sitk
 UINT16, FLOAT32 = 3, 9
 FOREGROUND, BACKGROUND = 1, 2
 VOXELS = 1
-BUFFER = [("data", c_void_p), ("bytes", c_size_t), ("memory", c_int32), ("type", c_int32)]
+BUFFER = (("data", c_void_p), ("bytes", c_size_t), ("memory", c_int32), ("type", c_int32))
 
 
 class Volume(ctypes.Structure):

@@ -121,12 +121,12 @@ Function from_driver(const char* name) {
 // Going back by cudaSetDevice would drop a context that the caller made itself, and would start
 // one on GPU 0 for a thread that had none.
 std::function<void()> switch_to(int index) {
-  static const auto kGetContext = from_driver<PFN_cuCtxGetCurrent_v4000>("cuCtxGetCurrent");
-  static const auto kSetContext = from_driver<PFN_cuCtxSetCurrent_v4000>("cuCtxSetCurrent");
+  static const auto get_context = from_driver<PFN_cuCtxGetCurrent_v4000>("cuCtxGetCurrent");
+  static const auto set_context = from_driver<PFN_cuCtxSetCurrent_v4000>("cuCtxSetCurrent");
   CUcontext previous = nullptr;
-  if (kGetContext(&previous) != CUDA_SUCCESS) throw std::runtime_error("CUDA has shut down");
+  if (get_context(&previous) != CUDA_SUCCESS) throw std::runtime_error("CUDA has shut down");
   INGOT_CHECK(cudaSetDevice(index));
-  return [previous] { kSetContext(previous); };
+  return [previous] { set_context(previous); };
 }
 
 int place_of(const void* address) {

@@ -111,9 +111,9 @@ Predictor::Predictor(const Model& model, int batch, Runtime& runtime)
 void Predictor::look_again(const Picture& photo, std::span<FoundFace* const> faces) const {
   const int size = description_.architecture.size;
   std::vector<Picture> crops(faces.size());
-  std::vector<const Picture*> batch;
+  std::vector<const Picture*> batch(faces.size());
   for (size_t i = 0; i < faces.size(); ++i)
-    batch.push_back(&(crops[i] = crop_of(photo, faces[i]->square, size)));
+    batch[i] = &(crops[i] = crop_of(photo, faces[i]->square, size));
   const std::vector<Landmarks> found = network_.locate(batch);
   for (size_t i = 0; i < faces.size(); ++i)
     faces[i]->landmarks = in_photograph(found[i], faces[i]->square, size);

@@ -35,10 +35,10 @@ HostTensor share_of(const HostTensor& all, const Share& share) {
 }
 
 // Samples differ in their mean and in how much of them is labelled, so wrong weights would show.
-struct Batch {
+struct HostBatch {
   HostTensor image, labels;
 
-  Batch() {
+  HostBatch() {
     std::mt19937 random(6);
     image = random_tensor(ops::planes_type(kBatch, 2, kSize).shape, random);
     labels = random_labels(ops::labels_type(kBatch, kSize).shape, random, 0, 3);
@@ -70,12 +70,12 @@ struct Learner {
                                    {.slope = 0.1F, .synchronised = &runtime.rank});
     const Value second = batch_norm(scope / "b", conv(scope / 1, first, {9, {3, 3, 1}}),
                                     {.slope = 0, .residual = first, .synchronised = &runtime.rank});
-    optimizer.minimise(dice_entropy_loss(conv(scope / 2, second, {3}),
-                                         graph.constant(share_of<int16_t>(Batch().labels, share)),
-                                         {4, {{0}, {1}, {2}}, false, 3}, trial.batch_dice, share));
+    optimizer.minimise(dice_entropy_loss(
+        conv(scope / 2, second, {3}), graph.constant(share_of<int16_t>(HostBatch().labels, share)),
+        {4, {{0}, {1}, {2}}, false, 3}, trial.batch_dice, share));
     store.initialise(1);
     step.emplace(graph, runtime);
-    image.upload(share_of<float>(Batch().image, share));
+    image.upload(share_of<float>(HostBatch().image, share));
   }
 };
 
@@ -193,7 +193,7 @@ TEST_P(DataParallel, ARankThatThrowsBetweenSumsFreesTheOthers) {
 }
 
 TEST_P(DataParallel, RunningStatisticsFollowTheWholeBatch) {
-  const HostTensor image = Batch().image;
+  const HostTensor image = HostBatch().image;
   std::vector<double> means(2);
   std::vector<double> variances(2, 0.9);
   const auto count = double(kBatch * volume(kSize));

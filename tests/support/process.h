@@ -20,7 +20,7 @@ class Process {
     bool emulated_gpus = false;
     bool under_mpirun = false;  // the arguments are then mpirun's, with "ingot" for the program
     rlim_t most_memory = RLIM_INFINITY;  // of address space, as `ulimit -v` sets
-    std::string program = "ingot";       // or another in its folder
+    const char* program = "ingot";       // or another in its folder
   };
 
   Process(const fs::path& folder, const std::vector<std::string>& arguments)
