@@ -15,8 +15,7 @@ constexpr double kBurstSeconds = 0.25;
 constexpr const char* kOptimizerPrefix = "optimizer.";
 constexpr const char* kDivergenceCure =
     "Lower optimizer.learning_rate, or look for extreme values in the images. Any earlier "
-    "checkpoint "
-    "is untouched";
+    "checkpoint is untouched";
 
 double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();

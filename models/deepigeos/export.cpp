@@ -13,11 +13,9 @@ ExportedNetwork exported_stage(const std::string& part, const Model& model, Name
   Json before{{"channel_name", description.channel_name()}, {"spacing", description.spacing}};
   Json steps{
       "Take the channel `channel_name`, with its axes exchanged and reversed to the nearest of "
-      "right, "
-      "anterior, superior. Those are the network's depth, height and width.",
+      "right, anterior, superior. Those are the network's depth, height and width.",
       "Resample it trilinearly to cubic voxels of `spacing` millimetres, from the same corner, "
-      "with "
-      "enough voxels to cover it and 0 past its edge.",
+      "with enough voxels to cover it and 0 past its edge.",
       "Standardise it by the mean and the deviation (over n - 1) of its voxels above 0."};
   if (refines) {
     before["geodesic"] = {{"axes", kUpstreamScan.axes},
@@ -29,8 +27,7 @@ ExportedNetwork exported_stage(const std::string& part, const Model& model, Name
         "Channels 2 and 3 are the distances from the foreground's and the background's clicks, by "
         "GeodisTK's raster scan with the `geodesic` figures, over the image before it was "
         "standardised and with its axes in the order `axes`. With no click, it is that image "
-        "itself. "
-        "Standardise each in the same way.");
+        "itself. Standardise each in the same way.");
   }
   before["steps"] = steps;
   const Json after{{"values", {0, 1}},

@@ -88,8 +88,7 @@ void add_swin_blocks(std::span<Stage> stages, const Settings& settings) {
     if (stage.channels % std::lcm(heads[s], kernels::kLanes) != 0) {
       refuse(
           "a stage with Swin blocks has {} channels, which is not a multiple of 8 and of its {} "
-          "heads. Change "
-          "network.features, network.most_features or network.heads",
+          "heads. Change network.features, network.most_features or network.heads",
           stage.channels, heads[s]);
     }
     stage.heads = heads[s];

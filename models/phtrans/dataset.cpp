@@ -42,8 +42,7 @@ std::array<fs::path, 2> images_and_labels(const fs::path& folder, const Settings
   if (settings.text("data.labels").empty()) {
     refuse(
         "{}: has no images/ and labels/. Give the folder that holds those, or give the images' own "
-        "with "
-        "--set data.labels=DIR",
+        "with --set data.labels=DIR",
         folder.string());
   }
   return {folder, folder_setting(settings, "data.labels")};

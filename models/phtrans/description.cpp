@@ -23,8 +23,7 @@ Description::Description(const Settings& settings, segmentation::LabelScheme dat
   if (targets.regions || targets.ignored_label >= 0 || targets.label_count > kMostClasses) {
     refuse(
         "PHTrans learns up to {} classes, with no regions and no ignore label. Change the data "
-        "set's labels, "
-        "or train unet",
+        "set's labels, or train unet",
         kMostClasses);
   }
 }

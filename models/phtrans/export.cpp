@@ -18,8 +18,7 @@ ExportedNetwork exported_stage(const std::string& part, const Model& model,
   if (description.fine) {
     steps.push_back(
         "Crop to the box around the coarse network's mask, widened by `margin_mm`. If that is "
-        "empty, "
-        "take the whole scan.");
+        "empty, take the whole scan.");
   }
   steps.push_back("Resize trilinearly to `size`, without aligning the corners.");
   steps.push_back("Subtract the mean, and divide by the deviation (over n - 1) plus 1e-5.");
@@ -37,8 +36,7 @@ ExportedNetwork exported_stage(const std::string& part, const Model& model,
                              : "Resize the logits trilinearly to the size that the input had.",
                      "Give each voxel the entry in `values` of its largest logit.",
                      "Of each class, keep its largest connected component, and any that is over "
-                     "`component_share` "
-                     "of that.",
+                     "`component_share` of that.",
                      locates ? "Scale the box around the result to the scan's size, rounding down."
                              : "Undo any crop, with 0 outside, and the reversals."}}};
   const auto build = [architecture = description.architecture, classes = outputs.targets.outputs()](

@@ -185,8 +185,7 @@ std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& req
   if (is_fine(settings) && !coarse)
     note(
         "the run has no coarse model. To add one later, run this command again with --resume "
-        "--coarse "
-        "RUN");
+        "--coarse RUN");
   try {
     auto task = std::make_unique<PhtransTask>(samples, epoch, std::move(coarse), settings, runtime);
     if (pretrained) task->start_from(*pretrained);

@@ -178,8 +178,7 @@ MirrorPairs MirrorPairs::parse(const Json& pairs, const LabelScheme& scheme) {
         result.labels[left] != left || result.labels[right] != right) {
       refuse(
           "augmentation.mirror_pairs has {}. Write each pair as [left, right], and use each of "
-          "these "
-          "classes at most once: {}",
+          "these classes at most once: {}",
           to_json_text(pair), short_list(scheme.output_names));
     }
     std::swap(result.labels[left], result.labels[right]);

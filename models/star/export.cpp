@@ -13,12 +13,10 @@ std::vector<ExportedNetwork> exported_networks(const Model& model, const Setting
       {"framing", description.to_json().at("framing")},
       {"steps",
        {"Take a square of the upright photograph. In training its side was `framing`.side times "
-        "that "
-        "of the square around the landmarks, and its centre lay `framing`.offset such sides from "
-        "theirs.",
+        "that of the square around the landmarks, and its centre lay `framing`.offset such sides "
+        "from theirs.",
         "Pixel (u, v) of the crop is the photograph at centre + ((u, v) - (`size` - 1) / 2) * side "
-        "/ "
-        "`size`: bilinear, without smoothing, 0 outside, and rounded to a byte.",
+        "/ `size`: bilinear, without smoothing, 0 outside, and rounded to a byte.",
         "Order the channels as blue, green, red, and map each byte b to b / 127.5 - 1."}}};
   const Json after{
       {"landmarks", description.scheme.to_json()},
@@ -28,8 +26,7 @@ std::vector<ExportedNetwork> exported_networks(const Model& model, const Setting
       {"scales_of_photograph", kScalesOfPhotograph},
       {"steps",
        {"The points are (u, v) in the crop, and the covariances are those of their heat maps. Take "
-        "both "
-        "to the photograph as the crop's pixels were.",
+        "both to the photograph as the crop's pixels were.",
         "If the square was only a guess, frame those points as in training, multiply the side by "
         "`regrowth`, and run again, `refinements` times. Stop early if the new side is not over a "
         "third of the last.",

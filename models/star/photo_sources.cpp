@@ -63,8 +63,7 @@ fs::path PhotoSources::of(const FaceRecord& face, const fs::path& annotation) {
   if (photo.empty()) {
     refuse(
         "its image is missing: there is no JPEG or PNG {} under {}{}{}. Add it, or name the "
-        "photographs' folder "
-        "with --set data.images=DIR",
+        "photographs' folder with --set data.images=DIR",
         face.image, annotations_.root.string(), other_folder_.empty() ? "" : " or ",
         other_folder_.string());
   }

@@ -6,6 +6,8 @@
 namespace ingot::unet {
 namespace {
 
+using Steps = std::vector<const char*>;
+
 Json steps_before(const Description& description, const PredictionOptions& options, bool reorient) {
   Index3 multiple{1, 1, 1};
   for (const Stage& stage : description.plan.stages) {
@@ -18,24 +20,20 @@ Json steps_before(const Description& description, const PredictionOptions& optio
   tree.update({{"patch", description.plan.patch},
                {"size_multiple", multiple},
                {"window_step", options.window_step}});
-  tree["steps"] = {
+  tree["steps"] = Steps{
       "Take the voxels as (z, y, x) in their stored order, which was mostly `orientation` in "
       "training. With `reorient`, first exchange and reverse the axes to match it.",
       "Crop to the box where any channel is not 0.",
       "Reorder the axes: axis i is the stored axis `transpose`[i]. All figures here are in this "
       "order.",
       "Normalise each channel by its `normalisation`. zscore takes its own mean and deviation, and "
-      "if "
-      "`masked` it leaves out, and keeps, the zeros that reach the border. ct clips to `lowest` "
-      "and "
-      "`highest`, and then takes `mean` and `deviation`. rescale_to_0_1 takes its own range, and "
-      "rgb_to_0_1 divides by 255.",
+      "if `masked` it leaves out, and keeps, the zeros that reach the border. ct clips to `lowest` "
+      "and `highest`, and then takes `mean` and `deviation`. rescale_to_0_1 takes its own range, "
+      "and rgb_to_0_1 divides by 255.",
       "Resample to `spacing` as nnU-Net does: by cubic splines, and by nearest neighbour along an "
-      "axis "
-      "that is over three times as coarse as the finest.",
+      "axis that is over three times as coarse as the finest.",
       "Pad evenly with zeros to at least `patch`, and cut windows of that size, evenly spread and "
-      "at "
-      "most `window_step` patches apart. The network takes any `size_multiple`."};
+      "at most `window_step` patches apart. The network takes any `size_multiple`."};
   return tree;
 }
 
@@ -57,19 +55,21 @@ Json steps_after(const Description& description, const PredictionOptions& option
       {"opposite_outputs", mirroring.pairs.outputs},
       {"keep_largest", segmentation::largest_component_steps(settings, scheme)},
       {"steps",
-       {"Average each window's logits over every combination of `mirror_axes`. A mirror from left "
-        "to "
-        "right trades output i for `opposite_outputs`[i].",
-        "Blend the windows by a Gaussian about each one's centre, with a deviation of an eighth of "
-        "the "
-        "patch.",
-        "Resample the logits linearly to the cropped size, by nearest neighbour along that coarse "
-        "axis.",
-        "Give each voxel the entry in `values` of its largest output or, with `regions`, of the "
-        "last "
-        "one above 0.",
-        "Undo the reordering and the crop, with 0 outside, and any reorienting.",
-        "For each list of values in `keep_largest`, keep only its largest connected component."}}};
+       Steps{
+           "Average each window's logits over every combination of `mirror_axes`. A mirror from "
+           "left "
+           "to right trades output i for `opposite_outputs`[i].",
+           "Blend the windows by a Gaussian about each one's centre, with a deviation of an eighth "
+           "of "
+           "the patch.",
+           "Resample the logits linearly to the cropped size, by nearest neighbour along that "
+           "coarse "
+           "axis.",
+           "Give each voxel the entry in `values` of its largest output or, with `regions`, of the "
+           "last one above 0.",
+           "Undo the reordering and the crop, with 0 outside, and any reorienting.",
+           "For each list of values in `keep_largest`, keep only its largest connected "
+           "component."}}};
 }
 
 }  // namespace

@@ -38,8 +38,7 @@ void warn_of_unpaired_sides(const Mirroring& mirroring, const segmentation::Labe
   if (pairs.empty()) return;
   warn(
       fmt::format("mirroring will mix up left and right. List {} in augmentation.mirror_pairs, or "
-                  "take that axis "
-                  "out of augmentation.mirror_axes",
+                  "take that axis out of augmentation.mirror_axes",
                   short_list(pairs)));
 }
 

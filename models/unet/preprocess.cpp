@@ -149,8 +149,7 @@ Resizing resizing_for(const Index3& size, const Vector3& spacing, const Preproce
   if (to[0] * to[1] * to[2] > double(kMostVoxels)) {
     refuse(
         "going from its spacing of {:.4g} mm to {:.4g} mm gives {} voxels, past the limit of {}. "
-        "Check the "
-        "spacing in its header",
+        "Check the spacing in its header",
         fmt::join(source, "x"), fmt::join(plan.spacing, "x"), fmt::join(to, "x"), kMostVoxels);
   }
   resizing.to = {int(to[0]), int(to[1]), int(to[2])};

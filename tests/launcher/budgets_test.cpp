@@ -47,8 +47,7 @@ TEST_F(Budgets, DeepIgeosAndStarLearnTheSameBitsWithSomeCasesInTheCache) {
   write_faces(folder_, "faces", 24);
   expect_same_run(
       "train star-tiny --data faces --steps 9 --set network.size=32 --set network.levels=2 --set "
-      "batch_size=5 "
-      "--set metric.between=[0,1] --devices cpu,cpu",
+      "batch_size=5 --set metric.between=[0,1] --devices cpu,cpu",
       "0.0001");
 }
 

@@ -170,8 +170,7 @@ TEST_F(PhtransCommands, UpstreamsFileAndFlagsTrainAndPredict) {
                   "  COARSE: {{SIZE: [8, 8, 8], NUM_EACH_EPOCH: 4, PROPRECESS_PATH: unused}}\n",
                   network));
   EXPECT_THAT(succeeds("train phtrans-fine --cfg all.yaml --opts DATASET.FINE.SIZE [8,8,16] "
-                       "DATASET.FINE.NUM_EACH_EPOCH 6 "
-                       "-bs 2 --tag trial -wm online")
+                       "DATASET.FINE.NUM_EACH_EPOCH 6 -bs 2 --tag trial -wm online")
                   .err,
               mentions({"TensorBoard", "batches of 2 at 8x8x16"}));
   const fs::path run = visible_entries(folder_ / "save_pth").at(0);
