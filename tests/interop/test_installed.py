@@ -164,7 +164,7 @@ def test_the_installed_manual_has_no_dead_link(prefix):
     links = [
         page.parent / target
         for page in prefix.glob("share/doc/ingot/**/*.md")
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
     ]
     assert links
     assert [link for link in links if not link.exists()] == []
