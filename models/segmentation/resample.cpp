@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "kernels/cpu/thread_pool.h"
+
 namespace ingot::segmentation {
 namespace {
 
@@ -11,6 +13,8 @@ enum class Order : uint8_t { nearest, linear, cubic };
 
 // SciPy extends a line by this many copies of its ends before fitting the spline.
 constexpr int kMargin = 12;
+// These are resized side by side, so that each loop over them is vectorised.
+constexpr int64_t kLinesAtOnce = 32;
 
 struct Taps {
   int count;
@@ -41,61 +45,84 @@ std::vector<Taps> taps_along(int from, int to, Order order) {
   return result;
 }
 
-// Turns samples into B-spline coefficients (Unser, 1999), on `width` interleaved lines at once.
-// The margins are constant, so each recursion starts from its steady state.
-void fit_spline(std::span<double> lines, size_t width) {
+// Turns samples into B-spline coefficients (Unser, 1999), on interleaved lines. The margins are
+// constant, so each recursion starts from its steady state.
+void fit_spline(std::span<double> lines) {
   constexpr double kPole = std::numbers::sqrt3 - 2;
-  const size_t last = lines.size() - width;
-  for (size_t i = 0; i < width; ++i) lines[i] *= 6 / (1 - kPole);
-  for (size_t i = width; i < lines.size(); ++i) lines[i] = 6 * lines[i] + kPole * lines[i - width];
+  constexpr size_t kWidth = kLinesAtOnce;
+  const size_t last = lines.size() - kWidth;
+  for (size_t i = 0; i < kWidth; ++i) lines[i] *= 6 / (1 - kPole);
+  for (size_t i = kWidth; i < lines.size(); ++i)
+    lines[i] = 6 * lines[i] + kPole * lines[i - kWidth];
   for (size_t i = last; i < lines.size(); ++i) lines[i] *= kPole / (kPole - 1);
-  for (size_t i = last; i-- > 0;) lines[i] = kPole * (lines[i + width] - lines[i]);
+  for (size_t i = last; i-- > 0;) lines[i] = kPole * (lines[i + kWidth] - lines[i]);
+}
+
+struct Bundle {
+  const float* from;
+  float* to;
+  int64_t width;
+  int64_t step;                  // along a line
+  int64_t from_pitch, to_pitch;  // from one line to the next
+};
+
+void resize_lines(const Bundle& bundle, int length, std::span<const Taps> taps, Order order) {
+  const int margin = order == Order::cubic ? kMargin : 0;
+  std::vector<double> lines((length + 2 * margin) * kLinesAtOnce);
+  for (int i = -margin; i < length + margin; ++i) {
+    const float* row = bundle.from + std::clamp(i, 0, length - 1) * bundle.step;
+    for (int64_t line = 0; line < bundle.width; ++line)
+      lines[(i + margin) * kLinesAtOnce + line] = row[line * bundle.from_pitch];
+  }
+  if (order == Order::cubic) fit_spline(lines);
+  for (float* row = bundle.to; const Taps& each : taps) {
+    std::array<double, kLinesAtOnce> sums{};
+    for (int t = 0; t < each.count; ++t) {
+      const double* source = &lines[each.index[t] * kLinesAtOnce];
+      for (int64_t line = 0; line < kLinesAtOnce; ++line)
+        sums[line] += each.weight[t] * source[line];
+    }
+    for (int64_t line = 0; line < bundle.width; ++line)
+      row[line * bundle.to_pitch] = float(sums[line]);
+    row += bundle.step;
+  }
 }
 
 std::vector<float> resize_axis(std::span<const float> image, Index3& size, int axis, int to,
-                               Order order) {
-  constexpr int64_t kLinesAtOnce = 64;
+                               Order order, cpu::ThreadPool& pool) {
   const int from = size[axis];
-  const int64_t inner = axis == 0 ? int64_t{size[1]} * size[2] : (axis == 1 ? size[2] : 1);
-  const int64_t outer = volume(size) / from / inner;
-  const int margin = order == Order::cubic ? kMargin : 0;
+  const int64_t step = axis == 0 ? int64_t{size[1]} * size[2] : (axis == 1 ? size[2] : 1);
+  // Lines along the last axis lie one after another, and the others are interleaved.
+  const int64_t blocks = axis == 1 ? size[0] : 1;
+  const int64_t lines = volume(size) / from / blocks;
+  const int64_t from_pitch = axis == 2 ? from : 1;
+  const int64_t to_pitch = axis == 2 ? to : 1;
+  const int64_t bundles = ceil_div(lines, kLinesAtOnce);
   const std::vector<Taps> taps = taps_along(from, to, order);
   size[axis] = to;
 
   std::vector<float> result(volume(size));
-  std::vector<double> lines;
-  for (int64_t block = 0; block < outer; ++block) {
-    for (int64_t first = 0; first < inner; first += kLinesAtOnce) {
-      const int64_t width = std::min(kLinesAtOnce, inner - first);
-      lines.resize((from + 2 * margin) * width);
-      for (int i = -margin; i < from + margin; ++i) {
-        const float* row = &image[(block * from + std::clamp(i, 0, from - 1)) * inner + first];
-        std::copy_n(row, width, &lines[(i + margin) * width]);
-      }
-      if (order == Order::cubic) fit_spline(lines, width);
-      for (int j = 0; j < to; ++j) {
-        for (int64_t line = 0; line < width; ++line) {
-          double sum = 0;
-          for (int t = 0; t < taps[j].count; ++t)
-            sum += taps[j].weight[t] * lines[taps[j].index[t] * width + line];
-          result[(block * to + j) * inner + first + line] = float(sum);
-        }
-      }
-    }
-  }
+  pool.for_each(blocks * bundles, [&](int64_t job) {
+    const int64_t block = job / bundles;
+    const int64_t first = job % bundles * kLinesAtOnce;
+    resize_lines({&image[block * from * step + first * from_pitch],
+                  &result[block * to * step + first * to_pitch],
+                  std::min(kLinesAtOnce, lines - first), step, from_pitch, to_pitch},
+                 from, taps, order);
+  });
   return result;
 }
 
 // Resizes every axis but the coarse one, those that shrink most first.
 std::vector<float> resize_fine_axes(std::span<const float> image, Index3& size,
-                                    const Resizing& resizing) {
+                                    const Resizing& resizing, cpu::ThreadPool& pool) {
   Index3 axes{0, 1, 2};
   std::ranges::stable_sort(axes, {},
                            [&](int a) { return double(resizing.to[a]) / resizing.from[a]; });
   std::vector<float> result;
   for (const int axis : axes) {
     if (axis == resizing.coarse_axis || size[axis] == resizing.to[axis]) continue;
-    result = resize_axis(image, size, axis, resizing.to[axis], Order::cubic);
+    result = resize_axis(image, size, axis, resizing.to[axis], Order::cubic, pool);
     image = result;
   }
   if (result.empty()) result.assign(image.begin(), image.end());
@@ -103,21 +130,52 @@ std::vector<float> resize_fine_axes(std::span<const float> image, Index3& size,
 }
 
 std::vector<float> resize_coarse_axis(std::vector<float> image, Index3 size,
-                                      const Resizing& resizing) {
+                                      const Resizing& resizing, cpu::ThreadPool& pool) {
   if (!resizing.coarse_axis || size == resizing.to) return image;
   return resize_axis(image, size, *resizing.coarse_axis, resizing.to[*resizing.coarse_axis],
-                     Order::nearest);
+                     Order::nearest, pool);
 }
 
-// Calls visit(slice across `axis`, voxel) for every voxel. With no axis there is one slice.
-void for_slices(const Index3& size, std::optional<int> axis, const auto& visit) {
-  int64_t voxel = 0;
-  for (Index3 at{}; at[0] < size[0]; ++at[0]) {
-    for (at[1] = 0; at[1] < size[1]; ++at[1]) {
-      for (at[2] = 0; at[2] < size[2]; ++at[2]) visit(axis ? at[*axis] : 0, voxel++);
+// The range of each slice across an axis, or with no axis, of the whole volume. It is held for each
+// column, so that a row is handled as one vector.
+class Ranges {
+ public:
+  Ranges(std::span<const float> image, const Index3& size, std::optional<int> axis)
+      : axis_(axis), slices_(axis && *axis != 2 ? size[*axis] : 1) {
+    for (auto& [low, high] : slices_)
+      low.assign(size[2], INFINITY), high.assign(size[2], -INFINITY);
+    for (int64_t row = 0; row < int64_t{size[0]} * size[1]; ++row) {
+      auto& [low, high] = slices_[slice_of(row, size)];
+      for (int w = 0; const float value : image.subspan(row * size[2], size[2])) {
+        low[w] = std::min(low[w], value), high[w] = std::max(high[w], value);
+        ++w;
+      }
     }
   }
-}
+
+  void clip(std::span<float> image, const Index3& size) && {
+    for (auto& [low, high] : slices_) {
+      if (axis_ == 2) break;
+      low = std::vector(size[2], std::ranges::min(low));
+      high = std::vector(size[2], std::ranges::max(high));
+    }
+    for (int64_t row = 0; row < int64_t{size[0]} * size[1]; ++row) {
+      const auto& [low, high] = slices_[slice_of(row, size)];
+      for (int w = 0; float& value : image.subspan(row * size[2], size[2])) {
+        value = std::min(std::max(value, low[w]), high[w]);
+        ++w;
+      }
+    }
+  }
+
+ private:
+  int64_t slice_of(int64_t row, const Index3& size) const {
+    return axis_ == 0 ? row / size[1] : (axis_ == 1 ? row % size[1] : 0);
+  }
+
+  std::optional<int> axis_;
+  std::vector<std::pair<std::vector<float>, std::vector<float>>> slices_;
+};
 
 int16_t highest_majority(std::span<const int16_t> votes, std::span<const double> weights) {
   if (std::ranges::count(votes, votes[0]) == std::ssize(votes)) return votes[0];
@@ -142,18 +200,13 @@ std::optional<int> coarse_axis(const Vector3& source_spacing, const Vector3& tar
   return std::nullopt;
 }
 
-std::vector<float> resize_cubic(std::span<const float> image, const Resizing& resizing) {
+std::vector<float> resize_cubic(std::span<const float> image, const Resizing& resizing,
+                                int threads) {
+  cpu::ThreadPool pool(threads);
   Index3 size = resizing.from;
-  std::vector<float> result = resize_fine_axes(image, size, resizing);
-  const std::optional<int> axis = resizing.coarse_axis;
-  std::vector<std::array<float, 2>> ranges(axis ? size[*axis] : 1, {INFINITY, -INFINITY});
-  for_slices(resizing.from, axis, [&](int slice, int64_t i) {
-    ranges[slice] = {std::min(ranges[slice][0], image[i]), std::max(ranges[slice][1], image[i])};
-  });
-  for_slices(size, axis, [&](int slice, int64_t i) {
-    result[i] = std::clamp(result[i], ranges[slice][0], ranges[slice][1]);
-  });
-  return resize_coarse_axis(std::move(result), size, resizing);
+  std::vector<float> result = resize_fine_axes(image, size, resizing, pool);
+  Ranges(image, resizing.from, resizing.coarse_axis).clip(result, size);
+  return resize_coarse_axis(std::move(result), size, resizing, pool);
 }
 
 std::array<std::vector<kernels::LinearTap>, 3> linear_taps(const Resizing& resizing) {

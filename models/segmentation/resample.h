@@ -21,7 +21,8 @@ struct Resizing {
 std::optional<int> coarse_axis(const Vector3& source_spacing, const Vector3& target_spacing);
 
 // An interpolating cubic B-spline, clipped to the input's range: each slice's, with a coarse axis.
-std::vector<float> resize_cubic(std::span<const float> image, const Resizing& resizing);
+std::vector<float> resize_cubic(std::span<const float> image, const Resizing& resizing,
+                                int threads = 1);
 
 std::array<std::vector<kernels::LinearTap>, 3> linear_taps(const Resizing& resizing);
 // The highest label whose interpolated indicator reaches a half, or 0.

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "models/device_settings.h"
 #include "models/unet/network.h"
 #include "models/unet/prediction_memory.h"
 
@@ -13,6 +14,11 @@ namespace {
 constexpr int64_t kFillingVoxels = int64_t{1} << 24;
 constexpr int64_t kCheapVoxels = int64_t{1} << 21;
 constexpr int64_t kLargestUsualBatch = 16;
+
+int resampling_threads(const Settings& settings) {
+  const int allowed = DeviceSettings(settings).options.threads;
+  return allowed > 0 ? allowed : segmentation::case_threads();
+}
 
 }  // namespace
 
@@ -52,6 +58,7 @@ Predictor::Predictor(const std::vector<const Model*>& folds, const Settings& set
       options_(settings),
       mirroring_(settings, description_),
       postprocessing_(segmentation::largest_component_steps(settings, description_.scheme)),
+      threads_(resampling_threads(settings)),
       stores_(folds.size(), ParameterStore(runtime.dtype)),
       windows_(variables_for(options_.batch
                                  ? *options_.batch
@@ -132,7 +139,7 @@ std::vector<uint16_t> Predictor::segment(const Volume& image,
       .strip_rows = PredictionMemory(description_, volume(geometry.size), forward.to, host_bytes_)
                         .rows_within(options_.budget, *runtime_.device)};
 
-  const HostTensor input = preprocess(image, place.box, {}, plan).image;
+  const HostTensor input = preprocess(image, place.box, {}, plan, threads_).image;
   std::vector<uint16_t> mask(volume(geometry.size));
   std::vector writers{mask_writer(mask, place, description_.scheme)};
   if (probabilities)

@@ -53,6 +53,7 @@ class Predictor {
   PredictionOptions options_;
   Mirroring mirroring_;
   segmentation::ComponentSteps postprocessing_;
+  int threads_;
   std::deque<ParameterStore> stores_;
   WindowNetwork windows_;
   size_t host_bytes_ = 0;

@@ -157,7 +157,7 @@ Resizing resizing_for(const Index3& size, const Vector3& spacing, const Preproce
 }
 
 Preprocessed preprocess(const Volume& image, const Box& box, std::span<const int16_t> labels,
-                        const Preprocessing& plan) {
+                        const Preprocessing& plan, int threads) {
   const Resizing resizing = resizing_for(box.size, image.geometry().spacing, plan);
   const auto [d, h, w] = resizing.to;
   const bool needs_mask =
@@ -177,7 +177,7 @@ Preprocessed preprocess(const Volume& image, const Box& box, std::span<const int
     for_box(image.geometry().size, box, plan,
             [&](int64_t i, int64_t at) { values[i] = source[at]; });
     normalise(values, cropped, plan.channels.at(channel));
-    if (resizes) std::ranges::copy(resize_cubic(values, resizing), plane.begin());
+    if (resizes) std::ranges::copy(resize_cubic(values, resizing, threads), plane.begin());
   }
   if (!labels.empty()) result.labels = HostTensor::of(resize_labels(cropped, resizing), {d, h, w});
   return result;

@@ -26,6 +26,6 @@ struct Preprocessed {
 
 // Transposes, crops to `box`, normalises and resamples.
 Preprocessed preprocess(const Volume& image, const Box& box, std::span<const int16_t> labels,
-                        const Preprocessing& plan);
+                        const Preprocessing& plan, int threads = 1);
 
 }  // namespace ingot::unet
