@@ -30,15 +30,11 @@ class Windows:
         self.run: Callable[[], Tensor] = self.weighted_logits
 
     def weighted_logits(self) -> Tensor:
-        """The CPU is faster with one mirror at a time."""
-        total = torch.zeros((), device=self.device)
-        for group in [[axes] for axes in MIRRORS] if self.device == "cpu" else [MIRRORS]:
-            batch = torch.cat([self.window.flip(axes) for axes in group])
-            with torch.autocast(self.device, torch.bfloat16, self.bf16, cache_enabled=False):
-                logits = self.network(batch, heads=1)[0]
-            for one, axes in zip(logits.split(1), group, strict=True):
-                total = total + one.flip(axes).float()
-        return total[0] * self.bell
+        batch = torch.cat([self.window.flip(axes) for axes in MIRRORS])
+        with torch.autocast(self.device, torch.bfloat16, self.bf16, cache_enabled=False):
+            logits = self.network(batch, heads=1)[0]
+        back = [one.flip(axes).float() for one, axes in zip(logits.split(1), MIRRORS, strict=True)]
+        return sum(back[1:], back[0])[0] * self.bell
 
     def segment(self, voxels: Tensor, classes: int) -> Tensor:
         """From host memory to host memory. The arg-max needs no division by the weights."""
