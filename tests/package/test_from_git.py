@@ -68,7 +68,7 @@ def test_fetch_content_builds_an_optimised_library_alone(tmp_path):
     (tmp_path / "CMakeLists.txt").write_text(CONSUMER.format(url=ROOT.as_uri(), commit=commit))
     build(tmp_path, tmp_path / "build")
     assert len(labels_from(tmp_path / "build/segment_raw")) == 2 * 8**3
-    assert "ITK_DIR" not in (tmp_path / "build/CMakeCache.txt").read_text()
+    assert "ITKCommon" not in (tmp_path / "build/CMakeCache.txt").read_text()
     commands = output_of("ninja", "-C", tmp_path / "build", "-t", "commands").decode().splitlines()
     ours = [line for line in commands if ".cxx" in line and " -c " in line]
     assert ours
