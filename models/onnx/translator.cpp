@@ -97,11 +97,23 @@ Name Translator::convolution(Value y, Value bias) {
                      {"pads", pads}});
 }
 
+// ONNX Runtime's InstanceNormalization adds a whole volume in float32, which at 128^3 moves a
+// U-Net's logits by 3e-4. So each slice's mean is taken first.
 Name Translator::instance_norm(Value y) {
   const ops::Normalize& op = *made_by<ops::Normalize>(y);
-  const Name normal = file_.node("InstanceNormalization",
-                                 {(*this)(y.input(0)), weight(y.input(2)), weight(y.input(3))},
-                                 {{"epsilon", made_by<ops::NormStatistics>(y.input(1))->epsilon}});
+  const auto mean = [&](const Name& x) {
+    const Name of_slices = file_.node("ReduceMean", {x}, {{"axes", Shape{-2, -1}}});
+    return rank_ == 4 ? of_slices : file_.node("ReduceMean", {of_slices}, {{"axes", Shape{2}}});
+  };
+  const Name x = (*this)(y.input(0));
+  const Name centred = file_.node("Sub", {x, mean(x)});
+  const Name variance =
+      file_.node("Add", {mean(file_.node("Mul", {centred, centred})),
+                         file_.scalar(made_by<ops::NormStatistics>(y.input(1))->epsilon)});
+  const Name scale =
+      file_.node("Div", {constant_of(y.input(2), rank_ - 1), file_.node("Sqrt", {variance})});
+  const Name normal =
+      file_.node("Add", {file_.node("Mul", {centred, scale}), constant_of(y.input(3), rank_ - 1)});
   const Name activated = op.gelu ? gelu(normal) : leaky_relu(normal, op.slope);
   return y.node().inputs.size() == 5 ? file_.node("Add", {activated, (*this)(y.input(4))})
                                      : activated;

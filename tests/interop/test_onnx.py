@@ -52,10 +52,11 @@ def export(*arguments):
     return subprocess.run(command, capture_output=True, text=True)
 
 
-def shaken(source, path, seed=0):
+def shaken(source, path, seed=0, **described):
     """With noise in every parameter, so that no bias or table can be left out unnoticed."""
     with safe_open(source / "model.safetensors", "numpy") as file:
         metadata = {key: value for key, value in file.metadata().items() if key != "xxh3"}
+    metadata["description"] = json.dumps(json.loads(metadata["description"]) | described)
     weights = load_file(source / "model.safetensors")
     random = np.random.default_rng(seed)
     for name, tensor in weights.items():
@@ -115,6 +116,12 @@ def test_other_architectures_match_the_engine(tmp_path, recipe):
     places = ["--data", STORED / data, "--out", tmp_path / "run", "--cache", tmp_path / "cache"]
     ingot("train", recipe, *places, "--steps", 1, *(f"--set={each}" for each in settings))
     source = shaken(tmp_path / "run", tmp_path / "in.safetensors")
+    assert export(source, "--out", tmp_path / "a.onnx", "--samples").returncode == 0
+    check_sample(tmp_path / "a.onnx")
+
+
+def test_norms_over_millions_of_voxels_match_the_engine(tmp_path):
+    source = shaken(STORED / "run", tmp_path / "in.safetensors", patch=[128, 128, 128])
     assert export(source, "--out", tmp_path / "a.onnx", "--samples").returncode == 0
     check_sample(tmp_path / "a.onnx")
 
