@@ -68,7 +68,7 @@ NamedTensors sample_of(const ExportedNetwork& network, std::deque<EngineNetwork>
         [&](float sum, float value) { return sum + value / float(folds.size()); });
   }
   NamedTensors sample = made_by<ops::MapMoments>(folds[0].result)
-                            ? exporting::landmark_outputs(mean, w)
+                            ? exporting::landmark_outputs(mean)
                             : NamedTensors{{"logits", channels_first(mean)}};
   sample["image"] = std::move(image);
   return sample;
@@ -94,7 +94,7 @@ void write_onnx(const ExportedNetwork& network, const std::string& family, const
     exporting::Translator translator(file, {fold.weights, prefix, *runtime.device}, engine.image,
                                      image, network.input == Input::picture);
     if (made_by<ops::MapMoments>(engine.result)) {
-      add_landmark_outputs(translator, engine.result, network.size[2]);
+      add_landmark_outputs(translator, engine.result);
     } else {
       logits.push_back(translator(engine.result));
     }

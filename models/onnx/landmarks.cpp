@@ -22,10 +22,6 @@ Name grid_constant(OnnxFile& file, const TensorType& maps, int first, int end) {
                        fmt::format("grid_{}x{}_{}_{}", grid.height, grid.width, first, end));
 }
 
-// The grid runs from -1 to 1 between the crop's edges.
-float half_of(int size) { return float(size) / 2; }
-float middle_of(int size) { return float(size - 1) / 2; }
-
 }  // namespace
 
 Name coordinate_channels(Translator& translator, Value y) {
@@ -44,7 +40,7 @@ Name coordinate_channels(Translator& translator, Value y) {
   return file.node("Concat", {plain, gated}, {{"axis", 1}});
 }
 
-void add_landmark_outputs(Translator& translator, Value moments, int size) {
+void add_landmark_outputs(Translator& translator, Value moments) {
   OnnxFile& file = translator.file();
   const auto times = [&](const Name& a, const Name& b) { return file.node("Mul", {a, b}); };
   const auto sum = [&](const Name& x) {
@@ -67,32 +63,25 @@ void add_landmark_outputs(Translator& translator, Value moments, int size) {
     offset.push_back(file.node("Sub", {along, mean.back()}));
   }
   const auto moment = [&](int a, int b) { return sum(times(times(p, offset[a]), offset[b])); };
-  const auto joined = [&](const std::vector<Name>& parts, float scale, const Shape& shape) {
-    const Name all = times(file.node("Concat", parts, {{"axis", 2}}), file.scalar(scale));
-    return file.node("Reshape", {all, file.integers(shape)});
+  const auto joined = [&](const std::vector<Name>& parts, const Shape& shape) {
+    return file.node("Reshape", {file.node("Concat", parts, {{"axis", 2}}), file.integers(shape)});
   };
 
   const int64_t count = maps.channels();
-  const float half = half_of(size);
-  file.output("points",
-              file.node("Add", {joined(mean, half, {0, count, 2}), file.scalar(middle_of(size))}),
-              {"batch", count, 2});
+  file.output("points", joined(mean, {0, count, 2}), {"batch", count, 2});
   const Name across = moment(0, 1);
-  file.output("covariances",
-              joined({moment(0, 0), across, across, moment(1, 1)}, half * half, {0, count, 2, 2}),
+  file.output("covariances", joined({moment(0, 0), across, across, moment(1, 1)}, {0, count, 2, 2}),
               {"batch", count, 2, 2});
 }
 
-NamedTensors landmark_outputs(const HostTensor& moments, int size) {
+NamedTensors landmark_outputs(const HostTensor& moments) {
   const int64_t count = moments.shape().back();
-  const float half = half_of(size);
   std::vector<float> points, covariances;
   for (int64_t i = 0; i < count; ++i) {
     const auto moment = [&](int row) { return moments.values<float>()[row * count + i]; };
-    for (const int row : {MapMoment::kX, MapMoment::kY})
-      points.push_back(moment(row) * half + middle_of(size));
+    for (const int row : {MapMoment::kX, MapMoment::kY}) points.push_back(moment(row));
     for (const int row : {MapMoment::kXX, MapMoment::kXY, MapMoment::kXY, MapMoment::kYY})
-      covariances.push_back(moment(row) * half * half);
+      covariances.push_back(moment(row));
   }
   return {{"points", HostTensor::of(points, {1, count, 2})},
           {"covariances", HostTensor::of(covariances, {1, count, 2, 2})}};

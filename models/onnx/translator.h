@@ -55,9 +55,8 @@ class Translator {
 // In attention.cpp and landmarks.cpp.
 Name window_attention(Translator& translator, Value y);
 Name coordinate_channels(Translator& translator, Value y);
-// The points and covariances, in the pixels of a crop of `size`: in ONNX, and from the engine's
-// moments of one sample.
-void add_landmark_outputs(Translator& translator, Value moments, int size);
-NamedTensors landmark_outputs(const HostTensor& moments, int size);
+// The points and covariances: in ONNX, and from the engine's moments of one sample.
+void add_landmark_outputs(Translator& translator, Value moments);
+NamedTensors landmark_outputs(const HostTensor& moments);
 
 }  // namespace ingot::exporting

@@ -25,8 +25,8 @@ std::vector<ExportedNetwork> exported_networks(const Model& model, const Setting
       {"scales_of_box", kScalesOfBox},
       {"scales_of_photograph", kScalesOfPhotograph},
       {"steps",
-       {"The points are (u, v) in the crop, and the covariances are those of their heat maps. Take "
-        "both to the photograph as the crop's pixels were.",
+       {"The points are (x, y), from -1 to 1 between the crop's edges, and the covariances are "
+        "those of their heat maps. In the photograph a point is at centre + (x, y) * side / 2.",
         "If the square was only a guess, frame those points as in training, multiply the side by "
         "`regrowth`, and run again, `refinements` times. Stop early if the new side is not over a "
         "third of the last.",

@@ -90,11 +90,10 @@ def check_sample(path):
     image = sample.pop("image")
     results = Network(path).session.run(list(sample), {"image": np.concatenate([-image, image])})
     for (name, wanted), got in zip(sample.items(), results, strict=True):
-        assert wanted.std() > 1e-2
+        assert wanted.std() > 1e-3
         print(f"{path.name}, {name}: {abs(got[1:] - wanted).max():.1e} of {abs(wanted).max():.3g}")
-        # Covariances are hundreds of square pixels, where 1e-4 is a float's rounding.
-        unit = image.shape[-1] / 2 if name == "covariances" else 1
-        np.testing.assert_allclose(got[1:], wanted, rtol=0, atol=1e-4 * unit, err_msg=name)
+        limit = 1e-4 if name == "logits" else 3e-6  # a crop is only 2 wide
+        np.testing.assert_allclose(got[1:], wanted, rtol=0, atol=limit, err_msg=name)
 
 
 @pytest.mark.parametrize(
@@ -230,5 +229,5 @@ def test_stars_metadata_gives_its_points(tmp_path):
         for plane in photo.transpose(2, 0, 1)[::-1]
     ]
     (face,) = json.loads((tmp_path / "out/a.json").read_text())["faces"]
-    points = in_photo(network(np.array(crop) / 127.5 - 1))
+    points = np.array([20.65, 9.65]) + network(np.array(crop) / 127.5 - 1) * 23.3 / 2
     np.testing.assert_allclose(face["points"], points, atol=2e-2)
