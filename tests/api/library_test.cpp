@@ -180,10 +180,10 @@ TEST_F(Library, DescribesEachModel) {
     ingot_model_info info{};
     EXPECT_TRUE(gives(ingot_model_describe(model.get(), &info), INGOT_OK));
     EXPECT_STREQ(info.device, "cpu (1 thread), in float32");
-    const Json stored = read_model(stored_model(name) / "model.safetensors").description;
-    Json described = Json::parse(info.description);
-    for (const char* key : {"channel_names", "labels", "network", "spacing"})
-      EXPECT_EQ(described[key], stored.value(key, Json())) << key;
+    Json wanted = read_model(stored_model(name) / "model.safetensors").description;
+    wanted.merge_patch({{"held_out", nullptr}, {"held_out_from", nullptr}});
+    if (wanted.contains("coarse")) wanted["coarse"].erase("held_out");
+    EXPECT_EQ(Json::parse(info.description), wanted);
     EXPECT_THAT(info.description, testing::Not(testing::HasSubstr("held_out")));
     return fmt::format("{} {} {} {} {}", info.family, info.task, info.channels, info.highest_label,
                        info.landmarks);

@@ -5,6 +5,7 @@
 #include <ingot/ingot.hpp>
 #include <iostream>
 #include <optional>
+#include <thread>
 
 namespace {
 
@@ -124,8 +125,11 @@ void go_a_thousand_rounds(const fs::path& folder) {
     if (round == 99) at_first = files_in_use();
   }
   expect(files_in_use() == at_first, "no file stays open or mapped");
-  // A sanitizer may have one of its own, and the last that was joined may still be listed.
-  expect(std::distance(fs::directory_iterator("/proc/self/task"), {}) <= 3, "no thread is left");
+  const auto threads = [] { return std::distance(fs::directory_iterator("/proc/self/task"), {}); };
+  // The last that was joined may be listed for a moment more.
+  for (int wait = 0; wait < 200 && threads() > 1; ++wait)
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  expect(threads() == 1, "no thread is left");
 }
 
 }  // namespace

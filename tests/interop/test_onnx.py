@@ -90,7 +90,7 @@ def check_sample(path):
     image = sample.pop("image")
     results = Network(path).session.run(list(sample), {"image": np.concatenate([-image, image])})
     for (name, wanted), got in zip(sample.items(), results, strict=True):
-        assert wanted.std() > 1e-3
+        assert wanted.std() > 1e-2
         print(f"{path.name}, {name}: {abs(got[1:] - wanted).max():.1e} of {abs(wanted).max():.3g}")
         limit = 1e-4 if name == "logits" else 3e-6  # a crop is only 2 wide
         np.testing.assert_allclose(got[1:], wanted, rtol=0, atol=limit, err_msg=name)
