@@ -136,46 +136,36 @@ std::vector<float> resize_coarse_axis(std::vector<float> image, Index3 size,
                      Order::nearest, pool);
 }
 
-// The range of each slice across an axis, or with no axis, of the whole volume. It is held for each
-// column, so that a row is handled as one vector.
-class Ranges {
- public:
-  Ranges(std::span<const float> image, const Index3& size, std::optional<int> axis)
-      : axis_(axis), slices_(axis && *axis != 2 ? size[*axis] : 1) {
-    for (auto& [low, high] : slices_)
-      low.assign(size[2], INFINITY), high.assign(size[2], -INFINITY);
-    for (int64_t row = 0; row < int64_t{size[0]} * size[1]; ++row) {
-      auto& [low, high] = slices_[slice_of(row, size)];
-      for (int w = 0; const float value : image.subspan(row * size[2], size[2])) {
-        low[w] = std::min(low[w], value), high[w] = std::max(high[w], value);
-        ++w;
-      }
+// To the range of each of the source's slices across `axis`, or with no axis, of all of it. A range
+// is held for each column, so that a row is handled as one vector.
+void clip_to_source(std::span<float> result, const Index3& size, std::span<const float> source,
+                    const Index3& from, std::optional<int> axis) {
+  const auto slice_of = [&](int64_t row, const Index3& of) {
+    return axis == 0 ? row / of[1] : (axis == 1 ? row % of[1] : 0);
+  };
+  std::vector ranges(axis && *axis != 2 ? from[*axis] : 1,
+                     std::pair{std::vector(from[2], INFINITY), std::vector(from[2], -INFINITY)});
+  for (int64_t row = 0; row < int64_t{from[0]} * from[1]; ++row) {
+    auto& [low, high] = ranges[slice_of(row, from)];
+    for (int w = 0; const float value : source.subspan(row * from[2], from[2])) {
+      low[w] = std::min(low[w], value), high[w] = std::max(high[w], value);
+      ++w;
     }
   }
-
-  void clip(std::span<float> image, const Index3& size) && {
-    for (auto& [low, high] : slices_) {
-      if (axis_ == 2) break;
+  if (axis != 2) {
+    for (auto& [low, high] : ranges) {
       low = std::vector(size[2], std::ranges::min(low));
       high = std::vector(size[2], std::ranges::max(high));
     }
-    for (int64_t row = 0; row < int64_t{size[0]} * size[1]; ++row) {
-      const auto& [low, high] = slices_[slice_of(row, size)];
-      for (int w = 0; float& value : image.subspan(row * size[2], size[2])) {
-        value = std::min(std::max(value, low[w]), high[w]);
-        ++w;
-      }
+  }
+  for (int64_t row = 0; row < int64_t{size[0]} * size[1]; ++row) {
+    const auto& [low, high] = ranges[slice_of(row, size)];
+    for (int w = 0; float& value : result.subspan(row * size[2], size[2])) {
+      value = std::min(std::max(value, low[w]), high[w]);
+      ++w;
     }
   }
-
- private:
-  int64_t slice_of(int64_t row, const Index3& size) const {
-    return axis_ == 0 ? row / size[1] : (axis_ == 1 ? row % size[1] : 0);
-  }
-
-  std::optional<int> axis_;
-  std::vector<std::pair<std::vector<float>, std::vector<float>>> slices_;
-};
+}
 
 int16_t highest_majority(std::span<const int16_t> votes, std::span<const double> weights) {
   if (std::ranges::count(votes, votes[0]) == std::ssize(votes)) return votes[0];
@@ -205,7 +195,7 @@ std::vector<float> resize_cubic(std::span<const float> image, const Resizing& re
   cpu::ThreadPool pool(threads);
   Index3 size = resizing.from;
   std::vector<float> result = resize_fine_axes(image, size, resizing, pool);
-  Ranges(image, resizing.from, resizing.coarse_axis).clip(result, size);
+  clip_to_source(result, size, image, resizing.from, resizing.coarse_axis);
   return resize_coarse_axis(std::move(result), size, resizing, pool);
 }
 
