@@ -47,29 +47,23 @@ Json steps_after(const Description& description, const PredictionOptions& option
   }
   std::vector<int> values = scheme.targets.regions ? scheme.painted_values : scheme.values;
   values.resize(scheme.targets.outputs());
-  return {
-      {"output_names", scheme.output_names},
-      {"values", values},
-      {"regions", scheme.targets.regions},
-      {"mirror_axes", axes},
-      {"opposite_outputs", mirroring.pairs.outputs},
-      {"keep_largest", segmentation::largest_component_steps(settings, scheme)},
-      {"steps",
-       Steps{
-           "Average each window's logits over every combination of `mirror_axes`. A mirror from "
-           "left "
-           "to right trades output i for `opposite_outputs`[i].",
-           "Blend the windows by a Gaussian about each one's centre, with a deviation of an eighth "
-           "of "
-           "the patch.",
-           "Resample the logits linearly to the cropped size, by nearest neighbour along that "
-           "coarse "
-           "axis.",
-           "Give each voxel the entry in `values` of its largest output or, with `regions`, of the "
-           "last one above 0.",
-           "Undo the reordering and the crop, with 0 outside, and any reorienting.",
-           "For each list of values in `keep_largest`, keep only its largest connected "
-           "component."}}};
+  return {{"output_names", scheme.output_names},
+          {"values", values},
+          {"regions", scheme.targets.regions},
+          {"mirror_axes", axes},
+          {"opposite_outputs", mirroring.pairs.outputs},
+          {"keep_largest", segmentation::largest_component_steps(settings, scheme)},
+          {"steps", Steps{"Average each window's logits over every combination of `mirror_axes`. A "
+                          "mirror from left to right trades output i for `opposite_outputs`[i].",
+                          "Blend the windows by a Gaussian about each one's centre, with a "
+                          "deviation of an eighth of the patch.",
+                          "Resample the logits linearly to the cropped size, by nearest neighbour "
+                          "along that coarse axis.",
+                          "Give each voxel the entry in `values` of its largest output or, with "
+                          "`regions`, of the last one above 0.",
+                          "Undo the reordering and the crop, with 0 outside, and any reorienting.",
+                          "For each list of values in `keep_largest`, keep only its largest "
+                          "connected component."}}};
 }
 
 }  // namespace

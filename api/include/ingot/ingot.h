@@ -93,9 +93,8 @@ typedef struct ingot_model_info {
   int32_t highest_label; /* that a mask can hold */
   int32_t landmarks;     /* of a face */
   const char* family;
-  const char* device; /* and its precision, in words */
-  const char*
-      description; /* JSON: the preprocessing, and what names its channels and labels have */
+  const char* device;      /* and its precision, in words */
+  const char* description; /* JSON: the preprocessing, and any names of channels and labels */
 } ingot_model_info;
 
 INGOT_API ingot_status ingot_model_describe(const ingot_model* model, ingot_model_info* info);
