@@ -174,4 +174,11 @@ def as_dict(value: object) -> dict[Any, Any] | None:
         return value if isinstance(value, dict) else None
     if value.items:
         return value.items
-    return as_dict(value.arguments[0]) if len(value.arguments) == 1 else None
+    if len(value.arguments) != 1:
+        return None
+    if value.name == ORDERED_DICT and isinstance(pairs := value.arguments[0], list):  # Python 2's
+        items: dict[Any, Any] = {}
+        for key, item in pairs:
+            set_items(items, [key, item])
+        return items
+    return as_dict(value.arguments[0])

@@ -29,6 +29,7 @@ STORAGE_TYPES = {
     "torch.BoolStorage": "b1",
 }
 REBUILD = "torch._utils._rebuild_tensor_v2"
+OLD_REBUILD = "torch._utils._rebuild_tensor"  # before PyTorch 0.4
 LEGACY_MAGIC = (0x1950A86A20F9469CFC6C).to_bytes(10, "little")
 WRAPPERS = re.compile(r"^(module\.|_orig_mod\.)+")  # of DataParallel and of torch.compile
 # nnU-Net names a tensor four times. Far more than that is a file made to exhaust memory.
@@ -117,8 +118,11 @@ class TorchFile:
     def _tensor(self, name: str, value: object) -> Array:
         if isinstance(value, Call) and value.name.startswith("torch._utils._rebuild_parameter"):
             value = value.arguments[0]
-        # A seventh argument marks a view that is negated or conjugated.
-        if not isinstance(value, Call) or value.name != REBUILD or any(value.arguments[6:]):
+        if (
+            not isinstance(value, Call)
+            or value.name not in (REBUILD, OLD_REBUILD)
+            or any(value.arguments[6:])  # which mark a view that is negated or conjugated
+        ):
             raise Refusal(f"its {name} is not a plain tensor. Save the weights in dense float32")
         storage, offset, shape, strides = value.arguments[:4]
         _, kind, key, _, _, *view = storage.key
