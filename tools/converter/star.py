@@ -6,7 +6,7 @@ from converter.checkpoints import Checkpoint
 from converter.checks import Refusal, Tree, integer
 from converter.model_files import Model, published_settings
 from converter.request import Request
-from converter.tensors import Shapes, Tensors, fitted, layer
+from converter.tensors import Shapes, Tensors, batch_norm, fitted, layer
 from converter.torch_files import TorchWriter
 
 FILE = "best_model.pkl"
@@ -46,9 +46,7 @@ def shapes(network: Tree, points: int, edges: int) -> Shapes:
         result.update(layer(f"{name}.conv", outputs, inputs, kernel, kernel))
 
     def norm(name: str, channels: int) -> None:
-        for part in ("weight", "bias", "running_mean", "running_var"):
-            result[f"{name}.{part}"] = (channels,)
-        result[f"{name}.num_batches_tracked"] = ()
+        result.update(batch_norm(name, channels))
 
     def residual(name: str, inputs: int = width, outputs: int = width) -> None:
         middle = outputs // 2

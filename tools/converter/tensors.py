@@ -29,6 +29,12 @@ def layer(name: str, *weight: int) -> Shapes:
     return {f"{name}.weight": weight, f"{name}.bias": weight[:1]}
 
 
+def batch_norm(name: str, channels: int) -> Shapes:
+    parts = ("weight", "bias", "running_mean", "running_var")
+    vectors: Shapes = {f"{name}.{part}": (channels,) for part in parts}
+    return vectors | {f"{name}.num_batches_tracked": ()}
+
+
 def misfit(tensors: Tensors, shapes: Shapes) -> str | None:
     if missing := [name for name in shapes if name not in tensors]:
         return f"it lacks {short_list(missing)}"
