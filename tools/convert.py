@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Turn a checkpoint of nnU-Net, DeepIGeoS, PHTrans or STAR into an Ingot model, or back.
+"""Turn a checkpoint of nnU-Net, DeepIGeoS, PHTrans, STAR or MonoUNI into an Ingot model, or back.
 
-The source decides the direction and the family. No code in a checkpoint is run.
-See docs/weights.md.
+MonoUNI's backbone, DLA-34, also converts alone. The source decides the direction and the family.
+No code in a checkpoint is run. See docs/weights.md.
 """
 
 import argparse
@@ -27,6 +27,7 @@ def parse_request() -> Request:
     add("--stage", choices=["coarse", "fine"], help="PHTrans: if its weights would fit both")
     add("--size", type=int, metavar="PIXELS", help="STAR: the side of its input (256)")
     add("--ema", action="store_true", help="STAR: take net_ema in place of net")
+    add("--input-size", metavar="WIDTH,HEIGHT", help="MonoUNI: the size of its input (960,512)")
     add = parser.add_argument_group("out of Ingot").add_argument
     add("--file-ending", metavar="ENDING", help="nnU-Net: of the scans to predict (.nii.gz)")
     add("--renumber-labels", action="store_true", help="nnU-Net, PHTrans: close gaps in the labels")

@@ -5,10 +5,10 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from converter import deepigeos, phtrans, star, unet
-from converter.checkpoints import Checkpoint
+from converter import deepigeos, monouni, phtrans, star, unet
+from converter.checkpoints import Checkpoint, is_checkpoint
 from converter.checks import Refusal, blaming, short_list, shown
-from converter.model_files import LAST_FILE, MODEL_FILE, Model, is_model_file, read_model
+from converter.model_files import LAST_FILE, MODEL_FILE, Model, read_model
 from converter.request import TORCH_ENDINGS, Request
 
 Files = dict[Path, bytes]
@@ -58,7 +58,7 @@ def read_companion(source: Path, family: str, request: Request) -> Model:
     """The P-Net or the coarse stage, from either side."""
     path = files_in(source, request)[0]
     model = None
-    if is_model_file(path):
+    if not is_checkpoint(path):
         model = read_model(path)
     elif (checkpoint := Checkpoint(path, request)).upstream == "DeepIGeoS":
         model = deepigeos.to_ingot(checkpoint)
@@ -106,6 +106,12 @@ def model_from(checkpoint: Checkpoint, request: Request) -> Model:
             return deepigeos_model(checkpoint, request)
         case "PHTrans":
             return phtrans_model(checkpoint, request)
+        case "MonoUNI":
+            request.allow_only("input_size")
+            return monouni.to_ingot(checkpoint, request)
+        case "DLA-34":
+            request.allow_only()
+            return monouni.backbone_to_ingot(checkpoint, request)
         case _:
             request.allow_only("size", "ema")
             return star.to_ingot(checkpoint, request)
@@ -148,6 +154,8 @@ def out_of_ingot(sources: list[Path], request: Request) -> Files:
             name, parts = phtrans.FILE, phtrans.to_upstream(model, request)
         case "star":
             name, parts = star.FILE, star.to_upstream(model, request)
+        case "monouni":
+            name, parts = monouni.to_upstream(model, request)
         case family:
             raise Refusal(f"its family, {shown(family)}, is unknown here. Use a newer Ingot")
     if request.wants_torch_file:
@@ -196,7 +204,7 @@ def convert(request: Request) -> list[Path]:
         refuse_existing(destination)
     with blaming(request.source):
         sources = files_in(request.source, request)
-        direction = out_of_ingot if is_model_file(sources[0]) else into_ingot
+        direction = into_ingot if is_checkpoint(sources[0]) else out_of_ingot
         files = direction(sources, request)
     write_all(files)
     return list(files)

@@ -1,8 +1,11 @@
 """Ingot's model files, as docs/runs.md describes them."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import safetensors.numpy
 from safetensors import SafetensorError, safe_open
@@ -61,21 +64,36 @@ def from_record(record: str | None) -> Model | None:
     return Model({}, trees["description"], trees["settings"])
 
 
-def is_model_file(path: Path) -> bool:
+def is_safetensors(path: Path) -> bool:
     """By its content: the length of a header, and then the header's brace."""
     with path.open("rb") as file:
         return file.read(9)[4:] == b"\0\0\0\0{"
 
 
-def read_model(path: Path) -> Model:
+@contextmanager
+def opened(path: Path) -> Iterator[Any]:
     try:
         with safe_open(path, "numpy") as file:
-            metadata = file.metadata() or {}
-            if "ingot_format_version" not in metadata:
-                raise Refusal("is not an Ingot model. Give a file that `ingot train` wrote")
-            check_version(int(metadata["ingot_format_version"]))
-            names = [name for name in file.keys() if not name.startswith("training/")]  # noqa: SIM118
-            weights = {name: file.get_tensor(name) for name in names}
+            yield file
     except SafetensorError as error:
         raise Refusal(f"is cut short or damaged: {error}. {RESTORE}") from None
+
+
+def weight_names(path: Path) -> list[str]:
+    with opened(path) as file:
+        return [name for name in file.keys() if not name.startswith("training/")]  # noqa: SIM118
+
+
+def read_weights(path: Path) -> Tensors:
+    with opened(path) as file:
+        return {name: file.get_tensor(name) for name in weight_names(path)}
+
+
+def read_model(path: Path) -> Model:
+    with opened(path) as file:
+        metadata = file.metadata() or {}
+    if "ingot_format_version" not in metadata:
+        raise Refusal("is not an Ingot model. Give a file that `ingot train` wrote")
+    check_version(int(metadata["ingot_format_version"]))
+    weights = read_weights(path)
     return Model(weights, json.loads(metadata["description"]), json.loads(metadata["settings"]))

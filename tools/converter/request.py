@@ -18,6 +18,7 @@ class Request:
     stage: str | None
     size: int | None
     ema: bool
+    input_size: str | None
     file_ending: str | None
     renumber_labels: bool
     # Printed at the end, so that a refusal stands alone.
