@@ -20,6 +20,8 @@ class Workload:
 
 
 WORKLOADS = {
+    "monouni": Workload("monouni", "8,3,512,960", 4),
+    "monouni-small": Workload("monouni", "2,3,128,256", 4),
     "phtrans-coarse": Workload("phtrans-coarse", "1,1,64,64,64", 2),
     "phtrans-fine": Workload("phtrans-fine", "1,1,96,192,192", 14),
     "pnet": Workload("pnet", "1,1,144,176,144", 2),
@@ -30,7 +32,7 @@ WORKLOADS = {
     "unet-hippocampus": Workload("unet", "9,1,40,56,40", 3),
     "unet-tiny": Workload("unet-tiny", "2,1,40,52,36", 3),
 }
-SMALL_WORKLOADS = ["phtrans-coarse", "pnet-hippocampus", "star-tiny", "unet-tiny"]
+SMALL_WORKLOADS = ["monouni-small", "phtrans-coarse", "pnet-hippocampus", "star-tiny", "unet-tiny"]
 
 
 def json_from(command: list[str], given: Timing | None = None) -> Timing:

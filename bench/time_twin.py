@@ -19,7 +19,7 @@ import torch
 import torch._inductor.config
 from torch import Tensor
 
-from twins import phtrans, pnet, star, unet
+from twins import monouni, phtrans, pnet, star, unet
 
 Step = Callable[[], Tensor]
 # The loss of a random batch, and all that follows the backward pass.
@@ -72,9 +72,22 @@ def star_twin(workload: dict[str, Any], compiled: bool, device: str) -> Twin:
     return partial(network.loss, *inputs), star.make_update(network, batch)
 
 
+def monouni_twin(workload: dict[str, Any], compiled: bool, device: str) -> Twin:
+    network = monouni.MonoUni(workload["network"], workload["classes"], workload["depth"])
+    network.to(device, memory_format=torch.channels_last)
+    batch = monouni.random_batch(network, workload["shape"][0], workload["objects"])
+    batch = {name: x.to(device) for name, x in batch.items()}
+    loss_of = network.loss
+    if compiled:
+        loss_of = torch.compile(loss_of, fullgraph=True, dynamic=False)
+    return partial(loss_of, batch), monouni.make_update(network)
+
+
 def make_step(workload: dict[str, Any], recipe: str, compiled: bool, device: str) -> Step:
     if recipe.startswith("star"):
         loss_of, update = star_twin(workload, compiled, device)
+    elif recipe == "monouni":
+        loss_of, update = monouni_twin(workload, compiled, device)
     else:
         loss_of, update = volume_twin(workload, recipe, compiled, device)
     bf16 = workload["precision"] == "bf16"
@@ -125,7 +138,16 @@ def milliseconds(step: Step, cuda: bool, count: int) -> list[float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    recipes = ("phtrans-coarse", "phtrans-fine", "pnet", "star", "star-tiny", "unet", "unet-tiny")
+    recipes = (
+        "monouni",
+        "phtrans-coarse",
+        "phtrans-fine",
+        "pnet",
+        "star",
+        "star-tiny",
+        "unet",
+        "unet-tiny",
+    )
     parser.add_argument("recipe", choices=recipes)
     parser.add_argument("mode", choices=("eager", "compiled"))
     arguments = parser.parse_args()
