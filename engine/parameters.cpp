@@ -100,8 +100,11 @@ void ParameterStore::initialise(uint64_t seed) const {
     for (float& value : tensor.values<float>()) {
       const float unit = spec.initially_uniform
                              ? std::numbers::sqrt3_v<float> * random.uniform(-1, 1)
-                             : random.normal_at(i++);
-      value = spec.initial_mean + spec.initial_deviation * unit;
+                             : random.normal_at(i);
+      const std::vector<float>& pattern = spec.initial_pattern;
+      value = (pattern.empty() ? spec.initial_mean : pattern[i % pattern.size()]) +
+              spec.initial_deviation * unit;
+      ++i;
     }
   }
   load(tensors);

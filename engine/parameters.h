@@ -14,6 +14,7 @@ struct ParameterSpec {
   float initial_deviation = 0;
   bool initially_uniform = false;  // and not normal
   bool is_bias = false;            // although it has several axes, and so is decayed as vectors are
+  std::vector<float> initial_pattern = {};  // if given, it repeats in place of the mean
 };
 
 struct Parameter {

@@ -38,8 +38,8 @@ void run(auto& on, const BatchMoments& k) {
   reduce_channels<BatchMomentsWorker<T>>(on, k, k.extent);
 }
 
-// Also moves the running statistics, unless the batch's are not finite. With no ranks it gives the
-// running ones, which depend on no value of the batch.
+// Also moves the running statistics, unless the batch's are not finite. With no ranks or no values
+// it gives the running ones, which depend on no value of the batch.
 struct BatchStatistics {
   int ranks;
   int real_channels;
@@ -89,8 +89,8 @@ struct BatchStatisticsWorker {
   HOST_DEVICE void operator()(int64_t channel) const {
     const bool real = channel < k.real_channels;
     Pooled used{k.running_mean[channel] - bias(channel), k.running_variance[channel]};
-    if (real && k.ranks > 0) {
-      used = pool(channel);
+    if (const Pooled batch = pool(channel); real && batch.values > 0) {
+      used = batch;
       track(channel, used);
     }
     float* column = k.statistics + channel;

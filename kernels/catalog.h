@@ -9,6 +9,11 @@
 #include "kernels/branches.h"
 #include "kernels/clicks.h"
 #include "kernels/convolution.h"
+#include "kernels/depthwise.h"
+#include "kernels/detection/cell_windows.h"
+#include "kernels/detection/decoding.h"
+#include "kernels/detection/object_loss.h"
+#include "kernels/detection/peaks.h"
 #include "kernels/elementwise.h"
 #include "kernels/face_crops.h"
 #include "kernels/geodesic.h"
@@ -26,6 +31,7 @@
 #include "kernels/resized_labels.h"
 #include "kernels/segmentation_loss.h"
 #include "kernels/slice_intensity.h"
+#include "kernels/spatial_mean.h"
 #include "kernels/warp.h"
 #include "kernels/whole_volume.h"
 #include "kernels/windows.h"
@@ -71,7 +77,14 @@ using AnyKernel = std::variant<CopyBytes, Convolution,                  // by ba
                                AugmentSlices,                            // slice_intensity.h
                                ResizedLabels,                            // resized_labels.h
                                CutWindow, BlendWindow, LabelRing,        // windows.h
-                               Update>;                                  // optimizer.h
+                               DepthwiseUpsample,                        // depthwise.h
+                               SpatialMean,                              // spatial_mean.h
+                               TakeShots, WarpFrames, PlaceObjects, PeakTargets,    // detection/
+                               DepthTargets, ClearEmptySlots, SlotMoments,          //
+                               PickPeaks, CellWindows, RegionCorners, RoiAlign,     //
+                               RoiAlignGrad, RegionContext, FocalLoss, ObjectLoss,  //
+                               ObjectLossGrad, WeighTerms, DecodeObjects,           //
+                               Update>;                                             // optimizer.h
 
 // A struct, so that headers can declare it without compiling every kernel.
 struct Kernel {

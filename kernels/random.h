@@ -52,6 +52,7 @@ enum class Use : uint8_t {
   round_blur,
   spline_low_resolution,
   epoch_filling,
+  canvas,
 };
 
 class Random {

@@ -4,6 +4,8 @@
 
 #include "engine/ops/batch_norm.h"
 #include "engine/ops/convolution.h"
+#include "engine/ops/depthwise.h"
+#include "engine/ops/detection/slots.h"
 #include "engine/ops/norm.h"
 #include "engine/ops/pooling.h"
 #include "engine/ops/relu.h"
@@ -21,8 +23,9 @@ Weights weights(const Scope& scope, const Shape& shape, const Shape& strides,
   const int64_t fan_in = element_count(shape) / shape[0];
   const float slope = options.init_slope;
   const bool uniform = options.uniform_init;
-  const float deviation = uniform ? std::sqrt(1 / (3 * float(fan_in)))
-                                  : std::sqrt(2 / ((1 + slope * slope) * float(fan_in)));
+  const float usual = uniform ? std::sqrt(1 / (3 * float(fan_in)))
+                              : std::sqrt(2 / ((1 + slope * slope) * float(fan_in)));
+  const float deviation = options.deviation > 0 ? options.deviation : usual;
   const int outputs = options.channels;
   const Value filter = scope.parameter({"weight", shape, strides, type, 0, deviation, uniform});
   if (!options.bias) return {filter, {}};
@@ -30,8 +33,8 @@ Weights weights(const Scope& scope, const Shape& shape, const Shape& strides,
                                    {outputs},
                                    {1},
                                    TensorType::vector(outputs),
-                                   0,
-                                   uniform ? deviation : 0,
+                                   options.initial_bias,
+                                   uniform && options.deviation == 0 ? usual : 0,
                                    uniform})};
 }
 
@@ -113,6 +116,29 @@ Value downsample(const Scope& scope, Value x, const ConvOptions& options) {
   return with_bias(emit(ops::Conv{}, blocks, filter), bias);
 }
 
+Value conv_of_windows(const Scope& scope, Value windows, const ConvOptions& options) {
+  const int64_t tap = windows.type().channels() / kernels::CellWindows::kTaps;
+  const auto [filter, bias] = weights(
+      scope, {options.channels, tap, 3, 3}, {9 * tap, 1, 3 * tap, tap},
+      TensorType::filter(DType::f32, options.channels, {1, 1, 1}, windows.type().channels()),
+      options);
+  return with_bias(emit(ops::Conv{}, windows, filter), bias);
+}
+
+Value depthwise_upsample(const Scope& scope, Value x) {
+  constexpr std::array kBilinear{0.25F, 0.75F, 0.75F, 0.25F};
+  constexpr int64_t kSide = kBilinear.size();
+  const int64_t tap = x.type().pitch();
+  ParameterSpec spec{"weight",
+                     {x.type().channels(), 1, kSide, kSide},
+                     {1, 0, kSide * tap, tap},
+                     ops::depthwise_filter(x.type().channels())};
+  for (const float down : kBilinear) {
+    for (const float across : kBilinear) spec.initial_pattern.push_back(down * across);
+  }
+  return emit(ops::DepthwiseUpsample{}, x, scope.parameter(std::move(spec)));
+}
+
 Value instance_norm(const Scope& scope, Value x) {
   const int channels = x.type().channels();
   const Value weight = scope.per_channel("weight", channels, 1);
@@ -139,7 +165,13 @@ Value instance_norm(Value x) {
 }
 
 Value batch_norm(const Scope& scope, Value biased, const BatchNormOptions& options) {
-  const auto [x, cancelled] = Biased::parts_of(biased);
+  // Clearing on both sides stops the gradient into the empty slots, and that out of them.
+  const Value slots = options.training ? options.slots : Value{};
+  const auto cleared = [&](Value all) {
+    return slots ? emit(ops::ClearEmptySlots{}, all, slots) : all;
+  };
+  const auto [unbiased, cancelled] = Biased::parts_of(biased);
+  const Value x = cleared(unbiased);
   const int channels = x.type().channels();
   const Value weight = scope.per_channel("weight", channels, 1);
   const Value bias = scope.per_channel("bias", channels, 0);
@@ -148,11 +180,14 @@ Value batch_norm(const Scope& scope, Value biased, const BatchNormOptions& optio
   if (cancelled) sources.push_back(cancelled);
   const Rank* rank = options.synchronised;
   const Share share = rank && options.training ? rank->share_of(rank->count()) : Share{0, 1, 1};
-  if (options.training) sources.push_back(ops::gather_samples(emit(ops::BatchMoments{}, x), share));
+  if (options.training) {
+    sources.push_back(ops::gather_samples(
+        slots ? emit(ops::SlotMoments{}, x, slots) : emit(ops::BatchMoments{}, x), share));
+  }
   const Value statistics = emit_list(ops::BatchStatistics{1e-5F, 0.1F, bool(cancelled)}, sources);
   const ops::BatchNormalize normalize{options.slope, !share.whole()};
-  return options.residual ? emit(normalize, x, statistics, weight, bias, options.residual)
-                          : emit(normalize, x, statistics, weight, bias);
+  return cleared(options.residual ? emit(normalize, x, statistics, weight, bias, options.residual)
+                                  : emit(normalize, x, statistics, weight, bias));
 }
 
 Value relu(Value x, const Dropout& dropout) {

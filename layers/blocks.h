@@ -15,6 +15,8 @@ struct ConvOptions {
   bool uniform_init = false;  // PyTorch's default for the filter and the bias, in place of He's
   bool planar = false;        // a Conv2d, whose filter has no depth in files
   bool bias = true;
+  float deviation = 0;  // of the filter's first values, if not 0. The bias then starts as below
+  float initial_bias = 0;
 };
 
 struct Dropout {
@@ -38,6 +40,8 @@ struct BatchNormOptions {
   Value residual = {};   // is added before that
   bool training = true;  // otherwise it normalises with its running statistics
   const Rank* synchronised = nullptr;  // takes its statistics over the batches of all ranks
+  Value slots =
+      {};  // one for each sample. In training, the empty ones count for nothing and give 0
 };
 
 Value conv(const Scope& scope, Value x, const ConvOptions& options);
@@ -47,6 +51,11 @@ Value side_by_side(std::span<const std::pair<Scope, Value>> branches, const Conv
 Value upsample(const Scope& scope, Value x, const ConvOptions& options);
 // A convolution whose kernel is its stride.
 Value downsample(const Scope& scope, Value x, const ConvOptions& options);
+// A 3x3 convolution of a picture with whole packs of channels, from what ops::CellWindows took of
+// it.
+Value conv_of_windows(const Scope& scope, Value windows, const ConvOptions& options);
+// Doubles a picture with a transposed convolution of each channel alone, which starts as bilinear.
+Value depthwise_upsample(const Scope& scope, Value x);
 Value instance_norm(const Scope& scope, Value x);
 // gelu(norm(dropout of whole channels(x))), plus any residual.
 Value instance_norm_gelu(const Scope& scope, Value x, const Dropout& channels, Value residual = {});

@@ -1,6 +1,7 @@
 // Where a value has several users, their gradients are added. Some can do that as they store.
 #include "engine/ops/adaptive_wing.h"
 #include "engine/ops/batch_norm.h"
+#include "engine/ops/detection/regions.h"
 #include "engine/ops/pooling.h"
 #include "engine/passes/passes.h"
 #include "engine/passes/rewriter.h"
@@ -17,8 +18,8 @@ Value adding(Value gradient, Value other) {
 }
 
 constexpr std::array kAdders{adding<ops::BatchInputGrad, 0, 1, 2, 3, 4, 5>,
-                             adding<ops::MaxPoolGrad, 0, 1>,
-                             adding<ops::AdaptiveWingGrad, 0, 1, 2>};
+                             adding<ops::MaxPoolGrad, 0, 1>, adding<ops::AdaptiveWingGrad, 0, 1, 2>,
+                             adding<ops::RoiAlignGrad, 0, 1>, adding<ops::CellWindowsGrad, 0, 1>};
 
 }  // namespace
 

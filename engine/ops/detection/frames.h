@@ -1,0 +1,94 @@
+// From frames and their labels on the device to a batch and its targets.
+#pragma once
+
+#include "engine/ops/detection/objects.h"
+
+namespace ingot::ops {
+
+inline TensorType shots_type(int64_t count) {
+  return records_type<kernels::Shot>(DType::u8, {count});
+}
+
+// Takes the shots of several steps, one step after another, and the step's number.
+struct TakeShots {
+  static constexpr std::string_view name = "take_shots";
+  int samples;
+
+  TensorType infer(const TensorType& plan, const TensorType& step) const {
+    require(plan == shots_type(round_up(plan.samples(), samples)) && step.dtype == DType::i64,
+            "the plan is not the shots of whole steps");
+    return shots_type(samples);
+  }
+  Kernels lower(const Operand& y, const Operand& plan, const Operand& step) const {
+    return {kernels::TakeShots{samples, plan.type.samples() / samples, y.as<kernels::Shot>(),
+                               plan.as<kernels::Shot>(), step.as<int64_t>()}};
+  }
+};
+
+// Its extra result is the views.
+struct WarpFrames {
+  static constexpr std::string_view name = "warp_frames";
+  DType dtype;
+  int height, width;
+
+  TensorType infer(const TensorType& shots, const TensorType& bytes) const {
+    require(shots == shots_type(shots.samples()) && bytes.dtype == DType::u8,
+            "the inputs are not shots and bytes");
+    return TensorType::activation(dtype, shots.samples(), {1, height, width}, 3);
+  }
+  Kernels lower(const Operand& y, const Operand& shots, const Operand& bytes) const {
+    return {kernels::WarpFrames{dtype, y.type.samples(), height, width, y.data,
+                                reinterpret_cast<kernels::View*>(y.extra[0]),
+                                shots.as<kernels::Shot>(), bytes.as<uint8_t>()}};
+  }
+};
+
+// Its extra result is the slots.
+struct PlaceObjects {
+  static constexpr std::string_view name = "place_objects";
+  kernels::TargetRule rule;
+
+  TensorType infer(const TensorType& shots, const TensorType& /*objects*/) const {
+    require(shots == shots_type(rule.grid.samples), "each sample needs a shot");
+    return slot_targets_type(rule.grid);
+  }
+  Kernels lower(const Operand& y, const Operand& shots, const Operand& objects) const {
+    return {kernels::PlaceObjects{rule, y.as<kernels::SlotTarget>(),
+                                  reinterpret_cast<kernels::Slot*>(y.extra[0]),
+                                  shots.as<kernels::Shot>(), objects.as<kernels::RoadObject>()}};
+  }
+};
+
+struct PeakTargets {
+  static constexpr std::string_view name = "peak_targets";
+  kernels::SlotGrid grid;
+  int classes;
+
+  TensorType infer(const TensorType& targets) const {
+    require(targets == slot_targets_type(grid), "the targets do not fit the slots");
+    return TensorType::activation(DType::f32, grid.samples, {1, grid.height, grid.width}, classes);
+  }
+  Kernels lower(const Operand& y, const Operand& targets) const {
+    return {
+        kernels::PeakTargets{grid, y.type.pitch(), y.rows(), targets.as<kernels::SlotTarget>()}};
+  }
+};
+
+// Takes PlaceObjects's result, its inputs, and the frames' bytes.
+struct DepthTargets {
+  static constexpr std::string_view name = "depth_targets";
+  kernels::TargetRule rule;
+
+  TensorType infer(const TensorType& targets, const auto&... /*rest*/) const {
+    require(targets == slot_targets_type(rule.grid), "the targets do not fit the slots");
+    return depth_targets_type(rule.grid, rule.bins.count);
+  }
+  Kernels lower(const Operand& y, const Operand& targets, const Operand& shots,
+                const Operand& objects, const Operand& bytes) const {
+    return {kernels::DepthTargets{rule, y.as<kernels::DepthTarget>(),
+                                  targets.as<kernels::SlotTarget>(), shots.as<kernels::Shot>(),
+                                  objects.as<kernels::RoadObject>(), bytes.as<uint8_t>()}};
+  }
+};
+
+}  // namespace ingot::ops

@@ -1,0 +1,121 @@
+// Ops on the fixed slots of kernels/detection/slots.h.
+#pragma once
+
+#include "engine/ops/batch_norm.h"
+
+namespace ingot::ops {
+
+// An array of structs, as a dense tensor with their words for its last axis.
+template <class Record>
+TensorType records_type(DType dtype, Shape shape) {
+  shape.push_back(int64_t(sizeof(Record) / size_of(dtype)));
+  return {dtype, std::move(shape)};
+}
+
+inline TensorType slots_type(int samples, int slots) {
+  return records_type<kernels::Slot>(DType::i32, {samples, slots});
+}
+
+inline TensorType for_each_slot(DType dtype, const kernels::SlotGrid& grid, int side,
+                                int channels) {
+  return TensorType::activation(dtype, grid.all_slots(), {1, side, side}, channels);
+}
+
+// `table` has a record for each slot of each sample.
+inline kernels::SlotGrid slot_grid(const TensorType& map, const TensorType& table) {
+  require(map.is_activation() && map.size()[0] == 1 && table.shape.size() == 3 &&
+              table.samples() == map.samples(),
+          "the slots do not fit the map");
+  return {map.samples(), int(table.shape[1]), map.size()[1], map.size()[2]};
+}
+
+inline void require_sample_for_each_slot(const TensorType& x, const TensorType& slots) {
+  require(x.is_activation() && slots == slots_type(slots.samples(), x.samples() / slots.samples()),
+          "the input does not have a sample for each slot");
+}
+
+struct ClearEmptySlots {
+  static constexpr std::string_view name = "clear_empty_slots";
+  static constexpr OpTraits traits{.in_place = true};
+
+  TensorType infer(const TensorType& x, const TensorType& slots) const {
+    require_sample_for_each_slot(x, slots);
+    return x;
+  }
+  Grads backward(Value dy, Value /*x*/, Value slots) const { return {emit(*this, dy, slots)}; }
+  Kernels lower(const Operand& y, const Operand& x, const Operand& slots) const {
+    const int count = y.type.samples();
+    return overwriting(y, x,
+                       kernels::ClearEmptySlots{y.type.dtype, count,
+                                                y.type.stored_elements() / count / kernels::kLanes,
+                                                y.data, slots.as<kernels::Slot>()});
+  }
+};
+
+struct SlotMoments {
+  static constexpr std::string_view name = "slot_moments";
+  static constexpr OpTraits traits{.strided = true};
+
+  TensorType infer(const TensorType& x, const TensorType& slots) const {
+    require_sample_for_each_slot(x, slots);
+    return BatchMoments{}.infer(x);
+  }
+  Kernels lower(const Operand& y, const Operand& x, const Operand& slots) const {
+    return {kernels::SlotMoments{x.type.dtype, x.type.extent(), x.type.channels(), y.floats(),
+                                 x.rows(), slots.as<kernels::Slot>()}};
+  }
+};
+
+struct PickPeaks {
+  static constexpr std::string_view name = "pick_peaks";
+  int slots;
+  bool keeps_ties = true;
+
+  TensorType infer(const TensorType& logits) const {
+    require(slots <= kernels::PickPeaks::kMostSlots, "there are too many slots");
+    return slots_type(logits.samples(), slots);
+  }
+  Kernels lower(const Operand& y, const Operand& logits) const {
+    return {kernels::PickPeaks{logits.type.dtype, slot_grid(logits.type, y.type),
+                               logits.type.channels(), keeps_ties, y.as<kernels::Slot>(),
+                               logits.rows()}};
+  }
+};
+
+inline Kernels cell_windows(bool is_gradient, const Operand& windows, const Operand& map,
+                            const Operand& slots, const Operand& other = {}) {
+  return {kernels::CellWindows{map.type.dtype, is_gradient, slot_grid(map.type, slots.type),
+                               map.type.pitch(), windows.rows(), map.rows(),
+                               slots.as<kernels::Slot>(), other.rows()}};
+}
+
+// Takes (dy, slots), and perhaps a gradient to add.
+struct CellWindowsGrad {
+  static constexpr std::string_view name = "cell_windows_grad";
+  static constexpr OpTraits traits{.strided = true};
+  TensorType map;
+
+  TensorType infer(const auto&... /*inputs*/) const { return map; }
+  Kernels lower(const Operand& dx, const Operand& dy, const Operand& slots,
+                const Operand& other = {}) const {
+    return cell_windows(true, dy, dx, slots, other);
+  }
+};
+
+struct CellWindows {
+  static constexpr std::string_view name = "cell_windows";
+  static constexpr OpTraits traits{.strided = true};
+
+  TensorType infer(const TensorType& map, const TensorType& slots) const {
+    return for_each_slot(map.dtype, slot_grid(map, slots), 1,
+                         kernels::CellWindows::kTaps * map.pitch());
+  }
+  Grads backward(Value dy, Value map, Value slots) const {
+    return {emit(CellWindowsGrad{map.type()}, dy, slots)};
+  }
+  Kernels lower(const Operand& y, const Operand& map, const Operand& slots) const {
+    return cell_windows(false, y, map, slots);
+  }
+};
+
+}  // namespace ingot::ops

@@ -1,0 +1,100 @@
+// The highest cells of each sample's heat maps that are also the highest of their 3x3 neighbours.
+// Teams keep the best of a tile each, and then of those, until one tile is left.
+#pragma once
+
+#include "kernels/detection/focal_loss.h"
+
+namespace ingot::kernels {
+
+struct PickPeaks {
+  static constexpr int kMostSlots = 256;
+
+  DType dtype;
+  SlotGrid grid;
+  int classes;
+  bool keeps_ties;  // otherwise only the first of equal neighbours is a peak
+  Slot* slots;      // from the highest down
+  Rows logits;
+};
+
+// Keys order peaks by height, and then by class and cell. Zero is no peak.
+struct PeakRound : PickPeaks {
+  static constexpr int kTile = 4 * kMostSlots;
+
+  int count;             // of each sample's candidates
+  const uint64_t* keys;  // null in the first round, which reads the logits
+  uint64_t* kept;
+
+  HOST_DEVICE int tiles() const { return ceil_div(count, kTile); }
+};
+
+template <class T>
+struct PeakRoundWorker {
+  static constexpr int kThreads = PickPeaks::kMostSlots;
+  static constexpr int kPhases = 3;
+  struct Shared {
+    uint64_t keys[PeakRound::kTile];
+    uint64_t best[kThreads];
+  };
+  const PeakRound& k;
+  int team, sample;
+
+  HOST_DEVICE PeakRoundWorker(const PeakRound& kernel, int index)
+      : k(kernel), team(index), sample(index / k.tiles()) {}
+
+  HOST_DEVICE uint64_t key_of(int index) const {
+    if (index >= k.count) return 0;
+    if (k.keys) return k.keys[int64_t{sample} * k.count + index];
+    const Index3 size{k.grid.samples, k.grid.height, k.grid.width};
+    const auto [kind, y, x] = unflatten(index, size);
+    const Column<T> logits(k.logits, kind);
+    const auto own = float(*logits.at(flatten({sample, y, x}, size)));
+    for (int i = 0; i < 9; ++i) {
+      const Index3 at{sample, y + i / 3 - 1, x + i % 3 - 1};
+      if (!contains(size, at)) continue;
+      const auto other = float(*logits.at(flatten(at, size)));
+      if (other > own || (other == own && i < 4 && !k.keeps_ties)) return 0;
+    }
+    const auto bits = same_bits<uint32_t>(own + 0.F);  // so that -0 is 0
+    const uint32_t ordered = own != own ? ~0U : own < 0 ? ~bits : bits | 0x80000000U;
+    return uint64_t{ordered} << 32 | ~uint32_t(index);
+  }
+  HOST_DEVICE void operator()(int phase, int thread, Shared& shared) const {
+    constexpr int kTile = PeakRound::kTile;
+    if (phase == 0) {
+      shared.best[thread] = 0;
+      for (int i = thread; i < kTile; i += kThreads)
+        shared.keys[i] = key_of(team % k.tiles() * kTile + i);
+    } else if (phase == 1) {
+      for (int i = thread; i < kTile; i += kThreads) {
+        const uint64_t key = shared.keys[i];
+        if (key == 0) continue;
+        int rank = 0;
+        for (const uint64_t other : shared.keys) rank += int(other > key);
+        if (rank < k.grid.slots) shared.best[rank] = key;
+      }
+    } else if (thread < k.grid.slots) {
+      const uint64_t key = shared.best[thread];
+      const auto index = int(~uint32_t(key));
+      const int at = team * k.grid.slots + thread;
+      if (k.tiles() > 1) {
+        k.kept[at] = key;
+      } else {
+        k.slots[at] = key == 0 ? Slot{-1, 0} : Slot{index % k.grid.cells(), index / k.grid.cells()};
+      }
+    }
+  }
+};
+
+template <class T>
+void run(auto& on, const PickPeaks& k) {
+  for (PeakRound round{k, k.classes * k.grid.cells(), nullptr, nullptr};;) {
+    const int teams = k.grid.samples * round.tiles();
+    round.kept = on.template scratch<uint64_t>(int64_t{teams} * k.grid.slots);
+    map_teams<PeakRoundWorker<T>>(on, round, teams);
+    if (round.tiles() == 1) return;
+    round = {k, round.tiles() * k.grid.slots, round.kept, nullptr};
+  }
+}
+
+}  // namespace ingot::kernels
