@@ -9,6 +9,7 @@ namespace ingot {
 namespace {
 
 constexpr const char* kCounters = "counters";
+constexpr const char* kGroupCounters = "group_counters";
 constexpr const char* kFirstMoment = "first_moment.";
 constexpr const char* kSecondMoment = "second_moment.";
 constexpr const char* kAverage = "average.";
@@ -51,7 +52,10 @@ Optimizer::Optimizer(Device& device, ParameterStore& store, const OptimizerOptio
       store_(store),
       options_(options),
       counters_(device, {DType::i64, {sizeof(StepCounters) / sizeof(int64_t)}}),
-      records_(device, {DType::u8, {kRecordCapacity * sizeof(StepRecord)}}) {}
+      records_(device, {DType::u8, {kRecordCapacity * sizeof(StepRecord)}}) {
+  if (options.pausable)
+    group_ = Variable(device, {DType::i64, {sizeof(kernels::GroupCounters) / sizeof(int64_t)}});
+}
 
 void Optimizer::minimise(Value loss) {
   send_in_buckets(differentiate(loss));
@@ -85,6 +89,7 @@ Optimizer::Gradients Optimizer::differentiate(Value loss) {
   std::vector<const Parameter*> used;
   std::vector<Value> values;
   for (const Parameter& parameter : store_.parameters()) {
+    if (options_.frozen && options_.frozen(parameter.spec.name)) continue;
     if (const Value value = graph.find(parameter.value)) {
       used.push_back(&parameter);
       values.push_back(value);
@@ -157,7 +162,9 @@ void Optimizer::update(Value loss) {
                .counters = address_of<StepCounters>(counters_),
                .records = address_of<StepRecord>(records_),
                .record_count = kRecordCapacity,
-               .average = average}},
+               .average = average,
+               .group = address_of<kernels::GroupCounters>(group_),
+               .in_group = address_of<uint8_t>(in_group_)}},
        loss);
   graph.set_scope({});
 }
@@ -171,16 +178,33 @@ void Optimizer::allocate(std::span<const Parameter* const> trained) {
 
   if (options_.average_half_life > 0) average_ = store_.twin(device_);
 
-  std::vector<float> decay(flat.stored_elements() / kernels::kParameterBlock);
-  for (const Parameter* parameter : trained) {
-    const ParameterSpec& spec = parameter->spec;
-    const bool decayed = options_.decay_vectors || (spec.file_shape.size() > 1 && !spec.is_bias);
-    std::fill_n(decay.begin() + parameter->offset / kernels::kParameterBlock,
-                ceil_div(spec.type.stored_elements(), kernels::kParameterBlock),
-                decayed ? options_.weight_decay : 0);
+  const auto of_blocks = [&](const auto& value_for) {
+    std::vector<decltype(value_for(trained[0]->spec))> values(flat.stored_elements() /
+                                                              kernels::kParameterBlock);
+    for (const Parameter* parameter : trained) {
+      std::fill_n(values.begin() + parameter->offset / kernels::kParameterBlock,
+                  ceil_div(parameter->spec.type.stored_elements(), kernels::kParameterBlock),
+                  value_for(parameter->spec));
+    }
+    const Variable table = Variable::constant(HostTensor::of(values));
+    table.allocate(device_);
+    return table;
+  };
+  decay_ = of_blocks([&](const ParameterSpec& spec) {
+    const bool is_vector = spec.file_shape.size() <= 1 || spec.is_bias;
+    const bool spared = (is_vector && !options_.decay_vectors) ||
+                        (spec.name.ends_with("bias") && !options_.decay_biases);
+    return spared ? 0 : options_.weight_decay;
+  });
+  if (group_) {
+    in_group_ =
+        of_blocks([&](const ParameterSpec& spec) { return uint8_t{options_.pausable(spec.name)}; });
   }
-  decay_ = Variable::constant(HostTensor::of(decay));
-  decay_.allocate(device_);
+}
+
+void Optimizer::pause(bool paused) {
+  const int64_t word = paused;
+  group_.upload_at(offsetof(kernels::GroupCounters, paused), std::as_bytes(std::span(&word, 1)));
 }
 
 int64_t Optimizer::steps_done() const { return counters_.download().values<int64_t>()[0]; }
@@ -203,6 +227,7 @@ HostTensor Optimizer::trained_weights() const {
 
 NamedTensors Optimizer::save() const {
   NamedTensors state{{kCounters, counters_.download()}};
+  if (group_) state[kGroupCounters] = group_.download();
   for (const auto& [prefix, moment] : moments_)
     state.merge(with_prefix(store_.from_flat(moment), prefix));
   if (average_) state.merge(with_prefix(average_->save(), kAverage));
@@ -210,13 +235,16 @@ NamedTensors Optimizer::save() const {
 }
 
 void Optimizer::load(const NamedTensors& state) {
-  const auto counters = state.find(kCounters);
-  if (counters == state.end() ||
-      TensorType{counters->second.dtype(), counters->second.shape()} != counters_.type() ||
-      std::ranges::min(counters->second.values<int64_t>()) < 0) {
-    refuse("it has no step counter, so it is not a checkpoint that training can resume from");
+  for (const auto& [name, variable] : {std::pair{kCounters, counters_}, {kGroupCounters, group_}}) {
+    if (!variable) continue;
+    const auto counters = state.find(name);
+    if (counters == state.end() ||
+        TensorType{counters->second.dtype(), counters->second.shape()} != variable.type() ||
+        std::ranges::min(counters->second.values<int64_t>()) < 0) {
+      refuse("it has no step counter, so it is not a checkpoint that training can resume from");
+    }
+    variable.upload(counters->second);
   }
-  counters_.upload(counters->second);
   for (const auto& [prefix, moment] : moments_) {
     moment.upload(store_.to_flat(under_prefix(state, prefix), moment.type().stored_elements()));
   }

@@ -13,6 +13,12 @@ struct OptimizerOptions {
   size_t bucket_bytes = size_t{16} << 20;
   bool sends_bf16 = false;
   double average_half_life = 0;  // in steps, of a moving average of the weights; 0 keeps none
+  bool decay_biases = true;      // those whose names end in "bias", whatever their shape
+
+  // Either may be empty. A frozen parameter gets no gradient, and so costs no backward pass.
+  using Selection = std::function<bool(const std::string& name)>;
+  Selection frozen = {};
+  Selection pausable = {};
 };
 
 // A step whose loss or gradient is not finite changes nothing but the step counter.
@@ -41,6 +47,10 @@ class Optimizer {
   int64_t steps_done() const;
   std::vector<StepRecord> records(int64_t first_step, int64_t end_step) const;
 
+  // While they are paused, the pausable parameters keep their values and their moments, and Adam
+  // counts their steps apart. It waits for the device.
+  void pause(bool paused);
+
   // Null if none is kept, or before the store is allocated. The caller gives it its first values.
   ParameterStore* average() { return average_ ? &*average_ : nullptr; }
 
@@ -62,7 +72,7 @@ class Optimizer {
   Device& device_;
   ParameterStore& store_;
   OptimizerOptions options_;
-  Variable counters_, records_, decay_;
+  Variable counters_, records_, decay_, group_, in_group_;
   std::map<std::string, Variable> moments_;
   std::optional<ParameterStore> average_;
   Variable gradient_sum_, loss_sum_{TensorType::scalar()};

@@ -46,6 +46,12 @@ struct Average {
   float rate = 0;
 };
 
+// Parameters whose updates can be paused, and are therefore counted apart.
+struct GroupCounters {
+  int64_t paused;
+  int64_t updates;
+};
+
 struct Update {
   DType dtype;  // of `working`
   UpdateRule rule;
@@ -61,6 +67,8 @@ struct Update {
   StepRecord* records;  // a ring, which the host reads late
   int record_count;
   Average average = {};
+  GroupCounters* group = nullptr;
+  const uint8_t* in_group = nullptr;  // for each parameter block
 
   // The gradient is read twice, the weights and moments are read and written.
   double bytes() const {
@@ -69,9 +77,15 @@ struct Update {
   }
 };
 
+// Adam's, for the bias of its two moments.
+struct Corrections {
+  float first, second;
+};
+
 struct UpdateCoefficients {
-  float rate, gradient_scale, first_correction, second_correction;
-  bool skipped;
+  float rate, gradient_scale;
+  Corrections of_rest, of_group;
+  bool skipped, group_paused;
 };
 
 struct UpdatePass : Update {
@@ -97,11 +111,19 @@ struct GradientNormWorker {
     k.records[counters.steps % k.record_count] = record;
     ++counters.steps;
     if (!record.skipped()) ++counters.updates;
-    const auto updates = double(counters.updates);
+    const bool paused = !k.group || k.group->paused != 0;
+    if (!record.skipped() && !paused) ++k.group->updates;
     const float clipped = fminf(1, k.rule.clip_norm / (record.gradient_norm + 1e-6F));
-    *k.coefficients = {record.rate, k.rule.clip_norm > 0 ? clipped : 1,
-                       float(1 - pow(double(k.rule.momentum), updates)),
-                       float(1 - pow(double(k.rule.second_beta), updates)), record.skipped()};
+    *k.coefficients = {record.rate,
+                       k.rule.clip_norm > 0 ? clipped : 1,
+                       corrections(counters.updates),
+                       corrections(paused ? 0 : k.group->updates),
+                       record.skipped(),
+                       paused};
+  }
+  HOST_DEVICE Corrections corrections(int64_t updates) const {
+    return {float(1 - pow(double(k.rule.momentum), double(updates))),
+            float(1 - pow(double(k.rule.second_beta), double(updates)))};
   }
 };
 
@@ -114,6 +136,9 @@ struct UpdateWorker {
   HOST_DEVICE UpdateWorker(const UpdatePass& kernel, int /*plane*/)
       : k(kernel), now(*k.coefficients), active(!now.skipped) {}
 
+  HOST_DEVICE bool in_group(int64_t at) const {
+    return k.in_group && k.in_group[at / kParameterBlock] != 0;
+  }
   HOST_DEVICE Float8 sgd_direction(int64_t at, const Float8& gradient) const {
     const Float8 velocity = load8(k.first_moment + at) * k.rule.momentum + gradient;
     store8(k.first_moment + at, velocity);
@@ -126,10 +151,11 @@ struct UpdateWorker {
     const Float8 second = load8(k.second_moment + at) * beta2 + gradient * gradient * (1 - beta2);
     store8(k.first_moment + at, first);
     store8(k.second_moment + at, second);
-    Float8 spread = second / now.second_correction;
+    const Corrections corrections = in_group(at) ? now.of_group : now.of_rest;
+    Float8 spread = second / corrections.second;
     UNROLL
     for (int i = 0; i < kLanes; ++i) spread[i] = sqrtf(spread[i]);
-    return first / now.first_correction / (spread + k.rule.epsilon);
+    return first / corrections.first / (spread + k.rule.epsilon);
   }
   HOST_DEVICE Float8 step(int64_t at) const {
     const float decay = k.decay[at / kParameterBlock];
@@ -148,7 +174,8 @@ struct UpdateWorker {
   }
   HOST_DEVICE void operator()(int64_t pack) const {
     const int64_t at = pack * kLanes;
-    const Float8 weight = at < k.count ? step(at) : load8(k.weights + at);
+    const bool moves = at < k.count && !(now.group_paused && in_group(at));
+    const Float8 weight = moves ? step(at) : load8(k.weights + at);
     if (!k.average.weights) return;
     const Float8 before = load8(k.average.weights + at);
     const Float8 after = before + (weight - before) * k.average.rate;

@@ -26,11 +26,19 @@ struct Schedule {
   std::array<double, kMostMilestones> milestones{};  // as fractions of the run
   double warmup_rate = -1;     // of the first step; if negative, an equal share of the peak
   bool counts_warmup = false;  // the curve starts with the run, and the warm-up hides its start
+  int64_t warmup_levels = 0;   // if not 0, it rises along half a cosine, in this many equal parts
+  double cosine_span = 1;      // the fraction of the run that the cosine takes to fall
 
+  HOST_DEVICE static double falling(double progress) {
+    return (1 + cos(3.141592653589793 * progress)) / 2;
+  }
   HOST_DEVICE double rate(int64_t step) const {
     if (step < warmup_steps) {
       if (warmup_rate < 0) return peak_rate * double(step + 1) / double(warmup_steps);
-      return warmup_rate + (peak_rate - warmup_rate) * double(step) / double(warmup_steps);
+      if (warmup_levels == 0)
+        return warmup_rate + (peak_rate - warmup_rate) * double(step) / double(warmup_steps);
+      const int64_t level = step * warmup_levels / warmup_steps;
+      return peak_rate + (warmup_rate - peak_rate) * falling(double(level) / double(warmup_levels));
     }
     const int64_t start = counts_warmup ? 0 : warmup_steps;
     const int64_t span = std::max<int64_t>(steps - start, 1);
@@ -46,7 +54,7 @@ struct Schedule {
         share = pow(1 - progress, power);
         break;
       case Curve::cosine:
-        share = (1 + cos(3.141592653589793 * progress)) / 2;
+        share = falling(progress / cosine_span);
         break;
       case Curve::milestones:
         for (int i = 0; i < milestone_count; ++i) share *= progress >= milestones[i] ? factor : 1;
