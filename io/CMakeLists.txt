@@ -6,6 +6,7 @@ pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 
 # All that the library needs: models, settings and images in memory.
 add_library(ingot_io_base STATIC
+  camera.cpp
   clicks.cpp
   console.cpp
   documents.cpp
@@ -52,6 +53,7 @@ protobuf_generate_cpp(event_source event_header event.proto)
 add_library(ingot_io STATIC
   dicom_header.cpp
   dicom_series.cpp
+  drawing.cpp
   faces/annotations.cpp
   faces/coco.cpp
   faces/dlib.cpp
@@ -66,6 +68,8 @@ add_library(ingot_io STATIC
   picture.cpp
   probabilities.cpp
   report.cpp
+  scenes/kitti.cpp
+  scenes/mfast.cpp
   tensor_cache.cpp
   text_header.cpp
   volume.cpp

@@ -112,6 +112,12 @@ OnnxFile::Name OnnxFile::node(const std::string& op, const std::vector<Name>& in
   return name;
 }
 
+OnnxFile::Name OnnxFile::second_output() {
+  onnx::NodeProto& last = *contents_->graph.mutable_node()->rbegin();
+  last.add_output(last.name() + "_second");
+  return last.output(1);
+}
+
 void OnnxFile::write(const fs::path& path) const {
   if (const size_t bytes = contents_->model.ByteSizeLong(); bytes > INT32_MAX) {
     refuse("{}: would take {}, and an ONNX file holds under 2 GiB. Export fewer folds at a time",

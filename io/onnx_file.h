@@ -33,6 +33,8 @@ class OnnxFile {
   // An empty name leaves an optional input out.
   Name node(const std::string& op, const std::vector<Name>& inputs,
             const Attributes& attributes = {});
+  // Of the last node.
+  Name second_output();
 
   // Atomic. Refuses a model of 2 GiB or more, which one file cannot hold.
   void write(const fs::path& path) const;

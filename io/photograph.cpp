@@ -6,8 +6,10 @@
 #include <bitset>
 #include <climits>
 #include <cstring>
+#include <set>
 
 #include "engine/error.h"
+#include "io/console.h"
 #include "io/text.h"
 #include "kernels/cpu/cpu_device.h"
 
@@ -144,6 +146,10 @@ Photograph made_upright(const stbi_uc* stored, int width, int height, int orient
   const bool from_bottom = orientation % 4 == 3 || orientation % 4 == 0;
   Picture picture{on_its_side ? height : width, on_its_side ? width : height,
                   std::vector<Colour>(size_t(width) * height)};
+  if (orientation == 1) {
+    std::memcpy(picture.pixels.data(), stored, picture.pixels.size() * sizeof(Colour));
+    return {std::move(picture), {1, 0, 0, 0, 1, 0}, orientation};
+  }
   const int across = from_right ? -1 : 1;
   const int down = from_bottom ? -1 : 1;
   const int x0 = from_right ? picture.width - 1 : 0;
@@ -196,6 +202,51 @@ Photograph decode_photograph(std::string_view bytes, const fs::path& source) {
       stbi_image_free);
   if (!pixels) refuse_damaged(stbi_failure_reason());
   return made_upright(pixels.get(), width, height, orientation_in(container.exif));
+}
+
+DepthMap decode_depth_map(std::string_view bytes, const fs::path& source) {
+  const auto refuse_damaged = [&](const char* cause) {
+    refuse(
+        "{}: is not a depth map: {}. Give a 16-bit grey PNG of 256 times the depth, or remove it",
+        source.string(), cause);
+  };
+  if (!bytes.starts_with("\x89PNG") || !png_container(bytes).whole)
+    refuse_damaged("it is not a whole PNG file");
+  check_claimed_size(bytes, /*jpeg=*/false, source);
+  const auto* data = reinterpret_cast<const stbi_uc*>(bytes.data());
+  DepthMap map{};
+  int channels = 0;
+  const std::unique_ptr<uint16_t, decltype(&stbi_image_free)> values(
+      stbi_load_16_from_memory(data, int(bytes.size()), &map.width, &map.height, &channels, 1),
+      stbi_image_free);
+  if (!values) refuse_damaged(stbi_failure_reason());
+  if (channels != 1 || stbi_is_16_bit_from_memory(data, int(bytes.size())) == 0)
+    refuse_damaged("it has colours, or only 8 bits");
+  map.values.assign(values.get(), values.get() + int64_t{map.width} * map.height);
+  return map;
+}
+
+std::vector<fs::path> photographs_among(const std::vector<fs::path>& inputs,
+                                        const std::function<bool(const fs::path&)>& expected) {
+  std::set<fs::path> photos;
+  for (const fs::path& input : inputs) {
+    if (!fs::exists(input)) refuse("{}: does not exist. Check the path", input.string());
+    const bool is_folder = fs::is_directory(input);
+    std::vector<fs::path> files = is_folder ? visible_entries(input) : std::vector{input};
+    std::vector<std::string> skipped;
+    std::erase_if(files, [&](const fs::path& file) {
+      if (!is_photograph(file) && !expected(file)) skipped.push_back(file.filename());
+      return !is_photograph(file) || (is_folder && file.string().ends_with(kOverlayEnding));
+    });
+    if (files.empty())
+      refuse("{}: is not a photograph, nor a folder with any. Names end in .jpg, .jpeg or .png",
+             input.string());
+    if (!skipped.empty())
+      warn(fmt::format("{}: these are not JPEG or PNG files, and are left out: {}", input.string(),
+                       short_list(skipped)));
+    for (const fs::path& file : files) photos.insert(fs::absolute(file).lexically_normal());
+  }
+  return {photos.begin(), photos.end()};
 }
 
 }  // namespace ingot

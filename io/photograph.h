@@ -7,6 +7,8 @@
 
 namespace ingot {
 
+constexpr std::string_view kOverlayEnding = ".overlay.png";
+
 struct Photograph {
   Picture picture;
   kernels::Affine2 from_stored;  // takes a point of the pixels as they lie in the file to `picture`
@@ -29,5 +31,18 @@ Photograph decode_photograph(std::string_view bytes, const fs::path& source);
 inline Photograph read_photograph(const fs::path& path) {
   return decode_photograph(read_photograph_file(path), path);
 }
+
+struct DepthMap {
+  int width, height;
+  std::vector<uint16_t> values;
+};
+
+// Refuses anything but a whole PNG of one 16-bit channel.
+DepthMap decode_depth_map(std::string_view bytes, const fs::path& source);
+
+// The photographs that the inputs are or hold, sorted, and without those that Ingot drew. It warns
+// of other files in a folder, unless they are `expected`.
+std::vector<fs::path> photographs_among(const std::vector<fs::path>& inputs,
+                                        const std::function<bool(const fs::path&)>& expected);
 
 }  // namespace ingot

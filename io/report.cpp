@@ -96,6 +96,19 @@ std::string chart(const Curve& curve) {
                      escaped(curve.name), curve.points.back()[1], svg, path, escaped(curve.x));
 }
 
+std::string figure_html(const Figure& figure, bool equally_high) {
+  std::string html =
+      fmt::format(R"(<figure><b>{}</b><div class="panels">)", escaped(figure.caption));
+  for (const auto& [name, picture] : figure.panels) {
+    const std::string style = equally_high ? fmt::format(R"( style="flex:{:.3f}")",
+                                                         double(picture.width) / picture.height)
+                                           : "";
+    html += fmt::format(R"(<div{2}><img alt="{0}" src="{1}"><small>{0}</small></div>)",
+                        escaped(name), to_data_url(picture), style);
+  }
+  return html + "</div></figure>";
+}
+
 }  // namespace
 
 void Report::heading(const std::string& text) {
@@ -131,15 +144,12 @@ void Report::bars(const std::vector<Bar>& rows) {
 
 void Report::figures(const std::vector<Figure>& list) {
   body_ += R"(<div class="grid">)";
-  for (const Figure& figure : list) {
-    body_ += fmt::format(R"(<figure><b>{}</b><div class="panels">)", escaped(figure.caption));
-    for (const auto& [name, picture] : figure.panels) {
-      body_ += fmt::format(R"(<div><img alt="{0}" src="{1}"><small>{0}</small></div>)",
-                           escaped(name), to_data_url(picture));
-    }
-    body_ += "</div></figure>";
-  }
+  for (const Figure& figure : list) body_ += figure_html(figure, /*equally_high=*/false);
   body_ += "</div>\n";
+}
+
+void Report::wide_figure(const Figure& figure) {
+  body_ += figure_html(figure, /*equally_high=*/true) + '\n';
 }
 
 void Report::listing(const std::string& title, const std::string& text) {

@@ -30,6 +30,8 @@ class Report {
   void charts(const std::vector<Curve>& curves);
   void bars(const std::vector<Bar>& rows);
   void figures(const std::vector<Figure>& list);
+  // Across the page, with its panels equally high.
+  void wide_figure(const Figure& figure);
   void listing(const std::string& title, const std::string& text);
   void append(const Report& other) { body_ += other.body_; }
 

@@ -41,6 +41,10 @@ std::vector<std::string> read_lines(const fs::path& path, size_t size_limit) {
   return boost::split(lines, text, boost::is_any_of("\r\n"));
 }
 
+std::string line_of(const fs::path& path, size_t number) {
+  return fmt::format("{}, line {}", path.string(), number);
+}
+
 std::vector<std::string> cells_of(const std::string& line, char separator) {
   const boost::escaped_list_separator<char> rule("", {separator}, "\"");
   std::vector<std::string> cells;
@@ -72,9 +76,7 @@ double Table::number(const Row& row, size_t column) const {
          header[column]);
 }
 
-std::string Table::place(const Row& row) const {
-  return fmt::format("{}, line {}", source.string(), row.line);
-}
+std::string Table::place(const Row& row) const { return line_of(source, row.line); }
 
 std::optional<Table> read_table(const fs::path& path, size_t size_limit,
                                 const std::function<bool(const Table&)>& is_header) {

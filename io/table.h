@@ -9,6 +9,8 @@ namespace ingot {
 
 // With any line ends, and without a byte-order mark.
 std::vector<std::string> read_lines(const fs::path& path, size_t size_limit);
+// For a message. Lines count from 1.
+std::string line_of(const fs::path& path, size_t number);
 // Trimmed and unquoted, and without the empty cells at the end.
 std::vector<std::string> cells_of(const std::string& line, char separator);
 // A comma in it is the decimal mark.

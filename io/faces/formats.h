@@ -3,6 +3,7 @@
 
 #include "engine/error.h"
 #include "io/faces/annotations.h"
+#include "io/table.h"
 
 namespace ingot::faces {
 
@@ -16,10 +17,6 @@ FaceFile read_wflw(const fs::path& path);
 FaceFile read_coco(const fs::path& path);
 FaceFile read_dlib(const fs::path& path);
 FaceRecord read_pts(const fs::path& path, int origin);
-
-inline std::string line_of(const fs::path& path, size_t number) {
-  return fmt::format("{}, line {}", path.string(), number);
-}
 
 // These refuse what no photograph could hold, and a box of no size.
 float coordinate(double value);

@@ -1,12 +1,9 @@
 #include "models/star/dataset.h"
 
-#include <boost/algorithm/string.hpp>
-
 #include "engine/error.h"
 #include "io/console.h"
 #include "io/digest.h"
 #include "io/text.h"
-#include "kernels/cpu/thread_pool.h"
 #include "models/star/photo_sources.h"
 
 namespace ingot::star {
@@ -278,22 +275,6 @@ void note_turned_photos(int64_t count, const ReadingRules& rules) {
       "photographs that their EXIF tags turn: {}. Their points are taken to lie on the {} pixels, "
       "as data.frame says",
       count, rules.stored_frame ? "stored" : "upright");
-}
-
-std::vector<std::string> for_photos(int64_t count, const std::function<void(int64_t)>& visit) {
-  constexpr int kMostThreads = 16;  // each holds two copies of a photograph
-  std::vector<std::vector<std::string>> refusals(count);
-  cpu::ThreadPool(std::min(cpu::usable_cores(), kMostThreads)).for_each(count, [&](int64_t i) {
-    attempt(refusals[i], [&] { visit(i); });
-  });
-  std::vector<std::string> problems;
-  for (const std::vector<std::string>& own : refusals) {
-    std::vector<std::string> lines;
-    if (!own.empty())
-      std::ranges::move(boost::split(lines, own[0], boost::is_any_of("\n")),
-                        std::back_inserter(problems));
-  }
-  return problems;
 }
 
 std::vector<FaceRecord> faces_on(const Photograph& photo, const LabelledPhoto& labelled,

@@ -1,6 +1,7 @@
 // Labelled faces, by photograph, and which of them are held out.
 #pragma once
 
+#include "models/photo_threads.h"
 #include "models/star/annotated.h"
 
 namespace ingot::star {
@@ -39,9 +40,6 @@ struct Dataset {
 
 // Says how their points are read, since nothing else would show a wrong guess.
 void note_turned_photos(int64_t count, const ReadingRules& rules);
-
-// Reads and decodes photographs in parallel, and gives their refusals in order.
-std::vector<std::string> for_photos(int64_t count, const std::function<void(int64_t)>& visit);
 
 // The photograph's faces in its upright frame, each with its crop. Refuses with all of their
 // problems.

@@ -3,12 +3,12 @@
 #include "engine/ops/convolution.h"
 #include "engine/ops/heat_maps.h"
 #include "layers/blocks.h"
+#include "models/batch_counters.h"
 
 namespace ingot::star {
 namespace {
 
 constexpr float kBoundaryThreshold = 0.05F;
-constexpr std::string_view kBatchCounter = "num_batches_tracked";
 
 // Which edges each landmark lies on. One that lies on none has a bias of 1.
 struct EdgesToPoints {
@@ -154,26 +154,17 @@ void network(const Scope& scope, Value image, const Architecture& architecture,
 
 NamedTensors with_buffers(NamedTensors weights, const Architecture& architecture,
                           const Scheme& scheme, int64_t steps) {
-  HostTensor counter(DType::i64, {});
-  counter.values<int64_t>()[0] = steps;
-  NamedTensors buffers;
-  for (const auto& [name, tensor] : weights) {
-    if (name.ends_with(".running_mean"))
-      buffers[name.substr(0, name.rfind('.') + 1).append(kBatchCounter)] = counter;
-  }
   if (architecture.attention && !scheme.edges.empty()) {
     const EdgesToPoints spread(scheme, {scheme.count, std::ssize(scheme.edges), 1, 1});
-    buffers.insert({{"e2h_transform.weight", spread.weight}, {"e2h_transform.bias", spread.bias}});
+    weights.insert({{"e2h_transform.weight", spread.weight}, {"e2h_transform.bias", spread.bias}});
   }
-  weights.merge(buffers);
-  return weights;
+  return with_batch_counters(std::move(weights), steps);
 }
 
 NamedTensors without_buffers(NamedTensors weights) {
-  std::erase_if(weights, [](const auto& entry) {
-    return entry.first.ends_with(kBatchCounter) || entry.first.starts_with("e2h_transform.");
-  });
-  return weights;
+  std::erase_if(weights,
+                [](const auto& entry) { return entry.first.starts_with("e2h_transform."); });
+  return without_batch_counters(std::move(weights));
 }
 
 }  // namespace ingot::star

@@ -2,27 +2,10 @@
 
 #include <numbers>
 
+#include "io/drawing.h"
+
 namespace ingot::star {
 namespace {
-
-void draw_dot(Picture& picture, const Point2& at, float radius, const Colour& colour,
-              float opacity) {
-  if (!(at.x > -radius && at.y > -radius && at.x < float(picture.width) + radius &&
-        at.y < float(picture.height) + radius))
-    return;
-  for (int y = std::max(int(at.y - radius), 0);
-       y < std::min(int(at.y + radius) + 2, picture.height); ++y) {
-    for (int x = std::max(int(at.x - radius), 0);
-         x < std::min(int(at.x + radius) + 2, picture.width); ++x) {
-      const float cover =
-          opacity *
-          std::clamp(radius + 0.5F - std::hypot(float(x) - at.x, float(y) - at.y), 0.F, 1.F);
-      Colour& pixel = picture.pixels[size_t(y) * picture.width + x];
-      for (int c = 0; c < 3; ++c)
-        pixel[c] = uint8_t(std::lround(std::lerp(float(pixel[c]), float(colour[c]), cover)));
-    }
-  }
-}
 
 void draw_ellipse(Picture& picture, const Point2& centre, const Ellipse& ellipse, float radius,
                   const Colour& colour) {
@@ -41,7 +24,7 @@ void draw_ellipse(Picture& picture, const Point2& centre, const Ellipse& ellipse
 }  // namespace
 
 void draw_points(Picture& picture, const Points& points, float radius, const Colour& colour) {
-  for (const Point2& point : points) draw_dot(picture, point, radius, colour, 1);
+  for (const Point2& point : points) draw_dot(picture, point, radius, colour);
 }
 
 void draw_landmarks(Picture& picture, const Landmarks& landmarks, float radius) {

@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "io/files.h"
+#include "io/photograph.h"
 
 namespace ingot::star {
 
@@ -12,8 +12,6 @@ namespace ingot::star {
 enum class Part : uint8_t { unsaid, training, validation, test };
 
 Part part_of(const fs::path& relative);
-
-constexpr std::string_view kOverlayEnding = ".overlay.png";
 
 class PhotoFinder {
  public:

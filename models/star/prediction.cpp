@@ -8,28 +8,6 @@
 namespace ingot::star {
 namespace {
 
-std::vector<fs::path> photographs_among(const std::vector<fs::path>& inputs) {
-  std::set<fs::path> photos;
-  for (const fs::path& input : inputs) {
-    if (!fs::exists(input)) refuse("{}: does not exist. Check the path", input.string());
-    const bool is_folder = fs::is_directory(input);
-    std::vector<fs::path> files = is_folder ? visible_entries(input) : std::vector{input};
-    std::vector<std::string> skipped;
-    std::erase_if(files, [&](const fs::path& file) {
-      if (!is_photograph(file) && !face_format(file)) skipped.push_back(file.filename());
-      return !is_photograph(file) || (is_folder && file.string().ends_with(kOverlayEnding));
-    });
-    if (files.empty())
-      refuse("{}: is not a photograph, nor a folder with any. Names end in .jpg, .jpeg or .png",
-             input.string());
-    if (!skipped.empty())
-      warn(fmt::format("{}: these are not JPEG or PNG files, and are left out: {}", input.string(),
-                       short_list(skipped)));
-    for (const fs::path& file : files) photos.insert(fs::absolute(file).lexically_normal());
-  }
-  return {photos.begin(), photos.end()};
-}
-
 // The JSON, the overlay, and then each face's points.
 std::vector<fs::path> outputs_of(const fs::path& photo, size_t faces, const fs::path& out) {
   const std::string stem = photo.stem();
@@ -150,7 +128,8 @@ struct LandmarkWriter {
 std::vector<PredictionJob> landmark_jobs(const Model& model, const Settings& settings,
                                          const PredictionRequest& request, Runtime& runtime) {
   request.clicks.refuse_any();
-  const std::vector<fs::path> photos = photographs_among(request.inputs);
+  const std::vector<fs::path> photos = photographs_among(
+      request.inputs, [](const fs::path& file) { return face_format(file).has_value(); });
   auto hints = hints_for(photos, request.faces, ReadingRules(settings));
   check_outputs(hints, request);
   const auto writer = std::make_shared<const LandmarkWriter>(model, settings, request.out, runtime);
