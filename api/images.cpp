@@ -1,12 +1,14 @@
 #include "api/images.h"
 
 #include "io/voxels.h"
+#include "kernels/detection/peaks.h"
 
 namespace ingot::api {
 namespace {
 
 static_assert(int(formats::Scalar::u8) + 1 == INGOT_UINT8 &&
               int(formats::Scalar::f64) + 1 == INGOT_FLOAT64);
+static_assert(kernels::PickPeaks::kMostSlots <= INGOT_MOST_OBJECTS);
 
 void check_constant(int32_t value, int32_t first, int32_t last, const std::string& name) {
   if (value < first || value > last)
@@ -146,6 +148,30 @@ Square square_of(const ingot_box& box) {
         left, top, right, bottom);
   }
   return square_around(std::array{Point2{left, top}, Point2{right, bottom}});
+}
+
+Camera camera_of(const ingot_camera& given) {
+  Camera camera = ingot::camera_of(given.projection);
+  if (std::to_array(given.ground) != std::array<double, 3>{})
+    camera.up = upward_normal(given.ground);
+  return camera;
+}
+
+ingot_object object_of(const RoadObject& object, const std::string& name) {
+  const auto [left, top, right, bottom] = object.box;
+  const auto [x, y, z] = object.foot;
+  return {name.c_str(),
+          object.kind,
+          object.score,
+          {left, top, right, bottom},
+          object.height,
+          object.width,
+          object.length,
+          x,
+          y,
+          z,
+          object.yaw,
+          object.alpha};
 }
 
 }  // namespace ingot::api

@@ -39,4 +39,7 @@ std::vector<Click> clicks_of(const ingot_click* clicks, size_t count);
 Picture picture_of(const ingot_photograph& given, const Seat& seat, const Caller& caller);
 Square square_of(const ingot_box& box);
 
+Camera camera_of(const ingot_camera& given);
+ingot_object object_of(const RoadObject& object, const std::string& name);
+
 }  // namespace ingot::api

@@ -97,3 +97,23 @@ ingot_status ingot_find_landmarks(ingot_model* model, const ingot_photograph* ph
     }
   });
 }
+
+ingot_status ingot_detect_objects(ingot_model* model, const ingot_photograph* frame,
+                                  const ingot_camera* camera, ingot_object* objects,
+                                  size_t capacity, size_t* count, const ingot_call* call) {
+  return guarded(call, INGOT_BAD_INPUT, [&](const Caller& caller) {
+    const OpenModel::Turn turn(given(model, "model").open, caller);
+    auto& detector = turn.as<ObjectDeployment>("detect objects");
+    ingot_object* out = &given(objects, "objects");
+    size_t& written = given(count, "count");
+    const Camera checked = camera_of(given(camera, "camera"));
+    const std::vector<RoadObject> found =
+        detector.detect(picture_of(given(frame, "frame"), turn.seat(), caller), checked);
+    if (capacity < found.size())
+      fail(INGOT_BUFFER_TOO_SMALL, "capacity is {}, and the frame has {} objects", capacity,
+           found.size());
+    for (const RoadObject& object : found)
+      *out++ = object_of(object, detector.class_name(object.kind));
+    written = found.size();
+  });
+}

@@ -59,6 +59,8 @@ ingot_model_info OpenModel::info() const {
         dynamic_cast<const ClickDeployment*>(scans) ? INGOT_TASK_REFINE : INGOT_TASK_SEGMENT;
     info.channels = scans->channel_counts().front();
     info.highest_label = scans->highest_label();
+  } else if (dynamic_cast<const ObjectDeployment*>(deployment_.get())) {
+    info.task = INGOT_TASK_OBJECTS;
   } else {
     info.task = INGOT_TASK_LANDMARKS;
     info.landmarks = dynamic_cast<const FaceDeployment&>(*deployment_).landmark_count();

@@ -18,6 +18,7 @@ struct Arguments {
   fs::path coarse;
   ClickFiles clicks;
   FaceHints faces;
+  CameraFiles cameras;
   UpstreamCall upstream;
   std::vector<std::pair<std::string, Json>>
       upstream_settings;  // what those flags set, once translated

@@ -25,11 +25,16 @@ Json rounded(Json tree) {
 void predict(const Arguments& arguments) {
   const Model model = open_model(arguments.model, arguments.folds);
   const Settings settings = inference_settings(model, arguments);
+  const CameraFiles& cameras = arguments.cameras;
+  if (!(cameras.calibration.empty() && cameras.ground.empty()) &&
+      !family_of(settings).takes_cameras())
+    refuse("only a MonoUNI model takes --calib or --denorm, and this is not one. Leave them out");
   Runtime runtime = open_runtime(arguments, settings);
-  const std::vector<PredictionJob> jobs = family_of(settings).predict(
-      model, settings,
-      {arguments.inputs, arguments.out, arguments.overwrite, arguments.clicks, arguments.faces},
-      runtime);
+  const std::vector<PredictionJob> jobs =
+      family_of(settings).predict(model, settings,
+                                  {arguments.inputs, arguments.out, arguments.overwrite,
+                                   arguments.clicks, arguments.faces, cameras},
+                                  runtime);
   make_folder(arguments.out);
   remove_partial_files(arguments.out, kAbandonedAfter);
 
@@ -40,8 +45,10 @@ void evaluate(const Arguments& arguments) {
   const Model model = open_model(arguments.model, arguments.folds);
   const Settings settings = inference_settings(model, arguments);
   const fs::path& out = arguments.scored_out;
-  if (!out.empty() && !family_of(settings).cross_validates())
-    refuse("--out: only a U-Net's evaluation writes files. Use `ingot predict` for its results");
+  if (!out.empty() && !family_of(settings).writes_what_it_scores())
+    refuse(
+        "--out: only a U-Net's or MonoUNI's evaluation writes files. Use `ingot predict` for its "
+        "results");
   if (!out.empty() && fs::exists(out) && !visible_entries(out).empty())
     refuse("{}: is not empty. Choose another --out", out.string());
   Runtime runtime = open_runtime(arguments, settings);

@@ -169,6 +169,15 @@ class CommandLine {
         ->type_name("PATH")
         ->excludes(box);
   }
+  void add_cameras(CLI::App& to) {
+    to.add_option("--calib", arguments_.cameras.calibration,
+                  "For MonoUNI: a file with the camera's P2, or a folder with one for each frame")
+        ->check(kNotEmpty)
+        ->type_name("PATH");
+    to.add_option("--denorm", arguments_.cameras.ground, "The same, for the ground plane")
+        ->check(kNotEmpty)
+        ->type_name("PATH");
+  }
   void add_upstream_flags(CLI::App& to, UpstreamFlag::For command) {
     using enum UpstreamFlag::Takes;
     for (const auto& [family, flag] : all_upstream_flags()) {
@@ -207,13 +216,14 @@ class CommandLine {
     add_upstream_flags(c, UpstreamFlag::For::training);
   }
   void add_predict() {
-    CLI::App& c = command("predict", "Writes a mask for each scan, or the landmarks of each face",
+    CLI::App& c = command("predict", "Writes each scan's mask, face's landmarks or frame's objects",
                           predict, "Example: ingot predict runs/first imagesTs --out masks");
     add_model(c);
     c.add_option("INPUT", arguments_.inputs, "Files, or folders of them")->type_name("");
     c.add_option("--out", arguments_.out, "The folder for the results")->type_name("DIR");
     add_clicks(c);
     add_faces(c);
+    add_cameras(c);
     c.add_flag("--overwrite", arguments_.overwrite, "Replaces results that exist already");
     add_model_changes(c);
     add_device(c);
@@ -229,7 +239,8 @@ class CommandLine {
                  "Every case (the default), or those that the run held out")
         ->transform(CLI::IsMember({"all", "val"}, CLI::ignore_case));
     c.add_option("--out", arguments_.scored_out,
-                 "For unet: a new folder for the masks, summary.json and postprocessing.json")
+                 "A new folder for unet's masks, summary.json and postprocessing.json, or for "
+                 "monouni's detections")
         ->check(kNotEmpty)
         ->type_name("DIR");
     add_model_changes(c);
@@ -270,13 +281,13 @@ class CommandLine {
                           "Example: ingot bench unet --shape 9,1,40,56,40 --classes 3 --profile");
     add_recipe(c);
     c.add_option("--shape", arguments_.shape,
-                 "The input, as batch,channels,depth,height,width; star has no depth")
+                 "The input, as batch,channels,depth,height,width; pictures have no depth")
         ->delimiter(',')
         ->allow_extra_args(false)
         ->type_name("N,C,D,H,W");
     c.add_option("--classes", arguments_.classes,
                  "With the background (default: 4 for unet, 14 for phtrans-fine, else 2), or "
-                 "star's points (98)")
+                 "star's points (98), or monouni's classes (4)")
         ->check(CLI::Range(2, 1024));
     c.add_option("--steps", arguments_.steps,
                  "How many to time (default: five seconds' worth, from 3 to 51)")

@@ -20,6 +20,10 @@ std::string family_that_predicts(const UpstreamCall& call) {
   throw std::logic_error("no family has these flags");
 }
 
+[[noreturn]] void refuse_resuming_new_run() {
+  refuse("--resume: has no run to go on with. Give its folder with --out");
+}
+
 void assign(Settings& settings, const std::string& key, const std::string& value,
             const std::string& source) {
   settings.override_with(Json::object({{key, parse_yaml(value, source)}}), source);
@@ -28,6 +32,8 @@ void assign(Settings& settings, const std::string& key, const std::string& value
 }  // namespace
 
 Arguments with_configuration(Arguments arguments) {
+  arguments.upstream.has_data = !arguments.data.empty();
+  arguments.upstream.has_out = !arguments.out.empty();
   if (!is_builtin_recipe(arguments.recipe) && fs::is_regular_file(arguments.recipe)) {
     if (!arguments.config.empty())
       refuse("there are two configuration files. Give a recipe's name with -c, or one file");
@@ -36,7 +42,9 @@ Arguments with_configuration(Arguments arguments) {
   if (arguments.config.empty()) return arguments;
   const Configuration file = read_configuration(arguments.config);
   if (file.goes_with_flags) arguments.upstream.config = std::exchange(arguments.config, {});
+  arguments.upstream.translated = arguments.config;
   arguments.configured = file.settings;
+  if (arguments.resume && arguments.out.empty() && file.out_is_new) refuse_resuming_new_run();
   if (arguments.data.empty()) arguments.data = file.data;
   if (arguments.out.empty()) arguments.out = file.out;
   if (arguments.devices.empty() && !file.devices.empty()) {
@@ -50,7 +58,6 @@ Arguments with_configuration(Arguments arguments) {
 Arguments with_upstream_flags(Arguments arguments) {
   UpstreamCall& call = arguments.upstream;
   if (call.flags.empty() && call.config.empty()) return arguments;
-  call.has_data = !arguments.data.empty();
   const std::string recipe =
       call.predicts ? family_that_predicts(call) : recipe_defaults(arguments).text("recipe");
   const Family& family = family_of(builtin_recipe(recipe));
@@ -64,8 +71,7 @@ Arguments with_upstream_flags(Arguments arguments) {
            call.config.string(), recipe);
 
   FlagEffects effects = family.translate_flags(call);
-  if (arguments.resume && arguments.out.empty() && !effects.out.empty())
-    refuse("--resume: has no run to go on with. Give its folder with --out");
+  if (arguments.resume && arguments.out.empty() && !effects.out.empty()) refuse_resuming_new_run();
   arguments.upstream_settings = std::move(effects.settings);
   if (!effects.model.empty() && !holds_model(arguments.model)) {
     // What stood in the model's place is then a recipe's name, or else the first input.
@@ -74,7 +80,10 @@ Arguments with_upstream_flags(Arguments arguments) {
       arguments.inputs.insert(arguments.inputs.begin(), word);
   }
   if (arguments.inputs.empty() && !effects.input.empty()) arguments.inputs = {effects.input};
-  if (arguments.data.empty()) arguments.data = effects.data;
+  if (effects.replaces_file) arguments.configured = {};
+  if (!effects.scored_out.empty())
+    arguments.scored_out = call.has_out ? arguments.out : effects.scored_out;
+  if (!call.has_data && !effects.data.empty()) arguments.data = effects.data;
   if (arguments.out.empty()) arguments.out = effects.out;
   if (arguments.devices.empty()) arguments.devices = effects.devices;
   return arguments;
@@ -111,7 +120,7 @@ Settings with_changes(Settings settings, const Arguments& arguments) {
   }
   for (const std::string& key : location_keys()) {  // so that the run resumes from any folder
     if (std::ranges::count(settings.keys(), key) > 0 && settings.source_of(key) == "--set" &&
-        !settings.text(key).empty())
+        !settings.text(key).empty() && !(key == "metric.masks" && settings.is_auto(key)))
       settings.override_with({{key, fs::absolute(settings.text(key))}}, "--set");
   }
   if (arguments.steps) assign(settings, "steps", *arguments.steps, "--steps");
@@ -138,8 +147,8 @@ Settings inference_settings(const Model& model, const Arguments& arguments) {
 
 const std::vector<std::string>& location_keys() {
   static const std::vector<std::string> keys{
-      "coarse.model",       "data.images", "data.labels", "data.pseudo_images",
-      "data.pseudo_labels", "data.splits", "plan.file",   "pretrained"};
+      "coarse.model", "data.images",  "data.labels", "data.pseudo_images", "data.pseudo_labels",
+      "data.splits",  "metric.masks", "plan.file",   "pretrained"};
   return keys;
 }
 

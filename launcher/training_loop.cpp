@@ -61,6 +61,7 @@ void TrainingLoop::restore(const Model& checkpoint) {
 bool TrainingLoop::run(MetricsLog* log) {
   const StopRequest stop;
   const int64_t total = task_.total_steps();
+  if (step_ == 0) task_.begin();
   Progress progress("step", total, step_);
   auto saved_at = Clock::now();
   if (log && step_ == total) save(*log);  // with what a finished run was resumed to change

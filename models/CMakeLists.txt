@@ -25,6 +25,10 @@ add_library(ingot_predictors STATIC
   deployment.cpp
   device_settings.cpp
   model.cpp
+  monouni/description.cpp
+  monouni/detector.cpp
+  monouni/dla.cpp
+  monouni/network.cpp
   phtrans/architecture.cpp
   phtrans/coarse_source.cpp
   phtrans/deployment.cpp
@@ -77,11 +81,37 @@ add_library(ingot_models STATIC
   deepigeos/validation.cpp
   deepigeos/workload.cpp
   epochs.cpp
+  monouni/batch.cpp
+  monouni/coco_precision.cpp
+  monouni/dataset.cpp
+  monouni/draws.cpp
+  monouni/evaluation.cpp
+  monouni/export.cpp
+  monouni/frame_files.cpp
+  monouni/frame_supply.cpp
+  monouni/kitti_precision.cpp
+  monouni/loss.cpp
+  monouni/mfast_config.cpp
+  monouni/official_config.cpp
+  monouni/options.cpp
+  monouni/overlaps.cpp
+  monouni/pictures.cpp
+  monouni/prediction.cpp
+  monouni/run_plan.cpp
+  monouni/scores.cpp
+  monouni/task.cpp
+  monouni/task_weights.cpp
+  monouni/trainer.cpp
+  monouni/upstream_files.cpp
+  monouni/validator.cpp
+  monouni/workload.cpp
   onnx/attention.cpp
+  onnx/detection.cpp
   onnx/export.cpp
   onnx/landmarks.cpp
   onnx/translator.cpp
   optimizer_settings.cpp
+  photo_threads.cpp
   phtrans/batches.cpp
   phtrans/dataset.cpp
   phtrans/export.cpp

@@ -2,6 +2,7 @@
 #include "models/deployment.h"
 
 #include "models/deepigeos/deployment.h"
+#include "models/monouni/detector.h"
 #include "models/phtrans/deployment.h"
 #include "models/star/deployment.h"
 #include "models/trained.h"
@@ -16,6 +17,7 @@ std::unique_ptr<Deployment> deploy(const Model& model, const Settings& settings,
   if (family == "pnet" || family == "rnet") return deepigeos::deploy(model, settings, runtime);
   if (family.starts_with("phtrans-")) return phtrans::deploy(model, settings, runtime);
   if (family == "star") return star::deploy(model, settings, runtime);
+  if (family == "monouni") return std::make_unique<monouni::Detector>(model, settings, runtime);
   refuse(InputError::Cause::model, "{}: this Ingot has no model family \"{}\". Use a newer one",
          model.source.string(), family);
 }

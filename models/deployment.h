@@ -4,6 +4,7 @@
 
 #include "engine/monitor.h"
 #include "engine/runtime.h"
+#include "io/camera.h"
 #include "io/clicks.h"
 #include "io/faces/annotations.h"
 #include "io/picture.h"
@@ -61,6 +62,13 @@ class FaceDeployment : public Deployment {
   // `detected` lies around a face detector's box. Without one, the face fills most of the picture.
   virtual Landmarks find(const Picture& photo, const std::optional<Square>& detected,
                          const Monitor& monitor) = 0;
+};
+
+class ObjectDeployment : public Deployment {
+ public:
+  virtual const std::string& class_name(int kind) const = 0;
+  // From the highest score down.
+  virtual std::vector<RoadObject> detect(const Picture& frame, const Camera& camera) = 0;
 };
 
 // `settings` are the model's own, with the user's changes. The runtime must outlive the result.

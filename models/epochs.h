@@ -10,6 +10,7 @@ class RunLength {
  public:
   explicit RunLength(const Settings& settings);
 
+  int64_t epochs() const { return epochs_; }
   int64_t total_steps(int steps_per_epoch) const;
 
  private:

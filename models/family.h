@@ -15,6 +15,7 @@ struct Configuration {
   fs::path data = {};
   fs::path out = {};
   std::string devices = {};
+  bool out_is_new = false;       // it was chosen because it does not exist
   bool goes_with_flags = false;  // nothing else is set: see Family::reads_with_flags
 };
 
@@ -32,9 +33,11 @@ using GivenFlags = std::map<std::string, std::vector<std::string>>;
 
 struct UpstreamCall {
   GivenFlags flags;
-  fs::path config = {};  // a file that goes with them
+  fs::path config = {};      // a file that goes with them
+  fs::path translated = {};  // or else one that stands alone
   bool predicts = false;
   bool has_data = false;  // --data is given
+  bool has_out = false;
 };
 
 // What the flags of a family's upstream stand for. Ingot's own flags override them.
@@ -45,6 +48,8 @@ struct FlagEffects {
   std::string devices = {};
   fs::path model = {};  // in training, it is scored and nothing is trained
   fs::path input = {};
+  fs::path scored_out = {};
+  bool replaces_file = false;  // these settings stand for all of the translated file's
 };
 
 struct TaskRequest {
@@ -72,6 +77,9 @@ class Task {
 
   virtual int parts_per_step() const { return 1; }
 
+  // Before a run's first step, and never after a `restore`. Unlike a constructor, it may join the
+  // other ranks on the device, and may not allocate there.
+  virtual void begin() {}
   // Both only enqueue work. The batch depends on the seed and the step's number alone.
   virtual void prepare_batch(const StepPart& part) = 0;
   virtual void train_step(const StepPart& part) = 0;
@@ -115,7 +123,7 @@ enum class Split : uint8_t { all, validation };
 struct EvaluationRequest {
   fs::path data;
   Split split;
-  fs::path out = {};  // for the predictions and their summaries: see Family::cross_validates
+  fs::path out = {};  // for the predictions and their summaries: see Family::writes_what_it_scores
 };
 
 struct ClickFiles {
@@ -140,12 +148,18 @@ struct FaceHints {
   }
 };
 
+// Each is a file for all frames, or a folder with one for each.
+struct CameraFiles {
+  fs::path calibration, ground;
+};
+
 struct PredictionRequest {
   std::vector<fs::path> inputs;
   fs::path out;
   bool overwrite;
   ClickFiles clicks = {};
   FaceHints faces = {};
+  CameraFiles cameras = {};
 };
 
 // One prediction to be made. Each can fail without stopping the others. Any `read` before its
@@ -171,8 +185,10 @@ class Family {
   virtual std::vector<UpstreamFlag> upstream_flags() const { return {}; }
   virtual FlagEffects translate_flags(const UpstreamCall& /*call*/) const { return {}; }
 
-  // Whether it takes a model with other folds, and keeps what it scores in a folder.
+  // Whether it takes a model with other folds, and a run keeps what it scores.
   virtual bool cross_validates() const { return false; }
+  virtual bool writes_what_it_scores() const { return cross_validates(); }
+  virtual bool takes_cameras() const { return false; }
 
   virtual DataCheck check(const Settings& settings, const fs::path& data) const = 0;
   virtual std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,

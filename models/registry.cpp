@@ -1,4 +1,5 @@
 #include "models/deepigeos/family.h"
+#include "models/monouni/family.h"
 #include "models/phtrans/family.h"
 #include "models/star/family.h"
 #include "models/unet/family.h"
@@ -8,6 +9,7 @@ namespace {
 
 const std::map<std::string, std::shared_ptr<const Family>>& registry() {
   static const std::map<std::string, std::shared_ptr<const Family>> families{
+      {"monouni", std::make_shared<monouni::MonouniFamily>()},
       {"phtrans-coarse", std::make_shared<phtrans::PhtransFamily>(/*fine=*/false)},
       {"phtrans-fine", std::make_shared<phtrans::PhtransFamily>(/*fine=*/true)},
       {"pnet", std::make_shared<deepigeos::DeepIgeosFamily>()},

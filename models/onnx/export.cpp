@@ -1,5 +1,6 @@
 #include "models/onnx/export.h"
 
+#include "engine/ops/detection/objects.h"
 #include "engine/ops/heat_maps.h"
 #include "engine/ops/rearrange.h"
 #include "engine/program.h"
@@ -36,10 +37,11 @@ OnnxFile::Axes axes_of(const ExportedNetwork& network, int channels) {
   return {"batch", channels, "depth", "height", "width"};
 }
 
-HostTensor channels_first(const HostTensor& logits) {
+HostTensor channels_first(const HostTensor& logits, bool planar) {
   const Shape& shape = logits.shape();
   const int64_t voxels = shape[1] * shape[2] * shape[3];
-  HostTensor planes(DType::f32, {1, shape[4], shape[1], shape[2], shape[3]});
+  HostTensor planes(DType::f32, planar ? Shape{1, shape[4], shape[2], shape[3]}
+                                       : Shape{1, shape[4], shape[1], shape[2], shape[3]});
   for (int64_t i = 0; float& value : planes.values<float>()) {
     value = logits.values<float>()[i % voxels * shape[4] + i / voxels];
     ++i;
@@ -57,6 +59,12 @@ NamedTensors sample_of(const ExportedNetwork& network, std::deque<EngineNetwork>
   for (float& value : image.values<float>()) value = random.uniform(-1, 1);
 
   HostTensor mean(DType::f32, folds[0].result.type().shape);
+  const bool detects = made_by<ops::DecodeObjects>(folds[0].result) != nullptr;
+  const auto input_of_result = [&](int index) {
+    return detects ? folds[0].graph.output(folds[0].result.input(index)) : Variable();
+  };
+  const Variable views = input_of_result(4);
+  const Variable heat = input_of_result(5);
   for (EngineNetwork& fold : folds) {
     const Variable result = fold.graph.output(fold.result);
     const Program program(fold.graph, runtime);
@@ -67,9 +75,16 @@ NamedTensors sample_of(const ExportedNetwork& network, std::deque<EngineNetwork>
         mean.values<float>(), own.values<float>(), mean.values<float>().begin(),
         [&](float sum, float value) { return sum + value / float(folds.size()); });
   }
-  NamedTensors sample = made_by<ops::MapMoments>(folds[0].result)
-                            ? exporting::landmark_outputs(mean)
-                            : NamedTensors{{"logits", channels_first(mean)}};
+  NamedTensors sample;
+  if (detects) {
+    sample = {{"objects", mean},
+              {"heatmap", channels_first(heat.download(), picture)},
+              {"camera", exporting::camera_input(views.download())}};
+  } else if (made_by<ops::MapMoments>(folds[0].result)) {
+    sample = exporting::landmark_outputs(mean);
+  } else {
+    sample["logits"] = channels_first(mean, picture);
+  }
   sample["image"] = std::move(image);
   return sample;
 }
@@ -95,6 +110,8 @@ void write_onnx(const ExportedNetwork& network, const std::string& family, const
                                      image, network.input == Input::picture);
     if (made_by<ops::MapMoments>(engine.result)) {
       add_landmark_outputs(translator, engine.result);
+    } else if (made_by<ops::DecodeObjects>(engine.result)) {
+      add_object_outputs(translator, engine.result);
     } else {
       logits.push_back(translator(engine.result));
     }

@@ -15,7 +15,7 @@ struct ExportedNetwork {
   Input input;
   int channels;
   Index3 size;  // that it takes, or else one of those
-  // Gives logits, or the moments of heat maps.
+  // Gives logits, the moments of heat maps, or decoded objects.
   std::function<Value(const Scope&, Value image)> build;
   // All that another program must do before and after it.
   Json preprocessing, postprocessing;

@@ -5,10 +5,13 @@
 #include "engine/ops/attention.h"
 #include "engine/ops/batch_norm.h"
 #include "engine/ops/convolution.h"
+#include "engine/ops/depthwise.h"
+#include "engine/ops/detection/slots.h"
 #include "engine/ops/heat_maps.h"
 #include "engine/ops/pooling.h"
 #include "engine/ops/rearrange.h"
 #include "engine/ops/relu.h"
+#include "engine/ops/spatial_mean.h"
 
 namespace ingot::exporting {
 namespace {
@@ -66,7 +69,13 @@ Name Translator::translate(Value y) {
                                       {"nearest_mode", "floor"}});
     return file_.node("Add", {in(0), repeated});
   }
+  if (made_by<ops::DepthwiseUpsample>(y)) {
+    return file_.node("ConvTranspose", {in(0), weight(y.input(1))},
+                      {{"group", y.type().channels()}, {"strides", block}, {"pads", Shape(4, 1)}});
+  }
+  if (made_by<ops::SpatialMean>(y)) return file_.node("GlobalAveragePool", {in(0)});
 
+  if (const std::optional<Name> name = detection_op(*this, y)) return *name;
   if (made_by<ops::Attention>(y)) return window_attention(*this, y);
   if (made_by<ops::Coordinates>(y)) return coordinate_channels(*this, y);
   throw std::logic_error(fmt::format("{} has no form in ONNX", y.node().op->name()));
@@ -84,6 +93,7 @@ Name Translator::convolution(Value y, Value bias) {
   const auto* gather = made_by<ops::GatherBlocks>(product.input(0));
   Window window = made_by<ops::Conv>(product)->window;
   if (spread || gather) window.kernel = window.stride = spread ? spread->block : gather->block;
+  if (made_by<ops::CellWindows>(product.input(0))) window.kernel = {1, 3, 3};
 
   std::vector inputs{(*this)(gather ? product.input(0).input(0) : product.input(0)),
                      constant_of(product.input(1), rank_)};

@@ -25,6 +25,9 @@ class Translator {
   Name biased(Value x, Value bias);
   // A parameter, or a constant that is made of them.
   Name weight(Value value) { return constant_of(value, 0); }
+  Name sigmoid(const Name& x);
+  // For a value that is a further input of the file.
+  void bind(Value value, const Name& name) { names_[value.id] = name; }
 
   OnnxFile& file() { return file_; }
 
@@ -35,7 +38,6 @@ class Translator {
   Name batch_norm(Value y);
   Name layer_norm(Value y);
   Name gelu(const Name& x);
-  Name sigmoid(const Name& x);
   Name leaky_relu(const Name& x, float slope);
 
   HostTensor evaluate(Value value) const;
@@ -52,11 +54,16 @@ class Translator {
   std::map<int, Name> names_;
 };
 
-// In attention.cpp and landmarks.cpp.
+// In attention.cpp, landmarks.cpp and detection.cpp.
 Name window_attention(Translator& translator, Value y);
 Name coordinate_channels(Translator& translator, Value y);
 // The points and covariances: in ONNX, and from the engine's moments of one sample.
 void add_landmark_outputs(Translator& translator, Value moments);
 NamedTensors landmark_outputs(const HostTensor& moments);
+// Nothing unless it is an op on slots.
+std::optional<Name> detection_op(Translator& translator, Value y);
+// With the input `camera`, which the second gives for one of the engine's views.
+void add_object_outputs(Translator& translator, Value objects);
+HostTensor camera_input(const HostTensor& views);
 
 }  // namespace ingot::exporting

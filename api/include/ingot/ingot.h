@@ -33,7 +33,7 @@ enum {
       1, /* a null pointer, a bad constant or setting, or another task's call */
   INGOT_WRONG_CHANNELS = 2,
   INGOT_BUFFER_TOO_SMALL = 3,
-  INGOT_BAD_INPUT = 4,   /* an image, a box or a click that the model cannot take */
+  INGOT_BAD_INPUT = 4,   /* an image, a box, a click or a camera that the model cannot take */
   INGOT_BAD_MODEL = 5,   /* missing, damaged, or not Ingot's */
   INGOT_NEWER_MODEL = 6, /* written by a later Ingot */
   INGOT_NO_DEVICE = 7,
@@ -81,9 +81,10 @@ INGOT_API ingot_status ingot_model_open(const char* path, const ingot_options* o
 INGOT_API void ingot_model_close(ingot_model* model);
 
 enum {
-  INGOT_TASK_SEGMENT = 1,  /* ingot_segment */
-  INGOT_TASK_REFINE = 2,   /* that, and ingot_session_open */
-  INGOT_TASK_LANDMARKS = 3 /* ingot_find_landmarks */
+  INGOT_TASK_SEGMENT = 1,   /* ingot_segment */
+  INGOT_TASK_REFINE = 2,    /* that, and ingot_session_open */
+  INGOT_TASK_LANDMARKS = 3, /* ingot_find_landmarks */
+  INGOT_TASK_OBJECTS = 4    /* ingot_detect_objects */
 };
 
 /* Its texts last until the model is closed. */
@@ -196,6 +197,34 @@ typedef struct ingot_landmark {
 INGOT_API ingot_status ingot_find_landmarks(ingot_model* model, const ingot_photograph* photograph,
                                             const ingot_box* box, ingot_landmark* landmarks,
                                             size_t capacity, const ingot_call* call);
+
+/* ---- Objects on a road ---- */
+
+/* Its axes are x to the right, y down and z forward, in metres. */
+typedef struct ingot_camera {
+  double projection[12]; /* KITTI's P2, row by row: fx 0 cx tx, 0 fy cy ty, 0 0 1 tz */
+  double ground[3];      /* zeros for a level camera; or a normal of the ground */
+} ingot_camera;
+
+/* As a line of a KITTI label file. */
+typedef struct ingot_object {
+  const char* name; /* of its class; it lasts until the model is closed */
+  int32_t kind;     /* the index of that class */
+  float score;
+  ingot_box box;
+  float height, width, length;
+  float x, y, z; /* the centre of its bottom face */
+  float yaw;     /* in radians, about the ground's normal; 0 heads to the right */
+  float alpha;   /* the yaw, less the angle of the ray to it */
+} ingot_object;
+
+enum { INGOT_MOST_OBJECTS = 256 /* that any model finds in one frame */ };
+
+/* `objects` is in host memory, with room for `capacity` of them. It gets `*count`, from the highest
+ * score down. */
+INGOT_API ingot_status ingot_detect_objects(ingot_model* model, const ingot_photograph* frame,
+                                            const ingot_camera* camera, ingot_object* objects,
+                                            size_t capacity, size_t* count, const ingot_call* call);
 
 /* NOLINTEND(performance-enum-size,readability-identifier-naming) */
 

@@ -178,6 +178,19 @@ class Model : public detail::Owner<ingot_model, ingot_model_close> {
     });
     return found;
   }
+
+  std::vector<ingot_object> detect_objects(const ingot_photograph& frame,
+                                           const ingot_camera& camera,
+                                           const Call& call = {}) const {
+    std::vector<ingot_object> found(INGOT_MOST_OBJECTS);
+    size_t count = 0;
+    detail::Relay(call).run([&](const ingot_call* plain) {
+      return ingot_detect_objects(handle(), &frame, &camera, found.data(), found.size(), &count,
+                                  plain);
+    });
+    found.resize(count);
+    return found;
+  }
 };
 
 // It may outlive its model.

@@ -1,0 +1,106 @@
+#include "models/monouni/coco_precision.h"
+
+#include <fmt/format.h>
+
+#include <numeric>
+
+namespace ingot::monouni {
+namespace {
+
+struct CocoRule {
+  double overlap;
+  double smallest = -INFINITY, largest = INFINITY;  // areas, as fractions of the frame
+
+  bool covers(const RoadObject& object, const JudgedFrame& frame) const {
+    const double area = object.box.area() / frame.pixels;
+    return area >= smallest && area <= largest;
+  }
+};
+
+struct Answer {
+  float score;
+  bool right;
+};
+
+// From the highest score down, each takes the free truth that it overlaps most. One of another size
+// is taken last, and neither it nor an unmatched detection of another size counts.
+void add_answers(std::vector<Answer>& answers, const JudgedFrame& frame, int kind,
+                 const CocoRule& rule) {
+  const auto is_other = [&](const RoadObject& object) { return object.kind != kind; };
+  std::vector<RoadObject> free = frame.truths;
+  std::vector<RoadObject> found = frame.found;
+  std::erase_if(free, is_other);
+  std::erase_if(found, is_other);
+  std::ranges::stable_sort(found, std::greater<>(), &RoadObject::score);
+  for (const RoadObject& object : found) {
+    const auto merit = [&](const RoadObject& truth) {
+      const double value = overlap(Space::image, truth, object);
+      return value < rule.overlap ? 0 : value + rule.covers(truth, frame);
+    };
+    const auto best = std::ranges::max_element(free, {}, merit);
+    const bool matched = best != free.end() && merit(*best) > 0;
+    if (rule.covers(matched ? *best : object, frame)) answers.push_back({object.score, matched});
+    if (matched) free.erase(best);
+  }
+}
+
+double area_under_curve(std::vector<Answer> answers, int64_t truths, Recalls recalls) {
+  std::ranges::stable_sort(answers, std::greater<>(), &Answer::score);
+  std::vector<double> precisions;  // at each hit
+  for (size_t i = 0; i < answers.size(); ++i) {
+    if (answers[i].right) precisions.push_back(double(precisions.size() + 1) / double(i + 1));
+  }
+  if (recalls == Recalls::all)
+    return std::accumulate(precisions.begin(), precisions.end(), 0.0) / double(truths);
+  for (size_t i = precisions.size(); i-- > 1;)
+    precisions[i - 1] = std::max(precisions[i - 1], precisions[i]);
+  const int64_t parts = recalls == Recalls::eleven ? 10 : 100;
+  double sum = 0;
+  for (int64_t point = 0; point <= parts; ++point) {
+    const int64_t hits = std::max<int64_t>(ceil_div(point * truths, parts), 1);
+    if (hits <= std::ssize(precisions)) sum += precisions[hits - 1];
+  }
+  return sum / double(parts + 1);
+}
+
+}  // namespace
+
+Json coco_figures(std::span<const JudgedFrame> frames, std::span<const int> kinds,
+                  Recalls recalls) {
+  const auto mean_precision = [&](const CocoRule& rule) {
+    double sum = 0;
+    double classes = 0;
+    for (const int kind : kinds) {
+      std::vector<Answer> answers;
+      int64_t truths = 0;
+      for (const JudgedFrame& frame : frames) {
+        add_answers(answers, frame, kind, rule);
+        truths += std::ranges::count_if(frame.truths, [&](auto& truth) {
+          return truth.kind == kind && rule.covers(truth, frame);
+        });
+      }
+      if (truths == 0) continue;
+      sum += area_under_curve(std::move(answers), truths, recalls);
+      classes += 1;
+    }
+    return 100 * sum / classes;
+  };
+  Json figures{{kCocoMean, 0}, {"mAP_0.5_0.95_weighted", 0}};
+  double plain = 0;
+  double weighted = 0;
+  for (int percent = 50; percent < 100; percent += 5) {
+    const double threshold = percent / 100.0;
+    const double value = mean_precision({threshold});
+    figures[fmt::format("mAP_{}", threshold)] = value;
+    plain += value;
+    weighted += threshold * value;
+  }
+  figures[kCocoMean] = plain / 10;
+  figures["mAP_0.5_0.95_weighted"] = weighted / 7.25;  // the sum of the thresholds
+  figures["mAP_small"] = mean_precision({0.5, -INFINITY, 1 / 36.0});
+  figures["mAP_medium"] = mean_precision({0.6, 1 / 36.0, 1 / 9.0});
+  figures["mAP_large"] = mean_precision({0.7, 1 / 9.0});
+  return figures;
+}
+
+}  // namespace ingot::monouni

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "models/family.h"
+
+namespace ingot::monouni {
+
+// With an `out`, it also writes each frame's detections there, as upstream does.
+Evaluation evaluate_frames(const Model& model, const Settings& settings,
+                           const EvaluationRequest& request, Runtime& runtime);
+
+}  // namespace ingot::monouni

@@ -1,0 +1,14 @@
+// `ingot predict`: a KITTI label file and a picture for each frame.
+#pragma once
+
+#include "models/family.h"
+#include "models/monouni/detector.h"
+
+namespace ingot::monouni {
+
+std::string to_label_text(std::span<const RoadObject> objects, const Classes& classes);
+
+std::vector<PredictionJob> detection_jobs(const Model& model, const Settings& settings,
+                                          const PredictionRequest& request, Runtime& runtime);
+
+}  // namespace ingot::monouni

@@ -1,0 +1,157 @@
+#include "models/monouni/scores.h"
+
+#include "engine/error.h"
+#include "io/console.h"
+#include "io/text.h"
+
+namespace ingot::monouni {
+namespace {
+
+constexpr int kHighestScoredRow = 200;  // where there are masks
+constexpr double kFoundOverlap = 0.7;
+constexpr std::array kDifficulties{kEasy, kModerate, kHard};
+
+// In the image, and in the other two spaces.
+std::vector<std::array<double, 2>> overlaps_for(const std::string& name) {
+  if (same_name(name, "car")) return {{0.7, 0.7}, {0.5, 0.5}, {0.5, 0.3}};
+  return {{0.7, 0.5}, {0.5, 0.25}};
+}
+
+// Plainer than a precision, and defined for a few objects too.
+Json recall_figures(std::span<const JudgedFrame> frames, int kind) {
+  std::vector<double> errors;
+  for (const JudgedFrame& frame : frames) {
+    std::vector<RoadObject> free = frame.found;
+    for (const RoadObject& truth : frame.truths) {
+      if (truth.kind != kind || !kHard.counts(truth)) continue;
+      const auto merit = [&](const RoadObject& found) {
+        return found.kind == kind ? overlap(Space::image, truth, found) : 0;
+      };
+      const auto best = std::ranges::max_element(free, {}, merit);
+      if (best == free.end() || !(merit(*best) > kFoundOverlap)) continue;
+      const double error = std::abs(best->foot.z / truth.foot.z - 1);
+      errors.push_back(std::isnan(error) ? INFINITY : error);
+      free.erase(best);
+    }
+  }
+  std::ranges::sort(errors);
+  const size_t count = errors.size();
+  return {
+      {"found", double(count) / counted_truths(frames, kind, kHard)},
+      {"median_depth_error", count == 0 ? NAN : (errors[count / 2] + errors[(count - 1) / 2]) / 2}};
+}
+
+}  // namespace
+
+MetricOptions::MetricOptions(const Settings& settings, const Classes& classes)
+    : kinds(classes.chosen_by(settings, "metric.classes")),
+      recalls(Recalls(settings.choice("metric.coco_recalls", {"101point", "11point", "all"}))) {
+  if (!settings.is_auto("metric.masks")) masks = settings.text("metric.masks");
+  if (masks && !masks->empty() && !fs::is_directory(*masks))
+    settings.reject("metric.masks", "a folder of masks, auto, or empty for none");
+}
+
+Scorer::Scorer(const Dataset& dataset, Classes classes, MetricOptions options)
+    : frames_(dataset.scored), classes_(std::move(classes)), options_(std::move(options)) {
+  const fs::path folder = options_.masks.value_or(find_child(dataset.root, "mask"));
+  if (fs::is_directory(folder)) read_masks(folder);
+}
+
+void Scorer::read_masks(const fs::path& folder) {
+  for (const Frame& frame : frames_) {
+    const fs::path path = folder / (frame.focal_as_written + "_mask.jpg");
+    const auto [entry, is_new] = masks_.try_emplace(frame.focal_as_written);
+    Mask& mask = entry->second;
+    if (is_new) {
+      if (!fs::exists(path)) {
+        refuse("{}: is missing, so the frame {} has no mask. Add it, or pass --set metric.masks=",
+               path.string(), frame.files.name);
+      }
+      const Picture picture = read_photograph(path).picture;
+      mask = {picture.width, picture.height, {}};
+      for (const Colour& pixel : picture.pixels)
+        mask.white.push_back(std::ranges::min(pixel) == 255);
+    }
+    if (mask.width != frame.width || mask.height != frame.height) {
+      refuse("{}: is {}x{}, and the frame {} is {}x{}. Make them equal", path.string(), mask.width,
+             mask.height, frame.files.name, frame.width, frame.height);
+    }
+  }
+}
+
+std::vector<JudgedFrame> Scorer::judge(std::vector<std::vector<RoadObject>> found) const {
+  std::vector<JudgedFrame> judged;
+  for (size_t i = 0; i < frames_.size(); ++i) {
+    const Frame& frame = frames_[i];
+    std::erase_if(found[i], [&](const RoadObject& object) {
+      if (masks_.empty()) return false;
+      const auto [x, y] = object.box.centre();
+      return !(x > -1 && y >= kHighestScoredRow && x < float(frame.width) &&
+               y < float(frame.height) &&
+               masks_.at(frame.focal_as_written).white[int64_t(y) * frame.width + int(x)]);
+    });
+    judged.push_back(
+        {frame.objects, std::move(found[i]), frame.unlabelled, double(frame.width) * frame.height});
+  }
+  return judged;
+}
+
+Matching Scorer::headline(std::span<const JudgedFrame> frames) const {
+  const auto found = std::ranges::find_if(
+      options_.kinds, [&](int kind) { return counted_truths(frames, kind, kModerate) > 0; });
+  const int kind = found == options_.kinds.end() ? options_.kinds.front() : *found;
+  return {kind, Space::volume, overlaps_for(classes_.name(kind))[0][1], kModerate};
+}
+
+Json Scorer::figures_of_class(std::span<const JudgedFrame> frames, int kind) const {
+  Json figures{{"labels", classes_.labels(kind)}};
+  for (const Difficulty& difficulty : kDifficulties)
+    figures["counted"][difficulty.name] = counted_truths(frames, kind, difficulty);
+  figures.update(recall_figures(frames, kind));
+  for (const auto& [in_image, elsewhere] : overlaps_for(classes_.name(kind))) {
+    for (const Difficulty& difficulty : kDifficulties) {
+      const auto add = [&](const char* measure, double threshold, double value) {
+        figures[measure][fmt::format("iou_{}", threshold)][difficulty.name] = value;
+      };
+      const Precision flat = kitti_precision(frames, {kind, Space::image, in_image, difficulty});
+      add("ap2d", in_image, flat.average);
+      add("aos", in_image, flat.orientation);
+      for (const auto& [measure, space] :
+           {std::pair{"ap_bev", Space::from_above}, {"ap3d", Space::volume}})
+        add(measure, elsewhere,
+            kitti_precision(frames, {kind, space, elsewhere, difficulty}).average);
+    }
+  }
+  return figures;
+}
+
+Json Scorer::figures(std::span<const JudgedFrame> frames) const {
+  const Matching first = headline(frames);
+  Json all{{"ap3d", kitti_precision(frames, first).average},
+           {"ap3d_of",
+            {{"class", classes_.name(first.kind)},
+             {"iou", first.overlap},
+             {"difficulty", first.difficulty.name}}},
+           {"masks", masks_.size()}};
+  std::vector<std::string> few;
+  for (const int kind : options_.kinds) {
+    all["classes"][classes_.name(kind)] = figures_of_class(frames, kind);
+    for (const Difficulty& difficulty : kDifficulties) {
+      if (const int count = counted_truths(frames, kind, difficulty);
+          count > 0 && count <= kRecallPoints)
+        few.push_back(fmt::format("{} {} {}", count, difficulty.name, classes_.name(kind)));
+    }
+  }
+  if (!few.empty()) {
+    warn(
+        fmt::format("with G counted objects, under {}, a perfect detector's AP is only 2.5 (G - "
+                    "1). There are {}",
+                    kRecallPoints + 1, short_list(few)));
+  }
+  if (masks_.empty())
+    note("there are no masks of regions of interest, so every detection is scored");
+  all["coco"] = coco(frames);
+  return all;
+}
+
+}  // namespace ingot::monouni

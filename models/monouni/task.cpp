@@ -1,0 +1,267 @@
+#include "models/monouni/task.h"
+
+#include "io/console.h"
+#include "models/batch_counters.h"
+#include "models/monouni/detector.h"
+#include "models/monouni/frame_supply.h"
+#include "models/monouni/run_plan.h"
+#include "models/monouni/scores.h"
+#include "models/monouni/task_weights.h"
+#include "models/monouni/trainer.h"
+#include "models/monouni/upstream_files.h"
+#include "models/monouni/validator.h"
+#include "models/pretrained.h"
+
+namespace ingot::monouni {
+namespace {
+
+constexpr const char* kTally = "term_tally";
+
+Description description_of(const Dataset& dataset, const TrainingOptions& options) {
+  Description description = options.description;
+  description.tilted =
+      std::ranges::all_of(dataset.trained, [](auto& f) { return f.camera.up.y != -1; });
+  description.held_out = dataset.held_out;
+  if (dataset.scored.empty()) description.held_out->frames = 0;
+  return description;
+}
+
+NamedTensors from_pretrained(NamedTensors weights, const Model& pretrained, bool only_backbone) {
+  if (!only_backbone && !pretrained.description.contains("part")) {
+    // Other classes change the heat map's last layer, and the first of each region's head.
+    const Renewal renewal{[](const std::string& name) { return part_of(name) == Part::heads; }};
+    return with_pretrained(std::move(weights), pretrained, renewal);
+  }
+  NamedTensors backbone;
+  for (const auto& [name, tensor] : weights) {
+    const bool unused = name.starts_with("backbone.fc.") ||
+                        name.starts_with("backbone.level3.project.") ||
+                        name.starts_with("backbone.level4.project.");
+    if (part_of(name) == Part::backbone && (!unused || pretrained.weights.contains(name)))
+      backbone[name] = tensor;
+  }
+  backbone = with_pretrained(std::move(backbone), pretrained);
+  backbone.merge(weights);
+  return backbone;
+}
+
+class DetectionTask final : public Task {
+ public:
+  DetectionTask(std::shared_ptr<const Dataset> dataset, const RunPlan& plan,
+                const Settings& settings, const fs::path& folder, Runtime& runtime)
+      : dataset_(std::move(dataset)),
+        options_(settings),
+        description_(description_of(*dataset_, options_)),
+        plan_(plan),
+        threshold_(threshold_of(settings)),
+        rank_(runtime.rank),
+        scorer_(*dataset_, description_.classes, {settings, description_.classes}),
+        files_(settings, rank_.is_first() ? folder : fs::path(), [this] { return model(); }),
+        trainer_(options_, plan.batch, update_options(settings, plan.steps), runtime) {
+    if (!options_.weighs_equally)
+      measure_.emplace(trainer_.measuring_graph(options_, rank_), runtime);
+    if (holds_cases_out()) validator_.emplace(dataset_->scored, options_, trainer_.store, runtime);
+    supply_.emplace(dataset_->trained, options_, trainer_.share, trainer_.batch,
+                    trainer_.optimizer.step_counter(), runtime);
+  }
+
+  void start_from(const Model& pretrained) const {
+    NamedTensors weights =
+        from_pretrained(trainer_.store.save(), pretrained, options_.takes_only_backbone);
+    blaming(pretrained, [&] { trainer_.store.load(weights); });
+  }
+
+  Optimizer& optimizer() override { return trainer_.optimizer; }
+  int64_t total_steps() const override { return plan_.steps; }
+  int64_t steps_per_epoch() const override { return plan_.steps_per_epoch; }
+
+  void begin() override {
+    files_.at_start();
+    if (measure_) {
+      Progress progress("measuring the first loss, step", plan_.steps_per_epoch);
+      for (int64_t step = 0; step < plan_.steps_per_epoch; ++step) {
+        supply_->draw_out_of_turn(step);
+        measure_->run();
+        progress.advance();
+      }
+    }
+    close_epoch(0);
+  }
+  void prepare_batch(const StepPart& part) override { supply_->draw(part.step); }
+  void train_step(const StepPart& /*part*/) override { trainer_.step.run(); }
+
+  Json end_epoch(int64_t steps_done) override {
+    Json figures = Json::object();
+    if (const std::optional<Terms> means = trainer_.mean_terms()) {
+      for (size_t i = 0; i < kTermNames.size(); ++i) {
+        figures[kTermNames[i]] = (*means)[i];
+        figures[fmt::format("weight/{}", kTermNames[i])] = weights_[i];
+      }
+    }
+    // The last epoch may be cut short, and goes on if the run is extended.
+    const bool whole = steps_done % plan_.steps_per_epoch == 0;
+    if (whole) close_epoch(steps_done);
+    const bool last = steps_done == plan_.steps;
+    if (validator_ && (last || epochs_done() % options_.validate_every == 0))
+      figures.update(validate());
+    if (whole) files_.after_epoch(epochs_done());
+    if (last) files_.at_end(std::max(best_precision_, 0.0));
+    return figures;
+  }
+
+  bool holds_cases_out() const override { return !dataset_->scored.empty(); }
+  Model model() const override {
+    return {with_batch_counters(trainer_.store.save(), trainer_.optimizer.steps_done()),
+            description_.to_json()};
+  }
+  Model checkpoint() const override {
+    Model result = model();
+    result.training_state = {{"data_digest", dataset_->digest},
+                             {"batch", plan_.batch},
+                             {"term_history", history_},
+                             {"best_precision", best_precision_}};
+    result.training_tensors[kTally] = trainer_.tally.download();
+    return result;
+  }
+  void restore(const Model& checkpoint) override {
+    check_same_data(checkpoint, dataset_->digest);
+    trainer_.store.load(without_batch_counters(checkpoint.weights));
+    history_ = checkpoint.training_state.at("term_history").get<std::vector<Terms>>();
+    best_precision_ = checkpoint.training_state.at("best_precision");
+    const auto tally = checkpoint.training_tensors.find(kTally);
+    if (history_.empty() || tally == checkpoint.training_tensors.end() ||
+        TensorType{tally->second.dtype(), tally->second.shape(), Layout::channels} !=
+            trainer_.tally.type())
+      refuse("it lacks the history of its loss. Restore it from a copy");
+    trainer_.tally.upload(tally->second);
+    reweigh(trainer_.optimizer.steps_done());
+  }
+
+ private:
+  int64_t epochs_done() const { return std::ssize(history_) - 1; }
+
+  void close_epoch(int64_t steps_done) {
+    history_.push_back(
+        trainer_.mean_terms().value_or(history_.empty() ? Terms{} : history_.back()));
+    trainer_.clear_tally();
+    reweigh(steps_done);
+  }
+  void reweigh(int64_t steps_done) {
+    const int64_t left =
+        ceil_div(plan_.steps, plan_.steps_per_epoch) - steps_done / plan_.steps_per_epoch;
+    weights_ = options_.weighs_equally ? equal_weights()
+                                       : hierarchical_weights(history_, epochs_done() + left);
+    trainer_.weigh(weights_);
+  }
+
+  // Each rank has moved its own, and the first's are the model's.
+  void adopt_first_ranks_statistics() const {
+    NamedTensors weights = trainer_.store.save();
+    for (auto& [name, tensor] : weights) {
+      if (name.find(".running_") == std::string::npos) continue;
+      if (!rank_.is_first()) std::ranges::fill(tensor.values<float>(), 0.F);
+      rank_.sum(tensor.values<float>());
+    }
+    trainer_.store.load(weights);
+  }
+  Json validate() {
+    if (rank_.count() > 1 && !options_.synchronises_norms) adopt_first_ranks_statistics();
+    auto [loss, found] = validator_->run(threshold_);
+    const std::vector<JudgedFrame> judged = scorer_.judge(std::move(found));
+    const Json coco = scorer_.coco(judged);
+    if (const double precision = coco.at(kCocoMean); precision > best_precision_) {
+      best_precision_ = precision;
+      files_.on_best(coco);
+    }
+    return {{"validation_loss", loss},
+            {"validation_ap3d", kitti_precision(judged, scorer_.headline(judged)).average},
+            {"validation_coco_map", coco.at(kCocoMean)}};
+  }
+
+  std::shared_ptr<const Dataset> dataset_;
+  TrainingOptions options_;
+  Description description_;
+  RunPlan plan_;
+  float threshold_;
+  Rank rank_;
+  Scorer scorer_;
+  UpstreamFiles files_;
+  Trainer trainer_;
+  std::optional<Program> measure_;
+  std::optional<Validator> validator_;
+  std::optional<FrameSupply>
+      supply_;  // last, since its budget is a share of the memory that is left
+  std::vector<Terms> history_;
+  Terms weights_{};
+  double best_precision_ = -1;
+};
+
+// Or a bad one would show only once the data has been read.
+TrainingOptions checked_options(const Settings& settings) {
+  TrainingOptions options(settings);
+  static_cast<void>(MetricOptions(settings, options.description.classes));
+  static_cast<void>(UpstreamFiles(settings, {}, {}));
+  threshold_of(settings);
+  settings.choice("data.scored", {"all", "val"});
+  return options;
+}
+
+}  // namespace
+
+DataCheck check_frames(const Settings& settings, const fs::path& data) {
+  const TrainingOptions options = checked_options(settings);
+  const Classes& classes = options.description.classes;
+  read_pretrained(settings);
+  const Dataset dataset(data, settings, classes, Purpose::training);
+  if (!dataset.problems.empty()) return {dataset.problems, {}};
+  static_cast<void>(Scorer(dataset, classes, {settings, classes}));
+  const RunPlan run(dataset, options, 1);
+  int64_t bytes = 0;
+  for (const Frame& frame : dataset.trained) bytes += frame.bytes();
+  Json plan{{"layout", dataset.layout == FolderLayout::kitti ? "KITTI or Rope3D" : "M-fast"},
+            {"training_frames", dataset.trained.size()},
+            {"held_out_frames", dataset.scored.size()},
+            {"depth_maps", std::ranges::count_if(dataset.trained,
+                                                 [](auto& f) { return !f.files.depths.empty(); })},
+            {"targets", count_targets(dataset, options)},
+            {"batch_size", run.batch},
+            {"steps", run.steps},
+            {"data_bytes", bytes}};
+  plan.update(description_of(dataset, options).to_json());
+  plan.erase("held_out");
+  return {{}, plan};
+}
+
+std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
+                                Runtime& runtime) {
+  const TrainingOptions options = checked_options(settings);
+  const std::optional<Model> pretrained = read_pretrained(settings, request.checkpoint);
+  const auto dataset = runtime.rank.share([&] {
+    return Dataset(request.data, settings, options.description.classes, Purpose::training);
+  });
+  refuse_problems(request.data, dataset->problems);
+  note("frames: {} to train on, {} held out; targets: {}", dataset->trained.size(),
+       dataset->scored.size(), to_json_text(count_targets(*dataset, options)));
+  std::optional<int> resumed_batch;
+  if (const Model* checkpoint = request.checkpoint) {
+    resumed_batch =
+        blaming(*checkpoint, [&] { return checkpoint->training_state.at("batch").get<int>(); });
+  } else if (!pretrained) {
+    note(
+        "the backbone starts at random. Upstream's starts from ImageNet: give that with "
+        "--pretrained");
+  }
+  const RunPlan plan(*dataset, options, runtime.rank.count(), resumed_batch);
+
+  try {
+    auto task = std::make_unique<DetectionTask>(dataset, plan, settings, request.run, runtime);
+    if (pretrained) task->start_from(*pretrained);
+    return task;
+  } catch (const OutOfMemory& error) {
+    refuse(
+        "{} frames at once are too many for {}: {}. Lower the batch, network.size or run.data_gb",
+        runtime.rank.share_of(plan.batch).count, runtime.device->description(), error.what());
+  }
+}
+
+}  // namespace ingot::monouni

@@ -1,0 +1,87 @@
+#include "models/monouni/validator.h"
+
+#include "engine/ops/detection/frames.h"
+#include "io/console.h"
+#include "kernels/cpu/thread_pool.h"
+#include "layers/read_ahead.h"
+#include "models/monouni/detector.h"
+#include "models/monouni/draws.h"
+
+namespace ingot::monouni {
+namespace {
+
+constexpr int kMostPicturesAhead = 16;
+
+size_t most_objects(std::span<const Frame> frames) {
+  return std::ranges::max_element(frames, {}, [](auto& f) { return f.objects.size(); })
+      ->objects.size();
+}
+
+}  // namespace
+
+Validator::Validator(std::span<const Frame> frames, const TrainingOptions& options,
+                     ParameterStore& store, Runtime& runtime)
+    : frames_(frames),
+      rank_(runtime.rank),
+      shot_(ops::shots_type(1)),
+      objects_(objects_variable(*runtime.device, most_objects(frames))),
+      pixels_({DType::u8, {std::ranges::max_element(frames, {}, &Frame::bytes)->bytes()}}),
+      program_(graph_of(options, store, runtime.dtype), runtime) {}
+
+Graph Validator::graph_of(const TrainingOptions& options, ParameterStore& store, DType dtype) {
+  Graph graph;
+  const Scope scope(graph, store);
+  const Description& description = options.description;
+  const Batch in =
+      make_batch(graph.read(shot_), graph.read(objects_), graph.read(pixels_), options, dtype);
+  const Trunk maps = trunk(scope, in.image, description);
+  const RegionHeads heads = region_heads(scope, maps.feature, in.slots, in.views, description);
+  const Value weights = graph.constant(weights_tensor(equal_weights()), Layout::channels);
+  loss_ = graph.output(loss_of(maps.heat, heads, in, weights, Over::own_samples).total);
+  found_ = graph.output(detect(scope, maps, in.views, description));
+  return graph;
+}
+
+Validator::Result Validator::run(float threshold) const {
+  const Share share = rank_.share_of(int(frames_.size()));
+  const size_t row = 1 + found_.type().stored_elements();  // the loss, and the detections
+  std::vector<float> rows(frames_.size() * row);
+  for_each_picture(frames_.subspan(share.first, share.count), "validating frame",
+                   [&](size_t own, const Picture& picture) {
+                     const size_t index = share.first + own;
+                     const Frame& frame = frames_[index];
+                     const kernels::Shot shot =
+                         shot_of(frame, kernels::Canvas::whole(frame.width, frame.height));
+                     shot_.upload_at(0, std::as_bytes(std::span(&shot, 1)));
+                     objects_.upload_at(0, std::as_bytes(std::span(frame.objects)));
+                     pixels_.upload_at(0, std::as_bytes(std::span(picture.pixels)));
+                     program_.run();
+                     rows[index * row] = loss_.download().values<float>()[0];
+                     found_.download_at(0, std::as_writable_bytes(
+                                               std::span(rows).subspan(index * row + 1, row - 1)));
+                   });
+  rank_.sum(rows);
+
+  Result result{0, {}};
+  for (size_t first = 0; first < rows.size(); first += row) {
+    result.loss += rows[first] / double(frames_.size());
+    result.found.push_back(objects_in(std::span(rows).subspan(first + 1, row - 1), threshold));
+  }
+  return result;
+}
+
+void for_each_picture(std::span<const Frame> frames, const char* activity,
+                      const std::function<void(size_t index, const Picture&)>& use) {
+  ReadAhead<Picture> ahead(std::min(cpu::usable_cores(), kMostPicturesAhead), [&](int64_t index) {
+    return [frames, index] {
+      return index < std::ssize(frames) ? frames[index].picture() : Picture();
+    };
+  });
+  Progress progress(activity, std::ssize(frames));
+  for (size_t index = 0; index < frames.size(); ++index) {
+    use(index, ahead.take(int64_t(index)));
+    progress.advance();
+  }
+}
+
+}  // namespace ingot::monouni
