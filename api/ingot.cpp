@@ -107,8 +107,8 @@ ingot_status ingot_detect_objects(ingot_model* model, const ingot_photograph* fr
     ingot_object* out = &given(objects, "objects");
     size_t& written = given(count, "count");
     const Camera checked = camera_of(given(camera, "camera"));
-    const std::vector<RoadObject> found =
-        detector.detect(picture_of(given(frame, "frame"), turn.seat(), caller), checked);
+    const std::vector<RoadObject> found = detector.detect(
+        picture_of(given(frame, "frame"), turn.seat(), caller), checked, caller.monitor());
     if (capacity < found.size())
       fail(INGOT_BUFFER_TOO_SMALL, "capacity is {}, and the frame has {} objects", capacity,
            found.size());

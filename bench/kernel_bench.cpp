@@ -11,6 +11,8 @@
 #include "engine/ops/batch_norm.h"
 #include "engine/ops/clicks.h"
 #include "engine/ops/convolution.h"
+#include "engine/ops/depthwise.h"
+#include "engine/ops/detection/objects.h"
 #include "engine/ops/faces.h"
 #include "engine/ops/norm.h"
 #include "engine/ops/pooling.h"
@@ -52,6 +54,18 @@ class Case {
   }
   Value landmarks(int points, float low, float high) {
     return input(ops::landmarks_type(samples_, points), low, high);
+  }
+  // Each is a twelfth of the picture's sides, or else all of it.
+  Value regions(int count) {
+    const auto [height, width] = std::pair{float(size_[1]), float(size_[2])};
+    const float share = count == 1 ? 1 : 1 / 12.F;
+    std::vector<float> corners;
+    for (int i = 0; i < samples_ * count; ++i) {
+      const float left = random_.uniform(0, 1 - share) * width;
+      const float top = random_.uniform(0, 1 - share) * height;
+      corners.insert(corners.end(), {left, top, left + share * width, top + share * height});
+    }
+    return graph.constant(HostTensor::of(corners, {samples_, count, 4}));
   }
   Value input(const TensorType& type, float low = -1, float high = 1) {
     HostTensor values(DType::f32, type.shape);
@@ -349,6 +363,35 @@ void add_unet_rows(std::vector<Row>& rows) {
                   }});
 }
 
+void add_monouni_rows(std::vector<Row>& rows) {
+  constexpr int kBatch = 8;
+  constexpr Index3 kMap{1, 128, 240};
+  for (const bool backward : {false, true}) {
+    const std::string pass = backward ? "/backward" : "/forward";
+    for (const int regions : {1, 50}) {
+      rows.push_back(
+          {fmt::format("monouni/roi_align_{}{}", regions, pass), kBatch, kMap, [=](Case& c) {
+             const Value x = c.activation(64);
+             const Value y = emit(ops::RoiAlign{}, x, c.regions(regions));
+             return backward ? c.gradient(y, x) : y;
+           }});
+    }
+    rows.push_back({"monouni/depthwise_upsample_64" + pass, kBatch, {1, 64, 120}, [=](Case& c) {
+                      const std::array inputs{c.activation(64), c.input(ops::depthwise_filter(64))};
+                      const Value y = emit(ops::DepthwiseUpsample{}, inputs[0], inputs[1]);
+                      if (!backward) return y;
+                      const std::vector<Value> grads = gradients(y, c.input(y.type()), inputs);
+                      c.graph.output(grads[1]);
+                      return grads[0];
+                    }});
+    rows.push_back({"monouni/focal_loss_4" + pass, kBatch, kMap, [=](Case& c) {
+                      const Value logits = c.activation(4);
+                      const Value loss = emit(ops::FocalLoss{}, logits, c.maps(4, DType::f32));
+                      return backward ? c.gradient(loss, logits) : loss;
+                    }});
+  }
+}
+
 void run_benchmarks() {
   using Convolutions = DeviceOptions::Convolutions;
   const Gpus gpus;
@@ -370,6 +413,7 @@ void run_benchmarks() {
   add_batch_norm_rows(rows);
   add_star_rows(rows);
   add_phtrans_rows(rows);
+  add_monouni_rows(rows);
   for (Row& row : rows) {
     for (int& side : row.size) side = ceil_div(side, on_gpu ? 1 : 4);
     row.size = row.fitted(row.size);

@@ -68,7 +68,8 @@ class ObjectDeployment : public Deployment {
  public:
   virtual const std::string& class_name(int kind) const = 0;
   // From the highest score down.
-  virtual std::vector<RoadObject> detect(const Picture& frame, const Camera& camera) = 0;
+  virtual std::vector<RoadObject> detect(const Picture& frame, const Camera& camera,
+                                         const Monitor& monitor) = 0;
 };
 
 // `settings` are the model's own, with the user's changes. The runtime must outlive the result.

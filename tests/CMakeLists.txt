@@ -34,7 +34,9 @@ endif()
 if(NOT INGOT_SANITIZE STREQUAL thread)
   target_sources(ingot_tests PRIVATE
     engine/augmentation_references.cpp
+    engine/detection_rows.cpp
     engine/face_rows.cpp
+    engine/frame_rows.cpp
     engine/landmark_rows.cpp
     engine/op_table.cpp
     engine/op_table_test.cpp
@@ -58,12 +60,14 @@ if(NOT INGOT_SANITIZE)
   target_sources(ingot_tests PRIVATE
     api/gpu_test.cpp
     api/library_test.cpp
+    api/objects_test.cpp
     io/clicks_test.cpp
     io/dicom_test.cpp
     io/faces_test.cpp
     io/files_test.cpp
     io/geometry_test.cpp
     io/photograph_test.cpp
+    io/scenes_test.cpp
     io/settings_test.cpp
     io/volume_test.cpp
     launcher/budgets_test.cpp
@@ -73,6 +77,7 @@ if(NOT INGOT_SANITIZE)
     launcher/deepigeos_test.cpp
     launcher/families_test.cpp
     launcher/limits_test.cpp
+    launcher/monouni_test.cpp
     launcher/names_test.cpp
     launcher/phtrans_test.cpp
     launcher/star_test.cpp
@@ -82,6 +87,9 @@ if(NOT INGOT_SANITIZE)
     models/deepigeos_oracle_test.cpp
     models/deepigeos_task_test.cpp
     models/masks_test.cpp
+    models/monouni_data_test.cpp
+    models/monouni_oracle_test.cpp
+    models/monouni_scores_test.cpp
     models/phtrans_data_test.cpp
     models/phtrans_oracle_test.cpp
     models/planner_test.cpp

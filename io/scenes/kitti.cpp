@@ -82,7 +82,7 @@ std::vector<NamedObject> read_kitti_labels(const fs::path& path) {
     const std::vector<std::string> words = kitti_words(lines[i]);
     // A label that was cut short has one word, or else a number for its second.
     const bool is_heading = objects.empty() && words.size() > 1 && !is_number(words[1]) &&
-                            std::ranges::count_if(words, is_number) < 3;
+                            std::ranges::count_if(words, is_number) < 2;
     if (words.empty() || is_heading) continue;
     attempt(problems, [&] {
       objects.push_back(about(line_of(path, i + 1), [&] { return object_of(words); }));

@@ -58,7 +58,8 @@ void Detector::make_room(size_t bytes) {
   warp_.emplace(graph, runtime_);
 }
 
-std::vector<RoadObject> Detector::detect(const Picture& frame, const Camera& camera) {
+std::vector<RoadObject> Detector::detect(const Picture& frame, const Camera& camera,
+                                         const Monitor& monitor) {
   check_camera_fits(camera, frame.width, frame.height);
   if (description_.tilted && camera.up.y == -1 && !std::exchange(warned_of_level_ground_, true)) {
     warn(
@@ -71,6 +72,7 @@ std::vector<RoadObject> Detector::detect(const Picture& frame, const Camera& cam
                            kernels::Canvas::whole(frame.width, frame.height)};
   shot_.upload_at(0, std::as_bytes(std::span(&shot, 1)));
   pixels_.upload_at(0, pixels);
+  if (monitor) monitor(0.1);
   warp_->run();
   network_.run();
   const HostTensor found = found_.download();

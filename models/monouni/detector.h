@@ -19,7 +19,8 @@ class Detector final : public ObjectDeployment {
 
   const Description& description() const { return description_; }
   const std::string& class_name(int kind) const override { return description_.classes.name(kind); }
-  std::vector<RoadObject> detect(const Picture& frame, const Camera& camera) override;
+  std::vector<RoadObject> detect(const Picture& frame, const Camera& camera,
+                                 const Monitor& monitor) override;
 
  private:
   Graph network_graph(const Model& model);

@@ -104,7 +104,7 @@ Evaluation evaluate_frames(const Model& model, const Settings& settings,
   const std::vector<Frame>& frames = dataset.scored;
   std::vector<std::vector<RoadObject>> found(frames.size());
   for_each_picture(frames, "scoring frame", [&](size_t i, const Picture& picture) {
-    found[i] = detector.detect(picture, frames[i].camera);
+    found[i] = detector.detect(picture, frames[i].camera, {});
     if (request.out.empty()) return;
     const fs::path path = request.out / "data" / (frames[i].files.name + ".txt");
     make_folder(path.parent_path());

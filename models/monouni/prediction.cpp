@@ -133,7 +133,7 @@ std::vector<PredictionJob> detection_jobs(const Model& model, const Settings& se
     jobs.push_back({frame->image.filename(),
                     [frame, detector] {
                       Picture picture = std::move(frame->picture);  // so that a failure frees it
-                      frame->found = detector->detect(picture, frame->camera);
+                      frame->found = detector->detect(picture, frame->camera, {});
                       frame->picture = std::move(picture);
                       return frame->labels;
                     },

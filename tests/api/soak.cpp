@@ -13,7 +13,7 @@ namespace fs = std::filesystem;
 using Result = std::vector<float>;
 
 constexpr int kSide = 8;
-constexpr std::array kModelFolders{"run", "rnet", "phtrans", "star"};
+constexpr std::array kModelFolders{"run", "rnet", "phtrans", "star", "monouni"};
 constexpr ingot_options kOnTwoThreads{"cpu", "run.threads: 2", "", nullptr};
 
 void expect(bool holds, const char* what) {
@@ -41,6 +41,14 @@ Result predict(const ingot::Model& model, const ingot::Call& call = {}) {
              {waves().data(), waves().size(), 0, INGOT_HOST, INGOT_GREY, 24, 20}, nullptr, call))
       places.insert(places.end(), {point.x, point.y});
     return places;
+  }
+  if (model.info().task == INGOT_TASK_OBJECTS) {
+    Result depths;
+    for (const ingot_object& object :
+         model.detect_objects({waves().data(), waves().size(), 0, INGOT_HOST, INGOT_GREY, 24, 20},
+                              {{30, 0, 12, 0, 0, 30, 10, 0, 0, 0, 1, 0}, {0, -1, -0.2}}, call))
+      depths.push_back(object.z);
+    return depths;
   }
   const std::vector<uint16_t> labels =
       model.info().task == INGOT_TASK_SEGMENT
@@ -114,11 +122,11 @@ void go_a_thousand_rounds(const fs::path& folder) {
     const size_t which = round % kModelFolders.size();
     std::optional<ingot::Model> model(std::in_place, folder / kModelFolders[which], kOnTwoThreads);
     predict(*model);
-    if (round % 25 == 0 && model->info().task == INGOT_TASK_REFINE) {
+    if (round % 24 == 0 && model->info().task == INGOT_TASK_REFINE) {
       const ingot::Session session(*model, scan());
       model.reset();
       session.refine({});
-    } else if (round % 25 == 0) {
+    } else if (round % 24 == 0) {
       end_early(*model);
     }
     model.reset();

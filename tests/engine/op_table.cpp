@@ -45,7 +45,8 @@ class Table {
     add_whole_volumes();
     add_geodesics();
     add_masks();
-    for (const auto& more : {landmark_rows(), face_rows(), transformer_rows(), whole_sample_rows()})
+    for (const auto& more : {landmark_rows(), face_rows(), transformer_rows(), whole_sample_rows(),
+                             detection_rows(), frame_rows()})
       rows.insert(rows.end(), more.begin(), more.end());
   }
 

@@ -26,6 +26,8 @@ const std::vector<OpCase>& op_table();
 // Its rows that have files of their own.
 std::vector<OpCase> landmark_rows();
 std::vector<OpCase> face_rows();
+std::vector<OpCase> detection_rows();
+std::vector<OpCase> frame_rows();
 std::vector<OpCase> transformer_rows();
 std::vector<OpCase> whole_sample_rows();
 

@@ -117,6 +117,35 @@ TEST_P(Optimizers, AdamwThatSparesVectors) {
   expect_reference_steps({{Method::adamw, kFalling, 0.8F}, 0.5F, false});
 }
 
+TEST_P(Optimizers, APausedParameterRestsAndThenStartsAdamAfresh) {
+  OptimizerOptions options{{Method::adam, {.peak_rate = 0.05}, 0.9F}, 0.1F};
+  options.decay_biases = false;
+  options.pausable = [](const std::string& name) { return name == "used.weight"; };
+  Classifier net(runtime_, options);
+  std::map<std::string, std::vector<ReferenceElement>> expected;
+  for (const char* name : {"used.weight", "used.bias"}) {
+    for (const double weight : as_doubles(net.store.save().at(name)))
+      expected[name].push_back({weight});
+  }
+  for (int step = 0; step < 5; ++step) {
+    net.optimizer.pause(step < 3);
+    net.step->run();
+    net.optimizer.load(net.optimizer.save());
+    for (const auto& [name, gradient] : net.store.from_flat(net.store.gradients())) {
+      const bool is_bias = name == "used.bias";
+      std::vector<double> want;
+      for (ReferenceElement& element : expected.at(name)) {
+        if (const int count = is_bias ? step + 1 : step - 2; count > 0)
+          element.update(options.rule, gradient.values<float>()[want.size()], is_bias ? 0 : 0.1,
+                         0.05, count);
+        want.push_back(element.weight);
+      }
+      EXPECT_TRUE(close(as_doubles(net.store.save().at(name)), want, 1e-5))
+          << name << " at step " << step;
+    }
+  }
+}
+
 TEST_P(Optimizers, AStepThatIsNotFiniteChangesOnlyTheCounter) {
   const OptimizerOptions options{{Method::adamw, {.peak_rate = 0.01}, 0.9F}, 0.1F};
   Classifier steady(runtime_, options);

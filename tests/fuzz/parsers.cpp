@@ -7,9 +7,11 @@
 #include "io/gzip_file.h"
 #include "io/npy.h"
 #include "io/photograph.h"
+#include "io/scenes/formats.h"
 #include "io/text_header.h"
 #include "launcher/recipes.h"
 #include "models/deepigeos/description.h"
+#include "models/monouni/description.h"
 #include "models/phtrans/description.h"
 #include "models/segmentation/folds.h"
 #include "models/segmentation/postprocessing.h"
@@ -140,7 +142,19 @@ void descriptions(const fs::path& /*folder*/, const std::string& input) {
 }
 
 void photograph(const fs::path& /*folder*/, const std::string& input) {
+  despite_refusal([&] { decode_depth_map(input, "a depth map"); });
   decode_photograph(input, "a photograph");
+}
+
+void scenes(const fs::path& folder, const std::string& input) {
+  if (input.starts_with('{')) {
+    read_mfast_label(saved(folder / "a.json", input), 640, 480);
+    return;
+  }
+  const fs::path path = saved(folder / "a.txt", input);
+  despite_refusal([&] { read_calibration(path); });
+  despite_refusal([&] { read_ground(path); });
+  read_kitti_labels(path);
 }
 
 }  // namespace
@@ -150,12 +164,13 @@ const std::map<std::string, Parser>& parsers() {
       {"clicks", clicks},
       {"dataset", dataset},
       {"descriptions", descriptions<unet::Description, deepigeos::Description, phtrans::Description,
-                                    star::Description>},
+                                    star::Description, monouni::Description>},
       {"dicom", dicom},
       {"faces", faces},
       {"photograph", photograph},
       {"plans", plans},
       {"safetensors", safetensors},
+      {"scenes", scenes},
       {"settings", settings},
       {"volumes", volumes}};
   return all;

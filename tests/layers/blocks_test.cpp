@@ -1,5 +1,6 @@
 #include "layers/blocks.h"
 
+#include "engine/autograd.h"
 #include "engine/program.h"
 #include "kernels/cpu/cpu_device.h"
 #include "tests/engine/references.h"
@@ -44,6 +45,49 @@ TEST_P(Blocks, UpsampleIsPyTorchsTransposedConvolution) {
   EXPECT_TRUE(
       close(as_doubles(output.download()), want, runtime_.dtype == DType::bf16 ? 4e-3 : 1e-6));
   EXPECT_TRUE(store.save() == weights);
+}
+
+TEST_P(Blocks, BatchNormOfSlotsIsThatOfTheFilledOnesAlone) {
+  constexpr int64_t kEach = int64_t{3} * 3 * 11;
+  std::mt19937 random(6);
+  const HostTensor x = random_tensor({4, 1, 3, 3, 11}, random, 2);
+  const HostTensor dy = random_tensor(x.shape(), random);
+  // The result, the gradients of x and the weight, and the running variance.
+  const auto normalise = [&](int64_t first, int64_t count, const std::vector<int32_t>& slots) {
+    Graph graph;
+    ParameterStore store(runtime_.dtype);
+    const auto part = [&](const HostTensor& all) {
+      const auto own = all.values<float>().subspan(first * kEach, count * kEach);
+      const Shape shape{count, 1, 3, 3, 11};
+      return graph.read(
+          Variable::constant(HostTensor::of(std::vector(own.begin(), own.end()), shape),
+                             {runtime_.dtype, shape, Layout::channels}));
+    };
+    const Value input = part(x);
+    const Value y = batch_norm(
+        Scope(graph, store), input,
+        {.slope = 0,
+         .slots = slots.empty() ? Value{} : graph.constant(HostTensor::of(slots, {2, 2, 2}))});
+    std::vector outputs{graph.output(y)};
+    for (const Value& gradient :
+         gradients(y, part(dy), std::array{input, graph.find(store.parameters()[0].value)}))
+      outputs.push_back(graph.output(gradient));
+    store.allocate(*runtime_.device);
+    store.initialise(0);
+    Program(graph, runtime_).run();
+    return std::array{as_doubles(outputs[0].download()), as_doubles(outputs[1].download()),
+                      as_doubles(outputs[2].download()),
+                      as_doubles(store.save().at("running_var"))};
+  };
+  const auto masked = normalise(0, 4, {-1, 0, 5, 0, 0, 1, -1, 0});
+  auto alone = normalise(1, 2, {});
+  for (size_t i = 0; i < alone.size(); ++i) {
+    if (i < 2) alone[i].insert(alone[i].begin(), kEach, 0), alone[i].resize(4 * kEach);
+    EXPECT_TRUE(close(masked[i], alone[i], runtime_.dtype == DType::bf16 ? 2e-3 : 1e-5)) << i;
+  }
+  const auto empty = normalise(0, 4, {-1, 0, -1, 0, -1, 0, -1, 0});
+  for (size_t i = 0; i < empty.size(); ++i)
+    EXPECT_EQ(empty[i], std::vector(empty[i].size(), i < 3 ? 0.0 : 1.0));
 }
 
 INGOT_ON_EVERY_TARGET(Blocks);

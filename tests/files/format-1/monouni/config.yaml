@@ -1,0 +1,83 @@
+# The settings of this run, as Ingot resolved them.
+recipe: monouni
+family: monouni
+seed: 0
+epochs: 20
+steps: 600
+batch_per_device: 8
+batch_size: auto
+validate_every: 10
+pretrained: ""
+classes: [[car, van], [big_vehicle, bus, truck], [pedestrian, barrow], [cyclist, motorcyclist, tricyclist]]
+network:
+  size: [96, 64]
+  channels: [8, 8, 8, 8, 8, 8]
+  head_channels: 12
+  slots: 6
+  synchronised_norm: false
+  frozen: []
+  pretrained_part: all
+depth:
+  nearest: [0, 30, 60, 90, 120]
+  farthest: [40, 70, 100, 130, 180]
+  focal: [2250, 2800]
+loss:
+  weighting: hierarchical
+  classes: auto
+  centre: 2d
+optimizer:
+  method: adam
+  learning_rate: 0.01
+  momentum: 0.9
+  nesterov: false
+  betas: [0.9, 0.999]
+  epsilon: 1e-08
+  weight_decay: 1e-05
+  decay_vectors: true
+  decay_biases: false
+  clip_norm: 0
+schedule:
+  curve: milestones
+  milestones: [0.633, 0.833]
+  factor: 0.1
+  period: 1
+  power: 0.9
+  levels: 150
+  warmup: 0.0333333333
+  warmup_rate: 1e-05
+  final_rate: 0
+augmentation:
+  mirror: 0
+  crop: 0
+  smallest_crop: 0.66
+  expand: 0
+  largest_expansion: 1.5
+  keep_empty: 0.3
+data:
+  name: ""
+  last_batch: filled
+  scored: all
+metric:
+  classes: auto
+  masks: auto
+  coco_recalls: 101point
+prediction:
+  threshold: 0.2
+run:
+  precision: auto
+  deterministic: false
+  convolutions: fastest
+  threads: auto
+  workspace_mb: 512
+  memory_gb: auto
+  data_gb: auto
+  log_every: 50
+  checkpoint_seconds: 300
+  most_skipped_steps: 50
+  transport: auto
+  bucket_mb: 16
+  send_bf16: false
+  collectives_in_graphs: auto
+  stall_seconds: 300
+  snapshot_every: 0
+  mfast_name: ""
