@@ -179,7 +179,7 @@ std::string read_photograph_file(const fs::path& path) {
   return read_file(path, kLargestPhotographFile);
 }
 
-Photograph decode_photograph(std::string_view bytes, const fs::path& source) {
+Photograph decode_photograph(std::string_view bytes, const fs::path& source, bool as_stored) {
   const bool jpeg = bytes.starts_with("\xFF\xD8");
   if (!jpeg && !bytes.starts_with("\x89PNG"))
     refuse("{}: is not a JPEG or PNG file. Restore it from a copy, or convert it", source.string());
@@ -201,7 +201,7 @@ Photograph decode_photograph(std::string_view bytes, const fs::path& source) {
       stbi_load_from_memory(data, int(bytes.size()), &width, &height, &channels, 3),
       stbi_image_free);
   if (!pixels) refuse_damaged(stbi_failure_reason());
-  return made_upright(pixels.get(), width, height, orientation_in(container.exif));
+  return made_upright(pixels.get(), width, height, as_stored ? 1 : orientation_in(container.exif));
 }
 
 DepthMap decode_depth_map(std::string_view bytes, const fs::path& source) {

@@ -25,8 +25,9 @@ bool is_photograph(const fs::path& path);
 
 std::string read_photograph_file(const fs::path& path);
 // Refuses what is damaged, cut short or too large. Grey becomes colour, and transparency is
-// dropped.
-Photograph decode_photograph(std::string_view bytes, const fs::path& source);
+// dropped. `as_stored` leaves the pixels as they lie in the file, whatever its orientation.
+Photograph decode_photograph(std::string_view bytes, const fs::path& source,
+                             bool as_stored = false);
 
 inline Photograph read_photograph(const fs::path& path) {
   return decode_photograph(read_photograph_file(path), path);

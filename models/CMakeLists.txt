@@ -87,6 +87,7 @@ add_library(ingot_models STATIC
   monouni/draws.cpp
   monouni/evaluation.cpp
   monouni/export.cpp
+  monouni/first_weights.cpp
   monouni/frame_files.cpp
   monouni/frame_supply.cpp
   monouni/kitti_precision.cpp

@@ -67,6 +67,7 @@ augmentation:
 
 data:
   name: ""
+  frame: upright
   last_batch: filled
   scored: all
 

@@ -30,6 +30,27 @@ std::vector<std::string> kitti_words(std::string line) {
 
 bool is_number(const std::string& word) { return number_in_cell(word).has_value(); }
 
+// A title of a few words, a line that names columns, or both. With nothing after it, a title may as
+// well be a label that was cut short.
+size_t lines_of_heading(const std::vector<std::string>& lines) {
+  constexpr size_t kLongestTitle = 10;
+  bool titled = false;
+  for (size_t i = 0; i < lines.size(); ++i) {
+    const std::vector<std::string> words = kitti_words(lines[i]);
+    if (words.empty()) continue;
+    const auto numbers = std::ranges::count_if(words, is_number);
+    const auto columns = std::ranges::count_if(kLabelColumns, [&](const char* name) {
+      return std::ranges::any_of(words, [&](auto& word) { return same_name(word, name); });
+    });
+    if (numbers == 0 && columns > 1) return i + 1;
+    if (titled) return i;
+    titled =
+        words.size() > 1 && words.size() <= kLongestTitle && !is_number(words[1]) && numbers < 2;
+    if (!titled) break;
+  }
+  return 0;
+}
+
 double number_called(const char* name, const std::string& word) {
   const std::optional<double> value = number_in_cell(word);
   if (!value || std::abs(*value) >= 1e7)
@@ -78,12 +99,10 @@ std::vector<NamedObject> read_kitti_labels(const fs::path& path) {
   const std::vector<std::string> lines = read_lines(path, kLargestKittiFile);
   std::vector<NamedObject> objects;
   std::vector<std::string> problems;
-  for (size_t i = 0; i < lines.size() && problems.size() < kMostBadLines; ++i) {
+  for (size_t i = lines_of_heading(lines); i < lines.size() && problems.size() < kMostBadLines;
+       ++i) {
     const std::vector<std::string> words = kitti_words(lines[i]);
-    // A label that was cut short has one word, or else a number for its second.
-    const bool is_heading = objects.empty() && words.size() > 1 && !is_number(words[1]) &&
-                            std::ranges::count_if(words, is_number) < 2;
-    if (words.empty() || is_heading) continue;
+    if (words.empty()) continue;
     attempt(problems, [&] {
       objects.push_back(about(line_of(path, i + 1), [&] { return object_of(words); }));
     });

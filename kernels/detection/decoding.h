@@ -15,6 +15,8 @@ struct Detection {
 };
 
 struct DecodeObjects {
+  static constexpr float kLargestDoubt = 80;  // an untrained network's would overflow
+
   DType dtype;
   HeadOutputs heads;
   Rows heat;
@@ -37,14 +39,17 @@ struct DecodeObjectsWorker {
   }
   // Weights are taken beside the surest point's, or they could all round to zero.
   HOST_DEVICE static float mean_depth(const SlotOutputs<T>& own, int bin) {
+    const auto deviation = [](const PointDepth& depth) {
+      return expf(fminf(depth.doubt(), DecodeObjects::kLargestDoubt) / 2);
+    };
     float least = INFINITY;
     for (int point = 0; point < kRegionBins; ++point)
-      least = fminf(least, expf(own.at(point, bin).doubt() / 2));
+      least = fminf(least, deviation(own.at(point, bin)));
     float sum = 0;
     float weights = 0;
     for (int point = 0; point < kRegionBins; ++point) {
       const PointDepth depth = own.at(point, bin);
-      const float weight = expf(least - expf(depth.doubt() / 2));
+      const float weight = expf(least - deviation(depth));
       sum += weight * (depth.normalised * own.depth_scale(point) + depth.inward);
       weights += weight;
     }

@@ -7,10 +7,14 @@
 #include "io/digest.h"
 #include "io/scenes/formats.h"
 #include "io/text.h"
+#include "kernels/cpu/thread_pool.h"
+#include "layers/read_ahead.h"
 #include "models/photo_threads.h"
 
 namespace ingot::monouni {
 namespace {
+
+constexpr int kMostPicturesAhead = 16;
 
 // The files of a frame's pixels.
 struct PixelFiles {
@@ -31,9 +35,10 @@ PixelFiles unchanged_pixels(const Frame& frame) {
 
 void check_pixels(Frame& frame) {
   const PixelFiles files(frame.files);
-  const Picture picture = decode_photograph(files.image, frame.files.image).picture;
-  frame.width = picture.width;
-  frame.height = picture.height;
+  const Photograph photo = decode_photograph(files.image, frame.files.image, frame.as_stored);
+  frame.width = photo.picture.width;
+  frame.height = photo.picture.height;
+  frame.turned = photo.orientation != 1;
   frame.pixels_digest = files.digest();
   if (frame.files.depths.empty()) return;
   const DepthMap map = decode_depth_map(files.depths, frame.files.depths);
@@ -115,11 +120,13 @@ void warn_of_left_out(const std::vector<std::vector<std::string>>& reasons, size
   if (empty_frames > 0) warn(fmt::format("frames with no objects are left out: {}", empty_frames));
 }
 
-void warn_of_resized(const std::vector<Frame>& frames) {
-  std::vector<std::string> names;
+void warn_of_doubtful_cameras(const std::vector<Frame>& frames) {
+  std::vector<std::string> names, turned;
   for (const Frame& frame : frames) {
+    if (frame.turned) turned.push_back(frame.files.name);
     if (is_off_centre(frame.camera, frame.width, frame.height)) names.push_back(frame.files.name);
   }
+  warn_of_turned(turned);
   if (names.empty()) return;
   warn(fmt::format(
       "the principal point is far from the middle of {}. If they were resized, scale their "
@@ -131,7 +138,7 @@ void warn_of_resized(const std::vector<Frame>& frames) {
 
 void Frame::read_into(std::span<std::byte> to) const {
   const PixelFiles own = unchanged_pixels(*this);
-  const Picture decoded = decode_photograph(own.image, files.image).picture;
+  const Picture decoded = decode_photograph(own.image, files.image, as_stored).picture;
   std::ranges::copy(std::as_bytes(std::span(decoded.pixels)), to.begin());
   if (files.depths.empty()) return;
   const DepthMap map = decode_depth_map(own.depths, files.depths);
@@ -139,12 +146,40 @@ void Frame::read_into(std::span<std::byte> to) const {
 }
 
 Picture Frame::picture() const {
-  return decode_photograph(unchanged_pixels(*this).image, files.image).picture;
+  return decode_photograph(unchanged_pixels(*this).image, files.image, as_stored).picture;
+}
+
+bool takes_stored_pixels(const Settings& settings) {
+  return settings.choice("data.frame", {"upright", "stored"}) == 1;
+}
+
+void warn_of_turned(const std::vector<std::string>& frames) {
+  if (frames.empty()) return;
+  warn(
+      fmt::format("{}: made upright by an EXIF tag. If the calibration is of the pixels as they "
+                  "are stored, pass --set data.frame=stored",
+                  short_list(frames)));
+}
+
+void for_each_picture(std::span<const Frame> frames, const char* activity,
+                      const std::function<void(size_t index, const Picture&)>& use) {
+  ReadAhead<Picture> ahead(std::min(cpu::usable_cores(), kMostPicturesAhead), [&](int64_t index) {
+    return [frames, index] {
+      return index < std::ssize(frames) ? frames[index].picture() : Picture();
+    };
+  });
+  Progress progress(activity, std::ssize(frames));
+  for (size_t index = 0; index < frames.size(); ++index) {
+    use(index, ahead.take(int64_t(index)));
+    progress.advance();
+  }
 }
 
 Dataset::Dataset(const fs::path& data, const Settings& settings, const Classes& classes,
                  Purpose purpose) {
-  FrameListing listing = list_frames(data, settings.text("data.name"));
+  const bool as_stored = takes_stored_pixels(settings);
+  FrameListing listing =
+      list_frames(data, settings.text("data.name"), purpose == Purpose::scoring_all);
   root = listing.root;
   layout = listing.layout;
   problems = std::move(listing.problems);
@@ -158,7 +193,7 @@ Dataset::Dataset(const fs::path& data, const Settings& settings, const Classes& 
     if (purpose == Purpose::scoring_all && !images.insert(files.image).second) continue;
     if (purpose != Purpose::training) files.held_out = true;
     if (files.held_out) files.depths.clear();
-    frames.push_back({std::move(files)});
+    frames.push_back({std::move(files), as_stored});
   }
   held_out = {int(held_out_names.size()),
               Digest().add(fmt::format("{}", fmt::join(held_out_names, "\n"))).hex()};
@@ -178,7 +213,7 @@ Dataset::Dataset(const fs::path& data, const Settings& settings, const Classes& 
     return layout == FolderLayout::mfast && frame.objects.empty();
   });
   warn_of_left_out(left_out, empty_frames);
-  warn_of_resized(frames);
+  warn_of_doubtful_cameras(frames);
   Digest all;
   for (Frame& frame : frames) {
     all.add(fmt::format("{} {}", frame.pixels_digest, frame.files.held_out));

@@ -9,6 +9,8 @@ namespace ingot::monouni {
 
 struct Frame {
   FrameFiles files;
+  bool as_stored;       // its pixels, whatever their EXIF orientation
+  bool turned = false;  // by that
   int width = 0, height = 0;
   Camera camera = {};
   std::string focal_as_written = {};
@@ -26,6 +28,14 @@ struct Frame {
   void read_into(std::span<std::byte> to) const;
   Picture picture() const;
 };
+
+// The setting data.frame.
+bool takes_stored_pixels(const Settings& settings);
+void warn_of_turned(const std::vector<std::string>& frames);
+
+// The frames in order, each decoded while the earlier ones are used.
+void for_each_picture(std::span<const Frame> frames, const char* activity,
+                      const std::function<void(size_t index, const Picture&)>& use);
 
 // Frames that are scored have other labels in Rope3D, and need no depth map.
 enum class Purpose : uint8_t { training, scoring_all, scoring_held_out };

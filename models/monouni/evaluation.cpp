@@ -4,7 +4,6 @@
 #include "models/monouni/pictures.h"
 #include "models/monouni/prediction.h"
 #include "models/monouni/scores.h"
-#include "models/monouni/validator.h"
 
 namespace ingot::monouni {
 namespace {

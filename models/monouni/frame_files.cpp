@@ -41,6 +41,7 @@ class FolderIndex {
   }
 
   bool exists() const { return !folder_.empty(); }
+  bool has(const std::string& name) const { return files_.contains(lowercase(name)); }
   std::vector<std::string> names() const {
     std::vector<std::string> all;
     for (auto at = files_.begin(); at != files_.end(); at = files_.upper_bound(at->first))
@@ -119,7 +120,18 @@ std::vector<ListedFrame> frames_in_sets(const fs::path& sets, const FolderIndex&
   return frames;
 }
 
-FrameListing list_kitti(const fs::path& root, const fs::path& image_folder) {
+std::vector<ListedFrame> unlisted(const std::vector<ListedFrame>& listed, const FolderIndex& images,
+                                  const FolderIndex& labels) {
+  std::set<std::string> known;
+  for (const ListedFrame& frame : listed) known.insert(lowercase(frame.name));
+  std::vector<ListedFrame> others;
+  for (const std::string& name : images.names()) {
+    if (!known.contains(lowercase(name)) && labels.has(name)) others.push_back({name, false});
+  }
+  return others;
+}
+
+FrameListing list_kitti(const fs::path& root, const fs::path& image_folder, bool every_label) {
   const fs::path base = image_folder.parent_path();
   const auto index = [&](std::initializer_list<const char*> names, const char* ending) {
     return FolderIndex(first_folder(base, names), ending);
@@ -137,9 +149,25 @@ FrameListing list_kitti(const fs::path& root, const fs::path& image_folder) {
     refuse("{}: is missing, so no frame has labels. Add them", (base / "label_2").string());
 
   const fs::path sets = first_folder(root, {"ImageSets"});
+  std::vector<ListedFrame> frames =
+      frames_in_sets(sets.empty() ? first_folder(base, {"ImageSets"}) : sets, images);
+  const std::vector<ListedFrame> others =
+      unlisted(frames, images, trained.exists() ? trained : scored);
+  if (every_label) {
+    frames.insert(frames.end(), others.begin(), others.end());
+    const auto unfiltered =
+        std::ranges::count_if(frames, [&](auto& f) { return !scored.has(f.name); });
+    if (scored.exists() && unfiltered > 0) {
+      warn(fmt::format(
+          "frames that are scored on their training labels, which no region of interest limits: {}",
+          unfiltered));
+    }
+  } else if (!others.empty()) {
+    note("labelled frames that ImageSets does not name, and that are left out: {}", others.size());
+  }
+
   FrameListing listing{root, FolderLayout::kitti};
-  for (const ListedFrame& frame :
-       frames_in_sets(sets.empty() ? first_folder(base, {"ImageSets"}) : sets, images)) {
+  for (const ListedFrame& frame : frames) {
     const std::string& name = frame.name;
     const size_t known = listing.problems.size();
     const auto take = [&](const auto& find) {
@@ -189,12 +217,12 @@ std::optional<FrameListing> list_mfast(const fs::path& root) {
 
 }  // namespace
 
-FrameListing list_frames(const fs::path& data, const std::string& name) {
+FrameListing list_frames(const fs::path& data, const std::string& name, bool every_label) {
   if (!fs::is_directory(data)) refuse("{}: is not a folder. Check the path", data.string());
   const fs::path inner = name.empty() ? fs::path() : first_folder(data, {name.c_str()});
   const fs::path root = inner.empty() ? data : inner;
   if (const fs::path images = image_folder_in(root); !images.empty())
-    return list_kitti(root, images);
+    return list_kitti(root, images, every_label);
   if (std::optional<FrameListing> listing = list_mfast(root)) return std::move(*listing);
   refuse(
       "{}: holds neither image_2, as Rope3D and KITTI do, nor Train/Camera/Image, as M-fast's data "
@@ -205,6 +233,14 @@ FrameListing list_frames(const fs::path& data, const std::string& name) {
 fs::path image_folder_in(const fs::path& folder) {
   const fs::path own = first_folder(folder, {"image_2"});
   return own.empty() ? first_folder(first_folder(folder, {"training"}), {"image_2"}) : own;
+}
+
+fs::path image_folder_of(const fs::path& image) {
+  for (fs::path folder = image.parent_path(); folder.has_filename();
+       folder = folder.parent_path()) {
+    if (same_name(folder.filename().string(), "image_2")) return folder;
+  }
+  return image.parent_path();
 }
 
 fs::path mfast_label_of(const fs::path& image) {

@@ -24,10 +24,13 @@ struct FrameListing {
 };
 
 // Looks in the folder `name` under `data`, if there is one. Refuses a folder in no known layout.
-FrameListing list_frames(const fs::path& data, const std::string& name);
+// Labelled frames that ImageSets does not name are left out, unless `every_label` is wanted.
+FrameListing list_frames(const fs::path& data, const std::string& name, bool every_label);
 
 // KITTI's folder of images in `folder`, or under its `training`. Empty if there is none.
 fs::path image_folder_in(const fs::path& folder);
+// The folder of images that this one is in: the nearest image_2 above it, or else its own.
+fs::path image_folder_of(const fs::path& image);
 // Where M-fast's layout would have this image's label. Empty if the image is not in that layout.
 fs::path mfast_label_of(const fs::path& image);
 

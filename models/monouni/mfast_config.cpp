@@ -137,7 +137,7 @@ fs::path unused_run_folder(const std::string& name) {
 
 std::optional<Configuration> from_mfast(const Json& tree, const std::string& source) {
   const Json* model = find_member(tree, "model");
-  if (!model || !model->is_string() || !find_member(tree, "backbone")) return std::nullopt;
+  if (!(model && model->is_string()) && !find_member(tree, "lr0")) return std::nullopt;
   Json plain = tree;
   const std::string optimizer =
       about(source, [&] { return method_in(plain, "optimizer", {"sgd", "adam"}); });
@@ -145,7 +145,7 @@ std::optional<Configuration> from_mfast(const Json& tree, const std::string& sou
     return method_in(plain, "scheduler", {"cosineannealinglr", "steplr", "decaylr"});
   });
   Settings given(parse_yaml(kMfastKeys, source));
-  given.override_with({{"model", *model}}, source);
+  if (model) given.override_with({{"model", *model}}, source);
   given.choice("model",
                {"monouni"});  // first, since another model's keys would only be called unknown
   given.override_with(plain, source);

@@ -1,22 +1,45 @@
 #include "models/monouni/prediction.h"
 
+#include <set>
+
 #include "io/console.h"
 #include "io/photograph.h"
 #include "io/scenes/formats.h"
 #include "io/text.h"
-#include "models/monouni/frame_files.h"
+#include "models/monouni/dataset.h"
 #include "models/monouni/pictures.h"
 
 namespace ingot::monouni {
 namespace {
 
-// One file for all frames, or the frame's own in a folder: the given one, or else the one of that
-// name beside its own. Empty if there is no such folder.
+// That which holds its folder of images, beside those of its calibrations and labels.
+fs::path base_of(const fs::path& image) { return image_folder_of(image).parent_path(); }
+
+// One file for all frames, or the frame's own in a folder: the given one, or else the usual one.
+// Empty if there is no such folder.
 fs::path camera_file(const fs::path& image, const fs::path& given, const char* usual_folder) {
   if (!given.empty() && !fs::is_directory(given)) return given;
-  const fs::path folder =
-      given.empty() ? find_child(image.parent_path().parent_path(), usual_folder) : given;
-  return fs::is_directory(folder) ? find_child(folder, image.stem().string() + ".txt") : fs::path();
+  const fs::path folder = given.empty() ? find_child(base_of(image), usual_folder) : given;
+  if (!fs::is_directory(folder)) return {};
+  const fs::path own =
+      folder / image.lexically_relative(image_folder_of(image)).replace_extension(".txt");
+  return fs::is_directory(own.parent_path()) ? find_child(own.parent_path(), own.filename()) : own;
+}
+
+// A data set's folder stands for every folder of its images.
+std::vector<fs::path> frames_among(const std::vector<fs::path>& inputs) {
+  std::vector<fs::path> places;
+  for (const fs::path& input : inputs) {
+    const fs::path images = fs::is_directory(input) ? image_folder_in(input) : fs::path();
+    std::set<fs::path> folders;
+    for (const fs::path& file : images.empty() ? std::vector<fs::path>() : files_under(images)) {
+      if (is_photograph(file)) folders.insert(file.parent_path());
+    }
+    if (folders.empty()) folders.insert(input);
+    places.insert(places.end(), folders.begin(), folders.end());
+  }
+  return photographs_among(
+      places, [](const fs::path& file) { return lowercase(file.extension()) == ".txt"; });
 }
 
 struct FrameJob {
@@ -35,18 +58,19 @@ struct FrameJob {
     if (calibration.empty()) calibration = mfast_label_of(image);
   }
 
-  void read() {
+  void read(bool as_stored) {
     if (calibration.empty()) {
       refuse("{}: has no calibration. Give a file with its P2 after --calib, or put one in {}",
-             image.string(),
-             (image.parent_path().parent_path() / "calib" / labels.filename()).string());
+             image.string(), (base_of(image) / "calib" / labels.filename()).string());
     }
     for (const auto& [file, what] :
          {std::pair{calibration, "calibration"}, {ground, "ground plane"}}) {
       if (!file.empty() && !fs::exists(file))
         refuse("{}: is missing, so the frame has no {}. Add it", file.string(), what);
     }
-    picture = read_photograph(image).picture;
+    Photograph photo = decode_photograph(read_photograph_file(image), image, as_stored);
+    if (photo.orientation != 1) warn_of_turned({image});
+    picture = std::move(photo.picture);
     camera = lowercase(calibration.extension()) == ".json"
                  ? read_mfast_label(calibration, picture.width, picture.height).camera
                  : read_calibration(calibration).camera;
@@ -69,14 +93,13 @@ struct FrameJob {
 
 // A frame's calibration, ground plane and labels all have the name of its result.
 bool is_among_inputs(const FrameJob& job) {
-  const auto is_it = [&](const fs::path& other) {
-    std::error_code missing;
-    return fs::equivalent(job.labels, other, missing);
-  };
-  const fs::path base = job.image.parent_path().parent_path();
-  const std::string folder = fs::canonical(job.labels).parent_path().filename();
-  return is_it(job.calibration) || is_it(job.ground) ||
-         (lowercase(folder).starts_with("label") && is_it(base / folder / job.labels.filename()));
+  const fs::path result = fs::canonical(job.labels);
+  std::error_code missing;
+  const std::string within = result.lexically_relative(fs::canonical(base_of(job.image)));
+  return fs::equivalent(result, job.calibration, missing) ||
+         fs::equivalent(result, job.ground, missing) ||
+         fs::equivalent(result, camera_file(job.image, {}, "label_2"), missing) ||
+         (lowercase(within).starts_with("label_2") && within.find('/') != std::string::npos);
 }
 
 void check_frame_outputs(std::span<const std::shared_ptr<FrameJob>> jobs,
@@ -116,13 +139,9 @@ std::vector<PredictionJob> detection_jobs(const Model& model, const Settings& se
     if (!given.empty() && !fs::exists(given))
       refuse("{}: does not exist. Check the path", given.string());
   }
-  std::vector<fs::path> inputs = request.inputs;
-  for (fs::path& input : inputs) {
-    if (fs::is_directory(input) && !image_folder_in(input).empty()) input = image_folder_in(input);
-  }
+  const bool as_stored = takes_stored_pixels(settings);
   std::vector<std::shared_ptr<FrameJob>> frames;
-  const auto is_text = [](const fs::path& file) { return lowercase(file.extension()) == ".txt"; };
-  for (const fs::path& image : photographs_among(inputs, is_text))
+  for (const fs::path& image : frames_among(request.inputs))
     frames.push_back(std::make_shared<FrameJob>(image, request));
   check_frame_outputs(frames, request);
 
@@ -137,7 +156,7 @@ std::vector<PredictionJob> detection_jobs(const Model& model, const Settings& se
                       frame->picture = std::move(picture);
                       return frame->labels;
                     },
-                    [frame] { frame->read(); },
+                    [frame, as_stored] { frame->read(as_stored); },
                     [frame, detector] { frame->write(detector->description().classes); }});
   }
   return jobs;

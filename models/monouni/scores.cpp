@@ -97,9 +97,10 @@ std::vector<JudgedFrame> Scorer::judge(std::vector<std::vector<RoadObject>> foun
 }
 
 Matching Scorer::headline(std::span<const JudgedFrame> frames) const {
-  const auto found = std::ranges::find_if(
-      options_.kinds, [&](int kind) { return counted_truths(frames, kind, kModerate) > 0; });
-  const int kind = found == options_.kinds.end() ? options_.kinds.front() : *found;
+  const int kind = std::ranges::max(options_.kinds, {}, [&](int own) {
+    return std::pair{counted_truths(frames, own, kModerate) > 0,
+                     same_name(classes_.name(own), "car")};
+  });
   return {kind, Space::volume, overlaps_for(classes_.name(kind))[0][1], kModerate};
 }
 

@@ -23,7 +23,8 @@ class Scorer {
   // `found` has a list for each of the data set's scored frames. What a mask hides is dropped.
   std::vector<JudgedFrame> judge(std::vector<std::vector<RoadObject>> found) const;
 
-  // In 3D, of moderate objects at the strictest overlap, for the first class that has any.
+  // In 3D, of moderate objects at the strictest overlap, for cars or else the first class that has
+  // any.
   Matching headline(std::span<const JudgedFrame> frames) const;
   Json coco(std::span<const JudgedFrame> frames) const {
     return coco_figures(frames, options_.kinds, options_.recalls);

@@ -3,6 +3,7 @@
 #include "io/console.h"
 #include "models/batch_counters.h"
 #include "models/monouni/detector.h"
+#include "models/monouni/first_weights.h"
 #include "models/monouni/frame_supply.h"
 #include "models/monouni/run_plan.h"
 #include "models/monouni/scores.h"
@@ -26,25 +27,6 @@ Description description_of(const Dataset& dataset, const TrainingOptions& option
   return description;
 }
 
-NamedTensors from_pretrained(NamedTensors weights, const Model& pretrained, bool only_backbone) {
-  if (!only_backbone && !pretrained.description.contains("part")) {
-    // Other classes change the heat map's last layer, and the first of each region's head.
-    const Renewal renewal{[](const std::string& name) { return part_of(name) == Part::heads; }};
-    return with_pretrained(std::move(weights), pretrained, renewal);
-  }
-  NamedTensors backbone;
-  for (const auto& [name, tensor] : weights) {
-    const bool unused = name.starts_with("backbone.fc.") ||
-                        name.starts_with("backbone.level3.project.") ||
-                        name.starts_with("backbone.level4.project.");
-    if (part_of(name) == Part::backbone && (!unused || pretrained.weights.contains(name)))
-      backbone[name] = tensor;
-  }
-  backbone = with_pretrained(std::move(backbone), pretrained);
-  backbone.merge(weights);
-  return backbone;
-}
-
 class DetectionTask final : public Task {
  public:
   DetectionTask(std::shared_ptr<const Dataset> dataset, const RunPlan& plan,
@@ -65,10 +47,8 @@ class DetectionTask final : public Task {
                     trainer_.optimizer.step_counter(), runtime);
   }
 
-  void start_from(const Model& pretrained) const {
-    NamedTensors weights =
-        from_pretrained(trainer_.store.save(), pretrained, options_.takes_only_backbone);
-    blaming(pretrained, [&] { trainer_.store.load(weights); });
+  void start_from(const std::optional<Model>& pretrained) const {
+    load_first_weights(trainer_.store, pretrained, options_);
   }
 
   Optimizer& optimizer() override { return trainer_.optimizer; }
@@ -246,16 +226,12 @@ std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& req
   if (const Model* checkpoint = request.checkpoint) {
     resumed_batch =
         blaming(*checkpoint, [&] { return checkpoint->training_state.at("batch").get<int>(); });
-  } else if (!pretrained) {
-    note(
-        "the backbone starts at random. Upstream's starts from ImageNet: give that with "
-        "--pretrained");
   }
   const RunPlan plan(*dataset, options, runtime.rank.count(), resumed_batch);
 
   try {
     auto task = std::make_unique<DetectionTask>(dataset, plan, settings, request.run, runtime);
-    if (pretrained) task->start_from(*pretrained);
+    if (!request.checkpoint) task->start_from(pretrained);
     return task;
   } catch (const OutOfMemory& error) {
     refuse(

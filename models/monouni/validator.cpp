@@ -1,16 +1,11 @@
 #include "models/monouni/validator.h"
 
 #include "engine/ops/detection/frames.h"
-#include "io/console.h"
-#include "kernels/cpu/thread_pool.h"
-#include "layers/read_ahead.h"
 #include "models/monouni/detector.h"
 #include "models/monouni/draws.h"
 
 namespace ingot::monouni {
 namespace {
-
-constexpr int kMostPicturesAhead = 16;
 
 size_t most_objects(std::span<const Frame> frames) {
   return std::ranges::max_element(frames, {}, [](auto& f) { return f.objects.size(); })
@@ -68,20 +63,6 @@ Validator::Result Validator::run(float threshold) const {
     result.found.push_back(objects_in(std::span(rows).subspan(first + 1, row - 1), threshold));
   }
   return result;
-}
-
-void for_each_picture(std::span<const Frame> frames, const char* activity,
-                      const std::function<void(size_t index, const Picture&)>& use) {
-  ReadAhead<Picture> ahead(std::min(cpu::usable_cores(), kMostPicturesAhead), [&](int64_t index) {
-    return [frames, index] {
-      return index < std::ssize(frames) ? frames[index].picture() : Picture();
-    };
-  });
-  Progress progress(activity, std::ssize(frames));
-  for (size_t index = 0; index < frames.size(); ++index) {
-    use(index, ahead.take(int64_t(index)));
-    progress.advance();
-  }
 }
 
 }  // namespace ingot::monouni

@@ -30,8 +30,4 @@ class Validator {
   Program program_;
 };
 
-// The frames in order, each decoded while the earlier ones are used.
-void for_each_picture(std::span<const Frame> frames, const char* activity,
-                      const std::function<void(size_t index, const Picture&)>& use);
-
 }  // namespace ingot::monouni

@@ -199,6 +199,7 @@ Symbol depth_of(Translator& translator, const SeenRegions& regions, const Symbol
   const Symbol deviations =
       (head(Heads::kSurfaceDoubt).then("Exp") + head(Heads::kInwardDoubt).then("Exp"))
           .channel_at(bin)
+          .then("Min", {depths.file->scalar(std::exp(kernels::DecodeObjects::kLargestDoubt))})
           .then("Sqrt");
   const Symbol weights = deviations.then("Neg").shaped({0, -1}).then("Softmax");
   return (weights * each.shaped({0, -1}))

@@ -30,7 +30,7 @@ std::vector<std::string> savings_of(const std::string& line) {
           with_replaced(commas, " ", ";"),
           '"' + with_replaced(line, " ", "\",\"") + '"',
           "# frame 1 2 3\n" + line + " # checked",
-          "Export of the crossing\nname a b c\n" + line};
+          "Export of the crossing\ntype x y z\n" + line};
 }
 
 TEST(KittiLabels, AreTheSameHoweverTheyAreSaved) {
@@ -58,6 +58,10 @@ TEST(KittiLabels, EachBadLineIsNamed) {
   EXPECT_THAT(
       fault("Car 0 0 1\n" + kCarLine + "\n\nCar\n"),
       mentions({"a.txt, line 1: has 4 values, and a label has 15", "a.txt, line 4: has 1 value,"}));
+  for (const std::string& text :
+       {std::string("no objects here"), std::string(R"([{"type": "Car", "box": {"x": "9"}}])"),
+        "Car nan nan nan nan nan nan nan nan nan nan nan nan nan nan\n" + kCarLine})
+    EXPECT_THAT(fault(text), mentions({"line 1"})) << text;
   EXPECT_THAT(fault("Car"), mentions({"line 1"}));
   EXPECT_THAT(fault("big " + kCarLine), mentions({"line 1", "\"Car\" for truncation"}));
   EXPECT_THAT(fault("big vehicle 0 0"), mentions({"line 1", "4 values"}));

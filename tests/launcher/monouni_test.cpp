@@ -7,6 +7,7 @@
 #include "io/scenes/formats.h"
 #include "models/model.h"
 #include "tests/launcher/commands.h"
+#include "tests/support/faces.h"
 #include "tests/support/oracle.h"
 #include "tests/support/targets.h"
 #include "tests/support/tensors.h"
@@ -162,12 +163,14 @@ TEST_F(MonouniCommands, RanksAndTheEmulatedGpuFindTheGradientOfOneDevice) {
   folder_.write("roads/label_2/000.txt", "");
   folder_.write("roads/ImageSets/train.txt", "000\n001\n003");
   const auto gradient = [&](const std::string& out, const std::string& devices) {
-    succeeds(detector(fmt::format("--out {} --devices {} --steps 1 --set batch_size=3 --set "
-                                  "optimizer.method=sgd --set loss.weighting=equal "
-                                  "--set network.synchronised_norm=true --set "
-                                  "augmentation.keep_empty=1 --set run.precision=float32",
-                                  out, devices)),
-             {.emulated_gpus = devices.starts_with('0')});
+    succeeds(
+        detector(fmt::format(
+            "--out {} --devices {} --steps 1 --set batch_size=3 --set "
+            "optimizer.method=sgd --set loss.weighting=equal "
+            "--set network.synchronised_norm=true --set "
+            "optimizer.learning_rate=0 --set augmentation.keep_empty=1 --set run.precision=float32",
+            out, devices)),
+        {.emulated_gpus = devices.starts_with('0')});
     std::vector<double> all;
     for (const auto& [name, tensor] :
          under_prefix(read_model(folder_ / out / "last.safetensors").training_tensors,
@@ -239,6 +242,10 @@ TEST_F(MonouniCommands, PartsRestWhileTheyAreFrozenOrWeighNothing) {
                "--set network.frozen=backbone --set classes=[a,car]"));
   EXPECT_THAT(changed_parts("old", "start"),
               testing::AllOf(Contains("feat_up"), testing::Not(Contains("backbone"))));
+  EXPECT_THAT(succeeds(detector("--out stuck --steps 1 --pretrained old --set network.frozen=heads "
+                                "--set classes=[car]"))
+                  .err,
+              mentions({"frozen as they start", "depth_bin.0.weight"}));
   fails(2, detector("--out none --set network.frozen=[backbone,neck,heads]"), {"at most two"});
 }
 
@@ -332,6 +339,32 @@ TEST_F(MonouniCommands, PredictionFindsEachCameraAndSparesTheData) {
         fmt::format("predict {} roads/image_2 --out x --calib roads/calib",
                     (test_files() / "format-1/star").string()),
         {"only a MonoUNI model"});
+}
+
+TEST_F(MonouniCommands, NestedUnlistedAndTurnedFramesAreAllScored) {
+  const Json before = json_of("evaluate old --data roads --set metric.classes=[pedestrian,car]");
+  EXPECT_EQ(before["ap3d_of"]["class"], "car");
+  succeeds("predict old roads --out flat");
+  for (const char* name :
+       {"image_2/001.png", "calib/001.txt", "denorm/001.txt", "label_2/001.txt"}) {
+    const fs::path path = folder_ / "roads" / name;
+    fs::create_directory(path.parent_path() / "day");
+    fs::rename(path, path.parent_path() / "day" / path.filename());
+  }
+  folder_.write("roads/ImageSets/train.txt", "000\nday/001");
+  folder_.write("roads/image_2/002.png",
+                png_of(read_photograph(folder_ / "roads/image_2/002.png").picture, 3));
+  EXPECT_THAT(succeeds("check monouni --data roads").err, HasSubstr("and that are left out: 2"));
+  EXPECT_THAT(succeeds("evaluate old --data roads").err,
+              mentions({"002: made upright", "data.frame=stored"}));
+  const Json after = json_of(
+      "evaluate old --data roads --set data.frame=stored --set metric.classes=[pedestrian,car]");
+  EXPECT_EQ(after["classes"], before["classes"]);
+  succeeds("predict old roads --out nested --set data.frame=stored");
+  for (const std::string name : {"/001.txt", "/002.txt"})
+    EXPECT_EQ(file("nested" + name), file("flat" + name));
+  fails(2, "predict old roads/image_2/day --overwrite --out roads/label_2/day",
+        {"is part of the data"});
 }
 
 TEST_F(MonouniCommands, CheckAndTrainNameTheFileAndTheLine) {
