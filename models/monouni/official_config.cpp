@@ -24,10 +24,14 @@ trainer: {max_epoch: 150, eval_frequency: 10, save_frequency: 10, disp_frequency
 tester: {threshold: 0.2, out_dir: "", resume_model: ""}
 )";
 
+// PHTrans's files have a model and a data set too, but none of these keys.
 bool is_official(const Json& tree) {
-  const Json* model = find_member(tree, "model");
   const Json* dataset = find_member(tree, "dataset");
-  return model && dataset && model->is_object() && dataset->is_object();
+  if (!dataset || !dataset->is_object()) return false;
+  const Json* model = find_member(tree, "model");
+  const Json* type = model ? find_member(*model, "type") : nullptr;
+  return find_member(*dataset, "root_dir") || find_member(tree, "trainer") ||
+         (type && same_name(type->dump(), "\"monouni\""));
 }
 
 Settings official_settings(const Json& tree, const std::string& source) {

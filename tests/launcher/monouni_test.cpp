@@ -165,7 +165,7 @@ TEST_F(MonouniCommands, RanksAndTheEmulatedGpuFindTheGradientOfOneDevice) {
   const auto gradient = [&](const std::string& out, const std::string& devices) {
     succeeds(
         detector(fmt::format(
-            "--out {} --devices {} --steps 1 --set batch_size=3 --set "
+            "--out {} --devices {} --pretrained old --steps 1 --set batch_size=3 --set "
             "optimizer.method=sgd --set loss.weighting=equal "
             "--set network.synchronised_norm=true --set "
             "optimizer.learning_rate=0 --set augmentation.keep_empty=1 --set run.precision=float32",

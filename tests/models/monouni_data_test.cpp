@@ -383,8 +383,9 @@ TEST(MonouniConfigurations, TheOfficialBrokenModesAreRefused) {
   const Scratch folder;
   const auto fault = [&](const std::string& dataset, const std::string& model) {
     return refusal([&] {
-      monouni_settings({}, folder.write("a.yaml", fmt::format("dataset: {{{}}}\nmodel: {{{}}}",
-                                                              dataset, model)));
+      monouni_settings(
+          {}, folder.write("a.yaml", fmt::format("dataset: {{root_dir: a, {}}}\nmodel: {{{}}}",
+                                                 dataset, model)));
     });
   };
   EXPECT_THAT(fault("load_data_once: True", ""),
