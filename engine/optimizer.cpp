@@ -186,7 +186,7 @@ void Optimizer::allocate(std::span<const Parameter* const> trained) {
                   ceil_div(parameter->spec.type.stored_elements(), kernels::kParameterBlock),
                   value_for(parameter->spec));
     }
-    const Variable table = Variable::constant(HostTensor::of(values));
+    Variable table = Variable::constant(HostTensor::of(values));
     table.allocate(device_);
     return table;
   };

@@ -16,7 +16,7 @@ using reference::Tensor;
 constexpr double kPi = std::numbers::pi;
 constexpr kernels::SlotGrid kGrid{2, 3, 9, 14};
 // Corners of the map, two slots in one cell, and an empty first slot.
-const std::vector<int32_t> kSlots{-1, 0, 0, 1, 125, 2, 47, 0, -1, 0, 47, 2};
+constexpr std::array kSlots{-1, 0, 0, 1, 125, 2, 47, 0, -1, 0, 47, 2};
 constexpr kernels::DepthBins kBins{2, {0, 30}, {40, 70}, 2250, 2800};
 constexpr std::array<kernels::View, 2> kViews{
     {{{2200, 2300, 940, 560, {0.06F, 0.02F}, {0.01F, -0.96F, -0.28F}},
@@ -40,7 +40,9 @@ std::array<int64_t, 2> cell_of(int64_t slot) {
   return {kSlots[2 * slot] % kGrid.width, kSlots[2 * slot] / kGrid.width};
 }
 
-Value slots_in(In x) { return x[0].graph->constant(HostTensor::of(kSlots, {2, 3, 2})); }
+Value slots_in(In x) {
+  return x[0].graph->constant(HostTensor::of(std::vector(kSlots.begin(), kSlots.end()), {2, 3, 2}));
+}
 Value views_in(In x) {
   const auto floats = same_bits<std::array<float, sizeof kViews / sizeof(float)>>(kViews);
   return x[0].graph->constant(

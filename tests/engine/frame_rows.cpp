@@ -87,7 +87,7 @@ struct Scene {
         const float truncation = std::array{0.F, 0.F, 0.F, 0.4F, 0.6F, -1.F, -1.F}.at(random() % 7);
         objects.push_back({int(random() % kClasses),
                            truncation,
-                           float(random() % 7 / 2),
+                           std::floor(float(random() % 7) / 2),
                            0,
                            {at.x - half.x, at.y - half.y, at.x + half.x, at.y + half.y},
                            uniform(0.8F, 1.6F),

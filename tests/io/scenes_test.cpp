@@ -10,8 +10,9 @@
 namespace ingot::test {
 namespace {
 
-const std::string kCarLine = "Car 0.25 1 -1.5 10.5 20 110.5 70 1.5 1.75 4.25 -2.5 1.5 30.5 1.25";
-const std::string kP2Line = "P2: 700.5 0 600 35.025 0 710 170.5 7.1 0 0 1 0.003";
+constexpr const char* kCarLine =
+    "Car 0.25 1 -1.5 10.5 20 110.5 70 1.5 1.75 4.25 -2.5 1.5 30.5 1.25";
+constexpr const char* kP2Line = "P2: 700.5 0 600 35.025 0 710 170.5 7.1 0 0 1 0.003";
 
 std::string with_replaced(const std::string& text, const char* from, const char* to) {
   return boost::replace_all_copy(text, from, to);
@@ -36,7 +37,7 @@ std::vector<std::string> savings_of(const std::string& line) {
 TEST(KittiLabels, AreTheSameHoweverTheyAreSaved) {
   const Scratch folder;
   std::vector<std::string> texts = savings_of(kCarLine);
-  texts.push_back(kCarLine + " 0.93");
+  texts.push_back(std::string(kCarLine) + " 0.93");
   for (const std::string& text : texts) {
     const std::vector<NamedObject> objects = read_kitti_labels(folder.write("a.txt", text));
     ASSERT_EQ(objects.size(), 1) << text;
@@ -56,16 +57,17 @@ TEST(KittiLabels, EachBadLineIsNamed) {
     return refusal([&] { read_kitti_labels(folder.write("a.txt", text)); });
   };
   EXPECT_THAT(
-      fault("Car 0 0 1\n" + kCarLine + "\n\nCar\n"),
+      fault("Car 0 0 1\n" + std::string(kCarLine) + "\n\nCar\n"),
       mentions({"a.txt, line 1: has 4 values, and a label has 15", "a.txt, line 4: has 1 value,"}));
   for (const std::string& text :
        {std::string("no objects here"), std::string(R"([{"type": "Car", "box": {"x": "9"}}])"),
-        "Car nan nan nan nan nan nan nan nan nan nan nan nan nan nan\n" + kCarLine})
+        "Car nan nan nan nan nan nan nan nan nan nan nan nan nan nan\n" + std::string(kCarLine)})
     EXPECT_THAT(fault(text), mentions({"line 1"})) << text;
   EXPECT_THAT(fault("Car"), mentions({"line 1"}));
-  EXPECT_THAT(fault("big " + kCarLine), mentions({"line 1", "\"Car\" for truncation"}));
+  EXPECT_THAT(fault("big " + std::string(kCarLine)),
+              mentions({"line 1", "\"Car\" for truncation"}));
   EXPECT_THAT(fault("big vehicle 0 0"), mentions({"line 1", "4 values"}));
-  EXPECT_THAT(fault(kCarLine + "\nend of file"), mentions({"line 2"}));
+  EXPECT_THAT(fault(std::string(kCarLine) + "\nend of file"), mentions({"line 2"}));
   EXPECT_THAT(fault(with_replaced(kCarLine, "Car", "0")), mentions({"class's name"}));
   EXPECT_THAT(fault(with_replaced(kCarLine, "30.5", "nan")), mentions({"\"nan\" for z"}));
   EXPECT_THAT(fault(with_replaced(kCarLine, "110.5", "8")), mentions({"ends before it starts"}));
@@ -90,7 +92,7 @@ TEST(Calibrations, P2IsFoundOnAnyLine) {
   EXPECT_THAT(fault("P0: 1\nP1: 2\n"), mentions({"a.txt, line 2", "P2:"}));
   EXPECT_THAT(fault(""), mentions({"a.txt, line 1", "P2:"}));
   EXPECT_THAT(fault("\nP2: 700 0 600"), mentions({"a.txt, line 2", "3 values"}));
-  EXPECT_THAT(fault(kP2Line + "\n" + kP2Line), mentions({"line 2", "second time"}));
+  EXPECT_THAT(fault(std::string(kP2Line) + "\n" + kP2Line), mentions({"line 2", "second time"}));
   EXPECT_THAT(fault("P2: 700 0 0 0 710 0 600 170 1 0 0 0"), mentions({"row by row"}));
 }
 
@@ -113,7 +115,8 @@ TEST(GroundPlanes, GiveTheUpwardUnitNormal) {
 }
 
 // Its height axis points down, and its length axis is at a yaw of 90 degrees on a pitched ground.
-const char* const kMfastText = R"({"intrinsic": {"fx": 1000, "fy": 1000, "cx": 400, "cy": "300"},
+constexpr const char* kMfastText =
+    R"({"intrinsic": {"fx": 1000, "fy": 1000, "cx": 400, "cy": "300"},
   "extrinsic": {"rotation": [1, 0, 0, 0, 1, 0, 0, 0, 1], "translation": {"x": 9, "y": 9, "z": 9}},
   "objects": [{"class": "van", "box2d": {"cx": 0.5, "cy": 0.25, "w": 0.125, "h": 0.25},
     "box3d": {"size": {"width": 1.75, "height": 2, "length": 4.5}, "translation": {"x": 1, "y": 2, "z": 30},
