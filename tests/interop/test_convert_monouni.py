@@ -188,6 +188,7 @@ def test_other_classes_are_numbered_even_under_an_old_record(capsys):
     [
         ({"depth.nearest": [0, 30, 60]}, "has 3 depth bins"),
         ({"network.channels": [8, 8, 12, 16, 24, 24]}, "multiples of 8"),
+        ({"classes": 33 * [["car"]]}, "from 1 to 32"),
     ],
 )
 def test_a_network_that_ingot_cannot_run_is_refused(refusal, changes, cause):

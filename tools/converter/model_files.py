@@ -28,6 +28,13 @@ class Model:
     def family(self) -> str:
         return str(self.settings["family"])
 
+    def with_network(self, changes: Tree) -> "Model":
+        description, settings = (
+            tree | {"network": tree.get("network", {}) | changes}
+            for tree in (self.description, self.settings)
+        )
+        return Model(self.weights, description, settings)
+
     def record(self) -> str:
         """All but the weights, for a checkpoint to carry so that the way back loses nothing."""
         trees = {"description": self.description, "settings": self.settings}

@@ -42,6 +42,7 @@ DEPTH = {
     "focal": [2250, 2800],
 }
 LONGEST_SIDE = 4096
+MOST_CLASSES = 32
 # For each level of the backbone, a layer with its width.
 LEVELS = (
     "level0.0",
@@ -120,7 +121,7 @@ def shapes(description: Tree) -> Shapes:
     network, classes = description["network"], len(description["classes"])
     channels = listed("channels", network["channels"], len(LEVELS))
     bins = integer("number of depth bins", len(description["depth"]["nearest"]), 1, 8)
-    backbone = {BACKBONE_PREFIX + name: shape for name, shape in backbone_shapes(channels).items()}
+    backbone = with_prefix(backbone_shapes(channels), BACKBONE_PREFIX)
     heads = head_shapes(channels[2], network["head_channels"], classes, bins)
     return {"mean_size": (classes, 3)} | backbone | neck_shapes(channels) | heads
 
@@ -170,7 +171,7 @@ def sections_of(tensors: Tensors, request: Request) -> Tree:
             f"published {published}, or keep this model upstream"
         )
     classes = CLASSES
-    count = integer("number of classes", outputs_of(tensors, "heatmap.2"), 1, 256)
+    count = integer("number of classes", outputs_of(tensors, "heatmap.2"), 1, MOST_CLASSES)
     if count != len(CLASSES):
         classes = [[f"class_{index}"] for index in range(count)]
         request.notes.append(
@@ -198,11 +199,10 @@ def to_ingot(checkpoint: Checkpoint, request: Request) -> Model:
         sections = sections_of(tensors, request)
         description = sections | {"tilted": True, "held_out": None}
         settings = published_settings("monouni") | sections
-    if request.input_size is not None:
-        size = {"size": input_size(request.input_size)}
-        description = description | {"network": description["network"] | size}
-        settings = settings | {"network": settings.get("network", {}) | size}
-    return Model(fitted(tensors, shapes(description), "MonoUNI's network"), description, settings)
+    model = Model(fitted(tensors, shapes(description), "MonoUNI's network"), description, settings)
+    if request.input_size is None:
+        return model
+    return model.with_network({"size": input_size(request.input_size)})
 
 
 def fitted_backbone(tensors: Tensors) -> Tensors:

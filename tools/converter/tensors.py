@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from converter.checks import Refusal, short_list
+from converter.checks import Refusal, T, short_list
 
 Array = NDArray[Any]
 Tensors = dict[str, Array]
 Shapes = dict[str, tuple[int, ...]]
 
 
-def with_prefix(tensors: Tensors, prefix: str) -> Tensors:
-    return {prefix + name: tensor for name, tensor in tensors.items()}
+def with_prefix(named: dict[str, T], prefix: str) -> dict[str, T]:
+    return {prefix + name: value for name, value in named.items()}
 
 
 def split_off(tensors: Tensors, prefix: str) -> tuple[Tensors, Tensors]:
