@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
-"""Turn a checkpoint of nnU-Net, DeepIGeoS, PHTrans, STAR or MonoUNI into an Ingot model, or back.
+"""Turn an upstream's checkpoint into an Ingot model, or back.
 
-MonoUNI's backbone, DLA-34, also converts alone. The source decides the direction and the family.
-No code in a checkpoint is run. See docs/weights.md.
+The upstreams are nnU-Net, DeepIGeoS, PHTrans, STAR, MonoUNI and AnimeDiffusion. MonoUNI's backbone,
+DLA-34, also converts alone. The source decides the direction and the family. No code in a
+checkpoint is run. See docs/weights.md.
 """
 
 import argparse
@@ -25,9 +26,10 @@ def parse_request() -> Request:
     add("--pnet", type=Path, metavar="PATH", help="R-Net: its P-Net, as a checkpoint or a model")
     add("--coarse", type=Path, metavar="PATH", help="PHTrans: the coarse stage to carry, likewise")
     add("--stage", choices=["coarse", "fine"], help="PHTrans: if its weights would fit both")
-    add("--size", type=int, metavar="PIXELS", help="STAR: the side of its input (256)")
+    add("--size", type=int, metavar="PIXELS", help="STAR, AnimeDiffusion: the input's side (256)")
     add("--ema", action="store_true", help="STAR: take net_ema in place of net")
     add("--input-size", metavar="WIDTH,HEIGHT", help="MonoUNI: the size of its input (960,512)")
+    add("--heads", type=int, metavar="COUNT", help="AnimeDiffusion: its attention_head (4)")
     add = parser.add_argument_group("out of Ingot").add_argument
     add("--file-ending", metavar="ENDING", help="nnU-Net: of the scans to predict (.nii.gz)")
     add("--renumber-labels", action="store_true", help="nnU-Net, PHTrans: close gaps in the labels")

@@ -10,8 +10,9 @@ from converter.request import Request
 from converter.tensors import Tensors
 from converter.torch_files import TorchFile, names_in, record_in
 
-# A tensor that every network of the upstream has, and no other's.
+# How a tensor's name starts in every network of the upstream, and in no other's.
 SIGNS = {
+    "AnimeDiffusion": "denoise_fn.",
     "DeepIGeoS": "block1_downsample.0.weight",
     "DLA-34": "base_layer.0.weight",
     "MonoUNI": "depth_bin.0.weight",
@@ -45,14 +46,21 @@ class Checkpoint:
         keys = [key for key in WEIGHT_KEYS if key in self.entries]
         state = self.entries[keys[0]] if keys else file.root
         names = names_in(state)
+        found = [key for key, sign in SIGNS.items() if any(n.startswith(sign) for n in names)]
         if "trainer_name" in self.entries:
             self.upstream = "nnU-Net"  # its other networks get a refusal that names them
-        elif found := [upstream for upstream, sign in SIGNS.items() if sign in names]:
+        elif found:
             self.upstream = found[0]
+        elif "optim_dict" in self.entries or "param_groups" in self.entries:
+            raise Refusal(
+                "holds an optimizer's state, and only weights convert. Give the model's file: "
+                "for AnimeDiffusion, the .model.pth beside the .optim.pth"
+            )
         else:
             raise Refusal(
-                "holds no state dict of nnU-Net v2, DeepIGeoS, PHTrans, STAR, MonoUNI or DLA-34. "
-                "Give a checkpoint that one of those wrote, or save a network's state_dict()"
+                "holds no state dict of nnU-Net v2, DeepIGeoS, PHTrans, STAR, MonoUNI, DLA-34 or "
+                "AnimeDiffusion. Give a checkpoint that one of those wrote, or save a network's "
+                "state_dict()"
             )
         if request.ema and self.upstream == "STAR":
             if "net_ema" not in self.entries:

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from converter import deepigeos, monouni, phtrans, star, unet
+from converter import deepigeos, diffusion, monouni, phtrans, star, unet
 from converter.checkpoints import Checkpoint, is_checkpoint
 from converter.checks import Refusal, blaming, short_list, shown
 from converter.model_files import LAST_FILE, MODEL_FILE, Model, read_model
@@ -112,6 +112,9 @@ def model_from(checkpoint: Checkpoint, request: Request) -> Model:
         case "DLA-34":
             request.allow_only()
             return monouni.backbone_to_ingot(checkpoint, request)
+        case "AnimeDiffusion":
+            request.allow_only("size", "heads")
+            return diffusion.to_ingot(checkpoint, request)
         case _:
             request.allow_only("size", "ema")
             return star.to_ingot(checkpoint, request)
@@ -156,6 +159,8 @@ def out_of_ingot(sources: list[Path], request: Request) -> Files:
             name, parts = star.FILE, star.to_upstream(model, request)
         case "monouni":
             name, parts = monouni.to_upstream(model, request)
+        case diffusion.FAMILY:
+            name, parts = diffusion.FILE, diffusion.to_upstream(model, request)
         case family:
             raise Refusal(f"its family, {shown(family)}, is unknown here. Use a newer Ingot")
     if request.wants_torch_file:

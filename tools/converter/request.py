@@ -19,6 +19,7 @@ class Request:
     size: int | None
     ema: bool
     input_size: str | None
+    heads: int | None
     file_ending: str | None
     renumber_labels: bool
     # Printed at the end, so that a refusal stands alone.
