@@ -16,10 +16,12 @@ Timing = dict[str, Any]
 class Workload:
     recipe: str
     shape: str
-    classes: int
+    classes: int | None = None
 
 
 WORKLOADS = {
+    "anime-diffusion": Workload("anime-diffusion", "8,7,256,256"),
+    "anime-diffusion-small": Workload("anime-diffusion", "2,7,64,64"),
     "monouni": Workload("monouni", "8,3,512,960", 4),
     "monouni-small": Workload("monouni", "2,3,128,256", 4),
     "phtrans-coarse": Workload("phtrans-coarse", "1,1,64,64,64", 2),
@@ -32,7 +34,14 @@ WORKLOADS = {
     "unet-hippocampus": Workload("unet", "9,1,40,56,40", 3),
     "unet-tiny": Workload("unet-tiny", "2,1,40,52,36", 3),
 }
-SMALL_WORKLOADS = ["monouni-small", "phtrans-coarse", "pnet-hippocampus", "star-tiny", "unet-tiny"]
+SMALL_WORKLOADS = [
+    "anime-diffusion-small",
+    "monouni-small",
+    "phtrans-coarse",
+    "pnet-hippocampus",
+    "star-tiny",
+    "unet-tiny",
+]
 
 
 def json_from(command: list[str], given: Timing | None = None) -> Timing:
@@ -44,7 +53,9 @@ def json_from(command: list[str], given: Timing | None = None) -> Timing:
 
 
 def time_ingot(program: str, workload: Workload) -> Timing:
-    size = ["--shape", workload.shape, "--classes", str(workload.classes)]
+    size = ["--shape", workload.shape]
+    if workload.classes is not None:
+        size += ["--classes", str(workload.classes)]
     return json_from([program, "bench", workload.recipe, *size, "--json"])
 
 

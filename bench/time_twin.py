@@ -19,7 +19,7 @@ import torch
 import torch._inductor.config
 from torch import Tensor
 
-from twins import monouni, phtrans, pnet, star, unet
+from twins import diffusion, monouni, phtrans, pnet, star, unet
 
 Step = Callable[[], Tensor]
 # The loss of a random batch, and all that follows the backward pass.
@@ -72,15 +72,34 @@ def star_twin(workload: dict[str, Any], compiled: bool, device: str) -> Twin:
     return partial(network.loss, *inputs), star.make_update(network, batch)
 
 
+def bound(
+    loss_of: Callable[[dict[str, Tensor]], Tensor],
+    batch: dict[str, Tensor],
+    compiled: bool,
+    device: str,
+) -> Step:
+    if compiled:
+        loss_of = torch.compile(loss_of, fullgraph=True, dynamic=False)
+    return partial(loss_of, {name: x.to(device) for name, x in batch.items()})
+
+
 def monouni_twin(workload: dict[str, Any], compiled: bool, device: str) -> Twin:
     network = monouni.MonoUni(workload["network"], workload["classes"], workload["depth"])
     network.to(device, memory_format=torch.channels_last)
     batch = monouni.random_batch(network, workload["shape"][0], workload["objects"])
-    batch = {name: x.to(device) for name, x in batch.items()}
-    loss_of = network.loss
+    return bound(network.loss, batch, compiled, device), monouni.make_update(network)
+
+
+def diffusion_twin(workload: dict[str, Any], compiled: bool, device: str) -> Twin:
+    if workload["stage"] != "pretraining":
+        sys.exit(f"the twin times only pretraining, and this stage is {workload['stage']}")
+    samples, _, height, width = workload["shape"]
+    network = diffusion.Diffusion(workload["network"], workload["noise"], not compiled)
+    network.to(device, memory_format=torch.channels_last)
+    batch = diffusion.random_batch(network, samples, height, width)
     if compiled:
-        loss_of = torch.compile(loss_of, fullgraph=True, dynamic=False)
-    return partial(loss_of, batch), monouni.make_update(network)
+        tune_inductor()
+    return bound(network.loss, batch, compiled, device), diffusion.make_update(network)
 
 
 def make_step(workload: dict[str, Any], recipe: str, compiled: bool, device: str) -> Step:
@@ -88,6 +107,8 @@ def make_step(workload: dict[str, Any], recipe: str, compiled: bool, device: str
         loss_of, update = star_twin(workload, compiled, device)
     elif recipe == "monouni":
         loss_of, update = monouni_twin(workload, compiled, device)
+    elif recipe == "anime-diffusion":
+        loss_of, update = diffusion_twin(workload, compiled, device)
     else:
         loss_of, update = volume_twin(workload, recipe, compiled, device)
     bf16 = workload["precision"] == "bf16"
@@ -139,6 +160,7 @@ def milliseconds(step: Step, cuda: bool, count: int) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     recipes = (
+        "anime-diffusion",
         "monouni",
         "phtrans-coarse",
         "phtrans-fine",

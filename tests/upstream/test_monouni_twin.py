@@ -1,12 +1,11 @@
 """MonoUNI's twin computes the training step that upstream does."""
 
-import json
 import math
 
 import numpy as np
 import pytest
 import torch
-from conftest import ROOT
+from oracles import Oracle
 
 from twins.monouni import MonoUni, loss_terms, random_batch
 from twins.monouni_sampling import BINS, roi_align, windows
@@ -18,37 +17,6 @@ DEPTH = {
 }
 # Upstream runs these only to discard the result, so the twin leaves their statistics alone.
 DISCARDED = ("backbone.level3.project.", "backbone.level4.project.")
-
-
-class Oracle(dict):
-    def uniform(self, name, count):
-        """SplitMix64 from the name's FNV-1a hash, mapped to [-1, 1)."""
-        state = 0xCBF29CE484222325
-        for byte in f"{self['seed']}:{name}".encode():
-            state = (state ^ byte) * 0x100000001B3 % 2**64
-        z = np.arange(1, count + 1, dtype=np.uint64) * 0x9E3779B97F4A7C15 + state
-        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-            z = (z ^ z >> shift) * factor
-        return torch.from_numpy(((z ^ z >> 31) >> 40) / 2**23 - 1)
-
-    def tensors(self, section):
-        def values(name, rule):
-            if "values" in rule:
-                return torch.tensor(rule["values"], dtype=torch.float64)
-            u = self.uniform(name, math.prod(rule["shape"]))
-            return (rule["offset"] + rule["scale"] * u).float().double()
-
-        return {name: values(name, r).view(r["shape"]) for name, r in self[section].items()}
-
-    def worst_error(self, section, tensors, floor=0):
-        errors = []
-        for name, tensor in tensors.items():
-            flat, want = tensor.detach().flatten(), self[section][name]
-            dots = [flat @ self.uniform(f"probe{k}:{name}", len(flat)) for k in range(3)]
-            digest = torch.stack([flat.norm(), *dots])
-            gaps = digest - digest.new_tensor([want["norm"], *want["dots"]])
-            errors.append(gaps.abs().max() / max(want["norm"], floor))
-        return torch.stack(errors).max().item()
 
 
 def oracle_network(oracle):
@@ -74,7 +42,7 @@ def oracle_batch(oracle):
 
 
 def test_one_step_matches_the_oracle():
-    oracle = Oracle(json.loads((ROOT / "tests/files/oracles/monouni.json").read_text()))
+    oracle = Oracle("monouni")
     network, batch = oracle_network(oracle), oracle_batch(oracle)
     terms = loss_terms(network(batch), batch)
     loss = sum(terms.values())
