@@ -14,6 +14,8 @@
 #include "engine/ops/depthwise.h"
 #include "engine/ops/detection/objects.h"
 #include "engine/ops/faces.h"
+#include "engine/ops/full_attention.h"
+#include "engine/ops/group_norm.h"
 #include "engine/ops/norm.h"
 #include "engine/ops/pooling.h"
 #include "engine/ops/relu.h"
@@ -392,6 +394,32 @@ void add_monouni_rows(std::vector<Row>& rows) {
   }
 }
 
+void add_diffusion_rows(std::vector<Row>& rows) {
+  constexpr int kBatch = 8;
+  for (const bool backward : {false, true}) {
+    const std::string pass = backward ? "/backward" : "/forward";
+    for (const int channels : {64, 192}) {
+      rows.push_back({fmt::format("diffusion/group_norm_silu_{}{}", channels, pass),
+                      kBatch,
+                      {1, 256, 256},
+                      [=](Case& c) {
+                        const ops::GroupRule rule{32, true};
+                        const Value x = c.activation(channels);
+                        const Value weight = c.input(TensorType::vector(channels));
+                        const Value y =
+                            emit(ops::GroupNormalize{rule}, x,
+                                 emit(ops::GroupStatistics{rule, 1e-5F}, x), weight, weight);
+                        return backward ? c.gradient(y, x) : y;
+                      }});
+    }
+    rows.push_back({"diffusion/attention_4x128" + pass, kBatch, {1, 32, 32}, [=](Case& c) {
+                      const Value qkv = c.activation(3 * 512);
+                      const Value y = ops::full_attention(qkv, 4);
+                      return backward ? c.gradient(y, qkv) : y;
+                    }});
+  }
+}
+
 void run_benchmarks() {
   using Convolutions = DeviceOptions::Convolutions;
   const Gpus gpus;
@@ -414,6 +442,7 @@ void run_benchmarks() {
   add_star_rows(rows);
   add_phtrans_rows(rows);
   add_monouni_rows(rows);
+  add_diffusion_rows(rows);
   for (Row& row : rows) {
     for (int& side : row.size) side = ceil_div(side, on_gpu ? 1 : 4);
     row.size = row.fitted(row.size);

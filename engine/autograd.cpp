@@ -1,6 +1,7 @@
 #include "engine/autograd.h"
 
 #include "engine/ops/elementwise.h"
+#include "engine/ops/variables.h"
 
 namespace ingot {
 namespace {
@@ -14,6 +15,33 @@ std::vector<bool> depends_on(const Graph& graph, std::span<const Value> wanted) 
   return depends;
 }
 
+// Each node's value as the backward pass reads it: its own, or that of a copy.
+class ForwardValues {
+ public:
+  explicit ForwardValues(Graph& graph) : graph_(graph), ids_(graph.size()) {
+    std::iota(ids_.begin(), ids_.end(), 0);
+  }
+
+  Value of(int id) const { return {&graph_, ids_[id]}; }
+  std::vector<Value> inputs_of(int id) const {
+    std::vector<Value> inputs;
+    for (const int input : graph_[id].inputs) inputs.push_back(of(input));
+    return inputs;
+  }
+  void run_again(int first, int last) {
+    for (int id = first; id <= last; ++id) {
+      const Node& node = graph_[id];
+      if (op_as<ops::Read>(node) || node.op->traits().effect) continue;
+      graph_.set_scope(node.scope);
+      ids_[id] = graph_.add(node.op, inputs_of(id)).id;
+    }
+  }
+
+ private:
+  Graph& graph_;
+  std::vector<int> ids_;
+};
+
 }  // namespace
 
 std::vector<Value> gradients(Value y, Value dy, std::span<const Value> wanted) {
@@ -22,17 +50,17 @@ std::vector<Value> gradients(Value y, Value dy, std::span<const Value> wanted) {
   const std::vector<bool> depends = depends_on(graph, wanted);
   std::vector<Value> total(graph.size());
   total[y.id] = dy;
+  ForwardValues forward(graph);
   for (int id = y.id; id >= 0; --id) {
+    if (const auto run = graph.recomputed().find(id); run != graph.recomputed().end())
+      forward.run_again(run->second, id);
     const Node& node = graph[id];
     if (!total[id] ||
         std::ranges::none_of(node.inputs, [&](int input) { return depends[input]; })) {
       continue;
     }
-    std::vector<Value> inputs;
-    inputs.reserve(node.inputs.size());
-    for (const int input : node.inputs) inputs.push_back({&graph, input});
     graph.set_scope(node.scope);
-    const Grads grads = node.op->backward(total[id], {&graph, id}, inputs);
+    const Grads grads = node.op->backward(total[id], forward.of(id), forward.inputs_of(id));
     for (size_t i = 0; i < grads.size(); ++i) {
       if (!grads[i] || !depends[node.inputs[i]]) continue;
       // The newer term comes first, since an op in place overwrites its first input.

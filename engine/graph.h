@@ -50,6 +50,12 @@ class Graph {
   std::vector<std::vector<int>> users() const;
   std::string text() const;
 
+  // The nodes from `first` to the latest are run again when the backward pass comes to them, so
+  // that their values need not be kept until then.
+  void recompute_in_backward(int first) { recomputed_[size() - 1] = first; }
+  // The first node of each such run, by its last.
+  const std::map<int, int>& recomputed() const { return recomputed_; }
+
   // Given to every new node until it is cleared.
   void set_scope(std::string scope) { scope_ = std::move(scope); }
 
@@ -58,6 +64,7 @@ class Graph {
 
   std::deque<Node> nodes_;  // a deque, so that a reference to a type survives new nodes
   std::map<Variable, int> reads_;
+  std::map<int, int> recomputed_;
   std::string scope_;
 };
 

@@ -14,15 +14,20 @@
 #include "kernels/detection/decoding.h"
 #include "kernels/detection/object_loss.h"
 #include "kernels/detection/peaks.h"
+#include "kernels/diffusion/hints.h"
 #include "kernels/elementwise.h"
 #include "kernels/face_crops.h"
+#include "kernels/full_attention.h"
+#include "kernels/gates.h"
 #include "kernels/geodesic.h"
+#include "kernels/group_norm.h"
 #include "kernels/heat_maps.h"
 #include "kernels/intensity.h"
 #include "kernels/landmark_loss.h"
 #include "kernels/landmark_maps.h"
 #include "kernels/layer_norm.h"
 #include "kernels/masks.h"
+#include "kernels/next_row.h"
 #include "kernels/norm.h"
 #include "kernels/optimizer.h"
 #include "kernels/patches.h"
@@ -32,6 +37,7 @@
 #include "kernels/segmentation_loss.h"
 #include "kernels/slice_intensity.h"
 #include "kernels/spatial_mean.h"
+#include "kernels/squared_error.h"
 #include "kernels/warp.h"
 #include "kernels/whole_volume.h"
 #include "kernels/windows.h"
@@ -69,22 +75,30 @@ using AnyKernel = std::variant<CopyBytes, Convolution,                  // by ba
                                LandmarkLoss,                                    // landmark_loss.h
                                MarkForeground, AdaptiveWing, AdaptiveWingGrad,  // adaptive_wing.h
                                DrawFaces, WarpFaces, ColourFaces, PlaceLandmarks,  // face_crops.h
-                               PointMaps, EdgeMaps,                      // landmark_maps.h
-                               AddBranch, Gelu, BranchGrad, DropValues,  // branches.h
-                               LayerNorm, LayerNormGrad,                 // layer_norm.h
-                               Attention, AttentionGrad,                 // attention.h
-                               WarpSamples,                              // warp.h
-                               AugmentSlices,                            // slice_intensity.h
-                               ResizedLabels,                            // resized_labels.h
-                               CutWindow, BlendWindow, LabelRing,        // windows.h
-                               DepthwiseUpsample,                        // depthwise.h
-                               SpatialMean,                              // spatial_mean.h
-                               TakeShots, WarpFrames, PlaceObjects, PeakTargets,    // detection/
-                               DepthTargets, ClearEmptySlots, SlotMoments,          //
+                               PointMaps, EdgeMaps,                         // landmark_maps.h
+                               AddBranch, Gelu, BranchGrad, DropValues,     // branches.h
+                               LayerNorm, LayerNormGrad,                    // layer_norm.h
+                               Attention, AttentionGrad,                    // attention.h
+                               WarpSamples,                                 // warp.h
+                               AugmentSlices,                               // slice_intensity.h
+                               ResizedLabels,                               // resized_labels.h
+                               CutWindow, BlendWindow, LabelRing,           // windows.h
+                               DepthwiseUpsample,                           // depthwise.h
+                               SpatialMean,                                 // spatial_mean.h
+                               WarpFrames, PlaceObjects, PeakTargets,       // detection/
+                               DepthTargets, ClearEmptySlots, SlotMoments,  //
                                PickPeaks, CellWindows, RegionCorners, RoiAlign,     //
                                RoiAlignGrad, RegionContext, FocalLoss, ObjectLoss,  //
                                ObjectLossGrad, WeighTerms, DecodeObjects,           //
-                               Update>;                                             // optimizer.h
+                               GroupStatistics, GroupNormalize, GroupNormGradSums,  // group_norm.h
+                               GroupNormPaths, GroupNormInputGrad,                  //
+                               Heads, Softmax,                                // full_attention.h
+                               Broadcast, GateGrad, ChannelPool, SpatialMax,  // gates.h
+                               DrawNoise, MakeMove, DenoiserInput, TimeFeatures,  // diffusion/
+                               WarpReferences, DrawLines, FitSubjects,            //
+                               SquaredError,                                      // squared_error.h
+                               NextRow,                                           // next_row.h
+                               Update>;                                           // optimizer.h
 
 // A struct, so that headers can declare it without compiling every kernel.
 struct Kernel {

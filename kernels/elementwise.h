@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "kernels/silu.h"
 #include "kernels/skeletons.h"
 
 namespace ingot::kernels {
@@ -31,7 +32,9 @@ struct Elementwise {
     leaky_relu,
     leaky_relu_grad,
     sigmoid,
-    sigmoid_grad
+    sigmoid_grad,
+    silu,
+    silu_grad
   };
 
   Formula formula;
@@ -49,7 +52,8 @@ template <class T, Elementwise::Formula F>
 struct ElementwiseWorker {
   using Formula = Elementwise::Formula;
   static constexpr bool kBinary = F == Formula::add || F == Formula::add_with_bias ||
-                                  F == Formula::leaky_relu_grad || F == Formula::sigmoid_grad;
+                                  F == Formula::leaky_relu_grad || F == Formula::sigmoid_grad ||
+                                  F == Formula::silu_grad;
   static constexpr bool kBiased =
       F == Formula::add_bias || F == Formula::add_with_bias || F == Formula::sigmoid;
   struct Loaded {
@@ -83,6 +87,8 @@ struct ElementwiseWorker {
       y.store(row, leaky_relu_grad(first, in.b.widen(), factor));
     }
     if constexpr (F == Formula::sigmoid) y.store(row, sigmoid(first + bias, real_lanes));
+    if constexpr (F == Formula::silu) y.store(row, silu(first));
+    if constexpr (F == Formula::silu_grad) y.store(row, silu_grad(first, in.b.widen()));
     if constexpr (F == Formula::sigmoid_grad) {
       const Float8 result = in.b.widen();
       y.store(row, first * (result - result * result));
@@ -106,6 +112,10 @@ void run(auto& on, const Elementwise& k) {
       return map_channels<ElementwiseWorker<T, F::sigmoid>>(on, k, k.extent);
     case F::sigmoid_grad:
       return map_channels<ElementwiseWorker<T, F::sigmoid_grad>>(on, k, k.extent);
+    case F::silu:
+      return map_channels<ElementwiseWorker<T, F::silu>>(on, k, k.extent);
+    case F::silu_grad:
+      return map_channels<ElementwiseWorker<T, F::silu_grad>>(on, k, k.extent);
     case F::leaky_relu:
       return map_channels<ElementwiseWorker<T, F::leaky_relu>>(on, k, k.extent);
     case F::leaky_relu_grad:

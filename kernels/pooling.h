@@ -9,8 +9,8 @@ struct Pool {
   enum class Kind : uint8_t {
     largest,        // y is coarse: the largest of each block of `fine`
     largest_grad,   // y is fine: `coarse` at the first largest of `fine`, plus any `other`
-    sum,            // y is coarse: the sum of each block of `fine`
-    add_upsampled,  // y is fine: `fine` plus `coarse`
+    sum,            // y is coarse: `factor` times the sum of each block of `fine`
+    add_upsampled,  // y is fine: any `fine`, plus `factor` times `coarse`
   };
 
   Kind kind;
@@ -21,6 +21,7 @@ struct Pool {
   Rows fine;
   Rows coarse = {};
   Rows other = {};
+  float factor = 1;
 };
 
 template <class T, Pool::Kind K>
@@ -33,13 +34,15 @@ struct PoolWorker {
 
   Column<T> y, fine, coarse, other;
   int width;
+  float factor;
 
   HOST_DEVICE PoolWorker(const Pool& k, int /*sample*/, int channel)
       : y(k.y, channel),
         fine(k.fine, channel),
         coarse(k.coarse, channel),
         other(k.other, channel),
-        width(k.coarse_width) {}
+        width(k.coarse_width),
+        factor(k.factor) {}
 
   HOST_DEVICE int64_t fine_row(int64_t row, int corner) const {
     const int column = int(row) % width;
@@ -48,7 +51,9 @@ struct PoolWorker {
   HOST_DEVICE Loaded load(int64_t row) const {
     Loaded in{};
     UNROLL
-    for (int i = 0; i < kBlock; ++i) in.fine[i] = fine.load(fine_row(row, i));
+    for (int i = 0; i < kBlock; ++i) {
+      if (K != Kind::add_upsampled || fine) in.fine[i] = fine.load(fine_row(row, i));
+    }
     if constexpr (K == Kind::largest_grad || K == Kind::add_upsampled) in.coarse = coarse.load(row);
     return in;
   }
@@ -65,7 +70,7 @@ struct PoolWorker {
     if constexpr (K == Kind::add_upsampled) {
       UNROLL
       for (int i = 0; i < kBlock; ++i)
-        y.store(fine_row(row, i), in.fine[i].widen() + in.coarse.widen());
+        y.store(fine_row(row, i), in.fine[i].widen() + in.coarse.widen() * factor);
     } else if constexpr (K == Kind::largest_grad) {
       Pack<T> added[kBlock] = {};
       UNROLL
@@ -82,7 +87,7 @@ struct PoolWorker {
         unclaimed = where_positive(shortfall, unclaimed, Float8{});
       }
     } else {
-      y.store(row, pooled(in));
+      y.store(row, K == Kind::sum ? pooled(in) * factor : pooled(in));
     }
   }
 };

@@ -53,6 +53,9 @@ enum class Use : uint8_t {
   spline_low_resolution,
   epoch_filling,
   canvas,
+  diffusion_noise,
+  timestep,
+  distortion,
 };
 
 class Random {
@@ -90,9 +93,17 @@ class Random {
     return philox(counter, seed_);
   }
   HOST_DEVICE float uniform_at(int64_t index) const { return unit(words_at(index)[0]); }
-  HOST_DEVICE float normal_at(int64_t index) const {
+  HOST_DEVICE float normal_at(int64_t index) const { return normals_at(index)[0]; }
+  HOST_DEVICE std::array<float, 4> normals_at(int64_t index) const {
     const Words4 words = words_at(index);
-    return sqrtf(-2 * logf(1 - unit(words[0]))) * cosf(6.2831853F * unit(words[1]));
+    std::array<float, 4> normals;
+    UNROLL
+    for (int i = 0; i < 4; i += 2) {
+      const float radius = sqrtf(-2 * logf(1 - unit(words[i])));
+      normals[i] = radius * cosf(6.2831853F * unit(words[i + 1]));
+      normals[i + 1] = radius * sinf(6.2831853F * unit(words[i + 1]));
+    }
+    return normals;
   }
 
  private:

@@ -6,7 +6,7 @@
 #include "engine/ops/convolution.h"
 #include "engine/ops/depthwise.h"
 #include "engine/ops/detection/slots.h"
-#include "engine/ops/norm.h"
+#include "engine/ops/group_norm.h"
 #include "engine/ops/pooling.h"
 #include "engine/ops/relu.h"
 
@@ -73,6 +73,18 @@ Value conv(const Scope& scope, Value x, const ConvOptions& options) {
   Window window{options.kernel, options.stride, {}, options.dilation};
   for (int a = 0; a < 3; ++a) window.padding[a] = window.kernel[a] / 2 * window.dilation[a];
   return with_bias(emit(ops::Conv{window}, x, filter), bias);
+}
+
+Value linear(const Scope& scope, Value x, const ConvOptions& options, int axes) {
+  const int inputs = x.type().channels();
+  Shape shape{options.channels, inputs};
+  Shape strides{x.type().pitch(), 1};
+  shape.resize(axes, 1);
+  strides.resize(axes, 0);
+  const auto [filter, bias] =
+      weights(scope, shape, strides,
+              TensorType::filter(DType::f32, options.channels, {1, 1, 1}, inputs), options);
+  return with_bias(emit(ops::Conv{}, x, filter), bias);
 }
 
 // With each filter padded by zeros to the full width, the concatenation is a sum. Fusion makes that
@@ -164,6 +176,17 @@ Value instance_norm(Value x) {
   return emit(ops::Normalize{}, x, emit(ops::NormStatistics{1e-5F}, x), all(1), all(0));
 }
 
+Value group_norm(const Scope& scope, Value x, const GroupNormOptions& options, Value shift) {
+  const Value weight = scope.per_channel("weight", x.type().channels(), 1);
+  const Value bias = scope.per_channel("bias", x.type().channels(), 0);
+  const ops::GroupNormalize normalize{{options.groups, options.silu}};
+  const ops::GroupStatistics measure{normalize.rule, 1e-5F};
+  if (!shift) return emit(normalize, x, emit(measure, x), weight, bias);
+  const auto [unbiased, earlier_bias] = Biased::parts_of(x);
+  const Value whole = with_bias(shift, earlier_bias);
+  return emit(normalize, unbiased, emit(measure, unbiased, whole), weight, bias, whole);
+}
+
 Value batch_norm(const Scope& scope, Value biased, const BatchNormOptions& options) {
   // Clearing on both sides stops the gradient into the empty slots, and that out of them.
   const Value slots = options.training ? options.slots : Value{};
@@ -210,7 +233,7 @@ Value add_convolved(Value x, std::span<const Value> convolved) {
     const Biased term = Biased::parts_of(y);
     sum = {plus(sum.x, term.x), plus(sum.bias, term.bias)};
   }
-  return emit(ops::AddWithBias{}, sum.x, x, sum.bias);
+  return x ? emit(ops::AddWithBias{}, sum.x, x, sum.bias) : with_bias(sum.x, sum.bias);
 }
 
 Value max_pool(Value x) { return emit(ops::MaxPool{}, x); }

@@ -44,7 +44,14 @@ struct BatchNormOptions {
       {};  // one for each sample. In training, the empty ones count for nothing and give 0
 };
 
+struct GroupNormOptions {
+  int groups;
+  bool silu = true;  // follows it
+};
+
 Value conv(const Scope& scope, Value x, const ConvOptions& options);
+// A pointwise one whose filter has `axes` axes in files: 2 for a Linear, and 3 for a Conv1d.
+Value linear(const Scope& scope, Value x, const ConvOptions& options, int axes = 2);
 // The concatenation of a pointwise convolution of each input, each with `options.channels`.
 Value side_by_side(std::span<const std::pair<Scope, Value>> branches, const ConvOptions& options);
 // A transposed convolution whose kernel is its stride.
@@ -61,6 +68,8 @@ Value instance_norm(const Scope& scope, Value x);
 Value instance_norm_gelu(const Scope& scope, Value x, const Dropout& channels, Value residual = {});
 // With no weight and no bias.
 Value instance_norm(Value x);
+// Of x plus any `shift`, which has one voxel. A bias that comes just before it joins that shift.
+Value group_norm(const Scope& scope, Value x, const GroupNormOptions& options, Value shift = {});
 // A bias that comes just before it moves only the running mean, and is not trained.
 Value batch_norm(const Scope& scope, Value x, const BatchNormOptions& options = {});
 Value relu(Value x, const Dropout& dropout = {});
@@ -68,7 +77,7 @@ Value leaky_relu(Value x, float slope);
 Value concatenate(Value first, Value second);
 // `convolved` is what `conv` gave, so that its bias costs no pass of its own.
 Value sigmoid(Value convolved);
-// x plus the results of `conv`, likewise.
+// The sum of any x and the results of `conv`, likewise.
 Value add_convolved(Value x, std::span<const Value> convolved);
 // Both work on 2x2 blocks of height and width. The second adds `coarse` to each pixel of its block.
 Value max_pool(Value x);

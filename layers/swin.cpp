@@ -1,7 +1,6 @@
 #include "layers/swin.h"
 
 #include "engine/ops/attention.h"
-#include "engine/ops/convolution.h"
 
 namespace ingot {
 namespace {
@@ -15,15 +14,8 @@ Index3 shift_of(const Index3& window, bool shifted) {
 }
 
 // Without its bias, which the next op adds.
-Value linear(const Scope& scope, Value x, int outputs) {
-  const int inputs = x.type().channels();
-  return emit(ops::Conv{}, x,
-              scope.parameter({"weight",
-                               {outputs, inputs},
-                               {x.type().pitch(), 1},
-                               TensorType::filter(DType::f32, outputs, {1, 1, 1}, inputs),
-                               0,
-                               kInitialDeviation}));
+Value product(const Scope& scope, Value x, int outputs) {
+  return linear(scope, x, {.channels = outputs, .bias = false, .deviation = kInitialDeviation});
 }
 
 Value layer_norm(const Scope& scope, Value x) {
@@ -46,7 +38,7 @@ class SwinBlock {
  private:
   Value attend(const Scope& scope, Value x) const {
     const int channels = x.type().channels();
-    Value qkv = linear(scope / "qkv", x, 3 * channels);
+    Value qkv = product(scope / "qkv", x, 3 * channels);
     if (options_.qkv_bias)
       qkv = emit(ops::AddBias{}, qkv, (scope / "qkv").per_channel("bias", 3 * channels, 0));
     const ops::WindowRule rule{
@@ -63,14 +55,14 @@ class SwinBlock {
   }
 
   Value expand(const Scope& scope, Value x) {
-    const Value hidden = linear(scope, x, options_.hidden_channels);
+    const Value hidden = product(scope, x, options_.hidden_channels);
     return drop_values(
         emit(ops::Gelu{}, hidden, scope.per_channel("bias", options_.hidden_channels, 0)));
   }
 
   Value add_projected(const Scope& scope, Value skip, Value x) {
     const int channels = skip.type().channels();
-    Value branch = linear(scope, x, channels);
+    Value branch = product(scope, x, channels);
     Value bias = scope.per_channel("bias", channels, 0);
     if (dropouts_.key && options_.dropout > 0) {
       branch = drop_values(emit(ops::AddBias{}, branch, bias));

@@ -115,6 +115,27 @@ struct Sigmoid {
   }
 };
 
+struct SiluGrad {
+  static constexpr std::string_view name = "silu_grad";
+  static constexpr OpTraits traits = kElementwise;
+
+  TensorType infer(const TensorType& dy, const TensorType& x) const { return same_type(dy, x); }
+  Kernels lower(const Operand& dx, const Operand& dy, const Operand& x) const {
+    return {elementwise(Formula::silu_grad, dx, dy, x)};
+  }
+};
+
+struct Silu {
+  static constexpr std::string_view name = "silu";
+  static constexpr OpTraits traits = kElementwise;
+
+  TensorType infer(const TensorType& x) const { return same_type(x, x); }
+  Grads backward(Value dy, Value x) const { return {emit(SiluGrad{}, dy, x)}; }
+  Kernels lower(const Operand& y, const Operand& x) const {
+    return {elementwise(Formula::silu, y, x)};
+  }
+};
+
 struct LeakyReluGrad {
   static constexpr std::string_view name = "leaky_relu_grad";
   static constexpr OpTraits traits = kElementwise;

@@ -44,15 +44,40 @@ struct MaxPool {
   }
 };
 
+// With a factor of 1/4, their mean.
 struct SumPool {
   static constexpr std::string_view name = "sum_pool";
   static constexpr OpTraits traits{.strided = true};
+  float factor = 1;
 
   TensorType infer(const TensorType& x) const { return halved(x); }
+  Grads backward(Value dy, Value x) const;
   Kernels lower(const Operand& y, const Operand& x) const {
-    return {pool(kernels::Pool::Kind::sum, y, x)};
+    kernels::Pool k = pool(kernels::Pool::Kind::sum, y, x);
+    k.factor = factor;
+    return {k};
   }
 };
+
+// Makes each pixel, times `factor`, a block.
+struct Repeat {
+  static constexpr std::string_view name = "repeat";
+  static constexpr OpTraits traits{.strided = true};
+  float factor = 1;
+
+  TensorType infer(const TensorType& x) const {
+    const auto [d, h, w] = x.size();
+    return TensorType::activation(x.dtype, x.samples(), {d, 2 * h, 2 * w}, x.channels());
+  }
+  Grads backward(Value dy, Value /*x*/) const { return {emit(SumPool{factor}, dy)}; }
+  Kernels lower(const Operand& y, const Operand& x) const {
+    kernels::Pool k = pool(kernels::Pool::Kind::add_upsampled, y, {y.type}, x);
+    k.factor = factor;
+    return {k};
+  }
+};
+
+inline Grads SumPool::backward(Value dy, Value /*x*/) const { return {emit(Repeat{factor}, dy)}; }
 
 struct AddUpsampled {
   static constexpr std::string_view name = "add_upsampled";

@@ -4,6 +4,11 @@
 
 namespace ingot::ops {
 
+inline TensorType one_voxel_of(const TensorType& x) {
+  require(x.is_activation(), "the input is not an activation");
+  return TensorType::activation(x.dtype, x.samples(), {1, 1, 1}, x.channels());
+}
+
 struct SpatialMeanGrad {
   static constexpr std::string_view name = "spatial_mean_grad";
   static constexpr OpTraits traits{.strided = true};
@@ -20,10 +25,7 @@ struct SpatialMean {
   static constexpr std::string_view name = "spatial_mean";
   static constexpr OpTraits traits{.strided = true};
 
-  TensorType infer(const TensorType& x) const {
-    require(x.is_activation(), "the input is not an activation");
-    return TensorType::activation(x.dtype, x.samples(), {1, 1, 1}, x.channels());
-  }
+  TensorType infer(const TensorType& x) const { return one_voxel_of(x); }
   Grads backward(Value dy, Value x) const { return {emit(SpatialMeanGrad{x.type()}, dy)}; }
   Kernels lower(const Operand& y, const Operand& x) const {
     return {kernels::SpatialMean{x.type.dtype, false, x.type.extent(), x.rows(), y.rows()}};

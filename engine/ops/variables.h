@@ -39,6 +39,34 @@ struct ExtraResult {
   Kernels lower(const Operand& /*y*/, const Operand& /*first*/) const { return {}; }
 };
 
+// Its input, through which no gradient flows back.
+struct Detach {
+  static constexpr std::string_view name = "detach";
+  static constexpr OpTraits traits{.in_place = true};
+
+  TensorType infer(const TensorType& x) const { return x; }
+  Grads backward(Value /*dy*/, Value /*x*/) const { return {}; }
+  Kernels lower(const Operand& y, const Operand& x) const {
+    if (y.data == x.data) return {};
+    return {kernels::CopyBytes{y.data, x.data, y.type.bytes()}};
+  }
+};
+
+// Takes a table of bytes and a cursor, which it moves on.
+struct NextRow {
+  static constexpr std::string_view name = "next_row";
+  TensorType row;
+
+  TensorType infer(const TensorType& table, const TensorType& cursor) const {
+    require(table.bytes() % row.bytes() == 0 && cursor == TensorType{DType::i64, {1}},
+            "the inputs are not whole rows and a cursor");
+    return row;
+  }
+  Kernels lower(const Operand& y, const Operand& table, const Operand& cursor) const {
+    return {kernels::NextRow{int64_t(row.bytes()), y.data, table.data, cursor.as<int64_t>()}};
+  }
+};
+
 struct Zeros {
   static constexpr std::string_view name = "zeros";
   TensorType type;

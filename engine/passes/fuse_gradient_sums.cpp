@@ -2,6 +2,7 @@
 #include "engine/ops/adaptive_wing.h"
 #include "engine/ops/batch_norm.h"
 #include "engine/ops/detection/regions.h"
+#include "engine/ops/group_norm.h"
 #include "engine/ops/pooling.h"
 #include "engine/passes/passes.h"
 #include "engine/passes/rewriter.h"
@@ -18,8 +19,11 @@ Value adding(Value gradient, Value other) {
 }
 
 constexpr std::array kAdders{adding<ops::BatchInputGrad, 0, 1, 2, 3, 4, 5>,
-                             adding<ops::MaxPoolGrad, 0, 1>, adding<ops::AdaptiveWingGrad, 0, 1, 2>,
-                             adding<ops::RoiAlignGrad, 0, 1>, adding<ops::CellWindowsGrad, 0, 1>};
+                             adding<ops::GroupNormInputGrad, 0, 1, 2, 3, 4, 5>,
+                             adding<ops::MaxPoolGrad, 0, 1>,
+                             adding<ops::AdaptiveWingGrad, 0, 1, 2>,
+                             adding<ops::RoiAlignGrad, 0, 1>,
+                             adding<ops::CellWindowsGrad, 0, 1>};
 
 }  // namespace
 

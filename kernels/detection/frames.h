@@ -51,29 +51,6 @@ struct Shot {
   }
 };
 
-// The host plans many steps at once, so that a step waits for no upload.
-struct TakeShots {
-  int samples;
-  int planned_steps;
-  Shot* shots;
-  const Shot* plan;
-  const int64_t* step;
-};
-
-struct TakeShotsWorker {
-  const TakeShots& k;
-
-  HOST_DEVICE TakeShotsWorker(const TakeShots& kernel, int /*plane*/) : k(kernel) {}
-  HOST_DEVICE void operator()(int64_t sample) const {
-    k.shots[sample] = k.plan[*k.step % k.planned_steps * k.samples + sample];
-  }
-};
-
-template <class T>
-void run(auto& on, const TakeShots& k) {
-  map_planes<TakeShotsWorker>(on, k, 1, k.samples);
-}
-
 // Resizes each canvas as OpenCV does, and normalises it. Upstream's order is blue, green and red,
 // with ImageNet's statistics of red, green and blue.
 struct WarpFrames {

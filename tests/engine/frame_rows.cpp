@@ -283,8 +283,7 @@ std::vector<OpCase> frame_rows() {
   static const Scene scene;
   const std::vector<OpInput> inputs{{HostTensor::of(scene.shots, ops::shots_type(kSamples).shape)},
                                     {HostTensor::of(scene.objects)},
-                                    {HostTensor::of(scene.bytes)},
-                                    {HostTensor::of<int64_t>({7})}};
+                                    {HostTensor::of(scene.bytes)}};
   const auto placed = [](In x, bool from_3d_centre = false) {
     kernels::TargetRule rule = kRule;
     rule.from_3d_centre = from_3d_centre;
@@ -297,12 +296,6 @@ std::vector<OpCase> frame_rows() {
   const auto add = [&](const std::string& name, const auto& build, const auto& expected) {
     rows.push_back({name, inputs, build, expected});
   };
-  add(
-      "take_shots", [](In x, DType) { return emit(ops::TakeShots{2}, x[0], x[3]); },
-      [](Ref x) {
-        return tabulate({2, sizeof(Shot)},
-                        [&](const Shape& at) { return x[0][{2 + at[0], at[1]}]; });
-      });
   add("warp_frames", warp, [](Ref) { return warped(scene, 16, 256); });
   add(
       "views",

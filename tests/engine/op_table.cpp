@@ -46,7 +46,7 @@ class Table {
     add_geodesics();
     add_masks();
     for (const auto& more : {landmark_rows(), face_rows(), transformer_rows(), whole_sample_rows(),
-                             detection_rows(), frame_rows()})
+                             detection_rows(), frame_rows(), diffusion_rows()})
       rows.insert(rows.end(), more.begin(), more.end());
   }
 

@@ -27,6 +27,7 @@ const std::vector<OpCase>& op_table();
 std::vector<OpCase> landmark_rows();
 std::vector<OpCase> face_rows();
 std::vector<OpCase> detection_rows();
+std::vector<OpCase> diffusion_rows();
 std::vector<OpCase> frame_rows();
 std::vector<OpCase> transformer_rows();
 std::vector<OpCase> whole_sample_rows();

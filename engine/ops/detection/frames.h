@@ -9,22 +9,6 @@ inline TensorType shots_type(int64_t count) {
   return records_type<kernels::Shot>(DType::u8, {count});
 }
 
-// Takes the shots of several steps, one step after another, and the step's number.
-struct TakeShots {
-  static constexpr std::string_view name = "take_shots";
-  int samples;
-
-  TensorType infer(const TensorType& plan, const TensorType& step) const {
-    require(plan == shots_type(round_up(plan.samples(), samples)) && step.dtype == DType::i64,
-            "the plan is not the shots of whole steps");
-    return shots_type(samples);
-  }
-  Kernels lower(const Operand& y, const Operand& plan, const Operand& step) const {
-    return {kernels::TakeShots{samples, plan.type.samples() / samples, y.as<kernels::Shot>(),
-                               plan.as<kernels::Shot>(), step.as<int64_t>()}};
-  }
-};
-
 // Its extra result is the views.
 struct WarpFrames {
   static constexpr std::string_view name = "warp_frames";

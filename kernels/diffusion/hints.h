@@ -1,0 +1,260 @@
+// From pictures as they were saved to what the network is shown. As upstream, references are warped
+// and lines are drawn at a picture's own size, and only then is each resized.
+#pragma once
+
+#include "kernels/diffusion/moves.h"
+#include "kernels/interpolation.h"
+
+namespace ingot::kernels {
+
+struct StoredPicture {
+  int64_t at;  // its first byte
+  int width, height;
+
+  HOST_DEVICE int64_t pixels() const { return int64_t{width} * height; }
+};
+
+// Over the unit square. Its knots are the corners and two points on the diagonal, and it moves a
+// point equally in x and in y.
+struct ThinPlate {
+  static constexpr int kKnots = 6;
+
+  std::array<float, 2> diagonal;
+  std::array<float, kKnots> weights;
+  std::array<float, 3> affine;
+
+  HOST_DEVICE float knot(int index, int axis) const {
+    return index < 4 ? float(index >> axis & 1) : diagonal[index - 4];
+  }
+  HOST_DEVICE float bending(int index, float x, float y) const {
+    const float across = x - knot(index, 0);
+    const float down = y - knot(index, 1);
+    const float squared = across * across + down * down;
+    return squared * logf(sqrtf(squared) + 1e-6F);
+  }
+  HOST_DEVICE float operator()(float x, float y) const {
+    float sum = affine[0] + affine[1] * x + affine[2] * y;
+    UNROLL
+    for (int i = 0; i < kKnots; ++i) sum += weights[i] * bending(i, x, y);
+    return sum;
+  }
+};
+
+// XDoG's two Gaussians, from the centre outwards.
+struct LineFilter {
+  static constexpr int kReach = 7;
+  std::array<float, kReach + 1> narrow, wide;
+};
+
+// Each has three bytes to a pixel, but for a `line` that is a drawing already, which has one.
+struct Subject {
+  StoredPicture colour, line, reference;
+  ThinPlate warp;
+  LineFilter filter;
+};
+
+// As Pillow rounds it.
+HOST_DEVICE uint8_t grey_of(const uint8_t* pixel) {
+  return uint8_t((19595 * pixel[0] + 38470 * pixel[1] + 7471 * pixel[2] + 0x8000) >> 16);
+}
+
+// Both write `room` pixels for each sample, or as many as it has.
+struct SubjectWork {
+  int samples;
+  int64_t room;
+  uint8_t* result;
+  const Subject* subjects;
+  const uint8_t* bytes;
+};
+struct WarpReferences : SubjectWork {};
+struct DrawLines : SubjectWork {};
+
+struct WarpReferencesWorker {
+  const ThinPlate& warp;
+  StoredPicture picture;
+  const uint8_t* source;
+  uint8_t* result;
+
+  HOST_DEVICE WarpReferencesWorker(const WarpReferences& k, int sample)
+      : warp(k.subjects[sample].warp),
+        picture(k.subjects[sample].reference),
+        source(k.bytes + picture.at),
+        result(k.result + sample * k.room * kColours) {}
+
+  // Keys's cubic with OpenCV's a = -0.75, for the pixels from one before to two after.
+  HOST_DEVICE static std::array<float, 4> cubic(float fraction) {
+    const auto near = [](float d) { return (1.25F * d - 2.25F) * d * d + 1; };
+    const auto far = [](float d) { return -0.75F * (d - 1) * (d - 2) * (d - 2); };
+    return {far(1 + fraction), near(fraction), near(1 - fraction), far(2 - fraction)};
+  }
+  HOST_DEVICE void operator()(int64_t pixel) const {
+    if (pixel >= picture.pixels()) return;
+    const auto [at, width, height] = picture;
+    const int row = int(pixel) / width;
+    const float qx = float(int(pixel) - row * width) / float(std::max(width - 1, 1));
+    const float qy = float(row) / float(std::max(height - 1, 1));
+    const float shift = fminf(fmaxf(warp(qx, qy), -2), 2);  // any further is outside too
+    const float x = (qx + shift) * float(width);
+    const float y = (qy + shift) * float(height);
+    const std::array<float, 4> across = cubic(x - floorf(x));
+    const std::array<float, 4> down = cubic(y - floorf(y));
+    const int left = int(floorf(x)) - 1;
+    const int top = int(floorf(y)) - 1;
+    float sums[kColours] = {};
+    UNROLL
+    for (int tap = 0; tap < 16; ++tap) {
+      const Index3 place{0, top + tap / 4, left + tap % 4};
+      if (!contains({1, height, width}, place)) continue;
+      const uint8_t* colour = source + flatten(place, {1, height, width}) * kColours;
+      UNROLL
+      for (int c = 0; c < kColours; ++c) sums[c] += down[tap / 4] * across[tap % 4] * colour[c];
+    }
+    UNROLL
+    for (int c = 0; c < kColours; ++c)
+      result[pixel * kColours + c] = uint8_t(fminf(fmaxf(rintf(sums[c]), 0), 255));
+  }
+};
+
+template <class T>
+void run(auto& on, const WarpReferences& k) {
+  map_planes<WarpReferencesWorker>(on, k, k.samples, k.room);
+}
+
+struct LinePass : DrawLines {
+  enum class Stage : uint8_t { grey, across, down };
+  Stage stage;
+  std::array<float, 2>* blurred;  // along rows, by the narrow and by the wide Gaussian
+};
+
+// The result first holds the grey picture.
+struct DrawLinesWorker {
+  LinePass::Stage stage;
+  LineFilter filter;
+  StoredPicture picture;
+  const uint8_t* source;
+  uint8_t* result;
+  std::array<float, 2>* blurred;
+
+  HOST_DEVICE DrawLinesWorker(const LinePass& k, int sample)
+      : stage(k.stage),
+        filter(k.subjects[sample].filter),
+        picture(k.subjects[sample].line),
+        source(k.bytes + picture.at),
+        result(k.result + sample * k.room),
+        blurred(k.blurred + sample * k.room) {}
+
+  template <bool Across>
+  HOST_DEVICE std::array<float, 2> blur(int64_t pixel) const {
+    const Line line({1, picture.height, picture.width}, Across ? 2 : 1, pixel);
+    const bool inside = line.at >= LineFilter::kReach && line.at + LineFilter::kReach < line.length;
+    std::array<float, 2> sums{};
+    UNROLL
+    for (int step = -LineFilter::kReach; step <= LineFilter::kReach; ++step) {
+      const int64_t other =
+          line.voxel(inside ? line.at + step : reflect(line.at + step, line.length));
+      const int distance = step < 0 ? -step : step;
+      sums[0] += filter.narrow[distance] * (Across ? float(result[other]) : blurred[other][0]);
+      sums[1] += filter.wide[distance] * (Across ? float(result[other]) : blurred[other][1]);
+    }
+    return sums;
+  }
+  HOST_DEVICE void operator()(int64_t pixel) const {
+    if (pixel >= picture.pixels()) return;
+    if (stage == LinePass::Stage::grey) {
+      result[pixel] = grey_of(source + pixel * kColours);
+    } else if (stage == LinePass::Stage::across) {
+      blurred[pixel] = blur<true>(pixel);
+    } else {
+      const auto [narrow, wide] = blur<false>(pixel);
+      result[pixel] =
+          float(result[pixel]) * (11 * narrow - 10 * wide) >= 0.01F * 255 * 255 ? 255 : 0;
+    }
+  }
+};
+
+template <class T>
+void run(auto& on, const DrawLines& k) {
+  auto* blurred = on.template scratch<std::array<float, 2>>(k.samples * k.room);
+  for (const auto stage : {LinePass::Stage::grey, LinePass::Stage::across, LinePass::Stage::down})
+    map_planes<DrawLinesWorker>(on, LinePass{k, stage, blurred}, k.samples, k.room);
+}
+
+// Resizes each picture's shorter side to `size` as Pillow does, crops its centre, and maps its
+// bytes to [-1, 1].
+struct FitSubjects {
+  int samples, size;
+  int64_t room;
+  float* hints;
+  float* clean;  // may be null
+  const Subject* subjects;
+  const uint8_t* bytes;
+  const uint8_t* drawn;  // either may be null, and otherwise stands for the stored one
+  const uint8_t* warped;
+};
+
+// The source pixels along one axis that make a pixel of the result, under a triangle.
+struct Footprint {
+  float centre, steepness;
+  int first, end;
+
+  HOST_DEVICE Footprint(int at, int length, int shorter, int size) {
+    const int64_t resized = int64_t{size} * length / shorter;
+    const double scale = double(length) / double(resized);
+    const double reach = fmax(scale, 1.0);
+    const double middle = (rint(double(resized - size) / 2) + at + 0.5) * scale;
+    first = std::max(int(middle - reach + 0.5), 0);
+    end = std::min(int(middle + reach + 0.5), length);
+    centre = float(middle - first - 0.5);
+    steepness = float(1 / reach);
+  }
+  HOST_DEVICE float weight(int at) const {
+    return fmaxf(1 - fabsf(float(at - first) - centre) * steepness, 0);
+  }
+};
+
+struct FitSubjectsWorker {
+  const FitSubjects& k;
+  int sample;
+
+  HOST_DEVICE FitSubjectsWorker(const FitSubjects& kernel, int plane) : k(kernel), sample(plane) {}
+
+  template <int Channels>
+  HOST_DEVICE std::array<float, Channels> fitted(const StoredPicture& picture, const uint8_t* made,
+                                                 int64_t pixel) const {
+    const uint8_t* source = made ? made + sample * k.room * Channels : k.bytes + picture.at;
+    const int shorter = std::min(picture.width, picture.height);
+    const Footprint across(int(pixel) % k.size, picture.width, shorter, k.size);
+    const Footprint down(int(pixel) / k.size, picture.height, shorter, k.size);
+    std::array<float, Channels> sums{};
+    float total = 0;
+    for (int y = down.first; y < down.end; ++y) {
+      for (int x = across.first; x < across.end; ++x) {
+        const float weight = down.weight(y) * across.weight(x);
+        total += weight;
+        UNROLL
+        for (int c = 0; c < Channels; ++c)
+          sums[c] += weight * source[(int64_t{y} * picture.width + x) * Channels + c];
+      }
+    }
+    UNROLL
+    for (int c = 0; c < Channels; ++c) sums[c] = floorf(sums[c] / total + 0.5F) / 127.5F - 1;
+    return sums;
+  }
+  HOST_DEVICE void operator()(int64_t pixel) const {
+    const Subject& subject = k.subjects[sample];
+    const int64_t at = (int64_t{sample} * k.size * k.size + pixel) * kLanes;
+    const auto line = fitted<1>(subject.line, k.drawn, pixel);
+    const auto hint = fitted<kColours>(subject.reference, k.warped, pixel);
+    store8(k.hints + at, Float8{line[0], hint[0], hint[1], hint[2]});
+    if (!k.clean) return;
+    const auto colour = fitted<kColours>(subject.colour, nullptr, pixel);
+    store8(k.clean + at, Float8{colour[0], colour[1], colour[2]});
+  }
+};
+
+template <class T>
+void run(auto& on, const FitSubjects& k) {
+  map_planes<FitSubjectsWorker>(on, k, k.samples, int64_t{k.size} * k.size);
+}
+
+}  // namespace ingot::kernels

@@ -1,0 +1,29 @@
+#include "layers/cbam.h"
+
+#include "engine/ops/gates.h"
+#include "layers/blocks.h"
+
+namespace ingot {
+
+Value cbam(const Scope& scope, Value x) {
+  const int channels = x.type().channels();
+  const auto options = [](int outputs, int side = 1) {
+    return ConvOptions{.channels = outputs,
+                       .kernel = {1, side, side},
+                       .uniform_init = true,
+                       .planar = true,
+                       .bias = false};
+  };
+  const auto perceptron = [&, layers = scope / "channel_attention" / "fc"](Value pooled) {
+    return linear(layers / 2, relu(linear(layers / 0, pooled, options(channels / kCbamReduction))),
+                  options(channels));
+  };
+  const Value of_peaks = perceptron(emit(ops::SpatialMax{}, x));
+  const Value of_means = perceptron(emit(ops::SpatialMean{}, x));
+  const Value gated = emit(ops::Gate{}, x, emit(ops::Add{}, of_peaks, of_means));
+  return emit(
+      ops::Gate{}, gated,
+      conv(scope / "spatial_attention" / "conv", emit(ops::ChannelPool{}, gated), options(1, 7)));
+}
+
+}  // namespace ingot

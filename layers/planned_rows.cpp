@@ -1,0 +1,35 @@
+#include "layers/planned_rows.h"
+
+#include "engine/ops/variables.h"
+
+namespace ingot {
+namespace {
+
+Graph next_row_graph(const Variable& target, const Variable& table, const Variable& cursor) {
+  Graph graph;
+  graph.write(emit(ops::NextRow{target.type()}, graph.read(table), graph.read(cursor)), target);
+  return graph;
+}
+
+}  // namespace
+
+PlannedRows::PlannedRows(const Variable& target, Planner planner, Runtime& runtime, int rows_ahead)
+    : planner_(std::move(planner)),
+      table_({DType::u8, {rows_ahead, int64_t(target.type().bytes())}}),
+      cursor_({DType::i64, {1}}),
+      next_(next_row_graph(target, table_, cursor_), runtime) {}
+
+void PlannedRows::take(int64_t row) {
+  if (row != coming_ || row == end_) {
+    end_ = row + table_.type().samples();
+    std::vector<std::byte> bytes;
+    for (int64_t later = row; later < end_; ++later)
+      std::ranges::copy(planner_(later).bytes(), std::back_inserter(bytes));
+    table_.upload(HostTensor::of(bytes, table_.type().shape));
+    cursor_.upload(HostTensor::of<int64_t>({0}));
+  }
+  next_.run();
+  coming_ = row + 1;
+}
+
+}  // namespace ingot
