@@ -101,7 +101,8 @@ std::vector<Click> clicks_of(const ingot_click* clicks, size_t count) {
   return result;
 }
 
-Picture picture_of(const ingot_photograph& given, const Seat& seat, const Caller& caller) {
+Picture picture_of(const ingot_photograph& given, const Seat& seat, const Caller& caller,
+                   Clear clear) {
   struct Format {
     size_t bytes;
     int red, green, blue;
@@ -132,7 +133,9 @@ Picture picture_of(const ingot_photograph& given, const Seat& seat, const Caller
   for (int y = 0; y < given.height; ++y) {
     for (int x = 0; x < given.width; ++x) {
       const uint8_t* pixel = raw + y * step + x * format.bytes;
-      picture.pixels.push_back({pixel[format.red], pixel[format.green], pixel[format.blue]});
+      const Colour colour{pixel[format.red], pixel[format.green], pixel[format.blue]};
+      picture.pixels.push_back(
+          clear == Clear::white && format.bytes == 4 ? on_white(colour, pixel[3]) : colour);
     }
   }
   return picture;

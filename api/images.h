@@ -36,7 +36,10 @@ class LabelsArgument {
 
 std::vector<Click> clicks_of(const ingot_click* clicks, size_t count);
 
-Picture picture_of(const ingot_photograph& given, const Seat& seat, const Caller& caller);
+// What shows where a photograph is transparent.
+enum class Clear : uint8_t { hidden_colour, white };
+Picture picture_of(const ingot_photograph& given, const Seat& seat, const Caller& caller,
+                   Clear clear = Clear::hidden_colour);
 Square square_of(const ingot_box& box);
 
 Camera camera_of(const ingot_camera& given);

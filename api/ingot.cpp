@@ -117,3 +117,26 @@ ingot_status ingot_detect_objects(ingot_model* model, const ingot_photograph* fr
     written = found.size();
   });
 }
+
+ingot_status ingot_canvas_side(const ingot_model* model, int32_t* side) {
+  return guarded(nullptr, INGOT_FAILURE, [&](const Caller& /*caller*/) {
+    given(side, "side") = given(model, "model").open->as<ColouringDeployment>("colour").size();
+  });
+}
+
+ingot_status ingot_colour(ingot_model* model, const ingot_photograph* line_drawing,
+                          const ingot_photograph* reference, const ingot_canvas* canvas,
+                          const ingot_call* call) {
+  return guarded(call, INGOT_BAD_INPUT, [&](const Caller& caller) {
+    const OpenModel::Turn turn(given(model, "model").open, caller);
+    auto& colourist = turn.as<ColouringDeployment>("colour");
+    const auto& [data, bytes, memory] = given(canvas, "canvas");
+    turn.seat().check({"canvas", data, bytes, memory},
+                      sizeof(Colour) * colourist.size() * colourist.size());
+    const Picture result = colourist.colour(
+        picture_of(given(line_drawing, "line_drawing"), turn.seat(), caller, Clear::white),
+        picture_of(given(reference, "reference"), turn.seat(), caller, Clear::white),
+        caller.monitor());
+    turn.seat().write(data, memory, std::as_bytes(std::span(result.pixels)), caller);
+  });
+}

@@ -61,6 +61,8 @@ ingot_model_info OpenModel::info() const {
     info.highest_label = scans->highest_label();
   } else if (dynamic_cast<const ObjectDeployment*>(deployment_.get())) {
     info.task = INGOT_TASK_OBJECTS;
+  } else if (dynamic_cast<const ColouringDeployment*>(deployment_.get())) {
+    info.task = INGOT_TASK_COLOUR;
   } else {
     info.task = INGOT_TASK_LANDMARKS;
     info.landmarks = dynamic_cast<const FaceDeployment&>(*deployment_).landmark_count();

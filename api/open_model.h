@@ -19,12 +19,9 @@ class OpenModel {
     ~Turn() { model_->in_call_ = false; }
 
     const Seat& seat() const { return model_->seat_; }
-    // Refuses a model that has another task.
     template <class Interface>
     Interface& as(const char* task) const {
-      auto* able = dynamic_cast<Interface*>(model_->deployment_.get());
-      if (!able) fail(INGOT_INVALID_ARGUMENT, "a {} model does not {}", model_->family_, task);
-      return *able;
+      return model_->as<Interface>(task);
     }
 
    private:
@@ -39,6 +36,13 @@ class OpenModel {
   ~OpenModel();
 
   ingot_model_info info() const;
+  // Refuses a model that has another task. Without a turn, only what never changes may be asked.
+  template <class Interface>
+  Interface& as(const char* task) const {
+    auto* able = dynamic_cast<Interface*>(deployment_.get());
+    if (!able) fail(INGOT_INVALID_ARGUMENT, "a {} model does not {}", family_, task);
+    return *able;
+  }
   // Runs `free`, which gives back some of the device's memory, between calls.
   void release(const std::function<void()>& free) noexcept;
 

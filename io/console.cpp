@@ -15,6 +15,7 @@ namespace {
 thread_local bool thread_is_silent = false;
 thread_local const DivertedNotes* diversion = nullptr;
 std::atomic<bool> process_is_silent = false;
+std::function<bool(const std::string&)> line_tap;
 
 bool on_terminal() { return isatty(STDERR_FILENO) == 1; }
 
@@ -33,8 +34,13 @@ size_t terminal_columns() {
 void print_line(std::string_view line) {
   std::string text(line);
   std::ranges::replace_if(text, [](unsigned char c) { return std::iscntrl(c) && c != '\n'; }, '?');
-  emit(text + '\n');
+  text += '\n';
+  if (!line_tap || line_tap(text)) emit(text);
 }
+
+TappedLines::TappedLines(std::function<bool(const std::string&)> tap) { line_tap = std::move(tap); }
+
+TappedLines::~TappedLines() { line_tap = nullptr; }
 
 void silence_thread() { thread_is_silent = true; }
 void silence_process() { process_is_silent = true; }

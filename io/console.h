@@ -12,6 +12,16 @@ namespace ingot {
 // Control characters are shown as '?', since file and class names end up here.
 void print_line(std::string_view line);
 
+// While it lives, each line of any thread goes to `tap` first, which says whether to print it. No
+// other thread may be printing when it begins or ends.
+class TappedLines {
+ public:
+  explicit TappedLines(std::function<bool(const std::string&)> tap);
+  TappedLines(const TappedLines&) = delete;
+  TappedLines& operator=(const TappedLines&) = delete;
+  ~TappedLines();
+};
+
 // So that one rank speaks for all. Neither affects `print_line`.
 void silence_thread();
 void silence_process();

@@ -168,18 +168,15 @@ Photograph made_upright(const stbi_uc* stored, int width, int height, int orient
           orientation};
 }
 
-}  // namespace
-
-bool is_photograph(const fs::path& path) {
-  const std::string extension = lowercase(path.extension());
-  return extension == ".jpg" || extension == ".jpeg" || extension == ".png";
+// In place, from four bytes for each pixel to three.
+void lay_on_white(stbi_uc* bytes, int64_t pixels) {
+  for (int64_t i = 0; i < pixels; ++i) {
+    const stbi_uc* pixel = bytes + 4 * i;
+    std::ranges::copy(on_white({pixel[0], pixel[1], pixel[2]}, pixel[3]), bytes + 3 * i);
+  }
 }
 
-std::string read_photograph_file(const fs::path& path) {
-  return read_file(path, kLargestPhotographFile);
-}
-
-Photograph decode_photograph(std::string_view bytes, const fs::path& source, bool as_stored) {
+Photograph decoded(std::string_view bytes, const fs::path& source, bool as_stored, bool whitens) {
   const bool jpeg = bytes.starts_with("\xFF\xD8");
   if (!jpeg && !bytes.starts_with("\x89PNG"))
     refuse("{}: is not a JPEG or PNG file. Restore it from a copy, or convert it", source.string());
@@ -198,10 +195,30 @@ Photograph decode_photograph(std::string_view bytes, const fs::path& source, boo
   int height = 0;
   int channels = 0;
   const std::unique_ptr<stbi_uc, decltype(&stbi_image_free)> pixels(
-      stbi_load_from_memory(data, int(bytes.size()), &width, &height, &channels, 3),
+      stbi_load_from_memory(data, int(bytes.size()), &width, &height, &channels, whitens ? 4 : 3),
       stbi_image_free);
   if (!pixels) refuse_damaged(stbi_failure_reason());
+  if (whitens) lay_on_white(pixels.get(), int64_t{width} * height);
   return made_upright(pixels.get(), width, height, as_stored ? 1 : orientation_in(container.exif));
+}
+
+}  // namespace
+
+bool is_photograph(const fs::path& path) {
+  const std::string extension = lowercase(path.extension());
+  return extension == ".jpg" || extension == ".jpeg" || extension == ".png";
+}
+
+std::string read_photograph_file(const fs::path& path) {
+  return read_file(path, kLargestPhotographFile);
+}
+
+Photograph decode_photograph(std::string_view bytes, const fs::path& source, bool as_stored) {
+  return decoded(bytes, source, as_stored, /*whitens=*/false);
+}
+
+Picture decode_on_white(std::string_view bytes, const fs::path& source) {
+  return decoded(bytes, source, /*as_stored=*/false, /*whitens=*/true).picture;
 }
 
 DepthMap decode_depth_map(std::string_view bytes, const fs::path& source) {

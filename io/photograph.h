@@ -29,6 +29,9 @@ std::string read_photograph_file(const fs::path& path);
 Photograph decode_photograph(std::string_view bytes, const fs::path& source,
                              bool as_stored = false);
 
+// The same, but that what is transparent shows white.
+Picture decode_on_white(std::string_view bytes, const fs::path& source);
+
 inline Photograph read_photograph(const fs::path& path) {
   return decode_photograph(read_photograph_file(path), path);
 }

@@ -7,6 +7,19 @@
 #include <stdexcept>
 
 namespace ingot {
+namespace {
+
+std::string encoded(decltype(&stbi_write_png_to_func) write, const Picture& picture, int option) {
+  std::string file;
+  const auto append = [](void* to, void* bytes, int count) {
+    static_cast<std::string*>(to)->append(static_cast<const char*>(bytes), count);
+  };
+  if (write(append, &file, picture.width, picture.height, 3, picture.pixels.data(), option) == 0)
+    throw std::runtime_error("cannot encode a picture");
+  return file;
+}
+
+}  // namespace
 
 Colour class_colour(int index) {
   // Okabe and Ito's palette, and then lighter and darker rounds of it.
@@ -24,16 +37,11 @@ Colour class_colour(int index) {
   return colour;
 }
 
-std::string to_png(const Picture& picture) {
-  std::string png;
-  const auto append = [](void* to, void* bytes, int count) {
-    static_cast<std::string*>(to)->append(static_cast<const char*>(bytes), count);
-  };
-  if (stbi_write_png_to_func(append, &png, picture.width, picture.height, 3, picture.pixels.data(),
-                             0) == 0) {
-    throw std::runtime_error("cannot encode a picture");
-  }
-  return png;
+std::string to_png(const Picture& picture) { return encoded(stbi_write_png_to_func, picture, 0); }
+
+std::string to_jpeg(const Picture& picture) {
+  constexpr int kQuality = 95;
+  return encoded(stbi_write_jpg_to_func, picture, kQuality);
 }
 
 std::string to_data_url(const Picture& picture) {

@@ -24,6 +24,11 @@ add_library(ingot_predictors STATIC
   deepigeos/stored_case.cpp
   deployment.cpp
   device_settings.cpp
+  diffusion/description.cpp
+  diffusion/network.cpp
+  diffusion/painter.cpp
+  diffusion/schedule.cpp
+  diffusion/subjects.cpp
   model.cpp
   monouni/description.cpp
   monouni/detector.cpp
@@ -80,6 +85,21 @@ add_library(ingot_models STATIC
   deepigeos/user_clicks.cpp
   deepigeos/validation.cpp
   deepigeos/workload.cpp
+  destinations.cpp
+  diffusion/dataset.cpp
+  diffusion/evaluation.cpp
+  diffusion/export.cpp
+  diffusion/objectives.cpp
+  diffusion/options.cpp
+  diffusion/prediction.cpp
+  diffusion/scores.cpp
+  diffusion/supply.cpp
+  diffusion/task.cpp
+  diffusion/trainer.cpp
+  diffusion/upstream_entries.cpp
+  diffusion/upstream_files.cpp
+  diffusion/upstream_pipeline.cpp
+  diffusion/workload.cpp
   epochs.cpp
   monouni/batch.cpp
   monouni/coco_precision.cpp
@@ -107,11 +127,13 @@ add_library(ingot_models STATIC
   monouni/validator.cpp
   monouni/workload.cpp
   onnx/attention.cpp
+  onnx/denoiser.cpp
   onnx/detection.cpp
   onnx/export.cpp
   onnx/landmarks.cpp
   onnx/translator.cpp
   optimizer_settings.cpp
+  photo_store.cpp
   photo_threads.cpp
   phtrans/batches.cpp
   phtrans/dataset.cpp
@@ -126,6 +148,7 @@ add_library(ingot_models STATIC
   phtrans/workload.cpp
   pretrained.cpp
   registry.cpp
+  run_batch.cpp
   segmentation/cases.cpp
   segmentation/dataset.cpp
   segmentation/flare.cpp

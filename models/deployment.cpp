@@ -2,6 +2,7 @@
 #include "models/deployment.h"
 
 #include "models/deepigeos/deployment.h"
+#include "models/diffusion/painter.h"
 #include "models/monouni/detector.h"
 #include "models/phtrans/deployment.h"
 #include "models/star/deployment.h"
@@ -18,6 +19,10 @@ std::unique_ptr<Deployment> deploy(const Model& model, const Settings& settings,
   if (family.starts_with("phtrans-")) return phtrans::deploy(model, settings, runtime);
   if (family == "star") return star::deploy(model, settings, runtime);
   if (family == "monouni") return std::make_unique<monouni::Detector>(model, settings, runtime);
+  if (family == diffusion::kRecipe) {
+    return std::make_unique<diffusion::Colourist>(
+        model, settings, diffusion::Colourist::rule_of(settings), 1, runtime);
+  }
   refuse(InputError::Cause::model, "{}: this Ingot has no model family \"{}\". Use a newer one",
          model.source.string(), family);
 }

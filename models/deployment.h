@@ -72,6 +72,13 @@ class ObjectDeployment : public Deployment {
                                          const Monitor& monitor) = 0;
 };
 
+class ColouringDeployment : public Deployment {
+ public:
+  // The side of the square that it gives.
+  virtual int size() const = 0;
+  virtual Picture colour(Picture line, Picture reference, const Monitor& monitor) = 0;
+};
+
 // `settings` are the model's own, with the user's changes. The runtime must outlive the result.
 std::unique_ptr<Deployment> deploy(const Model& model, const Settings& settings, Runtime& runtime);
 

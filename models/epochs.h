@@ -1,6 +1,8 @@
 // A run that passes over its data a number of times.
 #pragma once
 
+#include <utility>
+
 #include "io/settings.h"
 
 namespace ingot {
@@ -20,5 +22,22 @@ class RunLength {
 
 // Each case once, in an order that depends only on the seed and the epoch.
 std::vector<int> epoch_order(int cases, uint64_t seed, int64_t epoch);
+
+// That, kept from one call to the next.
+class EpochOrder {
+ public:
+  EpochOrder(int cases, uint64_t seed) : seed_(seed), order_(cases) {}
+
+  std::span<const int> of(int64_t epoch) {
+    if (std::exchange(epoch_, epoch) != epoch)
+      order_ = epoch_order(int(order_.size()), seed_, epoch);
+    return order_;
+  }
+
+ private:
+  uint64_t seed_;
+  int64_t epoch_ = -1;
+  std::vector<int> order_;
+};
 
 }  // namespace ingot

@@ -6,6 +6,7 @@
 #include "io/report.h"
 #include "io/settings.h"
 #include "models/onnx/export.h"
+#include "models/pipeline.h"
 
 namespace ingot {
 
@@ -160,6 +161,7 @@ struct PredictionRequest {
   ClickFiles clicks = {};
   FaceHints faces = {};
   CameraFiles cameras = {};
+  fs::path reference = {};  // a picture for all inputs, or a folder with one for each
 };
 
 // One prediction to be made. Each can fail without stopping the others. Any `read` before its
@@ -184,13 +186,23 @@ class Family {
   virtual bool reads_with_flags(const Json& /*tree*/) const { return false; }
   virtual std::vector<UpstreamFlag> upstream_flags() const { return {}; }
   virtual FlagEffects translate_flags(const UpstreamCall& /*call*/) const { return {}; }
+  // Nothing unless the tree is a pipeline in its upstream's format.
+  virtual std::optional<Pipeline> translate_pipeline(const Json& /*tree*/, int /*gpus*/) const {
+    return std::nullopt;
+  }
 
   // Whether it takes a model with other folds, and a run keeps what it scores.
   virtual bool cross_validates() const { return false; }
   virtual bool writes_what_it_scores() const { return cross_validates(); }
   virtual bool takes_cameras() const { return false; }
+  virtual bool takes_references() const { return false; }
 
   virtual DataCheck check(const Settings& settings, const fs::path& data) const = 0;
+  // What `predict` would stumble over, as far as that shows without a model.
+  virtual std::vector<std::string> check_inputs(const Settings& /*settings*/,
+                                                const PredictionRequest& /*request*/) const {
+    return {};
+  }
   virtual std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
                                           Runtime& runtime) const = 0;
   virtual Workload make_workload(const Settings& settings, const WorkloadShape& shape,

@@ -10,7 +10,7 @@ Schedule schedule_of(const Settings& settings, int64_t steps) {
       .peak_rate = settings.number("optimizer.learning_rate", 0, 1e6),
       .final_rate = settings.number("schedule.final_rate", 0, 1e6),
       .steps = steps,
-      .warmup_steps = std::llround(settings.number("schedule.warmup", 0, 1) * double(steps)),
+      .warmup_steps = std::llround(warmup_share(settings) * double(steps)),
       .levels = settings.integer("schedule.levels", 0, 1'000'000),
       .power = settings.number("schedule.power", 0, 100),
       .factor = settings.number("schedule.factor", 0, 1),
@@ -26,6 +26,14 @@ Schedule schedule_of(const Settings& settings, int64_t steps) {
 }
 
 }  // namespace
+
+double warmup_share(const Settings& settings) {
+  const bool in_epochs = settings.is_auto("schedule.warmup") &&
+                         std::ranges::count(settings.keys(), "schedule.warmup_epochs") > 0;
+  if (!in_epochs) return settings.number("schedule.warmup", 0, 1);
+  return std::min(
+      settings.number("schedule.warmup_epochs", 0, 1e6) / settings.number("epochs", 1, 1e6), 1.0);
+}
 
 uint64_t seed_of(const Settings& settings) {
   return settings.integer("seed", 0, (int64_t{1} << 53) - 1);

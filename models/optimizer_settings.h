@@ -5,6 +5,9 @@
 
 namespace ingot {
 
+// Of the run, however long `steps` makes that. A recipe that has schedule.warmup_epochs may leave
+// it to that.
+double warmup_share(const Settings& settings);
 uint64_t seed_of(const Settings& settings);
 
 // From a recipe's `optimizer` and `schedule` sections, for a run of `steps`.

@@ -1,4 +1,5 @@
 #include "models/deepigeos/family.h"
+#include "models/diffusion/family.h"
 #include "models/monouni/family.h"
 #include "models/phtrans/family.h"
 #include "models/star/family.h"
@@ -9,6 +10,7 @@ namespace {
 
 const std::map<std::string, std::shared_ptr<const Family>>& registry() {
   static const std::map<std::string, std::shared_ptr<const Family>> families{
+      {"anime-diffusion", std::make_shared<diffusion::DiffusionFamily>()},
       {"monouni", std::make_shared<monouni::MonouniFamily>()},
       {"phtrans-coarse", std::make_shared<phtrans::PhtransFamily>(/*fine=*/false)},
       {"phtrans-fine", std::make_shared<phtrans::PhtransFamily>(/*fine=*/true)},

@@ -68,11 +68,14 @@ void refuse_unconverted(const fs::path& path) {
 }
 
 std::string shell_word(const fs::path& path) {
-  const std::string text = (path.string().starts_with('-') ? "./" : "") + path.string();
+  return shell_quoted((path.string().starts_with('-') ? "./" : "") + path.string());
+}
+
+std::string shell_quoted(const std::string& text) {
   const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::strchr("./_-", c);
+    return std::isalnum(c) != 0 || std::strchr("./_-=,", c);
   };
-  return std::ranges::all_of(text, is_plain)
+  return !text.empty() && std::ranges::all_of(text, is_plain)
              ? text
              : "'" + boost::replace_all_copy(text, "'", "'\\''") + "'";
 }

@@ -21,6 +21,8 @@ bool is_pytorch_file(const fs::path& path);
 // For such a file or an nnU-Net results folder: gives the command that converts it.
 [[noreturn]] void refuse_unconverted(const fs::path& path);
 // Quoted if a shell would read it as anything else.
+std::string shell_quoted(const std::string& text);
+// That, and never like a flag.
 std::string shell_word(const fs::path& path);
 
 // The runs fold_NAME in a folder that is not itself a run. With no names, all that have a number,

@@ -32,6 +32,7 @@ CONFINED = {
     "mpi.h": "launcher/mpi/",
     "kernels/cuda/": "kernels/cuda/",
     "models/deepigeos/": "models/",
+    "models/diffusion/": "models/",
     "models/monouni/": "models/",
     "models/star/": "models/",
     "models/unet/": "models/",

@@ -47,7 +47,7 @@ def pointwise(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 class Cbam(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
-        hidden = max(channels // 16, 1)
+        hidden = channels // 16
         layers = nn.Linear(channels, hidden, False), nn.ReLU(), nn.Linear(hidden, channels, False)
         self.channel_attention = nn.ModuleDict({"fc": nn.Sequential(*layers)})
         self.spatial_attention = nn.ModuleDict({"conv": nn.Conv2d(2, 1, 7, padding=3, bias=False)})

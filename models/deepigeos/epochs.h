@@ -13,27 +13,21 @@ namespace ingot::deepigeos {
 class Epochs {
  public:
   Epochs(int cases, int batch, uint64_t seed)
-      : batch_(std::min(batch, cases)), seed_(seed), order_(cases) {}
+      : cases_(cases), batch_(std::min(batch, cases)), order_(cases, seed) {}
 
   int batch() const { return batch_; }
-  int last_batch() const { return int(order_.size()) - (steps() - 1) * batch_; }
-  int steps() const { return ceil_div(int(order_.size()), batch_); }
+  int last_batch() const { return cases_ - (steps() - 1) * batch_; }
+  int steps() const { return ceil_div(cases_, batch_); }
 
   std::span<const int> cases_of(int64_t step) {
-    if (const int64_t epoch = step / steps(); epoch != shuffled_epoch_) {
-      order_ = epoch_order(int(order_.size()), seed_, epoch);
-      shuffled_epoch_ = epoch;
-    }
     const auto place = int(step % steps());
-    return std::span(order_).subspan(size_t(place) * batch_,
-                                     place == steps() - 1 ? last_batch() : batch_);
+    return order_.of(step / steps())
+        .subspan(size_t(place) * batch_, place == steps() - 1 ? last_batch() : batch_);
   }
 
  private:
-  int batch_;
-  uint64_t seed_;
-  std::vector<int> order_;
-  int64_t shuffled_epoch_ = -1;
+  int cases_, batch_;
+  EpochOrder order_;
 };
 
 }  // namespace ingot::deepigeos

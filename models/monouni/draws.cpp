@@ -49,15 +49,15 @@ Draws::Draws(std::span<const Frame> frames, const TrainingOptions& options, int 
       batch_(batch),
       steps_per_pass_(std::max(options.drops_last_batch ? int(frames.size()) / batch
                                                         : ceil_div(int(frames.size()), batch),
-                               1)) {}
+                               1)),
+      order_(int(frames.size()), seed_) {}
 
 Draws::Draw Draws::at(int64_t step, int sample) {
   const auto count = int(frames_.size());
-  if (const int64_t pass = step / steps_per_pass_; std::exchange(ordered_pass_, pass) != pass)
-    order_ = epoch_order(count, seed_, pass);
   kernels::Random random(seed_, step, sample, kernels::Use::canvas);
-  for (int index = order_[(step % steps_per_pass_ * batch_ + sample) % count];;
-       index = random.below(count)) {
+  for (int index =
+           order_.of(step / steps_per_pass_)[(step % steps_per_pass_ * batch_ + sample) % count];
+       ; index = random.below(count)) {
     const Frame& frame = frames_[index];
     const kernels::Shot shot = shot_of(frame, draw_canvas(frame, chances_, random));
     if (!placed_objects(frame, shot, rule_).empty() || random.chance(chances_.keep_empty))

@@ -35,8 +35,7 @@ class Draws {
   Augmentation chances_;
   kernels::TargetRule rule_;
   int batch_, steps_per_pass_;
-  int64_t ordered_pass_ = -1;
-  std::vector<int> order_;
+  EpochOrder order_;
 };
 
 }  // namespace ingot::monouni

@@ -6,6 +6,7 @@
 #include "io/photograph.h"
 #include "io/scenes/formats.h"
 #include "io/text.h"
+#include "models/destinations.h"
 #include "models/monouni/dataset.h"
 #include "models/monouni/pictures.h"
 
@@ -104,23 +105,14 @@ bool is_among_inputs(const FrameJob& job) {
 
 void check_frame_outputs(std::span<const std::shared_ptr<FrameJob>> jobs,
                          const PredictionRequest& request) {
-  std::map<fs::path, fs::path> source_of;
-  std::vector<std::string> existing;
+  Destinations destinations;
   for (const auto& job : jobs) {
-    if (const auto [other, added] = source_of.emplace(job->labels, job->image); !added) {
-      refuse("{} and {} would both be written to {}. Predict them into different folders",
-             other->second.string(), job->image.string(), job->labels.string());
-    }
-    if (fs::exists(job->labels) && is_among_inputs(*job))
+    if (destinations.claim(job->labels, job->image) && is_among_inputs(*job))
       refuse("{}: is part of the data, and the result would replace it. Choose another --out",
              job->labels.string());
-    for (const fs::path& path : {job->labels, job->overlay}) {
-      if (fs::exists(path)) existing.push_back(path.filename());
-    }
+    destinations.claim(job->overlay, job->image);
   }
-  if (!existing.empty() && !request.overwrite)
-    refuse("{}: already holds {}. Choose another --out, or pass --overwrite", request.out.string(),
-           short_list(existing));
+  destinations.check(request);
 }
 
 }  // namespace

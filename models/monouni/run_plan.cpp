@@ -3,22 +3,14 @@
 #include "io/console.h"
 #include "models/monouni/draws.h"
 #include "models/monouni/task_weights.h"
+#include "models/run_batch.h"
 
 namespace ingot::monouni {
 
 RunPlan::RunPlan(const Dataset& dataset, const TrainingOptions& options, int ranks,
-                 std::optional<int> resumed_batch) {
-  const int wanted = options.batch_for(ranks);
-  batch = resumed_batch.value_or(std::max(std::min(wanted, int(dataset.trained.size())), ranks));
-  if (batch < ranks)
-    refuse("the run's batch has {} frames, which is fewer than the {} ranks. Use fewer devices",
-           batch, ranks);
-  if (batch != wanted) {
-    note("the batch has {} frames in place of {}, {}", batch, wanted,
-         resumed_batch    ? "as when the run began"
-         : batch > wanted ? "so that each rank has one"
-                          : "since the data has so few");
-  }
+                 const Model* checkpoint)
+    : batch(run_batch(options.batch_for(ranks), int(dataset.trained.size()), "frame", ranks,
+                      checkpoint)) {
   steps = options.length.total_steps(Draws(dataset.trained, options, batch).steps_per_pass());
   steps_per_epoch = ceil_div(steps, options.length.epochs());
   if (!options.weighs_equally && ceil_div(steps, steps_per_epoch) <= kLastEpochIn2d + 1) {

@@ -1,15 +1,15 @@
 // How a run goes through its data, and what in that data it cannot learn from.
 #pragma once
 
+#include "models/model.h"
 #include "models/monouni/dataset.h"
 #include "models/monouni/options.h"
 
 namespace ingot::monouni {
 
 struct RunPlan {
-  // A resumed run keeps its `batch`, so that a pass keeps its steps on any number of devices.
   RunPlan(const Dataset& dataset, const TrainingOptions& options, int ranks,
-          std::optional<int> resumed_batch = {});
+          const Model* checkpoint = nullptr);
 
   int batch;
   int64_t steps;

@@ -43,8 +43,7 @@ class DetectionTask final : public Task {
     if (!options_.weighs_equally)
       measure_.emplace(trainer_.measuring_graph(options_, rank_), runtime);
     if (holds_cases_out()) validator_.emplace(dataset_->scored, options_, trainer_.store, runtime);
-    supply_.emplace(dataset_->trained, options_, trainer_.share, trainer_.batch,
-                    trainer_.optimizer.step_counter(), runtime);
+    supply_.emplace(dataset_->trained, options_, trainer_.share, trainer_.batch, runtime);
   }
 
   void start_from(const std::optional<Model>& pretrained) const {
@@ -60,7 +59,7 @@ class DetectionTask final : public Task {
     if (measure_) {
       Progress progress("measuring the first loss, step", plan_.steps_per_epoch);
       for (int64_t step = 0; step < plan_.steps_per_epoch; ++step) {
-        supply_->draw_out_of_turn(step);
+        supply_->draw(step);
         measure_->run();
         progress.advance();
       }
@@ -222,12 +221,7 @@ std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& req
   refuse_problems(request.data, dataset->problems);
   note("frames: {} to train on, {} held out; targets: {}", dataset->trained.size(),
        dataset->scored.size(), to_json_text(count_targets(*dataset, options)));
-  std::optional<int> resumed_batch;
-  if (const Model* checkpoint = request.checkpoint) {
-    resumed_batch =
-        blaming(*checkpoint, [&] { return checkpoint->training_state.at("batch").get<int>(); });
-  }
-  const RunPlan plan(*dataset, options, runtime.rank.count(), resumed_batch);
+  const RunPlan plan(*dataset, options, runtime.rank.count(), request.checkpoint);
 
   try {
     auto task = std::make_unique<DetectionTask>(dataset, plan, settings, request.run, runtime);

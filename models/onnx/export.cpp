@@ -83,8 +83,9 @@ NamedTensors sample_of(const ExportedNetwork& network, std::deque<EngineNetwork>
   } else if (made_by<ops::MapMoments>(folds[0].result)) {
     sample = exporting::landmark_outputs(mean);
   } else {
-    sample["logits"] = channels_first(mean, picture);
+    sample[network.output] = channels_first(mean, picture);
   }
+  sample.merge(NamedTensors(network.further_inputs));
   sample["image"] = std::move(image);
   return sample;
 }
@@ -117,7 +118,7 @@ void write_onnx(const ExportedNetwork& network, const std::string& family, const
     }
   }
   if (!logits.empty()) {
-    file.output("logits", logits.size() == 1 ? logits[0] : file.node("Mean", logits),
+    file.output(network.output, logits.size() == 1 ? logits[0] : file.node("Mean", logits),
                 axes_of(network, folds[0].result.type().channels()));
   }
   const NamedTensors sample =

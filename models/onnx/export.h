@@ -15,10 +15,12 @@ struct ExportedNetwork {
   Input input;
   int channels;
   Index3 size;  // that it takes, or else one of those
-  // Gives logits, the moments of heat maps, or decoded objects.
+  // Gives an activation, the moments of heat maps, or decoded objects.
   std::function<Value(const Scope&, Value image)> build;
   // All that another program must do before and after it.
   Json preprocessing, postprocessing;
+  std::string output = "logits";     // the name of a result that is an activation
+  NamedTensors further_inputs = {};  // as `build` fixes them in the engine
 };
 
 // A sample is a random input with the engine's float32 outputs, for checking another runtime.

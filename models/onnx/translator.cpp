@@ -60,15 +60,11 @@ Name Translator::translate(Value y) {
   const Shape block = spatial({1, 2, 2});
   if (made_by<ops::MaxPool>(y))
     return file_.node("MaxPool", {in(0)}, {{"kernel_shape", block}, {"strides", block}});
-  if (made_by<ops::AddUpsampled>(y)) {
-    std::vector<float> scales{1, 1};
-    scales.insert(scales.end(), block.begin(), block.end());
-    const Name repeated = file_.node("Resize", {in(1), "", file_.constant(HostTensor::of(scales))},
-                                     {{"mode", "nearest"},
-                                      {"coordinate_transformation_mode", "asymmetric"},
-                                      {"nearest_mode", "floor"}});
-    return file_.node("Add", {in(0), repeated});
-  }
+  if (made_by<ops::AddUpsampled>(y)) return file_.node("Add", {in(0), repeated(in(1))});
+  if (const auto* repeat = made_by<ops::Repeat>(y); repeat && repeat->factor == 1)
+    return repeated(in(0));
+  if (const auto* pool = made_by<ops::SumPool>(y); pool && pool->factor == 0.25F)
+    return file_.node("AveragePool", {in(0)}, {{"kernel_shape", block}, {"strides", block}});
   if (made_by<ops::DepthwiseUpsample>(y)) {
     return file_.node("ConvTranspose", {in(0), weight(y.input(1))},
                       {{"group", y.type().channels()}, {"strides", block}, {"pads", Shape(4, 1)}});
@@ -76,6 +72,7 @@ Name Translator::translate(Value y) {
   if (made_by<ops::SpatialMean>(y)) return file_.node("GlobalAveragePool", {in(0)});
 
   if (const std::optional<Name> name = detection_op(*this, y)) return *name;
+  if (const std::optional<Name> name = denoiser_op(*this, y)) return *name;
   if (made_by<ops::Attention>(y)) return window_attention(*this, y);
   if (made_by<ops::Coordinates>(y)) return coordinate_channels(*this, y);
   throw std::logic_error(fmt::format("{} has no form in ONNX", y.node().op->name()));
@@ -83,7 +80,7 @@ Name Translator::translate(Value y) {
 
 Name Translator::biased(Value x, Value bias) {
   if (is_convolution(x) && users_[x.id].size() == 1) return convolution(x, bias);
-  return file_.node("Add", {(*this)(x), constant_of(bias, rank_ - 1)});
+  return file_.node("Add", {(*this)(x), per_channel(bias)});
 }
 
 // Where a filter's size is its stride, the engine has a matrix product beside a rearrangement.
@@ -120,10 +117,9 @@ Name Translator::instance_norm(Value y) {
   const Name variance =
       file_.node("Add", {mean(file_.node("Mul", {centred, centred})),
                          file_.scalar(made_by<ops::NormStatistics>(y.input(1))->epsilon)});
-  const Name scale =
-      file_.node("Div", {constant_of(y.input(2), rank_ - 1), file_.node("Sqrt", {variance})});
+  const Name scale = file_.node("Div", {per_channel(y.input(2)), file_.node("Sqrt", {variance})});
   const Name normal =
-      file_.node("Add", {file_.node("Mul", {centred, scale}), constant_of(y.input(3), rank_ - 1)});
+      file_.node("Add", {file_.node("Mul", {centred, scale}), per_channel(y.input(3))});
   const Name activated = op.gelu ? gelu(normal) : leaky_relu(normal, op.slope);
   return y.node().inputs.size() == 5 ? file_.node("Add", {activated, (*this)(y.input(4))})
                                      : activated;
@@ -149,6 +145,15 @@ Name Translator::layer_norm(Value y) {
       file_.node("LayerNormalization", {last, weight(y.input(1)), weight(y.input(2))},
                  {{"epsilon", made_by<ops::LayerNorm>(y)->epsilon}});
   return file_.node("Transpose", {normal}, {{"perm", Shape{0, 4, 1, 2, 3}}});
+}
+
+Name Translator::repeated(const Name& x) {
+  std::vector<float> scales(rank_, 1);
+  std::fill_n(scales.rbegin(), 2, 2);
+  return file_.node("Resize", {x, "", file_.constant(HostTensor::of(scales))},
+                    {{"mode", "nearest"},
+                     {"coordinate_transformation_mode", "asymmetric"},
+                     {"nearest_mode", "floor"}});
 }
 
 // This opset has no Gelu. Runtimes know this pattern, and fuse it.

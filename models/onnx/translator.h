@@ -25,6 +25,7 @@ class Translator {
   Name biased(Value x, Value bias);
   // A parameter, or a constant that is made of them.
   Name weight(Value value) { return constant_of(value, 0); }
+  Name per_channel(Value value) { return constant_of(value, rank_ - 1); }
   Name sigmoid(const Name& x);
   // For a value that is a further input of the file.
   void bind(Value value, const Name& name) { names_[value.id] = name; }
@@ -37,6 +38,7 @@ class Translator {
   Name instance_norm(Value y);
   Name batch_norm(Value y);
   Name layer_norm(Value y);
+  Name repeated(const Name& x);
   Name gelu(const Name& x);
   Name leaky_relu(const Name& x, float slope);
 
@@ -54,7 +56,7 @@ class Translator {
   std::map<int, Name> names_;
 };
 
-// In attention.cpp, landmarks.cpp and detection.cpp.
+// In attention.cpp, landmarks.cpp, detection.cpp and denoiser.cpp.
 Name window_attention(Translator& translator, Value y);
 Name coordinate_channels(Translator& translator, Value y);
 // The points and covariances: in ONNX, and from the engine's moments of one sample.
@@ -65,5 +67,7 @@ std::optional<Name> detection_op(Translator& translator, Value y);
 // With the input `camera`, which the second gives for one of the engine's views.
 void add_object_outputs(Translator& translator, Value objects);
 HostTensor camera_input(const HostTensor& views);
+// Nothing unless it is one of its own. Time features add the input `timestep`.
+std::optional<Name> denoiser_op(Translator& translator, Value y);
 
 }  // namespace ingot::exporting

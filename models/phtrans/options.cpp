@@ -49,14 +49,7 @@ TrainingOptions::TrainingOptions(const Settings& settings)
   update_options(settings, 1);
 }
 
-double warmup_share(const Settings& settings) {
-  if (!settings.is_auto("schedule.warmup")) return settings.number("schedule.warmup", 0, 1);
-  return std::min(
-      settings.number("schedule.warmup_epochs", 0, 1e6) / settings.number("epochs", 1, 1e6), 1.0);
-}
-
-OptimizerOptions update_options(Settings settings, int64_t steps) {
-  settings.override_with({{"schedule.warmup", warmup_share(settings)}}, "the recipe");
+OptimizerOptions update_options(const Settings& settings, int64_t steps) {
   OptimizerOptions options = optimizer_options(settings, steps);
   options.rule.schedule.warmup_rate = settings.number("schedule.warmup_rate", 0, 1e6);
   options.rule.schedule.counts_warmup = settings.flag("schedule.counts_warmup");

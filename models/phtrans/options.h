@@ -24,8 +24,6 @@ struct TrainingOptions {
 
 constexpr int kLargestShare = 64;  // of a batch, on one device
 
-// Of the run, however long `steps` makes that.
-double warmup_share(const Settings& settings);
-OptimizerOptions update_options(Settings settings, int64_t steps);
+OptimizerOptions update_options(const Settings& settings, int64_t steps);
 
 }  // namespace ingot::phtrans

@@ -1,11 +1,13 @@
 #include "models/phtrans/task.h"
 
 #include "io/console.h"
+#include "models/optimizer_settings.h"
 #include "models/phtrans/batches.h"
 #include "models/phtrans/coarse_source.h"
 #include "models/phtrans/network.h"
 #include "models/phtrans/predictor.h"
 #include "models/pretrained.h"
+#include "models/run_batch.h"
 #include "models/segmentation/scoring.h"
 
 namespace ingot::phtrans {
@@ -18,13 +20,9 @@ struct Epoch {
   int steps() const { return samples / batch; }
 };
 
-// A resumed run keeps its batch, so that an epoch keeps its steps on any number of devices.
 Epoch epoch_of(const TrainingOptions& options, const Samples& samples, const Model* checkpoint,
                int ranks) {
-  const int batch =
-      checkpoint
-          ? blaming(*checkpoint, [&] { return checkpoint->training_state.at("batch").get<int>(); })
-          : options.batch_per_device * ranks;
+  const int batch = stored_batch(checkpoint).value_or(options.batch_per_device * ranks);
   if (batch < ranks || batch > kLargestShare * ranks)
     refuse("the run's batch of {} cannot be shared among {} devices. Use as many as before", batch,
            ranks);

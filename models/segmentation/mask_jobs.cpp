@@ -4,6 +4,7 @@
 
 #include "io/console.h"
 #include "io/text.h"
+#include "models/destinations.h"
 
 namespace ingot::segmentation {
 namespace {
@@ -72,23 +73,15 @@ void check_destinations(const std::vector<CaseFiles>& cases, const PredictionReq
   for (const CaseFiles& files : cases) {
     for (const fs::path& image : files.images) sources.insert(fs::weakly_canonical(image));
   }
-  std::map<fs::path, fs::path> source_of;
-  std::vector<std::string> existing;
+  Destinations destinations;
   for (const CaseFiles& files : cases) {
     const fs::path mask = mask_path(files, request.out);
     if (sources.contains(fs::weakly_canonical(mask))) {
       refuse("{}: is an input, and its mask would replace it. Choose another --out", mask.string());
     }
-    if (const auto [other, added] = source_of.emplace(mask, files.images[0]); !added) {
-      refuse("{} and {} would both be written to {}. Predict them into different folders",
-             other->second.string(), files.images[0].string(), mask.string());
-    }
-    if (fs::exists(mask)) existing.push_back(mask.filename());
+    destinations.claim(mask, files.images[0]);
   }
-  if (!existing.empty() && !request.overwrite) {
-    refuse("{}: already holds {}. Choose another --out, or pass --overwrite", request.out.string(),
-           short_list(existing));
-  }
+  destinations.check(request);
 }
 
 // Each stage takes what the one before left, so a finished or failed job holds no volume.

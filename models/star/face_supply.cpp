@@ -26,12 +26,12 @@ FaceStore empty_store(const Survey& survey, const TrainingOptions& options, int 
 FaceSupply::FaceSupply(const Survey& survey, const TrainingOptions& options, const fs::path& cache,
                        const Share& share, const Runtime& runtime)
     : survey_(survey),
-      seed_(options.seed),
       share_(share),
       cutter_(survey.dataset, options, cache),
       store_(empty_store(survey, options, share.count, runtime)),
       ahead_(kFaceStepsAhead, [this](int64_t step) { return reader_of_absent_faces(step); }) {
   load_all(runtime.rank);
+  order_.emplace(faces_, options.seed);
 }
 
 void FaceSupply::bring(int64_t step) {
@@ -72,10 +72,8 @@ std::vector<Cutout> FaceSupply::cutouts_of(size_t photo) {
 
 std::function<std::map<int, Picture>()> FaceSupply::reader_of_absent_faces(int64_t step) {
   const int steps = faces_ / share_.total;
-  if (std::exchange(ordered_epoch_, step / steps) != step / steps)
-    order_ = epoch_order(faces_, seed_, ordered_epoch_);
   const auto own =
-      std::span(order_).subspan(step % steps * share_.total + share_.first, share_.count);
+      order_->of(step / steps).subspan(step % steps * share_.total + share_.first, share_.count);
   return [this, faces = std::vector(own.begin(), own.end())] {
     std::map<int, Picture> pictures;
     for (const int face : faces) {

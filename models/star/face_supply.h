@@ -27,14 +27,12 @@ class FaceSupply {
   std::function<std::map<int, Picture>()> reader_of_absent_faces(int64_t step);
 
   const Survey& survey_;
-  uint64_t seed_;
   Share share_;
   Cutter cutter_;
   FaceStore store_;
   int faces_ = 0;
   std::map<int, Origin> absent_;
-  int64_t ordered_epoch_ = -1;
-  std::vector<int> order_;
+  std::optional<EpochOrder> order_;  // once the faces are counted
   ReadAhead<std::map<int, Picture>> ahead_;
 };
 

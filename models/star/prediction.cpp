@@ -1,7 +1,7 @@
 #include "models/star/prediction.h"
 
 #include "io/console.h"
-#include "io/text.h"
+#include "models/destinations.h"
 #include "models/star/hints.h"
 #include "models/star/overlay.h"
 
@@ -20,17 +20,12 @@ std::vector<fs::path> outputs_of(const fs::path& photo, size_t faces, const fs::
 
 void check_outputs(const std::map<fs::path, std::vector<FaceRecord>>& hints,
                    const PredictionRequest& request) {
-  std::map<fs::path, fs::path> source_of;
-  std::vector<std::string> existing;
+  Destinations destinations;
   const fs::path given =
       request.faces.file.empty() ? fs::path() : fs::weakly_canonical(request.faces.file);
   for (const auto& [photo, faces] : hints) {
     for (const fs::path& path : outputs_of(photo, faces.size(), request.out)) {
-      if (const auto [other, added] = source_of.emplace(path, photo); !added) {
-        refuse("{} and {} would both be written to {}. Predict them into different folders",
-               other->second.string(), photo.string(), path.string());
-      }
-      if (!fs::exists(path)) continue;
+      if (!destinations.claim(path, photo)) continue;
       // Points that lie beside their photograph may be its labels.
       const fs::path real = fs::canonical(path);
       if (real == given ||
@@ -38,12 +33,9 @@ void check_outputs(const std::map<fs::path, std::vector<FaceRecord>>& hints,
            (real.parent_path() == given || fs::equivalent(request.out, photo.parent_path()))))
         refuse("{}: is among the inputs, and the result would replace it. Choose another --out",
                path.string());
-      existing.push_back(path.filename());
     }
   }
-  if (!existing.empty() && !request.overwrite)
-    refuse("{}: already holds {}. Choose another --out, or pass --overwrite", request.out.string(),
-           short_list(existing));
+  destinations.check(request);
 }
 
 Json to_json(const FoundFace& face) {

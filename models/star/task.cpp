@@ -2,6 +2,7 @@
 
 #include "io/console.h"
 #include "models/pretrained.h"
+#include "models/run_batch.h"
 #include "models/star/face_supply.h"
 #include "models/star/predictor.h"
 #include "models/star/scores.h"
@@ -29,12 +30,8 @@ void warn_of_unknown_points(const Survey& survey, const TrainingOptions& options
     note("the network has no edge maps, since landmarks.edges gives none");
 }
 
-// A resumed run keeps its batch, so that an epoch keeps its steps on any number of devices.
 int batch_size_of(const TrainingOptions& options, int faces, const Model* checkpoint, int ranks) {
-  const int batch =
-      checkpoint
-          ? blaming(*checkpoint, [&] { return checkpoint->training_state.at("batch").get<int>(); })
-          : std::max(options.batch, ranks);
+  const int batch = stored_batch(checkpoint).value_or(std::max(options.batch, ranks));
   if (std::min(batch, faces) < ranks)
     refuse("a batch has {} faces, which is fewer than the {} ranks. Use fewer devices",
            std::min(batch, faces), ranks);

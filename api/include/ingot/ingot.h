@@ -84,7 +84,8 @@ enum {
   INGOT_TASK_SEGMENT = 1,   /* ingot_segment */
   INGOT_TASK_REFINE = 2,    /* that, and ingot_session_open */
   INGOT_TASK_LANDMARKS = 3, /* ingot_find_landmarks */
-  INGOT_TASK_OBJECTS = 4    /* ingot_detect_objects */
+  INGOT_TASK_OBJECTS = 4,   /* ingot_detect_objects */
+  INGOT_TASK_COLOUR = 5     /* ingot_colour */
 };
 
 /* Its texts last until the model is closed. */
@@ -225,6 +226,23 @@ enum { INGOT_MOST_OBJECTS = 256 /* that any model finds in one frame */ };
 INGOT_API ingot_status ingot_detect_objects(ingot_model* model, const ingot_photograph* frame,
                                             const ingot_camera* camera, ingot_object* objects,
                                             size_t capacity, size_t* count, const ingot_call* call);
+
+/* ---- Colouring ---- */
+
+/* Gets a square picture from the top row down, with red, green and blue bytes and no padding. */
+typedef struct ingot_canvas {
+  void* data;
+  size_t bytes;
+  int32_t memory;
+} ingot_canvas;
+
+/* The side, in pixels, of the pictures that the model gives. */
+INGOT_API ingot_status ingot_canvas_side(const ingot_model* model, int32_t* side);
+
+/* Both inputs may have any size. Of each, the square at the centre is used. */
+INGOT_API ingot_status ingot_colour(ingot_model* model, const ingot_photograph* line_drawing,
+                                    const ingot_photograph* reference, const ingot_canvas* canvas,
+                                    const ingot_call* call);
 
 /* NOLINTEND(performance-enum-size,readability-identifier-naming) */
 

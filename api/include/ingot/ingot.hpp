@@ -191,6 +191,22 @@ class Model : public detail::Owner<ingot_model, ingot_model_close> {
     found.resize(count);
     return found;
   }
+
+  int32_t canvas_side() const {
+    int32_t side = 0;
+    detail::check(ingot_canvas_side(handle(), &side));
+    return side;
+  }
+  std::vector<uint8_t> colour(const ingot_photograph& line_drawing,
+                              const ingot_photograph& reference, const Call& call = {}) const {
+    const auto side = static_cast<size_t>(canvas_side());
+    std::vector<uint8_t> pixels(3 * side * side);
+    const ingot_canvas canvas{pixels.data(), pixels.size(), INGOT_HOST};
+    detail::Relay(call).run([&](const ingot_call* plain) {
+      return ingot_colour(handle(), &line_drawing, &reference, &canvas, plain);
+    });
+    return pixels;
+  }
 };
 
 // It may outlive its model.

@@ -1,0 +1,204 @@
+#include "models/diffusion/dataset.h"
+
+#include <atomic>
+#include <cstring>
+
+#include "engine/error.h"
+#include "io/console.h"
+#include "io/digest.h"
+#include "io/photograph.h"
+#include "io/text.h"
+#include "models/diffusion/subjects.h"
+#include "models/photo_threads.h"
+
+namespace ingot::diffusion {
+namespace {
+
+bool is_named(const fs::path& folder, std::initializer_list<const char*> names) {
+  return std::ranges::any_of(names, [&](const std::string& name) {
+    return same_name(folder.filename().string(), name) ||
+           same_name(folder.filename().string(), name + "s");
+  });
+}
+
+// What a colour picture and its line drawing have in common.
+std::string pairing_key(const fs::path& within) {
+  fs::path key;
+  for (const fs::path& folder : within.parent_path()) {
+    if (!names_lines(folder) && !names_colours(folder)) key /= folder;
+  }
+  return key / within.stem();
+}
+
+struct Listing {
+  std::vector<fs::path> colours;               // within the data
+  std::multimap<std::string, fs::path> lines;  // by their keys
+};
+
+std::vector<fs::path> pictures_within(const fs::path& folder) {
+  if (!fs::is_directory(folder)) refuse("{}: is not a folder. Check the path", folder.string());
+  std::vector<fs::path> pictures;
+  std::vector<std::string> unread;
+  for (const fs::path& file : files_under(folder)) {
+    if (is_photograph(file)) {
+      pictures.push_back(file.lexically_relative(folder));
+    } else if (is_named(file.extension(), {".webp", ".bmp", ".gif", ".tif", ".tiff", ".avif"})) {
+      unread.push_back(file.filename());
+    }
+  }
+  if (!unread.empty()) {
+    warn(fmt::format("{}: these are not JPEG or PNG files, and are left out: {}", folder.string(),
+                     short_list(unread)));
+  }
+  return pictures;
+}
+
+Listing list_pictures(const fs::path& data, const fs::path& lines) {
+  Listing listing;
+  const std::vector<fs::path> all = pictures_within(data);
+  fs::path inner;  // the folder of lines, if it lies within the data
+  if (!lines.empty()) {
+    for (const fs::path& file : pictures_within(lines))
+      listing.lines.emplace(pairing_key(file), lines / file);
+    inner = fs::canonical(lines).lexically_relative(fs::canonical(data));
+  }
+  for (const fs::path& file : all) {
+    if (!inner.empty() && file.string().starts_with(inner.string() + '/')) continue;
+    if (std::ranges::none_of(file.parent_path(), names_lines)) {
+      listing.colours.push_back(file);
+    } else if (lines.empty()) {
+      listing.lines.emplace(pairing_key(file), data / file);
+    }
+  }
+  return listing;
+}
+
+void pair_up(std::vector<Artwork>& cases, std::multimap<std::string, fs::path> lines,
+             std::vector<std::string>& problems) {
+  std::map<std::string, std::vector<Artwork*>> by_key;
+  for (Artwork& one : cases) by_key[pairing_key(one.name)].push_back(&one);
+  for (const auto& [key, group] : by_key) {
+    // Where files differ only in their endings, so must their partners.
+    const bool alone = group.size() == 1 && lines.count(key) == 1;
+    for (Artwork* one : group) {
+      const auto [first, end] = lines.equal_range(key);
+      const auto found = std::find_if(first, end, [&](const auto& line) {
+        return alone || line.second.filename() == one->colour.filename();
+      });
+      if (found == end) {
+        problems.push_back(
+            fmt::format("{}: has no line drawing of the same name. Add one, or remove it",
+                        one->colour.string()));
+      } else {
+        one->line = lines.extract(found).mapped();
+      }
+    }
+  }
+  for (const auto& [key, file] : lines) {
+    problems.push_back(fmt::format(
+        "{}: has no colour picture of the same name. Add one, or remove it", file.string()));
+  }
+}
+
+struct DecodedArtwork {
+  explicit DecodedArtwork(const Artwork& artwork)
+      : colour(read_artwork(artwork.colour)),
+        line(artwork.line.empty() ? Picture() : read_artwork(artwork.line)),
+        grey(grey_bytes(line)),
+        digest(Digest()
+                   .add(fmt::format("{} {}", colour.width, line.width))
+                   .add(std::as_bytes(std::span(colour.pixels)))
+                   .add(grey)
+                   .value()) {}
+
+  Picture colour, line;
+  std::vector<std::byte> grey;
+  uint64_t digest;
+};
+
+bool is_grey(const Picture& picture) {
+  return std::ranges::all_of(picture.pixels,
+                             [](const Colour& c) { return c[0] == c[1] && c[1] == c[2]; });
+}
+
+}  // namespace
+
+Picture read_artwork(const fs::path& file) {
+  return decode_on_white(read_photograph_file(file), file);
+}
+
+bool names_lines(const fs::path& folder) {
+  return is_named(folder, {"condition", "sketch", "sketches", "line", "lineart"});
+}
+
+bool names_colours(const fs::path& folder) {
+  return is_named(folder, {"reference", "color", "colour"});
+}
+
+void Artwork::read_into(std::span<std::byte> to) const {
+  const DecodedArtwork decoded(*this);
+  if (decoded.digest != digest)
+    refuse("{}: changed while it was being read. Start again", colour.string());
+  std::memcpy(to.data(), decoded.colour.pixels.data(), stored_line.at);
+  std::ranges::copy(decoded.grey, to.begin() + stored_line.at);
+}
+
+Dataset::Dataset(const fs::path& data, const fs::path& lines) {
+  Listing listing = list_pictures(data, lines);
+  for (const fs::path& file : listing.colours) cases.push_back({as_utf8(file), data / file, {}});
+  has_lines = !lines.empty() || !listing.lines.empty();
+  if (cases.empty()) {
+    problems.push_back(fmt::format("{}: holds no colour pictures. Names end in .jpg, .jpeg or .png",
+                                   data.string()));
+    return;
+  }
+  if (has_lines) pair_up(cases, std::move(listing.lines), problems);
+
+  Progress progress("reading picture", std::ssize(cases));
+  std::atomic<size_t> grey_ones = 0;
+  const std::vector<std::string> damaged = for_photos(std::ssize(cases), [&](int64_t index) {
+    Artwork& one = cases[index];
+    const DecodedArtwork decoded(one);
+    one.stored_colour = {0, decoded.colour.width, decoded.colour.height};
+    one.stored_line = {3 * one.stored_colour.pixels(), decoded.line.width, decoded.line.height};
+    one.digest = decoded.digest;
+    grey_ones += is_grey(decoded.colour);
+    progress.advance();
+    // Both are cropped at the centre, so any other shape shows another part of the scene.
+    const double widths = double(decoded.line.width) * decoded.colour.height;
+    if (std::abs(widths - double(decoded.colour.width) * decoded.line.height) > 0.05 * widths) {
+      refuse("{}: is {}x{}, and its colour picture is {}x{}. Crop both alike", one.line.string(),
+             decoded.line.width, decoded.line.height, decoded.colour.width, decoded.colour.height);
+    }
+  });
+  problems.insert(problems.end(), damaged.begin(), damaged.end());
+  if (3 * grey_ones > cases.size()) {
+    warn(
+        fmt::format("{} of the {} colour pictures are grey. If those are line drawings, put them "
+                    "in a folder named condition, or name their folder with data.lines",
+                    grey_ones.load(), cases.size()));
+  }
+
+  Digest all;
+  for (const Artwork& one : cases) all.add(one.name).add(std::to_string(one.digest));
+  digest = all.hex();
+}
+
+void Dataset::hold_out(double share) {
+  for (Artwork& one : cases) {
+    one.held_out =
+        std::ranges::any_of(fs::path(one.name).parent_path(), [](const fs::path& folder) {
+          return is_named(folder, {"test", "testset", "val", "validation"});
+        });
+  }
+  if (std::ranges::all_of(cases, &Artwork::held_out) && !cases.empty())
+    problems.emplace_back("all pictures lie in test folders, so none is left to train on");
+  if (std::ranges::any_of(cases, &Artwork::held_out)) return;
+
+  std::multimap<uint64_t, Artwork*> shuffled;
+  for (Artwork& one : cases) shuffled.emplace(Digest().add(pairing_key(one.name)).value(), &one);
+  auto left = int64_t(share * double(cases.size()) + 1e-9);
+  for (const auto& [order, one] : shuffled) one->held_out = left-- > 0;
+}
+
+}  // namespace ingot::diffusion

@@ -1,0 +1,43 @@
+// A folder of colour pictures, with or without their line drawings.
+#pragma once
+
+#include "io/picture.h"
+#include "io/settings.h"
+#include "kernels/diffusion/hints.h"
+
+namespace ingot::diffusion {
+
+// As a viewer shows it: upright, and on white paper.
+Picture read_artwork(const fs::path& file);
+
+// Whether a folder's name says that it holds line drawings, or their colour pictures.
+bool names_lines(const fs::path& folder);
+bool names_colours(const fs::path& folder);
+
+struct Artwork {
+  std::string name;       // the colour picture's path within the data
+  fs::path colour, line;  // the second is empty if lines are to be drawn
+  bool held_out = false;
+  kernels::StoredPicture stored_colour = {}, stored_line = {};  // within its bytes
+  uint64_t digest = 0;
+
+  int64_t bytes() const { return 3 * stored_colour.pixels() + stored_line.pixels(); }
+  int64_t most_pixels() const { return std::max(stored_colour.pixels(), stored_line.pixels()); }
+  // Refuses files that have changed since the data set was read.
+  void read_into(std::span<std::byte> to) const;
+};
+
+struct Dataset {
+  // Decodes every picture, to find all problems. `lines` may name a folder outside `data`.
+  Dataset(const fs::path& data, const fs::path& lines);
+
+  // Those of a test folder, or if there is none this share, chosen by their names alone.
+  void hold_out(double share);
+
+  bool has_lines = false;
+  std::vector<Artwork> cases;
+  std::vector<std::string> problems;
+  std::string digest;
+};
+
+}  // namespace ingot::diffusion

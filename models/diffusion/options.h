@@ -1,0 +1,33 @@
+// A recipe's training settings, checked before any data is read.
+#pragma once
+
+#include "engine/optimizer.h"
+#include "models/budget.h"
+#include "models/diffusion/objectives.h"
+#include "models/diffusion/painter.h"
+#include "models/epochs.h"
+
+namespace ingot::diffusion {
+
+struct TrainingOptions {
+  // A run that starts from a model, or goes on from a checkpoint, takes its network and noise.
+  explicit TrainingOptions(const Settings& settings, const Model* origin = nullptr);
+
+  Description description;
+  uint64_t seed;
+  RunLength length;
+  int64_t first_epoch;
+  int batch;        // over all ranks
+  int accumulated;  // batches in a step
+  float dropout;
+  std::optional<RoundTrip> finetuning;
+  bool shuffles, drops_last_batch, warps;
+  double hold_out;
+  int validate_every;  // epochs
+  SamplingOptions sampling;
+  DataBudget data_budget;
+};
+
+OptimizerOptions update_options(const Settings& settings, int64_t steps);
+
+}  // namespace ingot::diffusion

@@ -1,0 +1,162 @@
+#include "models/diffusion/painter.h"
+
+#include "engine/ops/diffusion/hints.h"
+#include "io/digest.h"
+#include "models/diffusion/network.h"
+
+namespace ingot::diffusion {
+namespace {
+
+constexpr int kUsualDdimSteps = 10;
+
+// Three channels from `first` on, or with a `stride` of 0 one as grey. Upstream rounds its results
+// down, and `rounding` is 0.5 for values that were bytes.
+Picture picture_in(const HostTensor& batch, int sample, int first, int stride, float rounding) {
+  const Shape& shape = batch.shape();
+  Picture picture{int(shape[3]), int(shape[2]), std::vector<Colour>(shape[2] * shape[3])};
+  const float* values = &batch.values<float>()[sample * picture.pixels.size() * shape[4] + first];
+  for (Colour& pixel : picture.pixels) {
+    for (int64_t c = 0; c < 3; ++c)
+      pixel[c] = uint8_t(127.5F * (std::clamp(values[c * stride], -1.F, 1.F) + 1) + rounding);
+    values += shape[4];
+  }
+  return picture;
+}
+
+}  // namespace
+
+SamplingOptions::SamplingOptions(const Settings& settings, const NoiseSchedule& schedule)
+    : seed(settings.integer("prediction.seed", 0, (int64_t{1} << 53) - 1)),
+      batch(int(settings.integer("prediction.batch_size", 1, 256))) {
+  const bool implicit = settings.choice("prediction.sampler", {"ddim", "ddpm"}) == 0;
+  const int most = schedule.steps() - (implicit ? 1 : 0);
+  const int count = settings.is_auto("prediction.steps")
+                        ? (implicit ? std::min(kUsualDdimSteps, most) : most)
+                        : int(settings.integer("prediction.steps", 1, most));
+  const double eta = settings.number("prediction.eta", 0, 1);
+  moves = implicit ? schedule.ddim(count, eta) : schedule.ddpm(count);
+}
+
+Painter::Painter(ParameterStore& store, const Architecture& architecture, const HintRule& rule,
+                 SamplingOptions options, Runtime& runtime)
+    : runtime_(runtime),
+      rule_(rule),
+      options_(std::move(options)),
+      pictures_(ops::pictures_type(options_.batch, rule.size, rule.size)),
+      hints_(ops::hints_for(pictures_.type())),
+      originals_(pictures_.type()),
+      subjects_(ops::subjects_type(options_.batch)),
+      keys_(ops::keys_type(options_.batch)),
+      moves_(ops::moves_type(options_.batch)),
+      step_(step_graph(store, architecture), runtime),
+      plan_(
+          moves_,
+          [this](int64_t step) {
+            return HostTensor::of(Moves(options_.batch, options_.moves[step]));
+          },
+          runtime, int(options_.moves.size())) {}
+
+Graph Painter::step_graph(ParameterStore& store, const Architecture& architecture) const {
+  Graph graph;
+  const Value x = graph.read(pictures_);
+  const Value moves = graph.read(moves_);
+  const Value predicted =
+      Denoiser{{graph, store}, architecture}(
+          emit(ops::DenoiserInput{runtime_.dtype}, x, graph.read(hints_)), moves)
+          .noise;
+  const Value noise = emit(ops::DrawNoise{x.type()}, graph.read(keys_), moves);
+  graph.write(emit(ops::MakeMove{}, x, noise, moves, predicted), pictures_);
+  if (!store.allocated()) store.allocate(*runtime_.device);
+  return graph;
+}
+
+void Painter::make_room(int64_t pixels) {
+  if (pixels <= room_) return;
+  room_ = 0;  // in case there is too little memory
+  start_.reset();
+  bytes_ = Variable({DType::u8, {options_.batch, pixels, int64_t{2} * kernels::kColours}});
+  Graph graph;
+  const auto [hints, clean] = make_hints(graph.read(subjects_), graph.read(bytes_), rule_, pixels);
+  graph.write(hints, hints_);
+  graph.write(clean, originals_);
+  const Value first_streams = graph.constant(HostTensor(DType::u8, moves_.type().shape));
+  graph.write(emit(ops::DrawNoise{pictures_.type()}, graph.read(keys_), first_streams), pictures_);
+  start_.emplace(graph, runtime_);
+  room_ = pixels;
+}
+
+void Painter::upload(std::span<const Commission> commissions) {
+  size_t largest = 0;
+  for (const auto& [subject, reference] : commissions)
+    largest = std::max({largest, subject.pixels.size(), reference.pixels.size()});
+  make_room(int64_t(largest));
+
+  int64_t filled = 0;
+  const auto stored = [&](const Picture& picture, std::span<const std::byte> bytes) {
+    bytes_.upload_at(filled, bytes);
+    return kernels::StoredPicture{std::exchange(filled, filled + std::ssize(bytes)), picture.width,
+                                  picture.height};
+  };
+  std::vector<kernels::SampleKey> keys;
+  std::vector<kernels::Subject> subjects;
+  for (const auto& [subject, reference] : commissions) {
+    const std::vector<std::byte> grey = grey_bytes(subject);
+    keys.push_back({options_.seed, 0, int64_t(Digest().add(grey).value() & INT32_MAX)});
+    kernels::Subject& own = subjects.emplace_back(draw_subject(keys.back()));
+    own.colour = own.reference = stored(reference, std::as_bytes(std::span(reference.pixels)));
+    own.line = stored(
+        subject, rule_.draws_lines ? std::as_bytes(std::span(subject.pixels)) : std::span(grey));
+  }
+  keys.resize(options_.batch, keys[0]);
+  subjects.resize(options_.batch, subjects[0]);
+  keys_.upload_at(0, std::as_bytes(std::span(keys)));
+  subjects_.upload_at(0, std::as_bytes(std::span(subjects)));
+}
+
+std::vector<Painting> Painter::paint(std::span<const Commission> commissions,
+                                     const Monitor& monitor) {
+  upload(commissions);
+  start_->run();
+  const auto steps = std::ssize(options_.moves);
+  for (int64_t step = 0; step < steps; ++step) {
+    plan_.take(step);
+    step_.run();
+    if (!monitor) continue;
+    runtime_.device->finish();
+    monitor(double(step + 1) / double(steps + 1));
+  }
+  const HostTensor results = pictures_.download();
+  if (!std::ranges::all_of(results.values<float>(), [](float v) { return std::isfinite(v); }))
+    refuse("the network gave NaN or infinity. Its training diverged, or its file is damaged");
+  const HostTensor hints = hints_.download();
+  const HostTensor originals = originals_.download();
+  std::vector<Painting> paintings(commissions.size());
+  for (int i = 0; i < std::ssize(paintings); ++i) {
+    paintings[i] = {picture_in(results, i, 0, 1, 0), picture_in(hints, i, 0, 0, 0.5F),
+                    picture_in(hints, i, 1, 1, 0.5F), picture_in(originals, i, 0, 1, 0.5F)};
+  }
+  return paintings;
+}
+
+Colourist::Colourist(const Model& model, const Settings& settings, HintRule rule, int most_at_once,
+                     Runtime& runtime)
+    : store_(runtime.dtype) {
+  Description description = Description::of(model);
+  description.resize(settings, "prediction.size");
+  size_ = rule.size = description.architecture.size;
+  SamplingOptions options(settings, description.schedule);
+  batch_ = options.batch = std::min(options.batch, most_at_once);
+  painter_.emplace(store_, description.architecture, rule, std::move(options), runtime);
+  blaming(model, [&] { store_.load(parameters_of(model)); });
+}
+
+HintRule Colourist::rule_of(const Settings& settings) {
+  return {0, settings.flag("prediction.draw_lines"), settings.flag("prediction.warp")};
+}
+
+Picture Colourist::colour(Picture line, Picture reference, const Monitor& monitor) {
+  const Commission commission{std::move(line), std::move(reference)};
+  return painter_->paint({&commission, 1}, monitor)[0].result;
+}
+
+}  // namespace ingot::diffusion

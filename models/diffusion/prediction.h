@@ -1,0 +1,15 @@
+// `ingot predict`: line drawings and their references in, coloured pictures out.
+#pragma once
+
+#include "models/family.h"
+
+namespace ingot::diffusion {
+
+// Every drawing that has no reference, and every file that cannot be decoded.
+std::vector<std::string> colouring_problems(const Settings& settings,
+                                            const PredictionRequest& request);
+
+std::vector<PredictionJob> colouring_jobs(const Model& model, const Settings& settings,
+                                          const PredictionRequest& request, Runtime& runtime);
+
+}  // namespace ingot::diffusion

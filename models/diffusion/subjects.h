@@ -1,0 +1,31 @@
+// The host's part in making hints: what each sample draws, and the graph that applies it.
+#pragma once
+
+#include "engine/graph.h"
+#include "io/picture.h"
+#include "kernels/diffusion/hints.h"
+
+namespace ingot::diffusion {
+
+// It moves each of two places on the diagonal by its offset, and keeps the corners.
+kernels::ThinPlate thin_plate(const std::array<float, 2>& places,
+                              const std::array<float, 2>& offsets);
+kernels::LineFilter line_filter(double deviation);
+// With a random warp and filter, and no pictures yet.
+kernels::Subject draw_subject(const kernels::SampleKey& key);
+
+std::vector<std::byte> grey_bytes(const Picture& picture);
+
+struct HintRule {
+  int size;
+  bool draws_lines, warps;
+};
+
+struct Hints {
+  Value hints, clean;
+};
+
+// No picture that is warped, or that lines are drawn from, may have over `room` pixels.
+Hints make_hints(Value subjects, Value bytes, const HintRule& rule, int64_t room);
+
+}  // namespace ingot::diffusion

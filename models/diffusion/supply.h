@@ -1,0 +1,41 @@
+// Fills a rank's batches. What each sample shows depends on the seed alone.
+#pragma once
+
+#include "models/diffusion/dataset.h"
+#include "models/diffusion/trainer.h"
+#include "models/photo_store.h"
+
+namespace ingot::diffusion {
+
+// A last step is filled from the start of the epoch, or dropped. `batch` is over all ranks.
+int steps_in_epoch(int cases, int batch, const TrainingOptions& options);
+
+class PictureSupply {
+ public:
+  PictureSupply(std::vector<Artwork> cases, const TrainingOptions& options, const Share& share,
+                const Batch& batch, Runtime& runtime);
+
+  // Batches are numbered through the run, with several to a step if they are accumulated.
+  void draw(int64_t batch);
+
+ private:
+  kernels::SampleKey key_of(int64_t batch, int sample) const;
+  int case_of(int64_t batch, int sample);
+  kernels::Subject subject_of(int64_t batch, int sample);
+  Move noising_of(int64_t batch, int sample) const;
+  PlannedRows::Planner for_each_sample(const auto& item_of) const;
+  PhotoStore::Contents contents();
+  Graph batch_graph(const Batch& batch) const;
+
+  std::vector<Artwork> cases_;
+  const TrainingOptions& options_;
+  Share share_;
+  int steps_in_epoch_;
+  EpochOrder order_;
+  PhotoStore store_;
+  Variable subjects_;
+  std::array<PlannedRows, 3> plans_;
+  Program make_batch_;
+};
+
+}  // namespace ingot::diffusion

@@ -1,0 +1,247 @@
+#include "models/diffusion/upstream_pipeline.h"
+
+#include <set>
+
+#include "engine/ops/diffusion/moves.h"
+#include "io/console.h"
+#include "io/text.h"
+#include "kernels/cpu/cpu_device.h"
+#include "models/builtin_settings.h"
+#include "models/diffusion/network.h"
+#include "models/diffusion/upstream_entries.h"
+#include "models/run_files.h"
+
+namespace ingot::diffusion {
+namespace {
+
+constexpr const char* kTaskKeys = R"({
+  run: null, name: null, global_rank: null, distributed: true, model: "", optim: "", datas: "",
+  logger: "", start_epoch: 0, target_epoch: -1, accumulate_step: 1, checkpoint_dir: "",
+  checkpoint_epoch: 20, logging_step: 200, eta: 1, output_dir: ""})";
+
+// Despite its name, global_rank counts the GPUs that are wanted.
+std::string devices_of(const Settings& task, int gpus) {
+  const auto count = int(std::min<int64_t>(task.integer("global_rank", 0, 1024), gpus));
+  if (count == 0) return "cpu";
+  std::vector<int> indices(count);
+  std::iota(indices.begin(), indices.end(), 0);
+  return fmt::format("{}",
+                     fmt::join(std::span(indices).last(task.flag("distributed") ? count : 1), ","));
+}
+
+Settings recipe_with(const Json& design, int64_t size) {
+  Settings settings = builtin_recipe(kRecipe);
+  settings.override_with(design, "its model");
+  settings.override_with({{"network.size", size}}, "its data");
+  return settings;
+}
+
+Model untrained_model(const Settings& settings) {
+  const Description description(settings);
+  const int size = description.architecture.size;
+  const std::unique_ptr<Device> device = cpu::open_device();
+  Graph graph;
+  ParameterStore store(DType::f32);
+  Denoiser{{graph, store}, description.architecture}(
+      graph.read(
+          Variable(ops::pictures_type(1, size, size).with_channels(ops::DenoiserInput::kChannels))),
+      graph.read(Variable(ops::moves_type(1))));
+  store.allocate(*device);
+  store.initialise(0);
+  Model model = model_of(store.save(), description);
+  model.settings = settings.tree();
+  return model;
+}
+
+class UpstreamTasks {
+ public:
+  UpstreamTasks(const Json& tree, int gpus) : tree_(tree), gpus_(gpus) {}
+
+  Pipeline translate() && {
+    for (const auto& [name, task] : find_member(tree_, "tasks")->items()) {
+      name_ = name;
+      checked([&, &given = task] { add(given); });
+    }
+    return std::move(pipeline_);
+  }
+
+ private:
+  // Each part is tried, so that one pass finds all that is wrong.
+  void checked(const std::function<void()>& part) {
+    attempt(pipeline_.problems, [&] { about("task " + name_, part); });
+  }
+
+  Entry entry(const Settings& task, const char* section) const {
+    const std::string name = task.text(section);
+    if (name.empty()) refuse("has no \"{}\". Name an entry of that section", section);
+    const Json* entries = find_member(tree_, section);
+    const Json* found = entries ? find_member(*entries, name) : nullptr;
+    if (!found || !found->is_object())
+      refuse("the section \"{}\" has no entry \"{}\". Add it, or name another", section, name);
+    return {*found, fmt::format("{}.{}", section, name)};
+  }
+
+  void add(const Json& given) {
+    const Json* wanted = find_member(given, "run");
+    if (!wanted) refuse("has no \"run\". Set it to true or false");
+    if (!entry_settings({{{"run", *wanted}}, "its keys"}, kTaskKeys, true).flag("run")) return;
+
+    const Settings keys = entry_settings({given, "its keys"}, kTaskKeys, /*strict=*/false);
+    std::optional<int> kind;
+    checked([&] {
+      if (same_name(keys.text("name"), "gui.GUI_ADF"))
+        refuse(
+            "gui.GUI_ADF opens a window, and Ingot has no GUI. Set its \"run\" to false, and "
+            "colour pictures with `ingot predict`");
+      kind = keys.choice("name",
+                         {"TrainAnimeDiffusion", "FineTuneAnimeDiffusion", "TestAnimeDiffusion"});
+    });
+    if (!kind) return;
+    PipelineTask task{name_, {}};
+    std::optional<ModelEntry> model;
+    std::optional<DataEntry> data;
+    std::string devices = "cpu";
+    checked([&] { model.emplace(entry(keys, "model")); });
+    checked([&] { data.emplace(entry(keys, "datas")); });
+    checked([&] { devices = devices_of(keys, gpus_); });
+    if (!keys.text("logger").empty()) checked([&] { task.log = log_of(entry(keys, "logger")); });
+    if (model && data) checked([&] { check_checkpoint(*model, data->size); });
+    Json optimizer = Json::object();
+    if (*kind != 2) checked([&] { optimizer = optimizer_settings_of(entry(keys, "optim")); });
+    if (!data) return;
+
+    if (*kind == 2) {
+      make_test(task, keys, model, *data);
+    } else {
+      make_training(task, keys, model, *data, /*finetunes=*/*kind == 1);
+      for (const auto& [key, value] : optimizer.items()) task.set(key, value);
+    }
+    task.add("--devices", devices);
+    pipeline_.tasks.push_back(std::move(task));
+  }
+
+  // As upstream loads it strictly. Its heads cannot be told from its tensors, and must agree too.
+  void check_checkpoint(const ModelEntry& model, int64_t size) const {
+    const Description wanted(recipe_with(model.design, size));
+    const fs::path path = model.checkpoint.lexically_normal();
+    if (const auto coming = written_.find(path.parent_path()); coming != written_.end()) {
+      const auto& [design, names] = coming->second;
+      if (!names.contains(path.filename())) {
+        refuse("no earlier task writes {}. Its folder will hold trained.model.pth", path.string());
+      }
+      if (design != model.design)
+        refuse("its model differs from the one that is trained into {}", path.string());
+    } else if (fs::is_regular_file(path) && !is_pytorch_file(path)) {
+      Description stored = Description::of(read_model(path));
+      stored.architecture.size = wanted.architecture.size;
+      if (stored.design() != wanted.design())
+        refuse("its model is {}, and that in {} is {}", to_json_text(wanted.design()),
+               path.string(), to_json_text(stored.design()));
+    }
+  }
+
+  fs::path folder_of(const Settings& keys, const char* key) const {
+    if (!keys.text(key).empty()) return fs::absolute(keys.text(key));
+    fs::path folder = fs::absolute(fs::path("runs") / fs::path(name_).filename());
+    warn(fmt::format("task {} has no {}, and so writes to {}", name_, key, folder.string()));
+    return folder;
+  }
+
+  void make_training(PipelineTask& task, const Settings& keys,
+                     const std::optional<ModelEntry>& model, const DataEntry& data,
+                     bool finetunes) {
+    const fs::path out = (folder_of(keys, "checkpoint_dir") / "").lexically_normal().parent_path();
+    task.words = {"train",  finetunes ? "anime-diffusion-finetune" : kRecipe,
+                  "--data", data.colours,
+                  "--out",  out};
+    task.set("data.lines", data.lines);
+    task.set("data.hold_out", 0);
+    task.set("data.warp", data.warps);
+    task.set("data.shuffle", data.shuffles);
+    task.set("data.last_batch", data.drops_last ? "dropped" : "filled");
+    task.set("batch_size", data.batch);
+    if (!data.shuffles)
+      warn(fmt::format("task {} takes its pictures in one order. Set \"shuffle\" to true", name_));
+    if (!model) return;
+
+    task.set("network.size", data.size);
+    for (const auto& [key, value] : model->design.items()) task.set(key, value);
+    task.set("dropout", model->dropout);
+    checked([&] {
+      const int64_t epochs = keys.integer("target_epoch", 1, 1'000'000);
+      const int64_t first = keys.integer("start_epoch", 0, epochs - 1);
+      const int64_t every = keys.integer("checkpoint_epoch", 1, 1'000'000);
+      task.set("epochs", epochs);
+      task.set("accumulate", keys.integer("accumulate_step", 1, 4096));
+      task.set("run.snapshot_every", every);
+      task.set("run.log_every", keys.integer("logging_step", 1, INT32_MAX));
+      if (finetunes) task.set("finetuning.eta", keys.number("eta", 0, 1));
+      start_from(task, model->checkpoint, first, out);
+
+      auto& [design, names] = written_[out] = {model->design, {"trained.model.safetensors"}};
+      for (int64_t done = round_up(first + 1, every); done <= epochs; done += every)
+        names.insert(fmt::format("ep_{}.model.safetensors", done - 1));
+    });
+  }
+
+  // Upstream's way to go on with a run is to name its own checkpoint and a later start_epoch.
+  void start_from(PipelineTask& task, const fs::path& checkpoint, int64_t epoch,
+                  const fs::path& out) const {
+    if (epoch > 0 && checkpoint.lexically_normal().parent_path() == out) {
+      task.words.emplace_back("--resume");
+      if (fs::exists(out / kCheckpointFile))
+        return note("task {} goes on from its folder's {}", name_, kCheckpointFile);
+    }
+    task.set("first_epoch", epoch);
+    if (!checkpoint.empty()) task.add("--pretrained", checkpoint);
+  }
+
+  void make_test(PipelineTask& task, const Settings& keys, const std::optional<ModelEntry>& model,
+                 const DataEntry& data) {
+    const fs::path out = folder_of(keys, "output_dir");
+    const bool is_trained = model && !model->checkpoint.empty();
+    task.recipe = kRecipe;
+    task.words = {"predict",    is_trained ? model->checkpoint : out / ".untrained.safetensors",
+                  data.lines,   "--reference",
+                  data.colours, "--out",
+                  out};
+    task.set("prediction.size", data.size);
+    task.set("prediction.batch_size", std::min<int64_t>(data.batch, 256));
+    task.set("prediction.warp", data.warps);
+    task.set("prediction.prefix", "ret_");
+    checked([&] { task.set("prediction.eta", keys.number("eta", 0, 1)); });
+    if (is_trained) return;
+    const Json design = model ? model->design : Json();
+    task.makes_model = [design, size = data.size] {
+      return untrained_model(recipe_with(design, size));
+    };
+    if (model) {
+      warn(fmt::format(
+          "task {} tests random weights, since its model has no checkpoint. Tasks share "
+          "only files: name an earlier one's trained.model.pth",
+          name_));
+    }
+  }
+
+  struct Results {
+    Json design;
+    std::set<fs::path> names;
+  };
+
+  const Json& tree_;
+  int gpus_;
+  std::string name_;                     // of the task at hand
+  std::map<fs::path, Results> written_;  // by the folders of the tasks so far
+  Pipeline pipeline_;
+};
+
+}  // namespace
+
+bool is_upstream_pipeline(const Json& tree) {
+  const Json* tasks = find_member(tree, "tasks");
+  return tasks && tasks->is_object();
+}
+
+Pipeline from_upstream(const Json& tree, int gpus) { return UpstreamTasks(tree, gpus).translate(); }
+
+}  // namespace ingot::diffusion

@@ -1,0 +1,96 @@
+// The ops of a diffusion U-Net: group norm, time features, attention over a picture, and CBAM.
+#include "engine/ops/diffusion/moves.h"
+#include "engine/ops/full_attention.h"
+#include "engine/ops/gates.h"
+#include "engine/ops/group_norm.h"
+#include "models/onnx/translator.h"
+
+namespace ingot::exporting {
+namespace {
+
+// In a shape, 0 keeps the batch's length.
+Name with_shape(OnnxFile& file, const Name& x, const Shape& shape) {
+  return file.node("Reshape", {x, file.integers(shape)});
+}
+
+Shape picture_shape(const TensorType& type) {
+  return {0, type.channels(), type.size()[1], type.size()[2]};
+}
+
+Name silu_of(OnnxFile& file, const Name& x) {
+  return file.node("Mul", {x, file.node("Sigmoid", {x})});
+}
+
+Name group_norm_of(Translator& translator, Value y) {
+  OnnxFile& file = translator.file();
+  const auto& [rule, epsilon] = *made_by<ops::GroupStatistics>(y.input(1));
+  Name x = translator(y.input(0));
+  if (y.node().inputs.size() == 5) x = file.node("Add", {x, translator(y.input(4))});
+  // Row by row first, since a runtime may add a whole group in float32.
+  const auto mean = [&](const Name& values) {
+    const Name of_rows = file.node("ReduceMean", {values}, {{"axes", Shape{3}}});
+    return file.node("ReduceMean", {of_rows}, {{"axes", Shape{2}}});
+  };
+  const Name grouped = with_shape(file, x, {0, rule.groups, -1, y.type().size()[2]});
+  const Name centred = file.node("Sub", {grouped, mean(grouped)});
+  const Name variance =
+      file.node("Add", {mean(file.node("Mul", {centred, centred})), file.scalar(epsilon)});
+  const Name normal = with_shape(file, file.node("Div", {centred, file.node("Sqrt", {variance})}),
+                                 picture_shape(y.type()));
+  const Name affine =
+      file.node("Add", {file.node("Mul", {normal, translator.per_channel(y.input(2))}),
+                        translator.per_channel(y.input(3))});
+  return rule.silu ? silu_of(file, affine) : affine;
+}
+
+Name time_features_of(OnnxFile& file, int channels) {
+  std::vector<float> frequencies(channels / 2);
+  for (int i = 0; i < channels / 2; ++i)
+    frequencies[i] = kernels::TimeFeatures::frequency(i, channels / 2);
+  const Name angles =
+      file.node("Mul", {with_shape(file, file.input("timestep", {"batch"}), {0, 1, 1, 1}),
+                        file.constant(HostTensor::of(frequencies, {channels / 2, 1, 1}))});
+  return file.node("Concat", {file.node("Cos", {angles}), file.node("Sin", {angles})},
+                   {{"axis", 1}});
+}
+
+Name full_attention_of(Translator& translator, Value y) {
+  OnnxFile& file = translator.file();
+  const Value heads = y.input(0).input(0);
+  const int64_t width = heads.type().channels();
+  const int64_t count = y.type().channels() / width;
+  const Name all = with_shape(file, translator(heads.input(0)), {0, 3 * count, width, -1});
+  const auto part = [&](int64_t index) {
+    return file.node("Slice", {all, file.integers({index * count}),
+                               file.integers({(index + 1) * count}), file.integers({1})});
+  };
+  const auto transposed = [&](const Name& x) {
+    return file.node("Transpose", {x}, {{"perm", Shape{0, 1, 3, 2}}});
+  };
+  const Name queries = file.node("Mul", {part(0), file.scalar(1 / std::sqrt(float(width)))});
+  const Name weights = file.node("Softmax", {file.node("MatMul", {transposed(queries), part(1)})});
+  return with_shape(file, file.node("MatMul", {part(2), transposed(weights)}),
+                    picture_shape(y.type()));
+}
+
+}  // namespace
+
+std::optional<Name> denoiser_op(Translator& translator, Value y) {
+  OnnxFile& file = translator.file();
+  const auto in = [&](int index) { return translator(y.input(index)); };
+  if (made_by<ops::GroupNormalize>(y)) return group_norm_of(translator, y);
+  if (made_by<ops::Silu>(y)) return silu_of(file, in(0));
+  if (made_by<ops::TimeFeatures>(y)) return time_features_of(file, y.type().channels());
+  if (made_by<ops::JoinHeads>(y)) return full_attention_of(translator, y);
+  if (made_by<ops::AddToVoxels>(y)) return file.node("Add", {in(0), in(1)});
+  if (made_by<ops::Gate>(y)) return file.node("Mul", {in(0), file.node("Sigmoid", {in(1)})});
+  if (made_by<ops::SpatialMax>(y)) return file.node("GlobalMaxPool", {in(0)});
+  if (!made_by<ops::ChannelPool>(y)) return std::nullopt;
+  const OnnxFile::Attributes over_channels{{"axes", Shape{1}}};
+  return file.node("Concat",
+                   {file.node("ReduceMax", {in(0)}, over_channels),
+                    file.node("ReduceMean", {in(0)}, over_channels)},
+                   {{"axis", 1}});
+}
+
+}  // namespace ingot::exporting

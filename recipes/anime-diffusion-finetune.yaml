@@ -1,0 +1,12 @@
+# AnimeDiffusion's second stage, as published. The network is that of --pretrained.
+base: anime-diffusion
+recipe: anime-diffusion-finetune
+stage: finetuning
+epochs: 10
+validate_every: 1
+
+finetuning:
+  eta: 0
+
+run:
+  log_every: 10
