@@ -3,10 +3,15 @@ find_package(CLI11 REQUIRED)
 add_library(ingot_launcher STATIC
   bench.cpp
   check.cpp
+  commands.cpp
   devices.cpp
   export.cpp
   failure.cpp
   inference.cpp
+  pipeline/plan.cpp
+  pipeline/run.cpp
+  pipeline/step.cpp
+  pipeline/task_list.cpp
   prediction_jobs.cpp
   processes.cpp
   ranks.cpp

@@ -19,6 +19,7 @@ struct Arguments {
   ClickFiles clicks;
   FaceHints faces;
   CameraFiles cameras;
+  fs::path reference;
   UpstreamCall upstream;
   std::vector<std::pair<std::string, Json>>
       upstream_settings;  // what those flags set, once translated
@@ -40,6 +41,7 @@ struct Arguments {
   bool samples = false;
   bool json = false;
   bool profile = false;
+  bool dry_run = false;
 };
 
 }  // namespace ingot

@@ -7,12 +7,17 @@
 
 namespace ingot {
 
-void check(const Arguments& arguments) {
+DataCheck check_training(const Arguments& arguments) {
   const Settings settings = with_changes(recipe_defaults(arguments), arguments);
   static_cast<void>(LoopOptions(settings));
   static_cast<void>(DeviceSettings(settings));
   DataCheck result;
   attempt(result.problems, [&] { result = family_of(settings).check(settings, arguments.data); });
+  return result;
+}
+
+void check(const Arguments& arguments) {
+  const DataCheck result = check_training(arguments);
   if (arguments.json)
     print_result(to_json_text({{"problems", result.problems}, {"plan", result.plan}}) + '\n');
   refuse_problems(arguments.data, result.problems);

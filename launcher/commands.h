@@ -12,4 +12,27 @@ void export_model(const Arguments& arguments);
 void check(const Arguments& arguments);
 void bench(const Arguments& arguments);
 
+// One of those, as a command line asks for it.
+struct Command {
+  void (*action)(const Arguments&);
+  Arguments arguments;
+  std::vector<std::string> needs;  // of MODEL, INPUT, --data and --out
+
+  // With what its configuration file and any upstream's flags add. Refuses if it still lacks a
+  // need.
+  Command completed() const;
+  void run() const { action(arguments); }
+};
+
+// From the words after `ingot`. Refuses those that are not a command.
+using CommandParser = std::function<Command(const std::vector<std::string>&)>;
+
+void run_pipeline(const Arguments& arguments, const CommandParser& parse);
+
+// The file that `export` writes the model's own network to.
+fs::path exported_file(const fs::path& out);
+PredictionRequest prediction_request(const Arguments& arguments, const Family& family);
+// All that `check` finds.
+DataCheck check_training(const Arguments& arguments);
+
 }  // namespace ingot

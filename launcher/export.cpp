@@ -7,13 +7,16 @@
 
 namespace ingot {
 
+fs::path exported_file(const fs::path& out) {
+  return lowercase(out.extension()) == ".onnx" ? out : out / "model.onnx";
+}
+
 void export_model(const Arguments& arguments) {
   const Model model = open_model(arguments.model, arguments.folds);
   const Settings settings = inference_settings(model, arguments);
   const std::vector<ExportedNetwork> networks = family_of(settings).networks(model, settings);
 
-  const bool names_file = lowercase(arguments.out.extension()) == ".onnx";
-  const fs::path own = names_file ? arguments.out : arguments.out / "model.onnx";
+  const fs::path own = exported_file(arguments.out);
   std::vector<std::array<fs::path, 2>> paths;
   for (const ExportedNetwork& network : networks) {
     const fs::path path =

@@ -22,19 +22,23 @@ Json rounded(Json tree) {
 
 }  // namespace
 
+PredictionRequest prediction_request(const Arguments& arguments, const Family& family) {
+  const CameraFiles& cameras = arguments.cameras;
+  if (!(cameras.calibration.empty() && cameras.ground.empty()) && !family.takes_cameras())
+    refuse("only a MonoUNI model takes --calib or --denorm, and this is not one. Leave them out");
+  if (!arguments.reference.empty() && !family.takes_references())
+    refuse("only an AnimeDiffusion model takes --reference, and this is not one. Leave it out");
+  return {arguments.inputs, arguments.out, arguments.overwrite, arguments.clicks,
+          arguments.faces,  cameras,       arguments.reference};
+}
+
 void predict(const Arguments& arguments) {
   const Model model = open_model(arguments.model, arguments.folds);
   const Settings settings = inference_settings(model, arguments);
-  const CameraFiles& cameras = arguments.cameras;
-  if (!(cameras.calibration.empty() && cameras.ground.empty()) &&
-      !family_of(settings).takes_cameras())
-    refuse("only a MonoUNI model takes --calib or --denorm, and this is not one. Leave them out");
+  const Family& family = family_of(settings);
+  const PredictionRequest request = prediction_request(arguments, family);
   Runtime runtime = open_runtime(arguments, settings);
-  const std::vector<PredictionJob> jobs =
-      family_of(settings).predict(model, settings,
-                                  {arguments.inputs, arguments.out, arguments.overwrite,
-                                   arguments.clicks, arguments.faces, cameras},
-                                  runtime);
+  const std::vector<PredictionJob> jobs = family.predict(model, settings, request, runtime);
   make_folder(arguments.out);
   remove_partial_files(arguments.out, kAbandonedAfter);
 
@@ -49,7 +53,7 @@ void evaluate(const Arguments& arguments) {
     refuse(
         "--out: only a U-Net's or MonoUNI's evaluation writes files. Use `ingot predict` for its "
         "results");
-  if (!out.empty() && fs::exists(out) && !visible_entries(out).empty())
+  if (!out.empty() && !arguments.overwrite && fs::exists(out) && !visible_entries(out).empty())
     refuse("{}: is not empty. Choose another --out", out.string());
   Runtime runtime = open_runtime(arguments, settings);
   const Split split = arguments.split == "val" ? Split::validation : Split::all;

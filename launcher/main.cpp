@@ -32,6 +32,7 @@ class CommandLine {
     add_export();
     add_check();
     add_bench();
+    add_run();
   }
 
   int run(int count, const char* const* words) {
@@ -40,37 +41,47 @@ class CommandLine {
         print_result(word + '\n');
       return 0;
     }
-    std::vector<std::string> plain = with_plain_flags({words + 1, words + count});
-    std::ranges::reverse(plain);  // as CLI11 wants them
     try {
-      app_.parse(plain);
+      parse({words + 1, words + count});
     } catch (const CLI::ParseError& error) {
       return app_.exit(error) == 0 ? 0 : kBadInput;
     }
-    if (!app_.get_subcommands().empty()) return 0;
-    print_line(app_.help());
-    return kBadInput;
+    if (app_.got_subcommand("run")) {
+      run_pipeline(arguments_, task_command);
+    } else if (chosen_) {
+      chosen_->completed().run();
+    } else {
+      print_line(app_.help());
+      return kBadInput;
+    }
+    return 0;
   }
 
  private:
+  void parse(const std::vector<std::string>& words) {
+    std::vector<std::string> plain = with_plain_flags(words);
+    std::ranges::reverse(plain);  // as CLI11 wants them
+    app_.parse(plain);
+  }
+  static Command task_command(const std::vector<std::string>& words) {
+    CommandLine line;
+    try {
+      line.parse(words);
+    } catch (const CLI::ParseError& error) {
+      refuse("{}. Its keys are the flags that `ingot {} --help` lists", error.what(), words.at(0));
+    }
+    return line.chosen_.value();
+  }
+
   CLI::App& command(const char* name, const char* summary, void (*action)(const Arguments&),
                     const char* example) {
     CLI::App* added = app_.add_subcommand(name, summary)->footer(example);
     return *added->callback([this, action, added] {
-      arguments_.upstream.predicts = action == predict || action == evaluate;
-      const Arguments arguments = with_upstream_flags(with_configuration(arguments_));
-      const bool tests = action == train && !arguments.model.empty();
+      chosen_ = {action, arguments_, {}};
       // A configuration file may give these, so the parser cannot demand them.
-      for (const auto& [flag, path] :
-           {std::pair{"MODEL", arguments.model},
-            {"INPUT", arguments.inputs.empty() ? fs::path() : arguments.inputs[0]},
-            {"--data", arguments.data},
-            {"--out", arguments.out}}) {
-        const bool needed = added->get_option_no_throw(flag) &&
-                            !((tests || action == evaluate) && flag == std::string_view("--out"));
-        if (path.empty() && needed) throw CLI::RequiredError(flag);
+      for (const char* need : {"MODEL", "INPUT", "--data", "--out"}) {
+        if (added->get_option_no_throw(need)) chosen_->needs.emplace_back(need);
       }
-      (tests ? evaluate : action)(arguments);
     });
   }
 
@@ -216,7 +227,7 @@ class CommandLine {
     add_upstream_flags(c, UpstreamFlag::For::training);
   }
   void add_predict() {
-    CLI::App& c = command("predict", "Writes each scan's mask, face's landmarks or frame's objects",
+    CLI::App& c = command("predict", "Writes masks, landmarks, objects or coloured pictures",
                           predict, "Example: ingot predict runs/first imagesTs --out masks");
     add_model(c);
     c.add_option("INPUT", arguments_.inputs, "Files, or folders of them")->type_name("");
@@ -224,6 +235,10 @@ class CommandLine {
     add_clicks(c);
     add_faces(c);
     add_cameras(c);
+    c.add_option("--reference", arguments_.reference,
+                 "For AnimeDiffusion: a colour picture, or a folder with one for each drawing")
+        ->check(kNotEmpty)
+        ->type_name("PATH");
     c.add_flag("--overwrite", arguments_.overwrite, "Replaces results that exist already");
     add_model_changes(c);
     add_device(c);
@@ -297,9 +312,24 @@ class CommandLine {
     add_json(c);
     add_device(c);
   }
+  void add_run() {
+    CLI::App& c =
+        *app_.add_subcommand("run", "Runs a list of tasks, and skips those that are finished")
+             ->footer("Example: ingot run pipelines/unet-folds.yaml --set data=Task04_Hippocampus");
+    c.add_option("PIPELINE", arguments_.recipe, "A YAML list of tasks, or AnimeDiffusion's JSON")
+        ->type_name("");
+    c.add_option("-c,--config", arguments_.config, "The same")->type_name("FILE");
+    add_settings(c);
+    c.get_option("--set")->description(
+        "Gives one of the file's variables a value; may be repeated");
+    c.add_flag("--dry-run", arguments_.dry_run, "Checks the file and prints the plan");
+    add_device(c);
+    c.get_option("--devices")->description("For all tasks, in place of their own");
+  }
 
   CLI::App app_{"Ingot trains vision networks on raw CUDA, or on the CPU.", "ingot"};
   Arguments arguments_;
+  std::optional<Command> chosen_;
 };
 
 }  // namespace

@@ -15,6 +15,8 @@
 namespace ingot {
 namespace {
 
+constexpr const char* kProcessCount = "OMPI_COMM_WORLD_SIZE";
+
 std::unique_ptr<Processes> join_processes(const char* count) {
   // Global, since Open MPI's own plug-ins look for its symbols there.
   void* library = dlopen("libingot_mpi.so", RTLD_NOW | RTLD_GLOBAL);
@@ -55,12 +57,17 @@ void within(double seconds, const std::string& stage, const std::function<void()
   action();
 }
 
+bool is_one_of_several_processes() {
+  const char* count = std::getenv(kProcessCount);
+  return count && parse_integer(count).value_or(1) > 1;
+}
+
 void among_processes(const Arguments& arguments, const std::function<void(Processes*)>& work) {
-  const char* count = std::getenv("OMPI_COMM_WORLD_SIZE");
-  if (!count || parse_integer(count).value_or(1) < 2) return work(nullptr);
+  if (!is_one_of_several_processes()) return work(nullptr);
   const double seconds = start_seconds(arguments);
   std::unique_ptr<Processes> processes;
-  within(seconds, "MPI's start-up", [&] { processes = join_processes(count); });
+  within(seconds, "MPI's start-up",
+         [&] { processes = join_processes(std::getenv(kProcessCount)); });
   if (processes->in_run().index > 0) silence_process();
   try {
     work(processes.get());

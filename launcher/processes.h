@@ -8,6 +8,8 @@
 
 namespace ingot {
 
+bool is_one_of_several_processes();
+
 // `work` gets null unless there are several. Only the first shows notes and progress, and a failure
 // of any ends them all.
 void among_processes(const Arguments& arguments, const std::function<void(Processes*)>& work);

@@ -31,6 +31,13 @@ void assign(Settings& settings, const std::string& key, const std::string& value
 
 }  // namespace
 
+std::pair<std::string, std::string> split_assignment(const std::string& assignment) {
+  const size_t equals = assignment.find('=');
+  if (equals == std::string::npos)
+    refuse("--set {}: has no value. Write --set KEY=VALUE", assignment);
+  return {assignment.substr(0, equals), assignment.substr(equals + 1)};
+}
+
 Arguments with_configuration(Arguments arguments) {
   arguments.upstream.has_data = !arguments.data.empty();
   arguments.upstream.has_out = !arguments.out.empty();
@@ -113,10 +120,8 @@ Settings with_changes(Settings settings, const Arguments& arguments) {
   settings.override_with(arguments.configured, arguments.config);
   for (const auto& [flag, tree] : arguments.upstream_settings) settings.override_with(tree, flag);
   for (const std::string& assignment : arguments.assignments) {
-    const size_t equals = assignment.find('=');
-    if (equals == std::string::npos)
-      refuse("--set {}: has no value. Write --set KEY=VALUE", assignment);
-    assign(settings, assignment.substr(0, equals), assignment.substr(equals + 1), "--set");
+    const auto [key, value] = split_assignment(assignment);
+    assign(settings, key, value, "--set");
   }
   for (const std::string& key : location_keys()) {  // so that the run resumes from any folder
     if (std::ranges::count(settings.keys(), key) > 0 && settings.source_of(key) == "--set" &&
@@ -147,8 +152,8 @@ Settings inference_settings(const Model& model, const Arguments& arguments) {
 
 const std::vector<std::string>& location_keys() {
   static const std::vector<std::string> keys{
-      "coarse.model", "data.images",  "data.labels", "data.pseudo_images", "data.pseudo_labels",
-      "data.splits",  "metric.masks", "plan.file",   "pretrained"};
+      "coarse.model",       "data.images", "data.labels",  "data.lines", "data.pseudo_images",
+      "data.pseudo_labels", "data.splits", "metric.masks", "plan.file",  "pretrained"};
   return keys;
 }
 

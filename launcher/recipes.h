@@ -7,6 +7,9 @@
 
 namespace ingot {
 
+// The two sides of a --set.
+std::pair<std::string, std::string> split_assignment(const std::string& assignment);
+
 // Reads any configuration file, and takes from it the folders and devices that no flag gives.
 Arguments with_configuration(Arguments arguments);
 // Likewise for the flags of a family's upstream. In training, it gives a `model` if they ask to

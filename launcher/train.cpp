@@ -98,7 +98,8 @@ class Run {
       loop.restore(*checkpoint_);
       announce_resumption(*task, loop.steps_done(), *checkpoint_);
     } else if (arguments_.resume) {
-      note("{} has no checkpoint yet, so training starts from step 0", out.string());
+      note("{} has no checkpoint yet, so training starts from step {}", out.string(),
+           loop.steps_done());
     }
     require_same_start(*task, loop, runtime.rank);
     if (!runtime.rank.is_first()) return with_collectives(runtime, [&] { loop.run(nullptr); });

@@ -45,7 +45,8 @@ TrainingLoop::TrainingLoop(Task& task, const Runtime& runtime, const LoopOptions
       settings_(std::move(settings)),
       checkpoint_(std::move(checkpoint)),
       batch_watch_(runtime.device->stopwatch()),
-      step_watch_(runtime.device->stopwatch()) {}
+      step_watch_(runtime.device->stopwatch()),
+      step_(task.optimizer().steps_done()) {}
 
 void TrainingLoop::restore(const Model& checkpoint) {
   blaming(checkpoint, [&] {

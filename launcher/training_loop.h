@@ -63,7 +63,7 @@ class TrainingLoop {
   Json settings_;
   fs::path checkpoint_;
   std::unique_ptr<Stopwatch> batch_watch_, step_watch_;
-  int64_t step_ = 0;
+  int64_t step_;
   int64_t burst_ = 1;
   Tally tally_;
   Timing timing_;

@@ -15,7 +15,7 @@ std::vector<std::pair<std::string, UpstreamFlag>> all_upstream_flags() {
   return all;
 }
 
-std::vector<std::string> with_plain_flags(std::span<const char* const> words) {
+std::vector<std::string> with_plain_flags(const std::vector<std::string>& words) {
   const auto flags = all_upstream_flags();
   std::vector<std::string> plain;
   std::string listing;  // the flag whose words these are

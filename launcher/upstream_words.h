@@ -9,6 +9,6 @@ namespace ingot {
 std::vector<std::pair<std::string, UpstreamFlag>> all_upstream_flags();
 
 // Spells out short flags such as -bs, and gives each word after a flag such as --opts its own flag.
-std::vector<std::string> with_plain_flags(std::span<const char* const> words);
+std::vector<std::string> with_plain_flags(const std::vector<std::string>& words);
 
 }  // namespace ingot

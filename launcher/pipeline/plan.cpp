@@ -1,0 +1,186 @@
+#include "launcher/pipeline/plan.h"
+
+#include <set>
+
+#include "io/console.h"
+#include "launcher/devices.h"
+#include "launcher/pipeline/task_list.h"
+#include "launcher/recipes.h"
+#include "models/run_files.h"
+#include "models/trained.h"
+
+namespace ingot {
+namespace {
+
+using State = PlannedStep::State;
+
+// One step, against those before it.
+class StepCheck {
+ public:
+  StepCheck(PlannedStep& planned, std::span<const PlannedStep> earlier)
+      : planned_(planned), step_(planned.step), earlier_(earlier) {}
+
+  std::vector<std::string> problems() && {
+    attempt(problems_, [&] { check(); });
+    return std::move(problems_);
+  }
+
+ private:
+  // Those that write it, or that write the folds that it holds.
+  std::vector<const PlannedStep*> makers_of(const fs::path& path) const {
+    std::vector<const PlannedStep*> makers;
+    for (const PlannedStep& other : earlier_) {
+      const fs::path name = other.step.output().filename();
+      if (other.step.writes(path) || (other.step.trains() && name.string().starts_with("fold_") &&
+                                      other.step.writes(path / name)))
+        makers.push_back(&other);
+    }
+    return makers;
+  }
+  // Notes who makes it. Gives whether they still have to.
+  bool awaits(const fs::path& path) {
+    bool pending = false;
+    for (const PlannedStep* maker : path.empty() ? decltype(makers_of(path))() : makers_of(path)) {
+      if (std::ranges::count(planned_.uses, maker->step.task.name) == 0)
+        planned_.uses.push_back(maker->step.task.name);
+      pending = pending || maker->state != State::done;
+    }
+    return pending;
+  }
+
+  void check() {
+    for (const PlannedStep& other : earlier_) {
+      if (!step_.output().empty() && other.step.output() == step_.output())
+        refuse("task {} writes to {} too. Give each its own", other.step.task.name,
+               step_.output().string());
+    }
+    Command command = step_.command;
+    bool waits = false;
+    for (const fs::path* path : input_paths(command.arguments)) waits = awaits(*path) || waits;
+    const size_t assignments = std::erase_if(command.arguments.assignments,
+                                             [&](auto& one) { return awaits(assigned_path(one)); });
+    waits = waits || assignments > 0;
+    if (!waits && step_.is_done()) {
+      planned_.state = State::done;
+      return;
+    }
+    if (step_.stored_record()) planned_.state = State::begun;
+    attempt(problems_, [&] { step_.check_output(!waits); });
+
+    Arguments& given = command.arguments;
+    for (fs::path* path : {&given.config, &given.pretrained, &given.pnet, &given.coarse}) {
+      if (awaits(*path)) path->clear();
+    }
+    command = command.completed();
+    if (command.action == train || command.action == ingot::check || command.action == bench) {
+      check_recipe(command, /*has_all_data=*/assignments == 0 && !awaits(given.data));
+    } else {
+      check_use_of_model(command);
+    }
+  }
+
+  void check_recipe(const Command& command, bool has_all_data) {
+    const Arguments& arguments = command.arguments;
+    const Settings& settings =
+        planned_.settings.emplace(with_changes(recipe_defaults(arguments), arguments));
+    attempt(problems_, [&] { static_cast<void>(Devices(arguments, settings)); });
+    if (command.action == bench) return;
+    if (!has_all_data) {
+      require_inputs(arguments);
+      return;
+    }
+    DataCheck found = check_training(arguments);
+    problems_.insert(problems_.end(), found.problems.begin(), found.problems.end());
+    planned_.details = std::move(found.plan);
+  }
+
+  // Whether all are there now.
+  bool require_inputs(Arguments arguments) {
+    arguments.model.clear();
+    bool ready = true;
+    for (const fs::path* path : input_paths(arguments)) {
+      const bool pending = awaits(*path);
+      if (!pending && !fs::exists(*path))
+        problems_.push_back(
+            fmt::format("{}: does not exist, and no earlier task writes it", path->string()));
+      ready = ready && !pending && fs::exists(*path);
+    }
+    return ready;
+  }
+
+  std::optional<Settings> model_settings(const Arguments& arguments) {
+    std::optional<Settings> settings;
+    attempt(problems_, [&] {
+      if (step_.task.makes_model) return;
+      if (!awaits(arguments.model)) {
+        settings = inference_settings(open_model(arguments.model, arguments.folds), arguments);
+        return;
+      }
+      for (const PlannedStep* maker : makers_of(arguments.model)) {
+        if (!maker->step.trains())
+          refuse("its model is the output of task {}, which trains none", maker->step.task.name);
+        if (!maker->settings) continue;
+        settings = inference_settings({.weights = {},
+                                       .description = {},
+                                       .settings = maker->settings->tree(),
+                                       .source = arguments.model},
+                                      arguments);
+      }
+    });
+    if (!settings && !step_.task.recipe.empty())
+      settings = with_changes(builtin_recipe(step_.task.recipe), arguments);
+    return settings;
+  }
+
+  void check_use_of_model(const Command& command) {
+    const Arguments& arguments = command.arguments;
+    const bool ready = require_inputs(arguments);
+    const std::optional<Settings> settings = model_settings(arguments);
+    if (!settings || command.action == export_model) return;
+    attempt(problems_, [&] { static_cast<void>(Devices(arguments, *settings)); });
+    if (command.action != predict) return;
+    const Family& family = family_of(*settings);
+    const PredictionRequest request = prediction_request(arguments, family);
+    if (ready)
+      std::ranges::move(family.check_inputs(*settings, request), std::back_inserter(problems_));
+  }
+
+  PlannedStep& planned_;
+  const Step& step_;
+  std::span<const PlannedStep> earlier_;
+  std::vector<std::string> problems_;
+};
+
+}  // namespace
+
+std::vector<PlannedStep> plan_pipeline(const fs::path& file, const Arguments& arguments,
+                                       const CommandParser& parse) {
+  auto [tasks, problems] = read_pipeline(file, arguments.assignments);
+  std::vector<PlannedStep> plan;
+  std::set<std::string> warnings;
+  std::set<std::string> found;
+  {
+    // The tasks say the rest as they run.
+    const DivertedNotes only_warnings([&](const std::string& line) {
+      if (line.starts_with("warning")) warnings.insert(line);
+    });
+    for (const PipelineTask& task : tasks) {
+      std::vector<std::string> own;
+      attempt(own, [&] {
+        PlannedStep planned{{task, parse(task.words), arguments}};
+        own = StepCheck(planned, plan).problems();
+        plan.push_back(std::move(planned));
+      });
+      for (const std::string& problem : own) {
+        if (found.insert(problem).second)
+          problems.push_back(fmt::format("task {}: {}", task.name, problem));
+      }
+    }
+  }
+  if (arguments.dry_run) std::ranges::for_each(warnings, post_note);
+  refuse_problems(file, problems);
+  if (plan.empty()) refuse("{}: has no task to run. Add one, or switch one on", file.string());
+  return plan;
+}
+
+}  // namespace ingot

@@ -1,0 +1,87 @@
+// `ingot run`: the tasks of a pipeline, one after another.
+#include <fcntl.h>
+
+#include "io/console.h"
+#include "io/text.h"
+#include "launcher/pipeline/plan.h"
+#include "launcher/processes.h"
+#include "launcher/results.h"
+#include "models/run_files.h"
+
+namespace ingot {
+namespace {
+
+std::string plan_text(const PlannedStep& planned, size_t number, const Arguments& overrides) {
+  const PipelineTask& task = planned.step.task;
+  std::string text = fmt::format(
+      "{}. {}: {}", number, shell_quoted(task.name),
+      std::array{"to run", "to run again, or go on", "finished"}.at(size_t(planned.state)));
+  for (const std::string& name : planned.uses)
+    text += (name == planned.uses[0] ? ", after " : ", ") + shell_quoted(name);
+  if (const Json* steps = find_member(planned.details, "steps"))
+    text += fmt::format("; {} steps", steps->dump());
+  text += "\n   ingot";
+  for (size_t i = 0; i < task.words.size(); ++i) {
+    const bool replaced = i > 0 && task.words[i - 1] == "--devices" && !overrides.devices.empty();
+    text += ' ' + shell_quoted(replaced ? overrides.devices : task.words[i]);
+  }
+  return text + '\n';
+}
+
+void run_logged(const Command& command, const TaskLog& log) {
+  std::optional<File> file;
+  if (log.file.has_parent_path()) make_folder(log.file.parent_path());
+  if (!log.file.empty()) file.emplace(log.file, O_WRONLY | O_CREAT | O_APPEND);
+  const TappedLines tap([&](const std::string& line) {
+    if (log.only_warnings && !line.starts_with("warning")) return false;
+    if (file) file->write(line);
+    return log.console;
+  });
+  command.run();
+}
+
+void run_step(const Step& step) {
+  step.check_output(/*inputs_are_final=*/true);
+  Command command = step.command.completed();
+  Step::Record record = step.fresh_record();
+  // Its folder stays that of the model that it began with, whatever the task now names.
+  if (const auto earlier = step.stored_record(); earlier && record.origins.empty())
+    record.origins = earlier->origins;
+  step.store(record);
+  command.arguments.resume = step.trains() && !visible_entries(step.output()).empty();
+  command.arguments.overwrite = true;  // check_output has seen that only its own files are there
+  if (step.task.makes_model) write_model(command.arguments.model, step.task.makes_model());
+
+  const ResultRecording recording(record.printed);
+  run_logged(command, step.task.log);
+  if (step.task.makes_model) fs::remove(command.arguments.model);
+  record.finished = true;
+  step.store(record);
+}
+
+}  // namespace
+
+void run_pipeline(const Arguments& arguments, const CommandParser& parse) {
+  if (arguments.recipe.empty() == arguments.config.empty())
+    refuse("give one pipeline's file, by itself or after -c");
+  if (is_one_of_several_processes())
+    refuse("a pipeline runs in one process. Under mpirun, give each task's command by itself");
+  const fs::path file = arguments.config.empty() ? fs::path(arguments.recipe) : arguments.config;
+  const std::vector<PlannedStep> plan = plan_pipeline(file, arguments, parse);
+  for (size_t i = 0; i < plan.size(); ++i) {
+    const Step& step = plan[i].step;
+    const std::string title = fmt::format("task {} of {}, {}", i + 1, plan.size(), step.task.name);
+    if (arguments.dry_run) {
+      print_result(plan_text(plan[i], i + 1, arguments));
+    } else if (plan[i].state == PlannedStep::State::done || step.is_done()) {
+      note("{}: is finished, and skipped", title);
+      print_result(step.stored_record().value().printed);
+    } else {
+      note("{}: {}", title, step.task.words[0]);
+      about("task " + step.task.name, [&] { run_step(step); });
+    }
+  }
+  if (!arguments.dry_run) note("all {} tasks are finished", plan.size());
+}
+
+}  // namespace ingot

@@ -1,0 +1,197 @@
+#include "launcher/pipeline/task_list.h"
+
+#include <boost/algorithm/string.hpp>
+
+#include "io/text.h"
+#include "kernels/plugin.h"
+#include "launcher/recipes.h"
+
+namespace ingot {
+namespace {
+
+constexpr size_t kMostTasks = 1000;
+constexpr size_t kLongestValue = 1 << 16;  // variables that use each other could otherwise double
+
+const std::vector<std::string>& task_commands() {
+  static const std::vector<std::string> names{"train",  "predict", "evaluate",
+                                              "export", "check",   "bench"};
+  return names;
+}
+
+std::string word_of(const Json& value) {
+  return value.is_string() ? value.get<std::string>() : to_json_text(value);
+}
+
+class TaskList {
+ public:
+  // Those of the command line come last, and so are taken as they are.
+  TaskList(const Json& variables, const std::map<std::string, std::string>& assigned) {
+    if (!variables.is_object() && !variables.is_null())
+      refuse("\"variables\" must hold a \"name: value\" on each line");
+    for (const auto& [name, value] : variables.items()) {
+      const auto given = assigned.find(name);
+      values_[name] = given == assigned.end() ? Json("") : Json(given->second);
+      if (given != assigned.end()) continue;
+      attempt(pipeline_.problems, [&, &name = name, &value = value] {
+        if (value.is_null()) refuse("the variable {0} has no value. Pass --set {0}=VALUE", name);
+        values_.erase(name);
+        values_[name] = about("the variable " + name, [&] { return expanded(value); });
+      });
+    }
+    for (const auto& [name, value] : assigned) {
+      if (!values_.contains(name))
+        pipeline_.problems.push_back(fmt::format("--set {}: the file has no such variable", name));
+    }
+  }
+
+  Pipeline read(const Json& tasks) && {
+    if (!pipeline_.problems.empty()) return std::move(pipeline_);
+    for (size_t i = 0; i < tasks.size(); ++i) {
+      const Json* named = find_member(tasks[i], "name");
+      const std::string name = named ? word_of(*named) : std::to_string(i + 1);
+      attempt(pipeline_.problems, [&] { about("task " + name, [&] { add(name, tasks[i]); }); });
+    }
+    return std::move(pipeline_);
+  }
+
+ private:
+  const Json& value_of(const std::string& name) const {
+    if (!values_.contains(name))
+      refuse("${{{}}} is neither a variable nor an earlier task with an \"out\"", name);
+    return values_.at(name);
+  }
+  Json expanded(Json value) const {
+    if (value.is_structured()) {
+      for (Json& part : value) part = expanded(std::move(part));
+    }
+    if (!value.is_string()) return value;
+    const std::string given = value;
+    std::string text;
+    size_t done = 0;
+    for (size_t start = 0; (start = given.find("${", done)) != std::string::npos;) {
+      const size_t end = given.find('}', start);
+      if (end == std::string::npos) refuse("\"{}\" lacks a closing brace", given);
+      const Json& inserted = value_of(given.substr(start + 2, end - start - 2));
+      const std::string word = word_of(inserted);
+      text += given.substr(done, start - done) + word;
+      if (text.size() > kLongestValue) refuse("a value grows past {} bytes", kLongestValue);
+      if (start == 0 && end + 1 == given.size()) return inserted;
+      done = end + 1;
+    }
+    return text + given.substr(done);
+  }
+
+  static void add_settings(PipelineTask& task, const Json& tree) {
+    if (tree.is_null()) return;
+    if (!tree.is_object()) refuse("\"set\" must hold a \"key: value\" on each line");
+    const Settings flat(tree);
+    for (const std::string& key : flat.keys()) {
+      const Json& value = flat.raw(key);
+      const bool is_typed_list = value.is_string() && word_of(value).starts_with('[');
+      task.set(key, is_typed_list ? parse_yaml(value, key) : value);
+    }
+  }
+  static void add_flag(PipelineTask& task, const std::string& key, const Json& value) {
+    if (value.is_null() || value.is_object())
+      refuse("\"{}\" needs a value, or a list of them", key);
+    if (value.is_number_float() && (key == "out" || key == "data"))
+      refuse("\"{}\" reads as the number {}. Put it in quotes", key, value.dump());
+    const std::string flag = "--" + key;
+    if (value.is_boolean()) {
+      if (value.get<bool>()) task.words.push_back(flag);
+      return;
+    }
+    std::vector<std::string> words;
+    std::ranges::transform(value, std::back_inserter(words), word_of);  // a scalar is its one item
+    const bool is_one_list = key == "devices" || std::ranges::all_of(value, &Json::is_number);
+    for (const std::string& word : is_one_list ? std::vector{boost::join(words, ",")} : words)
+      task.add(flag, word);
+  }
+
+  void add(const std::string& name, const Json& given) {
+    if (!given.is_object()) refuse("must hold keys, as in \"train: unet\" and \"data: DIR\"");
+    if (values_.contains(name) || std::ranges::count(names_, name) > 0)
+      refuse("a variable or an earlier task has this name. Choose another");
+    names_.push_back(name);
+    // First, so that a fault of this task is not blamed on those that use it too.
+    if (const Json* out = find_member(given, "out")) values_[name] = expanded(*out);
+
+    PipelineTask task{name, {}};
+    const Json all = expanded(given);
+    for (const std::string& command : task_commands()) {
+      const Json* operands = find_member(all, command);
+      if (!operands) continue;
+      if (!task.words.empty())
+        refuse("has both {} and {}. Make them two tasks", task.words[0], command);
+      task.words.push_back(command);
+      for (const Json& operand : *operands) {
+        const std::string word = word_of(operand);
+        task.words.push_back(word.starts_with('-') ? "./" + word : word);
+      }
+    }
+    if (task.words.empty())
+      refuse("has no command. Give it one of the keys {}", fmt::join(task_commands(), ", "));
+    if (task.words[0] == "train" && !find_member(all, "out"))
+      refuse("has no \"out\". Name its folder");
+    for (const auto& [spelling, value] : all.items()) {
+      const std::string key = lowercase(spelling);
+      if (key == "set") {
+        add_settings(task, value);
+      } else if (key != "name" && key != task.words[0]) {
+        add_flag(task, key, value);
+      }
+    }
+    pipeline_.tasks.push_back(std::move(task));
+  }
+
+  std::map<std::string, Json> values_;
+  std::vector<std::string> names_;
+  Pipeline pipeline_;
+};
+
+// Only a key that is there, or a new one beside those, so that a typing error shows.
+void assign_in(Json& tree, const std::string& path, const std::string& value) {
+  std::vector<std::string> parts;
+  boost::split(parts, path, boost::is_any_of("."));
+  Json* node = &tree;
+  for (const std::string& part : parts) {
+    if (!node->is_object() || (!node->contains(part) && &part != &parts.back()))
+      refuse("--set {}: the file has no such place", path);
+    node = &(*node)[part];
+  }
+  *node = node->is_string() ? Json(value) : parse_yaml(value, "--set");
+}
+
+}  // namespace
+
+Pipeline read_pipeline(const fs::path& file, const std::vector<std::string>& assignments) {
+  Json tree = read_document(file);
+  std::map<std::string, std::string> assigned;
+  for (const std::string& assignment : assignments) {
+    auto [key, value] = split_assignment(assignment);
+    assigned[key] = std::move(value);
+  }
+
+  const Json* tasks = tree.is_array() ? &tree : find_member(tree, "tasks");
+  if (tasks && tasks->size() > kMostTasks)
+    refuse("{}: has over {} tasks. Split it", file.string(), kMostTasks);
+  if (tasks && tasks->is_array()) {
+    for (const auto& [key, value] : tree.items()) {
+      if (tree.is_object() && !same_name(key, "tasks") && !same_name(key, "variables"))
+        refuse("{}: \"{}\" is neither \"variables\" nor \"tasks\". Move it into one", file.string(),
+               key);
+    }
+    const Json* variables = find_member(tree, "variables");
+    return about(file,
+                 [&] { return TaskList(variables ? *variables : Json(), assigned).read(*tasks); });
+  }
+  for (const auto& [key, value] : assigned) assign_in(tree, key, value);
+  const int gpus = Gpus().count();
+  for (const std::string& name : family_names()) {
+    if (auto pipeline = family_named(name).translate_pipeline(tree, gpus)) return *pipeline;
+  }
+  refuse("{}: is not a pipeline. Write a list of tasks, or give a recipe's file to `ingot train`",
+         file.string());
+}
+
+}  // namespace ingot
