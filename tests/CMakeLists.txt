@@ -17,7 +17,8 @@ if(NOT INGOT_ENGINE_ONLY)
   target_sources(ingot_tests PRIVATE api/soak_test.cpp launcher/ranks_test.cpp support/process.cpp)
   target_link_libraries(ingot_tests PRIVATE ingot_launcher ingot_tools)
   add_custom_target(ingot_test_files
-    ${CMAKE_COMMAND} -E copy_directory ${CMAKE_CURRENT_SOURCE_DIR}/files ${PROJECT_BINARY_DIR}/data/test_files)
+    ${CMAKE_COMMAND} -E copy_directory ${CMAKE_CURRENT_SOURCE_DIR}/files ${PROJECT_BINARY_DIR}/data/test_files
+    COMMAND ${CMAKE_COMMAND} -E copy_directory ${PROJECT_SOURCE_DIR}/pipelines ${PROJECT_BINARY_DIR}/data/pipelines)
 
   # A program of its own, since a leak check watches a whole process. It is a user's: C++17, and the
   # library alone.
@@ -35,6 +36,7 @@ if(NOT INGOT_SANITIZE STREQUAL thread)
   target_sources(ingot_tests PRIVATE
     engine/augmentation_references.cpp
     engine/detection_rows.cpp
+    engine/diffusion_rows.cpp
     engine/face_rows.cpp
     engine/frame_rows.cpp
     engine/landmark_rows.cpp
@@ -58,6 +60,7 @@ endif()
 
 if(NOT INGOT_SANITIZE)
   target_sources(ingot_tests PRIVATE
+    api/colour_test.cpp
     api/gpu_test.cpp
     api/library_test.cpp
     api/objects_test.cpp
@@ -75,17 +78,21 @@ if(NOT INGOT_SANITIZE)
     launcher/commands_test.cpp
     launcher/completion_test.cpp
     launcher/deepigeos_test.cpp
+    launcher/diffusion_test.cpp
     launcher/families_test.cpp
     launcher/limits_test.cpp
     launcher/monouni_test.cpp
     launcher/names_test.cpp
     launcher/phtrans_test.cpp
+    launcher/pipeline_test.cpp
     launcher/star_test.cpp
     launcher/switching_test.cpp
     models/dataset_test.cpp
     models/deepigeos_data_test.cpp
     models/deepigeos_oracle_test.cpp
     models/deepigeos_task_test.cpp
+    models/diffusion_data_test.cpp
+    models/diffusion_oracle_test.cpp
     models/masks_test.cpp
     models/monouni_data_test.cpp
     models/monouni_oracle_test.cpp

@@ -9,8 +9,10 @@
 #include "io/photograph.h"
 #include "io/scenes/formats.h"
 #include "io/text_header.h"
+#include "launcher/pipeline/task_list.h"
 #include "launcher/recipes.h"
 #include "models/deepigeos/description.h"
+#include "models/diffusion/description.h"
 #include "models/monouni/description.h"
 #include "models/phtrans/description.h"
 #include "models/segmentation/folds.h"
@@ -98,6 +100,12 @@ void settings(const fs::path& folder, const std::string& input) {
   family_of(resolved).check(resolved, folder / "missing");
 }
 
+void pipelines(const fs::path& folder, const std::string& input) {
+  const bool is_json = input.starts_with('{');
+  read_pipeline(saved(folder / (is_json ? "tasks.json" : "tasks.yaml"), input),
+                {is_json ? "tasks.a.eta=0" : "data=faces"});
+}
+
 void clicks(const fs::path& folder, const std::string& input) {
   if (input.starts_with('\x93')) {
     read_npy_mask(saved(folder / "a.npy", input), {1, 2, 3});
@@ -139,10 +147,12 @@ void descriptions(const fs::path& /*folder*/, const std::string& input) {
      blaming(model, [&] { return Description::from_json(model.description); }).to_json();
    }),
    ...);
+  diffusion::Description::of(model).to_json();
 }
 
 void photograph(const fs::path& /*folder*/, const std::string& input) {
   despite_refusal([&] { decode_depth_map(input, "a depth map"); });
+  despite_refusal([&] { decode_on_white(input, "a drawing"); });
   decode_photograph(input, "a photograph");
 }
 
@@ -168,6 +178,7 @@ const std::map<std::string, Parser>& parsers() {
       {"dicom", dicom},
       {"faces", faces},
       {"photograph", photograph},
+      {"pipelines", pipelines},
       {"plans", plans},
       {"safetensors", safetensors},
       {"scenes", scenes},

@@ -1,0 +1,248 @@
+#include <csignal>
+
+#include "io/safetensors.h"
+#include "models/model.h"
+#include "tests/launcher/commands.h"
+#include "tests/support/artworks.h"
+#include "tests/support/oracle.h"
+
+namespace ingot::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+constexpr const char* kThreeTasks = R"(
+variables:
+  out: run
+  steps: 150
+tasks:
+  - name: first
+    train: anime-diffusion-tiny
+    data: art
+    out: ${out}/first
+    steps: 4
+    devices: [cpu, cpu]
+    set: {network: {size: 12, width: 8, multipliers: [1, 2]}, prediction.steps: 2}
+  - name: second
+    train: anime-diffusion-finetune
+    pretrained: ${first}
+    data: art
+    out: ${out}/second
+    steps: ${steps}
+    set: {finetuning.steps: 2, accumulate: 2, prediction.steps: 2, run.checkpoint_seconds: 0}
+  - predict:
+      - ${second}
+      - art
+    out: ${out}/pictures
+  - name: scores
+    evaluate: ${second}
+    data: art
+    json: true
+)";
+
+class Pipelines : public Commands {
+ protected:
+  Pipelines() {
+    write_artworks(folder_, "art", 4);
+    folder_.write("tasks.yaml", kThreeTasks);
+  }
+
+  NamedTensors weights_at(const std::string& name) const {
+    return read_model(folder_ / name).weights;
+  }
+};
+
+TEST_F(Pipelines, OneKilledInItsSecondTaskEndsWithTheSameBits) {
+  const Outcome unbroken = succeeds("run tasks.yaml --set out=unbroken");
+  {
+    const Process run(folder_.path(), words("run -c tasks.yaml"));
+    run.wait_until([&] { return fs::exists(folder_ / "run/second/last.safetensors"); });
+    run.signal(SIGKILL);
+  }
+  ASSERT_FALSE(fs::exists(folder_ / "run/second/report.html"));
+  EXPECT_THAT(succeeds("run tasks.yaml --dry-run").out,
+              mentions({"1. first: finished", "2. second: to run again, or go on, after first",
+                        "3. 3: to run, after second"}));
+  const Outcome again = succeeds("run tasks.yaml");
+  EXPECT_THAT(again.err, mentions({"first: is finished, and skipped", "resuming from step"}));
+  EXPECT_TRUE(weights_at("run/second/model.safetensors") ==
+              weights_at("unbroken/second/model.safetensors"));
+  EXPECT_EQ(log_of("run/second"), log_of("unbroken/second"));
+  EXPECT_EQ(file("run/pictures/3.png"), file("unbroken/pictures/3.png"));
+  EXPECT_EQ(again.out, unbroken.out);
+
+  const Outcome idle = succeeds("run tasks.yaml --devices cpu");
+  EXPECT_THAT(idle.err, Not(HasSubstr("device:")));
+  EXPECT_EQ(idle.out, unbroken.out);
+}
+
+TEST_F(Pipelines, AChangeRunsAgainWhatDependsOnIt) {
+  succeeds("run tasks.yaml --set steps=1");
+  const std::string before = file("run/pictures/0.png");
+  EXPECT_THAT(succeeds("run tasks.yaml --set steps=6").err,
+              mentions({"first: is finished", "resuming from step 1 of 6", "3: predict",
+                        "scores: evaluate"}));
+  EXPECT_NE(file("run/pictures/0.png"), before);
+
+  fs::remove_all(folder_ / "run/pictures");
+  EXPECT_THAT(succeeds("run tasks.yaml --set steps=6").err,
+              mentions({"3: predict", "scores: is finished"}));
+  std::string longer = kThreeTasks;
+  folder_.write("tasks.yaml", longer.replace(longer.find("steps: 4"), 8, "steps: 5"));
+  fails(2, "run tasks.yaml --set steps=6", {"task second", "a model that has changed since"});
+}
+
+TEST_F(Pipelines, EveryProblemIsReportedBeforeAnyWork) {
+  folder_.write("mine/notes.txt", "");
+  folder_.write("art/reference/lonely.png", to_png(drawn_artwork(9)));
+  folder_.write("bad.yaml", R"(
+- {name: good, train: unet-tiny, data: data, out: good}
+- {name: a, fly: unet}
+- {name: b, train: anime-diffusion, data: art, out: b}
+- {name: c, predict: ["${later}", data], out: c}
+- {name: d, train: unet, data: data, out: d, stepz: 3}
+- {name: e, train: unet, data: data, out: mine, set: {optimizer.lr: 1}}
+- {name: f, predict: ["${good}", nowhere], out: good/, set: {prediction.mirrors: 0}}
+- {name: g, predict: ["${good}", nowhere], out: g, set: {seed: 3}}
+- {name: h, evaluate: absent, data: data}
+- {name: i, check: unet-tiny, data: data, devices: 7}
+- {name: later, train: pnet, data: data}
+)");
+  fails(2, "run bad.yaml",
+        {"task a: has no command", "task b: art/reference/lonely.png: has no line drawing",
+         "task c: ${later} is neither", "--stepz", "mine: holds files that no pipeline wrote",
+         "\"optimizer.lr\" is not a setting", "task f: task good writes to",
+         "task g: nowhere: does not exist", "changes seed", "task h: absent", "task i: --devices 7",
+         "task later: has no \"out\""});
+  EXPECT_FALSE(fs::exists(folder_ / "good"));
+  fails(2, "run tasks.yaml --set step=3", {"no such variable"});
+  fails(2, "run data/dataset.json", {"is not a pipeline"});
+  fails(2, "run", {"give one pipeline"});
+}
+
+TEST_F(Pipelines, AValueStaysOneWord) {
+  EXPECT_THAT(
+      Process(folder_.path(), {"run", "tasks.yaml", "--dry-run", "--set", "out=it's ${x}; y"})
+          .finish()
+          .out,
+      HasSubstr(R"(--out 'it'\''s ${x}; y/first' --steps 4 --devices cpu,cpu)"));
+}
+
+TEST_F(Pipelines, TheShippedOnesPassTheirChecksAndTheFoldsRun) {
+  fs::create_directory_symlink(build_folder() / "data/pipelines", folder_ / "shipped");
+  EXPECT_THAT(succeeds("run shipped/deepigeos.yaml --dry-run --set data=data").out,
+              HasSubstr("refinement: to run, after proposal"));
+  EXPECT_THAT(succeeds("run shipped/phtrans-self-training.yaml --dry-run --set labelled=data --set "
+                       "unlabelled=data/imagesTs")
+                  .out,
+              HasSubstr("student: to run, after student-coarse, pseudo-labels"));
+  EXPECT_THAT(succeeds("run shipped/anime-diffusion.yaml --dry-run --set data=art").out,
+              HasSubstr("finetuning: to run, after pretraining"));
+  fails(2, "run shipped/unet-folds.yaml", {"Pass --set data=VALUE"});
+  EXPECT_THAT(
+      succeeds("run shipped/unet-folds.yaml --set data=data --set recipe=unet-tiny --set steps=1")
+          .out,
+      HasSubstr("cases: 5"));
+  EXPECT_TRUE(fs::exists(folder_ / "runs/unet/cross-validation/summary.json"));
+}
+
+// With upstream's own file, whose paths are changed.
+class UpstreamPipelines : public Pipelines {
+ protected:
+  void SetUp() override {
+    INGOT_REAL_DATA_OR_SKIP(real);
+    tree_ = read_document(real / "configs/anime-diffusion.json");
+    for (Json& entry : tree_["datas"])
+      entry.update({{"reference_path", "art/reference/"}, {"condition_path", "art/condition/"}});
+    task("train")["checkpoint_dir"] = "pt/";
+    task("finetune")["checkpoint_dir"] = "ft/";
+    task("test")["output_dir"] = "result/";
+    tree_["logger"]["baselogger"]["logdir"] = "log/";
+    model()["checkpoint"] = "";
+  }
+
+  Json& task(const std::string& kind) { return tree_["tasks"][kind + "_anime_diffusion"]; }
+  Json& model() { return tree_["model"]["anime_diffusion"]; }
+  void make_small() {
+    model()["unet"].update({{"channel_base", 32}, {"channel_mult", {1}}, {"n_res_blocks", 1}});
+    for (Json& entry : tree_["datas"]) entry.update({{"size", 8}, {"batch_size", 2}});
+    task("train").update({{"run", true}, {"target_epoch", 4}, {"checkpoint_epoch", 2}});
+  }
+  void takes_weights(const std::string& kind, const std::string& checkpoint) {
+    Json own = model();
+    own["checkpoint"] = checkpoint;
+    tree_["model"][kind] = own;
+    task(kind)["model"] = kind;
+  }
+  std::string saved() const {
+    return "run -c " + folder_.write("up.json", tree_.dump()).filename().string();
+  }
+
+  Json tree_;
+};
+
+TEST_F(UpstreamPipelines, PassADryRunAsShippedAndRefuseTheGui) {
+  const Outcome outcome = succeeds(saved() + " --dry-run");
+  EXPECT_THAT(outcome.out, mentions({"1. test_anime_diffusion: to run", "prediction.size=256"}));
+  EXPECT_THAT(outcome.err, HasSubstr("random weights"));
+  task("train")["run"] = task("finetune")["run"] = true;
+  EXPECT_THAT(succeeds(saved() + " --dry-run").out, mentions({"800 steps", "finetuning.eta=0.0"}));
+  EXPECT_FALSE(fs::exists(folder_ / "pt"));
+  fails(2, saved() + " --set tasks.gui_anime_diffusion.run=true",
+        {"task gui_anime_diffusion", "no GUI"});
+  fails(2, "train up.json", {"ingot run"});
+  folder_.write("ADF.pth", "");
+  model()["checkpoint"] = "ADF.pth";
+  fails(2, saved() + " --dry-run", {"convert.py"});
+}
+
+TEST_F(UpstreamPipelines, MadeSmallTheyTrainFinetuneAndTest) {
+  make_small();
+  task("finetune").update({{"run", true}, {"target_epoch", 1}, {"accumulate_step", 2}});
+  takes_weights("finetune", "pt/trained.model.pth");
+  takes_weights("test", "ft/ep_0.model.pth");
+  succeeds(saved());
+  EXPECT_THAT(names_in("pt"),
+              testing::IsSupersetOf({"ep_1.model.safetensors", "ep_3.optim.safetensors",
+                                     "trained.model.safetensors"}));
+  EXPECT_THAT(names_in("result"), testing::ElementsAre(".ingot-task.json", "ret_0.png", "ret_1.png",
+                                                       "ret_2.png", "ret_3.png"));
+  EXPECT_THAT(file("log/rank0.log"), mentions({"4 to train on", "from the weights of"}));
+  // One epoch of warm-up from min_lr, and then a cosine over three.
+  const std::vector<Json> log = log_of("pt");
+  EXPECT_NEAR(log.at(0).at("learning_rate").get<double>(), (1e-4 + 1e-8) / 2, 1e-10);
+  EXPECT_NEAR(log.at(2).at("learning_rate").get<double>(), (1e-4 + 1e-8) / 2, 1e-10);
+
+  // From a checkpoint, with its optimizer's state: in a new folder, and then in its own.
+  task("finetune")["run"] = task("test")["run"] = false;
+  takes_weights("train", "pt/ep_1.model.pth");
+  task("train").update({{"start_epoch", 2}, {"checkpoint_dir", "later"}});
+  succeeds(saved());
+  EXPECT_TRUE(weights_at("later/trained.model.safetensors") ==
+              weights_at("pt/trained.model.safetensors"));
+  task("train").update({{"target_epoch", 5}, {"checkpoint_dir", "pt"}});
+  EXPECT_THAT(succeeds(saved()).err, HasSubstr("resuming from step 8 of 10"));
+}
+
+TEST_F(UpstreamPipelines, WithoutACheckpointTheTestHasRandomWeights) {
+  make_small();
+  task("train")["run"] = false;
+  EXPECT_THAT(succeeds(saved()).err, mentions({"random weights", "ret_3.png"}));
+}
+
+TEST_F(UpstreamPipelines, AnUnknownTaskAMissingEntryAndUnpairedPicturesComeTogether) {
+  make_small();
+  task("finetune").update({{"run", true}, {"name", "FineTune"}});
+  task("train")["optim"] = "Lion";
+  takes_weights("test", "pt/ep_2.model.pth");
+  folder_.write("art/condition/stray.png", to_png(drawn_artwork(9, true)));
+  fails(2, saved(),
+        {"\"FineTune\", but must be one of TrainAnimeDiffusion", "\"optim\" has no entry \"Lion\"",
+         "stray.png: has no colour picture", "stray.png: has no reference",
+         "no earlier task writes"});
+  EXPECT_FALSE(fs::exists(folder_ / "pt") || fs::exists(folder_ / "log"));
+}
+
+}  // namespace
+}  // namespace ingot::test
