@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <numeric>
 #include <span>
@@ -59,6 +60,11 @@ class HostTensor {
   std::span<const T> values() const {
     require(dtype_of<T>() == dtype_, "the tensor holds {}", name_of(dtype_));
     return {reinterpret_cast<const T*>(bytes_.data()), bytes_.size() / sizeof(T)};
+  }
+
+  bool is_finite() const {
+    return dtype_ != DType::f32 ||
+           std::ranges::all_of(values<float>(), [](float value) { return std::isfinite(value); });
   }
 
   bool operator==(const HostTensor&) const = default;

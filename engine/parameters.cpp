@@ -31,8 +31,7 @@ std::string fault_of(const ParameterSpec& spec, const NamedTensors& tensors) {
   const TensorType given{found->second.dtype(), found->second.shape()};
   const TensorType wanted{DType::f32, spec.file_shape};
   if (given != wanted) return fmt::format("is {} and should be {}", given.text(), wanted.text());
-  const auto finite = [](float value) { return std::isfinite(value); };
-  return std::ranges::all_of(found->second.values<float>(), finite) ? "" : "holds NaN or infinity";
+  return found->second.is_finite() ? "" : "holds NaN or infinity";
 }
 
 }  // namespace

@@ -158,6 +158,7 @@ class YamlCounter final : public YAML::EventHandler {
 // It counts again, since aliases can make a small file expand without end.
 struct YamlReader {
   const std::string& source;
+  Numbers numbers;
   int nodes = 0;
   size_t bytes = 0;
 
@@ -165,8 +166,12 @@ struct YamlReader {
     bytes += node.Scalar().size();
     if (depth > kDeepestNesting || ++nodes > kMostYamlNodes || bytes > kLargestDocument)
       refuse_large_yaml(source);
-    if (node.IsScalar())
-      return node.Tag() == "!" ? Json(node.Scalar()) : plain_scalar(node.Scalar());
+    if (node.IsScalar()) {
+      Json value = node.Tag() == "!" ? Json(node.Scalar()) : plain_scalar(node.Scalar());
+      if (numbers == Numbers::as_typed && value.is_number() && value.dump() != node.Scalar())
+        return node.Scalar();
+      return value;
+    }
     Json tree;
     if (node.IsSequence()) {
       tree = Json::array();
@@ -212,7 +217,7 @@ Json parse_json(std::string_view text, const std::string& source) {
   return JsonReader(source).read(text);
 }
 
-Json parse_yaml(const std::string& text, const std::string& source) {
+Json parse_yaml(const std::string& text, const std::string& source, Numbers numbers) {
   try {
     std::istringstream stream(text);
     YAML::Parser parser(stream);
@@ -225,7 +230,7 @@ Json parse_yaml(const std::string& text, const std::string& source) {
              source);
     }
     const auto document = std::ranges::find_if(documents, filled);
-    return document == documents.end() ? Json() : YamlReader{source}.convert(*document, 0);
+    return document == documents.end() ? Json() : YamlReader{source, numbers}.convert(*document, 0);
   } catch (const YAML::Exception& error) {
     refuse(
         "{}: is not valid YAML: {} at line {}. Correct it there, and indent only with plain spaces",
@@ -233,13 +238,13 @@ Json parse_yaml(const std::string& text, const std::string& source) {
   }
 }
 
-Json read_document(const fs::path& path) {
+Json read_document(const fs::path& path, Numbers numbers) {
   if (lowercase(path.extension()) == ".json")
     return parse_json(read_file(path, kLargestDocument), path);
   std::string text = read_file(path, kLargestYaml);
   // yaml-cpp does not end a line at a carriage return, so a comment would swallow the file.
   if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
-  return parse_yaml(text, path);
+  return parse_yaml(text, path, numbers);
 }
 
 std::string to_json_text(const Json& tree, int indent) {

@@ -33,11 +33,14 @@ struct JsonConversion<T> : nlohmann::adl_serializer<T> {
 using Json = nlohmann::basic_json<nlohmann::ordered_map, std::vector, std::string, bool, int64_t,
                                   uint64_t, double, std::allocator, JsonConversion>;
 
+// Where 007 or 1.10 may be a name, YAML's numbers stay text unless they print as they were typed.
+enum class Numbers : uint8_t { all, as_typed };
+
 // These refuse bad syntax, a key that appears twice and absurd nesting, and name `source`.
 Json parse_json(std::string_view text, const std::string& source);
-Json parse_yaml(const std::string& text, const std::string& source);
+Json parse_yaml(const std::string& text, const std::string& source, Numbers numbers = Numbers::all);
 // As JSON if its name ends in .json, and otherwise as YAML.
-Json read_document(const fs::path& path);
+Json read_document(const fs::path& path, Numbers numbers = Numbers::all);
 
 // NaN becomes null. Bytes that are not UTF-8, as a file name may have, are replaced.
 std::string to_json_text(const Json& tree, int indent = -1);

@@ -8,7 +8,9 @@ add_library(ingot_launcher STATIC
   export.cpp
   failure.cpp
   inference.cpp
+  pipeline/digests.cpp
   pipeline/plan.cpp
+  pipeline/record.cpp
   pipeline/run.cpp
   pipeline/step.cpp
   pipeline/task_list.cpp

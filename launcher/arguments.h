@@ -36,6 +36,8 @@ struct Arguments {
   std::vector<int64_t> shape;
   std::optional<int> classes;
   bool resume = false;
+  bool restates_settings =
+      false;  // on resuming, what is not given is the recipe's and not the run's
   bool deterministic = false;
   bool overwrite = false;
   bool samples = false;

@@ -22,37 +22,52 @@ Json rounded(Json tree) {
 
 }  // namespace
 
-PredictionRequest prediction_request(const Arguments& arguments, const Family& family) {
+PredictionRequest prediction_request(const Arguments& arguments, const Settings& settings) {
+  const ClickFiles& clicks = arguments.clicks;
+  const FaceHints& faces = arguments.faces;
   const CameraFiles& cameras = arguments.cameras;
-  if (!(cameras.calibration.empty() && cameras.ground.empty()) && !family.takes_cameras())
-    refuse("only a MonoUNI model takes --calib or --denorm, and this is not one. Leave them out");
-  if (!arguments.reference.empty() && !family.takes_references())
-    refuse("only an AnimeDiffusion model takes --reference, and this is not one. Leave it out");
-  return {arguments.inputs, arguments.out, arguments.overwrite, arguments.clicks,
-          arguments.faces,  cameras,       arguments.reference};
+  const auto only_for = [&](Aid aid, bool absent, const char* rule) {
+    if (!absent && family_of(settings).aid(settings) != aid)
+      refuse("{}, and this model is not one. Leave that out", rule);
+  };
+  only_for(Aid::clicks,
+           clicks.list.empty() && clicks.foreground.empty() && clicks.background.empty(),
+           "only an R-Net takes clicks");
+  only_for(Aid::faces, faces.boxes.empty() && faces.file.empty(),
+           "only a STAR model takes --box or --faces");
+  only_for(Aid::cameras, cameras.calibration.empty() && cameras.ground.empty(),
+           "only a MonoUNI model takes --calib or --denorm");
+  only_for(Aid::reference, arguments.reference.empty(),
+           "only an AnimeDiffusion model takes --reference");
+  return {arguments.inputs, arguments.out,      arguments.overwrite, clicks, faces,
+          cameras,          arguments.reference};
 }
 
 void predict(const Arguments& arguments) {
   const Model model = open_model(arguments.model, arguments.folds);
   const Settings settings = inference_settings(model, arguments);
-  const Family& family = family_of(settings);
-  const PredictionRequest request = prediction_request(arguments, family);
+  const PredictionRequest request = prediction_request(arguments, settings);
   Runtime runtime = open_runtime(arguments, settings);
-  const std::vector<PredictionJob> jobs = family.predict(model, settings, request, runtime);
+  const std::vector<PredictionJob> jobs =
+      family_of(settings).predict(model, settings, request, runtime);
   make_folder(arguments.out);
   remove_partial_files(arguments.out, kAbandonedAfter);
 
   run_jobs(jobs);
 }
 
+void check_scored_out(const Arguments& arguments, const Settings& settings) {
+  if (arguments.scored_out.empty() || family_of(settings).writes_what_it_scores()) return;
+  refuse(
+      "--out: only a U-Net's or MonoUNI's evaluation writes files. Use `ingot predict` for its "
+      "results");
+}
+
 void evaluate(const Arguments& arguments) {
   const Model model = open_model(arguments.model, arguments.folds);
   const Settings settings = inference_settings(model, arguments);
   const fs::path& out = arguments.scored_out;
-  if (!out.empty() && !family_of(settings).writes_what_it_scores())
-    refuse(
-        "--out: only a U-Net's or MonoUNI's evaluation writes files. Use `ingot predict` for its "
-        "results");
+  check_scored_out(arguments, settings);
   if (!out.empty() && !arguments.overwrite && fs::exists(out) && !visible_entries(out).empty())
     refuse("{}: is not empty. Choose another --out", out.string());
   Runtime runtime = open_runtime(arguments, settings);

@@ -21,30 +21,12 @@ std::optional<Model> read_checkpoint(const Arguments& arguments) {
 // A resumed run starts from its own settings, so its flags need not be typed again.
 Settings run_settings(const Arguments& arguments, const std::optional<Model>& checkpoint) {
   const fs::path config = arguments.out / kConfigFile;
-  const Settings defaults = recipe_defaults(arguments);
-  if (!checkpoint && !fs::exists(config)) return with_changes(defaults, arguments);
+  if (!checkpoint && !fs::exists(config))
+    return with_changes(recipe_defaults(arguments), arguments);
 
   const Settings before = checkpoint ? stored_settings(checkpoint->settings, checkpoint->source)
                                      : stored_settings(read_document(config), config);
-  if (before.raw("recipe") != defaults.raw("recipe")) {
-    refuse("{}: is a run of the recipe {}. Name that one, or choose another --out",
-           arguments.out.string(), before.raw("recipe").dump());
-  }
-  Settings after = with_changes(before, arguments);
-  if (checkpoint) {
-    std::vector<std::string> free = location_keys();
-    // These two may move. Whether the run had them decides its plan.
-    std::erase_if(free, [&](const std::string& key) {
-      return (key == "pretrained" || key == "plan.file") &&
-             std::ranges::count(before.keys(), key) > 0 &&
-             before.text(key).empty() != after.text(key).empty();
-    });
-    free.insert(free.end(), {"steps", "epochs", "schedule.period", "validation_batches",
-                             "metric.tolerance_mm", "prediction.", "run."});
-    refuse_changes(before, after, free,
-                   fmt::format("{}: a resumed run keeps its settings", arguments.out.string()));
-  }
-  return after;
+  return resumed_settings(arguments, before, checkpoint.has_value());
 }
 
 void announce_resumption(Task& task, int64_t done, const Model& checkpoint) {
@@ -97,7 +79,7 @@ class Run {
     if (checkpoint_) {
       loop.restore(*checkpoint_);
       announce_resumption(*task, loop.steps_done(), *checkpoint_);
-    } else if (arguments_.resume) {
+    } else if (arguments_.resume && !arguments_.restates_settings) {
       note("{} has no checkpoint yet, so training starts from step {}", out.string(),
            loop.steps_done());
     }
@@ -166,6 +148,29 @@ class Run {
 };
 
 }  // namespace
+
+Settings resumed_settings(const Arguments& arguments, const Settings& before, bool has_checkpoint) {
+  const Settings defaults = recipe_defaults(arguments);
+  if (before.raw("recipe") != defaults.raw("recipe")) {
+    refuse("{}: is a run of the recipe {}. Name that one, or choose another --out",
+           arguments.out.string(), before.raw("recipe").dump());
+  }
+  Settings after = with_changes(arguments.restates_settings ? defaults : before, arguments);
+  if (has_checkpoint) {
+    std::vector<std::string> free = location_keys();
+    // These two may move. Whether the run had them decides its plan.
+    std::erase_if(free, [&](const std::string& key) {
+      return (key == "pretrained" || key == "plan.file") &&
+             std::ranges::count(before.keys(), key) > 0 &&
+             before.text(key).empty() != after.text(key).empty();
+    });
+    free.insert(free.end(), {"steps", "epochs", "schedule.period", "validation_batches",
+                             "metric.tolerance_mm", "prediction.", "run."});
+    refuse_changes(before, after, free,
+                   fmt::format("{}: a resumed run keeps its settings", arguments.out.string()));
+  }
+  return after;
+}
 
 void train(const Arguments& arguments) {
   std::optional<Run> run;

@@ -22,12 +22,7 @@ double seconds_since(Clock::time_point start) {
 }
 
 bool all_finite(const NamedTensors& tensors) {
-  return std::ranges::all_of(tensors, [](const auto& entry) {
-    const HostTensor& tensor = entry.second;
-    return tensor.dtype() != DType::f32 ||
-           std::ranges::all_of(tensor.values<float>(),
-                               [](float value) { return std::isfinite(value); });
-  });
+  return std::ranges::all_of(tensors, [](const auto& entry) { return entry.second.is_finite(); });
 }
 
 }  // namespace

@@ -20,6 +20,20 @@ class RunLength {
   std::optional<int64_t> steps_;
 };
 
+// From the setting data.last_batch: one that is short is dropped, or filled from the epoch's start.
+class LastBatch {
+ public:
+  explicit LastBatch(const Settings& settings)
+      : dropped_(settings.choice("data.last_batch", {"filled", "dropped"}) == 1) {}
+
+  int steps_for(int cases, int batch) const {
+    return std::max((dropped_ ? cases : cases + batch - 1) / batch, 1);
+  }
+
+ private:
+  bool dropped_;
+};
+
 // Each case once, in an order that depends only on the seed and the epoch.
 std::vector<int> epoch_order(int cases, uint64_t seed, int64_t epoch);
 

@@ -130,29 +130,20 @@ struct EvaluationRequest {
 struct ClickFiles {
   fs::path list;                    // JSON or CSV, or a folder with one for each scan
   fs::path foreground, background;  // .npy volumes
-
-  // For a model that would ignore them.
-  void refuse_any() const {
-    if (!list.empty() || !foreground.empty() || !background.empty())
-      refuse("only an R-Net takes clicks, and this model is not one. Leave them out");
-  }
 };
 
 struct FaceHints {
   std::vector<std::string> boxes;
   fs::path file;  // of boxes or rough points, or a folder of such files
-
-  // For a model that would ignore them.
-  void refuse_any() const {
-    if (!boxes.empty() || !file.empty())
-      refuse("only a STAR model takes --box or --faces, and this is not one. Leave them out");
-  }
 };
 
 // Each is a file for all frames, or a folder with one for each.
 struct CameraFiles {
   fs::path calibration, ground;
 };
+
+// Which of a request's further inputs a model takes.
+enum class Aid : uint8_t { none, clicks, faces, cameras, reference };
 
 struct PredictionRequest {
   std::vector<fs::path> inputs;
@@ -194,8 +185,7 @@ class Family {
   // Whether it takes a model with other folds, and a run keeps what it scores.
   virtual bool cross_validates() const { return false; }
   virtual bool writes_what_it_scores() const { return cross_validates(); }
-  virtual bool takes_cameras() const { return false; }
-  virtual bool takes_references() const { return false; }
+  virtual Aid aid(const Settings& /*settings*/) const { return Aid::none; }
 
   virtual DataCheck check(const Settings& settings, const fs::path& data) const = 0;
   // What `predict` would stumble over, as far as that shows without a model.
@@ -203,6 +193,8 @@ class Family {
                                                 const PredictionRequest& /*request*/) const {
     return {};
   }
+  // The folders beside an input that `predict` reads unasked.
+  virtual std::vector<fs::path> companions(const fs::path& /*input*/) const { return {}; }
   virtual std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
                                           Runtime& runtime) const = 0;
   virtual Workload make_workload(const Settings& settings, const WorkloadShape& shape,

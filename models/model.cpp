@@ -52,6 +52,29 @@ Model read_model(const fs::path& path) {
   return model;
 }
 
+Settings described_settings(const Json& usual, const Json& description) {
+  Json own = Json::object();
+  for (const auto& [section, keys] : usual.items()) {
+    if (!keys.is_object()) {
+      own[section] = description.at(section);
+      continue;
+    }
+    for (const auto& [key, value] : keys.items()) {
+      if (!description.at(section).contains(key))
+        refuse("its description lacks {}.{}. Restore it from a copy", section, key);
+      own[section][key] = description.at(section).at(key);
+    }
+  }
+  Settings settings(usual);
+  settings.override_with(own, "its description");
+  return settings;
+}
+
+void check_finite(const HostTensor& result) {
+  if (!result.is_finite())
+    refuse("the network gave NaN or infinity. Its training diverged, or its file is damaged");
+}
+
 void check_same_data(const Model& checkpoint, const std::string& digest) {
   if (checkpoint.training_state.at("data_digest") == digest) return;
   refuse(

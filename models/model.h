@@ -36,6 +36,12 @@ inline bool is_inherited(const Settings& settings, const std::string& key, const
   return settings.source_of(key) == model.source.string();
 }
 
+// The keys of `usual`, with the values in a model's description. Refuses if it lacks any.
+Settings described_settings(const Json& usual, const Json& description);
+
+// For what a model's network gave.
+void check_finite(const HostTensor& result);
+
 // Refuses a checkpoint whose "data_digest" is another.
 void check_same_data(const Model& checkpoint, const std::string& digest);
 

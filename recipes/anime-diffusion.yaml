@@ -27,6 +27,7 @@ noise:
   last_beta: 1.0e-2
 
 finetuning:
+  start: inversion
   steps: 10
   eta: 1
   recompute: true

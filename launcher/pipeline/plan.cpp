@@ -4,6 +4,7 @@
 
 #include "io/console.h"
 #include "launcher/devices.h"
+#include "launcher/pipeline/digests.h"
 #include "launcher/pipeline/task_list.h"
 #include "launcher/recipes.h"
 #include "models/run_files.h"
@@ -41,33 +42,69 @@ class StepCheck {
   bool awaits(const fs::path& path) {
     bool pending = false;
     for (const PlannedStep* maker : path.empty() ? decltype(makers_of(path))() : makers_of(path)) {
-      if (std::ranges::count(planned_.uses, maker->step.task.name) == 0)
-        planned_.uses.push_back(maker->step.task.name);
+      if (std::ranges::count(planned_.uses, maker->step.task().name) == 0)
+        planned_.uses.push_back(maker->step.task().name);
       pending = pending || maker->state != State::done;
     }
     return pending;
   }
 
-  void check() {
+  void check_places() const {
+    if (const fs::path& log = step_.task().log.file; !log.empty())
+      check_can_be_folder(fs::absolute(log).parent_path());
+    if (step_.output().empty()) return;
     for (const PlannedStep& other : earlier_) {
-      if (!step_.output().empty() && other.step.output() == step_.output())
-        refuse("task {} writes to {} too. Give each its own", other.step.task.name,
-               step_.output().string());
+      const std::string& name = other.step.task().name;
+      if (other.step.output() == step_.output())
+        refuse("task {} writes to {} too. Give each its own", name, step_.output().string());
+      const fs::path& data = other.step.command().arguments.data;
+      if (step_.command().action == predict && other.step.trains() && !data.empty() &&
+          step_.output().string().starts_with((resolved(data) / "").string()))
+        refuse("{}: lies in the data of task {}. Choose another output", step_.output().string(),
+               name);
     }
-    Command command = step_.command;
+  }
+
+  // Whether an earlier run's checkpoint can go on as the task now says.
+  void check_resumption() {
+    const fs::path config = step_.output() / kConfigFile;
+    planned_.changes_model = !holds_model(step_.output());
+    if (!fs::exists(step_.output() / kCheckpointFile) || !fs::exists(config)) return;
+    const Settings before = stored_settings(read_document(config), config);
+    const Settings after =
+        resumed_settings(step_.command().completed().arguments, before, /*has_checkpoint=*/true);
+    for (const char* key : {"steps", "epochs"}) {
+      if (std::ranges::count(before.keys(), key) > 0 && before.raw(key) != after.raw(key))
+        planned_.changes_model = true;
+    }
+    for (const fs::path& model : starting_models(after)) {
+      for (const PlannedStep* maker : makers_of(model)) {
+        if (maker->changes_model)
+          refuse(
+              "{}: was trained from the model of task {}, which is about to change. Remove it to "
+              "train again",
+              step_.output().string(), maker->step.task().name);
+      }
+    }
+    step_.check_origins();
+  }
+
+  void check() {
+    check_places();
+    Command command = step_.command();
+    Arguments& given = command.arguments;
     bool waits = false;
-    for (const fs::path* path : input_paths(command.arguments)) waits = awaits(*path) || waits;
-    const size_t assignments = std::erase_if(command.arguments.assignments,
-                                             [&](auto& one) { return awaits(assigned_path(one)); });
-    waits = waits || assignments > 0;
-    if (!waits && step_.is_done()) {
+    for (const fs::path* path : input_paths(given)) waits = awaits(*path) || waits;
+    const size_t assignments =
+        std::erase_if(given.assignments, [&](auto& one) { return awaits(assigned_path(one)); });
+    if (!waits && assignments == 0 && step_.is_done()) {
       planned_.state = State::done;
       return;
     }
-    if (step_.stored_record()) planned_.state = State::begun;
-    attempt(problems_, [&] { step_.check_output(!waits); });
+    if (step_.record()) planned_.state = State::begun;
+    attempt(problems_, [&] { step_.check_output(); });
+    if (step_.trains() && !awaits(given.config)) attempt(problems_, [&] { check_resumption(); });
 
-    Arguments& given = command.arguments;
     for (fs::path* path : {&given.config, &given.pretrained, &given.pnet, &given.coarse}) {
       if (awaits(*path)) path->clear();
     }
@@ -111,14 +148,14 @@ class StepCheck {
   std::optional<Settings> model_settings(const Arguments& arguments) {
     std::optional<Settings> settings;
     attempt(problems_, [&] {
-      if (step_.task.makes_model) return;
+      if (step_.task().makes_model) return;
       if (!awaits(arguments.model)) {
         settings = inference_settings(open_model(arguments.model, arguments.folds), arguments);
         return;
       }
       for (const PlannedStep* maker : makers_of(arguments.model)) {
         if (!maker->step.trains())
-          refuse("its model is the output of task {}, which trains none", maker->step.task.name);
+          refuse("its model is the output of task {}, which trains none", maker->step.task().name);
         if (!maker->settings) continue;
         settings = inference_settings({.weights = {},
                                        .description = {},
@@ -127,8 +164,8 @@ class StepCheck {
                                       arguments);
       }
     });
-    if (!settings && !step_.task.recipe.empty())
-      settings = with_changes(builtin_recipe(step_.task.recipe), arguments);
+    if (!settings && !step_.task().recipe.empty())
+      settings = with_changes(builtin_recipe(step_.task().recipe), arguments);
     return settings;
   }
 
@@ -138,11 +175,11 @@ class StepCheck {
     const std::optional<Settings> settings = model_settings(arguments);
     if (!settings || command.action == export_model) return;
     attempt(problems_, [&] { static_cast<void>(Devices(arguments, *settings)); });
-    if (command.action != predict) return;
-    const Family& family = family_of(*settings);
-    const PredictionRequest request = prediction_request(arguments, family);
-    if (ready)
-      std::ranges::move(family.check_inputs(*settings, request), std::back_inserter(problems_));
+    if (command.action == evaluate) return check_scored_out(arguments, *settings);
+    PredictionRequest request = prediction_request(arguments, *settings);
+    if (!ready) request = {{}, request.out, request.overwrite};
+    std::ranges::move(family_of(*settings).check_inputs(*settings, request),
+                      std::back_inserter(problems_));
   }
 
   PlannedStep& planned_;
@@ -156,6 +193,11 @@ class StepCheck {
 std::vector<PlannedStep> plan_pipeline(const fs::path& file, const Arguments& arguments,
                                        const CommandParser& parse) {
   auto [tasks, problems] = read_pipeline(file, arguments.assignments);
+  const auto context =
+      std::make_shared<PipelineContext>(PipelineContext{as_utf8(file.filename()), {}, arguments});
+  for (const PipelineTask& task : tasks) {
+    if (!task.log.file.empty()) context->logs.insert(resolved(task.log.file));
+  }
   std::vector<PlannedStep> plan;
   std::set<std::string> warnings;
   std::set<std::string> found;
@@ -167,7 +209,7 @@ std::vector<PlannedStep> plan_pipeline(const fs::path& file, const Arguments& ar
     for (const PipelineTask& task : tasks) {
       std::vector<std::string> own;
       attempt(own, [&] {
-        PlannedStep planned{{task, parse(task.words), arguments}};
+        PlannedStep planned{{task, parse(task.words), context}};
         own = StepCheck(planned, plan).problems();
         plan.push_back(std::move(planned));
       });

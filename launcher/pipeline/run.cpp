@@ -12,7 +12,7 @@ namespace ingot {
 namespace {
 
 std::string plan_text(const PlannedStep& planned, size_t number, const Arguments& overrides) {
-  const PipelineTask& task = planned.step.task;
+  const PipelineTask& task = planned.step.task();
   std::string text = fmt::format(
       "{}. {}: {}", number, shell_quoted(task.name),
       std::array{"to run", "to run again, or go on", "finished"}.at(size_t(planned.state)));
@@ -41,22 +41,16 @@ void run_logged(const Command& command, const TaskLog& log) {
 }
 
 void run_step(const Step& step) {
-  step.check_output(/*inputs_are_final=*/true);
-  Command command = step.command.completed();
-  Step::Record record = step.fresh_record();
-  // Its folder stays that of the model that it began with, whatever the task now names.
-  if (const auto earlier = step.stored_record(); earlier && record.origins.empty())
-    record.origins = earlier->origins;
-  step.store(record);
-  command.arguments.resume = step.trains() && !visible_entries(step.output()).empty();
-  command.arguments.overwrite = true;  // check_output has seen that only its own files are there
-  if (step.task.makes_model) write_model(command.arguments.model, step.task.makes_model());
-
-  const ResultRecording recording(record.printed);
-  run_logged(command, step.task.log);
-  if (step.task.makes_model) fs::remove(command.arguments.model);
-  record.finished = true;
-  step.store(record);
+  const PipelineTask& task = step.task();
+  Command command = step.command().completed();
+  step.perform([&](std::string& printed) {
+    // The step has seen to it that only what may be replaced is there.
+    command.arguments.resume = command.arguments.overwrite = true;
+    if (task.makes_model) write_model(command.arguments.model, task.makes_model());
+    const ResultRecording recording(printed);
+    run_logged(command, task.log);
+    if (task.makes_model) fs::remove(command.arguments.model);
+  });
 }
 
 }  // namespace
@@ -70,15 +64,16 @@ void run_pipeline(const Arguments& arguments, const CommandParser& parse) {
   const std::vector<PlannedStep> plan = plan_pipeline(file, arguments, parse);
   for (size_t i = 0; i < plan.size(); ++i) {
     const Step& step = plan[i].step;
-    const std::string title = fmt::format("task {} of {}, {}", i + 1, plan.size(), step.task.name);
+    const std::string title =
+        fmt::format("task {} of {}, {}", i + 1, plan.size(), step.task().name);
     if (arguments.dry_run) {
       print_result(plan_text(plan[i], i + 1, arguments));
     } else if (plan[i].state == PlannedStep::State::done || step.is_done()) {
       note("{}: is finished, and skipped", title);
-      print_result(step.stored_record().value().printed);
+      print_result(step.record().value().printed);
     } else {
-      note("{}: {}", title, step.task.words[0]);
-      about("task " + step.task.name, [&] { run_step(step); });
+      note("{}: {}", title, step.task().words[0]);
+      about("task " + step.task().name, [&] { run_step(step); });
     }
   }
   if (!arguments.dry_run) note("all {} tasks are finished", plan.size());

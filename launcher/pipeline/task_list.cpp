@@ -22,6 +22,22 @@ std::string word_of(const Json& value) {
   return value.is_string() ? value.get<std::string>() : to_json_text(value);
 }
 
+// No shell sees a value, so what only a shell would expand is most likely a mistake.
+void refuse_shell_words(const std::string& text) {
+  if (text == "~" || text.starts_with("~/"))
+    refuse("\"{}\" starts with ~, which only a shell knows. Write the folder out", text);
+  for (size_t at = text.find('$'); at != std::string::npos; at = text.find('$', at + 1)) {
+    if (std::isalpha(static_cast<unsigned char>(text[at + 1])) != 0)
+      refuse("\"{}\" has a $ without braces. Write ${{name}} for one of the file's variables",
+             text);
+  }
+}
+
+bool is_switch_word(const std::string& word) {
+  return std::ranges::any_of(std::array{"true", "false", "yes", "no", "on", "off"},
+                             [&](const char* known) { return lowercase(word) == known; });
+}
+
 class TaskList {
  public:
   // Those of the command line come last, and so are taken as they are.
@@ -66,6 +82,7 @@ class TaskList {
     }
     if (!value.is_string()) return value;
     const std::string given = value;
+    refuse_shell_words(given);
     std::string text;
     size_t done = 0;
     for (size_t start = 0; (start = given.find("${", done)) != std::string::npos;) {
@@ -73,6 +90,9 @@ class TaskList {
       if (end == std::string::npos) refuse("\"{}\" lacks a closing brace", given);
       const Json& inserted = value_of(given.substr(start + 2, end - start - 2));
       const std::string word = word_of(inserted);
+      if (start == 0 && word.empty() && given[end + 1] == '/')
+        refuse("\"{}\" would start at the root, since its variable is empty. Give that a value",
+               given);
       text += given.substr(done, start - done) + word;
       if (text.size() > kLongestValue) refuse("a value grows past {} bytes", kLongestValue);
       if (start == 0 && end + 1 == given.size()) return inserted;
@@ -87,20 +107,19 @@ class TaskList {
     const Settings flat(tree);
     for (const std::string& key : flat.keys()) {
       const Json& value = flat.raw(key);
-      const bool is_typed_list = value.is_string() && word_of(value).starts_with('[');
-      task.set(key, is_typed_list ? parse_yaml(value, key) : value);
+      const std::string word = word_of(value);
+      const bool is_path = std::ranges::count(location_keys(), key) > 0;
+      const bool is_figure = word.starts_with('[') || parse_number(word);
+      task.set(key, value.is_string() && is_figure && !is_path ? parse_yaml(word, key) : value);
     }
   }
   static void add_flag(PipelineTask& task, const std::string& key, const Json& value) {
     if (value.is_null() || value.is_object())
       refuse("\"{}\" needs a value, or a list of them", key);
-    if (value.is_number_float() && (key == "out" || key == "data"))
-      refuse("\"{}\" reads as the number {}. Put it in quotes", key, value.dump());
+    if (key == "help") refuse("\"help\" is not a key of a task. Remove it");
     const std::string flag = "--" + key;
-    if (value.is_boolean()) {
-      if (value.get<bool>()) task.words.push_back(flag);
-      return;
-    }
+    // The parser takes this form for a switch too, and so refuses an unknown one that is off.
+    if (is_switch_word(word_of(value))) return task.words.push_back(flag + '=' + word_of(value));
     std::vector<std::string> words;
     std::ranges::transform(value, std::back_inserter(words), word_of);  // a scalar is its one item
     const bool is_one_list = key == "devices" || std::ranges::all_of(value, &Json::is_number);
@@ -118,11 +137,19 @@ class TaskList {
 
     PipelineTask task{name, {}};
     const Json all = expanded(given);
+    if (const Json* wanted = find_member(all, "run")) {
+      Settings keys(Json{{"run", true}});
+      keys.override_with({{"run", *wanted}}, "its keys");
+      if (!keys.flag("run")) return;
+    }
     for (const std::string& command : task_commands()) {
       const Json* operands = find_member(all, command);
       if (!operands) continue;
       if (!task.words.empty())
         refuse("has both {} and {}. Make them two tasks", task.words[0], command);
+      if (command == "predict" && operands->size() < 2 && !find_member(all, "cfg") &&
+          !find_member(all, "config"))
+        refuse("\"predict\" needs a list of the model and its inputs, as in [MODEL, INPUT]");
       task.words.push_back(command);
       for (const Json& operand : *operands) {
         const std::string word = word_of(operand);
@@ -137,7 +164,7 @@ class TaskList {
       const std::string key = lowercase(spelling);
       if (key == "set") {
         add_settings(task, value);
-      } else if (key != "name" && key != task.words[0]) {
+      } else if (key != "name" && key != "run" && key != task.words[0]) {
         add_flag(task, key, value);
       }
     }
@@ -165,7 +192,7 @@ void assign_in(Json& tree, const std::string& path, const std::string& value) {
 }  // namespace
 
 Pipeline read_pipeline(const fs::path& file, const std::vector<std::string>& assignments) {
-  Json tree = read_document(file);
+  Json tree = read_document(file, Numbers::as_typed);
   std::map<std::string, std::string> assigned;
   for (const std::string& assignment : assignments) {
     auto [key, value] = split_assignment(assignment);

@@ -3,6 +3,7 @@
 
 #include "models/deepigeos/export.h"
 #include "models/deepigeos/inference.h"
+#include "models/deepigeos/options.h"
 #include "models/deepigeos/task.h"
 #include "models/deepigeos/upstream_config.h"
 #include "models/deepigeos/workload.h"
@@ -15,6 +16,10 @@ class DeepIgeosFamily final : public Family {
                                          const std::string& source) const override {
     return from_upstream(tree, source);
   }
+  Aid aid(const Settings& settings) const override {
+    return is_rnet(settings) ? Aid::clicks : Aid::none;
+  }
+
   DataCheck check(const Settings& settings, const fs::path& data) const override {
     return check_data(settings, data);
   }

@@ -129,8 +129,6 @@ std::vector<PredictionJob> prediction_jobs(const Model& model, const Settings& s
                                            PredictionRequest request, Runtime& runtime) {
   const auto predictor = std::make_shared<Predictor>(model, runtime);
   const Description& description = predictor->description();
-  if (!description.pnet_width) request.clicks.refuse_any();
-  request.faces.refuse_any();
   const int channel = channel_to_read(settings, model, description);
   auto rules = segmentation::ReadingRules::from(settings, int(description.channel_names.size()));
   rules.lone_channel = channel;

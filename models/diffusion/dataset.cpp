@@ -132,7 +132,7 @@ bool names_lines(const fs::path& folder) {
 }
 
 bool names_colours(const fs::path& folder) {
-  return is_named(folder, {"reference", "color", "colour"});
+  return is_named(folder, {"reference", "color", "colour", "colored", "coloured"});
 }
 
 void Artwork::read_into(std::span<std::byte> to) const {
@@ -188,7 +188,7 @@ void Dataset::hold_out(double share) {
   for (Artwork& one : cases) {
     one.held_out =
         std::ranges::any_of(fs::path(one.name).parent_path(), [](const fs::path& folder) {
-          return is_named(folder, {"test", "testset", "val", "validation"});
+          return is_named(folder, {"test", "testset", "val", "valid", "validation"});
         });
   }
   if (std::ranges::all_of(cases, &Artwork::held_out) && !cases.empty())
@@ -198,6 +198,7 @@ void Dataset::hold_out(double share) {
   std::multimap<uint64_t, Artwork*> shuffled;
   for (Artwork& one : cases) shuffled.emplace(Digest().add(pairing_key(one.name)).value(), &one);
   auto left = int64_t(share * double(cases.size()) + 1e-9);
+  if (share > 0 && cases.size() > 1) left = std::max<int64_t>(left, 1);
   for (const auto& [order, one] : shuffled) one->held_out = left-- > 0;
 }
 

@@ -31,7 +31,8 @@ struct Dataset {
   // Decodes every picture, to find all problems. `lines` may name a folder outside `data`.
   Dataset(const fs::path& data, const fs::path& lines);
 
-  // Those of a test folder, or if there is none this share, chosen by their names alone.
+  // Those of a test folder, or if there is none this share and at least one, chosen by their names
+  // alone.
   void hold_out(double share);
 
   bool has_lines = false;

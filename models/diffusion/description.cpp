@@ -40,7 +40,7 @@ Description::Description(const Settings& settings)
 
 void Description::resize(const Settings& settings, const std::string& key) {
   const int unit = 1 << (architecture.multipliers.size() - 1);
-  const int largest = std::min(1024, unit * int(std::sqrt(kMostTokens)));
+  const int largest = std::min(kLargestSize, unit * int(std::sqrt(kMostTokens)));
   int& size = architecture.size;
   if (!settings.is_auto(key)) size = int(settings.integer(key, 1, 1 << 20));
   if (size % unit != 0 || size > largest)
@@ -50,14 +50,7 @@ void Description::resize(const Settings& settings, const std::string& key) {
 Description Description::of(const Model& model) {
   return blaming(model, [&] {
     const Json& tree = model.description;
-    const Json usual = Description(builtin_recipe(kRecipe)).design();
-    Json own;
-    for (const auto& [section, keys] : usual.items()) {
-      for (const auto& [key, value] : keys.items()) own[section][key] = tree.at(section).at(key);
-    }
-    Settings settings(usual);
-    settings.override_with(own, "its description");
-    Description result(settings);
+    Description result(described_settings(Description(builtin_recipe(kRecipe)).design(), tree));
     tree.at("held_out").get_to(result.held_out);
     result.lines_are_for = tree.value("lines_are_for", "");
     return result;

@@ -7,6 +7,7 @@
 namespace ingot::diffusion {
 
 constexpr const char* kRecipe = "anime-diffusion";
+constexpr int kLargestSize = 1024;
 
 struct Architecture {
   int size;  // of the square pictures

@@ -21,7 +21,7 @@ class DiffusionFamily final : public Family {
   std::optional<Pipeline> translate_pipeline(const Json& tree, int gpus) const override {
     return is_upstream_pipeline(tree) ? std::optional(from_upstream(tree, gpus)) : std::nullopt;
   }
-  bool takes_references() const override { return true; }
+  Aid aid(const Settings& /*settings*/) const override { return Aid::reference; }
 
   DataCheck check(const Settings& settings, const fs::path& data) const override {
     return check_pictures(settings, data);
@@ -29,6 +29,9 @@ class DiffusionFamily final : public Family {
   std::vector<std::string> check_inputs(const Settings& settings,
                                         const PredictionRequest& request) const override {
     return colouring_problems(settings, request);
+  }
+  std::vector<fs::path> companions(const fs::path& input) const override {
+    return reference_folders(input);
   }
   std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
                                   Runtime& runtime) const override {

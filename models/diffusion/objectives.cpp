@@ -33,6 +33,7 @@ DenoisingLoss denoising_loss(Denoiser& network, const Lesson& lesson, Value nois
 }
 
 Value inverted(Denoiser& network, const Lesson& lesson, const RoundTrip& trip) {
+  if (trip.inversion.empty()) return noise_for(lesson, for_every_sample(lesson, {}));
   const Value noising = for_every_sample(lesson, trip.inversion[0]);
   Value x = emit(ops::MakeMove{}, lesson.clean, noise_for(lesson, noising), noising);
   for (const Move& move : std::span(trip.inversion).subspan(1)) x = moved(network, lesson, x, move);

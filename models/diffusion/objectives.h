@@ -21,7 +21,8 @@ struct DenoisingLoss {
 DenoisingLoss denoising_loss(Denoiser& network, const Lesson& lesson, Value noising, Value noise);
 
 struct RoundTrip {
-  Moves inversion, sampling;
+  Moves inversion;  // empty to start from fresh noise, as prediction does
+  Moves sampling;
   bool recomputes = true;  // otherwise every step's activations wait for the backward pass
 };
 

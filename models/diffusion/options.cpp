@@ -29,7 +29,8 @@ std::optional<RoundTrip> round_trip_of(const Settings& settings, const NoiseSche
   if (settings.choice("stage", {"pretraining", "finetuning"}) == 0) return std::nullopt;
   const auto count = int(settings.integer("finetuning.steps", 1,
                                           std::min(kMostFinetuningSteps, schedule.steps() - 1)));
-  return RoundTrip{schedule.inversion(count),
+  const bool inverts = settings.choice("finetuning.start", {"inversion", "noise"}) == 0;
+  return RoundTrip{inverts ? schedule.inversion(count) : Moves(),
                    schedule.ddim(count, settings.number("finetuning.eta", 0, 1)),
                    settings.flag("finetuning.recompute")};
 }
@@ -46,7 +47,7 @@ TrainingOptions::TrainingOptions(const Settings& settings, const Model* origin)
       dropout(float(settings.number("dropout", 0, 0.99))),
       finetuning(round_trip_of(settings, description.schedule)),
       shuffles(settings.flag("data.shuffle")),
-      drops_last_batch(settings.choice("data.last_batch", {"filled", "dropped"}) == 1),
+      last_batch(settings),
       warps(settings.flag("data.warp")),
       hold_out(settings.number("data.hold_out", 0, 0.9)),
       validate_every(int(settings.integer("validate_every", 1, 1'000'000))),

@@ -13,6 +13,10 @@ struct TrainingOptions {
   // A run that starts from a model, or goes on from a checkpoint, takes its network and noise.
   explicit TrainingOptions(const Settings& settings, const Model* origin = nullptr);
 
+  int steps_in_epoch(int cases, int run_batch) const {
+    return last_batch.steps_for(cases, run_batch * accumulated);
+  }
+
   Description description;
   uint64_t seed;
   RunLength length;
@@ -21,7 +25,9 @@ struct TrainingOptions {
   int accumulated;  // batches in a step
   float dropout;
   std::optional<RoundTrip> finetuning;
-  bool shuffles, drops_last_batch, warps;
+  bool shuffles;
+  LastBatch last_batch;
+  bool warps;
   double hold_out;
   int validate_every;  // epochs
   SamplingOptions sampling;

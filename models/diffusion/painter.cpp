@@ -126,8 +126,7 @@ std::vector<Painting> Painter::paint(std::span<const Commission> commissions,
     monitor(double(step + 1) / double(steps + 1));
   }
   const HostTensor results = pictures_.download();
-  if (!std::ranges::all_of(results.values<float>(), [](float v) { return std::isfinite(v); }))
-    refuse("the network gave NaN or infinity. Its training diverged, or its file is damaged");
+  check_finite(results);
   const HostTensor hints = hints_.download();
   const HostTensor originals = originals_.download();
   std::vector<Painting> paintings(commissions.size());

@@ -29,6 +29,10 @@ fs::path only_child(const fs::path& folder, bool (*named)(const fs::path&)) {
   return children.size() == 1 ? children[0] : fs::path();
 }
 
+fs::path beside(const fs::path& lines) {
+  return names_lines(lines) ? only_child(lines.parent_path(), names_colours) : fs::path();
+}
+
 class References {
  public:
   explicit References(fs::path given) : given_(std::move(given)) {
@@ -54,9 +58,6 @@ class References {
  private:
   using ByStem = std::map<fs::path, std::vector<fs::path>>;
 
-  static fs::path beside(const fs::path& home) {
-    return names_lines(home) ? only_child(home.parent_path(), names_colours) : fs::path();
-  }
   static ByStem list(const fs::path& folder) {
     ByStem pictures;
     for (const fs::path& file :
@@ -152,17 +153,27 @@ class Sitting {
 
 }  // namespace
 
+std::vector<fs::path> reference_folders(const fs::path& input) {
+  if (!fs::exists(input)) return {};
+  const fs::path whole = fs::absolute(input);
+  return {beside(((fs::is_directory(whole) ? whole : whole.parent_path()) / "")
+                     .lexically_normal()
+                     .parent_path())};
+}
+
 std::vector<std::string> colouring_problems(const Settings& settings,
                                             const PredictionRequest& request) {
   Colourist::rule_of(settings);
+  // Against the loosest limits, since the model's own are in its description.
+  const Json longest{{"noise", {{"steps", 10'000}, {"first_beta", 1e-4}, {"last_beta", 1e-2}}}};
+  static_cast<void>(SamplingOptions(settings, NoiseSchedule(Settings(longest))));
+  if (!settings.is_auto("prediction.size")) settings.integer("prediction.size", 1, kLargestSize);
   const std::vector<Order> orders = orders_of(settings, request);
   return for_photos(std::ssize(orders), [&](int64_t i) { orders[i].read(); });
 }
 
 std::vector<PredictionJob> colouring_jobs(const Model& model, const Settings& settings,
                                           const PredictionRequest& request, Runtime& runtime) {
-  request.clicks.refuse_any();
-  request.faces.refuse_any();
   const std::vector<Order> orders = orders_of(settings, request);
   check_results(orders, request);
   const auto colourist = std::make_shared<Colourist>(model, settings, Colourist::rule_of(settings),

@@ -9,6 +9,9 @@ namespace ingot::diffusion {
 std::vector<std::string> colouring_problems(const Settings& settings,
                                             const PredictionRequest& request);
 
+// Those beside an input, if there are any.
+std::vector<fs::path> reference_folders(const fs::path& input);
+
 std::vector<PredictionJob> colouring_jobs(const Model& model, const Settings& settings,
                                           const PredictionRequest& request, Runtime& runtime);
 

@@ -4,11 +4,6 @@
 
 namespace ingot::diffusion {
 
-int steps_in_epoch(int cases, int batch, const TrainingOptions& options) {
-  const int taken = batch * options.accumulated;
-  return std::max(options.drops_last_batch ? cases / taken : ceil_div(cases, taken), 1);
-}
-
 PlannedRows::Planner PictureSupply::for_each_sample(const auto& item_of) const {
   return [item_of, samples = share_.count](int64_t batch) {
     std::vector<decltype(item_of(batch, 0))> items(samples);
@@ -22,7 +17,7 @@ PictureSupply::PictureSupply(std::vector<Artwork> cases, const TrainingOptions& 
     : cases_(std::move(cases)),
       options_(options),
       share_(share),
-      steps_in_epoch_(steps_in_epoch(int(cases_.size()), share.total, options)),
+      steps_in_epoch_(options.steps_in_epoch(int(cases_.size()), share.total)),
       order_(int(cases_.size()), options.seed),
       store_(contents(), options.data_budget, runtime),
       subjects_(ops::subjects_type(share.count)),

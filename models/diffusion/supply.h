@@ -7,9 +7,6 @@
 
 namespace ingot::diffusion {
 
-// A last step is filled from the start of the epoch, or dropped. `batch` is over all ranks.
-int steps_in_epoch(int cases, int batch, const TrainingOptions& options);
-
 class PictureSupply {
  public:
   PictureSupply(std::vector<Artwork> cases, const TrainingOptions& options, const Share& share,

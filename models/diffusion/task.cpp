@@ -30,7 +30,7 @@ struct RunPlan {
           const Model* checkpoint = nullptr)
       : cases(int(std::ranges::count(dataset.cases, false, &Artwork::held_out))),
         batch(run_batch(options.batch, cases, "picture", ranks, checkpoint)),
-        steps_per_epoch(steps_in_epoch(cases, batch, options)),
+        steps_per_epoch(options.steps_in_epoch(cases, batch)),
         steps(options.length.total_steps(steps_per_epoch)),
         first_step(options.first_epoch * steps_per_epoch) {
     if (first_step >= steps)

@@ -83,7 +83,10 @@ class UpstreamTasks {
 
   void add(const Json& given) {
     const Json* wanted = find_member(given, "run");
-    if (!wanted) refuse("has no \"run\". Set it to true or false");
+    if (!wanted)
+      refuse(
+          "has no \"run\". Set it to true or false. In Ingot's own format, each task starts with "
+          "\"- \"");
     if (!entry_settings({{{"run", *wanted}}, "its keys"}, kTaskKeys, true).flag("run")) return;
 
     const Settings keys = entry_settings({given, "its keys"}, kTaskKeys, /*strict=*/false);
@@ -189,7 +192,7 @@ class UpstreamTasks {
                   const fs::path& out) const {
     if (epoch > 0 && checkpoint.lexically_normal().parent_path() == out) {
       task.words.emplace_back("--resume");
-      if (fs::exists(out / kCheckpointFile))
+      if (fs::exists(out / kCheckpointFile) && fs::exists(checkpoint))
         return note("task {} goes on from its folder's {}", name_, kCheckpointFile);
     }
     task.set("first_epoch", epoch);

@@ -4,6 +4,7 @@
 #include "io/text.h"
 #include "kernels/detection/peaks.h"
 #include "models/builtin_settings.h"
+#include "models/model.h"
 
 namespace ingot::monouni {
 namespace {
@@ -114,15 +115,9 @@ Description Description::from(const Settings& settings) {
 Description Description::from_json(const Json& tree) {
   if (tree.contains("part"))
     refuse("holds only a backbone. Train from it, with `ingot train monouni --pretrained`");
-  const Json usual = from(builtin_recipe("monouni")).to_json();
-  Json own{{"classes", tree.at("classes")}};
-  for (const char* section : {"network", "depth"}) {
-    for (const auto& [key, value] : usual.at(section).items())
-      own[section][key] = tree.at(section).at(key);
-  }
-  Settings settings(usual);
-  settings.override_with(own, "its description");
-  Description result = from(settings);
+  Json usual = from(builtin_recipe("monouni")).to_json();
+  usual.erase("held_out");
+  Description result = from(described_settings(usual, tree));
   result.tilted = tree.at("tilted");
   if (const Json& held_out = tree.at("held_out"); !held_out.is_null())
     result.held_out = {held_out.at("frames"), held_out.at("digest")};

@@ -76,8 +76,7 @@ std::vector<RoadObject> Detector::detect(const Picture& frame, const Camera& cam
   warp_->run();
   network_.run();
   const HostTensor found = found_.download();
-  if (!std::ranges::all_of(found.values<float>(), [](float value) { return std::isfinite(value); }))
-    refuse("the network gave NaN or infinity. Its training diverged, or its file is damaged");
+  check_finite(found);
   return objects_in(found.values<float>(), threshold_);
 }
 

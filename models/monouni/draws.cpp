@@ -47,9 +47,7 @@ Draws::Draws(std::span<const Frame> frames, const TrainingOptions& options, int 
       chances_(options.augmentation),
       rule_(options.target_rule(1)),
       batch_(batch),
-      steps_per_pass_(std::max(options.drops_last_batch ? int(frames.size()) / batch
-                                                        : ceil_div(int(frames.size()), batch),
-                               1)),
+      steps_per_pass_(options.last_batch.steps_for(int(frames.size()), batch)),
       order_(int(frames.size()), seed_) {}
 
 Draws::Draw Draws::at(int64_t step, int sample) {

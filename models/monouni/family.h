@@ -31,10 +31,13 @@ class MonouniFamily final : public Family {
     return effects;
   }
   bool writes_what_it_scores() const override { return true; }
-  bool takes_cameras() const override { return true; }
+  Aid aid(const Settings& /*settings*/) const override { return Aid::cameras; }
 
   DataCheck check(const Settings& settings, const fs::path& data) const override {
     return check_frames(settings, data);
+  }
+  std::vector<fs::path> companions(const fs::path& input) const override {
+    return camera_folders(input);
   }
   std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
                                   Runtime& runtime) const override {

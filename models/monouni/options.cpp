@@ -45,7 +45,7 @@ TrainingOptions::TrainingOptions(const Settings& settings)
       seed(seed_of(settings)),
       length(settings),
       batch_per_device(int(settings.integer("batch_per_device", 1, kLargestBatch))),
-      drops_last_batch(settings.choice("data.last_batch", {"filled", "dropped"}) == 1),
+      last_batch(settings),
       validate_every(int(settings.integer("validate_every", 1, 1'000'000))),
       synchronises_norms(settings.flag("network.synchronised_norm")),
       frozen(frozen_parts(settings)),

@@ -27,7 +27,7 @@ struct TrainingOptions {
   RunLength length;
   int batch_per_device;
   std::optional<int> batch;  // over all ranks, in place of that
-  bool drops_last_batch;
+  LastBatch last_batch;
   int validate_every;  // epochs
   bool synchronises_norms;
   std::array<bool, 3> frozen;  // by part

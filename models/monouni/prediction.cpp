@@ -117,6 +117,13 @@ void check_frame_outputs(std::span<const std::shared_ptr<FrameJob>> jobs,
 
 }  // namespace
 
+std::vector<fs::path> camera_folders(const fs::path& input) {
+  if (!fs::exists(input)) return {};
+  const fs::path base =
+      base_of(fs::absolute(fs::is_directory(input) ? input / "frame" : input).lexically_normal());
+  return {find_child(base, "calib"), find_child(base, "denorm")};
+}
+
 std::string to_label_text(std::span<const RoadObject> objects, const Classes& classes) {
   std::string text;
   for (const RoadObject& object : objects) text += to_kitti_line(classes.name(object.kind), object);
@@ -125,8 +132,6 @@ std::string to_label_text(std::span<const RoadObject> objects, const Classes& cl
 
 std::vector<PredictionJob> detection_jobs(const Model& model, const Settings& settings,
                                           const PredictionRequest& request, Runtime& runtime) {
-  request.clicks.refuse_any();
-  request.faces.refuse_any();
   for (const fs::path& given : {request.cameras.calibration, request.cameras.ground}) {
     if (!given.empty() && !fs::exists(given))
       refuse("{}: does not exist. Check the path", given.string());

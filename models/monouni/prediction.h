@@ -8,6 +8,9 @@ namespace ingot::monouni {
 
 std::string to_label_text(std::span<const RoadObject> objects, const Classes& classes);
 
+// Those beside an input, if there are any.
+std::vector<fs::path> camera_folders(const fs::path& input);
+
 std::vector<PredictionJob> detection_jobs(const Model& model, const Settings& settings,
                                           const PredictionRequest& request, Runtime& runtime);
 

@@ -12,8 +12,6 @@ using segmentation::Case;
 
 std::vector<PredictionJob> prediction_jobs(const Model& model, const Settings& settings,
                                            const PredictionRequest& request, Runtime& runtime) {
-  request.clicks.refuse_any();
-  request.faces.refuse_any();
   const auto predictor = std::make_shared<const Predictor>(model, settings, runtime);
   warn_if_uncropped(*predictor, model);
   return mask_jobs(request, segmentation::ReadingRules::from(settings, 1),

@@ -1,5 +1,7 @@
 #include "models/star/description.h"
 
+#include "models/model.h"
+
 namespace ingot::star {
 
 Json Description::to_json() const {
@@ -11,13 +13,7 @@ Json Description::to_json() const {
 }
 
 Description Description::from_json(const Json& tree) {
-  const Json usual = Architecture().to_json();
-  for (const auto& [key, value] : usual.items()) {
-    if (!tree.at("network").contains(key))
-      refuse("its description lacks network.{}. Restore it from a copy", key);
-  }
-  Settings network(Json{{"network", usual}});
-  network.override_with({{"network", tree.at("network")}}, "its description");
+  const Settings network = described_settings({{"network", Architecture().to_json()}}, tree);
   const Json& framing = tree.at("framing");
   const Framing given{framing.at("side"), {framing.at("offset").at(0), framing.at("offset").at(1)}};
   if (!(given.side > 0 && std::hypot(given.side, given.offset.x, given.offset.y) < 1e9F))

@@ -16,6 +16,8 @@ class StarFamily final : public Family {
   FlagEffects translate_flags(const UpstreamCall& call) const override {
     return effects_of(call.flags);
   }
+  Aid aid(const Settings& /*settings*/) const override { return Aid::faces; }
+
   DataCheck check(const Settings& settings, const fs::path& data) const override {
     return check_faces(settings, data);
   }

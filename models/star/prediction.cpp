@@ -119,7 +119,6 @@ struct LandmarkWriter {
 
 std::vector<PredictionJob> landmark_jobs(const Model& model, const Settings& settings,
                                          const PredictionRequest& request, Runtime& runtime) {
-  request.clicks.refuse_any();
   const std::vector<fs::path> photos = photographs_among(
       request.inputs, [](const fs::path& file) { return face_format(file).has_value(); });
   auto hints = hints_for(photos, request.faces, ReadingRules(settings));

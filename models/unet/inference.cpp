@@ -58,8 +58,6 @@ std::string mask_ending(const fs::path& label) {
 
 std::vector<PredictionJob> prediction_jobs(const Model& model, const Settings& settings,
                                            const PredictionRequest& request, Runtime& runtime) {
-  request.clicks.refuse_any();
-  request.faces.refuse_any();
   const auto predictor = std::make_shared<const Predictor>(model.folds(), settings, runtime);
   return mask_jobs(request, reading_rules(settings, predictor->description()),
                    [predictor, out = request.out, replace = request.overwrite](

@@ -98,6 +98,9 @@ TEST_F(DiffusionCommands, RanksAndAccumulatedBatchesGiveOneDevicesUpdate) {
   EXPECT_TRUE(close(
       update_of("ranks", finetuning + "--set batch_size=3 --set accumulate=2 --devices cpu,cpu"),
       alone, 1e-4));
+  EXPECT_FALSE(
+      close(update_of("fresh", finetuning + "--set batch_size=6 --set finetuning.start=noise"),
+            alone, 0.1));
   const std::string pretraining = "--set batch_size=3 --set optimizer.learning_rate=0.01 ";
   const std::vector<double> first = update_of("first", pretraining);
   EXPECT_TRUE(close(update_of("second", pretraining + "--devices cpu,cpu"), first, 1e-4));

@@ -48,6 +48,10 @@ class Pipelines : public Commands {
     folder_.write("tasks.yaml", kThreeTasks);
   }
 
+  void edit(const std::string& from, const std::string& to) const {
+    std::string text = file("tasks.yaml");
+    folder_.write("tasks.yaml", text.replace(text.find(from), from.size(), to));
+  }
   NamedTensors weights_at(const std::string& name) const {
     return read_model(folder_ / name).weights;
   }
@@ -88,9 +92,47 @@ TEST_F(Pipelines, AChangeRunsAgainWhatDependsOnIt) {
   fs::remove_all(folder_ / "run/pictures");
   EXPECT_THAT(succeeds("run tasks.yaml --set steps=6").err,
               mentions({"3: predict", "scores: is finished"}));
-  std::string longer = kThreeTasks;
-  folder_.write("tasks.yaml", longer.replace(longer.find("steps: 4"), 8, "steps: 5"));
+  fs::remove(folder_ / "run/pictures/2.png");
+  EXPECT_THAT(succeeds("run tasks.yaml --set steps=6").err, HasSubstr("2.png: wrote"));
+
+  edit("prediction.steps: 2}", "prediction.steps: 2, run.log_every: 5}");
+  EXPECT_THAT(succeeds("run tasks.yaml --set steps=6").err,
+              mentions({"first: train", "second: is finished"}));
+  const std::string first = file("run/first/model.safetensors");
+  edit("steps: 4", "steps: 5");
+  fails(2, "run tasks.yaml --set steps=6", {"task second", "about to change"});
+  edit("steps: 5", "steps: 4");
+  edit("accumulate: 2, ", "");
+  fails(2, "run tasks.yaml --set steps=6 --dry-run", {"task second", "accumulate from 2 to 1"});
+  EXPECT_EQ(file("run/first/model.safetensors"), first);
+
+  edit("finetuning.steps: 2,", "finetuning.steps: 2, accumulate: 2,");
+  succeeds("train anime-diffusion-tiny --data art --out run/first --resume --steps 5");
+  edit("steps: 4", "steps: 5");
   fails(2, "run tasks.yaml --set steps=6", {"task second", "a model that has changed since"});
+}
+
+TEST_F(Pipelines, OnlyATasksOwnFilesAreReplaced) {
+  fs::create_directory_symlink(test_files() / "format-1/diffusion", folder_ / "model");
+  const std::string task =
+      "- {predict: [model, art/condition], out: 007, set: {prediction.steps: 1}}";
+  folder_.write("tasks.yaml", task);
+  succeeds("run tasks.yaml");
+  fs::remove(folder_ / "art/condition/3.png");
+  succeeds("run tasks.yaml");
+  EXPECT_THAT(names_in("007"), testing::ElementsAre(".ingot-task.json", "0.png", "1.png", "2.png"));
+
+  folder_.write("007/1.png", "corrected");
+  EXPECT_THAT(succeeds("run tasks.yaml").err, HasSubstr("is finished"));
+  folder_.write("art/reference/0.png", to_png(drawn_artwork(6)));
+  fails(2, "run tasks.yaml", {"did not write, or that have changed since: 1.png."});
+  fs::remove(folder_ / "007/1.png");
+  folder_.write("other.yaml", task);
+  fails(2, "run other.yaml", {"did not write", "0.png"});
+  edit("out:", "overwrite: yes, out:");
+  folder_.write("007/notes.txt", "mine");
+  succeeds("run tasks.yaml");
+  EXPECT_EQ(file("007/notes.txt"), "mine");
 }
 
 TEST_F(Pipelines, EveryProblemIsReportedBeforeAnyWork) {
@@ -107,11 +149,16 @@ TEST_F(Pipelines, EveryProblemIsReportedBeforeAnyWork) {
 - {name: g, predict: ["${good}", nowhere], out: g, set: {seed: 3}}
 - {name: h, evaluate: absent, data: data}
 - {name: i, check: unet-tiny, data: data, devices: 7}
+- {name: j, check: unet-tiny, data: data, enabled: false}
+- {name: k, check: unet-tiny, data: nowhere, run: no}
+- {name: l, train: unet-tiny, data: data, out: ~/l}
+- {name: m, train: unet-tiny, data: data, out: mine/notes.txt/m}
 - {name: later, train: pnet, data: data}
 )");
   fails(2, "run bad.yaml",
         {"task a: has no command", "task b: art/reference/lonely.png: has no line drawing",
-         "task c: ${later} is neither", "--stepz", "mine: holds files that no pipeline wrote",
+         "task c: ${later} is neither", "--stepz", "--enabled", "only a shell knows",
+         "notes.txt: is a file", "mine: holds files that no pipeline wrote",
          "\"optimizer.lr\" is not a setting", "task f: task good writes to",
          "task g: nowhere: does not exist", "changes seed", "task h: absent", "task i: --devices 7",
          "task later: has no \"out\""});
@@ -145,6 +192,10 @@ TEST_F(Pipelines, TheShippedOnesPassTheirChecksAndTheFoldsRun) {
           .out,
       HasSubstr("cases: 5"));
   EXPECT_TRUE(fs::exists(folder_ / "runs/unet/cross-validation/summary.json"));
+  EXPECT_THAT(
+      succeeds("run shipped/unet-folds.yaml --set data=data --set recipe=unet-tiny --set steps=1")
+          .err,
+      Not(HasSubstr("device:")));
 }
 
 // With upstream's own file, whose paths are changed.
@@ -228,6 +279,8 @@ TEST_F(UpstreamPipelines, MadeSmallTheyTrainFinetuneAndTest) {
 TEST_F(UpstreamPipelines, WithoutACheckpointTheTestHasRandomWeights) {
   make_small();
   task("train")["run"] = false;
+  tree_["logger"]["baselogger"]["logdir"] = "result";
+  task("test")["logger"] = "baselogger";
   EXPECT_THAT(succeeds(saved()).err, mentions({"random weights", "ret_3.png"}));
 }
 

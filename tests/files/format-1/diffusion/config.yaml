@@ -52,7 +52,7 @@ data:
   warp: false
   shuffle: true
   last_batch: dropped
-  hold_out: 0.1
+  hold_out: 0
 prediction:
   sampler: ddim
   steps: auto

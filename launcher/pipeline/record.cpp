@@ -1,0 +1,52 @@
+#include "launcher/pipeline/record.h"
+
+#include <boost/algorithm/hex.hpp>
+
+#include "engine/error.h"
+
+namespace ingot {
+namespace {
+
+// The names are in hex, since a file's need not be UTF-8, and JSON must be.
+Json digests_to_json(const TaskRecord::Digests& digests) {
+  Json list = Json::array();
+  for (const auto& [name, digest] : digests)
+    list.push_back(Json::array({boost::algorithm::hex(name), digest}));
+  return list;
+}
+
+TaskRecord::Digests digests_in(const Json& list) {
+  TaskRecord::Digests digests;
+  for (const Json& pair : list)
+    digests[boost::algorithm::unhex(pair.at(0).get<std::string>())] = pair.at(1);
+  return digests;
+}
+
+}  // namespace
+
+std::optional<TaskRecord> TaskRecord::read(const fs::path& file) {
+  if (std::error_code absent; !fs::exists(file, absent)) return std::nullopt;
+  const Json tree = parse_json(read_file(file, size_t{1} << 30), file);
+  try {
+    return TaskRecord{
+        tree.at("state"),   tree.at("pipeline"),          tree.at("fingerprint"),
+        tree.at("origins"), digests_in(tree.at("found")), digests_in(tree.at("written")),
+        tree.at("printed")};
+  } catch (const std::exception&) {
+    refuse("{}: is damaged. Remove it", file.string());
+  }
+}
+
+void TaskRecord::write(const fs::path& file) const {
+  make_folder(file.parent_path());
+  write_file(file, {to_json_text({{"state", state},
+                                  {"pipeline", pipeline},
+                                  {"fingerprint", fingerprint},
+                                  {"origins", origins},
+                                  {"found", digests_to_json(found)},
+                                  {"written", digests_to_json(written)},
+                                  {"printed", printed}}),
+                    "\n"});
+}
+
+}  // namespace ingot
