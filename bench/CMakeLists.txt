@@ -1,6 +1,6 @@
 find_package(benchmark REQUIRED)
 
-ingot_program(ingot_kernel_bench kernel_bench.cpp)
+ingot_program(ingot_kernel_bench kernel_bench.cpp kernel_rows.cpp)
 target_link_libraries(ingot_kernel_bench PRIVATE ingot_layers benchmark::benchmark)
 
 find_package(CLI11 REQUIRED)

@@ -1,0 +1,95 @@
+// What the kernel benchmark times: single layers of each family, at their real sizes.
+#pragma once
+
+#include <functional>
+
+#include "engine/autograd.h"
+#include "engine/ops/clicks.h"
+#include "engine/ops/faces.h"
+#include "engine/program.h"
+#include "layers/segmentation_loss.h"
+
+namespace ingot {
+
+// A graph over random inputs, which are exact in bf16 so that every device gets the same.
+class Case {
+ public:
+  Case(Runtime& runtime, int samples, const Index3& size)
+      : runtime_(runtime), samples_(samples), size_(size) {}
+
+  Value activation(int channels) {
+    return input(TensorType::activation(runtime_.dtype, samples_, size_, channels));
+  }
+  Value filter(int outputs, const Index3& kernel, int inputs) {
+    return input(TensorType::filter(runtime_.dtype, outputs, kernel, inputs));
+  }
+  Value planes() { return input(ops::planes_type(samples_, 1, size_)); }
+  Value labels(int classes) {
+    HostTensor labels(DType::i16, ops::labels_type(samples_, size_).shape);
+    for (int16_t& label : labels.values<int16_t>()) label = int16_t(random_.below(classes));
+    return graph.constant(std::move(labels));
+  }
+  Value clicks() {
+    HostTensor clicks(DType::u8, ops::clicks_type(size_).shape);
+    for (int i = 0; i < 20; ++i)
+      clicks.values<uint8_t>()[random_.below(int(2 * volume(size_)))] = 1;
+    return graph.constant(std::move(clicks));
+  }
+  Value maps(int channels, DType dtype) {
+    return input(TensorType::activation(dtype, samples_, size_, channels), 0, 1);
+  }
+  Value landmarks(int points, float low, float high) {
+    return input(ops::landmarks_type(samples_, points), low, high);
+  }
+  // Each is a twelfth of the picture's sides, or else all of it.
+  Value regions(int count) {
+    const auto [height, width] = std::pair{float(size_[1]), float(size_[2])};
+    const float share = count == 1 ? 1 : 1 / 12.F;
+    std::vector<float> corners;
+    for (int i = 0; i < samples_ * count; ++i) {
+      const float left = random_.uniform(0, 1 - share) * width;
+      const float top = random_.uniform(0, 1 - share) * height;
+      corners.insert(corners.end(), {left, top, left + share * width, top + share * height});
+    }
+    return graph.constant(HostTensor::of(corners, {samples_, count, 4}));
+  }
+  Value input(const TensorType& type, float low = -1, float high = 1) {
+    HostTensor values(DType::f32, type.shape);
+    for (float& value : values.values<float>()) value = float(Bf16(random_.uniform(low, high)));
+    const Variable variable(*runtime_.device, type);
+    variable.upload(values);
+    return graph.read(variable);
+  }
+  Value gradient(Value y, Value x) { return gradients(y, input(y.type()), std::array{x}).front(); }
+
+  DType dtype() const { return runtime_.dtype; }
+  int crop_size() const { return kernels::kCropPerMap * size_[1]; }
+
+  Graph graph;
+
+ private:
+  Runtime& runtime_;
+  int samples_;
+  Index3 size_;
+  kernels::Random random_{1, 0, 0, kernels::Use::synthetic_data};
+};
+
+using Build = std::function<Value(Case&)>;
+
+struct Row {
+  std::string name;
+  int samples;
+  Index3 size;  // on a GPU; the CPU takes a quarter of each side
+  Build build;
+  bool has_own_kernel = false;  // and so is timed once with that, and once with the libraries
+  Index3 multiple = {1, 1, 1};  // of any size that it runs at
+
+  Index3 fitted(Index3 wanted) const {
+    for (int a = 0; a < 3; ++a) wanted[a] = round_up(wanted[a], multiple[a]);
+    return wanted;
+  }
+};
+
+std::vector<Row> kernel_rows();
+
+}  // namespace ingot
