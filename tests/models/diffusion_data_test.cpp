@@ -60,7 +60,7 @@ class Artworks : public testing::Test {
     for (const std::string& name : names) folder_.write(name, to_png(drawn_artwork(1)));
   }
   std::vector<std::string> pairs_in(const std::string& data, const std::string& lines = "") const {
-    Dataset dataset(folder_ / data, lines.empty() ? fs::path() : folder_ / lines);
+    diffusion::Dataset dataset(folder_ / data, lines.empty() ? fs::path() : folder_ / lines);
     dataset.hold_out(0);
     EXPECT_THAT(dataset.problems, testing::IsEmpty());
     std::vector<std::string> pairs;
@@ -97,7 +97,7 @@ TEST_F(Artworks, AllProblemsAreFoundInOnePass) {
          "d/reference/tall.png"});
   folder_.write("d/reference/cut.png", to_png(drawn_artwork(1)).substr(0, 60));
   folder_.write("d/condition/tall.png", to_png(drawn_artwork(1, true, 20, 30)));
-  EXPECT_THAT(Dataset(folder_ / "d", {}).problems,
+  EXPECT_THAT(diffusion::Dataset(folder_ / "d", {}).problems,
               testing::ElementsAre(mentions({"lonely.png", "no line drawing"}),
                                    mentions({"stray.png", "no colour picture"}),
                                    mentions({"cut.png", "cut short"}),

@@ -43,8 +43,7 @@ std::vector<Record> records_of(const Variable& variable) {
 struct FrameTargets {
   FrameTargets(const monouni::Frame& frame, Runtime& runtime)
       : batch(monouni::allocate_batch(1, options, runtime)) {
-    const Variable step(*runtime.device, {DType::i64, {1}});
-    monouni::FrameSupply({&frame, 1}, options, {0, 1, 1}, batch, step, runtime).draw(0);
+    monouni::FrameSupply({&frame, 1}, options, {0, 1, 1}, batch, runtime).draw(0);
   }
 
   const monouni::TrainingOptions options{

@@ -1,6 +1,7 @@
 #include <set>
 
 #include "launcher/recipes.h"
+#include "models/optimizer_settings.h"
 #include "models/phtrans/batches.h"
 #include "models/phtrans/network.h"
 #include "models/phtrans/oriented_grid.h"
@@ -84,7 +85,7 @@ TEST(PhtransRecipes, UpstreamsFilesThenItsOptsThenItsFlagsApply) {
        {"--batch-size", {"4"}}},
       file);
   EXPECT_EQ(fine.raw("epochs"), 80);
-  EXPECT_EQ(phtrans::warmup_share(fine), 0.25);
+  EXPECT_EQ(warmup_share(fine), 0.25);
   EXPECT_EQ(fine.raw("optimizer.learning_rate"), 1e-3);
   EXPECT_THAT(fine.numbers("optimizer.betas", 0, 1), ElementsAre(0.8, 0.9));
   EXPECT_THAT(fine.integers("network.size", 1, 99), ElementsAre(48, 64, 64));
