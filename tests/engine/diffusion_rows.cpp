@@ -396,26 +396,27 @@ class Rows {
              });
            });
          }});
-    // Enlarged. A stored line drawing has one byte to a pixel.
+    // Enlarged, to a size whose weights have odd denominators, so that no mean lies halfway between
+    // two bytes. A stored line drawing has one byte to a pixel.
     const auto stored = [](const Shape& at, int channels, int64_t channel) {
       const kernels::StoredPicture& picture = studio.subjects[at[0]].colour;
-      return Studio::fitted(picture, 17, at, [&](int64_t i) {
+      return Studio::fitted(picture, 29, at, [&](int64_t i) {
         return studio.at(picture, int(i), 0, int(channel), channels);
       });
     };
     const auto fit = [](In x, DType = {}) {
-      return emit(ops::FitSubjects{17}, x[0], x[1], x[1], x[1]);
+      return emit(ops::FitSubjects{29}, x[0], x[1], x[1], x[1]);
     };
     rows.push_back({"fit_stored_subjects", inputs, fit, [=](Ref) {
-                      return tabulate({2, 1, 17, 17, 4}, [&](const Shape& at) {
+                      return tabulate({2, 1, 29, 29, 4}, [&](const Shape& at) {
                         return at[4] == 0 ? stored(at, 1, 0) : stored(at, 3, at[4] - 1);
                       });
                     }});
     rows.push_back(
         {"clean_subjects", inputs,
-         [=](In x, DType) { return emit(ops::ExtraResult{ops::pictures_type(2, 17, 17)}, fit(x)); },
+         [=](In x, DType) { return emit(ops::ExtraResult{ops::pictures_type(2, 29, 29)}, fit(x)); },
          [=](Ref) {
-           return tabulate({2, 1, 17, 17, 3},
+           return tabulate({2, 1, 29, 29, 3},
                            [&](const Shape& at) { return stored(at, 3, at[4]); });
          }});
   }
