@@ -202,8 +202,8 @@ struct Footprint {
     const double scale = double(length) / double(resized);
     const double reach = fmax(scale, 1.0);
     const double middle = (rint(double(resized - size) / 2) + at + 0.5) * scale;
-    first = std::max(int(middle - reach + 0.5), 0);
-    end = std::min(int(middle + reach + 0.5), length);
+    first = std::max(int(lround(middle - reach)), 0);
+    end = std::min(int(lround(middle + reach)), length);
     centre = float(middle - first - 0.5);
     steepness = float(1 / reach);
   }

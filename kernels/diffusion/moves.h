@@ -146,7 +146,7 @@ struct TimeFeaturesWorker {
     const int half = k.channels / 2;
     const float angle =
         k.moves[sample].timestep * TimeFeatures::frequency(int(channel) % half, half);
-    static_cast<T*>(k.features)[sample * k.channels + channel] =
+    static_cast<T*>(k.features)[int64_t{sample} * k.channels + channel] =
         T(channel < half ? cosf(angle) : sinf(angle));
   }
 };
