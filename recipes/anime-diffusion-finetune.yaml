@@ -5,8 +5,5 @@ stage: finetuning
 epochs: 10
 validate_every: 1
 
-finetuning:
-  eta: 0
-
 run:
   log_every: 10

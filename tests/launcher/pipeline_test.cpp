@@ -238,7 +238,9 @@ TEST_F(UpstreamPipelines, PassADryRunAsShippedAndRefuseTheGui) {
   EXPECT_THAT(outcome.out, mentions({"1. test_anime_diffusion: to run", "prediction.size=256"}));
   EXPECT_THAT(outcome.err, HasSubstr("random weights"));
   task("train")["run"] = task("finetune")["run"] = true;
-  EXPECT_THAT(succeeds(saved() + " --dry-run").out, mentions({"800 steps", "finetuning.eta=0.0"}));
+  const Outcome all = succeeds(saved() + " --dry-run");
+  EXPECT_THAT(all.out, mentions({"800 steps", "finetuning.eta=0.0"}));
+  EXPECT_THAT(all.err, HasSubstr("\"eta\" of 0"));
   EXPECT_FALSE(fs::exists(folder_ / "pt"));
   fails(2, saved() + " --set tasks.gui_anime_diffusion.run=true",
         {"task gui_anime_diffusion", "no GUI"});
