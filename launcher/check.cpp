@@ -7,12 +7,13 @@
 
 namespace ingot {
 
-DataCheck check_training(const Arguments& arguments) {
+DataCheck check_training(const Arguments& arguments, StandIns stand_ins) {
   const Settings settings = with_changes(recipe_defaults(arguments), arguments);
   static_cast<void>(LoopOptions(settings));
   static_cast<void>(DeviceSettings(settings));
+  const CheckRequest request{arguments.data, std::move(stand_ins)};
   DataCheck result;
-  attempt(result.problems, [&] { result = family_of(settings).check(settings, arguments.data); });
+  attempt(result.problems, [&] { result = family_of(settings).check(settings, request); });
   return result;
 }
 

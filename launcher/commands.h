@@ -32,11 +32,12 @@ void run_pipeline(const Arguments& arguments, const CommandParser& parse);
 // The file that `export` writes the model's own network to.
 fs::path exported_file(const fs::path& out);
 PredictionRequest prediction_request(const Arguments& arguments, const Settings& settings);
+EvaluationRequest evaluation_request(const Arguments& arguments);
 // Refuses an --out that this model's evaluation has no use for.
 void check_scored_out(const Arguments& arguments, const Settings& settings);
 // Those of a run that goes on. Refuses changes that it cannot take.
 Settings resumed_settings(const Arguments& arguments, const Settings& before, bool has_checkpoint);
 // All that `check` finds.
-DataCheck check_training(const Arguments& arguments);
+DataCheck check_training(const Arguments& arguments, StandIns stand_ins = {});
 
 }  // namespace ingot

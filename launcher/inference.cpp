@@ -56,6 +56,11 @@ void predict(const Arguments& arguments) {
   run_jobs(jobs);
 }
 
+EvaluationRequest evaluation_request(const Arguments& arguments) {
+  return {arguments.data, arguments.split == "val" ? Split::validation : Split::all,
+          arguments.scored_out};
+}
+
 void check_scored_out(const Arguments& arguments, const Settings& settings) {
   if (arguments.scored_out.empty() || family_of(settings).writes_what_it_scores()) return;
   refuse(
@@ -71,9 +76,8 @@ void evaluate(const Arguments& arguments) {
   if (!out.empty() && !arguments.overwrite && fs::exists(out) && !visible_entries(out).empty())
     refuse("{}: is not empty. Choose another --out", out.string());
   Runtime runtime = open_runtime(arguments, settings);
-  const Split split = arguments.split == "val" ? Split::validation : Split::all;
   Json figures =
-      family_of(settings).evaluate(model, settings, {arguments.data, split, out}, runtime).figures;
+      family_of(settings).evaluate(model, settings, evaluation_request(arguments), runtime).figures;
   figures["split"] = arguments.split;
   if (arguments.json) return print_result(to_json_text(figures) + '\n');
   figures["cases"] = figures["cases"].size();

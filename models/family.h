@@ -109,9 +109,15 @@ struct WorkloadShape {
   std::optional<int> classes;
 };
 
+struct CheckRequest {
+  fs::path data;
+  StandIns stand_ins = {};
+};
+
 struct DataCheck {
   std::vector<std::string> problems;
-  Json plan;  // null if there are problems
+  Json plan;              // null if there are problems
+  Json description = {};  // of the model that training would give; likewise
 };
 
 struct Evaluation {
@@ -187,12 +193,13 @@ class Family {
   virtual bool writes_what_it_scores() const { return cross_validates(); }
   virtual Aid aid(const Settings& /*settings*/) const { return Aid::none; }
 
-  virtual DataCheck check(const Settings& settings, const fs::path& data) const = 0;
-  // What `predict` would stumble over, as far as that shows without a model.
-  virtual std::vector<std::string> check_inputs(const Settings& /*settings*/,
-                                                const PredictionRequest& /*request*/) const {
-    return {};
-  }
+  virtual DataCheck check(const Settings& settings, const CheckRequest& request) const = 0;
+  // The inputs that `predict` would stumble over. It reads no weights, and may have no model.
+  virtual std::vector<std::string> check_inputs(const Model* model, const Settings& settings,
+                                                const PredictionRequest& request) const = 0;
+  // Refuses the data that `evaluate` would. It reads no weights.
+  virtual void check_scored(const Model& model, const Settings& settings,
+                            const EvaluationRequest& request) const = 0;
   // The folders beside an input that `predict` reads unasked.
   virtual std::vector<fs::path> companions(const fs::path& /*input*/) const { return {}; }
   virtual std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,

@@ -27,6 +27,9 @@ struct Model {
   }
 };
 
+// Models that are yet to be trained, and so have no weights, by the setting that names each.
+using StandIns = std::map<std::string, Model>;
+
 void write_model(const fs::path& path, Model model);
 // Refuses a file that is damaged, from another program or from a newer Ingot.
 Model read_model(const fs::path& path);

@@ -6,10 +6,13 @@
 
 namespace ingot {
 
-std::optional<Model> read_pretrained(const Settings& settings, const Model* checkpoint) {
+std::optional<Model> read_pretrained(const Settings& settings, const Model* checkpoint,
+                                     const StandIns& stand_ins) {
   const fs::path path = settings.text("pretrained");
   if (path.empty() || checkpoint) return std::nullopt;
-  Model model = read_model(model_file(in_place_of_pytorch(path)));
+  Model model = stand_ins.contains("pretrained")
+                    ? stand_ins.at("pretrained")
+                    : read_model(model_file(in_place_of_pytorch(path)));
   if (const Json* family = find_member(model.settings, "family");
       !family || *family != settings.raw("family"))
     refuse("{0}: is not a model of {1}. Give one that `ingot train {1}` wrote", path.string(),

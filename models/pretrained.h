@@ -7,7 +7,8 @@ namespace ingot {
 
 // Nothing if the setting `pretrained` is empty, or the run goes on from a checkpoint. Refuses a
 // model of another family.
-std::optional<Model> read_pretrained(const Settings& settings, const Model* checkpoint = nullptr);
+std::optional<Model> read_pretrained(const Settings& settings, const Model* checkpoint,
+                                     const StandIns& stand_ins = {});
 
 struct Renewal {
   // Whether a tensor of this name may start at random where the model has none that fits.

@@ -15,6 +15,14 @@ namespace {
 
 using State = PlannedStep::State;
 
+// The model that a training will give, without its weights.
+Model stand_in(const PlannedStep& maker) {
+  return {.weights = {},
+          .description = maker.description,
+          .settings = maker.settings.value().tree(),
+          .source = maker.step.output()};
+}
+
 // One step, against those before it.
 class StepCheck {
  public:
@@ -95,9 +103,9 @@ class StepCheck {
     Arguments& given = command.arguments;
     bool waits = false;
     for (const fs::path* path : input_paths(given)) waits = awaits(*path) || waits;
-    const size_t assignments =
-        std::erase_if(given.assignments, [&](auto& one) { return awaits(assigned_path(one)); });
-    if (!waits && assignments == 0 && step_.is_done()) {
+    awaits_settings_ =
+        std::erase_if(given.assignments, [&](auto& one) { return awaits(assigned_path(one)); }) > 0;
+    if (!waits && !awaits_settings_ && step_.is_done()) {
       planned_.state = State::done;
       return;
     }
@@ -105,30 +113,51 @@ class StepCheck {
     attempt(problems_, [&] { step_.check_output(); });
     if (step_.trains() && !awaits(given.config)) attempt(problems_, [&] { check_resumption(); });
 
-    for (fs::path* path : {&given.config, &given.pretrained, &given.pnet, &given.coarse}) {
-      if (awaits(*path)) path->clear();
-    }
+    stand_in_for_awaited(given);
     command = command.completed();
     if (command.action == train || command.action == ingot::check || command.action == bench) {
-      check_recipe(command, /*has_all_data=*/assignments == 0 && !awaits(given.data));
+      check_recipe(command);
     } else {
       check_use_of_model(command);
     }
   }
 
-  void check_recipe(const Command& command, bool has_all_data) {
+  // What nothing can stand in for is left out of the check.
+  void stand_in_for_awaited(Arguments& given) {
+    const auto leave_out = [&](fs::path& path) {
+      path.clear();
+      is_partial_ = true;
+    };
+    if (awaits(given.config)) leave_out(given.config);
+    for (const auto& [key, path] : {std::pair{"pretrained", &given.pretrained},
+                                    {"pnet.model", &given.pnet},
+                                    {"coarse.model", &given.coarse}}) {
+      if (!awaits(*path)) continue;
+      const std::vector<const PlannedStep*> makers = makers_of(*path);
+      if (makers.size() == 1 && !makers[0]->description.is_null()) {
+        stand_ins_[key] = stand_in(*makers[0]);
+      } else {
+        leave_out(*path);
+      }
+    }
+  }
+
+  void check_recipe(const Command& command) {
     const Arguments& arguments = command.arguments;
     const Settings& settings =
         planned_.settings.emplace(with_changes(recipe_defaults(arguments), arguments));
     attempt(problems_, [&] { static_cast<void>(Devices(arguments, settings)); });
     if (command.action == bench) return;
-    if (!has_all_data) {
+    if (awaits_settings_ || awaits(arguments.data)) {
       require_inputs(arguments);
       return;
     }
-    DataCheck found = check_training(arguments);
+    DataCheck found = check_training(arguments, stand_ins_);
     problems_.insert(problems_.end(), found.problems.begin(), found.problems.end());
     planned_.details = std::move(found.plan);
+    // A run that is only resumed has settings that its task does not give.
+    if (!is_partial_ && arguments.restates_settings)
+      planned_.description = std::move(found.description);
   }
 
   // Whether all are there now.
@@ -145,40 +174,55 @@ class StepCheck {
     return ready;
   }
 
-  std::optional<Settings> model_settings(const Arguments& arguments) {
-    std::optional<Settings> settings;
-    attempt(problems_, [&] {
-      if (step_.task().makes_model) return;
-      if (!awaits(arguments.model)) {
-        settings = inference_settings(open_model(arguments.model, arguments.folds), arguments);
-        return;
+  // Nothing if it is still to come, and not even its settings can be told.
+  std::optional<Model> used_model(const Arguments& arguments) {
+    if (step_.task().makes_model) return std::nullopt;
+    if (!awaits(arguments.model)) return open_model(arguments.model, arguments.folds);
+    std::vector<Model> folds;
+    for (const PlannedStep* maker : makers_of(arguments.model)) {
+      if (!maker->step.trains()) {
+        problems_.push_back(fmt::format("its model is the output of task {}, which trains none",
+                                        maker->step.task().name));
+      } else if (maker->settings) {
+        folds.push_back(stand_in(*maker));
       }
-      for (const PlannedStep* maker : makers_of(arguments.model)) {
-        if (!maker->step.trains())
-          refuse("its model is the output of task {}, which trains none", maker->step.task().name);
-        if (!maker->settings) continue;
-        settings = inference_settings({.weights = {},
-                                       .description = {},
-                                       .settings = maker->settings->tree(),
-                                       .source = arguments.model},
-                                      arguments);
-      }
-    });
-    if (!settings && !step_.task().recipe.empty())
-      settings = with_changes(builtin_recipe(step_.task().recipe), arguments);
-    return settings;
+    }
+    if (folds.empty()) return std::nullopt;
+    const auto is_described = [](const Model& fold) { return !fold.description.is_null(); };
+    Model model = folds[0];
+    if (arguments.folds.empty() && std::ranges::all_of(folds, is_described)) {
+      model.other_folds.assign(folds.begin() + 1, folds.end());
+    } else {
+      model.description = nullptr;
+    }
+    return model;
   }
 
   void check_use_of_model(const Command& command) {
     const Arguments& arguments = command.arguments;
     const bool ready = require_inputs(arguments);
-    const std::optional<Settings> settings = model_settings(arguments);
+    std::optional<Model> model;
+    std::optional<Settings> settings;
+    attempt(problems_, [&] {
+      model = used_model(arguments);
+      if (model) settings = inference_settings(*model, arguments);
+    });
+    const Model* described = model && settings && !model->description.is_null() ? &*model : nullptr;
+    if (!settings && !step_.task().recipe.empty())
+      settings = with_changes(builtin_recipe(step_.task().recipe), arguments);
     if (!settings || command.action == export_model) return;
     attempt(problems_, [&] { static_cast<void>(Devices(arguments, *settings)); });
-    if (command.action == evaluate) return check_scored_out(arguments, *settings);
+
+    const Family& family = family_of(*settings);
+    if (command.action == evaluate) {
+      attempt(problems_, [&] { check_scored_out(arguments, *settings); });
+      if (ready && described && !awaits_settings_)
+        family.check_scored(*described, *settings, evaluation_request(arguments));
+      return;
+    }
     PredictionRequest request = prediction_request(arguments, *settings);
     if (!ready) request = {{}, request.out, request.overwrite};
-    std::ranges::move(family_of(*settings).check_inputs(*settings, request),
+    std::ranges::move(family.check_inputs(described, *settings, request),
                       std::back_inserter(problems_));
   }
 
@@ -186,6 +230,9 @@ class StepCheck {
   const Step& step_;
   std::span<const PlannedStep> earlier_;
   std::vector<std::string> problems_;
+  StandIns stand_ins_;
+  bool awaits_settings_ = false;  // some name an earlier task's output, and are left out
+  bool is_partial_ = false;       // so is a configuration file, or a starting model
 };
 
 }  // namespace

@@ -13,6 +13,7 @@ struct PlannedStep {
   std::vector<std::string> uses = {};     // the earlier tasks whose outputs it reads
   std::optional<Settings> settings = {};  // of a task that trains
   Json details = {};                      // what `ingot check` gives for that
+  Json description = {};                  // of the model that it will give, if that can be told
   bool changes_model = false;             // it will give other weights than its folder holds
 };
 

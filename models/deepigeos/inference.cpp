@@ -35,6 +35,31 @@ std::vector<fs::path> scans_among(const std::vector<fs::path>& inputs, const std
   return scans;
 }
 
+Description description_of(const Model& model) {
+  return blaming(model, [&] { return Description::from_json(model.description); });
+}
+
+struct Inputs {
+  Inputs(const std::vector<fs::path>& given, const Model& model, const Settings& settings) {
+    const Description description = description_of(model);
+    channel = channel_to_read(settings, model, description);
+    rules = segmentation::ReadingRules::from(settings, int(description.channel_names.size()));
+    rules.lone_channel = channel;
+    scans = scans_among(given, description.channel_names[channel]);
+  }
+
+  std::vector<fs::path> scans;
+  segmentation::ReadingRules rules{};
+  int channel = 0;
+};
+
+LabelledData scored_data(const fs::path& folder, const Model& model, const Settings& settings) {
+  const std::string channel = description_of(model).channel_name();
+  LabelledData data(without_trained_channel(settings, model), folder, channel);
+  warn_of_other_channel(folder, data.dataset.channel_names[data.channel], channel);
+  return data;
+}
+
 HostTensor score(const std::vector<uint16_t>& mask, const Case& scan, Runtime& runtime) {
   const auto& [size, spacing, origin, axes] = scan.image.geometry();
   const Shape shape = ops::labels_type(1, size).shape;
@@ -125,17 +150,21 @@ class Scorer {
 
 }  // namespace
 
+std::vector<std::string> input_problems(const Model* model, const Settings& settings,
+                                        const PredictionRequest& request) {
+  if (!model) return {};
+  const Inputs inputs(request.inputs, *model, settings);
+  return header_problems(inputs.scans, inputs.rules);
+}
+
 std::vector<PredictionJob> prediction_jobs(const Model& model, const Settings& settings,
                                            PredictionRequest request, Runtime& runtime) {
   const auto predictor = std::make_shared<Predictor>(model, runtime);
-  const Description& description = predictor->description();
-  const int channel = channel_to_read(settings, model, description);
-  auto rules = segmentation::ReadingRules::from(settings, int(description.channel_names.size()));
-  rules.lone_channel = channel;
-  request.inputs = scans_among(request.inputs, description.channel_names[channel]);
+  const auto [scans, rules, channel] = Inputs(request.inputs, model, settings);
+  request.inputs = scans;
 
-  const auto segment = [predictor, channel, files = request.clicks](const std::string& name,
-                                                                    Case& scan) {
+  const auto segment = [predictor, channel = channel, files = request.clicks](
+                           const std::string& name, Case& scan) {
     const Description& trained = predictor->description();
     if (const std::optional<std::string> named = brats_kind(name))
       warn_of_other_channel(name, *named, trained.channel_names[channel]);
@@ -152,18 +181,21 @@ std::vector<PredictionJob> prediction_jobs(const Model& model, const Settings& s
   return jobs;
 }
 
+void check_scored_cases(const Model& model, const Settings& settings,
+                        const EvaluationRequest& request) {
+  const LabelledData data = scored_data(request.data, model, settings);
+  score_cases(data.dataset, request.split, description_of(model).held_out,
+              std::bind_front(&LabelledData::read, &data));
+}
+
 Evaluation evaluate_model(const Model& model, const Settings& settings, const fs::path& folder,
                           Split split, Runtime& runtime) {
   Predictor predictor(model, runtime);
-  const Description& description = predictor.description();
-  const LabelledData data(without_trained_channel(settings, model), folder,
-                          description.channel_name());
-  warn_of_other_channel(folder, data.dataset.channel_names[data.channel],
-                        description.channel_name());
+  const LabelledData data = scored_data(folder, model, settings);
   Scorer scorer(predictor, settings, runtime);
   segmentation::score_cases(
-      data.dataset, split, description.held_out,
-      [&](const segmentation::CaseFiles& files) { return data.read(files); },
+      data.dataset, split, predictor.description().held_out,
+      std::bind_front(&LabelledData::read, &data),
       [&](const std::string& name, const Case& scan) { scorer.add(name, scan); });
   return scorer.evaluation();
 }

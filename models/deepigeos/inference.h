@@ -5,8 +5,13 @@
 
 namespace ingot::deepigeos {
 
+std::vector<std::string> input_problems(const Model* model, const Settings& settings,
+                                        const PredictionRequest& request);
 std::vector<PredictionJob> prediction_jobs(const Model& model, const Settings& settings,
                                            PredictionRequest request, Runtime& runtime);
+
+void check_scored_cases(const Model& model, const Settings& settings,
+                        const EvaluationRequest& request);
 // On each source's own grid. An R-Net gets simulated clicks, and is also scored without any.
 Evaluation evaluate_model(const Model& model, const Settings& settings, const fs::path& folder,
                           Split split, Runtime& runtime);

@@ -13,6 +13,7 @@ struct TrainedPnet {
 };
 
 // From the setting `pnet.model`, or else the run beside `run` that has the name `pnet.name`.
-TrainedPnet find_pnet(const Settings& settings, const fs::path& run);
+TrainedPnet find_pnet(const Settings& settings, const fs::path& run,
+                      const StandIns& stand_ins = {});
 
 }  // namespace ingot::deepigeos

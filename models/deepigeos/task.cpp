@@ -201,16 +201,16 @@ StoredCase in_cache(const PreparedCase& prepared, const std::shared_ptr<const Te
 
 }  // namespace
 
-DataCheck check_data(const Settings& settings, const fs::path& folder) {
+DataCheck check_data(const Settings& settings, const CheckRequest& request) {
   const TrainingOptions options(settings);
-  read_pretrained(settings);
+  read_pretrained(settings, nullptr, request.stand_ins);
   Inheritance inherited;
   if (is_rnet(settings) && !settings.text("pnet.model").empty()) {
-    inherited = Inheritance::from_pnet(find_pnet(settings, {}).description);
+    inherited = Inheritance::from_pnet(find_pnet(settings, {}, request.stand_ins).description);
   } else if (is_rnet(settings)) {
     note("only the data is checked. Pass --pnet to check the P-Net too");
   }
-  const LabelledData data(settings, folder, inherited.channel);
+  const LabelledData data(settings, request.data, inherited.channel);
   Description description = describe(settings, options, data, inherited);
   Census census;
   const TrainingData prepared = prepare_cases(
@@ -226,7 +226,7 @@ DataCheck check_data(const Settings& settings, const fs::path& folder) {
             {"data_bytes", census.bytes},
             {"largest_volume", census.largest}};
   plan.update(description.to_json());
-  return {{}, plan};
+  return {{}, plan, description.to_json()};
 }
 
 std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,

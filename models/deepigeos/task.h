@@ -5,7 +5,7 @@
 
 namespace ingot::deepigeos {
 
-DataCheck check_data(const Settings& settings, const fs::path& folder);
+DataCheck check_data(const Settings& settings, const CheckRequest& request);
 std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
                                 Runtime& runtime);
 

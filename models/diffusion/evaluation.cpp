@@ -57,6 +57,13 @@ std::string place_digest(const fs::path& data) {
   return Digest().add(fs::weakly_canonical(fs::absolute(data) / ".").string()).hex();
 }
 
+void check_scored_pictures(const Model& model, const Settings& settings,
+                           const EvaluationRequest& request) {
+  Colourist::rule_of(settings);
+  static_cast<void>(SamplingOptions(settings, Description::of(model).schedule));
+  scored_cases(model, settings, request);
+}
+
 Evaluation evaluate_pictures(const Model& model, const Settings& settings,
                              const EvaluationRequest& request, Runtime& runtime) {
   const std::vector<Artwork> cases = scored_cases(model, settings, request);

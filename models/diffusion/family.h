@@ -23,12 +23,16 @@ class DiffusionFamily final : public Family {
   }
   Aid aid(const Settings& /*settings*/) const override { return Aid::reference; }
 
-  DataCheck check(const Settings& settings, const fs::path& data) const override {
-    return check_pictures(settings, data);
+  DataCheck check(const Settings& settings, const CheckRequest& request) const override {
+    return check_pictures(settings, request);
   }
-  std::vector<std::string> check_inputs(const Settings& settings,
+  std::vector<std::string> check_inputs(const Model* /*model*/, const Settings& settings,
                                         const PredictionRequest& request) const override {
     return colouring_problems(settings, request);
+  }
+  void check_scored(const Model& model, const Settings& settings,
+                    const EvaluationRequest& request) const override {
+    check_scored_pictures(model, settings, request);
   }
   std::vector<fs::path> companions(const fs::path& input) const override {
     return reference_folders(input);

@@ -1,5 +1,6 @@
 #include "models/diffusion/options.h"
 
+#include "io/console.h"
 #include "models/builtin_settings.h"
 #include "models/optimizer_settings.h"
 
@@ -30,8 +31,10 @@ std::optional<RoundTrip> round_trip_of(const Settings& settings, const NoiseSche
   const auto count = int(settings.integer("finetuning.steps", 1,
                                           std::min(kMostFinetuningSteps, schedule.steps() - 1)));
   const bool inverts = settings.choice("finetuning.start", {"inversion", "noise"}) == 0;
-  return RoundTrip{inverts ? schedule.inversion(count) : Moves(),
-                   schedule.ddim(count, settings.number("finetuning.eta", 0, 1)),
+  const double eta = settings.number("finetuning.eta", 0, 1);
+  if (eta == 0)
+    warn("finetuning.eta is 0, which can spoil the model. Upstream ignores its own 0, and uses 1");
+  return RoundTrip{inverts ? schedule.inversion(count) : Moves(), schedule.ddim(count, eta),
                    settings.flag("finetuning.recompute")};
 }
 

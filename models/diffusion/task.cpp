@@ -24,6 +24,15 @@ std::vector<Artwork> cases_where(const Dataset& dataset, bool held_out) {
   return cases;
 }
 
+Description with_data(Description description, const Dataset& dataset, const Settings& settings,
+                      const fs::path& data) {
+  description.held_out.clear();
+  std::ranges::transform(cases_where(dataset, true), std::back_inserter(description.held_out),
+                         &Artwork::name);
+  description.lines_are_for = settings.text("data.lines").empty() ? "" : place_digest(data);
+  return description;
+}
+
 // How a run goes through its data.
 struct RunPlan {
   RunPlan(const Dataset& dataset, const TrainingOptions& options, int ranks,
@@ -52,12 +61,9 @@ class ColouringTask final : public Task {
         files_(settings, rank_.is_first() ? request.run : fs::path()),
         trainer_(options_, plan.batch, update_options(settings, plan.steps), runtime) {
     Description& description = options_.description;
-    const std::vector<Artwork> held_out = cases_where(dataset, true);
-    description.held_out.clear();
-    std::ranges::transform(held_out, std::back_inserter(description.held_out), &Artwork::name);
-    description.lines_are_for =
-        settings.text("data.lines").empty() ? "" : place_digest(request.data);
+    description = with_data(description, dataset, settings, request.data);
 
+    const std::vector<Artwork> held_out = cases_where(dataset, true);
     const Share own = rank_.share_of(int(held_out.size()));
     validated_.assign(held_out.begin() + own.first, held_out.begin() + own.end());
     if (!validated_.empty()) {
@@ -143,13 +149,13 @@ class ColouringTask final : public Task {
 
 }  // namespace
 
-DataCheck check_pictures(const Settings& settings, const fs::path& data) {
+DataCheck check_pictures(const Settings& settings, const CheckRequest& request) {
   std::vector<std::string> problems;
   std::optional<Model> pretrained;
-  attempt(problems, [&] { pretrained = read_pretrained(settings); });
+  attempt(problems, [&] { pretrained = read_pretrained(settings, nullptr, request.stand_ins); });
   const TrainingOptions options(settings, pretrained ? &*pretrained : nullptr);
   static_cast<void>(UpstreamFiles(settings, {}));
-  const Dataset dataset = training_data(settings, data, options);
+  const Dataset dataset = training_data(settings, request.data, options);
   problems.insert(problems.end(), dataset.problems.begin(), dataset.problems.end());
   if (!problems.empty()) return {problems, {}};
 
@@ -163,7 +169,7 @@ DataCheck check_pictures(const Settings& settings, const fs::path& data) {
             {"steps", run.steps},
             {"data_bytes", bytes}};
   plan.update(options.description.design());
-  return {{}, plan};
+  return {{}, plan, with_data(options.description, dataset, settings, request.data).to_json()};
 }
 
 std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,

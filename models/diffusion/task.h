@@ -4,7 +4,7 @@
 
 namespace ingot::diffusion {
 
-DataCheck check_pictures(const Settings& settings, const fs::path& data);
+DataCheck check_pictures(const Settings& settings, const CheckRequest& request);
 std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
                                 Runtime& runtime);
 

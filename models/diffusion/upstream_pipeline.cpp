@@ -178,21 +178,13 @@ class UpstreamTasks {
       task.set("accumulate", keys.integer("accumulate_step", 1, 4096));
       task.set("run.snapshot_every", every);
       task.set("run.log_every", keys.integer("logging_step", 1, INT32_MAX));
-      if (finetunes) set_finetuning_eta(task, keys.number("eta", 0, 1));
+      if (finetunes) task.set("finetuning.eta", keys.number("eta", 0, 1));
       start_from(task, model->checkpoint, first, out);
 
       auto& [design, names] = written_[out] = {model->design, {"trained.model.safetensors"}};
       for (int64_t done = round_up(first + 1, every); done <= epochs; done += every)
         names.insert(fmt::format("ep_{}.model.safetensors", done - 1));
     });
-  }
-
-  void set_finetuning_eta(PipelineTask& task, double eta) const {
-    task.set("finetuning.eta", eta);
-    if (eta > 0) return;
-    warn(fmt::format(
-        "task {} has an \"eta\" of 0, which can spoil the model. Upstream ignores it and uses 1",
-        name_));
   }
 
   // Upstream's way to go on with a run is to name its own checkpoint and a later start_epoch.

@@ -81,23 +81,38 @@ Report report_of(const Json& figures, std::span<const Frame> frames,
   return report;
 }
 
-}  // namespace
-
-Evaluation evaluate_frames(const Model& model, const Settings& settings,
-                           const EvaluationRequest& request, Runtime& runtime) {
-  Detector detector(model, settings, runtime);
-  const Description& description = detector.description();
-  const MetricOptions options(settings, description.classes);
+Dataset scored_frames(const Description& description, const Settings& settings,
+                      const EvaluationRequest& request) {
   const std::optional<HeldOut> recorded =
       request.split == Split::validation ? description.held_out : std::nullopt;
   if (recorded && recorded->frames == 0)
     refuse("this run held no frames out. Leave out --split val");
   const bool only_held_out =
       settings.choice("data.scored", {"all", "val"}) == 1 || request.split == Split::validation;
-  const Dataset dataset(request.data, settings, description.classes,
-                        only_held_out ? Purpose::scoring_held_out : Purpose::scoring_all);
+  Dataset dataset(request.data, settings, description.classes,
+                  only_held_out ? Purpose::scoring_held_out : Purpose::scoring_all);
   refuse_problems(request.data, dataset.problems);
   if (recorded) check_same_frames(dataset, *recorded);
+  return dataset;
+}
+
+}  // namespace
+
+void check_scored_frames(const Model& model, const Settings& settings,
+                         const EvaluationRequest& request) {
+  const Description description =
+      blaming(model, [&] { return Description::from_json(model.description); });
+  const MetricOptions options(settings, description.classes);
+  static_cast<void>(
+      Scorer(scored_frames(description, settings, request), description.classes, options));
+}
+
+Evaluation evaluate_frames(const Model& model, const Settings& settings,
+                           const EvaluationRequest& request, Runtime& runtime) {
+  Detector detector(model, settings, runtime);
+  const Description& description = detector.description();
+  const MetricOptions options(settings, description.classes);
+  const Dataset dataset = scored_frames(description, settings, request);
   const Scorer scorer(dataset, description.classes, options);
 
   const std::vector<Frame>& frames = dataset.scored;

@@ -4,6 +4,9 @@
 
 namespace ingot::monouni {
 
+void check_scored_frames(const Model& model, const Settings& settings,
+                         const EvaluationRequest& request);
+
 // With an `out`, it also writes each frame's detections there, as upstream does.
 Evaluation evaluate_frames(const Model& model, const Settings& settings,
                            const EvaluationRequest& request, Runtime& runtime);

@@ -33,8 +33,16 @@ class MonouniFamily final : public Family {
   bool writes_what_it_scores() const override { return true; }
   Aid aid(const Settings& /*settings*/) const override { return Aid::cameras; }
 
-  DataCheck check(const Settings& settings, const fs::path& data) const override {
-    return check_frames(settings, data);
+  DataCheck check(const Settings& settings, const CheckRequest& request) const override {
+    return check_frames(settings, request);
+  }
+  std::vector<std::string> check_inputs(const Model* /*model*/, const Settings& settings,
+                                        const PredictionRequest& request) const override {
+    return frame_problems(settings, request);
+  }
+  void check_scored(const Model& model, const Settings& settings,
+                    const EvaluationRequest& request) const override {
+    check_scored_frames(model, settings, request);
   }
   std::vector<fs::path> companions(const fs::path& input) const override {
     return camera_folders(input);

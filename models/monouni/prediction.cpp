@@ -9,6 +9,7 @@
 #include "models/destinations.h"
 #include "models/monouni/dataset.h"
 #include "models/monouni/pictures.h"
+#include "models/photo_threads.h"
 
 namespace ingot::monouni {
 namespace {
@@ -92,6 +93,17 @@ struct FrameJob {
   }
 };
 
+std::vector<std::shared_ptr<FrameJob>> frame_jobs(const PredictionRequest& request) {
+  for (const fs::path& given : {request.cameras.calibration, request.cameras.ground}) {
+    if (!given.empty() && !fs::exists(given))
+      refuse("{}: does not exist. Check the path", given.string());
+  }
+  std::vector<std::shared_ptr<FrameJob>> frames;
+  for (const fs::path& image : frames_among(request.inputs))
+    frames.push_back(std::make_shared<FrameJob>(image, request));
+  return frames;
+}
+
 // A frame's calibration, ground plane and labels all have the name of its result.
 bool is_among_inputs(const FrameJob& job) {
   const fs::path result = fs::canonical(job.labels);
@@ -130,16 +142,18 @@ std::string to_label_text(std::span<const RoadObject> objects, const Classes& cl
   return text;
 }
 
+std::vector<std::string> frame_problems(const Settings& settings,
+                                        const PredictionRequest& request) {
+  const bool as_stored = takes_stored_pixels(settings);
+  const std::vector<std::shared_ptr<FrameJob>> frames = frame_jobs(request);
+  // Each on a copy, so that its pixels are freed.
+  return for_photos(std::ssize(frames), [&](int64_t i) { FrameJob(*frames[i]).read(as_stored); });
+}
+
 std::vector<PredictionJob> detection_jobs(const Model& model, const Settings& settings,
                                           const PredictionRequest& request, Runtime& runtime) {
-  for (const fs::path& given : {request.cameras.calibration, request.cameras.ground}) {
-    if (!given.empty() && !fs::exists(given))
-      refuse("{}: does not exist. Check the path", given.string());
-  }
   const bool as_stored = takes_stored_pixels(settings);
-  std::vector<std::shared_ptr<FrameJob>> frames;
-  for (const fs::path& image : frames_among(request.inputs))
-    frames.push_back(std::make_shared<FrameJob>(image, request));
+  const std::vector<std::shared_ptr<FrameJob>> frames = frame_jobs(request);
   check_frame_outputs(frames, request);
 
   const auto detector = std::make_shared<Detector>(model, settings, runtime);

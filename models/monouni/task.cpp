@@ -187,11 +187,11 @@ TrainingOptions checked_options(const Settings& settings) {
 
 }  // namespace
 
-DataCheck check_frames(const Settings& settings, const fs::path& data) {
+DataCheck check_frames(const Settings& settings, const CheckRequest& request) {
   const TrainingOptions options = checked_options(settings);
   const Classes& classes = options.description.classes;
-  read_pretrained(settings);
-  const Dataset dataset(data, settings, classes, Purpose::training);
+  read_pretrained(settings, nullptr, request.stand_ins);
+  const Dataset dataset(request.data, settings, classes, Purpose::training);
   if (!dataset.problems.empty()) return {dataset.problems, {}};
   static_cast<void>(Scorer(dataset, classes, {settings, classes}));
   const RunPlan run(dataset, options, 1);
@@ -206,9 +206,10 @@ DataCheck check_frames(const Settings& settings, const fs::path& data) {
             {"batch_size", run.batch},
             {"steps", run.steps},
             {"data_bytes", bytes}};
-  plan.update(description_of(dataset, options).to_json());
+  const Json description = description_of(dataset, options).to_json();
+  plan.update(description);
   plan.erase("held_out");
-  return {{}, plan};
+  return {{}, plan, description};
 }
 
 std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,

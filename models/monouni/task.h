@@ -4,7 +4,7 @@
 
 namespace ingot::monouni {
 
-DataCheck check_frames(const Settings& settings, const fs::path& data);
+DataCheck check_frames(const Settings& settings, const CheckRequest& request);
 std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
                                 Runtime& runtime);
 

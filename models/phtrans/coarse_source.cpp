@@ -11,10 +11,13 @@ constexpr const char* kCoarsePrefix = "coarse.";
 constexpr const char* kCoarseCure =
     "Train one with `ingot train phtrans-coarse`, and give its run folder with --coarse";
 
-Model read_coarse(const fs::path& path, bool oriented) {
+Model read_coarse(const fs::path& path) {
   if (!fs::exists(path))
     refuse("the coarse model is missing: {} does not exist. {}", path.string(), kCoarseCure);
-  Model model = about("the coarse model", [&] { return read_model(model_file(path)); });
+  return about("the coarse model", [&] { return read_model(model_file(path)); });
+}
+
+void check_coarse(const Model& model, const fs::path& path, bool oriented) {
   if (const Json* family = find_member(model.settings, "family");
       !family || *family != "phtrans-coarse")
     refuse("{}: is not a coarse PHTrans. {}", path.string(), kCoarseCure);
@@ -22,18 +25,21 @@ Model read_coarse(const fs::path& path, bool oriented) {
       oriented)
     refuse("{}: has another preprocessing.orient than the fine model. Train both with the same",
            path.string());
-  note("coarse model: {}", model.source.string());
-  return model;
 }
 
 }  // namespace
 
-std::optional<Model> find_coarse(const Settings& settings, const Model* stored) {
+std::optional<Model> find_coarse(const Settings& settings, const Model* stored,
+                                 const StandIns& stand_ins) {
   if (!is_fine(settings)) return std::nullopt;
   if (!stored || !is_inherited(settings, "coarse.model", *stored)) {
     const fs::path path = settings.text("coarse.model");
     if (path.empty()) return std::nullopt;
-    return read_coarse(path, settings.flag("preprocessing.orient"));
+    Model model =
+        stand_ins.contains("coarse.model") ? stand_ins.at("coarse.model") : read_coarse(path);
+    check_coarse(model, path, settings.flag("preprocessing.orient"));
+    note("coarse model: {}", model.source.string());
+    return model;
   }
   const Json* description = find_member(stored->description, "coarse");
   if (!description) return std::nullopt;

@@ -8,7 +8,8 @@ namespace ingot::phtrans {
 
 // The one that `coarse.model` names, if this command sets that or there is no `stored` model yet.
 // Otherwise the one that `stored` carries.
-std::optional<Model> find_coarse(const Settings& settings, const Model* stored);
+std::optional<Model> find_coarse(const Settings& settings, const Model* stored,
+                                 const StandIns& stand_ins = {});
 
 Model with_coarse(Model fine, const std::optional<Model>& coarse);
 // Without the buffers, and without those of a coarse model.

@@ -19,8 +19,16 @@ class PhtransFamily final : public Family {
   FlagEffects translate_flags(const UpstreamCall& call) const override {
     return effects_of(call, fine_);
   }
-  DataCheck check(const Settings& settings, const fs::path& data) const override {
-    return check_data(settings, data);
+  DataCheck check(const Settings& settings, const CheckRequest& request) const override {
+    return check_data(settings, request);
+  }
+  std::vector<std::string> check_inputs(const Model* /*model*/, const Settings& settings,
+                                        const PredictionRequest& request) const override {
+    return input_problems(settings, request);
+  }
+  void check_scored(const Model& model, const Settings& settings,
+                    const EvaluationRequest& request) const override {
+    check_scored_cases(model, settings, request);
   }
   std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
                                   Runtime& runtime) const override {

@@ -7,8 +7,34 @@
 #include "models/segmentation/scoring.h"
 
 namespace ingot::phtrans {
+namespace {
 
 using segmentation::Case;
+
+segmentation::Dataset scored_cases(const fs::path& data, const Model& model,
+                                   const Settings& settings, const Description& description) {
+  segmentation::Dataset dataset = labelled_cases(data, settings, description.labels,
+                                                 is_inherited(settings, "data.labels", model));
+  check_same_meaning(dataset, dataset.channel_names, description.labels);
+  return dataset;
+}
+
+auto case_reader(const Settings& settings, const Description& description) {
+  return [rules = segmentation::ReadingRules::from(settings, 1),
+          &description](const segmentation::CaseFiles& files) {
+    Case scan = read_case(files, rules, description.labels);
+    std::ranges::for_each(scan.warnings, warn);
+    if (!description.fine) std::ranges::replace_if(scan.labels, std::identity(), int16_t{1});
+    return scan;
+  };
+}
+
+}  // namespace
+
+std::vector<std::string> input_problems(const Settings& settings,
+                                        const PredictionRequest& request) {
+  return header_problems(request.inputs, segmentation::ReadingRules::from(settings, 1));
+}
 
 std::vector<PredictionJob> prediction_jobs(const Model& model, const Settings& settings,
                                            const PredictionRequest& request, Runtime& runtime) {
@@ -20,33 +46,34 @@ std::vector<PredictionJob> prediction_jobs(const Model& model, const Settings& s
                    });
 }
 
+void check_scored_cases(const Model& model, const Settings& settings,
+                        const EvaluationRequest& request) {
+  const Description description =
+      blaming(model, [&] { return Description::from_json(model.description); });
+  score_cases(scored_cases(request.data, model, settings, description), request.split,
+              description.held_out, case_reader(settings, description));
+}
+
 Evaluation evaluate_model(const Model& model, const Settings& settings, const fs::path& data,
                           Split split, Runtime& runtime) {
   const Predictor predictor(model, settings, runtime);
   const Description& description = predictor.description();
-  const segmentation::Dataset dataset = labelled_cases(
-      data, settings, description.labels, is_inherited(settings, "data.labels", model));
-  check_same_meaning(dataset, dataset.channel_names, description.labels);
+  const segmentation::Dataset dataset = scored_cases(data, model, settings, description);
   const bool peeks = description.fine && !predictor.locates();
   if (peeks)
     warn(
         "the model carries no coarse one, so each case is cropped around its labels, which "
         "flatters the score");
 
-  const auto read = [&](const segmentation::CaseFiles& files) {
-    Case scan = read_case(files, segmentation::ReadingRules::from(settings, 1), description.labels);
-    std::ranges::for_each(scan.warnings, warn);
-    if (!description.fine) std::ranges::replace_if(scan.labels, std::identity(), int16_t{1});
-    return scan;
-  };
   segmentation::Scoreboard scores(description.outputs(), segmentation::surface_tolerance(settings));
-  score_cases(
-      dataset, split, description.held_out, read, [&](const std::string& name, const Case& scan) {
-        const Box box = peeks ? predictor.grid_of(scan.image)
-                                    .around_labels(scan.labels, predictor.options().margin_mm)
-                              : predictor.region_of(name, scan.image);
-        scores.add(name, scan, predictor.segment(scan.image, box));
-      });
+  score_cases(dataset, split, description.held_out, case_reader(settings, description),
+              [&](const std::string& name, const Case& scan) {
+                const Box box = peeks
+                                    ? predictor.grid_of(scan.image)
+                                          .around_labels(scan.labels, predictor.options().margin_mm)
+                                    : predictor.region_of(name, scan.image);
+                scores.add(name, scan, predictor.segment(scan.image, box));
+              });
   Evaluation result = scores.evaluation();
   if (description.fine) {
     const char* locator = peeks ? "the labels" : "the coarse model";

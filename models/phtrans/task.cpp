@@ -152,18 +152,18 @@ class PhtransTask final : public Task {
 
 }  // namespace
 
-DataCheck check_data(const Settings& settings, const fs::path& data) {
+DataCheck check_data(const Settings& settings, const CheckRequest& request) {
   const TrainingOptions options(settings);
-  find_coarse(settings, nullptr);
-  read_pretrained(settings);
-  const Samples samples(settings, data, {});
+  find_coarse(settings, nullptr, request.stand_ins);
+  read_pretrained(settings, nullptr, request.stand_ins);
+  const Samples samples(settings, request.data, {});
   if (!samples.problems().empty()) return {samples.problems(), {}};
   Json plan{{"labelled_cases", samples.labelled()},
             {"pseudo_labelled_cases", samples.pseudo_labelled()},
             {"steps", options.length.total_steps(epoch_of(options, samples, nullptr, 1).steps())},
             {"data_bytes", samples.trained() * samples.bytes_of_each()}};
   plan.update(samples.description().to_json());
-  return {{}, plan};
+  return {{}, plan, samples.description().to_json()};
 }
 
 std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,

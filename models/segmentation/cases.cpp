@@ -96,6 +96,14 @@ bool may_be_lone_channel(const CaseFiles& files, const ReadingRules& rules) {
          (stem == files.name || stem == fmt::format("{}_{:04}", files.name, *rules.lone_channel));
 }
 
+void check_channel_count(const CaseFiles& files, int channels, const ReadingRules& rules) {
+  if (channels == rules.channels || (channels == 1 && may_be_lone_channel(files, rules))) return;
+  refuse(
+      "{}: its case has {} channel{}, and needs {}. Give one file for each, named {}_0000 "
+      "and up, or one file with all of them",
+      files.images[0].string(), channels, channels == 1 ? "" : "s", rules.channels, files.name);
+}
+
 Case read_case(const CaseFiles& files, const ReadingRules& rules, const LabelScheme& scheme) {
   std::vector<std::string> faults;
   Case scan;
@@ -110,14 +118,8 @@ Case read_case(const CaseFiles& files, const ReadingRules& rules, const LabelSch
       scan.image.channels += more.channels;
     });
   }
-  const bool is_lone_channel = scan.image.channels == 1 && may_be_lone_channel(files, rules);
-  if (faults.empty() && scan.image.channels != rules.channels && !is_lone_channel) {
-    faults.push_back(fmt::format(
-        "{}: its case has {} channel{}, and needs {}. Give one file for each, named {}_0000 "
-        "and up, or one file with all of them",
-        first.string(), scan.image.channels, scan.image.channels == 1 ? "" : "s", rules.channels,
-        files.name));
-  }
+  if (faults.empty())
+    attempt(faults, [&] { check_channel_count(files, scan.image.channels, rules); });
   if (!files.label.empty()) {
     attempt(faults, [&] {
       const Volume mask = read_volume(files.label);

@@ -10,6 +10,9 @@ namespace ingot::segmentation {
 // Whether it is one file, with no channel's number or with that of the rules' lone channel.
 bool may_be_lone_channel(const CaseFiles& files, const ReadingRules& rules);
 
+// Refuses a case whose files have, in all, another number of channels than the rules need.
+void check_channel_count(const CaseFiles& files, int channels, const ReadingRules& rules);
+
 // Refuses with every fault in the case's files, one on each line.
 Case read_case(const CaseFiles& files, const ReadingRules& rules, const LabelScheme& scheme);
 

@@ -113,6 +113,20 @@ struct MaskJob {
 
 }  // namespace
 
+std::vector<std::string> header_problems(const std::vector<fs::path>& inputs,
+                                         const ReadingRules& rules) {
+  std::vector<std::string> problems;
+  for (const CaseFiles& files : cases_among(volumes_among(inputs), rules.channels)) {
+    attempt(problems, [&] {
+      if (!may_be_lone_channel(files, rules)) check_channel_numbers(files);
+      int channels = 0;
+      for (const fs::path& image : files.images) channels += read_volume_header(image).channels;
+      check_channel_count(files, channels, rules);
+    });
+  }
+  return problems;
+}
+
 std::vector<PredictionJob> mask_jobs(const PredictionRequest& request, const ReadingRules& rules,
                                      const Segmenter& segment) {
   const std::vector<CaseFiles> cases = cases_among(volumes_among(request.inputs), rules.channels);

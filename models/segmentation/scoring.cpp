@@ -66,11 +66,11 @@ void score_cases(const Dataset& dataset, Split split, const std::vector<std::str
   const std::vector<CaseFiles> cases =
       split == Split::all ? dataset.cases : held_out_cases(dataset, held_out);
   std::vector<std::string> problems;
-  Progress progress("scoring case", std::ssize(cases));
+  Progress progress(score ? "scoring case" : "reading case", std::ssize(cases));
   for (const CaseFiles& files : cases) {
     attempt(problems, [&] {
       const Case scan = read(files);
-      if (!problems.empty()) return;  // there will be no score, so the rest are only checked
+      if (!score || !problems.empty()) return;  // with no score to give, the rest are only checked
       about(files.images[0], [&] { score(files.name, scan); });
     });
     progress.advance();

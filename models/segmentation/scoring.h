@@ -26,10 +26,11 @@ std::vector<Overlap> overlaps_of(std::span<const int16_t> labelled,
 // The mean of those that are not NaN, or NaN.
 double mean_of_defined(const std::vector<double>& values);
 
-// Reads the cases of a split one by one, and hands each to `score`. Refuses with the faults of all.
+// Reads the cases of a split one by one, and hands each to any `score`. Refuses with the faults of
+// all.
 void score_cases(const Dataset& dataset, Split split, const std::vector<std::string>& held_out,
                  const std::function<Case(const CaseFiles&)>& read,
-                 const std::function<void(const std::string& name, const Case&)>& score);
+                 const std::function<void(const std::string& name, const Case&)>& score = {});
 
 class Scoreboard {
  public:

@@ -42,6 +42,20 @@ void keep_held_out(Dataset& dataset, const Description& description) {
   }
 }
 
+Dataset scored_faces(const fs::path& data, Split split, const Model& model,
+                     const Settings& settings) {
+  const Description description =
+      blaming(model, [&] { return Description::from_json(model.description); });
+  const Scheme scheme = description.scheme.measured_as(settings);
+  Dataset dataset(data, settings, split == Split::all ? settings.text("data.scored") : "", &scheme);
+  if (split == Split::validation) keep_held_out(dataset, description);
+  return dataset;
+}
+
+Photograph photograph_of(const LabelledPhoto& labelled) {
+  return about(labelled.place, [&] { return read_photograph(labelled.file); });
+}
+
 std::vector<ScoredFace> score_all(Dataset& dataset, const Predictor& predictor) {
   const int size = predictor.description().architecture.size;
   std::vector<ScoredFace> scored;
@@ -54,8 +68,7 @@ std::vector<ScoredFace> score_all(Dataset& dataset, const Predictor& predictor) 
     std::ranges::move(
         for_photos(std::ssize(photos),
                    [&](int64_t i) {
-                     const Photograph photo =
-                         about(photos[i].place, [&] { return read_photograph(photos[i].file); });
+                     const Photograph photo = photograph_of(photos[i]);
                      turned += photo.orientation != 1;
                      for (const FaceRecord& face : faces_on(photo, photos[i], dataset))
                        cropped[i].emplace_back(face, crop_of(photo.picture, *face.crop, size));
@@ -109,17 +122,24 @@ Curve error_curve(const Scores& scores, double threshold) {
 
 }  // namespace
 
+void check_scored_faces(const Model& model, const Settings& settings,
+                        const EvaluationRequest& request) {
+  Dataset dataset = scored_faces(request.data, request.split, model, settings);
+  const std::vector<LabelledPhoto>& photos = dataset.photos;
+  std::ranges::move(
+      for_photos(std::ssize(photos),
+                 [&](int64_t i) { faces_on(photograph_of(photos[i]), photos[i], dataset); }),
+      std::back_inserter(dataset.problems));
+  refuse_problems(dataset.source, dataset.problems);
+}
+
 Evaluation evaluate_faces(const Model& model, const Settings& settings, const fs::path& data,
                           Split split, Runtime& runtime) {
-  const Description description =
-      blaming(model, [&] { return Description::from_json(model.description); });
-  const Scheme scheme = description.scheme.measured_as(settings);
-  const std::string wanted = split == Split::all ? settings.text("data.scored") : "";
-  Dataset dataset(data, settings, wanted, &scheme);
-
-  if (split == Split::validation) keep_held_out(dataset, description);
+  Dataset dataset = scored_faces(data, split, model, settings);
+  const Scheme& scheme = dataset.scheme;
   const Predictor predictor(model, std::clamp(dataset.count(false), 1, prediction_batch(settings)),
                             runtime);
+  const Description& description = predictor.description();
   std::vector<ScoredFace> faces = score_all(dataset, predictor);
 
   std::vector<double> errors;

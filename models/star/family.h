@@ -18,8 +18,16 @@ class StarFamily final : public Family {
   }
   Aid aid(const Settings& /*settings*/) const override { return Aid::faces; }
 
-  DataCheck check(const Settings& settings, const fs::path& data) const override {
-    return check_faces(settings, data);
+  DataCheck check(const Settings& settings, const CheckRequest& request) const override {
+    return check_faces(settings, request);
+  }
+  std::vector<std::string> check_inputs(const Model* /*model*/, const Settings& settings,
+                                        const PredictionRequest& request) const override {
+    return photo_problems(settings, request);
+  }
+  void check_scored(const Model& model, const Settings& settings,
+                    const EvaluationRequest& request) const override {
+    check_scored_faces(model, settings, request);
   }
   std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
                                   Runtime& runtime) const override {

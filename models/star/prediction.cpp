@@ -2,11 +2,22 @@
 
 #include "io/console.h"
 #include "models/destinations.h"
+#include "models/photo_threads.h"
 #include "models/star/hints.h"
 #include "models/star/overlay.h"
 
 namespace ingot::star {
 namespace {
+
+std::vector<fs::path> photos_among(const std::vector<fs::path>& inputs) {
+  return photographs_among(inputs,
+                           [](const fs::path& file) { return face_format(file).has_value(); });
+}
+
+[[noreturn]] void refuse_faceless(const fs::path& photo, const fs::path& faces) {
+  refuse("{}: has no face for {}. Add one, or leave the photograph out", faces.string(),
+         photo.string());
+}
 
 // The JSON, the overlay, and then each face's points.
 std::vector<fs::path> outputs_of(const fs::path& photo, size_t faces, const fs::path& out) {
@@ -117,10 +128,19 @@ struct LandmarkWriter {
 
 }  // namespace
 
+std::vector<std::string> photo_problems(const Settings& settings,
+                                        const PredictionRequest& request) {
+  const std::vector<fs::path> photos = photos_among(request.inputs);
+  const auto hints = hints_for(photos, request.faces, ReadingRules(settings));
+  return for_photos(std::ssize(photos), [&](int64_t i) {
+    if (!hints.contains(photos[i])) refuse_faceless(photos[i], request.faces.file);
+    read_photograph(photos[i]);
+  });
+}
+
 std::vector<PredictionJob> landmark_jobs(const Model& model, const Settings& settings,
                                          const PredictionRequest& request, Runtime& runtime) {
-  const std::vector<fs::path> photos = photographs_among(
-      request.inputs, [](const fs::path& file) { return face_format(file).has_value(); });
+  const std::vector<fs::path> photos = photos_among(request.inputs);
   auto hints = hints_for(photos, request.faces, ReadingRules(settings));
   check_outputs(hints, request);
   const auto writer = std::make_shared<const LandmarkWriter>(model, settings, request.out, runtime);
@@ -129,9 +149,7 @@ std::vector<PredictionJob> landmark_jobs(const Model& model, const Settings& set
   for (const fs::path& photo : photos) {
     jobs.push_back({photo.filename(),
                     [writer, photo, faces = std::move(hints[photo]), file = request.faces.file] {
-                      if (faces.empty())
-                        refuse("{}: has no face for {}. Add one, or leave the photograph out",
-                               file.string(), photo.string());
+                      if (faces.empty()) refuse_faceless(photo, file);
                       return writer->write(photo, faces);
                     }});
   }

@@ -185,10 +185,10 @@ class StarTask final : public Task {
 
 }  // namespace
 
-DataCheck check_faces(const Settings& settings, const fs::path& data) {
+DataCheck check_faces(const Settings& settings, const CheckRequest& request) {
   const TrainingOptions options(settings);
-  read_pretrained(settings);
-  const Survey survey = survey_of(settings, options, data, {});
+  read_pretrained(settings, nullptr, request.stand_ins);
+  const Survey survey = survey_of(settings, options, request.data, {});
   if (!survey.dataset.problems.empty()) return {survey.dataset.problems, {}};
   warn_of_unknown_points(survey, options);
   const int faces = survey.dataset.count(false);
@@ -202,7 +202,7 @@ DataCheck check_faces(const Settings& settings, const fs::path& data) {
             {"data_bytes", 3 * survey.training_pixels}};
   plan.update(survey.description.to_json());
   plan.erase("held_out");
-  return {{}, plan};
+  return {{}, plan, survey.description.to_json()};
 }
 
 std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,

@@ -32,10 +32,11 @@ Shape workload_input(const WorkloadShape& shape, const PlanRequest& request, int
 
 }  // namespace
 
-DataCheck UnetFamily::check(const Settings& settings, const fs::path& data) const {
+DataCheck UnetFamily::check(const Settings& settings, const CheckRequest& request) const {
   const TrainingOptions options(settings);
-  const PlannedData planned =
-      plan_data(settings, data, given_plan(settings, read_pretrained(settings), nullptr));
+  const PlannedData planned = plan_data(
+      settings, request.data,
+      given_plan(settings, read_pretrained(settings, nullptr, request.stand_ins), nullptr));
   if (!planned.problems.empty()) return {planned.problems, {}};
   warn_of_unpaired_sides(Mirroring(settings, planned.description), planned.description.scheme);
   segmentation::largest_component_steps(settings,
@@ -45,7 +46,7 @@ DataCheck UnetFamily::check(const Settings& settings, const fs::path& data) cons
             {"steps", options.steps},
             {"data_bytes", PatchStore::bytes_for(planned.rules.channels, planned.used_voxels)}};
   plan.update(planned.description.to_json());
-  return {{}, plan};
+  return {{}, plan, planned.description.to_json()};
 }
 
 std::unique_ptr<Task> UnetFamily::make_task(const Settings& settings, const TaskRequest& request,

@@ -19,7 +19,15 @@ class UnetFamily final : public Family {
   }
   bool cross_validates() const override { return true; }
 
-  DataCheck check(const Settings& settings, const fs::path& data) const override;
+  DataCheck check(const Settings& settings, const CheckRequest& request) const override;
+  std::vector<std::string> check_inputs(const Model* model, const Settings& settings,
+                                        const PredictionRequest& request) const override {
+    return input_problems(model, settings, request);
+  }
+  void check_scored(const Model& model, const Settings& settings,
+                    const EvaluationRequest& request) const override {
+    check_scored_cases(model, settings, request);
+  }
   std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
                                   Runtime& runtime) const override;
   Workload make_workload(const Settings& settings, const WorkloadShape& shape,

@@ -46,6 +46,25 @@ std::vector<Round> rounds_of(const Model& model, Split split) {
   return rounds;
 }
 
+struct ScoredData {
+  ScoredData(const Model& model, const Settings& settings, const fs::path& folder)
+      : dataset(segmentation::open_dataset(folder)),
+        description(common_description(model.folds())),
+        rules(reading_rules(settings, description)) {
+    check_same_meaning(dataset, description.channel_names, description.scheme);
+  }
+
+  Case read(const CaseFiles& files) const {
+    Case scan = read_case(files, rules, description.scheme);
+    std::ranges::for_each(scan.warnings, warn);
+    return scan;
+  }
+
+  segmentation::Dataset dataset;
+  Description description;
+  ReadingRules rules;
+};
+
 // As its label's, so that nnU-Net's tools pair the two, unless that takes two files.
 std::string mask_ending(const fs::path& label) {
   const auto name = split_volume_name(label);
@@ -55,6 +74,13 @@ std::string mask_ending(const fs::path& label) {
 }
 
 }  // namespace
+
+std::vector<std::string> input_problems(const Model* model, const Settings& settings,
+                                        const PredictionRequest& request) {
+  if (!model) return {};
+  return header_problems(request.inputs,
+                         reading_rules(settings, common_description(model->folds())));
+}
 
 std::vector<PredictionJob> prediction_jobs(const Model& model, const Settings& settings,
                                            const PredictionRequest& request, Runtime& runtime) {
@@ -66,24 +92,26 @@ std::vector<PredictionJob> prediction_jobs(const Model& model, const Settings& s
                    });
 }
 
+void check_scored_cases(const Model& model, const Settings& settings,
+                        const EvaluationRequest& request) {
+  const ScoredData data(model, settings, request.data);
+  for (const Round& round : rounds_of(model, request.split))
+    score_cases(data.dataset, request.split, round.held_out,
+                std::bind_front(&ScoredData::read, &data));
+}
+
 Evaluation evaluate_model(const Model& model, const Settings& settings,
                           const EvaluationRequest& request, Runtime& runtime) {
-  segmentation::Dataset dataset = segmentation::open_dataset(request.data);
-  const Description description = common_description(model.folds());
-  check_same_meaning(dataset, description.channel_names, description.scheme);
-  const ReadingRules rules = reading_rules(settings, description);
+  ScoredData data(model, settings, request.data);
+  segmentation::Dataset& dataset = data.dataset;
+  const Description& description = data.description;
   segmentation::Scoreboard scores(description.scheme, segmentation::surface_tolerance(settings));
   std::vector<segmentation::SavedMask> saved;
-  const auto read = [&](const CaseFiles& files) {
-    Case scan = read_case(files, rules, description.scheme);
-    std::ranges::for_each(scan.warnings, warn);
-    return scan;
-  };
   for (const Round& round : rounds_of(model, request.split)) {
     const Predictor predictor(round.folds, settings, runtime);
     if (request.out.empty() && predictor.options().save_probabilities)
       settings.reject("prediction.save_probabilities", "false, unless --out gives a folder");
-    score_cases(dataset, request.split, round.held_out, read,
+    score_cases(dataset, request.split, round.held_out, std::bind_front(&ScoredData::read, &data),
                 [&](const std::string& name, const Case& scan) {
                   if (request.out.empty())
                     return scores.add(name, scan, predictor.segment(scan.image));

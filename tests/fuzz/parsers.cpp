@@ -97,7 +97,7 @@ void settings(const fs::path& folder, const std::string& input) {
   const Settings resolved = with_changes(recipe_defaults(arguments), arguments);
   to_yaml_text(resolved.tree());
   if (resolved.text("family") == "star") star::Scheme::from(resolved, 5);
-  family_of(resolved).check(resolved, folder / "missing");
+  family_of(resolved).check(resolved, {folder / "missing"});
 }
 
 void pipelines(const fs::path& folder, const std::string& input) {

@@ -168,6 +168,85 @@ TEST_F(Pipelines, EveryProblemIsReportedBeforeAnyWork) {
   fails(2, "run", {"give one pipeline"});
 }
 
+struct FamilyCase {
+  const char* name;
+  const char* training;  // the keys of its task
+  const char* data;      // among the tests' files
+  const char* inputs;    // in that
+  const char* damaged;   // likewise
+};
+
+class PipelinesOfEachFamily : public Pipelines, public testing::WithParamInterface<FamilyCase> {};
+
+TEST_P(PipelinesOfEachFamily, WhatAModelWillScoreAndPredictIsCheckedBeforeItTrains) {
+  const auto& [name, training, data, inputs, damaged] = GetParam();
+  for (const char* copy : {"learned", "other"})
+    fs::copy(test_files() / "format-1" / data, folder_ / copy, fs::copy_options::recursive);
+  folder_.write("tasks.yaml", fmt::format(R"(
+- {{name: model, data: learned, out: run, steps: 1, train: {}}}
+- {{name: held-out, evaluate: run, data: learned, split: val}}
+- {{name: scores, evaluate: run, data: other}}
+- {{name: results, predict: [run, other/{}], out: results}}
+)",
+                                          training, inputs));
+  succeeds("run tasks.yaml --dry-run");
+  const std::string path = fmt::format("other/{}", damaged);
+  folder_.write(path, file(path).substr(0, 40));
+  const Outcome outcome = Process(folder_.path(), words("run tasks.yaml")).finish();
+  EXPECT_EQ(outcome.status, 2);
+  const size_t results = outcome.err.find("task results: ");
+  ASSERT_NE(results, std::string::npos) << outcome.err;
+  EXPECT_THAT(outcome.err.substr(0, results), mentions({"task scores: ", path}));
+  EXPECT_THAT(outcome.err.substr(results), HasSubstr(path));
+  EXPECT_FALSE(fs::exists(folder_ / "run"));
+}
+
+constexpr const char* kFirstScan = "imagesTr/phantom_00_0000.nii.gz";
+INSTANTIATE_TEST_SUITE_P(
+    , PipelinesOfEachFamily,
+    testing::Values(FamilyCase{"unet", "unet-tiny", "data", "imagesTr", kFirstScan},
+                    FamilyCase{"pnet", "pnet", "data", "imagesTr", kFirstScan},
+                    FamilyCase{"phtrans", "phtrans-coarse, set: {fold: 0}", "data", "imagesTr",
+                               kFirstScan},
+                    FamilyCase{"star", "star-tiny", "faces", ".", "face_0.png"},
+                    FamilyCase{"monouni", "monouni", "roads", "image_2", "image_2/001.png"},
+                    FamilyCase{"diffusion", "anime-diffusion-tiny", "artworks", "condition",
+                               "condition/1.png"}),
+    [](const auto& one) { return one.param.name; });
+
+TEST_F(Pipelines, AModelThatIsStillToComeIsCheckedAsItWillBe) {
+  fs::copy(folder_ / "data", folder_ / "pairs", fs::copy_options::recursive);
+  for (const fs::path& first : visible_entries(folder_ / "pairs/imagesTr")) {
+    std::string second = first;
+    fs::copy_file(first, second.replace(second.rfind("_0000"), 5, "_0001"));
+  }
+  Json described = read_document(folder_ / "pairs/dataset.json");
+  described["channel_names"] = {{"0", "T2"}, {"1", "ADC"}};
+  folder_.write("pairs/dataset.json", described.dump());
+
+  // R-Net takes its channel from its P-Net, and fine-tuning its network from the first model.
+  folder_.write("tasks.yaml", R"(
+- {train: pnet, data: pairs, out: p, set: {data.channel: ADC}}
+- {train: rnet, data: pairs, out: r, pnet: p}
+- {train: anime-diffusion-tiny, data: art, out: d, set: {network: {size: 6, multipliers: [1, 2]}}}
+- {train: anime-diffusion-finetune, data: art, out: e, pretrained: d, set: {network.size: 10}}
+- {train: unet-tiny, data: pairs, out: u, set: {fold: all}}
+)");
+  succeeds("run tasks.yaml --dry-run");
+  folder_.write("tasks.yaml", file("tasks.yaml") + R"(
+- {name: a, predict: [u, data/imagesTs], out: a}
+- {name: b, evaluate: u, data: pairs, split: val}
+- {name: c, train: rnet, data: data, out: c, pnet: u}
+- {name: f, train: anime-diffusion-finetune, data: art, out: f, pretrained: d, set: {network.blocks: 3}}
+- {name: g, train: unet-tiny, data: data, out: g, pretrained: u}
+- {name: h, train: phtrans-fine, data: data, out: h, coarse: p}
+)");
+  fails(2, "run tasks.yaml",
+        {"has 1 channel, and needs 2", "task b: the model was trained with fold=all",
+         "is not a P-Net", "network.blocks", "is for 2 channels", "is not a coarse PHTrans"});
+  EXPECT_FALSE(fs::exists(folder_ / "p"));
+}
+
 TEST_F(Pipelines, AValueStaysOneWord) {
   EXPECT_THAT(
       Process(folder_.path(), {"run", "tasks.yaml", "--dry-run", "--set", "out=it's ${x}; y"})
@@ -240,7 +319,7 @@ TEST_F(UpstreamPipelines, PassADryRunAsShippedAndRefuseTheGui) {
   task("train")["run"] = task("finetune")["run"] = true;
   const Outcome all = succeeds(saved() + " --dry-run");
   EXPECT_THAT(all.out, mentions({"800 steps", "finetuning.eta=0.0"}));
-  EXPECT_THAT(all.err, HasSubstr("\"eta\" of 0"));
+  EXPECT_THAT(all.err, HasSubstr("finetuning.eta is 0"));
   EXPECT_FALSE(fs::exists(folder_ / "pt"));
   fails(2, saved() + " --set tasks.gui_anime_diffusion.run=true",
         {"task gui_anime_diffusion", "no GUI"});
