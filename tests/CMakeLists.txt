@@ -129,8 +129,9 @@ if(INGOT_HAS_CUDA)
   target_link_libraries(ingot_cuda_emulated PRIVATE ingot_cuda_host ingot_kernels Boost::context Eigen3::Eigen)
   target_compile_options(ingot_cuda_emulated PRIVATE -ftree-vectorize)
   if(INGOT_SANITIZE)
-    # Unoptimised, the thin kernels' tests would take minutes.
-    set_source_files_properties(emulated_gpu/simt.cpp emulated_gpu/thin_plan.cpp PROPERTIES COMPILE_OPTIONS -O1)
+    # Unoptimised, the thin kernels' tests and NCCL's warm-ups would take minutes.
+    set_source_files_properties(emulated_gpu/nccl.cpp emulated_gpu/runtime.cpp emulated_gpu/simt.cpp
+                                emulated_gpu/thin_plan.cpp PROPERTIES COMPILE_OPTIONS -O1)
   endif()
   target_link_options(ingot_cuda_emulated PRIVATE LINKER:--no-undefined)
   add_dependencies(ingot_tests ingot_cuda_emulated)

@@ -41,8 +41,8 @@ struct Product {
   float a[16][16], b[16][8], c[16][8];
 
   void compute() {
-    for (int row = 0; row < 16; ++row) {
-      for (int k = 0; k < 16; ++k) {
+    for (int k = 0; k < 16; ++k) {  // outermost, so that no sum waits for the one before
+      for (int row = 0; row < 16; ++row) {
         for (int column = 0; column < 8; ++column) c[row][column] += a[row][k] * b[k][column];
       }
     }
