@@ -46,7 +46,7 @@ endif()
 
 # Most of a file's time goes on headers, so compiling several as one halves the build and the lint.
 function(ingot_compile_in_batches target)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ${INGOT_BATCHES} UNITY_BUILD_BATCH_SIZE 22)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${INGOT_BATCHES} UNITY_BUILD_BATCH_SIZE 44)
 endfunction()
 
 # A program looks for the CUDA plug-in in the library folder beside its own.

@@ -47,9 +47,9 @@ install_lint_tools() {
   python_environment build/lint tools/lint-requirements.txt
 }
 
-# A compiler takes up to 2 GiB.
+# A compiler takes up to 3 GiB.
 build_jobs() {
-  awk -v cores="$(nproc)" '/^MemTotal/ { fit = int($2 / 2^21); print (fit < 1 ? 1 : fit < cores ? fit : cores) }' \
+  awk -v cores="$(nproc)" '/^MemTotal/ { fit = int($2 / (3 * 2^20)); print (fit < 1 ? 1 : fit < cores ? fit : cores) }' \
     /proc/meminfo
 }
 
