@@ -59,4 +59,10 @@ auto blaming(const Model& model, const Use& use) {
   }
 }
 
+// As a family's own type.
+template <class Description>
+Description read_description(const Model& model) {
+  return blaming(model, [&] { return Description::from_json(model.description); });
+}
+
 }  // namespace ingot

@@ -49,8 +49,7 @@ ExportedNetwork exported_stage(const std::string& part, const Model& model, Name
 }  // namespace
 
 std::vector<ExportedNetwork> exported_networks(const Model& model) {
-  const auto description =
-      blaming(model, [&] { return Description::from_json(model.description); });
+  const auto description = read_description<Description>(model);
   if (!description.pnet_width)
     return {exported_stage("", model, model.weights, description, false)};
   NamedTensors own = model.weights;

@@ -35,13 +35,9 @@ std::vector<fs::path> scans_among(const std::vector<fs::path>& inputs, const std
   return scans;
 }
 
-Description description_of(const Model& model) {
-  return blaming(model, [&] { return Description::from_json(model.description); });
-}
-
 struct Inputs {
   Inputs(const std::vector<fs::path>& given, const Model& model, const Settings& settings) {
-    const Description description = description_of(model);
+    const Description description = read_description<Description>(model);
     channel = channel_to_read(settings, model, description);
     rules = segmentation::ReadingRules::from(settings, int(description.channel_names.size()));
     rules.lone_channel = channel;
@@ -54,7 +50,7 @@ struct Inputs {
 };
 
 LabelledData scored_data(const fs::path& folder, const Model& model, const Settings& settings) {
-  const std::string channel = description_of(model).channel_name();
+  const std::string channel = read_description<Description>(model).channel_name();
   LabelledData data(without_trained_channel(settings, model), folder, channel);
   warn_of_other_channel(folder, data.dataset.channel_names[data.channel], channel);
   return data;
@@ -184,7 +180,7 @@ std::vector<PredictionJob> prediction_jobs(const Model& model, const Settings& s
 void check_scored_cases(const Model& model, const Settings& settings,
                         const EvaluationRequest& request) {
   const LabelledData data = scored_data(request.data, model, settings);
-  score_cases(data.dataset, request.split, description_of(model).held_out,
+  score_cases(data.dataset, request.split, read_description<Description>(model).held_out,
               std::bind_front(&LabelledData::read, &data));
 }
 

@@ -54,8 +54,7 @@ TrainedPnet find_pnet(const Settings& settings, const fs::path& run, const Stand
   if (const Json* family = find_member(model.settings, "family"); !family || *family != "pnet")
     refuse("{}: is not a P-Net. {}", path.string(), kCure);
   note("P-Net: {}", model.source.string());
-  Description description =
-      blaming(model, [&] { return Description::from_json(model.description); });
+  Description description = read_description<Description>(model);
   return {std::move(model), std::move(description)};
 }
 

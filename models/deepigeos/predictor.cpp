@@ -8,7 +8,7 @@ namespace ingot::deepigeos {
 
 Predictor::Predictor(const Model& model, Runtime& runtime)
     : runtime_(runtime),
-      description_(blaming(model, [&] { return Description::from_json(model.description); })),
+      description_(read_description<Description>(model)),
       cascade_({description_.width}, description_.pnet_width, runtime) {
   blaming(model, [&] { cascade_.load(model.weights); });
 }

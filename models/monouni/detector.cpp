@@ -25,7 +25,7 @@ std::vector<RoadObject> objects_in(std::span<const float> detections, float thre
 
 Detector::Detector(const Model& model, const Settings& settings, Runtime& runtime)
     : runtime_(runtime),
-      description_(blaming(model, [&] { return Description::from_json(model.description); })),
+      description_(read_description<Description>(model)),
       threshold_(threshold_of(settings)),
       store_(runtime.dtype),
       shot_(*runtime.device, ops::shots_type(1)),

@@ -100,8 +100,7 @@ Dataset scored_frames(const Description& description, const Settings& settings,
 
 void check_scored_frames(const Model& model, const Settings& settings,
                          const EvaluationRequest& request) {
-  const Description description =
-      blaming(model, [&] { return Description::from_json(model.description); });
+  const Description description = read_description<Description>(model);
   const MetricOptions options(settings, description.classes);
   static_cast<void>(
       Scorer(scored_frames(description, settings, request), description.classes, options));

@@ -14,8 +14,7 @@ constexpr kernels::View kSampleView{
 }  // namespace
 
 std::vector<ExportedNetwork> exported_networks(const Model& model, const Settings& settings) {
-  const auto description =
-      blaming(model, [&] { return Description::from_json(model.description); });
+  const auto description = read_description<Description>(model);
   const Architecture& architecture = description.architecture;
   const Json before{
       {"size", {architecture.width, architecture.height}},

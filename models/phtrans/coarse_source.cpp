@@ -21,8 +21,7 @@ void check_coarse(const Model& model, const fs::path& path, bool oriented) {
   if (const Json* family = find_member(model.settings, "family");
       !family || *family != "phtrans-coarse")
     refuse("{}: is not a coarse PHTrans. {}", path.string(), kCoarseCure);
-  if (blaming(model, [&] { return Description::from_json(model.description); }).oriented !=
-      oriented)
+  if (read_description<Description>(model).oriented != oriented)
     refuse("{}: has another preprocessing.orient than the fine model. Train both with the same",
            path.string());
 }

@@ -9,8 +9,7 @@ namespace {
 
 ExportedNetwork exported_stage(const std::string& part, const Model& model,
                                const PredictionOptions& options) {
-  const auto description =
-      blaming(model, [&] { return Description::from_json(model.description); });
+  const auto description = read_description<Description>(model);
   const segmentation::LabelScheme outputs = description.outputs();
   Json steps{
       "Take the voxels as (z, y, x) in their stored order. If `orient`, reverse each axis whose "

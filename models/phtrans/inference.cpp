@@ -48,8 +48,7 @@ std::vector<PredictionJob> prediction_jobs(const Model& model, const Settings& s
 
 void check_scored_cases(const Model& model, const Settings& settings,
                         const EvaluationRequest& request) {
-  const Description description =
-      blaming(model, [&] { return Description::from_json(model.description); });
+  const Description description = read_description<Description>(model);
   score_cases(scored_cases(request.data, model, settings, description), request.split,
               description.held_out, case_reader(settings, description));
 }

@@ -49,7 +49,7 @@ std::vector<uint8_t> Labeller::label(const HostTensor& image, const Index3& size
 }
 
 Predictor::Loaded::Loaded(const Model& model, Runtime& runtime)
-    : description(blaming(model, [&] { return Description::from_json(model.description); })),
+    : description(read_description<Description>(model)),
       store(runtime.dtype),
       labeller(description, store, runtime) {
   blaming(model, [&] { store.load(own_parameters(model)); });

@@ -44,8 +44,7 @@ void keep_held_out(Dataset& dataset, const Description& description) {
 
 Dataset scored_faces(const fs::path& data, Split split, const Model& model,
                      const Settings& settings) {
-  const Description description =
-      blaming(model, [&] { return Description::from_json(model.description); });
+  const Description description = read_description<Description>(model);
   const Scheme scheme = description.scheme.measured_as(settings);
   Dataset dataset(data, settings, split == Split::all ? settings.text("data.scored") : "", &scheme);
   if (split == Split::validation) keep_held_out(dataset, description);

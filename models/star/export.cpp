@@ -5,8 +5,7 @@
 namespace ingot::star {
 
 std::vector<ExportedNetwork> exported_networks(const Model& model, const Settings& settings) {
-  const auto description =
-      blaming(model, [&] { return Description::from_json(model.description); });
+  const auto description = read_description<Description>(model);
   const int size = description.architecture.size;
   const Json before{
       {"size", size},

@@ -104,7 +104,7 @@ std::vector<Landmarks> CropNetwork::locate(std::span<const Picture* const> crops
 }
 
 Predictor::Predictor(const Model& model, int batch, Runtime& runtime)
-    : description_(blaming(model, [&] { return Description::from_json(model.description); })),
+    : description_(read_description<Description>(model)),
       store_(runtime.dtype),
       network_(description_, store_, batch, runtime, &model) {}
 

@@ -6,9 +6,7 @@
 namespace ingot::unet {
 namespace {
 
-Plan plan_of(const Model& model) {
-  return blaming(model, [&] { return Description::from_json(model.description); }).plan;
-}
+Plan plan_of(const Model& model) { return read_description<Description>(model).plan; }
 
 Index3 divisible_patch(Index3 patch, const std::vector<Stage>& stages) {
   const Index3 asked = patch;

@@ -33,13 +33,10 @@ segmentation::ReadingRules reading_rules(const Settings& settings, const Descrip
 }
 
 Description common_description(const std::vector<const Model*>& folds) {
-  const auto described = [](const Model* model) {
-    return blaming(*model, [&] { return Description::from_json(model->description); });
-  };
-  const Description first = described(folds.at(0));
+  const Description first = read_description<Description>(*folds.at(0));
   const Json wanted = first.to_json();
   for (const Model* fold : folds) {
-    const Json own = described(fold).to_json();
+    const Json own = read_description<Description>(*fold).to_json();
     for (const auto& [key, value] : own.items()) {
       if (value == wanted[key] || key == "held_out" || key.starts_with("batch_")) continue;
       refuse(
