@@ -14,6 +14,7 @@ add_library(ingot_engine STATIC
   passes/memory_plan.cpp
   passes/passes.cpp
   passes/send_early.cpp
+  passes/set_aside.cpp
   program.cpp
   ranks/host_communicator.cpp
   ranks/supervisor.cpp

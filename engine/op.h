@@ -20,6 +20,7 @@ struct OpTraits {
   bool in_place = false;  // its result may take the memory of its first input
   bool cheap = false;     // better run twice than have its result kept for long
   bool effect = false;    // it changes variables, and so is never pruned
+  bool aside = false;     // usually only the optimizer takes its result, so nothing waits for it
 };
 
 // A value, with the address that the memory plan gave it.

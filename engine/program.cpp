@@ -1,5 +1,6 @@
 #include "engine/program.h"
 
+#include "engine/ops/await.h"
 #include "engine/ops/collectives.h"
 #include "engine/ops/variables.h"
 #include "kernels/heartbeat.h"
@@ -16,16 +17,17 @@ void add_cost(KernelProfile& profile, const kernels::AnyKernel& kernel) {
 
 }  // namespace
 
-Program::Program(Graph graph, const Runtime& runtime, const Passes& passes)
+Program::Program(Graph graph, const Runtime& runtime, size_t side_limit)
     : runtime_(&runtime),
       device_(runtime.device.get()),
-      graph_(optimise(std::move(graph), passes)),
-      memory_(plan_memory(graph_, passes.share_memory)),
+      graph_(optimise(std::move(graph), runtime.passes, side_limit)),
+      memory_(plan_memory(graph_, runtime.passes.share_memory)),
       steps_(std::make_shared<std::vector<Step>>()) {}
 
-Program::Program(const Graph& graph, Runtime& runtime) : Program(graph, runtime, runtime.passes) {
+Program::Program(const Graph& graph, Runtime& runtime)
+    : Program(graph, runtime, runtime.device->side_limit()) {
   prepare(runtime.arena.borrow(*device_, arena_bytes()), /*tuned=*/true);
-  workspace_ = runtime.workspace.borrow(*device_, workspace_bytes_);
+  workspace_ = runtime.workspace.borrow(*device_, workspace_bytes());
   record();
 }
 
@@ -33,7 +35,8 @@ std::vector<Program> Program::untuned(std::vector<Graph> graphs, Runtime& runtim
   Device& device = *runtime.device;
   std::vector<Program> programs;
   programs.reserve(graphs.size());
-  for (Graph& graph : graphs) programs.push_back({std::move(graph), runtime, runtime.passes});
+  // Outside a recording, the host would spend longer on a side queue's events than the queue saves.
+  for (Graph& graph : graphs) programs.push_back({std::move(graph), runtime, /*side_limit=*/0});
   const auto most = [&](const auto& bytes) {
     return std::invoke(bytes, *std::ranges::max_element(programs, {}, bytes));
   };
@@ -50,6 +53,34 @@ std::vector<Program> Program::untuned(std::vector<Graph> graphs, Runtime& runtim
 void Program::prepare(std::shared_ptr<const SharedBlock::Block> arena, bool tuned) {
   arena_ = std::move(arena);
   allocate_variables();
+  const std::vector<Operand> operands = placed_operands();
+  std::map<int, std::function<void()>> awaits;  // of the nodes on the side queue
+  for (int id = 0; id < graph_.size(); ++id) {
+    if (op_as<ops::Await>(graph_[id])) awaits[graph_[id].inputs[0]] = {};
+  }
+
+  for (int id = 0; id < graph_.size(); ++id) {
+    const bool aside = awaits.contains(id);
+    Step step = step_of(id, operands, tuned, aside);
+    const auto add = [&](Step::Kind kind, const std::function<void()>& call) {
+      step.kind = kind;
+      step.launches.push_back({[call](std::byte* /*workspace*/) { call(); }});
+    };
+    if (aside) awaits[id] = step.launches.back().await;
+    if (op_as<ops::Await>(graph_[id])) add(Step::Kind::wait, awaits[graph_[id].inputs[0]]);
+    if (const std::function<void()> start = collective_of(graph_[id], operands[id])) {
+      add(Step::Kind::collective, start);
+      has_collectives_ = true;
+    }
+    size_t& workspace = aside ? side_workspace_bytes_ : main_workspace_bytes_;
+    for (const Launch& launch : step.launches)
+      workspace = std::max(workspace, round_up(launch.workspace_bytes, size_t{256}));
+    if (!step.launches.empty()) steps_->push_back(std::move(step));
+    beat();
+  }
+}
+
+std::vector<Operand> Program::placed_operands() const {
   std::vector<Operand> operands;
   for (int id = 0; id < graph_.size(); ++id) {
     const Placement& place = memory_.placements[id];
@@ -58,35 +89,32 @@ void Program::prepare(std::shared_ptr<const SharedBlock::Block> arena, bool tune
     if (const auto* extra = op_as<ops::ExtraResult>(graph_[id]))
       operands[graph_[id].inputs[0]].extra.at(extra->index) = operands[id].data;
   }
+  return operands;
+}
 
-  for (int id = 0; id < graph_.size(); ++id) {
-    const Node& node = graph_[id];
-    Step step{{},
-              {std::string(node.op->name()),
-               node.scope,
-               node.type.text(),
-               {},
-               double(node.type.bytes()),
-               0,
-               0}};
-    std::vector<Operand> inputs;
-    for (const int input : node.inputs) {
-      inputs.push_back(operands[input]);
-      step.description.bytes += double(graph_[input].type.bytes());
-    }
-    for (const kernels::AnyKernel& kernel : node.op->lower(operands[id], inputs)) {
-      const Launch& launch = step.launches.emplace_back(device_->prepare({kernel, tuned}));
-      workspace_bytes_ = std::max(workspace_bytes_, launch.workspace_bytes);
-      step.description.plan += launch.plan;
-      add_cost(step.description, kernel);
-    }
-    if (const std::function<void()> start = collective_of(node, operands[id])) {
-      step.launches.push_back({[start](std::byte* /*workspace*/) { start(); }});
-      step.is_collective = has_collectives_ = true;
-    }
-    if (!step.launches.empty()) steps_->push_back(std::move(step));
-    beat();
+Program::Step Program::step_of(int id, std::span<const Operand> operands, bool tuned,
+                               bool aside) const {
+  const Node& node = graph_[id];
+  Step step{aside ? Step::Kind::aside : Step::Kind::main,
+            {},
+            {std::string(node.op->name()),
+             node.scope,
+             node.type.text(),
+             {},
+             double(node.type.bytes()),
+             0,
+             0}};
+  std::vector<Operand> inputs;
+  for (const int input : node.inputs) {
+    inputs.push_back(operands[input]);
+    step.description.bytes += double(graph_[input].type.bytes());
   }
+  for (const kernels::AnyKernel& kernel : node.op->lower(operands[id], inputs)) {
+    step.description.plan +=
+        step.launches.emplace_back(device_->prepare({kernel, tuned, aside})).plan;
+    add_cost(step.description, kernel);
+  }
+  return step;
 }
 
 std::function<void()> Program::collective_of(const Node& node, const Operand& result) const {
@@ -108,18 +136,25 @@ std::function<void()> Program::collective_of(const Node& node, const Operand& re
 }
 
 std::function<void()> Program::enqueuer(size_t first_step, size_t end_step) const {
-  return [=, steps = steps_, memory = workspace_->memory.get()] {
+  return [=, steps = steps_, main = workspace_->memory.get(), side = side_workspace()] {
     for (size_t i = first_step; i < end_step; ++i) {
-      for (const Launch& launch : (*steps)[i].launches) launch.enqueue(memory);
+      (*steps)[i].enqueue(main, side);
       beat();
     }
   };
 }
 
+void Program::Step::enqueue(std::byte* main_workspace, std::byte* side_workspace) const {
+  for (const Launch& launch : launches)
+    launch.enqueue(kind == Kind::aside ? side_workspace : main_workspace);
+}
+
 void Program::record() {
   const bool whole = runtime_->records_collectives && runtime_->communicator &&
                      runtime_->communicator->recordable();
-  const auto recordable = [&](size_t i) { return whole || !(*steps_)[i].is_collective; };
+  const auto recordable = [&](size_t i) {
+    return whole || (*steps_)[i].kind != Step::Kind::collective;
+  };
   for (size_t first = 0, end = 0; first < steps_->size(); first = end) {
     while (end < steps_->size() && recordable(end) == recordable(first)) ++end;
     pieces_.push_back(recordable(first) ? device_->record(enqueuer(first, end))
@@ -147,7 +182,8 @@ void Program::allocate_variables() const {
 }
 
 std::vector<KernelProfile> Program::profile(int repeats) const {
-  const std::vector<Step>& steps = *steps_;
+  std::vector<Step> steps = *steps_;
+  std::erase_if(steps, [](const Step& step) { return step.kind == Step::Kind::wait; });
   std::vector<std::unique_ptr<Stopwatch>> watches(steps.size());
   std::ranges::generate(watches, [&] { return device_->stopwatch(); });
   std::vector<std::vector<double>> times(steps.size());
@@ -155,7 +191,8 @@ std::vector<KernelProfile> Program::profile(int repeats) const {
     run();  // keeps the device busy while the host gets ahead of it
     for (size_t i = 0; i < steps.size(); ++i) {
       watches[i]->start();
-      for (const Launch& launch : steps[i].launches) launch.enqueue(workspace_->memory.get());
+      steps[i].enqueue(workspace_->memory.get(), side_workspace());
+      if (steps[i].kind == Step::Kind::aside) steps[i].launches.back().await();
       watches[i]->stop();
     }
     for (size_t i = 0; i < steps.size(); ++i) times[i].push_back(watches[i]->seconds());

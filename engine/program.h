@@ -33,19 +33,25 @@ class Program {
   std::vector<KernelProfile> profile(int repeats) const;
 
   size_t arena_bytes() const { return memory_.arena_bytes; }
-  size_t workspace_bytes() const { return workspace_bytes_; }
+  size_t workspace_bytes() const { return main_workspace_bytes_ + side_workspace_bytes_; }
 
  private:
   struct Step {
+    enum class Kind : uint8_t { main, aside, wait, collective };
+    Kind kind;
     std::vector<Launch> launches;
     KernelProfile description;
-    bool is_collective = false;
+
+    void enqueue(std::byte* main_workspace, std::byte* side_workspace) const;
   };
 
-  Program(Graph graph, const Runtime& runtime, const Passes& passes);
+  Program(Graph graph, const Runtime& runtime, size_t side_limit);
 
   void prepare(std::shared_ptr<const SharedBlock::Block> arena, bool tuned);
   void allocate_variables() const;
+  std::vector<Operand> placed_operands() const;
+  Step step_of(int id, std::span<const Operand> operands, bool tuned, bool aside) const;
+  std::byte* side_workspace() const { return workspace_->memory.get() + main_workspace_bytes_; }
   std::function<void()> collective_of(const Node& node, const Operand& result) const;
   std::function<void()> enqueuer(size_t first_step, size_t end_step) const;
   void record();
@@ -54,7 +60,7 @@ class Program {
   Device* device_;
   Graph graph_;  // keeps its variables alive
   MemoryPlan memory_;
-  size_t workspace_bytes_ = 0;
+  size_t main_workspace_bytes_ = 0, side_workspace_bytes_ = 0;
   bool has_collectives_ = false;
   std::shared_ptr<const SharedBlock::Block> arena_, workspace_;
   std::shared_ptr<std::vector<Step>> steps_;

@@ -103,7 +103,8 @@ using AnyKernel = std::variant<CopyBytes, Convolution,                  // by ba
 // A struct, so that headers can declare it without compiling every kernel.
 struct Kernel {
   AnyKernel arguments;
-  bool tuned = true;  // false for one of so many shapes that timing their plans would not pay
+  bool tuned = true;   // false for one of so many shapes that timing their plans would not pay
+  bool aside = false;  // on the side queue
 };
 
 }  // namespace ingot::kernels

@@ -1,4 +1,5 @@
-// What a back end offers: memory, kernels and timing, on one ordered queue of work.
+// What a back end offers: memory, kernels and timing, on one ordered queue of work. A GPU
+// also has a side queue, for small kernels that nothing needs soon.
 #pragma once
 
 #include <cstddef>
@@ -24,6 +25,7 @@ struct DeviceOptions {
   int threads = 0;             // of the CPU; 0 for all that this process may use
   bool deterministic = false;  // choose plans by rule, and only those that repeat to the bit
   size_t workspace_limit = size_t{512} << 20;
+  size_t side_limit = size_t{32} << 20;
   Convolutions convolutions = Convolutions::fastest;
   std::string plan_cache = {};  // a folder; empty for none
   std::function<void(const std::string&)> warn = {};
@@ -39,6 +41,9 @@ struct Launch {
   std::function<void(std::byte* workspace)> enqueue;
   size_t workspace_bytes = 0;
   std::string plan = {};  // set where the back end had a choice
+  // Set for a kernel on the side queue, which starts after all that was enqueued before it. Later
+  // work on the main queue waits for it only from this call on.
+  std::function<void()> await = {};
 };
 
 // Measures the device's time over the work that is enqueued between `start` and `stop`.
@@ -58,6 +63,8 @@ class Device {
   virtual std::string description() const = 0;
   virtual bool supports_bf16() const = 0;
   virtual size_t free_bytes() const = 0;
+  // The most bytes that a kernel on the side queue should read. 0 if there is no such queue.
+  virtual size_t side_limit() const = 0;
   // No other GPU anywhere has the same. Empty for the CPU.
   virtual std::string gpu_identity() const = 0;
 

@@ -11,6 +11,7 @@ DeviceSettings::DeviceSettings(const Settings& settings)
                              : int(settings.integer("run.threads", 1, 1024)),
               .deterministic = settings.flag("run.deterministic"),
               .workspace_limit = size_t(settings.integer("run.workspace_mb", 1, 1 << 20)) << 20,
+              .side_limit = size_t(settings.integer("run.side_mb", 0, 1 << 20)) << 20,
               .convolutions = DeviceOptions::Convolutions(
                   settings.choice("run.convolutions", {"fastest", "own", "library"})),
               .warn = warn},

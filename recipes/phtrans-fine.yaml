@@ -99,6 +99,7 @@ run:
   convolutions: fastest
   threads: auto
   workspace_mb: 512
+  side_mb: 32
   memory_gb: auto
   log_every: 50
   checkpoint_seconds: 300

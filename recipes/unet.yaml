@@ -75,6 +75,7 @@ run:
   convolutions: fastest
   threads: auto
   workspace_mb: 512
+  side_mb: 32
   memory_gb: auto
   data_gb: auto
   log_every: 50

@@ -34,6 +34,7 @@ struct ConvInputGrad {
 // Its extra result is the gradient of a bias: the sum of dy.
 struct ConvFilterGrad {
   static constexpr std::string_view name = "conv_filter_grad";
+  static constexpr OpTraits traits{.aside = true};
   Window window;
 
   TensorType infer(const TensorType& dy, const TensorType& x) const {

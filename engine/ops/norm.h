@@ -74,6 +74,7 @@ struct NormInputGrad {
 struct NormParameterGrad {
   enum class Of : uint8_t { bias, weight };
   static constexpr std::string_view name = "norm_parameter_grad";
+  static constexpr OpTraits traits{.aside = true};
   Of parameter;
 
   TensorType infer(const TensorType& sums) const { return TensorType::vector(sums.channels()); }

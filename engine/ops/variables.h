@@ -69,6 +69,7 @@ struct NextRow {
 
 struct Zeros {
   static constexpr std::string_view name = "zeros";
+  static constexpr OpTraits traits{.aside = true};
   TensorType type;
 
   TensorType infer() const { return type; }

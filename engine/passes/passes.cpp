@@ -45,7 +45,7 @@ Graph recompute(const Graph& graph) {
   return std::move(rewriter).finish();
 }
 
-Graph optimise(Graph graph, const Passes& passes) {
+Graph optimise(Graph graph, const Passes& passes, size_t side_limit) {
   if (passes.fuse) {
     graph = fuse_norms(graph);
     for (const auto fuse : {fuse_layer_norms, fuse_gradient_sums, fuse_convolutions})
@@ -54,6 +54,7 @@ Graph optimise(Graph graph, const Passes& passes) {
   if (passes.prune) graph = prune(graph);
   graph = send_early(graph);
   if (passes.recompute) graph = recompute(graph);
+  if (passes.set_aside && side_limit > 0) graph = set_aside(graph, side_limit);
   return graph;
 }
 

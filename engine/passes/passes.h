@@ -10,8 +10,9 @@ struct Passes {
   bool fuse = true;
   bool recompute = true;
   bool share_memory = true;
+  bool set_aside = true;
 
-  static Passes none() { return {false, false, false, false}; }
+  static Passes none() { return {false, false, false, false, false}; }
 };
 
 // Drops the nodes that no effect depends on.
@@ -30,6 +31,10 @@ Graph send_early(const Graph& graph);
 // Runs a cheap op again where its large result would otherwise lie unused for long.
 Graph recompute(const Graph& graph);
 
-Graph optimise(Graph graph, const Passes& passes);
+// Lets parameters' gradients that read at most `limit` bytes run beside the ops after them. Small
+// kernels leave much of a GPU idle.
+Graph set_aside(const Graph& graph, size_t limit);
+
+Graph optimise(Graph graph, const Passes& passes, size_t side_limit = 0);
 
 }  // namespace ingot

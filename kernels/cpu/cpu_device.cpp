@@ -36,6 +36,7 @@ class CpuDevice final : public Device {
   }
   bool supports_bf16() const override { return false; }
   size_t free_bytes() const override { return available_memory(); }
+  size_t side_limit() const override { return 0; }
   std::string gpu_identity() const override { return {}; }
 
   std::shared_ptr<std::byte> allocate(size_t bytes) override {

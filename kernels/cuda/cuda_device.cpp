@@ -1,12 +1,10 @@
-// One GPU, with one stream, and the plug-in's entry point.
+// One GPU, and the plug-in's entry point.
 #include <cudaTypedefs.h>
 
 #include <mutex>
 
-#include "kernels/catalog.h"
-#include "kernels/cuda/convolution_planner.h"
 #include "kernels/cuda/nccl_communicator.h"
-#include "kernels/cuda/own_kernels.h"
+#include "kernels/cuda/queue.h"
 #include "kernels/plugin.h"
 
 namespace ingot::cuda {
@@ -23,16 +21,15 @@ cudaDeviceProp select_device(int index) {
 class CudaDevice final : public Device {
  public:
   CudaDevice(int index, const DeviceOptions& options)
-      : properties_(select_device(index)),
-        stream_(make_stream()),
-        convolutions_(stream_.get(), properties_, options) {}
+      : properties_(select_device(index)), options_(options), main_(properties_, options) {}
 
   std::string description() const override {
     int runtime = 0;
     INGOT_CHECK(cudaRuntimeGetVersion(&runtime));
     return std::string(properties_.name) + " (CUDA " + std::to_string(runtime / 1000) + "." +
            std::to_string(runtime % 1000 / 10) + ", cuDNN " + CudnnPlans::version() +
-           ", cuBLASLt " + CublasPlans::version() + ")";
+           ", cuBLASLt " + CublasPlans::version() + ", sm_" +
+           std::to_string(10 * properties_.major + properties_.minor) + ")";
   }
   bool supports_bf16() const override { return properties_.major >= 8; }
   size_t free_bytes() const override {
@@ -41,6 +38,7 @@ class CudaDevice final : public Device {
     INGOT_CHECK(cudaMemGetInfo(&free, &total));
     return free;
   }
+  size_t side_limit() const override { return options_.side_limit; }
   std::string gpu_identity() const override {
     return {properties_.uuid.bytes, sizeof properties_.uuid.bytes};
   }
@@ -56,35 +54,36 @@ class CudaDevice final : public Device {
     copy_and_wait(to, from, bytes, cudaMemcpyDeviceToHost);
   }
   void finish() override {
-    if (watch_) wait_for(stream_.get(), watch_);
-    INGOT_CHECK(cudaStreamSynchronize(stream_.get()));
+    if (watch_) wait_for(main_.stream(), watch_);
+    INGOT_CHECK(cudaStreamSynchronize(main_.stream()));
   }
 
   Launch prepare(const kernels::Kernel& kernel) override {
-    if (const auto* convolution = std::get_if<kernels::Convolution>(&kernel.arguments)) {
-      return convolutions_.prepare(*convolution, kernel.tuned);
-    }
-    return prepare_own_kernel(kernel, stream_.get());
+    if (!kernel.aside) return main_.prepare(kernel);
+    if (!side_) side_.emplace(properties_, options_);
+    finish();  // timing a plan writes its output, which earlier work may still be using
+    return side_->prepare_beside(kernel, main_.stream());
   }
   std::function<void()> record(std::function<void()> work) override {
-    return capture(stream_.get(), work);
+    return capture(main_.stream(), work);
   }
-  std::unique_ptr<Stopwatch> stopwatch() override { return make_stopwatch(stream_.get()); }
+  std::unique_ptr<Stopwatch> stopwatch() override { return make_stopwatch(main_.stream()); }
   std::unique_ptr<Communicator> connect(const Membership& membership) override {
-    return connect_nccl(membership, stream_.get(), watch_);
+    return connect_nccl(membership, main_.stream(), watch_);
   }
 
  private:
   void copy_and_wait(void* to, const void* from, size_t bytes, cudaMemcpyKind direction) {
     // A copy of pageable memory blocks, and the work before it may never end if a rank has failed.
-    if (watch_) wait_for(stream_.get(), watch_);
-    INGOT_CHECK(cudaMemcpyAsync(to, from, bytes, direction, stream_.get()));
-    INGOT_CHECK(cudaStreamSynchronize(stream_.get()));
+    if (watch_) wait_for(main_.stream(), watch_);
+    INGOT_CHECK(cudaMemcpyAsync(to, from, bytes, direction, main_.stream()));
+    INGOT_CHECK(cudaStreamSynchronize(main_.stream()));
   }
 
   cudaDeviceProp properties_;
-  Stream stream_;
-  ConvolutionPlanner convolutions_;
+  DeviceOptions options_;
+  Queue main_;
+  std::optional<Queue> side_;  // made on first use, since prediction seldom needs one
   std::function<void()> watch_;
 };
 

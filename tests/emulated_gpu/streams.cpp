@@ -12,6 +12,7 @@ using ingot::emulated::Task;
 
 // NOLINTBEGIN(readability-identifier-naming): CUDA's headers declare these names.
 struct CUgraph_st {
+  cudaStream_t first_stream;
   std::vector<Task> work;
 };
 struct CUgraphExec_st : CUgraph_st {};
@@ -21,12 +22,21 @@ struct CUstream_st {
   std::deque<Task> pending;
   bool advancing = false;
   CUgraph_st* capture = nullptr;
-  bool unjoined = false;  // it has captured work that the capture's first stream does not wait for
+  // Captured work joins the graph only once the capture's first stream waits for it.
+  std::deque<Task> unjoined;
+  size_t joined = 0;
+
+  void join_until(size_t count) {
+    for (; joined < count; ++joined, unjoined.pop_front())
+      capture->work.push_back(std::move(unjoined.front()));
+  }
+  size_t captured() const { return joined + unjoined.size(); }
 };
 struct CUevent_st {
   struct Mark {
     cudaStream_t stream;
     CUgraph_st* capture;
+    size_t captured;
     double time = -1;
   };
   std::shared_ptr<Mark> mark;
@@ -94,8 +104,8 @@ void enqueue(cudaStream_t stream, Task task) {
   expect(streams().contains(stream) && stream->gpu == current_gpu(),
          "work goes to a stream of this thread's GPU");
   if (stream->capture) {
-    stream->capture->work.push_back(std::move(task));
-    stream->unjoined = true;
+    stream->unjoined.push_back(std::move(task));
+    if (stream == stream->capture->first_stream) stream->join_until(stream->captured());
   } else {
     ++ingot_emulated_controls.direct_launches;
     stream->pending.push_back(std::move(task));
@@ -171,14 +181,14 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   const Lock lock;
-  event->mark = std::make_shared<CUevent_st::Mark>(CUevent_st::Mark{stream, stream->capture});
+  event->mark = std::make_shared<CUevent_st::Mark>(
+      CUevent_st::Mark{stream, stream->capture, stream->captured()});
   if (!stream->capture)
     stream->pending.push_back(
         {[mark = event->mark] { return mark->time = clock_milliseconds, true; }});
   return cudaSuccess;
 }
 
-// A capture keeps its work in the order in which it was enqueued, which every dependency allows.
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned) {
   const Lock lock;
   const auto mark = event->mark;
@@ -186,7 +196,7 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
          "a capture waits only for its own work");
   if (mark->capture) {
     stream->capture = mark->capture;
-    mark->stream->unjoined = false;
+    mark->stream->join_until(mark->captured);
     return cudaSuccess;
   }
   stream->pending.push_back({[mark] {
@@ -206,7 +216,7 @@ cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEve
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode) {
   const Lock lock;
   expect(!stream->capture, "captures do not nest");
-  return stream->capture = new CUgraph_st, cudaSuccess;
+  return stream->capture = new CUgraph_st{stream, {}}, cudaSuccess;
 }
 
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
@@ -215,7 +225,7 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
   *graph = stream->capture;
   for (cudaStream_t member : streams()) {
     if (member->capture != *graph) continue;
-    expect(member == stream || !member->unjoined, "every stream of a capture rejoins its first");
+    expect(member->unjoined.empty(), "every stream of a capture rejoins its first");
     member->capture = nullptr;
   }
   return cudaSuccess;

@@ -104,6 +104,20 @@ TEST_P(FusedAndPlain, GiveTheSameGradients) {
   }
 }
 
+// The emulated GPU runs its side queue as late as it may, and so finds memory that was given away.
+TEST_P(FusedAndPlain, TheSideQueueChangesNoBit) {
+  std::vector<HostTensor> gradients;
+  for (const bool set_aside : {false, true}) {
+    runtime_.passes = {.set_aside = set_aside};
+    const SmallNet net(runtime_, 8);
+    const Program step(net.graph, runtime_);
+    step.run();
+    step.run();
+    gradients.push_back(net.store.gradients().download());
+  }
+  EXPECT_TRUE(gradients[0] == gradients[1]);
+}
+
 INGOT_ON_EVERY_TARGET(FusedAndPlain);
 
 class PassesOnCpu : public testing::Test {
