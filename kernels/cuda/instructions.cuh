@@ -28,6 +28,18 @@ __device__ __forceinline__ void mma(float (&c)[4], uint32_t a0, uint32_t a1, uin
 #endif
 }
 
+// The same with 8 along the summed axis, in half the time.
+__device__ __forceinline__ void mma(float (&c)[4], uint32_t a0, uint32_t a1, uint32_t b0) {
+#if __CUDA_ARCH__ >= 800
+  asm("mma.sync.aligned.m16n8k8.row.col.f32.bf16.bf16.f32 "
+      "{%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"
+      : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
+      : "r"(a0), "r"(a1), "r"(b0));
+#else
+  __trap();
+#endif
+}
+
 // The value of the lane whose number differs from this one's in `bits`. All lanes must call it.
 __device__ __forceinline__ float exchange(float value, int bits) {
   return __shfl_xor_sync(0xFFFFFFFFU, value, bits);

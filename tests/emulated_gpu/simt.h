@@ -35,6 +35,9 @@ namespace ingot::cuda {
 
 void mma(float (&c)[4], uint32_t a0, uint32_t a1, uint32_t a2, uint32_t a3, uint32_t b0,
          uint32_t b1);
+inline void mma(float (&c)[4], uint32_t a0, uint32_t a1, uint32_t b0) {
+  mma(c, a0, a1, 0, 0, b0, 0);
+}
 float exchange(float value, int bits);
 std::byte* shared_memory();
 

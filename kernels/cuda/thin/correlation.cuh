@@ -145,7 +145,7 @@ class Correlator {
       for (int row = 0; row < kRows; ++row) {
         const auto& [low, high] = tiles[row];
         if constexpr (Width == 8) {
-          mma(sums[row][group], low.pairs[0], high.pairs[0], 0, 0, b.pairs[0], 0);
+          mma(sums[row][group], low.pairs[0], high.pairs[0], b.pairs[0]);
         } else {
           UNROLL
           for (int p = 0; p < Quarter<Width>::kPairs; p += 2) {
