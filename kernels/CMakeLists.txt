@@ -23,7 +23,9 @@ add_library(ingot_cuda_host OBJECT
   cuda/cublas_plans.cpp
   cuda/cuda_device.cpp
   cuda/cudnn_plans.cpp
+  cuda/hopper/admission.cpp
   cuda/runtime.cpp)
+ingot_compile_in_batches(ingot_cuda_host)
 target_link_libraries(ingot_cuda_host PUBLIC ingot_options)
 target_compile_definitions(ingot_cuda_host PUBLIC INGOT_CUDA_SOURCE)
 target_include_directories(ingot_cuda_host SYSTEM PUBLIC ${CUDA_INCLUDE_DIR} ${CUDNN_INCLUDE_DIR})
@@ -36,8 +38,14 @@ else()
 endif()
 
 if(NOT INGOT_SANITIZE)
+  # wgmma exists in this one target, and in no PTX that a later card could compile.
+  add_library(ingot_cuda_hopper OBJECT cuda/hopper/plan.cu)
+  set_target_properties(ingot_cuda_hopper PROPERTIES CUDA_ARCHITECTURES OFF)
+  target_compile_options(ingot_cuda_hopper PRIVATE --expt-relaxed-constexpr -gencode=arch=compute_90a,code=sm_90a)
+  target_link_libraries(ingot_cuda_hopper PRIVATE ingot_cuda_host)
+
   add_library(ingot_cuda MODULE cuda/own_kernels.cu cuda/thin/plan.cu)
-  target_link_libraries(ingot_cuda PRIVATE ingot_cuda_host ${CUDNN_LIBRARY} ${CUBLASLT_LIBRARY}
+  target_link_libraries(ingot_cuda PRIVATE ingot_cuda_host ingot_cuda_hopper ${CUDNN_LIBRARY} ${CUBLASLT_LIBRARY}
                                            $<$<BOOL:${INGOT_HAS_NCCL}>:${NCCL_LIBRARY}>)
   target_compile_options(ingot_cuda PRIVATE --expt-relaxed-constexpr)
   target_link_options(ingot_cuda PRIVATE LINKER:--no-undefined)

@@ -1,7 +1,10 @@
 // Convolution is the one kernel that each back end writes for itself.
 #pragma once
 
+#include <optional>
+
 #include "kernels/epilogue.h"
+#include "kernels/norm.h"
 
 namespace ingot {
 
@@ -52,6 +55,7 @@ struct Convolution {
     std::array<Term, kMostTerms> terms = {};  // added to the sums
     Epilogue epilogue = {};                   // and then applied to them
     float* bias_grad = nullptr;               // y summed over its rows, beside a filter's gradient
+    std::optional<NormStatistics> statistics = {};  // of the y that a forward pass stores
   };
 
   Pass pass;

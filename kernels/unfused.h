@@ -1,4 +1,4 @@
-// How a fused convolution runs on a plan that can compute only its sums.
+// How a fused convolution runs on a plan that cannot do all of it.
 #pragma once
 
 #include <vector>
@@ -8,7 +8,13 @@
 
 namespace ingot::kernels {
 
-// The kernels that must then follow that plan.
+// What must follow a plan that does all but the statistics.
+inline std::vector<Kernel> statistics_of(const Convolution& k) {
+  if (!k.fused.statistics) return {};
+  return {{*k.fused.statistics}};
+}
+
+// What must follow a plan that does only the sums.
 inline std::vector<Kernel> remainder_of(const Convolution& k) {
   const Convolution::Fused& fused = k.fused;
   const int64_t output_rows = k.samples * volume(k.output_size());
@@ -34,12 +40,13 @@ inline std::vector<Kernel> remainder_of(const Convolution& k) {
                                   forward ? k.padded_outputs() : k.padded_inputs(), result, result,
                                   fused.epilogue}});
   }
+  if (fused.statistics) list.push_back({*fused.statistics});
   return list;
 }
 
-// `sums`, and then the rest of `k` as `prepare` gives it.
-Launch with_remainder(Launch sums, const Convolution& k, const auto& prepare) {
-  for (const Kernel& kernel : remainder_of(k)) {
+// `sums`, and then the rest as `prepare` gives it.
+Launch with_remainder(Launch sums, const std::vector<Kernel>& rest, const auto& prepare) {
+  for (const Kernel& kernel : rest) {
     Launch next = prepare(kernel);
     sums.workspace_bytes = std::max(sums.workspace_bytes, next.workspace_bytes);
     sums.enqueue = [first = std::move(sums.enqueue),

@@ -120,6 +120,8 @@ if(INGOT_HAS_CUDA)
   add_library(ingot_cuda_emulated MODULE
     emulated_gpu/cublas.cpp
     emulated_gpu/cudnn.cpp
+    emulated_gpu/hopper.cpp
+    emulated_gpu/hopper_plan.cpp
     emulated_gpu/own_kernels.cpp
     emulated_gpu/runtime.cpp
     emulated_gpu/simt.cpp
@@ -131,7 +133,8 @@ if(INGOT_HAS_CUDA)
   if(INGOT_SANITIZE)
     # Unoptimised, the thin kernels' tests and NCCL's warm-ups would take minutes.
     set_source_files_properties(emulated_gpu/nccl.cpp emulated_gpu/runtime.cpp emulated_gpu/simt.cpp
-                                emulated_gpu/thin_plan.cpp PROPERTIES COMPILE_OPTIONS -O1)
+                                emulated_gpu/hopper.cpp emulated_gpu/hopper_plan.cpp emulated_gpu/thin_plan.cpp
+                                PROPERTIES COMPILE_OPTIONS -O1)
   endif()
   target_link_options(ingot_cuda_emulated PRIVATE LINKER:--no-undefined)
   add_dependencies(ingot_tests ingot_cuda_emulated)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/ops/convolution.h"
+#include "engine/ops/norm.h"
 #include "engine/ops/relu.h"
 
 namespace ingot::ops {
@@ -18,6 +19,7 @@ struct FusedConv {
   bool bias = false;
   std::optional<Relu> relu = {};
   std::optional<ReluGrad> relu_grad = {};
+  std::optional<NormStatistics> statistics = {};  // its extra result; nothing else is then fused
 
   bool is_activated() const { return relu || relu_grad; }
   bool is_sum() const { return !bias && !is_activated(); }
@@ -35,6 +37,10 @@ struct FusedConv {
     if (bias) k.fused.epilogue.bias = next++->floats();
     if (relu) relu->add_to(k.fused.epilogue, relu->dropout > 0 ? *next : Operand{});
     if (relu_grad) relu_grad->add_to(k.fused.epilogue, *next);
+    if (statistics) {
+      k.fused.statistics = statistics->kernel(reinterpret_cast<float*>(y.extra[0]), y,
+                                              next == inputs.end() ? Operand{} : *next);
+    }
     return {k};
   }
 };

@@ -27,9 +27,12 @@ struct NormStatistics {
     require(x.is_activation(), "the input is not an activation");
     return pair_for_each_channel(x);
   }
+  kernels::NormStatistics kernel(float* y, const Operand& x, const Operand& key) const {
+    return {x.type.dtype, x.type.extent(),   x.type.channels(), epsilon, y,
+            x.rows(),     channels.with(key)};
+  }
   Kernels lower(const Operand& y, const Operand& x, const Operand& key = {}) const {
-    return {kernels::NormStatistics{x.type.dtype, x.type.extent(), x.type.channels(), epsilon,
-                                    y.floats(), x.rows(), channels.with(key)}};
+    return {kernel(y.floats(), x, key)};
   }
 };
 

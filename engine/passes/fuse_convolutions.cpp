@@ -45,6 +45,7 @@ class Fuser {
       if (rewriter_.has(id)) continue;
       Value fused = op_as<ops::Add>(old_[id]) ? join_terms(id) : extend_epilogue(id);
       if (!fused && op_as<ops::ChannelSum>(old_[id])) fused = sum_with_filter_grad(id);
+      if (!fused && op_as<ops::NormStatistics>(old_[id])) fused = measure_while_convolving(id);
       if (fused) {
         rewriter_.replace(id, fused);
       } else {
@@ -100,6 +101,18 @@ class Fuser {
       return emit(ops::ExtraResult{old_[id].type}, rewriter_.copy(user));
     }
     return {};
+  }
+
+  // The convolution moves down to the statistics, whose dropout key may come after it.
+  Value measure_while_convolving(int id) {
+    const int y = old_[id].inputs[0];
+    if (!op_as<ops::Conv>(old_[y]) || users_[y].front() != id) return {};
+    const std::vector<Value> inputs = rewriter_.visit(id);
+    Chain chain = *Chain::ending_in(inputs[0]);
+    chain.op.statistics = *op_as<ops::NormStatistics>(old_[id]);
+    const Value fused = chain.emit_with(std::span(inputs).subspan(1));
+    rewriter_.replace(y, fused);
+    return emit(ops::ExtraResult{old_[id].type}, fused);
   }
 
   const Graph& old_;

@@ -88,7 +88,7 @@ class CpuDevice final : public Device {
       if (k.dtype != DType::f32) throw std::invalid_argument("the CPU computes only in float32");
     }
     if constexpr (std::is_same_v<K, kernels::Convolution>) {
-      return with_remainder(prepare_convolution(k, pool_), k,
+      return with_remainder(prepare_convolution(k, pool_), remainder_of(k),
                             [this](const kernels::Kernel& rest) { return prepare(rest); });
     } else {
       Skeletons measure{{}, pool_};

@@ -16,7 +16,7 @@ using kernels::Convolution;
 constexpr int kMostTimed = 12;
 constexpr int kTimedRuns = 3;
 // Raise it when our own plans change, so that cached choices are made again.
-constexpr int kOwnPlansVersion = 1;
+constexpr int kOwnPlansVersion = 2;
 
 std::string shape_name(const Convolution& k) {
   std::ostringstream name;
@@ -35,7 +35,7 @@ std::string shape_name(const Convolution& k) {
   const kernels::Epilogue& epilogue = k.fused.epilogue;
   name << (epilogue.bias || k.fused.bias_grad ? "-bias" : "") << (epilogue.relu ? "-relu" : "")
        << (epilogue.key ? "-dropout" : "") << (epilogue.gate ? "-gate" : "")
-       << (k.accumulates ? "-added" : "");
+       << (k.fused.statistics ? "-statistics" : "") << (k.accumulates ? "-added" : "");
   return name.str();
 }
 
@@ -65,6 +65,7 @@ ConvolutionPlanner::ConvolutionPlanner(cudaStream_t stream, const cudaDeviceProp
       options_(options),
       cudnn_(stream, options.deterministic),
       cublas_(stream, options.workspace_limit),
+      hopper_(card, stream, options.warn),
       cache_(cache_folder(card.name, options)) {}
 
 Launch ConvolutionPlanner::prepare(const Convolution& k, bool tuned) {
@@ -79,12 +80,15 @@ Launch ConvolutionPlanner::prepare(const Convolution& k, bool tuned) {
 ConvolutionPlanner::Choice ConvolutionPlanner::choose(const Problem& problem) {
   using Allowed = DeviceOptions::Convolutions;
   lacked_memory_ = false;
-  std::optional<Plan> own;
-  if (options_.convolutions != Allowed::library) own = thin::plan_for(problem.k, card_, stream_);
-  if (own && (!problem.timed || options_.convolutions == Allowed::own)) return {"thin", *own};
+  const std::vector<Choice> own = own_plans(problem);
+  if (!own.empty() && (!problem.timed || options_.convolutions == Allowed::own)) return own.front();
 
-  std::vector<Candidate> candidates = library_candidates(problem, CudnnPlans::List::recommended);
-  if (own) candidates.insert(candidates.begin(), {"thin", [own] { return own; }});
+  std::vector<Candidate> candidates;
+  candidates.reserve(own.size());
+  for (const Choice& choice : own)
+    candidates.push_back({choice.name, [plan = choice.plan] { return plan; }});
+  std::ranges::move(library_candidates(problem, CudnnPlans::List::recommended),
+                    std::back_inserter(candidates));
   if (auto choice = choose_among(std::move(candidates), problem)) return *std::move(choice);
 
   const std::string limit =
@@ -100,6 +104,17 @@ ConvolutionPlanner::Choice ConvolutionPlanner::choose(const Problem& problem) {
     options_.warn("the convolution " + problem.shape + " has only a slow fallback plan" + limit);
   }
   return *std::move(choice);
+}
+
+// The likelier to be fast comes first.
+std::vector<ConvolutionPlanner::Choice> ConvolutionPlanner::own_plans(const Problem& problem) {
+  if (options_.convolutions == DeviceOptions::Convolutions::library) return {};
+  const std::optional<Plan> thin = thin::plan_for(problem.k, card_, stream_);
+  if (!thin) return {};
+  std::vector<Choice> plans;
+  if (const auto plan = hopper_.checked_plan_for(problem.k)) plans.push_back({"hopper", *plan});
+  plans.push_back({"thin", with_remainder(*thin, problem, kernels::statistics_of)});
+  return plans;
 }
 
 // Their order is the rule where nothing is timed. A filter's gradient is a thin product over every
@@ -118,17 +133,18 @@ std::vector<Candidate> ConvolutionPlanner::library_candidates(const Problem& pro
   for (Candidate& candidate : candidates) {
     candidate.build = [this, problem, build = std::move(candidate.build)] {
       const std::optional<Plan> sums = build();
-      return sums ? with_remainder(*sums, problem) : sums;
+      return sums ? with_remainder(*sums, problem, kernels::remainder_of) : sums;
     };
   }
   return candidates;
 }
 
-// A library's plan is timed, and runs, with the passes that it leaves to do.
-Plan ConvolutionPlanner::with_remainder(const Plan& sums, const Problem& problem) {
-  const auto launch_of = [this, sums, tuned = problem.tuned](const Convolution& k) {
+// A plan is timed, and runs, with the passes that it leaves to do.
+Plan ConvolutionPlanner::with_remainder(const Plan& sums, const Problem& problem,
+                                        Remainder remainder) {
+  const auto launch_of = [this, sums, remainder, tuned = problem.tuned](const Convolution& k) {
     return kernels::with_remainder(
-        {sums.bind(k), sums.workspace_bytes}, k, [&](const kernels::Kernel& kernel) {
+        {sums.bind(k), sums.workspace_bytes}, remainder(k), [&](const kernels::Kernel& kernel) {
           const auto* term = std::get_if<Convolution>(&kernel.arguments);
           return term ? prepare(*term, tuned) : prepare_own_kernel(kernel, stream_);
         });

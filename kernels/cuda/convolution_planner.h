@@ -7,6 +7,7 @@
 
 #include "kernels/cuda/cublas_plans.h"
 #include "kernels/cuda/cudnn_plans.h"
+#include "kernels/cuda/hopper/admission.h"
 #include "kernels/cuda/plan_cache.h"
 
 namespace ingot::cuda {
@@ -29,9 +30,12 @@ class ConvolutionPlanner {
     bool timed;
   };
 
+  using Remainder = std::vector<kernels::Kernel> (*)(const kernels::Convolution&);
+
   Choice choose(const Problem& problem);
+  std::vector<Choice> own_plans(const Problem& problem);
   std::vector<Candidate> library_candidates(const Problem& problem, CudnnPlans::List list);
-  Plan with_remainder(const Plan& sums, const Problem& problem);
+  Plan with_remainder(const Plan& sums, const Problem& problem, Remainder remainder);
   std::optional<Choice> choose_among(std::vector<Candidate> candidates, const Problem& problem);
   std::optional<double> trial(const Plan& plan, const kernels::Convolution& k, bool timed);
 
@@ -40,6 +44,7 @@ class ConvolutionPlanner {
   DeviceOptions options_;
   CudnnPlans cudnn_;
   CublasPlans cublas_;
+  hopper::Admission hopper_;
   PlanCache cache_;
   std::map<std::pair<std::string, bool>, Choice> chosen_;  // by shape, and whether it was tuned
   std::set<std::string> tried_untuned_;  // plans, each with its shape less the size

@@ -3,6 +3,12 @@
 #include <algorithm>
 
 namespace ingot::cuda {
+
+// Outside the unnamed namespace, where it would hide the other overloads.
+static Cause explain(cublasStatus_t status) {
+  return {cublasLtGetStatusString(status), status == CUBLAS_STATUS_ALLOC_FAILED};
+}
+
 namespace {
 
 using kernels::Convolution;
@@ -12,10 +18,6 @@ using Layout = Owned<cublasLtMatrixLayout_t, cublasLtMatrixLayoutDestroy>;
 // NVIDIA's recommendation for Hopper, and more than older cards use.
 constexpr size_t kUsefulWorkspace = size_t{32} << 20;
 constexpr int kAlgorithms = 4;
-
-Cause explain(cublasStatus_t status) {
-  return {cublasLtGetStatusString(status), status == CUBLAS_STATUS_ALLOC_FAILED};
-}
 
 Layout column_major(DType dtype, int64_t rows, int64_t columns) {
   cublasLtMatrixLayout_t layout = nullptr;

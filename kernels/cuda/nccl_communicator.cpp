@@ -13,13 +13,13 @@
 #include "kernels/cuda/runtime.h"
 
 namespace ingot::cuda {
-namespace {
 
-Cause explain(ncclResult_t status) {
+// Outside the unnamed namespace, where it would hide the other overloads.
+static Cause explain(ncclResult_t status) {
   return {std::string(ncclGetErrorString(status)) + ": " + ncclGetLastError(nullptr)};
 }
 
-using cuda::explain;
+namespace {
 
 // A sum's few blocks must not queue behind a convolution's many.
 Stream make_urgent_stream() {

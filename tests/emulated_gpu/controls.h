@@ -17,6 +17,8 @@ struct Controls {
   int resident_blocks = 3;
   float kernel_milliseconds = 0.001F;  // what events say that one of our own kernels took
   bool last_thread_first = false;      // a missing barrier shows in one of the two orders
+  int compute_major = 9;
+  bool transposes_wgmma = false;  // a card that reads each block of a matrix the other way
   bool network_down = false;
 
   int plans_built = 0;

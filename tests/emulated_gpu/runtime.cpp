@@ -121,7 +121,7 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int index) {
   std::ranges::copy("Emulated GPU", properties->name);
   properties->uuid.bytes[0] = char(index);
-  properties->major = 9;
+  properties->major = ingot_emulated_controls.compute_major;
   return cudaSuccess;
 }
 

@@ -14,11 +14,12 @@ using cuda::kWarpLanes;
 
 // Its fiber runs one kernel after another and never ends: unwinding it would confuse ASan.
 struct Thread {
-  enum class State : uint8_t { finished, at_barrier, at_mma, at_exchange };
+  enum class State : uint8_t { finished, at_barrier, at_group_barrier, at_meeting };
 
   context::fiber self, scheduler;
   const std::function<void()>* kernel = nullptr;
   State state = State::finished;
+  void (*together)() = nullptr;  // at a meeting
 
   Thread()
       : self(std::allocator_arg, context::fixedsize_stack(size_t{1} << 17),
@@ -58,25 +59,23 @@ unsigned in_order(unsigned turn, unsigned count) {
   return ingot_emulated_controls.last_thread_first ? count - 1 - turn : turn;
 }
 
-// Runs its lanes to their next barrier or their end, and gives how many are at a barrier.
-unsigned run_warp(Thread* lanes, unsigned warp) {
+// Runs its lanes to their next barrier or their end.
+State run_warp(std::array<Thread, kWarpLanes>& lanes, unsigned warp) {
   for (;;) {
-    std::array<unsigned, 4> counts{};
     for (unsigned turn = 0; turn < kWarpLanes; ++turn) {
       const unsigned lane = in_order(turn, kWarpLanes);
       threadIdx = {warp * kWarpLanes + lane, 0, 0};
       running = &lanes[lane];
       running->resume();
-      ++counts[size_t(running->state)];
     }
-    if (const unsigned count = counts[size_t(State::at_exchange)]; count > 0) {
-      expect(count == kWarpLanes, "all of a warp's lanes reach each exchange");
-      exchanged = offered;
-      continue;
-    }
-    if (counts[size_t(State::at_mma)] == 0) return counts[size_t(State::at_barrier)];
-    expect(counts[size_t(State::at_mma)] == kWarpLanes, "all of a warp's lanes reach each mma");
-    product.compute();
+    const auto stopped_alike = [](const Thread& lane) {
+      return lane.state == running->state &&
+             (lane.state != State::at_meeting || lane.together == running->together);
+    };
+    expect(std::ranges::all_of(lanes, stopped_alike),
+           "all of a warp's lanes reach each barrier, exchange and product");
+    if (running->state != State::at_meeting) return running->state;
+    running->together();
   }
 }
 
@@ -86,13 +85,18 @@ void run_block(unsigned threads, const std::function<void()>& kernel) {
   if (warps.size() < count) warps.resize(count);
   for (unsigned t = 0; t < threads; ++t) warps[t / kWarpLanes][t % kWarpLanes].kernel = &kernel;
   std::ranges::fill(dynamic_shared, std::byte{0xFF});
-  for (unsigned waiting = threads; waiting > 0;) {
-    waiting = 0;
+  std::vector states(count, State::at_barrier);
+  const auto warps_that_are = [&](State state) { return std::ranges::count(states, state); };
+  while (warps_that_are(State::finished) < count) {
     for (unsigned turn = 0; turn < count; ++turn) {
       const unsigned warp = in_order(turn, count);
-      waiting += run_warp(warps[warp].data(), warp);
+      if (states[warp] != State::finished) states[warp] = run_warp(warps[warp], warp);
     }
-    expect(waiting == 0 || waiting == threads, "all of a block's threads reach each barrier");
+    expect(warps_that_are(State::at_barrier) % count == 0,
+           "all of a block's threads reach each barrier");
+    for (unsigned warp = 0; warp < count; ++warp)
+      expect(states[warp] == states[warp / 4 * 4],
+             "all of a warpgroup reaches each of its barriers");
   }
 }
 
@@ -108,6 +112,13 @@ void run_grid(const cuda::Grid& grid, const std::function<void()>& kernel) {
   }
 }
 
+void meet_warp(void (*together)()) {
+  running->together = together;
+  running->pause(State::at_meeting);
+}
+
+void meet_warpgroup() { running->pause(State::at_group_barrier); }
+
 }  // namespace ingot::emulated
 
 void __syncthreads() { ingot::emulated::running->pause(ingot::emulated::State::at_barrier); }
@@ -116,7 +127,7 @@ std::byte* ingot::cuda::shared_memory() { return emulated::dynamic_shared.data()
 
 float ingot::cuda::exchange(float value, int bits) {
   emulated::offered[threadIdx.x % kWarpLanes] = value;
-  emulated::running->pause(emulated::State::at_exchange);
+  emulated::meet_warp([] { emulated::exchanged = emulated::offered; });
   return emulated::exchanged[threadIdx.x % kWarpLanes ^ bits];
 }
 
@@ -134,6 +145,6 @@ void ingot::cuda::mma(float (&c)[4], uint32_t a0, uint32_t a1, uint32_t a2, uint
     b[k][g] = unpair(b0, half), b[k + 8][g] = unpair(b1, half);
     sums[g][k] = c[half], sums[g + 8][k] = c[2 + half];
   }
-  emulated::running->pause(emulated::State::at_mma);
+  emulated::meet_warp([] { emulated::product.compute(); });
   for (unsigned e = 0; e < 4; ++e) c[e] = sums[g + e / 2 * 8][first + e % 2];
 }

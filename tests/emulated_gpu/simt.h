@@ -27,6 +27,9 @@ namespace ingot::emulated {
 
 // Blocks run one after another. Their warps take turns, each running to its next barrier.
 void run_grid(const cuda::Grid& grid, const std::function<void()>& kernel);
+// For a kernel's thread: `together` runs once all of its warp have come here.
+void meet_warp(void (*together)());
+void meet_warpgroup();
 
 }  // namespace ingot::emulated
 

@@ -140,6 +140,33 @@ TEST_F(PassesOnCpu, FusionLeavesNoPassThatANormCouldDo) {
   EXPECT_EQ(count_of(fused, "channel_sum"), 2);  // the head's and the upsampling's
 }
 
+TEST_F(PassesOnCpu, EachConvolutionFindsTheStatisticsOfItsNorm) {
+  const Graph optimised = optimise(net_.graph, {});
+  EXPECT_EQ(count_of(optimised, "norm_statistics"), 0) << optimised.text();
+  EXPECT_EQ(count_of(optimised, "conv") + count_of(optimised, "fused_conv"), 6);
+}
+
+TEST_F(PassesOnCpu, OnlySmallGradientsGoAsideAndWorkFollowsThem) {
+  const auto overlapped_filter_grads = [&](size_t limit) {
+    const Graph graph = optimise(net_.graph, {}, limit);
+    int count = 0;
+    for (int id = 0; id < graph.size(); ++id) {
+      if (graph[id].op->name() != "await") continue;
+      const int started = graph[id].inputs[0];
+      bool overlaps = false;
+      for (int other = started; other < id; ++other)
+        overlaps |= graph[other].op->name() == "conv_input_grad";
+      count += int(overlaps && graph[started].op->name() == "conv_filter_grad");
+    }
+    return count;
+  };
+  const size_t activation = TensorType::activation(DType::f32, 2, kPassesSize, 8).bytes();
+  EXPECT_EQ(overlapped_filter_grads(3 * activation), 5);  // all but the last, which nothing follows
+  EXPECT_EQ(overlapped_filter_grads(3 * activation / 2),
+            2);  // the upsampling's and the strided one
+  EXPECT_EQ(overlapped_filter_grads(0), 0);
+}
+
 TEST_F(PassesOnCpu, ConcatenationCopiesOnlyWhatAConvolutionAlsoReads) {
   const auto kernels = Program(net_.graph, runtime_).profile(1);
   EXPECT_EQ(std::ranges::count(kernels, "slice_channels", &KernelProfile::op), 0);

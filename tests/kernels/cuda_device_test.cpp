@@ -24,11 +24,11 @@ class CudaDevice : public testing::Test {
     if (!IsSkipped()) emulated_controls() = {};
   }
 
-  static Graph convolution(DType dtype, const Window& window, int width = 4) {
+  static Graph convolution(DType dtype, const Window& window, int width = 4, int outputs = 8) {
     Graph graph;
     const Value x = graph.read(Variable(TensorType::activation(dtype, 1, {2, 3, width}, 8)));
     graph.output(emit(ops::Conv{window}, x,
-                      graph.read(Variable(TensorType::filter(dtype, 8, window.kernel, 8)))));
+                      graph.read(Variable(TensorType::filter(dtype, outputs, window.kernel, 8)))));
     return graph;
   }
   static std::string plan_for(DeviceOptions options, DType dtype = DType::bf16,
@@ -66,6 +66,26 @@ TEST_F(CudaDevice, LeavesToTheLibrariesWhatOurKernelsCannotDo) {
   EXPECT_THAT(plan_for({}, DType::f32, kCube, Allowed::own), HasSubstr("cudnn"));
   emulated_controls().shared_bytes = 1024;
   EXPECT_THAT(plan_for({}, DType::bf16, kCube, Allowed::own), HasSubstr("cudnn"));
+}
+
+TEST_F(CudaDevice, AHopperKernelRunsOnlyOnAHopperThatGetsItsSumsRight) {
+  std::vector<std::string> warnings;
+  const auto plan = [&] {
+    Runtime runtime{
+        kEmulatedCard.open({.warn = [&](const auto& text) { warnings.push_back(text); }})};
+    const Program earlier(convolution(DType::bf16, kCube, 3, 16), runtime);
+    return Program(convolution(DType::bf16, kCube, 4, 16), runtime).profile(1).at(0).plan;
+  };
+  EXPECT_EQ(plan(), "hopper");
+  for (const int major : {8, 10}) {
+    emulated_controls().compute_major = major;
+    EXPECT_EQ(plan(), "thin");
+  }
+  EXPECT_THAT(warnings, testing::IsEmpty());
+
+  emulated_controls() = {.transposes_wgmma = true};
+  EXPECT_EQ(plan(), "thin");
+  EXPECT_THAT(warnings, testing::ElementsAre(mentions({"Hopper", "8 to 16", "wrong sums"})));
 }
 
 TEST_F(CudaDevice, KeepsFloat32OffTheTensorCores) {

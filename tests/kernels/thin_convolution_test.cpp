@@ -1,7 +1,10 @@
 // Our own convolution kernels against a direct sum. All values are small integers, so every sum is
 // exact in any order, and a single misplaced term shows.
+#include <gmock/gmock.h>
+
 #include "engine/autograd.h"
 #include "engine/ops/convolution.h"
+#include "engine/ops/norm.h"
 #include "engine/ops/relu.h"
 #include "engine/program.h"
 #include "tests/support/targets.h"
@@ -85,7 +88,8 @@ class ThinConvolutions : public OnEveryTarget {
     return tensor;
   }
 
-  void check(const Layer& layer) {
+  // With `plan`, each pass that it serves must have run on it.
+  void check(const Layer& layer, const std::string& plan = {}) {
     SCOPED_TRACE(layer.text());
     const Operands given{signs(layer.activation(layer.inputs)), signs(layer.filter()),
                          signs({layer.outputs}), signs(layer.activation(layer.outputs))};
@@ -116,9 +120,9 @@ class ThinConvolutions : public OnEveryTarget {
     const auto expected = direct_sums(layer, given);
     for (size_t i = 0; i < results.size(); ++i)
       EXPECT_TRUE(close(as_doubles(results[i].download()), expected[i], 0)) << "result " << i;
-    if (volume(layer.size) == 1) {
-      EXPECT_EQ(std::ranges::count(program.profile(1), "thin", &KernelProfile::plan), 3);
-    }
+    if (plan.empty()) return;
+    const int passes = plan == "hopper" && layer.inputs <= 8 ? 2 : 3;  // an image has no gradient
+    EXPECT_EQ(std::ranges::count(program.profile(1), plan, &KernelProfile::plan), passes);
   }
 
   bool emulated() const { return GetParam().kind == Target::Kind::emulated_gpu; }
@@ -134,7 +138,7 @@ TEST_P(ThinConvolutions, EachWidthRunsOnOurKernelsEvenForOneVoxel) {
   for (const Index3& kernel : kKernels) {
     for (const int inputs : {1, 4, 16, 20, 64}) {
       for (const int outputs : {2, 4, 16, 32})
-        check({2, {1, 1, 1}, inputs, outputs, kernel, {1, 1, 1}, outputs != 4});
+        check({2, {1, 1, 1}, inputs, outputs, kernel, {1, 1, 1}, outputs != 4}, "thin");
     }
   }
 }
@@ -161,6 +165,86 @@ TEST_P(ThinConvolutions, MatchADirectSumOnRandomShapes) {
   }
 }
 
+// Under --deterministic a card takes its Hopper kernels, if it has any, for all that they serve.
+class HopperConvolutions : public ThinConvolutions {
+ protected:
+  void SetUp() override {
+    ThinConvolutions::SetUp();
+    if (IsSkipped() || emulated()) return;
+    if (runtime_.device->description().find("sm_90") == std::string::npos)
+      GTEST_SKIP() << "this GPU is not a Hopper";
+  }
+  void vary_the_card() {
+    if (!emulated()) return;
+    emulated_controls().last_thread_first = between(0, 1) == 1;
+    emulated_controls().resident_blocks = between(1, 2);
+  }
+};
+
+TEST_P(HopperConvolutions, EachWidthMatchesADirectSum) {
+  for (const int inputs : {1, 16, 29, 64}) {
+    for (const int outputs : {13, 32})
+      check({2, {2, 3, 1}, inputs, outputs, kKernels[0], {1, 1, 1}, false}, "hopper");
+  }
+}
+
+TEST_P(HopperConvolutions, MatchADirectSumOnRandomShapes) {
+  for (int trial = 0; trial < (emulated() ? 16 : 160); ++trial) {
+    Layer layer{between(1, 3), {},        8 << trial % 4, 16 << trial / 4 % 2,
+                kKernels[0],   {1, 1, 1}, false};
+    do {
+      for (int& length : layer.size) length = one_of({1, 2, between(3, 12), between(13, 40)});
+    } while (layer.samples * volume(layer.size) > (emulated() ? 300 : 4000));
+    vary_the_card();
+    check(layer);
+  }
+}
+
+// The mean is far from zero, as after a ReLU and a filter whose weights do not cancel.
+TEST_P(HopperConvolutions, FindTheStatisticsOfWhatTheyStore) {
+  for (const int outputs : {13, 32}) {
+    vary_the_card();
+    const Layer layer{3, {5, 9, 18}, 8, outputs, kKernels[0], {1, 1, 1}, false};
+    Graph graph;
+    const auto random_input = [&](const Shape& shape, Layout layout) {
+      const Variable variable(*runtime_.device, {DType::bf16, shape, layout});
+      variable.upload(random_tensor(shape, random_, 1));
+      return graph.read(variable);
+    };
+    const Value x = random_input(layer.activation(layer.inputs), Layout::channels);
+    const Value y = emit(ops::Conv{{kKernels[0], {1, 1, 1}, {1, 1, 1}}}, x,
+                         random_input(layer.filter(), Layout::filter));
+    const Variable statistics = graph.output(emit(ops::NormStatistics{1e-5F}, y));
+    const Variable stored = graph.output(y);
+    const Program program(graph, runtime_);
+    program.run();
+
+    const std::vector<double> values = as_doubles(stored.download());
+    const std::vector<double> found = as_doubles(statistics.download());
+    const int64_t voxels = volume(layer.size);
+    for (int64_t i = 0; i < int64_t{layer.samples} * outputs; ++i) {
+      const auto mean_of = [&](const auto& function) {
+        double sum = 0;
+        for (int64_t v = 0; v < voxels; ++v)
+          sum += function(values[(i / outputs * voxels + v) * outputs + i % outputs]);
+        return sum / double(voxels);
+      };
+      const double mean = mean_of(std::identity());
+      const double deviation =
+          std::sqrt(mean_of([&](double value) { return std::pow(value - mean, 2); }) + 1e-5);
+      const int64_t at = i / outputs * 2 * outputs + i % outputs;
+      EXPECT_NEAR(found[at], mean, 1e-5 * deviation);
+      EXPECT_NEAR(found[at + outputs] * deviation, 1, 1e-5);
+    }
+    EXPECT_THAT(program.profile(1),
+                testing::ElementsAre(testing::Field(&KernelProfile::plan, "hopper")));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, HopperConvolutions,
+                         testing::Values(Target{Target::Kind::emulated_gpu, DType::bf16},
+                                         Target{Target::Kind::gpu, DType::bf16}),
+                         [](const auto& instance) { return instance.param.name(); });
 INSTANTIATE_TEST_SUITE_P(, ThinConvolutions,
                          testing::Values(Target{Target::Kind::emulated_gpu, DType::bf16},
                                          Target{Target::Kind::gpu, DType::bf16}),

@@ -67,6 +67,19 @@ struct Marches {
   }
 };
 
+struct Sharing {
+  Marches marches;
+  int blocks;  // for each set of channels
+};
+
+// All blocks are resident at once, so those of different channels find each other's loads in L2.
+inline Sharing share_out(const kernels::Convolution& k, int rows, int resident, int channel_sets,
+                         int teams) {
+  const int blocks = std::max(resident / channel_sets, 1);
+  const Marches marches = Marches::for_teams(k, rows, blocks * teams);
+  return {marches, std::min(blocks, ceil_div(marches.count(), teams))};
+}
+
 // Slices that a march asks L2 for before it loads them.
 constexpr int kPrefetchedSlices = 3;
 

@@ -66,18 +66,6 @@ FilterGrad filter_grad_of(const Convolution& k, const Marches& marches, int part
           k.fused.bias_grad};
 }
 
-struct Sharing {
-  Marches marches;
-  int blocks;  // for each set of channels
-};
-
-// All blocks are resident at once, so those of different channels find each other's loads in L2.
-Sharing share_out(const Convolution& k, int rows, int resident, int channel_sets, int teams) {
-  const int blocks = std::max(resident / channel_sets, 1);
-  const Marches marches = Marches::for_teams(k, rows, blocks * teams);
-  return {marches, std::min(blocks, ceil_div(marches.count(), teams))};
-}
-
 std::optional<Plan> correlation_plan(void (*kernel)(Correlation), size_t shared_bytes,
                                      const Convolution& shape, const cudaDeviceProp& card,
                                      cudaStream_t stream) {
