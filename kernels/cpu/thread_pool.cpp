@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <chrono>
 #include <exception>
 #include <mutex>
 #include <system_error>
@@ -31,6 +32,15 @@ struct Batch {
   std::once_flag failed = {};
   std::exception_ptr failure = {};
 };
+
+// Waking a thread takes longer than many a kernel, and the next kernel is seldom far off. Yielding
+// leaves the core to whatever else wants it.
+template <class T>
+void wait_for_change(const std::atomic<T>& value, T old) {
+  const auto patience = std::chrono::steady_clock::now() + std::chrono::microseconds(200);
+  while (value == old && std::chrono::steady_clock::now() < patience) std::this_thread::yield();
+  value.wait(old);
+}
 
 }  // namespace
 
@@ -64,7 +74,7 @@ class ThreadPool::Helpers {
     call();
     batch.drain();
     open_ = nullptr;
-    for (int left = working_; left != 0; left = working_) working_.wait(left);
+    for (int left = working_; left != 0; left = working_) wait_for_change(working_, left);
     taken_ = false;
   }
 
@@ -75,7 +85,7 @@ class ThreadPool::Helpers {
   }
   void serve() {
     for (unsigned heard = 0; !ending_;) {
-      calls_.wait(heard);
+      wait_for_change(calls_, heard);
       heard = calls_;
       ++working_;
       if (Batch* batch = open_) batch->drain();
