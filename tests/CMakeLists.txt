@@ -48,7 +48,9 @@ if(NOT INGOT_SANITIZE STREQUAL thread)
     engine/transformer_rows.cpp
     engine/volume_references.cpp
     engine/whole_sample_rows.cpp
+    kernels/cpu_convolution_test.cpp
     kernels/cuda_device_test.cpp
+    kernels/hopper_convolution_test.cpp
     kernels/landmarks_test.cpp
     kernels/numbers_test.cpp
     kernels/random_draws_test.cpp

@@ -1,7 +1,5 @@
-// The forward pass and the input's gradient, both as correlations over a padded copy of the source.
-// A tile of voxels along W, times one or two packs of outputs, is summed in twelve vector
-// registers.
-#include <utility>
+// The forward pass and the input's gradient, both as correlations over the padded source. A *tile*
+// is any few voxels times two or three packs of results, and is summed in twelve vector registers.
 #include <vector>
 
 #include "kernels/cpu/convolution.h"
@@ -14,204 +12,252 @@ using kernels::Convolution;
 using kernels::Float8;
 
 constexpr int kAccumulators = 12;
+constexpr int kJobVoxels = 16 * kAccumulators;
 
-// Up to eight source channels at one tap.
-struct Term {
-  int64_t source;  // relative to the voxel being computed
-  int weight_row;
-  int lanes;
+// Source values that lie side by side, from the voxel being computed.
+struct Run {
+  int64_t start;
+  int length;
 };
 
-struct Tile {
+// What a job computes: some voxels, for one group of result channels.
+struct Strip {
   const float* source;
-  int64_t source_step;
-  const std::vector<Term>* terms;
-  const float* weights;  // [row, Packs * kLanes]
+  std::span<const Run> runs;
+  const float* weights;  // as the tiles read them
   float* out;
-  int64_t out_step;
+  std::span<const int64_t> source_offsets, out_offsets;
 };
 
-// With a unit stride, every load in the inner loop is at a constant offset from one pointer.
-template <int Width, int Packs, bool UnitStride>
-void sum_tile(const Tile& tile) {
-  const int64_t step = UnitStride ? kLanes : tile.source_step;
-  Float8 sums[Width][Packs] = {};
-  for (const Term& term : *tile.terms) {
-    const float* source = tile.source + term.source;
-    const float* weights = tile.weights + int64_t{term.weight_row} * Packs * kLanes;
-#pragma GCC unroll 1
-    for (int lane = 0; lane < term.lanes; ++lane, ++source, weights += int64_t{Packs} * kLanes) {
-      Float8 w[Packs];
-      for (int64_t p = 0; p < Packs; ++p) w[p] = kernels::load8(weights + p * kLanes);
-#pragma GCC unroll 12
-      for (int v = 0; v < Width; ++v) {
-        for (int p = 0; p < Packs; ++p) sums[v][p] += w[p] * source[v * step];
+// With one pack of results, a tile would need a load for every product. So its lanes take four
+// results for two source channels each, which makes two vectors, and are added up at the end.
+template <int Packs>
+struct TileShape {
+  static constexpr int kChannels = Packs == 1 ? 2 : 1;  // of the source, in each step
+  static constexpr int kVectors = Packs * kChannels;
+  static constexpr int kVoxels = kAccumulators / kVectors;
+
+  static Float8 broadcast(const float* source) {
+    if constexpr (Packs == 1) {
+      using Pairs = double __attribute__((vector_size(sizeof(Float8))));
+      const auto pair = same_bits<double>(*reinterpret_cast<const std::array<float, 2>*>(source));
+      return Float8(Pairs{pair, pair, pair, pair});
+    }
+    return *source - Float8{};  // unlike a sum with zero, the compiler may leave this out
+  }
+  static Float8 total(const Float8 (&sums)[kVectors], int pack) {
+    if constexpr (Packs == 1) {
+      return __builtin_shufflevector(sums[0], sums[1], 0, 2, 4, 6, 8, 10, 12, 14) +
+             __builtin_shufflevector(sums[0], sums[1], 1, 3, 5, 7, 9, 11, 13, 15);
+    }
+    return sums[pack];
+  }
+};
+
+// Not inlined: it needs nearly every register for itself.
+template <int Packs>
+[[gnu::noinline]] void sum_tile(const Strip& strip, const int64_t* source_offsets,
+                                float* const* outs) {
+  using Shape = TileShape<Packs>;
+  const float* voxels[Shape::kVoxels];
+  for (int v = 0; v < Shape::kVoxels; ++v) voxels[v] = strip.source + source_offsets[v];
+
+  Float8 sums[Shape::kVoxels][Shape::kVectors] = {};
+  const float* weights = strip.weights;
+  for (const auto [start, length] : strip.runs) {
+    for (int64_t at = start; at != start + length; at += Shape::kChannels) {
+      Float8 w[Shape::kVectors];
+      for (int i = 0; i < Shape::kVectors; ++i, weights += kLanes) w[i] = kernels::load8(weights);
+#pragma GCC unroll 6
+      for (int v = 0; v < Shape::kVoxels; ++v) {
+        const Float8 value = Shape::broadcast(voxels[v] + at);
+        for (int i = 0; i < Shape::kVectors; ++i) sums[v][i] += w[i] * value;
       }
     }
   }
+
 #pragma GCC unroll 12
-  for (int v = 0; v < Width; ++v) {
-    for (int64_t p = 0; p < Packs; ++p) {
-      kernels::store8(tile.out + v * tile.out_step + p * kLanes, sums[v][p]);
+  for (int i = 0; i < Shape::kVoxels * Packs; ++i) {
+    reinterpret_cast<UnalignedFloat8*>(outs[i / Packs])[i % Packs] =
+        Shape::total(sums[i / Packs], i % Packs);
+  }
+}
+
+// The last tile is filled up with the first voxel. Those sums go to `spare`.
+template <int Packs>
+void sum_strip(const Strip& strip) {
+  constexpr size_t kVoxels = TileShape<Packs>::kVoxels;
+  const size_t count = strip.out_offsets.size();
+  float spare[Packs * kLanes];
+  for (size_t first = 0; first < count; first += kVoxels) {
+    int64_t sources[kVoxels];
+    float* outs[kVoxels];
+    for (size_t v = 0; v < kVoxels; ++v) {
+      const bool is_real = first + v < count;
+      sources[v] = strip.source_offsets[is_real ? first + v : 0];
+      outs[v] = is_real ? strip.out + strip.out_offsets[first + v] : spare;
     }
+    sum_tile<Packs>(strip, sources, outs);
   }
 }
 
-// Covers a row with tiles of nearly equal width: a narrow last one would stall on its own sums.
-template <int Packs, bool UnitStride>
-void sum_row(Tile tile, int width) {
-  static constexpr auto kByWidth = []<int... W>(std::integer_sequence<int, W...>) {
-    return std::array{&sum_tile<W + 1, Packs, UnitStride>...};
-  }(std::make_integer_sequence<int, kAccumulators / Packs>());
-  for (int tiles = ceil_div(width, kAccumulators / Packs); tiles > 0; --tiles) {
-    const int taken = ceil_div(width, tiles);
-    kByWidth[taken - 1](tile);
-    tile.source += taken * tile.source_step;
-    tile.out += taken * tile.out_step;
-    width -= taken;
-  }
-}
-
-// The output voxels `first + i * out_stride`, which all use the same taps around the source voxels
-// `i * source_stride`. Only a strided convolution's gradient has more than one.
+// The result voxels that all use the same taps. Only a strided convolution's gradient has several.
 struct Phase {
-  Index3 first;
-  Index3 count;
-  std::vector<Term> terms;
+  Lattice source, out;
+  int64_t first_tap;  // among those of all phases
+  std::vector<Run> runs = {};
 };
 
-struct Correlation {
-  Convolution k;
-  PaddedVolume padded;
-  const float* source;
-  int source_channels;
-  Index3 source_stride;
-  float* out;
-  Index3 out_size;
-  int out_channels;  // padded
-  Index3 out_stride;
-  std::vector<Phase> phases = {};
+struct Tap {
+  int64_t offset;
+  int index;  // in the filter
+};
 
-  int taps() const { return int(volume(k.window.kernel)); }
-  int weight_rows() const { return taps() * source_channels; }
-  int groups() const { return ceil_div(out_channels, 2 * kLanes); }
-  int group_width(int group) const {
-    return std::min(2 * kLanes, out_channels - group * 2 * kLanes);
-  }
-  int64_t group_offset(int group) const { return int64_t{group} * 2 * kLanes * weight_rows(); }
+class Correlation {
+ public:
+  Correlation(const Convolution& k, const Index3& before, const Index3& after)
+      : k_(k),
+        forward_(k.pass == Convolution::Pass::forward),
+        channels_(round_up(forward_ ? k.inputs : k.outputs, 2)),
+        results_(forward_ ? k.padded_outputs() : k.padded_inputs()),
+        padded_(forward_ ? k.x : k.y, k.samples, forward_ ? k.size : k.output_size(), channels_,
+                before, after) {}
 
-  void add_tap(Phase& phase, int tap, const Index3& shift) const {
-    for (int channel = 0; channel < source_channels; channel += kLanes) {
-      phase.terms.push_back({padded.distance(shift) + channel / kLanes * padded.pack_stride(),
-                             tap * source_channels + channel,
-                             std::min(kLanes, source_channels - channel)});
-    }
-  }
+  const PaddedVolume& padded() const { return padded_; }
 
-  // As [group, tap, source channel, output in the group], the order in which tiles read them.
-  void pack_weights(float* packed, int group) const {
-    const int64_t along_outputs = int64_t{taps()} * k.padded_inputs();
-    const bool forward = k.pass == Convolution::Pass::forward;
-    const int64_t per_source = forward ? 1 : along_outputs;
-    const int64_t per_out = forward ? along_outputs : 1;
-    const float* filter = static_cast<const float*>(k.w) + per_out * group * 2 * kLanes;
-    float* to = packed + group_offset(group);
-    for (int64_t tap = 0; tap < taps(); ++tap) {
-      for (int channel = 0; channel < source_channels; ++channel) {
-        const float* from = filter + tap * k.padded_inputs() + channel * per_source;
-        for (int i = 0; i < group_width(group); ++i) *to++ = from[i * per_out];
-      }
-    }
-  }
-
-  void sum_slice(const float* copy, const float* packed, int group, int sample, int d) const {
-    const bool unit = source_stride[2] == 1;
-    const auto row = group_width(group) == kLanes ? (unit ? sum_row<1, true> : sum_row<1, false>)
-                                                  : (unit ? sum_row<2, true> : sum_row<2, false>);
-    for (const Phase& phase : phases) {
-      if (d % out_stride[0] != phase.first[0]) continue;
-      for (int h = 0; h < phase.count[1]; ++h) {
-        const Index3 from{d / out_stride[0] * source_stride[0], h * source_stride[1], 0};
-        const Index3 to{d, phase.first[1] + h * out_stride[1], phase.first[2]};
-        const int64_t voxel = sample * volume(out_size) + flatten(to, out_size);
-        row({copy + padded.offset(sample, from), int64_t{source_stride[2]} * kLanes, &phase.terms,
-             packed + group_offset(group), out + voxel * out_channels + int64_t{group} * 2 * kLanes,
-             int64_t{out_stride[2]} * out_channels},
-            phase.count[2]);
-      }
+  void add_phase(const Lattice& source, const Lattice& out, std::vector<Tap> taps) {
+    Phase& phase = phases_.emplace_back(Phase{source, out, std::ssize(tap_order_)});
+    std::ranges::sort(taps, {}, &Tap::offset);
+    for (const auto [offset, index] : taps) {
+      tap_order_.push_back(index);
+      if (phase.runs.empty() || phase.runs.back().start + phase.runs.back().length != offset)
+        phase.runs.push_back({offset, 0});
+      phase.runs.back().length += channels_;
     }
   }
 
   Launch launch(ThreadPool& pool) const {
-    const auto enqueue = [c = *this, &pool](std::byte* workspace) {
-      auto* copy = reinterpret_cast<float*>(workspace);
-      float* packed = copy + c.padded.floats();
-      c.padded.fill(copy, c.source, pool);
-      pool.for_each(c.groups(), [&](int64_t group) { c.pack_weights(packed, int(group)); });
-      const int64_t slices = int64_t{c.k.samples} * c.out_size[0];
-      pool.for_each(c.groups() * slices, [&](int64_t job) {
-        c.sum_slice(copy, packed, int(job / slices), int(job % slices / c.out_size[0]),
-                    int(job % c.out_size[0]));
-      });
-    };
-    const int64_t floats = padded.floats() + int64_t{weight_rows()} * out_channels;
-    return {enqueue, size_t(floats) * sizeof(float), "direct"};
+    const int64_t floats = padded_.floats() + weights_per_result() * results_;
+    return {[c = *this, &pool](std::byte* workspace) {
+              c.run(reinterpret_cast<float*>(workspace), pool);
+            },
+            size_t(floats) * sizeof(float), "direct"};
   }
+
+ private:
+  // A group has two packs of results, and the last has the odd one too.
+  int groups() const { return std::max(results_ / (2 * kLanes), 1); }
+  static int64_t first_result(int64_t group) { return group * 2 * kLanes; }
+  int width_of(int64_t group) const {
+    return group == groups() - 1 ? results_ - int(first_result(group)) : 2 * kLanes;
+  }
+  int64_t weights_per_result() const { return std::ssize(tap_order_) * channels_; }
+
+  // As [tap, source channel, result], or with one pack [tap, pair of channels, result, channel].
+  void pack_weights(float* to, int64_t group) const {
+    const int64_t width = width_of(group);
+    const int64_t per_output = k_.filter_elements() / k_.padded_outputs();
+    const int64_t per_result = forward_ ? per_output : 1, per_channel = forward_ ? 1 : per_output;
+    for (const int64_t tap : tap_order_) {
+      const float* from = static_cast<const float*>(k_.w) + first_result(group) * per_result +
+                          tap * k_.padded_inputs();
+      if (width > kLanes && !forward_) {
+        for (int64_t c = 0; c < channels_; ++c)
+          std::copy_n(from + c * per_channel, width, to + c * width);
+      } else {
+        const int64_t result_step = width == kLanes ? 2 : 1, second = width == kLanes ? 1 : width;
+        for (int64_t r = 0; r < width; ++r) {
+          for (int64_t c = 0; c < channels_; c += 2) {
+            to[c * width + r * result_step] = from[r * per_result + c * per_channel];
+            to[c * width + r * result_step + second] = from[r * per_result + (c + 1) * per_channel];
+          }
+        }
+      }
+      to += channels_ * width;
+    }
+  }
+
+  void run(float* workspace, ThreadPool& pool) const {
+    padded_.fill(workspace, pool);
+    const auto weights_of = [&](int64_t group) {
+      return workspace + padded_.floats() + first_result(group) * weights_per_result();
+    };
+    pool.for_each(groups(), [&](int64_t group) { pack_weights(weights_of(group), group); });
+
+    // The first phase has the most voxels. A job takes its share of each, as they read the same
+    // source.
+    const int64_t strips = ceil_div<int64_t>(phases_.front().out.voxels(), kJobVoxels);
+    pool.for_each(groups() * strips, [&](int64_t job) {
+      const int64_t group = job / strips, first = job % strips * kJobVoxels;
+      const int width = width_of(group);
+      std::array<int64_t, kJobVoxels> from, to;
+      for (const Phase& phase : phases_) {
+        const auto count = size_t(std::clamp<int64_t>(phase.out.voxels() - first, 0, kJobVoxels));
+        phase.source.list_offsets(first, {from.data(), count});
+        phase.out.list_offsets(first, {to.data(), count});
+        const auto sum = std::array{sum_strip<1>, sum_strip<2>, sum_strip<3>}[width / kLanes - 1];
+        sum({workspace,
+             phase.runs,
+             weights_of(group) + phase.first_tap * channels_ * width,
+             static_cast<float*>(forward_ ? k_.y : k_.x) + first_result(group),
+             {from.data(), count},
+             {to.data(), count}});
+      }
+    });
+  }
+
+  Convolution k_;
+  bool forward_;
+  int channels_;  // of the source, made even
+  int results_;
+  PaddedVolume padded_;
+  std::vector<Phase> phases_;
+  std::vector<int> tap_order_;
 };
 
 }  // namespace
 
 Launch prepare_direct_forward(const Convolution& k, ThreadPool& pool) {
   const Window& window = k.window;
-  Correlation c{.k = k,
-                .padded = {k.samples, k.size, k.inputs, window.padding, window.padding},
-                .source = static_cast<const float*>(k.x),
-                .source_channels = k.inputs,
-                .source_stride = window.stride,
-                .out = static_cast<float*>(k.y),
-                .out_size = k.output_size(),
-                .out_channels = k.padded_outputs(),
-                .out_stride = {1, 1, 1}};
-  Phase all{{}, c.out_size, {}};
-  for (int tap = 0; tap < c.taps(); ++tap) c.add_tap(all, tap, window.shift(tap));
-  c.phases.push_back(std::move(all));
+  const Index3 size = k.output_size();
+  Correlation c(k, window.padding, window.padding);
+  std::vector<Tap> taps(volume(window.kernel));
+  for (int tap = 0; tap < std::ssize(taps); ++tap)
+    taps[tap] = {c.padded().distance(window.shift(tap)), tap};
+  c.add_phase(c.padded().lattice(window.stride, size),
+              Lattice::within(size, k.padded_outputs(), k.samples, {}, {1, 1, 1}, size), taps);
   return c.launch(pool);
 }
 
 Launch prepare_direct_input_grad(const Convolution& k, ThreadPool& pool) {
   const Window& window = k.window;
-  const Index3 source_size = k.output_size();
   Index3 before;
   Index3 after;
   for (int a = 0; a < 3; ++a) {
     const int reach = window.dilation[a] * (window.kernel[a] - 1);
     before[a] = std::max(reach - window.padding[a], 0) / window.stride[a];
-    after[a] =
-        std::max((k.size[a] - 1 + window.padding[a]) / window.stride[a] + 1 - source_size[a], 0);
+    after[a] = std::max(
+        (k.size[a] - 1 + window.padding[a]) / window.stride[a] + 1 - k.output_size()[a], 0);
   }
-  Correlation c{.k = k,
-                .padded = {k.samples, source_size, k.outputs, before, after},
-                .source = static_cast<const float*>(k.y),
-                .source_channels = k.outputs,
-                .source_stride = {1, 1, 1},
-                .out = static_cast<float*>(k.x),
-                .out_size = k.size,
-                .out_channels = k.padded_inputs(),
-                .out_stride = window.stride};
+  Correlation c(k, before, after);
   for (int64_t index = 0; index < volume(window.stride); ++index) {
-    Phase phase{unflatten(index, window.stride), {}, {}};
-    for (int a = 0; a < 3; ++a)
-      phase.count[a] = ceil_div(k.size[a] - phase.first[a], window.stride[a]);
-    for (int tap = 0; tap < c.taps(); ++tap) {
+    const Index3 first = unflatten(index, window.stride);
+    Index3 count;
+    for (int a = 0; a < 3; ++a) count[a] = ceil_div(k.size[a] - first[a], window.stride[a]);
+    if (volume(count) == 0) continue;
+    std::vector<Tap> taps;
+    for (int tap = 0; tap < volume(window.kernel); ++tap) {
       Index3 shift = window.shift(tap);
       bool lands_on_phase = true;
       for (int a = 0; a < 3; ++a) {
-        lands_on_phase &= (phase.first[a] - shift[a]) % window.stride[a] == 0;
-        shift[a] = (phase.first[a] - shift[a]) / window.stride[a];
+        lands_on_phase &= (first[a] - shift[a]) % window.stride[a] == 0;
+        shift[a] = (first[a] - shift[a]) / window.stride[a];
       }
-      if (lands_on_phase) c.add_tap(phase, tap, shift);
+      if (lands_on_phase) taps.push_back({c.padded().distance(shift), tap});
     }
-    if (volume(phase.count) > 0) c.phases.push_back(std::move(phase));
+    c.add_phase(c.padded().lattice({1, 1, 1}, count),
+                Lattice::within(k.size, k.padded_inputs(), k.samples, first, window.stride, count),
+                taps);
   }
   return c.launch(pool);
 }
