@@ -2,6 +2,7 @@
 
 #include "engine/ops/await.h"
 #include "engine/ops/collectives.h"
+#include "engine/ops/rearrange.h"
 #include "engine/ops/variables.h"
 #include "kernels/heartbeat.h"
 
@@ -13,6 +14,8 @@ void add_cost(KernelProfile& profile, const kernels::AnyKernel& kernel) {
     profile.operations += convolution->operations();
   }
   if (const auto* update = std::get_if<kernels::Update>(&kernel)) profile.bytes += update->bytes();
+  if (const auto* copy = std::get_if<kernels::CopyChannels>(&kernel))
+    profile.bytes += 2 * double(copy->rows) * copy->count * double(size_of(copy->dtype));
 }
 
 }  // namespace
@@ -109,6 +112,9 @@ Program::Step Program::step_of(int id, std::span<const Operand> operands, bool t
     inputs.push_back(operands[input]);
     step.description.bytes += double(graph_[input].type.bytes());
   }
+  // These move only the channels that are not already in their place.
+  if (op_as<ops::ConcatChannels>(node) || op_as<ops::SliceChannels>(node))
+    step.description.bytes = 0;
   for (const kernels::AnyKernel& kernel : node.op->lower(operands[id], inputs)) {
     step.description.plan +=
         step.launches.emplace_back(device_->prepare({kernel, tuned, aside})).plan;

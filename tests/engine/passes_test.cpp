@@ -172,6 +172,8 @@ TEST_F(PassesOnCpu, ConcatenationCopiesOnlyWhatAConvolutionAlsoReads) {
   EXPECT_EQ(std::ranges::count(kernels, "slice_channels", &KernelProfile::op), 0);
   EXPECT_EQ(std::ranges::count(kernels, "write", &KernelProfile::op), 0);
   EXPECT_EQ(std::ranges::count(kernels, "concat_channels", &KernelProfile::op), 1);
+  EXPECT_EQ(std::ranges::find(kernels, "concat_channels", &KernelProfile::op)->bytes,
+            2 * TensorType::activation(DType::f32, 2, kPassesSize, 8).bytes());
 }
 
 TEST_F(PassesOnCpu, SharingAndRecomputingEachShrinkTheArena) {
