@@ -1,112 +1,219 @@
-// Times the ops of each family's layers, forward and backward, on the first GPU or else the CPU.
+// Times single layers, forward and backward, on the first GPU or else the CPU.
 #include <benchmark/benchmark.h>
 
+#include <CLI/CLI.hpp>
 #include <cmath>
+#include <random>
 
 #include "bench/kernel_rows.h"
 #include "engine/device_rates.h"
 #include "kernels/cpu/cpu_device.h"
 #include "kernels/plugin.h"
 
-namespace ingot {
+namespace ingot::bench {
 namespace {
 
-HostTensor small_result(const Row& row, Runtime& runtime) {
-  Case c(runtime, std::min(row.samples, 2), row.fitted({std::min(row.size[0], 18), 20, 18}));
-  const Variable result = c.graph.output(row.build(c));
-  Program(c.graph, runtime).run();
-  return result.download();
+class RelativeError {
+ public:
+  void add(double got, double want) {
+    error_ += (got - want) * (got - want);
+    norm_ += want * want;
+  }
+  bool is_small(DType dtype) const {
+    return std::sqrt(error_) <= (dtype == DType::bf16 ? 1e-2 : 1e-4) * std::sqrt(norm_);
+  }
+
+ private:
+  double error_ = 0, norm_ = 0;
+};
+
+Case built(const Row& row, Runtime& runtime) {
+  return {runtime, row.layer.samples, row.layer.size, row.pass.build};
 }
 
-// Against the plain graph on the CPU, which the tests hold to independent references.
-bool computes_rightly(const Row& row, Runtime& runtime) {
+// Against the plain graph on the CPU, which the tests hold to independent references, and a few
+// values against the formula, since on the CPU a convolution would only be compared with itself.
+bool is_right(const Row& row, const Case& timed) {
+  constexpr int kSpotChecks = 64;
   Runtime plain{cpu::open_device(), DType::f32, {.fuse = false}};
-  const HostTensor want = small_result(row, plain);
-  const HostTensor got = small_result(row, runtime);
-  double error = 0;
-  double norm = 0;
-  for (size_t i = 0; i < want.values<float>().size(); ++i) {
-    error += std::pow(got.values<float>()[i] - want.values<float>()[i], 2);
-    norm += std::pow(want.values<float>()[i], 2);
+  const Case reference = built(row, plain);
+  Program(reference.graph, plain).run();
+  for (size_t output = 0; output < timed.outputs.size(); ++output) {
+    const std::array tensors{timed.outputs[output].download(),
+                             reference.outputs[output].download()};
+    const std::span got = tensors[0].values<float>(), want = tensors[1].values<float>();
+    RelativeError all, spots;
+    for (size_t i = 0; i < want.size(); ++i) all.add(got[i], want[i]);
+    std::mt19937_64 random(1);
+    for (int spot = 0; output == 0 && row.pass.formula && spot < kSpotChecks; ++spot) {
+      const size_t i = random() % want.size();
+      spots.add(want[i], row.pass.formula(reference, int64_t(i)));
+    }
+    if (!all.is_small(timed.dtype()) || !spots.is_small(DType::f32)) return false;
   }
-  return std::sqrt(error / norm) < (runtime.dtype == DType::bf16 ? 1e-2 : 1e-4);
+  return true;
 }
 
-void measure(benchmark::State& state, const Row& row, Runtime& runtime, const DeviceRates& rates) {
-  if (!computes_rightly(row, runtime)) return state.SkipWithError("the result is wrong");
-  Case c(runtime, row.samples, row.size);
-  c.graph.output(row.build(c));
-  const Program program(c.graph, runtime);
-  double bytes = 0;
-  double operations = 0;
-  double floor = 0;
-  for (const KernelProfile& kernel : program.profile(1)) {
-    bytes += kernel.bytes;
-    operations += kernel.operations;
-    floor += rates.floor_seconds(kernel.bytes, kernel.operations);
-    if (!kernel.plan.empty()) state.SetLabel(kernel.plan);
-  }
+class Bench {
+ public:
+  bool on_gpu() const { return gpus_.count() > 0; }
+  bool failed() const { return failed_; }
 
-  // Writing this much between runs empties every cache.
-  constexpr size_t kSweepBytes = size_t{256} << 20;
-  const auto sweep = runtime.device->allocate(kSweepBytes);
-  const Launch flush =
-      runtime.device->prepare({kernels::CopyBytes{sweep.get(), nullptr, kSweepBytes}});
-  for ([[maybe_unused]] const auto& iteration : state) {
-    flush.enqueue(nullptr);
-    state.SetIterationTime(time_runs(*runtime.device, [&] { program.run(); }, 1).front());
-  }
-  state.counters["floor_ms"] = 1e3 * floor;
-  state.counters["bytes"] = {bytes, benchmark::Counter::kIsIterationInvariantRate};
-  state.counters["flops"] = {operations, benchmark::Counter::kIsIterationInvariantRate};
-}
-
-void run_benchmarks() {
-  using Convolutions = DeviceOptions::Convolutions;
-  const Gpus gpus;
-  const bool on_gpu = gpus.count() > 0;
-  const auto open = [&](Convolutions allowed) {
-    Runtime runtime{on_gpu ? gpus.open(0, {.convolutions = allowed}) : cpu::open_device()};
-    if (runtime.device->supports_bf16()) runtime.dtype = DType::bf16;
-    return runtime;
-  };
-  Runtime own = open(Convolutions::own);
-  Runtime library = open(Convolutions::library);
-  const DeviceRates rates = measure_rates(*library.device, library.dtype);
-  benchmark::AddCustomContext(
-      "device", fmt::format("{}, in {}", own.device->description(), name_of(own.dtype)));
-
-  std::vector<Row> rows = kernel_rows();
-  for (Row& row : rows) {
-    for (int& side : row.size) side = ceil_div(side, on_gpu ? 1 : 4);
-    row.size = row.fitted(row.size);
-    const auto add = [&](const char* ending, Runtime& runtime) {
+  void add(const Row& row) {
+    try {
+      Runtime shapes_only{nullptr, own_.dtype};
+      built(row, shapes_only);
+    } catch (const std::logic_error& error) {
+      return fmt::print(stderr, "{} is left out: {}\n", row.name, error.what());
+    }
+    const auto add_on = [&](const char* ending, Runtime& runtime) {
       benchmark::RegisterBenchmark(
-          fmt::format("{}/{}x{}{}", row.name, row.samples, fmt::join(row.size, "x"), ending)
-              .c_str(),
-          [&](benchmark::State& state) { measure(state, row, runtime, rates); })
+          (row.name + ending).c_str(),
+          [this, row, &runtime](benchmark::State& state) { measure(state, row, runtime); })
           ->UseManualTime()
           ->Iterations(15)
           ->Unit(benchmark::kMillisecond);
     };
-    const bool has_rival = row.has_own_kernel && own.dtype == DType::bf16;
-    add(has_rival ? "/own" : "", own);
-    if (has_rival) add("/library", library);
+    const bool has_rival = row.pass.formula && row.layer.outputs <= 32 && own_.dtype == DType::bf16;
+    add_on(has_rival ? "/own" : "", own_);
+    if (has_rival) add_on("/library", library_);
   }
-  benchmark::RunSpecifiedBenchmarks();
-}
+
+  void run() {
+    benchmark::AddCustomContext(
+        "device", fmt::format("{}, in {}", own_.device->description(), name_of(own_.dtype)));
+    if (benchmark::RunSpecifiedBenchmarks() == 0) failed_ = true;
+  }
+
+ private:
+  Runtime open(DeviceOptions::Convolutions allowed) const {
+    Runtime runtime{on_gpu() ? gpus_.open(0, {.side_limit = 0, .convolutions = allowed})
+                             : cpu::open_device()};
+    if (runtime.device->supports_bf16()) runtime.dtype = DType::bf16;
+    return runtime;
+  }
+
+  void measure(benchmark::State& state, const Row& row, Runtime& runtime) {
+    const Case c = built(row, runtime);
+    const Program program(c.graph, runtime);
+    program.run();
+    if (is_right(row, c)) return time(state, program, *runtime.device);
+    failed_ = true;
+    state.SkipWithError("the result is wrong");
+  }
+
+  void time(benchmark::State& state, const Program& program, Device& device) {
+    if (!rates_) rates_ = measure_rates(*library_.device, library_.dtype);
+    double bytes = 0, operations = 0, floor = 0;
+    for (const KernelProfile& kernel : program.profile(1)) {
+      bytes += kernel.bytes;
+      operations += kernel.operations;
+      floor += rates_->floor_seconds(kernel.bytes, kernel.operations);
+      if (!kernel.plan.empty()) state.SetLabel(kernel.plan);
+    }
+
+    // Writing this much between runs empties every cache.
+    constexpr size_t kSweepBytes = size_t{256} << 20;
+    const auto sweep = device.allocate(kSweepBytes);
+    const Launch flush = device.prepare({kernels::CopyBytes{sweep.get(), nullptr, kSweepBytes}});
+    for ([[maybe_unused]] const auto& iteration : state) {
+      flush.enqueue(nullptr);
+      state.SetIterationTime(time_runs(device, [&] { program.run(); }, 1).front());
+    }
+    state.counters["floor_ms"] = 1e3 * floor;
+    state.counters["bytes"] = {bytes, benchmark::Counter::kIsIterationInvariantRate};
+    state.counters["flops"] = {operations, benchmark::Counter::kIsIterationInvariantRate};
+  }
+
+  Gpus gpus_;
+  Runtime own_ = open(DeviceOptions::Convolutions::own);
+  Runtime library_ = open(DeviceOptions::Convolutions::library);
+  std::optional<DeviceRates> rates_;
+  bool failed_ = false;
+};
+
+struct ShapeFlags {
+  std::vector<int> shape, kernel{3}, stride{1}, dilation{1};
+  std::optional<int> outputs;
+
+  void add_to(CLI::App& app) {
+    constexpr int kLongest = 1 << 16, kWidestWindow = 64;
+    CLI::Option* given =
+        app.add_option("--shape", shape,
+                       "N,C,D,H,W or N,C,H,W: times every kind of layer at this input")
+            ->delimiter(',')
+            ->expected(4, 5)
+            ->check(CLI::Range(1, kLongest));
+    app.add_option("--outputs", outputs, "Of the convolution; by default C")
+        ->check(CLI::Range(1, kLongest))
+        ->needs(given);
+    const auto add_axes = [&](const char* name, std::vector<int>& values, const char* help) {
+      app.add_option(name, values, help)
+          ->delimiter(',')
+          ->expected(1, 3)
+          ->capture_default_str()
+          ->check(CLI::Range(1, kWidestWindow))
+          ->needs(given);
+    };
+    add_axes("--kernel", kernel, "The window of the convolution, and of window attention");
+    add_axes("--stride", stride, "Like those beside it, one figure, or one for each axis");
+    add_axes("--dilation", dilation, "The padding is half the kernel times this");
+  }
+
+  Layer layer() const {
+    const size_t axes = shape.size() - 2;
+    const auto along_axes = [&](const char* flag, std::span<const int> values) {
+      if (values.size() != 1 && values.size() != axes)
+        throw CLI::ValidationError(
+            flag, fmt::format("give one figure, or one for each of the {} axes", axes));
+      Index3 all{1, 1, 1};
+      for (size_t a = 0; a < axes; ++a) all[3 - axes + a] = values[a % values.size()];
+      return all;
+    };
+    const Layer layer{shape[0], along_axes("--shape", std::span(shape).subspan(2)), shape[1],
+                      outputs.value_or(shape[1]),
+                      centred(along_axes("--kernel", kernel), along_axes("--stride", stride),
+                              along_axes("--dilation", dilation))};
+    if (double(volume(layer.size)) * layer.samples * std::max(layer.channels, layer.outputs) >
+        INT32_MAX)
+      throw CLI::ValidationError("--shape", "a tensor may have at most 2^31 values");
+    return layer;
+  }
+};
 
 }  // namespace
-}  // namespace ingot
+}  // namespace ingot::bench
 
-int main(int count, char** words) {
-  benchmark::Initialize(&count, words);
-  if (benchmark::ReportUnrecognizedArguments(count, words)) return 2;
+int main(int count, char** words) try {
+  using namespace ingot::bench;
+  CLI::App app{"Checks and times single layers: each family's, or with --shape every kind."};
+  app.footer(
+      "It also takes Google Benchmark's flags, such as --benchmark_filter=conv/ "
+      "and\n--benchmark_format=json.");
+  app.allow_extras();
+  ShapeFlags flags;
+  flags.add_to(app);
+  std::optional<Layer> layer;
   try {
-    ingot::run_benchmarks();
-    return 0;
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "error: %s\n", error.what());
-    return 1;
+    app.parse(count, words);
+    if (!flags.shape.empty()) layer = flags.layer();
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
   }
+
+  std::vector<std::string> others = app.remaining();
+  std::vector<char*> rest{words[0]};
+  for (std::string& word : others) rest.push_back(word.data());
+  count = int(rest.size());
+  benchmark::Initialize(&count, rest.data());
+  if (benchmark::ReportUnrecognizedArguments(count, rest.data())) return 2;
+
+  Bench bench;
+  for (const Row& row : layer ? rows_at(*layer) : family_rows(bench.on_gpu() ? 1 : 4))
+    bench.add(row);
+  bench.run();
+  return int(bench.failed());
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "error: %s\n", error.what());
+  return 1;
 }

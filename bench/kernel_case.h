@@ -1,4 +1,3 @@
-// What the kernel benchmark times: single layers of each family, at their real sizes.
 #pragma once
 
 #include <functional>
@@ -9,13 +8,16 @@
 #include "engine/program.h"
 #include "layers/segmentation_loss.h"
 
-namespace ingot {
+namespace ingot::bench {
 
 // A graph over random inputs, which are exact in bf16 so that every device gets the same.
+// A runtime with no device gives only the graph.
 class Case {
  public:
-  Case(Runtime& runtime, int samples, const Index3& size)
-      : runtime_(runtime), samples_(samples), size_(size) {}
+  Case(Runtime& runtime, int samples, const Index3& size, const std::function<void(Case&)>& build)
+      : runtime_(runtime), samples_(samples), size_(size) {
+    build(*this);
+  }
 
   Value activation(int channels) {
     return input(TensorType::activation(runtime_.dtype, samples_, size_, channels));
@@ -53,19 +55,32 @@ class Case {
     }
     return graph.constant(HostTensor::of(corners, {samples_, count, 4}));
   }
+  Value vector(int channels) { return input(TensorType::vector(channels)); }
   Value input(const TensorType& type, float low = -1, float high = 1) {
-    HostTensor values(DType::f32, type.shape);
-    for (float& value : values.values<float>()) value = float(Bf16(random_.uniform(low, high)));
+    if (!runtime_.device) return graph.read(Variable(type));
+    // A prime, so that no misplaced index lands on the same value. Drawing all would take seconds.
+    constexpr size_t kDrawn = 100'003;
+    HostTensor& tensor = inputs.emplace_back(DType::f32, type.shape);
+    const std::span values = tensor.values<float>();
+    for (size_t i = 0; i < values.size(); ++i)
+      values[i] = i < kDrawn ? float(Bf16(random_.uniform(low, high))) : values[i - kDrawn];
     const Variable variable(*runtime_.device, type);
-    variable.upload(values);
+    variable.upload(tensor);
     return graph.read(variable);
   }
-  Value gradient(Value y, Value x) { return gradients(y, input(y.type()), std::array{x}).front(); }
+
+  void output(Value value) { outputs.push_back(graph.output(value)); }
+  // For a random gradient of y.
+  void output_gradients(Value y, const std::vector<Value>& wanted) {
+    for (const Value& gradient : gradients(y, input(y.type()), wanted)) output(gradient);
+  }
 
   DType dtype() const { return runtime_.dtype; }
   int crop_size() const { return kernels::kCropPerMap * size_[1]; }
 
   Graph graph;
+  std::vector<HostTensor> inputs;
+  std::vector<Variable> outputs;
 
  private:
   Runtime& runtime_;
@@ -74,22 +89,4 @@ class Case {
   kernels::Random random_{1, 0, 0, kernels::Use::synthetic_data};
 };
 
-using Build = std::function<Value(Case&)>;
-
-struct Row {
-  std::string name;
-  int samples;
-  Index3 size;  // on a GPU; the CPU takes a quarter of each side
-  Build build;
-  bool has_own_kernel = false;  // and so is timed once with that, and once with the libraries
-  Index3 multiple = {1, 1, 1};  // of any size that it runs at
-
-  Index3 fitted(Index3 wanted) const {
-    for (int a = 0; a < 3; ++a) wanted[a] = round_up(wanted[a], multiple[a]);
-    return wanted;
-  }
-};
-
-std::vector<Row> kernel_rows();
-
-}  // namespace ingot
+}  // namespace ingot::bench

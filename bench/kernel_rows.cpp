@@ -1,299 +1,139 @@
 #include "bench/kernel_rows.h"
 
-#include <cmath>
-
-#include "engine/ops/adaptive_wing.h"
-#include "engine/ops/attention.h"
-#include "engine/ops/augmentation.h"
-#include "engine/ops/batch_norm.h"
-#include "engine/ops/convolution.h"
-#include "engine/ops/depthwise.h"
-#include "engine/ops/detection/objects.h"
-#include "engine/ops/full_attention.h"
-#include "engine/ops/group_norm.h"
-#include "engine/ops/norm.h"
-#include "engine/ops/pooling.h"
-#include "engine/ops/relu.h"
-
-namespace ingot {
+namespace ingot::bench {
 namespace {
 
-constexpr std::array kPasses{"forward", "input_grad", "filter_grad"};
+constexpr Index3 cube(int side) { return {side, side, side}; }
 
-// Each stage of the U-Net halves the side.
-Index3 stage_size(int stage) { return {128 >> stage, 128 >> stage, 128 >> stage}; }
+class Rows {
+ public:
+  explicit Rows(int shrink) : shrink_(shrink) {}
 
-void add_convolution(std::vector<Row>& rows, int stage, int inputs, int outputs, int taps,
-                     int stride) {
-  const Window window{{taps, taps, taps}, {stride, stride, stride}, {taps / 2, taps / 2, taps / 2}};
-  for (const int pass : {0, 1, 2}) {
-    const auto build = [=](Case& c) {
-      const Value x = c.activation(inputs);
-      const Value w = c.filter(outputs, window.kernel, inputs);
-      const Value y = emit(ops::Conv{window}, x, w);
-      return pass == 0 ? y : c.gradient(y, pass == 1 ? x : w);
-    };
-    rows.push_back(
-        {fmt::format("unet/conv_{}to{}_k{}_s{}/{}", inputs, outputs, taps, stride, kPasses[pass]),
-         2, stage_size(stage), build, outputs <= 32});
-  }
-}
-
-constexpr Index3 kBrain{144, 176, 144};
-
-// Alone, and then with the bias and the ReLU that follow it in the network.
-void add_thin_convolution(std::vector<Row>& rows, int inputs, int outputs, const Index3& kernel,
-                          int dilation) {
-  Window window{kernel, {1, 1, 1}, {}, {dilation, dilation, dilation}};
-  for (int a = 0; a < 3; ++a) window.padding[a] = kernel[a] / 2 * dilation;
-  for (const int pass : {0, 1, 2, 3}) {
-    const auto build = [=](Case& c) {
-      const Value x = c.activation(inputs);
-      const Value w = c.filter(outputs, kernel, inputs);
-      const Value y = emit(ops::Conv{window}, x, w);
-      if (pass == 3)
-        return emit(ops::Relu{}, emit(ops::AddBias{}, y, c.input(TensorType::vector(outputs))));
-      return pass == 0 ? y : c.gradient(y, pass == 1 ? x : w);
-    };
-    rows.push_back(
-        {fmt::format("pnet/conv_{}to{}_k{}_d{}/{}", inputs, outputs, fmt::join(kernel, ""),
-                     dilation, pass == 3 ? "forward_bias_relu" : kPasses[pass]),
-         1, kBrain, build, true});
-  }
-}
-
-void add_deepigeos_rows(std::vector<Row>& rows) {
-  for (const int dilation : {1, 2, 4, 8, 16}) {
-    add_thin_convolution(rows, 16, 16, {3, 3, 3}, dilation);
-    add_thin_convolution(rows, 16, 16, {3, 3, 1}, dilation);
-  }
-  for (const int inputs : {1, 4}) add_thin_convolution(rows, inputs, 16, {3, 3, 3}, 1);
-  add_thin_convolution(rows, 16, 4, {1, 1, 1}, 1);
-  add_thin_convolution(rows, 20, 16, {1, 1, 1}, 1);
-  add_thin_convolution(rows, 16, 2, {3, 3, 3}, 1);
-  rows.push_back({"rnet/both_geodesic_maps", 1, kBrain, [](Case& c) {
-                    const Value image = c.planes();
-                    return emit(ops::Geodesic{{.axes = {2, 0, 1}}}, image, c.clicks());
-                  }});
-}
-
-void add_batch_norm_rows(std::vector<Row>& rows) {
-  for (const bool residual : {false, true}) {
-    for (const bool backward : {false, true}) {
-      const auto build = [=](Case& c) {
-        const Value x = c.activation(256);
-        const Value weight = c.input(TensorType::vector(256));
-        const Value running = c.input(weight.type());
-        const Value statistics =
-            emit_list(ops::BatchStatistics{1e-5F, 0},
-                      std::array{running, running, emit(ops::BatchMoments{}, x)});
-        const ops::BatchNormalize norm{0, false};
-        const Value y = residual ? emit(norm, x, statistics, weight, weight, c.activation(256))
-                                 : emit(norm, x, statistics, weight, weight);
-        if (!backward) return y;
-        c.graph.output(y);  // or the forward pass would be pruned
-        return c.gradient(y, x);
-      };
-      rows.push_back({fmt::format("batch_norm_{}relu_256/{}", residual ? "add_" : "",
-                                  backward ? "with_gradient" : "forward"),
-                      32,
-                      {1, 64, 64},
-                      build});
+  void add(const std::string& name, std::string_view kind, Layer layer) {
+    for (int a = 0; a < 3; ++a) {
+      layer.size[a] = ceil_div(layer.size[a], shrink_);
+      if (shrink_ > 1 && kind == "window_attention")
+        layer.size[a] = round_up(layer.size[a], layer.window.kernel[a]);
+    }
+    for (const Pass& pass : std::ranges::find(kinds(), kind, &Kind::name)->passes(layer)) {
+      list.push_back({fmt::format("{}{}{}/{}x{}", name, pass.name.empty() ? "" : "/", pass.name,
+                                  layer.samples, fmt::join(layer.size, "x")),
+                      layer, pass});
     }
   }
+  // Named by its kind and its channels.
+  void add_of(std::string_view family, std::string_view kind, const Layer& layer) {
+    add(fmt::format("{}{}_{}", family, kind, layer.channels), kind, layer);
+  }
+
+  std::vector<Row> list;
+
+ private:
+  int shrink_;
+};
+
+void add_unet_rows(Rows& rows) {
+  const auto add_convolution = [&](int stage, int inputs, int outputs, int taps, int stride) {
+    rows.add(fmt::format("unet/conv_{}to{}_k{}_s{}", inputs, outputs, taps, stride), "conv",
+             {2, cube(128 >> stage), inputs, outputs, centred(cube(taps), cube(stride), cube(1))});
+  };
+  add_convolution(0, 1, 32, 3, 1);
+  add_convolution(0, 32, 32, 3, 1);
+  add_convolution(0, 64, 32, 3, 1);
+  add_convolution(0, 32, 64, 3, 2);
+  add_convolution(0, 32, 4, 1, 1);
+  add_convolution(1, 64, 64, 3, 1);
+  add_convolution(1, 64, 256, 1, 1);
+  add_convolution(2, 128, 128, 3, 1);
+  rows.add_of("unet/", "norm_activation", {2, cube(128), 32});
+  rows.add_of("unet/", "dice_entropy", {2, cube(128), 4});
+  rows.add_of("unet/", "spread_blocks", {2, cube(64), 32});
+  rows.add("unet/gamma", "gamma", {2, cube(128), 1});
 }
 
-void add_star_rows(std::vector<Row>& rows) {
-  constexpr int kBatch = 32;
-  constexpr int kPoints = 98;
-  const auto add = [&](const std::string& name, const Build& build) {
-    rows.push_back({"star/" + name, kBatch, {1, 64, 64}, build});
+void add_deepigeos_rows(Rows& rows) {
+  constexpr Index3 kBrain{144, 176, 144};
+  const auto add_convolution = [&](int inputs, int outputs, const Index3& kernel, int dilation) {
+    rows.add(
+        fmt::format("pnet/conv_{}to{}_k{}_d{}", inputs, outputs, fmt::join(kernel, ""), dilation),
+        "conv", {1, kBrain, inputs, outputs, centred(kernel, cube(1), cube(dilation))});
   };
-  for (const bool backward : {false, true}) {
-    const std::string pass = backward ? "/with_gradient" : "/forward";
-    add("star_loss_98" + pass, [=](Case& c) {
-      const std::array factors{c.maps(kPoints, c.dtype()), c.maps(kPoints, c.dtype()),
-                               c.maps(kPoints, c.dtype())};
-      const Value moments = emit(ops::MapMoments{}, factors[0], factors[1], factors[2],
-                                 c.input(TensorType::vector(kPoints), 0, 1));
-      const Value loss = emit(ops::LandmarkLoss{{}, kBatch}, moments, c.landmarks(kPoints, -1, 1));
-      if (!backward) return loss;
-      c.graph.output(loss);
-      const std::vector<Value> grads = gradients(loss, c.input(loss.type()), factors);
-      for (const int other : {1, 2}) c.graph.output(grads[other]);
-      return grads[0];
-    });
-    add("adaptive_wing_98" + pass, [=](Case& c) {
-      const Value maps = c.maps(kPoints, c.dtype());
-      const Value loss = emit(ops::AdaptiveWing{kBatch}, maps, c.maps(kPoints, c.dtype()));
-      if (!backward) return loss;
-      c.graph.output(loss);
-      return c.gradient(loss, maps);
-    });
-    add("max_pool_256" + pass, [=](Case& c) {
-      const Value x = c.activation(256);
-      const Value y = emit(ops::MaxPool{}, x);
-      return backward ? c.gradient(y, x) : y;
-    });
+  for (const int dilation : {1, 2, 4, 8, 16}) {
+    add_convolution(16, 16, cube(3), dilation);
+    add_convolution(16, 16, {3, 3, 1}, dilation);
   }
-  add("mark_foreground_98",
-      [](Case& c) { return emit(ops::MarkForeground{c.dtype()}, c.maps(kPoints, DType::f32)); });
-  add("point_maps_98", [](Case& c) {
-    return emit(ops::PointMaps{c.crop_size()}, c.landmarks(kPoints, 0, float(c.crop_size())));
-  });
+  for (const int inputs : {1, 4}) add_convolution(inputs, 16, cube(3), 1);
+  add_convolution(16, 4, cube(1), 1);
+  add_convolution(20, 16, cube(1), 1);
+  add_convolution(16, 2, cube(3), 1);
+  rows.add("rnet/both_geodesic_maps", "geodesic_maps", {1, kBrain, 1});
+}
+
+void add_star_rows(Rows& rows) {
+  const Layer features{32, {1, 64, 64}, 256};
+  rows.add_of("", "batch_norm_relu", features);
+  rows.add_of("", "batch_norm_add_relu", features);
+  rows.add_of("star/", "max_pool", features);
+  for (const char* kind : {"star_loss", "adaptive_wing", "mark_foreground", "point_maps"})
+    rows.add_of("star/", kind, {features.samples, features.size, 98});
 }
 
 // The Swin stages of the fine network, and then those of the coarse one.
-void add_phtrans_rows(std::vector<Row>& rows) {
-  for (const auto& [size, window] :
-       {std::pair{Index3{96, 192, 192}, Index3{3, 4, 4}}, {{64, 64, 64}, {4, 4, 4}}}) {
+void add_phtrans_rows(Rows& rows) {
+  constexpr Index3 kFine{96, 192, 192};
+  for (const auto& [size, window] : {std::pair{kFine, Index3{3, 4, 4}}, {cube(64), cube(4)}}) {
     for (const int stage : {2, 3, 4}) {
-      const Index3 own{size[0] >> stage, size[1] >> stage, size[2] >> stage};
-      const int channels = std::min(16 << stage, 200);
-      const ops::WindowRule rule{window, {window[0] / 2, 2, 2}, 4, 2 / std::sqrt(float(channels))};
-      for (const bool backward : {false, true}) {
-        const std::string ending =
-            fmt::format("_{}/{}", channels, backward ? "gradient" : "forward");
-        rows.push_back({.name = "phtrans/attention" + ending,
-                        .samples = 1,
-                        .size = own,
-                        .build =
-                            [=](Case& c) {
-                              const Value qkv = c.activation(3 * channels);
-                              const Value table = c.input(rule.table_type());
-                              const Value y = emit(ops::Attention{rule}, qkv, table);
-                              if (!backward) return y;
-                              const std::vector<Value> grads =
-                                  gradients(y, c.input(y.type()), std::array{qkv, table});
-                              c.graph.output(grads[1]);
-                              return grads[0];
-                            },
-                        .multiple = window});
-        rows.push_back({"phtrans/layer_norm" + ending, 1, own, [=](Case& c) {
-                          const Value x = c.activation(channels);
-                          const Value weight = c.input(TensorType::vector(channels));
-                          const Value y = emit(ops::LayerNorm{1e-5F}, x, weight, weight);
-                          return backward ? c.gradient(y, x) : y;
-                        }});
-      }
+      const Layer layer{1,
+                        {size[0] >> stage, size[1] >> stage, size[2] >> stage},
+                        std::min(16 << stage, 200),
+                        0,
+                        {window}};
+      rows.add(fmt::format("phtrans/attention_{}", layer.channels), "window_attention", layer);
+      rows.add_of("phtrans/", "layer_norm", layer);
     }
   }
-  for (const bool backward : {false, true}) {
-    rows.push_back({fmt::format("phtrans/norm_gelu_16/{}", backward ? "with_gradient" : "forward"),
-                    1,
-                    {96, 192, 192},
-                    [=](Case& c) {
-                      const Value x = c.activation(16);
-                      const Value weight = c.input(TensorType::vector(16));
-                      const Value y = emit(ops::Normalize{.gelu = true}, x,
-                                           emit(ops::NormStatistics{1e-5F}, x), weight, weight);
-                      return backward ? c.gradient(y, x) : y;
-                    }});
+  rows.add_of("phtrans/", "norm_gelu", {1, kFine, 16});
+  for (const int inputs : {16, 32}) {
+    rows.add(fmt::format("phtrans/conv_{}to16_k3_s1", inputs), "conv",
+             {1, kFine, inputs, 16, centred(cube(3), cube(1), cube(1))});
   }
 }
 
-void add_unet_rows(std::vector<Row>& rows) {
-  add_convolution(rows, 0, 1, 32, 3, 1);
-  add_convolution(rows, 0, 32, 32, 3, 1);
-  add_convolution(rows, 0, 64, 32, 3, 1);
-  add_convolution(rows, 0, 32, 64, 3, 2);
-  add_convolution(rows, 0, 32, 4, 1, 1);
-  add_convolution(rows, 1, 64, 64, 3, 1);
-  add_convolution(rows, 1, 64, 256, 1, 1);
-  add_convolution(rows, 2, 128, 128, 3, 1);
-  for (const bool backward : {false, true}) {
-    const std::string pass = backward ? "/with_gradient" : "/forward";
-    rows.push_back({"unet/norm_activation_32" + pass, 2, stage_size(0), [=](Case& c) {
-                      const Value x = c.activation(32);
-                      const Value weight = c.input(TensorType::vector(32));
-                      const Value normal = emit(
-                          ops::Normalize{}, x, emit(ops::NormStatistics{1e-5F}, x), weight, weight);
-                      const Value y = emit(ops::LeakyRelu{0.01F}, normal);
-                      return backward ? c.gradient(y, x) : y;
-                    }});
-    rows.push_back({"unet/dice_entropy_4" + pass, 2, stage_size(0), [=](Case& c) {
-                      const Value logits = c.activation(4);
-                      const Value loss =
-                          dice_entropy_loss(logits, c.labels(4), {4, {{0}, {1}, {2}, {3}}}, false);
-                      return backward ? c.gradient(loss, logits) : loss;
-                    }});
-  }
-  rows.push_back({"unet/spread_blocks_32", 2, stage_size(1), [](Case& c) {
-                    return emit(ops::SpreadBlocks{{2, 2, 2}, 32}, c.activation(256));
-                  }});
-  rows.push_back({"unet/gamma", 2, stage_size(0), [](Case& c) {
-                    return emit(ops::AugmentIntensity{{kernels::Use::gamma, 1, 0}}, c.planes(),
-                                c.graph.constant(HostTensor::of<int64_t>({0})));
-                  }});
-}
-
-void add_monouni_rows(std::vector<Row>& rows) {
-  constexpr int kBatch = 8;
+void add_monouni_rows(Rows& rows) {
   constexpr Index3 kMap{1, 128, 240};
-  for (const bool backward : {false, true}) {
-    const std::string pass = backward ? "/backward" : "/forward";
-    for (const int regions : {1, 50}) {
-      rows.push_back(
-          {fmt::format("monouni/roi_align_{}{}", regions, pass), kBatch, kMap, [=](Case& c) {
-             const Value x = c.activation(64);
-             const Value y = emit(ops::RoiAlign{}, x, c.regions(regions));
-             return backward ? c.gradient(y, x) : y;
-           }});
-    }
-    rows.push_back({"monouni/depthwise_upsample_64" + pass, kBatch, {1, 64, 120}, [=](Case& c) {
-                      const std::array inputs{c.activation(64), c.input(ops::depthwise_filter(64))};
-                      const Value y = emit(ops::DepthwiseUpsample{}, inputs[0], inputs[1]);
-                      if (!backward) return y;
-                      const std::vector<Value> grads = gradients(y, c.input(y.type()), inputs);
-                      c.graph.output(grads[1]);
-                      return grads[0];
-                    }});
-    rows.push_back({"monouni/focal_loss_4" + pass, kBatch, kMap, [=](Case& c) {
-                      const Value logits = c.activation(4);
-                      const Value loss = emit(ops::FocalLoss{}, logits, c.maps(4, DType::f32));
-                      return backward ? c.gradient(loss, logits) : loss;
-                    }});
-  }
+  for (const int regions : {1, 50})
+    rows.add(fmt::format("monouni/roi_align_{}", regions), "roi_align",
+             {8, kMap, 64, 0, {}, regions});
+  rows.add_of("monouni/", "depthwise_upsample", {8, {1, 64, 120}, 64});
+  rows.add_of("monouni/", "focal_loss", {8, kMap, 4});
 }
 
-void add_diffusion_rows(std::vector<Row>& rows) {
-  constexpr int kBatch = 8;
-  for (const bool backward : {false, true}) {
-    const std::string pass = backward ? "/backward" : "/forward";
-    for (const int channels : {64, 192}) {
-      rows.push_back({fmt::format("diffusion/group_norm_silu_{}{}", channels, pass),
-                      kBatch,
-                      {1, 256, 256},
-                      [=](Case& c) {
-                        const ops::GroupRule rule{32, true};
-                        const Value x = c.activation(channels);
-                        const Value weight = c.input(TensorType::vector(channels));
-                        const Value y =
-                            emit(ops::GroupNormalize{rule}, x,
-                                 emit(ops::GroupStatistics{rule, 1e-5F}, x), weight, weight);
-                        return backward ? c.gradient(y, x) : y;
-                      }});
-    }
-    rows.push_back({"diffusion/attention_4x128" + pass, kBatch, {1, 32, 32}, [=](Case& c) {
-                      const Value qkv = c.activation(3 * 512);
-                      const Value y = ops::full_attention(qkv, 4);
-                      return backward ? c.gradient(y, qkv) : y;
-                    }});
-  }
+void add_diffusion_rows(Rows& rows) {
+  for (const int channels : {64, 192})
+    rows.add_of("diffusion/", "group_norm_silu", {8, {1, 256, 256}, channels});
+  rows.add("diffusion/attention_4x128", "attention", {8, {1, 32, 32}, 512});
 }
 
 }  // namespace
 
-std::vector<Row> kernel_rows() {
-  std::vector<Row> rows;
-  add_unet_rows(rows);
-  add_deepigeos_rows(rows);
-  add_batch_norm_rows(rows);
-  add_star_rows(rows);
-  add_phtrans_rows(rows);
-  add_monouni_rows(rows);
-  add_diffusion_rows(rows);
-  return rows;
+std::vector<Row> family_rows(int shrink) {
+  Rows rows(shrink);
+  for (const auto add : {add_unet_rows, add_deepigeos_rows, add_star_rows, add_phtrans_rows,
+                         add_monouni_rows, add_diffusion_rows})
+    add(rows);
+  return rows.list;
 }
 
-}  // namespace ingot
+std::vector<Row> rows_at(const Layer& layer) {
+  Rows rows(1);
+  for (const Kind& kind : kinds()) rows.add(std::string(kind.name), kind.name, layer);
+  return rows.list;
+}
+
+Window centred(const Index3& kernel, const Index3& stride, const Index3& dilation) {
+  Window window{kernel, stride, {}, dilation};
+  for (int a = 0; a < 3; ++a) window.padding[a] = kernel[a] / 2 * dilation[a];
+  return window;
+}
+
+}  // namespace ingot::bench

@@ -1,0 +1,23 @@
+// What the kernel benchmark times.
+#pragma once
+
+#include "bench/kernel_kinds.h"
+
+namespace ingot::bench {
+
+struct Row {
+  std::string name;
+  Layer layer;
+  Pass pass;
+};
+
+// Layers of each family, with the sides of their real sizes divided by `shrink`.
+std::vector<Row> family_rows(int shrink);
+
+// Every kind, at one shape.
+std::vector<Row> rows_at(const Layer& layer);
+
+// With the padding that keeps the size, at a stride of 1.
+Window centred(const Index3& kernel, const Index3& stride, const Index3& dilation);
+
+}  // namespace ingot::bench
