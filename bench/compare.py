@@ -2,46 +2,19 @@
 
 import argparse
 import json
+import os
 import subprocess
 import sys
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
-HERE = Path(__file__).resolve().parent
-Timing = dict[str, Any]
+import chart
+from results import Timing, Timings, add_ratios, strongest, table
+from workloads import FOR_CPU, FOR_GPU, Workload, workload_named
 
-
-@dataclass(frozen=True)
-class Workload:
-    recipe: str
-    shape: str
-    classes: int | None = None
-
-
-WORKLOADS = {
-    "anime-diffusion": Workload("anime-diffusion", "8,7,256,256"),
-    "anime-diffusion-small": Workload("anime-diffusion", "2,7,64,64"),
-    "monouni": Workload("monouni", "8,3,512,960", 4),
-    "monouni-small": Workload("monouni", "2,3,128,256", 4),
-    "phtrans-coarse": Workload("phtrans-coarse", "1,1,64,64,64", 2),
-    "phtrans-fine": Workload("phtrans-fine", "1,1,96,192,192", 14),
-    "pnet": Workload("pnet", "1,1,144,176,144", 2),
-    "pnet-hippocampus": Workload("pnet", "1,1,36,50,36", 2),
-    "star": Workload("star", "32,3,256,256", 98),
-    "star-tiny": Workload("star-tiny", "16,3,64,64", 68),
-    "unet": Workload("unet", "2,1,128,128,128", 4),
-    "unet-hippocampus": Workload("unet", "9,1,40,56,40", 3),
-    "unet-tiny": Workload("unet-tiny", "2,1,40,52,36", 3),
-}
-SMALL_WORKLOADS = [
-    "anime-diffusion-small",
-    "monouni-small",
-    "phtrans-coarse",
-    "pnet-hippocampus",
-    "star-tiny",
-    "unet-tiny",
-]
+ROOT = Path(__file__).resolve().parents[1]
+MODES = ["eager", "compiled"]
+CORES_TO_COMPILE = 4  # for one twin
 
 
 def json_from(command: list[str], given: Timing | None = None) -> Timing:
@@ -52,59 +25,102 @@ def json_from(command: list[str], given: Timing | None = None) -> Timing:
     return dict(json.loads(done.stdout))
 
 
-def time_ingot(program: str, workload: Workload) -> Timing:
-    size = ["--shape", workload.shape]
-    if workload.classes is not None:
-        size += ["--classes", str(workload.classes)]
-    return json_from([program, "bench", workload.recipe, *size, "--json"])
+def time_ingot(program: str, workload: Workload, *more: str) -> Timing:
+    timing = json_from([program, "bench", workload.recipe, *workload.flags(), "--json", *more])
+    return timing | {"version": subprocess.check_output([program, "--version"], text=True).strip()}
 
 
-def compare(program: str, workload: Workload, modes: list[str]) -> dict[str, Timing]:
+def time_twin(workload: Workload, mode: str, ours: Timing) -> Timing:
+    """A twin that fails must not cost the minutes that the others took."""
+    try:
+        return json_from(
+            [sys.executable, str(ROOT / "bench/time_twin.py"), workload.recipe, mode], ours
+        )
+    except subprocess.CalledProcessError as failure:
+        return {"error": f"exit status {failure.returncode}"}
+
+
+def compile_ahead(program: str, workloads: list[Workload]) -> None:
+    """Compiling takes minutes, so where there are cores to spare, fill PyTorch's cache at once."""
+    jobs = min(len(os.sched_getaffinity(0)) // CORES_TO_COMPILE, len(workloads))
+    if jobs < 2:
+        return
+    networks = [time_ingot(program, workload, "--steps=1") for workload in workloads]
+    with ThreadPoolExecutor(jobs) as pool:
+        for workload, ours in zip(workloads, networks, strict=True):
+            pool.submit(time_twin, workload, "compiled", ours)
+
+
+def compare(program: str, workload: Workload, modes: list[str]) -> Timings:
     ours = time_ingot(program, workload)
-    twin = [sys.executable, str(HERE / "time_twin.py"), workload.recipe]
-    return {"ingot": ours} | {mode: json_from([*twin, mode], ours) for mode in modes}
+    timings = {"ingot": ours} | {mode: time_twin(workload, mode, ours) for mode in modes}
+    add_ratios(timings, workload)
+    return timings
 
 
-def table(name: str, timings: dict[str, Timing]) -> str:
-    ours = timings["ingot"]
-    lines = [f"{name}, {WORKLOADS[name].shape}, on {ours['device']}"]
-    for who, timing in timings.items():
-        line = f"  {who:<9}{timing['step_ms']:9.2f} ms"
-        line += f" ({timing['fastest_ms']:.2f} to {timing['slowest_ms']:.2f})"
-        if timing["peak_bytes"]:
-            line += f", {timing['peak_bytes'] / 2**30:.2f} GiB"
-        if timing is not ours:
-            line += f"; Ingot is {timing['step_ms'] / ours['step_ms']:.2f} times as fast"
-            if timing["peak_bytes"]:
-                line += f", in {ours['peak_bytes'] / timing['peak_bytes']:.2f} of the memory"
-            line += f" ({timing['version']})"
-        lines.append(line)
-    return "\n".join(lines)
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--workloads",
+        nargs="+",
+        choices=FOR_GPU | FOR_CPU,
+        help="default: the full ones on a GPU, else small ones",
+    )
+    parser.add_argument("--modes", nargs="+", choices=MODES, default=MODES)
+    parser.add_argument("--ingot", default=str(ROOT / "build/bin/ingot"), metavar="PROGRAM")
+    parser.add_argument("--json", action="store_true", help="print one JSON object, not a table")
+    parser.add_argument(
+        "--save",
+        type=Path,
+        default=ROOT / "build/speed.json",
+        metavar="FILE",
+        help="where the JSON also goes, after each workload; default: build/speed.json",
+    )
+    parser.add_argument(
+        "--chart",
+        type=Path,
+        metavar="FILE",
+        help="an SVG file; default: the README's, unless workloads or modes are left out",
+    )
+    arguments = parser.parse_args()
+    if arguments.chart and set(arguments.modes) != set(MODES):
+        parser.error("--chart needs both modes")
+    if not arguments.chart and not arguments.workloads and set(arguments.modes) == set(MODES):
+        arguments.chart = ROOT / "docs/speed.svg"
+    for file in filter(None, (arguments.save, arguments.chart)):
+        file.parent.mkdir(parents=True, exist_ok=True)
+    return arguments
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--workloads", nargs="+", choices=WORKLOADS, help="default: all on a GPU, else small ones"
-    )
-    modes = ["eager", "compiled"]
-    parser.add_argument("--modes", nargs="+", choices=modes, default=modes)
-    parser.add_argument("--ingot", default=str(HERE.parent / "build/bin/ingot"), metavar="PROGRAM")
-    parser.add_argument("--json", action="store_true", help="print one JSON object, not a table")
-    arguments = parser.parse_args()
+    arguments = parse_arguments()
+    probe = time_ingot(arguments.ingot, Workload("unet-tiny", "1,1,8,8,8", 2))
+    on_gpu = not probe["device"].startswith("cpu")
+    names = arguments.workloads or (FOR_GPU if on_gpu else FOR_CPU)
+    workloads = {name: workload_named(name, on_gpu) for name in names}
+    if on_gpu and "compiled" in arguments.modes:
+        compile_ahead(arguments.ingot, list(workloads.values()))
 
-    names = arguments.workloads
-    if not names:
-        device = time_ingot(arguments.ingot, Workload("unet-tiny", "1,1,8,8,8", 2))["device"]
-        names = SMALL_WORKLOADS if device.startswith("cpu") else list(WORKLOADS)
-    results = {}
-    for name in names:
-        results[name] = compare(arguments.ingot, WORKLOADS[name], arguments.modes)
-        if not arguments.json:
-            print(table(name, results[name]), flush=True)
+    results: dict[str, Timings] = {}
+    for name, workload in workloads.items():
+        results[name] = compare(arguments.ingot, workload, arguments.modes)
+        arguments.save.write_text(json.dumps(results, indent=2) + "\n")
+        print(
+            table(name, results[name]),
+            file=sys.stderr if arguments.json else sys.stdout,
+            flush=True,
+        )
     if arguments.json:
         print(json.dumps(results))
+    if not all(map(strongest, results.values())):
+        sys.exit("error: a twin failed, so its workload has no verdict and no chart is drawn")
+    if arguments.chart:
+        chart.draw(results, arguments.chart)
+        print(f"chart: {arguments.chart}", file=sys.stderr)
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except subprocess.CalledProcessError as failure:
+        sys.exit(failure.returncode)  # Ingot has said why

@@ -126,6 +126,9 @@ def make_step(workload: dict[str, Any], recipe: str, compiled: bool, device: str
 def tune_for_gpu() -> None:
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = False  # Ingot's float32 goes without it too
+    torch.backends.cuda.enable_cudnn_sdp(False)  # that attention gives its bias no gradient
+    # Kernels are tuned in the run that times them, never beside another twin that is compiling.
+    torch._inductor.config.autotune_local_cache = False
     # A capture cannot use the default stream, and autograd stays on the one it first ran on.
     torch.cuda.set_stream(torch.cuda.Stream())
 
