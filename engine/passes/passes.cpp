@@ -18,9 +18,9 @@ Graph prune(const Graph& graph) {
 }
 
 Graph recompute(const Graph& graph) {
-  // Recomputing costs a pass over the tensor, and only those that wait through the program's middle
-  // add to its peak. In a U-Net these are the activations of the first encoder stages.
-  const int long_wait = graph.size() / 3;
+  // Recomputing costs a pass over the tensor. One that waits only briefly is needed again while
+  // memory is still at its peak, so that would gain nothing.
+  const int long_wait = graph.size() / 8;
   size_t large = 0;
   for (int id = 0; id < graph.size(); ++id) large = std::max(large, graph[id].type.bytes() / 16);
 
@@ -28,10 +28,12 @@ Graph recompute(const Graph& graph) {
   std::multimap<int, int> run_again_before;
   for (int id = 0; id < graph.size(); ++id) {
     if (!graph[id].op->traits().cheap || graph[id].type.bytes() < large) continue;
-    const auto wait =
-        std::ranges::adjacent_find(users[id], [&](int a, int b) { return b - a > long_wait; });
-    if (wait == users[id].end()) continue;
-    const int wanted_at = *std::next(wait);
+    int longest = long_wait, wanted_at = 0;
+    for (size_t i = 1; i < users[id].size(); ++i) {
+      const int wait = users[id][i] - users[id][i - 1];
+      if (wait > longest) std::tie(longest, wanted_at) = std::pair{wait, users[id][i]};
+    }
+    if (wanted_at == 0) continue;
     const auto kept_anyway = [&](int input) { return users[input].back() >= wanted_at; };
     if (std::ranges::all_of(graph[id].inputs, kept_anyway)) run_again_before.emplace(wanted_at, id);
   }
