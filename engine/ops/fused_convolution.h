@@ -19,7 +19,6 @@ struct FusedConv {
   bool bias = false;
   std::optional<Relu> relu = {};
   std::optional<ReluGrad> relu_grad = {};
-  std::optional<NormStatistics> statistics = {};  // its extra result; nothing else is then fused
 
   bool is_activated() const { return relu || relu_grad; }
   bool is_sum() const { return !bias && !is_activated(); }
@@ -37,10 +36,23 @@ struct FusedConv {
     if (bias) k.fused.epilogue.bias = next++->floats();
     if (relu) relu->add_to(k.fused.epilogue, relu->dropout > 0 ? *next : Operand{});
     if (relu_grad) relu_grad->add_to(k.fused.epilogue, *next);
-    if (statistics) {
-      k.fused.statistics = statistics->kernel(reinterpret_cast<float*>(y.extra[0]), y,
-                                              next == inputs.end() ? Operand{} : *next);
-    }
+    return {k};
+  }
+};
+
+// Its extra result is the statistics of its own, for the instance norm that follows.
+struct MeasuredConv {
+  static constexpr std::string_view name = Conv::name;
+  Conv conv;
+  NormStatistics statistics;
+
+  TensorType infer(const TensorType& x, const TensorType& w, const TensorType& /*key*/ = {}) const {
+    return conv.infer(x, w);
+  }
+  Kernels lower(const Operand& y, const Operand& x, const Operand& w,
+                const Operand& key = {}) const {
+    kernels::Convolution k = convolution(Pass::forward, conv.window, x, w, y);
+    k.fused.statistics = statistics.kernel(reinterpret_cast<float*>(y.extra[0]), y, key);
     return {k};
   }
 };

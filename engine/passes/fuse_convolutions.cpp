@@ -106,11 +106,12 @@ class Fuser {
   // The convolution moves down to the statistics, whose dropout key may come after it.
   Value measure_while_convolving(int id) {
     const int y = old_[id].inputs[0];
-    if (!op_as<ops::Conv>(old_[y]) || users_[y].front() != id) return {};
-    const std::vector<Value> inputs = rewriter_.visit(id);
-    Chain chain = *Chain::ending_in(inputs[0]);
-    chain.op.statistics = *op_as<ops::NormStatistics>(old_[id]);
-    const Value fused = chain.emit_with(std::span(inputs).subspan(1));
+    const auto* conv = op_as<ops::Conv>(old_[y]);
+    if (!conv || users_[y].front() != id) return {};
+    const ops::MeasuredConv op{*conv, *op_as<ops::NormStatistics>(old_[id])};
+    const std::vector<Value> in = rewriter_.visit(id);
+    const Value x = in[0].input(0), w = in[0].input(1);
+    const Value fused = in.size() == 1 ? emit(op, x, w) : emit(op, x, w, in[1]);
     rewriter_.replace(y, fused);
     return emit(ops::ExtraResult{old_[id].type}, fused);
   }
