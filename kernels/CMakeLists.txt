@@ -1,6 +1,7 @@
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 
 add_library(ingot_kernels STATIC
+  cpu/control_groups.cpp
   cpu/cpu_device.cpp
   cpu/direct_convolution.cpp
   cpu/direct_filter_grad.cpp

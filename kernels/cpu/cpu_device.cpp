@@ -10,6 +10,7 @@
 #include <optional>
 
 #include "kernels/communicator.h"
+#include "kernels/cpu/control_groups.h"
 #include "kernels/cpu/convolution.h"
 #include "kernels/cpu/skeletons.h"
 #include "kernels/unfused.h"
@@ -115,17 +116,11 @@ std::optional<size_t> figure_in(const std::filesystem::path& file, std::string_v
 // What a container's or a job's limit leaves. Cached files count against it, but give way.
 size_t left_in_control_groups() {
   size_t least = std::numeric_limits<size_t>::max();
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    if (!line.starts_with("0::")) continue;  // version 2
-    std::filesystem::path folder = "/sys/fs/cgroup";
-    for (const std::filesystem::path& part : std::filesystem::path(line.substr(3))) {
-      folder /= part.relative_path();
-      size_t limit = 0;
-      if (!(std::ifstream(folder / "memory.max") >> limit)) continue;
-      least = std::min(
-          least, limit - std::min(figure_in(folder / "memory.stat", "anon").value_or(0), limit));
-    }
+  for (const std::filesystem::path& group : control_groups()) {
+    size_t limit = 0;
+    if (!(std::ifstream(group / "memory.max") >> limit)) continue;
+    least = std::min(least,
+                     limit - std::min(figure_in(group / "memory.stat", "anon").value_or(0), limit));
   }
   return least;
 }

@@ -11,6 +11,7 @@
 #include <thread>
 #include <vector>
 
+#include "kernels/cpu/control_groups.h"
 #include "kernels/device.h"
 
 namespace ingot::cpu {
@@ -46,7 +47,8 @@ void wait_for_change(const std::atomic<T>& value, T old) {
 
 int usable_cores() {
   cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+  const int allowed = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+  return cores_in_quota(control_groups(), allowed);
 }
 
 // Not Eigen's pool, which hangs if a thread cannot start, and in a forked child.

@@ -6,7 +6,8 @@
 
 namespace ingot::cpu {
 
-// Unlike std::thread::hardware_concurrency, this respects taskset and a scheduler's allocation.
+// Unlike std::thread::hardware_concurrency, this respects taskset, a scheduler's allocation and
+// a container's quota.
 int usable_cores();
 
 class ThreadPool {

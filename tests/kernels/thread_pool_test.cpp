@@ -3,7 +3,11 @@
 #include <gmock/gmock.h>
 #include <sys/wait.h>
 
+#include <fstream>
 #include <latch>
+
+#include "kernels/cpu/control_groups.h"
+#include "tests/support/scratch.h"
 
 namespace ingot::cpu {
 namespace {
@@ -15,6 +19,22 @@ TEST(ThreadPool, RunsEachJobOnce) {
     pool.for_each(count, [&](int64_t i) { ++runs[i]; });
     EXPECT_THAT(runs, testing::Each(1));
   }
+}
+
+TEST(ThreadPool, KeepsToTheLeastQuotaOfItsControlGroups) {
+  const test::Scratch root;
+  std::vector groups{root.path()};  // which, like the real root, has no such file
+  const auto cores_with = [&](const char* quota) {
+    groups.push_back(groups.back() / "inner");
+    std::filesystem::create_directory(groups.back());
+    std::ofstream(groups.back() / "cpu.max") << quota;
+    return cores_in_quota(groups, 64);
+  };
+  EXPECT_EQ(cores_with("max 100000\n"), 64);
+  EXPECT_EQ(cores_with("9000000 100000\n"), 64);
+  EXPECT_EQ(cores_with("250000 100000\n"), 3);
+  EXPECT_EQ(cores_with("800000 100000\n"), 3);
+  EXPECT_EQ(cores_with("10000 100000\n"), 1);
 }
 
 TEST(ThreadPool, RethrowsAndStaysUsable) {
