@@ -19,8 +19,8 @@ struct Membership;
 
 struct DeviceOptions {
   // A GPU's convolutions are the fastest of both kinds, or Ingot's own wherever it has one, or
-  // always cuDNN's and cuBLASLt's.
-  enum class Convolutions : uint8_t { fastest, own, library };
+  // always cuDNN's and cuBLASLt's. `thin` is `own` without the Hopper kernels.
+  enum class Convolutions : uint8_t { fastest, own, library, thin };
 
   int threads = 0;             // of the CPU; 0 for all that this process may use
   bool deterministic = false;  // choose plans by rule, and only those that repeat to the bit

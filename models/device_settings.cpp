@@ -13,7 +13,7 @@ DeviceSettings::DeviceSettings(const Settings& settings)
               .workspace_limit = size_t(settings.integer("run.workspace_mb", 1, 1 << 20)) << 20,
               .side_limit = size_t(settings.integer("run.side_mb", 0, 1 << 20)) << 20,
               .convolutions = DeviceOptions::Convolutions(
-                  settings.choice("run.convolutions", {"fastest", "own", "library"})),
+                  settings.choice("run.convolutions", {"fastest", "own", "library", "thin"})),
               .warn = warn},
       transport(Transport(settings.choice("run.transport", {"auto", "nccl", "host"}))),
       stall_seconds(settings.number("run.stall_seconds", 1, 1e6)) {

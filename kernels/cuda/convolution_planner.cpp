@@ -11,6 +11,7 @@ namespace ingot::cuda {
 namespace {
 
 using kernels::Convolution;
+using Allowed = DeviceOptions::Convolutions;
 
 // cuDNN's first suggestion is now and then 2.5 times slower than the best of its first dozen.
 constexpr int kMostTimed = 12;
@@ -48,7 +49,7 @@ size_t workspace_allowed(const Convolution& k, const DeviceOptions& options) {
 
 std::filesystem::path cache_folder(const std::string& card, const DeviceOptions& options) {
   if (options.plan_cache.empty()) return {};
-  const bool own = options.convolutions != DeviceOptions::Convolutions::library;
+  const bool own = options.convolutions != Allowed::library;
   std::string name = card + "-cudnn-" + CudnnPlans::version() + "-cublaslt-" +
                      CublasPlans::version() + "-own-" + std::to_string(own ? kOwnPlansVersion : 0) +
                      "-" + std::to_string(options.workspace_limit >> 20);
@@ -78,10 +79,10 @@ Launch ConvolutionPlanner::prepare(const Convolution& k, bool tuned) {
 }
 
 ConvolutionPlanner::Choice ConvolutionPlanner::choose(const Problem& problem) {
-  using Allowed = DeviceOptions::Convolutions;
   lacked_memory_ = false;
   const std::vector<Choice> own = own_plans(problem);
-  if (!own.empty() && (!problem.timed || options_.convolutions == Allowed::own)) return own.front();
+  if (!own.empty() && (!problem.timed || options_.convolutions != Allowed::fastest))
+    return own.front();
 
   std::vector<Candidate> candidates;
   candidates.reserve(own.size());
@@ -108,11 +109,13 @@ ConvolutionPlanner::Choice ConvolutionPlanner::choose(const Problem& problem) {
 
 // The likelier to be fast comes first.
 std::vector<ConvolutionPlanner::Choice> ConvolutionPlanner::own_plans(const Problem& problem) {
-  if (options_.convolutions == DeviceOptions::Convolutions::library) return {};
+  if (options_.convolutions == Allowed::library) return {};
   const std::optional<Plan> thin = thin::plan_for(problem.k, card_, stream_);
   if (!thin) return {};
   std::vector<Choice> plans;
-  if (const auto plan = hopper_.checked_plan_for(problem.k)) plans.push_back({"hopper", *plan});
+  if (options_.convolutions != Allowed::thin) {
+    if (const auto plan = hopper_.checked_plan_for(problem.k)) plans.push_back({"hopper", *plan});
+  }
   plans.push_back({"thin", with_remainder(*thin, problem, kernels::statistics_of)});
   return plans;
 }

@@ -19,6 +19,7 @@ struct Controls {
   bool last_thread_first = false;      // a missing barrier shows in one of the two orders
   int compute_major = 9;
   bool transposes_wgmma = false;  // a card that reads each block of a matrix the other way
+  bool loads_only_ptx = false;    // as with CUDA_FORCE_PTX_JIT, which no Hopper kernel has
   bool network_down = false;
 
   int plans_built = 0;

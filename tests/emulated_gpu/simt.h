@@ -84,9 +84,12 @@ void launch(void (*kernel)(Parameters...), const Grid& grid, cudaStream_t stream
 }
 
 template <class... Parameters>
-int resident_blocks(void (* /*kernel*/)(Parameters...), int /*threads*/, size_t shared_bytes,
+int resident_blocks(void (* /*kernel*/)(Parameters...), int threads, size_t shared_bytes,
                     const cudaDeviceProp& /*card*/) {
+  constexpr int kThreadsOfHopperKernels = 384;
   const emulated::Controls& controls = ingot_emulated_controls;
+  if (controls.loads_only_ptx && threads == kThreadsOfHopperKernels)
+    INGOT_CHECK(cudaErrorNoKernelImageForDevice);
   return shared_bytes <= controls.shared_bytes ? controls.resident_blocks : 0;
 }
 

@@ -70,13 +70,14 @@ TEST_F(CudaDevice, LeavesToTheLibrariesWhatOurKernelsCannotDo) {
 
 TEST_F(CudaDevice, AHopperKernelRunsOnlyOnAHopperThatGetsItsSumsRight) {
   std::vector<std::string> warnings;
-  const auto plan = [&] {
-    Runtime runtime{
-        kEmulatedCard.open({.warn = [&](const auto& text) { warnings.push_back(text); }})};
+  const auto plan = [&](Allowed allowed = Allowed::fastest) {
+    Runtime runtime{kEmulatedCard.open(
+        {.convolutions = allowed, .warn = [&](const auto& text) { warnings.push_back(text); }})};
     const Program earlier(convolution(DType::bf16, kCube, 3, 16), runtime);
     return Program(convolution(DType::bf16, kCube, 4, 16), runtime).profile(1).at(0).plan;
   };
   EXPECT_EQ(plan(), "hopper");
+  EXPECT_EQ(plan(Allowed::thin), "thin");
   for (const int major : {8, 10}) {
     emulated_controls().compute_major = major;
     EXPECT_EQ(plan(), "thin");
@@ -85,7 +86,10 @@ TEST_F(CudaDevice, AHopperKernelRunsOnlyOnAHopperThatGetsItsSumsRight) {
 
   emulated_controls() = {.transposes_wgmma = true};
   EXPECT_EQ(plan(), "thin");
-  EXPECT_THAT(warnings, testing::ElementsAre(mentions({"Hopper", "8 to 16", "wrong sums"})));
+  emulated_controls() = {.loads_only_ptx = true};
+  EXPECT_EQ(plan(), "thin");
+  EXPECT_THAT(warnings, testing::ElementsAre(mentions({"Hopper", "8 to 16", "wrong sums"}),
+                                             mentions({"Hopper", "NoKernelImage"})));
 }
 
 TEST_F(CudaDevice, KeepsFloat32OffTheTensorCores) {

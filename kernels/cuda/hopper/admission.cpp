@@ -46,19 +46,30 @@ std::vector<float> result_of(const Plan& plan, Convolution k, void* Convolution:
 }  // namespace
 
 std::optional<Plan> Admission::checked_plan_for(const Convolution& k) {
-  std::optional<Plan> plan = plan_for(k, card_, stream_);
-  if (!plan) return plan;
   const std::tuple kind{k.pass, k.padded_inputs(), k.padded_outputs()};
-  if (!verdicts_.contains(kind)) {
-    const bool agrees = agrees_with_thin(k);
-    verdicts_[kind] = agrees;
-    if (!agrees && warn_) {
-      warn_("a Hopper kernel for " + std::to_string(k.padded_inputs()) + " to " +
-            std::to_string(k.padded_outputs()) + " channels gives wrong sums on this " +
-            card_.name + ", so another takes its place. Please report this");
-    }
+  const auto verdict = verdicts_.find(kind);
+  if (verdict != verdicts_.end())
+    return verdict->second ? plan_for(k, card_, stream_) : std::nullopt;
+
+  std::string fault = "it gives wrong sums";
+  try {
+    std::optional<Plan> plan = plan_for(k, card_, stream_);
+    if (!plan) return plan;
+    if (verdicts_[kind] = agrees_with_thin(k); verdicts_[kind]) return plan;
+  } catch (const OutOfMemory&) {
+    throw;
+  } catch (const std::runtime_error& error) {
+    // It may not load, as where the driver is told to use only PTX. A fault on the card is worse.
+    INGOT_CHECK(cudaStreamSynchronize(stream_));
+    verdicts_[kind] = false;
+    fault = error.what();
   }
-  return verdicts_[kind] ? plan : std::nullopt;
+  if (warn_) {
+    warn_("a Hopper kernel for " + std::to_string(k.padded_inputs()) + " to " +
+          std::to_string(k.padded_outputs()) + " channels is left out on this " + card_.name +
+          ": " + fault);
+  }
+  return std::nullopt;
 }
 
 bool Admission::agrees_with_thin(const Convolution& shape) const {
