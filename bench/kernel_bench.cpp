@@ -31,8 +31,18 @@ Case built(const Row& row, Runtime& runtime) {
   return {runtime, row.layer.samples, row.layer.size, row.pass.build};
 }
 
-// Against the plain graph on the CPU, which the tests hold to independent references, and a few
-// values against the formula, since on the CPU a convolution would only be compared with itself.
+// In a large tensor, a few wrong tiles would vanish in the overall error.
+bool has_no_outlier(std::span<const float> got, std::span<const float> want) {
+  double squares = 0;
+  for (const double value : want) squares += value * value;
+  const double typical = std::sqrt(squares / double(want.size()));
+  return std::ranges::equal(got, want, [&](double a, double b) {
+    return std::abs(a - b) <= 0.02 * (std::abs(b) + typical);
+  });
+}
+
+// Against the plain graph on the CPU, which the tests hold to independent references. A few values
+// of a convolution are also held to the formula, or the CPU's would only be compared with itself.
 bool is_right(const Row& row, const Case& timed) {
   constexpr int kSpotChecks = 64;
   Runtime plain{cpu::open_device(), DType::f32, {.fuse = false}};
@@ -42,14 +52,18 @@ bool is_right(const Row& row, const Case& timed) {
     const std::array tensors{timed.outputs[output].download(),
                              reference.outputs[output].download()};
     const std::span got = tensors[0].values<float>(), want = tensors[1].values<float>();
-    RelativeError all, spots;
+    RelativeError all;
     for (size_t i = 0; i < want.size(); ++i) all.add(got[i], want[i]);
+    if (!all.is_small(timed.dtype())) return false;
+    if (output > 0 || !row.pass.formula) continue;
+
+    RelativeError spots;
     std::mt19937_64 random(1);
-    for (int spot = 0; output == 0 && row.pass.formula && spot < kSpotChecks; ++spot) {
+    for (int spot = 0; spot < kSpotChecks; ++spot) {
       const size_t i = random() % want.size();
       spots.add(want[i], row.pass.formula(reference, int64_t(i)));
     }
-    if (!all.is_small(timed.dtype()) || !spots.is_small(DType::f32)) return false;
+    if (!spots.is_small(DType::f32) || !has_no_outlier(got, want)) return false;
   }
   return true;
 }
@@ -74,9 +88,11 @@ class Bench {
           ->Iterations(15)
           ->Unit(benchmark::kMillisecond);
     };
-    const bool has_rival = row.pass.formula && row.layer.outputs <= 32 && own_.dtype == DType::bf16;
-    add_on(has_rival ? "/own" : "", own_);
-    if (has_rival) add_on("/library", library_);
+    const std::string plan = own_plan_for(row);
+    if (plan != "thin" && plan != "hopper") return add_on("", own_);
+    add_on("/own", own_);
+    if (plan == "hopper") add_on("/thin", thin_);
+    add_on("/library", library_);
   }
 
   void run() {
@@ -91,6 +107,13 @@ class Bench {
                              : cpu::open_device()};
     if (runtime.device->supports_bf16()) runtime.dtype = DType::bf16;
     return runtime;
+  }
+
+  // Whether our kernels serve a convolution does not depend on its size, so one voxel tells.
+  std::string own_plan_for(const Row& row) {
+    if (!row.pass.formula || row.layer.outputs > 32 || own_.dtype != DType::bf16) return {};
+    const Case voxel(own_, 1, {1, 1, 1}, row.pass.build);
+    return Program::untuned({voxel.graph}, own_).front().profile(1).front().plan;
   }
 
   void measure(benchmark::State& state, const Row& row, Runtime& runtime) {
@@ -127,6 +150,7 @@ class Bench {
 
   Gpus gpus_;
   Runtime own_ = open(DeviceOptions::Convolutions::own);
+  Runtime thin_ = open(DeviceOptions::Convolutions::thin);
   Runtime library_ = open(DeviceOptions::Convolutions::library);
   std::optional<DeviceRates> rates_;
   bool failed_ = false;

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from itertools import count
+from itertools import count, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -72,10 +72,13 @@ def measure(runs: Runs, rounds: int, seconds: float) -> Record:
     for _ in range(rounds):  # in turns, since a machine's speed drifts
         bench = runs.benchmark()
         steps = max(round(1e3 * seconds / bench["step_ms"] / 5), 1)
-        records = runs.first_records(6, steps)[1:]  # the first has the warm-up
-        rate = statistics.median(record["steps_per_second"] for record in records)
+        records = runs.first_records(6, steps)
+        # By the clock, since `steps_per_second` leaves out what the host does between its bursts.
+        rate = statistics.median(
+            (b["step"] - a["step"]) / (b["time"] - a["time"]) for a, b in pairwise(records)
+        )
         shares.append(rate * bench["step_ms"] / 1e3)
-        data_shares += [record["data_share"] for record in records]
+        data_shares += [record["data_share"] for record in records[1:]]
     return {
         "device": bench["device"],
         "first_step_seconds": first_step,
@@ -102,7 +105,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog=epilog, allow_abbrev=False)
     parser.add_argument("recipe")
     parser.add_argument("--data", type=Path, required=True, metavar="DIR")
-    parser.add_argument("--shape", required=True, help="of the run's batch: see ingot check")
+    parser.add_argument(
+        "--shape",
+        required=True,
+        help="of the run's batch, which ingot check gives. With another shape, or with several"
+        " batches to a step, the two rates do not compare",
+    )
     parser.add_argument("--classes", help="of the run, as for ingot bench")
     parser.add_argument("--rounds", type=int, default=5, choices=range(1, 100), metavar="N")
     parser.add_argument("--seconds", type=float, default=5, help="of training, in each round")
