@@ -185,7 +185,7 @@ Passes window_attention(const Layer& layer) {
 
 Passes full_attention(const Layer& layer) {
   return both_ways("backward", [=](Case& c) -> Forward {
-    constexpr int64_t kMostVoxels = 64 * 64;  // it stores a score for every pair
+    constexpr int64_t kMostVoxels = 4096;  // it stores a score for every pair
     require(volume(layer.size) <= kMostVoxels, "it takes at most {} voxels", kMostVoxels);
     const Value qkv = c.activation(3 * layer.channels);
     return {ops::full_attention(qkv, 4), {qkv}};

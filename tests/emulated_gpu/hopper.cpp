@@ -94,7 +94,7 @@ void multiply_due() {
       const WarpgroupProduct& own = due(lane).at(i);
       expect(own.a == first.a && own.b == first.b, "a warp's lanes give the same descriptors");
       for (size_t e = 0; e < own.sums.size(); ++e)
-        own.sums[e] += c[lane / 4 + e / 2 % 2 * 8][e / 4 * 8 + lane % 4 * 2 + e % 2];
+        own.sums[e] += c[lane / 4 + e / 2 % 2 * 8][e / 4 * 8 + size_t{lane} % 4 * 2 + e % 2];
     }
   }
 }

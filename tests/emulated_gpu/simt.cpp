@@ -95,7 +95,7 @@ void run_block(unsigned threads, const std::function<void()>& kernel) {
     expect(warps_that_are(State::at_barrier) % count == 0,
            "all of a block's threads reach each barrier");
     for (unsigned warp = 0; warp < count; ++warp)
-      expect(states[warp] == states[warp / 4 * 4],
+      expect(states[warp] == states[warp - warp % 4],
              "all of a warpgroup reaches each of its barriers");
   }
 }
