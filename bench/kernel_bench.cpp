@@ -194,10 +194,11 @@ struct ShapeFlags {
       for (size_t a = 0; a < axes; ++a) all[3 - axes + a] = values[a % values.size()];
       return all;
     };
-    const Layer layer{shape[0], along_axes("--shape", std::span(shape).subspan(2)), shape[1],
-                      outputs.value_or(shape[1]),
-                      centred(along_axes("--kernel", kernel), along_axes("--stride", stride),
-                              along_axes("--dilation", dilation))};
+    const Layer layer{
+        shape[0], along_axes("--shape", std::span(shape).subspan(2)), shape[1],
+        outputs.value_or(shape[1]),
+        Window::centred(along_axes("--kernel", kernel), along_axes("--stride", stride),
+                        along_axes("--dilation", dilation))};
     if (double(volume(layer.size)) * layer.samples * std::max(layer.channels, layer.outputs) >
         INT32_MAX)
       throw CLI::ValidationError("--shape", "a tensor may have at most 2^31 values");

@@ -35,7 +35,8 @@ class Rows {
 void add_unet_rows(Rows& rows) {
   const auto add_convolution = [&](int stage, int inputs, int outputs, int taps, int stride) {
     rows.add(fmt::format("unet/conv_{}to{}_k{}_s{}", inputs, outputs, taps, stride), "conv",
-             {2, cube(128 >> stage), inputs, outputs, centred(cube(taps), cube(stride), cube(1))});
+             {2, cube(128 >> stage), inputs, outputs,
+              Window::centred(cube(taps), cube(stride), cube(1))});
   };
   add_convolution(0, 1, 32, 3, 1);
   add_convolution(0, 32, 32, 3, 1);
@@ -56,7 +57,7 @@ void add_deepigeos_rows(Rows& rows) {
   const auto add_convolution = [&](int inputs, int outputs, const Index3& kernel, int dilation) {
     rows.add(
         fmt::format("pnet/conv_{}to{}_k{}_d{}", inputs, outputs, fmt::join(kernel, ""), dilation),
-        "conv", {1, kBrain, inputs, outputs, centred(kernel, cube(1), cube(dilation))});
+        "conv", {1, kBrain, inputs, outputs, Window::centred(kernel, cube(1), cube(dilation))});
   };
   for (const int dilation : {1, 2, 4, 8, 16}) {
     add_convolution(16, 16, cube(3), dilation);
@@ -95,7 +96,7 @@ void add_phtrans_rows(Rows& rows) {
   rows.add_of("phtrans/", "norm_gelu", {1, kFine, 16});
   for (const int inputs : {16, 32}) {
     rows.add(fmt::format("phtrans/conv_{}to16_k3_s1", inputs), "conv",
-             {1, kFine, inputs, 16, centred(cube(3), cube(1), cube(1))});
+             {1, kFine, inputs, 16, Window::centred(cube(3), cube(1), cube(1))});
   }
 }
 
@@ -128,12 +129,6 @@ std::vector<Row> rows_at(const Layer& layer) {
   Rows rows(1);
   for (const Kind& kind : kinds()) rows.add(std::string(kind.name), kind.name, layer);
   return rows.list;
-}
-
-Window centred(const Index3& kernel, const Index3& stride, const Index3& dilation) {
-  Window window{kernel, stride, {}, dilation};
-  for (int a = 0; a < 3; ++a) window.padding[a] = kernel[a] / 2 * dilation[a];
-  return window;
 }
 
 }  // namespace ingot::bench

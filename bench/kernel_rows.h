@@ -17,7 +17,4 @@ std::vector<Row> family_rows(int shrink);
 // Every kind, at one shape.
 std::vector<Row> rows_at(const Layer& layer);
 
-// With the padding that keeps the size, at a stride of 1.
-Window centred(const Index3& kernel, const Index3& stride, const Index3& dilation);
-
 }  // namespace ingot::bench

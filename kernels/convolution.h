@@ -14,6 +14,13 @@ struct Window {
   Index3 padding{0, 0, 0};
   Index3 dilation{1, 1, 1};
 
+  // With the padding that keeps the size, at a stride of 1 and with an odd kernel.
+  static Window centred(const Index3& kernel, const Index3& stride, const Index3& dilation) {
+    Window window{kernel, stride, {}, dilation};
+    for (int a = 0; a < 3; ++a) window.padding[a] = kernel[a] / 2 * dilation[a];
+    return window;
+  }
+
   Index3 output_size(const Index3& input) const {
     Index3 output;
     for (int a = 0; a < 3; ++a) {

@@ -70,8 +70,7 @@ Value plus(Value sum, Value term) { return sum ? emit(ops::Add{}, sum, term) : t
 
 Value conv(const Scope& scope, Value x, const ConvOptions& options) {
   const auto [filter, bias] = conv_weights(scope, x.type(), options);
-  Window window{options.kernel, options.stride, {}, options.dilation};
-  for (int a = 0; a < 3; ++a) window.padding[a] = window.kernel[a] / 2 * window.dilation[a];
+  const Window window = Window::centred(options.kernel, options.stride, options.dilation);
   return with_bias(emit(ops::Conv{window}, x, filter), bias);
 }
 

@@ -21,9 +21,8 @@ struct ConvLayer {
   bool padded = true;
 
   Window window() const {
-    Window window{kernel, stride, {}, dilation};
-    for (int a = 0; padded && a < 3; ++a) window.padding[a] = kernel[a] / 2 * dilation[a];
-    return window;
+    return padded ? Window::centred(kernel, stride, dilation)
+                  : Window{kernel, stride, {}, dilation};
   }
   Shape input() const { return {samples, size[0], size[1], size[2], inputs}; }
   Shape output() const {
