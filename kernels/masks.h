@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/skeletons.h"
+#include "kernels/reduce_rows.h"
 
 namespace ingot::kernels {
 
@@ -19,17 +19,35 @@ struct ArgMax {
 
 template <class T>
 struct ArgMaxWorker {
+  struct Sum {
+    float largest;
+    int label;
+
+    HOST_DEVICE void merge(const Sum& other) {
+      if (other.largest > largest || (other.largest == largest && other.label < label))
+        *this = other;
+    }
+  };
   const ArgMax& k;
 
-  HOST_DEVICE ArgMaxWorker(const ArgMax& kernel, int /*plane*/) : k(kernel) {}
-  HOST_DEVICE void operator()(int64_t row) const {
-    k.labels[row] = int16_t(index_of_largest(Column<T>(k.logits, 0).at(row), k.classes));
+  HOST_DEVICE ArgMaxWorker(const ArgMax& kernel, int /*sample*/) : k(kernel) {}
+  HOST_DEVICE Sum term(int64_t row, int first) const {
+    const Float8 z = Column<T>(k.logits, first).load(row).widen();
+    Sum best{z[0], first};
+    UNROLL
+    for (int i = 1; i < kLanes; ++i) {
+      if (first + i < k.classes && z[i] > best.largest) best = {z[i], first + i};
+    }
+    return best;
+  }
+  HOST_DEVICE void finish(int64_t row, const Sum& best) const {
+    k.labels[row] = int16_t(best.label);
   }
 };
 
 template <class T>
 void run(auto& on, const ArgMax& k) {
-  map_planes<ArgMaxWorker<T>>(on, k, 1, k.rows);
+  reduce_rows<ArgMaxWorker<T>>(on, k, {1, k.rows, round_up(k.classes, kLanes)});
 }
 
 // Moves a mask to another grid. A voxel's place in `from` is the sum of an offset for each axis.

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/skeletons.h"
+#include "kernels/reduce_rows.h"
 
 namespace ingot::kernels {
 
@@ -44,32 +44,40 @@ struct LogSumExp {
 
 template <class T>
 struct LogSumExpWorker {
+  struct Sum {
+    float largest;
+    float relative;  // the sum of exp(logit - largest)
+
+    HOST_DEVICE void merge(const Sum& other) {
+      const float both = std::max(largest, other.largest);
+      relative = relative * expf(largest - both) + other.relative * expf(other.largest - both);
+      largest = both;
+    }
+  };
   const LogSumExp& k;
 
-  HOST_DEVICE LogSumExpWorker(const LogSumExp& kernel, int /*plane*/) : k(kernel) {}
-  HOST_DEVICE void operator()(int64_t row) const {
-    float largest = -INFINITY;
-    float sum = 0;
-    for (int first = 0; first < k.classes; first += kLanes) {
-      const Float8 z = Column<T>(k.logits, first).load(row).widen();
-      const float before = largest;
-      UNROLL
-      for (int i = 0; i < kLanes; ++i) {
-        if (first + i < k.classes) largest = std::max(largest, float{z[i]});
-      }
-      if (first > 0) sum *= expf(before - largest);
-      UNROLL
-      for (int i = 0; i < kLanes; ++i) {
-        if (first + i < k.classes) sum += expf(z[i] - largest);
-      }
+  HOST_DEVICE LogSumExpWorker(const LogSumExp& kernel, int /*sample*/) : k(kernel) {}
+  HOST_DEVICE Sum term(int64_t row, int first) const {
+    const Float8 z = Column<T>(k.logits, first).load(row).widen();
+    Sum sum{-INFINITY, 0};
+    UNROLL
+    for (int i = 0; i < kLanes; ++i) {
+      if (first + i < k.classes) sum.largest = std::max(sum.largest, float{z[i]});
     }
-    k.result[row] = largest + logf(sum);
+    UNROLL
+    for (int i = 0; i < kLanes; ++i) {
+      if (first + i < k.classes) sum.relative += expf(z[i] - sum.largest);
+    }
+    return sum;
+  }
+  HOST_DEVICE void finish(int64_t row, const Sum& sum) const {
+    k.result[row] = sum.largest + logf(sum.relative);
   }
 };
 
 template <class T>
 void run(auto& on, const LogSumExp& k) {
-  map_planes<LogSumExpWorker<T>>(on, k, 1, k.rows);
+  reduce_rows<LogSumExpWorker<T>>(on, k, {1, k.rows, round_up(k.classes, kLanes)});
 }
 
 HOST_DEVICE Float8 probabilities(const LabelledLogits& in, int first, const Float8& z,
@@ -152,15 +160,23 @@ struct LossSumsGradWorker {
     Float8 gradient;  // of the logits with regions; of the log-probabilities with a softmax
   };
 
+  // Of the log-probabilities' gradients, which a softmax takes back from each class.
+  struct Sum {
+    float value;
+    HOST_DEVICE void merge(const Sum& other) { value += other.value; }
+  };
+
   const LossSumsGrad& k;
   int sample;
 
-  HOST_DEVICE LossSumsGradWorker(const LossSumsGrad& kernel, int plane)
-      : k(kernel), sample(plane) {}
+  HOST_DEVICE LossSumsGradWorker(const LossSumsGrad& kernel, int which)
+      : k(kernel), sample(which) {}
   HOST_DEVICE Float8 dsum(LossSum::Row row, int first) const {
     return load8(k.dsums + LossSum::index(k.in.extent.channels, sample, row, first));
   }
-  HOST_DEVICE Part part(int64_t row, int label, int first) const {
+  HOST_DEVICE Part part(int64_t row, int first) const {
+    const int label = k.in.labels[row];
+    if (label == k.in.ignored_label) return {Float8{}, Float8{}};
     const Float8 z = Column<T>(k.in.logits, first).load(row).widen();
     const Float8 p = probabilities(k.in, first, z, k.in.regions ? 0 : k.log_sum_exp[row]);
     const Float8 target = k.in.target(label, first);
@@ -169,37 +185,23 @@ struct LossSumsGradWorker {
     if (k.in.regions) return {p, dp * (p - p * p) + dentropy * (p - target)};
     return {p, dp * p - dentropy * target};
   }
-  HOST_DEVICE void operator()(int64_t voxel) const {
-    const int64_t row = sample * k.in.extent.voxels + voxel;
-    const int label = k.in.labels[row];
-    const int channels = k.in.extent.channels;
-    if (label == k.in.ignored_label) {
-      for (int first = 0; first < channels; first += kLanes) {
-        Column<T>(k.dlogits, first).store(row, Float8{});
-      }
-      return;
-    }
-    const Part head = part(row, label, 0);  // kept, since most tasks have no more classes
-    float total = 0;
-    if (!k.in.regions) {
-      Float8 lanes = head.gradient;
-      for (int first = kLanes; first < channels; first += kLanes) {
-        lanes = lanes + part(row, label, first).gradient;
-      }
-      UNROLL
-      for (int i = 0; i < kLanes; ++i) total += lanes[i];
-    }
-    Column<T>(k.dlogits, 0).store(row, head.gradient - head.p * total);
-    for (int first = kLanes; first < channels; first += kLanes) {
-      const Part next = part(row, label, first);
-      Column<T>(k.dlogits, first).store(row, next.gradient - next.p * total);
-    }
+  HOST_DEVICE Sum term(int64_t row, int first) const {
+    Sum sum{0};
+    if (k.in.regions) return sum;
+    const Float8 gradient = part(row, first).gradient;
+    UNROLL
+    for (int i = 0; i < kLanes; ++i) sum.value += gradient[i];
+    return sum;
+  }
+  HOST_DEVICE void store(int64_t row, int first, const Sum& total) const {
+    const auto [p, gradient] = part(row, first);
+    Column<T>(k.dlogits, first).store(row, gradient - p * total.value);
   }
 };
 
 template <class T>
 void run(auto& on, const LossSumsGrad& k) {
-  map_planes<LossSumsGradWorker<T>>(on, k, k.in.extent.samples, k.in.extent.voxels);
+  reduce_rows<LossSumsGradWorker<T>>(on, k, k.in.extent);
 }
 
 struct DiceEntropyRule {
@@ -293,29 +295,35 @@ void run(auto& on, const DiceEntropy& k) {
 struct CountOverlap {
   DType dtype;
   LabelledLogits in;
+  const int16_t* arg_max;  // of each voxel's logits; null with regions
   float* counts;
 };
 
 template <class T>
 struct CountOverlapWorker {
   static constexpr int kSums = 3;
+  struct Loaded {
+    Pack<T> logits;
+    int label, best;
+  };
+
   const CountOverlap& k;
   int first;
 
   HOST_DEVICE CountOverlapWorker(const CountOverlap& kernel, int /*sample*/, int channel)
       : k(kernel), first(channel) {}
-  HOST_DEVICE int64_t load(int64_t row) const { return row; }
-  HOST_DEVICE Terms<3> terms(int64_t row) const {
-    const int label = k.in.labels[row];
-    if (label == k.in.ignored_label) return {};
-    const T* z = Column<T>(k.in.logits, 0).at(row);
-    const int best = k.in.regions ? 0 : index_of_largest(z, k.in.classes);
+  HOST_DEVICE Loaded load(int64_t row) const {
+    if (k.in.regions) return {Column<T>(k.in.logits, first).load(row), k.in.labels[row], 0};
+    return {{}, k.in.labels[row], k.arg_max[row]};
+  }
+  HOST_DEVICE Terms<3> terms(const Loaded& in) const {
+    if (in.label == k.in.ignored_label) return {};
+    const Float8 z = in.logits.widen();
     Float8 predicted;
     UNROLL
-    for (int i = 0; i < kLanes; ++i) {
-      predicted[i] = (k.in.regions ? float(z[first + i]) > 0 : first + i == best) ? 1 : 0;
-    }
-    const Float8 target = k.in.target(label, first);
+    for (int i = 0; i < kLanes; ++i)
+      predicted[i] = (k.in.regions ? z[i] > 0 : first + i == in.best) ? 1 : 0;
+    const Float8 target = k.in.target(in.label, first);
     return {{predicted * target, predicted, target}};
   }
   HOST_DEVICE static void finish(const CountOverlap& k, int sample, int channel,

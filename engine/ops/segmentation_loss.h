@@ -107,19 +107,22 @@ struct DiceEntropy {
   }
 };
 
+// With a softmax, a fourth input is the ArgMax of the logits.
 struct CountOverlap {
   static constexpr std::string_view name = "count_overlap";
   Labelling labelling;
 
-  TensorType infer(const TensorType& logits, const TensorType& labels,
-                   const TensorType& targets) const {
+  TensorType infer(const TensorType& logits, const TensorType& labels, const TensorType& targets,
+                   const TensorType& arg_max = {}) const {
     labelling.check(logits, labels, targets);
+    require(arg_max == (labelling.regions ? TensorType{} : labels),
+            "a softmax, and only a softmax, takes its arg_max");
     return {DType::f32, {logits.samples(), 3, logits.channels()}, Layout::channels};
   }
   Kernels lower(const Operand& y, const Operand& logits, const Operand& labels,
-                const Operand& targets) const {
+                const Operand& targets, const Operand& arg_max = {}) const {
     return {kernels::CountOverlap{logits.type.dtype, labelling.bind(logits, labels, targets),
-                                  y.floats()}};
+                                  arg_max.as<int16_t>(), y.floats()}};
   }
 };
 
