@@ -8,6 +8,7 @@ add_library(ingot_engine STATIC
   parameters.cpp
   passes/fold_batch_norms.cpp
   passes/fuse_convolutions.cpp
+  passes/fuse_copies.cpp
   passes/fuse_gradient_sums.cpp
   passes/fuse_layer_norms.cpp
   passes/fuse_norms.cpp

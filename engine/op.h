@@ -16,11 +16,12 @@
 namespace ingot {
 
 struct OpTraits {
-  bool strided = false;   // its operands may be some channels of a wider tensor
-  bool in_place = false;  // its result may take the memory of its first input
-  bool cheap = false;     // better run twice than have its result kept for long
-  bool effect = false;    // it changes variables, and so is never pruned
-  bool aside = false;     // usually only the optimizer takes its result, so nothing waits for it
+  bool strided = false;        // its operands may be some channels of a wider tensor
+  bool strided_first = false;  // that holds only for its first input
+  bool in_place = false;       // its result may take the memory of its first input
+  bool cheap = false;          // better run twice than have its result kept for long
+  bool effect = false;         // it changes variables, and so is never pruned
+  bool aside = false;  // usually only the optimizer takes its result, so nothing waits for it
 };
 
 // A value, with the address that the memory plan gave it.
@@ -28,7 +29,7 @@ struct Operand {
   TensorType type = {};
   std::byte* data = nullptr;
   int pitch = 0;
-  std::array<std::byte*, 2> extra = {};  // for an op's further results, if anything takes them
+  std::array<std::byte*, 3> extra = {};  // for an op's further results, if anything takes them
 
   kernels::Rows rows() const { return {data, pitch}; }
   template <class T>
@@ -36,6 +37,7 @@ struct Operand {
     return reinterpret_cast<T*>(data);
   }
   float* floats() const { return as<float>(); }
+  float* extra_floats(int index = 0) const { return reinterpret_cast<float*>(extra.at(index)); }
 };
 
 // One for each input, in order. Those that are left out or empty have no gradient.

@@ -51,6 +51,7 @@ class Optimizer {
   // counts their steps apart. It waits for the device.
   void pause(bool paused);
 
+  const ParameterStore& store() const { return store_; }
   // Null if none is kept, or before the store is allocated. The caller gives it its first values.
   ParameterStore* average() { return average_ ? &*average_ : nullptr; }
 

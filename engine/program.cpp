@@ -23,7 +23,7 @@ void add_cost(KernelProfile& profile, const kernels::AnyKernel& kernel) {
 Program::Program(Graph graph, const Runtime& runtime, size_t side_limit)
     : runtime_(&runtime),
       device_(runtime.device.get()),
-      graph_(optimise(std::move(graph), runtime.passes, side_limit)),
+      graph_(optimise(std::move(graph), runtime.passes, *device_, side_limit)),
       memory_(plan_memory(graph_, runtime.passes.share_memory)),
       steps_(std::make_shared<std::vector<Step>>()) {}
 
@@ -115,9 +115,10 @@ Program::Step Program::step_of(int id, std::span<const Operand> operands, bool t
   // These move only the channels that are not already in their place.
   if (op_as<ops::ConcatChannels>(node) || op_as<ops::SliceChannels>(node))
     step.description.bytes = 0;
+  const std::span scratch(arena_->memory.get(), arena_->bytes);  // it holds nothing between runs
   for (const kernels::AnyKernel& kernel : node.op->lower(operands[id], inputs)) {
     step.description.plan +=
-        step.launches.emplace_back(device_->prepare({kernel, tuned, aside})).plan;
+        step.launches.emplace_back(device_->prepare({kernel, tuned, aside, scratch})).plan;
     add_cost(step.description, kernel);
   }
   return step;

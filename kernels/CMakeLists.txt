@@ -24,7 +24,6 @@ add_library(ingot_cuda_host OBJECT
   cuda/cublas_plans.cpp
   cuda/cuda_device.cpp
   cuda/cudnn_plans.cpp
-  cuda/hopper/admission.cpp
   cuda/runtime.cpp)
 ingot_compile_in_batches(ingot_cuda_host)
 target_link_libraries(ingot_cuda_host PUBLIC ingot_options)
@@ -45,7 +44,7 @@ if(NOT INGOT_SANITIZE)
   target_compile_options(ingot_cuda_hopper PRIVATE --expt-relaxed-constexpr -gencode=arch=compute_90a,code=sm_90a)
   target_link_libraries(ingot_cuda_hopper PRIVATE ingot_cuda_host)
 
-  add_library(ingot_cuda MODULE cuda/own_kernels.cu cuda/thin/plan.cu)
+  add_library(ingot_cuda MODULE cuda/own_kernels.cu cuda/thin/plan.cu cuda/trial/trial.cu)
   target_link_libraries(ingot_cuda PRIVATE ingot_cuda_host ingot_cuda_hopper ${CUDNN_LIBRARY} ${CUBLASLT_LIBRARY}
                                            $<$<BOOL:${INGOT_HAS_NCCL}>:${NCCL_LIBRARY}>)
   target_compile_options(ingot_cuda PRIVATE --expt-relaxed-constexpr)

@@ -86,10 +86,11 @@ struct BatchStatisticsWorker {
         k.momentum * (float(batch.mean) + bias(channel) - k.running_mean[channel]);
     k.running_variance[channel] += k.momentum * (unbiased - k.running_variance[channel]);
   }
-  HOST_DEVICE void operator()(int64_t channel) const {
+  HOST_DEVICE void operator()(int64_t channel) const { store(channel, pool(channel)); }
+  HOST_DEVICE void store(int64_t channel, const Pooled& batch) const {
     const bool real = channel < k.real_channels;
     Pooled used{k.running_mean[channel] - bias(channel), k.running_variance[channel]};
-    if (const Pooled batch = pool(channel); real && batch.values > 0) {
+    if (real && batch.values > 0) {
       used = batch;
       track(channel, used);
     }
@@ -104,6 +105,29 @@ struct BatchStatisticsWorker {
 template <class T>
 void run(auto& on, const BatchStatistics& k) {
   map_planes<BatchStatisticsWorker>(on, k, 1, round_up(k.real_channels, kLanes));
+}
+
+// BatchMoments and then BatchStatistics, for a rank whose batch is all that counts.
+struct LocalBatchStatistics : NormStatistics {
+  BatchStatistics then;
+};
+
+template <class T>
+struct LocalBatchStatisticsWorker : NormStatisticsWorker<T> {
+  using NormStatisticsWorker<T>::NormStatisticsWorker;
+
+  HOST_DEVICE static void finish(const LocalBatchStatistics& k, int /*sample*/, int channel,
+                                 const Totals<2>& totals) {
+    const auto [mean, variance] = NormStatisticsWorker<T>::moments(k, 0, channel, totals);
+    // Rounded as BatchMoments stores them, so that fusing changes no bit.
+    BatchStatisticsWorker(k.then, 0).store(channel,
+                                           {float(mean), float(variance), float(k.extent.voxels)});
+  }
+};
+
+template <class T>
+void run(auto& on, const LocalBatchStatistics& k) {
+  reduce_channels<LocalBatchStatisticsWorker<T>>(on, k, k.extent);
 }
 
 // y = activation(norm(x) + residual).

@@ -1,6 +1,7 @@
 // Every kernel that a device can run.
 #pragma once
 
+#include <span>
 #include <variant>
 
 #include "kernels/adaptive_wing.h"
@@ -53,9 +54,10 @@ struct CopyBytes {
 
 using AnyKernel = std::variant<CopyBytes, Convolution,                  // by back end
                                Elementwise, ChannelSum, Widen, Narrow,  // elementwise.h
+                               WeightedSum,                             //
                                NormStatistics, Normalize, NormGradSums, NormInputGrad,  // norm.h
                                NormParameterGrad, NormalizeGelu,                        //
-                               BatchMoments, BatchStatistics,                        // batch_norm.h
+                               BatchMoments, BatchStatistics, LocalBatchStatistics,  // batch_norm.h
                                NormalizeAndAdd, NormInputGradAndAdd, GatedGradSums,  //
                                CopyChannels, Blocks, Interleave,                     // rearrange.h
                                SubsampleLabels, ShiftElements,                       //
@@ -70,7 +72,7 @@ using AnyKernel = std::variant<CopyBytes, Convolution,                  // by ba
                                SimulateClicks, RefinementInput,                 // clicks.h
                                Geodesic,                                        // geodesic.h
                                ArgMax, GatherMask, ScoreMask,                   // masks.h
-                               Pool,                                            // pooling.h
+                               Pool, AddUpsampled,                              // pooling.h
                                Coordinates, MapMoments, MapMomentsGrad,         // heat_maps.h
                                LandmarkLoss,                                    // landmark_loss.h
                                MarkForeground, AdaptiveWing, AdaptiveWingGrad,  // adaptive_wing.h
@@ -105,6 +107,7 @@ struct Kernel {
   AnyKernel arguments;
   bool tuned = true;   // false for one of so many shapes that timing their plans would not pay
   bool aside = false;  // on the side queue
+  std::span<std::byte> scratch = {};  // device memory that preparing it may overwrite
 };
 
 }  // namespace ingot::kernels

@@ -54,6 +54,12 @@ struct Convolution {
     void* filter;
     int channels;  // of the source
   };
+  // A pointwise convolution's y as a transposed convolution's result. Each of its rows is then a
+  // block of voxels in a finer tensor, whose channels the bias and its gradient have.
+  struct Spread {
+    Index3 block;
+    int pitch;  // of the finer tensor
+  };
   // Work that saves a pass over memory if a plan does it too. unfused.h is for those that cannot.
   struct Fused {
     static constexpr int kMostTerms = 4;
@@ -63,6 +69,10 @@ struct Convolution {
     Epilogue epilogue = {};                   // and then applied to them
     float* bias_grad = nullptr;               // y summed over its rows, beside a filter's gradient
     std::optional<NormStatistics> statistics = {};  // of the y that a forward pass stores
+
+    // With these, x or y is not one dense tensor. Only a device that `reads_in_place` gets them.
+    std::optional<void*> second_half = {};  // of x's channels, where `x` holds only the first
+    std::optional<Spread> spread = {};
   };
 
   Pass pass;
@@ -81,6 +91,11 @@ struct Convolution {
   Index3 output_size() const { return window.output_size(size); }
   int padded_inputs() const { return round_up(inputs, kLanes); }
   int padded_outputs() const { return round_up(outputs, kLanes); }
+  // These four describe y as it is stored, which differs where it is spread.
+  Index3 block() const { return fused.spread ? fused.spread->block : Index3{1, 1, 1}; }
+  int64_t y_rows() const { return samples * volume(output_size()) * volume(block()); }
+  int y_channels() const { return padded_outputs() / int(volume(block())); }
+  int y_pitch() const { return fused.spread ? fused.spread->pitch : padded_outputs(); }
   int64_t filter_elements() const {
     return padded_outputs() * volume(window.kernel) * padded_inputs();
   }

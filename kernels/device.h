@@ -11,8 +11,9 @@
 namespace ingot {
 
 namespace kernels {
+struct Convolution;
 struct Kernel;
-}
+}  // namespace kernels
 
 class Communicator;
 struct Membership;
@@ -27,8 +28,10 @@ struct DeviceOptions {
   size_t workspace_limit = size_t{512} << 20;
   size_t side_limit = size_t{32} << 20;
   Convolutions convolutions = Convolutions::fastest;
+  size_t most_plans = 1024;     // that stay in host memory while no recorded program holds them
   std::string plan_cache = {};  // a folder; empty for none
   std::function<void(const std::string&)> warn = {};
+  std::function<void(const std::string&)> warn_of_wrong_plan = {};  // if not as of anything else
 };
 
 class OutOfMemory : public std::runtime_error {
@@ -78,7 +81,10 @@ class Device {
   // Waits for all that is enqueued.
   virtual void finish() = 0;
 
-  // May run the kernel to time it, and so overwrite its output.
+  // Whether, at this shape, it reads the halves of a concatenation and the blocks of a transposed
+  // convolution where they lie, so that no pass need copy them.
+  virtual bool reads_in_place(const kernels::Convolution& shape) const = 0;
+  // May run plans, to check and time them, but writes only to the kernel's `scratch`.
   virtual Launch prepare(const kernels::Kernel& kernel) = 0;
   // Gives a function that enqueues what `work` does, as cheaply as the device can. Runs nothing.
   virtual std::function<void()> record(std::function<void()> work) = 0;

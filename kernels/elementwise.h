@@ -123,6 +123,32 @@ void run(auto& on, const Elementwise& k) {
   }
 }
 
+// Of scalars, such as the terms of a loss. Each is one pack.
+struct WeightedSum {
+  static constexpr int kMostTerms = 48;
+
+  int count;
+  float* y;
+  std::array<const float*, kMostTerms> terms = {};
+  std::array<float, kMostTerms> weights = {};
+};
+
+struct WeightedSumWorker {
+  const WeightedSum& k;
+
+  HOST_DEVICE WeightedSumWorker(const WeightedSum& kernel, int /*plane*/) : k(kernel) {}
+  HOST_DEVICE void operator()(int64_t /*only*/) const {
+    float sum = 0;
+    for (int i = 0; i < k.count; ++i) sum += k.weights[i] * *k.terms[i];
+    store8(k.y, Float8{sum});
+  }
+};
+
+template <class T>
+void run(auto& on, const WeightedSum& k) {
+  map_planes<WeightedSumWorker>(on, k, 1, 1);
+}
+
 // sums[channel] = the sum of x over all rows.
 struct ChannelSum {
   DType dtype;

@@ -189,6 +189,9 @@ struct NormGradSums {
   DType dtype;
   NormGradInputs in;
   float* sums;
+  // Where there is one sample, as in batch norm, these may take the same two. Either may be null.
+  float* bias_grad = nullptr;
+  float* weight_grad = nullptr;
 };
 
 template <class T, bool IsGelu = false>
@@ -204,8 +207,12 @@ struct NormGradSumsWorker : NormGradReader<T, IsGelu> {
   HOST_DEVICE static void finish(const NormGradSums& k, int sample, int channel,
                                  const Totals<2>& totals) {
     const int64_t second = pair_index(k.in.forward.extent, sample, 1, channel);
-    k.sums[pair_index(k.in.forward.extent, sample, 0, channel)] = float(totals[0]);
-    k.sums[second] = float(totals[1] * k.in.forward.statistics[second]);
+    const auto of_bias = float(totals[0]);
+    const auto of_weight = float(totals[1] * k.in.forward.statistics[second]);
+    k.sums[pair_index(k.in.forward.extent, sample, 0, channel)] = of_bias;
+    k.sums[second] = of_weight;
+    if (k.bias_grad) k.bias_grad[channel] = of_bias;
+    if (k.weight_grad) k.weight_grad[channel] = of_weight;
   }
 };
 

@@ -7,10 +7,10 @@ namespace ingot::kernels {
 
 struct Pool {
   enum class Kind : uint8_t {
-    largest,        // y is coarse: the largest of each block of `fine`
-    largest_grad,   // y is fine: `coarse` at the first largest of `fine`, plus any `other`
-    sum,            // y is coarse: `factor` times the sum of each block of `fine`
-    add_upsampled,  // y is fine: any `fine`, plus `factor` times `coarse`
+    largest,       // y is coarse: the largest of each block of `fine`
+    largest_grad,  // y is fine: `coarse` at the first largest of `fine`, plus any `other`
+    sum,           // y is coarse: `factor` times the sum of each block of `fine`
+    repeat,        // y is fine: `factor` times `coarse`
   };
 
   Kind kind;
@@ -23,6 +23,12 @@ struct Pool {
   Rows other = {};
   float factor = 1;
 };
+
+// Of one corner of a block, from the row of its coarse pixel.
+HOST_DEVICE int64_t fine_row(int64_t row, int corner, int coarse_width) {
+  const int column = int(row) % coarse_width;
+  return 4 * (row - column) + (2 * column + corner / 2 * 2 * coarse_width + corner % 2);
+}
 
 template <class T, Pool::Kind K>
 struct PoolWorker {
@@ -44,17 +50,13 @@ struct PoolWorker {
         width(k.coarse_width),
         factor(k.factor) {}
 
-  HOST_DEVICE int64_t fine_row(int64_t row, int corner) const {
-    const int column = int(row) % width;
-    return 4 * (row - column) + (2 * column + corner / 2 * 2 * width + corner % 2);
-  }
   HOST_DEVICE Loaded load(int64_t row) const {
     Loaded in{};
     UNROLL
     for (int i = 0; i < kBlock; ++i) {
-      if (K != Kind::add_upsampled || fine) in.fine[i] = fine.load(fine_row(row, i));
+      if (K != Kind::repeat) in.fine[i] = fine.load(fine_row(row, i, width));
     }
-    if constexpr (K == Kind::largest_grad || K == Kind::add_upsampled) in.coarse = coarse.load(row);
+    if constexpr (K == Kind::largest_grad || K == Kind::repeat) in.coarse = coarse.load(row);
     return in;
   }
   HOST_DEVICE static Float8 pooled(const Loaded& in) {
@@ -67,22 +69,21 @@ struct PoolWorker {
     return result;
   }
   HOST_DEVICE void store(int64_t row, const Loaded& in) const {
-    if constexpr (K == Kind::add_upsampled) {
+    if constexpr (K == Kind::repeat) {
       UNROLL
-      for (int i = 0; i < kBlock; ++i)
-        y.store(fine_row(row, i), in.fine[i].widen() + in.coarse.widen() * factor);
+      for (int i = 0; i < kBlock; ++i) y.store(fine_row(row, i, width), in.coarse.widen() * factor);
     } else if constexpr (K == Kind::largest_grad) {
       Pack<T> added[kBlock] = {};
       UNROLL
       for (int i = 0; i < kBlock; ++i) {
-        if (other) added[i] = other.load(fine_row(row, i));
+        if (other) added[i] = other.load(fine_row(row, i, width));
       }
       const Float8 largest = pooled(in);
       Float8 unclaimed = in.coarse.widen();
       UNROLL
       for (int i = 0; i < kBlock; ++i) {
         const Float8 shortfall = largest - in.fine[i].widen();
-        y.store(fine_row(row, i),
+        y.store(fine_row(row, i, width),
                 where_positive(shortfall, Float8{}, unclaimed) + added[i].widen());
         unclaimed = where_positive(shortfall, unclaimed, Float8{});
       }
@@ -102,9 +103,63 @@ void run(auto& on, const Pool& k) {
       return map_channels<PoolWorker<T, K::largest_grad>>(on, k, k.coarse_extent);
     case K::sum:
       return map_channels<PoolWorker<T, K::sum>>(on, k, k.coarse_extent);
-    case K::add_upsampled:
-      return map_channels<PoolWorker<T, K::add_upsampled>>(on, k, k.coarse_extent);
+    case K::repeat:
+      return map_channels<PoolWorker<T, K::repeat>>(on, k, k.coarse_extent);
   }
+}
+
+// Where an hourglass's branches meet. Each ends in a residual block, whose sum is never stored.
+struct AddUpsampled {
+  struct ResidualSum {
+    Rows a, b;
+    const float* bias;
+  };
+
+  DType dtype;
+  Extent coarse_extent;
+  int coarse_width;
+  Rows y;
+  ResidualSum fine, coarse;
+};
+
+template <class T>
+struct AddUpsampledWorker {
+  static constexpr int kBlock = 4;
+  struct Loaded {
+    Pack<T> fine[kBlock][2], coarse[2];
+  };
+
+  Column<T> y, fine[2], coarse[2];
+  Float8 biases;
+  int width;
+
+  HOST_DEVICE AddUpsampledWorker(const AddUpsampled& k, int /*sample*/, int channel)
+      : y(k.y, channel),
+        fine{{k.fine.a, channel}, {k.fine.b, channel}},
+        coarse{{k.coarse.a, channel}, {k.coarse.b, channel}},
+        biases(load8(k.fine.bias + channel) + load8(k.coarse.bias + channel)),
+        width(k.coarse_width) {}
+  HOST_DEVICE Loaded load(int64_t row) const {
+    Loaded in;
+    UNROLL
+    for (int term = 0; term < 2; ++term) {
+      in.coarse[term] = coarse[term].load(row);
+      UNROLL
+      for (int i = 0; i < kBlock; ++i) in.fine[i][term] = fine[term].load(fine_row(row, i, width));
+    }
+    return in;
+  }
+  HOST_DEVICE void store(int64_t row, const Loaded& in) const {
+    const Float8 shared = in.coarse[0].widen() + in.coarse[1].widen() + biases;
+    UNROLL
+    for (int i = 0; i < kBlock; ++i)
+      y.store(fine_row(row, i, width), in.fine[i][0].widen() + in.fine[i][1].widen() + shared);
+  }
+};
+
+template <class T>
+void run(auto& on, const AddUpsampled& k) {
+  map_channels<AddUpsampledWorker<T>>(on, k, k.coarse_extent);
 }
 
 }  // namespace ingot::kernels

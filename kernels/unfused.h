@@ -14,14 +14,14 @@ inline std::vector<Kernel> statistics_of(const Convolution& k) {
   return {{*k.fused.statistics}};
 }
 
-// What must follow a plan that does only the sums.
+// What must follow a plan that does only the sums. The bias of a spread y is added as it is spread.
 inline std::vector<Kernel> remainder_of(const Convolution& k) {
   const Convolution::Fused& fused = k.fused;
   const int64_t output_rows = k.samples * volume(k.output_size());
   std::vector<Kernel> list;
   if (fused.bias_grad) {
-    list.push_back({ChannelSum{
-        k.dtype, output_rows, k.padded_outputs(), fused.bias_grad, {k.y, k.padded_outputs()}}});
+    list.push_back(
+        {ChannelSum{k.dtype, k.y_rows(), k.y_channels(), fused.bias_grad, Rows{k.y, k.y_pitch()}}});
   }
   const bool forward = k.pass == Convolution::Pass::forward;
   for (int i = 0; i < fused.term_count; ++i) {
@@ -34,7 +34,7 @@ inline std::vector<Kernel> remainder_of(const Convolution& k) {
     term.accumulates = true;
     list.push_back({term});
   }
-  if (!fused.epilogue.empty()) {
+  if (!fused.epilogue.empty() && !fused.spread) {
     void* result = forward ? k.y : k.x;
     list.push_back({ApplyEpilogue{k.dtype, forward ? output_rows : k.samples * volume(k.size),
                                   forward ? k.padded_outputs() : k.padded_inputs(), result, result,

@@ -237,6 +237,13 @@ Value add_convolved(Value x, std::span<const Value> convolved) {
 
 Value max_pool(Value x) { return emit(ops::MaxPool{}, x); }
 
-Value add_upsampled(Value fine, Value coarse) { return emit(ops::AddUpsampled{}, fine, coarse); }
+Value add_upsampled(Value fine, Value coarse) {
+  std::vector<Value> terms;
+  for (const Value& sum : {fine, coarse}) {
+    require(made_by<ops::AddWithBias>(sum) != nullptr, "the inputs are not residual sums");
+    terms.insert(terms.end(), {sum.input(0), sum.input(1), sum.input(2)});
+  }
+  return emit_list(ops::AddUpsampled{}, terms);
+}
 
 }  // namespace ingot

@@ -79,8 +79,10 @@ Value concatenate(Value first, Value second);
 Value sigmoid(Value convolved);
 // The sum of any x and the results of `conv`, likewise.
 Value add_convolved(Value x, std::span<const Value> convolved);
-// Both work on 2x2 blocks of height and width. The second adds `coarse` to each pixel of its block.
+// Of 2x2 blocks of height and width.
 Value max_pool(Value x);
+// Adds `coarse` to each pixel of its 2x2 block. Both are what `add_convolved` gave with an x, so
+// that those sums cost no pass of their own.
 Value add_upsampled(Value fine, Value coarse);
 
 }  // namespace ingot

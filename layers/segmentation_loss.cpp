@@ -1,6 +1,7 @@
 #include "layers/segmentation_loss.h"
 
 #include "engine/ops/collectives.h"
+#include "engine/ops/masks.h"
 #include "engine/ops/segmentation_loss.h"
 
 namespace ingot {
@@ -57,21 +58,24 @@ std::vector<double> deep_supervision_weights(int heads) {
 Value deep_supervision_loss(std::span<const Value> heads, Value labels, const Targets& targets,
                             bool batch_dice, const Share& share) {
   const std::vector<double> weights = deep_supervision_weights(int(heads.size()));
-  Value total;
+  ops::WeightedSum sum;
+  std::vector<Value> terms;
   for (size_t s = 0; s < heads.size() && weights[s] > 0; ++s) {
     Index3 step = labels.type().size();
     for (int a = 0; a < 3; ++a) step[a] /= heads[s].type().size()[a];
     const Value reduced = volume(step) == 1 ? labels : emit(ops::SubsampleLabels{step}, labels);
-    const Value term = emit(ops::Scale{float(weights[s])},
-                            dice_entropy_loss(heads[s], reduced, targets, batch_dice, share));
-    total = total ? emit(ops::Add{}, total, term) : term;
+    terms.push_back(dice_entropy_loss(heads[s], reduced, targets, batch_dice, share));
+    sum.weights.push_back(float(weights[s]));
   }
-  return total;
+  return emit_list(sum, terms);
 }
 
 Value overlap_counts(Value logits, Value labels, const Targets& targets, const Share& share) {
   const ops::CountOverlap count{{targets.regions, targets.ignored_label}};
-  return ops::gather_samples(emit(count, logits, labels, target_table(*logits.graph, targets)),
+  const Value table = target_table(*logits.graph, targets);
+  return ops::gather_samples(targets.regions
+                                 ? emit(count, logits, labels, table)
+                                 : emit(count, logits, labels, table, emit(ops::ArgMax{}, logits)),
                              share);
 }
 

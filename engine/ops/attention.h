@@ -35,7 +35,7 @@ struct AttentionGrad {
   Kernels lower(const Operand& dx, const Operand& dy, const Operand& qkv,
                 const Operand& table) const {
     return {kernels::AttentionGrad{dx.type.dtype, rule.inputs(qkv, table), dy.data, dx.data,
-                                   extra_floats(dx)}};
+                                   dx.extra_floats()}};
   }
 };
 

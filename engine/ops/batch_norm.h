@@ -29,9 +29,11 @@ struct BatchMoments {
     require(x.is_activation(), "the input is not an activation");
     return rows_of_channels(kernels::Moment::kCount, x.channels());
   }
+  static kernels::NormStatistics kernel(const Operand& y, const Operand& x) {
+    return {x.type.dtype, as_one_sample(x.type), x.type.channels(), 0, y.floats(), x.rows()};
+  }
   Kernels lower(const Operand& y, const Operand& x) const {
-    return {kernels::BatchMoments{
-        {x.type.dtype, as_one_sample(x.type), x.type.channels(), 0, y.floats(), x.rows()}}};
+    return {kernels::BatchMoments{kernel(y, x)}};
   }
 };
 
@@ -51,15 +53,39 @@ struct BatchStatistics {
             "the running statistics do not fit the moments");
     return rows_of_channels(kernels::BatchStatistic::kCount, channels);
   }
-  Kernels lower(const Operand& y, std::span<const Operand> inputs) const {
+  kernels::BatchStatistics kernel(const Operand& y, std::span<const Operand> inputs) const {
     const Operand moments = inputs.size() > (has_bias ? 3 : 2) ? inputs.back() : Operand{};
-    return {kernels::BatchStatistics{moments.type.samples(), y.type.channels(), epsilon, momentum,
-                                     y.floats(), inputs[0].floats(), inputs[1].floats(),
-                                     moments.floats(), has_bias ? inputs[2].floats() : nullptr}};
+    return {moments.type.samples(),
+            y.type.channels(),
+            epsilon,
+            momentum,
+            y.floats(),
+            inputs[0].floats(),
+            inputs[1].floats(),
+            moments.floats(),
+            has_bias ? inputs[2].floats() : nullptr};
+  }
+  Kernels lower(const Operand& y, std::span<const Operand> inputs) const {
+    return {kernel(y, inputs)};
   }
 };
 
-// Takes (dy, x, statistics, weight, bias).
+// BatchStatistics with x in place of its moments, where no other rank's join them. Only fusion
+// makes one.
+struct LocalBatchStatistics {
+  static constexpr std::string_view name = BatchStatistics::name;
+  static constexpr OpTraits traits{.strided = true, .effect = true};
+  BatchStatistics statistics;
+
+  TensorType infer(std::span<const TensorType> inputs) const { return statistics.infer(inputs); }
+  Kernels lower(const Operand& y, std::span<const Operand> inputs) const {
+    return {kernels::LocalBatchStatistics{BatchMoments::kernel({}, inputs.back()),
+                                          statistics.kernel(y, inputs.first(inputs.size() - 1))}};
+  }
+};
+
+// Takes (dy, x, statistics, weight, bias). Its extra results are the gradients of the bias and the
+// weight.
 struct BatchGradSums {
   static constexpr std::string_view name = "batch_grad_sums";
   static constexpr OpTraits traits{.strided = true};
@@ -72,12 +98,14 @@ struct BatchGradSums {
                 const Operand& weight, const Operand& bias) const {
     return {kernels::NormGradSums{x.type.dtype,
                                   {batch_inputs(slope, x, statistics, weight, bias), dy.rows(), {}},
-                                  y.floats()}};
+                                  y.floats(),
+                                  y.extra_floats(0),
+                                  y.extra_floats(1)}};
   }
 };
 
-// Takes (dy, x, statistics, y). Gives the gradient before the activation, and as an extra, its
-// sums.
+// Takes (dy, x, statistics, y). Gives the gradient before the activation. Its extra results are
+// those of BatchGradSums, and then the sums.
 struct GatedGradSums {
   static constexpr std::string_view name = "gated_grad_sums";
   static constexpr OpTraits traits{.strided = true, .in_place = true};
@@ -88,7 +116,9 @@ struct GatedGradSums {
                 const Operand& statistics, const Operand& y) const {
     return {kernels::GatedGradSums{{x.type.dtype,
                                     {batch_inputs(slope, x, statistics), dy.rows(), {}},
-                                    reinterpret_cast<float*>(gated.extra[0])},
+                                    gated.extra_floats(2),
+                                    gated.extra_floats(0),
+                                    gated.extra_floats(1)},
                                    y.rows(),
                                    gated.rows()}};
   }
@@ -138,11 +168,12 @@ struct BatchNormalize {
     const bool has_residual = y.node().inputs.size() == 5;
     const bool gated = has_residual && slope != 1;
     if (gated) dy = emit(GatedGradSums{slope}, dy, x, statistics, y);
-    const Value sums = gated ? emit(ExtraResult{rows_of_channels(2, x.type().channels())}, dy)
-                             : emit(BatchGradSums{slope}, dy, x, statistics, weight, bias);
+    const Value reduced = gated ? dy : emit(BatchGradSums{slope}, dy, x, statistics, weight, bias);
+    const Value sums =
+        gated ? emit(ExtraResult{rows_of_channels(2, x.type().channels()), 2}, reduced) : reduced;
     // From this rank's own sums, since the optimizer adds up the ranks' gradients.
-    const Value weight_grad = emit(NormParameterGrad{NormParameterGrad::Of::weight}, sums);
-    const Value bias_grad = emit(NormParameterGrad{NormParameterGrad::Of::bias}, sums);
+    const Value weight_grad = emit(ExtraResult{weight.type(), 1}, reduced);
+    const Value bias_grad = emit(ExtraResult{bias.type(), 0}, reduced);
     const Value dx = emit(BatchInputGrad{gated ? 1 : slope}, dy, x, statistics, weight, bias,
                           synchronised ? emit(SumOverRanks{}, sums) : sums);
     if (has_residual) return {dx, {}, weight_grad, bias_grad, dy};

@@ -42,7 +42,7 @@ struct ConvFilterGrad {
   }
   Kernels lower(const Operand& dw, const Operand& dy, const Operand& x) const {
     kernels::Convolution k = convolution(Pass::filter_grad, window, x, dw, dy);
-    k.fused.bias_grad = reinterpret_cast<float*>(dw.extra[0]);
+    k.fused.bias_grad = dw.extra_floats();
     return {k};
   }
 };

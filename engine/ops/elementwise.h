@@ -43,6 +43,34 @@ struct Scale {
   }
 };
 
+// Of scalars, in one launch however many they are.
+struct WeightedSum {
+  static constexpr std::string_view name = "weighted_sum";
+  std::vector<float> weights;
+
+  TensorType infer(std::span<const TensorType> terms) const {
+    require(terms.size() == weights.size() && terms.size() <= kernels::WeightedSum::kMostTerms &&
+                std::ranges::count(terms, TensorType::scalar()) == std::ssize(terms),
+            "it takes a scalar for each of at most {} weights", kernels::WeightedSum::kMostTerms);
+    return TensorType::scalar();
+  }
+  Grads backward_from_result(Value dy, Value /*y*/) const {
+    std::map<float, Value> by_weight{{1, dy}};
+    Grads grads;
+    for (const float weight : weights) {
+      if (!by_weight.contains(weight)) by_weight[weight] = emit(Scale{weight}, dy);
+      grads.push_back(by_weight[weight]);
+    }
+    return grads;
+  }
+  Kernels lower(const Operand& y, std::span<const Operand> terms) const {
+    kernels::WeightedSum k{int(terms.size()), y.floats()};
+    std::ranges::transform(terms, k.terms.begin(), &Operand::floats);
+    std::ranges::copy(weights, k.weights.begin());
+    return {k};
+  }
+};
+
 struct ChannelSum {
   static constexpr std::string_view name = "channel_sum";
   static constexpr OpTraits traits{.strided = true};

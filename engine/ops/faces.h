@@ -73,9 +73,9 @@ struct PlaceLandmarks {
   }
   Kernels lower(const Operand& y, const Operand& draws, const Operand& landmarks,
                 const Operand& opposite) const {
-    return {kernels::PlaceLandmarks{
-        y.type.samples(), y.type.channels(), size, y.floats(), reinterpret_cast<float*>(y.extra[0]),
-        draws.as<kernels::FaceDraw>(), landmarks.as<kernels::Point2>(), opposite.as<int32_t>()}};
+    return {kernels::PlaceLandmarks{y.type.samples(), y.type.channels(), size, y.floats(),
+                                    y.extra_floats(), draws.as<kernels::FaceDraw>(),
+                                    landmarks.as<kernels::Point2>(), opposite.as<int32_t>()}};
   }
 };
 

@@ -52,9 +52,35 @@ struct MeasuredConv {
   Kernels lower(const Operand& y, const Operand& x, const Operand& w,
                 const Operand& key = {}) const {
     kernels::Convolution k = convolution(Pass::forward, conv.window, x, w, y);
-    k.fused.statistics = statistics.kernel(reinterpret_cast<float*>(y.extra[0]), y, key);
+    k.fused.statistics = statistics.kernel(y.extra_floats(), y, key);
     return {k};
   }
+};
+
+// Any op that is one convolution, whose x is a concatenation of equal halves that is never made.
+// The first half takes the place of x among its inputs, and the second comes last.
+class ConvOfHalves final : public Op {
+ public:
+  ConvOfHalves(const Node& conv, size_t x) : conv_(conv.op), result_(conv.type), x_(x) {}
+
+  std::string_view name() const override { return conv_->name(); }
+  OpTraits traits() const override { return conv_->traits(); }
+  TensorType infer(std::span<const TensorType> /*inputs*/) const override { return result_; }
+  Grads backward(Value /*dy*/, Value /*y*/, std::span<const Value> /*inputs*/) const override {
+    throw std::logic_error("a fused convolution has no gradient rule");
+  }
+  Kernels lower(const Operand& y, std::span<const Operand> inputs) const override {
+    std::vector<Operand> whole(inputs.begin(), inputs.end() - 1);
+    whole[x_].type = whole[x_].type.with_channels(2 * whole[x_].type.channels());
+    Kernels kernels = conv_->lower(y, whole);
+    std::get<kernels::Convolution>(kernels.at(0)).fused.second_half = inputs.back().data;
+    return kernels;
+  }
+
+ private:
+  std::shared_ptr<const Op> conv_;
+  TensorType result_;
+  size_t x_;
 };
 
 }  // namespace ingot::ops

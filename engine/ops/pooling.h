@@ -1,7 +1,7 @@
 // Ops on 2x2 blocks of height and width.
 #pragma once
 
-#include "engine/op.h"
+#include "engine/ops/elementwise.h"
 
 namespace ingot::ops {
 
@@ -71,7 +71,7 @@ struct Repeat {
   }
   Grads backward(Value dy, Value /*x*/) const { return {emit(SumPool{factor}, dy)}; }
   Kernels lower(const Operand& y, const Operand& x) const {
-    kernels::Pool k = pool(kernels::Pool::Kind::add_upsampled, y, {y.type}, x);
+    kernels::Pool k = pool(kernels::Pool::Kind::repeat, y, {y.type}, x);
     k.factor = factor;
     return {k};
   }
@@ -79,19 +79,31 @@ struct Repeat {
 
 inline Grads SumPool::backward(Value dy, Value /*x*/) const { return {emit(Repeat{factor}, dy)}; }
 
+// Takes the three inputs of an AddWithBias, and then those of another at half the size. It adds the
+// second sum to each pixel of its block in the first.
 struct AddUpsampled {
   static constexpr std::string_view name = "add_upsampled";
   static constexpr OpTraits traits{.strided = true, .in_place = true};
 
-  TensorType infer(const TensorType& fine, const TensorType& coarse) const {
-    require(coarse == halved(fine), "the second input is not half the size of the first");
+  TensorType infer(std::span<const TensorType> in) const {
+    const TensorType fine = AddWithBias{}.infer(in[0], in[1], in[2]);
+    require(AddWithBias{}.infer(in[3], in[4], in[5]) == halved(fine),
+            "the second sum is not half the size of the first");
     return fine;
   }
-  Grads backward(Value dy, Value /*fine*/, Value /*coarse*/) const {
-    return {dy, emit(SumPool{}, dy)};
+  Grads backward_from_result(Value dy, Value /*y*/) const {
+    const Value pooled = emit(SumPool{}, dy);
+    const Value of_either_bias = emit(ChannelSum{}, pooled);
+    return {dy, dy, of_either_bias, pooled, pooled, of_either_bias};
   }
-  Kernels lower(const Operand& y, const Operand& fine, const Operand& coarse) const {
-    return {pool(kernels::Pool::Kind::add_upsampled, y, fine, coarse)};
+  Kernels lower(const Operand& y, std::span<const Operand> in) const {
+    const TensorType& coarse = in[3].type;
+    return {kernels::AddUpsampled{coarse.dtype,
+                                  coarse.extent(),
+                                  coarse.size()[2],
+                                  y.rows(),
+                                  {in[0].rows(), in[1].rows(), in[2].floats()},
+                                  {in[3].rows(), in[4].rows(), in[5].floats()}}};
   }
 };
 

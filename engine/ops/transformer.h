@@ -6,10 +6,6 @@
 
 namespace ingot::ops {
 
-inline float* extra_floats(const Operand& y, int index = 0) {
-  return reinterpret_cast<float*>(y.extra.at(index));
-}
-
 // The extra result of this, and of GeluGrad, is the gradient of the bias.
 struct DropPathGrad {
   static constexpr std::string_view name = "drop_path_grad";
@@ -18,7 +14,7 @@ struct DropPathGrad {
 
   TensorType infer(const TensorType& dy, const TensorType& /*key*/) const { return dy; }
   Kernels lower(const Operand& dx, const Operand& dy, const Operand& key) const {
-    return {kernels::BranchGrad{dy.type.dtype, dy.type.extent(), dx.rows(), extra_floats(dx),
+    return {kernels::BranchGrad{dy.type.dtype, dy.type.extent(), dx.rows(), dx.extra_floats(),
                                 dy.rows(), path.with(key)}};
   }
 };
@@ -61,7 +57,7 @@ struct GeluGrad {
     return {kernels::BranchGrad{dy.type.dtype,
                                 dy.type.extent(),
                                 dx.rows(),
-                                extra_floats(dx),
+                                dx.extra_floats(),
                                 dy.rows(),
                                 {},
                                 x.rows(),
@@ -100,8 +96,8 @@ struct LayerNormGrad {
                                    dy.rows(),
                                    other.rows(),
                                    dx.rows(),
-                                   extra_floats(dx, 0),
-                                   extra_floats(dx, 1)}};
+                                   dx.extra_floats(0),
+                                   dx.extra_floats(1)}};
   }
 };
 

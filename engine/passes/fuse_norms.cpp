@@ -1,6 +1,6 @@
 // Each rule looks at one node and at what made its inputs, in the graph as fused so far. It gives a
 // replacement, or nothing.
-#include "engine/ops/norm.h"
+#include "engine/ops/batch_norm.h"
 #include "engine/ops/rearrange.h"
 #include "engine/ops/variables.h"
 #include "engine/passes/passes.h"
@@ -66,6 +66,14 @@ Value merge_into_norm_gradient(const Node& node, Inputs in) {
   return {};
 }
 
+Value merge_moments_into_statistics(const Node& node, Inputs in) {
+  const auto* statistics = op_as<ops::BatchStatistics>(node);
+  if (!statistics || !made_by<ops::BatchMoments>(in.back())) return {};
+  std::vector<Value> inputs(in.begin(), in.end());
+  inputs.back() = in.back().input(0);
+  return emit_list(ops::LocalBatchStatistics{*statistics}, inputs);
+}
+
 Value merge_bias_into_spread(const Node& node, Inputs in) {
   const auto* spread = op_as<ops::AddBias>(node) ? made_by<ops::SpreadBlocks>(in[0]) : nullptr;
   if (!spread || in[0].node().inputs.size() != 1) return {};
@@ -73,7 +81,8 @@ Value merge_bias_into_spread(const Node& node, Inputs in) {
 }
 
 constexpr std::array kRules{cancel_bias_before_norm, merge_activation_into_norm,
-                            merge_into_norm_gradient, merge_bias_into_spread};
+                            merge_into_norm_gradient, merge_moments_into_statistics,
+                            merge_bias_into_spread};
 
 }  // namespace
 

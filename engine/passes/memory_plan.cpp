@@ -127,9 +127,14 @@ class Planner {
     const bool aligned =
         first % kernels::kLanes == 0 &&
         (count % kernels::kLanes == 0 || first + count == graph_[whole].type.channels());
-    const auto strided = [&](int id) { return graph_[id].op->traits().strided; };
-    if (aligned && homeless(part) && owner(whole) != part && strided(part) &&
-        std::ranges::all_of(users_[part], strided)) {
+    const auto takes_view = [&](int user) {
+      const Node& node = graph_[user];
+      const OpTraits traits = node.op->traits();
+      return traits.strided || (traits.strided_first && node.inputs[0] == part &&
+                                std::ranges::count(node.inputs, part) == 1);
+    };
+    if (aligned && homeless(part) && owner(whole) != part && graph_[part].op->traits().strided &&
+        std::ranges::all_of(users_[part], takes_view)) {
       homes_[part] = {whole, first, {}};
     }
   }

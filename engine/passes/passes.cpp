@@ -47,11 +47,12 @@ Graph recompute(const Graph& graph) {
   return std::move(rewriter).finish();
 }
 
-Graph optimise(Graph graph, const Passes& passes, size_t side_limit) {
+Graph optimise(Graph graph, const Passes& passes, const Device& device, size_t side_limit) {
   if (passes.fuse) {
-    graph = fuse_norms(graph);
+    graph = fuse_blocks(prune(fuse_norms(graph)), device);
     for (const auto fuse : {fuse_layer_norms, fuse_gradient_sums, fuse_convolutions})
       graph = fuse(prune(graph));
+    graph = fuse_concatenations(prune(graph), device);
   }
   if (passes.prune) graph = prune(graph);
   graph = send_early(graph);

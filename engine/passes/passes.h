@@ -1,4 +1,4 @@
-// Functions from graph to graph. None needs a device, and the plain graph is their reference.
+// Functions from graph to graph. The plain graph is their reference.
 #pragma once
 
 #include "engine/graph.h"
@@ -19,11 +19,14 @@ struct Passes {
 Graph prune(const Graph& graph);
 
 // These merge ops so that fewer passes go over memory, and leave the old nodes for `prune`. The
-// last three count each value's users, and so find more in a pruned graph.
+// later ones count each value's users, and so find more in a pruned graph.
 Graph fuse_norms(const Graph& graph);
 Graph fuse_layer_norms(const Graph& graph);
 Graph fuse_convolutions(const Graph& graph);
 Graph fuse_gradient_sums(const Graph& graph);
+// These two ask the device which convolutions need no copy of their operands, and run nothing.
+Graph fuse_blocks(const Graph& graph, const Device& device);
+Graph fuse_concatenations(const Graph& graph, const Device& device);
 
 // Moves each bucket of gradients to where it is complete, so that its sum overlaps the rest.
 Graph send_early(const Graph& graph);
@@ -35,6 +38,6 @@ Graph recompute(const Graph& graph);
 // kernels leave much of a GPU idle.
 Graph set_aside(const Graph& graph, size_t limit);
 
-Graph optimise(Graph graph, const Passes& passes, size_t side_limit = 0);
+Graph optimise(Graph graph, const Passes& passes, const Device& device, size_t side_limit = 0);
 
 }  // namespace ingot

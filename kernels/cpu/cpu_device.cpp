@@ -54,6 +54,7 @@ class CpuDevice final : public Device {
   void download(void* to, const void* from, size_t bytes) override { copy({to, from, bytes}); }
   void finish() override {}
 
+  bool reads_in_place(const kernels::Convolution& /*shape*/) const override { return false; }
   Launch prepare(const kernels::Kernel& kernel) override {
     return std::visit([this](const auto& arguments) { return launch_of(arguments); },
                       kernel.arguments);

@@ -1,7 +1,10 @@
-// Turns a failed CUDA, cuDNN or cuBLASLt call into an exception that quotes it.
+// Turns a failed CUDA, cuDNN or cuBLASLt call into an exception that names it, with the library's
+// own status and text.
 #pragma once
 
 #include <cuda_runtime_api.h>
+
+#include <string_view>
 
 #include "kernels/device.h"
 
@@ -21,14 +24,16 @@ struct Cause {
 
 // Each library's header overloads this for its own status type.
 inline Cause explain(cudaError_t status) {
-  return {cudaGetErrorString(status), status == cudaErrorMemoryAllocation};
+  return {std::string(cudaGetErrorName(status)) + ": " + cudaGetErrorString(status),
+          status == cudaErrorMemoryAllocation};
 }
 
-[[noreturn]] inline void throw_failure(const char* call, const Cause& cause, const char* file,
-                                       int line) {
+[[noreturn]] inline void throw_failure(std::string_view call, const Cause& cause,
+                                       std::string_view file, int line) {
   static_cast<void>(cudaGetLastError());  // or the next launch would report it again
-  const std::string message =
-      std::string(call) + " failed: " + cause.text + " (" + file + ":" + std::to_string(line) + ")";
+  const std::string message = std::string(call.substr(0, call.find('('))) + " failed with " +
+                              cause.text + " (" + std::string(file.substr(file.rfind('/') + 1)) +
+                              ":" + std::to_string(line) + ")";
   if (cause.lacks_memory) throw OutOfMemory(message);
   throw std::runtime_error(message);
 }

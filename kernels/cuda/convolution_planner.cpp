@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <sstream>
 
-#include "kernels/cuda/own_kernels.h"
+#include "kernels/cuda/hopper/plan.h"
+#include "kernels/cuda/staging.h"
 #include "kernels/cuda/thin/plan.h"
 #include "kernels/unfused.h"
 
@@ -16,8 +17,13 @@ using Allowed = DeviceOptions::Convolutions;
 // cuDNN's first suggestion is now and then 2.5 times slower than the best of its first dozen.
 constexpr int kMostTimed = 12;
 constexpr int kTimedRuns = 3;
-// Raise it when our own plans change, so that cached choices are made again.
-constexpr int kOwnPlansVersion = 2;
+// Raise it when our own plans or the rules for others change, so that cached choices are made
+// again.
+constexpr int kPlansVersion = 3;
+
+constexpr std::string_view kHopper = "hopper", kThin = "thin";
+
+bool is_own(const std::string& plan) { return plan == kHopper || plan == kThin; }
 
 std::string shape_name(const Convolution& k) {
   std::ostringstream name;
@@ -37,153 +43,149 @@ std::string shape_name(const Convolution& k) {
   name << (epilogue.bias || k.fused.bias_grad ? "-bias" : "") << (epilogue.relu ? "-relu" : "")
        << (epilogue.key ? "-dropout" : "") << (epilogue.gate ? "-gate" : "")
        << (k.fused.statistics ? "-statistics" : "") << (k.accumulates ? "-added" : "");
+  if (k.fused.second_half) name << "-halves";
+  if (k.fused.spread) {
+    add("-spread", k.block());
+    name << "-pitch" << k.y_pitch();
+  }
   return name.str();
 }
 
-// Without tensor cores, cuDNN's good engines work on channels-first copies of x and y.
-size_t workspace_allowed(const Convolution& k, const DeviceOptions& options) {
-  const int64_t floats = k.samples * (volume(k.size) * k.padded_inputs() +
-                                      volume(k.output_size()) * k.padded_outputs());
-  return options.workspace_limit + (k.dtype == DType::f32 ? floats * sizeof(float) : 0);
-}
-
-std::filesystem::path cache_folder(const std::string& card, const DeviceOptions& options) {
+std::filesystem::path cache_folder(const cudaDeviceProp& card, const DeviceOptions& options) {
   if (options.plan_cache.empty()) return {};
-  const bool own = options.convolutions != Allowed::library;
-  std::string name = card + "-cudnn-" + CudnnPlans::version() + "-cublaslt-" +
-                     CublasPlans::version() + "-own-" + std::to_string(own ? kOwnPlansVersion : 0) +
-                     "-" + std::to_string(options.workspace_limit >> 20);
+  const Platform platform = platform_of(card);
+  std::string name = std::string(card.name) + "-cudnn-" + version_text(platform.cudnn_version) +
+                     "-cublaslt-" + version_text(platform.cublas_version) +
+                     (options.convolutions == Allowed::library ? "-library-" : "-own-") +
+                     std::to_string(kPlansVersion) + "-" +
+                     std::to_string(options.workspace_limit >> 20);
   std::ranges::replace_if(name, [](char c) { return c == ' ' || c == '/'; }, '-');
   return std::filesystem::path(options.plan_cache) / name;
 }
 
 }  // namespace
 
+Platform platform_of(const cudaDeviceProp& card) {
+  return {cudnnGetVersion(), cublasLtGetVersion(), 10 * card.major + card.minor};
+}
+
 ConvolutionPlanner::ConvolutionPlanner(cudaStream_t stream, const cudaDeviceProp& card,
                                        const DeviceOptions& options)
     : stream_(stream),
       card_(card),
       options_(options),
-      cudnn_(stream, options.deterministic),
+      cudnn_(stream, platform_of(card), options.deterministic),
       cublas_(stream, options.workspace_limit),
-      hopper_(card, stream, options.warn),
-      cache_(cache_folder(card.name, options)) {}
+      cache_(cache_folder(card, options)),
+      chosen_(options.most_plans) {}
 
-Launch ConvolutionPlanner::prepare(const Convolution& k, bool tuned) {
-  const Problem problem{k, shape_name(k), tuned, tuned && !options_.deterministic};
-  const std::pair key{problem.shape, tuned};
-  auto known = chosen_.find(key);
-  if (known == chosen_.end()) known = chosen_.emplace(key, choose(problem)).first;
-  const auto& [name, plan] = known->second;
-  return {plan.bind(k), plan.workspace_bytes, name};
+bool ConvolutionPlanner::has_own_kernel(const Convolution& k) const {
+  return options_.convolutions != Allowed::library && thin::serves(k) &&
+         thin::plan_for(k, card_, stream_);
+}
+
+Launch ConvolutionPlanner::prepare(const kernels::Kernel& kernel) {
+  const auto& k = std::get<Convolution>(kernel.arguments);
+  const Problem problem{k, shape_name(k), kernel.tuned, kernel.scratch};
+  Choice choice = chosen_.get(problem.key(), [&] { return choose(problem); });
+  if (!problem.tuned && !is_own(choice.name)) choice.plan = rebuilt_on_demand(choice, problem);
+  return launch_of(choice, k, problem);
 }
 
 ConvolutionPlanner::Choice ConvolutionPlanner::choose(const Problem& problem) {
-  lacked_memory_ = false;
-  const std::vector<Choice> own = own_plans(problem);
-  if (!own.empty() && (!problem.timed || options_.convolutions != Allowed::fastest))
-    return own.front();
-
-  std::vector<Candidate> candidates;
-  candidates.reserve(own.size());
-  for (const Choice& choice : own)
-    candidates.push_back({choice.name, [plan = choice.plan] { return plan; }});
-  std::ranges::move(library_candidates(problem, CudnnPlans::List::recommended),
-                    std::back_inserter(candidates));
-  if (auto choice = choose_among(std::move(candidates), problem)) return *std::move(choice);
-
-  const std::string limit =
-      " within run.workspace_mb=" + std::to_string(options_.workspace_limit >> 20) +
-      " and the free memory";
-  auto choice = choose_among(library_candidates(problem, CudnnPlans::List::fallback), problem);
-  if (!choice) {
-    const std::string failure = "no plan computes the convolution " + problem.shape + limit;
-    if (lacked_memory_) throw OutOfMemory(failure);
-    throw std::runtime_error(failure);
+  Search search{problem, {problem.k, problem.scratch, stream_}};
+  const bool timed = problem.tuned && !options_.deterministic;
+  std::vector<Candidate> own = own_candidates(problem.k);
+  if (!timed || options_.convolutions != Allowed::fastest) {
+    if (auto choice = first_sound(std::exchange(own, {}), search)) return *std::move(choice);
   }
-  if (options_.warn) {
-    options_.warn("the convolution " + problem.shape + " has only a slow fallback plan" + limit);
+  const auto best_of = [&](std::vector<Candidate> candidates, CudnnPlans::List list) {
+    std::ranges::move(library_candidates(problem, list), std::back_inserter(candidates));
+    return timed ? fastest_sound(std::move(candidates), search) : first_sound(candidates, search);
+  };
+  if (auto choice = best_of(own, CudnnPlans::List::recommended)) return *std::move(choice);
+
+  const std::string why_no_better = search.rejections.text();
+  if (auto choice = best_of({}, CudnnPlans::List::fallback)) {
+    if (is_news("fallback", problem.k) && options_.warn) {
+      options_.warn("the convolution " + problem.shape +
+                    " has only a fallback plan, which may be slow:" + why_no_better);
+    }
+    return *std::move(choice);
   }
-  return *std::move(choice);
+  const std::string failure =
+      "no plan computes the convolution " + problem.shape + ":" + search.rejections.text();
+  if (search.rejections.lacked_memory()) throw OutOfMemory(failure);
+  throw std::runtime_error(failure);
 }
 
 // The likelier to be fast comes first.
-std::vector<ConvolutionPlanner::Choice> ConvolutionPlanner::own_plans(const Problem& problem) {
-  if (options_.convolutions == Allowed::library) return {};
-  const std::optional<Plan> thin = thin::plan_for(problem.k, card_, stream_);
-  if (!thin) return {};
-  std::vector<Choice> plans;
-  if (options_.convolutions != Allowed::thin) {
-    if (const auto plan = hopper_.checked_plan_for(problem.k)) plans.push_back({"hopper", *plan});
+std::vector<Candidate> ConvolutionPlanner::own_candidates(const Convolution& k) {
+  if (!has_own_kernel(k)) return {};
+  std::vector<Candidate> candidates;
+  const auto add = [&](std::string_view name, const std::optional<Plan>& plan) {
+    if (plan) candidates.push_back({std::string(name), [built = *plan] { return built; }});
+  };
+  try {
+    if (options_.convolutions != Allowed::thin) add(kHopper, hopper::plan_for(k, card_, stream_));
+  } catch (const std::runtime_error& error) {
+    // It may not load, as where the driver is told to use only PTX.
+    candidates.push_back(Candidate::failed(std::string(kHopper), error));
   }
-  plans.push_back({"thin", with_remainder(*thin, problem, kernels::statistics_of)});
-  return plans;
+  add(kThin, thin::plan_for(k, card_, stream_));
+  return candidates;
 }
 
 // Their order is the rule where nothing is timed. A filter's gradient is a thin product over every
 // voxel, which cuDNN is built for.
 std::vector<Candidate> ConvolutionPlanner::library_candidates(const Problem& problem,
-                                                              CudnnPlans::List list) {
+                                                              CudnnPlans::List list) const {
   const Convolution& k = problem.k;
   std::vector<Candidate> candidates;
-  if (!k.accumulates) candidates = cudnn_.candidates(k, list);
+  if (!k.accumulates) candidates = cudnn_.candidates(k, list, problem.tuned);
   if (list == CudnnPlans::List::recommended) {
     const std::vector<Candidate> products = cublas_.candidates(k);
-    const bool cudnn_first = !problem.timed && k.pass == Convolution::Pass::filter_grad;
+    const bool timed = problem.tuned && !options_.deterministic;
+    const bool cudnn_first = !timed && k.pass == Convolution::Pass::filter_grad;
     candidates.insert(cudnn_first ? candidates.end() : candidates.begin(), products.begin(),
                       products.end());
-  }
-  for (Candidate& candidate : candidates) {
-    candidate.build = [this, problem, build = std::move(candidate.build)] {
-      const std::optional<Plan> sums = build();
-      return sums ? with_remainder(*sums, problem, kernels::remainder_of) : sums;
-    };
   }
   return candidates;
 }
 
-// A plan is timed, and runs, with the passes that it leaves to do.
-Plan ConvolutionPlanner::with_remainder(const Plan& sums, const Problem& problem,
-                                        Remainder remainder) {
-  const auto launch_of = [this, sums, remainder, tuned = problem.tuned](const Convolution& k) {
-    return kernels::with_remainder(
-        {sums.bind(k), sums.workspace_bytes}, remainder(k), [&](const kernels::Kernel& kernel) {
-          const auto* term = std::get_if<Convolution>(&kernel.arguments);
-          return term ? prepare(*term, tuned) : prepare_own_kernel(kernel, stream_);
-        });
-  };
-  return {launch_of(problem.k).workspace_bytes,
-          [launch_of](const Convolution& k) { return launch_of(k).enqueue; }};
+std::optional<ConvolutionPlanner::Choice> ConvolutionPlanner::first_sound(
+    std::span<const Candidate> candidates, Search& search) {
+  for (const Candidate& candidate : candidates) {
+    if (auto sound = checked(candidate, search)) return std::move(sound->first);
+  }
+  return std::nullopt;
 }
 
-std::optional<ConvolutionPlanner::Choice> ConvolutionPlanner::choose_among(
-    std::vector<Candidate> candidates, const Problem& problem) {
-  const auto& [k, shape, tuned, is_timed] = problem;
-  Convolution any_size = k;
-  any_size.size = {};
-  const auto remembered = is_timed
-                              ? std::ranges::find(candidates, cache_.find(shape), &Candidate::name)
-                              : candidates.end();
-  const bool has_hint = remembered != candidates.end();
-  if (has_hint) std::iter_swap(candidates.begin(), remembered);
+std::optional<ConvolutionPlanner::Choice> ConvolutionPlanner::fastest_sound(
+    std::vector<Candidate> candidates, Search& search) {
+  const std::string& shape = search.problem.shape;
+  const auto cached = std::ranges::find(candidates, cache_.find(shape), &Candidate::name);
+  if (cached != candidates.end()) {
+    if (auto choice = first_sound({cached, 1}, search)) return choice;
+    cache_.forget(shape);
+    candidates.erase(cached);
+  }
 
   std::optional<Choice> best;
   double best_seconds = 0;
   int timed = 0;
   for (const Candidate& candidate : candidates) {
-    const bool settled = !is_timed || (has_hint && &candidate == candidates.data());
-    const std::optional<Plan> plan = candidate.build();
-    if (!plan || plan->workspace_bytes > workspace_allowed(k, options_)) continue;
-    // A trial for each of a thousand sizes would take longer than an epoch.
-    const std::string kind = candidate.name + shape_name(any_size);
-    if (!tuned && tried_untuned_.contains(kind)) return Choice{candidate.name, *plan};
-    const std::optional<double> seconds = trial(*plan, k, !settled);
-    if (!seconds) continue;
-    if (!tuned) tried_untuned_.insert(kind);
-    if (settled) return Choice{candidate.name, *plan};
-    if (!best || *seconds < best_seconds) {
-      best = Choice{candidate.name, *plan};
-      best_seconds = *seconds;
+    const auto sound = checked(candidate, search);
+    if (!sound) continue;
+    const auto& [choice, replay] = *sound;
+    const auto watch = make_stopwatch(stream_);
+    replay();
+    watch->start();
+    for (int run = 0; run < kTimedRuns; ++run) replay();
+    watch->stop();
+    if (const double seconds = watch->seconds(); !best || seconds < best_seconds) {
+      best = choice;
+      best_seconds = seconds;
     }
     if (++timed == kMostTimed) break;
   }
@@ -191,30 +193,82 @@ std::optional<ConvolutionPlanner::Choice> ConvolutionPlanner::choose_among(
   return best;
 }
 
-// Every chosen plan runs once here, since a library loads its code on first use and may not do
-// that during a capture. Timing uses a CUDA graph, or a small layer would show only launch cost.
-std::optional<double> ConvolutionPlanner::trial(const Plan& plan, const Convolution& k,
-                                                bool timed) {
-  std::shared_ptr<std::byte> workspace;
-  const auto enqueue = [run = plan.bind(k), &workspace] { run(workspace.get()); };
-  std::function<void()> replay;
+// The trial is also the first run, in which a library loads its code: it may not do that during a
+// capture. Timing replays a CUDA graph, or a small layer would show only the cost of its launch.
+std::optional<std::pair<ConvolutionPlanner::Choice, std::function<void()>>>
+ConvolutionPlanner::checked(const Candidate& candidate, Search& search) {
+  const Convolution& k = search.trial.convolution();
+  const auto tell = [&](const auto& warn, const std::string& fault) {
+    if (!is_news(candidate.name, k) || !warn) return;
+    warn("the plan " + candidate.name + " is passed over for the convolution " +
+         search.problem.shape + " on this " + card_.name + ": " + fault);
+  };
   try {
-    workspace = allocate(plan.workspace_bytes);
-    enqueue();
-    replay = capture(stream_, enqueue);
+    const Choice choice{candidate.name, candidate.build()};
+    const size_t allowance = workspace_allowance(k);
+    if (choice.plan.workspace_bytes > options_.workspace_limit + allowance) {
+      search.rejections.add_over_limit(choice.plan.workspace_bytes - allowance);
+      return std::nullopt;
+    }
+    const Launch launch = launch_of(choice, k, search.problem);
+    const auto workspace = allocate(launch.workspace_bytes);
+    const auto enqueue = [&] { launch.enqueue(workspace.get()); };
+    const std::string fault = search.trial.fault_of(enqueue);
+    if (fault.empty())
+      return std::pair{choice, [replay = capture(stream_, enqueue), workspace] { replay(); }};
+    search.rejections.add(candidate.name, fault);
+    tell(options_.warn_of_wrong_plan ? options_.warn_of_wrong_plan : options_.warn, fault);
   } catch (const std::runtime_error& error) {
-    // A plan may build, and then not fit or refuse to launch. A fault on the card is neither.
-    INGOT_CHECK(cudaStreamSynchronize(stream_));
-    static_cast<void>(cudaGetLastError());
-    lacked_memory_ |= dynamic_cast<const OutOfMemory*>(&error) != nullptr;
-    return std::nullopt;
+    // A plan may refuse to build or to launch, or not fit. A fault on the card is none of those.
+    if (const cudaError_t state = cudaStreamSynchronize(stream_); state != cudaSuccess) {
+      throw std::runtime_error("the plan " + candidate.name + " for the convolution " +
+                               search.problem.shape + " stopped the GPU: " + explain(state).text);
+    }
+    search.rejections.add(candidate.name, error);
+    // It is usual for a library to list plans that it then refuses.
+    if (is_own(candidate.name) && !dynamic_cast<const OutOfMemory*>(&error))
+      tell(options_.warn, error.what());
   }
-  const auto watch = make_stopwatch(stream_);
-  replay();
-  watch->start();
-  for (int run = 0; timed && run < kTimedRuns; ++run) replay();
-  watch->stop();
-  return watch->seconds();
+  return std::nullopt;
+}
+
+// A plan is checked, timed and run with the passes that it leaves to do.
+Launch ConvolutionPlanner::launch_of(const Choice& choice, const Convolution& k,
+                                     const Problem& problem) {
+  const Plan plan = is_own(choice.name) ? choice.plan : with_dense_copy(choice.plan, k, stream_);
+  std::vector<kernels::Kernel> rest;
+  if (choice.name != kHopper) rest = choice.name == kThin ? statistics_of(k) : remainder_of(k);
+  const Launch sums{std::bind_front(plan.enqueue, k), plan.workspace_bytes, choice.name};
+  return with_remainder(sums, rest, [&](const kernels::Kernel& kernel) {
+    if (!std::holds_alternative<Convolution>(kernel.arguments))
+      return prepare_own_kernel(kernel, stream_);
+    return prepare(
+        {.arguments = kernel.arguments, .tuned = problem.tuned, .scratch = problem.scratch});
+  });
+}
+
+// A plan of cuDNN takes some 80 KB of the host, and whole volumes may come in thousands of sizes.
+// So their launches hold only the name of the plan that passed its trial, and build it again if the
+// cache has dropped it. That takes about half a millisecond, and nothing of the GPU.
+Plan ConvolutionPlanner::rebuilt_on_demand(const Choice& choice, const Problem& problem) {
+  const auto rebuild = [this, name = choice.name, problem]() -> Choice {
+    for (const auto list : {CudnnPlans::List::recommended, CudnnPlans::List::fallback}) {
+      for (const Candidate& candidate : library_candidates(problem, list)) {
+        if (candidate.name == name) return {name, candidate.build()};
+      }
+    }
+    throw std::runtime_error("the plan " + name + " is no longer offered for " + problem.shape);
+  };
+  return {choice.plan.workspace_bytes,
+          [this, key = problem.key(), rebuild](const Convolution& k, std::byte* workspace) {
+            chosen_.get(key, rebuild).plan.enqueue(k, workspace);
+          }};
+}
+
+// A warning is given once for all sizes, of which there may be thousands.
+bool ConvolutionPlanner::is_news(const std::string& plan, Convolution k) {
+  k.size = {};
+  return warned_of_.insert(plan + shape_name(k)).second;
 }
 
 }  // namespace ingot::cuda

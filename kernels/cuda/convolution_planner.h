@@ -1,54 +1,70 @@
-// Chooses how to compute each shape of convolution: by timing the candidates, or, for a
-// deterministic run or a changing size, by taking the first that works.
+// Chooses how to compute each shape of convolution. Of the candidates that pass their trial, it
+// takes the fastest or, for a deterministic run or a changing size, the first.
 #pragma once
 
-#include <map>
 #include <set>
 
 #include "kernels/cuda/cublas_plans.h"
 #include "kernels/cuda/cudnn_plans.h"
-#include "kernels/cuda/hopper/admission.h"
+#include "kernels/cuda/lru_cache.h"
 #include "kernels/cuda/plan_cache.h"
+#include "kernels/cuda/rejections.h"
+#include "kernels/cuda/trial/trial.h"
 
 namespace ingot::cuda {
+
+Platform platform_of(const cudaDeviceProp& card);
 
 class ConvolutionPlanner {
  public:
   ConvolutionPlanner(cudaStream_t stream, const cudaDeviceProp& card, const DeviceOptions& options);
+  ConvolutionPlanner(const ConvolutionPlanner&) = delete;  // its launches refer to it
+  ConvolutionPlanner& operator=(const ConvolutionPlanner&) = delete;
 
-  Launch prepare(const kernels::Convolution& k, bool tuned);
+  bool has_own_kernel(const kernels::Convolution& k) const;
+  // The kernel must be a convolution.
+  Launch prepare(const kernels::Kernel& kernel);
 
  private:
-  struct Choice {
-    std::string name;
-    Plan plan;
-  };
   struct Problem {
     kernels::Convolution k;
     std::string shape;
     bool tuned;
-    bool timed;
+    std::span<std::byte> scratch;
+
+    std::string key() const { return tuned ? shape : shape + "-untuned"; }
+  };
+  struct Choice {
+    std::string name;
+    Plan plan;
+  };
+  // One search for a problem's plan.
+  struct Search {
+    const Problem& problem;
+    trial::Trial trial;
+    Rejections rejections = {};
   };
 
-  using Remainder = std::vector<kernels::Kernel> (*)(const kernels::Convolution&);
-
   Choice choose(const Problem& problem);
-  std::vector<Choice> own_plans(const Problem& problem);
-  std::vector<Candidate> library_candidates(const Problem& problem, CudnnPlans::List list);
-  Plan with_remainder(const Plan& sums, const Problem& problem, Remainder remainder);
-  std::optional<Choice> choose_among(std::vector<Candidate> candidates, const Problem& problem);
-  std::optional<double> trial(const Plan& plan, const kernels::Convolution& k, bool timed);
+  std::vector<Candidate> own_candidates(const kernels::Convolution& k);
+  std::vector<Candidate> library_candidates(const Problem& problem, CudnnPlans::List list) const;
+  std::optional<Choice> first_sound(std::span<const Candidate> candidates, Search& search);
+  std::optional<Choice> fastest_sound(std::vector<Candidate> candidates, Search& search);
+  // Gives the plan, and a function that runs it on the trial's operands, unless it fails.
+  std::optional<std::pair<Choice, std::function<void()>>> checked(const Candidate& candidate,
+                                                                  Search& search);
+  Launch launch_of(const Choice& choice, const kernels::Convolution& k, const Problem& problem);
+  Plan rebuilt_on_demand(const Choice& choice, const Problem& problem);
+  bool is_news(const std::string& plan, kernels::Convolution k);
 
   cudaStream_t stream_;
   cudaDeviceProp card_;
   DeviceOptions options_;
   CudnnPlans cudnn_;
   CublasPlans cublas_;
-  hopper::Admission hopper_;
   PlanCache cache_;
-  std::map<std::pair<std::string, bool>, Choice> chosen_;  // by shape, and whether it was tuned
-  std::set<std::string> tried_untuned_;  // plans, each with its shape less the size
-  bool lacked_memory_ = false;           // in a trial for the present choice
+  LruCache<Choice> chosen_;
+  std::set<std::string> warned_of_;  // plans, each with its shape less the size
 };
 
 }  // namespace ingot::cuda

@@ -6,7 +6,8 @@ namespace ingot::cuda {
 
 // Outside the unnamed namespace, where it would hide the other overloads.
 static Cause explain(cublasStatus_t status) {
-  return {cublasLtGetStatusString(status), status == CUBLAS_STATUS_ALLOC_FAILED};
+  return {std::string(cublasLtGetStatusName(status)) + ": " + cublasLtGetStatusString(status),
+          status == CUBLAS_STATUS_ALLOC_FAILED};
 }
 
 namespace {
@@ -61,10 +62,10 @@ class Product {
     std::vector<cublasLtMatmulHeuristicResult_t> found(kAlgorithms);
     int count = 0;
     const auto [a, b, d] = operands();
-    const cublasStatus_t search = cublasLtMatmulAlgoGetHeuristic(
+    INGOT_CHECK(cublasLtMatmulAlgoGetHeuristic(
         handle, operation_.get(), layouts_[a].get(), layouts_[b].get(), layouts_[d].get(),
-        layouts_[d].get(), preference, kAlgorithms, found.data(), &count);
-    found.resize(search == CUBLAS_STATUS_SUCCESS ? count : 0);  // cuDNN serves what this cannot
+        layouts_[d].get(), preference, kAlgorithms, found.data(), &count));
+    found.resize(count);
     return found;
   }
 
@@ -100,27 +101,21 @@ CublasPlans::CublasPlans(cudaStream_t stream, size_t workspace_limit)
   handle_.reset(handle);
 }
 
-std::string CublasPlans::version() {
-  const size_t number = cublasLtGetVersion();
-  return std::to_string(number / 10000) + "." + std::to_string(number / 100 % 100) + "." +
-         std::to_string(number % 100);
-}
-
-std::vector<Candidate> CublasPlans::candidates(const Convolution& k) const {
-  if (!k.window.pointwise()) return {};
-  const auto product = std::make_shared<const Product>(k);
+std::vector<Candidate> CublasPlans::candidates(const Convolution& shape) const try {
+  if (!shape.window.pointwise()) return {};
+  const auto product = std::make_shared<const Product>(shape);
   std::vector<Candidate> result;
   for (const auto& algorithm : product->algorithms(handle_.get(), workspace_limit_)) {
-    const auto bind = [product, algorithm, handle = handle_.get(),
-                       stream = stream_](const Convolution& bound) {
-      return [=](std::byte* workspace) {
-        product->enqueue(handle, algorithm, bound, workspace, stream);
-      };
+    const auto enqueue = [product, algorithm, handle = handle_.get(), stream = stream_](
+                             const Convolution& k, std::byte* workspace) {
+      product->enqueue(handle, algorithm, k, workspace, stream);
     };
     result.push_back({"cublaslt-" + std::to_string(result.size() + 1),
-                      [plan = Plan{algorithm.workspaceSize, bind}] { return plan; }});
+                      [plan = Plan{algorithm.workspaceSize, enqueue}] { return plan; }});
   }
   return result;
+} catch (const std::runtime_error& error) {
+  return {Candidate::failed("cublaslt", error)};  // cuDNN may serve what this cannot
 }
 
 }  // namespace ingot::cuda

@@ -12,9 +12,8 @@ class CublasPlans {
  public:
   CublasPlans(cudaStream_t stream, size_t workspace_limit);
 
-  static std::string version();
   // None unless the convolution is pointwise. All of them repeat to the bit.
-  std::vector<Candidate> candidates(const kernels::Convolution& k) const;
+  std::vector<Candidate> candidates(const kernels::Convolution& shape) const;
 
  private:
   cudaStream_t stream_;

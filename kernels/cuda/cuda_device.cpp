@@ -18,18 +18,47 @@ cudaDeviceProp select_device(int index) {
   return properties;
 }
 
+// Machine code runs on its own generation of cards, from its minor version on. For later ones the
+// driver compiles the build's PTX, and says nothing meanwhile.
+void check_machine_code(const cudaDeviceProp& card, const DeviceOptions& options) {
+  const int own = 10 * card.major + card.minor;
+  std::string built;
+  bool has_older = false;
+  for (const int architecture : compiled_architectures()) {
+    if (architecture / 10 == card.major && architecture <= own) return;
+    has_older |= architecture < own;
+    built += (built.empty() ? "sm_" : ", sm_") + std::to_string(architecture);
+  }
+  const std::string lack = "this build has machine code for " + built + ", and the " + card.name +
+                           " is sm_" + std::to_string(own);
+  const std::string cure = "Build Ingot on this machine with ./run build";
+  if (!has_older) throw std::runtime_error(lack + ". " + cure + ", or use --devices cpu");
+  if (options.warn) {
+    options.warn(lack + ", so its driver compiles the kernels. Until it has cached them, that " +
+                 "takes about half a minute. " + cure + " to avoid it");
+  }
+}
+
 class CudaDevice final : public Device {
  public:
   CudaDevice(int index, const DeviceOptions& options)
-      : properties_(select_device(index)), options_(options), main_(properties_, options) {}
+      : properties_(select_device(index)), options_(options), main_(properties_, options) {
+    check_machine_code(properties_, options);
+  }
 
   std::string description() const override {
     int runtime = 0;
     INGOT_CHECK(cudaRuntimeGetVersion(&runtime));
-    return std::string(properties_.name) + " (CUDA " + std::to_string(runtime / 1000) + "." +
-           std::to_string(runtime % 1000 / 10) + ", cuDNN " + CudnnPlans::version() +
-           ", cuBLASLt " + CublasPlans::version() + ", sm_" +
-           std::to_string(10 * properties_.major + properties_.minor) + ")";
+    int driver = 0;
+    INGOT_CHECK(cudaDriverGetVersion(&driver));
+    const auto text = [](int number) {
+      return std::to_string(number / 1000) + "." + std::to_string(number % 1000 / 10);
+    };
+    const Platform platform = platform_of(properties_);
+    return std::string(properties_.name) + " (CUDA " + text(runtime) + " on a driver for " +
+           text(driver) + ", cuDNN " + version_text(platform.cudnn_version) + ", cuBLASLt " +
+           version_text(platform.cublas_version) + ", sm_" +
+           std::to_string(platform.compute_capability) + ")";
   }
   bool supports_bf16() const override { return properties_.major >= 8; }
   size_t free_bytes() const override {
@@ -58,10 +87,13 @@ class CudaDevice final : public Device {
     INGOT_CHECK(cudaStreamSynchronize(main_.stream()));
   }
 
+  bool reads_in_place(const kernels::Convolution& shape) const override {
+    return main_.convolutions().has_own_kernel(shape);
+  }
   Launch prepare(const kernels::Kernel& kernel) override {
     if (!kernel.aside) return main_.prepare(kernel);
     if (!side_) side_.emplace(properties_, options_);
-    finish();  // timing a plan writes its output, which earlier work may still be using
+    finish();  // a plan's trial overwrites the scratch, which earlier work may still be using
     return side_->prepare_beside(kernel, main_.stream());
   }
   std::function<void()> record(std::function<void()> work) override {

@@ -13,7 +13,7 @@ namespace ingot::cuda {
 inline Cause explain(cudnnStatus_t status) {
   char detail[512] = {};
   cudnnGetLastErrorString(detail, sizeof detail);
-  return {std::string(cudnnGetErrorString(status)) + " " + detail,
+  return {std::string(cudnnGetErrorString(status)) + (*detail ? ": " : "") + detail,
           status == CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED ||
               status == CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED};
 }
@@ -47,7 +47,6 @@ class Descriptor {
   }
   void keep(const Descriptor& other) { state_->parts.push_back(other.state_); }
 
-  bool try_finalize() { return cudnnBackendFinalize(raw()) == CUDNN_STATUS_SUCCESS; }
   Descriptor& finalize() {
     INGOT_CHECK(cudnnBackendFinalize(raw()));
     return *this;

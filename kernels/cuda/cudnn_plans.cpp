@@ -13,7 +13,6 @@ namespace {
 using kernels::Convolution;
 using Pass = Convolution::Pass;
 
-constexpr size_t kOldestCudnn = 91500;
 constexpr size_t kMostConfigurations = 64;
 // It takes any shape with no workspace, so the heuristics list it even where it is a last resort.
 constexpr int64_t kGeneralEngine = 0;
@@ -96,10 +95,10 @@ std::vector<Descriptor> configurations(cudnnHandle_t handle, const Convolution& 
                                .set(CUDNN_ATTR_OPERATIONGRAPH_OPS, operation(k))
                                .set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, handle)
                                .finalize();
-  Descriptor heuristics(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
-  heuristics.set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph)
-      .set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, mode);
-  if (!heuristics.try_finalize()) return {};
+  const Descriptor heuristics = Descriptor(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR)
+                                    .set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph)
+                                    .set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, mode)
+                                    .finalize();
 
   std::vector<Descriptor> found;
   std::array<cudnnBackendDescriptor_t, kMostConfigurations> raw{};
@@ -126,9 +125,17 @@ bool acceptable(const Descriptor& engine, DType dtype, bool deterministic) {
                                 std::span<cudnnBackendNumericalNote_t>(space));
   return std::ranges::none_of(notes, [&](cudnnBackendNumericalNote_t note) {
     return note == CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS ||
+           note == CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION ||
            (note == CUDNN_NUMERICAL_NOTE_TENSOR_CORE && dtype == DType::f32) ||  // that is TF32
            (note == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC && deterministic);
   });
+}
+
+bool compiles_at_run_time(const Descriptor& engine) {
+  std::array<cudnnBackendBehaviorNote_t, CUDNN_BEHAVIOR_NOTE_TYPE_COUNT> space{};
+  const auto notes = engine.get(CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE,
+                                std::span<cudnnBackendBehaviorNote_t>(space));
+  return std::ranges::count(notes, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) > 0;
 }
 
 // cuDNN's fast engines write a filter's gradient in the type of their inputs. In bf16 it is staged
@@ -139,7 +146,7 @@ struct Execution {
   Descriptor plan;
   size_t staged_bytes;
 
-  void enqueue(const Convolution& k, std::byte* workspace) const {
+  void operator()(const Convolution& k, std::byte* workspace) const {
     const std::array<void*, 3> pointers{k.x, staged_bytes > 0 ? workspace : k.w, k.y};
     const Descriptor arguments =
         Descriptor(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR)
@@ -156,34 +163,31 @@ struct Execution {
   }
 };
 
-std::optional<Plan> build(cudnnHandle_t handle, cudaStream_t stream, const Convolution& shape,
-                          const Descriptor& configuration) {
+// The heuristics also list engines that then refuse the shape.
+Plan build(cudnnHandle_t handle, cudaStream_t stream, const Convolution& shape,
+           const Descriptor& configuration) {
   Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
   // Its replacement, a device-properties descriptor, is meant for plans built away from the card.
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
   plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, handle);
 #pragma GCC diagnostic pop
-  plan.set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, configuration);
-  if (!plan.try_finalize()) return std::nullopt;  // the heuristics list engines that then refuse
+  plan.set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, configuration).finalize();
 
   const bool staged = shape.pass == Pass::filter_grad && shape.dtype != DType::f32;
   const size_t staged_bytes =
       staged ? round_up(size_t(shape.filter_elements()) * size_of(shape.dtype), size_t{256}) : 0;
-  const Execution execution{handle, stream, plan, staged_bytes};
-  return Plan{staged_bytes + size_t(plan.get_integer(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE)),
-              [execution](const Convolution& k) {
-                return [execution, k](std::byte* workspace) { execution.enqueue(k, workspace); };
-              }};
+  return {staged_bytes + size_t(plan.get_integer(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE)),
+          Execution{handle, stream, plan, staged_bytes}};
 }
 
 }  // namespace
 
-CudnnPlans::CudnnPlans(cudaStream_t stream, bool deterministic)
-    : stream_(stream), deterministic_(deterministic) {
-  if (cudnnGetVersion() < kOldestCudnn) {
+CudnnPlans::CudnnPlans(cudaStream_t stream, const Platform& platform, bool deterministic)
+    : stream_(stream), platform_(platform), deterministic_(deterministic) {
+  if (platform.cudnn_version < kOldestCudnn) {
     throw std::runtime_error(
-        "cuDNN " + version() +
+        "cuDNN " + version_text(platform.cudnn_version) +
         " is too old: versions 9.8 to 9.14 can silently miscompute 16-bit 3D convolutions. Put "
         "cuDNN 9.15 or later first on LD_LIBRARY_PATH, or use --devices cpu");
   }
@@ -193,32 +197,32 @@ CudnnPlans::CudnnPlans(cudaStream_t stream, bool deterministic)
   INGOT_CHECK(cudnnSetStream(handle, stream));
 }
 
-std::string CudnnPlans::version() {
-  const size_t number = cudnnGetVersion();
-  return std::to_string(number / 10000) + "." + std::to_string(number / 100 % 100) + "." +
-         std::to_string(number % 100);
-}
-
-std::vector<Candidate> CudnnPlans::candidates(const Convolution& k, List list) const {
+std::vector<Candidate> CudnnPlans::candidates(const Convolution& k, List list, bool tuned) const {
   const bool fallback = list == List::fallback;
-  std::vector<Descriptor> offered;
-  if (fallback) offered = configurations(handle_.get(), k, CUDNN_HEUR_MODE_FALLBACK);
-  const size_t fallbacks = offered.size();
-  std::ranges::move(configurations(handle_.get(), k, CUDNN_HEUR_MODE_A),
-                    std::back_inserter(offered));
-
+  const std::string prefix = fallback ? "cudnn-fallback" : "cudnn";
   std::vector<Candidate> result;
-  for (size_t rank = 0; rank < offered.size(); ++rank) {
-    const Descriptor engine = engine_of(offered[rank]);
-    const int64_t index = engine.get_integer(CUDNN_ATTR_ENGINE_GLOBAL_INDEX);
-    const bool general = rank < fallbacks || index == kGeneralEngine;
-    if (general != fallback || !acceptable(engine, k.dtype, deterministic_)) continue;
-    result.push_back({(fallback ? "cudnn-fallback-" : "cudnn-") + std::to_string(rank + 1) +
-                          "-engine-" + std::to_string(index),
-                      [handle = handle_.get(), stream = stream_, k, configuration = offered[rank]] {
-                        return build(handle, stream, k, configuration);
-                      }});
-  }
+  int rank = 0;
+  const auto add_from = [&](cudnnBackendHeurMode_t mode) {
+    try {
+      for (const Descriptor& configuration : configurations(handle_.get(), k, mode)) {
+        ++rank;
+        const Descriptor engine = engine_of(configuration);
+        const int64_t index = engine.get_integer(CUDNN_ATTR_ENGINE_GLOBAL_INDEX);
+        const bool general = mode == CUDNN_HEUR_MODE_FALLBACK || index == kGeneralEngine;
+        if (general != fallback || !acceptable(engine, k.dtype, deterministic_) ||
+            is_banned(index, k.pass, Axes(k).first == 0, platform_) ||
+            (!tuned && compiles_at_run_time(engine))) {
+          continue;
+        }
+        result.push_back({prefix + "-" + std::to_string(rank) + "-engine-" + std::to_string(index),
+                          std::bind_front(build, handle_.get(), stream_, k, configuration)});
+      }
+    } catch (const std::runtime_error& error) {
+      result.push_back(Candidate::failed(prefix, error));
+    }
+  };
+  if (fallback) add_from(CUDNN_HEUR_MODE_FALLBACK);
+  add_from(CUDNN_HEUR_MODE_A);
   return result;
 }
 

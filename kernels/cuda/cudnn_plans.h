@@ -3,6 +3,7 @@
 
 #include <cudnn.h>
 
+#include "kernels/cuda/cudnn_errata.h"
 #include "kernels/cuda/plan.h"
 #include "kernels/cuda/runtime.h"
 
@@ -14,13 +15,14 @@ class CudnnPlans {
   enum class List : uint8_t { recommended, fallback };
 
   // Refuses a cuDNN that is known to give wrong results.
-  CudnnPlans(cudaStream_t stream, bool deterministic);
+  CudnnPlans(cudaStream_t stream, const Platform& platform, bool deterministic);
 
-  static std::string version();
-  std::vector<Candidate> candidates(const kernels::Convolution& k, List list) const;
+  // A shape that is not `tuned` is one of many, and gets no engine that compiles at run time.
+  std::vector<Candidate> candidates(const kernels::Convolution& k, List list, bool tuned) const;
 
  private:
   cudaStream_t stream_;
+  Platform platform_;
   bool deterministic_;
   Owned<cudnnHandle_t, cudnnDestroy> handle_;
 };

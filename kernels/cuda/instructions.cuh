@@ -45,12 +45,33 @@ __device__ __forceinline__ float exchange(float value, int bits) {
   return __shfl_xor_sync(0xFFFFFFFFU, value, bits);
 }
 
-// The first (0) or second (1) half of each, as one pair.
-__device__ __forceinline__ uint32_t halves(uint32_t a, uint32_t b, int half) {
-  return __byte_perm(a, b, half == 0 ? 0x5410 : 0x7632);
+// Of an 8 x 8 matrix of bf16, in whose row g lane 4g + t holds columns 2t and 2t + 1. All lanes
+// must call it.
+__device__ __forceinline__ uint32_t transposed(uint32_t pair) {
+  asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(pair));
+  return pair;
 }
 
-// One instruction. Left to itself, the compiler multiplies in 64 bits under each load's predicate.
+// The larger of each two bf16 values, or NaN if either is.
+__device__ __forceinline__ uint32_t pairwise_max(uint32_t a, uint32_t b) {
+#if __CUDA_ARCH__ >= 800
+  asm("max.NaN.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+#endif
+  return a;
+}
+
+// Sixteen ones for each bf16 value that is positive.
+__device__ __forceinline__ uint32_t positive_mask(uint32_t pair) {
+#if __CUDA_ARCH__ >= 900
+  asm("set.gt.u32.bf16x2 %0, %0, %1;" : "+r"(pair) : "r"(0));
+  return pair;
+#else
+  return (unpair(pair, 0) > 0 ? 0xFFFFU : 0) | (unpair(pair, 1) > 0 ? 0xFFFF0000U : 0);
+#endif
+}
+
+// One multiplication. Left to itself, the compiler multiplies in 64 bits under each load's
+// predicate.
 template <class T>
 __device__ __forceinline__ T* element(T* base, int row, int pitch) {
   uint64_t address;
@@ -60,18 +81,29 @@ __device__ __forceinline__ T* element(T* base, int row, int pitch) {
   return reinterpret_cast<T*>(address);
 }
 
-// From global memory that no thread of this kernel writes. T has 4, 8 or 16 bytes.
+// What one instruction moves a T of 4, 8 or 16 bytes as.
+template <class T>
+using Words =
+    std::conditional_t<sizeof(T) == 4, uint32_t, std::conditional_t<sizeof(T) == 8, uint2, uint4>>;
+
+// From global memory that no thread of this kernel writes.
 template <class T>
 __device__ __forceinline__ T load_read_only(const void* address) {
-  using Words = std::conditional_t<sizeof(T) == 4, uint32_t,
-                                   std::conditional_t<sizeof(T) == 8, uint2, uint4>>;
-  return same_bits<T>(__ldg(static_cast<const Words*>(address)));
+  return same_bits<T>(__ldg(static_cast<const Words<T>*>(address)));
 }
 
+// A plain store to an address from `element` would be a slower, generic one.
 template <class T>
 __device__ __forceinline__ void store_global(void* address, const T& value) {
-  __builtin_assume(__isGlobal(address));
-  *static_cast<T*>(address) = value;
+  const auto words = same_bits<Words<T>>(value);
+  if constexpr (sizeof(T) == 4) {
+    asm volatile("st.global.u32 [%0], %1;" ::"l"(address), "r"(words));
+  } else if constexpr (sizeof(T) == 8) {
+    asm volatile("st.global.v2.u32 [%0], {%1, %2};" ::"l"(address), "r"(words.x), "r"(words.y));
+  } else {
+    asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(address), "r"(words.x),
+                 "r"(words.y), "r"(words.z), "r"(words.w));
+  }
 }
 
 __device__ __forceinline__ void prefetch_to_l2(const void* address) {

@@ -58,4 +58,10 @@ Launch prepare_own_kernel(const kernels::Kernel& kernel, cudaStream_t stream) {
   return std::visit(Preparer{stream}, kernel.arguments);
 }
 
+std::vector<int> compiled_architectures() {
+  std::vector<int> architectures{__CUDA_ARCH_LIST__};
+  for (int& architecture : architectures) architecture /= 10;
+  return architectures;
+}
+
 }  // namespace ingot::cuda

@@ -21,6 +21,11 @@ class PlanCache {
     return winner;
   }
 
+  void forget(const std::string& shape) const {
+    std::error_code ignored;
+    if (!folder_.empty()) std::filesystem::remove(folder_ / shape, ignored);
+  }
+
   // A file for each shape lets any number of runs share the folder without a lock.
   void remember(const std::string& shape, const std::string& winner) const {
     if (folder_.empty()) return;

@@ -14,10 +14,11 @@ class Queue {
 
   cudaStream_t stream() const { return stream_.get(); }
 
+  const ConvolutionPlanner& convolutions() const { return convolutions_; }
+
   Launch prepare(const kernels::Kernel& kernel) {
-    if (const auto* convolution = std::get_if<kernels::Convolution>(&kernel.arguments)) {
-      return convolutions_.prepare(*convolution, kernel.tuned);
-    }
+    if (std::holds_alternative<kernels::Convolution>(kernel.arguments))
+      return convolutions_.prepare(kernel);
     return prepare_own_kernel(kernel, stream());
   }
 

@@ -1,6 +1,6 @@
 // The skeletons of kernels/skeletons.h as CUDA kernels. All are bound by memory, so they aim at
-// coalesced 128-bit accesses with several in flight for each thread. Reductions take two launches
-// and no atomics.
+// coalesced 128-bit accesses with several in flight for each thread. Reductions use no atomics, and
+// so take a second launch unless one block covers all that it sums.
 #pragma once
 
 #include "kernels/skeletons.h"
@@ -93,17 +93,21 @@ __global__ __launch_bounds__(kThreads) void reduce_channels_kernel(
   __syncthreads();
   const int tile_channels = grid.width * kLanes;
   const int64_t chunk = int64_t{thread.sample} * grid.chunks + blockIdx.x;
-  for (int i = int(threadIdx.x); i < kSums * tile_channels; i += kThreads) {
-    const int s = i / tile_channels;
-    const int within = i % tile_channels;
-    const int channel = int(blockIdx.z) * tile_channels + within;
-    if (channel >= grid.extent.channels) continue;
-    float total = 0;
-    for (int row = 0; row < grid.height; ++row) {
-      total += staged[s][row * grid.width + within / kLanes].lanes[within % kLanes];
-    }
-    partials[(chunk * kSums + s) * grid.extent.channels + channel] = total;
+  const int within = int(threadIdx.x), channel = int(blockIdx.z) * tile_channels + within;
+  if (within >= tile_channels || channel >= grid.extent.channels) return;
+  float totals[kSums] = {};
+  for (int row = 0; row < grid.height; ++row) {
+    UNROLL
+    for (int s = 0; s < kSums; ++s)
+      totals[s] += staged[s][row * grid.width + within / kLanes].lanes[within % kLanes];
   }
+  kernels::Totals<kSums> whole;
+  UNROLL
+  for (int s = 0; s < kSums; ++s) {
+    whole[s] = totals[s];
+    if (grid.chunks > 1) partials[(chunk * kSums + s) * grid.extent.channels + channel] = totals[s];
+  }
+  if (grid.chunks == 1) Worker::finish(arguments, thread.sample, channel, whole);
 }
 
 // A block for each pack of each sample, whose threads share out the chunks.

@@ -32,6 +32,23 @@ inline ChannelLaunch cover(const kernels::Extent& extent, int most_rows) {
   return {{extent, width, height, rows, chunks}, dim3(chunks, extent.samples, tiles)};
 }
 
+// A reduction of a small tensor, which L2 holds, lasts about as long as a launch. Narrower blocks
+// that each take all of a sample's rows then save the launch that would add up their chunks.
+inline ChannelLaunch cover_for_reduction(const kernels::Extent& extent) {
+  constexpr int kFewVoxels = 2048, kFewValues = 1 << 21;
+  constexpr int kNarrowest = 2;  // in bf16, a whole sector of each row
+  const ChannelLaunch usual = cover(extent, 32);
+  if (usual.grid.chunks == 1 || extent.voxels > kFewVoxels ||
+      extent.rows() * extent.channels > kFewValues) {
+    return usual;
+  }
+  const int voxels = int(extent.voxels), packs = extent.channels / kLanes;
+  const int width = std::min(packs, std::max(kThreads / ceil_div(voxels, 4), kNarrowest));
+  const int height = kThreads / width;
+  return {{extent, width, height, ceil_div(voxels, height), 1},
+          dim3(1, extent.samples, ceil_div(packs, width))};
+}
+
 template <class Worker, class Arguments>
 void map_channels(Skeletons& on, const Arguments& arguments, const kernels::Extent& extent) {
   if (on.measuring()) return;
@@ -41,12 +58,13 @@ void map_channels(Skeletons& on, const Arguments& arguments, const kernels::Exte
 
 template <class Worker, class Arguments>
 void reduce_channels(Skeletons& on, const Arguments& arguments, const kernels::Extent& extent) {
-  const auto [grid, blocks] = cover(extent, 32);
+  const auto [grid, blocks] = cover_for_reduction(extent);
   float* partials =
       on.scratch<float>(int64_t{extent.samples} * grid.chunks * Worker::kSums * extent.channels);
   if (on.measuring()) return;
   launch(reduce_channels_kernel<Worker, Arguments>, {blocks, kThreads}, on.stream, arguments, grid,
          partials);
+  if (grid.chunks == 1) return;
   launch(finish_channels_kernel<Worker, Arguments>,
          {dim3(extent.channels / kLanes, extent.samples), kThreads}, on.stream, arguments, grid,
          partials);

@@ -44,8 +44,10 @@ Name Translator::translate(Value y) {
   if (is_convolution(y)) return convolution(y);
   if (made_by<ops::AddBias>(y)) return biased(y.input(0), y.input(1));
   if (made_by<ops::Add>(y)) return file_.node("Add", {in(0), in(1)});
-  if (made_by<ops::AddWithBias>(y) || made_by<ops::AddBranch>(y))
-    return file_.node("Add", {biased(y.input(0), y.input(2)), in(1)});
+  const auto residual_sum = [&](int first) {
+    return file_.node("Add", {biased(y.input(first), y.input(first + 2)), in(first + 1)});
+  };
+  if (made_by<ops::AddWithBias>(y) || made_by<ops::AddBranch>(y)) return residual_sum(0);
   if (made_by<ops::ConcatChannels>(y)) return file_.node("Concat", {in(0), in(1)}, {{"axis", 1}});
 
   if (made_by<ops::Relu>(y)) return leaky_relu(in(0), 0);
@@ -60,7 +62,10 @@ Name Translator::translate(Value y) {
   const Shape block = spatial({1, 2, 2});
   if (made_by<ops::MaxPool>(y))
     return file_.node("MaxPool", {in(0)}, {{"kernel_shape", block}, {"strides", block}});
-  if (made_by<ops::AddUpsampled>(y)) return file_.node("Add", {in(0), repeated(in(1))});
+  if (made_by<ops::AddUpsampled>(y)) {
+    const auto fine = residual_sum(0);
+    return file_.node("Add", {fine, repeated(residual_sum(3))});
+  }
   if (const auto* repeat = made_by<ops::Repeat>(y); repeat && repeat->factor == 1)
     return repeated(in(0));
   if (const auto* pool = made_by<ops::SumPool>(y); pool && pool->factor == 0.25F)

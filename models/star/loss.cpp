@@ -33,13 +33,19 @@ StackLoss Loss::add(const StackOutputs& stack) {
   const StackLoss terms{
       emit(ops::LandmarkLoss{options_.landmarks, batch_}, stack.moments, targets_.landmarks),
       map_loss(stack.points, targets_.points), map_loss(stack.edges, targets_.edges)};
-  sum_ = sum_ ? emit(ops::Add{}, emit(ops::Scale{0.5F}, sum_), terms.landmarks) : terms.landmarks;
-  for (const Value& term : {terms.points, terms.edges}) {
-    if (term) sum_ = emit(ops::Add{}, sum_, emit(ops::Scale{options_.map_weight}, term));
+  for (float& weight : weights_) weight /= 2;  // a stack counts half as much as the next
+  for (const auto& [term, weight] : {std::pair{terms.landmarks, 1.F},
+                                     {terms.points, options_.map_weight},
+                                     {terms.edges, options_.map_weight}}) {
+    if (!term) continue;
+    terms_.push_back(term);
+    weights_.push_back(weight);
   }
   return terms;
 }
 
-Value Loss::total() const { return emit(ops::SumOverRanks{}, sum_); }
+Value Loss::total() const {
+  return emit(ops::SumOverRanks{}, emit_list(ops::WeightedSum{weights_}, terms_));
+}
 
 }  // namespace ingot::star

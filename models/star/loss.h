@@ -35,7 +35,8 @@ class Loss {
   LossOptions options_;
   LossTargets targets_;
   int batch_;
-  Value sum_;
+  std::vector<Value> terms_;
+  std::vector<float> weights_;
 };
 
 }  // namespace ingot::star

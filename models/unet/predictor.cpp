@@ -105,7 +105,8 @@ int Predictor::usual_batch(const std::vector<const Model*>& folds, bool determin
   if (!deterministic) {  // the batch decides the plans, and so the last bits
     const WindowNetwork one = variables_for(1);
     const size_t bytes =
-        plan_memory(optimise(graph_of(stores_[0], one), runtime_.passes), true).arena_bytes +
+        plan_memory(optimise(graph_of(stores_[0], one), runtime_.passes, *runtime_.device), true)
+            .arena_bytes +
         one.input.type().bytes() + one.logits.type().bytes();
     auto spare = int64_t(runtime_.device->free_bytes());
     for (const Model* fold : folds) {  // each is held in float32, and at most once more

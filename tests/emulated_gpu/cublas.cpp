@@ -45,6 +45,7 @@ cublasStatus_t destroy(void* handle) {
 using namespace ingot::emulated;
 
 size_t cublasLtGetVersion() { return 130100; }
+const char* cublasLtGetStatusName(cublasStatus_t) { return "CUBLAS_STATUS_NOT_INITIALIZED"; }
 const char* cublasLtGetStatusString(cublasStatus_t) { return "an emulated error"; }
 cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) { return create(handle, 0); }
 cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) { return destroy<int>(handle); }
@@ -97,6 +98,7 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t, cublasLtMatmulDe
                                               cublasLtMatrixLayout_t, cublasLtMatrixLayout_t,
                                               cublasLtMatmulPreference_t, int,
                                               cublasLtMatmulHeuristicResult_t* found, int* count) {
+  if (ingot_emulated_controls.libraries_fail) return CUBLAS_STATUS_NOT_INITIALIZED;
   *found = {};
   *count = 1;
   return CUBLAS_STATUS_SUCCESS;

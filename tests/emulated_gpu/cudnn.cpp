@@ -3,6 +3,7 @@
 #include <cudnn.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <map>
 #include <set>
 
@@ -35,7 +36,8 @@ const std::vector<Engine>& engines() {
       {.milliseconds = 0.1F, .launches = false},
       {2, 0, {CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC, CUDNN_NUMERICAL_NOTE_TENSOR_CORE}},
       {3, 4096},
-      {1, 512, {CUDNN_NUMERICAL_NOTE_TENSOR_CORE}}};
+      {1, 512, {CUDNN_NUMERICAL_NOTE_TENSOR_CORE}},
+      {0.1F, 0, {CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION}}};
   return list;
 }
 
@@ -134,7 +136,7 @@ Problem problem_of(const Descriptor& operation) {
 #undef ATTR
 }
 
-void convolve(const Problem& problem, const std::map<int64_t, void*>& pointers,
+void convolve(const Problem& problem, const std::map<int64_t, void*>& pointers, bool wrongly,
               cpu::ThreadPool& pool) {
   std::array<std::vector<float>, 3> data;
   for (size_t i = 0; i < 3; ++i) {
@@ -142,6 +144,8 @@ void convolve(const Problem& problem, const std::map<int64_t, void*>& pointers,
     data[i] = read_floats(pointers.at(tensor.id), tensor.elements(), tensor.bf16);
   }
   kernels::Convolution k = problem.shape;
+  if (const size_t source = k.pass == kernels::Convolution::Pass::forward ? 0 : 2; wrongly)
+    std::fill_n(data[source].rbegin(), problem.tensors[source].channels, 0.F);
   k.x = data[0].data(), k.w = data[1].data(), k.y = data[2].data();
   const Launch launch = cpu::prepare_convolution(k, pool);
   std::vector<std::byte> workspace(launch.workspace_bytes);
@@ -169,8 +173,15 @@ int64_t list_engines(const Descriptor& heuristics, Descriptor* const* configurat
 using namespace ingot::emulated;
 
 size_t cudnnGetVersion() { return ingot_emulated_controls.cudnn_version; }
-const char* cudnnGetErrorString(cudnnStatus_t) { return "an emulated error"; }
-void cudnnGetLastErrorString(char* message, size_t) { *message = '\0'; }
+const char* cudnnGetErrorString(cudnnStatus_t status) {
+  if (status == CUDNN_STATUS_SUBLIBRARY_LOADING_FAILED)
+    return "CUDNN_STATUS_SUBLIBRARY_LOADING_FAILED";
+  return status == CUDNN_STATUS_NOT_SUPPORTED ? "CUDNN_STATUS_NOT_SUPPORTED"
+                                              : "CUDNN_STATUS_EXECUTION_FAILED";
+}
+void cudnnGetLastErrorString(char* message, size_t size) {
+  std::snprintf(message, size, "an emulated reason");
+}
 cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
   return *handle = new cudnnContext, CUDNN_STATUS_SUCCESS;
 }
@@ -194,7 +205,11 @@ cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t type,
 
 cudnnStatus_t cudnnBackendDestroyDescriptor(cudnnBackendDescriptor_t raw) {
   expect(living().erase(static_cast<Descriptor*>(raw)) == 1, "a descriptor is destroyed once");
-  delete static_cast<Descriptor*>(raw);
+  const std::unique_ptr<Descriptor> descriptor(static_cast<Descriptor*>(raw));
+  if (descriptor->type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR && descriptor->final) {
+    const Lock lock;
+    --ingot_emulated_controls.plans_alive;
+  }
   return CUDNN_STATUS_SUCCESS;
 }
 
@@ -218,8 +233,10 @@ cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t raw) {
   if (descriptor.type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR) {
     const Lock lock;
     ++ingot_emulated_controls.plans_built;
+    if (ingot_emulated_controls.libraries_fail) return CUDNN_STATUS_SUBLIBRARY_LOADING_FAILED;
     if (!engine_of(descriptor.part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG)).builds)
       return CUDNN_STATUS_NOT_SUPPORTED;
+    ++ingot_emulated_controls.plans_alive;
   }
   descriptor.final = true;
   return CUDNN_STATUS_SUCCESS;
@@ -241,6 +258,8 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t raw,
     std::ranges::copy(engine_of(descriptor).notes,
                       static_cast<cudnnBackendNumericalNote_t*>(elements));
     *count = std::ssize(engine_of(descriptor).notes);
+  } else if (name == CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE) {
+    *count = 0;
   } else if (name == CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE) {
     *static_cast<int64_t*>(elements) =
         engine_of(descriptor.part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG)).workspace;
@@ -267,9 +286,14 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
     pointers[arguments.values.at(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS).at(i)] =
         ingot::same_bits<void*>(address);
   }
-  enqueue(handle->stream, [=] { convolve(problem, pointers, handle->pool); }, engine.milliseconds);
-  // Afterwards, so that it spoils any result that was staged where the workspace is.
   void* workspace = ingot::same_bits<void*>(arguments.one(CUDNN_ATTR_VARIANT_PACK_WORKSPACE));
-  if (engine.workspace > 0) cudaMemsetAsync(workspace, 0xFF, engine.workspace, handle->stream);
+  const bool wrongly =
+      configuration.one(CUDNN_ATTR_ENGINE_GLOBAL_INDEX) == ingot_emulated_controls.wrong_engine;
+  const auto work = [=, floats = engine.workspace / sizeof(float)] {
+    convolve(problem, pointers, wrongly, handle->pool);
+    // Afterwards, so that it spoils any result that was staged where the workspace is.
+    if (floats > 0) write_floats(workspace, std::vector<float>(floats, NAN), /*bf16=*/false);
+  };
+  enqueue(handle->stream, work, engine.milliseconds);
   return CUDNN_STATUS_SUCCESS;
 }

@@ -75,6 +75,9 @@ void write_floats(void* to, const std::vector<float>& values, bool bf16) {
 
 using namespace ingot::emulated;
 
+const char* cudaGetErrorName(cudaError_t error) {
+  return error == cudaErrorNoKernelImageForDevice ? "cudaErrorNoKernelImageForDevice" : "cudaError";
+}
 const char* cudaGetErrorString(cudaError_t) { return "an emulated error"; }
 cudaError_t cudaGetLastError() { return cudaSuccess; }
 cudaError_t cudaGetDeviceCount(int* count) { return *count = kGpus, cudaSuccess; }
@@ -121,7 +124,8 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int index) {
   std::ranges::copy("Emulated GPU", properties->name);
   properties->uuid.bytes[0] = char(index);
-  properties->major = ingot_emulated_controls.compute_major;
+  properties->major = ingot_emulated_controls.compute_capability / 10;
+  properties->minor = ingot_emulated_controls.compute_capability % 10;
   return cudaSuccess;
 }
 
@@ -139,7 +143,7 @@ cudaError_t cudaMalloc(void** memory, size_t bytes) {
   if (used_bytes() + bytes > ingot_emulated_controls.memory_bytes ||
       posix_memalign(memory, 256, bytes) != 0)
     return cudaErrorMemoryAllocation;
-  std::memset(*memory, 0xFF, bytes);
+  if (ingot_emulated_controls.runs_kernels) std::memset(*memory, 0xFF, bytes);
   blocks()[static_cast<std::byte*>(*memory)] = {bytes, current_gpu()};
   ++ingot_emulated_controls.allocations;
   return cudaSuccess;
@@ -175,6 +179,7 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
   };
   // Only a caller's copies may use the default stream, which here never lags.
   if (!stream && kind == cudaMemcpyDefault) return copy(), cudaSuccess;
+  if (!in && !ingot_emulated_controls.runs_kernels) std::memset(to, 0, bytes);
   enqueue(stream, copy);
   return cudaSuccess;
 }

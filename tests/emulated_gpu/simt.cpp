@@ -12,62 +12,103 @@ namespace {
 namespace context = boost::context;
 using cuda::kWarpLanes;
 
+// Where the fiber that was left last is to be kept.
+context::fiber* left_fiber = nullptr;
+
+void switch_fibers(context::fiber& own, context::fiber& next) {
+  left_fiber = &own;
+  context::fiber previous = std::move(next).resume();
+  *left_fiber = std::move(previous);
+}
+
+// They differ, or the tops of a warp's stacks would all compete for the same few lines of the
+// cache.
+size_t stack_bytes() {
+  static size_t made = 0;
+  return (size_t{1} << 17) + made++ % kWarpLanes * 1280;
+}
+
 // Its fiber runs one kernel after another and never ends: unwinding it would confuse ASan.
 struct Thread {
   enum class State : uint8_t { finished, at_barrier, at_group_barrier, at_meeting };
 
-  context::fiber self, scheduler;
+  context::fiber self;
   const std::function<void()>* kernel = nullptr;
   State state = State::finished;
   void (*together)() = nullptr;  // at a meeting
 
   Thread()
-      : self(std::allocator_arg, context::fixedsize_stack(size_t{1} << 17),
+      : self(std::allocator_arg, context::fixedsize_stack(stack_bytes()),
              [this](context::fiber&& caller) {
-               scheduler = std::move(caller);
+               *left_fiber = std::move(caller);
                for (;; pause(State::finished)) (*kernel)();
-               return std::move(scheduler);
+               return context::fiber();
              }) {}
 
-  void resume() { self = std::move(self).resume(); }
-  void pause(State why) {
-    state = why;
-    scheduler = std::move(scheduler).resume();
-  }
+  void pause(State why);
 };
 using State = Thread::State;
 
 // The operands of the running warp's mma, which its lanes fill in turn.
 struct Product {
-  float a[16][16], b[16][8], c[16][8];
+  typedef float Row __attribute__((vector_size(32)));
+  typedef uint32_t Pairs __attribute__((vector_size(32)));
 
+  struct Halves {
+    Row even, odd;
+  };
+
+  Pairs a[16];  // each row's pairs along the summed axis
+  Pairs b[8];   // each such pair of all columns
+  Row c[16];
+
+  static Halves unpaired(const Pairs& pairs) {
+    return {Row(pairs << 16), Row(pairs & 0xFFFF0000U)};
+  }
   void compute() {
-    for (int k = 0; k < 16; ++k) {  // outermost, so that no sum waits for the one before
-      for (int row = 0; row < 16; ++row) {
-        for (int column = 0; column < 8; ++column) c[row][column] += a[row][k] * b[k][column];
+    Halves rows_of_a[16], rows_of_b[8];
+    std::ranges::transform(a, rows_of_a, unpaired);
+    std::ranges::transform(b, rows_of_b, unpaired);
+    for (int row = 0; row < 16; ++row) {
+      Row even = c[row], odd{};  // two sums, so that neither waits for the other
+#pragma GCC unroll 8
+      for (int k = 0; k < 8; ++k) {
+        even += rows_of_a[row].even[k] * rows_of_b[k].even;
+        odd += rows_of_a[row].odd[k] * rows_of_b[k].odd;
       }
+      c[row] = even + odd;
     }
   }
 };
 
+context::fiber scheduler;
 Thread* running = nullptr;
 Product product;
-std::array<float, kWarpLanes> offered, exchanged;
+std::array<uint32_t, kWarpLanes> offered, exchanged;
 std::vector<std::byte> dynamic_shared;
 
 unsigned in_order(unsigned turn, unsigned count) {
   return ingot_emulated_controls.last_thread_first ? count - 1 - turn : turn;
 }
 
+// Switching fibers is most of the emulator's time, so a lane goes straight on to the next.
+void Thread::pause(State why) {
+  state = why;
+  if (threadIdx.x % kWarpLanes == in_order(kWarpLanes - 1, kWarpLanes))
+    return switch_fibers(self, scheduler);
+  const int step = ingot_emulated_controls.last_thread_first ? -1 : 1;
+  threadIdx.x += step;
+  running += step;
+  switch_fibers(self, running->self);
+}
+
 // Runs its lanes to their next barrier or their end.
 State run_warp(std::array<Thread, kWarpLanes>& lanes, unsigned warp) {
   for (;;) {
-    for (unsigned turn = 0; turn < kWarpLanes; ++turn) {
-      const unsigned lane = in_order(turn, kWarpLanes);
-      threadIdx = {warp * kWarpLanes + lane, 0, 0};
-      running = &lanes[lane];
-      running->resume();
-    }
+    const unsigned first = in_order(0, kWarpLanes);
+    threadIdx = {warp * kWarpLanes + first, 0, 0};
+    running = &lanes[first];
+    switch_fibers(scheduler, running->self);
     const auto stopped_alike = [](const Thread& lane) {
       return lane.state == running->state &&
              (lane.state != State::at_meeting || lane.together == running->together);
@@ -100,6 +141,12 @@ void run_block(unsigned threads, const std::function<void()>& kernel) {
   }
 }
 
+const std::array<uint32_t, kWarpLanes>& of_all_lanes(uint32_t own) {
+  offered[threadIdx.x % kWarpLanes] = own;
+  meet_warp([] { exchanged = offered; });
+  return exchanged;
+}
+
 }  // namespace
 
 void run_grid(const cuda::Grid& grid, const std::function<void()>& kernel) {
@@ -126,9 +173,16 @@ void __syncthreads() { ingot::emulated::running->pause(ingot::emulated::State::a
 std::byte* ingot::cuda::shared_memory() { return emulated::dynamic_shared.data(); }
 
 float ingot::cuda::exchange(float value, int bits) {
-  emulated::offered[threadIdx.x % kWarpLanes] = value;
-  emulated::meet_warp([] { emulated::exchanged = emulated::offered; });
-  return emulated::exchanged[threadIdx.x % kWarpLanes ^ bits];
+  if (ingot_emulated_controls.skips_shuffles) return value;
+  return same_bits<float>(
+      emulated::of_all_lanes(same_bits<uint32_t>(value))[threadIdx.x % kWarpLanes ^ bits]);
+}
+
+uint32_t ingot::cuda::transposed(uint32_t pair) {
+  const auto& pairs = emulated::of_all_lanes(pair);
+  const unsigned g = threadIdx.x % kWarpLanes / 4, t = threadIdx.x % 4;
+  const auto in_row = [&](unsigned row) { return pairs[4 * row + g / 2] >> g % 2 * 16 & 0xFFFFU; };
+  return in_row(2 * t) | in_row(2 * t + 1) << 16;
 }
 
 // Each lane reads and writes only its own elements, so it may fill the next product before the
@@ -136,15 +190,15 @@ float ingot::cuda::exchange(float value, int bits) {
 void ingot::cuda::mma(float (&c)[4], uint32_t a0, uint32_t a1, uint32_t a2, uint32_t a3,
                       uint32_t b0, uint32_t b1) {
   auto& [a, b, sums] = emulated::product;
-  const unsigned g = threadIdx.x % kWarpLanes / 4;
-  const unsigned first = threadIdx.x % 4 * 2;
-  for (unsigned half = 0; half < 2; ++half) {
-    const unsigned k = first + half;
-    a[g][k] = unpair(a0, half), a[g + 8][k] = unpair(a1, half);
-    a[g][k + 8] = unpair(a2, half), a[g + 8][k + 8] = unpair(a3, half);
-    b[k][g] = unpair(b0, half), b[k + 8][g] = unpair(b1, half);
-    sums[g][k] = c[half], sums[g + 8][k] = c[2 + half];
-  }
-  emulated::meet_warp([] { emulated::product.compute(); });
-  for (unsigned e = 0; e < 4; ++e) c[e] = sums[g + e / 2 * 8][first + e % 2];
+  const unsigned g = threadIdx.x % kWarpLanes / 4, t = threadIdx.x % 4;
+  a[g][t] = a0, a[g + 8][t] = a1, a[g][t + 4] = a2, a[g + 8][t + 4] = a3;
+  b[t][g] = b0, b[t + 4][g] = b1;
+  float* upper = reinterpret_cast<float*>(&sums[g]) + size_t{2} * t;
+  float* lower = reinterpret_cast<float*>(&sums[g + 8]) + size_t{2} * t;
+  upper[0] = c[0], upper[1] = c[1], lower[0] = c[2], lower[1] = c[3];
+  emulated::meet_warp([] {
+    emulated::product.compute();
+    emulated::advance_clock(ingot_emulated_controls.product_milliseconds);
+  });
+  c[0] = upper[0], c[1] = upper[1], c[2] = lower[0], c[3] = lower[1];
 }

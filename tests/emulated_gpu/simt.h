@@ -18,6 +18,7 @@
 #define __forceinline__ inline
 #define __grid_constant__
 #define __launch_bounds__(...)
+#define __CUDA_ARCH_LIST__ 750, 800, 900, 1000
 
 inline uint3 threadIdx, blockIdx, gridDim;
 void __syncthreads();
@@ -42,10 +43,16 @@ inline void mma(float (&c)[4], uint32_t a0, uint32_t a1, uint32_t b0) {
   mma(c, a0, a1, 0, 0, b0, 0);
 }
 float exchange(float value, int bits);
+uint32_t transposed(uint32_t pair);
 std::byte* shared_memory();
 
-inline uint32_t halves(uint32_t a, uint32_t b, int half) {
-  return half == 0 ? (a & 0xFFFFU) | b << 16 : a >> 16 | (b & 0xFFFF0000U);
+inline uint32_t pairwise_max(uint32_t a, uint32_t b) {
+  const auto larger = [&](int half) { return std::max(unpair(a, half), unpair(b, half)); };
+  return pair_of(larger(0), larger(1));  // std::max gives its first if that is NaN
+}
+
+inline uint32_t positive_mask(uint32_t pair) {
+  return (unpair(pair, 0) > 0 ? 0xFFFFU : 0) | (unpair(pair, 1) > 0 ? 0xFFFF0000U : 0);
 }
 
 template <class T>

@@ -35,6 +35,8 @@ void finish_before_allocating();
 // clock that each piece of work advances by `milliseconds`.
 void enqueue(cudaStream_t stream, std::function<void()> work, float milliseconds = 0.001F);
 
+void advance_clock(float milliseconds);
+
 // Ends the test program with a message: the real library's behaviour would be undefined.
 void expect(bool holds, const char* rule);
 

@@ -112,10 +112,14 @@ void enqueue(cudaStream_t stream, Task task) {
   }
 }
 
+void advance_clock(float milliseconds) { clock_milliseconds += milliseconds; }
+
 void enqueue(cudaStream_t stream, std::function<void()> work, float milliseconds) {
   enqueue(stream, Task{[work = std::move(work), milliseconds] {
-            clock_milliseconds += milliseconds;
-            return work(), true;
+            advance_clock(milliseconds);
+            ++ingot_emulated_controls.operations_run;
+            if (ingot_emulated_controls.runs_kernels) work();
+            return true;
           }});
 }
 

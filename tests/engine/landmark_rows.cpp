@@ -192,6 +192,7 @@ class Rows {
 
   void add_pools() {
     for (const Shape& shape : {Shape{3, 1, 6, 10, 11}, Shape{1, 2, 2, 2, 264}}) {
+      const Shape half{shape[0], shape[1], shape[2] / 2, shape[3] / 2, shape[4]};
       OpInput tied = maps(shape);
       for (float& value : tied.values.values<float>()) value = std::round(2 * value);
       rows.push_back({fmt::format("max_pool_{}", shape[4]),
@@ -200,9 +201,16 @@ class Rows {
                       [](Ref x) { return max_pool(x[0]); }});
       rows.push_back(
           {fmt::format("hourglass_{}", shape[4]),
-           {maps(shape)},
-           [](In x, DType) { return emit(ops::AddUpsampled{}, x[0], emit(ops::MaxPool{}, x[0])); },
-           [](Ref x) { return add_upsampled(x[0], max_pool(x[0])); },
+           {maps(shape), maps(shape), floats({shape[4]}, 0, 1, true), maps(half),
+            floats({shape[4]}, 0, 1, true)},
+           [](In x, DType) {
+             return emit_list(ops::AddUpsampled{},
+                              std::array{x[0], x[1], x[2], emit(ops::MaxPool{}, x[0]), x[3], x[4]});
+           },
+           [](Ref x) {
+             return add_upsampled(reference::add(reference::add(x[0], x[1]), x[2]),
+                                  reference::add(reference::add(max_pool(x[0]), x[3]), x[4]));
+           },
            2});
     }
   }

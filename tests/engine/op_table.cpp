@@ -80,6 +80,13 @@ class Table {
                     {activation(odd)},
                     [](In x, DType) { return emit(ops::Scale{-0.3F}, x[0]); },
                     [](Ref x) { return reference::scale(x[0], -0.3); }});
+    rows.push_back({"weighted_sum",
+                    {vector(1), vector(1), vector(1), vector(1)},
+                    [](In x, DType) { return emit_list(ops::WeightedSum{{0.5F, 1, -3, 0.5F}}, x); },
+                    [](Ref x) {
+                      return reference::add(reference::scale(reference::add(x[0], x[3]), 0.5),
+                                            reference::add(x[1], reference::scale(x[2], -3)));
+                    }});
     rows.push_back({"leaky_relu",
                     {activation(odd)},
                     [](In x, DType) { return emit(ops::LeakyRelu{0.01F}, x[0]); },
@@ -260,6 +267,7 @@ class Table {
     add_loss("softmax", softmax_targets(3), false, 0, 2);
     add_loss("softmax_batch_dice", softmax_targets(8), true, 0, 7);
     add_loss("softmax_many_classes", softmax_targets(19, true), false, 0, 19);
+    add_loss("softmax_a_hundred_classes", softmax_targets(118), true, 0, 117);
     add_loss("softmax_no_foreground", softmax_targets(2), false, 0, 0);
     add_loss("softmax_all_ignored", softmax_targets(2, true), false, 2, 2);
     add_loss("softmax_extreme_logits", softmax_targets(10), false, 0, 9, 120);

@@ -138,7 +138,7 @@ TEST(OpTable, ReachesEveryKernel) {
   for (const OpCase& row : op_table()) {
     Graph graph;
     add_case(graph, row, expectation_of(row).dy, runtime);
-    graph = fuse_gradient_sums(graph);
+    graph = fuse_norms(fuse_gradient_sums(graph));
     std::vector<std::byte> addresses(graph.size());
     const auto operand = [&](int id) {
       return Operand{graph[id].type, &addresses[id], graph[id].type.pitch()};

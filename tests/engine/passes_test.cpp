@@ -30,21 +30,21 @@ struct SmallNet {
   ParameterStore store;
   Optimizer optimizer;
 
-  SmallNet(Runtime& runtime, int width)
+  SmallNet(Runtime& runtime, int width, const Index3& block = {2, 2, 2})
       : store(runtime.dtype),
         optimizer(*runtime.device, store, {{.schedule = {.peak_rate = 0.1}}}) {
     std::mt19937 random(3);
     const Variable image(*runtime.device, TensorType::activation(runtime.dtype, 2, kPassesSize, 2));
     image.upload(random_tensor(image.type().shape, random));
     const Scope root(graph, store);
-    const auto unit = [&](const char* name, Value x, int stride) {
-      x = conv(root / name / "conv", x, {width, {3, 3, 3}, {stride, stride, stride}});
+    const auto unit = [&](const char* name, Value x, const Index3& stride = {1, 1, 1}) {
+      x = conv(root / name / "conv", x, {width, {3, 3, 3}, stride});
       return leaky_relu(instance_norm(root / name / "norm", x), 0.01F);
     };
-    const Value skip = unit("b", unit("a", graph.read(image), 1), 1);
+    const Value skip = unit("b", unit("a", graph.read(image)));
     const Value up =
-        upsample(root / "up", unit("c", skip, 2), {.channels = width, .stride = {2, 2, 2}});
-    const Value logits = conv(root / "head", unit("d", concatenate(up, skip), 1), {3});
+        upsample(root / "up", unit("c", skip, block), {.channels = width, .stride = block});
+    const Value logits = conv(root / "head", unit("d", concatenate(up, skip)), {3});
     const Value labels = graph.constant(
         random_labels({2, kPassesSize[0], kPassesSize[1], kPassesSize[2]}, random, 0, 2));
     optimizer.minimise(dice_entropy_loss(logits, labels, {3, {{0}, {1}, {2}}}, false));
@@ -120,6 +120,78 @@ TEST_P(FusedAndPlain, TheSideQueueChangesNoBit) {
 
 INGOT_ON_EVERY_TARGET(FusedAndPlain);
 
+// A step of SmallNet on a GPU in bf16, beside the same with every copy made and cuDNN's plans.
+class StepsOnAGpu : public OnEveryTarget {
+ protected:
+  void TearDown() override {
+    if (!IsSkipped() && emulated()) emulated_controls() = {};
+  }
+  bool emulated() const { return GetParam().kind == Target::Kind::emulated_gpu; }
+
+  // Gives its ops.
+  std::vector<KernelProfile> check(const DeviceOptions& options, int width,
+                                   const Index3& block = {2, 2, 2}) const {
+    SCOPED_TRACE(fmt::format("{} channels, blocks of {}", width, fmt::join(block, "x")));
+    std::vector<NamedTensors> gradients;
+    std::vector<KernelProfile> ops;
+    for (const bool is_reference : {true, false}) {
+      const DeviceOptions library{.deterministic = true,
+                                  .convolutions = DeviceOptions::Convolutions::library};
+      Runtime runtime{GetParam().open(is_reference ? library : options), DType::bf16};
+      const SmallNet net(runtime, width, block);
+      NamedTensors weights = net.store.save();
+      std::mt19937 random(5);
+      weights["up.bias"] = random_tensor({width}, random);
+      net.store.load(weights);
+      const Program step(net.graph, runtime);
+      step.run();
+      gradients.push_back(net.store.from_flat(net.store.gradients()));
+      if (!is_reference) ops = step.profile(1);
+    }
+    for (const auto& [name, wanted] : gradients[0])
+      EXPECT_TRUE(close(as_doubles(gradients[1].at(name)), as_doubles(wanted), 6e-2)) << name;
+    return ops;
+  }
+  static int64_t copies_in(const std::vector<KernelProfile>& ops) {
+    return std::ranges::count_if(ops, [](const KernelProfile& k) {
+      return k.op.ends_with("_blocks") || k.op.ends_with("_channels") || k.op == "channel_sum";
+    });
+  }
+};
+
+TEST_P(StepsOnAGpu, OurKernelsNeedNoConcatenationSpreadingOrGathering) {
+  using enum DeviceOptions::Convolutions;
+  for (const int width : {8, 16, 24, 32}) {
+    const Index3 block{width == 16 ? 1 : 2, 2, 2};
+    EXPECT_EQ(copies_in(check({.deterministic = true}, width, block)), 0);
+  }
+  EXPECT_EQ(copies_in(check({.deterministic = true, .convolutions = thin}, 32)), 0);
+  // Halves that end inside a pack are still joined, and their gradients taken apart.
+  EXPECT_EQ(copies_in(check({.deterministic = true}, 5)), 3);
+}
+
+TEST_P(StepsOnAGpu, ALibrarysPlanMakesTheCopiesItself) {
+  if (!emulated()) GTEST_SKIP() << "only the emulated GPU lets a test say which plan is fastest";
+  emulated_controls().product_milliseconds = 1000;
+  const std::vector<KernelProfile> ops = check({}, 8);
+  EXPECT_EQ(copies_in(ops), 0);
+  EXPECT_EQ(std::ranges::count(ops, "thin", &KernelProfile::plan), 0);
+}
+
+TEST_P(StepsOnAGpu, GiveTheRightGradientsBesideAWrongPlanAndAWrongStatistic) {
+  if (!emulated()) GTEST_SKIP() << "only the emulated GPU takes planted faults";
+  emulated_controls() = {.skips_shuffles = true, .wrong_engine = 7};
+  std::vector<std::string> warnings;
+  const std::vector<KernelProfile> ops =
+      check({.warn = [&](const std::string& text) { warnings.push_back(text); }}, 16);
+  EXPECT_THAT(warnings, testing::Contains(mentions({"plan hopper", "the mean of channel"})));
+  for (const char* pass : {"forward", "input-grad", "filter-grad"})
+    EXPECT_THAT(warnings, testing::Contains(mentions({"cudnn-8-engine-7", pass, "s2x2x2"})));
+  EXPECT_EQ(std::ranges::count(ops, "cudnn-8-engine-7", &KernelProfile::plan), 0);
+}
+
+INGOT_ON_GPUS_IN_BF16(StepsOnAGpu);
+
 class PassesOnCpu : public testing::Test {
  protected:
   Runtime runtime_{cpu::open_device()};
@@ -141,14 +213,14 @@ TEST_F(PassesOnCpu, FusionLeavesNoPassThatANormCouldDo) {
 }
 
 TEST_F(PassesOnCpu, EachConvolutionFindsTheStatisticsOfItsNorm) {
-  const Graph optimised = optimise(net_.graph, {});
+  const Graph optimised = optimise(net_.graph, {}, *runtime_.device);
   EXPECT_EQ(count_of(optimised, "norm_statistics"), 0) << optimised.text();
   EXPECT_EQ(count_of(optimised, "conv") + count_of(optimised, "fused_conv"), 6);
 }
 
 TEST_F(PassesOnCpu, OnlySmallGradientsGoAsideAndWorkFollowsThem) {
   const auto overlapped_filter_grads = [&](size_t limit) {
-    const Graph graph = optimise(net_.graph, {}, limit);
+    const Graph graph = optimise(net_.graph, {}, *runtime_.device, limit);
     int count = 0;
     for (int id = 0; id < graph.size(); ++id) {
       if (graph[id].op->name() != "await") continue;

@@ -145,10 +145,4 @@ class Convolutions : public OnEveryTarget {
   std::mt19937 random_{7};
 };
 
-#define INGOT_ON_GPUS_IN_BF16(Suite)                                                        \
-  INSTANTIATE_TEST_SUITE_P(, Suite,                                                         \
-                           testing::Values(Target{Target::Kind::emulated_gpu, DType::bf16}, \
-                                           Target{Target::Kind::gpu, DType::bf16}),         \
-                           [](const auto& instance) { return instance.param.name(); })
-
 }  // namespace ingot::test

@@ -31,6 +31,11 @@ class CudaDevice : public testing::Test {
                       graph.read(Variable(TensorType::filter(dtype, outputs, window.kernel, 8)))));
     return graph;
   }
+  static std::vector<Graph> of_many_widths(DType dtype, int count) {
+    std::vector<Graph> graphs;
+    for (int width = 1; width <= count; ++width) graphs.push_back(convolution(dtype, kCube, width));
+    return graphs;
+  }
   static std::string plan_for(DeviceOptions options, DType dtype = DType::bf16,
                               const Window& window = kCube, Allowed allowed = Allowed::library) {
     options.convolutions = allowed;
@@ -78,8 +83,8 @@ TEST_F(CudaDevice, AHopperKernelRunsOnlyOnAHopperThatGetsItsSumsRight) {
   };
   EXPECT_EQ(plan(), "hopper");
   EXPECT_EQ(plan(Allowed::thin), "thin");
-  for (const int major : {8, 10}) {
-    emulated_controls().compute_major = major;
+  for (const int capability : {80, 100}) {
+    emulated_controls().compute_capability = capability;
     EXPECT_EQ(plan(), "thin");
   }
   EXPECT_THAT(warnings, testing::IsEmpty());
@@ -88,8 +93,85 @@ TEST_F(CudaDevice, AHopperKernelRunsOnlyOnAHopperThatGetsItsSumsRight) {
   EXPECT_EQ(plan(), "thin");
   emulated_controls() = {.loads_only_ptx = true};
   EXPECT_EQ(plan(), "thin");
-  EXPECT_THAT(warnings, testing::ElementsAre(mentions({"Hopper", "8 to 16", "wrong sums"}),
-                                             mentions({"Hopper", "NoKernelImage"})));
+  EXPECT_THAT(warnings,
+              testing::ElementsAre(mentions({"plan hopper", "8to16", "a plain sum gives"}),
+                                   mentions({"plan hopper", "NoKernelImage"})));
+}
+
+TEST_F(CudaDevice, SaysWhenTheDriverMustCompileAndRefusesACardThatIsTooOld) {
+  const auto warning_on = [](int capability) {
+    emulated_controls().compute_capability = capability;
+    std::string warning;
+    kEmulatedCard.open({.warn = [&](const std::string& text) { warning = text; }});
+    return warning;
+  };
+  for (const int capability : {75, 89, 90, 103}) EXPECT_EQ(warning_on(capability), "");
+  EXPECT_THAT(warning_on(120), mentions({"sm_100", "is sm_120", "half a minute", "./run build"}));
+  EXPECT_THAT(refusal<std::runtime_error>([&] { warning_on(70); }),
+              mentions({"sm_75", "is sm_70", "--devices cpu"}));
+}
+
+TEST_F(CudaDevice, AWrongPlanIsNamedAndNeverCached) {
+  const Scratch cache;
+  std::vector<std::string> warnings;
+  const DeviceOptions options{.plan_cache = cache.path(),
+                              .warn = [&](const std::string& text) { warnings.push_back(text); }};
+  const auto cached = [&] {
+    std::string all;
+    for (const auto& entry : fs::recursive_directory_iterator(cache.path())) {
+      if (entry.is_regular_file()) all += contents_of(entry.path());
+    }
+    return all;
+  };
+  EXPECT_EQ(plan_for(options), "cudnn-8-engine-7");
+  emulated_controls().wrong_engine = 7;  // as after a new driver
+  for (int run = 0; run < 2; ++run) {
+    EXPECT_EQ(plan_for(options), "cudnn-6-engine-5");
+    EXPECT_EQ(cached(), "cudnn-6-engine-5\n");
+  }
+  EXPECT_THAT(warnings, testing::ElementsAre(mentions({"cudnn-8-engine-7", "forward-bf16-8to8",
+                                                       "Emulated GPU", "a plain sum gives"})));
+}
+
+TEST_F(CudaDevice, AWrongPlanLosesWhereNothingIsTimedToo) {
+  emulated_controls().wrong_engine = 6;
+  int warnings = 0;
+  const DeviceOptions options{.deterministic = true,
+                              .convolutions = Allowed::library,
+                              .warn = [&](const std::string& /*text*/) { ++warnings; }};
+  EXPECT_EQ(plan_for(options), "cudnn-8-engine-7");
+  Runtime runtime{kEmulatedCard.open(options)};
+  for (const Program& program : Program::untuned(of_many_widths(DType::bf16, 5), runtime))
+    EXPECT_EQ(program.profile(1).at(0).plan, "cudnn-8-engine-7");
+  EXPECT_EQ(warnings, 2);  // one for all sizes
+}
+
+TEST_F(CudaDevice, PreparingTouchesNoneOfAProgramsVariables) {
+  Runtime runtime{kEmulatedCard.open({})};
+  Graph graph;
+  const auto ones = [&](const TensorType& type) {
+    return Variable::constant(
+        HostTensor::of(std::vector(element_count(type.shape), 1.F), type.shape), type);
+  };
+  const std::array variables{ones(TensorType::activation(DType::bf16, 1, {2, 3, 4}, 8)),
+                             ones(TensorType::filter(DType::bf16, 8, kCube.kernel, 8)),
+                             ones(TensorType::activation(DType::bf16, 1, {2, 3, 4}, 8))};
+  graph.write(emit(ops::Conv{kCube}, graph.read(variables[0]), graph.read(variables[1])),
+              variables[2]);
+  const Program program(graph, runtime);
+  for (const Variable& variable : variables) {
+    const HostTensor held = variable.download();
+    EXPECT_EQ(std::ranges::count(held.values<float>(), 1), element_count(held.shape()));
+  }
+}
+
+TEST_F(CudaDevice, ALibrarysFailureIsGivenInItsOwnWordsAndNotBlamedOnTheWorkspace) {
+  emulated_controls().libraries_fail = true;
+  const std::string failure = refusal<std::runtime_error>([] { plan_for({}, DType::bf16, {}); });
+  EXPECT_THAT(failure, mentions({"no plan computes", "cublasLtMatmulAlgoGetHeuristic",
+                                 "CUBLAS_STATUS_NOT_INITIALIZED", "cudnnBackendFinalize",
+                                 "CUDNN_STATUS_SUBLIBRARY_LOADING_FAILED: an emulated reason"}));
+  EXPECT_THAT(failure, testing::Not(HasSubstr("workspace")));
 }
 
 TEST_F(CudaDevice, KeepsFloat32OffTheTensorCores) {
@@ -158,13 +240,15 @@ TEST_F(CudaDevice, ARunIsOneGraphLaunchAndNoAllocation) {
   EXPECT_EQ(emulated_controls().allocations, 0);
 }
 
-TEST_F(CudaDevice, UntunedProgramsTryAPlanOnceForAllSizes) {
-  Runtime runtime{kEmulatedCard.open({})};
-  std::vector<Graph> graphs;
-  for (int width = 1; width <= 9; ++width) graphs.push_back(convolution(DType::f32, kCube, width));
-  const std::vector<Program> programs = Program::untuned(graphs, runtime);
-  EXPECT_EQ(emulated_controls().graph_launches, 1);
-  EXPECT_EQ(programs.back().profile(1).at(0).plan, "cudnn-7-engine-6");
+TEST_F(CudaDevice, TheLibrarysPlansForChangingSizesAreBounded) {
+  Runtime runtime{kEmulatedCard.open({.most_plans = 3})};
+  const std::vector<Program> programs = Program::untuned(of_many_widths(DType::f32, 9), runtime);
+  EXPECT_EQ(emulated_controls().plans_alive, 3);
+  emulated_controls().allocations = 0;
+  for (const Program& program : programs)
+    EXPECT_EQ(program.profile(1).at(0).plan, "cudnn-7-engine-6");
+  EXPECT_EQ(emulated_controls().plans_alive, 3);
+  EXPECT_EQ(emulated_controls().allocations, 0);  // which could deadlock beside a collective
 }
 
 TEST_F(CudaDevice, SaysHowMuchItCouldNotAllocate) {

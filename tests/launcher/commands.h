@@ -18,6 +18,8 @@ class Commands : public testing::Test {
   Outcome succeeds(const std::string& line, const Process::Options& options = {}) const {
     Outcome outcome = Process(folder_.path(), words(line), options).finish();
     EXPECT_EQ(outcome.status, 0) << line << '\n' << outcome.err;
+    EXPECT_THAT(outcome.err,
+                testing::Not(testing::HasSubstr("is passed over for the convolution")));
     return outcome;
   }
   void fails(int status, const std::string& line, const std::vector<std::string>& parts,

@@ -46,6 +46,7 @@ Process::Process(const fs::path& folder, const std::vector<std::string>& argumen
       fmt::format("PATH={}", inherited("PATH")),
       fmt::format("TSAN_OPTIONS={}", inherited("TSAN_OPTIONS")),
       fmt::format("LD_LIBRARY_PATH={}:{}", streams_.path().string(), inherited("LD_LIBRARY_PATH"))};
+  if (options.variable) variables.emplace_back(options.variable);
   const rlim_t largest_file = options.largest_file;
   const std::vector<char*> argv = null_ended(line);
   const std::vector<char*> environment = null_ended(variables);

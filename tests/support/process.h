@@ -21,6 +21,7 @@ class Process {
     bool under_mpirun = false;  // the arguments are then mpirun's, with "ingot" for the program
     rlim_t most_memory = RLIM_INFINITY;  // of address space, as `ulimit -v` sets
     const char* program = "ingot";       // or another in its folder
+    const char* variable = nullptr;      // for its environment, as NAME=VALUE
   };
 
   Process(const fs::path& folder, const std::vector<std::string>& arguments)

@@ -45,7 +45,10 @@ std::string Target::why_absent() const {
   return gpus.count() > 0 ? "" : "no GPU: " + gpus.why_none();
 }
 
-std::unique_ptr<Device> Target::open(const DeviceOptions& options, int index) const {
+std::unique_ptr<Device> Target::open(DeviceOptions options, int index) const {
+  // Or another plan would hide a fault in one of our kernels.
+  if (!options.warn && !options.warn_of_wrong_plan)
+    options.warn_of_wrong_plan = [](const std::string& text) { ADD_FAILURE() << text; };
   return kind == Kind::cpu ? cpu::open_device(options) : gpus_of(kind).open(index, options);
 }
 

@@ -27,7 +27,7 @@ struct Target {
   std::string name() const;
   // Empty if it is there.
   std::string why_absent() const;
-  std::unique_ptr<Device> open(const DeviceOptions& options = {.deterministic = true},
+  std::unique_ptr<Device> open(DeviceOptions options = {.deterministic = true},
                                int index = 0) const;
   int gpu_count() const;
 };
@@ -45,6 +45,12 @@ class OnEveryTarget : public testing::TestWithParam<Target> {
 
 #define INGOT_ON_EVERY_TARGET(Suite)                                                 \
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(::ingot::test::all_targets()), \
+                           [](const auto& instance) { return instance.param.name(); })
+
+#define INGOT_ON_GPUS_IN_BF16(Suite)                                                        \
+  INSTANTIATE_TEST_SUITE_P(, Suite,                                                         \
+                           testing::Values(Target{Target::Kind::emulated_gpu, DType::bf16}, \
+                                           Target{Target::Kind::gpu, DType::bf16}),         \
                            [](const auto& instance) { return instance.param.name(); })
 
 }  // namespace ingot::test

@@ -148,8 +148,7 @@ struct WeighTerms {
     return {emit(WeighTermsGrad{}, sums, weights, dy)};
   }
   Kernels lower(const Operand& y, const Operand& sums, const Operand& weights) const {
-    return {kernels::WeighTerms{y.floats(), reinterpret_cast<float*>(y.extra[0]), sums.floats(),
-                                weights.floats()}};
+    return {kernels::WeighTerms{y.floats(), y.extra_floats(), sums.floats(), weights.floats()}};
   }
 };
 

@@ -65,9 +65,9 @@ struct FitSubjects {
     };
     const uint8_t* drawn = made(lines);
     const uint8_t* warped = made(references);
-    return {kernels::FitSubjects{
-        y.type.samples(), size, room, y.floats(), reinterpret_cast<float*>(y.extra[0]),
-        subjects.as<kernels::Subject>(), bytes.as<uint8_t>(), drawn, warped}};
+    return {kernels::FitSubjects{y.type.samples(), size, room, y.floats(), y.extra_floats(),
+                                 subjects.as<kernels::Subject>(), bytes.as<uint8_t>(), drawn,
+                                 warped}};
   }
 };
 

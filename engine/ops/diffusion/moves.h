@@ -49,8 +49,7 @@ struct MakeMoveGrad {
   Kernels lower(const Operand& y, const Operand& dy, const Operand& x, const Operand& moves,
                 const Operand& predicted) const {
     return {kernels::MakeMove{y.type.dtype, y.type.extent(), moves.as<kernels::Move>(), dy.floats(),
-                              x.floats(), predicted.data, nullptr, y.data,
-                              reinterpret_cast<float*>(y.extra[0])}};
+                              x.floats(), predicted.data, nullptr, y.data, y.extra_floats()}};
   }
 };
 

@@ -8,13 +8,14 @@
 #pragma once
 
 #include "kernels/cuda/hopper/tiles.cuh"
+#include "kernels/cuda/thin/partial_sums.cuh"
 
 namespace ingot::cuda::hopper {
 
 struct FilterGrad {
   Marches marches;
   Chunks x, dy;
-  float* partials;  // a whole filter for each block along the grid's first axis
+  thin::PartialSums sums;  // a part for each block along the grid's first axis
 };
 
 // The grid's second axis covers the input's channels.
@@ -153,8 +154,8 @@ class FilterSummer {
   __device__ __forceinline__ void store(const Sums& sums) const {
     constexpr int kEach = 3 * OutputWidth / 2;
     const Lane lane;
-    const int inputs = k_.x.per_voxel * kLanes;
-    float* filter = element(k_.partials, int(blockIdx.x), OutputWidth * kTaps * inputs);
+    const int inputs = int(gridDim.y) * InputWidth;
+    float* filter = k_.sums.part(int(blockIdx.x));
     UNROLL
     for (int i = 0; i < kProducts * kEach; ++i) {
       const int product = i / kEach, e = i % kEach;

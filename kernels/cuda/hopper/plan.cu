@@ -29,25 +29,14 @@ struct FinishStatistics {
   }
 };
 
-struct FinishFilter {
-  static constexpr int kSums = 1;
-
-  HOST_DEVICE static void finish(float* filter, int /*sample*/, int index, const Totals<1>& total) {
-    filter[index] = float(total[0]);
-  }
-};
-
-// partials is [sample, part, sum, channel].
-template <class Finish, class Arguments>
-void merge(const Arguments& arguments, const kernels::Extent& extent, int parts,
-           const float* partials, cudaStream_t stream) {
-  launch(finish_channels_kernel<Finish, Arguments>,
-         {dim3(extent.channels / kLanes, extent.samples), kThreads}, stream, arguments,
-         ChannelGrid{extent, 0, 0, 0, parts}, partials);
+Chunks x_of(const Convolution& k) {
+  const std::optional<void*>& second = k.fused.second_half;
+  return {static_cast<const Chunk*>(k.x), static_cast<const Chunk*>(second.value_or(nullptr)),
+          k.padded_inputs() / kLanes / (second ? 2 : 1)};
 }
 
-Chunks chunks_of(const void* data, int channels) {
-  return {static_cast<const Chunk*>(data), ceil_div(channels, kLanes)};
+Chunks y_of(const Convolution& k) {
+  return {static_cast<const Chunk*>(k.y), nullptr, k.padded_outputs() / kLanes};
 }
 
 struct Layout {
@@ -79,14 +68,15 @@ std::optional<Plan> correlation_plan(const Convolution& shape, const cudaDeviceP
     const auto& statistics = k.fused.statistics;
     float* moments = statistics ? reinterpret_cast<float*>(workspace) : nullptr;
     launch(persistent_kernel<Worker, Correlation>, layout->grid, stream,
-           Correlation{layout->marches, !forward, chunks_of(forward ? k.x : k.y, SourceWidth),
+           Correlation{layout->marches, !forward, forward ? x_of(k) : y_of(k),
                        static_cast<const Bf16*>(k.w), static_cast<Bf16*>(forward ? k.y : k.x),
                        results, moments});
-    if (statistics)
-      merge<FinishStatistics>(*statistics, statistics->extent, warps / k.samples, moments, stream);
+    if (!statistics) return;
+    launch(finish_channels_kernel<FinishStatistics, kernels::NormStatistics>,
+           {dim3(results / kLanes, k.samples), kThreads}, stream, *statistics,
+           ChannelGrid{statistics->extent, 0, 0, 0, warps / k.samples}, moments);
   };
-  return Plan{shape.fused.statistics ? sizeof(float) * warps * 2 * results : 0,
-              [=](const Convolution& k) { return std::bind_front(enqueue, k); }};
+  return Plan{shape.fused.statistics ? sizeof(float) * warps * 2 * results : 0, enqueue};
 }
 
 template <int InputWidth, int OutputWidth>
@@ -96,17 +86,13 @@ std::optional<Plan> filter_grad_plan(const Convolution& shape, const cudaDeviceP
   const auto layout =
       lay_out<Worker, FilterGrad>(shape, shape.padded_inputs() / InputWidth, 1, card);
   if (!layout) return std::nullopt;
-  const int parts = int(layout->grid.blocks.x);
-  const int elements = int(shape.filter_elements());
+  const auto sums = thin::PartialSums::of(shape, int(layout->grid.blocks.x));
   const auto enqueue = [=](const Convolution& k, std::byte* workspace) {
-    auto* partials = reinterpret_cast<float*>(workspace);
-    launch(
-        persistent_kernel<Worker, FilterGrad>, layout->grid, stream,
-        FilterGrad{layout->marches, chunks_of(k.x, k.inputs), chunks_of(k.y, k.outputs), partials});
-    merge<FinishFilter>(static_cast<float*>(k.w), {1, 1, elements}, parts, partials, stream);
+    launch(persistent_kernel<Worker, FilterGrad>, layout->grid, stream,
+           FilterGrad{layout->marches, x_of(k), y_of(k), sums.in(workspace)});
+    thin::merge_parts(sums.in(workspace), k, stream);
   };
-  return Plan{sizeof(float) * parts * elements,
-              [=](const Convolution& k) { return std::bind_front(enqueue, k); }};
+  return Plan{sums.bytes(), enqueue};
 }
 
 // Calls `use` with whichever of the widths the channels are. Empty if they are none.

@@ -8,8 +8,9 @@
 
 namespace ingot::cuda::hopper {
 
-// For a shape that thin::plan_for serves. It must also have a plain 3x3x3 window, 16 or 32 outputs,
-// 8, 16, 32 or 64 inputs once padded, and nothing fused but the statistics. They repeat to the bit.
+// For a shape that the thin kernels serve. It must also have a plain 3x3x3 window, 16 or 32
+// outputs, 8, 16, 32 or 64 inputs once padded, and nothing fused but the statistics. They repeat to
+// the bit.
 std::optional<Plan> plan_for(const kernels::Convolution& k, const cudaDeviceProp& card,
                              cudaStream_t stream);
 

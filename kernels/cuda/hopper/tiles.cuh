@@ -18,10 +18,15 @@ constexpr int kGroups = 3;
 constexpr int kBlockThreads = kGroups * kGroupThreads;
 constexpr int kTaps = 27;
 
-// A dense activation.
+// A dense activation, or the two halves of a concatenation.
 struct Chunks {
   const Chunk* data;
-  int per_voxel;
+  const Chunk* second_half;
+  int per_voxel;  // in each
+
+  __device__ __forceinline__ const Chunk* of_first_voxel(int chunk) const {
+    return chunk < per_voxel ? data + chunk : second_half + (chunk - per_voxel);
+  }
 };
 
 // Shared memory holds a plane for each chunk of a voxel. This pitch spreads over all banks the
@@ -44,7 +49,7 @@ class Slice {
                                    const March& march, int step)
       : inside_(unsigned(march.first[0] + step) < unsigned(m.size[0])),
         pitch_(tensor.per_voxel),
-        first_(element(tensor.data + chunk,
+        first_(element(tensor.of_first_voxel(chunk),
                        inside_ ? m.row_of(march.sample, {march.first[0] + step, 0, 0}) : 0,
                        pitch_)) {}
 

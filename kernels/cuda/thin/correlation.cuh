@@ -1,19 +1,17 @@
 // The forward pass and the input's gradient of a thin convolution, on tensor cores. The gradient
 // is the forward pass with the filter mirrored and transposed.
 //
-// A warp takes one march at a time. In each `mma`, A is 16 voxels by 16 source channels, and B is
-// one tap's filter for 8 result channels. The order of channels within either is ours to choose,
-// so lane t takes the t-th quarter of a voxel's channels. Activations then go between memory and
-// fragments in coalesced vectors, and only the filter passes through shared memory.
+// A warp takes one march at a time. In each `mma`, A is one tap's filter for 16 result channels,
+// and B is half of a tile. A lane's load is then B as it stands, where A would need its registers
+// moved. The order of channels within an `mma` is ours to choose, so the filter is staged in shared
+// memory in the tiles' order.
 #pragma once
 
-#include "kernels/cuda/thin/marches.cuh"
+#include "kernels/cuda/thin/tiles.cuh"
 
 namespace ingot::cuda::thin {
 
 constexpr int kCorrelationThreads = 128;
-constexpr int kRows = 2;     // of a march: each fragment of the filter is loaded once for both
-constexpr int kWidest = 32;  // more source channels take several rounds, and more results blocks
 
 struct Source : Tensor {
   const Bf16* filter;
@@ -25,45 +23,37 @@ struct Correlation {
   Source source;
   int term_count;
   std::array<Source, kernels::Convolution::Fused::kMostTerms> terms;
-  Bf16* result;
-  int result_channels;
+  Tensor result;
   kernels::Epilogue epilogue;
+  int64_t gate_offset;  // in bytes from the result, whose layout the gate has
+  int bias_channels;
 };
 
-// One lane's quarter of `Width` channels.
-template <int Width>
-struct alignas(Width / 2) Quarter {
-  static constexpr int kChannels = Width / 4;
-  static constexpr int kPairs = Width / 8;
-  uint32_t pairs[kPairs];
-
-  // Zeros outside the volume, and past the tensor's channels.
-  __device__ __forceinline__ static Quarter load(const Tensor& from, int row, int channel,
-                                                 bool inside) {
-    const Bf16* address = from.at(row, channel);
-    return inside & (channel < from.channels) ? load_read_only<Quarter>(address) : Quarter{};
-  }
-};
-
-// Voxels g and g + 8 of a tile.
-template <int Width>
-using Tile = std::array<Quarter<Width>, 2>;
-
-template <int KD, int KH, int KW, int SourceWidth, int ResultWidth>
+// More source channels take several rounds, and more result channels several blocks. A kernel that
+// is `Plain` has no code for terms, a gate or dropout.
+template <int KD, int KH, int KW, int SourceWidth, int ResultWidth, bool Plain>
 class Correlator {
  public:
-  __device__ __forceinline__ explicit Correlator(const Correlation& problem)
-      : k_(problem), first_result_(int(blockIdx.y) * ResultWidth + lane_.t * Result::kChannels) {}
+  // 0 leaves the registers to the compiler, which would spill some to fit three of the largest.
+  static constexpr int kBlocksPerProcessor = KW == 3 && SourceWidth == kWidest ? 2 : 0;
+
+  __device__ __forceinline__ explicit Correlator(const Correlation& problem) : k_(problem) {
+    const kernels::Epilogue& e = k_.epilogue;
+    if (!e.bias) return;
+    UNROLL
+    for (int pair = 0; pair < Result::kPairs; ++pair)
+      scaled_bias_[pair] = e.scale * e.bias[result_of(pair) % k_.bias_channels];
+  }
 
   static size_t shared_bytes(const Correlation& k) {
-    return filter_fragments(k) * sizeof(Quarter<SourceWidth>) +
-           size_t(k.term_count) * kTermFragments * sizeof(Quarter<kWidest>);
+    return (filter_words(k) + k.term_count * kTapWords<kWidest>)*sizeof(uint32_t);
   }
 
   __device__ __forceinline__ void run() const {
-    stage(filter(), k_.source, kTaps, filter_fragments(k_));
+    stage<SourceWidth>(filter(), k_.source, kTaps, filter_words(k_));
     NO_UNROLL
-    for (int i = 0; i < k_.term_count; ++i) stage(term_filter(i), k_.terms[i], 1, kTermFragments);
+    for (int i = 0; i < terms(); ++i)
+      stage<kWidest>(term_filter(i), k_.terms[i], 1, kTapWords<kWidest>);
     __syncthreads();
     constexpr int kWarps = kCorrelationThreads / kWarpLanes;
     const int count = k_.marches.count();
@@ -77,227 +67,252 @@ class Correlator {
  private:
   using Result = Quarter<ResultWidth>;
   static constexpr int kTaps = KD * KH * KW;
-  static constexpr int kGroups = ResultWidth / 8;  // of result channels, one for each mma
-  static constexpr int kTermFragments = kGroups * kWarpLanes;
-  using Sums = float[kRows][kGroups][4];
+  static constexpr int kGroups = ResultWidth / 16;  // of result channels, one for each mma
+  template <int Width>
+  static constexpr int kTapWords = Width * ResultWidth / 2;
+  using Sums = float[kRows][2][kGroups][4];  // for each half of each row
+
+  // One lane's part of A, for up to 16 source channels.
+  template <int Width>
+  struct alignas(Width == 8 ? 8 : 16) Fragment {
+    static constexpr int kWords = Width == 8 ? 2 : 4;
+    static constexpr int kPerGroup = Width / 4 / kWords;
+    uint32_t words[kWords];
+  };
 
   HOST_DEVICE static int rounds(const Correlation& k) {
     return SourceWidth < kWidest ? 1 : ceil_div(k.source.channels, SourceWidth);
   }
-  HOST_DEVICE static int filter_fragments(const Correlation& k) {
-    return rounds(k) * kTaps * kGroups * kWarpLanes;
+  HOST_DEVICE static int filter_words(const Correlation& k) {
+    return rounds(k) * kTaps * kTapWords<SourceWidth>;
   }
-  __device__ __forceinline__ Quarter<SourceWidth>* filter() const {
-    return reinterpret_cast<Quarter<SourceWidth>*>(shared_memory());
+  __device__ __forceinline__ int terms() const { return Plain ? 0 : k_.term_count; }
+  __device__ __forceinline__ bool has_gate() const { return !Plain && k_.epilogue.gate; }
+  __device__ __forceinline__ static uint32_t* filter() {
+    return reinterpret_cast<uint32_t*>(shared_memory());
   }
-  __device__ __forceinline__ Quarter<kWidest>* term_filter(int term) const {
-    return reinterpret_cast<Quarter<kWidest>*>(filter() + filter_fragments(k_)) +
-           int64_t{term} * kTermFragments;
+  __device__ __forceinline__ uint32_t* term_filter(int term) const {
+    return &filter()[filter_words(k_) + term * kTapWords<kWidest>];
+  }
+  // Rows g and g + 8 of a group's product are two pairs' worth of the result's channels.
+  __device__ __forceinline__ int result_of(int pair) const {
+    return int(blockIdx.y) * ResultWidth + Result::channel_of(pair, lane_.g);
+  }
+  template <int Width>
+  __device__ __forceinline__ int own_channel(int round = 0) const {
+    return round * Width + lane_.t * Quarter<Width>::kChannels;
+  }
+  __device__ __forceinline__ int own_result() const {
+    return own_channel<ResultWidth>(int(blockIdx.y));
   }
 
-  // As [round, tap, group, lane], so that a warp reads each fragment without a bank conflict.
+  // As [round, tap, group, fragment, lane], so that a warp reads each without a bank conflict.
   template <int Width>
-  __device__ __forceinline__ void stage(Quarter<Width>* to, const Source& source, int taps,
-                                        int count) const {
-    for (int i = int(threadIdx.x); i < count; i += kCorrelationThreads) {
-      const int group = i / kWarpLanes % kGroups;
-      const int tap = i / kTermFragments % taps;
-      const int first = i / kTermFragments / taps * Width + lane_.t * Quarter<Width>::kChannels;
-      const int result =
-          int(blockIdx.y) * ResultWidth + lane_.g / 2 * Result::kChannels + 2 * group + lane_.g % 2;
-      Quarter<Width> fragment{};
-      if (result < k_.result_channels && first < source.channels) {
-        UNROLL
-        for (int c = 0; c < Quarter<Width>::kChannels; ++c) {
-          const int at = k_.transposed
-                             ? ((first + c + 1) * taps - 1 - tap) * k_.result_channels + result
-                             : (result * taps + tap) * source.channels + first + c;
-          fragment.pairs[c / 2] |= uint32_t{source.filter[at].bits} << c % 2 * 16;
-        }
+  __device__ __forceinline__ void stage(uint32_t* to, const Source& source, int taps,
+                                        int words) const {
+    using A = Fragment<Width>;
+    const int results = k_.result.channels;
+    for (int i = int(threadIdx.x); i < words / A::kWords; i += kCorrelationThreads) {
+      const int index = i / kWarpLanes;
+      const int group = index / A::kPerGroup % kGroups;
+      const int tap = index / A::kPerGroup / kGroups % taps;
+      const int first =
+          own_channel<Width>(index / A::kPerGroup / kGroups / taps) + index % A::kPerGroup * 4;
+      A fragment{};
+      UNROLL
+      for (int j = 0; j < 2 * A::kWords; ++j) {
+        const int word = j / 2, channel = first + word / 2 * 2 + j % 2;
+        const int result = result_of(2 * group + word % 2);
+        if (result >= results || channel >= source.channels) continue;
+        const int at = k_.transposed ? ((channel + 1) * taps - 1 - tap) * results + result
+                                     : (result * taps + tap) * source.channels + channel;
+        fragment.words[word] |= uint32_t{source.filter[at].bits} << j % 2 * 16;
       }
-      to[i] = fragment;
+      reinterpret_cast<A*>(to)[i] = fragment;
     }
   }
 
-  // The tile that starts `rows` rows on from `at`, in a slice that is inside.
-  template <int Width>
-  __device__ __forceinline__ Tile<Width> load(const Tensor& from, int sample, Index3 at, int rows,
-                                              int first_channel) const {
-    const Marches& m = k_.marches;
-    at[1] += rows * m.dilation[1];
-    at[2] += lane_.g;
-    const int row = m.row_of(sample, at);
-    const int channel = first_channel + lane_.t * Quarter<Width>::kChannels;
-    const bool inside = unsigned(at[1]) < unsigned(m.size[1]);
-    const auto width = unsigned(m.size[2]);
-    return {Quarter<Width>::load(from, row, channel, inside && unsigned(at[2]) < width),
-            Quarter<Width>::load(from, row + 8, channel, inside && unsigned(at[2] + 8) < width)};
-  }
-
-  // `tiles` holds one for each row, and `filter` a fragment for each group and lane.
+  // `tiles` holds one for each row, and `filter` is one tap's.
   template <int Width>
   __device__ __forceinline__ void multiply(Sums& sums, const Tile<Width>* tiles,
-                                           const Quarter<Width>* filter) const {
+                                           const uint32_t* filter) const {
+    using A = Fragment<Width>;
     UNROLL
-    for (int group = 0; group < kGroups; ++group) {
-      const Quarter<Width> b = filter[group * kWarpLanes + lane_.index];
+    for (int i = 0; i < kGroups * A::kPerGroup; ++i) {
+      const A a = reinterpret_cast<const A*>(filter)[i * kWarpLanes + lane_.index];
       UNROLL
-      for (int row = 0; row < kRows; ++row) {
-        const auto& [low, high] = tiles[row];
+      for (int j = 0; j < 2 * kRows; ++j) {
+        float (&c)[4] = sums[j / 2][j % 2][i / A::kPerGroup];
+        const uint32_t* b = &tiles[j / 2][j % 2].pairs[i % A::kPerGroup * 2];
         if constexpr (Width == 8) {
-          mma(sums[row][group], low.pairs[0], high.pairs[0], b.pairs[0]);
+          mma(c, a.words[0], a.words[1], b[0]);
         } else {
-          UNROLL
-          for (int p = 0; p < Quarter<Width>::kPairs; p += 2) {
-            mma(sums[row][group], low.pairs[p], high.pairs[p], low.pairs[p + 1], high.pairs[p + 1],
-                b.pairs[p], b.pairs[p + 1]);
-          }
+          mma(c, a.words[0], a.words[1], a.words[2], a.words[3], b[0], b[1]);
         }
       }
     }
   }
 
   // sums[kd] belongs to the slice of results that reads this one through the taps at depth kd.
-  __device__ __forceinline__ void add_slice(Sums (&sums)[KD], int sample, const Index3& at) const {
+  __device__ __forceinline__ void add_slice(Sums (&sums)[KD], int64_t offset, Mask inside) const {
+    NO_UNROLL
     for (int round = 0; round < rounds(k_); ++round) {
+      std::byte* slice = k_.source.channel(own_channel<SourceWidth>(round)) + offset;
       Tile<SourceWidth> tiles[KW][kRows + KH - 1];
       UNROLL
-      for (int kw = 0; kw < KW; ++kw) {
-        const Index3 shifted{at[0], at[1], at[2] + (kw - KW / 2) * k_.marches.dilation[2]};
-        UNROLL
-        for (int row = 0; row < kRows + KH - 1; ++row) {
-          tiles[kw][row] =
-              load<SourceWidth>(k_.source, sample, shifted, row - KH / 2, round * SourceWidth);
-        }
-      }
+      for (int kw = 0; kw < KW; ++kw)
+        load_tiles<SourceWidth>(tiles[kw], k_.source, slice, inside, kw - KW / 2);
       UNROLL
       for (int i = 0; i < kTaps; ++i) {
         const int kw = i / (KD * KH), kh = i / KD % KH, kd = i % KD;
         const int tap = round * kTaps + (kd * KH + kh) * KW + kw;
-        multiply(sums[kd], &tiles[kw][kh], filter() + int64_t{tap} * kTermFragments);
+        multiply<SourceWidth>(sums[kd], &tiles[kw][kh],
+                              filter() + int64_t{tap} * kTapWords<SourceWidth>);
       }
     }
   }
 
-  __device__ __forceinline__ void add_terms(Sums& sums, int sample, const Index3& at) const {
+  // Terms are dense, so a voxel's number in the batch finds it in each.
+  __device__ __forceinline__ std::byte* term_slice(int term, int voxel) const {
+    const Source& source = k_.terms[term];
+    return source.channel(own_channel<kWidest>()) + voxel * source.voxel_strides[2];
+  }
+
+  __device__ __forceinline__ void add_terms(Sums& sums, int voxel, Mask inside) const {
     NO_UNROLL
-    for (int i = 0; i < k_.term_count; ++i) {
+    for (int i = 0; i < terms(); ++i) {
       Tile<kWidest> tiles[kRows];
-      UNROLL
-      for (int row = 0; row < kRows; ++row)
-        tiles[row] = load<kWidest>(k_.terms[i], sample, at, row, 0);
-      multiply(sums, tiles, term_filter(i));
+      load_tiles<kWidest>(tiles, k_.terms[i], term_slice(i, voxel), inside);
+      multiply<kWidest>(sums, tiles, term_filter(i));
     }
   }
 
-  __device__ __forceinline__ Tensor gate() const {
-    return {static_cast<const Bf16*>(k_.epilogue.gate), k_.result_channels};
-  }
-
-  // The epilogue, on this lane's channels of one voxel.
-  __device__ __forceinline__ void store(const float (&sums)[kGroups][4], int half, int row,
-                                        const Result& gate) const {
+  // The bias, the ReLU and the scale, on half of a tile. It ends in the tiles' own layout.
+  __device__ __forceinline__ Result activated(const float (&sums)[kGroups][4]) const {
     const kernels::Epilogue& e = k_.epilogue;
-    const bool has_dropout = kTaps == 1 && e.key;  // the others are spared its code
-    const kernels::Words4 bits =
-        has_dropout ? e.dropout_bits(row, k_.result_channels, first_result_) : kernels::Words4{};
+    constexpr uint32_t kMinusInfinities = 0xFF80FF80;
     Result result;
     UNROLL
-    for (int p = 0; p < kGroups; ++p) {
-      const int word = first_result_ % kernels::kLanes / 2 + p;
-      const uint32_t random =
-          word < 2 ? (word == 0 ? bits[0] : bits[1]) : (word == 2 ? bits[2] : bits[3]);
-      float values[2];
-      UNROLL
-      for (int i = 0; i < 2; ++i) {
-        const float value = sums[p][2 * half + i];
-        // Not ||, which would branch on each lane's values.
-        const bool zero = int(value < (e.relu ? 0.F : -INFINITY)) |
-                          int(has_dropout && e.drops(random, i)) |
-                          (int(e.gate != nullptr) & int(!(unpair(gate.pairs[p], i) > 0)));
-        const float scaled = value * e.scale;
-        values[i] = zero ? 0 : scaled;
-      }
-      result.pairs[p] = pair_of(values[0], values[1]);
+    for (int pair = 0; pair < Result::kPairs; ++pair) {
+      const float* voxels = &sums[pair / 2][pair % 2 * 2];
+      const uint32_t values = pair_of(voxels[0] * e.scale + scaled_bias_[pair],
+                                      voxels[1] * e.scale + scaled_bias_[pair]);
+      result.pairs[pair] = transposed(pairwise_max(values, e.relu ? 0 : kMinusInfinities));
     }
-    store_global(element(k_.result + first_result_, row, k_.result_channels), result);
+    return result;
   }
 
-  __device__ __forceinline__ void store_slice(const Sums& sums, int sample, const Index3& first,
+  __device__ __forceinline__ void drop_out(Result& result, int voxel) const {
+    const kernels::Epilogue& e = k_.epilogue;
+    const kernels::Words4 bits = e.dropout_bits(voxel, k_.result.channels, own_result());
+    UNROLL
+    for (int pair = 0; pair < Result::kPairs; ++pair) {
+      // A quarter of 16 channels is half of a pack.
+      const uint32_t word = own_result() % kLanes == 0 ? bits[pair] : bits[pair % 2 + 2];
+      result.pairs[pair] &= (e.drops(word, 0) ? 0 : 0xFFFFU) | (e.drops(word, 1) ? 0 : 0xFFFF0000U);
+    }
+  }
+
+  __device__ __forceinline__ void store_slice(const Sums& sums, std::byte* slice, int voxel,
+                                              Mask inside,
                                               const Tile<ResultWidth> (&gates)[kRows]) const {
-    const Marches& m = k_.marches;
+    Result results[2 * kRows];
+    UNROLL
+    for (int i = 0; i < 2 * kRows; ++i) results[i] = activated(sums[i / 2][i % 2]);
+    if (!Plain && kTaps == 1 && k_.epilogue.key) {
+      const int row = k_.marches.dilation[1] * k_.marches.size[2];
+      UNROLL
+      for (int i = 0; i < 2 * kRows; ++i) drop_out(results[i], voxel + i / 2 * row + i % 2 * 8);
+    }
+    if (has_gate()) {
+      UNROLL
+      for (int i = 0; i < 2 * kRows * Result::kPairs; ++i) {
+        const int half = i / Result::kPairs, pair = i % Result::kPairs;
+        results[half].pairs[pair] &= positive_mask(gates[half / 2][half % 2].pairs[pair]);
+      }
+    }
     UNROLL
     for (int i = 0; i < 2 * kRows; ++i) {
-      const int row = i / 2, half = i % 2;
-      const Index3 at{first[0], first[1] + row * m.dilation[1], first[2] + lane_.g + 8 * half};
-      if (at[1] < m.size[1] && at[2] < m.size[2] && first_result_ < k_.result_channels) {
-        store(sums[row], half, m.row_of(sample, at), gates[row][half]);
-      }
+      std::byte* address = k_.result.voxel(slice, {i / 2, 0, i % 2});
+      if (inside.has({i / 2, 0, i % 2})) store_global(address, results[i]);
     }
   }
 
-  // A lane for each of the march's own voxels. Its neighbours ask for the rest.
-  __device__ __forceinline__ void prefetch(const March& march, int step) const {
-    const Marches& m = k_.marches;
-    const Index3 at{march.first[0] + step * m.dilation[0],
-                    march.first[1] + lane_.index / kTileWidth * m.dilation[1],
-                    march.first[2] + lane_.index % kTileWidth};
-    if (step >= march.steps + KD / 2 || !contains(m.size, at)) return;
-    const int row = m.row_of(march.sample, at);
-    for (int round = 0; round < rounds(k_); ++round) {
-      prefetch_to_l2(k_.source.at(row, round * SourceWidth));
+  // Each slice of sums moves on to the next tap in depth, and a new one starts.
+  __device__ __forceinline__ static void rotate(Sums (&sums)[KD]) {
+    UNROLL
+    for (int i = 0; i < kRows * 2 * kGroups * 4; ++i) {
+      const auto sum = [&](int kd) -> float& {
+        return sums[kd][i / 8 / kGroups][i / 4 / kGroups % 2][i / 4 % kGroups][i % 4];
+      };
+      UNROLL
+      for (int kd = KD - 1; kd >= 0; --kd) sum(kd) = kd > 0 ? sum(kd - 1) : 0;
     }
-    if (step >= march.steps) return;
-    if (k_.epilogue.gate) prefetch_to_l2(gate().at(row, int(blockIdx.y) * ResultWidth));
-    NO_UNROLL
-    for (int i = 0; i < k_.term_count; ++i) prefetch_to_l2(k_.terms[i].at(row, 0));
   }
 
+  // No branch surrounds the products, so they rotate the sums as they go, with no copies.
   __device__ __forceinline__ void walk(const March& march) const {
     const Marches& m = k_.marches;
-    float bias[2 * kGroups] = {};
-    if (k_.epilogue.bias && first_result_ < k_.result_channels) {
-      UNROLL
-      for (int c = 0; c < 2 * kGroups; ++c) bias[c] = k_.epilogue.bias[first_result_ + c];
-    }
-    Sums sums[KD] = {};
-    for (int step = -(KD / 2); step < march.steps + KD / 2; ++step) {
-      UNROLL
-      for (int i = 0; i < kRows * kGroups * 4; ++i) {
-        const int row = i / 4 / kGroups, group = i / 4 % kGroups, e = i % 4;
-        UNROLL
-        for (int kd = KD - 1; kd > 0; --kd) sums[kd][row][group][e] = sums[kd - 1][row][group][e];
-        sums[0][row][group][e] = bias[2 * group + e % 2];
-      }
-      prefetch(march, step + kPrefetchedSlices);
+    const Footprint lane(m, march);
+    const int first_step = KD == 1 ? 0 : lane.first_step;
+    const int end_step = KD == 1 ? march.steps : lane.end_step;
+    // Reading one slice completes the slice of results before it, which these three are of.
+    int done = first_step - KD / 2;
+    int64_t written = lane.offset_in(k_.result, m, done);
+    int voxel = m.row_of(march.sample, lane.at(m, done, {}));
+    int64_t read = lane.offset_in(k_.source, m, first_step);
+    std::byte* const result = k_.result.channel(own_result());
+    std::byte* const gate = result + k_.gate_offset;
+    const Mask stored = lane.inside.only_if(own_result() < k_.result.channels);
+    const int slice_voxels = m.dilation[0] * m.size[1] * m.size[2];
 
-      const Index3 read{march.first[0] + step * m.dilation[0], march.first[1], march.first[2]};
-      const Index3 done{read[0] - KD / 2 * m.dilation[0], read[1], read[2]};
-      const bool completes = step >= KD / 2;
-      Tile<ResultWidth> gates[kRows] = {};  // loaded first, so that they arrive during the sums
-      if (completes && k_.epilogue.gate) {
-        UNROLL
-        for (int row = 0; row < kRows; ++row) {
-          gates[row] =
-              load<ResultWidth>(gate(), march.sample, done, row, int(blockIdx.y) * ResultWidth);
+    Sums sums[KD] = {};
+    NO_UNROLL
+    for (; done < march.steps; ++done) {
+      if (done + KD / 2 + kPrefetchedSlices < end_step) {
+        NO_UNROLL
+        for (int round = 0; round < rounds(k_); ++round) {
+          std::byte* slice = k_.source.channel(own_channel<SourceWidth>(round)) + read;
+          prefetch_tiles(k_.source, slice + kPrefetchedSlices * k_.source.slice_stride,
+                         lane.inside);
         }
       }
-      if (unsigned(read[0]) < unsigned(m.size[0])) add_slice(sums, march.sample, read);
-      if (!completes) continue;
-      add_terms(sums[KD - 1], march.sample, done);
-      store_slice(sums[KD - 1], march.sample, done, gates);
+      if (!Plain && done + kPrefetchedSlices < march.steps) {
+        if (has_gate()) {
+          prefetch_tiles(k_.result, gate + written + kPrefetchedSlices * k_.result.slice_stride,
+                         lane.inside);
+        }
+        NO_UNROLL
+        for (int i = 0; i < terms(); ++i) {
+          prefetch_tiles(k_.terms[i], term_slice(i, voxel + kPrefetchedSlices * slice_voxels),
+                         lane.inside);
+        }
+      }
+      Tile<ResultWidth> gates[kRows];  // loaded first, so that they arrive during the sums
+      load_tiles<ResultWidth>(gates, k_.result, gate + written,
+                              lane.inside.only_if(has_gate() && done >= 0));
+      rotate(sums);
+      add_slice(sums, read, lane.inside.only_if(done + KD / 2 < end_step));
+      if (done >= 0) {
+        add_terms(sums[KD - 1], voxel, lane.inside);
+        store_slice(sums[KD - 1], result + written, voxel, stored, gates);
+      }
+      read += k_.source.slice_stride;
+      written += k_.result.slice_stride;
+      voxel += slice_voxels;
     }
   }
 
   const Correlation& k_;
   Lane lane_;
-  int first_result_;
+  float scaled_bias_[Result::kPairs] = {};
 };
 
 // The blocks are persistent, so each stages the filter once. The grid's second axis covers the
 // result's channels.
 template <class Worker>
-__global__ __launch_bounds__(kCorrelationThreads) void correlation_kernel(
+__global__
+__launch_bounds__(kCorrelationThreads, Worker::kBlocksPerProcessor) void correlation_kernel(
     const __grid_constant__ Correlation problem) {
   Worker(problem).run();
 }

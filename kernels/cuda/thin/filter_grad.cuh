@@ -1,197 +1,173 @@
 // The gradients of a thin convolution's filter and bias, on tensor cores.
 //
-// A block takes 16 outputs by 16 inputs. In each `mma` the summed axis is a tile's 16 voxels, A is
-// dy and B is x at one tap. A lane loads one pair of channels from four voxels and regroups their
-// halves, which is all the transposing that is needed. A *team* has a warp for each row of the
-// filter, and takes one march at a time. Every sum has a fixed order: there are no atomics.
+// In each `mma` the summed axis is a tile's 16 voxels, A is dy and B is x at one tap, so tiles are
+// transposed as they arrive. A warp sums the taps in depth and height, for which each tile of dy
+// serves nine products. A *team* has a warp for each tap along W, and takes one march at a time.
 #pragma once
 
-#include "kernels/cuda/thin/marches.cuh"
+#include "kernels/cuda/thin/partial_sums.cuh"
+#include "kernels/cuda/thin/tiles.cuh"
 
 namespace ingot::cuda::thin {
 
 constexpr int kFilterGradThreads = 192;
-constexpr int kBlockChannels = 16;
-constexpr int kTapSums = kBlockChannels * kBlockChannels;
-constexpr int kBiasSums = 4 * kWarpLanes;  // one mma's, of which a column would do
 
 struct FilterGrad {
   Marches marches;
   Tensor x, dy;
-  int taps;
-  int parts;        // the blocks that share a set of channels
-  float* partials;  // [set of channels, part, sums()]: each tap's fragments, and then the bias's
-  float* filter;
-  float* bias;  // may be null
-
-  HOST_DEVICE int sums() const { return taps * kTapSums + kBiasSums; }
-  HOST_DEVICE int input_blocks() const { return ceil_div(x.channels, kBlockChannels); }
-  HOST_DEVICE int channel_sets() const {
-    return input_blocks() * ceil_div(dy.channels, kBlockChannels);
-  }
-  HOST_DEVICE int first_input(int set) const { return set % input_blocks() * kBlockChannels; }
-  HOST_DEVICE int first_output(int set) const { return set / input_blocks() * kBlockChannels; }
+  PartialSums sums;  // a part for each block along the grid's first axis
 };
 
-template <int KD, int KH, int KW>
+// The grid's other two axes cover the inputs and the outputs.
+template <int KD, int KH, int KW, int InputWidth, int OutputWidth>
 class FilterSummer {
  public:
-  static constexpr int kTeams = kFilterGradThreads / kWarpLanes / KH;
+  static constexpr int kTeams = kFilterGradThreads / kWarpLanes / KW;
 
   __device__ __forceinline__ explicit FilterSummer(const FilterGrad& problem) : k_(problem) {}
 
   __device__ __forceinline__ void run() {
     const int count = k_.marches.count();
-    for (int i = int(blockIdx.x) * kTeams + team_; i < count; i += k_.parts * kTeams) {
+    for (int i = int(blockIdx.x) * kTeams + team_; i < count; i += int(gridDim.x) * kTeams) {
       const March march = k_.marches[i];
       if (march.steps > 0) walk(march);
     }
-
-    constexpr int kSums = KD * KH * KW * kTapSums + kBiasSums;
-    __shared__ float totals[kSums];
+    __shared__ Totals totals;
     for (int turn = 0; turn < kTeams; ++turn) {
       if (turn == team_) add_to(totals);
       __syncthreads();
     }
-    float* partial = k_.partials + (int64_t{blockIdx.y} * k_.parts + blockIdx.x) * kSums;
-    for (int i = int(threadIdx.x); i < kSums; i += kFilterGradThreads) partial[i] = totals[i];
+    store(totals);
   }
 
  private:
-  // Channels 2g and 2g + 1 of voxels t, t + 4, t + 8 and t + 12.
-  using Loaded = std::array<uint32_t, 4>;
+  using Input = Quarter<InputWidth>;
+  using Output = Quarter<OutputWidth>;
+  static constexpr int kTaps = KD * KH * KW;
+  static constexpr int kGroups = OutputWidth / 16;  // of outputs, one for each mma
+  static constexpr int kInputRows = kRows + KH - 1;
 
-  __device__ __forceinline__ Loaded load(const Tensor& from, int first_channel, int sample,
-                                         Index3 at) const {
-    const Marches& m = k_.marches;
-    at[2] += lane_.t;
-    const int row = m.row_of(sample, at);
-    const int channel = first_channel + 2 * lane_.g;
-    const bool inside = unsigned(at[0]) < unsigned(m.size[0]) && channel < from.channels;
-    Loaded pairs{};
+  struct Totals {
+    float filter[OutputWidth][kTaps][InputWidth];
+    float bias[OutputWidth];
+  };
+
+  __device__ __forceinline__ static int first_input() { return int(blockIdx.y) * InputWidth; }
+  __device__ __forceinline__ static int first_output() { return int(blockIdx.z) * OutputWidth; }
+  // The middle warp of a team also prefetches, and sums the bias's gradient.
+  __device__ __forceinline__ bool leads() const { return kw_ == KW / 2; }
+
+  template <int Width>
+  __device__ __forceinline__ static void transpose(Tile<Width>& tile) {
     UNROLL
-    for (int i = 0; i < 4; ++i) {
-      const Bf16* address = from.at(row + 4 * i, channel);
-      if (inside & (unsigned(at[2] + 4 * i) < unsigned(m.size[2])))
-        pairs[i] = load_read_only<uint32_t>(address);
+    for (int i = 0; i < 2 * Quarter<Width>::kPairs; ++i) {
+      uint32_t& pair = tile[i % 2].pairs[i / 2];
+      pair = transposed(pair);
     }
-    return pairs;
+  }
+  __device__ __forceinline__ static void multiply(float (&sums)[4], const Tile<OutputWidth>& dy,
+                                                  int group, uint32_t b0, uint32_t b1) {
+    const int pair = 2 * group;
+    mma(sums, dy[0].pairs[pair], dy[0].pairs[pair + 1], dy[1].pairs[pair], dy[1].pairs[pair + 1],
+        b0, b1);
   }
 
-  // As `mma` takes A: its rows are the even channels and then the odd ones. B takes either kind.
-  __device__ __forceinline__ static Loaded by_channel(const Loaded& v) {
-    return {halves(v[0], v[1], 0), halves(v[0], v[1], 1), halves(v[2], v[3], 0),
-            halves(v[2], v[3], 1)};
-  }
-
-  // Half of the lanes ask for each tensor.
-  __device__ __forceinline__ void prefetch(const March& march, int step) const {
-    const Marches& m = k_.marches;
-    const Index3 at{march.first[0] + step * m.dilation[0], march.first[1],
-                    march.first[2] + lane_.index % kTileWidth};
-    if (step >= march.steps || !contains(m.size, at)) return;
-    const int row = m.row_of(march.sample, at);
-    prefetch_to_l2(lane_.index < kTileWidth ? k_.x.at(row, first_input_)
-                                            : k_.dy.at(row, first_output_));
+  // dy[kd] is the slice that read this one of x through the taps at depth kd.
+  __device__ __forceinline__ void add_products(const Tile<OutputWidth> (&dy)[KD][kRows],
+                                               Tile<InputWidth> (&x)[kInputRows]) {
+    UNROLL
+    for (int row = 0; row < kInputRows; ++row) {
+      transpose<InputWidth>(x[row]);
+      UNROLL
+      for (int i = 0; i < KD * KH * kGroups * Input::kPairs; ++i) {
+        const int pair = i % Input::kPairs, group = i / Input::kPairs % kGroups;
+        const int kd = i / Input::kPairs / kGroups % KD, kh = i / Input::kPairs / kGroups / KD;
+        if (row < kh || row - kh >= kRows) continue;
+        multiply(sums_[kd][kh][group][pair], dy[kd][row - kh], group, x[row][0].pairs[pair],
+                 x[row][1].pairs[pair]);
+      }
+    }
   }
 
   __device__ __forceinline__ void walk(const March& march) {
     constexpr uint32_t kOnes = 0x3F803F80;
     const Marches& m = k_.marches;
-    const auto [first_d, h, w] = march.first;
-    const int x_row = h + (kh_ - KH / 2) * m.dilation[1];
-    if (unsigned(x_row) >= unsigned(m.size[1])) return;
+    const Footprint in_dy(m, march), in_x(m, march, kw_ - KW / 2);
+    // dy is read one slice ahead of x, which the filter's last taps in depth reach back to.
+    std::byte* x_slice = k_.x.channel(first_input() + lane_.t * Input::kChannels) +
+                         in_x.offset_in(k_.x, m, -(KD / 2));
+    std::byte* dy_slice =
+        k_.dy.channel(first_output() + lane_.t * Output::kChannels) + in_dy.offset_in(k_.dy, m, 0);
+    const int end_step = KD == 1 ? march.steps : in_x.end_step;
 
-    Loaded dy[KD] = {};  // dy[kd] is the slice that read this one of x through the taps at depth kd
-    for (int step = -(KD / 2); step < march.steps + KD / 2; ++step) {
-      if (kh_ == KH / 2) prefetch(march, step + KD / 2 + kPrefetchedSlices);
-      const int d = first_d + step * m.dilation[0];
-      const int newest = step + KD / 2 < march.steps ? d + KD / 2 * m.dilation[0] : -1;
-      const Loaded next = load(k_.dy, first_output_, march.sample, {newest, h, w});
-      Loaded x[KW];
-      UNROLL
-      for (int kw = 0; kw < KW; ++kw) {
-        x[kw] =
-            load(k_.x, first_input_, march.sample, {d, x_row, w + (kw - KW / 2) * m.dilation[2]});
+    Tile<OutputWidth> dy[KD][kRows] = {};
+    NO_UNROLL
+    for (int step = -(KD / 2); step < end_step; ++step) {
+      const int ahead = step + kPrefetchedSlices;
+      if (leads() && ahead < end_step) {
+        prefetch_tiles(k_.x, x_slice + kPrefetchedSlices * k_.x.slice_stride, in_x.inside);
+        prefetch_tiles(k_.dy, dy_slice + kPrefetchedSlices * k_.dy.slice_stride,
+                       in_dy.inside.only_if(ahead + KD / 2 < march.steps));
       }
+      UNROLL
+      for (int i = KD * kRows - 1; i >= kRows; --i)
+        dy[i / kRows][i % kRows] = dy[i / kRows - 1][i % kRows];
+      load_tiles<OutputWidth>(dy[0], k_.dy, dy_slice,
+                              in_dy.inside.only_if(step + KD / 2 < march.steps));
+      Tile<InputWidth> x[kInputRows];
+      load_tiles<InputWidth>(x, k_.x, x_slice, in_x.inside.only_if(step >= in_x.first_step));
+      x_slice += k_.x.slice_stride;
+      dy_slice += k_.dy.slice_stride;
 
       UNROLL
-      for (int kd = KD - 1; kd > 0; --kd) dy[kd] = dy[kd - 1];
-      dy[0] = by_channel(next);
-      if (kh_ == KH / 2) mma(bias_, dy[0][0], dy[0][1], dy[0][2], dy[0][3], kOnes, kOnes);
+      for (int row = 0; row < kRows; ++row) transpose<OutputWidth>(dy[0][row]);
+      add_products(dy, x);
+      if (!leads()) continue;
       UNROLL
-      for (int kw = 0; kw < KW; ++kw) {
-        const Loaded b = by_channel(x[kw]);
-        UNROLL
-        for (int i = 0; i < 2 * KD; ++i) {
-          const int kd = i / 2, odd = i % 2;
-          mma(sums_[kd][kw][odd], dy[kd][0], dy[kd][1], dy[kd][2], dy[kd][3], b[odd], b[2 + odd]);
-        }
-      }
+      for (int i = 0; i < kRows * kGroups; ++i)
+        multiply(bias_[i % kGroups], dy[0][i / kGroups], i % kGroups, kOnes, kOnes);
     }
   }
 
-  __device__ __forceinline__ void add_to(float* totals) const {
-    const auto add = [&](int fragment, const float (&values)[4]) {
-      UNROLL
-      for (int e = 0; e < 4; ++e) {
-        float& total = totals[(fragment * 4 + e) * kWarpLanes + lane_.index];
-        total = team_ == 0 ? values[e] : total + values[e];
-      }
-    };
+  __device__ __forceinline__ void add_to(Totals& totals) const {
+    const auto add = [&](float& total, float value) { total = team_ == 0 ? value : total + value; };
     UNROLL
-    for (int i = 0; i < KD * KW * 2; ++i) {
-      const int kd = i / 2 / KW, kw = i / 2 % KW, odd = i % 2;
-      add(((kd * KH + kh_) * KW + kw) * 2 + odd, sums_[kd][kw][odd]);
+    for (int half = 0; half < Output::kPairs; ++half) {
+      const int group = half / 2, first = half % 2 * 2, output = Output::channel_of(half, lane_.g);
+      UNROLL
+      for (int i = 0; i < KD * KH * Input::kChannels; ++i) {
+        const int c = i % Input::kChannels, kh = i / Input::kChannels % KH;
+        const int kd = i / Input::kChannels / KH;
+        add(totals.filter[output][(kd * KH + kh) * KW + kw_][lane_.t * Input::kChannels + c],
+            sums_[kd][kh][group][c / 2][first + c % 2]);
+      }
+      if (leads() && lane_.t == 0) add(totals.bias[output], bias_[group][first]);
     }
-    if (kh_ == KH / 2) add(KD * KH * KW * 2, bias_);
+  }
+
+  __device__ __forceinline__ void store(const Totals& totals) const {
+    float* part = k_.sums.part(int(blockIdx.x));
+    for (int i = int(threadIdx.x); i < OutputWidth * kTaps * InputWidth; i += kFilterGradThreads) {
+      const int o = i / InputWidth / kTaps, tap = i / InputWidth % kTaps, c = i % InputWidth;
+      const int output = first_output() + o, input = first_input() + c;
+      if (output >= k_.dy.channels || input >= k_.x.channels) continue;
+      part[(output * kTaps + tap) * k_.x.channels + input] = totals.filter[o][tap][c];
+      if (tap == 0 && input == 0) part[k_.sums.filter_elements + output] = totals.bias[o];
+    }
   }
 
   const FilterGrad& k_;
   Lane lane_;
-  int kh_ = int(threadIdx.x) / kWarpLanes % KH;
-  int team_ = int(threadIdx.x) / kWarpLanes / KH;
-  int first_input_ = k_.first_input(int(blockIdx.y));
-  int first_output_ = k_.first_output(int(blockIdx.y));
-  float sums_[KD][KW][2][4] = {};
-  float bias_[4] = {};
+  int kw_ = int(threadIdx.x) / kWarpLanes % KW;
+  int team_ = int(threadIdx.x) / kWarpLanes / KW;
+  float sums_[KD][KH][kGroups][Input::kPairs][4] = {};
+  float bias_[kGroups][4] = {};
 };
 
-// The grid is (part, set of channels).
 template <class Worker>
-__global__ __launch_bounds__(kFilterGradThreads) void filter_grad_kernel(
+__global__ __launch_bounds__(kFilterGradThreads, 2) void filter_grad_kernel(
     const __grid_constant__ FilterGrad problem) {
   Worker(problem).run();
-}
-
-constexpr int kMergingWarps = 8;
-
-// A block for each warp's worth of sums, whose warps share out the parts.
-static __global__ __launch_bounds__(kMergingWarps* kWarpLanes) void merge_parts_kernel(
-    const __grid_constant__ FilterGrad k) {
-  const Lane lane;
-  const int warp = int(threadIdx.x) / kWarpLanes;
-  const int set = int(blockIdx.y);
-  const int sum = int(blockIdx.x) * kWarpLanes + lane.index;
-  float total = 0;
-  for (int part = warp; part < k.parts; part += kMergingWarps) {
-    total += k.partials[(int64_t{set} * k.parts + part) * k.sums() + sum];
-  }
-  __shared__ float shares[kMergingWarps][kWarpLanes];
-  shares[warp][lane.index] = total;
-  __syncthreads();
-  if (warp != 0) return;
-  for (int other = 1; other < kMergingWarps; ++other) total += shares[other][lane.index];
-
-  const int tap = int(blockIdx.x) / 8, odd = int(blockIdx.x) / 4 % 2, e = int(blockIdx.x) % 4;
-  const int output = k.first_output(set) + 2 * lane.g + e / 2;
-  const int input = k.first_input(set) + 2 * (2 * lane.t + e % 2) + odd;
-  if (output >= k.dy.channels || input >= k.x.channels) return;
-  if (tap < k.taps) {
-    k.filter[(output * k.taps + tap) * k.x.channels + input] = total;
-  } else if (k.bias && input == 0) {
-    k.bias[output] = total;
-  }
 }
 
 }  // namespace ingot::cuda::thin

@@ -80,18 +80,6 @@ inline Sharing share_out(const kernels::Convolution& k, int rows, int resident, 
   return {marches, std::min(blocks, ceil_div(marches.count(), teams))};
 }
 
-// Slices that a march asks L2 for before it loads them.
-constexpr int kPrefetchedSlices = 3;
-
-struct Tensor {
-  const Bf16* data;
-  int channels;  // padded
-
-  __device__ __forceinline__ const Bf16* at(int row, int channel) const {
-    return element(data + channel, row, channels);
-  }
-};
-
 // The position of this thread in the fragments of `mma`.
 struct Lane {
   int index = int(threadIdx.x) % kWarpLanes;
