@@ -20,6 +20,7 @@ add_library(ingot_launcher STATIC
   recipes.cpp
   run_folder.cpp
   run_report.cpp
+  selftest.cpp
   train.cpp
   training_loop.cpp
   upstream_words.cpp)

@@ -92,6 +92,10 @@ Runtime Devices::open(int seat, bool alone) const {
                                int(std::thread::hardware_concurrency()) / processes_on_host_);
     options.threads = std::max(cores / count(), 1);
   }
+  return open(seat, options);
+}
+
+Runtime Devices::open(int seat, const DeviceOptions& options) const {
   return runtime_on(gpus_ ? gpus_->open(indices_[seat], options) : cpu::open_device(options),
                     settings_);
 }

@@ -24,6 +24,9 @@ class Devices {
   void explain() const;
   // On the thread that will use it. CPU ranks divide the cores among them, unless one is `alone`.
   Runtime open(int seat, bool alone = false) const;
+  // The same, with changes to what the settings ask for.
+  const DeviceOptions& options() const { return wanted_.options; }
+  Runtime open(int seat, const DeviceOptions& options) const;
 
  private:
   Settings settings_;

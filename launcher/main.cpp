@@ -32,6 +32,7 @@ class CommandLine {
     add_export();
     add_check();
     add_bench();
+    add_selftest();
     add_run();
   }
 
@@ -311,6 +312,15 @@ class CommandLine {
                "Lists each kernel beside its floor, worst gap first");
     add_json(c);
     add_device(c);
+  }
+  void add_selftest() {
+    CLI::App& c =
+        command("selftest", "Checks a step and a prediction of each family against the CPU",
+                run_selftest, "Example: ingot selftest --devices all");
+    add_settings(c);
+    add_json(c);
+    add_device(c);
+    c.get_option("--cache")->group("");  // it keeps nothing there
   }
   void add_run() {
     CLI::App& c =

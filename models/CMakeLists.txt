@@ -159,6 +159,9 @@ add_library(ingot_models STATIC
   segmentation/summary.cpp
   segmentation/surface_elements.cpp
   segmentation/surfaces.cpp
+  selftest/cases.cpp
+  selftest/comparison.cpp
+  selftest/prediction.cpp
   star/annotated.cpp
   star/batches.cpp
   star/cutouts.cpp

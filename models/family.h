@@ -101,6 +101,7 @@ struct Workload {
   const Optimizer* optimizer;  // lives as long as `step`
   size_t persistent_bytes;     // weights, gradients, optimizer state and the batch
   Json details;
+  std::function<Model()> model;  // with the weights as they are then, for scans of 1 mm voxels
 };
 
 struct WorkloadShape {

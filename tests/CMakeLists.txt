@@ -50,6 +50,7 @@ if(NOT INGOT_SANITIZE STREQUAL thread)
     engine/whole_sample_rows.cpp
     kernels/cpu_convolution_test.cpp
     kernels/cuda_device_test.cpp
+    kernels/cudnn_errata_test.cpp
     kernels/hopper_convolution_test.cpp
     kernels/landmarks_test.cpp
     kernels/numbers_test.cpp
@@ -87,12 +88,14 @@ if(NOT INGOT_SANITIZE)
     launcher/names_test.cpp
     launcher/phtrans_test.cpp
     launcher/pipeline_test.cpp
+    launcher/selftest_test.cpp
     launcher/star_test.cpp
     launcher/switching_test.cpp
     models/dataset_test.cpp
     models/deepigeos_data_test.cpp
     models/deepigeos_oracle_test.cpp
     models/deepigeos_task_test.cpp
+    models/deviceless_test.cpp
     models/diffusion_data_test.cpp
     models/diffusion_oracle_test.cpp
     models/masks_test.cpp
@@ -106,6 +109,7 @@ if(NOT INGOT_SANITIZE)
     models/preprocess_test.cpp
     models/star_data_test.cpp
     models/star_oracle_test.cpp
+    models/step_counts_test.cpp
     models/unet_oracle_test.cpp
     models/unet_task_test.cpp
     support/dicom.cpp
@@ -129,6 +133,7 @@ if(INGOT_HAS_CUDA)
     emulated_gpu/simt.cpp
     emulated_gpu/streams.cpp
     emulated_gpu/thin_plan.cpp
+    emulated_gpu/trial.cpp
     $<$<BOOL:${INGOT_HAS_NCCL}>:emulated_gpu/nccl.cpp>)
   target_link_libraries(ingot_cuda_emulated PRIVATE ingot_cuda_host ingot_kernels Boost::context Eigen3::Eigen)
   target_compile_options(ingot_cuda_emulated PRIVATE -ftree-vectorize)
@@ -136,8 +141,20 @@ if(INGOT_HAS_CUDA)
     # Unoptimised, the thin kernels' tests and NCCL's warm-ups would take minutes.
     set_source_files_properties(emulated_gpu/nccl.cpp emulated_gpu/runtime.cpp emulated_gpu/simt.cpp
                                 emulated_gpu/hopper.cpp emulated_gpu/hopper_plan.cpp emulated_gpu/thin_plan.cpp
-                                PROPERTIES COMPILE_OPTIONS -O1)
+                                emulated_gpu/trial.cpp PROPERTIES COMPILE_OPTIONS -O1)
   endif()
   target_link_options(ingot_cuda_emulated PRIVATE LINKER:--no-undefined)
   add_dependencies(ingot_tests ingot_cuda_emulated)
+endif()
+
+if(INGOT_HAS_CUDA AND NOT INGOT_SANITIZE)
+  add_library(ingot_cudnn_deviceless MODULE deviceless/survey.cpp ../kernels/cuda/cudnn_plans.cpp)
+  ingot_compile_in_batches(ingot_cudnn_deviceless)
+  target_compile_options(ingot_cudnn_deviceless PRIVATE -Og)
+  target_compile_definitions(ingot_cudnn_deviceless PRIVATE INGOT_CUDA_SOURCE)
+  target_include_directories(ingot_cudnn_deviceless SYSTEM PRIVATE ${CUDA_INCLUDE_DIR} ${CUDNN_INCLUDE_DIR})
+  target_link_libraries(ingot_cudnn_deviceless PRIVATE ingot_options ${CUDNN_LIBRARY})
+  target_link_options(ingot_cudnn_deviceless PRIVATE LINKER:--no-undefined
+    LINKER:--wrap=cudaGetLastError,--wrap=cudnnCreate,--wrap=cudnnSetStream,--wrap=cudnnBackendSetAttribute)
+  add_dependencies(ingot_tests ingot_cudnn_deviceless)
 endif()

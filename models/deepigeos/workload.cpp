@@ -58,8 +58,11 @@ Workload random_workload(const Settings& settings, const WorkloadShape& shape, R
   const Shape input = checked_input(shape.input, refines ? kRefinementInputs : kProposalInputs);
   const Index3 size{int(input[2]), int(input[3]), int(input[4])};
   about("--shape", [&] { Room(options.architecture.width, runtime).check(size); });
+  const int width = options.architecture.width;
+  const Description description{
+      {"MRI"}, 0, 1, width, refines ? std::optional(width) : std::nullopt};
   const auto parts = std::make_shared<Parts>(
-      options.architecture, refines ? std::optional(options.architecture.width) : std::nullopt,
+      options.architecture, description.pnet_width,
       optimizer_options(settings, options.length.total_steps(1000)), runtime);
 
   Graph graph;
@@ -80,13 +83,15 @@ Workload random_workload(const Settings& settings, const WorkloadShape& shape, R
       emit(ops::Scale{1 / float(input[0] * runtime.rank.count())}, emit(ops::SumOverRanks{}, sum)));
   parts->step = Program::untuned({graph}, runtime);
   parts->cascade.initialise(options.seed);
-  return {{parts, &parts->step.front()},
-          &parts->optimizer,
-          parts->cascade.bytes() + parts->optimizer.bytes() + batch_bytes,
-          {{"shape", input},
-           {"classes", options.architecture.classes},
-           {"width", options.architecture.width},
-           {"dropout", options.architecture.dropout}}};
+  return {
+      {parts, &parts->step.front()},
+      &parts->optimizer,
+      parts->cascade.bytes() + parts->optimizer.bytes() + batch_bytes,
+      {{"shape", input},
+       {"classes", options.architecture.classes},
+       {"width", width},
+       {"dropout", options.architecture.dropout}},
+      [parts, description]() -> Model { return {parts->cascade.save(), description.to_json()}; }};
 }
 
 }  // namespace ingot::deepigeos

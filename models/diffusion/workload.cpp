@@ -50,7 +50,10 @@ Workload random_pictures(const Settings& recipe, const WorkloadShape& shape, Run
   return {{trainer, &trainer->step},
           &trainer->optimizer,
           trainer->store.bytes() + trainer->optimizer.bytes() + trainer->batch.bytes(),
-          details};
+          details,
+          [trainer, description = options.description] {
+            return model_of(trainer->store.save(), description);
+          }};
 }
 
 }  // namespace ingot::diffusion

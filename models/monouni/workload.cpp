@@ -2,6 +2,7 @@
 
 #include "engine/ops/detection/frames.h"
 #include "kernels/random.h"
+#include "models/batch_counters.h"
 #include "models/monouni/trainer.h"
 
 namespace ingot::monouni {
@@ -86,7 +87,11 @@ Workload random_frames(const Settings& recipe, const WorkloadShape& shape, Runti
            {"classes", options.description.classes.count()},
            {"network", architecture.to_json()},
            {"depth", options.description.to_json().at("depth")},
-           {"objects", objects}}};
+           {"objects", objects}},
+          [trainer, description = options.description]() -> Model {
+            return {with_batch_counters(trainer->store.save(), trainer->optimizer.steps_done()),
+                    description.to_json()};
+          }};
 }
 
 }  // namespace ingot::monouni

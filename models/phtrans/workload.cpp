@@ -1,5 +1,6 @@
 #include "models/phtrans/workload.h"
 
+#include "models/phtrans/network.h"
 #include "models/phtrans/options.h"
 #include "models/phtrans/trainer.h"
 #include "models/segmentation/flare.h"
@@ -32,7 +33,11 @@ Workload random_scans(const Settings& recipe, const WorkloadShape& shape, Runtim
           trainer->persistent_bytes(),
           {{"shape", {options.batch_per_device, 1, d, h, w}},
            {"classes", classes},
-           {"network", description.to_json().at("network")}}};
+           {"network", description.to_json().at("network")}},
+          [trainer, description]() -> Model {
+            return {with_buffers(trainer->store.save(), description.architecture),
+                    description.to_json()};
+          }};
 }
 
 }  // namespace ingot::phtrans

@@ -47,7 +47,12 @@ Workload random_faces(const Settings& recipe, const WorkloadShape& shape, Runtim
           {{"shape", {samples, 3, size, size}},
            {"classes", description.scheme.count},
            {"network", options.architecture.to_json()},
-           {"edges", description.scheme.edges}}};
+           {"edges", description.scheme.edges}},
+          [trainer, description]() -> Model {
+            return {with_buffers(trainer->store.save(), description.architecture,
+                                 description.scheme, trainer->optimizer.steps_done()),
+                    description.to_json()};
+          }};
 }
 
 }  // namespace ingot::star

@@ -1,6 +1,7 @@
 #include "models/unet/family.h"
 
 #include "models/pretrained.h"
+#include "models/segmentation/flare.h"
 #include "models/segmentation/postprocessing.h"
 #include "models/segmentation/random_batch.h"
 #include "models/unet/mirroring.h"
@@ -62,7 +63,7 @@ Workload UnetFamily::make_workload(const Settings& settings, const WorkloadShape
   const Shape input = workload_input(shape, request, targets.label_count);
   const Topology topology =
       topology_of_given({int(input[2]), int(input[3]), int(input[4])}, {1, 1, 1}, request.features);
-  const Plan plan{{},
+  const Plan plan{{.channels = std::vector<Normalisation>(input[1])},
                   topology.patch,
                   topology.stages,
                   int(input[0]) * runtime.rank.count(),
@@ -78,8 +79,16 @@ Workload UnetFamily::make_workload(const Settings& settings, const WorkloadShape
     details["features"].push_back(stage.features);
     details["strides"].push_back(stage.stride);
   }
+  const Description description{std::vector<std::string>(input[1], "MRI"),
+                                segmentation::flare_scheme(targets.label_count),
+                                plan,
+                                {}};
   return {
-      {trainer, trainer->step.get()}, &trainer->optimizer, trainer->persistent_bytes(), details};
+      {trainer, trainer->step.get()},
+      &trainer->optimizer,
+      trainer->persistent_bytes(),
+      details,
+      [trainer, description]() -> Model { return {trainer->store.save(), description.to_json()}; }};
 }
 
 }  // namespace ingot::unet
