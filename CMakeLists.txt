@@ -3,6 +3,7 @@ project(Ingot VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "A training engine for vision networks, on raw CUDA")
 
 set(INGOT_CUDA AUTO CACHE STRING "Build the CUDA plug-in: ON, OFF, or AUTO if nvcc and cuDNN are found")
+set(INGOT_GPUS "" CACHE STRING "Compute capabilities to build for, such as 86;90. Empty for every card")
 set(INGOT_MARCH "x86-64-v3" CACHE STRING "The -march for x86-64 builds")
 set(INGOT_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined, or thread")
 option(INGOT_ENGINE_ONLY "Build only kernels/, engine/ and layers/" OFF)

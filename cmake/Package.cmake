@@ -16,7 +16,7 @@ if(NOT PROJECT_IS_TOP_LEVEL)
 endif()
 
 set(doc_folder ${CMAKE_INSTALL_DATADIR}/doc/ingot)
-install(FILES README.md CONTRIBUTING.md LICENSE DESTINATION ${doc_folder})
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md LICENSE DESTINATION ${doc_folder})
 install(FILES LICENSE RENAME copyright DESTINATION ${doc_folder})
 install(DIRECTORY docs examples pipelines recipes DESTINATION ${doc_folder} PATTERN __pycache__ EXCLUDE)
 

@@ -55,16 +55,32 @@ build_jobs() {
 
 driver_version() { nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/dev/null | grep -m1 -oE '^[0-9]+'; }
 
-# With a GPU, but no toolkit that has cuDNN.
+# The compute capabilities of this machine's cards, as CMake takes them: 86;90. Empty with none.
+gpus_here() {
+  nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | grep -xE '[0-9]+\.[0-9]' |
+    tr -d . | sort -nu | paste -sd ';' || true
+}
+
+# The newest cuDNN that the build would find beside the nvcc $1, as 9.19. Empty if there is none.
+cudnn_version() {
+  find "${1%/*}/../include/" /usr/include ${CUDNN_ROOT:+"$CUDNN_ROOT"} -maxdepth 2 -name cudnn_version.h \
+    -exec awk '$2 == "CUDNN_MAJOR" { major = $3 } $2 == "CUDNN_MINOR" { print major "." $3 }' {} + |
+    sort -V | tail -1
+}
+
+# With a GPU, but no toolkit that has cuDNN 9.15 or later. Earlier ones can give wrong results.
 needs_private_cuda() {
-  local driver nvcc
+  local driver nvcc cudnn=
   driver=$(driver_version) || [[ -n $driver ]] || return 1
-  nvcc=$(PATH=${CUDA_HOME:+$CUDA_HOME/bin:}$PATH:/usr/local/cuda/bin command -v nvcc) &&
-    find "${nvcc%/*}/../include/" /usr/include ${CUDNN_ROOT:+"$CUDNN_ROOT"} -maxdepth 2 -name cudnn_graph.h |
-    grep . >/dev/null && return 1
-  ((driver >= 580)) && return
+  nvcc=$(PATH=${CUDA_HOME:+$CUDA_HOME/bin:}$PATH:/usr/local/cuda/bin command -v nvcc) && cudnn=$(cudnn_version "$nvcc")
+  [[ -n $cudnn ]] && printf '%s\n' 9.15 "$cudnn" | sort -VC && return 1
+  [[ -z $cudnn ]] || echo "The installed cuDNN is $cudnn, and Ingot needs 9.15 or later." >&2
+  if ((driver >= 580)); then
+    echo "Building with NVIDIA's CUDA 13 packages, in build/cuda." >&2
+    return
+  fi
   echo "NVIDIA's CUDA 13 packages need driver 580 or later, and this is $driver, so the build is for the CPU." >&2
-  echo "Update the driver, or install a CUDA 12 toolkit with cuDNN 9.15 or later." >&2
+  echo "Update the driver, or install a CUDA 12 toolkit and set CUDNN_ROOT to cuDNN 9.15 or later." >&2
   return 1
 }
 
