@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import statistics
 import subprocess
 import tempfile
@@ -18,7 +19,6 @@ from time_twin import captured, tune_for_gpu, tune_inductor
 from twins.unet import UNet
 from twins.windows import Windows
 
-PROGRAMS = Path(__file__).resolve().parents[1] / "build/bin"
 RUNS = 7
 
 
@@ -37,7 +37,7 @@ SMALL = Sizes("unet-tiny", 32, (64, 64, 64), (40, 60, 60))
 def train(folder: Path, recipe: str, *more: str) -> Path:
     """One step is enough, since the time does not depend on the weights."""
     places = [f"--data={folder}/data", f"--out={folder}/{recipe}", f"--cache={folder}/cache"]
-    command = [str(PROGRAMS / "ingot"), "train", recipe, *places, "--steps=1", *more]
+    command = ["ingot", "train", recipe, *places, "--steps=1", *more]
     subprocess.run(command, check=True, capture_output=True)
     return folder / recipe
 
@@ -47,7 +47,7 @@ def time_library(model: Path, size: tuple[int, int, int]) -> dict[str, Any]:
     files = model / "voxels.raw", model / "labels.raw"
     voxels.tofile(files[0])
     flags = ["--size", ",".join(map(str, size[::-1])), "--runs", str(RUNS)]
-    output = subprocess.check_output([PROGRAMS / "ingot_prediction_bench", model, *files, *flags])
+    output = subprocess.check_output(["ingot_prediction_bench", model, *files, *flags])
     labels = np.fromfile(files[1], np.uint8).reshape(size)
     return dict(json.loads(output), voxels=voxels, labels=labels)
 
@@ -82,8 +82,8 @@ def line(who: str, times: list[float]) -> str:
     return f"  {who:<9}{statistics.median(times):9.1f} ms ({min(times):.1f} to {max(times):.1f})"
 
 
-def compare(folder: Path, sizes: Sizes) -> None:
-    subprocess.run([PROGRAMS / "ingot_phantoms", folder / "data"], check=True)
+def compare(folder: Path, sizes: Sizes) -> dict[str, Any]:
+    subprocess.run(["ingot_phantoms", folder / "data"], check=True)
     pnet = train(folder, "pnet", "--set=plan.spacing=1")
     click = time_library(train(folder, "rnet", f"--pnet={pnet}"), sizes.clicked_scan)
     print(f"A click on {sizes.clicked_scan}, on {click['device']}")
@@ -94,19 +94,28 @@ def compare(folder: Path, sizes: Sizes) -> None:
     ours = time_library(unet, sizes.scan)
     print(f"{sizes.recipe} on {sizes.scan}, in windows of {sizes.patch} with eight mirrors")
     print(line("ingot", ours["milliseconds"]), flush=True)
+    ratios = {}
     for mode in ("eager", "compiled"):
         times, agreement = time_twin(unet, ours, mode == "compiled")
-        ratio = statistics.median(times) / statistics.median(ours["milliseconds"])
+        ratio = ratios[mode] = statistics.median(times) / statistics.median(ours["milliseconds"])
         verdict = f"Ingot is {ratio:.2f} times as fast, and {agreement:.2%} of the labels agree"
         print(f"{line(mode, times)}; {verdict} (PyTorch {torch.__version__})", flush=True)
+    return {"click_ms": statistics.median(click["milliseconds"]), "speed_ratios": ratios}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--full", action="store_true", help="the GPU's sizes, even on the CPU")
-    full = parser.parse_args().full or torch.cuda.is_available()
+    built = Path(__file__).resolve().parents[1] / "build/bin"
+    parser.add_argument("--programs", type=Path, default=built, metavar="DIR")
+    parser.add_argument("--save", type=Path, metavar="FILE", help="for the figures, as JSON")
+    arguments = parser.parse_args()
+    os.environ["PATH"] = f"{arguments.programs}:{os.environ['PATH']}"
+    full = arguments.full or torch.cuda.is_available()
     with tempfile.TemporaryDirectory() as folder, torch.inference_mode():
-        compare(Path(folder), FULL if full else SMALL)
+        figures = compare(Path(folder), FULL if full else SMALL)
+    if arguments.save:
+        arguments.save.write_text(json.dumps(figures) + "\n")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""The checks that need a GPU. bench/gpu_checks.py runs them."""
