@@ -23,7 +23,7 @@ def compile_for_hopper(cubin: Path) -> str:
 
 
 def one_step(code: str) -> Counts:
-    """Of the loop over a march's slices, with all of its branches. Only that over marches is larger."""
+    """Counts the loop over slices, with its branches. Only the loop over marches is larger."""
     labels: dict[str, int] = {}
     is_mma: list[bool] = []
     loops = []
