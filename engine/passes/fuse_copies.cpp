@@ -13,6 +13,7 @@ namespace {
 // For a node that is one convolution.
 kernels::Convolution shape_of(const Graph& graph, const Node& node) {
   std::vector<Operand> inputs;
+  inputs.reserve(node.inputs.size());
   for (const int input : node.inputs) inputs.push_back({graph[input].type});
   return std::get<kernels::Convolution>(node.op->lower({node.type}, inputs).at(0));
 }

@@ -33,8 +33,9 @@ class Rejections {
   std::string text() const {
     std::string lines;
     for (const auto& [reason, plan, others] : reasons_) {
-      lines += "\n  " + plan + (others > 0 ? " and " + std::to_string(others) + " more" : "") +
-               ": " + reason;
+      lines += "\n  " + plan;
+      if (others > 0) lines += " and " + std::to_string(others) + " more";
+      lines += ": " + reason;
     }
     if (needed_limit_) {
       lines += "\n  some need more workspace: set run.workspace_mb to at least " +

@@ -39,7 +39,7 @@ Problem problem_of(const Convolution& k) {
 }
 
 Grid grid_over(int64_t packs) {
-  return {dim3(std::min<int64_t>(ceil_div<int64_t>(packs, 8 * kSampled), kMostShares)), kSampled};
+  return {dim3(std::min<int64_t>(ceil_div(packs, int64_t{8} * kSampled), kMostShares)), kSampled};
 }
 
 // Calls `use` with a null pointer to the type.
