@@ -85,7 +85,7 @@ def nccl_with_one_rank(context: Context) -> None:
 
 def finetuning(context: Context) -> None:
     small = "1,7,8,8 --steps 1 --deterministic --set finetuning.steps=2"
-    small += " --set 'network={width: 8, multipliers: [1], blocks: 1, groups: 2}'"
+    small += " --set 'network={width: 8, multipliers: [1], blocks: 1, groups: 2, heads: 1}'"
     flags = f"--shape {context.sized('8,7,256,256', small)} --devices 0 --json"
     context.figures |= context.json_from(f"ingot bench anime-diffusion-finetune {flags}")
 
