@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,6 +12,7 @@
 #include <set>
 
 #include "engine/error.h"
+#include "io/file_watcher.h"
 #include "io/text.h"
 
 namespace ingot {
@@ -46,8 +48,9 @@ class StagingFolder {
 
 }  // namespace
 
-File::File(fs::path path, int flags)
-    : path_(std::move(path)), descriptor_(open(path_.c_str(), flags | O_CLOEXEC, 0666)) {
+File::File(fs::path path, int flags, fs::perms permissions)
+    : path_(std::move(path)),
+      descriptor_(open(path_.c_str(), flags | O_CLOEXEC, mode_t(permissions))) {
   if (descriptor_ < 0) fail("open", path_);
 }
 
@@ -68,6 +71,11 @@ void File::sync() const {
 // Some network file systems have no locks. A run there goes on without one.
 bool File::try_lock() const {
   return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
+void File::lock(int operation) const {
+  while (flock(descriptor_, operation) != 0 && errno == EINTR) {
+  }
 }
 
 MappedFile::MappedFile(const fs::path& path) {
@@ -92,6 +100,7 @@ void MappedFile::map(const File& file, size_t size, int protection) {
 void MappedFile::release() const { madvise(bytes_.data(), bytes_.size(), MADV_DONTNEED); }
 
 std::string read_file(const fs::path& path, size_t limit) {
+  announce_reading(path);
   std::error_code error;
   const size_t size = fs::file_size(path, error);
   if (error) refuse("{}: cannot be read: {}. Check the path", path.string(), error.message());
@@ -115,6 +124,7 @@ void publish(const fs::path& path, const std::function<void(const fs::path&)>& w
   std::vector<fs::path> files(fs::directory_iterator(staging.path()), fs::directory_iterator{});
   std::ranges::partition(files,
                          [&](const fs::path& file) { return file.filename() != path.filename(); });
+  FileWatcher* const watcher = FileWatcher::active();
   for (const fs::path& file : files) {
     // Without the named file, those beside it belong to something else, such as a renamed scan.
     const bool replaceable = replace && (file.filename() == path.filename() || fs::exists(path));
@@ -122,21 +132,33 @@ void publish(const fs::path& path, const std::function<void(const fs::path&)>& w
       refuse("{}: exists already. Move it away, or write to another folder",
              (folder / file.filename()).string());
     }
+    if (watcher && fs::exists(folder / file.filename()))
+      watcher->before_removing(folder / file.filename());
     File(file, O_RDONLY).sync();
   }
-  for (const fs::path& file : files) fs::rename(file, folder / file.filename());
+  for (const fs::path& file : files) {
+    if (watcher) watcher->before_publishing(file, folder / file.filename());
+    fs::rename(file, folder / file.filename());
+  }
   File(folder, O_RDONLY).sync();
 }
 
-void write_file(const fs::path& path, const std::vector<std::string_view>& pieces) {
+void write_file(const fs::path& path, const std::vector<std::string_view>& pieces,
+                fs::perms permissions) {
   try {
     publish(path, [&](const fs::path& partial) {
-      const File file(partial, O_WRONLY | O_CREAT | O_EXCL);
+      const File file(partial, O_WRONLY | O_CREAT | O_EXCL, permissions);
       for (const std::string_view piece : pieces) file.write(piece);
     });
   } catch (const std::system_error& error) {
     throw std::system_error(error.code(), "cannot write " + path.string());  // not the staged name
   }
+}
+
+void discard(const fs::path& path) {
+  if (!fs::exists(path)) return;
+  if (FileWatcher* watcher = FileWatcher::active()) watcher->before_removing(path);
+  fs::remove(path);
 }
 
 void remove_partial_files(const fs::path& folder, std::optional<std::chrono::hours> age) {
@@ -154,6 +176,12 @@ void make_folder(const fs::path& folder) {
   if (error)
     refuse("{}: cannot be made a folder: {}. Choose another path", folder.string(),
            error.message());
+}
+
+void make_private_folder(const fs::path& folder) {
+  if (folder.empty() || fs::exists(folder)) return;
+  make_private_folder(folder.parent_path());
+  if (mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) fail("make", folder);
 }
 
 std::vector<fs::path> visible_entries(const fs::path& folder) {

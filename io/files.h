@@ -13,10 +13,13 @@ namespace ingot {
 
 namespace fs = std::filesystem;
 
+constexpr auto kUsualPermissions = fs::perms(0666);  // less the umask
+constexpr auto kOwnerOnly = fs::perms::owner_read | fs::perms::owner_write;
+
 // An open file descriptor. Failures throw std::system_error with the path.
 class File {
  public:
-  File(fs::path path, int flags);
+  File(fs::path path, int flags, fs::perms permissions = kUsualPermissions);
   File(const File&) = delete;
   File& operator=(const File&) = delete;
   ~File();
@@ -25,6 +28,8 @@ class File {
   void sync() const;
   // False if another process holds the lock. It ends with this object, or with the process.
   bool try_lock() const;
+  // Waits for flock's LOCK_SH or LOCK_EX.
+  void lock(int operation) const;
 
  private:
   friend class MappedFile;
@@ -61,7 +66,10 @@ std::string read_file(const fs::path& path, size_t limit);
 // survives.
 void publish(const fs::path& path, const std::function<void(const fs::path&)>& write,
              bool replace = true);
-void write_file(const fs::path& path, const std::vector<std::string_view>& pieces);
+void write_file(const fs::path& path, const std::vector<std::string_view>& pieces,
+                fs::perms permissions = kUsualPermissions);
+// Removes a result that a newer one has outdated, if it is there.
+void discard(const fs::path& path);
 
 constexpr std::chrono::hours kAbandonedAfter{24};
 // Removes what `publish` leaves when its process is killed. Where others may be at work, `age`
@@ -70,6 +78,8 @@ void remove_partial_files(const fs::path& folder, std::optional<std::chrono::hou
 
 // Refuses a path that cannot be made a folder.
 void make_folder(const fs::path& folder);
+// Makes it, and any missing folders above it, for their owner alone.
+void make_private_folder(const fs::path& folder);
 // Sorted, and without hidden files such as macOS's "._scan.nii.gz".
 std::vector<fs::path> visible_entries(const fs::path& folder);
 // The visible files at any depth, sorted. Each folder is entered once, however many links lead to

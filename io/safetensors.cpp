@@ -5,6 +5,7 @@
 
 #include "io/digest.h"
 #include "io/documents.h"
+#include "io/file_watcher.h"
 
 namespace ingot {
 namespace {
@@ -107,7 +108,7 @@ Contents read_contents(const fs::path& path, std::ifstream& in) {
 
 }  // namespace
 
-void write_safetensors(const fs::path& path, const TensorFile& file) {
+void write_safetensors(const fs::path& path, const TensorFile& file, fs::perms permissions) {
   // Widest type first, so that a reader that maps the file finds every tensor aligned.
   std::vector<const NamedTensors::value_type*> order;
   for (const auto& entry : file.tensors) order.push_back(&entry);
@@ -131,10 +132,11 @@ void write_safetensors(const fs::path& path, const TensorFile& file) {
   const uint64_t length = text.size();
   pieces[0] = {reinterpret_cast<const char*>(&length), sizeof length};
   pieces[1] = text;
-  write_file(path, pieces);
+  write_file(path, pieces, permissions);
 }
 
 TensorFile read_safetensors(const fs::path& path) {
+  announce_reading(path);
   std::ifstream in(path, std::ios::binary);
   auto [entries, metadata] = read_contents(path, in);
   TensorFile file{{}, std::move(metadata)};

@@ -12,7 +12,8 @@ struct TensorFile {
 };
 
 // Atomically, with a checksum of the tensors among the metadata.
-void write_safetensors(const fs::path& path, const TensorFile& file);
+void write_safetensors(const fs::path& path, const TensorFile& file,
+                       fs::perms permissions = kUsualPermissions);
 
 // Refuses a file that is cut short or malformed, or that fails its checksum.
 TensorFile read_safetensors(const fs::path& path);

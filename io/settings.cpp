@@ -42,7 +42,7 @@ bool whole(const Json& value) { return value.get<double>() == std::floor(value.g
 
 Settings::Settings(const Json& defaults) {
   for_leaves(defaults, "", [&](const std::string& key, const Json& value) {
-    entries_.push_back({key, value, "the recipe"});
+    entries_.push_back({key, value, kDefaultSource});
   });
 }
 
@@ -89,6 +89,10 @@ std::vector<std::string> Settings::keys() const {
   std::vector<std::string> result;
   std::ranges::transform(entries_, std::back_inserter(result), &Entry::key);
   return result;
+}
+
+bool Settings::has(const std::string& key) const {
+  return std::ranges::find(entries_, key, &Entry::key) != entries_.end();
 }
 
 const Settings::Entry& Settings::entry(const std::string& key) const {

@@ -18,11 +18,14 @@ class Settings {
 
   Json tree() const;
   std::vector<std::string> keys() const;
+  bool has(const std::string& key) const;
   const Json& raw(const std::string& key) const { return entry(key).value; }
 
   // The file or flag that last set it.
   const std::string& source_of(const std::string& key) const { return entry(key).source; }
 
+  // Whether no file or flag has set it.
+  bool is_default(const std::string& key) const { return source_of(key) == kDefaultSource; }
   bool is_auto(const std::string& key) const;
   bool flag(const std::string& key) const;
   // Empty if it has no value.
@@ -37,6 +40,8 @@ class Settings {
   [[noreturn]] void reject(const std::string& key, const std::string& expected) const;
 
  private:
+  static constexpr const char* kDefaultSource = "the recipe";
+
   struct Entry {
     std::string key;
     Json value;
