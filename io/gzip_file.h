@@ -1,6 +1,8 @@
 // A file through zlib, which reads plain and gzipped contents alike.
 #pragma once
 
+#include <fcntl.h>
+#include <unistd.h>
 #include <zlib.h>
 
 #include <cstring>
@@ -10,14 +12,20 @@
 #include <span>
 
 #include "engine/error.h"
-#include "io/files.h"
+#include "io/file_watcher.h"
 
 namespace ingot {
 
 class GzipReader {
  public:
-  explicit GzipReader(const fs::path& path) : file_(gzopen(path.c_str(), "rbe"), gzclose) {
-    if (!file_) refuse("cannot be opened: {}. Check the path", std::strerror(errno));
+  // The stream begins `start` bytes into the file.
+  explicit GzipReader(const fs::path& path, off_t start = 0) : file_(nullptr, gzclose) {
+    announce_reading(path);
+    const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) refuse("cannot be opened: {}. Check the path", std::strerror(errno));
+    lseek(descriptor, start, SEEK_SET);
+    file_.reset(gzdopen(descriptor, "rb"));
+    if (!file_) throw std::bad_alloc();
     gzbuffer(file_.get(), 1U << 17);
   }
 
@@ -38,6 +46,13 @@ class GzipReader {
     text.resize(read(text.data(), bytes));
     return text;
   }
+  // The checksum comes after the data, and damage can make that inflate to any length.
+  void verify_rest() {
+    std::vector<std::byte> rest(size_t{1} << 16);
+    while (compressed() && read(rest.data(), rest.size()) > 0) {
+    }
+  }
+
   void seek(int64_t offset) { gzseek(file_.get(), offset, SEEK_SET); }
   bool compressed() { return gzdirect(file_.get()) == 0; }
 

@@ -72,6 +72,19 @@ void read_geometry(const itk::ImageIOBase& io, VolumeHeader& header) {
   }
 }
 
+// From left-anterior-superior, only y changes its sign. Older versions of ITK change that of x
+// instead (its issue 5207), which shows in the axes.
+void undo_half_turn(Geometry& geometry, std::span<const double> leftward_steps) {
+  double agreement = 0;
+  for (size_t axis = 0; axis < std::min<size_t>(leftward_steps.size(), 3); ++axis)
+    agreement += leftward_steps[axis] * geometry.axes[2 - axis][0];
+  if (agreement >= 0) return;
+  for (const int world : {0, 1}) {
+    geometry.origin[world] *= -1;
+    for (Vector3& axis : geometry.axes) axis[world] *= -1;
+  }
+}
+
 // MetaIO reports success for voxels that are cut short or fail to inflate, and leaves them unset.
 void check_meta_image_voxels(itk::MetaImageIO& io, const fs::path& path) {
   MetaImage& header = *io.GetMetaImagePointer();
@@ -106,8 +119,8 @@ std::string cause_of(const itk::ExceptionObject& error) {
 }
 
 Volume read_unlocked(const fs::path& path, ItkFormat format, Extent extent) {
-  const std::optional<uintmax_t> most_bytes =
-      format == ItkFormat::dicom_slice ? std::nullopt : check_text_header(path, format);
+  const auto [most_bytes, leftward_steps] =
+      format == ItkFormat::dicom_slice ? TextHeader() : check_text_header(path, format, extent);
   try {
     const auto io = make_io(format, path);
     io->ReadImageInformation();
@@ -118,6 +131,7 @@ Volume read_unlocked(const fs::path& path, ItkFormat format, Extent extent) {
     Volume result;
     set_dimensions(result, dimensions, components);
     read_geometry(*io, result.header);
+    undo_half_turn(result.header.geometry, leftward_steps);
     const Scalar scalar = scalar_of(io->GetComponentType());
     if (extent == Extent::header) return result;
 

@@ -74,11 +74,16 @@ void set_geometry(VolumeHeader& header, const nifti_image& image) {
   header.geometry =
       image.qform_code > 0 ? with_transform(plain, image.qto_xyz, millimetres) : plain;
   if (image.sform_code <= 0) return;
-  const Geometry sform = with_transform(plain, image.sto_xyz, millimetres);
+  Geometry sform = with_transform(plain, image.sto_xyz, millimetres);
   const bool sheared = sform.skew_degrees() > kRoundingDegrees;
-  const bool from_scanner =
-      image.sform_code == NIFTI_XFORM_SCANNER_ANAT && (sheared || sform.spacing == plain.spacing);
-  if (image.qform_code <= 0 || from_scanner || displacement(sform, header.geometry) < 1e-2)
+  if (!sheared && sform.spacing != plain.spacing) {  // ITK takes only its directions and origin
+    const auto is_unit = [&](double size) { return std::abs(size / millimetres - 1) < 1e-4; };
+    if (image.qform_code <= 0 && !std::ranges::all_of(sform.spacing, is_unit))
+      header.disputed_spacing = sform.spacing;
+    sform.spacing = plain.spacing;
+  }
+  if (image.qform_code <= 0 || image.sform_code == NIFTI_XFORM_SCANNER_ANAT ||
+      displacement(sform, header.geometry) < 1e-2)
     header.geometry = sform;
   header.sform = sform;
 }
@@ -118,7 +123,7 @@ void read_voxels(const fs::path& path, const nifti_image& image, bool swapped, i
     to_floats(raw.data(), scalar, 1, std::span(result.voxels).last(got),
               scaled ? image.scl_slope : 1, scaled ? image.scl_inter : 0);
   }
-  in.read(raw.data(), raw.size());  // gzip's checksum comes after the data
+  in.verify_rest();
 }
 
 template <class Header>

@@ -2,9 +2,10 @@
 
 #include <boost/algorithm/string.hpp>
 #include <fstream>
+#include <map>
 #include <regex>
 
-#include "engine/error.h"
+#include "io/gzip_file.h"
 #include "io/text.h"
 
 namespace ingot::formats {
@@ -14,8 +15,8 @@ constexpr size_t kLargestTextHeader = size_t{16} << 20;
 constexpr size_t kLongestNrrdField = 512;  // its messages quote the field, in a buffer of 1,025
 constexpr uintmax_t kBestDeflateRatio = 1032;
 
-// Calls `visit` with each line, until that gives false.
-void for_header_lines(const fs::path& path, const auto& visit) {
+// Calls `visit` with each line, until that gives false. Gives the bytes that it has read.
+size_t for_header_lines(const fs::path& path, const auto& visit) {
   std::ifstream in(path, std::ios::binary);
   size_t bytes = 0;
   std::string line;
@@ -27,8 +28,9 @@ void for_header_lines(const fs::path& path, const auto& visit) {
       if (c == '\r' || c == '\n') break;
       line += char(c);
     }
-    if (!visit(line)) return;
+    if (!visit(line)) break;
   }
+  return bytes;
 }
 
 std::pair<std::string, std::string> key_and_value(const std::string& line, const char* between) {
@@ -39,33 +41,79 @@ std::pair<std::string, std::string> key_and_value(const std::string& line, const
 
 // Nothing if there is no such file, which the caller's reader will say.
 std::optional<uintmax_t> bytes_in(const fs::path& path) {
+  announce_reading(path);
   std::error_code absent;
   const uintmax_t bytes = fs::file_size(path, absent);
   return absent ? std::nullopt : std::optional(bytes);
 }
 
-std::optional<uintmax_t> check_nrrd(const fs::path& path) {
+// ITK stops once it has its voxels, and so never reaches the checksum.
+void verify_gzip(const fs::path& data, size_t start, int64_t skipped_lines) {
+  std::ifstream in(data, std::ios::binary);
+  in.seekg(std::streamoff(start));
+  for (int64_t line = 0; line < skipped_lines && in; ++line)
+    in.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
+  if (in) GzipReader(data, in.tellg()).verify_rest();
+}
+
+// The files that a detached header's "data file" stands for. A list follows it on further lines.
+std::vector<fs::path> data_files(const fs::path& folder, const std::string& value) {
   static const std::regex numbered("%[0-9]*d");
-  static const std::regex sound_range(R"([^%]*%0?[0-9]?d[^%\s]*(\s+-?[0-9]{1,6}){3,4})");
-  fs::path data = path;
-  bool raw = false;
-  for_header_lines(path, [&](const std::string& line) {
+  static const std::regex sound_range(
+      R"(([^%]*)%(0?)([0-9]?)d([^%\s]*)\s+(-?\d{1,6})\s+(-?\d{1,6})\s+(-?\d{1,6})(\s+-?\d{1,6})?)");
+  if (!std::regex_search(value, numbered)) return {folder / value};
+  std::smatch part;
+  if (!std::regex_match(value, part, sound_range))
+    refuse("numbers its files as \"{:.80}\". Write it as in slice%03d.raw 1 99 1", value);
+  const int last = std::stoi(part[6]);
+  const int step = std::stoi(part[7]);
+  const std::string name = "{}{:" + part.str(2) + part.str(3) + "d}{}";
+  std::vector<fs::path> files;
+  for (int i = std::stoi(part[5]); step != 0 && int64_t{last - i} * step >= 0; i += step) {
+    files.push_back(folder / fmt::format(fmt::runtime(name), part.str(1), i, part.str(4)));
+    if (!bytes_in(files.back())) break;
+  }
+  return files;
+}
+
+TextHeader check_nrrd(const fs::path& path, Extent extent) {
+  std::map<std::string, std::string> fields;  // by their names, without spaces
+  std::vector<fs::path> files;
+  const size_t header_bytes = for_header_lines(path, [&](const std::string& line) {
     const auto [key, value] = key_and_value(line, ":");
     // These are only kept, and may be long.
     if (line.starts_with('#') || line.find(":=") < line.find(": ") || same_name(key, "content"))
       return true;
     if (line.size() > kLongestNrrdField)
       refuse("has a header line of over {} bytes. Export it again", kLongestNrrdField);
-    if (same_name(key, "encoding")) raw = same_name(value, "raw");
-    if (same_name(key, "data file")) {
-      if (std::regex_search(value, numbered) && !std::regex_match(value, sound_range))
-        refuse("numbers its files as \"{:.80}\". Write it as in slice%03d.raw 1 99 1", value);
-      data = path.parent_path() / value;
+    if (line.empty()) return false;
+    if (fields["datafile"].starts_with("LIST")) {
+      files.push_back(path.parent_path() / line);
+    } else {
+      fields[boost::erase_all_copy(lowercase(key), " ")] = value;
     }
-    return !line.empty();
+    return true;
   });
-  const std::optional<uintmax_t> stored = bytes_in(data);
-  return stored && !raw ? *stored * kBestDeflateRatio : stored;
+  const bool attached = fields["datafile"].empty();
+  if (files.empty())
+    files = attached ? std::vector{path} : data_files(path.parent_path(), fields["datafile"]);
+
+  TextHeader header;
+  const std::string encoding = lowercase(fields["encoding"]);
+  for (const fs::path& file : files) {
+    const std::optional<uintmax_t> stored = bytes_in(file);
+    if (!stored) continue;
+    if (files.size() == 1)
+      header.most_bytes = *stored * (encoding == "raw" ? 1 : kBestDeflateRatio);
+    if (extent == Extent::everything && encoding.starts_with("gz"))
+      verify_gzip(file, attached ? header_bytes : 0, parse_integer(fields["lineskip"]).value_or(0));
+  }
+  if (same_name(fields["space"], "left-anterior-superior") || same_name(fields["space"], "LAS")) {
+    const std::string& vectors = fields["spacedirections"];
+    for (size_t at = 0; (at = vectors.find('(', at)) != std::string::npos;)
+      header.leftward_steps.push_back(std::strtod(&vectors[++at], nullptr));
+  }
+  return header;
 }
 
 std::optional<uintmax_t> check_meta_image(const fs::path& path) {
@@ -90,8 +138,8 @@ std::optional<uintmax_t> check_meta_image(const fs::path& path) {
 
 }  // namespace
 
-std::optional<uintmax_t> check_text_header(const fs::path& path, ItkFormat format) {
-  return format == ItkFormat::nrrd ? check_nrrd(path) : check_meta_image(path);
+TextHeader check_text_header(const fs::path& path, ItkFormat format, Extent extent) {
+  return format == ItkFormat::nrrd ? check_nrrd(path, extent) : TextHeader{check_meta_image(path)};
 }
 
 }  // namespace ingot::formats

@@ -15,6 +15,7 @@ using formats::ItkFormat;
 using formats::Scalar;
 
 Volume read_by_contents(const fs::path& path, Extent extent) {
+  announce_reading(path);
   if (is_dicom_series(path)) return formats::read_dicom_series(path, extent);
   if (formats::is_dicom_file(path))
     refuse("is one file of a DICOM series. Give the series' folder");

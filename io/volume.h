@@ -18,6 +18,7 @@ struct VolumeHeader {
   int rank = 3;                        // 2 for a single slice that was saved as an image
   std::optional<Geometry> sform = {};  // NIfTI's second transform, which other tools prefer
   std::string nifti = {};  // the header itself, with both its transforms and their codes
+  std::optional<Vector3> disputed_spacing = {};  // the sform's, where pixdim gives another
 };
 
 struct Volume {

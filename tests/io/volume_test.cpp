@@ -1,14 +1,15 @@
 #include "io/volume.h"
 
 #include "io/documents.h"
+#include "io/gzip_file.h"
 #include "tests/support/scratch.h"
 
 namespace ingot::test {
 namespace {
 
 // Offsets in a NIfTI-1 header.
-constexpr size_t kDim = 40, kDatatype = 70, kSlope = 112, kUnits = 123, kQformCode = 252,
-                 kSformCode = 254, kSrowX = 280;
+constexpr size_t kDim = 40, kDatatype = 70, kPixdimX = 80, kSlope = 112, kUnits = 123,
+                 kQformCode = 252, kSformCode = 254, kSrowX = 280;
 
 constexpr Geometry kOblique{
     {3, 4, 5}, {2.5, 0.75, 0.5}, {10, -20, 30}, {Vector3{0.6, 0, -0.8}, {0, -1, 0}, {0.8, 0, 0.6}}};
@@ -148,6 +149,62 @@ TEST_F(Volumes, TheTransformIsChosenAsItkDoes) {
   EXPECT_EQ(origin(1, 0), 10);
   EXPECT_EQ(origin(0, 0), 0);
   EXPECT_GT(read("tilted.nii", patched(moved, kSrowX + 4, 0.2F)).geometry().skew_degrees(), 5);
+}
+
+// The expected values are SimpleITK 2.6's.
+TEST_F(Volumes, TheSpacingIsPixdimsWhateverTheSformsScale) {
+  const auto with_pixdim = [&](const Geometry& sform) {
+    const std::string bytes = patched(bytes_as(".nii", sform), kQformCode, int16_t{0});
+    return read("scaled.nii", patched(bytes, kPixdimX, std::array{1.25F, 1.5F, 10.F})).header;
+  };
+  const VolumeHeader unit = with_pixdim({{3, 4, 5}});
+  EXPECT_EQ(unit.geometry.spacing, (Vector3{10, 1.5, 1.25}));
+  EXPECT_FALSE(unit.disputed_spacing);
+  const VolumeHeader other = with_pixdim({{3, 4, 5}, {4, 3, 2}});
+  EXPECT_EQ(other.geometry.spacing, (Vector3{10, 1.5, 1.25}));
+  EXPECT_EQ(other.disputed_spacing, (Vector3{4, 3, 2}));
+}
+
+TEST_F(Volumes, AnNrrdLiesWhereItsSpaceSays) {
+  for (const auto& [space, x, y] : {std::tuple{"left-anterior-superior", 1, -1},
+                                    {"LAS", 1, -1},
+                                    {"right-anterior-superior", -1, -1},
+                                    {"left-posterior-superior", 1, 1}}) {
+    const Geometry found =
+        read("space.nrrd",
+             fmt::format("NRRD0004\ntype: uchar\ndimension: 3\nspace: {}\nsizes: 2 2 2\n"
+                         "space directions: (0,3,0) (-2,0,0) (0,0,4)\n"
+                         "space origin: (5,6,7)\nencoding: raw\n\n12345678",
+                         space))
+            .geometry();
+    EXPECT_EQ(found.to_world({1, 1, 1}), (Vector3{3.0 * x, 9.0 * y, 11})) << space;
+    EXPECT_EQ(found.origin, (Vector3{5.0 * x, 6.0 * y, 7})) << space;
+  }
+}
+
+TEST_F(Volumes, AGzipChecksumIsReachedHoweverMuchFollowsTheVoxels) {
+  const std::string nifti = bytes_as(".nii");
+  const std::string more(size_t{3} << 20, 'x');
+  const auto gzipped = [&](std::string_view contents, bool damaged) {
+    write_gzip(folder_ / "stream", true, std::array<std::string_view, 2>{contents, more});
+    std::string bytes = contents_of(folder_ / "stream");
+    bytes[bytes.size() - 8] ^= char(damaged);
+    return bytes;
+  };
+  const std::string nrrd = "NRRD0004\ntype: uchar\ndimension: 3\nsizes: 2 2 2\nencoding: gzip\n";
+  for (const bool damaged : {false, true}) {
+    folder_.write("part1.gz", gzipped("1234", damaged));
+    folder_.write("part2.gz", gzipped("5678", false));
+    folder_.write("skipped.gz", "a line\n" + gzipped("12345678", damaged));
+    for (const std::string& bytes :
+         {gzipped(nifti, damaged), nrrd + "\n" + gzipped("12345678", damaged),
+          nrrd + "line skip: 1\ndata file: skipped.gz\n", nrrd + "data file: part%d.gz 1 2 1\n",
+          nrrd + "data file: LIST\npart1.gz\npart2.gz\n"}) {
+      EXPECT_THAT(refusal([&] { read("scan", bytes); }),
+                  mentions({damaged ? "damaged" : "nothing"}))
+          << bytes.substr(0, 99);
+    }
+  }
 }
 
 TEST_F(Volumes, AMaskKeepsBothTransformsAndNotTheScaling) {
