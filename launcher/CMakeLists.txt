@@ -14,6 +14,7 @@ add_library(ingot_launcher STATIC
   pipeline/run.cpp
   pipeline/step.cpp
   pipeline/task_list.cpp
+  pipeline/task_watcher.cpp
   prediction_jobs.cpp
   processes.cpp
   ranks.cpp

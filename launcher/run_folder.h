@@ -24,7 +24,7 @@ class RunFolder {
   fs::path config() const { return path_ / kConfigFile; }
   fs::path checkpoint() const { return path_ / kCheckpointFile; }
   fs::path model() const { return path_ / kModelFile; }
-  fs::path validation() const { return path_ / "validation"; }
+  fs::path validation() const { return path_ / kValidationFolder; }
   fs::path report() const { return path_ / "report.html"; }
 
  private:

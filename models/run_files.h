@@ -8,6 +8,7 @@ namespace ingot {
 constexpr const char* kConfigFile = "config.yaml";
 constexpr const char* kModelFile = "model.safetensors";
 constexpr const char* kCheckpointFile = "last.safetensors";
+constexpr const char* kValidationFolder = "validation";
 
 // A model file, or the one in a run folder.
 fs::path model_file(const fs::path& path);

@@ -27,13 +27,20 @@ std::vector<fs::path> files_of(const fs::path& path, const std::set<fs::path>& l
 }
 
 std::string content_digest(const fs::path& file) {
-  return Digest().add(read_file(file, SIZE_MAX / 2)).hex();
+  if (fs::is_empty(file)) return Digest().add("").hex();
+  return Digest().add(MappedFile(file).bytes()).hex();
 }
 
-void add_input(Digest& digest, const fs::path& path, const std::set<fs::path>& logs) {
+std::vector<fs::path> models_at(const fs::path& path) {
+  if (path.empty()) return {};
   const fs::path ours = in_place_of_pytorch(path);
   std::vector<fs::path> models = holds_model(ours) ? std::vector{ours} : fold_folders(path);
   std::erase_if(models, std::not_fn(holds_model));
+  return models;
+}
+
+void add_input(Digest& digest, const fs::path& path, const std::set<fs::path>& logs) {
+  const std::vector<fs::path> models = models_at(path);
   for (const fs::path& model : models) {
     for (const auto& [name, tensor] : read_safetensors(model_file(model)).tensors)
       digest.add(tensor.bytes());
@@ -44,6 +51,12 @@ void add_input(Digest& digest, const fs::path& path, const std::set<fs::path>& l
     digest.add(fmt::format("{} {} {}", file.filename().string(), fs::file_size(file, absent),
                            fs::last_write_time(file, absent).time_since_epoch().count()));
   }
+}
+
+std::string input_digest(const fs::path& path) {
+  Digest digest;
+  add_input(digest, path);
+  return digest.hex();
 }
 
 }  // namespace ingot

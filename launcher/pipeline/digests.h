@@ -19,8 +19,12 @@ std::vector<fs::path> files_of(const fs::path& path, const std::set<fs::path>& l
 
 std::string content_digest(const fs::path& file);
 
+// The one model that a path holds, or its folds, or none.
+std::vector<fs::path> models_at(const fs::path& path);
+
 // A model counts by its weights, since resuming a finished run writes those again beside other
 // settings. Other files count by their names, sizes and times, since there may be very many.
 void add_input(Digest& digest, const fs::path& path, const std::set<fs::path>& logs = {});
+std::string input_digest(const fs::path& path);
 
 }  // namespace ingot

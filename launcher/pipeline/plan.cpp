@@ -82,8 +82,7 @@ class StepCheck {
     const Settings after =
         resumed_settings(step_.command().completed().arguments, before, /*has_checkpoint=*/true);
     for (const char* key : {"steps", "epochs"}) {
-      if (std::ranges::count(before.keys(), key) > 0 && before.raw(key) != after.raw(key))
-        planned_.changes_model = true;
+      if (before.has(key) && before.raw(key) != after.raw(key)) planned_.changes_model = true;
     }
     for (const fs::path& model : starting_models(after)) {
       for (const PlannedStep* maker : makers_of(model)) {
@@ -103,6 +102,8 @@ class StepCheck {
     Arguments& given = command.arguments;
     bool waits = false;
     for (const fs::path* path : input_paths(given)) waits = awaits(*path) || waits;
+    const TaskRecord last = step_.record().value_or(TaskRecord());
+    for (const auto& [path, digest] : last.read_files) waits = awaits(path) || waits;
     awaits_settings_ =
         std::erase_if(given.assignments, [&](auto& one) { return awaits(assigned_path(one)); }) > 0;
     if (!waits && !awaits_settings_ && step_.is_done()) {

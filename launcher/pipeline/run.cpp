@@ -44,7 +44,7 @@ void run_step(const Step& step) {
   const PipelineTask& task = step.task();
   Command command = step.command().completed();
   step.perform([&](std::string& printed) {
-    // The step has seen to it that only what may be replaced is there.
+    // The step itself guards each file that would be replaced.
     command.arguments.resume = command.arguments.overwrite = true;
     if (task.makes_model) write_model(command.arguments.model, task.makes_model());
     const ResultRecording recording(printed);

@@ -3,7 +3,9 @@
 #include "io/text.h"
 #include "launcher/devices.h"
 #include "launcher/pipeline/digests.h"
+#include "launcher/pipeline/task_watcher.h"
 #include "launcher/recipes.h"
+#include "models/model.h"
 #include "models/run_files.h"
 
 namespace ingot {
@@ -38,8 +40,7 @@ fs::path assigned_path(const std::string& assignment) {
 std::vector<fs::path> starting_models(const Settings& settings) {
   std::vector<fs::path> models;
   for (const char* key : {"pretrained", "pnet.model", "coarse.model"}) {
-    if (std::ranges::count(settings.keys(), key) > 0 && !settings.text(key).empty())
-      models.emplace_back(settings.text(key));
+    if (settings.has(key) && !settings.text(key).empty()) models.emplace_back(settings.text(key));
   }
   return models;
 }
@@ -93,7 +94,7 @@ std::string Step::origins() const {
   return models.empty() ? "" : digest.hex();
 }
 
-std::string Step::fingerprint() const {
+std::vector<fs::path> Step::named_inputs() const {
   Arguments arguments = command_.completed().arguments;
   if (task_.makes_model) arguments.model.clear();
   std::vector<fs::path> inputs;
@@ -105,44 +106,78 @@ std::string Step::fingerprint() const {
   }
   inputs.push_back(arguments.upstream.config);
   std::erase_if(inputs, std::mem_fn(&fs::path::empty));
+  return inputs;
+}
 
+std::string Step::fingerprint() const {
   Digest digest = Digest().add(identity_).add(origins());
-  for (const fs::path& input : inputs) add_input(digest, input, context_->logs);
+  for (const fs::path& input : named_inputs()) add_input(digest, input, context_->logs);
   return digest.hex();
 }
 
-TaskRecord::Digests Step::present_files() const {
-  TaskRecord::Digests files;
-  if (trains() && holds_model(output_)) {
-    Digest weights;
-    add_input(weights, output_);
-    files[kModelFile] = weights.hex();
+// A folder that gains a file has changed too, which the files that were read would not show.
+TaskRecord::Digests Step::configured_folders() const {
+  TaskRecord::Digests folders;
+  if (!trains() && command_.action != ingot::check) return folders;
+  const Arguments arguments = command_.completed().arguments;
+  const Settings settings = with_changes(recipe_defaults(arguments), arguments);
+  for (const std::string key :
+       {"data.labels", "data.lines", "data.pseudo_images", "data.pseudo_labels", "metric.masks"}) {
+    if (settings.has(key) && fs::is_directory(settings.text(key)))
+      folders[fs::absolute(settings.text(key))] = input_digest(settings.text(key));
   }
-  if (trains() || output_.empty()) return files;
-  for (const fs::path& file : files_of(output_, context_->logs))
-    files[file.lexically_relative(folder())] = content_digest(file);
-  return files;
+  return folders;
 }
 
-// A task that was killed could not list its files, and so has all that it did not find there.
-TaskRecord::Digests Step::foreign_files() const {
-  TaskRecord::Digests files = present_files();
+// Resuming may change these and leave the weights as they are.
+std::string Step::settings_of_model() const {
+  if (task_.makes_model) return {};
+  Digest digest;
+  for (const fs::path& model : models_at(command_.completed().arguments.model)) {
+    const Json settings = read_model(model_file(model)).settings;
+    for (const char* section : {"metric", "prediction"})
+      digest.add(to_json_text(settings.value(section, Json())));
+  }
+  return digest.hex();
+}
+
+Step::Contents Step::contents() const {
+  Contents contents;
+  if (output_.empty()) return contents;
   const std::optional<TaskRecord> last = record();
-  if (!last || last->pipeline != context_->name) return files;
-  std::erase_if(files, [&](const auto& file) {
-    if (last->state == TaskRecord::State::running) return !last->found.contains(file.first);
-    return last->written.contains(file.first) && last->written.at(file.first) == file.second;
-  });
-  return files;
+  const bool is_ours =
+      last && last->proves_authorship && (trains() || last->pipeline == context_->name);
+  std::vector<fs::path> files;
+  if (is_ours) {  // whatever else the user keeps there is left alone
+    for (const auto& [name, digest] : last->written) {
+      if (!trains() || name != kModelFile) files.push_back(folder() / name);
+    }
+  } else if (!trains()) {
+    files = files_of(output_, context_->logs);
+  }
+  for (const fs::path& file : files) {
+    const std::string name = file.lexically_relative(folder());
+    if (!fs::is_regular_file(file)) continue;
+    const bool intact = is_ours && last->written.at(name) == content_digest(file);
+    (intact ? contents.own : contents.foreign).push_back(name);
+  }
+  return contents;
 }
 
 // A result that the user has corrected still counts, but a model must be the one that was trained.
 bool Step::is_done() const {
   const std::optional<TaskRecord> last = record();
   if (!last || last->state != TaskRecord::State::finished) return false;
+  if (trains() && !last->written.contains(kModelFile)) return false;
   const auto is_there = [&](const auto& file) { return fs::exists(folder() / file.first); };
+  const auto is_unchanged = [](const auto& file) {
+    return input_digest(file.first) == file.second;
+  };
   return std::ranges::all_of(last->written, is_there) &&
-         (!trains() || present_files() == last->written) && last->fingerprint == fingerprint();
+         (!trains() || last->written.at(kModelFile) == input_digest(output_)) &&
+         last->fingerprint == fingerprint() &&
+         (last->settings_of_model.empty() || last->settings_of_model == settings_of_model()) &&
+         std::ranges::all_of(last->read_files, is_unchanged);
 }
 
 void Step::check_output() const {
@@ -151,17 +186,14 @@ void Step::check_output() const {
   if (command_.action == export_model && fs::is_directory(output_))
     refuse("{}: is a folder. Choose another output", output_.string());
   const Arguments& arguments = command_.arguments;
-  if (trains()) {
-    if (!arguments.resume && !record() && !files_of(output_, context_->logs).empty())
-      refuse(
-          "{}: holds files that no pipeline wrote. Choose another output, or give the task "
-          "\"resume: true\" to go on with a run there",
-          output_.string());
-    return;
+  if (trains() && !arguments.resume && !record() && !files_of(output_, context_->logs).empty()) {
+    refuse(
+        "{}: holds files that no pipeline wrote. Choose another output, or give the task "
+        "\"resume: true\" to go on with a run there",
+        output_.string());
   }
-  std::vector<std::string> names;
-  for (const auto& [name, digest] : foreign_files()) names.push_back(name);
-  if (!names.empty() && !arguments.overwrite) {
+  const std::vector<std::string> names = contents().foreign;
+  if (!names.empty() && !arguments.overwrite && !arguments.resume) {
     refuse(
         "{}: holds files that this task did not write, or that have changed since: {}. Move them "
         "away, or choose another output",
@@ -182,34 +214,35 @@ void Step::check_origins() const {
 void Step::perform(const std::function<void(std::string& printed)>& work) const {
   check_output();
   check_origins();
-  TaskRecord now{TaskRecord::State::running, context_->name, fingerprint(), origins()};
+  TaskRecord now{TaskRecord::State::running, context_->name,      fingerprint(), origins(),
+                 settings_of_model(),        configured_folders()};
   // A run stays that of the model that it began with, even if its task no longer names that.
   const std::optional<TaskRecord> last = record();
   if (last && now.origins.empty()) now.origins = last->origins;
-  std::map<std::string, fs::file_time_type> left;  // what stays in the folder, and since when
-  if (!trains()) {
-    now.found = foreign_files();
-    for (const auto& [name, digest] : present_files()) {
-      const bool is_own = last && last->written.contains(name) && !now.found.contains(name);
-      if (is_own) {
-        fs::remove(folder() / name);
-      } else {
-        left[name] = fs::last_write_time(folder() / name);
-      }
-    }
-  }
-  now.write(record_file());
+  for (const std::string& name : contents().own) fs::remove(folder() / name);
 
+  const fs::path file = record_file();
+  // What a task printed names its cases, and the cache is private.
+  if (output_.empty()) make_private_folder(file.parent_path());
+  const fs::perms permissions = output_.empty() ? kOwnerOnly : kUsualPermissions;
+  now.write(file, permissions);
+
+  // A run of Ingot 0.1.0 has no record of its validation masks, and must still resume.
+  const bool overwrites = command_.arguments.overwrite || command_.arguments.resume ||
+                          (trains() && last && !last->proves_authorship);
+  TaskWatcher::Places places{{resolved(cache_folder(command_.arguments)), output_},
+                             folder(),
+                             trains() ? kValidationFolder : "",
+                             TaskRecord::journal_of(file),
+                             overwrites};
+  for (const fs::path& input : named_inputs()) places.known.insert(resolved(input));
   const auto end = [&](TaskRecord::State state) {
     now.state = state;
-    now.written = present_files();
-    std::erase_if(now.written, [&](const auto& file) {
-      return left.contains(file.first) &&
-             left[file.first] == fs::last_write_time(folder() / file.first);
-    });
-    now.write(record_file());
+    if (trains() && holds_model(output_)) now.written[kModelFile] = input_digest(output_);
+    now.write(file, permissions);
   };
   try {
+    const TaskWatcher watcher(now, places);
     work(now.printed);
   } catch (const InputError&) {  // after any other, the disk may be full
     end(TaskRecord::State::failed);

@@ -40,12 +40,20 @@ class Step {
   void perform(const std::function<void(std::string& printed)>& work) const;
 
  private:
+  // The files in its output, by name.
+  struct Contents {
+    std::vector<std::string> own;      // as it wrote them
+    std::vector<std::string> foreign;  // edited since, or in a folder that is not its own
+  };
+
   fs::path record_file() const;
   fs::path folder() const;  // that the names of its files start from
   std::string fingerprint() const;
   std::string origins() const;
-  TaskRecord::Digests present_files() const;
-  TaskRecord::Digests foreign_files() const;
+  std::vector<fs::path> named_inputs() const;
+  TaskRecord::Digests configured_folders() const;
+  std::string settings_of_model() const;
+  Contents contents() const;
 
   PipelineTask task_;
   Command command_;
