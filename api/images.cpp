@@ -1,14 +1,13 @@
 #include "api/images.h"
 
 #include "io/voxels.h"
-#include "kernels/detection/peaks.h"
 
 namespace ingot::api {
 namespace {
 
 static_assert(int(formats::Scalar::u8) + 1 == INGOT_UINT8 &&
               int(formats::Scalar::f64) + 1 == INGOT_FLOAT64);
-static_assert(kernels::PickPeaks::kMostSlots <= INGOT_MOST_OBJECTS);
+static_assert(ObjectDeployment::kMostObjects == INGOT_OBJECT_LIMIT);
 
 void check_constant(int32_t value, int32_t first, int32_t last, const std::string& name) {
   if (value < first || value > last)
@@ -151,6 +150,20 @@ Square square_of(const ingot_box& box) {
         left, top, right, bottom);
   }
   return square_around(std::array{Point2{left, top}, Point2{right, bottom}});
+}
+
+ingot_face face_of(const FoundFace& face) {
+  const auto [left, right] = std::ranges::minmax(face.landmarks.points, {}, &Point2::x);
+  const auto [top, bottom] = std::ranges::minmax(face.landmarks.points, {}, &Point2::y);
+  return {{left.x, top.y, right.x, bottom.y}, face.confidence};
+}
+
+ingot_landmark* copy_landmarks(const Landmarks& found, ingot_landmark* out) {
+  for (size_t i = 0; i < found.points.size(); ++i) {
+    const auto [major, minor, degrees] = found.ellipses[i];
+    *out++ = {found.points[i].x, found.points[i].y, major, minor, degrees};
+  }
+  return out;
 }
 
 Camera camera_of(const ingot_camera& given) {

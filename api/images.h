@@ -42,6 +42,10 @@ Picture picture_of(const ingot_photograph& given, const Seat& seat, const Caller
                    Clear clear = Clear::hidden_colour);
 Square square_of(const ingot_box& box);
 
+ingot_face face_of(const FoundFace& face);
+// Gives the end of what it has written.
+ingot_landmark* copy_landmarks(const Landmarks& found, ingot_landmark* out);
+
 Camera camera_of(const ingot_camera& given);
 ingot_object object_of(const RoadObject& object, const std::string& name);
 

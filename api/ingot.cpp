@@ -88,12 +88,31 @@ ingot_status ingot_find_landmarks(ingot_model* model, const ingot_photograph* ph
     if (capacity < out.size())
       fail(INGOT_BUFFER_TOO_SMALL, "capacity is {}, and a face has {} landmarks", capacity,
            out.size());
-    const Landmarks found =
+    copy_landmarks(
         finder.find(picture_of(given(photograph, "photograph"), turn.seat(), caller),
-                    box ? std::optional(square_of(*box)) : std::nullopt, caller.monitor());
-    for (size_t i = 0; i < out.size(); ++i) {
-      const auto [major, minor, degrees] = found.ellipses[i];
-      out[i] = {found.points[i].x, found.points[i].y, major, minor, degrees};
+                    box ? std::optional(square_of(*box)) : std::nullopt, caller.monitor()),
+        out.data());
+  });
+}
+
+ingot_status ingot_find_faces(ingot_model* model, const ingot_photograph* photograph,
+                              const ingot_box* box, ingot_face* faces, ingot_landmark* landmarks,
+                              size_t capacity, size_t* count, const ingot_call* call) {
+  return guarded(call, INGOT_BAD_INPUT, [&](const Caller& caller) {
+    const OpenModel::Turn turn(given(model, "model").open, caller);
+    auto& finder = turn.as<FaceDeployment>("find faces");
+    ingot_face* face_out = &given(faces, "faces");
+    ingot_landmark* points_out = &given(landmarks, "landmarks");
+    size_t& needed = given(count, "count");
+    const std::vector<FoundFace> found =
+        finder.find_faces(picture_of(given(photograph, "photograph"), turn.seat(), caller),
+                          box ? std::optional(square_of(*box)) : std::nullopt, caller.monitor());
+    needed = found.size();
+    if (capacity < needed)
+      fail(INGOT_BUFFER_TOO_SMALL, "capacity is {}, and there are {} faces", capacity, needed);
+    for (const FoundFace& face : found) {
+      *face_out++ = face_of(face);
+      points_out = copy_landmarks(face.landmarks, points_out);
     }
   });
 }
@@ -107,8 +126,14 @@ ingot_status ingot_detect_objects(ingot_model* model, const ingot_photograph* fr
     ingot_object* out = &given(objects, "objects");
     size_t& written = given(count, "count");
     const Camera checked = camera_of(given(camera, "camera"));
+    if (detector.needs_ground() && std::to_array(camera->ground) == std::array<double, 3>{}) {
+      fail(INGOT_BAD_INPUT,
+           "camera.ground is zeros, and the model was trained with tilted cameras. Give the "
+           "ground's normal, which for a level camera is 0, -1, 0");
+    }
     const std::vector<RoadObject> found = detector.detect(
-        picture_of(given(frame, "frame"), turn.seat(), caller), checked, caller.monitor());
+        picture_of(given(frame, "frame"), turn.seat(), caller), checked,
+        std::clamp<size_t>(capacity, INGOT_MOST_OBJECTS, INGOT_OBJECT_LIMIT), caller.monitor());
     if (capacity < found.size())
       fail(INGOT_BUFFER_TOO_SMALL, "capacity is {}, and the frame has {} objects", capacity,
            found.size());

@@ -251,6 +251,10 @@ void Optimizer::load(const NamedTensors& state) {
   if (average_) average_->load(under_prefix(state, kAverage));
 }
 
+void Optimizer::skip_to(int64_t step) {
+  counters_.upload_at(0, std::as_bytes(std::span(&step, 1)));
+}
+
 size_t Optimizer::bytes() const {
   return (moments_.size() + bool(gradient_sum_)) * gradient_bytes() +
          (average_ ? average_->bytes() : 0);

@@ -59,6 +59,8 @@ class Optimizer {
   HostTensor trained_weights() const;
   NamedTensors save() const;
   void load(const NamedTensors& state);
+  // Moves along the schedule. The moments, and Adam's count of its updates, stay as they are.
+  void skip_to(int64_t step);
   size_t bytes() const;
   size_t gradient_bytes() const { return store_.gradients().type().bytes(); }
 

@@ -51,6 +51,7 @@ endforeach()
 protobuf_generate_cpp(event_source event_header event.proto)
 
 add_library(ingot_io STATIC
+  cache_folder.cpp
   dicom_header.cpp
   dicom_series.cpp
   drawing.cpp

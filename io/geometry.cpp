@@ -9,6 +9,9 @@
 namespace ingot {
 namespace {
 
+// The letters of the world's axes: where each rises, and then where each falls.
+constexpr std::string_view kDirections = "LPSRAI";
+
 // a + factor * b
 Vector3 moved(const Vector3& a, double factor, const Vector3& b) {
   return {a[0] + factor * b[0], a[1] + factor * b[1], a[2] + factor * b[2]};
@@ -43,21 +46,34 @@ Vector3 Geometry::to_index(const Vector3& point) const {
   return IndexMap({.origin = point}, *this)({0, 0, 0});
 }
 
-int Geometry::lateral_axis() const {
-  return int(std::ranges::max_element(axes, {}, [](const Vector3& v) { return std::abs(v[0]); }) -
-             axes.begin());
-}
-
 int main_direction(const Vector3& v) {
   return int(std::ranges::max_element(v, {}, [](double part) { return std::abs(part); }) -
              v.begin());
 }
 
+Index3 Geometry::nearest_axes() const {
+  // Ties are broken in the world's terms, so that the order of the array's axes has no say.
+  const auto rank = [&](int a) {
+    const double largest = axes[a][main_direction(axes[a])];
+    return std::pair(std::abs(largest), moved({}, largest < 0 ? -1 : 1, axes[a]));
+  };
+  Index3 turns{0, 1, 2};
+  std::ranges::sort(turns, std::greater<>(), rank);
+  Index3 order{-1, -1, -1};
+  for (const int a : turns) {
+    Vector3 free{};
+    for (int world = 0; world < 3; ++world)
+      free[world] = order[world] < 0 ? 1 + std::abs(axes[a][world]) : 0;
+    order[main_direction(free)] = a;
+  }
+  return order;
+}
+
 std::string Geometry::orientation() const {
-  std::string letters;
-  for (int a = 2; a >= 0; --a) {
-    const int world = main_direction(axes[a]);
-    letters += (axes[a][world] > 0 ? "LPS" : "RAI")[world];
+  std::string letters(3, ' ');
+  for (int world = 0; const int a : nearest_axes()) {
+    letters[2 - a] = kDirections[axes[a][world] > 0 ? world : world + 3];
+    ++world;
   }
   return letters;
 }
@@ -92,19 +108,21 @@ Geometry Geometry::straightened() const {
 }
 
 Geometry Geometry::reoriented(const std::string& wanted) const {
-  Index3 order{0, 1, 2};
-  do {
-    for (int reversed = 0; reversed < 8; ++reversed) {
-      Geometry other{.origin = to_world(corner(size, reversed))};
-      for (int a = 0; a < 3; ++a) {
-        other.size[a] = size[order[a]];
-        other.spacing[a] = spacing[order[a]];
-        other.axes[a] = moved({}, (reversed << order[a] & 4) != 0 ? -1 : 1, axes[order[a]]);
-      }
-      if (other.orientation() == wanted) return other;
-    }
-  } while (std::ranges::next_permutation(order).found);
-  return *this;
+  if (!is_orientation(wanted)) return *this;
+  const std::string own = orientation();
+  const Index3 nearest = nearest_axes();
+  Geometry other;
+  Vector3 first{};
+  for (int a = 0; a < 3; ++a) {
+    const int from = nearest[kDirections.find(wanted[2 - a]) % 3];
+    const bool reversed = own[2 - from] != wanted[2 - a];
+    other.size[a] = size[from];
+    other.spacing[a] = spacing[from];
+    other.axes[a] = moved({}, reversed ? -1 : 1, axes[from]);
+    first[from] = reversed ? size[from] - 1 : 0;
+  }
+  other.origin = to_world(first);
+  return other;
 }
 
 std::string Geometry::text() const {
@@ -114,6 +132,27 @@ std::string Geometry::text() const {
   return fmt::format("size {}x{}x{}, spacing {}, origin {}, axes {} {} {}", size[2], size[1],
                      size[0], list({spacing[2], spacing[1], spacing[0]}), list(origin),
                      list(axes[2]), list(axes[1]), list(axes[0]));
+}
+
+bool is_orientation(std::string_view letters) {
+  return letters.size() == 3 && std::ranges::all_of(std::array{"LR", "PA", "SI"}, [&](auto ends) {
+           return letters.find_first_of(ends) != std::string_view::npos;
+         });
+}
+
+int lateral_axis_of(std::string_view orientation) {
+  return 2 - int(orientation.find_first_of("LR"));
+}
+
+Strides::Strides(const Geometry& reoriented, const Geometry& stored) {
+  const Index3 from = reoriented.nearest_axes();
+  const Index3 to = stored.nearest_axes();
+  const std::array<int64_t, 3> pitches{int64_t{stored.size[1]} * stored.size[2], stored.size[2], 1};
+  for (int world = 0; world < 3; ++world) {
+    const bool reversed = dot(reoriented.axes[from[world]], stored.axes[to[world]]) < 0;
+    steps[from[world]] = reversed ? -pitches[to[world]] : pitches[to[world]];
+    if (reversed) first += (stored.size[to[world]] - 1) * pitches[to[world]];
+  }
 }
 
 double displacement(const Geometry& a, const Geometry& b) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "kernels/portable.h"
 
@@ -31,18 +32,38 @@ struct Geometry {
 
   Vector3 to_world(const Vector3& index) const;
   Vector3 to_index(const Vector3& point) const;
-  // The array axis that runs most nearly from the patient's right to left.
-  int lateral_axis() const;
+  // The array axis that runs most nearly along each of the world's. An oblique scan may have two
+  // that are nearest to the same one. As in nibabel, the better aligned then has first choice.
+  Index3 nearest_axes() const;
+  int lateral_axis() const { return nearest_axes()[0]; }
   // Where the file's x, y and z axes point most nearly, as in "RAS": right, anterior, superior.
   std::string orientation() const;
   // How far two of its axes are from perpendicular, at most.
   double skew_degrees() const;
   // The smallest grid with perpendicular axes that covers this one, with the same slice planes.
   Geometry straightened() const;
-  // The same voxels, with their axes exchanged and reversed to have that orientation, if any way
-  // does.
+  // The same voxels, with their axes exchanged and reversed to have that orientation. Unchanged if
+  // `wanted` is not one.
   Geometry reoriented(const std::string& wanted) const;
   std::string text() const;
+};
+
+// Whether it is one of the 48 codes, such as "RAS" or "PIL".
+bool is_orientation(std::string_view letters);
+
+// The array axis that runs across the patient in that orientation.
+int lateral_axis_of(std::string_view orientation);
+
+// Where the voxels of a reoriented grid lie in an array on the grid that it was made from.
+struct Strides {
+  Strides(const Geometry& reoriented, const Geometry& stored);
+
+  int64_t at(const Index3& index) const {
+    return first + index[0] * steps[0] + index[1] * steps[1] + index[2] * steps[2];
+  }
+
+  int64_t first = 0;
+  std::array<int64_t, 3> steps{};
 };
 
 // How far apart the two put the same voxel, at most, in units of the finest spacing.

@@ -4,6 +4,7 @@
 #include <zip.h>
 
 #include <cstring>
+#include <fstream>
 
 namespace ingot {
 namespace {
@@ -18,6 +19,9 @@ std::string array_header(int classes, const Index3& size) {
   return header + '\n';
 }
 
+// Python's own pickles of a dictionary start otherwise.
+constexpr std::string_view kPickleStart = "(Vsitk_stuff\n";
+
 // In pickle's protocol 0, which is text: ( opens a tuple or a dictionary, and t or d closes it.
 std::string pickled_geometry(const Geometry& grid) {
   const auto tuple = [](const auto& values) {
@@ -26,7 +30,7 @@ std::string pickled_geometry(const Geometry& grid) {
   std::array<double, 9> direction{};
   for (int i = 0; i < 9; ++i) direction[i] = grid.axes[2 - i % 3][i / 3];
   const auto [z, y, x] = grid.spacing;
-  return fmt::format("(Vsitk_stuff\n(Vspacing\n{}Vorigin\n{}Vdirection\n{}dVspacing\n{}d.",
+  return fmt::format("{}(Vspacing\n{}Vorigin\n{}Vdirection\n{}dVspacing\n{}d.", kPickleStart,
                      tuple(Vector3{x, y, z}), tuple(grid.origin), tuple(direction),
                      tuple(grid.spacing));
 }
@@ -63,11 +67,17 @@ void write_probabilities(const fs::path& npz, const Geometry& geometry, int clas
     Stream contents(std::fopen(array.c_str(), "rbe"), std::fclose);
     fs::remove(array);  // now, so that a kill leaves nothing of this size
     std::memcpy(file.bytes().data(), header.data(), header.size());
-    fill({{reinterpret_cast<float*>(file.bytes().data() + header.size()), count}, file});
+    fill({{reinterpret_cast<float*>(file.bytes().data() + header.size()), count}, file, geometry});
     zip_alone(std::move(contents), partial);
     write_file(fs::path(partial).replace_extension(".pkl"), {pickled_geometry(geometry)});
   };
   publish(npz, write, replace);
+}
+
+bool are_own_probabilities(const fs::path& npz) {
+  std::string start(kPickleStart.size(), ' ');
+  std::ifstream(fs::path(npz).replace_extension(".pkl")).read(start.data(), std::ssize(start));
+  return start == kPickleStart;
 }
 
 }  // namespace ingot

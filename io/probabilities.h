@@ -10,10 +10,14 @@ namespace ingot {
 struct ProbabilityPlanes {
   std::span<float> values;
   const MappedFile& file;
+  const Geometry& grid;
 };
 
 // Atomic. `fill` is given zeros.
 void write_probabilities(const fs::path& npz, const Geometry& geometry, int classes, bool replace,
                          const std::function<void(const ProbabilityPlanes&)>& fill);
+
+// Whether that function wrote this NAME.npz and its NAME.pkl, and no other program did.
+bool are_own_probabilities(const fs::path& npz);
 
 }  // namespace ingot

@@ -55,7 +55,7 @@ struct GatherMask {
   Index3 size;
   int16_t* to;
   const int16_t* from;
-  const int32_t* offsets;  // one axis's after another's
+  const int32_t* offsets;  // one axis's after another's; negative where `from` does not reach
 };
 
 struct GatherMaskWorker {
@@ -64,8 +64,10 @@ struct GatherMaskWorker {
   HOST_DEVICE GatherMaskWorker(const GatherMask& kernel, int /*plane*/) : k(kernel) {}
   HOST_DEVICE void operator()(int64_t voxel) const {
     const Index3 at = unflatten(voxel, k.size);
-    k.to[voxel] = k.from[k.offsets[at[0]] + k.offsets[k.size[0] + at[1]] +
-                         k.offsets[k.size[0] + k.size[1] + at[2]]];
+    const int32_t z = k.offsets[at[0]];
+    const int32_t y = k.offsets[k.size[0] + at[1]];
+    const int32_t x = k.offsets[k.size[0] + k.size[1] + at[2]];
+    k.to[voxel] = (z | y | x) < 0 ? int16_t{0} : k.from[z + y + x];
   }
 };
 

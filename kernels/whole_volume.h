@@ -34,6 +34,7 @@ struct AffineRule {
   float largest_scale = 1;
   float largest_angle = 0;
   float mirror_probability = 0;
+  unsigned mirror_axes = 7;  // a bit for each
 };
 
 // From a voxel of the result to the place that it reads, both relative to the volume's centre.
@@ -52,7 +53,10 @@ struct DrawAffineWorker {
     Random random = k.key->stream(Use::affine);
     Matrix3 matrix{};
     UNROLL
-    for (int a = 0; a < 3; ++a) matrix[a][a] = random.chance(k.rule.mirror_probability) ? -1 : 1;
+    for (int a = 0; a < 3; ++a) {
+      const bool drawn = random.chance(k.rule.mirror_probability);
+      matrix[a][a] = drawn && (k.rule.mirror_axes >> a & 1U) != 0 ? -1 : 1;
+    }
     UNROLL
     for (int a = 0; a < 3; ++a) {
       rotate(matrix, a, random.uniform(-k.rule.largest_angle, k.rule.largest_angle));

@@ -2,6 +2,7 @@ find_package(CLI11 REQUIRED)
 
 add_library(ingot_launcher STATIC
   bench.cpp
+  cache.cpp
   check.cpp
   commands.cpp
   devices.cpp

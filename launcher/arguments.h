@@ -35,6 +35,8 @@ struct Arguments {
   std::string split = "all";
   std::vector<int64_t> shape;
   std::optional<int> classes;
+  std::optional<double> limit_gb;
+  bool clear = false;
   bool resume = false;
   bool restates_settings =
       false;  // on resuming, what is not given is the recipe's and not the run's

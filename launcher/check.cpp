@@ -4,6 +4,7 @@
 #include "launcher/recipes.h"
 #include "launcher/results.h"
 #include "launcher/training_loop.h"
+#include "models/pretrained.h"
 
 namespace ingot {
 
@@ -13,7 +14,10 @@ DataCheck check_training(const Arguments& arguments, StandIns stand_ins) {
   static_cast<void>(DeviceSettings(settings));
   const CheckRequest request{arguments.data, std::move(stand_ins)};
   DataCheck result;
-  attempt(result.problems, [&] { result = family_of(settings).check(settings, request); });
+  attempt(result.problems, [&] {
+    result =
+        family_of(settings).check(with_pretrained_mirroring(settings, request.stand_ins), request);
+  });
   return result;
 }
 

@@ -12,6 +12,7 @@ void export_model(const Arguments& arguments);
 void check(const Arguments& arguments);
 void bench(const Arguments& arguments);
 void run_selftest(const Arguments& arguments);
+void manage_cache(const Arguments& arguments);
 
 // One of those, as a command line asks for it.
 struct Command {

@@ -53,8 +53,11 @@ std::vector<int> gpu_indices(const std::vector<std::string>& names, int gpus,
 
 fs::path cache_folder(const Arguments& arguments) {
   if (!arguments.cache.empty()) return arguments.cache;
-  if (fs::path usual = usual_cache_folder(); !usual.empty()) return usual;
-  refuse("neither XDG_CACHE_HOME nor HOME is set. Name a folder with --cache");
+  fs::path usual = usual_cache_folder();
+  if (usual.empty()) refuse("neither XDG_CACHE_HOME nor HOME is set. Name a folder with --cache");
+  std::error_code absent;
+  fs::permissions(usual, fs::perms::owner_all, absent);  // it holds copies of private scans
+  return usual;
 }
 
 std::string describe(const Runtime& runtime) {

@@ -34,6 +34,7 @@ class CommandLine {
     add_bench();
     add_selftest();
     add_run();
+    add_cache();
   }
 
   int run(int count, const char* const* words) {
@@ -132,6 +133,10 @@ class CommandLine {
         ->type_name("LIST");
     to.add_flag("--deterministic", arguments_.deterministic,
                 "Repeats to the bit on a GPU, as the CPU always does");
+    add_cache_folder(to);
+  }
+
+  void add_cache_folder(CLI::App& to) {
     to.add_option("--cache", arguments_.cache,
                   "For preprocessed cases and GPU plans (default: $XDG_CACHE_HOME/ingot)")
         ->type_name("DIR");
@@ -335,6 +340,18 @@ class CommandLine {
     c.add_flag("--dry-run", arguments_.dry_run, "Checks the file and prints the plan");
     add_device(c);
     c.get_option("--devices")->description("For all tasks, in place of their own");
+  }
+
+  void add_cache() {
+    CLI::App& c = command("cache", "Shows, limits or clears the cache of preprocessed cases",
+                          manage_cache, "Example: ingot cache --limit-gb 20");
+    c.add_flag("--clear", arguments_.clear, "Removes every case that no run is using");
+    c.add_option("--limit-gb", arguments_.limit_gb,
+                 "Keeps it to this size from now on (default: a tenth of its disk, up to 100)")
+        ->check(CLI::Range(0.0, 1e6))
+        ->type_name("GIB");
+    add_json(c);
+    add_cache_folder(c);
   }
 
   CLI::App app_{"Ingot trains vision networks on raw CUDA, or on the CPU.", "ingot"};

@@ -113,9 +113,9 @@ Settings with_changes(Settings settings, const Arguments& arguments) {
     settings.override_with({{"recipe", *recipe}}, arguments.config);
     settings.choice("recipe", {identity["recipe"].get<std::string>()});
   }
-  if (!arguments.pnet.empty() && std::ranges::count(settings.keys(), "pnet.model") == 0)
+  if (!arguments.pnet.empty() && !settings.has("pnet.model"))
     refuse("--pnet: only the recipe rnet builds on a P-Net. Leave it out");
-  if (!arguments.coarse.empty() && std::ranges::count(settings.keys(), "coarse.model") == 0)
+  if (!arguments.coarse.empty() && !settings.has("coarse.model"))
     refuse("--coarse: only phtrans-fine builds on a coarse model. Leave it out");
   settings.override_with(arguments.configured, arguments.config);
   for (const auto& [flag, tree] : arguments.upstream_settings) settings.override_with(tree, flag);
@@ -124,8 +124,8 @@ Settings with_changes(Settings settings, const Arguments& arguments) {
     assign(settings, key, value, "--set");
   }
   for (const std::string& key : location_keys()) {  // so that the run resumes from any folder
-    if (std::ranges::count(settings.keys(), key) > 0 && settings.source_of(key) == "--set" &&
-        !settings.text(key).empty() && !(key == "metric.masks" && settings.is_auto(key)))
+    if (settings.has(key) && settings.source_of(key) == "--set" && !settings.text(key).empty() &&
+        !(key == "metric.masks" && settings.is_auto(key)))
       settings.override_with({{key, fs::absolute(settings.text(key))}}, "--set");
   }
   if (arguments.steps) assign(settings, "steps", *arguments.steps, "--steps");
@@ -133,8 +133,12 @@ Settings with_changes(Settings settings, const Arguments& arguments) {
     settings.override_with({{"pnet.model", fs::absolute(arguments.pnet)}}, "--pnet");
   if (!arguments.coarse.empty())
     settings.override_with({{"coarse.model", fs::absolute(arguments.coarse)}}, "--coarse");
-  if (!arguments.pretrained.empty())
+  if (!arguments.pretrained.empty()) {
     settings.override_with({{"pretrained", fs::absolute(arguments.pretrained)}}, "--pretrained");
+    // It starts anew, also where it overrides a file or a flag of upstream's that would not.
+    if (settings.has("resume_pretrained") && settings.source_of("resume_pretrained") != "--set")
+      settings.override_with({{"resume_pretrained", false}}, "--pretrained");
+  }
   if (arguments.seed) assign(settings, "seed", *arguments.seed, "--seed");
   if (arguments.deterministic) assign(settings, "run.deterministic", "true", "--deterministic");
 

@@ -8,6 +8,7 @@
 #include "launcher/run_folder.h"
 #include "launcher/run_report.h"
 #include "launcher/training_loop.h"
+#include "models/pretrained.h"
 
 namespace ingot {
 namespace {
@@ -22,11 +23,33 @@ std::optional<Model> read_checkpoint(const Arguments& arguments) {
 Settings run_settings(const Arguments& arguments, const std::optional<Model>& checkpoint) {
   const fs::path config = arguments.out / kConfigFile;
   if (!checkpoint && !fs::exists(config))
-    return with_changes(recipe_defaults(arguments), arguments);
+    return with_pretrained_mirroring(with_changes(recipe_defaults(arguments), arguments));
 
   const Settings before = checkpoint ? stored_settings(checkpoint->settings, checkpoint->source)
                                      : stored_settings(read_document(config), config);
   return resumed_settings(arguments, before, checkpoint.has_value());
+}
+
+// A pipeline, or a job script with upstream's file, states a run's settings afresh when it resumes.
+// What the run took from its pretrained model, or from the defaults of format 1, is no change.
+void keep_earlier_defaults(const Settings& before, Settings& after) {
+  const Json then_and_now{{"augmentation.rotation_degrees", {0.3927, 22.5}},
+                          {"depth.focal", {{2250, 2800}, "auto"}},
+                          {"finetuning.eta", {nullptr, 1}},
+                          {"network.slots", {50, "auto"}},
+                          {"resume_pretrained", {false, true}},
+                          {"seed", {0, 1111}}};
+  const auto keep = [&](const std::string& key) {
+    after.override_with({{key, before.raw(key)}}, before.source_of(key));
+  };
+  for (const auto& [key, values] : then_and_now.items()) {
+    if (!after.has(key) || after.raw(key) != values[1]) continue;
+    const bool was_default = values[0].is_null() || before.raw(key) == values[0];  // null is any
+    if (was_default && (after.is_default(key) || key == "resume_pretrained")) keep(key);
+  }
+  for (const char* key : kMirroringKeys) {
+    if (after.has(key) && after.is_default(key) && !before.text("pretrained").empty()) keep(key);
+  }
 }
 
 void announce_resumption(Task& task, int64_t done, const Model& checkpoint) {
@@ -36,6 +59,8 @@ void announce_resumption(Task& task, int64_t done, const Model& checkpoint) {
   if (total == done)
     return note("the run has done all its {} steps. Pass a larger --steps to extend it", done);
   note("resuming from step {} of {}", done, total);
+  if (began_in_format_1(&checkpoint))
+    note("the run began in Ingot 0.1.0, and trains as it did there: see CHANGELOG.md");
   // A checkpoint without this figure is a U-Net's, whose setting is always a number.
   const Json steps_before =
       checkpoint.training_state.value("total_steps", checkpoint.settings.value("steps", Json()));
@@ -79,6 +104,8 @@ class Run {
     if (checkpoint_) {
       loop.restore(*checkpoint_);
       announce_resumption(*task, loop.steps_done(), *checkpoint_);
+    } else if (resumes_pretrained(settings_)) {
+      loop.continue_from(read_pretrained(settings_, nullptr).value());
     } else if (arguments_.resume && !arguments_.restates_settings) {
       note("{} has no checkpoint yet, so training starts from step {}", out.string(),
            loop.steps_done());
@@ -95,6 +122,9 @@ class Run {
     if (interrupted_at_) return;
     Model model = task->model();
     model.settings = settings_.tree();
+    // The scores of a shorter run must not stay beside this model if its own scoring is stopped.
+    discard(folder_->report());
+    family_of(settings_).discard_evaluation(folder_->validation());
     write_model(folder_->model(), std::move(model));
     summary_ = {fs::canonical(out).filename(),
                 arguments_.data,
@@ -156,19 +186,18 @@ Settings resumed_settings(const Arguments& arguments, const Settings& before, bo
            arguments.out.string(), before.raw("recipe").dump());
   }
   Settings after = with_changes(arguments.restates_settings ? defaults : before, arguments);
-  if (has_checkpoint) {
-    std::vector<std::string> free = location_keys();
-    // These two may move. Whether the run had them decides its plan.
-    std::erase_if(free, [&](const std::string& key) {
-      return (key == "pretrained" || key == "plan.file") &&
-             std::ranges::count(before.keys(), key) > 0 &&
-             before.text(key).empty() != after.text(key).empty();
-    });
-    free.insert(free.end(), {"steps", "epochs", "schedule.period", "validation_batches",
-                             "metric.tolerance_mm", "prediction.", "run."});
-    refuse_changes(before, after, free,
-                   fmt::format("{}: a resumed run keeps its settings", arguments.out.string()));
-  }
+  if (!has_checkpoint) return with_pretrained_mirroring(after);
+  keep_earlier_defaults(before, after);
+  std::vector<std::string> free = location_keys();
+  // These two may move. Whether the run had them decides its plan.
+  std::erase_if(free, [&](const std::string& key) {
+    return (key == "pretrained" || key == "plan.file") && before.has(key) &&
+           before.text(key).empty() != after.text(key).empty();
+  });
+  free.insert(free.end(), {"steps", "epochs", "schedule.period", "validation_batches",
+                           "metric.tolerance_mm", "prediction.", "run."});
+  refuse_changes(before, after, free,
+                 fmt::format("{}: a resumed run keeps its settings", arguments.out.string()));
   return after;
 }
 

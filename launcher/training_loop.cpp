@@ -3,6 +3,7 @@
 #include "io/console.h"
 #include "io/digest.h"
 #include "launcher/stop_request.h"
+#include "models/progress.h"
 
 namespace ingot {
 namespace {
@@ -12,7 +13,6 @@ using Clock = std::chrono::steady_clock;
 // Steps are enqueued in bursts, and the host waits only at the end of each. This bounds how long a
 // signal goes unanswered.
 constexpr double kBurstSeconds = 0.25;
-constexpr const char* kOptimizerPrefix = "optimizer.";
 constexpr const char* kDivergenceCure =
     "Lower optimizer.learning_rate, or look for extreme values in the images. Any earlier "
     "checkpoint is untouched";
@@ -45,19 +45,43 @@ TrainingLoop::TrainingLoop(Task& task, const Runtime& runtime, const LoopOptions
 
 void TrainingLoop::restore(const Model& checkpoint) {
   blaming(checkpoint, [&] {
-    task_.optimizer().load(under_prefix(checkpoint.training_tensors, kOptimizerPrefix));
+    task_.optimizer().load(optimizer_state(checkpoint));
     task_.restore(checkpoint);
     const Json& tally = checkpoint.training_state.at("tally");
     tally_ = {tally.at("loss"), tally.at("gradient_norm"), tally.at("steps"), tally.at("skipped"),
               tally.at("skipped_in_a_row")};
   });
+  restored_ = true;
+  first_format_version_ = first_format_version(&checkpoint);
   step_ = task_.optimizer().steps_done();
+}
+
+void TrainingLoop::continue_from(const Model& pretrained) {
+  const std::string source = pretrained.source;
+  step_ = blaming(pretrained, [&] { return steps_done_by(pretrained, task_.steps_per_epoch()); });
+  if (step_ >= task_.total_steps()) {
+    refuse(
+        "{}: has done {} steps, and this run has {}. Make the run longer, or start anew from its "
+        "weights with --pretrained",
+        source, step_, task_.total_steps());
+  }
+  const NamedTensors state = optimizer_state(pretrained);
+  try {
+    if (!state.empty()) task_.optimizer().load(state);
+  } catch (const InputError& error) {
+    refuse("{}: its optimizer does not fit this run: {}. Start anew with --pretrained", source,
+           error.what());
+  }
+  task_.optimizer().skip_to(step_);
+  blaming(pretrained, [&] { task_.continue_from(pretrained); });
+  note("training goes on from step {} of {}, with {} optimizer", step_, task_.total_steps(),
+       state.empty() ? "a new" : "the checkpoint's");
 }
 
 bool TrainingLoop::run(MetricsLog* log) {
   const StopRequest stop;
   const int64_t total = task_.total_steps();
-  if (step_ == 0) task_.begin();
+  if (!restored_) task_.begin();
   Progress progress("step", total, step_);
   auto saved_at = Clock::now();
   if (log && step_ == total) save(*log);  // with what a finished run was resumed to change
@@ -178,10 +202,10 @@ Json TrainingLoop::take_figures() {
 }
 
 void TrainingLoop::save(const MetricsLog& log) const {
-  Model checkpoint = task_.checkpoint();
+  Model checkpoint = with_progress(task_.checkpoint(), task_.optimizer(), task_.steps_per_epoch());
   checkpoint.settings = settings_;
-  checkpoint.training_tensors.merge(with_prefix(task_.optimizer().save(), kOptimizerPrefix));
   checkpoint.training_state["total_steps"] = task_.total_steps();
+  checkpoint.training_state["first_format_version"] = first_format_version_;
   checkpoint.training_state["tally"] = {{"loss", tally_.loss},
                                         {"gradient_norm", tally_.gradient_norm},
                                         {"steps", tally_.steps},

@@ -21,6 +21,8 @@ class TrainingLoop {
                fs::path checkpoint);
 
   void restore(const Model& checkpoint);
+  // Takes the step and any optimizer state of the model that gave the task its weights.
+  void continue_from(const Model& pretrained);
   int64_t steps_done() const { return step_; }
 
   // Trains to the task's last step, and saves. False if a signal ended it sooner, also after
@@ -64,6 +66,8 @@ class TrainingLoop {
   fs::path checkpoint_;
   std::unique_ptr<Stopwatch> batch_watch_, step_watch_;
   int64_t step_;
+  bool restored_ = false;
+  int first_format_version_ = Model::kFormatVersion;
   int64_t burst_ = 1;
   Tally tally_;
   Timing timing_;

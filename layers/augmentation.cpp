@@ -51,7 +51,7 @@ Batch training_batch(const PatchCutter& cut, Value step, const Sampling& samplin
   kernels::PatchRule rule = plain_rule(sampling, Use::training_patch);
   rule.crop = enlarged_patch(sampling.patch);
   rule.rotation_probability = augmentation.rotation;
-  rule.largest_angle = float(rule.in_plane ? pi : pi / 6);
+  rule.largest_angle = float(rule.in_plane && augmentation.half_turns ? pi : pi / 6);
   rule.scale_probability = augmentation.scale;
   rule.smallest_scale = 0.7F;
   rule.largest_scale = 1.4F;

@@ -18,6 +18,7 @@ struct Augmentation {
   float inverted_gamma = 0;
   float gamma = 0;
   unsigned mirror_axes = 0;
+  bool half_turns = true;  // a flat patch turns by any angle within its slices, and not just 30°
 };
 
 struct Sampling {

@@ -39,16 +39,21 @@ add_library(ingot_predictors STATIC
   phtrans/deployment.cpp
   phtrans/description.cpp
   phtrans/network.cpp
-  phtrans/oriented_grid.cpp
+  phtrans/crops.cpp
   phtrans/predictor.cpp
   run_files.cpp
   segmentation/components.cpp
+  segmentation/flare_organs.cpp
   segmentation/labels.cpp
+  segmentation/modalities.cpp
   segmentation/postprocessing.cpp
   segmentation/resample.cpp
   segmentation/scan.cpp
+  segmentation/sides.cpp
   star/deployment.cpp
   star/description.cpp
+  star/face_detector.cpp
+  star/face_finder.cpp
   star/network.cpp
   star/predictor.cpp
   star/scheme.cpp
@@ -63,6 +68,17 @@ add_library(ingot_predictors STATIC
   unet/row_writers.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/builtin_recipes.cpp)
 target_link_libraries(ingot_predictors PUBLIC ingot_io_base ingot_layers)
+
+find_library(DLIB_LIBRARY NAMES libdlib.a dlib REQUIRED)
+add_executable(ingot_face_detector_weights star/face_detector_weights.cpp)
+target_link_libraries(ingot_face_detector_weights PRIVATE ${DLIB_LIBRARY})
+set_target_properties(ingot_face_detector_weights PROPERTIES RUNTIME_OUTPUT_DIRECTORY .)
+add_custom_command(OUTPUT face_detector_weights.inc
+  COMMAND ingot_face_detector_weights face_detector_weights.inc DEPENDS ingot_face_detector_weights)
+target_sources(ingot_predictors PRIVATE face_detector_weights.inc)
+set_source_files_properties(star/face_detector.cpp PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
+
 target_compile_definitions(ingot_predictors PUBLIC INGOT_VERSION="${PROJECT_VERSION}")
 # For the loops over voxels, which -O2 alone leaves scalar.
 target_compile_options(ingot_predictors PRIVATE -ftree-vectorize)
@@ -110,6 +126,7 @@ add_library(ingot_models STATIC
   monouni/first_weights.cpp
   monouni/frame_files.cpp
   monouni/frame_supply.cpp
+  monouni/ground.cpp
   monouni/kitti_precision.cpp
   monouni/loss.cpp
   monouni/mfast_config.cpp
@@ -147,12 +164,14 @@ add_library(ingot_models STATIC
   phtrans/upstream_keys.cpp
   phtrans/workload.cpp
   pretrained.cpp
+  progress.cpp
   registry.cpp
   run_batch.cpp
   segmentation/cases.cpp
   segmentation/dataset.cpp
   segmentation/flare.cpp
   segmentation/folds.cpp
+  segmentation/mask_files.cpp
   segmentation/mask_jobs.cpp
   segmentation/overlay.cpp
   segmentation/scoring.cpp

@@ -51,7 +51,12 @@ Settings stored_settings(const Json& tree, const std::string& source) {
   if (!find_member(tree, "family"))
     refuse("{}: does not hold a run's settings. Check the path", source);
   Settings settings = about(source, [&] { return builtin_recipe(recipe_in(tree)); });
-  settings.override_with(tree, source);
+  // Format 1, which has no data.orientation, stored the default of false for data.reorient.
+  Json current = tree;
+  if (const Json* data = find_member(tree, "data");
+      data && data->is_object() && !data->contains("orientation"))
+    current["data"].erase("reorient");
+  settings.override_with(current, source);
   settings.choice("recipe", recipe_names());
   settings.choice("family", recipe_names());
   return settings;

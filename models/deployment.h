@@ -56,19 +56,36 @@ struct Landmarks {
   int empty_maps = 0;
 };
 
+struct FoundFace {
+  Square square;  // the last that the network saw
+  Landmarks landmarks;
+  float confidence = 0;  // from 0 to 1
+};
+
+// `detected` lies around a face detector's box.
 class FaceDeployment : public Deployment {
  public:
   virtual int landmark_count() const = 0;
-  // `detected` lies around a face detector's box. Without one, the face fills most of the picture.
+  // With no box, every face that the photograph has, from left to right.
+  virtual std::vector<FoundFace> find_faces(const Picture& photo,
+                                            const std::optional<Square>& detected,
+                                            const Monitor& monitor) = 0;
+  // Faster, since it needs no confidence for a box. With none, it refuses unless there is one face.
   virtual Landmarks find(const Picture& photo, const std::optional<Square>& detected,
                          const Monitor& monitor) = 0;
 };
 
 class ObjectDeployment : public Deployment {
  public:
+  // No frame has this many. It bounds the time that a threshold near 0 takes.
+  static constexpr size_t kMostObjects = 2048;
+
   virtual const std::string& class_name(int kind) const = 0;
-  // From the highest score down.
-  virtual std::vector<RoadObject> detect(const Picture& frame, const Camera& camera,
+  // Whether its training had tilted cameras, so that one with no ground plane cannot pass for
+  // level.
+  virtual bool needs_ground() const = 0;
+  // From the highest score down. Of more than `most`, it gives the first, with a warning.
+  virtual std::vector<RoadObject> detect(const Picture& frame, const Camera& camera, size_t most,
                                          const Monitor& monitor) = 0;
 };
 

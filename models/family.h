@@ -78,8 +78,8 @@ class Task {
 
   virtual int parts_per_step() const { return 1; }
 
-  // Before a run's first step, and never after a `restore`. Unlike a constructor, it may join the
-  // other ranks on the device, and may not allocate there.
+  // Before a new run's first step, and never after a `restore`. Unlike a constructor, it may join
+  // the other ranks on the device, and may not allocate there.
   virtual void begin() {}
   // Both only enqueue work. The batch depends on the seed and the step's number alone.
   virtual void prepare_batch(const StepPart& part) = 0;
@@ -93,6 +93,8 @@ class Task {
   // That, and all that `restore` needs beside the optimizer's state.
   virtual Model checkpoint() const = 0;
   virtual void restore(const Model& checkpoint) = 0;
+  // For a new run with `resume_pretrained`, whose weights and optimizer are in place already.
+  virtual void continue_from(const Model& /*pretrained*/) {}
 };
 
 // A whole training step on random data.
@@ -214,6 +216,8 @@ class Family {
                                              Runtime& runtime) const = 0;
   virtual Evaluation evaluate(const Model& model, const Settings& settings,
                               const EvaluationRequest& request, Runtime& runtime) const = 0;
+  // Removes what that wrote to its `out`, once the model has changed.
+  virtual void discard_evaluation(const fs::path& /*out*/) const {}
   // For `ingot export`.
   virtual std::vector<ExportedNetwork> networks(const Model& model,
                                                 const Settings& settings) const = 0;

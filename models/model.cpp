@@ -75,6 +75,12 @@ void check_finite(const HostTensor& result) {
     refuse("the network gave NaN or infinity. Its training diverged, or its file is damaged");
 }
 
+int first_format_version(const Model* checkpoint) {
+  if (!checkpoint) return Model::kFormatVersion;
+  return blaming(*checkpoint,
+                 [&] { return checkpoint->training_state.value("first_format_version", 1); });
+}
+
 void check_same_data(const Model& checkpoint, const std::string& digest) {
   if (checkpoint.training_state.at("data_digest") == digest) return;
   refuse(

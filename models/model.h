@@ -7,7 +7,7 @@
 namespace ingot {
 
 struct Model {
-  static constexpr int kFormatVersion = 1;
+  static constexpr int kFormatVersion = 2;
 
   NamedTensors weights;  // under upstream's names, in PyTorch's axis order
   Json description;      // the family's own: network, preprocessing and labels
@@ -44,6 +44,13 @@ Settings described_settings(const Json& usual, const Json& description);
 
 // For what a model's network gave.
 void check_finite(const HostTensor& result);
+
+// The format version that a run's first checkpoint had, or will have if it has none yet.
+int first_format_version(const Model* checkpoint);
+// Such a run goes on under the rules that it began with, and so gives the same bits as before.
+inline bool began_in_format_1(const Model* checkpoint) {
+  return first_format_version(checkpoint) == 1;
+}
 
 // Refuses a checkpoint whose "data_digest" is another.
 void check_same_data(const Model& checkpoint, const std::string& digest);

@@ -28,8 +28,8 @@ Schedule schedule_of(const Settings& settings, int64_t steps) {
 }  // namespace
 
 double warmup_share(const Settings& settings) {
-  const bool in_epochs = settings.is_auto("schedule.warmup") &&
-                         std::ranges::count(settings.keys(), "schedule.warmup_epochs") > 0;
+  const bool in_epochs =
+      settings.is_auto("schedule.warmup") && settings.has("schedule.warmup_epochs");
   if (!in_epochs) return settings.number("schedule.warmup", 0, 1);
   return std::min(
       settings.number("schedule.warmup_epochs", 0, 1e6) / settings.number("epochs", 1, 1e6), 1.0);

@@ -2,6 +2,7 @@
 
 #include "io/console.h"
 #include "io/text.h"
+#include "models/builtin_settings.h"
 #include "models/run_files.h"
 
 namespace ingot {
@@ -18,6 +19,26 @@ std::optional<Model> read_pretrained(const Settings& settings, const Model* chec
     refuse("{0}: is not a model of {1}. Give one that `ingot train {1}` wrote", path.string(),
            settings.text("family"));
   return model;
+}
+
+bool resumes_pretrained(const Settings& settings) {
+  if (!settings.has("resume_pretrained") || !settings.flag("resume_pretrained")) return false;
+  if (settings.text("pretrained").empty())
+    settings.reject("resume_pretrained", "false, unless --pretrained gives a model");
+  return true;
+}
+
+Settings with_pretrained_mirroring(Settings settings, const StandIns& stand_ins) {
+  for (const char* key : kMirroringKeys) {
+    if (!settings.has(key) || !settings.is_default(key)) continue;
+    const std::optional<Model> model = read_pretrained(settings, nullptr, stand_ins);
+    if (!model) break;
+    const Settings trained = stored_settings(model->settings, model->source);
+    if (trained.raw(key) == settings.raw(key)) continue;
+    note("{} is {}, as for {}", key, to_json_text(trained.raw(key)), model->source.string());
+    settings.override_with({{key, trained.raw(key)}}, model->source);
+  }
+  return settings;
 }
 
 NamedTensors with_pretrained(NamedTensors weights, const Model& pretrained,
@@ -39,7 +60,7 @@ NamedTensors with_pretrained(NamedTensors weights, const Model& pretrained,
         "with",
         pretrained.source.string(), short_list(unfit));
   }
-  note("training starts at step 0, from the weights of {}", pretrained.source.string());
+  note("training starts from the weights of {}", pretrained.source.string());
   if (!fresh.empty())
     warn(fmt::format("it has none that fit {}, which start at random", short_list(fresh)));
   return weights;

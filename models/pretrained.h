@@ -10,6 +10,14 @@ namespace ingot {
 std::optional<Model> read_pretrained(const Settings& settings, const Model* checkpoint,
                                      const StandIns& stand_ins = {});
 
+// The setting `resume_pretrained`, which only some families have.
+bool resumes_pretrained(const Settings& settings);
+
+// Unless they were changed, the settings of mirroring become those of any model to start from.
+// Its labels may be of a kind that a mirror makes wrong.
+Settings with_pretrained_mirroring(Settings settings, const StandIns& stand_ins = {});
+inline constexpr std::array kMirroringKeys{"augmentation.mirror", "augmentation.mirror_axes"};
+
 struct Renewal {
   // Whether a tensor of this name may start at random where the model has none that fits.
   std::function<bool(const std::string& name)> allows = [](const std::string& /*name*/) {

@@ -42,18 +42,20 @@ void refuse_ensemble(const Model& model) {
          model.source.parent_path().parent_path().string());
 }
 
-// How the model was run in training does not bind the machine that now uses it.
+// How the model was run in training, and what was allowed for its data, bind no later use.
 Settings settings_for_use(const Model& model,
                           const std::function<Settings(const Settings&)>& change) {
   Json tree = model.settings;
   if (tree.is_object()) tree.erase("run");
-  if (tree.contains("prediction") && tree["prediction"].is_object())
-    tree["prediction"].erase("save_probabilities");  // it was for the run's validation
+  for (const auto& [section, key] :
+       {std::pair{"prediction", "save_probabilities"}, {"data", "ignore_channel_mismatch"}}) {
+    if (tree.contains(section) && tree[section].is_object()) tree[section].erase(key);
+  }
   const Settings trained =
       caused_by(InputError::Cause::model, [&] { return stored_settings(tree, model.source); });
   Settings settings = change(trained);
   refuse_changes(trained, settings,
-                 {"clicks.", "coarse.", "data.", "metric.", "prediction.", "run."},
+                 {"clicks.", "coarse.", "data.", "metric.", "network.slots", "prediction.", "run."},
                  "only the clicks, coarse, data, metric, prediction and run settings apply to a "
                  "trained model");
   return settings;

@@ -8,6 +8,7 @@ batch_per_device: 8
 batch_size: auto
 validate_every: 10
 pretrained: ""
+resume_pretrained: false
 
 classes:
   - [car, van]
@@ -19,7 +20,7 @@ network:
   size: [960, 512]
   channels: [16, 32, 64, 128, 256, 512]
   head_channels: 256
-  slots: 50
+  slots: auto
   synchronised_norm: false
   frozen: []
   pretrained_part: all
@@ -27,7 +28,7 @@ network:
 depth:
   nearest: [0, 30, 60, 90, 120]
   farthest: [40, 70, 100, 130, 180]
-  focal: [2250, 2800]
+  focal: auto
 
 loss:
   weighting: hierarchical

@@ -85,9 +85,10 @@ data:
   margin_mm: 20
   ignore_header_mismatch: false
   resample_sheared: false
+  orientation: auto
 
 prediction:
-  coarse_share: 0.1
+  coarse_share: auto
   largest_components: true
 
 metric:

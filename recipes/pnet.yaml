@@ -1,8 +1,8 @@
-# DeepIGeoS's P-Net, as published. docs/deepigeos.md explains each key.
+# DeepIGeoS's P-Net, as published but for the rotation. docs/deepigeos.md explains each key.
 recipe: pnet
 family: pnet
 name: ""
-seed: 0
+seed: 1111
 fold: 0
 epochs: 50
 steps: auto
@@ -40,12 +40,13 @@ schedule:
 
 augmentation:
   scale_range: [0.8, 1.25]
-  rotation_degrees: 0.3927
+  rotation_degrees: 22.5
   mirror: 0.5
 
 data:
   channel: auto
   ignore_header_mismatch: false
+  ignore_channel_mismatch: false
   resample_sheared: false
 
 metric:

@@ -7,6 +7,7 @@ steps: auto
 batch_size: 128
 validate_every: 1
 pretrained: ""
+resume_pretrained: false
 
 landmarks:
   count: auto
@@ -80,6 +81,8 @@ data:
 prediction:
   batch_size: 32
   refinements: auto
+  detect: true
+  least_confidence: 0.55
 
 run:
   precision: auto

@@ -56,7 +56,9 @@ augmentation:
 data:
   ignore_header_mismatch: false
   resample_sheared: false
-  reorient: false
+  ignore_channel_mismatch: false
+  reorient: true
+  orientation: auto
   splits: ""
 
 prediction:

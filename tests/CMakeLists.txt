@@ -67,6 +67,7 @@ if(NOT INGOT_SANITIZE)
     api/gpu_test.cpp
     api/library_test.cpp
     api/objects_test.cpp
+    io/cache_test.cpp
     io/clicks_test.cpp
     io/dicom_test.cpp
     io/faces_test.cpp
@@ -86,6 +87,8 @@ if(NOT INGOT_SANITIZE)
     launcher/limits_test.cpp
     launcher/monouni_test.cpp
     launcher/names_test.cpp
+    launcher/orientation_test.cpp
+    launcher/own_files_test.cpp
     launcher/phtrans_test.cpp
     launcher/pipeline_test.cpp
     launcher/selftest_test.cpp

@@ -15,6 +15,8 @@ struct PickPeaks {
   bool keeps_ties;  // otherwise only the first of equal neighbours is a peak
   Slot* slots;      // from the highest down
   Rows logits;
+  // Null, or a slot for each sample. Where that is filled, only the peaks after it count.
+  const Slot* after = nullptr;
 };
 
 // Keys order peaks by height, and then by class and cell. Zero is no peak.
@@ -63,8 +65,12 @@ struct PeakRoundWorker {
     constexpr int kTile = PeakRound::kTile;
     if (phase == 0) {
       shared.best[thread] = 0;
-      for (int i = thread; i < kTile; i += kThreads)
-        shared.keys[i] = key_of(team % k.tiles() * kTile + i);
+      const Slot after = k.after && !k.keys ? k.after[sample] : Slot{-1, 0};
+      const uint64_t bound = after.filled() ? key_of(after.kind * k.grid.cells() + after.cell) : 0;
+      for (int i = thread; i < kTile; i += kThreads) {
+        const uint64_t key = key_of(team % k.tiles() * kTile + i);
+        shared.keys[i] = after.filled() && key >= bound ? 0 : key;
+      }
     } else if (phase == 1) {
       for (int i = thread; i < kTile; i += kThreads) {
         const uint64_t key = shared.keys[i];

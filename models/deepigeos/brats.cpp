@@ -11,8 +11,6 @@
 namespace ingot::deepigeos {
 namespace {
 
-constexpr const char* kMask = "seg";
-
 // One for each volume in the folder, with "" for any that is not BraTS's.
 std::multiset<std::string> kinds_in(const fs::path& folder) {
   std::multiset<std::string> kinds;
@@ -71,11 +69,6 @@ void python_shuffle(std::vector<std::string>& names, uint32_t seed) {
 
 }  // namespace
 
-std::optional<std::string> brats_kind(const std::string& stem) {
-  const std::string suffix = stem.substr(stem.find_last_of("_-") + 1);
-  return same_name(suffix, kMask) ? kMask : brats_modality(suffix);
-}
-
 bool holds_volumes(const fs::path& folder) { return !kinds_in(folder).empty(); }
 
 bool is_brats_case(const fs::path& folder) {
@@ -122,7 +115,8 @@ segmentation::Dataset open_brats(const fs::path& folder, const std::string& moda
   for (const fs::path& entry : brats_cases_in(fs::is_directory(training) ? training : folder)) {
     attempt(dataset.problems, [&] {
       const fs::path image = brats_file(entry, modality);
-      dataset.cases.push_back({as_utf8(entry.filename()), {image}, brats_file(entry, kMask)});
+      dataset.cases.push_back(
+          {as_utf8(entry.filename()), {image}, brats_file(entry, segmentation::kBratsMask)});
     });
   }
   if (dataset.cases.empty() && dataset.problems.empty()) {

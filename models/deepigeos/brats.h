@@ -6,9 +6,6 @@
 
 namespace ingot::deepigeos {
 
-// The modality, or "seg", that follows the last underscore or hyphen of a name with no ending.
-std::optional<std::string> brats_kind(const std::string& stem);
-
 bool holds_volumes(const fs::path& folder);
 // Whether it is a folder of several volumes, each of another kind.
 bool is_brats_case(const fs::path& folder);

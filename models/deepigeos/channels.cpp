@@ -4,34 +4,12 @@
 #include "io/text.h"
 
 namespace ingot::deepigeos {
-namespace {
 
-bool same_channel(const std::string& a, const std::string& b) {
-  return same_name(brats_modality(a).value_or(a), brats_modality(b).value_or(b));
-}
-
-}  // namespace
-
-const std::vector<std::string>& brats_modalities() {
-  static const std::vector<std::string> names{"flair", "t1", "t1ce", "t2"};
-  return names;
-}
-
-std::optional<std::string> brats_modality(const std::string& name) {
-  // As BraTS 2023 and the Decathlon spell them.
-  constexpr std::array kOtherNames{std::array{"t2f", "flair"}, std::array{"t1n", "t1w"},
-                                   std::array{"t1c", "t1gd"}, std::array{"t2w", "t2w"}};
-  for (size_t i = 0; i < kOtherNames.size(); ++i) {
-    const auto is_it = [&](std::string_view known) { return same_name(name, known); };
-    if (is_it(brats_modalities()[i]) || std::ranges::any_of(kOtherNames[i], is_it))
-      return brats_modalities()[i];
-  }
-  return std::nullopt;
-}
-
-void warn_of_other_channel(const std::string& subject, const std::string& given,
-                           const std::string& trained) {
+void check_data_channel(const Settings& settings, const std::string& subject,
+                        const std::string& given, const std::string& trained) {
   if (same_channel(given, trained)) return;
+  if (settings.is_auto("data.channel") && !settings.flag("data.ignore_channel_mismatch"))
+    segmentation::check_same_modality(subject, given, trained);
   warn(fmt::format("{}: its channel is \"{}\", and the network that reads it was trained on \"{}\"",
                    subject, given, trained));
 }

@@ -3,16 +3,18 @@
 
 #include "models/deepigeos/description.h"
 #include "models/model.h"
+#include "models/segmentation/modalities.h"
 
 namespace ingot::deepigeos {
 
-// BraTS's modalities, in 2021's spelling. 2023's (t2f, t1n, t1c, t2w) is read too.
-const std::vector<std::string>& brats_modalities();
-// Which of those a channel's name means, if any.
-std::optional<std::string> brats_modality(const std::string& name);
+using segmentation::brats_kind;
+using segmentation::brats_modalities;
+using segmentation::brats_modality;
+using segmentation::same_channel;
 
-void warn_of_other_channel(const std::string& subject, const std::string& given,
-                           const std::string& trained);
+// Of a data set against a trained network. Refuses another modality, unless the user asked for it.
+void check_data_channel(const Settings& settings, const std::string& subject,
+                        const std::string& given, const std::string& trained);
 
 // `data.channel`, by name or number. With auto it is the one named `usual`, or else the only one.
 int chosen_channel(const Settings& settings, const std::vector<std::string>& names,

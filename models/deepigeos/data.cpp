@@ -11,28 +11,36 @@ namespace {
 
 using segmentation::CaseFiles;
 
-// The case as it trains, as it validates, or both.
-std::vector<PreparedCase> prepare(const LabelledData& data, const CaseFiles& files, double spacing,
-                                  const segmentation::Fold& fold, const auto& admit) {
-  segmentation::Case scan = data.read(files);
-  const Sample whole = about(data.image_of(files), [&] {
-    const NetworkGrid grid(scan.image.geometry(), spacing);
-    admit(grid.size());
-    return resampled(scan, grid);
-  });
-  const segmentation::Case grids{scan.source, {scan.image.header}};
-  std::vector<PreparedCase> uses;
-  if (std::ranges::binary_search(fold.training, files.name))
-    uses.push_back({files.name, data.image_of(files), false, cropped(whole), grids});
-  if (std::ranges::binary_search(fold.validation, files.name))
-    uses.push_back({files.name, data.image_of(files), true, whole, grids});
-  return uses;
-}
-
 struct Reading {
   std::vector<PreparedCase> uses;
   std::vector<std::string> faults;
 };
+
+// The case as it trains, as it validates, or both.
+std::vector<PreparedCase> prepare(const LabelledData& data, const CaseFiles& files, double spacing,
+                                  const segmentation::Fold& fold, const auto& admit) {
+  const segmentation::Case scan = data.read(files);
+  return about(data.image_of(files), [&] {
+    const NetworkGrid grid(scan.image.geometry(), spacing);
+    if (!data.began_in_format_1) check_unit(scan.image.geometry(), spacing);
+    admit(grid.size());
+    const Sample whole = resampled(scan, grid);
+    const CroppedSample part = cropped(whole, grid);
+    std::vector<PreparedCase> uses;
+    const auto use = [&](bool held_out, const CroppedSample& given) {
+      uses.push_back({files.name,
+                      data.image_of(files),
+                      held_out,
+                      given.sample,
+                      given.grid,
+                      {scan.source, {scan.image.header}}});
+    };
+    if (std::ranges::binary_search(fold.training, files.name)) use(false, part);
+    if (std::ranges::binary_search(fold.validation, files.name))
+      use(true, data.began_in_format_1 ? CroppedSample{grid, whole} : part);
+    return uses;
+  });
+}
 
 void add_to(Digest& digest, const PreparedCase& prepared) {
   const auto bytes = [](const auto& values) { return std::as_bytes(std::span(values)); };

@@ -20,13 +20,15 @@ struct LabelledData {
   segmentation::FoldMaker default_folds;
   segmentation::ReadingRules rules{};
   int channel = 0;
+  bool began_in_format_1 = false;  // the run then validates on whole volumes, as it did before
 };
 
 struct PreparedCase {
   std::string name;
   fs::path image;
   bool held_out;
-  Sample sample;            // cropped, unless it is held out
+  Sample sample;
+  NetworkGrid grid;
   segmentation::Case scan;  // only its grids, to put a mask back on
 };
 

@@ -23,10 +23,10 @@ class DeployedCascade : public Interface {
   LabelMap segment(Volume image, const Monitor& /*monitor*/) override {
     const segmentation::Case scan = reduced(std::move(image));
     return about(kScanInMemory, [&] {
-      const NetworkGrid grid = predictor.grid_of(scan);
+      const auto [grid, sample] = predictor.prepare(scan);
       const std::vector<uint8_t> no_clicks(predictor.cascade().refines() ? 2 * volume(grid.size())
                                                                          : 0);
-      const Masks masks = predictor.segment(resampled(scan, grid), no_clicks);
+      const Masks masks = predictor.segment(sample, no_clicks);
       return on_source_grid(grid.on_source(masks.last.values<int16_t>()), scan);
     });
   }
@@ -54,7 +54,8 @@ class DeployedRnet final : public DeployedCascade<ClickDeployment> {
   std::unique_ptr<Interaction> interact(Volume image) override {
     segmentation::Case scan = reduced(std::move(image));
     return about(kScanInMemory, [&] {
-      return std::make_unique<ResidentScan>(predictor, std::move(scan), runtime_);
+      const CroppedSample prepared = predictor.prepare(scan);
+      return std::make_unique<ResidentScan>(predictor, std::move(scan), prepared, runtime_);
     });
   }
 

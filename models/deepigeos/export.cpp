@@ -16,6 +16,7 @@ ExportedNetwork exported_stage(const std::string& part, const Model& model, Name
       "right, anterior, superior. Those are the network's depth, height and width.",
       "Resample it trilinearly to cubic voxels of `spacing` millimetres, from the same corner, "
       "with enough voxels to cover it and 0 past its edge.",
+      "Crop it to the box around its voxels above 0.",
       "Standardise it by the mean and the deviation (over n - 1) of its voxels above 0."};
   if (refines) {
     before["geodesic"] = {{"axes", kUpstreamScan.axes},
@@ -30,10 +31,11 @@ ExportedNetwork exported_stage(const std::string& part, const Model& model, Name
         "itself. Standardise each in the same way.");
   }
   before["steps"] = steps;
-  const Json after{{"values", {0, 1}},
-                   {"steps",
-                    {"Give each voxel the entry in `values` of its larger logit.",
-                     "Return to the scan's grid by nearest neighbour."}}};
+  const Json after{
+      {"values", {0, 1}},
+      {"steps",
+       {"Give each voxel the entry in `values` of its larger logit.",
+        "Undo the crop, with 0 outside, and return to the scan's grid by nearest neighbour."}}};
   const Architecture architecture{refines ? description.width
                                           : description.pnet_width.value_or(description.width)};
   return {part,

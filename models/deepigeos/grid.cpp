@@ -5,28 +5,13 @@
 
 #include "engine/error.h"
 #include "io/volume.h"
+#include "models/segmentation/scan.h"
 
 namespace ingot::deepigeos {
 namespace {
 
 // A header's single-precision spacing must neither add a slice nor blur every other.
 constexpr double kRoundingVoxels = 1e-3;
-
-// The array axis for each world axis. An oblique scan may have two axes that are nearest to the
-// same one. As in nibabel, the better aligned then has first choice.
-Index3 nearest_axes(const Geometry& source) {
-  std::array<Vector3, 3> axes = source.axes;
-  Index3 turns{2, 1, 0};
-  std::ranges::stable_sort(turns, std::greater<>(),
-                           [&](int a) { return std::abs(axes[a][main_direction(axes[a])]); });
-  Index3 order{};
-  for (const int a : turns) {
-    const int world = main_direction(axes[a]);
-    order[world] = a;
-    for (Vector3& axis : axes) axis[world] = 0;
-  }
-  return order;
-}
 
 template <class T, class Taps>
 std::vector<T> gather(const std::array<std::vector<Taps>, 3>& taps, const auto& value) {
@@ -44,7 +29,7 @@ std::vector<T> gather(const std::array<std::vector<Taps>, 3>& taps, const auto& 
 }  // namespace
 
 NetworkGrid::NetworkGrid(const Geometry& source, double spacing) : source_size_(source.size) {
-  const Index3 order = nearest_axes(source);
+  const Index3 order = source.nearest_axes();
   Vector3 lengths{};
   for (int a = 0; a < 3; ++a) {
     const int from = order[a];
@@ -61,7 +46,13 @@ NetworkGrid::NetworkGrid(const Geometry& source, double spacing) : source_size_(
         "its header, or train with a larger plan.spacing",
         fmt::join(lengths, "x"), spacing, kMostVoxels);
   }
-  size_ = {int(lengths[0]), int(lengths[1]), int(lengths[2])};
+  box_.size = whole_size_ = {int(lengths[0]), int(lengths[1]), int(lengths[2])};
+}
+
+NetworkGrid NetworkGrid::cropped(const segmentation::Box& box) const {
+  NetworkGrid part = *this;
+  part.box_ = box;
+  return part;
 }
 
 std::array<std::vector<NetworkGrid::Taps>, 3> NetworkGrid::taps(bool interpolate) const {
@@ -75,7 +66,7 @@ std::array<std::vector<NetworkGrid::Taps>, 3> NetworkGrid::taps(bool interpolate
       const int inside = int(std::clamp<double>(index, 0, last));
       return (axis.reversed ? last - inside : inside) * strides[axis.source_axis];
     };
-    for (int j = 0; j < size_[a]; ++j) {
+    for (int j = box_.first[a]; j < box_.end(a); ++j) {
       const double at = (j + 0.5) * axis.step - 0.5;
       const double below = std::floor(interpolate ? at : at + 0.5);
       result[a].push_back({at < last + 0.5, {offset(below), offset(below + 1)}, float(at - below)});
@@ -109,23 +100,25 @@ int NetworkGrid::place_along(int axis, double source_index) const {
   const double from_edge = reversed ? source_size_[from] - 0.5 - source_index : source_index + 0.5;
   // A last voxel whose centre lies past the source's edge shows nothing of it.
   const double last =
-      std::clamp(std::ceil(source_size_[from] / step - 1.5), 0.0, size_[axis] - 1.0);
-  return int(std::clamp(from_edge / step, 0.0, last));
+      std::clamp(std::ceil(source_size_[from] / step - 1.5), 0.0, whole_size_[axis] - 1.0);
+  return int(std::clamp(from_edge / step, 0.0, last)) - box_.first[axis];
 }
 
-Index3 NetworkGrid::voxel_at(const Vector3& source_index) const {
+std::optional<Index3> NetworkGrid::voxel_at(const Vector3& source_index) const {
   Index3 voxel{};
   for (int a = 0; a < 3; ++a) voxel[a] = place_along(a, source_index[axes_[a].source_axis]);
-  return voxel;
+  return contains(size(), voxel) ? std::optional(voxel) : std::nullopt;
 }
 
 std::array<std::vector<NetworkGrid::Taps>, 3> NetworkGrid::taps_back() const {
-  const std::array<int64_t, 3> strides{int64_t{size_[1]} * size_[2], size_[2], 1};
+  const std::array<int64_t, 3> strides{int64_t{size()[1]} * size()[2], size()[2], 1};
   std::array<std::vector<Taps>, 3> back;
   for (int a = 0; a < 3; ++a) {
     const int from = axes_[a].source_axis;
-    for (int i = 0; i < source_size_[from]; ++i)
-      back[from].push_back({true, {place_along(a, i) * strides[a]}, 0});
+    for (int i = 0; i < source_size_[from]; ++i) {
+      const int place = place_along(a, i);
+      back[from].push_back({place >= 0 && place < size()[a], {place * strides[a]}, 0});
+    }
   }
   return back;
 }
@@ -133,7 +126,7 @@ std::array<std::vector<NetworkGrid::Taps>, 3> NetworkGrid::taps_back() const {
 std::vector<int32_t> NetworkGrid::source_offsets() const {
   std::vector<int32_t> offsets;
   for (const std::vector<Taps>& along : taps_back()) {
-    for (const Taps& taps : along) offsets.push_back(int32_t(taps.offsets[0]));
+    for (const Taps& taps : along) offsets.push_back(taps.inside ? int32_t(taps.offsets[0]) : -1);
   }
   return offsets;
 }
@@ -142,6 +135,18 @@ std::vector<uint16_t> NetworkGrid::on_source(std::span<const int16_t> mask) cons
   return gather<uint16_t>(taps_back(), [&](const Taps& z, const Taps& y, const Taps& x) {
     return uint16_t(mask[z.offsets[0] + y.offsets[0] + x.offsets[0]]);
   });
+}
+
+// A scan that is much finer along every axis, as a micro-CT is, may still leave enough to see.
+void check_unit(const Geometry& source, double spacing) {
+  constexpr double kFewestVoxels = 8;
+  bool merely_fine = segmentation::kMostSpacingRatio * std::ranges::min(source.spacing) >
+                     std::ranges::max(source.spacing);
+  for (int a = 0; a < 3; ++a) {
+    merely_fine = merely_fine && source.spacing[a] < spacing &&
+                  source.size[a] * source.spacing[a] >= kFewestVoxels * spacing;
+  }
+  if (!merely_fine) segmentation::check_spacing(source.spacing, {spacing, spacing, spacing});
 }
 
 }  // namespace ingot::deepigeos

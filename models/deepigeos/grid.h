@@ -2,10 +2,12 @@
 // voxels. Its array axes are upstream's (X, Y, Z), so Z is the fastest.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "io/geometry.h"
+#include "models/segmentation/box.h"
 
 namespace ingot::deepigeos {
 
@@ -14,12 +16,18 @@ class NetworkGrid {
   // Refuses a grid with more voxels than any volume may have.
   NetworkGrid(const Geometry& source, double spacing);
 
-  const Index3& size() const { return size_; }
+  // A part of it. A mask is 0 outside that.
+  NetworkGrid cropped(const segmentation::Box& box) const;
+
+  const Index3& size() const { return box_.size; }
+  const segmentation::Box& box() const { return box_; }
+  const Index3& whole_size() const { return whole_size_; }
 
   // From the source's grid. Voxels that lie past its edge are 0.
   std::vector<float> trilinear(std::span<const float> image) const;
   std::vector<int16_t> nearest(std::span<const int16_t> labels) const;
-  Index3 voxel_at(const Vector3& source_index) const;
+  // Nothing if the crop leaves it out.
+  std::optional<Index3> voxel_at(const Vector3& source_index) const;
 
   std::vector<uint16_t> on_source(std::span<const int16_t> mask) const;
   // The same as a table, for kernels::GatherMask.
@@ -41,8 +49,12 @@ class NetworkGrid {
   std::array<std::vector<Taps>, 3> taps_back() const;
   int place_along(int axis, double source_index) const;
 
-  Index3 source_size_, size_{};
+  Index3 source_size_, whole_size_{};
+  segmentation::Box box_;
   std::array<Axis, 3> axes_{};
 };
+
+// Refuses a spacing whose unit must be wrong for a network of that `spacing`.
+void check_unit(const Geometry& source, double spacing);
 
 }  // namespace ingot::deepigeos

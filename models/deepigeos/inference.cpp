@@ -41,6 +41,8 @@ struct Inputs {
     channel = channel_to_read(settings, model, description);
     rules = segmentation::ReadingRules::from(settings, int(description.channel_names.size()));
     rules.lone_channel = channel;
+    if (!settings.flag("data.ignore_channel_mismatch"))
+      rules.channel_name = description.channel_names[channel];
     scans = scans_among(given, description.channel_names[channel]);
   }
 
@@ -51,8 +53,9 @@ struct Inputs {
 
 LabelledData scored_data(const fs::path& folder, const Model& model, const Settings& settings) {
   const std::string channel = read_description<Description>(model).channel_name();
-  LabelledData data(without_trained_channel(settings, model), folder, channel);
-  warn_of_other_channel(folder, data.dataset.channel_names[data.channel], channel);
+  const Settings own = without_trained_channel(settings, model);
+  LabelledData data(own, folder, channel);
+  check_data_channel(own, folder, data.dataset.channel_names[data.channel], channel);
   return data;
 }
 
@@ -82,8 +85,9 @@ class Scorer {
                segmentation::surface_tolerance(settings)) {}
 
   void add(const std::string& name, const Case& scan) {
-    const NetworkGrid grid = predictor_.grid_of(scan);
-    const Sample sample = resampled(scan, grid);
+    const CroppedSample prepared = predictor_.prepare(scan);
+    const NetworkGrid& grid = prepared.grid;
+    const Sample& sample = prepared.sample;
     const auto scored = [&](const HostTensor& mask, ScoreSums& sums) {
       const HostTensor scores = score(grid.on_source(mask.values<int16_t>()), scan, runtime_);
       sums.add(scores);
@@ -161,14 +165,12 @@ std::vector<PredictionJob> prediction_jobs(const Model& model, const Settings& s
 
   const auto segment = [predictor, channel = channel, files = request.clicks](
                            const std::string& name, Case& scan) {
-    const Description& trained = predictor->description();
-    if (const std::optional<std::string> named = brats_kind(name))
-      warn_of_other_channel(name, *named, trained.channel_names[channel]);
     reduce_to_channel(scan, channel);
-    const NetworkGrid grid = predictor->grid_of(scan);
-    const std::vector<uint8_t> clicks =
-        trained.pnet_width ? user_clicks(files, name, scan, grid) : std::vector<uint8_t>();
-    return grid.on_source(predictor->segment(resampled(scan, grid), clicks).last.values<int16_t>());
+    const auto [grid, sample] = predictor->prepare(scan);
+    const std::vector<uint8_t> clicks = predictor->description().pnet_width
+                                            ? user_clicks(files, name, scan, grid)
+                                            : std::vector<uint8_t>();
+    return grid.on_source(predictor->segment(sample, clicks).last.values<int16_t>());
   };
   std::vector<PredictionJob> jobs = mask_jobs(request, rules, segment);
   std::vector<std::string> names;

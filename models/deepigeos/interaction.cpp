@@ -4,11 +4,12 @@
 
 namespace ingot::deepigeos {
 
-ResidentScan::ResidentScan(Predictor& predictor, segmentation::Case reduced, Runtime& runtime)
-    : scan_(std::move(reduced)), grid_(predictor.grid_of(scan_)) {
-  const Sample sample = resampled(scan_, grid_);
+ResidentScan::ResidentScan(Predictor& predictor, segmentation::Case reduced,
+                           const CroppedSample& prepared, Runtime& runtime)
+    : scan_(std::move(reduced)), grid_(prepared.grid) {
   scan_.image.voxels = std::vector<float>();
-  predictor.room().fit(sample.size, [&] { prepare(predictor.cascade(), sample, runtime); });
+  predictor.room().fit(grid_.size(),
+                       [&] { prepare(predictor.cascade(), prepared.sample, runtime); });
 }
 
 // The plans are those that `ingot predict` takes, so the masks are the same.
@@ -41,7 +42,9 @@ void ResidentScan::prepare(Cascade& cascade, const Sample& sample, Runtime& runt
 
 LabelMap ResidentScan::refine(std::span<const Click> clicks) {
   for (const int64_t place : std::exchange(marked_, {})) marks_[place] = 0;
-  for (const Click& click : clicks) marks_[marked_.emplace_back(place_of(click, scan_, grid_))] = 1;
+  for (const Click& click : clicks) {
+    if (const auto place = place_of(click, scan_, grid_)) marks_[marked_.emplace_back(*place)] = 1;
+  }
   clicks_.upload_at(0, std::as_bytes(std::span(marks_)));
   replay_();
   LabelMap mask(mask_.type().stored_elements());

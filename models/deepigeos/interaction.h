@@ -11,7 +11,8 @@ namespace ingot::deepigeos {
 class ResidentScan final : public Interaction {
  public:
   // `reduced` has one channel.
-  ResidentScan(Predictor& predictor, segmentation::Case reduced, Runtime& runtime);
+  ResidentScan(Predictor& predictor, segmentation::Case reduced, const CroppedSample& prepared,
+               Runtime& runtime);
 
   LabelMap refine(std::span<const Click> clicks) override;
 

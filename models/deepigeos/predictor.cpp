@@ -13,17 +13,11 @@ Predictor::Predictor(const Model& model, Runtime& runtime)
   blaming(model, [&] { cascade_.load(model.weights); });
 }
 
-NetworkGrid Predictor::grid_of(const segmentation::Case& scan) const {
-  const NetworkGrid grid(scan.image.geometry(), description_.spacing);
-  const Vector3& own = scan.image.geometry().spacing;
-  if (30 * std::ranges::max(own) < description_.spacing && std::ranges::max(grid.size()) < 8) {
-    refuse(
-        "its spacing of {:.4g} mm leaves only {} of the model's voxels. Check the unit in its "
-        "header",
-        fmt::join(own, "x"), fmt::join(grid.size(), "x"));
-  }
+CroppedSample Predictor::prepare(const segmentation::Case& reduced) const {
+  const NetworkGrid grid(reduced.image.geometry(), description_.spacing);
+  check_unit(reduced.image.geometry(), description_.spacing);
   room().check(grid.size());
-  return grid;
+  return cropped(resampled(reduced, grid), grid);
 }
 
 Masks Predictor::segment(const Sample& sample, const std::vector<uint8_t>& clicks) {

@@ -22,8 +22,8 @@ class Predictor {
   Cascade& cascade() { return cascade_; }
   // As it is now, since a predictor may live for days.
   Room room() const { return {description_.width, runtime_}; }
-  // Refuses a scan that is plainly too large.
-  NetworkGrid grid_of(const segmentation::Case& scan) const;
+  // Resamples and crops it, as training does. Refuses a scan that is plainly too large.
+  CroppedSample prepare(const segmentation::Case& reduced) const;
 
   // `clicks` is 1 at each click, as [2, size]: the foreground's, and then the background's. A P-Net
   // takes none.

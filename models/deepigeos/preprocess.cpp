@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "engine/error.h"
+#include "io/console.h"
 #include "kernels/cpu/cpu_device.h"
 
 namespace ingot::deepigeos {
@@ -22,20 +23,6 @@ void check_contrast(std::span<const float> image) {
     refuse("is constant where it is above 0: every such voxel is {}. Check that it is not a mask",
            positive.front());
   }
-}
-
-template <class T>
-std::vector<T> part_of(const std::vector<T>& whole, const Index3& size, const Index3& first,
-                       const Index3& part) {
-  std::vector<T> result;
-  result.reserve(volume(part));
-  for (int x = first[0]; x < first[0] + part[0]; ++x) {
-    for (int y = first[1]; y < first[1] + part[1]; ++y) {
-      const auto row = whole.begin() + flatten({x, y, first[2]}, size);
-      result.insert(result.end(), row, row + part[2]);
-    }
-  }
-  return result;
 }
 
 }  // namespace
@@ -64,30 +51,32 @@ Sample resampled(const segmentation::Case& reduced, const NetworkGrid& grid) {
           reduced.labels.empty() ? reduced.labels : grid.nearest(reduced.labels)};
 }
 
-int64_t place_of(const Click& click, const segmentation::Case& scan, const NetworkGrid& grid) {
+std::optional<int64_t> place_of(const Click& click, const segmentation::Case& scan,
+                                const NetworkGrid& grid) {
   const Geometry& source = scan.source.geometry;
   const Vector3 index = click.index_in(source);
   // The two grids differ if the source was sheared.
   const Vector3 at =
       was_straightened(scan) ? scan.image.geometry().to_index(source.to_world(index)) : index;
-  return (click.foreground ? 0 : volume(grid.size())) + flatten(grid.voxel_at(at), grid.size());
+  if (const std::optional<Index3> voxel = grid.voxel_at(at))
+    return (click.foreground ? 0 : volume(grid.size())) + flatten(*voxel, grid.size());
+  if (click.foreground) warn(click.place + ": lies where the scan is empty, and so has no effect");
+  return std::nullopt;
 }
 
-Sample cropped(const Sample& sample) {
-  Index3 first = sample.size;
-  Index3 last{-1, -1, -1};
-  for (int64_t i = 0; i < volume(sample.size); ++i) {
-    if (sample.image[i] <= 0) continue;
-    const Index3 at = unflatten(i, sample.size);
-    for (int a = 0; a < 3; ++a) {
-      first[a] = std::min(first[a], at[a]);
-      last[a] = std::max(last[a], at[a]);
-    }
-  }
-  if (last[0] < 0) return sample;
-  const Index3 size{last[0] - first[0] + 1, last[1] - first[1] + 1, last[2] - first[2] + 1};
-  return {size, part_of(sample.image, sample.size, first, size),
-          part_of(sample.labels, sample.size, first, size)};
+CroppedSample cropped(const Sample& whole, const NetworkGrid& grid) {
+  segmentation::Box box;
+  segmentation::Box{{}, whole.size}.for_rows([&](Index3 at) {
+    const auto row = std::span(whole.image).subspan(flatten(at, whole.size), whole.size[2]);
+    const auto is_positive = [](float value) { return value > 0; };
+    at[2] = int(std::ranges::find_if(row, is_positive) - row.begin());
+    const int end = int(row.rend() - std::find_if(row.rbegin(), row.rend(), is_positive));
+    box.include({at, {1, 1, std::max(end - at[2], 0)}});
+  });
+  if (box.empty()) return {grid, whole};
+  return {grid.cropped(box),
+          {box.size, cut<float>(whole.image, whole.size, box),
+           whole.labels.empty() ? whole.labels : cut<int16_t>(whole.labels, whole.size, box)}};
 }
 
 }  // namespace ingot::deepigeos

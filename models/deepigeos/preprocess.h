@@ -20,8 +20,16 @@ void reduce_to_channel(segmentation::Case& scan, int channel);
 
 Sample resampled(const segmentation::Case& reduced, const NetworkGrid& grid);
 // The click's place in a stack of two volumes on the grid: the foreground's, and the background's.
-int64_t place_of(const Click& click, const segmentation::Case& scan, const NetworkGrid& grid);
+// Nothing if the crop leaves it out, which for the foreground brings a warning.
+std::optional<int64_t> place_of(const Click& click, const segmentation::Case& scan,
+                                const NetworkGrid& grid);
+
+struct CroppedSample {
+  NetworkGrid grid;
+  Sample sample;
+};
+
 // To the box around the image's positive voxels.
-Sample cropped(const Sample& sample);
+CroppedSample cropped(const Sample& whole, const NetworkGrid& grid);
 
 }  // namespace ingot::deepigeos

@@ -10,6 +10,7 @@
 #include "models/deepigeos/validation.h"
 #include "models/optimizer_settings.h"
 #include "models/pretrained.h"
+#include "models/segmentation/sides.h"
 
 namespace ingot::deepigeos {
 namespace {
@@ -44,8 +45,9 @@ Description describe(const Settings& settings, const TrainingOptions& options,
   Description description{data.dataset.channel_names, data.channel,
                           inherited.spacing.value_or(options.spacing.value_or(1)),
                           options.architecture.width, inherited.pnet_width};
-  if (inherited.pnet_width)
-    warn_of_other_channel(data.dataset.folder, description.channel_name(), inherited.channel);
+  if (inherited.pnet_width && !data.began_in_format_1)
+    check_data_channel(settings, data.dataset.folder, description.channel_name(),
+                       inherited.channel);
   return description;
 }
 
@@ -187,16 +189,16 @@ struct Census {
   }
 };
 
-StoredCase in_cache(const PreparedCase& prepared, const std::shared_ptr<const TensorCache>& cache) {
+StoredCase in_cache(const PreparedCase& prepared, const std::shared_ptr<TensorCache>& cache) {
   const Sample& sample = prepared.sample;
   const Digest key = Digest()
                          .add(std::as_bytes(std::span(sample.image)))
                          .add(std::as_bytes(std::span(sample.labels)));
-  cache->keep(key, [&] {
+  cache->keep({key}, [&] {
     return TensorFile{
         {{"image", HostTensor::of(sample.image)}, {"labels", HostTensor::of(sample.labels)}}, {}};
   });
-  return {prepared.name, sample, [cache, key] { return cache->map(key); }};
+  return {prepared.name, sample, [cache, key] { return cache->map({key}); }};
 }
 
 }  // namespace
@@ -240,24 +242,30 @@ std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& req
   } else if (is_rnet(settings)) {
     inherited = Inheritance::from_pnet(pnet.emplace(find_pnet(settings, request.run)).description);
   }
-  const LabelledData data(settings, request.data, inherited.channel);
+  LabelledData data(settings, request.data, inherited.channel);
+  data.began_in_format_1 = began_in_format_1(request.checkpoint);
   const Rank& rank = runtime.rank;
   const Description description = describe(settings, options, data, inherited);
   DeepIgeosTask::Setup setup{
-      options,     description,
-      {},          {{}, description.spacing},
-      request.run, inherited.batch.value_or(options.batch_per_device * rank.count())};
+      options, description, {},
+      {},      request.run, inherited.batch.value_or(options.batch_per_device * rank.count())};
 
+  if (const std::vector<std::string> sided = sided_classes(data.dataset.scheme);
+      !sided.empty() && !data.began_in_format_1 && options.augmentation.mirror_probability > 0) {
+    note("scans are not mirrored from left to right, since these classes have a side: {}",
+         short_list(sided));
+    setup.options.augmentation.mirror_axes &= ~1U;  // the network's first axis runs across
+  }
   Device& device = *runtime.device;
   const Room room(options.architecture.width, runtime);
   const size_t budget = options.data_budget.bytes(runtime);
-  const auto cache = std::make_shared<const TensorCache>(request.cache / "deepigeos");
+  const auto cache = std::make_shared<TensorCache>(request.cache, CacheFolder::Kind::deepigeos);
   Trainer::Cases cases;
   Census census;
   const auto store = [&](const PreparedCase& prepared) {
     if (prepared.held_out) {
       std::vector<HeldOutCase>& held_out = setup.validation.cases;
-      held_out.push_back({prepared.name, prepared.scan});
+      held_out.push_back({prepared.name, prepared.scan, prepared.grid});
       if ((std::ssize(held_out) - 1) % rank.count() != rank.index()) return;
     }
     census.add(prepared);

@@ -5,6 +5,9 @@
 namespace ingot::deepigeos {
 namespace {
 
+// It means 22.5 degrees, but passes that in radians to a function that takes degrees.
+constexpr double kUpstreamRotationDegrees = 0.3927;
+
 // Every key that upstream reads or ships. Those that Ingot has no use for are null.
 constexpr const char* kKeys = R"(
 exp: {name: "", gpu_ids: [], exp_dir: experiments, max_to_keep_ckpt: null, save_val_pred: false,
@@ -52,6 +55,7 @@ std::optional<Configuration> from_upstream(const Json& tree, const std::string& 
                 {"network.width",
                  given.integer("model.c_blk", Architecture::kNarrowest, Architecture::kWidest)},
                 {"network.initialisation", he ? "he" : "uniform"},
+                {"augmentation.rotation_degrees", kUpstreamRotationDegrees},
                 {"optimizer", optimizer_of(given)},
                 {"schedule.period",
                  double(given.integer("trainer.step_size", 1, 1'000'000)) / double(epochs)},

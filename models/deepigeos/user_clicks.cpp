@@ -75,14 +75,18 @@ std::vector<uint8_t> user_clicks(const ClickFiles& files, const std::string& nam
   const int64_t voxels = volume(grid.size());
   std::vector<uint8_t> clicks(2 * voxels);
   const std::array sets{std::span(clicks).first(voxels), std::span(clicks).last(voxels)};
-  if (!files.foreground.empty())
-    std::ranges::copy(read_npy_mask(files.foreground, grid.size()), sets[0].begin());
-  if (!files.background.empty())
-    std::ranges::copy(read_npy_mask(files.background, grid.size()), sets[1].begin());
-  if (const fs::path list = list_for(files.list, name); !list.empty()) {
-    for (const Click& click : read_clicks(list)) clicks[place_of(click, scan, grid)] = 1;
+  for (size_t set = 0; const fs::path& file : {files.foreground, files.background}) {
+    if (!file.empty()) {
+      const std::vector<uint8_t> whole = read_npy_mask(file, grid.whole_size());
+      std::ranges::copy(cut<uint8_t>(whole, grid.whole_size(), grid.box()), sets.at(set).begin());
+    }
+    ++set;
   }
-
+  if (const fs::path list = list_for(files.list, name); !list.empty()) {
+    for (const Click& click : read_clicks(list)) {
+      if (const auto place = place_of(click, scan, grid)) clicks[*place] = 1;
+    }
+  }
   note("{}: {} foreground and {} background clicks", name, std::ranges::count(sets[0], 1),
        std::ranges::count(sets[1], 1));
   if (!std::ranges::equal(sets[0], sets[1], [](uint8_t a, uint8_t b) { return !(a && b); }))

@@ -17,11 +17,10 @@ std::vector<T> values_in(const std::string& bytes) {
 }
 
 // Named as upstream names it, but on the grid of its source.
-void save_mask(const HeldOutCase& held_out, const std::vector<int16_t>& mask, double spacing,
+void save_mask(const HeldOutCase& held_out, const std::vector<int16_t>& mask,
                const fs::path& folder, const std::string& ending) {
-  const auto& [name, grids] = held_out;
+  const auto& [name, grids, grid] = held_out;
   const std::string file = segmentation::as_file_name(name) + ending;
-  const NetworkGrid grid(grids.image.geometry(), spacing);
   make_folder(folder);
   write_mask(folder / file, grids.source, on_source_grid(grid.on_source(mask), grids),
              /*replace=*/true);
@@ -48,8 +47,7 @@ Json Validation::run(const Trainer& trainer, const Rank& rank, const fs::path& m
             rank.index() == owner ? bytes_of(trainer.mask(round, proposal)) : "";
         const std::vector<std::string> masks = rank.gather(own);
         if (rank.is_first())
-          save_mask(in_round[owner], values_in<int16_t>(masks[owner]), spacing, mask_folder,
-                    ending);
+          save_mask(in_round[owner], values_in<int16_t>(masks[owner]), mask_folder, ending);
       }
     };
 

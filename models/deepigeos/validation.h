@@ -8,11 +8,11 @@ namespace ingot::deepigeos {
 struct HeldOutCase {
   std::string name;
   segmentation::Case grids;
+  NetworkGrid grid;
 };
 
 struct Validation {
   std::vector<HeldOutCase> cases;  // of all ranks
-  double spacing;
 
   // The figures are added up in the order of the cases, so they do not depend on the number of
   // ranks. With a folder, the first rank writes every case's masks there.

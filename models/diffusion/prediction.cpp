@@ -106,7 +106,10 @@ void check_results(std::span<const Order> orders, const PredictionRequest& reque
       refuse("{}: is among the inputs, and the result would replace it. Choose another --out",
              order.result.string());
   }
-  destinations.check(request);
+  destinations.check(request, [](const std::string& own, const std::string& neighbour) {
+    return (names_colours(own) && names_lines(neighbour)) ||
+           (names_lines(own) && names_colours(neighbour));
+  });
 }
 
 // Orders that are sampled together. One that fails does not stop the others.

@@ -44,7 +44,7 @@ void continue_optimizer(Optimizer& optimizer, const fs::path& model, int64_t ste
   } else {
     warn("no NAME.optim.safetensors lies beside the model, so the optimizer starts afresh");
   }
-  optimizer.step_counter().upload_at(0, std::as_bytes(std::span(&step, 1)));
+  optimizer.skip_to(step);
 }
 
 }  // namespace ingot::diffusion

@@ -178,7 +178,7 @@ class UpstreamTasks {
       task.set("accumulate", keys.integer("accumulate_step", 1, 4096));
       task.set("run.snapshot_every", every);
       task.set("run.log_every", keys.integer("logging_step", 1, INT32_MAX));
-      if (finetunes) task.set("finetuning.eta", keys.number("eta", 0, 1));
+      if (finetunes) pass_over_eta(keys);
       start_from(task, model->checkpoint, first, out);
 
       auto& [design, names] = written_[out] = {model->design, {"trained.model.safetensors"}};
@@ -199,6 +199,12 @@ class UpstreamTasks {
     if (!checkpoint.empty()) task.add("--pretrained", checkpoint);
   }
 
+  // Obeying the 0 in upstream's own file would spoil the model.
+  void pass_over_eta(const Settings& keys) const {
+    if (keys.number("eta", 0, 1) != 1)
+      note("task {} samples with an eta of 1. As upstream, it does not read its own", name_);
+  }
+
   void make_test(PipelineTask& task, const Settings& keys, const std::optional<ModelEntry>& model,
                  const DataEntry& data) {
     const fs::path out = folder_of(keys, "output_dir");
@@ -212,7 +218,7 @@ class UpstreamTasks {
     task.set("prediction.batch_size", std::min<int64_t>(data.batch, 256));
     task.set("prediction.warp", data.warps);
     task.set("prediction.prefix", "ret_");
-    checked([&] { task.set("prediction.eta", keys.number("eta", 0, 1)); });
+    checked([&] { pass_over_eta(keys); });
     if (is_trained) return;
     const Json design = model ? model->design : Json();
     task.makes_model = [design, size = data.size] {

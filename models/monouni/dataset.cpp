@@ -68,6 +68,7 @@ struct FrameReader {
       attempt(problems, [&] {
         MfastLabel label = read_mfast_label(labels, frame.width, frame.height);
         frame.camera = label.camera;
+        frame.has_ground = true;
         named = std::move(label.objects);
       });
     } else {
@@ -76,8 +77,8 @@ struct FrameReader {
         frame.camera = calibration.camera;
         frame.focal_as_written = calibration.focal_as_written;
       });
-      if (!files.ground.empty())
-        attempt(problems, [&] { frame.camera.up = read_ground(files.ground); });
+      frame.has_ground = !files.ground.empty();
+      if (frame.has_ground) attempt(problems, [&] { frame.camera.up = read_ground(files.ground); });
       attempt(problems, [&] { named = read_kitti_labels(labels); });
     }
     if (!problems.empty()) refuse("{}", fmt::join(problems, "\n"));

@@ -13,6 +13,7 @@ struct Frame {
   bool turned = false;  // by that
   int width = 0, height = 0;
   Camera camera = {};
+  bool has_ground = false;  // otherwise the camera is taken to be level
   std::string focal_as_written = {};
   std::vector<RoadObject> objects = {};
   std::vector<Rectangle> unlabelled = {};  // KITTI's DontCare

@@ -18,10 +18,13 @@ bool is_one_word(const Json& name) {
          });
 }
 
+// Until the data is known, `auto` stands for the published values.
 kernels::DepthBins bins_from(const Settings& settings) {
   const std::vector<double> nearest = settings.numbers("depth.nearest", 0, 1e4);
   const std::vector<double> farthest = settings.numbers("depth.farthest", 0, 1e4);
-  const std::vector<double> focal = settings.numbers("depth.focal", 1, 1e6);
+  const std::vector<double> focal = settings.is_auto("depth.focal")
+                                        ? std::vector<double>{2250, 2800}
+                                        : settings.numbers("depth.focal", 1, 1e6);
   if (nearest.empty() || nearest.size() > kernels::DepthBins::kMost)
     settings.reject("depth.nearest", fmt::format("1 to {} depths", kernels::DepthBins::kMost));
   if (!std::ranges::equal(nearest, farthest, std::less<>()))
@@ -35,6 +38,11 @@ kernels::DepthBins bins_from(const Settings& settings) {
 }
 
 }  // namespace
+
+std::optional<int> slots_of(const Settings& settings) {
+  if (settings.is_auto("network.slots")) return std::nullopt;
+  return int(settings.integer("network.slots", 1, kernels::PickPeaks::kMostSlots));
+}
 
 Architecture Architecture::from(const Settings& settings) {
   const auto multiples = [&](const char* key, size_t count, int unit, int most, const char* what) {
@@ -51,7 +59,7 @@ Architecture Architecture::from(const Settings& settings) {
                       size[1],
                       {},
                       int(settings.integer("network.head_channels", 1, 1024)),
-                      int(settings.integer("network.slots", 1, kernels::PickPeaks::kMostSlots)),
+                      slots_of(settings).value_or(kPublishedSlots),
                       {0, 0, float(columns - 1), float(rows - 1)}};
   std::ranges::copy(widths, result.channels.begin());
   return result;
@@ -121,6 +129,13 @@ Description Description::from_json(const Json& tree) {
   result.tilted = tree.at("tilted");
   if (const Json& held_out = tree.at("held_out"); !held_out.is_null())
     result.held_out = {held_out.at("frames"), held_out.at("digest")};
+  return result;
+}
+
+Description Description::for_use(const Model& model, const Settings& settings) {
+  Description result = read_description<Description>(model);
+  if (!is_inherited(settings, "network.slots", model))
+    result.architecture.slots = slots_of(settings).value_or(result.architecture.slots);
   return result;
 }
 

@@ -3,10 +3,16 @@
 
 #include "io/camera.h"
 #include "io/settings.h"
+#include "models/model.h"
 
 namespace ingot::monouni {
 
 constexpr int kStride = 4;  // of the heat map
+
+constexpr int kPublishedSlots = 50;
+
+// The setting network.slots. Nothing for auto.
+std::optional<int> slots_of(const Settings& settings);
 
 struct Architecture {
   int width, height;
@@ -47,11 +53,13 @@ struct Description {
   Architecture architecture;
   Classes classes;
   kernels::DepthBins bins;
-  bool tilted = false;                   // whether its training had ground planes
+  bool tilted = false;                   // whether any training frame's camera was
   std::optional<HeldOut> held_out = {};  // unknown for a converted model
 
   static Description from(const Settings& settings);
   static Description from_json(const Json& tree);
+  // With any other count of slots that the user asks for, since no weight depends on it.
+  static Description for_use(const Model& model, const Settings& settings);
   Json to_json() const;
 };
 

@@ -25,7 +25,7 @@ std::vector<RoadObject> objects_in(std::span<const float> detections, float thre
 
 Detector::Detector(const Model& model, const Settings& settings, Runtime& runtime)
     : runtime_(runtime),
-      description_(read_description<Description>(model)),
+      description_(Description::for_use(model, settings)),
       threshold_(threshold_of(settings)),
       store_(runtime.dtype),
       shot_(*runtime.device, ops::shots_type(1)),
@@ -33,16 +33,23 @@ Detector::Detector(const Model& model, const Settings& settings, Runtime& runtim
           runtime.dtype, 1, {1, description_.architecture.height, description_.architecture.width},
           3)),
       views_(ops::views_type(1)),
-      network_(network_graph(model), runtime) {}
+      after_(*runtime.device, ops::slots_type(1, 1)) {
+  compile(model);
+}
 
-Graph Detector::network_graph(const Model& model) {
-  Graph graph;
-  const Scope scope(graph, store_);
-  const Trunk maps = trunk(scope, graph.read(image_), description_);
-  found_ = graph.output(monouni::detect(scope, maps, graph.read(views_), description_));
+void Detector::compile(const Model& model) {
+  Graph once;
+  Graph each;
+  const Trunk maps = trunk(Scope(once, store_), once.read(image_), description_);
+  const Trunk kept{{}, each.read(once.output(maps.feature)), each.read(once.output(maps.heat))};
+  const Value slots = peaks(kept.heat, description_, each.read(after_));
+  slots_ = each.output(slots);
+  found_ = each.output(
+      monouni::detect(Scope(each, store_), kept, each.read(views_), description_, slots));
   store_.allocate(*runtime_.device);
   blaming(model, [&] { store_.load(without_batch_counters(model.weights)); });
-  return fold_batch_norms(graph, store_);
+  trunk_.emplace(fold_batch_norms(once, store_), runtime_);
+  heads_.emplace(fold_batch_norms(each, store_), runtime_);
 }
 
 void Detector::make_room(size_t bytes) {
@@ -58,14 +65,9 @@ void Detector::make_room(size_t bytes) {
   warp_.emplace(graph, runtime_);
 }
 
-std::vector<RoadObject> Detector::detect(const Picture& frame, const Camera& camera,
+std::vector<RoadObject> Detector::detect(const Picture& frame, const Camera& camera, size_t most,
                                          const Monitor& monitor) {
   check_camera_fits(camera, frame.width, frame.height);
-  if (description_.tilted && camera.up.y == -1 && !std::exchange(warned_of_level_ground_, true)) {
-    warn(
-        "the model was trained with ground planes, and this frame has none, so its camera is taken "
-        "to be level. If it is pitched, give the plane, or depths will be off");
-  }
   const auto pixels = std::as_bytes(std::span(frame.pixels));
   make_room(pixels.size());
   const kernels::Shot shot{camera, frame.width, frame.height,
@@ -74,10 +76,36 @@ std::vector<RoadObject> Detector::detect(const Picture& frame, const Camera& cam
   pixels_.upload_at(0, pixels);
   if (monitor) monitor(0.1);
   warp_->run();
-  network_.run();
-  const HostTensor found = found_.download();
-  check_finite(found);
-  return objects_in(found.values<float>(), threshold_);
+  trunk_->run();
+  std::vector<RoadObject> objects = objects_above_threshold(most);
+  if (objects.size() > most) {
+    warn(
+        fmt::format("a frame has over {} objects, and the rest are left out. Raise "
+                    "prediction.threshold",
+                    most));
+    objects.resize(most);
+  }
+  return objects;
+}
+
+std::vector<RoadObject> Detector::objects_above_threshold(size_t most) const {
+  std::vector<RoadObject> objects;
+  kernels::Slot last{-1, 0};
+  // A peak whose box has a negative size gives no object, so the peaks are counted too.
+  for (size_t peaks = 0; peaks <= kMostObjects; peaks += description_.architecture.slots) {
+    after_.upload_at(0, std::as_bytes(std::span(&last, 1)));
+    heads_->run();
+    const HostTensor found = found_.download();
+    check_finite(found);
+    for (const RoadObject& object : objects_in(found.values<float>(), 0)) {
+      if (object.score < threshold_) return objects;
+      objects.push_back(object);
+    }
+    slots_.download_at(slots_.type().stored_elements() - 2,
+                       std::as_writable_bytes(std::span(&last, 1)));
+    if (!last.filled() || objects.size() > most) break;
+  }
+  return objects;
 }
 
 }  // namespace ingot::monouni

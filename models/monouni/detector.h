@@ -19,21 +19,23 @@ class Detector final : public ObjectDeployment {
 
   const Description& description() const { return description_; }
   const std::string& class_name(int kind) const override { return description_.classes.name(kind); }
-  std::vector<RoadObject> detect(const Picture& frame, const Camera& camera,
+  bool needs_ground() const override { return description_.tilted; }
+  std::vector<RoadObject> detect(const Picture& frame, const Camera& camera, size_t most,
                                  const Monitor& monitor) override;
 
  private:
-  Graph network_graph(const Model& model);
+  void compile(const Model& model);
+  std::vector<RoadObject> objects_above_threshold(size_t most) const;
   void make_room(size_t bytes);
 
   Runtime& runtime_;
   Description description_;
   float threshold_;
   ParameterStore store_;
-  Variable shot_, pixels_, image_, views_, found_;
-  Program network_;
-  std::optional<Program> warp_;  // apart, since it is made again for a larger frame
-  bool warned_of_level_ground_ = false;
+  Variable shot_, pixels_, image_, views_, after_, slots_, found_;
+  // The heads fill the slots again and again, for as long as the peaks reach the threshold.
+  std::optional<Program> trunk_, heads_;
+  std::optional<Program> warp_;  // made again for a larger frame
 };
 
 }  // namespace ingot::monouni

@@ -1,6 +1,7 @@
 #include "models/monouni/evaluation.h"
 
 #include "io/scenes/formats.h"
+#include "models/monouni/ground.h"
 #include "models/monouni/pictures.h"
 #include "models/monouni/prediction.h"
 #include "models/monouni/scores.h"
@@ -91,6 +92,8 @@ Dataset scored_frames(const Description& description, const Settings& settings,
       settings.choice("data.scored", {"all", "val"}) == 1 || request.split == Split::validation;
   Dataset dataset(request.data, settings, description.classes,
                   only_held_out ? Purpose::scoring_held_out : Purpose::scoring_all);
+  if (dataset.problems.empty())
+    dataset.problems = ground_problems(dataset.scored, description.tilted);
   refuse_problems(request.data, dataset.problems);
   if (recorded) check_same_frames(dataset, *recorded);
   return dataset;
@@ -117,7 +120,7 @@ Evaluation evaluate_frames(const Model& model, const Settings& settings,
   const std::vector<Frame>& frames = dataset.scored;
   std::vector<std::vector<RoadObject>> found(frames.size());
   for_each_picture(frames, "scoring frame", [&](size_t i, const Picture& picture) {
-    found[i] = detector.detect(picture, frames[i].camera, {});
+    found[i] = detector.detect(picture, frames[i].camera, Detector::kMostObjects, {});
     if (request.out.empty()) return;
     const fs::path path = request.out / "data" / (frames[i].files.name + ".txt");
     make_folder(path.parent_path());

@@ -14,7 +14,7 @@ constexpr kernels::View kSampleView{
 }  // namespace
 
 std::vector<ExportedNetwork> exported_networks(const Model& model, const Settings& settings) {
-  const auto description = read_description<Description>(model);
+  const auto description = Description::for_use(model, settings);
   const Architecture& architecture = description.architecture;
   const Json before{
       {"size", {architecture.width, architecture.height}},
@@ -41,7 +41,8 @@ std::vector<ExportedNetwork> exported_networks(const Model& model, const Setting
         "class "
         "is an index into `classes`, each of which has its own name first.",
         "Keep the rows whose score is above 0 and at least `threshold`. They are sorted by it, and "
-        "need no suppression. `heatmap` has the logits whose peaks they are."}}};
+        "need no suppression. `heatmap` has the logits whose peaks they are. If all rows pass, the "
+        "frame may have more objects: export again with a larger network.slots."}}};
   const auto build = [description](const Scope& scope, Value image) {
     const auto view = same_bits<std::array<float, sizeof kSampleView / sizeof(float)>>(kSampleView);
     const Value views = image.graph->constant(

@@ -36,9 +36,9 @@ class MonouniFamily final : public Family {
   DataCheck check(const Settings& settings, const CheckRequest& request) const override {
     return check_frames(settings, request);
   }
-  std::vector<std::string> check_inputs(const Model* /*model*/, const Settings& settings,
+  std::vector<std::string> check_inputs(const Model* model, const Settings& settings,
                                         const PredictionRequest& request) const override {
-    return frame_problems(settings, request);
+    return frame_problems(model, settings, request);
   }
   void check_scored(const Model& model, const Settings& settings,
                     const EvaluationRequest& request) const override {

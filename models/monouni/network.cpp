@@ -126,10 +126,15 @@ RegionHeads region_heads(const Scope& scope, Value feature, Value slots, Value v
           depths};
 }
 
-Value detect(const Scope& scope, const Trunk& trunk, Value views, const Description& description) {
+Value peaks(Value heat, const Description& description, Value after) {
   // In bf16 two neighbours often round to one value, and would give the same object twice.
-  const bool keeps_ties = trunk.heat.type().dtype == DType::f32;
-  const Value slots = emit(ops::PickPeaks{description.architecture.slots, keeps_ties}, trunk.heat);
+  const ops::PickPeaks pick{description.architecture.slots, heat.type().dtype == DType::f32};
+  return after ? emit(pick, heat, after) : emit(pick, heat);
+}
+
+Value detect(const Scope& scope, const Trunk& trunk, Value views, const Description& description,
+             Value slots) {
+  if (!slots) slots = peaks(trunk.heat, description);
   const RegionHeads heads = region_heads(scope, trunk.feature, slots, views, description);
   return emit(ops::DecodeObjects{heads.layout}, heads.depths, heads.figures, heads.boxes, slots,
               views, trunk.heat);

@@ -44,7 +44,11 @@ Trunk trunk(const Scope& scope, Value image, const Description& description,
 Value box_heads(const Scope& scope, Value feature, Value slots, const Description& description);
 RegionHeads region_heads(const Scope& scope, Value feature, Value slots, Value views,
                          const Description& description, const Norms& norms = {});
-// A kernels::Detection for each of the highest peaks.
-Value detect(const Scope& scope, const Trunk& trunk, Value views, const Description& description);
+// A kernels::Detection for each slot, which by default hold the highest peaks.
+Value detect(const Scope& scope, const Trunk& trunk, Value views, const Description& description,
+             Value slots = {});
+
+// The highest, or those that follow the slot `after`.
+Value peaks(Value heat, const Description& description, Value after = {});
 
 }  // namespace ingot::monouni

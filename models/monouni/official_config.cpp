@@ -113,7 +113,7 @@ std::optional<Configuration> from_official(const Json& tree, const std::string& 
   add_bins(settings, given, "interval_min", "depth.nearest");
   add_bins(settings, given, "interval_max", "depth.farthest");
   if (const fs::path start = given.text("trainer.resume_model"); !start.empty())
-    settings["pretrained"] = in_place_of_pytorch(start);
+    settings.update({{"pretrained", in_place_of_pytorch(start)}, {"resume_pretrained", true}});
   return Configuration{settings, given.text("dataset.root_dir"), given.text("trainer.log_dir")};
 }
 

@@ -8,6 +8,7 @@
 #include "io/text.h"
 #include "models/destinations.h"
 #include "models/monouni/dataset.h"
+#include "models/monouni/ground.h"
 #include "models/monouni/pictures.h"
 #include "models/photo_threads.h"
 
@@ -60,7 +61,7 @@ struct FrameJob {
     if (calibration.empty()) calibration = mfast_label_of(image);
   }
 
-  void read(bool as_stored) {
+  void read(bool as_stored, bool needs_ground) {
     if (calibration.empty()) {
       refuse("{}: has no calibration. Give a file with its P2 after --calib, or put one in {}",
              image.string(), (base_of(image) / "calib" / labels.filename()).string());
@@ -77,6 +78,12 @@ struct FrameJob {
                  ? read_mfast_label(calibration, picture.width, picture.height).camera
                  : read_calibration(calibration).camera;
     if (!ground.empty()) camera.up = read_ground(ground);
+    if (needs_ground && ground.empty() && camera.up.y == -1) {
+      refuse(
+          "{}: has no ground plane, and the model was trained with tilted cameras. Give one with "
+          "--denorm. {}",
+          image.string(), kGroundCure);
+    }
     about(calibration, [&] { check_camera_fits(camera, picture.width, picture.height); });
     if (is_off_centre(camera, picture.width, picture.height)) {
       warn(
@@ -120,11 +127,14 @@ void check_frame_outputs(std::span<const std::shared_ptr<FrameJob>> jobs,
   Destinations destinations;
   for (const auto& job : jobs) {
     if (destinations.claim(job->labels, job->image) && is_among_inputs(*job))
-      refuse("{}: is part of the data, and the result would replace it. Choose another --out",
-             job->labels.string());
+      refuse_replacing_data(job->labels);
     destinations.claim(job->overlay, job->image);
   }
-  destinations.check(request);
+  // KITTI's training and testing frames have the same names.
+  destinations.check(request, [](const std::string& own, const std::string& neighbour) {
+    return (own.starts_with("label_2") || own == "calib" || own == "denorm") &&
+           neighbour == "image_2";
+  });
 }
 
 }  // namespace
@@ -142,12 +152,14 @@ std::string to_label_text(std::span<const RoadObject> objects, const Classes& cl
   return text;
 }
 
-std::vector<std::string> frame_problems(const Settings& settings,
+std::vector<std::string> frame_problems(const Model* model, const Settings& settings,
                                         const PredictionRequest& request) {
   const bool as_stored = takes_stored_pixels(settings);
   const std::vector<std::shared_ptr<FrameJob>> frames = frame_jobs(request);
+  const bool tilted = model && read_description<Description>(*model).tilted;
   // Each on a copy, so that its pixels are freed.
-  return for_photos(std::ssize(frames), [&](int64_t i) { FrameJob(*frames[i]).read(as_stored); });
+  return for_photos(std::ssize(frames),
+                    [&](int64_t i) { FrameJob(*frames[i]).read(as_stored, tilted); });
 }
 
 std::vector<PredictionJob> detection_jobs(const Model& model, const Settings& settings,
@@ -160,15 +172,16 @@ std::vector<PredictionJob> detection_jobs(const Model& model, const Settings& se
   std::vector<PredictionJob> jobs;
   jobs.reserve(frames.size());
   for (const auto& frame : frames) {
-    jobs.push_back({frame->image.filename(),
-                    [frame, detector] {
-                      Picture picture = std::move(frame->picture);  // so that a failure frees it
-                      frame->found = detector->detect(picture, frame->camera, {});
-                      frame->picture = std::move(picture);
-                      return frame->labels;
-                    },
-                    [frame, as_stored] { frame->read(as_stored); },
-                    [frame, detector] { frame->write(detector->description().classes); }});
+    jobs.push_back(
+        {frame->image.filename(),
+         [frame, detector] {
+           Picture picture = std::move(frame->picture);  // so that a failure frees it
+           frame->found = detector->detect(picture, frame->camera, Detector::kMostObjects, {});
+           frame->picture = std::move(picture);
+           return frame->labels;
+         },
+         [frame, as_stored, detector] { frame->read(as_stored, detector->needs_ground()); },
+         [frame, detector] { frame->write(detector->description().classes); }});
   }
   return jobs;
 }

@@ -11,7 +11,8 @@ std::string to_label_text(std::span<const RoadObject> objects, const Classes& cl
 // Those beside an input, if there are any.
 std::vector<fs::path> camera_folders(const fs::path& input);
 
-std::vector<std::string> frame_problems(const Settings& settings, const PredictionRequest& request);
+std::vector<std::string> frame_problems(const Model* model, const Settings& settings,
+                                        const PredictionRequest& request);
 std::vector<PredictionJob> detection_jobs(const Model& model, const Settings& settings,
                                           const PredictionRequest& request, Runtime& runtime);
 

@@ -16,6 +16,11 @@ struct RunPlan {
   int64_t steps_per_epoch;  // a pass over the frames, unless the run's length is given in steps
 };
 
+// With values for network.slots and depth.focal, where those are auto. The slots hold the fullest
+// frame, and the depth bins every target. A pretrained model's bins stay if they do.
+Settings fitted_to(const Dataset& dataset, Settings settings, const Model* checkpoint,
+                   const std::optional<Model>& pretrained);
+
 // The training objects that fill a slot without augmentation, by class. Warns of those that are
 // lost.
 Json count_targets(const Dataset& dataset, const TrainingOptions& options);

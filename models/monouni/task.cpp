@@ -5,6 +5,7 @@
 #include "models/monouni/detector.h"
 #include "models/monouni/first_weights.h"
 #include "models/monouni/frame_supply.h"
+#include "models/monouni/ground.h"
 #include "models/monouni/run_plan.h"
 #include "models/monouni/scores.h"
 #include "models/monouni/task_weights.h"
@@ -12,6 +13,7 @@
 #include "models/monouni/upstream_files.h"
 #include "models/monouni/validator.h"
 #include "models/pretrained.h"
+#include "models/progress.h"
 
 namespace ingot::monouni {
 namespace {
@@ -20,8 +22,7 @@ constexpr const char* kTally = "term_tally";
 
 Description description_of(const Dataset& dataset, const TrainingOptions& options) {
   Description description = options.description;
-  description.tilted =
-      std::ranges::all_of(dataset.trained, [](auto& f) { return f.camera.up.y != -1; });
+  description.tilted = std::ranges::any_of(dataset.trained, is_tilted, &Frame::camera);
   description.held_out = dataset.held_out;
   if (dataset.scored.empty()) description.held_out->frames = 0;
   return description;
@@ -30,15 +31,16 @@ Description description_of(const Dataset& dataset, const TrainingOptions& option
 class DetectionTask final : public Task {
  public:
   DetectionTask(std::shared_ptr<const Dataset> dataset, const RunPlan& plan,
-                const Settings& settings, const fs::path& folder, Runtime& runtime)
+                const Settings& settings, const TaskRequest& request, Runtime& runtime)
       : dataset_(std::move(dataset)),
         options_(settings),
         description_(description_of(*dataset_, options_)),
         plan_(plan),
         threshold_(threshold_of(settings)),
+        always_ramps_(began_in_format_1(request.checkpoint)),
         rank_(runtime.rank),
         scorer_(*dataset_, description_.classes, {settings, description_.classes}),
-        files_(settings, rank_.is_first() ? folder : fs::path(), [this] { return model(); }),
+        files_(settings, rank_.is_first() ? request.run : fs::path(), [this] { return model(); }),
         trainer_(options_, plan.batch, update_options(settings, plan.steps), runtime) {
     if (!options_.weighs_equally)
       measure_.emplace(trainer_.measuring_graph(options_, rank_), runtime);
@@ -56,6 +58,7 @@ class DetectionTask final : public Task {
 
   void begin() override {
     files_.at_start();
+    if (!history_.empty()) return reweigh(trainer_.optimizer.steps_done());
     if (measure_) {
       Progress progress("measuring the first loss, step", plan_.steps_per_epoch);
       for (int64_t step = 0; step < plan_.steps_per_epoch; ++step) {
@@ -64,7 +67,7 @@ class DetectionTask final : public Task {
         progress.advance();
       }
     }
-    close_epoch(0);
+    close_epoch(trainer_.optimizer.steps_done());
   }
   void prepare_batch(const StepPart& part) override { supply_->draw(part.step); }
   void train_step(const StepPart& /*part*/) override { trainer_.step.run(); }
@@ -83,7 +86,11 @@ class DetectionTask final : public Task {
     const bool last = steps_done == plan_.steps;
     if (validator_ && (last || epochs_done() % options_.validate_every == 0))
       figures.update(validate());
-    if (whole) files_.after_epoch(epochs_done());
+    if (whole) {
+      files_.after_epoch(epochs_done(), [&] {
+        return with_progress(checkpoint(), trainer_.optimizer, plan_.steps_per_epoch);
+      });
+    }
     if (last) files_.at_end(std::max(best_precision_, 0.0));
     return figures;
   }
@@ -98,6 +105,7 @@ class DetectionTask final : public Task {
     result.training_state = {{"data_digest", dataset_->digest},
                              {"batch", plan_.batch},
                              {"term_history", history_},
+                             {"first_epoch", first_epoch_},
                              {"best_precision", best_precision_}};
     result.training_tensors[kTally] = trainer_.tally.download();
     return result;
@@ -106,6 +114,7 @@ class DetectionTask final : public Task {
     check_same_data(checkpoint, dataset_->digest);
     trainer_.store.load(without_batch_counters(checkpoint.weights));
     history_ = checkpoint.training_state.at("term_history").get<std::vector<Terms>>();
+    first_epoch_ = checkpoint.training_state.value("first_epoch", 0);
     best_precision_ = checkpoint.training_state.at("best_precision");
     const auto tally = checkpoint.training_tensors.find(kTally);
     if (history_.empty() || tally == checkpoint.training_tensors.end() ||
@@ -116,8 +125,16 @@ class DetectionTask final : public Task {
     reweigh(trainer_.optimizer.steps_done());
   }
 
+  // Without the history of the loss, the weights of its terms start again, as upstream's do.
+  void continue_from(const Model& pretrained) override {
+    if (const Json* history = find_member(pretrained.training_state, "term_history"))
+      history_ = history->get<std::vector<Terms>>();
+    first_epoch_ = trainer_.optimizer.steps_done() / plan_.steps_per_epoch -
+                   std::max<int64_t>(std::ssize(history_) - 1, 0);
+  }
+
  private:
-  int64_t epochs_done() const { return std::ssize(history_) - 1; }
+  int64_t epochs_done() const { return first_epoch_ + std::ssize(history_) - 1; }
 
   void close_epoch(int64_t steps_done) {
     history_.push_back(
@@ -128,8 +145,11 @@ class DetectionTask final : public Task {
   void reweigh(int64_t steps_done) {
     const int64_t left =
         ceil_div(plan_.steps, plan_.steps_per_epoch) - steps_done / plan_.steps_per_epoch;
-    weights_ = options_.weighs_equally ? equal_weights()
-                                       : hierarchical_weights(history_, epochs_done() + left);
+    const int64_t epochs = std::ssize(history_) - 1 + left;
+    // The 3D terms weigh nothing at first, and so would never be learnt in so short a run.
+    const bool too_short = epochs <= kLastEpochIn2d + 1 && !always_ramps_;
+    weights_ = options_.weighs_equally || too_short ? equal_weights()
+                                                    : hierarchical_weights(history_, epochs);
     trainer_.weigh(weights_);
   }
 
@@ -162,6 +182,7 @@ class DetectionTask final : public Task {
   Description description_;
   RunPlan plan_;
   float threshold_;
+  bool always_ramps_;  // the loss's weights, however short the run
   Rank rank_;
   Scorer scorer_;
   UpstreamFiles files_;
@@ -171,6 +192,7 @@ class DetectionTask final : public Task {
   std::optional<FrameSupply>
       supply_;  // last, since its budget is a share of the memory that is left
   std::vector<Terms> history_;
+  int64_t first_epoch_ = 0;  // of that history
   Terms weights_{};
   double best_precision_ = -1;
 };
@@ -182,17 +204,29 @@ TrainingOptions checked_options(const Settings& settings) {
   static_cast<void>(UpstreamFiles(settings, {}, {}));
   threshold_of(settings);
   settings.choice("data.scored", {"all", "val"});
+  resumes_pretrained(settings);
   return options;
+}
+
+std::vector<std::string> ground_problems_of(const Dataset& dataset) {
+  std::vector<std::string> problems = ground_problems(dataset.trained, false);
+  const bool tilted = std::ranges::any_of(dataset.trained, is_tilted, &Frame::camera);
+  std::ranges::move(ground_problems(dataset.scored, tilted), std::back_inserter(problems));
+  return problems;
 }
 
 }  // namespace
 
-DataCheck check_frames(const Settings& settings, const CheckRequest& request) {
-  const TrainingOptions options = checked_options(settings);
-  const Classes& classes = options.description.classes;
-  read_pretrained(settings, nullptr, request.stand_ins);
-  const Dataset dataset(request.data, settings, classes, Purpose::training);
+DataCheck check_frames(const Settings& given, const CheckRequest& request) {
+  const Classes classes = checked_options(given).description.classes;
+  const std::optional<Model> pretrained = read_pretrained(given, nullptr, request.stand_ins);
+  const Dataset dataset(request.data, given, classes, Purpose::training);
   if (!dataset.problems.empty()) return {dataset.problems, {}};
+  const Settings settings = fitted_to(dataset, given, nullptr, pretrained);
+  const TrainingOptions options(settings);
+  const Json targets = count_targets(dataset, options);
+  if (const auto problems = ground_problems_of(dataset); !problems.empty()) return {problems, {}};
+
   static_cast<void>(Scorer(dataset, classes, {settings, classes}));
   const RunPlan run(dataset, options, 1);
   int64_t bytes = 0;
@@ -202,7 +236,7 @@ DataCheck check_frames(const Settings& settings, const CheckRequest& request) {
             {"held_out_frames", dataset.scored.size()},
             {"depth_maps", std::ranges::count_if(dataset.trained,
                                                  [](auto& f) { return !f.files.depths.empty(); })},
-            {"targets", count_targets(dataset, options)},
+            {"targets", targets},
             {"batch_size", run.batch},
             {"steps", run.steps},
             {"data_bytes", bytes}};
@@ -212,20 +246,23 @@ DataCheck check_frames(const Settings& settings, const CheckRequest& request) {
   return {{}, plan, description};
 }
 
-std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
+std::unique_ptr<Task> make_task(const Settings& given, const TaskRequest& request,
                                 Runtime& runtime) {
-  const TrainingOptions options = checked_options(settings);
-  const std::optional<Model> pretrained = read_pretrained(settings, request.checkpoint);
-  const auto dataset = runtime.rank.share([&] {
-    return Dataset(request.data, settings, options.description.classes, Purpose::training);
-  });
+  const Classes classes = checked_options(given).description.classes;
+  const std::optional<Model> pretrained = read_pretrained(given, request.checkpoint);
+  const auto dataset =
+      runtime.rank.share([&] { return Dataset(request.data, given, classes, Purpose::training); });
   refuse_problems(request.data, dataset->problems);
+  const Settings settings = fitted_to(*dataset, given, request.checkpoint, pretrained);
+  const TrainingOptions options(settings);
+  const Json targets = count_targets(*dataset, options);
+  if (!request.checkpoint) refuse_problems(request.data, ground_problems_of(*dataset));
   note("frames: {} to train on, {} held out; targets: {}", dataset->trained.size(),
-       dataset->scored.size(), to_json_text(count_targets(*dataset, options)));
+       dataset->scored.size(), to_json_text(targets));
   const RunPlan plan(*dataset, options, runtime.rank.count(), request.checkpoint);
 
   try {
-    auto task = std::make_unique<DetectionTask>(dataset, plan, settings, request.run, runtime);
+    auto task = std::make_unique<DetectionTask>(dataset, plan, settings, request, runtime);
     if (!request.checkpoint) task->start_from(pretrained);
     return task;
   } catch (const OutOfMemory& error) {

@@ -18,16 +18,17 @@ void UpstreamFiles::at_start() const {
   if (is_mfast()) write_file(folder_ / "config.json", {to_json_text(settings_, 4), "\n"});
 }
 
-void UpstreamFiles::after_epoch(int64_t epochs_done) const {
+void UpstreamFiles::after_epoch(int64_t epochs_done,
+                                const std::function<Model()>& checkpoint) const {
   if (folder_.empty() || snapshot_every_ == 0 || epochs_done % snapshot_every_ != 0) return;
   make_folder(folder_ / "checkpoints");
   remove_partial_files(folder_ / "checkpoints");
-  write(fmt::format("checkpoints/checkpoint_epoch_{}", epochs_done));
+  write(fmt::format("checkpoints/checkpoint_epoch_{}", epochs_done), checkpoint());
 }
 
 void UpstreamFiles::on_best(const Json& coco_figures) const {
   if (!is_mfast()) return;
-  write(mfast_name_ + "_map_best");
+  write(mfast_name_ + "_map_best", model_());
   std::string text;
   for (const auto& [key, value] : coco_figures.items())
     text += fmt::format("metric/{} : {}\n", key, value.get<double>());
@@ -35,11 +36,11 @@ void UpstreamFiles::on_best(const Json& coco_figures) const {
 }
 
 void UpstreamFiles::at_end(double best_mean_precision) const {
-  if (is_mfast()) write(fmt::format("{}_map_{:.2f}_last", mfast_name_, best_mean_precision));
+  if (is_mfast())
+    write(fmt::format("{}_map_{:.2f}_last", mfast_name_, best_mean_precision), model_());
 }
 
-void UpstreamFiles::write(const fs::path& name) const {
-  Model model = model_();
+void UpstreamFiles::write(const fs::path& name, Model model) const {
   model.settings = settings_;
   write_model(folder_ / (name.string() + ".safetensors"), std::move(model));
 }

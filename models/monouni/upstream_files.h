@@ -11,13 +11,14 @@ class UpstreamFiles {
   UpstreamFiles(const Settings& settings, fs::path folder, std::function<Model()> model);
 
   void at_start() const;
-  void after_epoch(int64_t epochs_done) const;
+  // Its snapshots are whole checkpoints, which upstream's `resume_model` goes on from.
+  void after_epoch(int64_t epochs_done, const std::function<Model()>& checkpoint) const;
   void on_best(const Json& coco_figures) const;
   void at_end(double best_mean_precision) const;
 
  private:
   bool is_mfast() const { return !folder_.empty() && !mfast_name_.empty(); }
-  void write(const fs::path& name) const;
+  void write(const fs::path& name, Model model) const;
 
   Json settings_;
   fs::path folder_;

@@ -47,6 +47,15 @@ std::optional<Model> find_coarse(const Settings& settings, const Model* stored,
                .source = stored->source};
 }
 
+void check_same_orientation(const Model& coarse, const std::string& orientation) {
+  const std::string own = read_description<Description>(coarse).orientation;
+  if (own.empty() || own == orientation) return;
+  refuse(
+      "{}: has a coarse stage for scans in {}, and the fine one has another orientation. Pass "
+      "--set data.orientation={} to both",
+      coarse.source.string(), own, own);
+}
+
 Model with_coarse(Model fine, const std::optional<Model>& coarse) {
   if (!coarse) return fine;
   fine.weights.merge(with_prefix(own_parameters(*coarse), kCoarsePrefix));

@@ -15,4 +15,7 @@ Model with_coarse(Model fine, const std::optional<Model>& coarse);
 // Without the buffers, and without those of a coarse model.
 NamedTensors own_parameters(const Model& model);
 
+// Refuses a coarse model that records another orientation than the fine one's.
+void check_same_orientation(const Model& coarse, const std::string& orientation);
+
 }  // namespace ingot::phtrans

@@ -51,7 +51,7 @@ std::array<fs::path, 2> images_and_labels(const fs::path& folder, const Settings
 }  // namespace
 
 Dataset labelled_cases(const fs::path& folder, const Settings& settings,
-                       const segmentation::LabelScheme& usual, bool inherited) {
+                       const segmentation::LabelScheme& usual, bool inherited, bool reads_nested) {
   if (!fs::is_directory(folder)) refuse("{}: is not a folder. Check the path", folder.string());
   const bool is_described = fs::exists(find_child(folder, "dataset.json"));
   if (!inherited && !settings.text("data.labels").empty() &&
@@ -70,8 +70,10 @@ Dataset labelled_cases(const fs::path& folder, const Settings& settings,
     return dataset;
   }
   const auto [images, labels] = images_and_labels(folder, settings);
-  if (const fs::path beside = (images / "..").lexically_normal() / "dataset.json";
-      fs::exists(beside))
+  const fs::path beside = find_child((images / "..").lexically_normal(), "dataset.json");
+  if (fs::exists(beside) && images != folder && reads_nested)
+    return labelled_cases(images.parent_path(), settings, usual, inherited);
+  if (fs::exists(beside))
     warn(fmt::format(
         "{}: is not read, so the classes are data.classes. To read it, give its folder as --data",
         beside.string()));

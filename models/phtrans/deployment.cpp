@@ -10,15 +10,15 @@ namespace {
 class DeployedStages final : public ScanDeployment {
  public:
   DeployedStages(const Model& model, const Settings& settings, Runtime& runtime)
-      : predictor_(model, settings, runtime),
-        rules_(segmentation::ReadingRules::from(settings, 1)) {
+      : predictor_(model, settings, runtime) {
     warn_if_uncropped(predictor_, model);
   }
 
   std::vector<int> channel_counts() const override { return {1}; }
   int highest_label() const override { return predictor_.description().outputs().values.back(); }
   LabelMap segment(Volume image, const Monitor& monitor) override {
-    const segmentation::Case scan = conformed(std::move(image), {}, kScanInMemory, rules_);
+    const segmentation::Case scan =
+        conformed(std::move(image), {}, kScanInMemory, predictor_.rules());
     std::ranges::for_each(scan.warnings, warn);
     const Box box = predictor_.region_of(kScanInMemory, scan.image);
     if (monitor && predictor_.locates()) monitor(0.25);
@@ -27,7 +27,6 @@ class DeployedStages final : public ScanDeployment {
 
  private:
   Predictor predictor_;
-  segmentation::ReadingRules rules_;
 };
 
 }  // namespace

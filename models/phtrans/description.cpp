@@ -35,6 +35,14 @@ Description Description::from_json(const Json& tree) {
   try {
     Description description(settings, segmentation::LabelScheme::parse(tree.at("labels"), nullptr));
     description.held_out = tree.at("held_out");
+    description.orientation = tree.value("orientation", "");
+    if (const Json spacing = tree.value("spacing", Json()); !spacing.is_null())
+      description.spacing = spacing.get<Vector3>();
+    description.smallest_components = tree.value("smallest_components", std::vector<double>());
+    description.locating_share = tree.value("locating_share", kUsualLocatingShare);
+    if (!description.smallest_components.empty() &&
+        description.smallest_components.size() != description.outputs().output_names.size())
+      refuse("its description does not have a figure for each class. Restore it from a copy");
     return description;
   } catch (const std::logic_error& missing) {  // here the file, and no recipe, says what keys exist
     refuse("its description is damaged: {}. Restore it from a copy", missing.what());
@@ -46,7 +54,19 @@ Json Description::to_json() const {
           {"network", network.tree().at("network")},
           {"preprocessing", {{"orient", oriented}}},
           {"labels", labels.to_json().at("labels")},
+          {"orientation", orientation},
+          {"spacing", spacing ? Json(*spacing) : Json()},
+          {"smallest_components", smallest_components},
+          {"locating_share", locating_share},
           {"held_out", held_out}};
+}
+
+segmentation::ReadingRules Description::reading_rules(const Settings& settings) const {
+  auto rules = segmentation::ReadingRules::from(
+      settings, 1, segmentation::orientation_of(settings, orientation));
+  if (rules.orientation.empty() && oriented) rules.orientation = "RAS";
+  rules.usual_spacing = spacing;
+  return rules;
 }
 
 segmentation::LabelScheme Description::outputs() const {

@@ -20,7 +20,7 @@ segmentation::Dataset scored_cases(const fs::path& data, const Model& model,
 }
 
 auto case_reader(const Settings& settings, const Description& description) {
-  return [rules = segmentation::ReadingRules::from(settings, 1),
+  return [rules = description.reading_rules(settings),
           &description](const segmentation::CaseFiles& files) {
     Case scan = read_case(files, rules, description.labels);
     std::ranges::for_each(scan.warnings, warn);
@@ -40,10 +40,11 @@ std::vector<PredictionJob> prediction_jobs(const Model& model, const Settings& s
                                            const PredictionRequest& request, Runtime& runtime) {
   const auto predictor = std::make_shared<const Predictor>(model, settings, runtime);
   warn_if_uncropped(*predictor, model);
-  return mask_jobs(request, segmentation::ReadingRules::from(settings, 1),
+  return mask_jobs(request, predictor->rules(),
                    [predictor](const std::string& name, const Case& scan) {
                      return predictor->segment(scan.image, predictor->region_of(name, scan.image));
-                   });
+                   },
+                   {.training_labels = settings.text("data.labels")});
 }
 
 void check_scored_cases(const Model& model, const Settings& settings,
@@ -67,10 +68,9 @@ Evaluation evaluate_model(const Model& model, const Settings& settings, const fs
   segmentation::Scoreboard scores(description.outputs(), segmentation::surface_tolerance(settings));
   score_cases(dataset, split, description.held_out, case_reader(settings, description),
               [&](const std::string& name, const Case& scan) {
-                const Box box = peeks
-                                    ? predictor.grid_of(scan.image)
-                                          .around_labels(scan.labels, predictor.options().margin_mm)
-                                    : predictor.region_of(name, scan.image);
+                const Box box = peeks ? box_around_labels(scan.labels, scan.image.geometry(),
+                                                          predictor.options().margin_mm)
+                                      : predictor.region_of(name, scan.image);
                 scores.add(name, scan, predictor.segment(scan.image, box));
               });
   Evaluation result = scores.evaluation();

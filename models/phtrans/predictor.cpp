@@ -5,6 +5,7 @@
 #include "models/phtrans/coarse_source.h"
 #include "models/phtrans/network.h"
 #include "models/segmentation/components.h"
+#include "models/segmentation/flare_organs.h"
 
 namespace ingot::phtrans {
 namespace {
@@ -15,8 +16,29 @@ constexpr int64_t kSlabVoxels = int64_t{1} << 22;
 
 PredictionOptions::PredictionOptions(const Settings& settings)
     : margin_mm(margin_of(settings)),
-      coarse_share(settings.number("prediction.coarse_share", 0, 1)),
-      largest_components(settings.flag("prediction.largest_components")) {}
+      largest_components(settings.flag("prediction.largest_components")) {
+  if (!settings.is_auto("prediction.coarse_share"))
+    coarse_share = settings.number("prediction.coarse_share", 0, 1);
+}
+
+std::vector<double> PredictionOptions::locating_shares(const Description& coarse) const {
+  return {0, coarse_share.value_or(coarse.locating_share)};
+}
+
+std::vector<double> PredictionOptions::component_shares(const Description& description) const {
+  const segmentation::LabelScheme outputs = description.outputs();
+  std::vector<double> shares = description.smallest_components;
+  if (!description.fine) {
+    const double smallest = shares.empty() ? 1 : shares[1];
+    return {0, coarse_share.value_or(std::min(kUsualLocatingShare, smallest / 2))};
+  }
+  if (shares.empty()) {  // each of FLARE's organs is known to be one piece
+    shares.assign(outputs.output_names.size(),
+                  same_classes(outputs, segmentation::flare_scheme(segmentation::kFlareClasses)));
+  }
+  for (double& share : shares) share = share < 1 ? 0 : 1;
+  return shares;
+}
 
 // Tuning would take longer than it saves on a folder of scans.
 Labeller::Labeller(const Description& description, ParameterStore& store, Runtime& runtime)
@@ -55,40 +77,53 @@ Predictor::Loaded::Loaded(const Model& model, Runtime& runtime)
   blaming(model, [&] { store.load(own_parameters(model)); });
 }
 
-std::vector<uint8_t> Predictor::Loaded::label(const Volume& image, const OrientedGrid& grid,
-                                              const Box& box, const Index3& size) const {
-  std::vector<float> input =
-      grid.resize_trilinear(image.channel(0), box, description.architecture.size());
+std::vector<uint8_t> Predictor::Loaded::label(const Volume& image, const Box& box,
+                                              const Index3& size) const {
+  std::vector<float> input = resize_trilinear(image.channel(0), image.geometry().size, box,
+                                              description.architecture.size());
   standardise(input, 1);
   return labeller.label(HostTensor::of(input), size);
 }
 
 Predictor::Predictor(const Model& model, const Settings& settings, Runtime& runtime)
-    : options_(settings), own_(model, runtime) {
-  if (const std::optional<Model> coarse = find_coarse(settings, &model))
+    : options_(settings), own_(model, runtime), rules_(description().reading_rules(settings)) {
+  if (rules_.orientation.empty()) {
+    note("{}", segmentation::kTakenAsStored);
+  } else if (segmentation::orientation_of(settings, description().orientation).empty()) {
+    note(
+        "the model records no orientation, and is taken to have learnt from axial scans. If it did "
+        "not, give theirs as in --set data.orientation=PIL");
+  }
+  if (const std::optional<Model> coarse = find_coarse(settings, &model)) {
+    check_same_orientation(*coarse, rules_.orientation);
     coarse_.emplace(*coarse, runtime);
+  }
 }
 
 Box Predictor::region_of(const std::string& name, const Volume& image) const {
-  std::ranges::for_each(doubts_about(name, image), warn);
-  const OrientedGrid grid = grid_of(image);
-  if (!locates()) return grid.whole();
+  const Geometry& grid = image.geometry();
+  if (!description().spacing) {
+    check_anisotropy(name, grid.spacing);
+    warn_if_in_metres(name, grid.spacing);
+  }
+  const Box whole{{}, grid.size};
+  if (!locates()) return whole;
   const Index3& size = coarse_->description.architecture.size();
-  std::vector<uint8_t> mask = coarse_->label(image, grid, grid.whole(), size);
-  segmentation::keep_largest_components(mask, size, options_.coarse_share);
-  if (const Box box = grid.around_mask(mask, size, options_.margin_mm); !box.empty()) return box;
+  std::vector<uint8_t> mask = coarse_->label(image, whole, size);
+  segmentation::keep_largest_components(mask, size, options_.locating_shares(coarse_->description));
+  if (const Box box = box_around_mask(mask, size, grid, options_.margin_mm); !box.empty())
+    return box;
   warn(fmt::format("{}: the coarse stage finds nothing, so the whole scan goes to the fine stage",
                    name));
-  return grid.whole();
+  return whole;
 }
 
 std::vector<uint16_t> Predictor::segment(const Volume& image, const Box& box) const {
-  const OrientedGrid grid = grid_of(image);
-  std::vector<uint8_t> labels = own_.label(image, grid, box, box.size);
+  std::vector<uint8_t> labels = own_.label(image, box, box.size);
   if (options_.largest_components)
     segmentation::keep_largest_components(labels, box.size,
-                                          description().fine ? 1 : options_.coarse_share);
-  return grid.pasted(labels, box, description().outputs().values);
+                                          options_.component_shares(description()));
+  return pasted(labels, image.geometry().size, box, description().outputs().values);
 }
 
 void warn_if_uncropped(const Predictor& predictor, const Model& model) {

@@ -5,8 +5,8 @@
 #include "engine/parameters.h"
 #include "engine/program.h"
 #include "models/model.h"
+#include "models/phtrans/crops.h"
 #include "models/phtrans/description.h"
-#include "models/phtrans/oriented_grid.h"
 
 namespace ingot::phtrans {
 
@@ -14,8 +14,13 @@ struct PredictionOptions {
   explicit PredictionOptions(const Settings& settings);
 
   double margin_mm;
-  double coarse_share;  // of the largest component, above which others count too
+  std::optional<double> coarse_share;  // of the largest component, above which others count too
   bool largest_components;
+
+  // By output, as keep_largest_components takes them. They never drop what the training labels had.
+  std::vector<double> component_shares(const Description& description) const;
+  // The same, for the coarse mask that only gives the box.
+  std::vector<double> locating_shares(const Description& coarse) const;
 };
 
 // One network, without dropout.
@@ -38,10 +43,7 @@ class Predictor {
 
   const Description& description() const { return own_.description; }
   const PredictionOptions& options() const { return options_; }
-  OrientedGrid grid_of(const Volume& image) const {
-    return {image.geometry(), description().oriented};
-  }
-
+  const segmentation::ReadingRules& rules() const { return rules_; }
   bool locates() const { return coarse_.has_value(); }
   // Where the coarse network finds the organs, with the margin, or else the whole scan. Its
   // warnings call the scan `name`.
@@ -52,8 +54,7 @@ class Predictor {
  private:
   struct Loaded {
     Loaded(const Model& model, Runtime& runtime);
-    std::vector<uint8_t> label(const Volume& image, const OrientedGrid& grid, const Box& box,
-                               const Index3& size) const;
+    std::vector<uint8_t> label(const Volume& image, const Box& box, const Index3& size) const;
 
     Description description;
     ParameterStore store;
@@ -62,6 +63,7 @@ class Predictor {
 
   PredictionOptions options_;
   Loaded own_;
+  segmentation::ReadingRules rules_;
   std::optional<Loaded> coarse_;
 };
 

@@ -3,8 +3,8 @@
 #include "io/console.h"
 #include "io/text.h"
 #include "kernels/cpu/thread_pool.h"
+#include "models/phtrans/crops.h"
 #include "models/phtrans/dataset.h"
-#include "models/phtrans/oriented_grid.h"
 #include "models/segmentation/components.h"
 #include "models/segmentation/flare.h"
 #include "models/segmentation/folds.h"
@@ -33,11 +33,70 @@ void add_file(Digest& digest, const fs::path& path) {
 // They are cached with the sample, so that a later run need not read the scan to repeat them.
 using Findings = decltype(TensorFile::metadata);
 
-Findings findings_of(const Case& scan) {
+// The usual one, halved until the box still holds all of the labels but their specks. It leaves
+// room for a piece to be predicted at half its size.
+double locating_share_of(const std::vector<uint8_t>& mask, const Geometry& grid, double margin_mm) {
+  const auto box_above = [&](double share, double margin) {
+    std::vector<uint8_t> kept = mask;
+    segmentation::keep_largest_components(kept, grid.size, share);
+    return box_around_mask(kept, grid.size, grid, margin);
+  };
+  const Box wanted = box_above(segmentation::kSpeckShare, 0);
+  double share = kUsualLocatingShare;
+  for (; 2 * share > segmentation::kSpeckShare; share /= 2) {
+    Box box = box_above(2 * share, margin_mm);
+    const Index3 size = box.size;
+    box.include(wanted);
+    if (box.size == size) break;
+  }
+  return share;
+}
+
+Findings findings_of(const Case& scan, const Description& description, double margin_mm) {
   std::string present(256, '0');
-  for (const int16_t label : scan.labels) present[label] = '1';
-  return {{"warnings", as_utf8(fmt::format("{}", fmt::join(scan.warnings, "; ")))},
-          {"classes", present}};
+  std::vector<uint8_t> targets(scan.labels.size());
+  for (size_t i = 0; i < targets.size(); ++i) {
+    present[scan.labels[i]] = '1';
+    targets[i] = description.fine ? uint8_t(scan.labels[i]) : uint8_t(scan.labels[i] > 0);
+  }
+  const Json smallest = segmentation::smallest_components(targets, scan.image.geometry().size,
+                                                          description.outputs().targets.outputs());
+  const Json locating_share = description.fine
+                                  ? kUsualLocatingShare
+                                  : locating_share_of(targets, scan.image.geometry(), margin_mm);
+  return {{"locating_share", locating_share.dump()},
+          {"warnings", as_utf8(fmt::format("{}", fmt::join(scan.warnings, "; ")))},
+          {"classes", present},
+          {"smallest_components", smallest.dump()}};
+}
+
+std::vector<double> smallest_components_in(std::span<const Findings> cases, int outputs) {
+  std::vector<double> smallest(outputs, 1);
+  for (const Findings& found : cases) {
+    const Json own = Json::parse(found.at("smallest_components"));
+    for (int c = 0; c < outputs; ++c) smallest[c] = std::min<double>(smallest[c], own.at(c));
+  }
+  return smallest;
+}
+
+// Format 1 only reversed each axis whose diagonal entry in the RAS affine is negative, so the
+// network of such a run has learnt this orientation.
+Geometry only_flipped(Geometry grid) {
+  for (int a = 0; a < 3; ++a) {
+    if (grid.axes[a][2 - a] * (a == 0 ? 1 : -1) < 0) grid.axes[a] = difference({}, grid.axes[a]);
+  }
+  return grid;
+}
+
+Vector3 median_spacing(std::span<const Geometry> grids, const std::string& orientation) {
+  Vector3 median{};
+  for (int a = 0; a < 3; ++a) {
+    std::vector<double> sizes;
+    for (const Geometry& grid : grids) sizes.push_back(grid.reoriented(orientation).spacing[a]);
+    std::ranges::sort(sizes);
+    median[a] = sizes[sizes.size() / 2];
+  }
+  return median;
 }
 
 // Those of `among` that are in none of the cases.
@@ -70,13 +129,14 @@ void warn_of_absent_classes(std::span<const Findings> labelled, std::span<const 
 }  // namespace
 
 Sample preprocess(const Case& scan, const Description& description, double margin_mm) {
-  const OrientedGrid grid(scan.image.geometry(), description.oriented);
-  const Box box = description.fine ? grid.around_labels(scan.labels, margin_mm) : grid.whole();
+  const Geometry& grid = scan.image.geometry();
+  const Box box =
+      description.fine ? box_around_labels(scan.labels, grid, margin_mm) : Box{{}, grid.size};
   const Index3& size = description.architecture.size();
   std::vector<float> image =
-      segmentation::resize_cubic(grid.cut(scan.image.channel(0), box), {box.size, size});
+      segmentation::resize_cubic(cut(scan.image.channel(0), grid.size, box), {box.size, size});
   standardise(image, 0);
-  std::vector<uint8_t> labels = grid.resize_nearest(scan.labels, box, size);
+  std::vector<uint8_t> labels = resize_nearest(scan.labels, grid.size, box, size);
   if (!description.fine) {
     for (uint8_t& label : labels) label = label > 0;
     segmentation::fill_holes(labels, size);
@@ -85,15 +145,20 @@ Sample preprocess(const Case& scan, const Description& description, double margi
   return {HostTensor::of(image, shape), HostTensor::of(labels, shape)};
 }
 
-Samples::Samples(const Settings& settings, const fs::path& data, const fs::path& cache)
+Samples::Samples(const Settings& settings, const fs::path& data, const fs::path& cache,
+                 const std::optional<Model>& pretrained, const Model* checkpoint)
     : dataset_(labelled_cases(
-          data, settings,
-          segmentation::flare_scheme(int(settings.integer("data.classes", 2, 256))))),
+          data, settings, segmentation::flare_scheme(int(settings.integer("data.classes", 2, 256))),
+          /*inherited=*/false, /*reads_nested=*/!began_in_format_1(checkpoint))),
       description_(settings, dataset_.scheme),
-      rules_(segmentation::ReadingRules::from(settings, 1)),
       margin_mm_(margin_of(settings)),
-      cache_(std::make_unique<TensorCache>(cache / "phtrans")) {
+      cache_(std::make_unique<TensorCache>(cache, CacheFolder::Kind::phtrans)) {
   list_cases(settings);
+  describe_grids(settings,
+                 checkpoint   ? checkpoint
+                 : pretrained ? &*pretrained
+                              : nullptr,
+                 checkpoint);
   keys_.resize(cases_.size());
   std::vector<std::vector<std::string>> problems(cases_.size());
   std::vector<Findings> findings(cases_.size());
@@ -102,7 +167,8 @@ Samples::Samples(const Settings& settings, const fs::path& data, const fs::path&
   cpu::ThreadPool(threads).for_each(std::ssize(cases_), [&](int64_t i) {
     attempt(problems[i], [&] {
       if (!cache.empty()) keys_[i] = key_of(cases_[i]);
-      findings[i] = cache.empty() ? findings_of(read(int(i))) : load(int(i)).metadata;
+      findings[i] = cache.empty() ? findings_of(read(int(i)), description_, margin_mm_)
+                                  : load(int(i)).metadata;
     });
     progress.advance();
   });
@@ -110,10 +176,42 @@ Samples::Samples(const Settings& settings, const fs::path& data, const fs::path&
     if (const std::string& text = findings[i]["warnings"]; !text.empty()) warn(text);
     std::ranges::move(problems[i], std::back_inserter(dataset_.problems));
   }
-  if (description_.fine && dataset_.problems.empty())
-    warn_of_absent_classes(std::span(findings).first(labelled_),
-                           std::span(findings).subspan(labelled_, pseudo_labelled_),
+  if (!dataset_.problems.empty()) return;
+  const auto labelled = std::span(findings).first(labelled_);
+  description_.smallest_components =
+      smallest_components_in(labelled, description_.outputs().targets.outputs());
+  for (const Findings& found : labelled) {
+    description_.locating_share =
+        std::min<double>(description_.locating_share, Json::parse(found.at("locating_share")));
+  }
+  if (description_.fine) {
+    warn_of_absent_classes(labelled, std::span(findings).subspan(labelled_, pseudo_labelled_),
                            dataset_.scheme);
+  }
+}
+
+// `origin` is the model that the run builds on, or its own checkpoint.
+void Samples::describe_grids(const Settings& settings, const Model* origin,
+                             const Model* checkpoint) {
+  std::vector<Geometry> grids = grids_of(std::span(cases_).first(labelled_));
+  const std::string recorded = origin ? read_description<Description>(*origin).orientation : "";
+  std::string& orientation = description_.orientation;
+  orientation = segmentation::orientation_of(settings, recorded);
+  if (orientation.empty() && description_.oriented && !checkpoint) orientation = "RAS";
+  if (orientation.empty()) {
+    std::vector<Geometry> seen = grids;
+    if (description_.oriented) std::ranges::transform(grids, seen.begin(), only_flipped);
+    orientation = segmentation::usual_orientation(seen);
+  }
+  if (!grids.empty()) {
+    description_.spacing = median_spacing(grids, orientation);
+    warn_if_in_metres(dataset_.folder, *description_.spacing);
+  }
+  rules_ = description_.reading_rules(settings);
+  if (began_in_format_1(checkpoint)) {
+    rules_.accepts_blank = true;
+    rules_.usual_spacing.reset();
+  }
 }
 
 void Samples::list_cases(const Settings& settings) {
@@ -149,7 +247,6 @@ Digest Samples::key_of(const CaseFiles& files) const {
 Case Samples::read(int index) const {
   const CaseFiles& files = cases_[index];
   Case scan = read_case(files, rules_, dataset_.scheme);
-  std::ranges::move(doubts_about(files.images[0], scan.image), std::back_inserter(scan.warnings));
   if (std::ranges::max(scan.labels) == 0)
     scan.warnings.push_back(fmt::format("{}: has no foreground, so the whole scan is its sample",
                                         files.label.string()));
@@ -157,7 +254,8 @@ Case Samples::read(int index) const {
 }
 
 TensorFile Samples::load(int index) const {
-  return cache_->get(keys_[index], [&] {
+  const Digest key = Digest(keys_[index]).add(fmt::format("{} {}", rules_.orientation, margin_mm_));
+  return cache_->get({key}, [&] {
     const Case scan = read(index);
     if (key_of(cases_[index]).value() != keys_[index].value())
       refuse("{}: its case changed while it was being read. Start again",
@@ -166,7 +264,7 @@ TensorFile Samples::load(int index) const {
     TensorFile file;
     file.tensors["image"] = std::move(sample.image);
     file.tensors["labels"] = std::move(sample.labels);
-    file.metadata = findings_of(scan);
+    file.metadata = findings_of(scan, description_, margin_mm_);
     return file;
   });
 }

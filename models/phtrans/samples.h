@@ -2,6 +2,7 @@
 #pragma once
 
 #include "io/tensor_cache.h"
+#include "models/model.h"
 #include "models/phtrans/description.h"
 #include "models/segmentation/cases.h"
 
@@ -19,7 +20,8 @@ Sample preprocess(const segmentation::Case& scan, const Description& description
 class Samples {
  public:
   // One pass over the cases, which checks them and fills the cache. With no cache it only checks.
-  Samples(const Settings& settings, const fs::path& data, const fs::path& cache);
+  Samples(const Settings& settings, const fs::path& data, const fs::path& cache,
+          const std::optional<Model>& pretrained = {}, const Model* checkpoint = nullptr);
 
   // Any thread may call it.
   Sample get(int index) const;
@@ -38,13 +40,14 @@ class Samples {
 
  private:
   void list_cases(const Settings& settings);
+  void describe_grids(const Settings& settings, const Model* origin, const Model* checkpoint);
   Digest key_of(const segmentation::CaseFiles& files) const;
   segmentation::Case read(int index) const;
   TensorFile load(int index) const;
 
   segmentation::Dataset dataset_;
   Description description_;
-  segmentation::ReadingRules rules_;
+  segmentation::ReadingRules rules_{};
   double margin_mm_;
   std::unique_ptr<TensorCache> cache_;
   std::vector<segmentation::CaseFiles> cases_;

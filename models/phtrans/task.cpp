@@ -9,6 +9,7 @@
 #include "models/pretrained.h"
 #include "models/run_batch.h"
 #include "models/segmentation/scoring.h"
+#include "models/segmentation/sides.h"
 
 namespace ingot::phtrans {
 namespace {
@@ -56,9 +57,10 @@ Json dice_figures(const std::string& name, std::span<const float> counts,
 class PhtransTask final : public Task {
  public:
   PhtransTask(std::shared_ptr<const Samples> samples, const Epoch& epoch,
-              std::optional<Model> coarse, const Settings& settings, Runtime& runtime)
+              std::optional<Model> coarse, TrainingOptions options, const Settings& settings,
+              Runtime& runtime)
       : samples_(std::move(samples)),
-        options_(settings),
+        options_(std::move(options)),
         epoch_(epoch),
         coarse_(std::move(coarse)),
         rank_(runtime.rank),
@@ -154,10 +156,11 @@ class PhtransTask final : public Task {
 
 DataCheck check_data(const Settings& settings, const CheckRequest& request) {
   const TrainingOptions options(settings);
-  find_coarse(settings, nullptr, request.stand_ins);
-  read_pretrained(settings, nullptr, request.stand_ins);
-  const Samples samples(settings, request.data, {});
+  const std::optional<Model> coarse = find_coarse(settings, nullptr, request.stand_ins);
+  const Samples samples(settings, request.data, {},
+                        read_pretrained(settings, nullptr, request.stand_ins));
   if (!samples.problems().empty()) return {samples.problems(), {}};
+  if (coarse) check_same_orientation(*coarse, samples.description().orientation);
   Json plan{{"labelled_cases", samples.labelled()},
             {"pseudo_labelled_cases", samples.pseudo_labelled()},
             {"steps", options.length.total_steps(epoch_of(options, samples, nullptr, 1).steps())},
@@ -168,12 +171,20 @@ DataCheck check_data(const Settings& settings, const CheckRequest& request) {
 
 std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
                                 Runtime& runtime) {
-  const TrainingOptions options(settings);
+  TrainingOptions options(settings);
   std::optional<Model> coarse = find_coarse(settings, request.checkpoint);
   const std::optional<Model> pretrained = read_pretrained(settings, request.checkpoint);
-  const auto samples =
-      runtime.rank.share([&] { return Samples(settings, request.data, request.cache); });
+  const auto samples = runtime.rank.share([&] {
+    return Samples(settings, request.data, request.cache, pretrained, request.checkpoint);
+  });
   refuse_problems(request.data, samples->problems());
+  if (coarse) check_same_orientation(*coarse, samples->description().orientation);
+  // Slices also turn by any angle, which makes a mirror from left to right out of any other.
+  if (const std::vector<std::string> sided = sided_classes(samples->description().labels);
+      !sided.empty() && options.warp.mirror > 0 && !began_in_format_1(request.checkpoint)) {
+    note("scans are not mirrored, since these classes have a side: {}", short_list(sided));
+    options.warp.mirror = 0;
+  }
   const Epoch epoch = epoch_of(options, *samples, request.checkpoint, runtime.rank.count());
   const Index3& size = samples->description().architecture.size();
   note("cases: {} labelled, {} pseudo-labelled, {} held out; batches of {} at {}",
@@ -185,7 +196,8 @@ std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& req
         "the run has no coarse model. To add one later, run this command again with --resume "
         "--coarse RUN");
   try {
-    auto task = std::make_unique<PhtransTask>(samples, epoch, std::move(coarse), settings, runtime);
+    auto task = std::make_unique<PhtransTask>(samples, epoch, std::move(coarse), options, settings,
+                                              runtime);
     if (pretrained) task->start_from(*pretrained);
     return task;
   } catch (const OutOfMemory& error) {

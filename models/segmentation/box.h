@@ -33,6 +33,18 @@ struct Box {
   }
 };
 
+// The values in the box, of a volume of that size.
+template <class T>
+std::vector<T> cut(std::span<const T> whole, const Index3& size, const Box& box) {
+  std::vector<T> part;
+  part.reserve(volume(box.size));
+  box.for_rows([&](const Index3& start) {
+    const auto row = whole.subspan(flatten(start, size), box.size[2]);
+    part.insert(part.end(), row.begin(), row.end());
+  });
+  return part;
+}
+
 // Calls visit(label, box) for each stretch of equal labels along a row, in the volume's order.
 template <class Label>
 void for_runs(std::span<const Label> labels, const Index3& size, const auto& visit) {

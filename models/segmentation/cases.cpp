@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "io/text.h"
+#include "io/voxels.h"
 #include "kernels/cpu/thread_pool.h"
 
 namespace ingot::segmentation {
@@ -30,21 +31,15 @@ void check_same_grid(const Volume& first, const fs::path& first_path, const Volu
   if (first.header.sform && other.header.sform) compare(*first.header.sform, *other.header.sform);
 }
 
-// Converters change DICOM's order of voxels, so a series takes that of its label. With none, only
-// its slices have no order of their own: they run the other way if that gives the usual
-// orientation.
-Volume read_image(const fs::path& path, const CaseFiles& files, const ReadingRules& rules) {
+// Converters change DICOM's order of voxels, so a series takes that of its label.
+Volume read_image(const fs::path& path, const CaseFiles& files) {
   Volume image = read_volume(path);
-  if (!fs::is_directory(path)) return image;
-  const Geometry stored = image.geometry();
-  if (!files.label.empty()) {
-    std::vector<std::string> reported_later;
-    attempt(reported_later, [&] {
-      turn(image, stored.reoriented(read_volume_header(files.label).geometry().orientation()));
-    });
-  } else if (rules.orientation.starts_with(stored.orientation().substr(0, 2))) {
-    turn(image, stored.reoriented(rules.orientation));
-  }
+  if (!fs::is_directory(path) || files.label.empty()) return image;
+  std::vector<std::string> reported_later;
+  attempt(reported_later, [&] {
+    const std::string wanted = read_volume_header(files.label).geometry().orientation();
+    turn(image, image.geometry().reoriented(wanted));
+  });
   return image;
 }
 
@@ -108,11 +103,11 @@ Case read_case(const CaseFiles& files, const ReadingRules& rules, const LabelSch
   std::vector<std::string> faults;
   Case scan;
   const fs::path& first = files.images.at(0);
-  attempt(faults, [&] { scan.image = read_image(first, files, rules); });
+  attempt(faults, [&] { scan.image = read_image(first, files); });
   const bool has_grid = faults.empty();
   for (const fs::path& path : std::span(files.images).subspan(1)) {
     attempt(faults, [&] {
-      const Volume more = read_image(path, files, rules);
+      const Volume more = read_image(path, files);
       if (has_grid) check_same_grid(scan.image, first, more, path, rules);
       scan.image.voxels.insert(scan.image.voxels.end(), more.voxels.begin(), more.voxels.end());
       scan.image.channels += more.channels;
@@ -130,6 +125,32 @@ Case read_case(const CaseFiles& files, const ReadingRules& rules, const LabelSch
   }
   if (!faults.empty()) refuse("{}", fmt::join(faults, "\n  "));
   return conformed(std::move(scan.image), std::move(scan.labels), first, rules);
+}
+
+std::vector<Geometry> grids_of(std::span<const CaseFiles> cases) {
+  std::vector<std::optional<Geometry>> read(cases.size());
+  cpu::ThreadPool(case_threads()).for_each(std::ssize(cases), [&](int64_t i) {
+    const fs::path& image = cases[i].images.at(0);
+    std::vector<std::string> reported_when_read;
+    attempt(reported_when_read, [&] {
+      const Volume header = read_volume_header(fs::is_directory(image) ? cases[i].label : image);
+      formats::check_values(header);
+      read[i] = header.geometry();
+    });
+  });
+  std::vector<Geometry> grids;
+  for (const std::optional<Geometry>& grid : read) {
+    if (grid) grids.push_back(*grid);
+  }
+  return grids;
+}
+
+std::string usual_orientation(std::span<const Geometry> grids) {
+  std::map<std::string, size_t> counts;
+  for (const Geometry& grid : grids) {
+    if (2 * ++counts[grid.orientation()] > grids.size()) return grid.orientation();
+  }
+  return "RAS";
 }
 
 size_t case_bytes(int channels, int64_t voxels) { return voxels * (8 * channels + 16); }

@@ -19,6 +19,11 @@ Case read_case(const CaseFiles& files, const ReadingRules& rules, const LabelSch
 // A label file's, or a mask's.
 std::vector<int16_t> labels_of(const Volume& mask, const fs::path& path, const LabelScheme& scheme);
 
+// Those of labelled cases, by their headers. One that cannot be read is left out.
+std::vector<Geometry> grids_of(std::span<const CaseFiles> cases);
+// That of over half of them, or else RAS.
+std::string usual_orientation(std::span<const Geometry> grids);
+
 // About the most memory that reading and resampling a case takes, by the larger of its two grids.
 size_t case_bytes(int channels, int64_t voxels);
 // That of the largest case, by the headers, as it is or at that spacing. Those that cannot be read

@@ -67,22 +67,49 @@ class Components {
   std::vector<int> row_starts_;
 };
 
+struct ComponentSizes {
+  explicit ComponentSizes(Components& runs) : voxels(runs.count()) {
+    for (int i = 0; i < runs.count(); ++i) voxels[runs.root(i)] += runs[i].end - runs[i].begin;
+    largest.fill(-1);
+    for (int i = 0; i < runs.count(); ++i) {
+      if (int& best = largest[runs[i].label]; best < 0 || voxels[i] > voxels[best]) best = i;
+    }
+  }
+
+  std::vector<int> voxels;         // by root
+  std::array<int, 256> largest{};  // each label's root
+};
+
 }  // namespace
 
-void keep_largest_components(std::span<uint8_t> labels, const Index3& size, double share) {
+void keep_largest_components(std::span<uint8_t> labels, const Index3& size,
+                             std::span<const double> shares) {
   Components runs(labels, size, Components::Of::labels_across_corners);
-  std::vector<int> voxels(runs.count());
-  for (int i = 0; i < runs.count(); ++i) voxels[runs.root(i)] += runs[i].end - runs[i].begin;
-  std::array<int, 256> largest;
-  largest.fill(-1);
-  for (int i = 0; i < runs.count(); ++i) {
-    if (int& best = largest[runs[i].label]; best < 0 || voxels[i] > voxels[best]) best = i;
-  }
+  const auto [voxels, largest] = ComponentSizes(runs);
   for (int i = 0; i < runs.count(); ++i) {
     const int best = largest[runs[i].label];
-    if (const int own = runs.root(i); own != best && voxels[own] <= share * voxels[best])
+    if (const int own = runs.root(i);
+        own != best && voxels[own] <= shares[runs[i].label] * voxels[best])
       runs.paint(i, 0);
   }
+}
+
+void keep_largest_components(std::span<uint8_t> labels, const Index3& size, double share) {
+  keep_largest_components(labels, size, std::vector(256, share));
+}
+
+std::vector<double> smallest_components(std::span<uint8_t> labels, const Index3& size, int count) {
+  Components runs(labels, size, Components::Of::labels_across_corners);
+  const auto [voxels, largest] = ComponentSizes(runs);
+  std::vector<double> smallest(count, 1);
+  for (int i = 0; i < runs.count(); ++i) {
+    const int label = runs[i].label;
+    // Two components of equal size are not one piece either.
+    const double share = double(voxels[i]) / (voxels[largest[label]] + 1);
+    if (i != largest[label] && share >= kSpeckShare)
+      smallest[label] = std::min(smallest[label], share);
+  }
+  return smallest;
 }
 
 void fill_holes(std::span<uint8_t> mask, const Index3& size) {

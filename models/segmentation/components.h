@@ -2,14 +2,25 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "kernels/portable.h"
 
 namespace ingot::segmentation {
 
 // Of each label above 0, where voxels join across faces, edges and corners. The first on a tie.
-// Others stay too if they have more than `share` of its voxels.
+// Others stay too if they have more than `shares[label]` of its voxels.
+void keep_largest_components(std::span<uint8_t> labels, const Index3& size,
+                             std::span<const double> shares);
+// With one share for all labels.
 void keep_largest_components(std::span<uint8_t> labels, const Index3& size, double share = 1);
+
+// A labelled component with under this share of the largest one's voxels is a slip of the pen.
+constexpr double kSpeckShare = 1e-3;
+
+// By label, the voxels of its smallest component as a share of its largest's: 1 if it is in one
+// piece or absent. Specks do not count.
+std::vector<double> smallest_components(std::span<uint8_t> labels, const Index3& size, int count);
 
 // Sets to 1 the background that no path across faces joins to the volume's border.
 void fill_holes(std::span<uint8_t> mask, const Index3& size);

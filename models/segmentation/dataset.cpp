@@ -139,6 +139,14 @@ void check_case_list(Dataset& dataset, const Json& description, const fs::path& 
 
 }  // namespace
 
+std::string orientation_of_reader(const Json& tree, const std::string& key) {
+  const Json* reader = find_member(tree, key);
+  return reader && reader->is_string() &&
+                 lowercase(reader->get<std::string>()).ends_with("withreorient")
+             ? "RAS"
+             : "";
+}
+
 Dataset open_dataset(const fs::path& folder, const std::string& ending) {
   if (!fs::is_directory(folder))
     refuse("{}: is not a folder. Give the one that holds dataset.json", folder.string());
@@ -154,6 +162,7 @@ Dataset open_dataset(const fs::path& folder, const std::string& ending) {
   const bool lists_training = training && training->is_array() && !training->empty();
   const bool lists_names = named && named->is_object();
   Dataset dataset{folder, {}, {}};
+  dataset.orientation = orientation_of_reader(description, "overwrite_image_reader_writer");
   about(path, [&] {
     const Json* labels = find_member(description, "labels");
     dataset.channel_names = parse_channel_names(description);

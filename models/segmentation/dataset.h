@@ -18,7 +18,11 @@ struct Dataset {
   std::vector<CaseFiles> cases = {};       // sorted by name
   std::vector<std::string> problems = {};  // files that are missing or have no partner
   fs::path splits = {};                    // in place of the folder's splits_final.json
+  std::string orientation = {};            // that its dataset.json asks for, if any
 };
+
+// RAS if this key of an nnU-Net file names one of its reorienting readers, and otherwise empty.
+std::string orientation_of_reader(const Json& tree, const std::string& key);
 
 // Refuses at once only what is wrong with dataset.json itself. Opens no volume.
 // `ending` follows "images" and "labels" in the names of its folders.

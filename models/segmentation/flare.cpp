@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "io/text.h"
 #include "kernels/cpu/thread_pool.h"
 #include "models/segmentation/box.h"
 #include "models/segmentation/cases.h"
@@ -10,38 +9,6 @@
 
 namespace ingot::segmentation {
 namespace {
-
-struct Organ {
-  std::array<std::string_view, 3> names;
-  double tolerance_mm;
-  bool is_tube = false;  // it runs on past the slices that are labelled
-};
-
-constexpr Organ kOtherOrgan{{}, 2};
-constexpr std::array<Organ, 13> kOrgans{{
-    {{"liver"}, 5},
-    {{"right kidney", "kidney right"}, 3},
-    {{"spleen"}, 3},
-    {{"pancreas"}, 5},
-    {{"aorta"}, 2, true},
-    {{"inferior vena cava", "ivc", "postcava"}, 2, true},
-    {{"right adrenal gland"}, 2},
-    {{"left adrenal gland"}, 2},
-    {{"gallbladder"}, 2},
-    {{"oesophagus", "esophagus"}, 3, true},
-    {{"stomach"}, 5},
-    {{"duodenum"}, 7},
-    {{"left kidney", "kidney left", "kidney"}, 3},
-}};
-
-const Organ& organ_named(const std::string& name) {
-  for (const Organ& organ : kOrgans) {
-    for (const std::string_view known : organ.names) {
-      if (!known.empty() && same_name(known, name)) return organ;
-    }
-  }
-  return kOtherOrgan;
-}
 
 class ClassScorer {
  public:
@@ -90,8 +57,9 @@ class ClassScorer {
     }
     either.include(labelled);
     if (is_tube && !labelled.empty()) {
-      either.first[0] = labelled.first[0];
-      either.size[0] = std::max(labelled.size[0] - 1, 1);
+      const int axial = grid_.nearest_axes()[2];
+      either.first[axial] = labelled.first[axial];
+      either.size[axial] = std::max(labelled.size[axial] - 1, 1);
     }
     return either;
   }
@@ -103,16 +71,6 @@ class ClassScorer {
 };
 
 }  // namespace
-
-LabelScheme flare_scheme(int classes) {
-  Json labels{{"background", 0}};
-  for (int value = 1; value < classes; ++value) {
-    const bool is_organ = classes == 1 + std::ssize(kOrgans);
-    labels[is_organ ? std::string(kOrgans[value - 1].names[0]) : fmt::format("class {}", value)] =
-        value;
-  }
-  return LabelScheme::parse(labels, nullptr);
-}
 
 std::optional<double> surface_tolerance(const Settings& settings) {
   if (settings.is_auto("metric.tolerance_mm")) return std::nullopt;

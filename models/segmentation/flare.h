@@ -1,14 +1,11 @@
-// The organs of the FLARE22 challenge, and its rules for scoring a class.
+// The FLARE22 challenge's rules for scoring a class.
 #pragma once
 
 #include "io/settings.h"
 #include "io/volume.h"
-#include "models/segmentation/labels.h"
+#include "models/segmentation/flare_organs.h"
 
 namespace ingot::segmentation {
-
-// With 14 classes, its organs. With any other count, classes that are only numbered.
-LabelScheme flare_scheme(int classes);
 
 // The setting `metric.tolerance_mm`. Nothing for auto, which is by organ.
 std::optional<double> surface_tolerance(const Settings& settings);

@@ -169,19 +169,21 @@ bool same_classes(const LabelScheme& a, const LabelScheme& b) {
 MirrorPairs MirrorPairs::parse(const Json& pairs, const LabelScheme& scheme) {
   MirrorPairs result;
   result.labels.resize(scheme.values.size());
+  result.listed.resize(scheme.values.size());
   std::iota(result.labels.begin(), result.labels.end(), 0);
   for (const Json& pair : pairs.is_null() ? Json::array() : pairs) {
     const bool two = pair.is_array() && pair.size() == 2;
     const int left = two ? label_named(pair[0], scheme) : -1;
     const int right = two ? label_named(pair[1], scheme) : -1;
     if (std::min(left, right) <= 0 || std::max(left, right) == scheme.targets.ignored_label ||
-        result.labels[left] != left || result.labels[right] != right) {
+        result.listed[left] || result.listed[right]) {
       refuse(
           "augmentation.mirror_pairs has {}. Write each pair as [left, right], and use each of "
           "these classes at most once: {}",
           to_json_text(pair), short_list(scheme.output_names));
     }
     std::swap(result.labels[left], result.labels[right]);
+    result.listed[left] = result.listed[right] = true;
   }
 
   const auto& outputs = scheme.targets.labels_of_output;

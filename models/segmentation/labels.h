@@ -31,6 +31,7 @@ bool same_classes(const LabelScheme& a, const LabelScheme& b);
 struct MirrorPairs {
   std::vector<int16_t> labels;
   std::vector<int32_t> outputs;
+  std::vector<bool> listed;  // by label. One that is paired with itself is listed, and stays
 
   // `pairs` lists [left, right], by name or by value.
   static MirrorPairs parse(const Json& pairs, const LabelScheme& scheme);

@@ -4,7 +4,7 @@
 
 #include "io/console.h"
 #include "io/text.h"
-#include "models/destinations.h"
+#include "models/segmentation/modalities.h"
 
 namespace ingot::segmentation {
 namespace {
@@ -62,26 +62,11 @@ std::vector<CaseFiles> cases_among(const std::vector<fs::path>& files, int chann
   return cases;
 }
 
-fs::path mask_path(const CaseFiles& files, const fs::path& out) {
-  const auto name = split_volume_name(files.images[0]);
-  return out /
-         (files.name + (name && !fs::is_directory(files.images[0]) ? name->ending : ".nii.gz"));
-}
-
-void check_destinations(const std::vector<CaseFiles>& cases, const PredictionRequest& request) {
-  std::set<fs::path> sources;
-  for (const CaseFiles& files : cases) {
-    for (const fs::path& image : files.images) sources.insert(fs::weakly_canonical(image));
-  }
-  Destinations destinations;
-  for (const CaseFiles& files : cases) {
-    const fs::path mask = mask_path(files, request.out);
-    if (sources.contains(fs::weakly_canonical(mask))) {
-      refuse("{}: is an input, and its mask would replace it. Choose another --out", mask.string());
-    }
-    destinations.claim(mask, files.images[0]);
-  }
-  destinations.check(request);
+// What the names of a case's files say of its channels.
+void check_names(const CaseFiles& files, const ReadingRules& rules) {
+  if (!may_be_lone_channel(files, rules)) check_channel_numbers(files);
+  if (files.images.size() == 1)
+    check_same_modality(files.images[0], files.name, rules.channel_name);
 }
 
 // Each stage takes what the one before left, so a finished or failed job holds no volume.
@@ -90,7 +75,7 @@ struct MaskJob {
   ReadingRules rules;
   Segmenter segment;
   fs::path path;
-  bool replace;
+  bool replace, with_probabilities;
   Case scan = {};
   std::vector<uint16_t> mask = {};
 
@@ -98,7 +83,7 @@ struct MaskJob {
   // meanwhile.
   bool reads_ahead() const { return std::ranges::none_of(files.images, is_dicom_series); }
   void read() {
-    if (!may_be_lone_channel(files, rules)) check_channel_numbers(files);
+    check_names(files, rules);
     scan = read_case(files, rules, {});
   }
   fs::path run() {
@@ -108,7 +93,10 @@ struct MaskJob {
     scan.source = own.source;
     return path;
   }
-  void write() { write_mask(path, scan.source, std::exchange(mask, {}), replace); }
+  void write() {
+    if (replace && !with_probabilities) discard_probabilities(path);
+    write_mask(path, scan.source, std::exchange(mask, {}), replace);
+  }
 };
 
 }  // namespace
@@ -118,7 +106,7 @@ std::vector<std::string> header_problems(const std::vector<fs::path>& inputs,
   std::vector<std::string> problems;
   for (const CaseFiles& files : cases_among(volumes_among(inputs), rules.channels)) {
     attempt(problems, [&] {
-      if (!may_be_lone_channel(files, rules)) check_channel_numbers(files);
+      check_names(files, rules);
       int channels = 0;
       for (const fs::path& image : files.images) channels += read_volume_header(image).channels;
       check_channel_count(files, channels, rules);
@@ -128,13 +116,14 @@ std::vector<std::string> header_problems(const std::vector<fs::path>& inputs,
 }
 
 std::vector<PredictionJob> mask_jobs(const PredictionRequest& request, const ReadingRules& rules,
-                                     const Segmenter& segment) {
+                                     const Segmenter& segment, const MaskFiles& options) {
   const std::vector<CaseFiles> cases = cases_among(volumes_among(request.inputs), rules.channels);
-  check_destinations(cases, request);
+  check_destinations(cases, request, options);
   std::vector<PredictionJob> jobs;
   for (const CaseFiles& files : cases) {
-    const auto job = std::make_shared<MaskJob>(
-        MaskJob{files, rules, segment, mask_path(files, request.out), request.overwrite});
+    const auto job =
+        std::make_shared<MaskJob>(MaskJob{files, rules, segment, mask_path(files, request.out),
+                                          request.overwrite, options.with_probabilities});
     const bool ahead = job->reads_ahead();
     const auto run = [job, ahead] {
       if (!ahead) job->read();

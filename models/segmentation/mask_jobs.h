@@ -3,6 +3,7 @@
 
 #include "models/family.h"
 #include "models/segmentation/cases.h"
+#include "models/segmentation/mask_files.h"
 
 namespace ingot::segmentation {
 
@@ -15,6 +16,6 @@ std::vector<std::string> header_problems(const std::vector<fs::path>& inputs,
 
 // Refuses, before anything is written, inputs that would overwrite each other or existing files.
 std::vector<PredictionJob> mask_jobs(const PredictionRequest& request, const ReadingRules& rules,
-                                     const Segmenter& segment);
+                                     const Segmenter& segment, const MaskFiles& options = {});
 
 }  // namespace ingot::segmentation

@@ -1,10 +1,12 @@
 #include "models/segmentation/scan.h"
 
+#include <boost/algorithm/string/case_conv.hpp>
 #include <cmath>
 
 #include "engine/error.h"
 #include "kernels/cpu/thread_pool.h"
 #include "kernels/interpolation.h"
+#include "models/segmentation/box.h"
 
 namespace ingot::segmentation {
 namespace {
@@ -74,17 +76,44 @@ void straighten(Case& scan, const std::string& subject, const ReadingRules& rule
   if (!scan.labels.empty()) scan.labels = regrid_nearest<int16_t>(scan.labels, geometry, straight);
 }
 
-void reorient(Case& scan, const std::string& subject, const ReadingRules& rules) {
-  const Geometry stored = scan.image.geometry();
-  if (rules.orientation.empty() || stored.orientation() == rules.orientation) return;
-  if (rules.reorient) {
-    turn(scan.image, stored.reoriented(rules.orientation));
-    if (!scan.labels.empty())
-      scan.labels = regrid_nearest<int16_t>(scan.labels, stored, scan.image.geometry());
-  } else {
-    scan.warnings.push_back(orientation_warning(subject, stored.orientation(), rules.orientation) +
-                            ", or pass --set data.reorient=true");
+// In cubes that fit the processor's cache, since the rows that are read may lie across those that
+// are written.
+template <class T>
+void copy_reoriented(const T* from, const Geometry& stored, T* to, const Geometry& turned) {
+  constexpr int kSide = 32;
+  const Strides source(turned, stored);
+  const Index3& size = turned.size;
+  const Index3 cubes{ceil_div(size[0], kSide), ceil_div(size[1], kSide), ceil_div(size[2], kSide)};
+  for (int64_t index = 0; index < volume(cubes); ++index) {
+    Box cube{unflatten(index, cubes)};
+    for (int a = 0; a < 3; ++a) {
+      cube.first[a] *= kSide;
+      cube.size[a] = std::min(kSide, size[a] - cube.first[a]);
+    }
+    cube.for_rows([&](const Index3& start) {
+      const T* const read = from + source.at(start);
+      T* const written = to + flatten(start, size);
+      for (int x = 0; x < cube.size[2]; ++x) written[x] = read[x * source.steps[2]];
+    });
   }
+}
+
+// `values` has one or more channels.
+template <class T>
+void turn_values(std::vector<T>& values, const Geometry& stored, const Geometry& turned) {
+  if (turned.orientation() == stored.orientation()) return;
+  std::vector<T> result(values.size());
+  for (size_t first = 0; first < values.size(); first += volume(stored.size))
+    copy_reoriented(&values[first], stored, &result[first], turned);
+  values = std::move(result);
+}
+
+void check_not_blank(const Volume& image) {
+  for (int channel = 0; channel < image.channels; ++channel) {
+    const std::span<const float> values = image.channel(channel);
+    if (std::ranges::adjacent_find(values, std::not_equal_to<>()) != values.end()) return;
+  }
+  refuse("is constant: every voxel is {}. Check that it is the right file", image.voxels[0]);
 }
 
 }  // namespace
@@ -95,32 +124,53 @@ ReadingRules ReadingRules::from(const Settings& settings, int channels,
           settings.flag("data.resample_sheared"), orientation};
 }
 
+std::string orientation_of(const Settings& settings, const std::string& recorded) {
+  const std::string key = "data.orientation";
+  if (settings.is_auto(key)) return recorded;
+  const std::string given = boost::to_upper_copy(settings.text(key));
+  if (!is_orientation(given))
+    settings.reject(key, "auto, or where the x, y and z axes point, as in RAS or LPS");
+  if (!recorded.empty() && given != recorded)
+    settings.reject(key, fmt::format("auto or {}, which the model was trained in", recorded));
+  return given;
+}
+
+void check_spacing(const Vector3& spacing, const Vector3& usual) {
+  for (int a = 0; a < 3; ++a) {
+    if (std::max(spacing[a] / usual[a], usual[a] / spacing[a]) <= kMostSpacingRatio) continue;
+    refuse(
+        "its spacing of {:.4g} mm is over {} times from the model's {:.4g} mm. Check the unit in "
+        "its header",
+        fmt::join(spacing, "x"), kMostSpacingRatio, fmt::join(usual, "x"));
+  }
+}
+
 Case conformed(Volume image, std::vector<int16_t> labels, const std::string& subject,
                const ReadingRules& rules) {
   Case scan{image.header, std::move(image), std::move(labels)};
-  reorient(scan, subject, rules);
+  const Geometry& stored = scan.source.geometry;
+  if (scan.source.disputed_spacing) {
+    scan.warnings.push_back(fmt::format(
+        "{}: its pixdim gives a spacing of {:.4g} mm, and its sform {:.4g} mm. As in ITK, pixdim "
+        "counts",
+        subject, fmt::join(stored.spacing, "x"), fmt::join(*scan.source.disputed_spacing, "x")));
+  }
+  const Geometry turned = stored.reoriented(rules.orientation);
+  about(subject, [&] {
+    const bool labelled_empty = !scan.labels.empty() && std::ranges::max(scan.labels) == 0;
+    if (!labelled_empty && !rules.accepts_blank) check_not_blank(scan.image);
+    if (rules.usual_spacing) check_spacing(turned.spacing, *rules.usual_spacing);
+  });
+  turn(scan.image, turned);
+  turn_values(scan.labels, stored, turned);
   straighten(scan, subject, rules);
   return scan;
 }
 
 void turn(Volume& image, const Geometry& turned) {
   if (turned.orientation() == image.geometry().orientation()) return;
-  std::vector<float> voxels;
-  voxels.reserve(image.voxels.size());
-  for (int channel = 0; channel < image.channels; ++channel) {
-    const std::vector<float> plane =
-        regrid_nearest(image.channel(channel), image.geometry(), turned);
-    voxels.insert(voxels.end(), plane.begin(), plane.end());
-  }
-  image = {{turned}, image.channels, std::move(voxels)};
-}
-
-std::string orientation_warning(const std::string& subject, const std::string& found,
-                                const std::string& usual) {
-  return fmt::format(
-      "{}: stored as {}, where the training data is mostly {}. The network sees voxels in their "
-      "stored order, so reorient to {} for the best result",
-      subject, found, usual, usual);
+  turn_values(image.voxels, image.geometry(), turned);
+  image.header = {turned};
 }
 
 int case_threads() { return std::min(cpu::usable_cores(), 8); }
@@ -130,10 +180,10 @@ bool was_straightened(const Case& scan) {
 }
 
 std::vector<uint16_t> on_source_grid(std::vector<uint16_t> mask, const Case& scan) {
-  if (!was_straightened(scan) &&
-      scan.image.geometry().orientation() == scan.source.geometry.orientation())
-    return mask;
-  return regrid_nearest<uint16_t>(mask, scan.image.geometry(), scan.source.geometry);
+  if (was_straightened(scan))
+    return regrid_nearest<uint16_t>(mask, scan.image.geometry(), scan.source.geometry);
+  turn_values(mask, scan.image.geometry(), scan.source.geometry);
+  return mask;
 }
 
 }  // namespace ingot::segmentation

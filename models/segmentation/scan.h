@@ -10,13 +10,26 @@ struct ReadingRules {
   int channels;
   bool ignore_header_mismatch = false;
   bool resample_sheared = false;
-  std::string orientation = {};          // a case with another gets a warning,
-  bool reorient = false;                 // or is turned to it
-  std::optional<int> lone_channel = {};  // a case may have this one alone
+  std::string orientation = {};  // that each scan is turned to; empty leaves it as it is stored
+  std::optional<Vector3> usual_spacing = {};  // in that orientation: see check_spacing
+  std::optional<int> lone_channel = {};       // a case may have this one alone
+  std::string channel_name = {};              // a file alone may not be named as another modality
+  bool accepts_blank = false;
 
   static ReadingRules from(const Settings& settings, int channels,
                            const std::string& orientation = {});
 };
+
+// The one that a model `recorded`, or else the setting data.orientation, or else empty.
+std::string orientation_of(const Settings& settings, const std::string& recorded);
+
+constexpr const char* kTakenAsStored =
+    "the model records no orientation, so scans are taken as they are stored. If you know that of "
+    "its training data, give it as in --set data.orientation=LPS";
+
+// Refuses a spacing that is so far from the usual one, along any axis, that its unit must be wrong.
+constexpr double kMostSpacingRatio = 30;
+void check_spacing(const Vector3& spacing, const Vector3& usual);
 
 struct Case {
   VolumeHeader source;               // the first image file's
@@ -25,14 +38,12 @@ struct Case {
   std::vector<std::string> warnings = {};
 };
 
-// Turns and straightens it as the rules ask. `subject` names it in messages.
+// Turns and straightens it as the rules ask. Refuses a blank one, unless its labels are empty too.
+// `subject` names it in messages.
 Case conformed(Volume image, std::vector<int16_t> labels, const std::string& subject,
                const ReadingRules& rules);
 // Exchanges and reverses the axes, which moves no voxel in the world.
 void turn(Volume& image, const Geometry& turned);
-
-std::string orientation_warning(const std::string& subject, const std::string& found,
-                                const std::string& usual);
 
 bool was_straightened(const Case& scan);
 // Puts a mask that was predicted for `scan.image` on the grid of its source.

@@ -2,6 +2,7 @@
 
 #include "io/console.h"
 #include "models/run_files.h"
+#include "models/segmentation/mask_files.h"
 #include "models/segmentation/scoring.h"
 
 namespace ingot::segmentation {
@@ -149,6 +150,19 @@ void write_summaries(const fs::path& folder, std::span<const SavedMask> masks,
         "predict with --config {}",
         before, after, shell_word(folder / kPostprocessingFile));
   }
+}
+
+void discard_summaries(const fs::path& folder) {
+  if (!fs::exists(folder / kSummaryFile)) return;
+  const fs::path file = folder / kSummaryFile;
+  Json summary = parse_json(read_file(file, size_t{1} << 30), file);
+  discard(folder / kPostprocessingFile);
+  for (const Json& scored : summary["metric_per_case"]) {
+    const fs::path mask = folder / fs::path(scored.at("prediction_file")).filename();
+    discard_probabilities(mask);
+    discard(mask);
+  }
+  discard(folder / kSummaryFile);
 }
 
 }  // namespace ingot::segmentation

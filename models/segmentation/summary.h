@@ -16,4 +16,7 @@ constexpr const char* kPostprocessingFile = "postprocessing.json";
 void write_summaries(const fs::path& folder, std::span<const SavedMask> masks,
                      const LabelScheme& scheme, const ComponentSteps& applied);
 
+// Removes those two files, and the masks and probabilities that they describe.
+void discard_summaries(const fs::path& folder);
+
 }  // namespace ingot::segmentation

@@ -1,5 +1,6 @@
 #include "models/selftest/prediction.h"
 
+#include "io/console.h"
 #include "kernels/random.h"
 
 namespace ingot::selftest {
@@ -7,6 +8,7 @@ namespace {
 
 using Kind = Prediction::Kind;
 
+constexpr size_t kObjects = 12;      // over the slots, so that those are filled twice
 constexpr size_t kObjectValues = 4;  // the sides of its box
 
 // Waves with noise on them, from 0 to 1. A network with random weights finds shapes in those.
@@ -86,7 +88,10 @@ Prediction predict_generated(Deployment& deployment, const Index3& size) {
   if (auto* detector = dynamic_cast<ObjectDeployment*>(&deployment)) {
     const std::array<double, 12> projection{
         width, 0, width / 2.0, 0, 0, width, picture.height / 2.0, 0, 0, 0, 1, 0};
-    for (const RoadObject& object : detector->detect(picture, camera_of(projection), {})) {
+    // Random weights find an object at every peak, which is no cause for a warning here.
+    const DivertedNotes silence([](const std::string& /*line*/) {});
+    for (const RoadObject& object :
+         detector->detect(picture, camera_of(projection), kObjects, {})) {
       const auto [left, top, right, bottom] = object.box;
       values.insert(values.end(), {left / width, top / width, right / width, bottom / width});
     }

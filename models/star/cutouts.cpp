@@ -56,7 +56,7 @@ Cutter::Cutter(const Dataset& dataset, const TrainingOptions& options, const fs:
       size_(options.architecture.size),
       reach_(reach_of(options.augmentation)),
       largest_face_(options.largest_face),
-      cache_(cache.empty() ? cache : cache / "faces") {}
+      cache_(cache, CacheFolder::Kind::star) {}
 
 Cutout Cutter::surroundings(const Picture& photo, const FaceRecord& face) const {
   const Square& square = *face.crop;
@@ -100,7 +100,7 @@ std::vector<Cutout> Cutter::cut(const LabelledPhoto& labelled, Digest& digest) {
           .add(fmt::format("{} {} {} {} {}", size_, reach_, largest_face_.value_or(0),
                            dataset_.rules.stored_frame, fmt::join(dataset_.scheme.opposite, " ")));
 
-  const TensorFile file = cache_.get(key, [&] {
+  const TensorFile file = cache_.get({key}, [&] {
     const Photograph photo =
         about(labelled.place, [&] { return decode_photograph(bytes, labelled.file); });
     TensorFile made;

@@ -50,7 +50,7 @@ std::map<fs::path, std::vector<FaceRecord>> hints_for(const std::vector<fs::path
                                                       const ReadingRules& rules) {
   std::map<fs::path, std::vector<FaceRecord>> found;
   if (hints.file.empty()) {
-    std::vector<FaceRecord> faces(std::max<size_t>(hints.boxes.size(), 1));
+    std::vector<FaceRecord> faces(hints.boxes.size());
     std::ranges::transform(hints.boxes, faces.begin(), box_hint);
     for (const fs::path& photo : photos) found[photo] = faces;
     return found;
@@ -82,7 +82,6 @@ std::map<fs::path, std::vector<FaceRecord>> hints_for(const std::vector<fs::path
 
 Starts starts_of(const FaceRecord& hint, const Photograph& photo, const ReadingRules& rules,
                  const Description& description) {
-  if (hint.place.empty()) return Starts::in_whole(photo.picture);
   const FaceRecord face = on_photograph(hint, photo, rules, description.scheme);
   if (face.crop) return {{*face.crop}, true};
   if (std::ssize(face.points) == description.scheme.count)

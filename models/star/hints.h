@@ -7,7 +7,7 @@
 
 namespace ingot::star {
 
-// For each photograph. Without boxes or a file of faces, each has one empty record.
+// For each photograph. Without boxes or a file of faces, each has an empty list.
 std::map<fs::path, std::vector<FaceRecord>> hints_for(const std::vector<fs::path>& photos,
                                                       const FaceHints& hints,
                                                       const ReadingRules& rules);

@@ -3,6 +3,7 @@
 #include "io/console.h"
 #include "models/destinations.h"
 #include "models/photo_threads.h"
+#include "models/star/face_finder.h"
 #include "models/star/hints.h"
 #include "models/star/overlay.h"
 
@@ -29,25 +30,67 @@ std::vector<fs::path> outputs_of(const fs::path& photo, size_t faces, const fs::
   return paths;
 }
 
-void check_outputs(const std::map<fs::path, std::vector<FaceRecord>>& hints,
-                   const PredictionRequest& request) {
-  Destinations destinations;
-  const fs::path given =
-      request.faces.file.empty() ? fs::path() : fs::weakly_canonical(request.faces.file);
-  for (const auto& [photo, faces] : hints) {
-    for (const fs::path& path : outputs_of(photo, faces.size(), request.out)) {
-      if (!destinations.claim(path, photo)) continue;
-      // Points that lie beside their photograph may be its labels.
-      const fs::path real = fs::canonical(path);
-      if (real == given ||
-          (path.extension() == ".pts" &&
-           (real.parent_path() == given || fs::equivalent(request.out, photo.parent_path()))))
-        refuse("{}: is among the inputs, and the result would replace it. Choose another --out",
-               path.string());
+// The files that an earlier result for this photograph has left, by that result's JSON.
+std::vector<fs::path> earlier_outputs(const fs::path& photo, const fs::path& out) {
+  std::vector<fs::path> paths;
+  std::vector<std::string> not_a_result;
+  attempt(not_a_result, [&] {
+    const Json tree = read_document(outputs_of(photo, 0, out)[0]);
+    const Json* faces = find_member(tree, "faces");
+    if (faces && tree.contains("definition")) paths = outputs_of(photo, faces->size(), out);
+  });
+  return paths;
+}
+
+// Claims each photograph's files. How many faces one has may show only once it has been searched.
+class FaceDestinations {
+ public:
+  explicit FaceDestinations(const PredictionRequest& request)
+      : request_(request),
+        given_(request.faces.file.empty() ? fs::path() : fs::weakly_canonical(request.faces.file)) {
+  }
+
+  // A label has the name of a lone face's result, and stays a label beside those of several.
+  void claim(const fs::path& photo, size_t faces) {
+    const std::vector<fs::path> paths = outputs_of(photo, faces, request_.out);
+    const std::vector<fs::path> earlier = earlier_outputs(photo, request_.out);
+    for (const std::vector<fs::path>& clashing : {paths, outputs_of(photo, 1, request_.out)}) {
+      for (const fs::path& path : clashing) {
+        if (!fs::exists(path) || path.extension() == ".png") continue;
+        if (is_input(path, photo))
+          refuse("{}: is among the inputs, and the result would replace it. Choose another --out",
+                 path.string());
+        if (std::ranges::count(earlier, path) == 0 && !destinations_.has(path))
+          refuse_replacing_data(path);
+      }
+    }
+    for (const fs::path& path : paths) destinations_.claim(path, photo);
+  }
+  void check() { destinations_.check(request_); }
+
+  // Those of an earlier result that had another count of faces.
+  void discard_outdated(const fs::path& photo, size_t faces) const {
+    const std::vector<fs::path> now = outputs_of(photo, faces, request_.out);
+    for (const fs::path& path : earlier_outputs(photo, request_.out)) {
+      if (std::ranges::count(now, path) == 0 && fs::exists(path) && !is_input(path, photo) &&
+          !destinations_.has(path))
+        discard(path);
     }
   }
-  destinations.check(request);
-}
+
+ private:
+  // Points that lie beside their photograph may be its labels.
+  bool is_input(const fs::path& path, const fs::path& photo) const {
+    const fs::path real = fs::canonical(path);
+    return real == given_ ||
+           (path.extension() == ".pts" &&
+            (real.parent_path() == given_ || fs::exists(request_.out / photo.filename())));
+  }
+
+  PredictionRequest request_;
+  fs::path given_;
+  Destinations destinations_;
+};
 
 Json to_json(const FoundFace& face) {
   const auto rounded = [](float value) { return std::round(double{value} * 1000) / 1000; };
@@ -58,7 +101,8 @@ Json to_json(const FoundFace& face) {
     ellipses.push_back(
         {{"major", rounded(major)}, {"minor", rounded(minor)}, {"degrees", rounded(degrees)}});
   const Square& square = face.square;
-  return {{"square",
+  return {{"confidence", rounded(face.confidence)},
+          {"square",
            {{"centre", {rounded(square.centre.x), rounded(square.centre.y)}},
             {"side", rounded(square.side)}}},
           {"points", points},
@@ -84,44 +128,51 @@ FoundFace in_stored_frame(FoundFace face, const Photograph& photo, const Scheme&
 
 struct LandmarkWriter {
   Predictor predictor;
+  FaceFinder finder;
   ReadingRules rules;
-  std::optional<int> refinements;
+  FaceDestinations destinations;
   fs::path out;
 
-  LandmarkWriter(const Model& model, const Settings& settings, fs::path folder, Runtime& runtime)
+  LandmarkWriter(const Model& model, const Settings& settings, FaceDestinations claimed,
+                 fs::path folder, Runtime& runtime)
       : predictor(model, batch_for_one_face(runtime), runtime),
+        finder(predictor, settings),
         rules(settings),
-        refinements(refinements_of(settings)),
+        destinations(std::move(claimed)),
         out(std::move(folder)) {}
 
-  fs::path write(const fs::path& source, const std::vector<FaceRecord>& hints) const {
+  // With no hints, the faces are searched for.
+  fs::path write(const fs::path& source, const std::vector<FaceRecord>& hints) {
     const Description& description = predictor.description();
     const Photograph photo = read_photograph(source);
-    Picture overlay = photo.picture;
     std::vector<FoundFace> faces;
-    for (const FaceRecord& hint : hints) {
-      const FoundFace face =
-          predictor.find(photo.picture, starts_of(hint, photo, rules, description), refinements);
-      draw_landmarks(overlay, face.landmarks, std::clamp(face.square.side / 130, 0.7F, 20.F));
-      faces.push_back(rules.stored_frame ? in_stored_frame(face, photo, description.scheme) : face);
+    if (hints.empty()) faces = finder.find_all(photo.picture);
+    for (const FaceRecord& hint : hints)
+      faces.push_back(finder.find_at(photo.picture, starts_of(hint, photo, rules, description)));
+    if (faces.empty()) {
+      note("{}: has no face. If it is a crop of one, pass --set prediction.detect=false",
+           source.filename().string());
     }
+    destinations.claim(source, faces.size());
+    destinations.check();
+    destinations.discard_outdated(source, faces.size());
 
     const std::vector<fs::path> paths = outputs_of(source, faces.size(), out);
+    Picture overlay = photo.picture;
     Json tree{{"image", source},
               {"definition", description.scheme.name},
-              {"frame", rules.stored_frame ? "stored" : "upright"}};
+              {"frame", rules.stored_frame ? "stored" : "upright"},
+              {"faces", Json::array()}};
     for (size_t i = 0; i < faces.size(); ++i) {
-      tree["faces"].push_back(to_json(faces[i]));
-      write_file(paths[2 + i], {to_pts_text(faces[i].landmarks.points, rules.pts_origin)});
+      FoundFace& face = faces[i];
+      draw_landmarks(overlay, face.landmarks, std::clamp(face.square.side / 130, 0.7F, 20.F));
+      if (rules.stored_frame) face = in_stored_frame(face, photo, description.scheme);
+      tree["faces"].push_back(to_json(face));
     }
-    for (const size_t earlier : {size_t{1}, faces.size() + 1}) {
-      const fs::path last = outputs_of(source, earlier, out).back();
-      if (last != paths.back() && fs::exists(last) && fs::exists(paths[0]))
-        warn(fmt::format("{}: is not part of this result, which has another count of faces",
-                         last.string()));
-    }
+    write_file(paths[0], {to_json_text(tree), "\n"});  // first, since it says whose the others are
     write_file(paths[1], {to_png(overlay)});
-    write_file(paths[0], {to_json_text(tree), "\n"});
+    for (size_t i = 0; i < faces.size(); ++i)
+      write_file(paths[2 + i], {to_pts_text(faces[i].landmarks.points, rules.pts_origin)});
     return paths[0];
   }
 };
@@ -142,14 +193,17 @@ std::vector<PredictionJob> landmark_jobs(const Model& model, const Settings& set
                                          const PredictionRequest& request, Runtime& runtime) {
   const std::vector<fs::path> photos = photos_among(request.inputs);
   auto hints = hints_for(photos, request.faces, ReadingRules(settings));
-  check_outputs(hints, request);
-  const auto writer = std::make_shared<const LandmarkWriter>(model, settings, request.out, runtime);
+  FaceDestinations destinations(request);
+  for (const auto& [photo, faces] : hints) destinations.claim(photo, faces.size());
+  destinations.check();
+  const auto writer = std::make_shared<LandmarkWriter>(model, settings, std::move(destinations),
+                                                       request.out, runtime);
   std::vector<PredictionJob> jobs;
   jobs.reserve(photos.size());
   for (const fs::path& photo : photos) {
     jobs.push_back({photo.filename(),
                     [writer, photo, faces = std::move(hints[photo]), file = request.faces.file] {
-                      if (faces.empty()) refuse_faceless(photo, file);
+                      if (faces.empty() && !file.empty()) refuse_faceless(photo, file);
                       return writer->write(photo, faces);
                     }});
   }

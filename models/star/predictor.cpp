@@ -145,6 +145,34 @@ FoundFace Predictor::find(const Picture& photo, const Starts& starts,
   return *std::ranges::min_element(results, {}, doubt);
 }
 
+float Predictor::confidence(const Picture& photo, const FoundFace& face) const {
+  constexpr float kShift = 0.1F;  // of the crop's side, which training's shifts also reach
+  constexpr float kInner = 0.48F;
+  constexpr std::array<Point2, 3> kDirections{{{0, -1}, {0.866F, 0.5F}, {-0.866F, 0.5F}}};
+  const auto& [centre, side] = face.square;
+  std::array<FoundFace, kDirections.size()> shifted;
+  std::vector<FoundFace*> all;
+  for (size_t i = 0; const auto& [x, y] : kDirections) {
+    shifted.at(i).square = {{centre.x + kShift * side * x, centre.y + kShift * side * y}, side};
+    all.push_back(&shifted.at(i++));
+  }
+  look_again(photo, all);
+  const Points& points = face.landmarks.points;
+  double drift = 0;
+  int count = 0;
+  for (const auto& [square, landmarks, unset] : shifted) {
+    for (size_t i = 0; i < points.size(); ++i) {
+      const auto [x, y] = points[i];
+      // One that the shift has taken out of the crop cannot be found again.
+      if (std::max(std::abs(x - square.centre.x), std::abs(y - square.centre.y)) > kInner * side)
+        continue;
+      drift += std::hypot(landmarks.points[i].x - x, landmarks.points[i].y - y);
+      ++count;
+    }
+  }
+  return float(std::fmax(1 - drift / count / (kShift * side), 0));
+}
+
 Landmarks in_photograph(Landmarks landmarks, const Square& square, int size) {
   landmarks.points = moved(std::move(landmarks.points), to_crop(square, size).inverse());
   const float scale = square.side / float(size);

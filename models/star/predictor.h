@@ -50,11 +50,6 @@ std::optional<int> refinements_of(const Settings& settings);
 // For `Predictor::find`: a GPU takes all of a face's starts at once.
 int batch_for_one_face(const Runtime& runtime);
 
-struct FoundFace {
-  Square square;  // the last that the network saw
-  Landmarks landmarks;
-};
-
 class Predictor {
  public:
   Predictor(const Model& model, int batch, Runtime& runtime);
@@ -66,6 +61,10 @@ class Predictor {
   // gives the result that it is surest of, in the photograph's pixels.
   FoundFace find(const Picture& photo, const Starts& starts, std::optional<int> refinements,
                  const Monitor& monitor = {}) const;
+
+  // From 0 to 1: how well the landmarks stay in place when the crop is moved. A face holds them,
+  // and where there is none the network draws its mean face in the middle of any crop.
+  float confidence(const Picture& photo, const FoundFace& face) const;
 
  private:
   void look_again(const Picture& photo, std::span<FoundFace* const> faces) const;

@@ -44,7 +44,7 @@ std::vector<UpstreamFlag> star_flags() {
       {"--annot_dir", "As --data, or the folder above it"},
       {"--image_dir", "The photographs' folder, or the one above it"},
       {"--ckpt_dir", "Without --out, the run gets a new folder in this one"},
-      {"--pretrained_weight", "A model to start from, or to test"},
+      {"--pretrained_weight", "A checkpoint to go on from, at its step, or a model to test"},
       {"--test_file", "The annotation file to validate or test on"},
       {"--train_num_workers", "Has no effect: batches are made on the device"},
       {"--val_num_workers", "Has no effect"}};
@@ -95,8 +95,10 @@ FlagEffects effects_of(const GivenFlags& flags) {
     return effects;
   }
   if (flags.contains("--test_file")) set("--test_file", "data.validation", given("--test_file"));
-  if (flags.contains("--pretrained_weight"))
+  if (flags.contains("--pretrained_weight")) {
     set("--pretrained_weight", "pretrained", in_place_of_pytorch(given("--pretrained_weight")));
+    set("--pretrained_weight", "resume_pretrained", true);
+  }
   if (flags.contains("--ckpt_dir")) {
     const std::string folder = fs::path(given("--data_definition", "star")).filename();
     effects.out = fs::path(given("--ckpt_dir")) / folder /

@@ -8,23 +8,24 @@ namespace {
 
 using Steps = std::vector<const char*>;
 
-Json steps_before(const Description& description, const PredictionOptions& options, bool reorient) {
+Json steps_before(const Description& description, const PredictionOptions& options,
+                  const std::string& orientation) {
   Index3 multiple{1, 1, 1};
   for (const Stage& stage : description.plan.stages) {
     for (int a = 0; a < 3; ++a) multiple[a] *= stage.stride[a];
   }
   Json tree{{"channel_names", description.channel_names},
-            {"orientation", description.orientation},
-            {"reorient", reorient}};
+            {"orientation", orientation.empty() ? description.orientation : orientation},
+            {"reorient", !orientation.empty()}};
   tree.update(to_json(description.plan.preprocessing));
   tree.update({{"patch", description.plan.patch},
                {"size_multiple", multiple},
                {"window_step", options.window_step}});
   tree["steps"] = Steps{
-      "Take the voxels as (z, y, x) in their stored order, which was mostly `orientation` in "
-      "training. With `reorient`, first exchange and reverse the axes to match it.",
+      "With `reorient`, exchange and reverse the scan's axes until x, y and z point most nearly "
+      "as `orientation` says. Take its voxels as (z, y, x).",
       "Crop to the box where any channel is not 0.",
-      "Reorder the axes: axis i is the stored axis `transpose`[i]. All figures here are in this "
+      "Reorder the axes: axis i is the earlier axis `transpose`[i]. All figures here are in this "
       "order.",
       "Normalise each channel by its `normalisation`. zscore takes its own mean and deviation, and "
       "if `masked` it leaves out, and keeps, the zeros that reach the border. ct clips to `lowest` "
@@ -80,7 +81,7 @@ std::vector<ExportedNetwork> exported_networks(const Model& model, const Setting
   };
   return {{"", std::move(folds), ExportedNetwork::Input::volume_of_any_size,
            int(description.channel_names.size()), description.plan.patch, build,
-           steps_before(description, options, reading_rules(settings, description).reorient),
+           steps_before(description, options, reading_rules(settings, description).orientation),
            steps_after(description, options, settings)}};
 }
 

@@ -35,13 +35,11 @@ Shape workload_input(const WorkloadShape& shape, const PlanRequest& request, int
 
 DataCheck UnetFamily::check(const Settings& settings, const CheckRequest& request) const {
   const TrainingOptions options(settings);
-  const PlannedData planned = plan_data(
-      settings, request.data,
-      given_plan(settings, read_pretrained(settings, nullptr, request.stand_ins), nullptr));
+  const PlannedData planned =
+      plan_data(settings, request.data, read_pretrained(settings, nullptr, request.stand_ins));
   if (!planned.problems.empty()) return {planned.problems, {}};
-  warn_of_unpaired_sides(Mirroring(settings, planned.description), planned.description.scheme);
-  segmentation::largest_component_steps(settings,
-                                        planned.description.scheme);  // only to check them
+  static_cast<void>(Mirroring(settings, planned.description));  // these two only check settings
+  segmentation::largest_component_steps(settings, planned.description.scheme);
   Json plan{{"cases", planned.dataset.cases.size()},
             {"training_cases", planned.fold.training.size()},
             {"steps", options.steps},
@@ -82,7 +80,8 @@ Workload UnetFamily::make_workload(const Settings& settings, const WorkloadShape
   const Description description{std::vector<std::string>(input[1], "MRI"),
                                 segmentation::flare_scheme(targets.label_count),
                                 plan,
-                                {}};
+                                {},
+                                Geometry().orientation()};
   return {
       {trainer, trainer->step.get()},
       &trainer->optimizer,

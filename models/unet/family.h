@@ -1,6 +1,7 @@
 // nnU-Net's 3d_fullres configuration.
 #pragma once
 
+#include "models/segmentation/summary.h"
 #include "models/unet/export.h"
 #include "models/unet/inference.h"
 #include "models/unet/nnunet_files.h"
@@ -40,6 +41,9 @@ class UnetFamily final : public Family {
   Evaluation evaluate(const Model& model, const Settings& settings,
                       const EvaluationRequest& request, Runtime& runtime) const override {
     return evaluate_model(model, settings, request, runtime);
+  }
+  void discard_evaluation(const fs::path& out) const override {
+    segmentation::discard_summaries(out);
   }
   std::vector<ExportedNetwork> networks(const Model& model,
                                         const Settings& settings) const override {

@@ -43,7 +43,6 @@ CaseFingerprint fingerprint(const Case& scan, const Dataset& dataset) {
   result.has_label.resize(dataset.scheme.values.size());
   for (const int16_t label : scan.labels) result.has_label[label] = true;
   result.lateral_axis = geometry.lateral_axis();
-  result.orientation = geometry.orientation();
   result.digest = digest_of(scan);
   return result;
 }

@@ -7,13 +7,12 @@
 namespace ingot::unet {
 
 struct CaseFingerprint {
-  Vector3 spacing;  // this and the sizes are in the file's axis order
+  Vector3 spacing;  // this and the sizes are in the turned scan's axis order
   Index3 size;
   Index3 cropped_size;
   std::vector<std::vector<float>> ct_quantiles = {};  // by channel, of the foreground
   std::vector<bool> has_label = {};
   int lateral_axis = 2;
-  std::string orientation = {};
   std::string digest = {};
 };
 

@@ -58,6 +58,9 @@ std::optional<GivenPlan> given_plan(const Settings& settings,
   GivenPlan given =
       file.empty() ? GivenPlan{plan_of(*pretrained), pretrained->source, true}
                    : GivenPlan{read_nnunet_plan(file, settings.text("plan.configuration")), file};
+  if (!file.empty())
+    given.orientation =
+        segmentation::orientation_of_reader(read_document(file), "image_reader_writer");
   for (const char* key : {"plan.features", "plan.memory_gb"}) {
     if (settings.source_of(key) == "--set")
       refuse("--set {}: has no effect, since the network is that of {}. Leave it out", key,

@@ -11,6 +11,7 @@ struct GivenPlan {
   Plan plan;
   fs::path source;
   bool is_for_other_data = false;
+  std::string orientation = {};  // that the reader of nnU-Net's plans turns scans to, if any
 
   void check_channels(const segmentation::Dataset& dataset) const;
   // With what the user has fixed. One for other data takes from `own` the normalisation of any

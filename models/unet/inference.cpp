@@ -3,6 +3,7 @@
 #include "io/console.h"
 #include "io/text.h"
 #include "models/segmentation/mask_jobs.h"
+#include "models/segmentation/modalities.h"
 #include "models/segmentation/scoring.h"
 #include "models/segmentation/summary.h"
 #include "models/unet/predictor.h"
@@ -14,13 +15,15 @@ using segmentation::Case;
 using segmentation::CaseFiles;
 using segmentation::ReadingRules;
 
-std::vector<uint16_t> segment_and_save(const Predictor& predictor, const Volume& image,
+// Like the mask, the probabilities lie on the source's grid, unless that is sheared.
+std::vector<uint16_t> segment_and_save(const Predictor& predictor, const Case& scan,
                                        const fs::path& stem, bool replace) {
-  if (!predictor.options().save_probabilities) return predictor.segment(image);
+  if (!predictor.options().save_probabilities) return predictor.segment(scan.image);
   std::vector<uint16_t> mask;
   write_probabilities(
-      stem.string() + ".npz", image.geometry(), predictor.description().scheme.targets.outputs(),
-      replace, [&](const ProbabilityPlanes& planes) { mask = predictor.segment(image, &planes); });
+      stem.string() + ".npz", was_straightened(scan) ? scan.image.geometry() : scan.source.geometry,
+      predictor.description().scheme.targets.outputs(), replace,
+      [&](const ProbabilityPlanes& planes) { mask = predictor.segment(scan.image, &planes); });
   return mask;
 }
 
@@ -52,6 +55,11 @@ struct ScoredData {
         description(common_description(model.folds())),
         rules(reading_rules(settings, description)) {
     check_same_meaning(dataset, description.channel_names, description.scheme);
+    if (settings.flag("data.ignore_channel_mismatch")) return;
+    for (size_t c = 0; c < std::min(dataset.channel_names.size(), size_t(rules.channels)); ++c) {
+      segmentation::check_same_modality(fmt::format("{}'s channel {}", folder.string(), c),
+                                        dataset.channel_names[c], description.channel_names[c]);
+    }
   }
 
   Case read(const CaseFiles& files) const {
@@ -88,8 +96,9 @@ std::vector<PredictionJob> prediction_jobs(const Model& model, const Settings& s
   return mask_jobs(request, reading_rules(settings, predictor->description()),
                    [predictor, out = request.out, replace = request.overwrite](
                        const std::string& name, const Case& scan) {
-                     return segment_and_save(*predictor, scan.image, out / name, replace);
-                   });
+                     return segment_and_save(*predictor, scan, out / name, replace);
+                   },
+                   {.with_probabilities = predictor->options().save_probabilities});
 }
 
 void check_scored_cases(const Model& model, const Settings& settings,
@@ -111,21 +120,21 @@ Evaluation evaluate_model(const Model& model, const Settings& settings,
     const Predictor predictor(round.folds, settings, runtime);
     if (request.out.empty() && predictor.options().save_probabilities)
       settings.reject("prediction.save_probabilities", "false, unless --out gives a folder");
-    score_cases(dataset, request.split, round.held_out, std::bind_front(&ScoredData::read, &data),
-                [&](const std::string& name, const Case& scan) {
-                  if (request.out.empty())
-                    return scores.add(name, scan, predictor.segment(scan.image));
-                  make_folder(request.out);
-                  const fs::path stem = request.out / segmentation::as_file_name(name);
-                  std::vector<uint16_t> mask =
-                      segment_and_save(predictor, scan.image, stem, /*replace=*/true);
-                  scores.add(name, scan, mask);
-                  const fs::path& label =
-                      std::ranges::find(dataset.cases, name, &CaseFiles::name)->label;
-                  saved.push_back({stem.string() + mask_ending(label), label});
-                  write_mask(saved.back().mask, scan.source, on_source_grid(std::move(mask), scan),
-                             /*replace=*/true);
-                });
+    score_cases(
+        dataset, request.split, round.held_out, std::bind_front(&ScoredData::read, &data),
+        [&](const std::string& name, const Case& scan) {
+          if (request.out.empty()) return scores.add(name, scan, predictor.segment(scan.image));
+          make_folder(request.out);
+          const fs::path stem = request.out / segmentation::as_file_name(name);
+          std::vector<uint16_t> mask = segment_and_save(predictor, scan, stem, /*replace=*/true);
+          scores.add(name, scan, mask);
+          const fs::path& label = std::ranges::find(dataset.cases, name, &CaseFiles::name)->label;
+          saved.push_back({stem.string() + mask_ending(label), label});
+          if (!predictor.options().save_probabilities)
+            segmentation::discard_probabilities(saved.back().mask);
+          write_mask(saved.back().mask, scan.source, on_source_grid(std::move(mask), scan),
+                     /*replace=*/true);
+        });
     dataset.problems.clear();  // they have been shown
   }
   if (!saved.empty())

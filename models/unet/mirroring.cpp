@@ -1,11 +1,23 @@
 #include "models/unet/mirroring.h"
 
-#include <regex>
-
 #include "io/console.h"
 #include "io/text.h"
+#include "models/builtin_settings.h"
+#include "models/segmentation/sides.h"
 
 namespace ingot::unet {
+namespace {
+
+int lateral_network_axis(const Description& description) {
+  return description.plan.preprocessing.network_axis(lateral_axis_of(description.orientation));
+}
+
+bool keeps_sides_apart(const Model& model) {
+  return !read_description<Description>(model).lateral_mirroring ||
+         !stored_settings(model.settings, model.source).raw("augmentation.mirror_pairs").empty();
+}
+
+}  // namespace
 
 Mirroring::Mirroring(const Settings& settings, const Description& description)
     : pairs(segmentation::MirrorPairs::parse(settings.raw("augmentation.mirror_pairs"),
@@ -19,27 +31,30 @@ Mirroring::Mirroring(const Settings& settings, const Description& description)
       settings.reject("augmentation.mirror_axes", "a list of z, y and x, or []");
     axes |= 1U << description.plan.preprocessing.network_axis(int(file_axis));
   }
+  if (!description.lateral_mirroring) axes &= ~(1U << lateral_network_axis(description));
 }
 
-void warn_of_unpaired_sides(const Mirroring& mirroring, const segmentation::LabelScheme& scheme) {
-  const std::vector<std::string>& names = scheme.output_names;
-  const std::regex word("left");
-  const std::regex letter("(^|[^a-z])l($|[^a-z])");
-  std::vector<std::string> pairs;
-  for (int left = 0; mirroring.axes != 0 && left < std::ssize(names); ++left) {
-    const std::string name = lowercase(names[left]);
-    const std::string wanted =
-        std::regex_replace(std::regex_replace(name, word, "right"), letter, "$1r$2");
-    if (wanted == name || mirroring.pairs.outputs[left] != left) continue;
-    const auto right =
-        std::ranges::find_if(names, [&](auto& other) { return same_name(other, wanted); });
-    if (right != names.end()) pairs.push_back(fmt::format("[{}, {}]", names[left], *right));
-  }
-  if (pairs.empty()) return;
-  warn(
-      fmt::format("mirroring will mix up left and right. List {} in augmentation.mirror_pairs, or "
-                  "take that axis out of augmentation.mirror_axes",
-                  short_list(pairs)));
+bool allows_lateral_mirroring(const Settings& settings, const segmentation::LabelScheme& scheme,
+                              const std::optional<Model>& pretrained) {
+  const Json& listed = settings.raw("augmentation.mirror_pairs");
+  const std::vector<std::string> unpaired =
+      sided_classes(scheme, segmentation::MirrorPairs::parse(listed, scheme).listed);
+  const bool inherits_sides = listed.empty() && pretrained && keeps_sides_apart(*pretrained);
+  if (unpaired.empty() && !inherits_sides) return true;
+  note(
+      "scans are not mirrored from left to right, since {}. List any classes that are each "
+      "other's mirror images in augmentation.mirror_pairs",
+      unpaired.empty() ? "the pretrained model keeps the sides apart"
+                       : "these classes have a side: " + short_list(unpaired));
+  return false;
+}
+
+bool half_turns_would_swap_sides(const Mirroring& mirroring, const Description& description) {
+  const bool has_sides =
+      !description.lateral_mirroring || !std::ranges::is_sorted(mirroring.pairs.labels);
+  if (!has_sides) return false;
+  const int lateral = lateral_network_axis(description);
+  return lateral > 0 && (mirroring.axes >> (3 - lateral) & 1U) != 0;  // slices lie across axis 0
 }
 
 }  // namespace ingot::unet

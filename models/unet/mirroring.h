@@ -2,6 +2,7 @@
 #pragma once
 
 #include "io/settings.h"
+#include "models/model.h"
 #include "models/unet/plan.h"
 
 namespace ingot::unet {
@@ -13,7 +14,12 @@ struct Mirroring {
   Mirroring(const Settings& settings, const Description& description);
 };
 
-// Warns if the classes have a left and a right that mirroring would mix up.
-void warn_of_unpaired_sides(const Mirroring& mirroring, const segmentation::LabelScheme& scheme);
+// For a new model: false, with a note, if a class has a side and is not in
+// augmentation.mirror_pairs, or if that is empty and the pretrained model had sides.
+bool allows_lateral_mirroring(const Settings& settings, const segmentation::LabelScheme& scheme,
+                              const std::optional<Model>& pretrained);
+
+// A half turn within a slice, after a mirror from front to back, is a mirror from left to right.
+bool half_turns_would_swap_sides(const Mirroring& mirroring, const Description& description);
 
 }  // namespace ingot::unet

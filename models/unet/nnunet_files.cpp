@@ -121,8 +121,6 @@ Plan plan_in(const Json& plans, const std::string& configuration) {
       refuse(
           "its {} is not a network that can be built. Check that its strides divide its patch_size",
           configuration);
-    if (plans.value("image_reader_writer", "").ends_with("WithReorient"))
-      warn("the plans' reader turns scans to RAS, and Ingot takes them as they are stored");
     return plan;
   } catch (const Json::exception& error) {
     refuse("is not a whole nnU-Net plans file: {}. Plan the data set again", error.what());

@@ -27,7 +27,9 @@ TrainingVolume PatchSupply::view_of(const UsedCase& used, const auto& values) co
 
 PatchSupply::PatchSupply(std::shared_ptr<const PlannedData> data, const Settings& settings,
                          const fs::path& cache, const Runtime& runtime)
-    : data_(std::move(data)), device_(*runtime.device), cache_(cache / "cases") {
+    : data_(std::move(data)), device_(*runtime.device), cache_(cache, CacheFolder::Kind::unet) {
+  for (const char* key : {"plan.spacing", "plan.file", "plan.configuration", "pretrained"})
+    plan_origin_ += to_json_text(settings.raw(key));
   for (int place = 0; place < std::ssize(data_->used); ++place) {
     const std::string& name = data_->dataset.cases[data_->used[place].index].name;
     if (std::ranges::binary_search(data_->fold.training, name))
@@ -108,14 +110,15 @@ void PatchSupply::prepare_all(const HostBudget& budget, const Rank& rank) {
   }
 }
 
-Digest PatchSupply::key_of(const UsedCase& used) const {
+CacheKey PatchSupply::key_of(const UsedCase& used) const {
   const Description& description = data_->description;
-  return Digest()
-      .add(kCacheVersion)
-      .add(data_->fingerprints[used.index].digest)
-      .add(to_json_text(to_json(description.plan.preprocessing)))
-      .add(to_json_text(description.scheme.targets.labels_of_output))
-      .add(std::to_string(description.scheme.targets.ignored_label));
+  return {Digest()
+              .add(kCacheVersion)
+              .add(data_->fingerprints[used.index].digest)
+              .add(to_json_text(description.scheme.targets.labels_of_output))
+              .add(std::to_string(description.scheme.targets.ignored_label))
+              .add(plan_origin_),
+          Digest().add(to_json_text(to_json(description.plan.preprocessing)))};
 }
 
 TensorFile PatchSupply::prepare(const UsedCase& used) const {

@@ -23,13 +23,14 @@ class PatchSupply {
 
  private:
   void prepare_all(const HostBudget& budget, const Rank& rank);
-  Digest key_of(const UsedCase& used) const;
+  CacheKey key_of(const UsedCase& used) const;
   TensorFile prepare(const UsedCase& used) const;
   TrainingVolume view_of(const UsedCase& used, const auto& values) const;
 
   std::shared_ptr<const PlannedData> data_;
   Device& device_;
   TensorCache cache_;
+  std::string plan_origin_;  // so that two plans for one data set can both stay in the cache
   std::array<std::vector<int>, 2> pools_;  // of places among the used cases
   std::optional<PatchStore> store_;
   std::array<std::optional<PatchStream>, 2> streams_;

@@ -81,6 +81,7 @@ Json Description::to_json() const {
     tree["strides"].push_back(stage.stride);
   }
   tree["orientation"] = orientation;
+  tree["lateral_mirroring"] = lateral_mirroring;
   tree["held_out"] = held_out;
   return tree;
 }
@@ -98,13 +99,17 @@ Description Description::from_json(const Json& tree) {
                            tree.at("kernels").at(s).get<Index3>(),
                            tree.at("strides").at(s).get<Index3>()});
   }
-  if (!is_sound(plan, tree.at("channel_names").size())) {
+  if (!is_sound(plan, tree.at("channel_names").size()) ||
+      !(tree.value("lateral_mirroring", true) ||
+        is_orientation(tree.at("orientation").get<std::string>()))) {
     refuse("it describes a network that cannot be built. Restore it from a copy");
   }
   return {tree.at("channel_names").get<std::vector<std::string>>(),
           segmentation::LabelScheme::parse(tree.at("labels"), &tree.at("regions_class_order")),
-          plan, tree.at("held_out").get<std::vector<std::string>>(),
-          tree.at("orientation").get<std::string>()};
+          plan,
+          tree.at("held_out").get<std::vector<std::string>>(),
+          tree.at("orientation").get<std::string>(),
+          tree.value("lateral_mirroring", true)};
 }
 
 }  // namespace ingot::unet

@@ -18,7 +18,7 @@ struct Normalisation {
 };
 
 struct Preprocessing {
-  Index3 transpose{0, 1, 2};  // the file's axis for each of the network's
+  Index3 transpose{0, 1, 2};  // the turned scan's axis for each of the network's
   Vector3 spacing{1, 1, 1};
   std::vector<Normalisation> channels = {};
 
@@ -51,7 +51,8 @@ struct Description {
   segmentation::LabelScheme scheme;
   Plan plan;
   std::vector<std::string> held_out;
-  std::string orientation = {};  // of most of the data set
+  std::string orientation = {};   // that scans are turned to; a converted model may have none
+  bool lateral_mirroring = true;  // whether left and right may be mirrored into each other
 
   Json to_json() const;
   // Refuses values that no plan could have.

@@ -23,22 +23,24 @@ int resampling_threads(const Settings& settings) {
 }  // namespace
 
 segmentation::ReadingRules reading_rules(const Settings& settings, const Description& description) {
+  const std::string orientation = segmentation::orientation_of(settings, description.orientation);
   auto rules = segmentation::ReadingRules::from(settings, int(description.channel_names.size()),
-                                                description.orientation);
-  rules.reorient = settings.flag("data.reorient");
-  if (rules.reorient && rules.orientation.empty())
-    settings.reject("data.reorient",
-                    "false, since the model does not record the orientation of its data");
+                                                settings.flag("data.reorient") ? orientation : "");
+  if (rules.channels == 1 && !settings.flag("data.ignore_channel_mismatch"))
+    rules.channel_name = description.channel_names[0];
   return rules;
 }
 
 Description common_description(const std::vector<const Model*>& folds) {
-  const Description first = read_description<Description>(*folds.at(0));
+  Description first = read_description<Description>(*folds.at(0));
   const Json wanted = first.to_json();
   for (const Model* fold : folds) {
     const Json own = read_description<Description>(*fold).to_json();
+    if (own["lateral_mirroring"] == false) first.lateral_mirroring = false;
     for (const auto& [key, value] : own.items()) {
-      if (value == wanted[key] || key == "held_out" || key.starts_with("batch_")) continue;
+      const bool may_differ =
+          key == "held_out" || key == "lateral_mirroring" || key.starts_with("batch_");
+      if (may_differ || value == wanted[key]) continue;
       refuse(
           InputError::Cause::model,
           "{} and {} differ in their {}, so they are not folds of one model. Choose with --folds",
@@ -60,6 +62,8 @@ Predictor::Predictor(const std::vector<const Model*>& folds, const Settings& set
       windows_(variables_for(options_.batch
                                  ? *options_.batch
                                  : usual_batch(folds, settings.flag("run.deterministic")))) {
+  if (segmentation::orientation_of(settings, description_.orientation).empty())
+    note("{}", segmentation::kTakenAsStored);
   // The folds take turns in one arena.
   size_t program_bytes = 0;
   for (size_t i = 0; i < folds.size(); ++i) {
@@ -122,7 +126,7 @@ std::vector<uint16_t> Predictor::segment(const Volume& image,
                                          const Monitor& monitor) const {
   const Preprocessing& plan = description_.plan.preprocessing;
   const Geometry& geometry = image.geometry();
-  const Placement place{geometry.size, nonzero_box(image), plan};
+  const Placement place{{geometry, geometry}, nonzero_box(image), plan};
   const segmentation::Resizing forward = resizing_for(place.box.size, geometry.spacing, plan);
   const SlidingRule rule{
       .step = options_.window_step,
@@ -141,7 +145,9 @@ std::vector<uint16_t> Predictor::segment(const Volume& image,
   std::vector<uint16_t> mask(volume(geometry.size));
   std::vector writers{mask_writer(mask, place, description_.scheme)};
   if (probabilities)
-    writers.push_back(probability_writer(*probabilities, place, description_.scheme.targets));
+    writers.push_back(probability_writer(*probabilities,
+                                         {{geometry, probabilities->grid}, place.box, plan},
+                                         description_.scheme.targets));
   const auto write_all = [&](const LabelledRow& row) {
     for (const RowWriter& write : writers) write(row);
   };

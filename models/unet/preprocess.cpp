@@ -1,6 +1,7 @@
 #include "models/unet/preprocess.h"
 
 #include "kernels/patches.h"
+#include "models/segmentation/scan.h"
 
 namespace ingot::unet {
 namespace {
@@ -134,15 +135,7 @@ Box nonzero_box(const Volume& image) {
 Resizing resizing_for(const Index3& size, const Vector3& spacing, const Preprocessing& plan) {
   const Vector3 source = plan.transposed(spacing);
   Resizing resizing{plan.transposed(size), {}, segmentation::coarse_axis(source, plan.spacing)};
-  // Such a gap is metres or microns taken for millimetres, and would leave a scan of a few voxels.
-  const double ratio = std::cbrt(source[0] * source[1] * source[2] /
-                                 (plan.spacing[0] * plan.spacing[1] * plan.spacing[2]));
-  if (ratio < 1.0 / 30 || ratio > 30) {
-    refuse(
-        "its spacing of {:.4g} mm is over 30 times from the model's {:.4g} mm. Check the unit in "
-        "its header",
-        fmt::join(source, "x"), fmt::join(plan.spacing, "x"));
-  }
+  segmentation::check_spacing(source, plan.spacing);
   Vector3 to;
   for (int a = 0; a < 3; ++a)
     to[a] = std::max(std::nearbyint(source[a] / plan.spacing[a] * resizing.from[a]), 1.0);

@@ -22,12 +22,11 @@ void softmax(std::span<float> values, size_t width) {
 }  // namespace
 
 int64_t Placement::stride(int network_axis) const {
-  return std::array<int64_t, 3>{int64_t{whole[1]} * whole[2], whole[2],
-                                1}[plan.transpose[network_axis]];
+  return strides.steps[plan.transpose[network_axis]];
 }
 
 int64_t Placement::row_start(int slice, int row) const {
-  return flatten(box.first, whole) + slice * stride(0) + row * stride(1);
+  return strides.at(box.first) + slice * stride(0) + row * stride(1);
 }
 
 RowWriter mask_writer(std::span<uint16_t> mask, const Placement& place,
@@ -50,7 +49,7 @@ RowWriter mask_writer(std::span<uint16_t> mask, const Placement& place,
 
 RowWriter probability_writer(const ProbabilityPlanes& planes, const Placement& place,
                              const Targets& targets) {
-  if (!targets.regions) std::ranges::fill(planes.values.first(volume(place.whole)), 1.F);
+  if (!targets.regions) std::ranges::fill(planes.values.first(volume(planes.grid.size)), 1.F);
   planes.file.release();
   return [planes, place, &targets,
           unreleased = std::make_shared<std::atomic<size_t>>()](const LabelledRow& row) {
@@ -64,7 +63,7 @@ RowWriter probability_writer(const ProbabilityPlanes& planes, const Placement& p
     const int64_t stride = place.stride(2);
     for (int output = 0; output < targets.outputs(); ++output) {
       float* to =
-          &planes.values[output * volume(place.whole) + place.row_start(row.slice, row.row)];
+          &planes.values[output * volume(planes.grid.size) + place.row_start(row.slice, row.row)];
       for (int64_t w = 0; w < width; ++w) to[w * stride] = values[output * width + w];
     }
     if (unreleased->fetch_add(row.logits.size_bytes()) < kMostUnreleasedBytes) return;

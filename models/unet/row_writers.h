@@ -9,7 +9,7 @@
 namespace ingot::unet {
 
 struct Placement {
-  Index3 whole;
+  Strides strides;  // of the scan that was predicted, in the array that is written
   Box box;
   const Preprocessing& plan;
 

@@ -45,14 +45,14 @@ class UnetTask final : public Task {
   using Pool = PatchSupply::Pool;
 
   UnetTask(const Settings& settings, const std::shared_ptr<const PlannedData>& data,
-           const Mirroring& mirroring, int batch, const fs::path& cache, Runtime& runtime)
+           const Mirroring& mirroring, int batch, const TaskRequest& request, Runtime& runtime)
       : options_(settings),
         description_(data->description),
         data_digest_(data->digest()),
         trainer_(with_batch(description_.plan, batch), data->rules.channels, targets(),
                  options_.optimizer, runtime),
         validation_step_(*runtime.device, {DType::i64, {1}}),
-        patches_(data, settings, cache, runtime) {
+        patches_(data, settings, request.cache, runtime) {
     trainer_.store.initialise(options_.seed);
     const Plan& plan = description_.plan;
     Sampling sampling{options_.seed,
@@ -65,6 +65,8 @@ class UnetTask final : public Task {
     for (const Normalisation& channel : plan.preprocessing.channels)
       sampling.masked_channels.push_back(channel.masked);
     options_.augmentation.mirror_axes = mirroring.axes;
+    options_.augmentation.half_turns = began_in_format_1(request.checkpoint) ||
+                                       !half_turns_would_swap_sides(mirroring, description_);
     batch_ = std::make_unique<Program>(batch_graph(sampling), runtime);
     validation_ = std::make_unique<Program>(validation_graph(sampling), runtime);
   }
@@ -75,10 +77,6 @@ class UnetTask final : public Task {
     if (!std::ranges::equal(before.channel_names, description_.channel_names, same_name)) {
       warn(fmt::format("{} has the channels {}, and the data {}", pretrained.source.string(),
                        short_list(before.channel_names), short_list(description_.channel_names)));
-    }
-    if (!before.orientation.empty() && before.orientation != description_.orientation) {
-      warn(fmt::format("{} learnt from scans stored as {}, and these are mostly {}",
-                       pretrained.source.string(), before.orientation, description_.orientation));
     }
     const Renewal heads{
         [](const std::string& name) { return name.starts_with("decoder.seg_layers."); },
@@ -193,27 +191,25 @@ TrainingOptions::TrainingOptions(const Settings& settings)
   static_cast<void>(PredictionOptions(settings));  // or a bad one would show only after training
   segmentation::surface_tolerance(settings);
   static_cast<void>(DataBudget(settings));
-  settings.flag("data.reorient");
+  settings.flag("data.ignore_channel_mismatch");
 }
 
 std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
                                 Runtime& runtime) {
   static_cast<void>(TrainingOptions(settings));
   const std::optional<Model> pretrained = read_pretrained(settings, request.checkpoint);
-  const std::optional<GivenPlan> given = given_plan(settings, pretrained, request.checkpoint);
-  const auto planned = runtime.rank.share([&] { return plan_data(settings, request.data, given); });
+  const auto planned = runtime.rank.share(
+      [&] { return plan_data(settings, request.data, pretrained, request.checkpoint); });
   const PlannedData& data = *planned;
   refuse_problems(request.data, data.problems);
   const Mirroring mirroring(settings, data.description);
   segmentation::largest_component_steps(settings, data.description.scheme);  // only to check them
-  if (runtime.rank.is_first()) warn_of_unpaired_sides(mirroring, data.description.scheme);
   const Plan& plan = data.description.plan;
   const int batch = batch_for(plan, request.checkpoint, runtime.rank.count());
   note("cases: {} to train on, {} held out; batches of {} patches of {} at {:.3g} mm; {} stages",
        data.fold.training.size(), data.description.held_out.size(), batch,
        fmt::join(plan.patch, "x"), fmt::join(plan.preprocessing.spacing, "x"), plan.stages.size());
-  auto task =
-      std::make_unique<UnetTask>(settings, planned, mirroring, batch, request.cache, runtime);
+  auto task = std::make_unique<UnetTask>(settings, planned, mirroring, batch, request, runtime);
   if (pretrained) task->start_from(*pretrained);
   return task;
 }

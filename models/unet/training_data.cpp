@@ -3,6 +3,7 @@
 #include "io/console.h"
 #include "io/digest.h"
 #include "io/text.h"
+#include "models/unet/mirroring.h"
 #include "models/unet/planner.h"
 #include "models/unet/prediction_memory.h"
 #include "models/unet/preprocess.h"
@@ -10,19 +11,16 @@
 namespace ingot::unet {
 namespace {
 
-// Warns of the cases that have another.
-std::string usual_orientation(const PlannedData& data) {
-  std::map<std::string, std::vector<std::string>> cases_by_orientation;
-  for (size_t i = 0; i < data.fingerprints.size(); ++i) {
-    cases_by_orientation[data.fingerprints[i].orientation].push_back(data.dataset.cases[i].name);
+// A model to build on decides, and then the user, nnU-Net's files and the cases, in that order.
+std::string training_orientation(const Settings& settings, const std::optional<Description>& origin,
+                                 const std::optional<GivenPlan>& given,
+                                 const segmentation::Dataset& dataset) {
+  for (const std::string& orientation :
+       {segmentation::orientation_of(settings, origin ? origin->orientation : ""),
+        given ? given->orientation : "", dataset.orientation}) {
+    if (is_orientation(orientation)) return orientation;
   }
-  const auto usual = std::ranges::max_element(cases_by_orientation, {},
-                                              [](auto& entry) { return entry.second.size(); });
-  for (const auto& [orientation, names] : cases_by_orientation) {
-    if (orientation != usual->first)
-      warn(segmentation::orientation_warning(short_list(names), orientation, usual->first));
-  }
-  return usual->first;
+  return segmentation::usual_orientation(grids_of(dataset.cases));
 }
 
 void count_used_cases(PlannedData& data) {
@@ -61,17 +59,28 @@ void check_room_for_scoring(const PlannedData& data, const HostBudget& budget) {
 std::string PlannedData::digest() const {
   Digest digest;
   for (const CaseFingerprint& c : fingerprints) digest.add(c.digest);
-  return digest.add(to_json_text(description.to_json())).add(to_json_text(fold.training)).hex();
+  Json plan = description.to_json();
+  plan.erase("lateral_mirroring");  // the digests in format 1 were taken without it
+  return digest.add(to_json_text(plan)).add(to_json_text(fold.training)).hex();
 }
 
 PlannedData plan_data(const Settings& settings, const fs::path& folder,
-                      const std::optional<GivenPlan>& given) {
+                      const std::optional<Model>& pretrained, const Model* checkpoint) {
+  const std::optional<GivenPlan> given = given_plan(settings, pretrained, checkpoint);
+  std::optional<Description> origin;
+  if (checkpoint || pretrained)
+    origin = read_description<Description>(checkpoint ? *checkpoint : *pretrained);
   const PlanRequest request = PlanRequest::from(settings);
   const std::optional<int> fold = segmentation::fold_index(settings);
   segmentation::Dataset dataset = segmentation::open_dataset(folder);
   dataset.splits = settings.text("data.splits");
   if (given) given->check_channels(dataset);
-  const auto rules = segmentation::ReadingRules::from(settings, int(dataset.channel_names.size()));
+  const std::string orientation =
+      checkpoint ? origin->orientation : training_orientation(settings, origin, given, dataset);
+  const bool reorients = settings.flag("data.reorient") && !began_in_format_1(checkpoint);
+  auto rules = segmentation::ReadingRules::from(settings, int(dataset.channel_names.size()),
+                                                reorients ? orientation : "");
+  rules.accepts_blank = began_in_format_1(checkpoint);
   auto [fingerprints, problems] = survey(dataset, rules, HostBudget(settings));
   PlannedData data{std::move(dataset), rules, std::move(problems), std::move(fingerprints)};
   // A case with a missing file would be reported again, as one that the splits list in vain.
@@ -84,9 +93,12 @@ PlannedData plan_data(const Settings& settings, const fs::path& folder,
   const Plan own = about(folder, [&] {
     return make_plan(data.fingerprints, data.dataset.channel_names, labels, request);
   });
-  data.description = {
-      data.dataset.channel_names, scheme, given ? given->in_place_of(own, request) : own,
-      fold ? data.fold.validation : std::vector<std::string>{}, usual_orientation(data)};
+  data.description = {data.dataset.channel_names, scheme,
+                      given ? given->in_place_of(own, request) : own,
+                      fold ? data.fold.validation : std::vector<std::string>{}, orientation};
+  data.description.lateral_mirroring = checkpoint
+                                           ? origin->lateral_mirroring
+                                           : allows_lateral_mirroring(settings, scheme, pretrained);
   count_used_cases(data);
   attempt(data.problems, [&] { check_room_for_scoring(data, HostBudget(settings)); });
   return data;

@@ -28,7 +28,8 @@ struct PlannedData {
   std::string digest() const;
 };
 
+// `pretrained` is the model that a new run starts from.
 PlannedData plan_data(const Settings& settings, const fs::path& folder,
-                      const std::optional<GivenPlan>& given);
+                      const std::optional<Model>& pretrained, const Model* checkpoint = nullptr);
 
 }  // namespace ingot::unet

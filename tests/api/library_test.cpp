@@ -171,7 +171,46 @@ TEST_F(Library, FindsTheLandmarksOfPredictInEveryFormat) {
       gives(find({grey.data(), 200, 0, INGOT_HOST, 0, 20, 10}), INGOT_INVALID_ARGUMENT, "format"));
   EXPECT_TRUE(gives(find({grey.data(), 200, 0, INGOT_HOST, INGOT_GREY, -20, -10}), INGOT_BAD_INPUT,
                     "size"));
-  EXPECT_TRUE(gives(find(good), INGOT_OK));
+  EXPECT_TRUE(gives(find(good), INGOT_BAD_INPUT, "has 0 faces"));
+  const ingot_box within{2, 1, 12, 9};
+  EXPECT_TRUE(gives(find(good, &within), INGOT_OK));
+}
+
+TEST_F(Library, FindsNoFaceWhereThereIsNoneAndGivesEachAConfidence) {
+  const ModelHandle model = opened(stored_model("star"));
+  const std::vector<uint8_t> grey(size_t{200} * 100, 90);
+  const ingot_photograph photo{grey.data(), grey.size(), 0, INGOT_HOST, INGOT_GREY, 200, 100};
+  ingot_face face{};
+  std::array<ingot_landmark, 5> points{};
+  size_t count = 9;
+  const auto find = [&](const ingot_box* box, size_t capacity) {
+    return ingot_find_faces(model.get(), &photo, box, &face, points.data(), capacity, &count,
+                            nullptr);
+  };
+  EXPECT_TRUE(gives(find(nullptr, 1), INGOT_OK));
+  EXPECT_EQ(count, 0);
+  EXPECT_TRUE(gives(ingot_find_landmarks(model.get(), &photo, nullptr, points.data(), 5, nullptr),
+                    INGOT_BAD_INPUT, "has 0 faces"));
+
+  const ingot_box box{70, 20, 130, 80};
+  EXPECT_TRUE(gives(find(&box, 0), INGOT_BUFFER_TOO_SMALL));
+  EXPECT_EQ(count, 1);
+  face.confidence = 1;
+  EXPECT_TRUE(gives(find(&box, 1), INGOT_OK));
+  EXPECT_LT(face.confidence, 0.1);
+  EXPECT_EQ(face.box.left, std::ranges::min(points, {}, &ingot_landmark::x).x);
+  EXPECT_EQ(face.box.bottom, std::ranges::max(points, {}, &ingot_landmark::y).y);
+}
+
+TEST_F(Library, RefusesABlankScan) {
+  for (const char* name : {"run", "rnet", "phtrans"}) {
+    const ModelHandle model = opened(stored_model(name));
+    std::ranges::fill(scan_.voxels, 3.F);
+    LabelValues values(scan_.voxels.size());
+    const ingot_labels labels = labels_over(values);
+    EXPECT_TRUE(gives(ingot_segment(model.get(), &volume_, &labels, nullptr), INGOT_BAD_INPUT,
+                      "is constant"));
+  }
 }
 
 TEST_F(Library, DescribesEachModel) {
@@ -440,8 +479,9 @@ TEST_F(Library, TellsOfItsProgressAndCanBeCancelled) {
     EXPECT_TRUE(gives(ingot_segment(model.get(), &volume_, &labels, nullptr),
                       INGOT_INVALID_ARGUMENT, "a callback"));
   };
+  volume_.direction[2] += 1e-3;  // a shear that is too slight to matter
   EXPECT_EQ(segmented(model, volume_, &call), wanted);
-  EXPECT_THAT(onlooker.messages, mentions({"warning: the volume: stored as"}));
+  EXPECT_THAT(onlooker.messages, mentions({"warning: the volume: its axes are"}));
   const std::vector<double> whole = onlooker.progress;
   EXPECT_GT(whole.size(), 8);
   EXPECT_EQ(std::ranges::adjacent_find(whole, std::greater_equal<>()), whole.end());

@@ -84,6 +84,9 @@ TEST_F(LibraryObjects, AFaultWritesNothing) {
   EXPECT_TRUE(gives(with(0, NAN), INGOT_BAD_INPUT, "not finite"));
   EXPECT_TRUE(gives(with(10, 0), INGOT_BAD_INPUT, "row by row"));
   EXPECT_TRUE(gives(with(2, 960), INGOT_BAD_INPUT, "outside the frame"));
+  ingot_camera unknown = camera_;
+  std::ranges::fill(unknown.ground, 0);
+  EXPECT_TRUE(gives(detect(&unknown), INGOT_BAD_INPUT, "tilted cameras"));
   EXPECT_TRUE(gives(with(13, NAN), INGOT_BAD_INPUT, "normal"));
   EXPECT_TRUE(gives(ingot_detect_objects(opened(stored_model("star")).get(), &frame_, &camera_,
                                          found.data(), 9, &count, nullptr),

@@ -230,7 +230,7 @@ std::array<double, 14> decoded(Ref x, int64_t slot) {
               : clamped_score(x[3][{slot / 3, 0, row, column, kSlots[2 * slot + 1]}]).value()};
 }
 
-Tensor highest_peaks(const Tensor& logits, int slots, bool keeps_ties) {
+Tensor highest_peaks(const Tensor& logits, int slots, bool keeps_ties, int skipped = 0) {
   const auto [rows, columns] = std::pair{logits.shape[2], logits.shape[3]};
   std::vector<std::vector<std::tuple<double, int64_t, int64_t>>> peaks(logits.shape[0]);
   tabulate(logits.shape, [&](const Shape& at) {
@@ -245,7 +245,10 @@ Tensor highest_peaks(const Tensor& logits, int slots, bool keeps_ties) {
     if (is_peak) peaks[at[0]].emplace_back(-logits[at].value(), at[4], at[2] * columns + at[3]);
     return 0;
   });
-  for (auto& own : peaks) std::ranges::sort(own);
+  for (auto& own : peaks) {
+    std::ranges::sort(own);
+    own.erase(own.begin(), own.begin() + skipped);
+  }
   return tabulate({logits.shape[0], slots, 2}, [&](const Shape& at) {
     if (at[1] >= std::ssize(peaks[at[0]])) return at[2] == 0 ? -1.0 : 0.0;
     const auto [height, kind, cell] = peaks[at[0]][at[1]];
@@ -342,6 +345,14 @@ class Rows {
            {logits},
            [slots, ties](In x, DType) { return emit(ops::PickPeaks{slots, ties}, x[0]); },
            [slots, ties](Ref x) { return highest_peaks(x[0], slots, ties); }});
+      if (slots > 50) continue;
+      rows.push_back({"pick_peaks_after_the_first",
+                      {logits},
+                      [slots, ties](In x, DType) {
+                        return emit(ops::PickPeaks{slots, ties}, x[0],
+                                    emit(ops::PickPeaks{1, ties}, x[0]));
+                      },
+                      [slots, ties](Ref x) { return highest_peaks(x[0], slots, ties, 1); }});
     }
   }
 

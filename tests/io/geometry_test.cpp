@@ -59,7 +59,9 @@ TEST_F(AnyGeometry, EveryFormatKeepsEachVoxelInItsPlace) {
 TEST_F(AnyGeometry, ReorientingOnlyRenumbersTheVoxels) {
   for (int trial = 0; trial < 200; ++trial) {
     const Geometry grid = draw();
-    const Geometry turned = grid.reoriented(draw().orientation());
+    const std::string wanted = draw().orientation();
+    const Geometry turned = grid.reoriented(wanted);
+    ASSERT_EQ(turned.orientation(), wanted);
     const IndexMap map(turned, grid);
     std::set<int64_t> reached;
     for (int64_t i = 0; i < volume(turned.size); ++i) {
@@ -68,11 +70,15 @@ TEST_F(AnyGeometry, ReorientingOnlyRenumbersTheVoxels) {
                            int(std::lround(at[2]))};
       for (int a = 0; a < 3; ++a) ASSERT_NEAR(at[a], nearest[a], 1e-8);
       ASSERT_TRUE(contains(grid.size, nearest));
+      ASSERT_EQ(Strides(turned, grid).at(unflatten(i, turned.size)), flatten(nearest, grid.size));
       reached.insert(flatten(nearest, grid.size));
     }
     ASSERT_EQ(std::ssize(reached), volume(grid.size));
   }
   EXPECT_EQ(Geometry().reoriented("SAR").orientation(), "SAR");
+  const double half = std::sqrt(0.5);
+  const Geometry diagonal{.axes = {Vector3{0, 0, 1}, {-half, half, 0}, {half, half, 0}}};
+  EXPECT_EQ(diagonal.reoriented("PIR").reoriented("LPS").axes, diagonal.reoriented("LPS").axes);
 }
 
 }  // namespace

@@ -87,14 +87,21 @@ TEST_F(Commands, AFullDiskLeavesNoPartOfAMask) {
 TEST_F(Commands, WhatWouldBeSilentlyMisreadIsNamed) {
   succeeds(training("--out run --steps 1"));
   Phantom scan = make_phantom(0, 12);
-  std::swap(scan.header.geometry.axes[0], scan.header.geometry.axes[2]);
   folder_.write("in/other.mgz", "");
-  write_image(folder_ / "in/turned.nii", scan.header, scan.image);
+  write_image(folder_ / "in/blank.nii", scan.header, std::vector<float>(scan.image.size(), 7));
+  scan.header.geometry.spacing[0] *= 100;
+  write_image(folder_ / "in/stretched.nii", scan.header, scan.image);
   for (double& spacing : scan.header.geometry.spacing) spacing /= 1000;
   write_image(folder_ / "in/metres.nii", scan.header, scan.image);
-  fails(2, "predict run in --out masks",
-        {"other.mgz", "turned.nii: stored as SPL, where the training data is mostly LPS",
-         "metres.nii: its spacing", "unit"});
+  succeeds("train pnet --data data --out pnet --steps 1 --set network.width=4");
+  succeeds(
+      "train phtrans-coarse --data data --out coarse --steps 1 --set network.size=[16,16,16] "
+      "--set network.window=[1,1,1]");
+  for (const std::string model : {"run", "pnet", "coarse"}) {
+    fails(2, "predict " + model + " in --out masks",
+          {"other.mgz", "blank.nii: is constant", "stretched.nii: its spacing",
+           "metres.nii: its spacing", "unit", "3 of 3 cases failed"});
+  }
 
   fs::remove(folder_ / "data/labelsTr/phantom_02.nii.gz");
   EXPECT_EQ(json_of("evaluate run --data data").at("cases").size(), 4);
@@ -106,7 +113,7 @@ TEST_F(Commands, WhatWouldBeSilentlyMisreadIsNamed) {
       "training": [{"image": "imagesTr/phantom_00_0000.nii.gz", "label": "labelsTr/phantom_00.nii.gz"}]})");
   EXPECT_THAT(succeeds("check unet --data data --set fold=all").err,
               mentions({"\"air\" has the value 0", "leaves out, phantom_01_0000.nii.gz",
-                        "[eye_l, eye_r]"}));
+                        "have a side: eye_l, eye_r"}));
 }
 
 TEST_F(Commands, ANameThatIsNotUtf8CanBeHeldOut) {
@@ -172,7 +179,7 @@ TEST_F(Commands, ConstantTinyAndEmptyCasesStayFinite) {
                 R"({"channel_names": {"0": "MR"}, "labels": {"left eye": 1, "Right Eye": 2}})");
   EXPECT_THAT(succeeds("train unet-tiny --data flat --out run --steps 10").err,
               mentions({"is 1 everywhere", "no case contains left eye",
-                        "[left eye, Right Eye] in augmentation.mirror_pairs"}));
+                        "have a side: left eye, Right Eye"}));
   const Json last = Json::parse(file("run/metrics.jsonl"));
   EXPECT_TRUE(last.at("loss").is_number() && last.at("skipped_steps") == 0 &&
               last.at("data_share") > 0)
@@ -253,6 +260,16 @@ TEST_F(Commands, ARunOfFormatVersion1PredictsAndResumes) {
   EXPECT_EQ(read_volume(folder_ / "masks/phantom_00.nii.gz").voxels,
             read_volume(folder_ / "old/phantom_00.nii.gz").voxels);
   EXPECT_THAT(succeeds("train unet-tiny --data old/data --out old/run --resume --steps 301").err,
+              HasSubstr("resuming from step 300"));
+}
+
+TEST_F(Commands, ARunOfFormatVersion2PredictsAndResumes) {
+  fs::copy(test_files() / "format-2/run", folder_ / "old");
+  fs::create_directory_symlink(test_files() / "format-1/data", folder_ / "scans");
+  succeeds("predict old scans/imagesTr --out masks");
+  EXPECT_EQ(read_volume(folder_ / "masks/phantom_00.nii.gz").voxels,
+            read_volume(test_files() / "format-2/phantom_00.nii.gz").voxels);
+  EXPECT_THAT(succeeds("train unet-tiny --data scans --out old --resume --steps 301").err,
               HasSubstr("resuming from step 300"));
 }
 

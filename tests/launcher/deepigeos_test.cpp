@@ -208,6 +208,76 @@ TEST_F(DeepIgeos, AModelKeepsItsChannelWhereverThatIsStored) {
   succeeds("evaluate p --data two --set data.channel=1");
 }
 
+TEST_F(DeepIgeos, AScanNamedAsAnotherChannelIsRefused) {
+  folder_.write("data/dataset.json", R"({"channel_names": ["FLAIR"], "labels": {"a": 1, "b": 2}})");
+  succeeds("train pnet --data data --out pnet --steps 1 --set network.width=4");
+  succeeds(training("--out unet --steps 1"));
+  for (const char* name : {"case_t1.nii.gz", "case-t2f.nii.gz"})
+    folder_.write(name, file("data/imagesTs/phantom_05_0000.nii.gz"));
+  folder_.write("data/dataset.json", R"({"channel_names": ["T1"], "labels": {"a": 1, "b": 2}})");
+  for (const std::string model : {"pnet", "unet"}) {
+    const std::string predict = "predict " + model + " --out masks --overwrite ";
+    fails(2, predict + "case_t1.nii.gz", {"named as \"t1\"", "data.ignore_channel_mismatch"});
+    succeeds(predict + "case_t1.nii.gz --set data.ignore_channel_mismatch=true");
+    succeeds(predict + "case-t2f.nii.gz");
+    fails(2, "evaluate " + model + " --data data", {"named as \"t1\""});
+  }
+  fails(2, "check rnet --data data --pnet pnet", {"named as \"t1\""});
+}
+
+TEST_F(DeepIgeos, EmptySpaceAroundAScanChangesNoVoxelOfItsMask) {
+  const fs::path model = test_files() / "format-1/rnet";
+  Phantom scan = make_phantom(2, 16);
+  Geometry& grid = scan.header.geometry;
+  grid.spacing.fill(read_model(model / "model.safetensors").description.at("spacing"));
+  Geometry wider = grid;
+  for (int& length : wider.size) length += 9;
+  const auto widened = [&](const std::vector<float>& values) {
+    std::vector<float> result(volume(wider.size));
+    for (int64_t i = 0; i < std::ssize(values); ++i) {
+      const auto [z, y, x] = unflatten(i, grid.size);
+      result[flatten({z + 2, y + 4, x + 7}, wider.size)] = values[i];
+    }
+    return result;
+  };
+  write_image(folder_ / "tight.nii", {grid}, scan.image);
+  write_image(folder_ / "wide.nii", {wider}, widened(scan.image));
+  folder_.write("clicks/tight.json", R"({"coordinates": "voxel", "foreground": [[8, 8, 8]]})");
+  folder_.write(
+      "clicks/wide.json",
+      R"({"coordinates": "voxel", "foreground": [[15, 12, 10], [0, 0, 0]], "background": [[1, 1, 1]]})");
+  EXPECT_THAT(
+      succeeds("predict " + model.string() + " tight.nii wide.nii --out masks --clicks clicks").err,
+      HasSubstr("lies where the scan is empty"));
+  const std::vector<float> tight = read_volume(folder_ / "masks/tight.nii").voxels;
+  EXPECT_GT(std::ranges::count(tight, 1), 0);
+  EXPECT_EQ(read_volume(folder_ / "masks/wide.nii").voxels, widened(tight));
+}
+
+TEST_F(DeepIgeos, OnlyUpstreamsOwnFileKeepsItsRotation) {
+  folder_.write("upstream.json", R"({"exp": {}, "model": {"c_in": 1, "c_blk": 4}})");
+  for (const auto& [recipe, degrees] : {std::pair{"-c upstream.json", 0.3927}, {"pnet", 22.5}}) {
+    fs::remove_all(folder_ / "run");
+    succeeds(fmt::format("train {} --data data --out run --steps 1 --set network.width=4", recipe));
+    const Json settings = read_document(folder_ / "run/config.yaml");
+    EXPECT_EQ(settings["augmentation"]["rotation_degrees"], degrees);
+    EXPECT_EQ(settings["seed"], 1111);
+  }
+}
+
+TEST_F(DeepIgeos, APipelineResumesARunThatHasTheEarlierDefaults) {
+  succeeds(
+      "train pnet --data data --out run --steps 1 --set network.width=4 --seed 0 "
+      "--set augmentation.rotation_degrees=0.3927");
+  folder_.write("run/.ingot-task.json",
+                R"({"state": 0, "pipeline": "tasks.yaml", "fingerprint": "", "origins": "",
+                    "found": [], "written": [], "printed": ""})");
+  folder_.write("tasks.yaml",
+                "- {train: pnet, data: data, out: run, steps: 2, set: {network.width: 4}}");
+  EXPECT_THAT(succeeds("run tasks.yaml").err, HasSubstr("resuming from step 1"));
+  EXPECT_EQ(read_document(folder_ / "run/config.yaml")["seed"], 0);
+}
+
 TEST_F(DeepIgeos, BenchTimesEachStepAndNamesTheScan) {
   EXPECT_GT(json_of("bench pnet --shape 2,1,9,8,7 --steps 1")["step_ms"], 0);
   std::vector<std::string> ops;

@@ -218,14 +218,17 @@ TEST_F(MonouniCommands, FramesWithNoObjectsTrainWithAFiniteLoss) {
 
 TEST_F(MonouniCommands, PartsRestWhileTheyAreFrozenOrWeighNothing) {
   const std::set<std::string> flat{"backbone", "feat_up", "heatmap", "offset_2d", "size_2d"};
-  EXPECT_THAT(succeeds(detector("--out early --steps 6 --pretrained old")).err,
-              HasSubstr("too short"));
+  succeeds(detector("--out later --steps 7 --pretrained old --set run.snapshot_every=6"));
+  make_folder(folder_ / "early");
+  fs::copy(folder_ / "later/checkpoints/checkpoint_epoch_6.safetensors",
+           folder_ / "early/model.safetensors");
   std::set<std::string> moved = flat;
   moved.insert({"offset_3d", "size_3d", "heading"});  // only their running statistics
   EXPECT_EQ(changed_parts("old", "early"), moved);
   EXPECT_EQ(weights_of("old").at("heading.0.weight"), weights_of("early").at("heading.0.weight"));
-  succeeds(detector("--out later --steps 7 --pretrained old"));
   EXPECT_EQ(changed_parts("old", "later").size(), 13);
+  succeeds(detector("--out short --steps 2 --pretrained old"));  // too short to wait
+  EXPECT_EQ(changed_parts("old", "short").size(), 13);
 
   succeeds(
       detector("--out heads --steps 2 --pretrained old --set loss.weighting=equal --set "
@@ -272,6 +275,65 @@ TEST_F(MonouniCommands, TheOfficialFileTrainsSavesAndTests) {
             succeeds("evaluate output/run --data roads --split val").out);
   EXPECT_THAT(names_in("output/eval"), testing::ElementsAre("004.txt", "005.txt", "data"));
   fails(2, "train monouni --data roads -e", {"-e: needs MonoUNI's own YAML"});
+}
+
+TEST_F(MonouniCommands, ResumeModelGoesOnWithTheSameBits) {
+  const std::string config =
+      "dataset: {root_dir: roads, batch_size: 2}\nmodel: {type: monouni}\n"
+      "trainer: {max_epoch: 9, save_frequency: 7, log_dir: run";
+  folder_.write("first.yaml", config + "}");
+  folder_.write("again.yaml", config + ", resume_model: run/checkpoints/checkpoint_epoch_7.pth}");
+  succeeds(fmt::format("train -c first.yaml {}", kNarrow));
+  EXPECT_THAT(succeeds(fmt::format("train -c again.yaml --out again {}", kNarrow)).err,
+              HasSubstr("goes on from step 14 of 18, with the checkpoint's optimizer"));
+  EXPECT_TRUE(weights_of("again") == weights_of("run"));
+  succeeds(fmt::format("train -c again.yaml --out anew --pretrained run --steps 1 {}", kNarrow));
+  EXPECT_EQ(log_of("anew").at(0).at("step"), 1);
+}
+
+TEST_F(MonouniCommands, TheBinsAndSlotsHoldEveryLabel) {
+  // A car at 170 m, behind 60 others.
+  const std::string near = "car 0 0 0 40 40 90 80 1.5 1.8 4 0 1.5 20 0\n";
+  std::string labels;
+  for (int i = 0; i < 60; ++i) labels += near;
+  folder_.write("roads/label_2/000.txt", labels + "car 0 0 0 40 40 90 80 1.5 1.8 4 0 1.5 170 0\n");
+  const Outcome checked = succeeds("check monouni --data roads --json");
+  EXPECT_THAT(checked.err, testing::Not(HasSubstr("not learned")));
+  const Json plan = Json::parse(checked.out).at("plan");
+  EXPECT_EQ(plan["network"]["slots"], 61);
+  EXPECT_EQ(plan["targets"]["car"], 6 + 61);
+  EXPECT_THAT(plan["depth"]["focal"].get<std::vector<double>>(), testing::ElementsAre(404, 410));
+  EXPECT_THAT(succeeds("check monouni --data roads --set depth.focal=[2250,2800]").err,
+              HasSubstr("in no depth bin"));
+}
+
+TEST_F(MonouniCommands, NoObjectOverTheThresholdIsDroppedWhateverTheSlots) {
+  const std::string predict = "predict old roads/image_2/001.png --set prediction.threshold=0.0001";
+  succeeds(predict + " --out few");
+  succeeds(predict + " --out many --set network.slots=256");
+  const std::vector<NamedObject> few = read_kitti_labels(folder_ / "few/001.txt");
+  const std::vector<NamedObject> many = read_kitti_labels(folder_ / "many/001.txt");
+  EXPECT_GT(few.size(), 50);
+  ASSERT_EQ(few.size(), many.size());
+  for (size_t i = 0; i < few.size(); ++i)
+    EXPECT_NEAR(few[i].object.box.left, many[i].object.box.left, 0.02);
+}
+
+TEST_F(MonouniCommands, ATiltedCameraNeedsItsGroundPlane) {
+  fs::remove_all(folder_ / "roads/denorm");
+  fails(2, "check monouni --data roads", {"no ground plane", "tilted by", "denorm/ID.txt"});
+  fails(2, detector("--out run --steps 1"), {"tilted by"});
+  fails(2, "evaluate old --data roads", {"no ground plane"});
+  for (int i = 0; i < 6; ++i) {
+    folder_.write(
+        fmt::format("roads/label_2/{:03}.txt", i),
+        fmt::format("car 0 0 0 40 40 90 80 1.5 1.8 4 0 1.{} {} 0\n", 5 + i % 3, 10 + 9 * i));
+  }
+  EXPECT_EQ(json_of("check monouni --data roads")["plan"]["tilted"], false);
+  fails(2, "evaluate old --data roads", {"trained with tilted cameras"});
+  for (int i = 0; i < 6; ++i)
+    folder_.write(fmt::format("roads/denorm/{:03}.txt", i), i == 2 ? "0 -1 -0.2 5" : "0 -1 0 1.6");
+  EXPECT_EQ(json_of("check monouni --data roads")["plan"]["tilted"], true);
 }
 
 TEST_F(MonouniCommands, MfastsFileTrainsOnItsLayoutIntoNumberedFolders) {
@@ -323,8 +385,10 @@ TEST_F(MonouniCommands, PredictionFindsEachCameraAndSparesTheData) {
       "predict old loose/frames --out given --calib roads/calib/001.txt --denorm "
       "roads/denorm/001.txt");
   EXPECT_EQ(file("given/a.txt"), file("all/001.txt"));
-  EXPECT_THAT(succeeds("predict old loose/frames --out level --calib roads/calib/001.txt").err,
-              HasSubstr("taken to be level"));
+  fails(2, "predict old loose/frames --out level --calib roads/calib/001.txt",
+        {"no ground plane", "tilted cameras", "--denorm"});
+  folder_.write("level.txt", "0 -1 0 0");
+  succeeds("predict old loose/frames --out level --calib roads/calib/001.txt --denorm level.txt");
   EXPECT_NE(file("level/a.txt"), file("all/001.txt"));
 
   fs::remove(folder_ / "roads/calib/002.txt");
@@ -333,7 +397,7 @@ TEST_F(MonouniCommands, PredictionFindsEachCameraAndSparesTheData) {
   fails(2, "predict old roads --out all", {"already holds"});
   for (const char* part : {"label_2", "calib", "denorm"})
     fails(2, fmt::format("predict old roads --overwrite --out roads/{}", part),
-          {"is part of the data"});
+          {"is part of a data set"});
   fails(2, "predict old roads --out x --box 1,1,9,9", {"only a STAR model"});
   fails(2,
         fmt::format("predict {} roads/image_2 --out x --calib roads/calib",
@@ -364,7 +428,7 @@ TEST_F(MonouniCommands, NestedUnlistedAndTurnedFramesAreAllScored) {
   for (const std::string name : {"/001.txt", "/002.txt"})
     EXPECT_EQ(file("nested" + name), file("flat" + name));
   fails(2, "predict old roads/image_2/day --overwrite --out roads/label_2/day",
-        {"is part of the data"});
+        {"is part of a data set"});
 }
 
 TEST_F(MonouniCommands, CheckAndTrainNameTheFileAndTheLine) {

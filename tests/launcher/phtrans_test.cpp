@@ -1,5 +1,6 @@
 // PHTrans through the program, on generated scans that lie in a corner of their volumes.
-#include "models/model.h"
+#include "models/builtin_settings.h"
+#include "models/phtrans/predictor.h"
 #include "tests/launcher/commands.h"
 #include "tests/support/oracle.h"
 #include "tests/support/targets.h"
@@ -226,6 +227,39 @@ TEST_F(PhtransCommands, TrainingStartsFromAModelWithNewHeadsForOtherClasses) {
   const NamedTensors first = read_model(folder_ / "first/model.safetensors").weights;
   for (const auto& [name, tensor] : read_model(folder_ / "tuned/model.safetensors").weights)
     EXPECT_EQ(tensor == first.at(name), !name.starts_with("seg_outputs.")) << name;
+}
+
+TEST_F(PhtransCommands, OnlyClassesThatAreOnePieceInTheLabelsAreFiltered) {
+  const fs::path path = folder_ / "flare/labels/Case_1.nii.gz";
+  const Volume mask = read_volume(path);
+  std::vector<uint16_t> labels(mask.voxels.begin(), mask.voxels.end());
+  std::ranges::fill(std::span(labels).last(8), 2);  // a second lesion, far from the organ
+  write_mask(path, mask.header, labels, true);
+  const auto shares_of = [&](const std::string& line) {
+    fs::remove_all(folder_ / "run");
+    succeeds(line);
+    const Model model = read_model(folder_ / "run/model.safetensors");
+    return phtrans::PredictionOptions(stored_settings(model.settings, "run"))
+        .component_shares(read_description<phtrans::Description>(model));
+  };
+  EXPECT_THAT(shares_of(fine("--data flare --out run --steps 1")), testing::ElementsAre(1, 1, 0));
+  const double share = 8.0 / double(std::ranges::count_if(mask.voxels, std::identity()));
+  EXPECT_NEAR(shares_of(coarse("--data flare --out run --steps 1")).at(1), share / 2, 1e-3);
+
+  // The box needs the lesion only if its margin does not reach that far.
+  const auto locating_share = [&](const std::string& margin) {
+    shares_of(coarse("--data flare --out run --steps 1 --set data.margin_mm=" + margin));
+    return read_model(folder_ / "run/model.safetensors").description["locating_share"];
+  };
+  EXPECT_LE(locating_share("0"), share / 2);
+  EXPECT_EQ(locating_share("1000"), 0.1);
+}
+
+TEST_F(PhtransCommands, ADatasetJsonFurtherDownIsRead) {
+  folder_.write("flare/dataset.json", R"({"channel_names": ["CT"], "labels": {"a": 1, "b": 2}})");
+  make_folder(folder_ / "top");
+  fs::rename(folder_ / "flare", folder_ / "top/flare");
+  EXPECT_EQ(json_of("check phtrans-fine -c small.yaml --data top")["plan"]["labels"]["b"], 2);
 }
 
 TEST_F(PhtransCommands, BenchTimesAStep) {

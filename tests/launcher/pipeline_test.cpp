@@ -318,8 +318,8 @@ TEST_F(UpstreamPipelines, PassADryRunAsShippedAndRefuseTheGui) {
   EXPECT_THAT(outcome.err, HasSubstr("random weights"));
   task("train")["run"] = task("finetune")["run"] = true;
   const Outcome all = succeeds(saved() + " --dry-run");
-  EXPECT_THAT(all.out, mentions({"800 steps", "finetuning.eta=0.0"}));
-  EXPECT_THAT(all.err, HasSubstr("finetuning.eta is 0"));
+  EXPECT_THAT(all.out, testing::AllOf(HasSubstr("800 steps"), Not(HasSubstr(".eta="))));
+  EXPECT_THAT(all.err, HasSubstr("finetune_anime_diffusion samples with an eta of 1"));
   EXPECT_FALSE(fs::exists(folder_ / "pt"));
   fails(2, saved() + " --set tasks.gui_anime_diffusion.run=true",
         {"task gui_anime_diffusion", "no GUI"});

@@ -241,8 +241,8 @@ TEST_F(Mpi, ProcessesThatDifferAreRefusedBeforeTraining) {
     return fmt::format("-np 1 ingot train pnet --out run {} : -np 1 ingot train pnet --out run {}",
                        first, second);
   };
-  fails(2, pair("--data data", "--data data --seed 4"), {"ranks 0 and 1 differ in seed (0 and 4)"},
-        kMpi);
+  fails(2, pair("--data data", "--data data --seed 4"),
+        {"ranks 0 and 1 differ in seed (1111 and 4)"}, kMpi);
   fails(2, pair("--data data", "--data other"), {"differ in the data's checksum"}, kMpi);
   fails(2, pair("--data data", "--data data --devices cpu,cpu"), {"1, 2 devices"}, kMpi);
   fails(2, pair("--data data", "--data absent"), {"error in process 1", "absent"}, kMpi);

@@ -108,6 +108,18 @@ TEST_F(StarCommands, TrainsScoresAndPredictsInThePhotographsPixels) {
   fails(2, "predict run faces --out faces --overwrite", {"face_00.pts", "would replace it"});
   succeeds("predict run faces/face_03.png --out alone");
   EXPECT_LT(error_in("alone/face_03.json", points), 2.5);
+  EXPECT_GT(Json::parse(file("alone/face_03.json"))["faces"][0]["confidence"], 0.4);
+
+  // A result with fewer faces leaves none of the earlier one's behind.
+  folder_.write("boxed/pair_3.pts", "mine");
+  folder_.write("new/pair.JPG",
+                jpeg_of({224, 96, std::vector(size_t{224} * 96, Colour{60, 60, 60})}));
+  EXPECT_THAT(succeeds("predict run new --out boxed --overwrite").err, mentions({"has no face"}));
+  EXPECT_EQ(Json::parse(file("boxed/pair.json")).at("faces"), Json::array());
+  EXPECT_THAT(names_in("boxed"),
+              testing::ElementsAre("pair.json", "pair.overlay.png", "pair_3.pts"));
+  succeeds("predict run new --out whole --set prediction.detect=false");
+  EXPECT_LT(Json::parse(file("whole/pair.json"))["faces"][0]["confidence"], 0.2);
 }
 
 TEST_F(StarCommands, TwoRanksMatchOneAndHoldTheSameBits) {
@@ -227,7 +239,7 @@ TEST_F(StarCommands, UpstreamsFlagsTrainAndTest) {
 
   // On other points, all but the head is taken over.
   EXPECT_THAT(succeeds("train star-tiny --data faces --out tuned --steps 1 --learn_rate 0 --width "
-                       "32 --pretrained_weight " +
+                       "32 --pretrained " +
                        run.string())
                   .err,
               mentions({"out_heatmaps.0.conv.weight"}));
@@ -235,6 +247,16 @@ TEST_F(StarCommands, UpstreamsFlagsTrainAndTest) {
     return read_model(path / "model.safetensors").weights.at("pre.0.conv.weight");
   };
   EXPECT_TRUE(stem(folder_ / "tuned") == stem(run));
+}
+
+TEST_F(StarCommands, PretrainedWeightGoesOnWhereItsCheckpointStopped) {
+  succeeds(whole("--out unbroken --steps 8"));
+  succeeds(whole("--out first --steps 3"));
+  succeeds(whole("--out second --steps 8 --pretrained_weight first/last.safetensors"));
+  EXPECT_EQ(tensors_of("second", "optimizer."), tensors_of("unbroken", "optimizer."));
+  EXPECT_THAT(succeeds(whole("--out best --steps 8 --pretrained_weight first")).err,
+              mentions({"from step 3 of 8, with a new optimizer"}));
+  fails(2, whole("--out done --steps 3 --pretrained_weight first"), {"has done 3", "--pretrained"});
 }
 
 TEST_F(StarCommands, BenchTimesAStep) {
@@ -268,6 +290,25 @@ TEST_F(StarCommands, LearnsRealFaces) {
   EXPECT_EQ(json_of("check star --data " +
                     (data / "faces/wflw").string())["plan"]["landmarks"]["definition"],
             "WFLW");
+
+  // With no boxes. The photographs hold the 43 faces above, and the roads none.
+  fs::create_directory_symlink(fs::absolute(data), folder_ / "real");
+  succeeds(
+      "predict run real/faces/dlib real/kitti/training/image_2 real/rope3d/image_2 --out found");
+  size_t faces = 0;
+  for (const fs::path& result : visible_entries(folder_ / "found")) {
+    if (result.extension() != ".json") continue;
+    const Json found = read_document(result);
+    const bool is_road = found.at("image").get<std::string>().find("image_2") != std::string::npos;
+    EXPECT_EQ(found.at("faces").empty(), is_road) << result;
+    faces += found.at("faces").size();
+  }
+  EXPECT_EQ(faces, 43);
+  succeeds("predict run real/faces/lfpw/trainset/image_0001.jpg --out crop");
+  const fs::path truth = data / "faces/lfpw/trainset/image_0001.pts";
+  EXPECT_LT(
+      error_in("crop/image_0001.json", read_faces(truth, FaceFormat::pts, 1).faces.at(0).points),
+      6);
 }
 
 }  // namespace

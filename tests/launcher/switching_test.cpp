@@ -143,7 +143,7 @@ TEST_F(Switching, APytorchFileGetsTheCommandThatConvertsIt) {
         {"tools/convert.py"});
 }
 
-TEST_F(Switching, DicomTakesItsLabelsOrderAndAScanTheModelsOnRequest) {
+TEST_F(Switching, DicomTakesItsLabelsOrderAndAScanTheModels) {
   const auto in_dicom_order = [](const std::vector<float>& voxels, const Geometry& from,
                                  const Geometry& to) {
     std::vector<float> moved(voxels.size());
@@ -171,9 +171,7 @@ TEST_F(Switching, DicomTakesItsLabelsOrderAndAScanTheModelsOnRequest) {
   EXPECT_EQ(json_of("evaluate run --data mixed")["cases"][0]["classes"]["organ"]["tp"],
             json_of("evaluate run --data data")["cases"][0]["classes"]["organ"]["tp"]);
 
-  EXPECT_THAT(succeeds("predict run mixed/imagesTr --out warned").err,
-              mentions({"PIR", "data.reorient"}));
-  succeeds("predict run mixed/" + name + "/ --out masks --set data.reorient=true");
+  succeeds("predict run mixed/" + name + "/ --out masks");
   const Volume mask = read_volume(folder_ / "masks/phantom_00.nii.gz");
   EXPECT_LT(displacement(mask.geometry(), sagittal), 1e-3);
   EXPECT_EQ(mask.voxels,

@@ -167,7 +167,9 @@ class Cases : public testing::Test {
     const Scratch folder;
     std::vector<float> labels = first_labels;
     labels.resize(volume(label_grid.size));
-    write_image(folder / "image.nii", {image_grid}, std::vector<float>(volume(image_grid.size), 1));
+    std::vector<float> image(volume(image_grid.size), 1);
+    image[0] = 2;  // a blank one would be refused
+    write_image(folder / "image.nii", {image_grid}, image);
     write_image(folder / "label.nii", {label_grid}, labels);
     return read_case({"case", {folder / "image.nii"}, folder / "label.nii"}, rules,
                      scheme_of(R"({"a": 1, "b": 255})"));
@@ -234,7 +236,7 @@ TEST_F(Cases, AShearedScanIsStraightenedOnRequestAndItsMaskGoesBack) {
   const Case scan = read(labels, grid, grid, {1, false, true});
   EXPECT_LT(scan.image.geometry().skew_degrees(), 1e-6);
   EXPECT_EQ(scan.image.geometry().size, (Index3{4, 6, 6}));
-  EXPECT_EQ(std::ranges::count(scan.image.voxels, 1), 120);
+  EXPECT_EQ(std::ranges::count_if(scan.image.voxels, [](float v) { return v >= 1; }), 120);
   EXPECT_THAT(on_source_grid({scan.labels.begin(), scan.labels.end()}, scan),
               testing::ElementsAreArray(labels));
 }

@@ -62,8 +62,8 @@ TEST(NetworkGrid, AMaskComesBackAndAClickFindsItsVoxel) {
     EXPECT_TRUE(std::ranges::equal(grid.on_source(resampled), labels)) << way;
     for (int64_t i = 0; i < std::ssize(labels); ++i) {
       const auto [z, y, x] = unflatten(i, source.size);
-      EXPECT_EQ(resampled[flatten(grid.voxel_at({double(z), double(y), double(x)}), grid.size())],
-                labels[i]);
+      const Index3 voxel = grid.voxel_at({double(z), double(y), double(x)}).value();
+      EXPECT_EQ(resampled[flatten(voxel, grid.size())], labels[i]);
     }
   }
 }
@@ -83,11 +83,19 @@ TEST(NetworkGrid, EachAxisOfADiagonalScanIsUsedOnce) {
 }
 
 TEST(DeepIgeosSamples, TheCropIsTightAroundThePositiveVoxels) {
-  const deepigeos::Sample box = deepigeos::cropped(
-      {{2, 2, 3}, {-1, 0, 0, 0, 0, 0, 0, 5, -2, 0, 0, 7}, {1, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 1}});
+  const Geometry source = Geometry{{3, 2, 2}}.reoriented("RAS");
+  const auto [grid, box] = deepigeos::cropped(
+      {{2, 2, 3}, {-1, 0, 0, 0, 0, 0, 0, 5, -2, 0, 0, 7}, {1, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 1}},
+      NetworkGrid(source, 1));
   EXPECT_EQ(box.size, (Index3{1, 2, 2}));
   EXPECT_THAT(box.image, ElementsAre(5, -2, 0, 7));
   EXPECT_THAT(box.labels, ElementsAre(1, 0, 0, 1));
+  // The file's fastest axis is the network's slowest.
+  EXPECT_THAT(grid.on_source(std::vector<int16_t>{1, 2, 3, 4}),
+              ElementsAre(0, 0, 0, 0, 0, 1, 0, 3, 0, 2, 0, 4));
+  EXPECT_THAT(grid.source_offsets(), ElementsAre(-1, 0, 1, 0, 2, -1, 0));
+  EXPECT_EQ(grid.voxel_at({2, 0, 1}), (Index3{0, 0, 1}));
+  EXPECT_EQ(grid.voxel_at({0, 0, 1}), std::nullopt);
 }
 
 TEST(DeepIgeosSamples, AnImageThatCannotBeNormalisedIsRefused) {

@@ -3,8 +3,8 @@
 #include "launcher/recipes.h"
 #include "models/optimizer_settings.h"
 #include "models/phtrans/batches.h"
+#include "models/phtrans/crops.h"
 #include "models/phtrans/network.h"
-#include "models/phtrans/oriented_grid.h"
 #include "tests/support/scratch.h"
 #include "tests/support/tensors.h"
 
@@ -146,18 +146,17 @@ TEST(PhtransAugmentation, DrawsItsTransformsAtTheirRates) {
 }
 
 TEST(PhtransBoxes, AreWidenedAsUpstreamWidensThem) {
-  // The default axes are LPS, so y and x are flipped.
-  const phtrans::OrientedGrid grid({.size = {10, 100, 50}, .spacing = {8, 3, 1}}, true);
+  const Geometry grid{.size = {10, 100, 50}, .spacing = {8, 3, 1}};
   std::vector<int16_t> labels(50'000);
-  labels[flatten({1, 20, 5}, {10, 100, 50})] = labels[flatten({4, 29, 9}, {10, 100, 50})] = 3;
-  const phtrans::Box trained = grid.around_labels(labels, 20);
+  labels[flatten({1, 79, 44}, grid.size)] = labels[flatten({4, 70, 40}, grid.size)] = 3;
+  const phtrans::Box trained = phtrans::box_around_labels(labels, grid, 20);
   EXPECT_THAT(trained.first, ElementsAre(0, 64, 20));
   EXPECT_THAT(trained.size, ElementsAre(7, 22, 30));
 
   std::vector<uint8_t> mask(512);
-  EXPECT_TRUE(grid.around_mask(mask, {8, 8, 8}, 20).empty());
+  EXPECT_TRUE(phtrans::box_around_mask(mask, {8, 8, 8}, grid, 20).empty());
   mask[flatten({4, 3, 0}, {8, 8, 8})] = 1;
-  const phtrans::Box predicted = grid.around_mask(mask, {8, 8, 8}, 20);
+  const phtrans::Box predicted = phtrans::box_around_mask(mask, {8, 8, 8}, grid, 20);
   EXPECT_THAT(predicted.first, ElementsAre(2, 30, 0));
   EXPECT_THAT(predicted.size, ElementsAre(6, 26, 26));
 }

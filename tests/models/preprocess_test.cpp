@@ -62,7 +62,7 @@ std::vector<uint16_t> mask_from_logits(const HostTensor& logits, const Geometry&
   const Resizing forward = resizing_for(box.size, geometry.spacing, plan);
   std::vector<uint16_t> mask(volume(geometry.size));
   EchoWindows{forward.to, 1}.slide(logits, {forward.to, forward.from}, 2, scheme.targets.regions,
-                                   mask_writer(mask, {geometry.size, box, plan}, scheme));
+                                   mask_writer(mask, {{geometry, geometry}, box, plan}, scheme));
   return mask;
 }
 

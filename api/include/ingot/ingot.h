@@ -83,7 +83,7 @@ INGOT_API void ingot_model_close(ingot_model* model);
 enum {
   INGOT_TASK_SEGMENT = 1,   /* ingot_segment */
   INGOT_TASK_REFINE = 2,    /* that, and ingot_session_open */
-  INGOT_TASK_LANDMARKS = 3, /* ingot_find_landmarks */
+  INGOT_TASK_LANDMARKS = 3, /* ingot_find_faces and ingot_find_landmarks */
   INGOT_TASK_OBJECTS = 4,   /* ingot_detect_objects */
   INGOT_TASK_COLOUR = 5     /* ingot_colour */
 };
@@ -193,18 +193,31 @@ typedef struct ingot_landmark {
   float degrees; /* of the major axis, from x towards y */
 } ingot_landmark;
 
-/* Without a box, the face must fill most of the photograph. `landmarks` is in host memory, with
- * room for `capacity` of them. */
+/* For one face. Without a box, the photograph must have just one. `landmarks` is in host memory,
+ * with room for `capacity` of them. */
 INGOT_API ingot_status ingot_find_landmarks(ingot_model* model, const ingot_photograph* photograph,
                                             const ingot_box* box, ingot_landmark* landmarks,
                                             size_t capacity, const ingot_call* call);
+
+typedef struct ingot_face {
+  ingot_box box;    /* around its landmarks */
+  float confidence; /* from 0 to 1 */
+} ingot_face;
+
+/* Finds every face, from left to right, or else the one in `box`. `faces` has room for `capacity`
+ * of them, and `landmarks` for all of theirs, one face's after another's. Both are in host memory.
+ * `*count` may be 0. It is also set with INGOT_BUFFER_TOO_SMALL, to the capacity that is needed. */
+INGOT_API ingot_status ingot_find_faces(ingot_model* model, const ingot_photograph* photograph,
+                                        const ingot_box* box, ingot_face* faces,
+                                        ingot_landmark* landmarks, size_t capacity, size_t* count,
+                                        const ingot_call* call);
 
 /* ---- Objects on a road ---- */
 
 /* Its axes are x to the right, y down and z forward, in metres. */
 typedef struct ingot_camera {
   double projection[12]; /* KITTI's P2, row by row: fx 0 cx tx, 0 fy cy ty, 0 0 1 tz */
-  double ground[3];      /* zeros for a level camera; or a normal of the ground */
+  double ground[3];      /* zeros if no training camera was tilted either; or the ground's normal */
 } ingot_camera;
 
 /* As a line of a KITTI label file. */
@@ -219,7 +232,10 @@ typedef struct ingot_object {
   float alpha;   /* the yaw, less the angle of the ray to it */
 } ingot_object;
 
-enum { INGOT_MOST_OBJECTS = 256 /* that any model finds in one frame */ };
+enum {
+  INGOT_MOST_OBJECTS = 256, /* with this much room, a fuller frame gives its best and a warning */
+  INGOT_OBJECT_LIMIT = 2048 /* the most that any frame gives */
+};
 
 /* `objects` is in host memory, with room for `capacity` of them. It gets `*count`, from the highest
  * score down. */

@@ -144,6 +144,12 @@ class Owner {
 
 }  // namespace detail
 
+struct Face {
+  ingot_box box;
+  float confidence;
+  std::vector<ingot_landmark> landmarks;
+};
+
 class Model : public detail::Owner<ingot_model, ingot_model_close> {
  public:
   explicit Model(const std::filesystem::path& path, const ingot_options& options = {},
@@ -179,10 +185,34 @@ class Model : public detail::Owner<ingot_model, ingot_model_close> {
     return found;
   }
 
+  std::vector<Face> find_faces(const ingot_photograph& photograph, const ingot_box* box = nullptr,
+                               const Call& call = {}) const {
+    const std::ptrdiff_t each = info().landmarks;
+    std::vector<ingot_face> faces;
+    std::vector<ingot_landmark> landmarks;
+    size_t count = box ? 1 : 256;
+    detail::Relay(call).run([&](const ingot_call* plain) {
+      ingot_status status = INGOT_BUFFER_TOO_SMALL;
+      while (status == INGOT_BUFFER_TOO_SMALL && count > faces.size()) {
+        faces.resize(count);
+        landmarks.resize(count * static_cast<size_t>(each));
+        status = ingot_find_faces(handle(), &photograph, box, faces.data(), landmarks.data(),
+                                  faces.size(), &count, plain);
+      }
+      return status;
+    });
+    std::vector<Face> found;
+    for (auto first = landmarks.begin(); found.size() < count; first += each) {
+      const ingot_face& face = faces[found.size()];
+      found.push_back({face.box, face.confidence, {first, first + each}});
+    }
+    return found;
+  }
+
   std::vector<ingot_object> detect_objects(const ingot_photograph& frame,
                                            const ingot_camera& camera,
                                            const Call& call = {}) const {
-    std::vector<ingot_object> found(INGOT_MOST_OBJECTS);
+    std::vector<ingot_object> found(INGOT_OBJECT_LIMIT);
     size_t count = 0;
     detail::Relay(call).run([&](const ingot_call* plain) {
       return ingot_detect_objects(handle(), &frame, &camera, found.data(), found.size(), &count,

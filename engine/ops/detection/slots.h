@@ -66,19 +66,20 @@ struct SlotMoments {
   }
 };
 
+// Takes the logits, and perhaps a slot for each sample, whose peak and higher ones are passed over.
 struct PickPeaks {
   static constexpr std::string_view name = "pick_peaks";
   int slots;
   bool keeps_ties = true;
 
-  TensorType infer(const TensorType& logits) const {
+  TensorType infer(const TensorType& logits, const TensorType& /*after*/ = {}) const {
     require(slots <= kernels::PickPeaks::kMostSlots, "there are too many slots");
     return slots_type(logits.samples(), slots);
   }
-  Kernels lower(const Operand& y, const Operand& logits) const {
+  Kernels lower(const Operand& y, const Operand& logits, const Operand& after = {}) const {
     return {kernels::PickPeaks{logits.type.dtype, slot_grid(logits.type, y.type),
                                logits.type.channels(), keeps_ties, y.as<kernels::Slot>(),
-                               logits.rows()}};
+                               logits.rows(), after.as<kernels::Slot>()}};
   }
 };
 

@@ -1,0 +1,29 @@
+// The command that shows, limits and clears the cache.
+#include "io/cache_folder.h"
+#include "io/text.h"
+#include "launcher/commands.h"
+#include "launcher/devices.h"
+#include "launcher/results.h"
+
+namespace ingot {
+
+void manage_cache(const Arguments& arguments) {
+  const fs::path root = cache_folder(arguments);
+  const CacheFolder cache(root);
+  if (arguments.limit_gb) cache.set_limit(uintmax_t(*arguments.limit_gb * (1 << 30)));
+  if (arguments.clear || arguments.limit_gb) cache.trim(arguments.clear ? 0 : cache.limit());
+
+  const auto [entries, bytes, leased_bytes] = cache.usage();
+  Json figures{{"folder", as_utf8(root)}, {"entries", entries}};
+  for (const auto& [name, size] :
+       {std::pair{"size", bytes}, {"in_use", leased_bytes}, {"limit", cache.limit()}}) {
+    if (arguments.json) {
+      figures[fmt::format("{}_bytes", name)] = size;
+    } else {
+      figures[name] = format_bytes(double(size));
+    }
+  }
+  print_result(arguments.json ? to_json_text(figures) + '\n' : to_yaml_text(figures));
+}
+
+}  // namespace ingot

@@ -1,0 +1,26 @@
+// Where masks and their side files go, and what they may never replace.
+#pragma once
+
+#include "models/family.h"
+#include "models/segmentation/dataset.h"
+
+namespace ingot::segmentation {
+
+struct MaskFiles {
+  bool with_probabilities = false;  // NAME.npz and NAME.pkl beside each mask
+  fs::path training_labels = {};    // a folder of them that nothing else would show to be one
+};
+
+fs::path mask_path(const CaseFiles& files, const fs::path& out);
+// NAME.npz for NAME.nii.gz.
+fs::path probabilities_path(const fs::path& mask);
+
+// Refuses results that would replace each other, an input or a data set's files, or any file
+// unasked.
+void check_destinations(const std::vector<CaseFiles>& cases, const PredictionRequest& request,
+                        const MaskFiles& options);
+
+// Removes any that Ingot wrote for an earlier mask of that name.
+void discard_probabilities(const fs::path& mask);
+
+}  // namespace ingot::segmentation
