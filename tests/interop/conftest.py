@@ -22,10 +22,12 @@ def ingot(*arguments):
 
 
 def as_image(array, spacing, seed):
+    """Each seed tilts it another way, but all have one orientation, which is left-handed."""
     image = sitk.GetImageFromArray(array, isVector=False)
     image.SetSpacing(spacing)
     image.SetOrigin((-31.5, 12.25, 100.0 + seed))
-    image.SetDirection((Rotation.random(random_state=seed).as_matrix() * [1, -1, 1]).ravel())
+    tilt = Rotation.from_rotvec(np.random.default_rng(seed).uniform(-0.35, 0.35, 3)).as_matrix()
+    image.SetDirection((tilt @ [[0, -1, 0], [0, 0, 1], [1, 0, 0]]).ravel())
     return image
 
 

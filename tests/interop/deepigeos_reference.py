@@ -70,10 +70,14 @@ def segment(weights, prefix, x):
     return convolve(weights, prefix + "block6.4", x).argmax(0)
 
 
-def refine(weights, image, foreground, background):
+def refine(weights, whole, foreground, background):
+    (box,) = ndimage.find_objects(np.uint8(whole > 0))
+    image = whole[box]
     proposal = segment(weights, "pnet.", znorm(image)[None])
-    maps = [znorm(geodesic(image, clicks)) for clicks in (foreground, background)]
-    return segment(weights, "", np.stack([znorm(image), proposal, *maps]))
+    maps = [znorm(geodesic(image, clicks[box])) for clicks in (foreground, background)]
+    mask = np.zeros(whole.shape, int)
+    mask[box] = segment(weights, "", np.stack([znorm(image), proposal, *maps]))
+    return mask
 
 
 def assd(first, second, spacing):

@@ -448,11 +448,18 @@ def test_a_reader_that_reorients_is_kept_and_followed(results):
     edit_json(results / "plans.json", {"image_reader_writer": "NibabelIOWithReorient"})
     edit_json(results / "dataset.json", {"file_ending": ".nii"})
     assert description_of(results)["orientation"] == "RAS"
-    with safe_open("model.safetensors", "numpy") as file:
-        assert json.loads(file.metadata()["settings"])["data"]["reorient"]
     back = convert("model.safetensors", "back")
     for name in ("plans.json", "dataset.json"):
         assert json.loads((back / name).read_text()) == json.loads((results / name).read_text())
+
+
+def test_an_orientation_can_be_given_to_a_model_that_records_none(results, refusal):
+    assert description_of(results)["orientation"] == ""
+    model = convert(results, "given.safetensors", "--orientation", "lps")
+    assert metadata(model)["description"]["orientation"] == "LPS"
+    assert "where x, y and z point" in refusal(results, "out", "--orientation", "LRS")
+    edit_json(results / "plans.json", {"image_reader_writer": "NibabelIOWithReorient"})
+    assert "was trained in RAS" in refusal(results, "out", "--orientation", "LPS")
 
 
 @pytest.mark.parametrize(("axes", "letters"), [((0, 1), ["z", "x"]), (None, []), (..., [])])

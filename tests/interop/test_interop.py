@@ -7,6 +7,7 @@ import reference
 import SimpleITK as sitk
 from conftest import SPACINGS, as_image, ingot, make_case
 from safetensors.numpy import load_file
+from scipy.spatial.transform import Rotation
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 
@@ -48,6 +49,29 @@ def test_prediction_matches_numpy(folder, plan, tmp_path, index):
     expected = reference.predict(make_case(index)[0], stored_spacing(index), weights, plan)
     assert set(np.unique(expected)) == {0, 1, 2}
     assert np.count_nonzero(mask != expected) <= 1
+
+
+def test_a_scan_is_turned_as_nibabel_turns_it(folder, plan, tmp_path):
+    voxels = np.stack(make_case(0)[0]).T
+    wanted = nibabel.orientations.axcodes2ornt(plan["orientation"])
+    turns = []
+    for seed in range(8):
+        axes = Rotation.random(random_state=seed).as_matrix() * SPACINGS[0] * (-1) ** seed
+        scan = nibabel.Nifti1Image(voxels, nibabel.affines.from_matvec(axes))
+        turns.append(
+            nibabel.orientations.ornt_transform(nibabel.io_orientation(scan.affine), wanted)
+        )
+        nibabel.save(scan, tmp_path / f"stored{seed}.nii")
+        nibabel.save(scan.as_reoriented(turns[-1]), tmp_path / f"turned{seed}.nii")
+    ingot("predict", folder / "run", *tmp_path.glob("stored*"), "--out", tmp_path / "out")
+    as_stored = ["--set", "data.reorient=false", "--out", tmp_path / "out"]
+    ingot("predict", folder / "run", *tmp_path.glob("turned*"), *as_stored)
+
+    for seed, turn in enumerate(turns):
+        ours = nibabel.load(tmp_path / f"out/stored{seed}.nii").as_reoriented(turn).get_fdata()
+        expected = nibabel.load(tmp_path / f"out/turned{seed}.nii").get_fdata()
+        assert len(np.unique(expected)) == 3
+        assert np.count_nonzero(ours != expected) <= 1
 
 
 def test_dice_matches_numpy(folder, tmp_path):

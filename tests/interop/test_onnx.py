@@ -195,11 +195,12 @@ def test_phtranss_metadata_gives_its_mask(tmp_path):
     plain = ["--set=prediction.largest_components=false", "--set=data.margin_mm=1000"]
     export(source, "--out", tmp_path, *plain)
     network = Network(tmp_path / "model.onnx")
-    assert (network.before["margin_mm"], network.after["component_share"]) == (1000, 0)
+    assert (network.before["margin_mm"], max(network.after["component_shares"])) == (1000, 0)
     ingot("predict", source, PHANTOM, "--out", tmp_path, *plain)
 
     scan = nibabel.load(PHANTOM)
-    flips = [2 - a for a in range(3) if network.before["orient"] and scan.affine[a, a] < 0]
+    assert network.before["orientation"] == "RAS"
+    flips = [2 - a for a in range(3) if scan.affine[a, a] < 0]
     voxels = np.flip(scan.get_fdata().T, flips)
     image = reference.zoom(voxels, network.before["size"], 1)
     logits = network((image - image.mean())[None] / (image.std(ddof=1) + 1e-5))

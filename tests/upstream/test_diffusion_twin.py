@@ -2,10 +2,12 @@
 
 import json
 
+import numpy as np
 import pytest
 import torch
-from conftest import ROOT, bits, convert, run
+from conftest import ROOT, bits, convert, ingot, run
 from oracles import Oracle
+from PIL import Image
 from safetensors import safe_open
 from safetensors.torch import load_file
 
@@ -96,3 +98,64 @@ def test_ingot_predicts_the_same_noise(tmp_path, blocks):
     assert sample["image"].shape == (1, 7, shape["size"], shape["size"])
     noise = twin.denoise_fn(sample["image"], sample["timestep"])
     torch.testing.assert_close(sample["noise"], noise, rtol=0, atol=1e-4)
+
+
+def round_trip_loss(twin, picture, lines, eta):
+    """Fine-tuning as the paper gives it: ten steps of DDIM inversion, and ten of sampling."""
+
+    def move(x, t, to, eta):
+        now, then = twin.gammas[t], twin.gammas[to]
+        noise = twin.denoise_fn(torch.cat([x, lines, picture], dim=1), torch.tensor([t]))
+        clean = ((x - (1 - now).sqrt() * noise) / now.sqrt()).clamp(-1, 1)
+        sigma = eta * ((1 - then) / (1 - now) * (1 - now / then)).sqrt() if eta else 0
+        fresh = sigma * torch.randn_like(x)
+        return then.sqrt() * clean + (1 - then - sigma**2).sqrt() * noise + fresh
+
+    x = twin.gammas[1].sqrt() * picture + (1 - twin.gammas[1]).sqrt() * torch.randn_like(picture)
+    with torch.no_grad():
+        for t in range(1, 900, 100):
+            x = move(x, t, t + 100, 0)
+    for t in range(901, 0, -100):
+        x = move(x, t, max(t - 100, 0), eta)
+    return (x - picture).square().mean()
+
+
+@pytest.mark.parametrize(("eta", "steps"), [(0, 3), (1, 200)])
+def test_ingot_fine_tunes_as_pytorch_does(tmp_path, eta, steps):
+    """Each draws its own noise, so PyTorch with another seed shows how close they can be."""
+    shape = TINY | {"multipliers": [1, 2], "blocks": 1, "cbam": False}
+    start = random_twin(shape).state_dict()
+    model = converted(random_twin(shape), shape, tmp_path)
+    y, x = np.mgrid[:16, :16]
+    colours = np.stack([16 * x, 16 * y, 200 * (np.hypot(x - 7, y - 8) < 5)], -1).astype(np.uint8)
+    ink = (255 * (abs(np.hypot(x - 7, y - 8) - 5) > 0.7)).astype(np.uint8)
+    for name, pixels in (("reference", colours), ("condition", ink)):
+        (tmp_path / "data" / name).mkdir(parents=True)
+        Image.fromarray(pixels).save(tmp_path / "data" / name / "a.png")
+    picture = torch.tensor(colours).permute(2, 0, 1)[None] / 127.5 - 1
+    lines = torch.tensor(ink)[None, None] / 127.5 - 1
+
+    def change(weights):
+        return torch.cat([(weights[name] - start[name]).flatten() for name in start])
+
+    def in_pytorch(seed):
+        twin = random_twin(shape)
+        torch.manual_seed(seed)
+        optimizer = torch.optim.SGD(twin.parameters(), 1e-4)
+        for _ in range(steps):
+            optimizer.zero_grad()
+            round_trip_loss(twin, picture, lines, eta).backward()
+            optimizer.step()
+        return change(twin.state_dict())
+
+    settings = {"finetuning.eta": eta, "data.warp": "false", "data.hold_out": 0}
+    settings |= {"optimizer.method": "sgd", "optimizer.momentum": 0, "optimizer.weight_decay": 0}
+    settings |= {"schedule.curve": "constant", "schedule.warmup": 0}
+    flags = [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
+    places = ["--data", tmp_path / "data", "--out", tmp_path / "run", "--pretrained", model]
+    ingot("train", "anime-diffusion-finetune", *places, "--steps", steps, *flags)
+    ours = change(load_file(tmp_path / "run/model.safetensors"))
+    theirs, again = in_pytorch(1), in_pytorch(2)
+    error, spread = (float((other - theirs).norm() / theirs.norm()) for other in (ours, again))
+    print(f"\neta {eta}: Ingot's update is {error:.2%} from PyTorch's, and its own {spread:.2%}")
+    assert error < 2 * spread < 0.5

@@ -97,10 +97,18 @@ def phtrans_model(checkpoint: Checkpoint, request: Request) -> Model:
         return phtrans.with_coarse(model, read_companion(source, "phtrans-coarse", request))
 
 
+def with_epoch(model: Model, checkpoint: Checkpoint) -> Model:
+    """So that a run can go on from there, as upstream's would."""
+    model.description.pop("epoch", None)
+    if type(epoch := checkpoint.entries.get("epoch")) is int and 0 < epoch <= 1_000_000:
+        model.description["epoch"] = epoch
+    return model
+
+
 def model_from(checkpoint: Checkpoint, request: Request) -> Model:
     match checkpoint.upstream:
         case "nnU-Net":
-            request.allow_only(*(["checkpoint"] if request.source.is_dir() else []))
+            request.allow_only("orientation", *(["checkpoint"] if request.source.is_dir() else []))
             return unet.to_ingot(checkpoint, request)
         case "DeepIGeoS":
             return deepigeos_model(checkpoint, request)
@@ -108,7 +116,7 @@ def model_from(checkpoint: Checkpoint, request: Request) -> Model:
             return phtrans_model(checkpoint, request)
         case "MonoUNI":
             request.allow_only("input_size")
-            return monouni.to_ingot(checkpoint, request)
+            return with_epoch(monouni.to_ingot(checkpoint, request), checkpoint)
         case "DLA-34":
             request.allow_only()
             return monouni.backbone_to_ingot(checkpoint, request)
@@ -117,7 +125,7 @@ def model_from(checkpoint: Checkpoint, request: Request) -> Model:
             return diffusion.to_ingot(checkpoint, request)
         case _:
             request.allow_only("size", "ema")
-            return star.to_ingot(checkpoint, request)
+            return with_epoch(star.to_ingot(checkpoint, request), checkpoint)
 
 
 def into_ingot(sources: list[Path], request: Request) -> Files:

@@ -13,7 +13,7 @@ from safetensors import SafetensorError, safe_open
 from converter.checks import RESTORE, Refusal, Tree
 from converter.tensors import Tensors
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MODEL_FILE = "model.safetensors"
 LAST_FILE = "last.safetensors"
 

@@ -298,7 +298,10 @@ def config_for(model: Model) -> Tree:
         "IS_NORMALIZATION_DIRECTION": model.description["preprocessing"]["orient"],
     }
     dataset[stage]["SIZE"] = network["size"]
-    filters = model.settings.get("prediction", {}).get("largest_components", True)
+    # Upstream filters every class or none.
+    filters = model.settings.get("prediction", {}).get("largest_components", True) and (
+        stage == "COARSE" or min(model.description.get("smallest_components") or [1]) == 1
+    )
     return {
         "DATASET": dataset,
         "MODEL": {"DEEP_SUPERVISION": network["deep_supervision"], stage: section},

@@ -13,6 +13,7 @@ class Request:
     source: Path
     destination: Path
     checkpoint: str | None
+    orientation: str | None
     pnet: Path | None
     coarse: Path | None
     stage: str | None

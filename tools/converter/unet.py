@@ -103,11 +103,20 @@ def mirroring_for(model: Model) -> list[int]:
     letters = {letter.lower() for letter in augmentation.get("mirror_axes", AXES)}
     if not model.settings.get("prediction", {}).get("mirror", True):
         letters = set()
-    if augmentation.get("mirror_pairs"):
-        # nnU-Net would not swap the pairs, so it gets only the axes that are known not to need it.
+    if augmentation.get("mirror_pairs") or not model.description.get("lateral_mirroring", True):
+        # nnU-Net would swap no sides, so it gets only the axes that are known not to need that.
         sides = zip("xyz", model.description["orientation"], strict=False)
         letters &= {letter for letter, side in sides if side not in "LR"}
     return [a for a, axis in enumerate(model.description["transpose"]) if AXES[axis] in letters]
+
+
+def given_orientation(letters: str, description: Tree) -> str:
+    given = letters.upper()
+    if len(given) != 3 or not all(set(ends) & set(given) for ends in ("LR", "PA", "SI")):
+        raise Refusal(f"--orientation is {shown(letters)}. Give where x, y and z point, as in LPS")
+    if description["orientation"] not in ("", given):
+        raise Refusal(f"was trained in {description['orientation']}. Leave out --orientation")
+    return given
 
 
 def to_ingot(checkpoint: Checkpoint, request: Request) -> Model:
@@ -124,15 +133,25 @@ def to_ingot(checkpoint: Checkpoint, request: Request) -> Model:
         description["orientation"] = (
             description["orientation"] or original.description["orientation"]
         )
+        description["lateral_mirroring"] = original.description.get("lateral_mirroring", True)
         written = labels.for_upstream(original.description["labels"])
         if list(written.items()) == list(description["labels"].items()):
             description["labels"] = original.description["labels"]
+
+    if request.orientation is not None:
+        description["orientation"] = given_orientation(request.orientation, description)
+    if not description["orientation"]:
+        request.notes.append(
+            "nnU-Net records no orientation, so Ingot will take scans as they are stored. To have "
+            "each turned to that of the training data, give it as in --orientation LPS"
+        )
 
     key = "inference_allowed_mirroring_axes"
     axes = sorted({integer(key, a, 0, 2) for a in listed(key, checkpoint.entries.get(key) or [])})
     if not original or axes != mirroring_for(model):
         letters = sorted((AXES[description["transpose"][axis]] for axis in axes), reverse=True)
         model.settings.setdefault("augmentation", {}).update(mirror_axes=letters, mirror_pairs=[])
+        description.pop("lateral_mirroring", None)
         model.settings.setdefault("prediction", {})["mirror"] = True
 
     fold = fold_of(checkpoint.path.absolute().parent)
@@ -147,8 +166,6 @@ def to_ingot(checkpoint: Checkpoint, request: Request) -> Model:
         request.notes.append(
             f"the trainer was {shown(trainer)}. It is taken to build the planned network"
         )
-    if description["nnunet"]["reader"] in unet_plans.REORIENTING_READERS:
-        model.settings.setdefault("data", {})["reorient"] = True
     return model
 
 
@@ -183,7 +200,7 @@ def arguments_for(model: Model, request: Request) -> Tree:
             "and its masks will differ a little from Ingot's"
         )
     reader = description.get("nnunet", {}).get("reader")
-    if settings.get("data", {}).get("reorient") and reader not in unet_plans.REORIENTING_READERS:
+    if description["orientation"] and reader not in unet_plans.REORIENTING_READERS:
         request.notes.append(
             f"nnU-Net will not reorient. Give it {description['orientation']} scans"
         )
