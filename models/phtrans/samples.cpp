@@ -43,11 +43,12 @@ double locating_share_of(const std::vector<uint8_t>& mask, const Geometry& grid,
   };
   const Box wanted = box_above(segmentation::kSpeckShare, 0);
   double share = kUsualLocatingShare;
-  for (; 2 * share > segmentation::kSpeckShare; share /= 2) {
+  while (2 * share > segmentation::kSpeckShare) {
     Box box = box_above(2 * share, margin_mm);
     const Index3 size = box.size;
     box.include(wanted);
     if (box.size == size) break;
+    share /= 2;
   }
   return share;
 }

@@ -51,7 +51,8 @@ void volumes(const fs::path& folder, const std::string& input) {
   if (is_nifti(GzipReader(path).read_text(4))) {
     read_volume(path);
   } else {  // the rest of these formats is ITK's to parse
-    check_text_header(path, input.starts_with("NRRD") ? ItkFormat::nrrd : ItkFormat::meta_image);
+    check_text_header(path, input.starts_with("NRRD") ? ItkFormat::nrrd : ItkFormat::meta_image,
+                      Extent::everything);
   }
 }
 

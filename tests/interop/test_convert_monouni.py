@@ -120,7 +120,9 @@ def test_the_published_network_has_upstreams_names_and_shapes(capsys):
     checkpoint = {"epoch": 150, "model_state": state, "optimizer_state": optimizer}
     model = convert(save(checkpoint, Path("checkpoint_epoch_150.pth")), "m.safetensors")
     assert "960 by 512" in capsys.readouterr().err
-    assert metadata(model) == expected_metadata(sections())
+    expected = expected_metadata(sections())
+    expected["description"]["epoch"] = 150
+    assert metadata(model) == expected
     assert_same_bits(load_file(model), state)
 
     back = load(convert(model, "back") / "checkpoint_epoch_0.pth")

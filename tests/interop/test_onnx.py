@@ -16,6 +16,7 @@ from conftest import ROOT, SPACINGS, ingot, make_case
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 from scipy import ndimage
+from scipy import ndimage
 
 STORED = ROOT / "tests/files/format-1"
 PHANTOM = STORED / "data/imagesTr/phantom_00_0000.nii.gz"
@@ -184,10 +185,15 @@ def test_an_rnets_metadata_gives_its_mask(tmp_path):
     ingot("predict", source, tmp_path / "a.nii", *given, "--out", tmp_path / "out")
 
     znorm, geodesic = deepigeos_reference.znorm, deepigeos_reference.geodesic
+    (box,) = ndimage.find_objects(np.uint8(image > 0))
+    mask = nibabel.load(tmp_path / "out/a.nii").get_fdata()
+    assert mask[box].size < mask.size
+    assert mask[box].sum() == mask.sum()
+    image, clicks = image[box], clicks[box]
     proposal = pnet(znorm(image)[None]).argmax(0)
     wanted = rnet(np.stack([znorm(image), proposal, znorm(geodesic(image, clicks)), znorm(image)]))
     assert 0.02 < wanted.argmax(0).mean() < 0.98
-    np.testing.assert_array_equal(nibabel.load(tmp_path / "out/a.nii").dataobj, wanted.argmax(0))
+    np.testing.assert_array_equal(mask[box], wanted.argmax(0))
 
 
 def test_phtranss_metadata_gives_its_mask(tmp_path):

@@ -133,7 +133,8 @@ def to_ingot(checkpoint: Checkpoint, request: Request) -> Model:
         description["orientation"] = (
             description["orientation"] or original.description["orientation"]
         )
-        description["lateral_mirroring"] = original.description.get("lateral_mirroring", True)
+        if "lateral_mirroring" in original.description:
+            description["lateral_mirroring"] = original.description["lateral_mirroring"]
         written = labels.for_upstream(original.description["labels"])
         if list(written.items()) == list(description["labels"].items()):
             description["labels"] = original.description["labels"]
