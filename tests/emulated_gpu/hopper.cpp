@@ -68,11 +68,15 @@ void read_matrix(float (&values)[16][kMostColumns], uint64_t descriptor, Along c
     const float (&b)[16][kMostColumns], int columns) {
   using Vector = float __attribute__((vector_size(32), aligned(4)));
   for (int column = 0; column < columns; column += 8) {
-    for (int row = 0; row < 16; ++row) {
-      Vector sum{};
-      for (int k = 0; k < 16; ++k)
-        sum += a[k][row] * *reinterpret_cast<const Vector*>(&b[k][column]);
-      *reinterpret_cast<Vector*>(&c[row][column]) = sum;
+    for (int first = 0; first < 16; first += 8) {
+      Vector sums[8]{};  // eight rows at once, so that no sum waits for another
+      for (int k = 0; k < 16; ++k) {
+#pragma GCC unroll 8
+        for (int row = 0; row < 8; ++row)
+          sums[row] += a[k][first + row] * *reinterpret_cast<const Vector*>(&b[k][column]);
+      }
+      for (int row = 0; row < 8; ++row)
+        *reinterpret_cast<Vector*>(&c[first + row][column]) = sums[row];
     }
   }
 }
@@ -93,8 +97,14 @@ void multiply_due() {
     for (unsigned lane = 0; lane < kWarpLanes; ++lane) {
       const WarpgroupProduct& own = due(lane).at(i);
       expect(own.a == first.a && own.b == first.b, "a warp's lanes give the same descriptors");
-      for (size_t e = 0; e < own.sums.size(); ++e)
-        own.sums[e] += c[lane / 4 + e / 2 % 2 * 8][e / 4 * 8 + size_t{lane} % 4 * 2 + e % 2];
+      // Of each eight columns, a lane has two in each of two rows.
+      const float* upper = &c[lane / 4][size_t{lane} % 4 * 2];
+      const float* lower = &c[lane / 4 + 8][size_t{lane} % 4 * 2];
+      for (size_t e = 0; e < own.sums.size(); e += 4) {
+        const std::array<float, 4> more{upper[2 * e], upper[2 * e + 1], lower[2 * e],
+                                        lower[2 * e + 1]};
+        for (size_t j = 0; j < 4; ++j) own.sums[e + j] += more[j];
+      }
     }
   }
 }

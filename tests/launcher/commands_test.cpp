@@ -277,10 +277,11 @@ TEST_F(Commands, UnetTinyLearnsTheHippocampus) {
   INGOT_REAL_DATA_OR_SKIP(data);
   fs::create_directory_symlink(fs::absolute(data / "hippocampus"), folder_ / "mri");
   succeeds("train unet-tiny --data mri --out run");
-  const Json scores = json_of("evaluate run --data mri --split val");
-  fmt::print("mean Dice: {:.4f}\n", scores.at("dice").get<double>());
-  EXPECT_EQ(scores.at("cases").size(), 20);
-  EXPECT_GE(scores.at("dice"), 0.83);
+  const Json scores = read_document(folder_ / "run/validation/summary.json");
+  const double dice = scores.at("foreground_mean").at("Dice");
+  fmt::print("mean Dice: {:.4f}\n", dice);
+  EXPECT_EQ(scores.at("metric_per_case").size(), 20);
+  EXPECT_GE(dice, 0.83);
 }
 
 TEST_F(Commands, FourChannelDecathlonScansTrainAndPredict) {
