@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string>
@@ -20,6 +21,25 @@ struct Picture {
 inline Colour on_white(Colour colour, uint8_t opacity) {
   for (uint8_t& part : colour) part = uint8_t(255 - ((255 - part) * opacity + 127) / 255);
   return colour;
+}
+
+// Each pixel is the mean of a square block, since interpolation alone would alias.
+inline Picture block_means(const Picture& picture, int block) {
+  Picture means{(picture.width + block - 1) / block, (picture.height + block - 1) / block};
+  for (int y = 0; y < picture.height; y += block) {
+    for (int x = 0; x < picture.width; x += block) {
+      std::array<int64_t, 3> sums{};
+      int64_t count = 0;
+      for (int64_t row = y; row < std::min(y + block, picture.height); ++row) {
+        for (int column = x; column < std::min(x + block, picture.width); ++column, ++count) {
+          for (int c = 0; c < 3; ++c) sums[c] += picture.pixels[row * picture.width + column][c];
+        }
+      }
+      means.pixels.push_back(
+          {uint8_t(sums[0] / count), uint8_t(sums[1] / count), uint8_t(sums[2] / count)});
+    }
+  }
+  return means;
 }
 
 // A distinct colour for each class, chosen to show on grey and to suit colour-blind readers.

@@ -102,7 +102,7 @@ void pair_up(std::vector<Artwork>& cases, std::multimap<std::string, fs::path> l
 
 struct DecodedArtwork {
   explicit DecodedArtwork(const Artwork& artwork)
-      : colour(read_artwork(artwork.colour)),
+      : colour(shrunk_for_lines(read_artwork(artwork.colour), artwork.largest_side)),
         line(artwork.line.empty() ? Picture() : read_artwork(artwork.line)),
         grey(grey_bytes(line)),
         digest(Digest()
@@ -143,7 +143,8 @@ void Artwork::read_into(std::span<std::byte> to) const {
   std::ranges::copy(decoded.grey, to.begin() + stored_line.at);
 }
 
-Dataset::Dataset(const fs::path& data, const fs::path& lines) {
+Dataset::Dataset(const fs::path& data, const fs::path& lines, int largest_side)
+    : shrinks_pictures(largest_side > 0) {
   Listing listing = list_pictures(data, lines);
   for (const fs::path& file : listing.colours) cases.push_back({as_utf8(file), data / file, {}});
   has_lines = !lines.empty() || !listing.lines.empty();
@@ -158,6 +159,7 @@ Dataset::Dataset(const fs::path& data, const fs::path& lines) {
   std::atomic<size_t> grey_ones = 0;
   const std::vector<std::string> damaged = for_photos(std::ssize(cases), [&](int64_t index) {
     Artwork& one = cases[index];
+    if (!has_lines) one.largest_side = largest_side;
     const DecodedArtwork decoded(one);
     one.stored_colour = {0, decoded.colour.width, decoded.colour.height};
     one.stored_line = {3 * one.stored_colour.pixels(), decoded.line.width, decoded.line.height};

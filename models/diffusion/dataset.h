@@ -20,6 +20,7 @@ struct Artwork {
   bool held_out = false;
   kernels::StoredPicture stored_colour = {}, stored_line = {};  // within its bytes
   uint64_t digest = 0;
+  int largest_side = 0;  // as shrunk_for_lines takes it
 
   int64_t bytes() const { return 3 * stored_colour.pixels() + stored_line.pixels(); }
   int64_t most_pixels() const { return std::max(stored_colour.pixels(), stored_line.pixels()); }
@@ -29,13 +30,14 @@ struct Artwork {
 
 struct Dataset {
   // Decodes every picture, to find all problems. `lines` may name a folder outside `data`.
-  Dataset(const fs::path& data, const fs::path& lines);
+  Dataset(const fs::path& data, const fs::path& lines, int largest_side = 0);
 
   // Those of a test folder, or if there is none this share and at least one, chosen by their names
   // alone.
   void hold_out(double share);
 
   bool has_lines = false;
+  bool shrinks_pictures;
   std::vector<Artwork> cases;
   std::vector<std::string> problems;
   std::string digest;

@@ -53,6 +53,7 @@ Description Description::of(const Model& model) {
     Description result(described_settings(Description(builtin_recipe(kRecipe)).design(), tree));
     tree.at("held_out").get_to(result.held_out);
     result.lines_are_for = tree.value("lines_are_for", "");
+    result.shrinks_pictures = tree.value("shrinks_pictures", false);
     return result;
   });
 }
@@ -74,6 +75,7 @@ Json Description::to_json() const {
   Json tree = design();
   tree["held_out"] = held_out;
   if (!lines_are_for.empty()) tree["lines_are_for"] = lines_are_for;
+  if (shrinks_pictures) tree["shrinks_pictures"] = true;
   return tree;
 }
 

@@ -27,11 +27,14 @@ struct Description {
   Json to_json() const;
   // The same weights serve other sizes.
   void resize(const Settings& settings, const std::string& key);
+  // As shrunk_for_lines takes it.
+  int largest_side() const { return shrinks_pictures ? 4 * architecture.size : 0; }
 
   Architecture architecture;
   NoiseSchedule schedule;
   std::vector<std::string> held_out;
-  std::string lines_are_for;  // a digest of the data's path, if data.lines was set
+  std::string lines_are_for;      // a digest of the data's path, if data.lines was set
+  bool shrinks_pictures = false;  // upstream's models and those of format 1 learnt without that
 };
 
 // A model file also has upstream's buffers, so that PyTorch can load it strictly.

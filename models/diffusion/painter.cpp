@@ -104,8 +104,12 @@ void Painter::upload(std::span<const Commission> commissions) {
     keys.push_back({options_.seed, 0, int64_t(Digest().add(grey).value() & INT32_MAX)});
     kernels::Subject& own = subjects.emplace_back(draw_subject(keys.back()));
     own.colour = own.reference = stored(reference, std::as_bytes(std::span(reference.pixels)));
-    own.line = stored(
-        subject, rule_.draws_lines ? std::as_bytes(std::span(subject.pixels)) : std::span(grey));
+    if (rule_.draws_lines) {
+      const Picture source = shrunk_for_lines(subject, rule_.largest_side);
+      own.line = stored(source, std::as_bytes(std::span(source.pixels)));
+    } else {
+      own.line = stored(subject, grey);
+    }
   }
   keys.resize(options_.batch, keys[0]);
   subjects.resize(options_.batch, subjects[0]);
@@ -143,6 +147,7 @@ Colourist::Colourist(const Model& model, const Settings& settings, HintRule rule
   Description description = Description::of(model);
   description.resize(settings, "prediction.size");
   size_ = rule.size = description.architecture.size;
+  rule.largest_side = description.largest_side();
   SamplingOptions options(settings, description.schedule);
   batch_ = options.batch = std::min(options.batch, most_at_once);
   painter_.emplace(store_, description.architecture, rule, std::move(options), runtime);

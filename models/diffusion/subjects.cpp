@@ -82,6 +82,12 @@ std::vector<std::byte> grey_bytes(const Picture& picture) {
   return bytes;
 }
 
+Picture shrunk_for_lines(Picture picture, int largest_side) {
+  const int shorter = std::min(picture.width, picture.height);
+  if (largest_side == 0 || shorter <= largest_side) return picture;
+  return block_means(picture, ceil_div(shorter, largest_side));
+}
+
 Hints make_hints(Value subjects, Value bytes, const HintRule& rule, int64_t room) {
   const Value lines = rule.draws_lines ? emit(ops::DrawLines{room}, subjects, bytes) : bytes;
   const Value references = rule.warps ? emit(ops::WarpReferences{room}, subjects, bytes) : bytes;

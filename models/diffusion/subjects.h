@@ -16,9 +16,14 @@ kernels::Subject draw_subject(const kernels::SampleKey& key);
 
 std::vector<std::byte> grey_bytes(const Picture& picture);
 
+// XDoG's lines are a pixel or two wide, and would fade away in a picture that is then shrunk by
+// much. So one whose shorter side is over `largest_side` is shrunk before, unless that is 0.
+Picture shrunk_for_lines(Picture picture, int largest_side);
+
 struct HintRule {
   int size;
   bool draws_lines, warps;
+  int largest_side = 0;  // of a picture that lines are drawn from
 };
 
 struct Hints {

@@ -12,8 +12,10 @@ namespace ingot::diffusion {
 namespace {
 
 Dataset training_data(const Settings& settings, const fs::path& data,
-                      const TrainingOptions& options) {
-  Dataset dataset(data, settings.text("data.lines"));
+                      const TrainingOptions& options, const Model* checkpoint = nullptr) {
+  Description description = options.description;
+  description.shrinks_pictures = !began_in_format_1(checkpoint);
+  Dataset dataset(data, settings.text("data.lines"), description.largest_side());
   dataset.hold_out(options.hold_out);
   return dataset;
 }
@@ -30,6 +32,7 @@ Description with_data(Description description, const Dataset& dataset, const Set
   std::ranges::transform(cases_where(dataset, true), std::back_inserter(description.held_out),
                          &Artwork::name);
   description.lines_are_for = settings.text("data.lines").empty() ? "" : place_digest(data);
+  description.shrinks_pictures = dataset.shrinks_pictures;
   return description;
 }
 
@@ -69,7 +72,8 @@ class ColouringTask final : public Task {
     if (!validated_.empty()) {
       options_.sampling.batch = std::min(options_.sampling.batch, own.count);
       painter_.emplace(trainer_.store, description.architecture,
-                       HintRule{description.architecture.size, !dataset.has_lines, options_.warps},
+                       HintRule{description.architecture.size, !dataset.has_lines, options_.warps,
+                                description.largest_side()},
                        options_.sampling, runtime);
       painter_->make_room(std::ranges::max(validated_, {}, &Artwork::most_pixels).most_pixels());
     }
@@ -176,8 +180,8 @@ std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& req
                                 Runtime& runtime) {
   const std::optional<Model> pretrained = read_pretrained(settings, request.checkpoint);
   const TrainingOptions options(settings, pretrained ? &*pretrained : request.checkpoint);
-  const auto dataset =
-      runtime.rank.share([&] { return training_data(settings, request.data, options); });
+  const auto dataset = runtime.rank.share(
+      [&] { return training_data(settings, request.data, options, request.checkpoint); });
   refuse_problems(request.data, dataset->problems);
   const RunPlan plan(*dataset, options, runtime.rank.count(), request.checkpoint);
   note("pictures: {} to train on, {} held out; their lines are {}", plan.cases,

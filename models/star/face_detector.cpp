@@ -22,21 +22,10 @@ double scale_for(const Picture& photo) {
   return std::min(enlarged, std::sqrt(kMostScannedPixels / photo.width / photo.height));
 }
 
-// Each pixel is the mean of a block, since interpolation alone would alias a large photograph.
-Image block_means(const Picture& photo, int block) {
-  Image image(ceil_div(photo.height, block), ceil_div(photo.width, block));
-  for (int y = 0; y < image.nr(); ++y) {
-    for (int x = 0; x < image.nc(); ++x) {
-      std::array<int, 3> sums{};
-      for (int i = 0; i < block * block; ++i) {
-        const int64_t row = std::min(y * block + i / block, photo.height - 1);
-        const int column = std::min(x * block + i % block, photo.width - 1);
-        for (int c = 0; c < 3; ++c) sums[c] += photo.pixels[row * photo.width + column][c];
-      }
-      const auto mean = [&](int c) { return uint8_t(sums[c] / (block * block)); };
-      image[y][x] = {mean(0), mean(1), mean(2)};
-    }
-  }
+Image image_of(const Picture& photo) {
+  Image image(photo.height, photo.width);
+  std::ranges::transform(photo.pixels, image.begin(),
+                         [](const Colour& c) { return dlib::rgb_pixel(c[0], c[1], c[2]); });
   return image;
 }
 
@@ -61,7 +50,7 @@ std::vector<Square> FaceDetector::detect(const Picture& photo) {
   const double scale = scale_for(photo);
   const auto scaled = [&](int side) { return std::max(std::lround(side * scale), 1L); };
   Image scanned(scaled(photo.height), scaled(photo.width));
-  dlib::resize_image(block_means(photo, std::max(int(1 / scale), 1)), scanned);
+  dlib::resize_image(image_of(block_means(photo, std::max(int(1 / scale), 1))), scanned);
 
   std::vector<Square> faces;
   for (const dlib::rectangle& box : scanner_->find(scanned)) {

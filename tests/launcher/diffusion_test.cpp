@@ -55,6 +55,21 @@ TEST_F(DiffusionCommands, TheStoredRunStillColoursAndResumes) {
   EXPECT_THAT(file("run/report.html"), mentions({"Coloured", "Reference", "SSIM"}));
 }
 
+TEST_F(DiffusionCommands, LinesAreDrawnFromALargePictureAsFromASmallOne) {
+  const Picture small = drawn_artwork(1, false, 64, 64);
+  Picture large{256, 256};
+  for (int i = 0; i < 256 * 256; ++i)
+    large.pixels.push_back(small.pixels[i / 1024 * 64 + i % 256 / 4]);
+  for (const auto& [name, picture] : {std::pair{"small", small}, {"large", large}}) {
+    folder_.write(fmt::format("{}/a.png", name), to_png(picture));
+    succeeds(
+        fmt::format("train anime-diffusion-tiny --pretrained old --set network.size=16 --steps 2 "
+                    "--set batch_size=1 --set prediction.steps=1 --data {0} --out run_{0}",
+                    name));
+  }
+  EXPECT_EQ(weights_in("run_large"), weights_in("run_small"));
+}
+
 TEST_F(DiffusionCommands, TheColoursFollowTheReferenceAndNotTheBatch) {
   succeeds("predict old art --out all --set prediction.batch_size=3");
   succeeds("predict old art/condition/4.png --reference art/reference --out alone");
