@@ -120,9 +120,9 @@ def round_trip_loss(twin, picture, lines, eta):
     return (x - picture).square().mean()
 
 
-@pytest.mark.parametrize(("eta", "steps"), [(0, 3), (1, 200)])
-def test_ingot_fine_tunes_as_pytorch_does(tmp_path, eta, steps):
-    """Each draws its own noise, so PyTorch with another seed shows how close they can be."""
+@pytest.mark.parametrize(("eta", "steps", "seeds"), [(0, 1, 100), (1, 200, 1)])
+def test_ingot_fine_tunes_as_pytorch_does(tmp_path, eta, steps, seeds):
+    """Each draws its own noise, so PyTorch with other seeds shows how close they can be."""
     shape = TINY | {"multipliers": [1, 2], "blocks": 1, "cbam": False}
     start = random_twin(shape).state_dict()
     model = converted(random_twin(shape), shape, tmp_path)
@@ -136,7 +136,8 @@ def test_ingot_fine_tunes_as_pytorch_does(tmp_path, eta, steps):
     lines = torch.tensor(ink)[None, None] / 127.5 - 1
 
     def change(weights):
-        return torch.cat([(weights[name] - start[name]).flatten() for name in start])
+        learnt = [name for name in start if name.startswith("denoise_fn.")]  # and not the buffers
+        return torch.cat([(weights[name] - start[name]).flatten() for name in learnt])
 
     def in_pytorch(seed):
         twin = random_twin(shape)
@@ -152,10 +153,17 @@ def test_ingot_fine_tunes_as_pytorch_does(tmp_path, eta, steps):
     settings |= {"optimizer.method": "sgd", "optimizer.momentum": 0, "optimizer.weight_decay": 0}
     settings |= {"schedule.curve": "constant", "schedule.warmup": 0}
     flags = [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
-    places = ["--data", tmp_path / "data", "--out", tmp_path / "run", "--pretrained", model]
-    ingot("train", "anime-diffusion-finetune", *places, "--steps", steps, *flags)
-    ours = change(load_file(tmp_path / "run/model.safetensors"))
-    theirs, again = in_pytorch(1), in_pytorch(2)
+    flags += ["--data", tmp_path / "data", "--pretrained", model, "--steps", steps]
+
+    def in_ingot(seed):
+        out = tmp_path / f"run{seed}"
+        ingot("train", "anime-diffusion-finetune", *flags, "--seed", seed, "--out", out)
+        return change(load_file(out / "model.safetensors"))
+
+    ours, theirs, again = (
+        sum(train(first + seed) for seed in range(seeds))
+        for train, first in ((in_ingot, 0), (in_pytorch, 0), (in_pytorch, seeds))
+    )
     error, spread = (float((other - theirs).norm() / theirs.norm()) for other in (ours, again))
     print(f"\neta {eta}: Ingot's update is {error:.2%} from PyTorch's, and its own {spread:.2%}")
     assert error < 2 * spread < 0.5
