@@ -23,7 +23,8 @@ bool names_a_side(const std::string& name) {
   // ParotidL and LKidney are two words each. L1, a vertebra, is one.
   static const std::regex hump("([a-z0-9](?=[A-Z])|[A-Z](?=[A-Z][a-z]))");
   const std::string words = lowercase(std::regex_replace(name.substr(0, 1000), hump, "$1 "));
-  static const std::regex false_friends("\\bcleft|\\bbright|upright");
+  // Without \b, which libstdc++ cannot match on several threads at once.
+  static const std::regex false_friends("(^|[^a-z])(cleft|bright)|upright");
   static const std::regex anywhere(
       "left|right|gauche|droit|izquierd|derech|esquerd|direit|sinist|dext[er]|左|右|(л|Л)ев|(п|П)"
       "рав");
@@ -32,7 +33,7 @@ bool names_a_side(const std::string& name) {
       "[lr]|[lr][th]|lft|rgt|sin|dex|dx|sx|izq|der|li|re|link[ers]*|recht[ers]*|destr[ao]|"
       "[lr][va][cm]?|[lr][uml]l|lad|lcx|rca|[lr]pa|[lr]k"  // the heart, lobes, vessels and kidneys
       ")($|[^a-z0-9])");
-  return std::regex_search(std::regex_replace(words, false_friends, ""), anywhere) ||
+  return std::regex_search(std::regex_replace(words, false_friends, " "), anywhere) ||
          std::regex_search(words, whole_word);
 }
 
