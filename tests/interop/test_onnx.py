@@ -16,7 +16,6 @@ from conftest import ROOT, SPACINGS, ingot, make_case
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 from scipy import ndimage
-from scipy import ndimage
 
 STORED = ROOT / "tests/files/format-1"
 PHANTOM = STORED / "data/imagesTr/phantom_00_0000.nii.gz"
