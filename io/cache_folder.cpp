@@ -77,9 +77,7 @@ uintmax_t CacheFolder::limit() const {
       refuse("{}: is damaged. Run `ingot cache --limit-gb N`", limit_file().string());
     return *bytes;
   }
-  fs::path nearest = fs::absolute(root_);
-  while (!fs::exists(nearest)) nearest = nearest.parent_path();
-  return std::min(fs::space(nearest).capacity / 10, kLargestUsualLimit);
+  return std::min(fs::space(nearest_existing(root_)).capacity / 10, kLargestUsualLimit);
 }
 
 void CacheFolder::set_limit(uintmax_t bytes) const {

@@ -178,6 +178,12 @@ void make_folder(const fs::path& folder) {
            error.message());
 }
 
+fs::path nearest_existing(const fs::path& path) {
+  fs::path nearest = fs::absolute(path);
+  while (!fs::exists(nearest)) nearest = nearest.parent_path();
+  return nearest;
+}
+
 void make_private_folder(const fs::path& folder) {
   if (folder.empty() || fs::exists(folder)) return;
   make_private_folder(folder.parent_path());

@@ -76,6 +76,8 @@ constexpr std::chrono::hours kAbandonedAfter{24};
 // spares what is newer.
 void remove_partial_files(const fs::path& folder, std::optional<std::chrono::hours> age = {});
 
+// The path itself if it exists, or else the nearest folder above it that does.
+fs::path nearest_existing(const fs::path& path);
 // Refuses a path that cannot be made a folder.
 void make_folder(const fs::path& folder);
 // Makes it, and any missing folders above it, for their owner alone.

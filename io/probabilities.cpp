@@ -19,7 +19,7 @@ std::string array_header(int classes, const Index3& size) {
   return header + '\n';
 }
 
-// Python's own pickles of a dictionary start otherwise.
+// Marks a pickle as Ingot's, since Python starts that of a dictionary with other bytes.
 constexpr std::string_view kPickleStart = "(Vsitk_stuff\n";
 
 // In pickle's protocol 0, which is text: ( opens a tuple or a dictionary, and t or d closes it.

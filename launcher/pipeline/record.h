@@ -17,6 +17,7 @@ struct TaskRecord {
   void write(const fs::path& file, fs::perms permissions) const;
 
   // While a task runs, each file is added to a journal beside the record just before it appears.
+  // The record is NAME.json, and its journal NAME.jsonl.
   static fs::path journal_of(const fs::path& file) { return file.string() + "l"; }
   static std::string journal_line(const std::string& name, const std::string& digest);
 

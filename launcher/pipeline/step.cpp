@@ -129,7 +129,7 @@ TaskRecord::Digests Step::configured_folders() const {
   return folders;
 }
 
-// Resuming may change these and leave the weights as they are.
+// Resuming a run may change its prediction and metric settings, and leave its weights as they are.
 std::string Step::settings_of_model() const {
   if (task_.makes_model) return {};
   Digest digest;
@@ -143,7 +143,6 @@ std::string Step::settings_of_model() const {
 
 Step::Contents Step::contents() const {
   Contents contents;
-  if (output_.empty()) return contents;
   const std::optional<TaskRecord> last = record();
   const bool is_ours =
       last && last->proves_authorship && (trains() || last->pipeline == context_->name);
@@ -180,8 +179,8 @@ bool Step::is_done() const {
          std::ranges::all_of(last->read_files, is_unchanged);
 }
 
-void Step::check_output() const {
-  if (output_.empty()) return;
+std::vector<std::string> Step::check_output() const {
+  if (output_.empty()) return {};
   check_can_be_folder(folder());
   if (command_.action == export_model && fs::is_directory(output_))
     refuse("{}: is a folder. Choose another output", output_.string());
@@ -192,13 +191,14 @@ void Step::check_output() const {
         "\"resume: true\" to go on with a run there",
         output_.string());
   }
-  const std::vector<std::string> names = contents().foreign;
-  if (!names.empty() && !arguments.overwrite && !arguments.resume) {
+  const auto [own, foreign] = contents();
+  if (!foreign.empty() && !arguments.overwrite && !arguments.resume) {
     refuse(
         "{}: holds files that this task did not write, or that have changed since: {}. Move them "
         "away, or choose another output",
-        folder().string(), short_list(names));
+        folder().string(), short_list(foreign));
   }
+  return own;
 }
 
 // Resuming would keep the weights that came from the earlier model.
@@ -212,14 +212,14 @@ void Step::check_origins() const {
 }
 
 void Step::perform(const std::function<void(std::string& printed)>& work) const {
-  check_output();
+  const std::vector<std::string> earlier_results = check_output();
   check_origins();
   TaskRecord now{TaskRecord::State::running, context_->name,      fingerprint(), origins(),
                  settings_of_model(),        configured_folders()};
   // A run stays that of the model that it began with, even if its task no longer names that.
   const std::optional<TaskRecord> last = record();
   if (last && now.origins.empty()) now.origins = last->origins;
-  for (const std::string& name : contents().own) fs::remove(folder() / name);
+  for (const std::string& name : earlier_results) fs::remove(folder() / name);
 
   const fs::path file = record_file();
   // What a task printed names its cases, and the cache is private.
@@ -252,8 +252,7 @@ void Step::perform(const std::function<void(std::string& printed)>& work) const 
 }
 
 void check_can_be_folder(const fs::path& path) {
-  fs::path nearest = fs::absolute(path);
-  while (!fs::exists(nearest)) nearest = nearest.parent_path();
+  const fs::path nearest = nearest_existing(path);
   if (!fs::is_directory(nearest))
     refuse("{}: is a file, so nothing can be written in it. Choose another place",
            nearest.string());

@@ -32,7 +32,8 @@ class Step {
   // Finished with today's inputs, and with its output still there.
   bool is_done() const;
   // Refuses an output that is not this task's to replace or to go on with.
-  void check_output() const;
+  // Gives the names of the task's earlier results that are still as it wrote them.
+  std::vector<std::string> check_output() const;
   // Refuses to resume a training whose starting models have changed.
   void check_origins() const;
 

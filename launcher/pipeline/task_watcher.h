@@ -33,7 +33,7 @@ class TaskWatcher final : public FileWatcher {
 
   TaskRecord& record_;
   Places places_;
-  std::recursive_mutex mutex_;  // a model's digest is taken by reading it
+  std::recursive_mutex mutex_;  // taking a model's digest reads it, which calls back here
   std::optional<File> journal_;
 };
 

@@ -143,8 +143,7 @@ void Artwork::read_into(std::span<std::byte> to) const {
   std::ranges::copy(decoded.grey, to.begin() + stored_line.at);
 }
 
-Dataset::Dataset(const fs::path& data, const fs::path& lines, int largest_side)
-    : shrinks_pictures(largest_side > 0) {
+Dataset::Dataset(const fs::path& data, const fs::path& lines, int largest_side) {
   Listing listing = list_pictures(data, lines);
   for (const fs::path& file : listing.colours) cases.push_back({as_utf8(file), data / file, {}});
   has_lines = !lines.empty() || !listing.lines.empty();

@@ -20,7 +20,7 @@ struct Artwork {
   bool held_out = false;
   kernels::StoredPicture stored_colour = {}, stored_line = {};  // within its bytes
   uint64_t digest = 0;
-  int largest_side = 0;  // as shrunk_for_lines takes it
+  int largest_side = 0;  // the limit on the colour picture's shorter side; 0 for none
 
   int64_t bytes() const { return 3 * stored_colour.pixels() + stored_line.pixels(); }
   int64_t most_pixels() const { return std::max(stored_colour.pixels(), stored_line.pixels()); }
@@ -37,7 +37,6 @@ struct Dataset {
   void hold_out(double share);
 
   bool has_lines = false;
-  bool shrinks_pictures;
   std::vector<Artwork> cases;
   std::vector<std::string> problems;
   std::string digest;

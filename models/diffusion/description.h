@@ -27,7 +27,7 @@ struct Description {
   Json to_json() const;
   // The same weights serve other sizes.
   void resize(const Settings& settings, const std::string& key);
-  // As shrunk_for_lines takes it.
+  // Lines are drawn from pictures whose shorter side is at most this. It is 0 for no limit.
   int largest_side() const { return shrinks_pictures ? 4 * architecture.size : 0; }
 
   Architecture architecture;

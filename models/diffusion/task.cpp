@@ -11,11 +11,16 @@
 namespace ingot::diffusion {
 namespace {
 
+TrainingOptions training_options(const Settings& settings, const std::optional<Model>& pretrained,
+                                 const Model* checkpoint) {
+  TrainingOptions options(settings, pretrained ? &*pretrained : checkpoint);
+  options.description.shrinks_pictures = !began_in_format_1(checkpoint);
+  return options;
+}
+
 Dataset training_data(const Settings& settings, const fs::path& data,
-                      const TrainingOptions& options, const Model* checkpoint = nullptr) {
-  Description description = options.description;
-  description.shrinks_pictures = !began_in_format_1(checkpoint);
-  Dataset dataset(data, settings.text("data.lines"), description.largest_side());
+                      const TrainingOptions& options) {
+  Dataset dataset(data, settings.text("data.lines"), options.description.largest_side());
   dataset.hold_out(options.hold_out);
   return dataset;
 }
@@ -32,7 +37,6 @@ Description with_data(Description description, const Dataset& dataset, const Set
   std::ranges::transform(cases_where(dataset, true), std::back_inserter(description.held_out),
                          &Artwork::name);
   description.lines_are_for = settings.text("data.lines").empty() ? "" : place_digest(data);
-  description.shrinks_pictures = dataset.shrinks_pictures;
   return description;
 }
 
@@ -157,7 +161,7 @@ DataCheck check_pictures(const Settings& settings, const CheckRequest& request) 
   std::vector<std::string> problems;
   std::optional<Model> pretrained;
   attempt(problems, [&] { pretrained = read_pretrained(settings, nullptr, request.stand_ins); });
-  const TrainingOptions options(settings, pretrained ? &*pretrained : nullptr);
+  const TrainingOptions options = training_options(settings, pretrained, nullptr);
   static_cast<void>(UpstreamFiles(settings, {}));
   const Dataset dataset = training_data(settings, request.data, options);
   problems.insert(problems.end(), dataset.problems.begin(), dataset.problems.end());
@@ -179,9 +183,9 @@ DataCheck check_pictures(const Settings& settings, const CheckRequest& request) 
 std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
                                 Runtime& runtime) {
   const std::optional<Model> pretrained = read_pretrained(settings, request.checkpoint);
-  const TrainingOptions options(settings, pretrained ? &*pretrained : request.checkpoint);
-  const auto dataset = runtime.rank.share(
-      [&] { return training_data(settings, request.data, options, request.checkpoint); });
+  const TrainingOptions options = training_options(settings, pretrained, request.checkpoint);
+  const auto dataset =
+      runtime.rank.share([&] { return training_data(settings, request.data, options); });
   refuse_problems(request.data, dataset->problems);
   const RunPlan plan(*dataset, options, runtime.rank.count(), request.checkpoint);
   note("pictures: {} to train on, {} held out; their lines are {}", plan.cases,

@@ -53,7 +53,7 @@ struct Description {
   Architecture architecture;
   Classes classes;
   kernels::DepthBins bins;
-  bool tilted = false;                   // whether any training frame's camera was
+  bool tilted = false;                   // whether any training frame's camera was tilted
   std::optional<HeldOut> held_out = {};  // unknown for a converted model
 
   static Description from(const Settings& settings);

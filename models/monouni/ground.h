@@ -5,13 +5,13 @@
 
 namespace ingot::monouni {
 
-// By more than a vehicle's camera pitches on its springs.
+// Whether it is pitched by more than a vehicle's camera pitches on its springs.
 bool is_tilted(const Camera& camera);
 
 constexpr const char* kGroundCure = "For a level camera, the plane is \"0 -1 0 0\"";
 
-// Of frames with no ground plane: that their objects do not stand on a level road, or else that
-// the model was `trained_tilted`.
+// A message for each camera whose frames need a ground plane and have none. They need one if their
+// objects do not stand on a level road, or if the model was `trained_tilted`.
 std::vector<std::string> ground_problems(std::span<const Frame> frames, bool trained_tilted);
 
 }  // namespace ingot::monouni

@@ -20,9 +20,13 @@ namespace {
 
 constexpr const char* kTally = "term_tally";
 
+bool trains_on_tilted_cameras(const Dataset& dataset) {
+  return std::ranges::any_of(dataset.trained, is_tilted, &Frame::camera);
+}
+
 Description description_of(const Dataset& dataset, const TrainingOptions& options) {
   Description description = options.description;
-  description.tilted = std::ranges::any_of(dataset.trained, is_tilted, &Frame::camera);
+  description.tilted = trains_on_tilted_cameras(dataset);
   description.held_out = dataset.held_out;
   if (dataset.scored.empty()) description.held_out->frames = 0;
   return description;
@@ -182,7 +186,7 @@ class DetectionTask final : public Task {
   Description description_;
   RunPlan plan_;
   float threshold_;
-  bool always_ramps_;  // the loss's weights, however short the run
+  bool always_ramps_;  // a run of format 1 ramps up the 3D terms' weights, however short it is
   Rank rank_;
   Scorer scorer_;
   UpstreamFiles files_;
@@ -210,8 +214,8 @@ TrainingOptions checked_options(const Settings& settings) {
 
 std::vector<std::string> ground_problems_of(const Dataset& dataset) {
   std::vector<std::string> problems = ground_problems(dataset.trained, false);
-  const bool tilted = std::ranges::any_of(dataset.trained, is_tilted, &Frame::camera);
-  std::ranges::move(ground_problems(dataset.scored, tilted), std::back_inserter(problems));
+  std::ranges::move(ground_problems(dataset.scored, trains_on_tilted_cameras(dataset)),
+                    std::back_inserter(problems));
   return problems;
 }
 

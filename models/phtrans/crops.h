@@ -14,9 +14,10 @@ Box box_around_labels(std::span<const int16_t> labels, const Geometry& grid, dou
 Box box_around_mask(std::span<const uint8_t> mask, const Index3& mask_size, const Geometry& grid,
                     double margin_mm);
 
-// For where no usual spacing is known to hold it against. The margin would cover the whole scan.
+// These two check a spacing where there is no usual one to compare it with. In metres, the box's
+// margin would cover the whole scan.
 void warn_if_in_metres(const std::string& subject, const Vector3& spacing);
-// Likewise. It refuses voxels that are flatter than any scanner's.
+// Refuses voxels that are flatter than any scanner's.
 void check_anisotropy(const std::string& subject, const Vector3& spacing);
 
 // Each takes the box out of a volume of that `size`.

@@ -32,8 +32,8 @@ struct Description {
   std::string orientation = {};
   std::optional<Vector3> spacing = {};           // the median
   std::vector<double> smallest_components = {};  // by output: see components.h
-  double locating_share =
-      kUsualLocatingShare;  // of the largest component: larger ones give the box
+  // The fine stage's box holds each coarse component that has over this share of the largest.
+  double locating_share = kUsualLocatingShare;
 };
 
 }  // namespace ingot::phtrans

@@ -33,8 +33,8 @@ void add_file(Digest& digest, const fs::path& path) {
 // They are cached with the sample, so that a later run need not read the scan to repeat them.
 using Findings = decltype(TensorFile::metadata);
 
-// The usual one, halved until the box still holds all of the labels but their specks. It leaves
-// room for a piece to be predicted at half its size.
+// The share of the largest component above which others must count, for the box to hold all of a
+// case's labels but their specks. It allows for a component being predicted at half its size.
 double locating_share_of(const std::vector<uint8_t>& mask, const Geometry& grid, double margin_mm) {
   const auto box_above = [&](double share, double margin) {
     std::vector<uint8_t> kept = mask;

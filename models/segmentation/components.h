@@ -15,7 +15,8 @@ void keep_largest_components(std::span<uint8_t> labels, const Index3& size,
 // With one share for all labels.
 void keep_largest_components(std::span<uint8_t> labels, const Index3& size, double share = 1);
 
-// A labelled component with under this share of the largest one's voxels is a slip of the pen.
+// A labelled component with under this share of the largest one's voxels is a speck: a labelling
+// error.
 constexpr double kSpeckShare = 1e-3;
 
 // By label, the voxels of its smallest component as a share of its largest's: 1 if it is in one

@@ -55,6 +55,11 @@ void check_not_data(const std::vector<fs::path>& replaced, const PredictionReque
   }
 }
 
+// NAME.npz for NAME.nii.gz.
+fs::path probabilities_path(const fs::path& mask) {
+  return mask.parent_path() / (volume_stem(mask) + ".npz");
+}
+
 // The masks that are in the folder already, by their names without the ending.
 std::multimap<std::string, fs::path> masks_in(const fs::path& folder) {
   std::multimap<std::string, fs::path> masks;
@@ -71,10 +76,6 @@ fs::path mask_path(const CaseFiles& files, const fs::path& out) {
   const auto name = split_volume_name(files.images[0]);
   return out /
          (files.name + (name && !fs::is_directory(files.images[0]) ? name->ending : ".nii.gz"));
-}
-
-fs::path probabilities_path(const fs::path& mask) {
-  return mask.parent_path() / (volume_stem(mask) + ".npz");
 }
 
 void check_destinations(const std::vector<CaseFiles>& cases, const PredictionRequest& request,

@@ -8,12 +8,10 @@ namespace ingot::segmentation {
 
 struct MaskFiles {
   bool with_probabilities = false;  // NAME.npz and NAME.pkl beside each mask
-  fs::path training_labels = {};    // a folder of them that nothing else would show to be one
+  fs::path training_labels = {};    // the model's data.labels, which may have any name
 };
 
 fs::path mask_path(const CaseFiles& files, const fs::path& out);
-// NAME.npz for NAME.nii.gz.
-fs::path probabilities_path(const fs::path& mask);
 
 // Refuses results that would replace each other, an input or a data set's files, or any file
 // unasked.

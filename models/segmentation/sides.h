@@ -5,11 +5,12 @@
 
 namespace ingot::segmentation {
 
-// As in "left kidney", "Parotid_R", "LV" or "rechte Niere". A false alarm only costs one mirror, so
-// a doubtful name counts.
+// Whether a class's name says left or right, as "left kidney", "Parotid_R" and "LV" do. A false
+// alarm only turns off one mirror, so a doubtful name counts.
 bool names_a_side(const std::string& name);
 
-// The names of those that have one, less any whose labels are all `listed`.
+// The names of the classes that have a side, less any whose labels are all `listed` in mirror
+// pairs.
 std::vector<std::string> sided_classes(const LabelScheme& scheme,
                                        const std::vector<bool>& listed = {});
 

@@ -153,8 +153,8 @@ void write_summaries(const fs::path& folder, std::span<const SavedMask> masks,
 }
 
 void discard_summaries(const fs::path& folder) {
-  if (!fs::exists(folder / kSummaryFile)) return;
   const fs::path file = folder / kSummaryFile;
+  if (!fs::exists(file)) return;
   Json summary = parse_json(read_file(file, size_t{1} << 30), file);
   discard(folder / kPostprocessingFile);
   for (const Json& scored : summary["metric_per_case"]) {
@@ -162,7 +162,7 @@ void discard_summaries(const fs::path& folder) {
     discard_probabilities(mask);
     discard(mask);
   }
-  discard(folder / kSummaryFile);
+  discard(file);
 }
 
 }  // namespace ingot::segmentation

@@ -50,7 +50,8 @@ class FaceDestinations {
         given_(request.faces.file.empty() ? fs::path() : fs::weakly_canonical(request.faces.file)) {
   }
 
-  // A label has the name of a lone face's result, and stays a label beside those of several.
+  // NAME.pts is checked whatever the count of faces, since training would read NAME_1.pts beside a
+  // label of that name as another label.
   void claim(const fs::path& photo, size_t faces) {
     const std::vector<fs::path> paths = outputs_of(photo, faces, request_.out);
     const std::vector<fs::path> earlier = earlier_outputs(photo, request_.out);

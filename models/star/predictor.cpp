@@ -146,8 +146,8 @@ FoundFace Predictor::find(const Picture& photo, const Starts& starts,
 }
 
 float Predictor::confidence(const Picture& photo, const FoundFace& face) const {
-  constexpr float kShift = 0.1F;  // of the crop's side, which training's shifts also reach
-  constexpr float kInner = 0.48F;
+  constexpr float kShift = 0.1F;   // of the crop's side, which training's shifts also reach
+  constexpr float kInner = 0.48F;  // of the side, from the centre: just inside the crop's edge
   constexpr std::array<Point2, 3> kDirections{{{0, -1}, {0.866F, 0.5F}, {-0.866F, 0.5F}}};
   const auto& [centre, side] = face.square;
   std::array<FoundFace, kDirections.size()> shifted;

@@ -30,7 +30,7 @@ class PatchSupply {
   std::shared_ptr<const PlannedData> data_;
   Device& device_;
   TensorCache cache_;
-  std::string plan_origin_;  // so that two plans for one data set can both stay in the cache
+  std::string plan_origin_;  // the settings that chose the plan, so each plan has its own entries
   std::array<std::vector<int>, 2> pools_;  // of places among the used cases
   std::optional<PatchStore> store_;
   std::array<std::optional<PatchStream>, 2> streams_;
