@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "kernels/device.h"
+#include "kernels/core/device.h"
 
 namespace ingot::api {
 namespace {
@@ -25,7 +25,7 @@ Caller::Caller(const ingot_call* call)
         if (call_.message) call_.message(call_.user, line.c_str());
       }) {}
 
-Monitor Caller::monitor() const {
+ProgressCallback Caller::on_progress() const {
   if (!call_.progress && !call_.cancelled) return {};
   return [this](double done) { report(0.99 * done); };  // the result is still to be written
 }

@@ -4,7 +4,7 @@
 #include <ingot/ingot.h>
 
 #include "engine/error.h"
-#include "engine/monitor.h"
+#include "engine/progress_callback.h"
 #include "io/console.h"
 
 namespace ingot::api {
@@ -39,7 +39,7 @@ class Caller {
 
   void* stream() const { return call_.stream; }
   // Empty if nobody watches, so that the device need not be waited for.
-  Monitor monitor() const;
+  ProgressCallback on_progress() const;
   // Throws if the call is cancelled.
   void report(double done) const;
   // Once the result is written, which nothing can then take back.

@@ -1,13 +1,13 @@
 #include "api/images.h"
 
-#include "io/voxels.h"
+#include "io/volume/voxels.h"
 
 namespace ingot::api {
 namespace {
 
 static_assert(int(formats::Scalar::u8) + 1 == INGOT_UINT8 &&
               int(formats::Scalar::f64) + 1 == INGOT_FLOAT64);
-static_assert(ObjectDeployment::kMostObjects == INGOT_OBJECT_LIMIT);
+static_assert(ObjectDeployment::kMaxObjects == INGOT_OBJECT_LIMIT);
 
 void check_constant(int32_t value, int32_t first, int32_t last, const std::string& name) {
   if (value < first || value > last)
@@ -33,8 +33,8 @@ void place(Geometry& geometry, const ingot_volume& given) {
 }  // namespace
 
 VolumeArgument::VolumeArgument(const ingot_volume& given, const ScanDeployment& model,
-                               const Seat& seat)
-    : given_(given), seat_(seat) {
+                               const DeviceContext& context)
+    : given_(given), context_(context) {
   check_constant(given.type, INGOT_UINT8, INGOT_FLOAT64, "volume.type");
   check_constant(given.interleaved, 0, 1, "volume.interleaved");
   if (const std::vector<int> counts = model.channel_counts();
@@ -43,16 +43,16 @@ VolumeArgument::VolumeArgument(const ingot_volume& given, const ScanDeployment& 
          fmt::join(counts, " or "));
   }
   const std::array<int64_t, 3> size{given.size[0], given.size[1], given.size[2]};
-  about(kScanInMemory, [&] { formats::set_dimensions(shape_, size, given.channels); });
+  with_context(kScanInMemory, [&] { formats::set_dimensions(shape_, size, given.channels); });
   bytes_ = voxels() * given.channels * size_of(formats::Scalar(given.type - 1));
-  seat.check(buffer(), bytes_);
+  context.check(buffer(), bytes_);
   place(shape_.header.geometry, given);
 }
 
 Volume VolumeArgument::read(const Caller& caller) const {
   const auto scalar = formats::Scalar(given_.type - 1);
   std::vector<std::byte> copy;
-  const std::byte* raw = seat_.read(buffer(), bytes_, copy, caller);
+  const std::byte* raw = context_.read(buffer(), bytes_, copy, caller);
   Volume result = shape_;
   result.voxels.resize(voxels() * result.channels);
   const bool interleaved = given_.interleaved != 0;
@@ -61,13 +61,13 @@ Volume VolumeArgument::read(const Caller& caller) const {
                        interleaved ? result.channels : 1,
                        std::span(result.voxels).subspan(channel * voxels(), voxels()));
   }
-  about(kScanInMemory, [&] { formats::check_values(result); });
+  with_context(kScanInMemory, [&] { formats::check_values(result); });
   return result;
 }
 
 LabelsArgument::LabelsArgument(const ingot_labels& given, int64_t voxels,
-                               const ScanDeployment& model, const Seat& seat)
-    : given_(given), seat_(seat) {
+                               const ScanDeployment& model, const DeviceContext& context)
+    : given_(given), context_(context) {
   const bool narrow = given.type == INGOT_UINT8;
   if (!narrow && given.type != INGOT_UINT16)
     fail(INGOT_INVALID_ARGUMENT, "labels.type is {}, and not INGOT_UINT8 or INGOT_UINT16",
@@ -76,14 +76,14 @@ LabelsArgument::LabelsArgument(const ingot_labels& given, int64_t voxels,
     fail(INGOT_INVALID_ARGUMENT, "labels.type is INGOT_UINT8, and the model's labels go up to {}",
          model.highest_label());
   }
-  seat.check({"labels", given.data, given.bytes, given.memory}, voxels * (narrow ? 1 : 2));
+  context.check({"labels", given.data, given.bytes, given.memory}, voxels * (narrow ? 1 : 2));
 }
 
 void LabelsArgument::write(const LabelMap& labels, const Caller& caller) const {
   if (given_.type == INGOT_UINT16)
-    return seat_.write(given_.data, given_.memory, std::as_bytes(std::span(labels)), caller);
+    return context_.write(given_.data, given_.memory, std::as_bytes(std::span(labels)), caller);
   const std::vector<uint8_t> narrow(labels.begin(), labels.end());
-  seat_.write(given_.data, given_.memory, std::as_bytes(std::span(narrow)), caller);
+  context_.write(given_.data, given_.memory, std::as_bytes(std::span(narrow)), caller);
 }
 
 std::vector<Click> clicks_of(const ingot_click* clicks, size_t count) {
@@ -100,8 +100,8 @@ std::vector<Click> clicks_of(const ingot_click* clicks, size_t count) {
   return result;
 }
 
-Picture picture_of(const ingot_photograph& given, const Seat& seat, const Caller& caller,
-                   Clear clear) {
+Picture picture_of(const ingot_photograph& given, const DeviceContext& context,
+                   const Caller& caller, Clear clear) {
   struct Format {
     size_t bytes;
     int red, green, blue;
@@ -110,10 +110,9 @@ Picture picture_of(const ingot_photograph& given, const Seat& seat, const Caller
       {{3, 0, 1, 2}, {3, 2, 1, 0}, {4, 0, 1, 2}, {4, 2, 1, 0}, {1, 0, 0, 0}}};
   check_constant(given.format, INGOT_RGB, INGOT_GREY, "photograph.format");
   const Format format = kFormats[given.format - 1];
-  if (std::min(given.width, given.height) < 1 ||
-      int64_t{given.width} * given.height > kMostPixels) {
+  if (std::min(given.width, given.height) < 1 || int64_t{given.width} * given.height > kMaxPixels) {
     fail(INGOT_BAD_INPUT, "the photograph has the size {}x{}. Give from 1 to {} pixels",
-         given.width, given.height, kMostPixels);
+         given.width, given.height, kMaxPixels);
   }
   const size_t tight = format.bytes * given.width;
   const size_t step = given.row_bytes == 0 ? tight : given.row_bytes;
@@ -123,10 +122,10 @@ Picture picture_of(const ingot_photograph& given, const Seat& seat, const Caller
   }
   const CallerMemory buffer{"photograph", given.data, given.bytes, given.memory};
   const size_t bytes = step * (given.height - 1) + tight;
-  seat.check(buffer, bytes);
+  context.check(buffer, bytes);
 
   std::vector<std::byte> copy;
-  const auto* raw = reinterpret_cast<const uint8_t*>(seat.read(buffer, bytes, copy, caller));
+  const auto* raw = reinterpret_cast<const uint8_t*>(context.read(buffer, bytes, copy, caller));
   Picture picture{given.width, given.height};
   picture.pixels.reserve(size_t(given.width) * given.height);
   for (int y = 0; y < given.height; ++y) {

@@ -1,14 +1,15 @@
 // Between the C interface's structs and Ingot's own. Each is checked whole before it is read.
 #pragma once
 
-#include "api/seat.h"
+#include "api/device_context.h"
 #include "models/deployment.h"
 
 namespace ingot::api {
 
 class VolumeArgument {
  public:
-  VolumeArgument(const ingot_volume& given, const ScanDeployment& model, const Seat& seat);
+  VolumeArgument(const ingot_volume& given, const ScanDeployment& model,
+                 const DeviceContext& context);
 
   int64_t voxels() const { return volume(shape_.geometry().size); }
   Volume read(const Caller& caller) const;
@@ -17,7 +18,7 @@ class VolumeArgument {
   CallerMemory buffer() const { return {"volume", given_.data, given_.bytes, given_.memory}; }
 
   ingot_volume given_;
-  const Seat& seat_;
+  const DeviceContext& context_;
   Volume shape_;  // without voxels
   size_t bytes_;
 };
@@ -25,21 +26,21 @@ class VolumeArgument {
 class LabelsArgument {
  public:
   LabelsArgument(const ingot_labels& given, int64_t voxels, const ScanDeployment& model,
-                 const Seat& seat);
+                 const DeviceContext& context);
 
   void write(const LabelMap& labels, const Caller& caller) const;
 
  private:
   ingot_labels given_;
-  const Seat& seat_;
+  const DeviceContext& context_;
 };
 
 std::vector<Click> clicks_of(const ingot_click* clicks, size_t count);
 
 // What shows where a photograph is transparent.
 enum class Clear : uint8_t { hidden_colour, white };
-Picture picture_of(const ingot_photograph& given, const Seat& seat, const Caller& caller,
-                   Clear clear = Clear::hidden_colour);
+Picture picture_of(const ingot_photograph& given, const DeviceContext& context,
+                   const Caller& caller, Clear clear = Clear::hidden_colour);
 Square square_of(const ingot_box& box);
 
 ingot_face face_of(const FoundFace& face);

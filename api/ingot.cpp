@@ -44,9 +44,9 @@ ingot_status ingot_segment(ingot_model* model, const ingot_volume* volume,
   return guarded(call, INGOT_BAD_INPUT, [&](const Caller& caller) {
     const OpenModel::Turn turn(given(model, "model").open, caller);
     auto& segmenter = turn.as<ScanDeployment>("segment volumes");
-    const VolumeArgument in(given(volume, "volume"), segmenter, turn.seat());
-    const LabelsArgument out(given(labels, "labels"), in.voxels(), segmenter, turn.seat());
-    out.write(segmenter.segment(in.read(caller), caller.monitor()), caller);
+    const VolumeArgument in(given(volume, "volume"), segmenter, turn.context());
+    const LabelsArgument out(given(labels, "labels"), in.voxels(), segmenter, turn.context());
+    out.write(segmenter.segment(in.read(caller), caller.on_progress()), caller);
   });
 }
 
@@ -58,7 +58,7 @@ ingot_status ingot_session_open(ingot_model* model, const ingot_volume* volume,
     const std::shared_ptr<OpenModel> open = given(model, "model").open;
     const OpenModel::Turn turn(open, caller);
     auto& refiner = turn.as<ClickDeployment>("take clicks");
-    const VolumeArgument in(given(volume, "volume"), refiner, turn.seat());
+    const VolumeArgument in(given(volume, "volume"), refiner, turn.context());
     result = new ingot_session{open, refiner.interact(in.read(caller)), in.voxels()};
   });
 }
@@ -68,7 +68,7 @@ ingot_status ingot_session_refine(ingot_session* session, const ingot_click* cli
   return guarded(call, INGOT_BAD_INPUT, [&](const Caller& caller) {
     const OpenModel::Turn turn(given(session, "session").open, caller);
     const LabelsArgument out(given(labels, "labels"), session->voxels,
-                             turn.as<ClickDeployment>("take clicks"), turn.seat());
+                             turn.as<ClickDeployment>("take clicks"), turn.context());
     out.write(session->interaction->refine(clicks_of(clicks, count)), caller);
   });
 }
@@ -89,8 +89,8 @@ ingot_status ingot_find_landmarks(ingot_model* model, const ingot_photograph* ph
       fail(INGOT_BUFFER_TOO_SMALL, "capacity is {}, and a face has {} landmarks", capacity,
            out.size());
     copy_landmarks(
-        finder.find(picture_of(given(photograph, "photograph"), turn.seat(), caller),
-                    box ? std::optional(square_of(*box)) : std::nullopt, caller.monitor()),
+        finder.find(picture_of(given(photograph, "photograph"), turn.context(), caller),
+                    box ? std::optional(square_of(*box)) : std::nullopt, caller.on_progress()),
         out.data());
   });
 }
@@ -104,9 +104,9 @@ ingot_status ingot_find_faces(ingot_model* model, const ingot_photograph* photog
     ingot_face* face_out = &given(faces, "faces");
     ingot_landmark* points_out = &given(landmarks, "landmarks");
     size_t& needed = given(count, "count");
-    const std::vector<FoundFace> found =
-        finder.find_faces(picture_of(given(photograph, "photograph"), turn.seat(), caller),
-                          box ? std::optional(square_of(*box)) : std::nullopt, caller.monitor());
+    const std::vector<FoundFace> found = finder.find_faces(
+        picture_of(given(photograph, "photograph"), turn.context(), caller),
+        box ? std::optional(square_of(*box)) : std::nullopt, caller.on_progress());
     needed = found.size();
     if (capacity < needed)
       fail(INGOT_BUFFER_TOO_SMALL, "capacity is {}, and there are {} faces", capacity, needed);
@@ -132,8 +132,8 @@ ingot_status ingot_detect_objects(ingot_model* model, const ingot_photograph* fr
            "ground's normal, which for a level camera is 0, -1, 0");
     }
     const std::vector<RoadObject> found = detector.detect(
-        picture_of(given(frame, "frame"), turn.seat(), caller), checked,
-        std::clamp<size_t>(capacity, INGOT_MOST_OBJECTS, INGOT_OBJECT_LIMIT), caller.monitor());
+        picture_of(given(frame, "frame"), turn.context(), caller), checked,
+        std::clamp<size_t>(capacity, INGOT_MOST_OBJECTS, INGOT_OBJECT_LIMIT), caller.on_progress());
     if (capacity < found.size())
       fail(INGOT_BUFFER_TOO_SMALL, "capacity is {}, and the frame has {} objects", capacity,
            found.size());
@@ -156,12 +156,12 @@ ingot_status ingot_colour(ingot_model* model, const ingot_photograph* line_drawi
     const OpenModel::Turn turn(given(model, "model").open, caller);
     auto& colourist = turn.as<ColouringDeployment>("colour");
     const auto& [data, bytes, memory] = given(canvas, "canvas");
-    turn.seat().check({"canvas", data, bytes, memory},
-                      sizeof(Colour) * colourist.size() * colourist.size());
+    turn.context().check({"canvas", data, bytes, memory},
+                         sizeof(Colour) * colourist.size() * colourist.size());
     const Picture result = colourist.colour(
-        picture_of(given(line_drawing, "line_drawing"), turn.seat(), caller, Clear::white),
-        picture_of(given(reference, "reference"), turn.seat(), caller, Clear::white),
-        caller.monitor());
-    turn.seat().write(data, memory, std::as_bytes(std::span(result.pixels)), caller);
+        picture_of(given(line_drawing, "line_drawing"), turn.context(), caller, Clear::white),
+        picture_of(given(reference, "reference"), turn.context(), caller, Clear::white),
+        caller.on_progress());
+    turn.context().write(data, memory, std::as_bytes(std::span(result.pixels)), caller);
   });
 }

@@ -19,16 +19,16 @@ Json without_case_names(Json description) {
 }  // namespace
 
 OpenModel::Turn::Turn(std::shared_ptr<OpenModel> model, const Caller& caller)
-    : model_(std::move(model)), lock_(model_->mutex_), taken_(model_->seat_) {
+    : model_(std::move(model)), lock_(model_->mutex_), guard_(model_->context_) {
   if (model_->in_call_)
     fail(INGOT_INVALID_ARGUMENT, "a callback may not use the model that calls it");
-  model_->seat_.follow(caller);
+  model_->context_.follow(caller);
   model_->in_call_ = true;
 }
 
-OpenModel::OpenModel(const fs::path& path, const ingot_options& options) : seat_(options) {
+OpenModel::OpenModel(const fs::path& path, const ingot_options& options) : context_(options) {
   if (path.empty()) fail(INGOT_BAD_MODEL, "path is empty. Give a model file or a run folder");
-  const Model model = caused_by(InputError::Cause::model, [&] { return open_model(path); });
+  const ModelFile model = caused_by(InputError::Cause::model, [&] { return open_model(path); });
   const Settings settings = settings_for_use(model, [&](Settings trained) {
     const std::string source = "options.settings";
     if (options.settings) trained.override_with(parse_yaml(options.settings, source), source);
@@ -38,8 +38,8 @@ OpenModel::OpenModel(const fs::path& path, const ingot_options& options) : seat_
   description_ = to_json_text(without_case_names(model.description));
 
   // Locals, so that after a failure they are freed while the seat is still taken.
-  const Seat::Taken taken(seat_);
-  auto runtime = std::make_unique<Runtime>(seat_.open(settings));
+  const DeviceContext::DeviceGuard guard(context_);
+  auto runtime = std::make_unique<Runtime>(context_.open(settings));
   device_ = describe_device(*runtime);
   deployment_ = deploy(model, settings, *runtime);
   runtime_ = std::move(runtime);
@@ -73,7 +73,7 @@ ingot_model_info OpenModel::info() const {
 void OpenModel::release(const std::function<void()>& free) noexcept {
   const std::scoped_lock lock(mutex_);
   try {
-    const Seat::Taken taken(seat_);
+    const DeviceContext::DeviceGuard guard(context_);
     free();
   } catch (const std::exception&) {
     free();  // the GPU is lost, or CUDA is unloading; the host's part must still go

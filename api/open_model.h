@@ -3,7 +3,7 @@
 
 #include <mutex>
 
-#include "api/seat.h"
+#include "api/device_context.h"
 #include "models/deployment.h"
 
 namespace ingot::api {
@@ -18,7 +18,7 @@ class OpenModel {
     Turn& operator=(const Turn&) = delete;
     ~Turn() { model_->in_call_ = false; }
 
-    const Seat& seat() const { return model_->seat_; }
+    const DeviceContext& context() const { return model_->context_; }
     template <class Interface>
     Interface& as(const char* task) const {
       return model_->as<Interface>(task);
@@ -27,7 +27,7 @@ class OpenModel {
    private:
     std::shared_ptr<OpenModel> model_;
     std::scoped_lock<std::recursive_mutex> lock_;
-    Seat::Taken taken_;
+    DeviceContext::DeviceGuard guard_;
   };
 
   OpenModel(const fs::path& path, const ingot_options& options);
@@ -47,11 +47,11 @@ class OpenModel {
   void release(const std::function<void()>& free) noexcept;
 
  private:
-  Seat seat_;
+  DeviceContext context_;
   std::recursive_mutex mutex_;  // so that a callback's call is refused, and does not hang
   bool in_call_ = false;
   std::unique_ptr<Runtime> runtime_;
-  std::unique_ptr<Deployment> deployment_;
+  std::unique_ptr<InferenceSession> deployment_;
   std::string family_, device_, description_;
 };
 

@@ -16,8 +16,8 @@ constexpr int kRuns = 21;
 void time_sums(Runtime& runtime, bool in_bf16) {
   if (!runtime.communicator)
     refuse("one rank has nothing to sum. Name several with --devices, or use mpirun");
-  const Rank& rank = runtime.rank;
-  if (rank.is_first()) fmt::print("{:>12} {:>10} {:>10}\n", "bytes", "median ms", "bus GB/s");
+  const ProcessGroup& group = runtime.group;
+  if (group.is_first()) fmt::print("{:>12} {:>10} {:>10}\n", "bytes", "median ms", "bus GB/s");
   for (int64_t floats = 256; floats <= int64_t{1} << 24; floats *= 4) {
     const Variable bucket(*runtime.device, {DType::f32, {floats}});
     auto* values = reinterpret_cast<float*>(bucket.address());
@@ -30,15 +30,15 @@ void time_sums(Runtime& runtime, bool in_bf16) {
     bucket.upload(HostTensor::of(std::vector<float>(floats, 1)));
     with_collectives(runtime, [&] {
       sum();
-      require(std::ranges::count(bucket.download().values<float>(), float(rank.count())) == floats,
+      require(std::ranges::count(bucket.download().values<float>(), float(group.size())) == floats,
               "the sum is wrong");
       bucket.upload(HostTensor(DType::f32, {floats}));
       seconds = time_runs(*runtime.device, sum, kRuns)[kRuns / 2];
     });
     // What each rank sends in a ring, so that the figure compares with a link's own rate.
     const double sent =
-        2.0 * (rank.count() - 1) / rank.count() * double(floats) * (in_bf16 ? 2 : 4);
-    if (rank.is_first())
+        2.0 * (group.size() - 1) / group.size() * double(floats) * (in_bf16 ? 2 : 4);
+    if (group.is_first())
       fmt::print("{:12} {:10.4f} {:10.2f}\n", 4 * floats, 1e3 * seconds, sent / seconds / 1e9);
   }
 }

@@ -7,8 +7,8 @@
 
 #include "bench/kernel_rows.h"
 #include "engine/device_rates.h"
+#include "kernels/core/plugin.h"
 #include "kernels/cpu/cpu_device.h"
-#include "kernels/plugin.h"
 
 namespace ingot::bench {
 namespace {
@@ -138,7 +138,7 @@ class Bench {
     // Writing this much between runs empties every cache.
     constexpr size_t kSweepBytes = size_t{256} << 20;
     const auto sweep = device.allocate(kSweepBytes);
-    const Launch flush = device.prepare({kernels::CopyBytes{sweep.get(), nullptr, kSweepBytes}});
+    const Launch flush = device.prepare(kernels::CopyBytes{sweep.get(), nullptr, kSweepBytes}, {});
     for ([[maybe_unused]] const auto& iteration : state) {
       flush.enqueue(nullptr);
       state.SetIterationTime(time_runs(device, [&] { program.run(); }, 1).front());
@@ -197,8 +197,8 @@ struct ShapeFlags {
     const Layer layer{
         shape[0], along_axes("--shape", std::span(shape).subspan(2)), shape[1],
         outputs.value_or(shape[1]),
-        Window::centred(along_axes("--kernel", kernel), along_axes("--stride", stride),
-                        along_axes("--dilation", dilation))};
+        ConvGeometry::centred(along_axes("--kernel", kernel), along_axes("--stride", stride),
+                              along_axes("--dilation", dilation))};
     if (double(volume(layer.size)) * layer.samples * std::max(layer.channels, layer.outputs) >
         INT32_MAX)
       throw CLI::ValidationError("--shape", "a tensor may have at most 2^31 values");

@@ -3,8 +3,8 @@
 #include <functional>
 
 #include "engine/autograd.h"
-#include "engine/ops/clicks.h"
-#include "engine/ops/faces.h"
+#include "engine/ops/landmarks/faces.h"
+#include "engine/ops/segmentation/clicks.h"
 #include "engine/program.h"
 #include "layers/segmentation_loss.h"
 

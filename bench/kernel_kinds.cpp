@@ -2,18 +2,18 @@
 
 #include <cmath>
 
-#include "engine/ops/adaptive_wing.h"
-#include "engine/ops/attention.h"
-#include "engine/ops/augmentation.h"
-#include "engine/ops/batch_norm.h"
-#include "engine/ops/convolution.h"
-#include "engine/ops/depthwise.h"
+#include "engine/ops/attention/full_attention.h"
+#include "engine/ops/attention/window_attention.h"
+#include "engine/ops/augment/patches.h"
+#include "engine/ops/conv/convolution.h"
+#include "engine/ops/conv/depthwise.h"
 #include "engine/ops/detection/objects.h"
-#include "engine/ops/full_attention.h"
-#include "engine/ops/group_norm.h"
-#include "engine/ops/norm.h"
-#include "engine/ops/pooling.h"
-#include "engine/ops/relu.h"
+#include "engine/ops/elementwise/relu.h"
+#include "engine/ops/landmarks/adaptive_wing.h"
+#include "engine/ops/norm/batch_norm.h"
+#include "engine/ops/norm/group_norm.h"
+#include "engine/ops/norm/instance_norm.h"
+#include "engine/ops/pooling/pooling.h"
 
 namespace ingot::bench {
 namespace {
@@ -49,7 +49,7 @@ void require_square(const Layer& layer) {
 
 // One value of a convolution's pass as a plain sum. The case's inputs are x, w and then any dy.
 double direct_sum(const Layer& layer, ops::Pass pass, const Case& c, int64_t index) {
-  const Window& window = layer.window;
+  const ConvGeometry& window = layer.window;
   const Index3 out_size = window.output_size(layer.size);
   const int64_t taps = volume(window.kernel), inputs = layer.channels, outputs = layer.outputs;
   const auto value = [&](int tensor, int64_t at) -> double {
@@ -64,7 +64,7 @@ double direct_sum(const Layer& layer, ops::Pass pass, const Case& c, int64_t ind
   };
 
   double sum = 0;
-  if (pass == ops::Pass::filter_grad) {
+  if (pass == ops::Pass::wgrad) {
     for (int64_t row = 0; row < layer.samples * volume(out_size); ++row) {
       if (const int64_t source = source_of(row, index / inputs % taps); source >= 0)
         sum += value(0, source * inputs + index % inputs) *
@@ -103,8 +103,8 @@ Passes convolution(const Layer& layer) {
   };
   const auto formula = [&](ops::Pass pass) { return std::bind_front(direct_sum, layer, pass); };
   return {{"forward", [=](Case& c) { c.output(convolve(c)); }, formula(ops::Pass::forward)},
-          {"input_grad", std::bind_front(gradient, 0), formula(ops::Pass::input_grad)},
-          {"filter_grad", std::bind_front(gradient, 1), formula(ops::Pass::filter_grad)},
+          {"input_grad", std::bind_front(gradient, 0), formula(ops::Pass::dgrad)},
+          {"filter_grad", std::bind_front(gradient, 1), formula(ops::Pass::wgrad)},
           {"forward_bias_relu",
            [=](Case& c) {
              const Value y = convolve(c);
@@ -129,7 +129,7 @@ Passes instance_norm(const Layer& layer) {
   return both_ways("with_gradient", [=](Case& c) -> Forward {
     const Value x = c.activation(layer.channels);
     const Value weight = c.vector(layer.channels);
-    const Value y = emit(ops::Normalize{.gelu = IsGelu}, x, emit(ops::NormStatistics{1e-5F}, x),
+    const Value y = emit(ops::InstanceNorm{.gelu = IsGelu}, x, emit(ops::NormStatistics{1e-5F}, x),
                          weight, weight);
     return {IsGelu ? y : emit(ops::LeakyRelu{0.01F}, y), {x}};
   });
@@ -143,7 +143,7 @@ Passes batch_norm(const Layer& layer) {
     const Value running = c.vector(layer.channels);
     const Value statistics = emit_list(ops::BatchStatistics{1e-5F, 0},
                                        std::array{running, running, emit(ops::BatchMoments{}, x)});
-    const ops::BatchNormalize norm{0, false};
+    const ops::BatchNorm norm{0, false};
     return {HasResidual ? emit(norm, x, statistics, weight, weight, c.activation(layer.channels))
                         : emit(norm, x, statistics, weight, weight),
             {x}};
@@ -161,10 +161,10 @@ Passes layer_norm(const Layer& layer) {
 
 Passes group_norm_silu(const Layer& layer) {
   return both_ways("backward", [=](Case& c) -> Forward {
-    const ops::GroupRule rule{32, true};
+    const ops::GroupNormParams params{32, true};
     const Value x = c.activation(layer.channels);
     const Value weight = c.vector(layer.channels);
-    return {emit(ops::GroupNormalize{rule}, x, emit(ops::GroupStatistics{rule, 1e-5F}, x), weight,
+    return {emit(ops::GroupNorm{params}, x, emit(ops::GroupStatistics{params, 1e-5F}, x), weight,
                  weight),
             {x}};
   });
@@ -173,20 +173,20 @@ Passes group_norm_silu(const Layer& layer) {
 Passes window_attention(const Layer& layer) {
   return both_ways("gradient", [=](Case& c) -> Forward {
     const Index3& window = layer.window.kernel;
-    const ops::WindowRule rule{window,
-                               {window[0] / 2, window[1] / 2, window[2] / 2},
-                               4,
-                               2 / std::sqrt(float(layer.channels))};
+    const ops::WindowParams params{window,
+                                   {window[0] / 2, window[1] / 2, window[2] / 2},
+                                   4,
+                                   2 / std::sqrt(float(layer.channels))};
     const Value qkv = c.activation(3 * layer.channels);
-    const Value table = c.input(rule.table_type());
-    return {emit(ops::Attention{rule}, qkv, table), {qkv, table}};
+    const Value table = c.input(params.table_type());
+    return {emit(ops::Attention{params}, qkv, table), {qkv, table}};
   });
 }
 
 Passes full_attention(const Layer& layer) {
   return both_ways("backward", [=](Case& c) -> Forward {
-    constexpr int64_t kMostVoxels = 4096;  // it stores a score for every pair
-    require(volume(layer.size) <= kMostVoxels, "it takes at most {} voxels", kMostVoxels);
+    constexpr int64_t kMaxVoxels = 4096;  // it stores a score for every pair
+    require(volume(layer.size) <= kMaxVoxels, "it takes at most {} voxels", kMaxVoxels);
     const Value qkv = c.activation(3 * layer.channels);
     return {ops::full_attention(qkv, 4), {qkv}};
   });
@@ -200,19 +200,19 @@ Passes max_pool(const Layer& layer) {
   });
 }
 
-Passes spread_blocks(const Layer& layer) {
+Passes depth_to_space(const Layer& layer) {
   return only([=](Case& c) {
-    return emit(ops::SpreadBlocks{{2, 2, 2}, layer.channels},
-                c.activation(8 * round_up(layer.channels, kernels::kLanes)));
+    return emit(ops::DepthToSpace{{2, 2, 2}, layer.channels},
+                c.activation(8 * round_up(layer.channels, kernels::kChannelPack)));
   });
 }
 
-Passes depthwise_upsample(const Layer& layer) {
+Passes depthwise_conv_transpose(const Layer& layer) {
   return both_ways("backward", [=](Case& c) -> Forward {
     require_picture(layer);
     const Value x = c.activation(layer.channels);
     const Value filter = c.input(ops::depthwise_filter(layer.channels));
-    return {emit(ops::DepthwiseUpsample{}, x, filter), {x, filter}};
+    return {emit(ops::DepthwiseConvTranspose{}, x, filter), {x, filter}};
   });
 }
 
@@ -224,12 +224,11 @@ Passes roi_align(const Layer& layer) {
   });
 }
 
-Passes dice_entropy(const Layer& layer) {
+Passes dice_ce(const Layer& layer) {
   return both_ways("with_gradient", [=](Case& c) -> Forward {
     require(layer.channels > 1, "it takes at least two classes");
     const Value logits = c.activation(layer.channels);
-    return {dice_entropy_loss(logits, c.labels(layer.channels), Targets::classes(layer.channels),
-                              false),
+    return {dice_ce_loss(logits, c.labels(layer.channels), Targets::classes(layer.channels), false),
             {logits}};
   });
 }
@@ -305,10 +304,10 @@ constexpr std::array<Kind, 21> kKinds{{{"conv", convolution},
                                        {"window_attention", window_attention},
                                        {"attention", full_attention},
                                        {"max_pool", max_pool},
-                                       {"spread_blocks", spread_blocks},
-                                       {"depthwise_upsample", depthwise_upsample},
+                                       {"spread_blocks", depth_to_space},
+                                       {"depthwise_upsample", depthwise_conv_transpose},
                                        {"roi_align", roi_align},
-                                       {"dice_entropy", dice_entropy},
+                                       {"dice_entropy", dice_ce},
                                        {"focal_loss", focal_loss},
                                        {"star_loss", star_loss},
                                        {"adaptive_wing", adaptive_wing},

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "bench/kernel_case.h"
-#include "kernels/convolution.h"
+#include "kernels/conv/convolution.h"
 
 namespace ingot::bench {
 
@@ -12,8 +12,8 @@ struct Layer {
   int samples;
   Index3 size;
   int channels;
-  int outputs = 0;     // of a convolution
-  Window window = {};  // of a convolution; attention takes its kernel as its window
+  int outputs = 0;           // of a convolution
+  ConvGeometry window = {};  // of a convolution; attention takes its kernel as its window
   int regions = 50;
 };
 

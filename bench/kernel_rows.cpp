@@ -36,7 +36,7 @@ void add_unet_rows(Rows& rows) {
   const auto add_convolution = [&](int stage, int inputs, int outputs, int taps, int stride) {
     rows.add(fmt::format("unet/conv_{}to{}_k{}_s{}", inputs, outputs, taps, stride), "conv",
              {2, cube(128 >> stage), inputs, outputs,
-              Window::centred(cube(taps), cube(stride), cube(1))});
+              ConvGeometry::centred(cube(taps), cube(stride), cube(1))});
   };
   add_convolution(0, 1, 32, 3, 1);
   add_convolution(0, 32, 32, 3, 1);
@@ -57,7 +57,8 @@ void add_deepigeos_rows(Rows& rows) {
   const auto add_convolution = [&](int inputs, int outputs, const Index3& kernel, int dilation) {
     rows.add(
         fmt::format("pnet/conv_{}to{}_k{}_d{}", inputs, outputs, fmt::join(kernel, ""), dilation),
-        "conv", {1, kBrain, inputs, outputs, Window::centred(kernel, cube(1), cube(dilation))});
+        "conv",
+        {1, kBrain, inputs, outputs, ConvGeometry::centred(kernel, cube(1), cube(dilation))});
   };
   for (const int dilation : {1, 2, 4, 8, 16}) {
     add_convolution(16, 16, cube(3), dilation);
@@ -96,7 +97,7 @@ void add_phtrans_rows(Rows& rows) {
   rows.add_of("phtrans/", "norm_gelu", {1, kFine, 16});
   for (const int inputs : {16, 32}) {
     rows.add(fmt::format("phtrans/conv_{}to16_k3_s1", inputs), "conv",
-             {1, kFine, inputs, 16, Window::centred(cube(3), cube(1), cube(1))});
+             {1, kFine, inputs, 16, ConvGeometry::centred(cube(3), cube(1), cube(1))});
   }
 }
 

@@ -18,7 +18,14 @@ def compile_for_hopper(cubin: Path) -> str:
     flags = (
         "-std=c++20 -O3 -arch=sm_90 --expt-relaxed-constexpr -DINGOT_CUDA_SOURCE -cubin -Xptxas=-v"
     )
-    command = [nvcc, *flags.split(), f"-I{ROOT}", ROOT / "kernels/cuda/thin/plan.cu", "-o", cubin]
+    command = [
+        nvcc,
+        *flags.split(),
+        f"-I{ROOT}",
+        ROOT / "kernels/cuda/conv/thin/plan.cu",
+        "-o",
+        cubin,
+    ]
     return subprocess.run(command, check=True, capture_output=True, text=True).stderr
 
 

@@ -44,9 +44,24 @@ if(INGOT_SANITIZE)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
 endif()
 
-# Most of a file's time goes on headers, so compiling several as one halves the build and the lint.
+# Sets `result` to the .cpp files under the given folders.
+function(ingot_sources result)
+  list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${patterns})
+  set(${result} ${sources} PARENT_SCOPE)
+endfunction()
+
+# Most of a file's time goes on headers, so a unity build halves the build and the lint. Each folder
+# is one batch, so that an edit recompiles little beyond its own folder.
 function(ingot_compile_in_batches target)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ${INGOT_BATCHES} UNITY_BUILD_BATCH_SIZE 44)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${INGOT_BATCHES} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source ${sources})
+    cmake_path(ABSOLUTE_PATH source OUTPUT_VARIABLE path)
+    cmake_path(GET path PARENT_PATH folder)
+    cmake_path(GET folder FILENAME name)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${name})
+  endforeach()
 endfunction()
 
 # A program looks for the CUDA plug-in in the library folder beside its own.

@@ -1,6 +1,6 @@
 #include "engine/autograd.h"
 
-#include "engine/ops/elementwise.h"
+#include "engine/ops/elementwise/elementwise.h"
 #include "engine/ops/variables.h"
 
 namespace ingot {

@@ -1,7 +1,7 @@
 #include "engine/device_rates.h"
 
 #include "engine/variable.h"
-#include "kernels/catalog.h"
+#include "kernels/conv/convolution.h"
 
 namespace ingot {
 namespace {
@@ -19,24 +19,24 @@ void fill_with_noise(const Variable& variable) {
   }
 }
 
-double best_seconds(Device& device, const kernels::Kernel& kernel) {
-  const Launch launch = device.prepare(kernel);
+double best_seconds(Device& device, const kernels::KernelCall& kernel) {
+  const Launch launch = device.prepare(kernel, {});
   const auto workspace = device.allocate(launch.workspace_bytes);
-  return time_runs(device, device.record([&] { launch.enqueue(workspace.get()); }), 5).front();
+  return time_runs(device, device.capture([&] { launch.enqueue(workspace.get()); }), 5).front();
 }
 
 }  // namespace
 
 std::vector<double> time_runs(Device& device, const std::function<void()>& run, int count) {
-  std::vector<std::unique_ptr<Stopwatch>> watches(count);
-  std::ranges::generate(watches, [&] { return device.stopwatch(); });
+  std::vector<std::unique_ptr<DeviceTimer>> watches(count);
+  std::ranges::generate(watches, [&] { return device.make_timer(); });
   for (const auto& watch : watches) {
     watch->start();
     run();
     watch->stop();
   }
   std::vector<double> seconds;
-  std::ranges::transform(watches, std::back_inserter(seconds), &Stopwatch::seconds);
+  std::ranges::transform(watches, std::back_inserter(seconds), &DeviceTimer::seconds);
   std::ranges::sort(seconds);
   return seconds;
 }

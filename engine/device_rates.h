@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "kernels/device.h"
-#include "kernels/dtype.h"
+#include "kernels/core/device.h"
+#include "kernels/core/dtype.h"
 
 namespace ingot {
 

@@ -36,7 +36,7 @@ template <class... Arguments>
 
 // Runs `action`, and puts `subject`, such as a file's name, in front of any refusal.
 template <class Action>
-auto about(const std::string& subject, const Action& action) {
+auto with_context(const std::string& subject, const Action& action) {
   try {
     return action();
   } catch (const InputError& error) {
@@ -56,7 +56,7 @@ auto caused_by(InputError::Cause cause, const Action& action) {
 }
 
 // Runs `action`, and adds a refusal to `problems` instead of letting it end the search for more.
-void attempt(std::vector<std::string>& problems, const auto& action) {
+void collect_errors(std::vector<std::string>& problems, const auto& action) {
   try {
     action();
   } catch (const InputError& error) {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "engine/error.h"
-#include "kernels/dtype.h"
+#include "kernels/core/dtype.h"
 
 namespace ingot {
 

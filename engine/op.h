@@ -11,7 +11,7 @@
 #pragma once
 
 #include "engine/graph.h"
-#include "kernels/catalog.h"
+#include "kernels/core/kernel_call.h"
 
 namespace ingot {
 
@@ -21,7 +21,8 @@ struct OpTraits {
   bool in_place = false;       // its result may take the memory of its first input
   bool cheap = false;          // better run twice than have its result kept for long
   bool effect = false;         // it changes variables, and so is never pruned
-  bool aside = false;  // usually only the optimizer takes its result, so nothing waits for it
+  bool on_side_stream =
+      false;  // usually only the optimizer takes its result, so nothing waits for it
 };
 
 // A value, with the address that the memory plan gave it.
@@ -42,7 +43,7 @@ struct Operand {
 
 // One for each input, in order. Those that are left out or empty have no gradient.
 using Grads = std::vector<Value>;
-using Kernels = std::vector<kernels::AnyKernel>;
+using Kernels = std::vector<kernels::KernelCall>;
 
 class Op {
  public:
@@ -143,7 +144,7 @@ const Definition* made_by(Value value) {
 }
 
 // For a kernel that works only in place: copies x to y first, unless they are the same memory.
-inline Kernels overwriting(const Operand& y, const Operand& x, const kernels::AnyKernel& kernel) {
+inline Kernels overwriting(const Operand& y, const Operand& x, const kernels::KernelCall& kernel) {
   if (y.data == x.data) return {kernel};
   return {kernels::CopyBytes{y.data, x.data, y.type.bytes()}, kernel};
 }

@@ -2,7 +2,7 @@
 
 #include "engine/autograd.h"
 #include "engine/ops/collectives.h"
-#include "engine/ops/elementwise.h"
+#include "engine/ops/elementwise/elementwise.h"
 #include "engine/ops/variables.h"
 
 namespace ingot {
@@ -75,9 +75,9 @@ void Optimizer::accumulate(Value loss) {
 Graph Optimizer::update_with_mean(int samples) {
   Graph graph;
   const ops::Scale mean{1 / float(samples)};
-  graph.write(emit(mean, emit(ops::SumOverRanks{options_.sends_bf16}, graph.read(gradient_sum_))),
+  graph.write(emit(mean, emit(ops::AllReduce{options_.sends_bf16}, graph.read(gradient_sum_))),
               in_blocks(store_.gradients()));
-  update(emit(mean, emit(ops::SumOverRanks{}, graph.read(loss_sum_))));
+  update(emit(mean, emit(ops::AllReduce{}, graph.read(loss_sum_))));
   for (const Variable& sum : {gradient_sum_, loss_sum_}) {
     graph.write(emit_in(graph, ops::Zeros{sum.type()}), sum);
   }
@@ -133,9 +133,9 @@ void Optimizer::send_in_buckets(const Gradients& gradients) const {
       continue;
     const Variable slice({DType::f32, {end - first}});
     slice.place_in(store_.gradients(), std::exchange(first, end));
-    emit_list(ops::SendBucket{slice, options_.sends_bf16}, std::exchange(members, {}));
+    emit_list(ops::AllReduceBucket{slice, options_.sends_bf16}, std::exchange(members, {}));
   }
-  emit_in(graph, ops::AwaitBuckets{});
+  emit_in(graph, ops::WaitForBuckets{});
 }
 
 void Optimizer::update(Value loss) {
@@ -150,7 +150,7 @@ void Optimizer::update(Value loss) {
   }
   graph.set_scope("optimizer");
   emit(Update{{.dtype = working ? working.type().dtype : DType::f32,
-               .rule = options_.rule,
+               .params = options_.params,
                .count = store_.gradients().type().stored_elements(),
                .weights = address_of<float>(store_.weights()),
                .working = address_of<void>(working),
@@ -173,7 +173,7 @@ void Optimizer::allocate(std::span<const Parameter* const> trained) {
   store_.allocate(device_, trained);
   const TensorType& flat = store_.gradients().type();
   moments_[kFirstMoment] = Variable(device_, flat);
-  if (options_.rule.method != UpdateRule::Method::sgd)
+  if (options_.params.method != UpdateParams::Method::sgd)
     moments_[kSecondMoment] = Variable(device_, flat);
 
   if (options_.average_half_life > 0) average_ = store_.twin(device_);

@@ -1,12 +1,12 @@
 #pragma once
 
 #include "engine/parameters.h"
-#include "kernels/optimizer.h"
+#include "kernels/optimizer/optimizer.h"
 
 namespace ingot {
 
 struct OptimizerOptions {
-  UpdateRule rule;
+  UpdateParams params;
   float weight_decay = 0;
   bool decay_vectors = true;  // biases and norm weights
   // With several ranks, the gradient is summed in slices of at least this size as it completes.
@@ -42,7 +42,7 @@ class Optimizer {
 
   // Its first element is the number of the step that runs next.
   const Variable& step_counter() const { return counters_; }
-  double rate_at(int64_t step) const { return options_.rule.schedule.rate(step); }
+  double rate_at(int64_t step) const { return options_.params.schedule.rate(step); }
   // These wait for the device.
   int64_t steps_done() const;
   std::vector<StepRecord> records(int64_t first_step, int64_t end_step) const;

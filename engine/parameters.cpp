@@ -3,8 +3,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "kernels/optimizer.h"
-#include "kernels/random.h"
+#include "kernels/core/random.h"
+#include "kernels/optimizer/optimizer.h"
 
 namespace ingot {
 namespace {
@@ -102,7 +102,7 @@ void ParameterStore::initialise(uint64_t seed) const {
                              : random.normal_at(i);
       const std::vector<float>& pattern = spec.initial_pattern;
       value = (pattern.empty() ? spec.initial_mean : pattern[i % pattern.size()]) +
-              spec.initial_deviation * unit;
+              spec.initial_stddev * unit;
       ++i;
     }
   }

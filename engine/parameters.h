@@ -11,7 +11,7 @@ struct ParameterSpec {
   Shape file_strides;  // the step in storage that each of those axes takes
   TensorType type;     // as stored, in float32
   float initial_mean = 0;
-  float initial_deviation = 0;
+  float initial_stddev = 0;
   bool initially_uniform = false;  // and not normal
   bool is_bias = false;            // although it has several axes, and so is decayed as vectors are
   std::vector<float> initial_pattern = {};  // if given, it repeats in place of the mean

@@ -1,24 +1,12 @@
 #include "engine/program.h"
 
-#include "engine/ops/await.h"
 #include "engine/ops/collectives.h"
-#include "engine/ops/rearrange.h"
+#include "engine/ops/layout/rearrange.h"
+#include "engine/ops/stream_wait.h"
 #include "engine/ops/variables.h"
-#include "kernels/heartbeat.h"
+#include "kernels/core/heartbeat.h"
 
 namespace ingot {
-namespace {
-
-void add_cost(KernelProfile& profile, const kernels::AnyKernel& kernel) {
-  if (const auto* convolution = std::get_if<kernels::Convolution>(&kernel)) {
-    profile.operations += convolution->operations();
-  }
-  if (const auto* update = std::get_if<kernels::Update>(&kernel)) profile.bytes += update->bytes();
-  if (const auto* copy = std::get_if<kernels::CopyChannels>(&kernel))
-    profile.bytes += 2 * double(copy->rows) * copy->count * double(size_of(copy->dtype));
-}
-
-}  // namespace
 
 Program::Program(Graph graph, const Runtime& runtime, size_t side_limit)
     : runtime_(&runtime),
@@ -31,7 +19,7 @@ Program::Program(const Graph& graph, Runtime& runtime)
     : Program(graph, runtime, runtime.device->side_limit()) {
   prepare(runtime.arena.borrow(*device_, arena_bytes()), /*tuned=*/true);
   workspace_ = runtime.workspace.borrow(*device_, workspace_bytes());
-  record();
+  capture();
 }
 
 std::vector<Program> Program::untuned(std::vector<Graph> graphs, Runtime& runtime) {
@@ -57,25 +45,25 @@ void Program::prepare(std::shared_ptr<const SharedBlock::Block> arena, bool tune
   arena_ = std::move(arena);
   allocate_variables();
   const std::vector<Operand> operands = placed_operands();
-  std::map<int, std::function<void()>> awaits;  // of the nodes on the side queue
+  std::map<int, std::function<void()>> waits;  // of the nodes on the side queue
   for (int id = 0; id < graph_.size(); ++id) {
-    if (op_as<ops::Await>(graph_[id])) awaits[graph_[id].inputs[0]] = {};
+    if (op_as<ops::StreamWait>(graph_[id])) waits[graph_[id].inputs[0]] = {};
   }
 
   for (int id = 0; id < graph_.size(); ++id) {
-    const bool aside = awaits.contains(id);
-    Step step = step_of(id, operands, tuned, aside);
+    const bool on_side_stream = waits.contains(id);
+    Step step = step_of(id, operands, tuned, on_side_stream);
     const auto add = [&](Step::Kind kind, const std::function<void()>& call) {
       step.kind = kind;
       step.launches.push_back({[call](std::byte* /*workspace*/) { call(); }});
     };
-    if (aside) awaits[id] = step.launches.back().await;
-    if (op_as<ops::Await>(graph_[id])) add(Step::Kind::wait, awaits[graph_[id].inputs[0]]);
+    if (on_side_stream) waits[id] = step.launches.back().wait;
+    if (op_as<ops::StreamWait>(graph_[id])) add(Step::Kind::wait, waits[graph_[id].inputs[0]]);
     if (const std::function<void()> start = collective_of(graph_[id], operands[id])) {
       add(Step::Kind::collective, start);
       has_collectives_ = true;
     }
-    size_t& workspace = aside ? side_workspace_bytes_ : main_workspace_bytes_;
+    size_t& workspace = on_side_stream ? side_workspace_bytes_ : main_workspace_bytes_;
     for (const Launch& launch : step.launches)
       workspace = std::max(workspace, round_up(launch.workspace_bytes, size_t{256}));
     if (!step.launches.empty()) steps_->push_back(std::move(step));
@@ -96,9 +84,9 @@ std::vector<Operand> Program::placed_operands() const {
 }
 
 Program::Step Program::step_of(int id, std::span<const Operand> operands, bool tuned,
-                               bool aside) const {
+                               bool on_side_stream) const {
   const Node& node = graph_[id];
-  Step step{aside ? Step::Kind::aside : Step::Kind::main,
+  Step step{on_side_stream ? Step::Kind::on_side_stream : Step::Kind::main,
             {},
             {std::string(node.op->name()),
              node.scope,
@@ -116,10 +104,11 @@ Program::Step Program::step_of(int id, std::span<const Operand> operands, bool t
   if (op_as<ops::ConcatChannels>(node) || op_as<ops::SliceChannels>(node))
     step.description.bytes = 0;
   const std::span scratch(arena_->memory.get(), arena_->bytes);  // it holds nothing between runs
-  for (const kernels::AnyKernel& kernel : node.op->lower(operands[id], inputs)) {
-    step.description.plan +=
-        step.launches.emplace_back(device_->prepare({kernel, tuned, aside, scratch})).plan;
-    add_cost(step.description, kernel);
+  for (const kernels::KernelCall& call : node.op->lower(operands[id], inputs)) {
+    step.launches.push_back(device_->prepare(call, {tuned, on_side_stream, scratch}));
+    step.description.plan += step.launches.back().plan;
+    step.description.bytes += call.cost().bytes;
+    step.description.operations += call.cost().operations;
   }
   return step;
 }
@@ -127,18 +116,18 @@ Program::Step Program::step_of(int id, std::span<const Operand> operands, bool t
 std::function<void()> Program::collective_of(const Node& node, const Operand& result) const {
   Communicator* communicator = runtime_->communicator.get();
   if (!communicator) return {};
-  if (const auto* sum = op_as<ops::SumOverRanks>(node)) {
+  if (const auto* sum = op_as<ops::AllReduce>(node)) {
     return [communicator, start = communicator->prepare(
                               {result.floats(), result.type.stored_elements(), sum->in_bf16})] {
       start();
       communicator->join();
     };
   }
-  if (const auto* bucket = op_as<ops::SendBucket>(node)) {
+  if (const auto* bucket = op_as<ops::AllReduceBucket>(node)) {
     return communicator->prepare({reinterpret_cast<float*>(bucket->slice.address()),
                                   bucket->slice.type().stored_elements(), bucket->in_bf16});
   }
-  if (op_as<ops::AwaitBuckets>(node)) return [communicator] { communicator->join(); };
+  if (op_as<ops::WaitForBuckets>(node)) return [communicator] { communicator->join(); };
   return {};
 }
 
@@ -153,24 +142,24 @@ std::function<void()> Program::enqueuer(size_t first_step, size_t end_step) cons
 
 void Program::Step::enqueue(std::byte* main_workspace, std::byte* side_workspace) const {
   for (const Launch& launch : launches)
-    launch.enqueue(kind == Kind::aside ? side_workspace : main_workspace);
+    launch.enqueue(kind == Kind::on_side_stream ? side_workspace : main_workspace);
 }
 
-void Program::record() {
-  const bool whole = runtime_->records_collectives && runtime_->communicator &&
-                     runtime_->communicator->recordable();
-  const auto recordable = [&](size_t i) {
+void Program::capture() {
+  const bool whole = runtime_->captures_collectives && runtime_->communicator &&
+                     runtime_->communicator->capturable();
+  const auto capturable = [&](size_t i) {
     return whole || (*steps_)[i].kind != Step::Kind::collective;
   };
   for (size_t first = 0, end = 0; first < steps_->size(); first = end) {
-    while (end < steps_->size() && recordable(end) == recordable(first)) ++end;
-    pieces_.push_back(recordable(first) ? device_->record(enqueuer(first, end))
+    while (end < steps_->size() && capturable(end) == capturable(first)) ++end;
+    pieces_.push_back(capturable(first) ? device_->capture(enqueuer(first, end))
                                         : enqueuer(first, end));
   }
 }
 
 void Program::run() const {
-  if (has_collectives_) runtime_->rank.count_meeting();
+  if (has_collectives_) runtime_->group.count_collective();
   for (const std::function<void()>& piece : pieces_) piece();
   beat();
 }
@@ -191,15 +180,15 @@ void Program::allocate_variables() const {
 std::vector<KernelProfile> Program::profile(int repeats) const {
   std::vector<Step> steps = *steps_;
   std::erase_if(steps, [](const Step& step) { return step.kind == Step::Kind::wait; });
-  std::vector<std::unique_ptr<Stopwatch>> watches(steps.size());
-  std::ranges::generate(watches, [&] { return device_->stopwatch(); });
+  std::vector<std::unique_ptr<DeviceTimer>> watches(steps.size());
+  std::ranges::generate(watches, [&] { return device_->make_timer(); });
   std::vector<std::vector<double>> times(steps.size());
   for (int repeat = 0; repeat < repeats; ++repeat) {
     run();  // keeps the device busy while the host gets ahead of it
     for (size_t i = 0; i < steps.size(); ++i) {
       watches[i]->start();
       steps[i].enqueue(workspace_->memory.get(), side_workspace());
-      if (steps[i].kind == Step::Kind::aside) steps[i].launches.back().await();
+      if (steps[i].kind == Step::Kind::on_side_stream) steps[i].launches.back().wait();
       watches[i]->stop();
     }
     for (size_t i = 0; i < steps.size(); ++i) times[i].push_back(watches[i]->seconds());

@@ -37,7 +37,7 @@ class Program {
 
  private:
   struct Step {
-    enum class Kind : uint8_t { main, aside, wait, collective };
+    enum class Kind : uint8_t { main, on_side_stream, wait, collective };
     Kind kind;
     std::vector<Launch> launches;
     KernelProfile description;
@@ -50,11 +50,11 @@ class Program {
   void prepare(std::shared_ptr<const SharedBlock::Block> arena, bool tuned);
   void allocate_variables() const;
   std::vector<Operand> placed_operands() const;
-  Step step_of(int id, std::span<const Operand> operands, bool tuned, bool aside) const;
+  Step step_of(int id, std::span<const Operand> operands, bool tuned, bool on_side_stream) const;
   std::byte* side_workspace() const { return workspace_->memory.get() + main_workspace_bytes_; }
   std::function<void()> collective_of(const Node& node, const Operand& result) const;
   std::function<void()> enqueuer(size_t first_step, size_t end_step) const;
-  void record();
+  void capture();
 
   const Runtime* runtime_;
   Device* device_;

@@ -4,12 +4,12 @@ namespace ingot {
 
 void with_collectives(Runtime& runtime, const std::function<void()>& work) {
   try {
-    runtime.rank.meet();
+    runtime.group.barrier();
     work();
-    runtime.rank.meet();
+    runtime.group.barrier();
   } catch (...) {
     // The cause is made known first, or the others would report only that their sums broke off.
-    runtime.rank.team().fail(std::current_exception());
+    runtime.group.local_group().fail(std::current_exception());
     if (runtime.communicator) runtime.communicator->abandon();
     throw;
   }

@@ -1,9 +1,9 @@
 // A device, and what all programs on it share.
 #pragma once
 
+#include "engine/distributed/process_group.h"
 #include "engine/passes/passes.h"
-#include "engine/ranks/team.h"
-#include "kernels/communicator.h"
+#include "kernels/core/communicator.h"
 
 namespace ingot {
 
@@ -36,10 +36,10 @@ struct Runtime {
   SharedBlock arena = {};
   SharedBlock workspace = {};
 
-  Rank rank = {};
+  ProcessGroup group = {};
   std::unique_ptr<Communicator> communicator = {};  // null if the rank is alone
   // Otherwise a program is recorded in pieces, and its collectives are launched between them.
-  bool records_collectives = false;
+  bool captures_collectives = false;
 };
 
 // For work that enqueues sums, and waits for them. It starts and ends on all ranks together, since

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/host_tensor.h"
-#include "kernels/skeletons.h"
+#include "kernels/core/skeletons.h"
 
 namespace ingot {
 
@@ -33,12 +33,12 @@ struct TensorType {
   Index3 size() const { return {int(shape.at(1)), int(shape.at(2)), int(shape.at(3))}; }
 
   int pitch() const {
-    return layout == Layout::dense ? channels() : round_up(channels(), kernels::kLanes);
+    return layout == Layout::dense ? channels() : round_up(channels(), kernels::kChannelPack);
   }
   int64_t stored_elements() const {
     Shape stored = shape;
     if (layout != Layout::dense) stored.back() = pitch();
-    if (layout == Layout::filter) stored.front() = round_up(samples(), kernels::kLanes);
+    if (layout == Layout::filter) stored.front() = round_up(samples(), kernels::kChannelPack);
     return element_count(stored);
   }
   size_t bytes() const { return stored_elements() * size_of(dtype); }

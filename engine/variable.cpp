@@ -1,7 +1,5 @@
 #include "engine/variable.h"
 
-#include "kernels/catalog.h"
-
 namespace ingot {
 namespace {
 
@@ -67,7 +65,7 @@ std::byte* Variable::address() const {
 void Variable::allocate(Device& device) const {
   state_->device = &device;
   state_->memory = device.allocate(type().bytes());
-  device.prepare({kernels::CopyBytes{address(), nullptr, type().bytes()}}).enqueue(nullptr);
+  device.prepare(kernels::CopyBytes{address(), nullptr, type().bytes()}, {}).enqueue(nullptr);
   if (const auto initial = std::exchange(state_->initial, std::nullopt)) upload(*initial);
 }
 

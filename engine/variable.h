@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "engine/tensor_type.h"
-#include "kernels/device.h"
+#include "kernels/core/device.h"
 
 namespace ingot {
 

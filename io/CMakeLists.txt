@@ -6,17 +6,17 @@ pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 
 # All that the library needs: models, settings and images in memory.
 add_library(ingot_io_base STATIC
-  camera.cpp
-  clicks.cpp
+  annotations/camera.cpp
+  annotations/clicks.cpp
   console.cpp
   documents.cpp
   files.cpp
-  geometry.cpp
-  safetensors.cpp
-  settings.cpp
+  volume/geometry.cpp
+  tensors/safetensors.cpp
+  config/settings.cpp
   table.cpp
   text.cpp
-  voxels.cpp)
+  volume/voxels.cpp)
 target_link_libraries(ingot_io_base
   PUBLIC ingot_engine Boost::headers nlohmann_json::nlohmann_json PkgConfig::XXHASH
   PRIVATE ${YAML_CPP_LIBRARIES})
@@ -48,32 +48,32 @@ foreach(module ITKIOGDCM ITKIOMeta ITKIONRRD ITKIOImageBase ITKMetaIO ITKCommon 
   list(APPEND itk_libraries ${${module}_LIBRARY})
 endforeach()
 
-protobuf_generate_cpp(event_source event_header event.proto)
+protobuf_generate_cpp(event_source event_header report/event.proto)
 
 add_library(ingot_io STATIC
-  cache_folder.cpp
-  dicom_header.cpp
-  dicom_series.cpp
-  drawing.cpp
-  faces/annotations.cpp
-  faces/coco.cpp
-  faces/dlib.cpp
-  faces/lists.cpp
-  faces/pts.cpp
-  itk_formats.cpp
-  metrics_log.cpp
-  nifti.cpp
-  npy.cpp
-  onnx_file.cpp
-  photograph.cpp
-  picture.cpp
-  probabilities.cpp
-  report.cpp
-  scenes/kitti.cpp
-  scenes/mfast.cpp
-  tensor_cache.cpp
-  text_header.cpp
-  volume.cpp
+  tensors/cache_folder.cpp
+  volume/dicom_header.cpp
+  volume/dicom_series.cpp
+  image/drawing.cpp
+  annotations/faces/annotations.cpp
+  annotations/faces/coco.cpp
+  annotations/faces/dlib.cpp
+  annotations/faces/lists.cpp
+  annotations/faces/pts.cpp
+  volume/itk_formats.cpp
+  report/metrics_log.cpp
+  volume/nifti.cpp
+  volume/npy.cpp
+  tensors/onnx_file.cpp
+  image/photograph.cpp
+  image/picture.cpp
+  volume/probabilities.cpp
+  report/report.cpp
+  annotations/scenes/kitti.cpp
+  annotations/scenes/mfast.cpp
+  tensors/tensor_cache.cpp
+  volume/text_header.cpp
+  volume/volume.cpp
   ${event_source})
 target_include_directories(ingot_io SYSTEM PRIVATE
   ${CMAKE_CURRENT_BINARY_DIR} ${ITK_INCLUDE_DIR} ${NIFTI_INCLUDE_DIR})
@@ -84,4 +84,4 @@ target_link_libraries(ingot_io
 target_compile_definitions(ingot_io PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
 ingot_compile_in_batches(ingot_io)
 # These libraries' headers define macros with common names.
-set_source_files_properties(itk_formats.cpp nifti.cpp ${event_source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(volume/itk_formats.cpp volume/nifti.cpp ${event_source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

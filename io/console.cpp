@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "io/text.h"
-#include "kernels/heartbeat.h"
+#include "kernels/core/heartbeat.h"
 
 namespace ingot {
 namespace {

@@ -16,7 +16,7 @@ namespace {
 constexpr size_t kLargestDocument = size_t{64} << 20;
 constexpr size_t kLargestYaml = size_t{1} << 20;
 constexpr int kDeepestNesting = 32;
-constexpr int kMostYamlNodes = 20'000;
+constexpr int kMaxYamlNodes = 20'000;
 
 [[noreturn]] void refuse_duplicate(const std::string& source, const std::string& key) {
   refuse("{}: the key \"{}\" appears twice. Keep one of them", source, key);
@@ -144,7 +144,7 @@ class YamlCounter final : public YAML::EventHandler {
 
  private:
   void count() {
-    if (depth_ > kDeepestNesting || ++nodes_ > kMostYamlNodes) refuse_large_yaml(source_);
+    if (depth_ > kDeepestNesting || ++nodes_ > kMaxYamlNodes) refuse_large_yaml(source_);
   }
   void open() {
     ++depth_;
@@ -164,7 +164,7 @@ struct YamlReader {
 
   Json convert(const YAML::Node& node, int depth) {
     bytes += node.Scalar().size();
-    if (depth > kDeepestNesting || ++nodes > kMostYamlNodes || bytes > kLargestDocument)
+    if (depth > kDeepestNesting || ++nodes > kMaxYamlNodes || bytes > kLargestDocument)
       refuse_large_yaml(source);
     if (node.IsScalar()) {
       Json value = node.Tag() == "!" ? Json(node.Scalar()) : plain_scalar(node.Scalar());

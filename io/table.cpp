@@ -46,9 +46,9 @@ std::string line_of(const fs::path& path, size_t number) {
 }
 
 std::vector<std::string> cells_of(const std::string& line, char separator) {
-  const boost::escaped_list_separator<char> rule("", {separator}, "\"");
+  const boost::escaped_list_separator<char> params("", {separator}, "\"");
   std::vector<std::string> cells;
-  for (const std::string& cell : boost::tokenizer(line, rule))
+  for (const std::string& cell : boost::tokenizer(line, params))
     cells.push_back(boost::trim_copy(cell));
   if (separator == ' ') std::erase(cells, "");
   while (!cells.empty() && cells.back().empty()) cells.pop_back();

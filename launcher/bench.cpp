@@ -64,7 +64,7 @@ Timing time_steps(const Workload& workload, std::optional<int> repeats, Runtime&
     return time_runs(*runtime.device, [&] { workload.step->run(); }, count);
   };
   const double own = timed(1).front();  // also the warm-up
-  const double first = std::stod(runtime.rank.gather(fmt::format("{}", own)).front());
+  const double first = std::stod(runtime.group.all_gather(fmt::format("{}", own)).front());
   Timing timing{timed(repeats.value_or(int(std::clamp(kTimingSeconds / first, 3.0, 51.0)))), {}};
   const int64_t done = workload.optimizer->steps_done();
   timing.last = workload.optimizer->records(done - 1, done).front();
@@ -88,7 +88,7 @@ void bench_rank(const Arguments& arguments, const Settings& settings, Runtime& r
       {"step_ms", 1e3 * seconds[seconds.size() / 2]},
       {"peak_bytes", workload.persistent_bytes + step.arena_bytes() + step.workspace_bytes()},
       {"device", runtime.device->description()},
-      {"ranks", runtime.rank.count()},
+      {"ranks", runtime.group.size()},
       {"precision", precision_name(runtime.dtype)},
       {"timed_steps", seconds.size()},
       {"fastest_ms", 1e3 * seconds.front()},
@@ -106,7 +106,7 @@ void bench_rank(const Arguments& arguments, const Settings& settings, Runtime& r
       result["kernels"] = profile_of(step, std::clamp(int(seconds.size()) / 3, 1, 7), rates);
     });
   }
-  if (runtime.rank.is_first())
+  if (runtime.group.is_first())
     print_result(arguments.json ? to_json_text(result) + '\n' : as_text(result));
 }
 

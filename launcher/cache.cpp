@@ -1,5 +1,5 @@
 // The command that shows, limits and clears the cache.
-#include "io/cache_folder.h"
+#include "io/tensors/cache_folder.h"
 #include "io/text.h"
 #include "launcher/commands.h"
 #include "launcher/devices.h"

@@ -8,15 +8,15 @@
 
 namespace ingot {
 
-DataCheck check_training(const Arguments& arguments, StandIns stand_ins) {
+DataCheck check_training(const Arguments& arguments, PendingModels pending_models) {
   const Settings settings = with_changes(recipe_defaults(arguments), arguments);
   static_cast<void>(LoopOptions(settings));
   static_cast<void>(DeviceSettings(settings));
-  const CheckRequest request{arguments.data, std::move(stand_ins)};
+  const CheckRequest request{arguments.data, std::move(pending_models)};
   DataCheck result;
-  attempt(result.problems, [&] {
-    result =
-        family_of(settings).check(with_pretrained_mirroring(settings, request.stand_ins), request);
+  collect_errors(result.problems, [&] {
+    result = family_of(settings).check(with_pretrained_mirroring(settings, request.pending_models),
+                                       request);
   });
   return result;
 }

@@ -40,6 +40,6 @@ void check_scored_out(const Arguments& arguments, const Settings& settings);
 // Those of a run that goes on. Refuses changes that it cannot take.
 Settings resumed_settings(const Arguments& arguments, const Settings& before, bool has_checkpoint);
 // All that `check` finds.
-DataCheck check_training(const Arguments& arguments, StandIns stand_ins = {});
+DataCheck check_training(const Arguments& arguments, PendingModels pending_models = {});
 
 }  // namespace ingot

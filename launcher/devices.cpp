@@ -11,14 +11,14 @@
 namespace ingot {
 namespace {
 
-constexpr size_t kMostDevices = 64;
+constexpr size_t kMaxDevices = 64;
 
 std::vector<std::string> listed_names(const std::string& list) {
   std::vector<std::string> names;
   boost::split(names, lowercase(list), boost::is_any_of(","));
   for (std::string& name : names) boost::trim(name);
-  if (names.size() > kMostDevices)
-    refuse("--devices: names over {} devices. Use several processes", kMostDevices);
+  if (names.size() > kMaxDevices)
+    refuse("--devices: names over {} devices. Use several processes", kMaxDevices);
   const auto is_gpu = [](const std::string& name) { return parse_integer(name).value_or(-1) >= 0; };
   const bool one_word = names.size() == 1 && (names[0] == "all" || names[0].empty());
   if (!one_word && !std::ranges::all_of(names, is_gpu) &&
@@ -63,8 +63,8 @@ fs::path cache_folder(const Arguments& arguments) {
 std::string describe(const Runtime& runtime) {
   std::string own = describe_device(runtime);
   if (!runtime.communicator) return own;
-  return fmt::format("{}; {} rank{} over {}", own, runtime.rank.count(),
-                     runtime.rank.count() == 1 ? "" : "s", runtime.communicator->description());
+  return fmt::format("{}; {} rank{} over {}", own, runtime.group.size(),
+                     runtime.group.size() == 1 ? "" : "s", runtime.communicator->description());
 }
 
 Devices::Devices(const Arguments& arguments, const Settings& settings,
@@ -87,7 +87,7 @@ Devices::Devices(const Arguments& arguments, const Settings& settings,
   }
 }
 
-Runtime Devices::open(int seat, bool alone) const {
+Runtime Devices::open(int local_rank, bool alone) const {
   DeviceOptions options = wanted_.options;
   if (options.threads == 0 && !alone) {
     // mpirun may have given this process cores of its own, or left it free on all of them.
@@ -95,11 +95,11 @@ Runtime Devices::open(int seat, bool alone) const {
                                int(std::thread::hardware_concurrency()) / processes_on_host_);
     options.threads = std::max(cores / count(), 1);
   }
-  return open(seat, options);
+  return open(local_rank, options);
 }
 
-Runtime Devices::open(int seat, const DeviceOptions& options) const {
-  return runtime_on(gpus_ ? gpus_->open(indices_[seat], options) : cpu::open_device(options),
+Runtime Devices::open(int local_rank, const DeviceOptions& options) const {
+  return runtime_on(gpus_ ? gpus_->open(indices_[local_rank], options) : cpu::open_device(options),
                     settings_);
 }
 

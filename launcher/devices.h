@@ -1,7 +1,7 @@
 // From --devices and the run settings to open devices.
 #pragma once
 
-#include "kernels/plugin.h"
+#include "kernels/core/plugin.h"
 #include "launcher/arguments.h"
 #include "models/device_settings.h"
 
@@ -23,10 +23,10 @@ class Devices {
   // Says why, if the CPU was not asked for.
   void explain() const;
   // On the thread that will use it. CPU ranks divide the cores among them, unless one is `alone`.
-  Runtime open(int seat, bool alone = false) const;
+  Runtime open(int local_rank, bool alone = false) const;
   // The same, with changes to what the settings ask for.
   const DeviceOptions& options() const { return wanted_.options; }
-  Runtime open(int seat, const DeviceOptions& options) const;
+  Runtime open(int local_rank, const DeviceOptions& options) const;
 
  private:
   Settings settings_;

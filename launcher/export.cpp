@@ -12,7 +12,7 @@ fs::path exported_file(const fs::path& out) {
 }
 
 void export_model(const Arguments& arguments) {
-  const Model model = open_model(arguments.model, arguments.folds);
+  const ModelFile model = open_model(arguments.model, arguments.folds);
   const Settings settings = inference_settings(model, arguments);
   const std::vector<ExportedNetwork> networks = family_of(settings).networks(model, settings);
 

@@ -5,7 +5,7 @@
 
 #include "engine/error.h"
 #include "io/console.h"
-#include "kernels/device.h"
+#include "kernels/core/device.h"
 
 namespace ingot {
 namespace {

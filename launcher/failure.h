@@ -4,7 +4,7 @@
 #include <exception>
 #include <filesystem>
 
-#include "engine/ranks/processes.h"
+#include "engine/distributed/processes.h"
 
 namespace ingot {
 

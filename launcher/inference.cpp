@@ -26,9 +26,9 @@ PredictionRequest prediction_request(const Arguments& arguments, const Settings&
   const ClickFiles& clicks = arguments.clicks;
   const FaceHints& faces = arguments.faces;
   const CameraFiles& cameras = arguments.cameras;
-  const auto only_for = [&](Aid aid, bool absent, const char* rule) {
+  const auto only_for = [&](Aid aid, bool absent, const char* params) {
     if (!absent && family_of(settings).aid(settings) != aid)
-      refuse("{}, and this model is not one. Leave that out", rule);
+      refuse("{}, and this model is not one. Leave that out", params);
   };
   only_for(Aid::clicks,
            clicks.list.empty() && clicks.foreground.empty() && clicks.background.empty(),
@@ -44,7 +44,7 @@ PredictionRequest prediction_request(const Arguments& arguments, const Settings&
 }
 
 void predict(const Arguments& arguments) {
-  const Model model = open_model(arguments.model, arguments.folds);
+  const ModelFile model = open_model(arguments.model, arguments.folds);
   const Settings settings = inference_settings(model, arguments);
   const PredictionRequest request = prediction_request(arguments, settings);
   Runtime runtime = open_runtime(arguments, settings);
@@ -57,7 +57,7 @@ void predict(const Arguments& arguments) {
 }
 
 EvaluationRequest evaluation_request(const Arguments& arguments) {
-  return {arguments.data, arguments.split == "val" ? Split::validation : Split::all,
+  return {arguments.data, arguments.split == "val" ? Subset::validation : Subset::all,
           arguments.scored_out};
 }
 
@@ -69,7 +69,7 @@ void check_scored_out(const Arguments& arguments, const Settings& settings) {
 }
 
 void evaluate(const Arguments& arguments) {
-  const Model model = open_model(arguments.model, arguments.folds);
+  const ModelFile model = open_model(arguments.model, arguments.folds);
   const Settings settings = inference_settings(model, arguments);
   const fs::path& out = arguments.scored_out;
   check_scored_out(arguments, settings);

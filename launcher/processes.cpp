@@ -34,7 +34,7 @@ std::unique_ptr<Processes> join_processes(const char* count) {
 double start_seconds(const Arguments& arguments) {
   double seconds = 0;
   std::vector<std::string> reported_later;
-  attempt(reported_later, [&] {
+  collect_errors(reported_later, [&] {
     seconds = DeviceSettings(with_changes(recipe_defaults(arguments), arguments)).stall_seconds;
   });
   return seconds;

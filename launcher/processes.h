@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "engine/ranks/processes.h"
+#include "engine/distributed/processes.h"
 #include "launcher/arguments.h"
 
 namespace ingot {

@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "engine/ranks/host_communicator.h"
-#include "engine/ranks/supervisor.h"
+#include "engine/distributed/host_communicator.h"
+#include "engine/distributed/supervisor.h"
 #include "io/console.h"
 #include "io/text.h"
 #include "launcher/failure.h"
@@ -19,21 +19,21 @@ using Transport = DeviceSettings::Transport;
 bool each_has_own_gpu(const Runtime& runtime) {
   const char* host = std::getenv("NCCL_HOSTID");
   const std::string gpu = runtime.device->gpu_identity();
-  const std::vector<std::string> all = runtime.rank.gather(gpu + (host ? host : ""));
+  const std::vector<std::string> all = runtime.group.all_gather(gpu + (host ? host : ""));
   return !gpu.empty() && std::set(all.begin(), all.end()).size() == all.size();
 }
 
 std::unique_ptr<Communicator> connect(const Runtime& runtime, const Settings& settings) {
-  const Rank& rank = runtime.rank;
+  const ProcessGroup& group = runtime.group;
   const Transport transport = DeviceSettings(settings).transport;
-  if (transport == Transport::automatic && rank.count() == 1) return nullptr;
+  if (transport == Transport::automatic && group.size() == 1) return nullptr;
   const bool fits_nccl = each_has_own_gpu(runtime);
   if (transport == Transport::nccl && !fits_nccl)
     settings.reject("run.transport", "auto or host, unless each rank has a GPU of its own");
   if (transport == Transport::host || !fits_nccl)
-    return connect_through_host(rank, *runtime.device);
+    return connect_through_host(group, *runtime.device);
 
-  if (auto nccl = runtime.device->connect(rank.membership())) return nccl;
+  if (auto nccl = runtime.device->connect(group.rendezvous())) return nccl;
   refuse(
       "this Ingot was built without NCCL. Install it and build again, or pass --set "
       "run.transport=host, which is slower");
@@ -51,8 +51,8 @@ Json shared_settings(const Settings& settings) {
 }
 
 // Before there are ranks, since their numbers depend on it.
-void require_equal_teams(Processes& processes, size_t devices) {
-  const std::vector<std::string> counts = processes.gather(std::to_string(devices));
+void require_equal_device_counts(Processes& processes, size_t devices) {
+  const std::vector<std::string> counts = processes.all_gather(std::to_string(devices));
   if (std::ranges::count(counts, counts[0]) != std::ssize(counts))
     refuse("the processes have {} devices. Give each equally many with --devices",
            short_list(counts));
@@ -60,8 +60,8 @@ void require_equal_teams(Processes& processes, size_t devices) {
 
 }  // namespace
 
-void require_agreement(const Rank& rank, const Json& facts, const std::string& cure) {
-  const std::vector<std::string> all = rank.gather(to_json_text(facts));
+void require_agreement(const ProcessGroup& group, const Json& facts, const std::string& cure) {
+  const std::vector<std::string> all = group.all_gather(to_json_text(facts));
   const auto other =
       std::ranges::find_if(all, [&](const std::string& text) { return text != all[0]; });
   if (other == all.end()) return;
@@ -84,27 +84,27 @@ void on_each_device(const Arguments& arguments, const Settings& settings, Proces
   devices.explain();
   if (processes)
     within(wanted.stall_seconds, "the start of the run",
-           [&] { require_equal_teams(*processes, devices.count()); });
+           [&] { require_equal_device_counts(*processes, devices.count()); });
   const Supervision supervision{
       wanted.stall_seconds, [&](const std::exception_ptr& cause) { exit_now(cause, processes); }};
 
-  run_ranks(devices.count(), processes, supervision, [&](const Rank& rank) {
-    if (!rank.is_first()) silence_thread();
-    require_agreement(rank, shared_settings(settings),
+  run_ranks(devices.count(), processes, supervision, [&](const ProcessGroup& group) {
+    if (!group.is_first()) silence_thread();
+    require_agreement(group, shared_settings(settings),
                       "Start every process with the same command and files");
-    Runtime runtime = devices.open(rank.seat());
-    runtime.rank = rank;
-    require_agreement(rank,
+    Runtime runtime = devices.open(group.local_rank());
+    runtime.group = group;
+    require_agreement(group,
                       {{"device", runtime.device->gpu_identity().empty() ? "cpu" : "gpu"},
                        {"precision", precision_name(runtime.dtype)}},
                       "Use devices of one kind, or set run.precision");
     try {
       runtime.communicator = connect(runtime, settings);
-      runtime.records_collectives = wanted.collectives_in_graphs.value_or(devices.count() == 1);
+      runtime.captures_collectives = wanted.collectives_in_graphs.value_or(devices.count() == 1);
       note("device: {}", describe(runtime));
       work(runtime);
     } catch (...) {
-      rank.team().fail(
+      group.local_group().fail(
           std::current_exception());  // now, since closing the device may wait for the others
       throw;
     }

@@ -10,6 +10,6 @@ void on_each_device(const Arguments& arguments, const Settings& settings, Proces
                     const std::function<void(Runtime&)>& work);
 
 // Refuses, on every rank, a tree that is not the same on all, and names what differs.
-void require_agreement(const Rank& rank, const Json& facts, const std::string& cure);
+void require_agreement(const ProcessGroup& group, const Json& facts, const std::string& cure);
 
 }  // namespace ingot

@@ -103,7 +103,8 @@ Settings recipe_defaults(const Arguments& arguments) {
            arguments.upstream.config.empty() ? ", or a YAML or JSON file"
                                              : ", and give the file with --cfg");
   }
-  return about(arguments.config, [&] { return builtin_recipe(recipe_in(arguments.configured)); });
+  return with_context(arguments.config,
+                      [&] { return builtin_recipe(recipe_in(arguments.configured)); });
 }
 
 Settings with_changes(Settings settings, const Arguments& arguments) {
@@ -147,7 +148,7 @@ Settings with_changes(Settings settings, const Arguments& arguments) {
   return settings;
 }
 
-Settings inference_settings(const Model& model, const Arguments& arguments) {
+Settings inference_settings(const ModelFile& model, const Arguments& arguments) {
   return settings_for_use(model, [&](const Settings& trained) {
     if (!family_of(trained).cross_validates()) refuse_ensemble(model);
     return with_changes(trained, arguments);

@@ -20,7 +20,7 @@ Settings recipe_defaults(const Arguments& arguments);
 // Applies the configuration file, and then the flags.
 Settings with_changes(Settings settings, const Arguments& arguments);
 // Those of a trained model, with the same changes.
-Settings inference_settings(const Model& model, const Arguments& arguments);
+Settings inference_settings(const ModelFile& model, const Arguments& arguments);
 
 // The settings that say where files lie. They may differ between a run's processes and when it
 // resumes, since checksums guard what the files hold.

@@ -65,14 +65,14 @@ std::string line_of(const Json& check) {
 }
 
 // `show` takes each line of the table as it is known, since a GPU that hangs gives no more.
-Json check_device(const Devices& devices, int seat, std::span<const Reference> references,
+Json check_device(const Devices& devices, int device, std::span<const Reference> references,
                   const std::function<void(const std::string&)>& show) {
   std::vector<std::string> warnings, wrong_plans;
   DeviceOptions options = devices.options();
   options.plan_cache.clear();  // so that every candidate has its trial
   options.warn = [&](const std::string& text) { warnings.push_back(text); };
   options.warn_of_wrong_plan = [&](const std::string& text) { wrong_plans.push_back(text); };
-  Runtime runtime = devices.open(seat, options);
+  Runtime runtime = devices.open(device, options);
   std::vector dtypes{runtime.dtype};
   if (runtime.dtype != DType::f32 && references.front().settings.is_auto("run.precision"))
     dtypes.insert(dtypes.begin(), DType::f32);
@@ -108,9 +108,9 @@ void run_selftest(const Arguments& arguments) {
   show("ingot " INGOT_VERSION "\n");
   const std::vector<Reference> references = references_for(arguments);
   Json report{{"version", INGOT_VERSION}, {"passed", true}};
-  for (int seat = 0; seat < devices.count(); ++seat) {
+  for (int device = 0; device < devices.count(); ++device) {
     const Json& result =
-        report["devices"].emplace_back(check_device(devices, seat, references, show));
+        report["devices"].emplace_back(check_device(devices, device, references, show));
     if (!result.at("passed")) report["passed"] = false;
   }
   if (arguments.json) print_result(to_json_text(report) + '\n');

@@ -13,14 +13,14 @@
 namespace ingot {
 namespace {
 
-std::optional<Model> read_checkpoint(const Arguments& arguments) {
+std::optional<ModelFile> read_checkpoint(const Arguments& arguments) {
   const fs::path path = arguments.out / kCheckpointFile;
   if (!arguments.resume || !fs::exists(path)) return std::nullopt;
   return read_model(path);
 }
 
 // A resumed run starts from its own settings, so its flags need not be typed again.
-Settings run_settings(const Arguments& arguments, const std::optional<Model>& checkpoint) {
+Settings run_settings(const Arguments& arguments, const std::optional<ModelFile>& checkpoint) {
   const fs::path config = arguments.out / kConfigFile;
   if (!checkpoint && !fs::exists(config))
     return with_pretrained_mirroring(with_changes(recipe_defaults(arguments), arguments));
@@ -52,7 +52,7 @@ void keep_earlier_defaults(const Settings& before, Settings& after) {
   }
 }
 
-void announce_resumption(Task& task, int64_t done, const Model& checkpoint) {
+void announce_resumption(Task& task, int64_t done, const ModelFile& checkpoint) {
   const int64_t total = task.total_steps();
   if (total < done)
     refuse("the run has done {} steps, so it cannot end at {}. Raise --steps", done, total);
@@ -70,12 +70,12 @@ void announce_resumption(Task& task, int64_t done, const Model& checkpoint) {
 }
 
 // Two hosts may hold different copies of the data, or of the run's folder.
-void require_same_start(const Task& task, const TrainingLoop& loop, const Rank& rank) {
-  if (rank.count() == 1) return;
-  const Model state = task.checkpoint();
+void require_same_start(const Task& task, const TrainingLoop& loop, const ProcessGroup& group) {
+  if (group.size() == 1) return;
+  const ModelFile state = task.checkpoint();
   Digest weights;
   for (const auto& [name, tensor] : state.weights) weights.add(tensor.bytes());
-  require_agreement(rank,
+  require_agreement(group,
                     {{"the data's checksum", state.training_state.at("data_digest")},
                      {"the step to start from", loop.steps_done()},
                      {"the weights' checksum", weights.hex()}},
@@ -110,8 +110,8 @@ class Run {
       note("{} has no checkpoint yet, so training starts from step {}", out.string(),
            loop.steps_done());
     }
-    require_same_start(*task, loop, runtime.rank);
-    if (!runtime.rank.is_first()) return with_collectives(runtime, [&] { loop.run(nullptr); });
+    require_same_start(*task, loop, runtime.group);
+    if (!runtime.group.is_first()) return with_collectives(runtime, [&] { loop.run(nullptr); });
 
     checkpoint_.reset();
     write_file(folder_->config(), {RunFolder::kConfigHeading, to_yaml_text(settings_.tree())});
@@ -120,7 +120,7 @@ class Run {
       if (!loop.run(&log)) interrupted_at_ = loop.steps_done();
     });
     if (interrupted_at_) return;
-    Model model = task->model();
+    ModelFile model = task->model();
     model.settings = settings_.tree();
     // The scores of a shorter run must not stay beside this model if its own scoring is stopped.
     discard(folder_->report());
@@ -132,7 +132,7 @@ class Run {
                 settings_.tree(),
                 {},
                 log.records(),
-                task->holds_cases_out(),
+                task->has_validation(),
                 {}};
   }
 
@@ -147,13 +147,13 @@ class Run {
          format_duration(
              std::chrono::duration<double>(std::chrono::steady_clock::now() - started_).count()));
     try {
-      const Model model = read_model(folder_->model());
+      const ModelFile model = read_model(folder_->model());
       Runtime runtime = Devices(arguments_, settings_).open(0, /*alone=*/true);
       summary_.description = model.description;
       const Family& family = family_of(settings_);
       summary_.evaluation =
           family.evaluate(model, stored_settings(model.settings, model.source),
-                          {arguments_.data, summary_.held_out ? Split::validation : Split::all,
+                          {arguments_.data, summary_.held_out ? Subset::validation : Subset::all,
                            family.cross_validates() ? folder_->validation() : fs::path()},
                           runtime);
     } catch (const InputError& error) {  // the data passed every check before training
@@ -170,7 +170,7 @@ class Run {
   std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
   const Arguments& arguments_;
   std::unique_ptr<RunFolder> folder_;
-  std::optional<Model> checkpoint_;
+  std::optional<ModelFile> checkpoint_;
   Settings settings_;
   LoopOptions options_;
   std::optional<int64_t> interrupted_at_;

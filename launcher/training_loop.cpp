@@ -30,21 +30,21 @@ bool all_finite(const NamedTensors& tensors) {
 LoopOptions::LoopOptions(const Settings& settings)
     : log_every(settings.integer("run.log_every", 1, INT32_MAX)),
       checkpoint_seconds(settings.number("run.checkpoint_seconds", 0, 1e9)),
-      most_skipped_steps(settings.integer("run.most_skipped_steps", 1, INT32_MAX)) {}
+      max_skipped_steps(settings.integer("run.most_skipped_steps", 1, INT32_MAX)) {}
 
 TrainingLoop::TrainingLoop(Task& task, const Runtime& runtime, const LoopOptions& options,
                            Json settings, fs::path checkpoint)
     : task_(task),
-      rank_(runtime.rank),
+      group_(runtime.group),
       options_(options),
       settings_(std::move(settings)),
       checkpoint_(std::move(checkpoint)),
-      batch_watch_(runtime.device->stopwatch()),
-      step_watch_(runtime.device->stopwatch()),
+      batch_watch_(runtime.device->make_timer()),
+      step_watch_(runtime.device->make_timer()),
       step_(task.optimizer().steps_done()) {}
 
-void TrainingLoop::restore(const Model& checkpoint) {
-  blaming(checkpoint, [&] {
+void TrainingLoop::restore(const ModelFile& checkpoint) {
+  with_model_context(checkpoint, [&] {
     task_.optimizer().load(optimizer_state(checkpoint));
     task_.restore(checkpoint);
     const Json& tally = checkpoint.training_state.at("tally");
@@ -56,9 +56,10 @@ void TrainingLoop::restore(const Model& checkpoint) {
   step_ = task_.optimizer().steps_done();
 }
 
-void TrainingLoop::continue_from(const Model& pretrained) {
+void TrainingLoop::continue_from(const ModelFile& pretrained) {
   const std::string source = pretrained.source;
-  step_ = blaming(pretrained, [&] { return steps_done_by(pretrained, task_.steps_per_epoch()); });
+  step_ = with_model_context(pretrained,
+                             [&] { return steps_done_by(pretrained, task_.steps_per_epoch()); });
   if (step_ >= task_.total_steps()) {
     refuse(
         "{}: has done {} steps, and this run has {}. Make the run longer, or start anew from its "
@@ -73,7 +74,7 @@ void TrainingLoop::continue_from(const Model& pretrained) {
            error.what());
   }
   task_.optimizer().skip_to(step_);
-  blaming(pretrained, [&] { task_.continue_from(pretrained); });
+  with_model_context(pretrained, [&] { task_.continue_from(pretrained); });
   note("training goes on from step {} of {}, with {} optimizer", step_, task_.total_steps(),
        state.empty() ? "a new" : "the checkpoint's");
 }
@@ -111,7 +112,7 @@ bool TrainingLoop::run(MetricsLog* log) {
 
 TrainingLoop::Decision TrainingLoop::agree(const Decision& own) const {
   Decision all = own;
-  for (const std::string& text : rank_.gather(Json{own.burst, own.save, own.stop}.dump())) {
+  for (const std::string& text : group_.all_gather(Json{own.burst, own.save, own.stop}.dump())) {
     const Json one = Json::parse(text);
     all = {std::min<int64_t>(all.burst, one[0]), all.save || one[1].get<bool>(),
            all.stop || one[2].get<bool>()};
@@ -121,11 +122,11 @@ TrainingLoop::Decision TrainingLoop::agree(const Decision& own) const {
 
 // Only faulty hardware or a fault of ours makes them differ, and neither must reach a checkpoint.
 void TrainingLoop::check_ranks_agree() const {
-  if (rank_.count() == 1) return;
+  if (group_.size() == 1) return;
   Digest digest;
   digest.add(task_.optimizer().trained_weights().bytes());
   for (const auto& [name, tensor] : task_.optimizer().save()) digest.add(tensor.bytes());
-  const std::vector<std::string> all = rank_.gather(digest.hex());
+  const std::vector<std::string> all = group_.all_gather(digest.hex());
   if (const auto other = std::ranges::adjacent_find(all, std::not_equal_to<>());
       other != all.end()) {
     throw std::runtime_error(
@@ -181,7 +182,7 @@ void TrainingLoop::count(const StepRecord& record) {
   if (tally_.skipped++ == 0) warn(fmt::format("step {} is skipped: {}", step_, cause));
   // A short run must not pass off its untrained weights as a model.
   if (++tally_.skipped_in_a_row >=
-      std::min(options_.most_skipped_steps, std::max<int64_t>(task_.total_steps() / 2, 1))) {
+      std::min(options_.max_skipped_steps, std::max<int64_t>(task_.total_steps() / 2, 1))) {
     throw std::runtime_error(
         fmt::format("training stopped at step {}, after {} skipped steps in a row: {}. {}", step_,
                     tally_.skipped_in_a_row, cause, kDivergenceCure));
@@ -202,7 +203,8 @@ Json TrainingLoop::take_figures() {
 }
 
 void TrainingLoop::save(const MetricsLog& log) const {
-  Model checkpoint = with_progress(task_.checkpoint(), task_.optimizer(), task_.steps_per_epoch());
+  ModelFile checkpoint =
+      with_progress(task_.checkpoint(), task_.optimizer(), task_.steps_per_epoch());
   checkpoint.settings = settings_;
   checkpoint.training_state["total_steps"] = task_.total_steps();
   checkpoint.training_state["first_format_version"] = first_format_version_;

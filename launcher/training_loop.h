@@ -1,7 +1,7 @@
 // The one training loop. It knows no family and no device.
 #pragma once
 
-#include "io/metrics_log.h"
+#include "io/report/metrics_log.h"
 #include "models/family.h"
 
 namespace ingot {
@@ -9,7 +9,7 @@ namespace ingot {
 struct LoopOptions {
   int64_t log_every;
   double checkpoint_seconds;
-  int64_t most_skipped_steps;  // in a row
+  int64_t max_skipped_steps;  // in a row
 
   explicit LoopOptions(const Settings& settings);
 };
@@ -20,9 +20,9 @@ class TrainingLoop {
   TrainingLoop(Task& task, const Runtime& runtime, const LoopOptions& options, Json settings,
                fs::path checkpoint);
 
-  void restore(const Model& checkpoint);
+  void restore(const ModelFile& checkpoint);
   // Takes the step and any optimizer state of the model that gave the task its weights.
-  void continue_from(const Model& pretrained);
+  void continue_from(const ModelFile& pretrained);
   int64_t steps_done() const { return step_; }
 
   // Trains to the task's last step, and saves. False if a signal ended it sooner, also after
@@ -60,14 +60,14 @@ class TrainingLoop {
   void save(const MetricsLog& log) const;
 
   Task& task_;
-  Rank rank_;
+  ProcessGroup group_;
   LoopOptions options_;
   Json settings_;
   fs::path checkpoint_;
-  std::unique_ptr<Stopwatch> batch_watch_, step_watch_;
+  std::unique_ptr<DeviceTimer> batch_watch_, step_watch_;
   int64_t step_;
   bool restored_ = false;
-  int first_format_version_ = Model::kFormatVersion;
+  int first_format_version_ = ModelFile::kFormatVersion;
   int64_t burst_ = 1;
   Tally tally_;
   Timing timing_;

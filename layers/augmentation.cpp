@@ -2,7 +2,7 @@
 
 #include <numbers>
 
-#include "engine/ops/augmentation.h"
+#include "engine/ops/augment/patches.h"
 
 namespace ingot {
 namespace {
@@ -10,7 +10,7 @@ namespace {
 using kernels::Use;
 using std::numbers::pi;
 
-kernels::PatchRule plain_rule(const Sampling& sampling, Use use) {
+kernels::PatchParams plain_params(const Sampling& sampling, Use use) {
   return {.seed = sampling.seed,
           .use = use,
           .batch = sampling.batch.count,
@@ -23,7 +23,7 @@ kernels::PatchRule plain_rule(const Sampling& sampling, Use use) {
 }
 
 Batch for_network(const Batch& batch, DType dtype) {
-  return {emit(ops::Interleave{dtype}, batch.image),
+  return {emit(ops::ToChannelsLast{dtype}, batch.image),
           emit(ops::OutsideToBackground{}, batch.labels)};
 }
 
@@ -48,16 +48,16 @@ Index3 enlarged_patch(const Index3& patch) {
 
 Batch training_batch(const PatchCutter& cut, Value step, const Sampling& sampling,
                      const Augmentation& augmentation) {
-  kernels::PatchRule rule = plain_rule(sampling, Use::training_patch);
-  rule.crop = enlarged_patch(sampling.patch);
-  rule.rotation_probability = augmentation.rotation;
-  rule.largest_angle = float(rule.in_plane && augmentation.half_turns ? pi : pi / 6);
-  rule.scale_probability = augmentation.scale;
-  rule.smallest_scale = 0.7F;
-  rule.largest_scale = 1.4F;
+  kernels::PatchParams params = plain_params(sampling, Use::training_patch);
+  params.crop = enlarged_patch(sampling.patch);
+  params.rotation_probability = augmentation.rotation;
+  params.largest_angle = float(params.in_plane && augmentation.half_turns ? pi : pi / 6);
+  params.scale_probability = augmentation.scale;
+  params.smallest_scale = 0.7F;
+  params.largest_scale = 1.4F;
   // Upstream mirrors last. No intensity transform favours a direction, so first is as good.
-  rule.mirror_axes = augmentation.mirror_axes;
-  Batch batch = cut(rule);
+  params.mirror_axes = augmentation.mirror_axes;
+  Batch batch = cut(params);
 
   for (const auto& [transform, probability] : {std::pair{Use::noise, augmentation.noise},
                                                {Use::blur, augmentation.blur},
@@ -67,8 +67,8 @@ Batch training_batch(const PatchCutter& cut, Value step, const Sampling& samplin
                                                {Use::inverted_gamma, augmentation.inverted_gamma},
                                                {Use::gamma, augmentation.gamma}}) {
     if (probability == 0) continue;
-    batch.image = emit(ops::AugmentIntensity{{transform, probability, sampling.seed, rule.in_plane,
-                                              rule.first_sample}},
+    batch.image = emit(ops::AugmentIntensity{{transform, probability, sampling.seed,
+                                              params.in_plane, params.first_sample}},
                        batch.image, step);
   }
   if (std::ranges::any_of(sampling.masked_channels, std::identity())) {
@@ -79,7 +79,7 @@ Batch training_batch(const PatchCutter& cut, Value step, const Sampling& samplin
 }
 
 Batch validation_batch(const PatchCutter& cut, const Sampling& sampling) {
-  return for_network(cut(plain_rule(sampling, Use::validation_patch)), sampling.dtype);
+  return for_network(cut(plain_params(sampling, Use::validation_patch)), sampling.dtype);
 }
 
 }  // namespace ingot

@@ -1,7 +1,7 @@
 // nnU-Net's sampling and augmentation, as part of a graph.
 #pragma once
 
-#include "engine/ranks/share.h"
+#include "engine/distributed/shard.h"
 #include "layers/patch_store.h"
 
 namespace ingot {
@@ -23,7 +23,7 @@ struct Augmentation {
 
 struct Sampling {
   uint64_t seed;
-  Share batch;
+  Shard batch;
   Index3 patch;
   double foreground_share;
   std::vector<int16_t> opposite_labels;
@@ -37,7 +37,7 @@ bool augments_in_plane(const Index3& patch);
 Index3 enlarged_patch(const Index3& patch);
 
 // Gives float planes and their labels, as PatchStore::cut does.
-using PatchCutter = std::function<Batch(const kernels::PatchRule&)>;
+using PatchCutter = std::function<Batch(const kernels::PatchParams&)>;
 
 // Both give a network's input and its labels, which depend only on the seed, on the step and on
 // each sample's place in the whole batch.

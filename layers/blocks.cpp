@@ -2,13 +2,13 @@
 
 #include <cmath>
 
-#include "engine/ops/batch_norm.h"
-#include "engine/ops/convolution.h"
-#include "engine/ops/depthwise.h"
+#include "engine/ops/conv/convolution.h"
+#include "engine/ops/conv/depthwise.h"
 #include "engine/ops/detection/slots.h"
-#include "engine/ops/group_norm.h"
-#include "engine/ops/pooling.h"
-#include "engine/ops/relu.h"
+#include "engine/ops/elementwise/relu.h"
+#include "engine/ops/norm/batch_norm.h"
+#include "engine/ops/norm/group_norm.h"
+#include "engine/ops/pooling/pooling.h"
 
 namespace ingot {
 namespace {
@@ -25,16 +25,16 @@ Weights weights(const Scope& scope, const Shape& shape, const Shape& strides,
   const bool uniform = options.uniform_init;
   const float usual = uniform ? std::sqrt(1 / (3 * float(fan_in)))
                               : std::sqrt(2 / ((1 + slope * slope) * float(fan_in)));
-  const float deviation = options.deviation > 0 ? options.deviation : usual;
+  const float stddev = options.stddev > 0 ? options.stddev : usual;
   const int outputs = options.channels;
-  const Value filter = scope.parameter({"weight", shape, strides, type, 0, deviation, uniform});
+  const Value filter = scope.parameter({"weight", shape, strides, type, 0, stddev, uniform});
   if (!options.bias) return {filter, {}};
   return {filter, scope.parameter({"bias",
                                    {outputs},
                                    {1},
                                    TensorType::vector(outputs),
                                    options.initial_bias,
-                                   uniform && options.deviation == 0 ? usual : 0,
+                                   uniform && options.stddev == 0 ? usual : 0,
                                    uniform})};
 }
 
@@ -70,7 +70,8 @@ Value plus(Value sum, Value term) { return sum ? emit(ops::Add{}, sum, term) : t
 
 Value conv(const Scope& scope, Value x, const ConvOptions& options) {
   const auto [filter, bias] = conv_weights(scope, x.type(), options);
-  const Window window = Window::centred(options.kernel, options.stride, options.dilation);
+  const ConvGeometry window =
+      ConvGeometry::centred(options.kernel, options.stride, options.dilation);
   return with_bias(emit(ops::Conv{window}, x, filter), bias);
 }
 
@@ -88,7 +89,7 @@ Value linear(const Scope& scope, Value x, const ConvOptions& options, int axes) 
 
 // With each filter padded by zeros to the full width, the concatenation is a sum. Fusion makes that
 // one pass, and each branch's gradient a term of the convolution that also reads its input.
-Value side_by_side(std::span<const std::pair<Scope, Value>> branches, const ConvOptions& options) {
+Value concat_convs(std::span<const std::pair<Scope, Value>> branches, const ConvOptions& options) {
   ops::ShiftOutputs widen{0, options.channels * int(branches.size())};
   Value sums;
   Value biases;
@@ -102,23 +103,23 @@ Value side_by_side(std::span<const std::pair<Scope, Value>> branches, const Conv
 }
 
 // The blocks do not overlap, so each is one row of a matrix product.
-Value upsample(const Scope& scope, Value x, const ConvOptions& options) {
+Value conv_transpose(const Scope& scope, Value x, const ConvOptions& options) {
   const int inputs = x.type().channels();
   const auto [d, h, w] = options.stride;
-  const int padded = round_up(options.channels, kernels::kLanes);
+  const int padded = round_up(options.channels, kernels::kChannelPack);
   const int64_t row = x.type().pitch();
   const int64_t tap = padded * row;
   const auto [filter, bias] =
       weights(scope, {inputs, options.channels, d, h, w}, {1, row, tap * w * h, tap * w, tap},
               TensorType::filter(DType::f32, d * h * w * padded, {1, 1, 1}, inputs), options);
   const Value blocks = emit(ops::Conv{}, x, filter);
-  return with_bias(emit(ops::SpreadBlocks{options.stride, options.channels}, blocks), bias);
+  return with_bias(emit(ops::DepthToSpace{options.stride, options.channels}, blocks), bias);
 }
 
-Value downsample(const Scope& scope, Value x, const ConvOptions& options) {
+Value patch_conv(const Scope& scope, Value x, const ConvOptions& options) {
   const auto [d, h, w] = options.stride;
   const int64_t tap = x.type().pitch();
-  const Value blocks = emit(ops::GatherBlocks{options.stride}, x);
+  const Value blocks = emit(ops::SpaceToDepth{options.stride}, x);
   const auto [filter, bias] =
       weights(scope, {options.channels, x.type().channels(), d, h, w},
               {tap * w * h * d, 1, tap * w * h, tap * w, tap},
@@ -136,7 +137,7 @@ Value conv_of_windows(const Scope& scope, Value windows, const ConvOptions& opti
   return with_bias(emit(ops::Conv{}, windows, filter), bias);
 }
 
-Value depthwise_upsample(const Scope& scope, Value x) {
+Value depthwise_conv_transpose(const Scope& scope, Value x) {
   constexpr std::array kBilinear{0.25F, 0.75F, 0.75F, 0.25F};
   constexpr int64_t kSide = kBilinear.size();
   const int64_t tap = x.type().pitch();
@@ -147,14 +148,14 @@ Value depthwise_upsample(const Scope& scope, Value x) {
   for (const float down : kBilinear) {
     for (const float across : kBilinear) spec.initial_pattern.push_back(down * across);
   }
-  return emit(ops::DepthwiseUpsample{}, x, scope.parameter(std::move(spec)));
+  return emit(ops::DepthwiseConvTranspose{}, x, scope.parameter(std::move(spec)));
 }
 
 Value instance_norm(const Scope& scope, Value x) {
   const int channels = x.type().channels();
   const Value weight = scope.per_channel("weight", channels, 1);
   const Value bias = scope.per_channel("bias", channels, 0);
-  return emit(ops::Normalize{}, x, emit(ops::NormStatistics{1e-5F}, x), weight, bias);
+  return emit(ops::InstanceNorm{}, x, emit(ops::NormStatistics{1e-5F}, x), weight, bias);
 }
 
 Value instance_norm_gelu(const Scope& scope, Value x, const Dropout& channels, Value residual) {
@@ -162,7 +163,7 @@ Value instance_norm_gelu(const Scope& scope, Value x, const Dropout& channels, V
   const Value bias = scope.per_channel("bias", x.type().channels(), 0);
   const ops::NormStatistics measure{1e-5F, {channels.probability, channels.layer}};
   const Value statistics = channels.key ? emit(measure, x, channels.key) : emit(measure, x);
-  const ops::Normalize normalize{.gelu = true};
+  const ops::InstanceNorm normalize{.gelu = true};
   return residual ? emit(normalize, x, statistics, weight, bias, residual)
                   : emit(normalize, x, statistics, weight, bias);
 }
@@ -172,14 +173,14 @@ Value instance_norm(Value x) {
     return x.graph->constant(HostTensor::of(std::vector(x.type().channels(), value)),
                              Layout::channels);
   };
-  return emit(ops::Normalize{}, x, emit(ops::NormStatistics{1e-5F}, x), all(1), all(0));
+  return emit(ops::InstanceNorm{}, x, emit(ops::NormStatistics{1e-5F}, x), all(1), all(0));
 }
 
 Value group_norm(const Scope& scope, Value x, const GroupNormOptions& options, Value shift) {
   const Value weight = scope.per_channel("weight", x.type().channels(), 1);
   const Value bias = scope.per_channel("bias", x.type().channels(), 0);
-  const ops::GroupNormalize normalize{{options.groups, options.silu}};
-  const ops::GroupStatistics measure{normalize.rule, 1e-5F};
+  const ops::GroupNorm normalize{{options.groups, options.silu}};
+  const ops::GroupStatistics measure{normalize.params, 1e-5F};
   if (!shift) return emit(normalize, x, emit(measure, x), weight, bias);
   const auto [unbiased, earlier_bias] = Biased::parts_of(x);
   const Value whole = with_bias(shift, earlier_bias);
@@ -200,14 +201,14 @@ Value batch_norm(const Scope& scope, Value biased, const BatchNormOptions& optio
   std::vector<Value> sources{scope.per_channel("running_mean", channels, 0),
                              scope.per_channel("running_var", channels, 1)};
   if (cancelled) sources.push_back(cancelled);
-  const Rank* rank = options.synchronised;
-  const Share share = rank && options.training ? rank->share_of(rank->count()) : Share{0, 1, 1};
+  const ProcessGroup* group = options.synchronised;
+  const Shard shard = group && options.training ? group->shard_of(group->size()) : Shard{0, 1, 1};
   if (options.training) {
     sources.push_back(ops::gather_samples(
-        slots ? emit(ops::SlotMoments{}, x, slots) : emit(ops::BatchMoments{}, x), share));
+        slots ? emit(ops::SlotMoments{}, x, slots) : emit(ops::BatchMoments{}, x), shard));
   }
   const Value statistics = emit_list(ops::BatchStatistics{1e-5F, 0.1F, bool(cancelled)}, sources);
-  const ops::BatchNormalize normalize{options.slope, !share.whole()};
+  const ops::BatchNorm normalize{options.slope, !shard.whole()};
   return cleared(options.residual ? emit(normalize, x, statistics, weight, bias, options.residual)
                                   : emit(normalize, x, statistics, weight, bias));
 }

@@ -1,7 +1,7 @@
 // Layers, with their parameters named and shaped as in PyTorch.
 #pragma once
 
-#include "engine/ranks/team.h"
+#include "engine/distributed/process_group.h"
 #include "layers/scope.h"
 
 namespace ingot {
@@ -15,7 +15,7 @@ struct ConvOptions {
   bool uniform_init = false;  // PyTorch's default for the filter and the bias, in place of He's
   bool planar = false;        // a Conv2d, whose filter has no depth in files
   bool bias = true;
-  float deviation = 0;  // of the filter's first values, if not 0. The bias then starts as below
+  float stddev = 0;  // of the filter's first values, if not 0. The bias then starts as below
   float initial_bias = 0;
 };
 
@@ -39,7 +39,7 @@ struct BatchNormOptions {
   float slope = 1;       // of the leaky ReLU that follows: 0 for a ReLU, and 1 for none
   Value residual = {};   // is added before that
   bool training = true;  // otherwise it normalises with its running statistics
-  const Rank* synchronised = nullptr;  // takes its statistics over the batches of all ranks
+  const ProcessGroup* synchronised = nullptr;  // takes its statistics over the batches of all ranks
   Value slots =
       {};  // one for each sample. In training, the empty ones count for nothing and give 0
 };
@@ -53,16 +53,16 @@ Value conv(const Scope& scope, Value x, const ConvOptions& options);
 // A pointwise one whose filter has `axes` axes in files: 2 for a Linear, and 3 for a Conv1d.
 Value linear(const Scope& scope, Value x, const ConvOptions& options, int axes = 2);
 // The concatenation of a pointwise convolution of each input, each with `options.channels`.
-Value side_by_side(std::span<const std::pair<Scope, Value>> branches, const ConvOptions& options);
+Value concat_convs(std::span<const std::pair<Scope, Value>> branches, const ConvOptions& options);
 // A transposed convolution whose kernel is its stride.
-Value upsample(const Scope& scope, Value x, const ConvOptions& options);
+Value conv_transpose(const Scope& scope, Value x, const ConvOptions& options);
 // A convolution whose kernel is its stride.
-Value downsample(const Scope& scope, Value x, const ConvOptions& options);
+Value patch_conv(const Scope& scope, Value x, const ConvOptions& options);
 // A 3x3 convolution of a picture with whole packs of channels, from what ops::CellWindows took of
 // it.
 Value conv_of_windows(const Scope& scope, Value windows, const ConvOptions& options);
 // Doubles a picture with a transposed convolution of each channel alone, which starts as bilinear.
-Value depthwise_upsample(const Scope& scope, Value x);
+Value depthwise_conv_transpose(const Scope& scope, Value x);
 Value instance_norm(const Scope& scope, Value x);
 // gelu(norm(dropout of whole channels(x))), plus any residual.
 Value instance_norm_gelu(const Scope& scope, Value x, const Dropout& channels, Value residual = {});

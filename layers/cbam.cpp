@@ -1,6 +1,6 @@
 #include "layers/cbam.h"
 
-#include "engine/ops/gates.h"
+#include "engine/ops/attention/gates.h"
 #include "layers/blocks.h"
 
 namespace ingot {
@@ -18,8 +18,8 @@ Value cbam(const Scope& scope, Value x) {
     return linear(layers / 2, relu(linear(layers / 0, pooled, options(channels / kCbamReduction))),
                   options(channels));
   };
-  const Value of_peaks = perceptron(emit(ops::SpatialMax{}, x));
-  const Value of_means = perceptron(emit(ops::SpatialMean{}, x));
+  const Value of_peaks = perceptron(emit(ops::GlobalMaxPool{}, x));
+  const Value of_means = perceptron(emit(ops::GlobalAvgPool{}, x));
   const Value gated = emit(ops::Gate{}, x, emit(ops::Add{}, of_peaks, of_means));
   return emit(
       ops::Gate{}, gated,

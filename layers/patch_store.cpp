@@ -1,6 +1,6 @@
 #include "layers/patch_store.h"
 
-#include "engine/ops/augmentation.h"
+#include "engine/ops/augment/patches.h"
 
 namespace ingot {
 
@@ -38,16 +38,16 @@ int PatchStore::add(const TrainingVolume& added) {
   return int(cases_.size()) - 1;
 }
 
-Batch PatchStore::cut(Value step, std::span<const int> pool, const kernels::PatchRule& rule,
+Batch PatchStore::cut(Value step, std::span<const int> pool, const kernels::PatchParams& params,
                       const std::vector<int16_t>& opposite) const {
   Graph& graph = *step.graph;
   std::vector<kernels::StoredCase> chosen;
   for (const int index : pool) chosen.push_back(cases_.at(index));
   const auto table = [&](const auto& rows) { return graph.constant(HostTensor::of(rows)); };
   const Value patches =
-      emit(ops::DrawPatches{rule}, step, table(chosen), table(lists_), table(locations_));
-  return {emit(ops::CutImages{rule, channels_}, patches, graph.read(images_)),
-          emit(ops::CutLabels{rule}, patches, graph.read(labels_), table(opposite))};
+      emit(ops::SamplePatches{params}, step, table(chosen), table(lists_), table(locations_));
+  return {emit(ops::CropImages{params, channels_}, patches, graph.read(images_)),
+          emit(ops::CropLabels{params}, patches, graph.read(labels_), table(opposite))};
 }
 
 }  // namespace ingot

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/graph.h"
-#include "kernels/patches.h"
+#include "kernels/augment/patches.h"
 
 namespace ingot {
 
@@ -39,7 +39,7 @@ class PatchStore {
 
   // Float planes, and labels that may be kOutsideLabel, from the volumes with these indices.
   // `opposite` gives each label's partner when left and right are mirrored.
-  Batch cut(Value step, std::span<const int> pool, const kernels::PatchRule& rule,
+  Batch cut(Value step, std::span<const int> pool, const kernels::PatchParams& params,
             const std::vector<int16_t>& opposite) const;
 
  private:

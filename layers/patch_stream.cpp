@@ -1,16 +1,16 @@
 #include "layers/patch_stream.h"
 
-#include "engine/ops/augmentation.h"
+#include "engine/ops/augment/patches.h"
 
 namespace ingot {
 namespace {
 
 // Makes the part of its volume that the patch reads its whole source, and gives that part's corner.
-Index3 narrow_source(kernels::Patch& patch, const kernels::PatchRule& rule) {
+Index3 narrow_source(kernels::Patch& patch, const kernels::PatchParams& params) {
   Index3 corner;
   for (int a = 0; a < 3; ++a) {
-    const int reach = patch.warped ? rule.crop[a] : rule.size[a];
-    const int first = patch.start[a] + (rule.crop[a] - reach) / 2;
+    const int reach = patch.warped ? params.crop[a] : params.size[a];
+    const int first = patch.start[a] + (params.crop[a] - reach) / 2;
     int& size = patch.source.size[a];
     corner[a] = std::clamp(first, 0, size);
     size = std::clamp(first + reach, 0, size) - corner[a];
@@ -33,14 +33,14 @@ void copy_part(std::span<const T> planes, const Index3& whole, const Index3& cor
 }  // namespace
 
 PatchStream::PatchStream(Device& device, int channels, int volumes, Opener open,
-                         const kernels::PatchRule& rule)
+                         const kernels::PatchParams& params)
     : channels_(channels),
       volumes_(volumes),
       open_(std::move(open)),
-      rule_(rule),
-      patches_(device, {DType::u8, {rule.batch, sizeof(kernels::Patch)}}),
-      images_(device, {DType::f32, {rule.batch * volume(rule.crop), channels}}),
-      labels_(device, {DType::i16, {rule.batch * volume(rule.crop), 1}}),
+      params_(params),
+      patches_(device, {DType::u8, {params.batch, sizeof(kernels::Patch)}}),
+      images_(device, {DType::f32, {params.batch * volume(params.crop), channels}}),
+      labels_(device, {DType::i16, {params.batch * volume(params.crop), 1}}),
       ahead_(kStepsAhead, [this](int64_t step) { return [this, step] { return gather(step); }; }) {
   for (Staging& staging : staging_)
     staging = {device.allocate_pinned(images_.type().bytes()),
@@ -49,8 +49,8 @@ PatchStream::PatchStream(Device& device, int channels, int volumes, Opener open,
 
 Batch PatchStream::cut(Graph& graph, const std::vector<int16_t>& opposite) const {
   const Value patches = graph.read(patches_);
-  return {emit(ops::CutImages{rule_, channels_}, patches, graph.read(images_)),
-          emit(ops::CutLabels{rule_}, patches, graph.read(labels_),
+  return {emit(ops::CropImages{params_, channels_}, patches, graph.read(images_)),
+          emit(ops::CropLabels{params_}, patches, graph.read(labels_),
                graph.constant(HostTensor::of(opposite)))};
 }
 
@@ -67,17 +67,17 @@ std::vector<kernels::Patch> PatchStream::gather(int64_t step) const {
   auto* const labels = reinterpret_cast<int16_t*>(staging_of(step).labels.get());
   std::vector<kernels::Patch> patches;
   int64_t filled = 0;
-  for (int sample = rule_.first_sample; sample < rule_.first_sample + rule_.batch; ++sample) {
-    kernels::Random random(rule_.seed, step, sample, rule_.use);
+  for (int sample = params_.first_sample; sample < params_.first_sample + params_.batch; ++sample) {
+    kernels::Random random(params_.seed, step, sample, params_.use);
     const TrainingVolume source = open_(random.below(volumes_));
     std::vector<kernels::LocationList> lists;
     const kernels::StoredCase stored = source.describe(0, lists);
-    const kernels::DrawPatches draws{
-        rule_, nullptr, &step, &stored, 1, lists.data(), source.locations.data()};
-    kernels::Patch& patch =
-        patches.emplace_back(kernels::DrawPatchesWorker(draws, 0).draw_in(stored, random, sample));
+    const kernels::SamplePatches draws{
+        params_, nullptr, &step, &stored, 1, lists.data(), source.locations.data()};
+    kernels::Patch& patch = patches.emplace_back(
+        kernels::SamplePatchesWorker(draws, 0).draw_in(stored, random, sample));
 
-    const Index3 corner = narrow_source(patch, rule_);
+    const Index3 corner = narrow_source(patch, params_);
     copy_part(source.image, source.size, corner, patch.source.size, images + filled * channels_);
     copy_part(source.labels, source.size, corner, patch.source.size, labels + filled);
     patch.source.first_voxel = std::exchange(filled, filled + volume(patch.source.size));

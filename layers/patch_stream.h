@@ -13,7 +13,7 @@ class PatchStream {
   using Opener = std::function<TrainingVolume(int index)>;
 
   PatchStream(Device& device, int channels, int volumes, Opener open,
-              const kernels::PatchRule& rule);
+              const kernels::PatchParams& params);
 
   // As PatchStore::cut, for the step that was last brought.
   Batch cut(Graph& graph, const std::vector<int16_t>& opposite) const;
@@ -31,10 +31,10 @@ class PatchStream {
 
   int channels_, volumes_;
   Opener open_;
-  kernels::PatchRule rule_;
+  kernels::PatchParams params_;
   Variable patches_, images_, labels_;
   std::array<Staging, kStepsAhead + 1> staging_;
-  ReadAhead<std::vector<kernels::Patch>> ahead_;
+  Prefetcher<std::vector<kernels::Patch>> ahead_;
 };
 
 }  // namespace ingot

@@ -13,13 +13,14 @@ Graph next_row_graph(const Variable& target, const Variable& table, const Variab
 
 }  // namespace
 
-PlannedRows::PlannedRows(const Variable& target, Planner planner, Runtime& runtime, int rows_ahead)
+StepParamsBuffer::StepParamsBuffer(const Variable& target, Planner planner, Runtime& runtime,
+                                   int rows_ahead)
     : planner_(std::move(planner)),
       table_({DType::u8, {rows_ahead, int64_t(target.type().bytes())}}),
       cursor_({DType::i64, {1}}),
       next_(next_row_graph(target, table_, cursor_), runtime) {}
 
-void PlannedRows::take(int64_t row) {
+void StepParamsBuffer::take(int64_t row) {
   if (row != coming_ || row == end_) {
     end_ = row + table_.type().samples();
     std::vector<std::byte> bytes;

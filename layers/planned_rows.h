@@ -6,12 +6,12 @@
 
 namespace ingot {
 
-class PlannedRows {
+class StepParamsBuffer {
  public:
   // Gives the bytes of one row.
   using Planner = std::function<HostTensor(int64_t row)>;
 
-  PlannedRows(const Variable& target, Planner planner, Runtime& runtime, int rows_ahead = 256);
+  StepParamsBuffer(const Variable& target, Planner planner, Runtime& runtime, int rows_ahead = 256);
 
   // Puts that row in the target. It waits for the device only to send more, or after a jump.
   void take(int64_t row);

@@ -8,12 +8,12 @@
 namespace ingot {
 
 template <class Data>
-class ReadAhead {
+class Prefetcher {
  public:
   using Job = std::function<Data()>;
 
   // `job_for` is called on the thread that calls `take`.
-  ReadAhead(int steps_ahead, std::function<Job(int64_t step)> job_for)
+  Prefetcher(int steps_ahead, std::function<Job(int64_t step)> job_for)
       : steps_ahead_(steps_ahead), job_for_(std::move(job_for)) {}
 
   // On return, jobs are at work only for the `steps_ahead` steps after this one.

@@ -1,8 +1,8 @@
 #include "layers/segmentation_loss.h"
 
 #include "engine/ops/collectives.h"
-#include "engine/ops/masks.h"
-#include "engine/ops/segmentation_loss.h"
+#include "engine/ops/loss/segmentation_loss.h"
+#include "engine/ops/segmentation/masks.h"
 
 namespace ingot {
 namespace {
@@ -34,17 +34,17 @@ Targets Targets::classes(int count) {
 
 Value cross_entropy_loss(Value logits, Value labels) {
   const int classes = logits.type().channels();
-  return emit(ops::DiceEntropy{{classes, false, 1}},
+  return emit(ops::DiceCeLoss{{classes, false, 1}},
               loss_sums(logits, labels, Targets::classes(classes)));
 }
 
-Value dice_entropy_loss(Value logits, Value labels, const Targets& targets, bool batch_dice,
-                        const Share& share) {
+Value dice_ce_loss(Value logits, Value labels, const Targets& targets, bool batch_dice,
+                   const Shard& shard) {
   // Upstream averages over regions only when there is no ignore label, and that sets the balance.
   const bool averaged = targets.regions && targets.ignored_label < 0;
-  return emit(ops::DiceEntropy{{targets.first_foreground_output(), batch_dice,
-                                averaged ? 1 / float(targets.outputs()) : 1}},
-              ops::gather_samples(loss_sums(logits, labels, targets), share));
+  return emit(ops::DiceCeLoss{{targets.first_foreground_output(), batch_dice,
+                               averaged ? 1 / float(targets.outputs()) : 1}},
+              ops::gather_samples(loss_sums(logits, labels, targets), shard));
 }
 
 std::vector<double> deep_supervision_weights(int heads) {
@@ -56,7 +56,7 @@ std::vector<double> deep_supervision_weights(int heads) {
 }
 
 Value deep_supervision_loss(std::span<const Value> heads, Value labels, const Targets& targets,
-                            bool batch_dice, const Share& share) {
+                            bool batch_dice, const Shard& shard) {
   const std::vector<double> weights = deep_supervision_weights(int(heads.size()));
   ops::WeightedSum sum;
   std::vector<Value> terms;
@@ -64,19 +64,19 @@ Value deep_supervision_loss(std::span<const Value> heads, Value labels, const Ta
     Index3 step = labels.type().size();
     for (int a = 0; a < 3; ++a) step[a] /= heads[s].type().size()[a];
     const Value reduced = volume(step) == 1 ? labels : emit(ops::SubsampleLabels{step}, labels);
-    terms.push_back(dice_entropy_loss(heads[s], reduced, targets, batch_dice, share));
+    terms.push_back(dice_ce_loss(heads[s], reduced, targets, batch_dice, shard));
     sum.weights.push_back(float(weights[s]));
   }
   return emit_list(sum, terms);
 }
 
-Value overlap_counts(Value logits, Value labels, const Targets& targets, const Share& share) {
+Value overlap_counts(Value logits, Value labels, const Targets& targets, const Shard& shard) {
   const ops::CountOverlap count{{targets.regions, targets.ignored_label}};
   const Value table = target_table(*logits.graph, targets);
   return ops::gather_samples(targets.regions
                                  ? emit(count, logits, labels, table)
                                  : emit(count, logits, labels, table, emit(ops::ArgMax{}, logits)),
-                             share);
+                             shard);
 }
 
 }  // namespace ingot

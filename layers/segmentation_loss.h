@@ -1,8 +1,8 @@
 // Cross-entropy, and nnU-Net's loss: that minus soft Dice, on each of several heads.
 #pragma once
 
+#include "engine/distributed/shard.h"
 #include "engine/graph.h"
-#include "engine/ranks/share.h"
 
 namespace ingot {
 
@@ -22,9 +22,9 @@ struct Targets {
 
 // The mean over all voxels. Each label is a class.
 Value cross_entropy_loss(Value logits, Value labels);
-// With a `share`, the logits are this rank's, and the result is that of the whole batch.
-Value dice_entropy_loss(Value logits, Value labels, const Targets& targets, bool batch_dice,
-                        const Share& share = {});
+// With a `shard`, the logits are this rank's, and the result is that of the whole batch.
+Value dice_ce_loss(Value logits, Value labels, const Targets& targets, bool batch_dice,
+                   const Shard& shard = {});
 
 // Halving from the full-size head down, with none for the coarsest unless it is alone. They sum
 // to 1.
@@ -32,9 +32,9 @@ std::vector<double> deep_supervision_weights(int heads);
 
 // `heads` run from full size down, and `labels` are full size.
 Value deep_supervision_loss(std::span<const Value> heads, Value labels, const Targets& targets,
-                            bool batch_dice, const Share& share = {});
+                            bool batch_dice, const Shard& shard = {});
 
 // [samples, 3, outputs]: the voxels that are predicted rightly, predicted, and labelled.
-Value overlap_counts(Value logits, Value labels, const Targets& targets, const Share& share = {});
+Value overlap_counts(Value logits, Value labels, const Targets& targets, const Shard& shard = {});
 
 }  // namespace ingot

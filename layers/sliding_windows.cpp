@@ -2,9 +2,8 @@
 
 #include <bit>
 
-#include "kernels/catalog.h"
+#include "kernels/core/heartbeat.h"
 #include "kernels/cpu/thread_pool.h"
-#include "kernels/heartbeat.h"
 
 namespace ingot {
 namespace {
@@ -52,26 +51,26 @@ int ring_slices(const Index3& size, const Index3& patch) { return std::min(size[
 
 class Slider {
  public:
-  Slider(const HostTensor& image, const WindowNetwork& network, const SlidingRule& rule,
-         Device& device, const Monitor& monitor)
+  Slider(const HostTensor& image, const WindowNetwork& network, const SlidingWindowParams& params,
+         Device& device, const ProgressCallback& on_progress)
       : image_(image),
         network_(network),
-        rule_(rule),
+        params_(params),
         device_(device),
-        monitor_(monitor),
+        on_progress_(on_progress),
         size_{int(image.shape().at(1)), int(image.shape().at(2)), int(image.shape().at(3))},
         patch_(network.input.type().size()),
         outputs_(network.logits.type().channels()),
-        pool_(rule.gives_logits ? 0 : 1) {
+        pool_(params.gives_logits ? 0 : 1) {
     for (int a = 0; a < 3; ++a) {
-      const AxisWindows& along = axes_.emplace_back(size_[a], patch_[a], rule.step);
+      const AxisWindows& along = axes_.emplace_back(size_[a], patch_[a], params.step);
       weights_[a] = on_device(along.weights);
-      taps_[a] = on_device(rule.taps[a]);
+      taps_[a] = on_device(params.taps[a]);
     }
     std::vector<int32_t> opposite(network.logits.type().pitch());
     std::iota(opposite.begin(), opposite.end(), 0);
-    if (!std::ranges::is_sorted(rule.opposite)) swapping_axes_ = 1U << rule.lateral_axis;
-    std::ranges::copy(rule.opposite, opposite.begin());
+    if (!std::ranges::is_sorted(params.opposite)) swapping_axes_ = 1U << params.lateral_axis;
+    std::ranges::copy(params.opposite, opposite.begin());
     opposite_ = on_device(opposite);
     cut_into_strips();
     allocate();
@@ -79,7 +78,7 @@ class Slider {
 
   void run(const RowWriter& write) {
     const std::vector<int>& layers = axes_[0].starts;
-    const std::vector<kernels::LinearTap>& slices = rule_.taps[0];
+    const std::vector<kernels::LinearTap>& slices = params_.taps[0];
     for (const Strip& strip : strips_) {
       ring_.first_row = strip.first_source;
       ring_.size[1] = strip.end_source - strip.first_source;
@@ -104,14 +103,14 @@ class Slider {
     return variable;
   }
   // These kernels' arguments change with each launch, so they are not part of a program.
-  void launch(const kernels::AnyKernel& kernel) const {
-    device_.prepare({kernel}).enqueue(nullptr);
+  void launch(const kernels::KernelCall& kernel) const {
+    device_.prepare(kernel, {}).enqueue(nullptr);
   }
 
   void cut_into_strips() {
-    const std::vector<kernels::LinearTap>& rows = rule_.taps[1];
+    const std::vector<kernels::LinearTap>& rows = params_.taps[1];
     for (int first = 0, end = 1; first < std::ssize(rows); first = end++) {
-      while (end < std::ssize(rows) && rows[end].high - rows[first].low < rule_.strip_rows) ++end;
+      while (end < std::ssize(rows) && rows[end].high - rows[first].low < params_.strip_rows) ++end;
       Strip strip{first, end, rows[first].low, rows[end - 1].high + 1, {}};
       for (int i = 0; const int start : axes_[1].starts) {
         if (start < strip.end_source && start + patch_[1] > strip.first_source)
@@ -126,7 +125,7 @@ class Slider {
         std::ssize(axes_[0].starts) * std::ssize(axes_[2].starts) * passes_per_window();
   }
   int64_t passes_per_window() const {
-    return std::ssize(network_.members) << std::popcount(rule_.mirror_axes);
+    return std::ssize(network_.members) << std::popcount(params_.mirror_axes);
   }
 
   void allocate() {
@@ -137,11 +136,11 @@ class Slider {
     sums_ = device_.allocate(sizeof(float) * volume(ring_.size) * ring_.pitch());
     ring_.sums = reinterpret_cast<float*>(sums_.get());
 
-    const int64_t columns = std::ssize(rule_.taps[2]);
-    const int64_t logits_per_row = rule_.gives_logits ? outputs_ * columns : 0;
+    const int64_t columns = std::ssize(params_.taps[2]);
+    const int64_t logits_per_row = params_.gives_logits ? outputs_ * columns : 0;
     const int64_t rows = std::clamp<int64_t>(
         kDownloadBytes / (sizeof(int16_t) * columns + sizeof(float) * logits_per_row), 1,
-        std::ssize(rule_.taps[0]) * std::ssize(rule_.taps[1]));
+        std::ssize(params_.taps[0]) * std::ssize(params_.taps[1]));
     winners_ = Variable(device_, {DType::i16, {rows, columns}});
     logits_ = Variable(device_, {DType::f32, {rows, logits_per_row}});
     host_winners_.resize(rows * columns);
@@ -164,9 +163,9 @@ class Slider {
         for (const BatchPart& part : batch) blend(part);
         passes_done_ += batch.back().first_sample + batch.back().passes.count;
         beat();
-        if (!monitor_) continue;
-        device_.finish();
-        monitor_(double(passes_done_) / double(passes_in_all_));
+        if (!on_progress_) continue;
+        device_.synchronize();
+        on_progress_(double(passes_done_) / double(passes_in_all_));
       }
     }
   }
@@ -186,7 +185,7 @@ class Slider {
     for (const int down : strip.windows) {
       for (int across = 0; across < std::ssize(axes_[2].starts); ++across) {
         for (unsigned axes = 0; axes < 8; ++axes) {
-          if ((axes & ~rule_.mirror_axes) != 0) continue;
+          if ((axes & ~params_.mirror_axes) != 0) continue;
           if (sample == 0) batches.emplace_back();
           if (sample == 0 || axes == 0)
             batches.back().push_back({{layer, down, across}, sample, {}});
@@ -210,9 +209,9 @@ class Slider {
     const TensorType& input = network_.input.type();
     Index3 start = start_of(part.window);
     start[0] = std::min(start[0], 0);  // in the slab
-    launch(kernels::CutWindow{input.dtype, input.channels(), slab_.type().size(), start, patch_,
-                              part.passes, from_sample(network_.input, part.first_sample),
-                              reinterpret_cast<const float*>(slab_.address())});
+    launch(kernels::CropWindow{input.dtype, input.channels(), slab_.type().size(), start, patch_,
+                               part.passes, from_sample(network_.input, part.first_sample),
+                               reinterpret_cast<const float*>(slab_.address())});
   }
 
   void blend(const BatchPart& part) const {
@@ -250,13 +249,13 @@ class Slider {
           columns,
           first,
           rows,
-          rule_.regions,
+          params_.regions,
           reinterpret_cast<int16_t*>(winners_.address()),
-          rule_.gives_logits ? reinterpret_cast<float*>(logits_.address()) : nullptr});
+          params_.gives_logits ? reinterpret_cast<float*>(logits_.address()) : nullptr});
       const auto winners = std::span(host_winners_).first(int64_t{rows} * columns);
       const auto logits = std::span(host_logits_).first(rows * logits_per_row);
       winners_.download_at(0, std::as_writable_bytes(winners));
-      if (rule_.gives_logits) logits_.download_at(0, std::as_writable_bytes(logits));
+      if (params_.gives_logits) logits_.download_at(0, std::as_writable_bytes(logits));
       pool_.for_each(rows, [&](int64_t i) {
         write({int(first + i) / height, strip.first + int(first + i) % height,
                winners.subspan(i * columns, columns),
@@ -267,9 +266,9 @@ class Slider {
 
   const HostTensor& image_;
   const WindowNetwork& network_;
-  const SlidingRule& rule_;
+  const SlidingWindowParams& params_;
   Device& device_;
-  const Monitor& monitor_;
+  const ProgressCallback& on_progress_;
   Index3 size_, patch_;
   int outputs_;
   cpu::ThreadPool pool_;
@@ -301,11 +300,12 @@ WindowMemory::WindowMemory(const Index3& size, const Index3& patch, int channels
     : fixed_bytes(kDownloadBytes +
                   sizeof(float) * channels * std::min(size[0], patch[0]) * size[1] * size[2]),
       row_bytes(sizeof(float) * ring_slices(size, patch) * size[2] *
-                round_up(outputs, kernels::kLanes)) {}
+                round_up(outputs, kernels::kChannelPack)) {}
 
-void slide_windows(const HostTensor& image, const WindowNetwork& network, const SlidingRule& rule,
-                   Device& device, const RowWriter& write, const Monitor& monitor) {
-  Slider(image, network, rule, device, monitor).run(write);
+void slide_windows(const HostTensor& image, const WindowNetwork& network,
+                   const SlidingWindowParams& params, Device& device, const RowWriter& write,
+                   const ProgressCallback& on_progress) {
+  Slider(image, network, params, device, on_progress).run(write);
 }
 
 }  // namespace ingot

@@ -2,9 +2,9 @@
 // blended, resized and labelled on the device, which holds one slab of their logits.
 #pragma once
 
-#include "engine/monitor.h"
+#include "engine/progress_callback.h"
 #include "engine/variable.h"
-#include "kernels/windows.h"
+#include "kernels/segmentation/sliding_windows.h"
 
 namespace ingot {
 
@@ -17,7 +17,7 @@ struct WindowNetwork {
   std::vector<std::function<void()>> members;
 };
 
-struct SlidingRule {
+struct SlidingWindowParams {
   double step = 0.5;
   unsigned mirror_axes = 0;  // every combination of these is a pass over each window
   // A mirror of this axis trades each output for its opposite, if those are given.
@@ -50,7 +50,8 @@ struct WindowMemory {
 
 // `image` is [channels, d, h, w]. Overlapping windows are blended in float32, with weights that
 // fall off as a Gaussian from each one's centre. No value depends on the strips.
-void slide_windows(const HostTensor& image, const WindowNetwork& network, const SlidingRule& rule,
-                   Device& device, const RowWriter& write, const Monitor& monitor = {});
+void slide_windows(const HostTensor& image, const WindowNetwork& network,
+                   const SlidingWindowParams& params, Device& device, const RowWriter& write,
+                   const ProgressCallback& on_progress = {});
 
 }  // namespace ingot

@@ -1,11 +1,11 @@
 #include "layers/swin.h"
 
-#include "engine/ops/attention.h"
+#include "engine/ops/attention/window_attention.h"
 
 namespace ingot {
 namespace {
 
-constexpr float kInitialDeviation = 0.02F;
+constexpr float kInitialStddev = 0.02F;
 constexpr const char* kIndexBuffer = "attn.relative_position_index";
 constexpr const char* kMaskBuffer = "attn_mask";
 
@@ -15,7 +15,7 @@ Index3 shift_of(const Index3& window, bool shifted) {
 
 // Without its bias, which the next op adds.
 Value product(const Scope& scope, Value x, int outputs) {
-  return linear(scope, x, {.channels = outputs, .bias = false, .deviation = kInitialDeviation});
+  return linear(scope, x, {.channels = outputs, .bias = false, .stddev = kInitialStddev});
 }
 
 Value layer_norm(const Scope& scope, Value x) {
@@ -41,16 +41,16 @@ class SwinBlock {
     Value qkv = product(scope / "qkv", x, 3 * channels);
     if (options_.qkv_bias)
       qkv = emit(ops::AddBias{}, qkv, (scope / "qkv").per_channel("bias", 3 * channels, 0));
-    const ops::WindowRule rule{
+    const ops::WindowParams params{
         options_.window, shift_of(options_.window, options_.shifted), options_.heads,
         options_.scale.value_or(std::sqrt(float(options_.heads) / float(channels)))};
-    const TensorType table = rule.table_type();
-    return emit(ops::Attention{rule}, qkv,
+    const TensorType table = params.table_type();
+    return emit(ops::Attention{params}, qkv,
                 scope.parameter({.name = "relative_position_bias_table",
                                  .file_shape = table.shape,
                                  .file_strides = {options_.heads, 1},
                                  .type = table,
-                                 .initial_deviation = kInitialDeviation,
+                                 .initial_stddev = kInitialStddev,
                                  .is_bias = true}));
   }
 
@@ -69,13 +69,13 @@ class SwinBlock {
       bias = x.graph->constant(HostTensor(DType::f32, {channels}), Layout::channels);
     }
     const auto [probability, key, layer] = dropouts_.next(options_.drop_path);
-    return key ? emit(ops::AddBranch{{probability, layer}}, branch, skip, bias, key)
-               : emit(ops::AddBranch{}, branch, skip, bias);
+    return key ? emit(ops::ResidualAdd{{probability, layer}}, branch, skip, bias, key)
+               : emit(ops::ResidualAdd{}, branch, skip, bias);
   }
 
   Value drop_values(Value x) {
     const auto [probability, key, layer] = dropouts_.next(options_.dropout);
-    return key ? emit(ops::DropValues{{probability, layer}}, x, key) : x;
+    return key ? emit(ops::Dropout{{probability, layer}}, x, key) : x;
   }
 
   const SwinOptions& options_;

@@ -41,7 +41,7 @@ size_t DataBudget::bytes(const Runtime& runtime) const {
   if (stated_) return *stated_;
   const size_t free = runtime.device->free_bytes();
   if (!runtime.device->gpu_identity().empty()) return free / 2;
-  return std::min(free, host_.stated().value_or(free)) / 2 / runtime.rank.team().size();
+  return std::min(free, host_.stated().value_or(free)) / 2 / runtime.group.local_group().size();
 }
 
 }  // namespace ingot

@@ -50,7 +50,7 @@ std::string recipe_in(const Json& tree) {
 Settings stored_settings(const Json& tree, const std::string& source) {
   if (!find_member(tree, "family"))
     refuse("{}: does not hold a run's settings. Check the path", source);
-  Settings settings = about(source, [&] { return builtin_recipe(recipe_in(tree)); });
+  Settings settings = with_context(source, [&] { return builtin_recipe(recipe_in(tree)); });
   // Format 1, which has no data.orientation, stored the default of false for data.reorient.
   Json current = tree;
   if (const Json* data = find_member(tree, "data");

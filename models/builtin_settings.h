@@ -1,7 +1,7 @@
 // The built-in recipes, and the settings of a run that was made from one.
 #pragma once
 
-#include "io/settings.h"
+#include "io/config/settings.h"
 
 namespace ingot {
 

@@ -11,7 +11,8 @@
 
 namespace ingot {
 
-std::unique_ptr<Deployment> deploy(const Model& model, const Settings& settings, Runtime& runtime) {
+std::unique_ptr<InferenceSession> deploy(const ModelFile& model, const Settings& settings,
+                                         Runtime& runtime) {
   const std::string family = settings.text("family");
   if (family == "unet") return unet::deploy(model, settings, runtime);
   refuse_ensemble(model);
@@ -21,7 +22,7 @@ std::unique_ptr<Deployment> deploy(const Model& model, const Settings& settings,
   if (family == "monouni") return std::make_unique<monouni::Detector>(model, settings, runtime);
   if (family == diffusion::kRecipe) {
     return std::make_unique<diffusion::Colourist>(
-        model, settings, diffusion::Colourist::rule_of(settings), 1, runtime);
+        model, settings, diffusion::Colourist::params_of(settings), 1, runtime);
   }
   refuse(InputError::Cause::model, "{}: this Ingot has no model family \"{}\". Use a newer one",
          model.source.string(), family);

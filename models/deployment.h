@@ -2,13 +2,13 @@
 // gives the same results here as in `ingot predict`.
 #pragma once
 
-#include "engine/monitor.h"
+#include "engine/progress_callback.h"
 #include "engine/runtime.h"
-#include "io/camera.h"
-#include "io/clicks.h"
-#include "io/faces/annotations.h"
-#include "io/picture.h"
-#include "io/volume.h"
+#include "io/annotations/camera.h"
+#include "io/annotations/clicks.h"
+#include "io/annotations/faces/annotations.h"
+#include "io/image/picture.h"
+#include "io/volume/volume.h"
 #include "models/model.h"
 
 namespace ingot {
@@ -17,17 +17,17 @@ namespace ingot {
 using LabelMap = std::vector<uint16_t>;
 
 // One of those below.
-class Deployment {
+class InferenceSession {
  public:
-  virtual ~Deployment() = default;
+  virtual ~InferenceSession() = default;
 };
 
-class ScanDeployment : public Deployment {
+class ScanDeployment : public InferenceSession {
  public:
   // The counts of channels that a scan may have, the usual one first.
   virtual std::vector<int> channel_counts() const = 0;
   virtual int highest_label() const = 0;
-  virtual LabelMap segment(Volume scan, const Monitor& monitor) = 0;
+  virtual LabelMap segment(Volume scan, const ProgressCallback& on_progress) = 0;
 };
 
 // A scan that stays on the device between clicks.
@@ -63,22 +63,22 @@ struct FoundFace {
 };
 
 // `detected` lies around a face detector's box.
-class FaceDeployment : public Deployment {
+class FaceDeployment : public InferenceSession {
  public:
   virtual int landmark_count() const = 0;
   // With no box, every face that the photograph has, from left to right.
   virtual std::vector<FoundFace> find_faces(const Picture& photo,
                                             const std::optional<Square>& detected,
-                                            const Monitor& monitor) = 0;
+                                            const ProgressCallback& on_progress) = 0;
   // Faster, since it needs no confidence for a box. With none, it refuses unless there is one face.
   virtual Landmarks find(const Picture& photo, const std::optional<Square>& detected,
-                         const Monitor& monitor) = 0;
+                         const ProgressCallback& on_progress) = 0;
 };
 
-class ObjectDeployment : public Deployment {
+class ObjectDeployment : public InferenceSession {
  public:
   // No frame has this many. It bounds the time that a threshold near 0 takes.
-  static constexpr size_t kMostObjects = 2048;
+  static constexpr size_t kMaxObjects = 2048;
 
   virtual const std::string& class_name(int kind) const = 0;
   // Whether its training had tilted cameras, so that one with no ground plane cannot pass for
@@ -86,18 +86,19 @@ class ObjectDeployment : public Deployment {
   virtual bool needs_ground() const = 0;
   // From the highest score down. Of more than `most`, it gives the first, with a warning.
   virtual std::vector<RoadObject> detect(const Picture& frame, const Camera& camera, size_t most,
-                                         const Monitor& monitor) = 0;
+                                         const ProgressCallback& on_progress) = 0;
 };
 
-class ColouringDeployment : public Deployment {
+class ColouringDeployment : public InferenceSession {
  public:
   // The side of the square that it gives.
   virtual int size() const = 0;
-  virtual Picture colour(Picture line, Picture reference, const Monitor& monitor) = 0;
+  virtual Picture colour(Picture line, Picture reference, const ProgressCallback& on_progress) = 0;
 };
 
 // `settings` are the model's own, with the user's changes. The runtime must outlive the result.
-std::unique_ptr<Deployment> deploy(const Model& model, const Settings& settings, Runtime& runtime);
+std::unique_ptr<InferenceSession> deploy(const ModelFile& model, const Settings& settings,
+                                         Runtime& runtime);
 
 // What messages call a scan that has no file.
 constexpr const char* kScanInMemory = "the volume";

@@ -43,7 +43,7 @@ void refuse_replacing_data(const fs::path& file) {
       file.string());
 }
 
-bool Destinations::claim(const fs::path& path, const fs::path& source) {
+bool OutputPaths::claim(const fs::path& path, const fs::path& source) {
   if (const auto [other, added] = source_of_.emplace(path, source); other->second != source) {
     refuse("{} and {} would both be written to {}. Predict them into different folders",
            other->second.string(), source.string(), path.string());
@@ -53,7 +53,7 @@ bool Destinations::claim(const fs::path& path, const fs::path& source) {
   return true;
 }
 
-void Destinations::check(const PredictionRequest& request, const FolderPartners& are_partners) {
+void OutputPaths::check(const PredictionRequest& request, const FolderPartners& are_partners) {
   const std::vector<std::string> existing = std::exchange(existing_, {});
   if (existing.empty()) return;
   if (are_partners && is_data_folder(request, are_partners))

@@ -11,7 +11,7 @@ using FolderPartners = std::function<bool(const std::string& own, const std::str
 
 [[noreturn]] void refuse_replacing_data(const fs::path& file);
 
-class Destinations {
+class OutputPaths {
  public:
   // Refuses a path that another source has taken. Gives whether a file is there already.
   bool claim(const fs::path& path, const fs::path& source);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/runtime.h"
-#include "io/settings.h"
+#include "io/config/settings.h"
 
 namespace ingot {
 

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "engine/error.h"
-#include "kernels/random.h"
+#include "kernels/core/random.h"
 
 namespace ingot {
 

@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "io/settings.h"
+#include "io/config/settings.h"
 
 namespace ingot {
 

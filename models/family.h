@@ -3,8 +3,8 @@
 
 #include "engine/optimizer.h"
 #include "engine/program.h"
-#include "io/report.h"
-#include "io/settings.h"
+#include "io/config/settings.h"
+#include "io/report/report.h"
 #include "models/onnx/export.h"
 #include "models/pipeline.h"
 
@@ -57,7 +57,7 @@ struct TaskRequest {
   fs::path data;
   fs::path cache;
   fs::path run = {};
-  const Model* checkpoint = nullptr;  // the one that will be restored, if any
+  const ModelFile* checkpoint = nullptr;  // the one that will be restored, if any
 };
 
 // A batch whose samples cannot be stacked is run in several parts.
@@ -87,14 +87,14 @@ class Task {
   // Validates after this many steps, and gives figures by name.
   virtual Json end_epoch(int64_t steps_done) = 0;
 
-  virtual bool holds_cases_out() const = 0;
+  virtual bool has_validation() const = 0;
   // What prediction needs.
-  virtual Model model() const = 0;
+  virtual ModelFile model() const = 0;
   // That, and all that `restore` needs beside the optimizer's state.
-  virtual Model checkpoint() const = 0;
-  virtual void restore(const Model& checkpoint) = 0;
+  virtual ModelFile checkpoint() const = 0;
+  virtual void restore(const ModelFile& checkpoint) = 0;
   // For a new run with `resume_pretrained`, whose weights and optimizer are in place already.
-  virtual void continue_from(const Model& /*pretrained*/) {}
+  virtual void continue_from(const ModelFile& /*pretrained*/) {}
 };
 
 // A whole training step on random data.
@@ -103,7 +103,7 @@ struct Workload {
   const Optimizer* optimizer;  // lives as long as `step`
   size_t persistent_bytes;     // weights, gradients, optimizer state and the batch
   Json details;
-  std::function<Model()> model;  // with the weights as they are then, for scans of 1 mm voxels
+  std::function<ModelFile()> model;  // with the weights as they are then, for scans of 1 mm voxels
 };
 
 struct WorkloadShape {
@@ -114,7 +114,7 @@ struct WorkloadShape {
 
 struct CheckRequest {
   fs::path data;
-  StandIns stand_ins = {};
+  PendingModels pending_models = {};
 };
 
 struct DataCheck {
@@ -128,11 +128,11 @@ struct Evaluation {
   Report report;
 };
 
-enum class Split : uint8_t { all, validation };
+enum class Subset : uint8_t { all, validation };
 
 struct EvaluationRequest {
   fs::path data;
-  Split split;
+  Subset split;
   fs::path out = {};  // for the predictions and their summaries: see Family::writes_what_it_scores
 };
 
@@ -198,10 +198,10 @@ class Family {
 
   virtual DataCheck check(const Settings& settings, const CheckRequest& request) const = 0;
   // The inputs that `predict` would stumble over. It reads no weights, and may have no model.
-  virtual std::vector<std::string> check_inputs(const Model* model, const Settings& settings,
+  virtual std::vector<std::string> check_inputs(const ModelFile* model, const Settings& settings,
                                                 const PredictionRequest& request) const = 0;
   // Refuses the data that `evaluate` would. It reads no weights.
-  virtual void check_scored(const Model& model, const Settings& settings,
+  virtual void check_scored(const ModelFile& model, const Settings& settings,
                             const EvaluationRequest& request) const = 0;
   // The folders beside an input that `predict` reads unasked.
   virtual std::vector<fs::path> companions(const fs::path& /*input*/) const { return {}; }
@@ -211,15 +211,15 @@ class Family {
                                  Runtime& runtime) const = 0;
 
   // `settings` are the model's own, with the user's changes.
-  virtual std::vector<PredictionJob> predict(const Model& model, const Settings& settings,
+  virtual std::vector<PredictionJob> predict(const ModelFile& model, const Settings& settings,
                                              const PredictionRequest& request,
                                              Runtime& runtime) const = 0;
-  virtual Evaluation evaluate(const Model& model, const Settings& settings,
+  virtual Evaluation evaluate(const ModelFile& model, const Settings& settings,
                               const EvaluationRequest& request, Runtime& runtime) const = 0;
   // Removes what that wrote to its `out`, once the model has changed.
   virtual void discard_evaluation(const fs::path& /*out*/) const {}
   // For `ingot export`.
-  virtual std::vector<ExportedNetwork> networks(const Model& model,
+  virtual std::vector<ExportedNetwork> networks(const ModelFile& model,
                                                 const Settings& settings) const = 0;
 };
 

@@ -1,6 +1,6 @@
 #include "models/model.h"
 
-#include "io/safetensors.h"
+#include "io/tensors/safetensors.h"
 #include "io/text.h"
 #include "models/run_files.h"
 
@@ -12,10 +12,10 @@ constexpr const char* kTrainingPrefix = "training/";
 
 }  // namespace
 
-void write_model(const fs::path& path, Model model) {
+void write_model(const fs::path& path, ModelFile model) {
   TensorFile file{std::move(model.weights),
                   {{"format", "pt"},  // PyTorch's axis order, as other tools spell it
-                   {"ingot_format_version", std::to_string(Model::kFormatVersion)},
+                   {"ingot_format_version", std::to_string(ModelFile::kFormatVersion)},
                    {"description", to_json_text(model.description)},
                    {"settings", to_json_text(model.settings)}}};
   file.tensors.merge(with_prefix(std::move(model.training_tensors), kTrainingPrefix));
@@ -24,16 +24,16 @@ void write_model(const fs::path& path, Model model) {
   write_safetensors(path, file);
 }
 
-Model read_model(const fs::path& path) {
+ModelFile read_model(const fs::path& path) {
   if (is_pytorch_file(path)) refuse_unconverted(path);
   TensorFile file = read_safetensors(path);
   const auto version = parse_integer(file.metadata["ingot_format_version"]);
   if (!version)
     refuse("{}: is not an Ingot model. Give a file that `ingot train` wrote", path.string());
-  if (*version > Model::kFormatVersion) {
+  if (*version > ModelFile::kFormatVersion) {
     refuse(InputError::Cause::newer_model,
            "{}: has format version {}, and this Ingot reads up to {}. Use a newer Ingot",
-           path.string(), *version, Model::kFormatVersion);
+           path.string(), *version, ModelFile::kFormatVersion);
   }
 
   const auto tree = [&](const std::string& key) {
@@ -41,7 +41,7 @@ Model read_model(const fs::path& path) {
                ? parse_json(file.metadata[key], fmt::format("{}'s {}", path.string(), key))
                : Json();
   };
-  Model model{{}, tree("description"), tree("settings"), {}, tree("training_state"), path};
+  ModelFile model{{}, tree("description"), tree("settings"), {}, tree("training_state"), path};
   for (auto& [name, tensor] : file.tensors) {
     if (name.starts_with(kTrainingPrefix)) {
       model.training_tensors[name.substr(std::strlen(kTrainingPrefix))] = std::move(tensor);
@@ -75,13 +75,13 @@ void check_finite(const HostTensor& result) {
     refuse("the network gave NaN or infinity. Its training diverged, or its file is damaged");
 }
 
-int first_format_version(const Model* checkpoint) {
-  if (!checkpoint) return Model::kFormatVersion;
-  return blaming(*checkpoint,
-                 [&] { return checkpoint->training_state.value("first_format_version", 1); });
+int first_format_version(const ModelFile* checkpoint) {
+  if (!checkpoint) return ModelFile::kFormatVersion;
+  return with_model_context(
+      *checkpoint, [&] { return checkpoint->training_state.value("first_format_version", 1); });
 }
 
-void check_same_data(const Model& checkpoint, const std::string& digest) {
+void check_same_data(const ModelFile& checkpoint, const std::string& digest) {
   if (checkpoint.training_state.at("data_digest") == digest) return;
   refuse(
       "it was trained on other data, or another split of it. Give the same --data, or start a new "

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "engine/host_tensor.h"
-#include "io/settings.h"
+#include "io/config/settings.h"
 
 namespace ingot {
 
-struct Model {
+struct ModelFile {
   static constexpr int kFormatVersion = 2;
 
   NamedTensors weights;  // under upstream's names, in PyTorch's axis order
@@ -17,25 +17,25 @@ struct Model {
   NamedTensors training_tensors = {};
   Json training_state = {};
 
-  fs::path source = {};                 // where it was read from
-  std::vector<Model> other_folds = {};  // of an ensemble
+  fs::path source = {};                     // where it was read from
+  std::vector<ModelFile> other_folds = {};  // of an ensemble
 
-  std::vector<const Model*> folds() const {
-    std::vector<const Model*> all{this};
-    for (const Model& other : other_folds) all.push_back(&other);
+  std::vector<const ModelFile*> folds() const {
+    std::vector<const ModelFile*> all{this};
+    for (const ModelFile& other : other_folds) all.push_back(&other);
     return all;
   }
 };
 
 // Models that are yet to be trained, and so have no weights, by the setting that names each.
-using StandIns = std::map<std::string, Model>;
+using PendingModels = std::map<std::string, ModelFile>;
 
-void write_model(const fs::path& path, Model model);
+void write_model(const fs::path& path, ModelFile model);
 // Refuses a file that is damaged, from another program or from a newer Ingot.
-Model read_model(const fs::path& path);
+ModelFile read_model(const fs::path& path);
 
 // Whether the setting is still as the model's file gave it.
-inline bool is_inherited(const Settings& settings, const std::string& key, const Model& model) {
+inline bool is_inherited(const Settings& settings, const std::string& key, const ModelFile& model) {
   return settings.source_of(key) == model.source.string();
 }
 
@@ -46,20 +46,20 @@ Settings described_settings(const Json& usual, const Json& description);
 void check_finite(const HostTensor& result);
 
 // The format version that a run's first checkpoint had, or will have if it has none yet.
-int first_format_version(const Model* checkpoint);
+int first_format_version(const ModelFile* checkpoint);
 // Such a run goes on under the rules that it began with, and so gives the same bits as before.
-inline bool began_in_format_1(const Model* checkpoint) {
+inline bool began_in_format_1(const ModelFile* checkpoint) {
   return first_format_version(checkpoint) == 1;
 }
 
 // Refuses a checkpoint whose "data_digest" is another.
-void check_same_data(const Model& checkpoint, const std::string& digest);
+void check_same_data(const ModelFile& checkpoint, const std::string& digest);
 
 // Runs `use`, and blames the model's file for any flaw that it finds in the model.
 template <class Use>
-auto blaming(const Model& model, const Use& use) {
+auto with_model_context(const ModelFile& model, const Use& use) {
   try {
-    return caused_by(InputError::Cause::model, [&] { return about(model.source, use); });
+    return caused_by(InputError::Cause::model, [&] { return with_context(model.source, use); });
   } catch (const Json::exception& error) {
     refuse(InputError::Cause::model, "{}: its description is damaged: {}. Restore it from a copy",
            model.source.string(), error.what());
@@ -68,8 +68,8 @@ auto blaming(const Model& model, const Use& use) {
 
 // As a family's own type.
 template <class Description>
-Description read_description(const Model& model) {
-  return blaming(model, [&] { return Description::from_json(model.description); });
+Description read_description(const ModelFile& model) {
+  return with_model_context(model, [&] { return Description::from_json(model.description); });
 }
 
 }  // namespace ingot

@@ -16,9 +16,9 @@ Schedule schedule_of(const Settings& settings, int64_t steps) {
       .factor = settings.number("schedule.factor", 0, 1),
       .period = settings.number("schedule.period", 1e-9, 1e9)};
   const std::vector<double> milestones = settings.numbers("schedule.milestones", 0, 1);
-  if (milestones.size() > Schedule::kMostMilestones) {
+  if (milestones.size() > Schedule::kMaxMilestones) {
     settings.reject("schedule.milestones",
-                    fmt::format("at most {} fractions", Schedule::kMostMilestones));
+                    fmt::format("at most {} fractions", Schedule::kMaxMilestones));
   }
   std::ranges::copy(milestones, schedule.milestones.begin());
   schedule.milestone_count = int(milestones.size());
@@ -41,13 +41,13 @@ uint64_t seed_of(const Settings& settings) {
 
 OptimizerOptions optimizer_options(const Settings& settings, int64_t steps) {
   const auto method =
-      UpdateRule::Method(settings.choice("optimizer.method", {"sgd", "adam", "adamw"}));
+      UpdateParams::Method(settings.choice("optimizer.method", {"sgd", "adam", "adamw"}));
   const double momentum = settings.number("optimizer.momentum", 0, 0.999999);
   const std::vector<double> betas = settings.numbers("optimizer.betas", 0, 0.999999);
   if (betas.size() != 2) settings.reject("optimizer.betas", "a list of two numbers");
   return {{.method = method,
            .schedule = schedule_of(settings, steps),
-           .momentum = float(method == UpdateRule::Method::sgd ? momentum : betas[0]),
+           .momentum = float(method == UpdateParams::Method::sgd ? momentum : betas[0]),
            .nesterov = settings.flag("optimizer.nesterov"),
            .second_beta = float(betas[1]),
            .epsilon = float(settings.number("optimizer.epsilon", 1e-30, 1)),

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/optimizer.h"
-#include "io/settings.h"
+#include "io/config/settings.h"
 
 namespace ingot {
 

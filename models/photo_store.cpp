@@ -16,14 +16,14 @@ PhotoStore::PhotoStore(Contents contents, const DataBudget& budget, Runtime& run
     : contents_(std::move(contents)),
       ahead_(kBatchesAhead, [this](int64_t batch) { return reader_for(batch); }) {
   // The ranks of a process decode the cases together, and so must keep the same ones.
-  const auto allowed = runtime.rank.share([&] { return budget.bytes(runtime); });
+  const auto allowed = runtime.group.once_per_process([&] { return budget.bytes(runtime); });
   bytes_ = Variable(*runtime.device,
                     {DType::u8, {place_cases(*allowed) / kCaseAlignment, kCaseAlignment}});
   if (largest_absent_ > 0) {
     staging_ =
         runtime.device->allocate_pinned(largest_absent_ * contents_.samples * (kBatchesAhead + 1));
   }
-  load_resident(runtime.rank);
+  load_resident(runtime.group);
 }
 
 int64_t PhotoStore::place_cases(size_t budget) {
@@ -43,14 +43,14 @@ int64_t PhotoStore::place_cases(size_t budget) {
   return resident_.back() + largest_absent_ * contents_.samples;
 }
 
-void PhotoStore::load_resident(const Rank& rank) const {
+void PhotoStore::load_resident(const ProcessGroup& group) const {
   const int64_t count = std::ssize(resident_) - 1;
   Progress progress("loading " + contents_.noun, count);
   // Processes may keep different numbers, and each meeting takes them all.
   for (int64_t first = 0; first < std::ssize(contents_.bytes); first += kCasesLoadedAtOnce) {
     const int64_t start = std::min(first, count);
     const int64_t end = std::min(first + kCasesLoadedAtOnce, count);
-    const auto group = rank.share([&] {
+    const auto chunk = group.once_per_process([&] {
       std::vector<std::byte> bytes(resident_[end] - resident_[start]);
       if (bytes.empty()) return bytes;
       refuse_problems("the data", for_photos(end - start, [&](int64_t i) {
@@ -60,7 +60,7 @@ void PhotoStore::load_resident(const Rank& rank) const {
                       }));
       return bytes;
     });
-    bytes_.upload_at(resident_[start], *group);
+    bytes_.upload_at(resident_[start], *chunk);
     progress.advance(end - start);
   }
 }
@@ -69,7 +69,7 @@ int64_t PhotoStore::place_of(int index, int sample) const {
   return is_resident(index) ? resident_[index] : resident_.back() + sample * largest_absent_;
 }
 
-ReadAhead<PhotoStore::Brought>::Job PhotoStore::reader_for(int64_t batch) const {
+Prefetcher<PhotoStore::Brought>::Job PhotoStore::reader_for(int64_t batch) const {
   std::vector<int> drawn(contents_.samples);
   for (int i = 0; i < contents_.samples; ++i) drawn[i] = contents_.drawn(batch, i);
   return [this, batch, drawn] {

@@ -32,15 +32,15 @@ class PhotoStore {
 
   bool is_resident(int index) const { return index + 1 < std::ssize(resident_); }
   int64_t place_cases(size_t budget);
-  void load_resident(const Rank& rank) const;
-  ReadAhead<Brought>::Job reader_for(int64_t batch) const;
+  void load_resident(const ProcessGroup& group) const;
+  Prefetcher<Brought>::Job reader_for(int64_t batch) const;
 
   Contents contents_;
   std::vector<int64_t> resident_{0};  // the places of the first cases, and then the end of the last
   int64_t largest_absent_ = 0;        // each sample has this much room after those
   Variable bytes_;
   std::shared_ptr<std::byte> staging_;
-  ReadAhead<Brought> ahead_;
+  Prefetcher<Brought> ahead_;
 };
 
 }  // namespace ingot

@@ -8,10 +8,10 @@
 namespace ingot {
 
 std::vector<std::string> for_photos(int64_t count, const std::function<void(int64_t)>& visit) {
-  constexpr int kMostThreads = 16;  // each holds two copies of a photograph
+  constexpr int kMaxThreads = 16;  // each holds two copies of a photograph
   std::vector<std::vector<std::string>> refusals(count);
-  cpu::ThreadPool(std::min(cpu::usable_cores(), kMostThreads)).for_each(count, [&](int64_t i) {
-    attempt(refusals[i], [&] { visit(i); });
+  cpu::ThreadPool(std::min(cpu::usable_cores(), kMaxThreads)).for_each(count, [&](int64_t i) {
+    collect_errors(refusals[i], [&] { visit(i); });
   });
   std::vector<std::string> problems;
   for (const std::vector<std::string>& own : refusals) {

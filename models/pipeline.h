@@ -16,7 +16,7 @@ struct PipelineTask {
   std::vector<std::string> words;  // of its command line, after `ingot`
   TaskLog log = {};
   std::string recipe = {};  // if known, so that inputs can be checked while its model is missing
-  std::function<Model()> makes_model = {};  // for a task that is given none
+  std::function<ModelFile()> makes_model = {};  // for a task that is given none
 
   void add(const std::string& flag, const std::string& value) {
     words.insert(words.end(), {flag, value});

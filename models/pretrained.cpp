@@ -7,13 +7,13 @@
 
 namespace ingot {
 
-std::optional<Model> read_pretrained(const Settings& settings, const Model* checkpoint,
-                                     const StandIns& stand_ins) {
+std::optional<ModelFile> read_pretrained(const Settings& settings, const ModelFile* checkpoint,
+                                         const PendingModels& pending_models) {
   const fs::path path = settings.text("pretrained");
   if (path.empty() || checkpoint) return std::nullopt;
-  Model model = stand_ins.contains("pretrained")
-                    ? stand_ins.at("pretrained")
-                    : read_model(model_file(in_place_of_pytorch(path)));
+  ModelFile model = pending_models.contains("pretrained")
+                        ? pending_models.at("pretrained")
+                        : read_model(model_file(in_place_of_pytorch(path)));
   if (const Json* family = find_member(model.settings, "family");
       !family || *family != settings.raw("family"))
     refuse("{0}: is not a model of {1}. Give one that `ingot train {1}` wrote", path.string(),
@@ -28,10 +28,10 @@ bool resumes_pretrained(const Settings& settings) {
   return true;
 }
 
-Settings with_pretrained_mirroring(Settings settings, const StandIns& stand_ins) {
+Settings with_pretrained_mirroring(Settings settings, const PendingModels& pending_models) {
   for (const char* key : kMirroringKeys) {
     if (!settings.has(key) || !settings.is_default(key)) continue;
-    const std::optional<Model> model = read_pretrained(settings, nullptr, stand_ins);
+    const std::optional<ModelFile> model = read_pretrained(settings, nullptr, pending_models);
     if (!model) break;
     const Settings trained = stored_settings(model->settings, model->source);
     if (trained.raw(key) == settings.raw(key)) continue;
@@ -41,8 +41,8 @@ Settings with_pretrained_mirroring(Settings settings, const StandIns& stand_ins)
   return settings;
 }
 
-NamedTensors with_pretrained(NamedTensors weights, const Model& pretrained,
-                             const Renewal& renewal) {
+NamedTensors with_pretrained(NamedTensors weights, const ModelFile& pretrained,
+                             const ReinitPolicy& renewal) {
   std::vector<std::string> fresh;
   std::vector<std::string> unfit;
   for (auto& [name, tensor] : weights) {

@@ -7,12 +7,12 @@
 namespace ingot {
 
 // Adds the optimizer's state, and the length of an epoch.
-Model with_progress(Model checkpoint, const Optimizer& optimizer, int64_t steps_per_epoch);
+ModelFile with_progress(ModelFile checkpoint, const Optimizer& optimizer, int64_t steps_per_epoch);
 
 // Empty unless it is a checkpoint.
-NamedTensors optimizer_state(const Model& model);
+NamedTensors optimizer_state(const ModelFile& model);
 
 // In the steps of a run whose epochs have this many. It is 0 if the file does not tell.
-int64_t steps_done_by(const Model& model, int64_t steps_per_epoch);
+int64_t steps_done_by(const ModelFile& model, int64_t steps_per_epoch);
 
 }  // namespace ingot

@@ -4,12 +4,14 @@
 
 namespace ingot {
 
-std::optional<int> stored_batch(const Model* checkpoint) {
+std::optional<int> stored_batch(const ModelFile* checkpoint) {
   if (!checkpoint) return std::nullopt;
-  return blaming(*checkpoint, [&] { return checkpoint->training_state.at("batch").get<int>(); });
+  return with_model_context(*checkpoint,
+                            [&] { return checkpoint->training_state.at("batch").get<int>(); });
 }
 
-int run_batch(int wanted, int cases, const std::string& noun, int ranks, const Model* checkpoint) {
+int run_batch(int wanted, int cases, const std::string& noun, int ranks,
+              const ModelFile* checkpoint) {
   const int batch = stored_batch(checkpoint).value_or(std::max(std::min(wanted, cases), ranks));
   if (batch < ranks)
     refuse("the run's batch has {} {}s, which is fewer than the {} ranks. Use fewer devices", batch,

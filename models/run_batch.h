@@ -7,10 +7,10 @@
 namespace ingot {
 
 // Nothing without a checkpoint.
-std::optional<int> stored_batch(const Model* checkpoint);
+std::optional<int> stored_batch(const ModelFile* checkpoint);
 
 // That, or else `wanted`, lowered to the cases and raised to the ranks. Says if it differs.
 int run_batch(int wanted, int cases, const std::string& noun, int ranks,
-              const Model* checkpoint = nullptr);
+              const ModelFile* checkpoint = nullptr);
 
 }  // namespace ingot

@@ -7,8 +7,8 @@
 namespace ingot {
 namespace {
 
-Model open_run(const fs::path& path) {
-  Model model = read_model(model_file(path));
+ModelFile open_run(const fs::path& path) {
+  ModelFile model = read_model(model_file(path));
   const fs::path config = path / kConfigFile;
   const Json settings = fs::exists(config) ? read_document(config) : Json();
   for (const std::string unit : {"step", "epoch"}) {
@@ -24,10 +24,10 @@ Model open_run(const fs::path& path) {
 
 }  // namespace
 
-Model open_model(const fs::path& path, const std::vector<std::string>& chosen_folds) {
+ModelFile open_model(const fs::path& path, const std::vector<std::string>& chosen_folds) {
   const std::vector<fs::path> folds = fold_folders(path, chosen_folds);
   if (folds.empty()) return open_run(path);
-  Model model = open_run(folds[0]);
+  ModelFile model = open_run(folds[0]);
   for (const fs::path& fold : std::span(folds).subspan(1))
     model.other_folds.push_back(open_run(fold));
   std::vector<std::string> names;
@@ -36,14 +36,14 @@ Model open_model(const fs::path& path, const std::vector<std::string>& chosen_fo
   return model;
 }
 
-void refuse_ensemble(const Model& model) {
+void refuse_ensemble(const ModelFile& model) {
   if (model.other_folds.empty()) return;
   refuse(InputError::Cause::model, "{}: only U-Nets make an ensemble. Give one of its folds",
          model.source.parent_path().parent_path().string());
 }
 
 // How the model was run in training, and what was allowed for its data, bind no later use.
-Settings settings_for_use(const Model& model,
+Settings settings_for_use(const ModelFile& model,
                           const std::function<Settings(const Settings&)>& change) {
   Json tree = model.settings;
   if (tree.is_object()) tree.erase("run");

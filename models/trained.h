@@ -6,13 +6,13 @@
 namespace ingot {
 
 // A model file, a run folder, or a folder of folds: by default all of those that have a number.
-Model open_model(const fs::path& path, const std::vector<std::string>& chosen_folds = {});
+ModelFile open_model(const fs::path& path, const std::vector<std::string>& chosen_folds = {});
 
 // For a family that has none.
-void refuse_ensemble(const Model& model);
+void refuse_ensemble(const ModelFile& model);
 
 // The model's own, after `change`. Refuses a change that only training could follow.
-Settings settings_for_use(const Model& model,
+Settings settings_for_use(const ModelFile& model,
                           const std::function<Settings(const Settings&)>& change);
 
 }  // namespace ingot

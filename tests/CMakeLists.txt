@@ -8,7 +8,6 @@ ingot_program(ingot_tests
   support/targets.cpp)
 target_link_libraries(ingot_tests PRIVATE ingot_layers GTest::gmock_main ${CMAKE_DL_LIBS})
 target_compile_definitions(ingot_tests PRIVATE INGOT_HAS_NCCL=$<BOOL:${INGOT_HAS_NCCL}>)
-ingot_compile_in_batches(ingot_tests)
 configure_file(.clang-tidy . COPYONLY) # for the batches, which lie there
 # Test code takes far longer to optimise than to run.
 target_compile_options(ingot_tests PRIVATE -Og)
@@ -123,36 +122,37 @@ if(NOT INGOT_SANITIZE)
   target_link_libraries(ingot_tests PRIVATE Ingot::ingot PkgConfig::STB)
 endif()
 
+ingot_compile_in_batches(ingot_tests)
+
 if(INGOT_HAS_CUDA)
   find_package(Boost REQUIRED CONFIG COMPONENTS context)
   find_package(Eigen3 REQUIRED CONFIG)
-  add_library(ingot_cuda_emulated MODULE
-    emulated_gpu/cublas.cpp
-    emulated_gpu/cudnn.cpp
-    emulated_gpu/hopper.cpp
-    emulated_gpu/hopper_plan.cpp
-    emulated_gpu/own_kernels.cpp
-    emulated_gpu/runtime.cpp
-    emulated_gpu/simt.cpp
-    emulated_gpu/streams.cpp
-    emulated_gpu/thin_plan.cpp
-    emulated_gpu/trial.cpp
-    $<$<BOOL:${INGOT_HAS_NCCL}>:emulated_gpu/nccl.cpp>)
+  # The sources that nvcc compiles are compiled here for the host, over simt.h.
+  set(cuda ${PROJECT_SOURCE_DIR}/kernels/cuda)
+  set(tuned ${cuda}/conv/hopper/plan.cu ${cuda}/conv/thin/plan.cu ${cuda}/conv/trial/trial.cu)
+  set(device_sources ${INGOT_KERNEL_SOURCES} ${tuned} ${cuda}/own_kernels.cu)
+  set_source_files_properties(${device_sources} PROPERTIES
+    LANGUAGE CXX COMPILE_FLAGS "-include tests/emulated_gpu/simt.h")
+  set_source_files_properties(${cuda}/conv/hopper/plan.cu PROPERTIES
+    COMPILE_FLAGS "-include tests/emulated_gpu/hopper.h")
+  ingot_sources(emulator emulated_gpu)
+  if(NOT INGOT_HAS_NCCL)
+    list(REMOVE_ITEM emulator emulated_gpu/nccl.cpp)
+  endif()
+  add_library(ingot_cuda_emulated MODULE ${emulator} ${device_sources})
   target_link_libraries(ingot_cuda_emulated PRIVATE ingot_cuda_host ingot_kernels Boost::context Eigen3::Eigen)
   target_compile_options(ingot_cuda_emulated PRIVATE -ftree-vectorize)
   if(INGOT_SANITIZE)
     # Unoptimised, the thin kernels' tests and NCCL's warm-ups would take minutes.
-    set_source_files_properties(emulated_gpu/nccl.cpp emulated_gpu/runtime.cpp emulated_gpu/simt.cpp
-                                emulated_gpu/hopper.cpp emulated_gpu/hopper_plan.cpp emulated_gpu/thin_plan.cpp
-                                emulated_gpu/trial.cpp PROPERTIES COMPILE_OPTIONS -O1)
+    set_source_files_properties(${tuned} emulated_gpu/nccl.cpp emulated_gpu/runtime.cpp emulated_gpu/simt.cpp
+                                emulated_gpu/hopper.cpp PROPERTIES COMPILE_OPTIONS -O1)
   endif()
   target_link_options(ingot_cuda_emulated PRIVATE LINKER:--no-undefined)
   add_dependencies(ingot_tests ingot_cuda_emulated)
 endif()
 
 if(INGOT_HAS_CUDA AND NOT INGOT_SANITIZE)
-  add_library(ingot_cudnn_deviceless MODULE deviceless/survey.cpp ../kernels/cuda/cudnn_plans.cpp)
-  ingot_compile_in_batches(ingot_cudnn_deviceless)
+  add_library(ingot_cudnn_deviceless MODULE deviceless/survey.cpp ../kernels/cuda/conv/cudnn_plans.cpp)
   target_compile_options(ingot_cudnn_deviceless PRIVATE -Og)
   target_compile_definitions(ingot_cudnn_deviceless PRIVATE INGOT_CUDA_SOURCE)
   target_include_directories(ingot_cudnn_deviceless SYSTEM PRIVATE ${CUDA_INCLUDE_DIR} ${CUDNN_INCLUDE_DIR})

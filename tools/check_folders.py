@@ -20,9 +20,9 @@ ALLOWED: dict[str, tuple[str, ...]] = {
 }
 # The start of a header's name, and the only place that may include it.
 CONFINED = {
-    "itk": "io/itk_formats.cpp",
-    "nifti": "io/nifti.cpp",
-    "onnx/": "io/onnx_file.cpp",
+    "itk": "io/volume/itk_formats.cpp",
+    "nifti": "io/volume/nifti.cpp",
+    "onnx/": "io/tensors/onnx_file.cpp",
     "dlib/": "models/star/face_detector",
     "stb/": "io/",
     "Eigen/": "kernels/cpu/",

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "kernels/random.h"
+#include "kernels/core/random.h"
 
 namespace ingot {
 namespace {

@@ -1,7 +1,7 @@
 // Synthetic scans, for the demo and the tests: an organ with a lesion in it, in a noisy body.
 #pragma once
 
-#include "io/volume.h"
+#include "io/volume/volume.h"
 
 namespace ingot {
 

@@ -5,13 +5,13 @@
 // through its own samples, so the ranks' gradients are added, and uneven shares need no weights.
 #pragma once
 
+#include "engine/distributed/shard.h"
 #include "engine/op.h"
-#include "engine/ranks/share.h"
 
 namespace ingot::ops {
 
-struct SumOverRanks {
-  static constexpr std::string_view name = "sum_over_ranks";
+struct AllReduce {
+  static constexpr std::string_view name = "all_reduce";
   static constexpr OpTraits traits{.in_place = true};
   bool in_bf16 = false;
 
@@ -29,14 +29,14 @@ struct SumOverRanks {
 
 struct TakeSamples {
   static constexpr std::string_view name = "take_samples";
-  Share share;
+  Shard shard;
 
   TensorType infer(TensorType all) const {
-    all.shape.front() = share.count;
+    all.shape.front() = shard.count;
     return all;
   }
   Kernels lower(const Operand& y, const Operand& all) const {
-    return {kernels::CopyBytes{y.data, all.data + all.type.bytes() / share.total * share.first,
+    return {kernels::CopyBytes{y.data, all.data + all.type.bytes() / shard.total * shard.first,
                                y.type.bytes()}};
   }
 };
@@ -44,31 +44,31 @@ struct TakeSamples {
 // This rank's samples in their places in the whole batch, with zeros for the others.
 struct PlaceSamples {
   static constexpr std::string_view name = "place_samples";
-  Share share;
+  Shard shard;
 
   TensorType infer(TensorType own) const {
-    require(own.shape.size() > 1 && own.samples() == share.count && share.end() <= share.total,
+    require(own.shape.size() > 1 && own.samples() == shard.count && shard.end() <= shard.total,
             "the samples are not this rank's share");
-    own.shape.front() = share.total;
+    own.shape.front() = shard.total;
     return own;
   }
-  Grads backward(Value dy, Value /*own*/) const { return {emit(TakeSamples{share}, dy)}; }
+  Grads backward(Value dy, Value /*own*/) const { return {emit(TakeSamples{shard}, dy)}; }
   Kernels lower(const Operand& y, const Operand& own) const {
     return {kernels::CopyBytes{y.data, nullptr, y.type.bytes()},
-            kernels::CopyBytes{y.data + y.type.bytes() / share.total * share.first, own.data,
+            kernels::CopyBytes{y.data + y.type.bytes() / shard.total * shard.first, own.data,
                                own.type.bytes()}};
   }
 };
 
 // For a few figures of each sample. Adding zeros is exact, so a sum is the only collective needed.
-inline Value gather_samples(Value own, const Share& share) {
-  return share.whole() ? own : emit(SumOverRanks{}, emit(PlaceSamples{share}, own));
+inline Value gather_samples(Value own, const Shard& shard) {
+  return shard.whole() ? own : emit(AllReduce{}, emit(PlaceSamples{shard}, own));
 }
 
 // Starts the sum of a slice of the flat gradient. Its inputs are the gradients in that slice, and
 // it relies on coming after their writes.
-struct SendBucket {
-  static constexpr std::string_view name = "send_bucket";
+struct AllReduceBucket {
+  static constexpr std::string_view name = "all_reduce_bucket";
   static constexpr OpTraits traits{.effect = true};
   Variable slice;
   bool in_bf16;
@@ -77,8 +77,8 @@ struct SendBucket {
   Kernels lower(const Operand& /*y*/, std::span<const Operand> /*gradients*/) const { return {}; }
 };
 
-struct AwaitBuckets {
-  static constexpr std::string_view name = "await_buckets";
+struct WaitForBuckets {
+  static constexpr std::string_view name = "wait_for_buckets";
   static constexpr OpTraits traits{.effect = true};
 
   TensorType infer() const { return {}; }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/op.h"
+#include "kernels/layout/next_row.h"
 
 namespace ingot::ops {
 
@@ -69,7 +70,7 @@ struct NextRow {
 
 struct Zeros {
   static constexpr std::string_view name = "zeros";
-  static constexpr OpTraits traits{.aside = true};
+  static constexpr OpTraits traits{.on_side_stream = true};
   TensorType type;
 
   TensorType infer() const { return type; }

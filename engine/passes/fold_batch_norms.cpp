@@ -1,9 +1,9 @@
 #include "engine/passes/fold_batch_norms.h"
 
-#include "engine/ops/batch_norm.h"
-#include "engine/ops/convolution.h"
-#include "engine/ops/elementwise.h"
-#include "engine/ops/relu.h"
+#include "engine/ops/conv/convolution.h"
+#include "engine/ops/elementwise/elementwise.h"
+#include "engine/ops/elementwise/relu.h"
+#include "engine/ops/norm/batch_norm.h"
 #include "engine/passes/passes.h"
 #include "engine/passes/rewriter.h"
 
@@ -35,7 +35,7 @@ class NormFolder {
     return statistics && node.inputs.size() == (statistics->has_bias ? 3 : 2);
   }
   bool folds(const Node& node) const {
-    return op_as<ops::BatchNormalize>(node) && node.inputs.size() == 4 &&
+    return op_as<ops::BatchNorm>(node) && node.inputs.size() == 4 &&
            uses_running_statistics(old_[node.inputs[1]]) &&
            op_as<ops::Conv>(old_[node.inputs[0]]) && users_[node.inputs[0]].size() == 1;
   }
@@ -62,7 +62,7 @@ class NormFolder {
     for (int c = 0; c < channels; ++c) {
       statistics.values<float>()[kernels::BatchStatistic::kMean * channels + c] =
           mean.values<float>()[c] - bias.values<float>()[c];
-      statistics.values<float>()[kernels::BatchStatistic::kInverseDeviation * channels + c] =
+      statistics.values<float>()[kernels::BatchStatistic::kInverseStddev * channels + c] =
           float(1 / std::sqrt(double{variance.values<float>()[c]} + op.epsilon));
     }
     return statistics;
@@ -80,7 +80,7 @@ class NormFolder {
         return statistics.values<float>()[row * channels + c];
       };
       const float scale =
-          weight.values<float>()[c] * statistic(kernels::BatchStatistic::kInverseDeviation);
+          weight.values<float>()[c] * statistic(kernels::BatchStatistic::kInverseStddev);
       for (float& value : filter.values<float>().subspan(c * each, each)) value *= scale;
       bias.values<float>()[c] -= scale * statistic(kernels::BatchStatistic::kMean);
     }
@@ -89,7 +89,7 @@ class NormFolder {
     const Variable scaled = Variable::constant(std::move(filter), convolved.input(1).type());
     const Value sums = emit(*made_by<ops::Conv>(convolved), convolved.input(0), graph.read(scaled));
     const Value y = emit(ops::AddBias{}, sums, graph.constant(std::move(bias), Layout::channels));
-    const float slope = op_as<ops::BatchNormalize>(norm)->slope;
+    const float slope = op_as<ops::BatchNorm>(norm)->slope;
     if (slope == 1) return y;
     return slope == 0 ? emit(ops::Relu{}, y) : emit(ops::LeakyRelu{slope}, y);
   }

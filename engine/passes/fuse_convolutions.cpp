@@ -1,5 +1,5 @@
 // Moves into a convolution what would otherwise read its result, or its gradient, again.
-#include "engine/ops/fused_convolution.h"
+#include "engine/ops/conv/fused_convolution.h"
 #include "engine/ops/variables.h"
 #include "engine/passes/passes.h"
 #include "engine/passes/rewriter.h"
@@ -19,14 +19,14 @@ struct Chain {
     if (const auto* conv = made_by<ops::Conv>(y)) {
       return Chain{{ops::Pass::forward, conv->window, y.type()}, inputs};
     }
-    if (const auto* gradient = made_by<ops::ConvInputGrad>(y)) {
-      return Chain{{ops::Pass::input_grad, gradient->window, y.type()}, inputs};
+    if (const auto* gradient = made_by<ops::ConvDgrad>(y)) {
+      return Chain{{ops::Pass::dgrad, gradient->window, y.type()}, inputs};
     }
     return std::nullopt;
   }
 
   bool takes_term(const Chain& other) const {
-    return op.is_sum() && op.terms < kernels::Convolution::Fused::kMostTerms &&
+    return op.is_sum() && op.terms < kernels::Convolution::Fused::kMaxTerms &&
            other.op.pass == op.pass && other.op.window.pointwise() && other.inputs.size() == 2 &&
            other.op.is_sum();
   }
@@ -44,7 +44,7 @@ class Fuser {
     for (int id = 0; id < old_.size(); ++id) {
       if (rewriter_.has(id)) continue;
       Value fused = op_as<ops::Add>(old_[id]) ? join_terms(id) : extend_epilogue(id);
-      if (!fused && op_as<ops::ChannelSum>(old_[id])) fused = sum_with_filter_grad(id);
+      if (!fused && op_as<ops::ChannelSum>(old_[id])) fused = sum_with_wgrad(id);
       if (!fused && op_as<ops::NormStatistics>(old_[id])) fused = measure_while_convolving(id);
       if (fused) {
         rewriter_.replace(id, fused);
@@ -90,11 +90,11 @@ class Fuser {
   }
 
   // A bias's gradient comes before its filter's, which therefore moves up to it.
-  Value sum_with_filter_grad(int id) {
+  Value sum_with_wgrad(int id) {
     const int dy = old_[id].inputs[0];
     for (const int user : users_[dy]) {
       const Node& node = old_[user];
-      if (rewriter_.has(user) || !op_as<ops::ConvFilterGrad>(node) || node.inputs[0] != dy ||
+      if (rewriter_.has(user) || !op_as<ops::ConvWgrad>(node) || node.inputs[0] != dy ||
           !rewriter_.has(node.inputs[1])) {
         continue;
       }
@@ -108,7 +108,7 @@ class Fuser {
     const int y = old_[id].inputs[0];
     const auto* conv = op_as<ops::Conv>(old_[y]);
     if (!conv || users_[y].front() != id) return {};
-    const ops::MeasuredConv op{*conv, *op_as<ops::NormStatistics>(old_[id])};
+    const ops::ConvWithStats op{*conv, *op_as<ops::NormStatistics>(old_[id])};
     const std::vector<Value> in = rewriter_.visit(id);
     const Value x = in[0].input(0), w = in[0].input(1);
     const Value fused = in.size() == 1 ? emit(op, x, w) : emit(op, x, w, in[1]);

@@ -1,8 +1,8 @@
 // Drops the copies around a convolution that can read and write its operands where they lie: the
 // concatenation before it, and the spreading and gathering of a transposed convolution's blocks.
-#include "engine/ops/fused_convolution.h"
-#include "engine/ops/rearrange.h"
-#include "engine/ops/transposed_convolution.h"
+#include "engine/ops/conv/fused_convolution.h"
+#include "engine/ops/conv/transposed_convolution.h"
+#include "engine/ops/layout/rearrange.h"
 #include "engine/ops/variables.h"
 #include "engine/passes/passes.h"
 #include "engine/passes/rewriter.h"
@@ -15,7 +15,7 @@ kernels::Convolution shape_of(const Graph& graph, const Node& node) {
   std::vector<Operand> inputs;
   inputs.reserve(node.inputs.size());
   for (const int input : node.inputs) inputs.push_back({graph[input].type});
-  return std::get<kernels::Convolution>(node.op->lower({node.type}, inputs).at(0));
+  return *node.op->lower({node.type}, inputs).at(0).get_if<kernels::Convolution>();
 }
 
 class BlockFuser {
@@ -27,8 +27,8 @@ class BlockFuser {
     for (int id = 0; id < old_.size(); ++id) {
       if (rewriter_.has(id)) continue;
       Value fused;
-      if (op_as<ops::SpreadBlocks>(old_[id])) fused = spread_while_convolving(id);
-      if (op_as<ops::ChannelSum>(old_[id])) fused = sum_with_filter_grad(id);
+      if (op_as<ops::DepthToSpace>(old_[id])) fused = spread_while_convolving(id);
+      if (op_as<ops::ChannelSum>(old_[id])) fused = sum_with_wgrad(id);
       if (is_gradient_of_blocks(id)) fused = gather_while_convolving(id);
       if (fused) {
         rewriter_.replace(id, fused);
@@ -47,7 +47,7 @@ class BlockFuser {
   }
 
   Value spread_while_convolving(int id) {
-    const ops::ConvTranspose op{op_as<ops::SpreadBlocks>(old_[id])->block, old_[id].type};
+    const ops::ConvTranspose op{op_as<ops::DepthToSpace>(old_[id])->block, old_[id].type};
     const int conv = old_[id].inputs[0];
     if (!op_as<ops::Conv>(old_[conv]) || users_[conv].size() != 1 ||
         !serves(old_[conv], op.block, op.result)) {
@@ -62,10 +62,10 @@ class BlockFuser {
   bool is_gradient_of_blocks(int id) const {
     if (old_[id].inputs.empty()) return false;
     const int gathered = old_[id].inputs[0];
-    const auto* gather = op_as<ops::GatherBlocks>(old_[gathered]);
+    const auto* gather = op_as<ops::SpaceToDepth>(old_[gathered]);
     return gather && std::ranges::all_of(users_[gathered], [&](int user) {
              const Node& node = old_[user];
-             return (op_as<ops::ConvInputGrad>(node) || op_as<ops::ConvFilterGrad>(node)) &&
+             return (op_as<ops::ConvDgrad>(node) || op_as<ops::ConvWgrad>(node)) &&
                     node.inputs[1] != gathered &&
                     serves(node, gather->block, old_[old_[gathered].inputs[0]].type);
            });
@@ -73,26 +73,26 @@ class BlockFuser {
 
   Value gather_while_convolving(int id) {
     const Node& gather = old_[old_[id].inputs[0]];
-    const Index3 block = op_as<ops::GatherBlocks>(gather)->block;
+    const Index3 block = op_as<ops::SpaceToDepth>(gather)->block;
     const Value dy = rewriter_.visit(old_[id].inputs[0])[0];
     const Value other = rewriter_.visit(id)[1];
-    if (op_as<ops::ConvInputGrad>(old_[id]))
-      return emit(ops::ConvTransposeInputGrad{block, old_[id].type}, dy, other);
-    return emit(ops::ConvTransposeFilterGrad{block, old_[id].type}, dy, other);
+    if (op_as<ops::ConvDgrad>(old_[id]))
+      return emit(ops::ConvTransposeDgrad{block, old_[id].type}, dy, other);
+    return emit(ops::ConvTransposeWgrad{block, old_[id].type}, dy, other);
   }
 
   // The bias's gradient comes before the filter's, which therefore moves up to it.
-  Value sum_with_filter_grad(int id) {
+  Value sum_with_wgrad(int id) {
     for (const int gather : users_[old_[id].inputs[0]]) {
       for (const int user : users_[gather]) {
-        if (rewriter_.has(user) || !op_as<ops::ConvFilterGrad>(old_[user]) ||
+        if (rewriter_.has(user) || !op_as<ops::ConvWgrad>(old_[user]) ||
             old_[user].inputs[0] != gather || !rewriter_.has(old_[user].inputs[1]) ||
             !is_gradient_of_blocks(user)) {
           continue;
         }
-        const Value filter_grad = gather_while_convolving(user);
-        rewriter_.replace(user, filter_grad);
-        return emit(ops::ExtraResult{old_[id].type}, filter_grad);
+        const Value wgrad = gather_while_convolving(user);
+        rewriter_.replace(user, wgrad);
+        return emit(ops::ExtraResult{old_[id].type}, wgrad);
       }
     }
     return {};
@@ -107,11 +107,11 @@ class BlockFuser {
 // The place of x among the inputs of a convolution that reads it.
 std::optional<size_t> place_of_x(const Node& node) {
   const auto* fused = op_as<ops::FusedConv>(node);
-  if (op_as<ops::Conv>(node) || op_as<ops::MeasuredConv>(node) ||
+  if (op_as<ops::Conv>(node) || op_as<ops::ConvWithStats>(node) ||
       (fused && fused->pass == ops::Pass::forward)) {
     return 0;
   }
-  return op_as<ops::ConvFilterGrad>(node) ? std::optional<size_t>(1) : std::nullopt;
+  return op_as<ops::ConvWgrad>(node) ? std::optional<size_t>(1) : std::nullopt;
 }
 
 // Only if no user would still need the whole.

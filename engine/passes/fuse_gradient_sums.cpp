@@ -1,9 +1,9 @@
 // Where a value has several users, their gradients are added. Some can do that as they store.
-#include "engine/ops/adaptive_wing.h"
-#include "engine/ops/batch_norm.h"
 #include "engine/ops/detection/regions.h"
-#include "engine/ops/group_norm.h"
-#include "engine/ops/pooling.h"
+#include "engine/ops/landmarks/adaptive_wing.h"
+#include "engine/ops/norm/batch_norm.h"
+#include "engine/ops/norm/group_norm.h"
+#include "engine/ops/pooling/pooling.h"
 #include "engine/passes/passes.h"
 #include "engine/passes/rewriter.h"
 

@@ -1,5 +1,5 @@
 // A transformer's residual sums meet its layer norms in both directions, and join their kernels.
-#include "engine/ops/transformer.h"
+#include "engine/ops/attention/transformer.h"
 #include "engine/passes/passes.h"
 #include "engine/passes/rewriter.h"
 
@@ -20,7 +20,7 @@ class ResidualFuser {
 
  private:
   bool join_next_norm(int id) {
-    const auto* sum = op_as<ops::AddBranch>(old_[id]);
+    const auto* sum = op_as<ops::ResidualAdd>(old_[id]);
     const auto user =
         std::ranges::find_if(users_[id], [&](int u) { return op_as<ops::LayerNorm>(old_[u]); });
     if (!sum || user == users_[id].end()) return false;
@@ -36,7 +36,7 @@ class ResidualFuser {
     inputs.erase(inputs.begin());
     std::ranges::copy(rewriter_.visit(id), std::back_inserter(inputs));
     const Value fused =
-        emit_list(ops::AddBranchAndNorm{*sum, *op_as<ops::LayerNorm>(norm)}, inputs);
+        emit_list(ops::ResidualAddAndNorm{*sum, *op_as<ops::LayerNorm>(norm)}, inputs);
     rewriter_.replace(id, fused);
     rewriter_.replace(*user, emit(ops::ExtraResult{norm.type}, fused));
     return true;

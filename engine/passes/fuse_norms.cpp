@@ -1,7 +1,7 @@
 // Each rule looks at one node and at what made its inputs, in the graph as fused so far. It gives a
 // replacement, or nothing.
-#include "engine/ops/batch_norm.h"
-#include "engine/ops/rearrange.h"
+#include "engine/ops/layout/rearrange.h"
+#include "engine/ops/norm/batch_norm.h"
 #include "engine/ops/variables.h"
 #include "engine/passes/passes.h"
 #include "engine/passes/rewriter.h"
@@ -16,7 +16,7 @@ using Inputs = std::span<const Value>;
 Value without_bias(Value x) { return made_by<ops::AddBias>(x) ? x.input(0) : x; }
 
 Value cancel_bias_before_norm(const Node& node, Inputs in) {
-  if (op_as<ops::NormStatistics>(node) || op_as<ops::Normalize>(node)) {
+  if (op_as<ops::NormStatistics>(node) || op_as<ops::InstanceNorm>(node)) {
     std::vector<Value> inputs(in.begin(), in.end());
     inputs[0] = without_bias(in[0]);
     return in[0].graph->add(node.op, inputs);
@@ -29,10 +29,10 @@ Value cancel_bias_before_norm(const Node& node, Inputs in) {
 
 Value merge_activation_into_norm(const Node& node, Inputs in) {
   const auto* activation = op_as<ops::LeakyRelu>(node);
-  const auto* norm = activation ? made_by<ops::Normalize>(in[0]) : nullptr;
+  const auto* norm = activation ? made_by<ops::InstanceNorm>(in[0]) : nullptr;
   if (!norm || norm->slope != 1 || norm->gelu) return {};
   const Value y = in[0];
-  return emit(ops::Normalize{activation->slope}, y.input(0), y.input(1), y.input(2), y.input(3));
+  return emit(ops::InstanceNorm{activation->slope}, y.input(0), y.input(1), y.input(2), y.input(3));
 }
 
 // A norm's gradient takes over its activation's, and the sum of two gradients before that.
@@ -42,7 +42,7 @@ Value fused_norm_gradient(Gradient op, Inputs in, Sums... sums) {
   const auto* activation = made_by<ops::LeakyReluGrad>(dy);
   if (activation && op.slope == 1) {
     const Value activated = dy.input(1);
-    const auto* norm = made_by<ops::Normalize>(activated);
+    const auto* norm = made_by<ops::InstanceNorm>(activated);
     if (norm && norm->slope == 1 && !norm->gelu && activated.input(1) == in[2] &&
         activated.input(2) == in[3] && activated.input(3) == in[4]) {
       op.slope = activation->slope;
@@ -75,7 +75,7 @@ Value merge_moments_into_statistics(const Node& node, Inputs in) {
 }
 
 Value merge_bias_into_spread(const Node& node, Inputs in) {
-  const auto* spread = op_as<ops::AddBias>(node) ? made_by<ops::SpreadBlocks>(in[0]) : nullptr;
+  const auto* spread = op_as<ops::AddBias>(node) ? made_by<ops::DepthToSpace>(in[0]) : nullptr;
   if (!spread || in[0].node().inputs.size() != 1) return {};
   return emit(*spread, in[0].input(0), in[1]);
 }
@@ -91,8 +91,8 @@ Graph fuse_norms(const Graph& graph) {
   for (int id = 0; id < graph.size(); ++id) {
     const std::vector<Value> inputs = rewriter.visit(id);
     Value replacement;
-    for (const auto rule : kRules) {
-      if (!replacement) replacement = rule(graph[id], inputs);
+    for (const auto params : kRules) {
+      if (!replacement) replacement = params(graph[id], inputs);
     }
     if (replacement) {
       rewriter.replace(id, replacement);

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "engine/ops/rearrange.h"
+#include "engine/ops/layout/rearrange.h"
 #include "engine/ops/variables.h"
 
 namespace ingot {
@@ -125,8 +125,8 @@ class Planner {
     const int count = graph_[part].type.channels();
     // The padding of a part that ends inside a pack would lie on the next part's channels.
     const bool aligned =
-        first % kernels::kLanes == 0 &&
-        (count % kernels::kLanes == 0 || first + count == graph_[whole].type.channels());
+        first % kernels::kChannelPack == 0 &&
+        (count % kernels::kChannelPack == 0 || first + count == graph_[whole].type.channels());
     const auto takes_view = [&](int user) {
       const Node& node = graph_[user];
       const OpTraits traits = node.op->traits();

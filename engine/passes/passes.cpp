@@ -55,9 +55,9 @@ Graph optimise(Graph graph, const Passes& passes, const Device& device, size_t s
     graph = fuse_concatenations(prune(graph), device);
   }
   if (passes.prune) graph = prune(graph);
-  graph = send_early(graph);
+  graph = overlap_all_reduce(graph);
   if (passes.recompute) graph = recompute(graph);
-  if (passes.set_aside && side_limit > 0) graph = set_aside(graph, side_limit);
+  if (passes.assign_streams && side_limit > 0) graph = assign_streams(graph, side_limit);
   return graph;
 }
 

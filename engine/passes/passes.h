@@ -10,7 +10,7 @@ struct Passes {
   bool fuse = true;
   bool recompute = true;
   bool share_memory = true;
-  bool set_aside = true;
+  bool assign_streams = true;
 
   static Passes none() { return {false, false, false, false, false}; }
 };
@@ -29,14 +29,14 @@ Graph fuse_blocks(const Graph& graph, const Device& device);
 Graph fuse_concatenations(const Graph& graph, const Device& device);
 
 // Moves each bucket of gradients to where it is complete, so that its sum overlaps the rest.
-Graph send_early(const Graph& graph);
+Graph overlap_all_reduce(const Graph& graph);
 
 // Runs a cheap op again where its large result would otherwise lie unused for long.
 Graph recompute(const Graph& graph);
 
 // Lets parameters' gradients that read at most `limit` bytes run beside the ops after them. Small
 // kernels leave much of a GPU idle.
-Graph set_aside(const Graph& graph, size_t limit);
+Graph assign_streams(const Graph& graph, size_t limit);
 
 Graph optimise(Graph graph, const Passes& passes, const Device& device, size_t side_limit = 0);
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <fstream>
 
-#include "kernels/portable.h"
+#include "kernels/core/portable.h"
 
 namespace ingot::cpu {
 

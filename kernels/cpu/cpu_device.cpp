@@ -9,16 +9,17 @@
 #include <limits>
 #include <optional>
 
-#include "kernels/communicator.h"
+#include "kernels/conv/unfused.h"
+#include "kernels/core/communicator.h"
+#include "kernels/core/kernel_table.h"
 #include "kernels/cpu/control_groups.h"
-#include "kernels/cpu/convolution.h"
+#include "kernels/cpu/conv/providers.h"
 #include "kernels/cpu/skeletons.h"
-#include "kernels/unfused.h"
 
 namespace ingot::cpu {
 namespace {
 
-class WallClock final : public Stopwatch {
+class WallClock final : public DeviceTimer {
  public:
   void start() override { start_ = std::chrono::steady_clock::now(); }
   void stop() override { stop_ = std::chrono::steady_clock::now(); }
@@ -30,7 +31,8 @@ class WallClock final : public Stopwatch {
 
 class CpuDevice final : public Device {
  public:
-  explicit CpuDevice(int threads) : pool_(threads) {}
+  explicit CpuDevice(const DeviceOptions& options)
+      : pool_(options.threads), preferred_(options.cpu_convolution) {}
 
   std::string description() const override {
     return "cpu (" + std::to_string(pool_.size()) + (pool_.size() == 1 ? " thread)" : " threads)");
@@ -52,16 +54,22 @@ class CpuDevice final : public Device {
   std::shared_ptr<std::byte> allocate_pinned(size_t bytes) override { return allocate(bytes); }
   void upload(void* to, const void* from, size_t bytes) override { copy({to, from, bytes}); }
   void download(void* to, const void* from, size_t bytes) override { copy({to, from, bytes}); }
-  void finish() override {}
+  void synchronize() override {}
 
   bool reads_in_place(const kernels::Convolution& /*shape*/) const override { return false; }
-  Launch prepare(const kernels::Kernel& kernel) override {
-    return std::visit([this](const auto& arguments) { return launch_of(arguments); },
-                      kernel.arguments);
+  Launch prepare(const kernels::KernelCall& call, const PrepareOptions& options) override {
+    if (const auto* k = call.get_if<kernels::CopyBytes>())
+      return {[this, k = *k](std::byte*) { copy(k); }};
+    if (const auto* k = call.get_if<kernels::Convolution>()) {
+      return with_remainder(
+          prepare_convolution(*k, pool_, preferred_), remainder_of(*k),
+          [&](const kernels::KernelCall& rest) { return prepare(rest, options); });
+    }
+    return kernels::kernel_table<Skeletons>().prepare({{}, pool_}, call);
   }
-  std::function<void()> record(std::function<void()> work) override { return work; }
-  std::unique_ptr<Stopwatch> stopwatch() override { return std::make_unique<WallClock>(); }
-  std::unique_ptr<Communicator> connect(const Membership& /*membership*/) override {
+  std::function<void()> capture(std::function<void()> work) override { return work; }
+  std::unique_ptr<DeviceTimer> make_timer() override { return std::make_unique<WallClock>(); }
+  std::unique_ptr<Communicator> connect(const Rendezvous& /*rendezvous*/) override {
     return nullptr;
   }
 
@@ -80,36 +88,14 @@ class CpuDevice final : public Device {
     });
   }
 
-  Launch launch_of(const kernels::CopyBytes& k) {
-    return {[this, k](std::byte*) { copy(k); }};
-  }
-
-  template <class K>
-  Launch launch_of(const K& k) {
-    if constexpr (requires { k.dtype; }) {
-      if (k.dtype != DType::f32) throw std::invalid_argument("the CPU computes only in float32");
-    }
-    if constexpr (std::is_same_v<K, kernels::Convolution>) {
-      return with_remainder(prepare_convolution(k, pool_), remainder_of(k),
-                            [this](const kernels::Kernel& rest) { return prepare(rest); });
-    } else {
-      Skeletons measure{{}, pool_};
-      kernels::run<float>(measure, k);
-      const auto enqueue = [this, k](std::byte* workspace) {
-        Skeletons on{kernels::Scratch(workspace), pool_};
-        kernels::run<float>(on, k);
-      };
-      return {enqueue, measure.used()};
-    }
-  }
-
   ThreadPool pool_;
+  std::string preferred_;
 };
 
-std::optional<size_t> figure_in(const std::filesystem::path& file, std::string_view name) {
-  std::ifstream figures(file);
-  for (std::string word; figures >> word;) {
-    if (size_t figure = 0; word == name && figures >> figure) return figure;
+std::optional<size_t> number_in(const std::filesystem::path& file, std::string_view name) {
+  std::ifstream lines(file);
+  for (std::string word; lines >> word;) {
+    if (size_t number = 0; word == name && lines >> number) return number;
   }
   return std::nullopt;
 }
@@ -121,7 +107,7 @@ size_t left_in_control_groups() {
     size_t limit = 0;
     if (!(std::ifstream(group / "memory.max") >> limit)) continue;
     least = std::min(least,
-                     limit - std::min(figure_in(group / "memory.stat", "anon").value_or(0), limit));
+                     limit - std::min(number_in(group / "memory.stat", "anon").value_or(0), limit));
   }
   return least;
 }
@@ -129,19 +115,19 @@ size_t left_in_control_groups() {
 }  // namespace
 
 std::unique_ptr<Device> open_device(const DeviceOptions& options) {
-  return std::make_unique<CpuDevice>(options.threads);
+  return std::make_unique<CpuDevice>(options);
 }
 
 size_t available_memory() {
   size_t bytes =
-      std::min(figure_in("/proc/meminfo", "MemAvailable:").value_or(SIZE_MAX >> 10) << 10,
+      std::min(number_in("/proc/meminfo", "MemAvailable:").value_or(SIZE_MAX >> 10) << 10,
                left_in_control_groups());
   // What `ulimit -v` and `ulimit -d` leave, which batch systems set too.
-  for (const auto& [resource, figure] :
+  for (const auto& [resource, number] :
        {std::pair{RLIMIT_AS, "VmSize:"}, {RLIMIT_DATA, "VmData:"}}) {
     rlimit limit{};
     if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) continue;
-    const size_t used = figure_in("/proc/self/status", figure).value_or(0) << 10;
+    const size_t used = number_in("/proc/self/status", number).value_or(0) << 10;
     bytes = std::min(bytes, limit.rlim_cur - std::min(used, limit.rlim_cur));
   }
   return bytes;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/device.h"
+#include "kernels/core/device.h"
 
 namespace ingot::cpu {
 

@@ -1,14 +1,15 @@
-// The skeletons of kernels/skeletons.h on CPU threads.
+// The skeletons of kernels/core/skeletons.h on CPU threads.
 #pragma once
 
 #include <algorithm>
 
+#include "kernels/core/skeletons.h"
 #include "kernels/cpu/thread_pool.h"
-#include "kernels/skeletons.h"
 
 namespace ingot::cpu {
 
 struct Skeletons : kernels::Scratch {
+  static constexpr bool kHasBf16 = false;
   ThreadPool& pool;
 };
 
@@ -34,7 +35,7 @@ struct ChannelJobs {
     const int64_t first = sample * extent.voxels + job % per_sample * job_rows;
     const int64_t end = std::min(first + job_rows, (sample + 1) * extent.voxels);
     for (int64_t row = first; row < end; row += tile_rows) {
-      for (int channel = 0; channel < extent.channels; channel += kernels::kLanes) {
+      for (int channel = 0; channel < extent.channels; channel += kernels::kChannelPack) {
         visit(sample, channel, row, std::min(row + tile_rows, end));
       }
     }
@@ -136,10 +137,10 @@ void reduce_planes(Skeletons& on, const Arguments& arguments, int planes, int64_
 }
 
 template <class Worker, class Arguments>
-void map_teams(Skeletons& on, const Arguments& arguments, int teams) {
+void map_blocks(Skeletons& on, const Arguments& arguments, int blocks) {
   if (on.measuring()) return;
-  on.pool.for_each(teams, [&](int64_t team) {
-    const Worker worker(arguments, int(team));
+  on.pool.for_each(blocks, [&](int64_t block) {
+    const Worker worker(arguments, int(block));
     if (!kernels::is_active(worker)) return;
     typename Worker::Shared shared;
     for (int phase = 0; phase < Worker::kPhases; ++phase) {

@@ -11,8 +11,8 @@
 #include <thread>
 #include <vector>
 
+#include "kernels/core/device.h"
 #include "kernels/cpu/control_groups.h"
-#include "kernels/device.h"
 
 namespace ingot::cpu {
 namespace {

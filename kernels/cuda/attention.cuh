@@ -9,7 +9,9 @@
 // registers, which makes the table's gradient a short sum in a fixed order.
 #pragma once
 
-#include "kernels/attention.h"
+#include "kernels/attention/window_attention.h"
+#include "kernels/core/kernel_table.h"
+#include "kernels/core/random.h"
 #include "kernels/cuda/instructions.cuh"
 #include "kernels/cuda/skeletons.cuh"
 
@@ -18,10 +20,10 @@ namespace ingot::cuda::attention {
 using kernels::AttentionInputs;
 using kernels::Windows;
 
-constexpr int kMostTokens = 64;
+constexpr int kMaxTokens = 64;
 constexpr int kWidest = 64;
-constexpr int kMostEntries = 7 * 7 * 7;
-constexpr int kMostParts = 192;  // of each head; a constant, so that every card sums alike
+constexpr int kMaxEntries = 7 * 7 * 7;
+constexpr int kMaxParts = 192;  // of each head; a constant, so that every card sums alike
 
 // The padding spreads a fragment's rows over all banks.
 template <int Rows, int Columns>
@@ -49,7 +51,7 @@ class Head {
   struct Shared {
     Vectors queries, keys, values;
     Windows::Token tokens[kTokens];
-    float table[kMostEntries];
+    float table[kMaxEntries];
   };
   struct GradShared : Shared {
     Vectors dy;
@@ -282,7 +284,7 @@ __global__ __launch_bounds__(H::kThreads) void gradient_kernel(
 }
 
 inline bool serves(DType dtype, const AttentionInputs& in) {
-  return dtype == DType::bf16 && in.windows.tokens() <= kMostTokens && in.width <= kWidest &&
+  return dtype == DType::bf16 && in.windows.tokens() <= kMaxTokens && in.width <= kWidest &&
          in.width % 2 == 0;
 }
 
@@ -294,7 +296,7 @@ void with_head(const AttentionInputs& in, const auto& use) {
     use(std::type_identity<Head<Warps, kWidest>>());
   };
   if (in.windows.tokens() <= 48) return with_warps(std::integral_constant<int, 3>());
-  with_warps(std::integral_constant<int, kMostTokens / 16>());
+  with_warps(std::integral_constant<int, kMaxTokens / 16>());
 }
 
 inline void run(Skeletons& on, const kernels::Attention& k) {
@@ -308,7 +310,7 @@ inline void run(Skeletons& on, const kernels::Attention& k) {
 
 inline void run(Skeletons& on, const kernels::AttentionGrad& k) {
   const int windows = k.in.windows.count();
-  const int parts = ceil_div(windows, ceil_div(windows, kMostParts));
+  const int parts = ceil_div(windows, ceil_div(windows, kMaxParts));
   float* score_grads = on.scratch<float>(int64_t{parts} * k.in.score_pitch());
   with_head(k.in, [&]<class H>(std::type_identity<H>) {
     static_assert(sizeof(typename H::GradShared) <= 48 << 10, "more would have to be asked for");
@@ -321,3 +323,14 @@ inline void run(Skeletons& on, const kernels::AttentionGrad& k) {
 }
 
 }  // namespace ingot::cuda::attention
+
+namespace ingot::cuda {
+
+template <class K>
+  requires std::same_as<K, kernels::Attention> || std::same_as<K, kernels::AttentionGrad>
+Launch prepare_specialised(const Skeletons& on, const K& k) {
+  if (!attention::serves(k.dtype, k.in)) return kernels::prepare_portable(on, k);
+  return kernels::make_launch<Skeletons, K>(attention::run, on, k, "tensor cores");
+}
+
+}  // namespace ingot::cuda

@@ -6,7 +6,7 @@
 
 #include <string_view>
 
-#include "kernels/device.h"
+#include "kernels/core/device.h"
 
 #define INGOT_CHECK(call)                                                        \
   do {                                                                           \

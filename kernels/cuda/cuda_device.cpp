@@ -3,9 +3,9 @@
 
 #include <mutex>
 
+#include "kernels/core/plugin.h"
 #include "kernels/cuda/nccl_communicator.h"
-#include "kernels/cuda/queue.h"
-#include "kernels/plugin.h"
+#include "kernels/cuda/stream_context.h"
 
 namespace ingot::cuda {
 namespace {
@@ -82,7 +82,7 @@ class CudaDevice final : public Device {
   void download(void* to, const void* from, size_t bytes) override {
     copy_and_wait(to, from, bytes, cudaMemcpyDeviceToHost);
   }
-  void finish() override {
+  void synchronize() override {
     if (watch_) wait_for(main_.stream(), watch_);
     INGOT_CHECK(cudaStreamSynchronize(main_.stream()));
   }
@@ -90,18 +90,18 @@ class CudaDevice final : public Device {
   bool reads_in_place(const kernels::Convolution& shape) const override {
     return main_.convolutions().has_own_kernel(shape);
   }
-  Launch prepare(const kernels::Kernel& kernel) override {
-    if (!kernel.aside) return main_.prepare(kernel);
+  Launch prepare(const kernels::KernelCall& call, const PrepareOptions& options) override {
+    if (!options.on_side_stream) return main_.prepare(call, options);
     if (!side_) side_.emplace(properties_, options_);
-    finish();  // a plan's trial overwrites the scratch, which earlier work may still be using
-    return side_->prepare_beside(kernel, main_.stream());
+    synchronize();  // a plan's trial overwrites the scratch, which earlier work may still be using
+    return side_->prepare_branch(call, options, main_.stream());
   }
-  std::function<void()> record(std::function<void()> work) override {
-    return capture(main_.stream(), work);
+  std::function<void()> capture(std::function<void()> work) override {
+    return cuda::capture(main_.stream(), work);
   }
-  std::unique_ptr<Stopwatch> stopwatch() override { return make_stopwatch(main_.stream()); }
-  std::unique_ptr<Communicator> connect(const Membership& membership) override {
-    return connect_nccl(membership, main_.stream(), watch_);
+  std::unique_ptr<DeviceTimer> make_timer() override { return make_event_timer(main_.stream()); }
+  std::unique_ptr<Communicator> connect(const Rendezvous& rendezvous) override {
+    return connect_nccl(rendezvous, main_.stream(), watch_);
   }
 
  private:
@@ -114,8 +114,8 @@ class CudaDevice final : public Device {
 
   cudaDeviceProp properties_;
   DeviceOptions options_;
-  Queue main_;
-  std::optional<Queue> side_;  // made on first use, since prediction seldom needs one
+  StreamContext main_;
+  std::optional<StreamContext> side_;  // made on first use, since prediction seldom needs one
   std::function<void()> watch_;
 };
 

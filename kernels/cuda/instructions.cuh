@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "kernels/dtype.h"
+#include "kernels/core/dtype.h"
 
 namespace ingot::cuda {
 

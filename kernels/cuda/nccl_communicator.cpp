@@ -8,9 +8,9 @@
 #include <future>
 #include <thread>
 
-#include "kernels/catalog.h"
 #include "kernels/cuda/own_kernels.h"
 #include "kernels/cuda/runtime.h"
+#include "kernels/elementwise/elementwise.h"
 
 namespace ingot::cuda {
 
@@ -33,8 +33,8 @@ Stream make_urgent_stream() {
 
 class NcclCommunicator final : public Communicator {
  public:
-  NcclCommunicator(Membership membership, cudaStream_t compute, std::function<void()>& watch)
-      : membership_(std::move(membership)), compute_(compute), watch_(watch) {
+  NcclCommunicator(Rendezvous rendezvous, cudaStream_t compute, std::function<void()>& watch)
+      : rendezvous_(std::move(rendezvous)), compute_(compute), watch_(watch) {
     watch_ = [this] { is_done(ncclInProgress); };
   }
   NcclCommunicator(const NcclCommunicator&) = delete;
@@ -43,13 +43,13 @@ class NcclCommunicator final : public Communicator {
 
   void connect() {
     ncclUniqueId id{};
-    if (membership_.rank == 0) INGOT_CHECK(ncclGetUniqueId(&id));
-    std::memcpy(&id, membership_.gather({id.internal, sizeof id}).front().data(), sizeof id);
+    if (rendezvous_.rank == 0) INGOT_CHECK(ncclGetUniqueId(&id));
+    std::memcpy(&id, rendezvous_.all_gather({id.internal, sizeof id}).front().data(), sizeof id);
     ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
     config.blocking = 0;
     ncclComm_t made = nullptr;
     const ncclResult_t status =
-        ncclCommInitRankConfig(&made, membership_.ranks, id, membership_.rank, &config);
+        ncclCommInitRankConfig(&made, rendezvous_.ranks, id, rendezvous_.rank, &config);
     nccl_.reset(made);
     finish(status);
     warm_up();
@@ -60,9 +60,9 @@ class NcclCommunicator final : public Communicator {
     INGOT_CHECK(ncclGetVersion(&version));
     return "NCCL " + std::to_string(version / 10000) + "." + std::to_string(version / 100 % 100);
   }
-  bool recordable() const override { return true; }
+  bool capturable() const override { return true; }
 
-  std::function<void()> prepare(const AllReduce& sum) override {
+  std::function<void()> prepare(const AllReduceArgs& sum) override {
     if (!sum.in_bf16) {
       return [this, sum] {
         order(compute_, stream_.get());
@@ -70,11 +70,11 @@ class NcclCommunicator final : public Communicator {
       };
     }
     const std::shared_ptr<std::byte> narrow = allocate(sum.count * sizeof(Bf16));
-    const int64_t packs = sum.count / kernels::kLanes;
+    const int64_t packs = sum.count / kernels::kChannelPack;
     const Launch there = prepare_own_kernel(
-        {kernels::Narrow{DType::bf16, packs, narrow.get(), sum.data}}, stream_.get());
+        kernels::CastFromFloat{DType::bf16, packs, narrow.get(), sum.data}, stream_.get());
     const Launch back = prepare_own_kernel(
-        {kernels::Widen{DType::bf16, packs, sum.data, narrow.get()}}, stream_.get());
+        kernels::CastToFloat{DType::bf16, packs, sum.data, narrow.get()}, stream_.get());
     return [this, sum, narrow, there, back] {
       order(compute_, stream_.get());
       there.enqueue(nullptr);
@@ -99,7 +99,7 @@ class NcclCommunicator final : public Communicator {
     finish(ncclAllReduce(data, data, count, type, ncclSum, nccl_.get(), stream_.get()));
     // A thread that ran ahead could block in the driver, loading a kernel or on a full queue, until
     // this sum ends. It might hold a lock there that another rank needs to launch its part.
-    failing_safely(membership_.meet_threads);
+    failing_safely(rendezvous_.local_barrier);
   }
 
   // Unwinding frees memory, which would wait for the sums, so a failure gives them up first.
@@ -107,7 +107,7 @@ class NcclCommunicator final : public Communicator {
     try {
       action();
     } catch (...) {
-      membership_.fail(std::current_exception());
+      rendezvous_.fail(std::current_exception());
       abandon();
       throw;
     }
@@ -116,7 +116,7 @@ class NcclCommunicator final : public Communicator {
   // False while the call that gave this status is still at work.
   bool is_done(ncclResult_t status) {
     failing_safely([&] {
-      membership_.check();
+      rendezvous_.check();
       if (status == ncclInProgress && nccl_)
         INGOT_CHECK(ncclCommGetAsyncError(nccl_.get(), &status));
       if (status != ncclSuccess && status != ncclInProgress)
@@ -135,14 +135,14 @@ class NcclCommunicator final : public Communicator {
     constexpr int64_t kLargest = int64_t{1} << 23;
     const std::shared_ptr<std::byte> scratch = allocate(kLargest * sizeof(float));
     INGOT_CHECK(cudaMemsetAsync(scratch.get(), 0, kLargest * sizeof(float), stream_.get()));
-    membership_.gather({});
+    rendezvous_.all_gather({});
     for (int64_t count = 8; count <= kLargest; count *= 16)
       reduce(scratch.get(), count, ncclFloat32);
     wait_for(stream_.get(), watch_);
-    membership_.gather({});
+    rendezvous_.all_gather({});
   }
 
-  Membership membership_;
+  Rendezvous rendezvous_;
   cudaStream_t compute_;
   std::function<void()>& watch_;
   Stream stream_ = make_urgent_stream();
@@ -154,9 +154,9 @@ class NcclCommunicator final : public Communicator {
 
 }  // namespace
 
-std::unique_ptr<Communicator> connect_nccl(const Membership& membership, cudaStream_t compute,
+std::unique_ptr<Communicator> connect_nccl(const Rendezvous& rendezvous, cudaStream_t compute,
                                            std::function<void()>& watch) {
-  auto communicator = std::make_unique<NcclCommunicator>(membership, compute, watch);
+  auto communicator = std::make_unique<NcclCommunicator>(rendezvous, compute, watch);
   communicator->connect();
   return communicator;
 }

@@ -2,7 +2,7 @@
 
 namespace ingot::cuda {
 
-std::unique_ptr<Communicator> connect_nccl(const Membership& /*membership*/,
+std::unique_ptr<Communicator> connect_nccl(const Rendezvous& /*rendezvous*/,
                                            cudaStream_t /*compute*/,
                                            std::function<void()>& /*watch*/) {
   return nullptr;

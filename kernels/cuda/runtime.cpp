@@ -8,7 +8,7 @@ namespace {
 
 using Graph = Owned<cudaGraph_t, cudaGraphDestroy>;
 
-class EventPair final : public Stopwatch {
+class EventPair final : public DeviceTimer {
  public:
   explicit EventPair(cudaStream_t stream) : stream_(stream) {}
 
@@ -67,7 +67,7 @@ void wait_for(cudaStream_t stream, const std::function<void()>& watch) {
   INGOT_CHECK(state);
 }
 
-std::unique_ptr<Stopwatch> make_stopwatch(cudaStream_t stream) {
+std::unique_ptr<DeviceTimer> make_event_timer(cudaStream_t stream) {
   return std::make_unique<EventPair>(stream);
 }
 

@@ -3,8 +3,8 @@
 
 #include <type_traits>
 
+#include "kernels/core/device.h"
 #include "kernels/cuda/check.h"
-#include "kernels/device.h"
 
 namespace ingot::cuda {
 
@@ -25,7 +25,7 @@ std::shared_ptr<std::byte> allocate(size_t bytes);
 std::shared_ptr<std::byte> allocate_pinned(size_t bytes);
 // Calls `watch`, which may throw, until the stream is idle.
 void wait_for(cudaStream_t stream, const std::function<void()>& watch);
-std::unique_ptr<Stopwatch> make_stopwatch(cudaStream_t stream);
+std::unique_ptr<DeviceTimer> make_event_timer(cudaStream_t stream);
 
 // Captures what `work` enqueues on `stream` as a CUDA graph, and gives a function that launches it.
 std::function<void()> capture(cudaStream_t stream, const std::function<void()>& work);

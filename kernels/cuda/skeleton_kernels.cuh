@@ -1,13 +1,13 @@
-// The skeletons of kernels/skeletons.h as CUDA kernels. All are bound by memory, so they aim at
-// coalesced 128-bit accesses with several in flight for each thread. Reductions use no atomics, and
-// so take a second launch unless one block covers all that it sums.
+// The skeletons of kernels/core/skeletons.h as CUDA kernels. All are bound by memory, so they aim
+// at coalesced 128-bit accesses with several in flight for each thread. Reductions use no atomics,
+// and so take a second launch unless one block covers all that it sums.
 #pragma once
 
-#include "kernels/skeletons.h"
+#include "kernels/core/skeletons.h"
 
 namespace ingot::cuda {
 
-using kernels::kLanes;
+using kernels::kChannelPack;
 
 constexpr int kThreads = 256;
 
@@ -32,7 +32,7 @@ struct ChannelThread {
 __device__ __forceinline__ ChannelThread place_thread(const ChannelGrid& grid, unsigned chunk,
                                                       unsigned sample) {
   const int lane_row = int(threadIdx.x) / grid.width;
-  const int channel = (int(blockIdx.z) * grid.width + int(threadIdx.x) % grid.width) * kLanes;
+  const int channel = (int(blockIdx.z) * grid.width + int(threadIdx.x) % grid.width) * kChannelPack;
   const int64_t chunk_rows = int64_t{grid.height} * grid.rows_per_thread;
   const int64_t base = sample * grid.extent.voxels;
   const int64_t first = chunk * chunk_rows;
@@ -91,7 +91,7 @@ __global__ __launch_bounds__(kThreads) void reduce_channels_kernel(
   UNROLL
   for (int s = 0; s < kSums; ++s) staged[s][threadIdx.x] = kernels::Pack<float>::narrow(sums.of[s]);
   __syncthreads();
-  const int tile_channels = grid.width * kLanes;
+  const int tile_channels = grid.width * kChannelPack;
   const int64_t chunk = int64_t{thread.sample} * grid.chunks + blockIdx.x;
   const int within = int(threadIdx.x), channel = int(blockIdx.z) * tile_channels + within;
   if (within >= tile_channels || channel >= grid.extent.channels) return;
@@ -99,7 +99,7 @@ __global__ __launch_bounds__(kThreads) void reduce_channels_kernel(
   for (int row = 0; row < grid.height; ++row) {
     UNROLL
     for (int s = 0; s < kSums; ++s)
-      totals[s] += staged[s][row * grid.width + within / kLanes].lanes[within % kLanes];
+      totals[s] += staged[s][row * grid.width + within / kChannelPack].lanes[within % kChannelPack];
   }
   kernels::Totals<kSums> whole;
   UNROLL
@@ -115,10 +115,10 @@ template <class Worker, class Arguments>
 __global__ __launch_bounds__(kThreads) void finish_channels_kernel(
     const __grid_constant__ Arguments arguments, const ChannelGrid grid, const float* partials) {
   constexpr int kSums = Worker::kSums;
-  constexpr int kShares = kThreads / kLanes;
-  const int lane = int(threadIdx.x) % kLanes;
-  const int share = int(threadIdx.x) / kLanes;
-  const int channel = int(blockIdx.x) * kLanes + lane;
+  constexpr int kShares = kThreads / kChannelPack;
+  const int lane = int(threadIdx.x) % kChannelPack;
+  const int share = int(threadIdx.x) / kChannelPack;
+  const int channel = int(blockIdx.x) * kChannelPack + lane;
   float sums[kSums] = {};
   for (int chunk = share; chunk < grid.chunks; chunk += kShares) {
     const int64_t first = (int64_t{blockIdx.y} * grid.chunks + chunk) * kSums;
@@ -127,7 +127,7 @@ __global__ __launch_bounds__(kThreads) void finish_channels_kernel(
       sums[s] += partials[(first + s) * grid.extent.channels + channel];
   }
 
-  __shared__ float staged[kSums][kShares][kLanes];
+  __shared__ float staged[kSums][kShares][kChannelPack];
   UNROLL
   for (int s = 0; s < kSums; ++s) staged[s][share][lane] = sums[s];
   __syncthreads();
@@ -195,7 +195,7 @@ __global__ __launch_bounds__(kThreads) void finish_planes_kernel(
 }
 
 template <class Worker, class Arguments>
-__global__ __launch_bounds__(Worker::kThreads) void map_teams_kernel(
+__global__ __launch_bounds__(Worker::kThreads) void map_blocks_kernel(
     const __grid_constant__ Arguments arguments) {
   const Worker worker(arguments, int(blockIdx.x));
   if (!kernels::is_active(worker)) return;

@@ -9,6 +9,7 @@
 namespace ingot::cuda {
 
 struct Skeletons : kernels::Scratch {
+  static constexpr bool kHasBf16 = true;
   cudaStream_t stream;
 };
 
@@ -21,13 +22,13 @@ struct ChannelLaunch {
 };
 
 // Threads take more rows, up to `most_rows`, only once the card is full.
-inline ChannelLaunch cover(const kernels::Extent& extent, int most_rows) {
-  const int packs = extent.channels / kLanes;
+inline ChannelLaunch cover(const kernels::Extent& extent, int max_rows) {
+  const int packs = extent.channels / kChannelPack;
   const int tiles = ceil_div(packs, 32);
   const int width = ceil_div(packs, tiles);
   const int height = kThreads / width;
   const int64_t to_fill = extent.rows() * tiles / (height * kFillingBlocks);
-  const int rows = int(std::clamp<int64_t>(to_fill / 4 * 4, 4, most_rows));
+  const int rows = int(std::clamp<int64_t>(to_fill / 4 * 4, 4, max_rows));
   const int chunks = int(ceil_div(extent.voxels, int64_t{height} * rows));
   return {{extent, width, height, rows, chunks}, dim3(chunks, extent.samples, tiles)};
 }
@@ -42,7 +43,7 @@ inline ChannelLaunch cover_for_reduction(const kernels::Extent& extent) {
       extent.rows() * extent.channels > kFewValues) {
     return usual;
   }
-  const int voxels = int(extent.voxels), packs = extent.channels / kLanes;
+  const int voxels = int(extent.voxels), packs = extent.channels / kChannelPack;
   const int width = std::min(packs, std::max(kThreads / ceil_div(voxels, 4), kNarrowest));
   const int height = kThreads / width;
   return {{extent, width, height, ceil_div(voxels, height), 1},
@@ -66,14 +67,14 @@ void reduce_channels(Skeletons& on, const Arguments& arguments, const kernels::E
          partials);
   if (grid.chunks == 1) return;
   launch(finish_channels_kernel<Worker, Arguments>,
-         {dim3(extent.channels / kLanes, extent.samples), kThreads}, on.stream, arguments, grid,
-         partials);
+         {dim3(extent.channels / kChannelPack, extent.samples), kThreads}, on.stream, arguments,
+         grid, partials);
 }
 
 // Setting up a worker can cost as much as a few items, so a thread takes several when it can.
-inline int plane_parts(int planes, int64_t count, int most_items) {
+inline int plane_parts(int planes, int64_t count, int max_items) {
   const int64_t items =
-      std::clamp<int64_t>(planes * count / (kThreads * kFillingBlocks), 1, most_items);
+      std::clamp<int64_t>(planes * count / (kThreads * kFillingBlocks), 1, max_items);
   return int(ceil_div(count, items * kThreads));
 }
 
@@ -98,9 +99,9 @@ void reduce_planes(Skeletons& on, const Arguments& arguments, int planes, int64_
 }
 
 template <class Worker, class Arguments>
-void map_teams(Skeletons& on, const Arguments& arguments, int teams) {
+void map_blocks(Skeletons& on, const Arguments& arguments, int blocks) {
   if (on.measuring()) return;
-  launch(map_teams_kernel<Worker, Arguments>, {dim3(teams), Worker::kThreads}, on.stream,
+  launch(map_blocks_kernel<Worker, Arguments>, {dim3(blocks), Worker::kThreads}, on.stream,
          arguments);
 }
 

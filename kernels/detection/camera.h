@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "kernels/pictures.h"
+#include "kernels/core/pictures.h"
 
 namespace ingot::kernels {
 

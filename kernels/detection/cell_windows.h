@@ -8,6 +8,7 @@
 namespace ingot::kernels {
 
 struct CellWindows {
+  static constexpr std::string_view name = "cell_windows";
   static constexpr int kTaps = 9;
 
   DType dtype;

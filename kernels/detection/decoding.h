@@ -15,6 +15,7 @@ struct Detection {
 };
 
 struct DecodeObjects {
+  static constexpr std::string_view name = "decode_objects";
   static constexpr float kLargestDoubt = 80;  // an untrained network's would overflow
 
   DType dtype;
@@ -31,7 +32,8 @@ struct DecodeObjectsWorker {
 
   HOST_DEVICE int likeliest_bin(const SlotOutputs<T>& own) const {
     const auto odds = [&](int bin) {
-      return own.figure(Figures::kBins + 2 * bin + 1) - own.figure(Figures::kBins + 2 * bin);
+      return own.attribute(HeadChannels::kBins + 2 * bin + 1) -
+             own.attribute(HeadChannels::kBins + 2 * bin);
     };
     int best = 0;
     for (int bin = 1; bin < k.heads.bins.count; ++bin) best = odds(bin) > odds(best) ? bin : best;
@@ -39,17 +41,17 @@ struct DecodeObjectsWorker {
   }
   // Weights are taken beside the surest point's, or they could all round to zero.
   HOST_DEVICE static float mean_depth(const SlotOutputs<T>& own, int bin) {
-    const auto deviation = [](const PointDepth& depth) {
+    const auto stddev = [](const PointDepth& depth) {
       return expf(fminf(depth.doubt(), DecodeObjects::kLargestDoubt) / 2);
     };
     float least = INFINITY;
     for (int point = 0; point < kRegionBins; ++point)
-      least = fminf(least, deviation(own.at(point, bin)));
+      least = fminf(least, stddev(own.at(point, bin)));
     float sum = 0;
     float weights = 0;
     for (int point = 0; point < kRegionBins; ++point) {
       const PointDepth depth = own.at(point, bin);
-      const float weight = expf(least - deviation(depth));
+      const float weight = expf(least - stddev(depth));
       sum += weight * (depth.normalised * own.depth_scale(point) + depth.inward);
       weights += weight;
     }
@@ -67,16 +69,16 @@ struct DecodeObjectsWorker {
     found.kind = float(slot.kind);
     found.box = {box.left * across, box.top * down, box.right * across, box.bottom * down};
 
-    const int heading = index_of_largest(own.figures() + Figures::kHeading, kHeadings);
-    found.alpha = float(heading) * kHeadingStep + own.figure(Figures::kResidual + heading);
+    const int heading = index_of_largest(own.attributes() + HeadChannels::kHeading, kHeadings);
+    found.alpha = float(heading) * kHeadingStep + own.attribute(HeadChannels::kResidual + heading);
     if (found.alpha > kHalfTurn) found.alpha -= 2 * kHalfTurn;
     found.yaw = within_half_turn(found.alpha + camera.ray_angle(found.box.centre().x));
 
-    found.height = own.figure(Figures::kSize);
-    found.width = own.figure(Figures::kSize + 1);
-    found.length = own.figure(Figures::kSize + 2);
-    const Point2 centre{(own.cell.x + own.figure(Figures::kOffset)) * across,
-                        (own.cell.y + own.figure(Figures::kOffset + 1)) * down};
+    found.height = own.attribute(HeadChannels::kSize);
+    found.width = own.attribute(HeadChannels::kSize + 1);
+    found.length = own.attribute(HeadChannels::kSize + 2);
+    const Point2 centre{(own.cell.x + own.attribute(HeadChannels::kOffset)) * across,
+                        (own.cell.y + own.attribute(HeadChannels::kOffset + 1)) * down};
     found.foot = camera.ray_through(centre) * mean_depth(own, likeliest_bin(own)) +
                  camera.up * (-found.height / 2) + Position{-camera.origin.x, -camera.origin.y, 0};
     if (fminf(found.height, fminf(found.width, found.length)) < 0) return;

@@ -5,14 +5,15 @@
 
 namespace ingot::kernels {
 
-constexpr float kLeastScore = 1e-4F;
+constexpr float kMinScore = 1e-4F;
 
 HOST_DEVICE float score_of(float logit) {
   const float p = logistic(logit);
-  return p < kLeastScore ? kLeastScore : p > 1 - kLeastScore ? 1 - kLeastScore : p;  // keeps NaN
+  return p < kMinScore ? kMinScore : p > 1 - kMinScore ? 1 - kMinScore : p;  // keeps NaN
 }
 
 struct FocalLoss {
+  static constexpr std::string_view name = "focal_loss";
   enum Sum : uint8_t { kLoss, kPeaks, kCount };
 
   DType dtype;
@@ -39,7 +40,7 @@ struct FocalTerm {
   HOST_DEVICE float log_right() const { return wrong < 0.5F ? log1pf(-wrong) : logf(right); }
   HOST_DEVICE float loss() const { return -weight * wrong * wrong * log_right(); }
   HOST_DEVICE float slope() const {
-    if (wrong <= kLeastScore || right <= kLeastScore) return 0;
+    if (wrong <= kMinScore || right <= kMinScore) return 0;
     return (is_peak ? -weight : weight) * wrong * wrong * (wrong - 2 * right * log_right());
   }
 };
@@ -50,9 +51,9 @@ struct FocalPack {
   int real_lanes;
 
   HOST_DEVICE FocalPack(const FocalLoss& k, int64_t pack)
-      : logits(load8(static_cast<const T*>(k.logits) + pack * kLanes)),
-        targets(load8(k.targets + pack * kLanes)),
-        real_lanes(k.channels - int(pack) % ceil_div(k.channels, kLanes) * kLanes) {}
+      : logits(load8(static_cast<const T*>(k.logits) + pack * kChannelPack)),
+        targets(load8(k.targets + pack * kChannelPack)),
+        real_lanes(k.channels - int(pack) % ceil_div(k.channels, kChannelPack) * kChannelPack) {}
 };
 
 template <class T>
@@ -66,7 +67,7 @@ struct FocalLossWorker {
     float loss = 0;
     float peaks = 0;
     UNROLL
-    for (int i = 0; i < kLanes; ++i) {
+    for (int i = 0; i < kChannelPack; ++i) {
       if (i >= in.real_lanes) continue;
       const FocalTerm term(in.logits[i], in.targets[i]);
       loss += term.loss();
@@ -93,10 +94,10 @@ struct FocalLossGradWorker {
     const FocalPack<T> in(k, pack);
     Float8 gradient{};
     UNROLL
-    for (int i = 0; i < kLanes; ++i) {
+    for (int i = 0; i < kChannelPack; ++i) {
       if (i < in.real_lanes) gradient[i] = dy * FocalTerm(in.logits[i], in.targets[i]).slope();
     }
-    store8(static_cast<T*>(k.result) + pack * kLanes, gradient);
+    store8(static_cast<T*>(k.result) + pack * kChannelPack, gradient);
   }
 };
 

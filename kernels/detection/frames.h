@@ -1,8 +1,8 @@
 // From a camera's frame to the network's input, in one interpolation.
 #pragma once
 
+#include "kernels/core/skeletons.h"
 #include "kernels/detection/camera.h"
-#include "kernels/skeletons.h"
 
 namespace ingot::kernels {
 
@@ -21,7 +21,7 @@ struct Canvas {
 };
 
 // One sample: a frame, where its parts lie on the device, and how it is changed.
-struct Shot {
+struct FrameSample {
   Camera camera;
   int width, height;
   Canvas canvas;
@@ -54,14 +54,15 @@ struct Shot {
 // Resizes each canvas as OpenCV does, and normalises it. Upstream's order is blue, green and red,
 // with ImageNet's statistics of red, green and blue.
 struct WarpFrames {
+  static constexpr std::string_view name = "warp_frames";
   static constexpr std::array<float, 3> kMean{0.485F, 0.456F, 0.406F};
-  static constexpr std::array<float, 3> kDeviation{0.229F, 0.224F, 0.225F};
+  static constexpr std::array<float, 3> kStddev{0.229F, 0.224F, 0.225F};
 
   DType dtype;
   int samples, height, width;
   void* image;
   View* views;  // may be null
-  const Shot* shots;
+  const FrameSample* frame_samples;
   const uint8_t* bytes;
 };
 
@@ -69,36 +70,36 @@ template <class T>
 struct WarpFramesWorker {
   const WarpFrames& k;
   int sample;
-  Shot shot;
+  FrameSample frame_sample;
 
   HOST_DEVICE WarpFramesWorker(const WarpFrames& kernel, int plane)
-      : k(kernel), sample(plane), shot(k.shots[plane]) {}
+      : k(kernel), sample(plane), frame_sample(k.frame_samples[plane]) {}
 
   HOST_DEVICE static float on_canvas(int at, int size, int canvas) {
     const float centre = (float(at) + 0.5F) * (float(canvas) / float(size)) - 0.5F;
     return fminf(fmaxf(centre, 0), float(canvas - 1));
   }
   HOST_DEVICE void operator()(int64_t pixel) const {
-    if (pixel == 0 && k.views) k.views[sample] = shot.view();
-    const Point2 at{on_canvas(int(pixel) % k.width, k.width, shot.canvas.width),
-                    on_canvas(int(pixel) / k.width, k.height, shot.canvas.height)};
+    if (pixel == 0 && k.views) k.views[sample] = frame_sample.view();
+    const Point2 at{on_canvas(int(pixel) % k.width, k.width, frame_sample.canvas.width),
+                    on_canvas(int(pixel) / k.width, k.height, frame_sample.canvas.height)};
     Float8 colour{};
     UNROLL
     for (int corner = 0; corner < 4; ++corner) {
       const int x = int(at.x) + corner % 2;
       const int y = int(at.y) + corner / 2;
-      const int64_t source = shot.source_of(x, y);
+      const int64_t source = frame_sample.source_of(x, y);
       if (source < 0) continue;
       const float weight = (1 - fabsf(at.x - float(x))) * (1 - fabsf(at.y - float(y)));
       UNROLL
       for (int c = 0; c < 3; ++c)
-        colour[c] += weight * float(k.bytes[shot.pixels_at + 3 * source + 2 - c]);
+        colour[c] += weight * float(k.bytes[frame_sample.pixels_at + 3 * source + 2 - c]);
     }
     constexpr std::array kMean = WarpFrames::kMean;
-    constexpr std::array kDeviation = WarpFrames::kDeviation;
+    constexpr std::array kStddev = WarpFrames::kStddev;
     UNROLL
-    for (int c = 0; c < 3; ++c) colour[c] = (rintf(colour[c]) / 255 - kMean[c]) / kDeviation[c];
-    store8(static_cast<T*>(k.image) + (int64_t{sample} * k.height * k.width + pixel) * kLanes,
+    for (int c = 0; c < 3; ++c) colour[c] = (rintf(colour[c]) / 255 - kMean[c]) / kStddev[c];
+    store8(static_cast<T*>(k.image) + (int64_t{sample} * k.height * k.width + pixel) * kChannelPack,
            colour);
   }
 };

@@ -9,7 +9,7 @@ constexpr int kHeadings = 12;
 constexpr float kHeadingStep = 2 * kHalfTurn / kHeadings;
 
 // The first channel of each head in a slot's row. A depth bin has two logits: outside, and inside.
-struct Figures {
+struct HeadChannels {
   enum Channel : uint8_t {
     kOffset = 0,
     kSize = 2,
@@ -27,7 +27,7 @@ struct DepthHeads {
 struct HeadOutputs {
   RegionInputs regions;
   DepthBins bins;
-  Rows figures, depths;
+  Rows attributes, depths;
 };
 
 HOST_DEVICE float logistic(float x) { return 1 / (1 + expf(-x)); }
@@ -56,8 +56,8 @@ struct SlotOutputs : SeenRegion<T> {
         slot(index),
         cell_rows(this->view.frame_height / float(heads.regions.grid.height)) {}
 
-  HOST_DEVICE const T* figures() const { return Column<T>(heads.figures, 0).at(slot); }
-  HOST_DEVICE float figure(int channel) const { return float(figures()[channel]); }
+  HOST_DEVICE const T* attributes() const { return Column<T>(heads.attributes, 0).at(slot); }
+  HOST_DEVICE float attribute(int channel) const { return float(attributes()[channel]); }
   HOST_DEVICE PointDepth at(int point, int bin) const {
     const T* row = Column<T>(heads.depths, bin).at(int64_t{slot} * kRegionBins + point);
     const auto head = [&](int64_t which) { return float(row[which * heads.bins.count]); };

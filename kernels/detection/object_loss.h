@@ -7,6 +7,7 @@
 namespace ingot::kernels {
 
 struct ObjectLoss {
+  static constexpr std::string_view name = "object_loss";
   enum Sum : uint8_t {
     kOffset2d,
     kSize2d,
@@ -67,11 +68,11 @@ struct JudgedSlot : SlotOutputs<T> {
     return {depth.normalised * scale + depth.inward - target.depth, depth.doubt()};
   }
   // These two are the sum that each plain channel belongs to, and its share of that.
-  HOST_DEVICE static ObjectLoss::Sum sum_of_figure(int channel) {
-    return channel < Figures::kSize ? ObjectLoss::kOffset3d : ObjectLoss::kSize3d;
+  HOST_DEVICE static ObjectLoss::Sum sum_of_attribute(int channel) {
+    return channel < HeadChannels::kSize ? ObjectLoss::kOffset3d : ObjectLoss::kSize3d;
   }
-  HOST_DEVICE static float share_of_figure(int channel) {
-    return channel < Figures::kSize ? 1 / 2.F : 1 / 3.F;
+  HOST_DEVICE static float share_of_attribute(int channel) {
+    return channel < HeadChannels::kSize ? 1 / 2.F : 1 / 3.F;
   }
 };
 
@@ -82,25 +83,25 @@ struct ObjectLossWorker {
 
   HOST_DEVICE ObjectLossWorker(const ObjectLoss& kernel, int /*plane*/) : k(kernel) {}
 
-  HOST_DEVICE static Sum of_figures(const JudgedSlot<T>& own) {
+  HOST_DEVICE static Sum of_attributes(const JudgedSlot<T>& own) {
     const SlotTarget& target = own.target;
     Sum sum{};
     UNROLL
     for (int i = 0; i < RegionInputs::kChannels; ++i)
       sum.of[ObjectLoss::kOffset2d + i / 2] += fabsf(own.box[i] - target.box[i]) / 2;
     UNROLL
-    for (int i = 0; i < Figures::kHeading; ++i)
-      sum.of[own.sum_of_figure(i)] +=
-          fabsf(own.figure(i) - target.figures[i]) * own.share_of_figure(i);
+    for (int i = 0; i < HeadChannels::kHeading; ++i)
+      sum.of[own.sum_of_attribute(i)] +=
+          fabsf(own.attribute(i) - target.attributes[i]) * own.share_of_attribute(i);
     const auto heading = int(target.heading);
     sum.of[ObjectLoss::kHeading] =
-        log_sum_exp_of(own.figures() + Figures::kHeading, kHeadings) -
-        own.figure(Figures::kHeading + heading) +
-        fabsf(own.figure(Figures::kResidual + heading) - target.residual);
+        log_sum_exp_of(own.attributes() + HeadChannels::kHeading, kHeadings) -
+        own.attribute(HeadChannels::kHeading + heading) +
+        fabsf(own.attribute(HeadChannels::kResidual + heading) - target.residual);
     for (int bin = 0; bin < own.bins(); ++bin) {
-      const int pair = Figures::kBins + 2 * bin;
-      sum.of[ObjectLoss::kDepth] +=
-          log_sum_exp_of(own.figures() + pair, 2) - own.figure(pair + int(target.in_bin[bin]));
+      const int pair = HeadChannels::kBins + 2 * bin;
+      sum.of[ObjectLoss::kDepth] += log_sum_exp_of(own.attributes() + pair, 2) -
+                                    own.attribute(pair + int(target.in_bin[bin]));
     }
     sum.of[ObjectLoss::kObjects] = 1;
     return sum;
@@ -110,7 +111,7 @@ struct ObjectLossWorker {
     const int point = int(index) % kRegionBins;
     if (!k.heads.regions.slots[slot].filled()) return {};
     const JudgedSlot<T> own(k, slot);
-    Sum sum = point == 0 ? of_figures(own) : Sum{};
+    Sum sum = point == 0 ? of_attributes(own) : Sum{};
     const float scale = own.depth_scale(point);
     for (int bin = 0; bin < own.bins(); ++bin) {
       const PointDepth depth = own.at(point, bin);
@@ -128,7 +129,7 @@ struct ObjectLossWorker {
   }
   HOST_DEVICE void finish(const Sum& total) const {
     UNROLL
-    for (int i = 0; i < round_up<int>(ObjectLoss::kCount, kLanes); ++i)
+    for (int i = 0; i < round_up<int>(ObjectLoss::kCount, kChannelPack); ++i)
       k.sums[i] = i < ObjectLoss::kCount ? float(total.of[i]) : 0;
   }
 };
@@ -141,7 +142,8 @@ void run(auto& on, const ObjectLoss& k) {
 
 // Each gradient lies as its input does, and is left out if it has no address.
 struct ObjectLossGrad : ObjectLoss {
-  void *depths_grad, *figures_grad, *boxes_grad;
+  static constexpr std::string_view name = "object_loss_grad";
+  void *depths_grad, *attributes_grad, *boxes_grad;
 };
 
 // A slot's points each write their own gradient, and their sum goes to its box.
@@ -207,28 +209,28 @@ struct ObjectLossGradWorker {
     for (int i = 0; i < count; ++i)
       to[i] = T(dy * (expf(float(logits[i]) - total) - float(i == right)));
   }
-  HOST_DEVICE void write_figures_grad() const {
-    T* row = cleared_row(k.figures_grad, k.heads.figures.pitch, slot);
+  HOST_DEVICE void write_attributes_grad() const {
+    T* row = cleared_row(k.attributes_grad, k.heads.attributes.pitch, slot);
     if (!filled) return;
     const JudgedSlot<T> own(k, slot);
     const SlotTarget& target = own.target;
-    for (int i = 0; i < Figures::kHeading; ++i)
-      row[i] = T(k.sums[own.sum_of_figure(i)] * own.share_of_figure(i) *
-                 sign_of(own.figure(i) - target.figures[i]));
+    for (int i = 0; i < HeadChannels::kHeading; ++i)
+      row[i] = T(k.sums[own.sum_of_attribute(i)] * own.share_of_attribute(i) *
+                 sign_of(own.attribute(i) - target.attributes[i]));
     const auto heading = int(target.heading);
-    cross_entropy_grad(row + Figures::kHeading, own.figures() + Figures::kHeading, kHeadings,
-                       heading, k.sums[ObjectLoss::kHeading]);
-    row[Figures::kResidual + heading] =
+    cross_entropy_grad(row + HeadChannels::kHeading, own.attributes() + HeadChannels::kHeading,
+                       kHeadings, heading, k.sums[ObjectLoss::kHeading]);
+    row[HeadChannels::kResidual + heading] =
         T(k.sums[ObjectLoss::kHeading] *
-          sign_of(own.figure(Figures::kResidual + heading) - target.residual));
+          sign_of(own.attribute(HeadChannels::kResidual + heading) - target.residual));
     for (int bin = 0; bin < own.bins(); ++bin) {
-      const int pair = Figures::kBins + 2 * bin;
-      cross_entropy_grad(row + pair, own.figures() + pair, 2, int(target.in_bin[bin]),
+      const int pair = HeadChannels::kBins + 2 * bin;
+      cross_entropy_grad(row + pair, own.attributes() + pair, 2, int(target.in_bin[bin]),
                          k.sums[ObjectLoss::kDepth]);
     }
   }
   HOST_DEVICE void finish(Sum total) const {
-    if (k.figures_grad) write_figures_grad();
+    if (k.attributes_grad) write_attributes_grad();
     if (!k.boxes_grad) return;
     if (filled) {
       const JudgedSlot<T> own(k, slot);
@@ -237,7 +239,8 @@ struct ObjectLossGradWorker {
         total.of[i] +=
             k.sums[ObjectLoss::kOffset2d + i / 2] * sign_of(own.box[i] - own.target.box[i]) / 2;
     }
-    store8(static_cast<T*>(k.boxes_grad) + int64_t{slot} * kLanes, SeenRegion<T>::as_pack(total));
+    store8(static_cast<T*>(k.boxes_grad) + int64_t{slot} * kChannelPack,
+           SeenRegion<T>::as_pack(total));
   }
 };
 
@@ -249,6 +252,7 @@ void run(auto& on, const ObjectLossGrad& k) {
 // From ObjectLoss's sums, followed by FocalLoss's, to the seven terms and their weighted sum. A
 // term over nothing is 0.
 struct WeighTerms {
+  static constexpr std::string_view name = "weigh_terms";
   enum Term : uint8_t { kHeat, kOffset2d, kSize2d, kOffset3d, kSize3d, kHeading, kDepth, kCount };
   static constexpr int kSums = int{ObjectLoss::kCount} + FocalLoss::kCount;
 
@@ -280,7 +284,8 @@ struct WeighTermsWorker {
          {O::kHeading, O::kObjects, W::kHeading, 1},
          {O::kDepth, O::kObjects, W::kDepth, 10},
          {O::kSurface, O::kPoints, W::kDepth, 10}}};
-    for (int i = 0; i < (k.total_grad ? round_up(W::kSums, kLanes) : kLanes); ++i) k.result[i] = 0;
+    for (int i = 0; i < (k.total_grad ? round_up(W::kSums, kChannelPack) : kChannelPack); ++i)
+      k.result[i] = 0;
     Float8 terms{};
     float total = 0;
     UNROLL

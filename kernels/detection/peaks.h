@@ -6,8 +6,9 @@
 
 namespace ingot::kernels {
 
-struct PickPeaks {
-  static constexpr int kMostSlots = 256;
+struct TopKPeaks {
+  static constexpr std::string_view name = "top_k_peaks";
+  static constexpr int kMaxSlots = 256;
 
   DType dtype;
   SlotGrid grid;
@@ -20,8 +21,8 @@ struct PickPeaks {
 };
 
 // Keys order peaks by height, and then by class and cell. Zero is no peak.
-struct PeakRound : PickPeaks {
-  static constexpr int kTile = 4 * kMostSlots;
+struct PeakRound : TopKPeaks {
+  static constexpr int kTile = 4 * kMaxSlots;
 
   int count;             // of each sample's candidates
   const uint64_t* keys;  // null in the first round, which reads the logits
@@ -32,17 +33,17 @@ struct PeakRound : PickPeaks {
 
 template <class T>
 struct PeakRoundWorker {
-  static constexpr int kThreads = PickPeaks::kMostSlots;
+  static constexpr int kThreads = TopKPeaks::kMaxSlots;
   static constexpr int kPhases = 3;
   struct Shared {
     uint64_t keys[PeakRound::kTile];
     uint64_t best[kThreads];
   };
   const PeakRound& k;
-  int team, sample;
+  int block, sample;
 
   HOST_DEVICE PeakRoundWorker(const PeakRound& kernel, int index)
-      : k(kernel), team(index), sample(index / k.tiles()) {}
+      : k(kernel), block(index), sample(index / k.tiles()) {}
 
   HOST_DEVICE uint64_t key_of(int index) const {
     if (index >= k.count) return 0;
@@ -68,7 +69,7 @@ struct PeakRoundWorker {
       const Slot after = k.after && !k.keys ? k.after[sample] : Slot{-1, 0};
       const uint64_t bound = after.filled() ? key_of(after.kind * k.grid.cells() + after.cell) : 0;
       for (int i = thread; i < kTile; i += kThreads) {
-        const uint64_t key = key_of(team % k.tiles() * kTile + i);
+        const uint64_t key = key_of(block % k.tiles() * kTile + i);
         shared.keys[i] = after.filled() && key >= bound ? 0 : key;
       }
     } else if (phase == 1) {
@@ -82,7 +83,7 @@ struct PeakRoundWorker {
     } else if (thread < k.grid.slots) {
       const uint64_t key = shared.best[thread];
       const auto index = int(~uint32_t(key));
-      const int at = team * k.grid.slots + thread;
+      const int at = block * k.grid.slots + thread;
       if (k.tiles() > 1) {
         k.kept[at] = key;
       } else {
@@ -93,11 +94,11 @@ struct PeakRoundWorker {
 };
 
 template <class T>
-void run(auto& on, const PickPeaks& k) {
+void run(auto& on, const TopKPeaks& k) {
   for (PeakRound round{k, k.classes * k.grid.cells(), nullptr, nullptr};;) {
-    const int teams = k.grid.samples * round.tiles();
-    round.kept = on.template scratch<uint64_t>(int64_t{teams} * k.grid.slots);
-    map_teams<PeakRoundWorker<T>>(on, round, teams);
+    const int blocks = k.grid.samples * round.tiles();
+    round.kept = on.template scratch<uint64_t>(int64_t{blocks} * k.grid.slots);
+    map_blocks<PeakRoundWorker<T>>(on, round, blocks);
     if (round.tiles() == 1) return;
     round = {k, round.tiles() * k.grid.slots, round.kept, nullptr};
   }

@@ -70,6 +70,7 @@ struct SeenRegion : Region<T> {
 
 // An empty slot's lies off the map, so that it reads zeros and sends no gradient.
 struct RegionCorners {
+  static constexpr std::string_view name = "region_corners";
   DType dtype;
   RegionInputs in;
   Rectangle* corners;
@@ -94,12 +95,13 @@ void run(auto& on, const RegionCorners& k) {
 // What a region's heads get beside its own features: those of its whole picture, the ray through
 // each bin, and its class, one-hot. An empty slot gets zeros.
 struct RegionContext {
+  static constexpr std::string_view name = "region_context";
   enum class Pass : uint8_t { forward, whole_grad, box_grad };
 
   Pass pass;
   DType dtype;
   RegionInputs in;
-  int whole_channels;  // a multiple of kLanes
+  int whole_channels;  // a multiple of kChannelPack
   int channels;
   Rows context;
   Rows other;  // the whole pictures' features, or the gradient that the pass writes
@@ -119,7 +121,7 @@ struct RegionContextWorker {
       return Column<T>(k.other, channel).load(slot / k.in.grid.slots * kRegionBins + bin).widen();
     Float8 values;
     UNROLL
-    for (int i = 0; i < kLanes; ++i)
+    for (int i = 0; i < kChannelPack; ++i)
       values[i] = float(channel + i == k.whole_channels + 2 + k.in.slots[slot].kind);
     if (channel == k.whole_channels) {
       const Position ray = SeenRegion<T>(k.in, slot).ray(bin);

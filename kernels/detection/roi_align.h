@@ -52,6 +52,7 @@ class RegionAxis {
 };
 
 struct RoiAlign {
+  static constexpr std::string_view name = "roi_align";
   DType dtype;
   SlotGrid grid;
   int channels;
@@ -76,9 +77,11 @@ struct RoiAlignWorker {
   int first_channel;
   int row;  // of `bins`
 
-  HOST_DEVICE static int tiles(const RoiAlign& k) { return ceil_div(k.channels, kPacks * kLanes); }
-  HOST_DEVICE RoiAlignWorker(const RoiAlign& kernel, int team)
-      : k(kernel), first_channel(team % tiles(k) * kPacks * kLanes), row(team / tiles(k)) {}
+  HOST_DEVICE static int tiles(const RoiAlign& k) {
+    return ceil_div(k.channels, kPacks * kChannelPack);
+  }
+  HOST_DEVICE RoiAlignWorker(const RoiAlign& kernel, int block)
+      : k(kernel), first_channel(block % tiles(k) * kPacks * kChannelPack), row(block / tiles(k)) {}
 
   HOST_DEVICE Float8 share_of_bin(int share, int channel) const {
     const auto [slot, i, j] = unflatten(row, {0, kRegionSide, kRegionSide});
@@ -97,7 +100,7 @@ struct RoiAlignWorker {
     return sum;
   }
   HOST_DEVICE void operator()(int phase, int thread, Shared& shared) const {
-    const int channel = first_channel + thread % kPacks * kLanes;
+    const int channel = first_channel + thread % kPacks * kChannelPack;
     if (channel >= k.channels) return;
     if (phase == 0) {
       shared.sums[thread] = Pack<float>::narrow(share_of_bin(thread / kPacks, channel));
@@ -113,12 +116,13 @@ struct RoiAlignWorker {
 
 template <class T>
 void run(auto& on, const RoiAlign& k) {
-  map_teams<RoiAlignWorker<T>>(on, k,
-                               k.grid.all_slots() * kRegionBins * RoiAlignWorker<T>::tiles(k));
+  map_blocks<RoiAlignWorker<T>>(on, k,
+                                k.grid.all_slots() * kRegionBins * RoiAlignWorker<T>::tiles(k));
 }
 
 // Writes `map` from the gradient in `bins`, plus any `other`.
 struct RoiAlignGrad : RoiAlign {
+  static constexpr std::string_view name = "roi_align_grad";
   Rows other;
 };
 

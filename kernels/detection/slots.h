@@ -2,7 +2,7 @@
 // A slot's tensors are one sample of a larger batch, and empty slots count for nothing.
 #pragma once
 
-#include "kernels/batch_norm.h"
+#include "kernels/norm/batch_norm.h"
 
 namespace ingot::kernels {
 
@@ -23,6 +23,7 @@ struct SlotGrid {
 
 // In place, so that it touches no filled slot.
 struct ClearEmptySlots {
+  static constexpr std::string_view name = "clear_empty_slots";
   DType dtype;
   int count;
   int64_t packs;  // of each
@@ -36,8 +37,8 @@ struct ClearEmptySlotsWorker {
   bool active;
 
   HOST_DEVICE ClearEmptySlotsWorker(const ClearEmptySlots& k, int slot)
-      : x(static_cast<T*>(k.x) + slot * k.packs * kLanes), active(!k.slots[slot].filled()) {}
-  HOST_DEVICE void operator()(int64_t pack) const { store8(x + pack * kLanes, Float8{}); }
+      : x(static_cast<T*>(k.x) + slot * k.packs * kChannelPack), active(!k.slots[slot].filled()) {}
+  HOST_DEVICE void operator()(int64_t pack) const { store8(x + pack * kChannelPack, Float8{}); }
 };
 
 template <class T>
@@ -47,6 +48,7 @@ void run(auto& on, const ClearEmptySlots& k) {
 
 // BatchMoments of the filled slots.
 struct SlotMoments {
+  static constexpr std::string_view name = "slot_moments";
   DType dtype;
   Extent extent;  // with a sample for each slot
   int real_channels;

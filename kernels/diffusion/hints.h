@@ -2,8 +2,8 @@
 // and lines are drawn at a picture's own size, and only then is each resized.
 #pragma once
 
-#include "kernels/diffusion/moves.h"
-#include "kernels/interpolation.h"
+#include "kernels/core/interpolation.h"
+#include "kernels/diffusion/sampler.h"
 
 namespace ingot::kernels {
 
@@ -47,7 +47,7 @@ struct LineFilter {
 };
 
 // Each has three bytes to a pixel, but for a `line` that is a drawing already, which has one.
-struct Subject {
+struct DiffusionSample {
   StoredPicture colour, line, reference;
   ThinPlate warp;
   LineFilter filter;
@@ -59,15 +59,19 @@ HOST_DEVICE uint8_t grey_of(const uint8_t* pixel) {
 }
 
 // Both write `room` pixels for each sample, or as many as it has.
-struct SubjectWork {
+struct DiffusionSampleWork {
   int samples;
   int64_t room;
   uint8_t* result;
-  const Subject* subjects;
+  const DiffusionSample* subjects;
   const uint8_t* bytes;
 };
-struct WarpReferences : SubjectWork {};
-struct DrawLines : SubjectWork {};
+struct WarpReferences : DiffusionSampleWork {
+  static constexpr std::string_view name = "warp_references";
+};
+struct XdogLines : DiffusionSampleWork {
+  static constexpr std::string_view name = "xdog_lines";
+};
 
 struct WarpReferencesWorker {
   const ThinPlate& warp;
@@ -120,14 +124,14 @@ void run(auto& on, const WarpReferences& k) {
   map_planes<WarpReferencesWorker>(on, k, k.samples, k.room);
 }
 
-struct LinePass : DrawLines {
+struct LinePass : XdogLines {
   enum class Stage : uint8_t { grey, across, down };
   Stage stage;
   std::array<float, 2>* blurred;  // along rows, by the narrow and by the wide Gaussian
 };
 
 // The result first holds the grey picture.
-struct DrawLinesWorker {
+struct XdogLinesWorker {
   LinePass::Stage stage;
   LineFilter filter;
   StoredPicture picture;
@@ -135,7 +139,7 @@ struct DrawLinesWorker {
   uint8_t* result;
   std::array<float, 2>* blurred;
 
-  HOST_DEVICE DrawLinesWorker(const LinePass& k, int sample)
+  HOST_DEVICE XdogLinesWorker(const LinePass& k, int sample)
       : stage(k.stage),
         filter(k.subjects[sample].filter),
         picture(k.subjects[sample].line),
@@ -173,20 +177,21 @@ struct DrawLinesWorker {
 };
 
 template <class T>
-void run(auto& on, const DrawLines& k) {
+void run(auto& on, const XdogLines& k) {
   auto* blurred = on.template scratch<std::array<float, 2>>(k.samples * k.room);
   for (const auto stage : {LinePass::Stage::grey, LinePass::Stage::across, LinePass::Stage::down})
-    map_planes<DrawLinesWorker>(on, LinePass{k, stage, blurred}, k.samples, k.room);
+    map_planes<XdogLinesWorker>(on, LinePass{k, stage, blurred}, k.samples, k.room);
 }
 
 // Resizes each picture's shorter side to `size` as Pillow does, crops its centre, and maps its
 // bytes to [-1, 1].
-struct FitSubjects {
+struct ResizePairs {
+  static constexpr std::string_view name = "resize_pairs";
   int samples, size;
   int64_t room;
   float* hints;
   float* clean;  // may be null
-  const Subject* subjects;
+  const DiffusionSample* subjects;
   const uint8_t* bytes;
   const uint8_t* drawn;  // either may be null, and otherwise stands for the stored one
   const uint8_t* warped;
@@ -212,11 +217,11 @@ struct Footprint {
   }
 };
 
-struct FitSubjectsWorker {
-  const FitSubjects& k;
+struct ResizePairsWorker {
+  const ResizePairs& k;
   int sample;
 
-  HOST_DEVICE FitSubjectsWorker(const FitSubjects& kernel, int plane) : k(kernel), sample(plane) {}
+  HOST_DEVICE ResizePairsWorker(const ResizePairs& kernel, int plane) : k(kernel), sample(plane) {}
 
   template <int Channels>
   HOST_DEVICE std::array<float, Channels> fitted(const StoredPicture& picture, const uint8_t* made,
@@ -241,8 +246,8 @@ struct FitSubjectsWorker {
     return sums;
   }
   HOST_DEVICE void operator()(int64_t pixel) const {
-    const Subject& subject = k.subjects[sample];
-    const int64_t at = (int64_t{sample} * k.size * k.size + pixel) * kLanes;
+    const DiffusionSample& subject = k.subjects[sample];
+    const int64_t at = (int64_t{sample} * k.size * k.size + pixel) * kChannelPack;
     const auto line = fitted<1>(subject.line, k.drawn, pixel);
     const auto hint = fitted<kColours>(subject.reference, k.warped, pixel);
     store8(k.hints + at, Float8{line[0], hint[0], hint[1], hint[2]});
@@ -253,8 +258,8 @@ struct FitSubjectsWorker {
 };
 
 template <class T>
-void run(auto& on, const FitSubjects& k) {
-  map_planes<FitSubjectsWorker>(on, k, k.samples, int64_t{k.size} * k.size);
+void run(auto& on, const ResizePairs& k) {
+  map_planes<ResizePairsWorker>(on, k, k.samples, int64_t{k.size} * k.size);
 }
 
 }  // namespace ingot::kernels

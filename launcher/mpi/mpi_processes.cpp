@@ -9,8 +9,8 @@
 #include <stdexcept>
 #include <thread>
 
-#include "engine/ranks/processes.h"
-#include "engine/ranks/share.h"
+#include "engine/distributed/processes.h"
+#include "engine/distributed/shard.h"
 
 namespace ingot {
 namespace {
@@ -47,7 +47,7 @@ class MpiProcesses final : public Processes {
   Place in_run() const override { return run_; }
   Place on_host() const override { return host_; }
 
-  std::vector<std::string> gather(const std::string& message) override {
+  std::vector<std::string> all_gather(const std::string& message) override {
     const int length = int(message.size());
     std::vector<int> lengths(run_.count);
     complete(MPI_Iallgather, &length, 1, MPI_INT, lengths.data(), 1, MPI_INT);
@@ -61,10 +61,10 @@ class MpiProcesses final : public Processes {
   }
 
   // MPI_Allreduce picks its order of additions by the size. Here each process adds up one part.
-  void sum(std::span<float> values) override {
+  void all_reduce(std::span<float> values) override {
     std::vector<int> parts(run_.count);
     for (int i = 0; i < run_.count; ++i)
-      parts[i] = Share::of(int(values.size()), i, run_.count).count;
+      parts[i] = Shard::of(int(values.size()), i, run_.count).count;
     const int own = parts[run_.index];
     const std::vector<int> starts = starts_of(parts);
     const std::vector<int> terms(run_.count, own);
@@ -79,21 +79,22 @@ class MpiProcesses final : public Processes {
              starts.data(), MPI_FLOAT);
   }
 
-  std::vector<std::optional<Pulse>> swap_pulses(const Pulse& own) override {
+  std::vector<std::optional<HeartbeatMessage>> exchange_heartbeats(
+      const HeartbeatMessage& own) override {
     const std::scoped_lock lock(mutex_);
     for (int other = 0; other < run_.count; ++other) {
       Outgoing& out = outgoing_[other];
-      const auto send = [&](Pulse& kept, MPI_Request& request) {
+      const auto send = [&](HeartbeatMessage& kept, MPI_Request& request) {
         MPI_Isend(&(kept = own), sizeof own, MPI_BYTE, other, 0, MPI_COMM_WORLD, &request);
       };
       if (other == run_.index || out.last.finished) continue;
       if (own.finished) {
         send(out.last, out.last_request);
       } else if (done(out.request)) {  // or they would pile up for one that does not answer
-        send(out.pulse, out.request);
+        send(out.heartbeat, out.request);
       }
     }
-    std::vector<std::optional<Pulse>> newest(run_.count);
+    std::vector<std::optional<HeartbeatMessage>> newest(run_.count);
     for (;;) {
       int found = 0;
       MPI_Status status;
@@ -119,7 +120,7 @@ class MpiProcesses final : public Processes {
 
  private:
   struct Outgoing {
-    Pulse pulse, last;
+    HeartbeatMessage heartbeat, last;
     MPI_Request request = MPI_REQUEST_NULL, last_request = MPI_REQUEST_NULL;
   };
 

@@ -1,6 +1,6 @@
 #include "launcher/pipeline/digests.h"
 
-#include "io/safetensors.h"
+#include "io/tensors/safetensors.h"
 #include "models/run_files.h"
 
 namespace ingot {

@@ -16,7 +16,7 @@ namespace {
 using State = PlannedStep::State;
 
 // The model that a training will give, without its weights.
-Model stand_in(const PlannedStep& maker) {
+ModelFile stand_in(const PlannedStep& maker) {
   return {.weights = {},
           .description = maker.description,
           .settings = maker.settings.value().tree(),
@@ -30,7 +30,7 @@ class StepCheck {
       : planned_(planned), step_(planned.step), earlier_(earlier) {}
 
   std::vector<std::string> problems() && {
-    attempt(problems_, [&] { check(); });
+    collect_errors(problems_, [&] { check(); });
     return std::move(problems_);
   }
 
@@ -111,8 +111,9 @@ class StepCheck {
       return;
     }
     if (step_.record()) planned_.state = State::begun;
-    attempt(problems_, [&] { step_.check_output(); });
-    if (step_.trains() && !awaits(given.config)) attempt(problems_, [&] { check_resumption(); });
+    collect_errors(problems_, [&] { step_.check_output(); });
+    if (step_.trains() && !awaits(given.config))
+      collect_errors(problems_, [&] { check_resumption(); });
 
     stand_in_for_awaited(given);
     command = command.completed();
@@ -136,7 +137,7 @@ class StepCheck {
       if (!awaits(*path)) continue;
       const std::vector<const PlannedStep*> makers = makers_of(*path);
       if (makers.size() == 1 && !makers[0]->description.is_null()) {
-        stand_ins_[key] = stand_in(*makers[0]);
+        pending_models_[key] = stand_in(*makers[0]);
       } else {
         leave_out(*path);
       }
@@ -147,13 +148,13 @@ class StepCheck {
     const Arguments& arguments = command.arguments;
     const Settings& settings =
         planned_.settings.emplace(with_changes(recipe_defaults(arguments), arguments));
-    attempt(problems_, [&] { static_cast<void>(Devices(arguments, settings)); });
+    collect_errors(problems_, [&] { static_cast<void>(Devices(arguments, settings)); });
     if (command.action == bench) return;
     if (awaits_settings_ || awaits(arguments.data)) {
       require_inputs(arguments);
       return;
     }
-    DataCheck found = check_training(arguments, stand_ins_);
+    DataCheck found = check_training(arguments, pending_models_);
     problems_.insert(problems_.end(), found.problems.begin(), found.problems.end());
     planned_.details = std::move(found.plan);
     // A run that is only resumed has settings that its task does not give.
@@ -176,10 +177,10 @@ class StepCheck {
   }
 
   // Nothing if it is still to come, and not even its settings can be told.
-  std::optional<Model> used_model(const Arguments& arguments) {
+  std::optional<ModelFile> used_model(const Arguments& arguments) {
     if (step_.task().makes_model) return std::nullopt;
     if (!awaits(arguments.model)) return open_model(arguments.model, arguments.folds);
-    std::vector<Model> folds;
+    std::vector<ModelFile> folds;
     for (const PlannedStep* maker : makers_of(arguments.model)) {
       if (!maker->step.trains()) {
         problems_.push_back(fmt::format("its model is the output of task {}, which trains none",
@@ -189,8 +190,8 @@ class StepCheck {
       }
     }
     if (folds.empty()) return std::nullopt;
-    const auto is_described = [](const Model& fold) { return !fold.description.is_null(); };
-    Model model = folds[0];
+    const auto is_described = [](const ModelFile& fold) { return !fold.description.is_null(); };
+    ModelFile model = folds[0];
     if (arguments.folds.empty() && std::ranges::all_of(folds, is_described)) {
       model.other_folds.assign(folds.begin() + 1, folds.end());
     } else {
@@ -202,21 +203,22 @@ class StepCheck {
   void check_use_of_model(const Command& command) {
     const Arguments& arguments = command.arguments;
     const bool ready = require_inputs(arguments);
-    std::optional<Model> model;
+    std::optional<ModelFile> model;
     std::optional<Settings> settings;
-    attempt(problems_, [&] {
+    collect_errors(problems_, [&] {
       model = used_model(arguments);
       if (model) settings = inference_settings(*model, arguments);
     });
-    const Model* described = model && settings && !model->description.is_null() ? &*model : nullptr;
+    const ModelFile* described =
+        model && settings && !model->description.is_null() ? &*model : nullptr;
     if (!settings && !step_.task().recipe.empty())
       settings = with_changes(builtin_recipe(step_.task().recipe), arguments);
     if (!settings || command.action == export_model) return;
-    attempt(problems_, [&] { static_cast<void>(Devices(arguments, *settings)); });
+    collect_errors(problems_, [&] { static_cast<void>(Devices(arguments, *settings)); });
 
     const Family& family = family_of(*settings);
     if (command.action == evaluate) {
-      attempt(problems_, [&] { check_scored_out(arguments, *settings); });
+      collect_errors(problems_, [&] { check_scored_out(arguments, *settings); });
       if (ready && described && !awaits_settings_)
         family.check_scored(*described, *settings, evaluation_request(arguments));
       return;
@@ -231,7 +233,7 @@ class StepCheck {
   const Step& step_;
   std::span<const PlannedStep> earlier_;
   std::vector<std::string> problems_;
-  StandIns stand_ins_;
+  PendingModels pending_models_;
   bool awaits_settings_ = false;  // some name an earlier task's output, and are left out
   bool is_partial_ = false;       // so is a configuration file, or a starting model
 };
@@ -256,7 +258,7 @@ std::vector<PlannedStep> plan_pipeline(const fs::path& file, const Arguments& ar
     });
     for (const PipelineTask& task : tasks) {
       std::vector<std::string> own;
-      attempt(own, [&] {
+      collect_errors(own, [&] {
         PlannedStep planned{{task, parse(task.words), context}};
         own = StepCheck(planned, plan).problems();
         plan.push_back(std::move(planned));

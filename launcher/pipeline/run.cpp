@@ -73,7 +73,7 @@ void run_pipeline(const Arguments& arguments, const CommandParser& parse) {
       print_result(step.record().value().printed);
     } else {
       note("{}: {}", title, step.task().words[0]);
-      about("task " + step.task().name, [&] { run_step(step); });
+      with_context("task " + step.task().name, [&] { run_step(step); });
     }
   }
   if (!arguments.dry_run) note("all {} tasks are finished", plan.size());

@@ -3,13 +3,13 @@
 #include <boost/algorithm/string.hpp>
 
 #include "io/text.h"
-#include "kernels/plugin.h"
+#include "kernels/core/plugin.h"
 #include "launcher/recipes.h"
 
 namespace ingot {
 namespace {
 
-constexpr size_t kMostTasks = 1000;
+constexpr size_t kMaxTasks = 1000;
 constexpr size_t kLongestValue = 1 << 16;  // variables that use each other could otherwise double
 
 const std::vector<std::string>& task_commands() {
@@ -48,10 +48,10 @@ class TaskList {
       const auto given = assigned.find(name);
       values_[name] = given == assigned.end() ? Json("") : Json(given->second);
       if (given != assigned.end()) continue;
-      attempt(pipeline_.problems, [&, &name = name, &value = value] {
+      collect_errors(pipeline_.problems, [&, &name = name, &value = value] {
         if (value.is_null()) refuse("the variable {0} has no value. Pass --set {0}=VALUE", name);
         values_.erase(name);
-        values_[name] = about("the variable " + name, [&] { return expanded(value); });
+        values_[name] = with_context("the variable " + name, [&] { return expanded(value); });
       });
     }
     for (const auto& [name, value] : assigned) {
@@ -65,7 +65,8 @@ class TaskList {
     for (size_t i = 0; i < tasks.size(); ++i) {
       const Json* named = find_member(tasks[i], "name");
       const std::string name = named ? word_of(*named) : std::to_string(i + 1);
-      attempt(pipeline_.problems, [&] { about("task " + name, [&] { add(name, tasks[i]); }); });
+      collect_errors(pipeline_.problems,
+                     [&] { with_context("task " + name, [&] { add(name, tasks[i]); }); });
     }
     return std::move(pipeline_);
   }
@@ -200,8 +201,8 @@ Pipeline read_pipeline(const fs::path& file, const std::vector<std::string>& ass
   }
 
   const Json* tasks = tree.is_array() ? &tree : find_member(tree, "tasks");
-  if (tasks && tasks->size() > kMostTasks)
-    refuse("{}: has over {} tasks. Split it", file.string(), kMostTasks);
+  if (tasks && tasks->size() > kMaxTasks)
+    refuse("{}: has over {} tasks. Split it", file.string(), kMaxTasks);
   if (tasks && tasks->is_array()) {
     for (const auto& [key, value] : tree.items()) {
       if (tree.is_object() && !same_name(key, "tasks") && !same_name(key, "variables"))
@@ -209,8 +210,8 @@ Pipeline read_pipeline(const fs::path& file, const std::vector<std::string>& ass
                key);
     }
     const Json* variables = find_member(tree, "variables");
-    return about(file,
-                 [&] { return TaskList(variables ? *variables : Json(), assigned).read(*tasks); });
+    return with_context(
+        file, [&] { return TaskList(variables ? *variables : Json(), assigned).read(*tasks); });
   }
   for (const auto& [key, value] : assigned) assign_in(tree, key, value);
   const int gpus = Gpus().count();

@@ -6,7 +6,7 @@
 
 #include "io/console.h"
 #include "io/text.h"
-#include "io/volume.h"
+#include "io/volume/volume.h"
 
 namespace ingot::deepigeos {
 namespace {
@@ -113,7 +113,7 @@ segmentation::Dataset open_brats(const fs::path& folder, const std::string& moda
       folder, {modality}, segmentation::LabelScheme::parse(labels, nullptr)};
   const fs::path training = find_child(folder, "train");
   for (const fs::path& entry : brats_cases_in(fs::is_directory(training) ? training : folder)) {
-    attempt(dataset.problems, [&] {
+    collect_errors(dataset.problems, [&] {
       const fs::path image = brats_file(entry, modality);
       dataset.cases.push_back(
           {as_utf8(entry.filename()), {image}, brats_file(entry, segmentation::kBratsMask)});

@@ -1,7 +1,7 @@
 #include "models/deepigeos/cascade.h"
 
-#include "engine/ops/clicks.h"
-#include "engine/ops/masks.h"
+#include "engine/ops/segmentation/clicks.h"
+#include "engine/ops/segmentation/masks.h"
 
 namespace ingot::deepigeos {
 namespace {
@@ -24,14 +24,14 @@ Cascade::Cascade(const Architecture& last, std::optional<int> pnet_width, Runtim
 }
 
 NetworkInput Cascade::input(Value image, const Clicker& clicks) {
-  if (!pnet_) return {emit(ops::Interleave{runtime_.dtype}, emit(ops::Standardise{}, image))};
+  if (!pnet_) return {emit(ops::ToChannelsLast{runtime_.dtype}, emit(ops::Standardise{}, image))};
   const Proposed proposed = propose(image);
   return {refinement_input(proposed, clicks(proposed.mask)), proposed.mask};
 }
 
 Proposed Cascade::propose(Value image) {
   const Value standardised = emit(ops::Standardise{}, image);
-  const Value channel = emit(ops::Interleave{runtime_.dtype}, standardised);
+  const Value channel = emit(ops::ToChannelsLast{runtime_.dtype}, standardised);
   return {image, standardised,
           emit(ops::ArgMax{}, network(Scope(*image.graph, pnet_store_), channel, *pnet_))};
 }
@@ -60,7 +60,7 @@ NamedTensors Cascade::save() const {
 void Cascade::load(const NamedTensors& tensors) {
   NamedTensors own = tensors;
   if (pnet_) {
-    about("its P-Net", [&] { load_pnet(under_prefix(tensors, kPnetPrefix)); });
+    with_context("its P-Net", [&] { load_pnet(under_prefix(tensors, kPnetPrefix)); });
     std::erase_if(own, [](const auto& entry) { return entry.first.starts_with(kPnetPrefix); });
   }
   if (!store_.allocated()) store_.allocate(*runtime_.device);

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "engine/runtime.h"
-#include "kernels/geodesic.h"
+#include "kernels/segmentation/geodesic.h"
 #include "models/deepigeos/network.h"
 
 namespace ingot::deepigeos {
@@ -12,7 +12,7 @@ namespace ingot::deepigeos {
 constexpr const char* kPnetPrefix = "pnet.";
 
 // Upstream scans (Z, X, Y), and stops long before the result ceases to depend on that.
-constexpr kernels::GeodesicRule kUpstreamScan{.axes = {2, 0, 1}};
+constexpr kernels::GeodesicParams kUpstreamScan{.axes = {2, 0, 1}};
 
 // Gives the two sets of clicks, from P-Net's mask.
 using Clicker = std::function<Value(Value proposal)>;

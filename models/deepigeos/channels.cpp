@@ -27,13 +27,14 @@ int chosen_channel(const Settings& settings, const std::vector<std::string>& nam
       key, fmt::format("the name of one channel ({}), or its number from 0", short_list(names)));
 }
 
-Settings without_trained_channel(Settings settings, const Model& model) {
+Settings without_trained_channel(Settings settings, const ModelFile& model) {
   if (settings.source_of("data.channel") == model.source)
     settings.override_with({{"data.channel", "auto"}}, "the model");
   return settings;
 }
 
-int channel_to_read(const Settings& settings, const Model& model, const Description& description) {
+int channel_to_read(const Settings& settings, const ModelFile& model,
+                    const Description& description) {
   const Settings own = without_trained_channel(settings, model);
   if (own.is_auto("data.channel")) return description.channel;  // two may share its name
   return chosen_channel(own, description.channel_names, description.channel_name());

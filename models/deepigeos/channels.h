@@ -21,8 +21,9 @@ int chosen_channel(const Settings& settings, const std::vector<std::string>& nam
                    const std::string& usual);
 
 // The channel that training chose is known by its name, since its number may differ in other data.
-Settings without_trained_channel(Settings settings, const Model& model);
+Settings without_trained_channel(Settings settings, const ModelFile& model);
 // Of a scan that has all of the training data's channels.
-int channel_to_read(const Settings& settings, const Model& model, const Description& description);
+int channel_to_read(const Settings& settings, const ModelFile& model,
+                    const Description& description);
 
 }  // namespace ingot::deepigeos

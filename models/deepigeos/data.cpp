@@ -20,7 +20,7 @@ struct Reading {
 std::vector<PreparedCase> prepare(const LabelledData& data, const CaseFiles& files, double spacing,
                                   const segmentation::Fold& fold, const auto& admit) {
   const segmentation::Case scan = data.read(files);
-  return about(data.image_of(files), [&] {
+  return with_context(data.image_of(files), [&] {
     const NetworkGrid grid(scan.image.geometry(), spacing);
     if (!data.began_in_format_1) check_unit(scan.image.geometry(), spacing);
     admit(grid.size());
@@ -67,13 +67,13 @@ LabelledData::LabelledData(const Settings& settings, const fs::path& folder,
     refuse("{}: has an ignore label, and DeepIGeoS needs every voxel labelled. Use the unet recipe",
            folder.string());
   }
-  rules = segmentation::ReadingRules::from(settings, int(dataset.channel_names.size()));
+  rules = segmentation::ReadOptions::from(settings, int(dataset.channel_names.size()));
 }
 
 segmentation::Case LabelledData::read(const CaseFiles& files) const {
   segmentation::Case scan = read_case(files, rules, dataset.scheme);
   std::ranges::for_each(scan.warnings, warn);
-  about(image_of(files), [&] { reduce_to_channel(scan, channel); });
+  with_context(image_of(files), [&] { reduce_to_channel(scan, channel); });
   return scan;
 }
 
@@ -83,31 +83,33 @@ const fs::path& LabelledData::image_of(const CaseFiles& files) const {
 
 TrainingData prepare_cases(const LabelledData& data, const Settings& settings, double spacing,
                            const std::function<void(const Index3&)>& admit,
-                           const std::function<void(const PreparedCase&)>& take, const Rank& rank) {
+                           const std::function<void(const PreparedCase&)>& take,
+                           const ProcessGroup& group) {
   const std::optional<int> index = segmentation::fold_index(settings);
   TrainingData result{data.dataset.problems};
   segmentation::Fold fold;
   // A case with a missing file would be reported again, as one that the splits list in vain.
   if (result.problems.empty())
-    attempt(result.problems, [&] { fold = choose_fold(data.dataset, index, data.default_folds); });
+    collect_errors(result.problems,
+                   [&] { fold = choose_fold(data.dataset, index, data.default_folds); });
   if (!index) fold.validation.clear();
   result.held_out = fold.validation;
 
   Digest digest;
   bool any_foreground = false;
-  cpu::ThreadPool pool(*rank.share([&] {
+  cpu::ThreadPool pool(*group.once_per_process([&] {
     return segmentation::case_threads(largest_case_bytes(data.dataset.cases, spacing),
                                       HostBudget(settings));
   }));
   Progress progress("reading case", std::ssize(data.dataset.cases));
   for (std::span rest = data.dataset.cases; !rest.empty();) {
-    const auto group = rest.first(std::min<size_t>(pool.size(), rest.size()));
-    rest = rest.subspan(group.size());
-    const auto readings = rank.share([&] {
-      std::vector<Reading> read(group.size());
-      pool.for_each(std::ssize(group), [&](int64_t i) {
-        attempt(read[i].faults,
-                [&] { read[i].uses = prepare(data, group[i], spacing, fold, admit); });
+    const auto chunk = rest.first(std::min<size_t>(pool.size(), rest.size()));
+    rest = rest.subspan(chunk.size());
+    const auto readings = group.once_per_process([&] {
+      std::vector<Reading> read(chunk.size());
+      pool.for_each(std::ssize(chunk), [&](int64_t i) {
+        collect_errors(read[i].faults,
+                       [&] { read[i].uses = prepare(data, chunk[i], spacing, fold, admit); });
         progress.advance();
       });
       return read;

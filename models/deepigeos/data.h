@@ -1,7 +1,7 @@
 // A labelled data set in either layout, and the one channel of it that the networks read.
 #pragma once
 
-#include "engine/ranks/team.h"
+#include "engine/distributed/process_group.h"
 #include "models/deepigeos/channels.h"
 #include "models/deepigeos/preprocess.h"
 #include "models/segmentation/cases.h"
@@ -18,7 +18,7 @@ struct LabelledData {
 
   segmentation::Dataset dataset;
   segmentation::FoldMaker default_folds;
-  segmentation::ReadingRules rules{};
+  segmentation::ReadOptions rules{};
   int channel = 0;
   bool began_in_format_1 = false;  // the run then validates on whole volumes, as it did before
 };
@@ -44,6 +44,6 @@ struct TrainingData {
 TrainingData prepare_cases(const LabelledData& data, const Settings& settings, double spacing,
                            const std::function<void(const Index3&)>& admit,
                            const std::function<void(const PreparedCase&)>& take,
-                           const Rank& rank = {});
+                           const ProcessGroup& group = {});
 
 }  // namespace ingot::deepigeos

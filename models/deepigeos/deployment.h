@@ -4,6 +4,7 @@
 
 namespace ingot::deepigeos {
 
-std::unique_ptr<Deployment> deploy(const Model& model, const Settings& settings, Runtime& runtime);
+std::unique_ptr<InferenceSession> deploy(const ModelFile& model, const Settings& settings,
+                                         Runtime& runtime);
 
 }  // namespace ingot::deepigeos

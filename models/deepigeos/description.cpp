@@ -1,6 +1,6 @@
 #include "models/deepigeos/description.h"
 
-#include "io/volume.h"
+#include "io/volume/volume.h"
 #include "models/deepigeos/network.h"
 
 namespace ingot::deepigeos {
@@ -24,7 +24,7 @@ Description Description::from_json(const Json& tree) {
     return width >= Architecture::kNarrowest && width <= Architecture::kWidest;
   };
   if (result.channel < 0 || result.channel >= std::ssize(result.channel_names) ||
-      result.channel_names.size() > kMostChannels || result.spacing < kFinestSpacing ||
+      result.channel_names.size() > kMaxChannels || result.spacing < kFinestSpacing ||
       result.spacing > kCoarsestSpacing || !is_width(result.width) ||
       !is_width(result.pnet_width.value_or(result.width))) {
     refuse("its description has a channel, spacing or width out of range. Restore it from a copy");

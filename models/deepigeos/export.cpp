@@ -8,8 +8,8 @@ namespace {
 
 constexpr Index3 kSampleSize{40, 36, 34};  // past the reach of the widest dilation
 
-ExportedNetwork exported_stage(const std::string& part, const Model& model, NamedTensors weights,
-                               const Description& description, bool refines) {
+ExportedNetwork exported_stage(const std::string& part, const ModelFile& model,
+                               NamedTensors weights, const Description& description, bool refines) {
   Json before{{"channel_name", description.channel_name()}, {"spacing", description.spacing}};
   Json steps{
       "Take the channel `channel_name`, with its axes exchanged and reversed to the nearest of "
@@ -50,7 +50,7 @@ ExportedNetwork exported_stage(const std::string& part, const Model& model, Name
 
 }  // namespace
 
-std::vector<ExportedNetwork> exported_networks(const Model& model) {
+std::vector<ExportedNetwork> exported_networks(const ModelFile& model) {
   const auto description = read_description<Description>(model);
   if (!description.pnet_width)
     return {exported_stage("", model, model.weights, description, false)};

@@ -4,6 +4,6 @@
 
 namespace ingot::deepigeos {
 
-std::vector<ExportedNetwork> exported_networks(const Model& model);
+std::vector<ExportedNetwork> exported_networks(const ModelFile& model);
 
 }  // namespace ingot::deepigeos

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "engine/error.h"
-#include "io/volume.h"
+#include "io/volume/volume.h"
 #include "models/segmentation/scan.h"
 
 namespace ingot::deepigeos {
@@ -40,11 +40,11 @@ NetworkGrid::NetworkGrid(const Geometry& source, double spacing) : source_size_(
                 same ? 1 : spacing / source.spacing[from]};
     lengths[a] = std::max(std::ceil(length - kRoundingVoxels), 1.0);
   }
-  if (lengths[0] * lengths[1] * lengths[2] > double(kMostVoxels)) {
+  if (lengths[0] * lengths[1] * lengths[2] > double(kMaxVoxels)) {
     refuse(
         "is too large: {:.0f} voxels at {} mm, and the limit is {} in all. Check the spacing in "
         "its header, or train with a larger plan.spacing",
-        fmt::join(lengths, "x"), spacing, kMostVoxels);
+        fmt::join(lengths, "x"), spacing, kMaxVoxels);
   }
   box_.size = whole_size_ = {int(lengths[0]), int(lengths[1]), int(lengths[2])};
 }
@@ -139,12 +139,12 @@ std::vector<uint16_t> NetworkGrid::on_source(std::span<const int16_t> mask) cons
 
 // A scan that is much finer along every axis, as a micro-CT is, may still leave enough to see.
 void check_unit(const Geometry& source, double spacing) {
-  constexpr double kFewestVoxels = 8;
-  bool merely_fine = segmentation::kMostSpacingRatio * std::ranges::min(source.spacing) >
+  constexpr double kMinVoxels = 8;
+  bool merely_fine = segmentation::kMaxSpacingRatio * std::ranges::min(source.spacing) >
                      std::ranges::max(source.spacing);
   for (int a = 0; a < 3; ++a) {
     merely_fine = merely_fine && source.spacing[a] < spacing &&
-                  source.size[a] * source.spacing[a] >= kFewestVoxels * spacing;
+                  source.size[a] * source.spacing[a] >= kMinVoxels * spacing;
   }
   if (!merely_fine) segmentation::check_spacing(source.spacing, {spacing, spacing, spacing});
 }

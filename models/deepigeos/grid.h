@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "io/geometry.h"
+#include "io/volume/geometry.h"
 #include "models/segmentation/box.h"
 
 namespace ingot::deepigeos {

@@ -1,6 +1,6 @@
 #include "models/deepigeos/inference.h"
 
-#include "engine/ops/masks.h"
+#include "engine/ops/segmentation/masks.h"
 #include "io/console.h"
 #include "models/deepigeos/brats.h"
 #include "models/deepigeos/data.h"
@@ -36,10 +36,10 @@ std::vector<fs::path> scans_among(const std::vector<fs::path>& inputs, const std
 }
 
 struct Inputs {
-  Inputs(const std::vector<fs::path>& given, const Model& model, const Settings& settings) {
+  Inputs(const std::vector<fs::path>& given, const ModelFile& model, const Settings& settings) {
     const Description description = read_description<Description>(model);
     channel = channel_to_read(settings, model, description);
-    rules = segmentation::ReadingRules::from(settings, int(description.channel_names.size()));
+    rules = segmentation::ReadOptions::from(settings, int(description.channel_names.size()));
     rules.lone_channel = channel;
     if (!settings.flag("data.ignore_channel_mismatch"))
       rules.channel_name = description.channel_names[channel];
@@ -47,11 +47,11 @@ struct Inputs {
   }
 
   std::vector<fs::path> scans;
-  segmentation::ReadingRules rules{};
+  segmentation::ReadOptions rules{};
   int channel = 0;
 };
 
-LabelledData scored_data(const fs::path& folder, const Model& model, const Settings& settings) {
+LabelledData scored_data(const fs::path& folder, const ModelFile& model, const Settings& settings) {
   const std::string channel = read_description<Description>(model).channel_name();
   const Settings own = without_trained_channel(settings, model);
   LabelledData data(own, folder, channel);
@@ -79,7 +79,7 @@ class Scorer {
       : predictor_(predictor),
         runtime_(runtime),
         refines_(predictor.description().pnet_width),
-        rule_(is_rnet(settings) ? click_rule(settings) : kernels::ClickRule{}),
+        params_(is_rnet(settings) ? click_params(settings) : kernels::ClickParams{}),
         seed_(seed_of(settings)),
         board_(segmentation::LabelScheme::parse({{"background", 0}, {"foreground", 1}}, nullptr),
                segmentation::surface_tolerance(settings)) {}
@@ -93,7 +93,7 @@ class Scorer {
       sums.add(scores);
       return ScoreSums(scores);
     };
-    const Masks masks = predictor_.segment_with_simulated_clicks(name, sample, rule_, seed_);
+    const Masks masks = predictor_.segment_with_simulated_clicks(name, sample, params_, seed_);
     Json row{{"name", name}};
     row.update(scored(masks.last, last_).means());
     if (refines_) {
@@ -141,7 +141,7 @@ class Scorer {
   Predictor& predictor_;
   Runtime& runtime_;
   bool refines_;
-  kernels::ClickRule rule_;
+  kernels::ClickParams params_;
   uint64_t seed_;
   ScoreSums last_, proposal_, without_clicks_;
   Json cases_ = Json::array();
@@ -150,14 +150,14 @@ class Scorer {
 
 }  // namespace
 
-std::vector<std::string> input_problems(const Model* model, const Settings& settings,
+std::vector<std::string> input_problems(const ModelFile* model, const Settings& settings,
                                         const PredictionRequest& request) {
   if (!model) return {};
   const Inputs inputs(request.inputs, *model, settings);
   return header_problems(inputs.scans, inputs.rules);
 }
 
-std::vector<PredictionJob> prediction_jobs(const Model& model, const Settings& settings,
+std::vector<PredictionJob> prediction_jobs(const ModelFile& model, const Settings& settings,
                                            PredictionRequest request, Runtime& runtime) {
   const auto predictor = std::make_shared<Predictor>(model, runtime);
   const auto [scans, rules, channel] = Inputs(request.inputs, model, settings);
@@ -179,15 +179,15 @@ std::vector<PredictionJob> prediction_jobs(const Model& model, const Settings& s
   return jobs;
 }
 
-void check_scored_cases(const Model& model, const Settings& settings,
+void check_scored_cases(const ModelFile& model, const Settings& settings,
                         const EvaluationRequest& request) {
   const LabelledData data = scored_data(request.data, model, settings);
   score_cases(data.dataset, request.split, read_description<Description>(model).held_out,
               std::bind_front(&LabelledData::read, &data));
 }
 
-Evaluation evaluate_model(const Model& model, const Settings& settings, const fs::path& folder,
-                          Split split, Runtime& runtime) {
+Evaluation evaluate_model(const ModelFile& model, const Settings& settings, const fs::path& folder,
+                          Subset split, Runtime& runtime) {
   Predictor predictor(model, runtime);
   const LabelledData data = scored_data(folder, model, settings);
   Scorer scorer(predictor, settings, runtime);

@@ -1,6 +1,6 @@
 #include "models/deepigeos/interaction.h"
 
-#include "engine/ops/masks.h"
+#include "engine/ops/segmentation/masks.h"
 
 namespace ingot::deepigeos {
 
@@ -36,8 +36,8 @@ void ResidentScan::prepare(Cascade& cascade, const Sample& sample, Runtime& runt
   program_ = std::move(programs[1]);
   program_->run();  // a library loads its code on first use, and may not while it is recorded
   // The geodesic scan is hundreds of small launches.
-  replay_ = runtime.device->record([this] { program_->run(); });
-  runtime.device->finish();
+  replay_ = runtime.device->capture([this] { program_->run(); });
+  runtime.device->synchronize();
 }
 
 LabelMap ResidentScan::refine(std::span<const Click> clicks) {

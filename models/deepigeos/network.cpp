@@ -27,7 +27,7 @@ Value network(const Scope& scope, Value x, const Architecture& architecture, Val
   }
 
   const float dropout = key ? architecture.dropout : 0;
-  x = relu(side_by_side(sides, layer(width / 4)), {dropout, key, 0});
+  x = relu(concat_convs(sides, layer(width / 4)), {dropout, key, 0});
   x = relu(conv(scope / "block6" / 1, x, layer(width)), {dropout, key, 1});
   return conv(scope / "block6" / 4, x, layer(architecture.classes, {3, 3, 3}));
 }

@@ -9,7 +9,7 @@
 namespace ingot::deepigeos {
 namespace {
 
-kernels::AffineRule augmentation_of(const Settings& settings) {
+kernels::AffineParams augmentation_of(const Settings& settings) {
   const std::vector<double> scales = settings.numbers("augmentation.scale_range", 0.1, 10);
   if (scales.size() != 2 || scales[0] > scales[1])
     settings.reject("augmentation.scale_range", "a list of the smallest scale and the largest");
@@ -22,7 +22,7 @@ kernels::AffineRule augmentation_of(const Settings& settings) {
 
 bool is_rnet(const Settings& settings) { return settings.raw("family") == "rnet"; }
 
-kernels::ClickRule click_rule(const Settings& settings) {
+kernels::ClickParams click_params(const Settings& settings) {
   return {int(settings.integer("clicks.smallest_error", 1, 1'000'000)),
           int(settings.integer("clicks.pixels_per_click", 1, 1'000'000))};
 }
@@ -38,7 +38,7 @@ TrainingOptions::TrainingOptions(const Settings& settings)
           .dropout = float(settings.number("network.dropout", 0, 0.99)),
           .uniform_init = settings.choice("network.initialisation", {"he", "uniform"}) == 1},
       augmentation(augmentation_of(settings)),
-      clicks(is_rnet(settings) ? click_rule(settings) : kernels::ClickRule{}),
+      clicks(is_rnet(settings) ? click_params(settings) : kernels::ClickParams{}),
       score_training_steps(settings.flag("run.score_training_steps")),
       save_validation_masks(settings.flag("run.save_validation_masks")) {
   if (!settings.is_auto("plan.spacing")) {

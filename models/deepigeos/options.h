@@ -2,9 +2,9 @@
 #pragma once
 
 #include "engine/optimizer.h"
-#include "io/settings.h"
-#include "kernels/clicks.h"
-#include "kernels/whole_volume.h"
+#include "io/config/settings.h"
+#include "kernels/augment/whole_volume.h"
+#include "kernels/segmentation/clicks.h"
 #include "models/budget.h"
 #include "models/deepigeos/network.h"
 #include "models/epochs.h"
@@ -13,7 +13,7 @@ namespace ingot::deepigeos {
 
 bool is_rnet(const Settings& settings);
 // Only an R-Net has these settings.
-kernels::ClickRule click_rule(const Settings& settings);
+kernels::ClickParams click_params(const Settings& settings);
 
 struct TrainingOptions {
   explicit TrainingOptions(const Settings& settings);
@@ -24,8 +24,8 @@ struct TrainingOptions {
   DataBudget data_budget;
   std::optional<double> spacing;
   Architecture architecture;
-  kernels::AffineRule augmentation;
-  kernels::ClickRule clicks;
+  kernels::AffineParams augmentation;
+  kernels::ClickParams clicks;
   bool score_training_steps;
   bool save_validation_masks;
 };

@@ -35,22 +35,24 @@ fs::path run_named(const std::string& name, const fs::path& beside) {
   return found[0];
 }
 
-Model read_pnet(const fs::path& path) {
+ModelFile read_pnet(const fs::path& path) {
   if (!fs::exists(path))
     refuse("R-Net's P-Net is missing: {} does not exist. {}", path.string(), kCure);
-  return about("R-Net's P-Net", [&] { return read_model(model_file(path)); });
+  return with_context("R-Net's P-Net", [&] { return read_model(model_file(path)); });
 }
 
 }  // namespace
 
-TrainedPnet find_pnet(const Settings& settings, const fs::path& run, const StandIns& stand_ins) {
+TrainedPnet find_pnet(const Settings& settings, const fs::path& run,
+                      const PendingModels& pending_models) {
   fs::path path = settings.text("pnet.model");
   if (path.empty()) {
     const std::string name = settings.text("pnet.name");
     if (name.empty()) refuse("R-Net refines a P-Net's masks, and no P-Net is given. {}", kCure);
     path = run_named(name, run);
   }
-  Model model = stand_ins.contains("pnet.model") ? stand_ins.at("pnet.model") : read_pnet(path);
+  ModelFile model =
+      pending_models.contains("pnet.model") ? pending_models.at("pnet.model") : read_pnet(path);
   if (const Json* family = find_member(model.settings, "family"); !family || *family != "pnet")
     refuse("{}: is not a P-Net. {}", path.string(), kCure);
   note("P-Net: {}", model.source.string());

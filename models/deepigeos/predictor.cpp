@@ -1,16 +1,16 @@
 #include "models/deepigeos/predictor.h"
 
-#include "engine/ops/clicks.h"
-#include "engine/ops/masks.h"
+#include "engine/ops/segmentation/clicks.h"
+#include "engine/ops/segmentation/masks.h"
 #include "engine/program.h"
 
 namespace ingot::deepigeos {
 
-Predictor::Predictor(const Model& model, Runtime& runtime)
+Predictor::Predictor(const ModelFile& model, Runtime& runtime)
     : runtime_(runtime),
       description_(read_description<Description>(model)),
       cascade_({description_.width}, description_.pnet_width, runtime) {
-  blaming(model, [&] { cascade_.load(model.weights); });
+  with_model_context(model, [&] { cascade_.load(model.weights); });
 }
 
 CroppedSample Predictor::prepare(const segmentation::Case& reduced) const {
@@ -29,9 +29,9 @@ Masks Predictor::segment(const Sample& sample, const std::vector<uint8_t>& click
 }
 
 Masks Predictor::segment_with_simulated_clicks(const std::string& name, const Sample& labelled,
-                                               const kernels::ClickRule& rule, uint64_t seed) {
+                                               const kernels::ClickParams& params, uint64_t seed) {
   return run(name, labelled, [&](Graph& graph, const StoredCase& stored) {
-    return simulated_clicks(rule, graph.read(stored.labels), fixed_key(seed, stored, graph));
+    return simulated_clicks(params, graph.read(stored.labels), fixed_key(seed, stored, graph));
   });
 }
 

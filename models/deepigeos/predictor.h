@@ -16,7 +16,7 @@ struct Masks {
 
 class Predictor {
  public:
-  Predictor(const Model& model, Runtime& runtime);
+  Predictor(const ModelFile& model, Runtime& runtime);
 
   const Description& description() const { return description_; }
   Cascade& cascade() { return cascade_; }
@@ -30,7 +30,7 @@ class Predictor {
   Masks segment(const Sample& sample, const std::vector<uint8_t>& clicks);
   // With the clicks that validation makes for a case of this name.
   Masks segment_with_simulated_clicks(const std::string& name, const Sample& labelled,
-                                      const kernels::ClickRule& rule, uint64_t seed);
+                                      const kernels::ClickParams& params, uint64_t seed);
 
  private:
   using ClickerOf = std::function<Clicker(Graph&, const StoredCase&)>;

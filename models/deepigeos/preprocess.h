@@ -1,7 +1,7 @@
 // From a case as it was read to one volume on the network's grid.
 #pragma once
 
-#include "io/clicks.h"
+#include "io/annotations/clicks.h"
 #include "models/deepigeos/grid.h"
 #include "models/segmentation/scan.h"
 

@@ -8,10 +8,10 @@ namespace ingot::deepigeos {
 Room::Room(int width, const Runtime& runtime)
     : device_(runtime.device->description()),
       free_bytes_(double(runtime.device->free_bytes())),
-      least_bytes_per_voxel_(5.0 * width * double(size_of(runtime.dtype))) {}
+      min_bytes_per_voxel_(5.0 * width * double(size_of(runtime.dtype))) {}
 
 void Room::check(const Index3& size) const {
-  if (const double least = double(volume(size)) * least_bytes_per_voxel_; least > free_bytes_) {
+  if (const double least = double(volume(size)) * min_bytes_per_voxel_; least > free_bytes_) {
     refuse_size(size, fmt::format("the network needs over {}, and {} is free", format_bytes(least),
                                   format_bytes(free_bytes_)));
   }

@@ -27,7 +27,7 @@ class Room {
 
   std::string device_;
   double free_bytes_;
-  double least_bytes_per_voxel_;
+  double min_bytes_per_voxel_;
 };
 
 }  // namespace ingot::deepigeos

@@ -3,7 +3,7 @@
 
 #include "engine/host_tensor.h"
 #include "io/documents.h"
-#include "kernels/masks.h"
+#include "kernels/segmentation/masks.h"
 
 namespace ingot::deepigeos {
 

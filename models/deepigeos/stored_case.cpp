@@ -35,8 +35,8 @@ Value fixed_key(uint64_t seed, const StoredCase& stored, Graph& graph) {
   return sample_key(seed, stored, graph.constant(HostTensor::of<int64_t>({-1})));
 }
 
-Clicker simulated_clicks(const kernels::ClickRule& rule, Value labels, Value key) {
-  return [=](Value proposal) { return emit(ops::SimulateClicks{rule}, proposal, labels, key); };
+Clicker simulated_clicks(const kernels::ClickParams& params, Value labels, Value key) {
+  return [=](Value proposal) { return emit(ops::SimulateClicks{params}, proposal, labels, key); };
 }
 
 }  // namespace ingot::deepigeos

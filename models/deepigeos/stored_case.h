@@ -1,8 +1,8 @@
 // A case on the device, and its random draws.
 #pragma once
 
-#include "engine/ops/clicks.h"
-#include "io/safetensors.h"
+#include "engine/ops/segmentation/clicks.h"
+#include "io/tensors/safetensors.h"
 #include "models/deepigeos/cascade.h"
 #include "models/deepigeos/preprocess.h"
 
@@ -29,6 +29,6 @@ struct StoredCase {
 Value sample_key(uint64_t seed, const StoredCase& stored, Value step);
 // Those that validation and evaluation use, so that a case gets the same clicks each time.
 Value fixed_key(uint64_t seed, const StoredCase& stored, Graph& graph);
-Clicker simulated_clicks(const kernels::ClickRule& rule, Value labels, Value key);
+Clicker simulated_clicks(const kernels::ClickParams& params, Value labels, Value key);
 
 }  // namespace ingot::deepigeos

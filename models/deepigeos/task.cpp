@@ -1,7 +1,7 @@
 #include "models/deepigeos/task.h"
 
 #include "io/console.h"
-#include "io/tensor_cache.h"
+#include "io/tensors/tensor_cache.h"
 #include "io/text.h"
 #include "models/deepigeos/data.h"
 #include "models/deepigeos/pnet_source.h"
@@ -28,8 +28,8 @@ struct Inheritance {
   static Inheritance from_pnet(const Description& pnet) {
     return {pnet.channel_name(), pnet.spacing, pnet.width};
   }
-  static Inheritance from_checkpoint(const Model& checkpoint) {
-    return blaming(checkpoint, [&]() -> Inheritance {
+  static Inheritance from_checkpoint(const ModelFile& checkpoint) {
+    return with_model_context(checkpoint, [&]() -> Inheritance {
       const auto own = Description::from_json(checkpoint.description);
       return {own.channel_name(), own.spacing, own.pnet_width,
               std::max(checkpoint.training_state.at("batch").get<int>(), 1)};
@@ -64,7 +64,7 @@ class DeepIgeosTask final : public Task {
 
   DeepIgeosTask(Setup setup, Trainer::Cases cases, const Settings& settings, Runtime& runtime)
       : setup_(std::move(setup)),
-        rank_(runtime.rank),
+        group_(runtime.group),
         epochs_(int(cases.training.size()), setup_.batch, setup_.options.seed),
         trainer_(std::move(cases), epochs_, setup_.description, setup_.options,
                  optimizer_options(settings, setup_.options.length.total_steps(epochs_.steps())),
@@ -72,11 +72,11 @@ class DeepIgeosTask final : public Task {
     trainer_.cascade.initialise(setup_.options.seed);
   }
 
-  void load_pnet(const Model& pnet) const {
-    blaming(pnet, [&] { trainer_.cascade.load_pnet(pnet.weights); });
+  void load_pnet(const ModelFile& pnet) const {
+    with_model_context(pnet, [&] { trainer_.cascade.load_pnet(pnet.weights); });
   }
 
-  void start_from(const Model& pretrained) {
+  void start_from(const ModelFile& pretrained) {
     const ParameterStore& store = trainer_.cascade.store();
     store.load(with_pretrained(store.save(), pretrained));
   }
@@ -86,7 +86,7 @@ class DeepIgeosTask final : public Task {
     return setup_.options.length.total_steps(epochs_.steps());
   }
   int64_t steps_per_epoch() const override { return epochs_.steps(); }
-  int parts_per_step() const override { return ceil_div(epochs_.batch(), rank_.count()); }
+  int parts_per_step() const override { return ceil_div(epochs_.batch(), group_.size()); }
 
   void prepare_batch(const StepPart& part) override {
     if (const std::optional<int> index = case_at(part)) trainer_.draw(*index);
@@ -99,7 +99,7 @@ class DeepIgeosTask final : public Task {
 
   Json end_epoch(int64_t steps_done) override {
     Json figures = Json::object();
-    if (holds_cases_out()) figures = validate(steps_done);
+    if (has_validation()) figures = validate(steps_done);
     if (setup_.options.score_training_steps)
       figures.update(ScoreSums(trainer_.training_scores.download()).figures("training_"));
     const TensorType& sums = trainer_.training_scores.type();
@@ -107,14 +107,15 @@ class DeepIgeosTask final : public Task {
     return figures;
   }
 
-  bool holds_cases_out() const override { return !setup_.validation.cases.empty(); }
-  Model model() const override {
-    Model result{best_ ? best_->weights : trainer_.cascade.save(), setup_.description.to_json()};
+  bool has_validation() const override { return !setup_.validation.cases.empty(); }
+  ModelFile model() const override {
+    ModelFile result{best_ ? best_->weights : trainer_.cascade.save(),
+                     setup_.description.to_json()};
     if (best_) result.description["best"] = best_->to_json();
     return result;
   }
-  Model checkpoint() const override {
-    Model result{trainer_.cascade.save(), setup_.description.to_json()};
+  ModelFile checkpoint() const override {
+    ModelFile result{trainer_.cascade.save(), setup_.description.to_json()};
     result.training_state["data_digest"] = setup_.data_digest;
     result.training_state["batch"] = epochs_.batch();
     if (best_) {
@@ -124,7 +125,7 @@ class DeepIgeosTask final : public Task {
     result.training_tensors[kTrainingScores] = trainer_.training_scores.download();
     return result;
   }
-  void restore(const Model& checkpoint) override {
+  void restore(const ModelFile& checkpoint) override {
     check_same_data(checkpoint, setup_.data_digest);
     if (const Json* best = find_member(checkpoint.training_state, "best")) {
       best_ = {best->at("step"), best->at("validation_loss"),
@@ -152,14 +153,14 @@ class DeepIgeosTask final : public Task {
   // Ranks take the samples of a batch in turn, and the last may find none left.
   std::optional<int> case_at(const StepPart& part) {
     const std::span<const int> cases = epochs_.cases_of(part.step);
-    const int sample = part.index * rank_.count() + rank_.index();
+    const int sample = part.index * group_.size() + group_.rank();
     return sample < std::ssize(cases) ? std::optional(cases[sample]) : std::nullopt;
   }
 
   Json validate(int64_t steps_done) {
     const fs::path masks =
         setup_.run / "val_preds" / fmt::format("epoch_{:03}", (steps_done - 1) / epochs_.steps());
-    Json figures = setup_.validation.run(trainer_, rank_,
+    Json figures = setup_.validation.run(trainer_, group_,
                                          setup_.options.save_validation_masks ? masks : fs::path());
     if (const double loss = figures["validation_loss"]; loss < (best_ ? best_->loss : INFINITY))
       best_ = {steps_done, loss, trainer_.cascade.save()};
@@ -167,7 +168,7 @@ class DeepIgeosTask final : public Task {
   }
 
   Setup setup_;
-  Rank rank_;
+  ProcessGroup group_;
   Epochs epochs_;
   Trainer trainer_;
   std::optional<Best> best_;
@@ -205,10 +206,10 @@ StoredCase in_cache(const PreparedCase& prepared, const std::shared_ptr<TensorCa
 
 DataCheck check_data(const Settings& settings, const CheckRequest& request) {
   const TrainingOptions options(settings);
-  read_pretrained(settings, nullptr, request.stand_ins);
+  read_pretrained(settings, nullptr, request.pending_models);
   Inheritance inherited;
   if (is_rnet(settings) && !settings.text("pnet.model").empty()) {
-    inherited = Inheritance::from_pnet(find_pnet(settings, {}, request.stand_ins).description);
+    inherited = Inheritance::from_pnet(find_pnet(settings, {}, request.pending_models).description);
   } else if (is_rnet(settings)) {
     note("only the data is checked. Pass --pnet to check the P-Net too");
   }
@@ -234,7 +235,7 @@ DataCheck check_data(const Settings& settings, const CheckRequest& request) {
 std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
                                 Runtime& runtime) {
   const TrainingOptions options(settings);
-  const std::optional<Model> pretrained = read_pretrained(settings, request.checkpoint);
+  const std::optional<ModelFile> pretrained = read_pretrained(settings, request.checkpoint);
   std::optional<TrainedPnet> pnet;
   Inheritance inherited;
   if (request.checkpoint) {
@@ -244,11 +245,11 @@ std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& req
   }
   LabelledData data(settings, request.data, inherited.channel);
   data.began_in_format_1 = began_in_format_1(request.checkpoint);
-  const Rank& rank = runtime.rank;
+  const ProcessGroup& group = runtime.group;
   const Description description = describe(settings, options, data, inherited);
   DeepIgeosTask::Setup setup{
       options, description, {},
-      {},      request.run, inherited.batch.value_or(options.batch_per_device * rank.count())};
+      {},      request.run, inherited.batch.value_or(options.batch_per_device * group.size())};
 
   if (const std::vector<std::string> sided = sided_classes(data.dataset.scheme);
       !sided.empty() && !data.began_in_format_1 && options.augmentation.mirror_probability > 0) {
@@ -266,7 +267,7 @@ std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& req
     if (prepared.held_out) {
       std::vector<HeldOutCase>& held_out = setup.validation.cases;
       held_out.push_back({prepared.name, prepared.scan, prepared.grid});
-      if ((std::ssize(held_out) - 1) % rank.count() != rank.index()) return;
+      if ((std::ssize(held_out) - 1) % group.size() != group.rank()) return;
     }
     census.add(prepared);
     (prepared.held_out ? cases.validation : cases.training)
@@ -275,7 +276,7 @@ std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& req
   };
   const TrainingData prepared = prepare_cases(
       data, settings, setup.description.spacing, [&](const Index3& size) { room.check(size); },
-      store, rank);
+      store, group);
   refuse_problems(request.data, prepared.problems);
   setup.description.held_out = prepared.held_out;
   setup.data_digest = prepared.digest;
@@ -289,13 +290,13 @@ std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& req
         "step",
         format_bytes(double(census.bytes)), format_bytes(double(budget)));
   }
-  if (const int batch = std::min(setup.batch, census.training_cases); batch < rank.count())
+  if (const int batch = std::min(setup.batch, census.training_cases); batch < group.size())
     note("a batch has {} volume{}, so not all {} ranks train", batch, batch == 1 ? "" : "s",
-         rank.count());
+         group.size());
 
   const std::string subject = fmt::format("{}, beside {} of data", census.largest_file.string(),
                                           format_bytes(double(std::min(census.bytes, budget))));
-  auto task = about(subject, [&] {
+  auto task = with_context(subject, [&] {
     return room.fit(census.largest, [&] {
       return std::make_unique<DeepIgeosTask>(std::move(setup), std::move(cases), settings, runtime);
     });

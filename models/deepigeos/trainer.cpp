@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "engine/ops/clicks.h"
 #include "engine/ops/collectives.h"
-#include "engine/ops/masks.h"
+#include "engine/ops/segmentation/clicks.h"
+#include "engine/ops/segmentation/masks.h"
 #include "engine/ops/variables.h"
 #include "layers/segmentation_loss.h"
 
@@ -107,7 +107,7 @@ HostTensor Trainer::mask(int index, bool proposal) const {
 Graph Trainer::drawing_graph(const StoredCase& stored) {
   Graph graph;
   const Value key = sample_key(options_.seed, stored, graph.read(optimizer.step_counter()));
-  const Value matrix = emit(ops::DrawAffine{options_.augmentation}, key);
+  const Value matrix = emit(ops::SampleAffine{options_.augmentation}, key);
   const Value image = emit(ops::Resample{stored.darkest}, graph.read(stored.image), matrix);
   const Value labels = emit(ops::Resample{0}, graph.read(stored.labels), matrix);
   const NetworkInput input = cascade.input(image, simulated_clicks(options_.clicks, labels, key));
@@ -137,7 +137,7 @@ Graph Trainer::learning_graph(const Index3& size) {
 // All of a step's collectives are here, so they are the same whatever a rank's samples were.
 Graph Trainer::finishing_graph(int samples) {
   Graph graph = optimizer.update_with_mean(samples);
-  add_to(training_scores, emit(ops::SumOverRanks{}, graph.read(batch_scores_)));
+  add_to(training_scores, emit(ops::AllReduce{}, graph.read(batch_scores_)));
   graph.write(emit_in(graph, ops::Zeros{scores_type()}), batch_scores_);
   return graph;
 }

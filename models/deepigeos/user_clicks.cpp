@@ -1,9 +1,9 @@
 #include "models/deepigeos/user_clicks.h"
 
-#include "io/clicks.h"
+#include "io/annotations/clicks.h"
 #include "io/console.h"
-#include "io/npy.h"
 #include "io/text.h"
+#include "io/volume/npy.h"
 #include "models/deepigeos/brats.h"
 
 namespace ingot::deepigeos {

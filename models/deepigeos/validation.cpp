@@ -28,25 +28,26 @@ void save_mask(const HeldOutCase& held_out, const std::vector<int16_t>& mask,
 
 }  // namespace
 
-Json Validation::run(const Trainer& trainer, const Rank& rank, const fs::path& mask_folder) const {
+Json Validation::run(const Trainer& trainer, const ProcessGroup& group,
+                     const fs::path& mask_folder) const {
   double loss = 0;
   ScoreSums sums;
-  for (int round = 0; round * rank.count() < int(cases.size()); ++round) {
-    const auto in_round = std::span(cases).subspan(size_t(round) * rank.count());
+  for (int round = 0; round * group.size() < int(cases.size()); ++round) {
+    const auto in_round = std::span(cases).subspan(size_t(round) * group.size());
     // What each rank that had a case in this round gives.
     const auto gathered = [&](const std::function<HostTensor()>& result) {
       std::vector<std::string> all =
-          rank.gather(rank.index() < std::ssize(in_round) ? bytes_of(result()) : "");
+          group.all_gather(group.rank() < std::ssize(in_round) ? bytes_of(result()) : "");
       all.resize(std::min(all.size(), in_round.size()));
       return all;
     };
     // One at a time, since they are large.
     const auto save_masks = [&](const std::string& ending, bool proposal) {
-      for (int owner = 0; owner < std::min<int64_t>(rank.count(), std::ssize(in_round)); ++owner) {
+      for (int owner = 0; owner < std::min<int64_t>(group.size(), std::ssize(in_round)); ++owner) {
         const std::string own =
-            rank.index() == owner ? bytes_of(trainer.mask(round, proposal)) : "";
-        const std::vector<std::string> masks = rank.gather(own);
-        if (rank.is_first())
+            group.rank() == owner ? bytes_of(trainer.mask(round, proposal)) : "";
+        const std::vector<std::string> masks = group.all_gather(own);
+        if (group.is_first())
           save_mask(in_round[owner], values_in<int16_t>(masks[owner]), mask_folder, ending);
       }
     };

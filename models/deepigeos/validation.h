@@ -16,7 +16,7 @@ struct Validation {
 
   // The figures are added up in the order of the cases, so they do not depend on the number of
   // ranks. With a folder, the first rank writes every case's masks there.
-  Json run(const Trainer& trainer, const Rank& rank, const fs::path& mask_folder) const;
+  Json run(const Trainer& trainer, const ProcessGroup& group, const fs::path& mask_folder) const;
 };
 
 }  // namespace ingot::deepigeos

@@ -1,8 +1,8 @@
 #include "models/deepigeos/workload.h"
 
+#include "engine/ops/augment/whole_volume.h"
 #include "engine/ops/collectives.h"
-#include "engine/ops/whole_volume.h"
-#include "io/volume.h"
+#include "io/volume/volume.h"
 #include "layers/segmentation_loss.h"
 #include "models/deepigeos/room.h"
 #include "models/deepigeos/trainer.h"
@@ -28,7 +28,7 @@ Shape checked_input(const Shape& given, int channels) {
   if (given.empty()) return {1, channels, 144, 176, 144};  // a BraTS brain, cropped
   if (given.size() != 5 || std::ranges::min(given) < 1 || std::ranges::max(given) > 4096 ||
       given[0] > kLargestBatch || (given[1] != 1 && given[1] != channels) ||
-      given[2] * given[3] * given[4] > kMostVoxels) {
+      given[2] * given[3] * given[4] > kMaxVoxels) {
     refuse(
         "--shape must be batch (up to {}), channels ({}), and three sizes, as in 1,{},144,176,144",
         kLargestBatch, channels, channels);
@@ -57,7 +57,7 @@ Workload random_workload(const Settings& settings, const WorkloadShape& shape, R
   const bool refines = is_rnet(settings);
   const Shape input = checked_input(shape.input, refines ? kRefinementInputs : kProposalInputs);
   const Index3 size{int(input[2]), int(input[3]), int(input[4])};
-  about("--shape", [&] { Room(options.architecture.width, runtime).check(size); });
+  with_context("--shape", [&] { Room(options.architecture.width, runtime).check(size); });
   const int width = options.architecture.width;
   const Description description{
       {"MRI"}, 0, 1, width, refines ? std::optional(width) : std::nullopt};
@@ -80,18 +80,19 @@ Workload random_workload(const Settings& settings, const WorkloadShape& shape, R
     sum = sum ? emit(ops::Add{}, sum, loss) : loss;
   }
   parts->optimizer.minimise(
-      emit(ops::Scale{1 / float(input[0] * runtime.rank.count())}, emit(ops::SumOverRanks{}, sum)));
+      emit(ops::Scale{1 / float(input[0] * runtime.group.size())}, emit(ops::AllReduce{}, sum)));
   parts->step = Program::untuned({graph}, runtime);
   parts->cascade.initialise(options.seed);
-  return {
-      {parts, &parts->step.front()},
-      &parts->optimizer,
-      parts->cascade.bytes() + parts->optimizer.bytes() + batch_bytes,
-      {{"shape", input},
-       {"classes", options.architecture.classes},
-       {"width", width},
-       {"dropout", options.architecture.dropout}},
-      [parts, description]() -> Model { return {parts->cascade.save(), description.to_json()}; }};
+  return {{parts, &parts->step.front()},
+          &parts->optimizer,
+          parts->cascade.bytes() + parts->optimizer.bytes() + batch_bytes,
+          {{"shape", input},
+           {"classes", options.architecture.classes},
+           {"width", width},
+           {"dropout", options.architecture.dropout}},
+          [parts, description]() -> ModelFile {
+            return {parts->cascade.save(), description.to_json()};
+          }};
 }
 
 }  // namespace ingot::deepigeos

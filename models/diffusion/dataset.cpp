@@ -6,7 +6,7 @@
 #include "engine/error.h"
 #include "io/console.h"
 #include "io/digest.h"
-#include "io/photograph.h"
+#include "io/image/photograph.h"
 #include "io/text.h"
 #include "models/diffusion/subjects.h"
 #include "models/photo_threads.h"

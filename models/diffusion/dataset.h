@@ -1,8 +1,8 @@
 // A folder of colour pictures, with or without their line drawings.
 #pragma once
 
-#include "io/picture.h"
-#include "io/settings.h"
+#include "io/config/settings.h"
+#include "io/image/picture.h"
 #include "kernels/diffusion/hints.h"
 
 namespace ingot::diffusion {
@@ -23,7 +23,7 @@ struct Artwork {
   int largest_side = 0;  // the limit on the colour picture's shorter side; 0 for none
 
   int64_t bytes() const { return 3 * stored_colour.pixels() + stored_line.pixels(); }
-  int64_t most_pixels() const { return std::max(stored_colour.pixels(), stored_line.pixels()); }
+  int64_t max_pixels() const { return std::max(stored_colour.pixels(), stored_line.pixels()); }
   // Refuses files that have changed since the data set was read.
   void read_into(std::span<std::byte> to) const;
 };

@@ -20,7 +20,7 @@ struct Architecture {
 struct Description {
   // From the sections `network` and `noise`.
   explicit Description(const Settings& settings);
-  static Description of(const Model& model);
+  static Description of(const ModelFile& model);
 
   // Without the data's keys.
   Json design() const;
@@ -38,7 +38,7 @@ struct Description {
 };
 
 // A model file also has upstream's buffers, so that PyTorch can load it strictly.
-Model model_of(NamedTensors parameters, const Description& description);
-NamedTensors parameters_of(const Model& model);
+ModelFile model_of(NamedTensors parameters, const Description& description);
+NamedTensors parameters_of(const ModelFile& model);
 
 }  // namespace ingot::diffusion

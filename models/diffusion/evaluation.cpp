@@ -14,7 +14,7 @@ namespace {
 constexpr size_t kCasesOnSheet = 12;
 constexpr double kBaselineBlur = 1.0 / 16;  // of the picture's side
 
-std::vector<Artwork> scored_cases(const Model& model, const Settings& settings,
+std::vector<Artwork> scored_cases(const ModelFile& model, const Settings& settings,
                                   const EvaluationRequest& request) {
   const Description description = Description::of(model);
   const bool other_data = is_inherited(settings, "data.lines", model) &&
@@ -22,7 +22,7 @@ std::vector<Artwork> scored_cases(const Model& model, const Settings& settings,
   Dataset dataset(request.data, other_data ? "" : settings.text("data.lines"));
   refuse_problems(request.data, dataset.problems);
   if (!dataset.has_lines) note("the data has no line drawings, so XDoG draws them");
-  if (request.split == Split::all) return std::move(dataset.cases);
+  if (request.split == Subset::all) return std::move(dataset.cases);
 
   std::set<std::string> wanted(description.held_out.begin(), description.held_out.end());
   if (wanted.empty())
@@ -57,14 +57,14 @@ std::string place_digest(const fs::path& data) {
   return Digest().add(fs::weakly_canonical(fs::absolute(data) / ".").string()).hex();
 }
 
-void check_scored_pictures(const Model& model, const Settings& settings,
+void check_scored_pictures(const ModelFile& model, const Settings& settings,
                            const EvaluationRequest& request) {
-  Colourist::rule_of(settings);
+  Colourist::params_of(settings);
   static_cast<void>(SamplingOptions(settings, Description::of(model).schedule));
   scored_cases(model, settings, request);
 }
 
-Evaluation evaluate_pictures(const Model& model, const Settings& settings,
+Evaluation evaluate_pictures(const ModelFile& model, const Settings& settings,
                              const EvaluationRequest& request, Runtime& runtime) {
   const std::vector<Artwork> cases = scored_cases(model, settings, request);
   Colourist colourist(model, settings, {0, cases[0].line.empty(), settings.flag("data.warp")},

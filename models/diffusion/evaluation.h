@@ -14,9 +14,9 @@ void paint_cases(Painter& painter, int batch, std::span<const Artwork> cases,
 // What a model keeps of the path of its data, to know when its data.lines applies.
 std::string place_digest(const fs::path& data);
 
-void check_scored_pictures(const Model& model, const Settings& settings,
+void check_scored_pictures(const ModelFile& model, const Settings& settings,
                            const EvaluationRequest& request);
-Evaluation evaluate_pictures(const Model& model, const Settings& settings,
+Evaluation evaluate_pictures(const ModelFile& model, const Settings& settings,
                              const EvaluationRequest& request, Runtime& runtime);
 
 }  // namespace ingot::diffusion

@@ -1,16 +1,16 @@
 #include "models/diffusion/export.h"
 
-#include "engine/ops/diffusion/moves.h"
+#include "engine/ops/diffusion/sampler.h"
 #include "models/diffusion/network.h"
 #include "models/diffusion/painter.h"
 
 namespace ingot::diffusion {
 
-std::vector<ExportedNetwork> exported_networks(const Model& model, const Settings& settings) {
+std::vector<ExportedNetwork> exported_networks(const ModelFile& model, const Settings& settings) {
   Description description = Description::of(model);
   description.resize(settings, "prediction.size");
   const int size = description.architecture.size;
-  const Moves moves = SamplingOptions(settings, description.schedule).moves;
+  const SamplerSteps moves = SamplingOptions(settings, description.schedule).moves;
   const Json before{
       {"size", size},
       {"steps",
@@ -26,7 +26,7 @@ std::vector<ExportedNetwork> exported_networks(const Model& model, const Setting
         "With guess = clamp(`guess_x` x - `guess_e` e, -1, 1) and n fresh standard normal noise, x "
         "becomes `of_guess` guess + `of_e` e + `of_x` x + `of_noise` n.",
         "After the last, each byte is 127.5 (clamp(x, -1, 1) + 1), rounded down."}}};
-  for (const Move& move : moves) {
+  for (const SamplerCoefficients& move : moves) {
     after["moves"].push_back({{"timestep", move.timestep},
                               {"guess_x", move.guess_x},
                               {"guess_e", move.guess_e},
@@ -36,11 +36,11 @@ std::vector<ExportedNetwork> exported_networks(const Model& model, const Setting
                               {"of_noise", move.of_noise}});
   }
   // In ONNX the timestep is an input.
-  const Move sampled = moves[moves.size() / 2];
+  const SamplerCoefficients sampled = moves[moves.size() / 2];
   const auto build = [architecture = description.architecture, sampled](const Scope& scope,
                                                                         Value image) {
     const Value move =
-        image.graph->constant(HostTensor::of(Moves{sampled}, ops::moves_type(1).shape));
+        image.graph->constant(HostTensor::of(SamplerSteps{sampled}, ops::moves_type(1).shape));
     return Denoiser{scope, architecture}(image, move).noise;
   };
   return {{"",

@@ -1,10 +1,10 @@
 #include "models/diffusion/network.h"
 
-#include "engine/ops/diffusion/moves.h"
-#include "engine/ops/dropping.h"
-#include "engine/ops/full_attention.h"
-#include "engine/ops/gates.h"
-#include "engine/ops/pooling.h"
+#include "engine/ops/attention/full_attention.h"
+#include "engine/ops/attention/gates.h"
+#include "engine/ops/diffusion/sampler.h"
+#include "engine/ops/elementwise/dropout.h"
+#include "engine/ops/pooling/pooling.h"
 #include "layers/cbam.h"
 
 namespace ingot::diffusion {
@@ -18,7 +18,7 @@ Value silu(Value x) { return emit(ops::Silu{}, x); }
 
 // After the SiLU that every block starts with.
 Value time_embedding(const Scope& scope, Value moves, DType dtype, int width) {
-  const Value features = emit(ops::TimeFeatures{dtype, width}, moves);
+  const Value features = emit(ops::TimestepEmbedding{dtype, width}, moves);
   const Value hidden = silu(linear(scope / 0, features, layer_of(4 * width)));
   return silu(linear(scope / 2, hidden, layer_of(4 * width)));
 }
@@ -40,7 +40,7 @@ struct Blocks {
                          cbam(scope / "attention" / 0, emit(ops::AddToVoxels{}, h, shift)), norm())
             : group_norm(scope / "conv2" / 0, h, norm(), shift);
     if (const Dropout drop = network.dropouts.next(network.dropout); drop.key)
-      h = emit(ops::DropValues{{drop.probability, drop.layer}}, h, drop.key);
+      h = emit(ops::Dropout{{drop.probability, drop.layer}}, h, drop.key);
     h = conv(scope / "conv2" / 3, h, layer_of(channels, 3));
     if (x.type().channels() == channels) return add_convolved(x, std::array{h});
     return add_convolved({}, std::array{h, conv(scope / "skip_connection", x, layer_of(channels))});
@@ -85,7 +85,7 @@ Denoiser::Outputs Denoiser::operator()(Value input, Value moves) {
       const Value joined = concatenate(h, *skip);
       h = i < architecture.blocks
               ? blocks.residual(block, joined, channels, architecture.cbam)
-              : emit(ops::Repeat{}, blocks.residual(block / 0, joined, channels));
+              : emit(ops::UpsampleNearest{}, blocks.residual(block / 0, joined, channels));
     }
   }
   return {bottom, conv(root / "output" / 2, group_norm(root / "output" / 0, h, blocks.norm()),

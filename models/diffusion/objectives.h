@@ -21,8 +21,8 @@ struct DenoisingLoss {
 DenoisingLoss denoising_loss(Denoiser& network, const Lesson& lesson, Value noising, Value noise);
 
 struct RoundTrip {
-  Moves inversion;  // empty to start from fresh noise, as prediction does
-  Moves sampling;
+  SamplerSteps inversion;  // empty to start from fresh noise, as prediction does
+  SamplerSteps sampling;
   bool recomputes = true;  // otherwise every step's activations wait for the backward pass
 };
 

@@ -7,10 +7,10 @@
 namespace ingot::diffusion {
 namespace {
 
-constexpr int kMostFinetuningSteps = 50;  // the step's graph holds each four times over
+constexpr int kMaxFinetuningSteps = 50;  // the step's graph holds each four times over
 
 // A setting that is still the recipe's gives way to the model's.
-Description description_for(const Settings& settings, const Model* origin) {
+Description description_for(const Settings& settings, const ModelFile* origin) {
   if (!origin) return Description(settings);
   Description description = Description::of(*origin);
   const Settings recipe = builtin_recipe(settings.text("recipe"));
@@ -28,19 +28,19 @@ Description description_for(const Settings& settings, const Model* origin) {
 
 std::optional<RoundTrip> round_trip_of(const Settings& settings, const NoiseSchedule& schedule) {
   if (settings.choice("stage", {"pretraining", "finetuning"}) == 0) return std::nullopt;
-  const auto count = int(settings.integer("finetuning.steps", 1,
-                                          std::min(kMostFinetuningSteps, schedule.steps() - 1)));
+  const auto count = int(
+      settings.integer("finetuning.steps", 1, std::min(kMaxFinetuningSteps, schedule.steps() - 1)));
   const bool inverts = settings.choice("finetuning.start", {"inversion", "noise"}) == 0;
   const double eta = settings.number("finetuning.eta", 0, 1);
   if (eta == 0)
     warn("finetuning.eta is 0, which can spoil the model. Upstream ignores its own 0, and uses 1");
-  return RoundTrip{inverts ? schedule.inversion(count) : Moves(), schedule.ddim(count, eta),
+  return RoundTrip{inverts ? schedule.inversion(count) : SamplerSteps(), schedule.ddim(count, eta),
                    settings.flag("finetuning.recompute")};
 }
 
 }  // namespace
 
-TrainingOptions::TrainingOptions(const Settings& settings, const Model* origin)
+TrainingOptions::TrainingOptions(const Settings& settings, const ModelFile* origin)
     : description(description_for(settings, origin)),
       seed(seed_of(settings)),
       length(settings),
@@ -59,12 +59,12 @@ TrainingOptions::TrainingOptions(const Settings& settings, const Model* origin)
   // Or a bad one would show only once the data has been read, or the model trained.
   update_options(settings, 1);
   Description(description).resize(settings, "prediction.size");
-  Colourist::rule_of(settings);
+  Colourist::params_of(settings);
 }
 
 OptimizerOptions update_options(const Settings& settings, int64_t steps) {
   OptimizerOptions options = optimizer_options(settings, steps);
-  options.rule.schedule.warmup_rate = options.rule.schedule.final_rate;
+  options.params.schedule.warmup_rate = options.params.schedule.final_rate;
   return options;
 }
 

@@ -11,7 +11,7 @@ namespace ingot::diffusion {
 
 struct TrainingOptions {
   // A run that starts from a model, or goes on from a checkpoint, takes its network and noise.
-  explicit TrainingOptions(const Settings& settings, const Model* origin = nullptr);
+  explicit TrainingOptions(const Settings& settings, const ModelFile* origin = nullptr);
 
   int steps_in_epoch(int cases, int run_batch) const {
     return last_batch.steps_for(cases, run_batch * accumulated);

@@ -37,12 +37,12 @@ SamplingOptions::SamplingOptions(const Settings& settings, const NoiseSchedule& 
   moves = implicit ? schedule.ddim(count, eta) : schedule.ddpm(count);
 }
 
-Painter::Painter(ParameterStore& store, const Architecture& architecture, const HintRule& rule,
+Painter::Painter(ParameterStore& store, const Architecture& architecture, const HintParams& params,
                  SamplingOptions options, Runtime& runtime)
     : runtime_(runtime),
-      rule_(rule),
+      params_(params),
       options_(std::move(options)),
-      pictures_(ops::pictures_type(options_.batch, rule.size, rule.size)),
+      pictures_(ops::pictures_type(options_.batch, params.size, params.size)),
       hints_(ops::hints_for(pictures_.type())),
       originals_(pictures_.type()),
       subjects_(ops::subjects_type(options_.batch)),
@@ -52,7 +52,7 @@ Painter::Painter(ParameterStore& store, const Architecture& architecture, const 
       plan_(
           moves_,
           [this](int64_t step) {
-            return HostTensor::of(Moves(options_.batch, options_.moves[step]));
+            return HostTensor::of(SamplerSteps(options_.batch, options_.moves[step]));
           },
           runtime, int(options_.moves.size())) {}
 
@@ -64,8 +64,8 @@ Graph Painter::step_graph(ParameterStore& store, const Architecture& architectur
       Denoiser{{graph, store}, architecture}(
           emit(ops::DenoiserInput{runtime_.dtype}, x, graph.read(hints_)), moves)
           .noise;
-  const Value noise = emit(ops::DrawNoise{x.type()}, graph.read(keys_), moves);
-  graph.write(emit(ops::MakeMove{}, x, noise, moves, predicted), pictures_);
+  const Value noise = emit(ops::SampleNoise{x.type()}, graph.read(keys_), moves);
+  graph.write(emit(ops::SamplerStep{}, x, noise, moves, predicted), pictures_);
   if (!store.allocated()) store.allocate(*runtime_.device);
   return graph;
 }
@@ -76,11 +76,13 @@ void Painter::make_room(int64_t pixels) {
   start_.reset();
   bytes_ = Variable({DType::u8, {options_.batch, pixels, int64_t{2} * kernels::kColours}});
   Graph graph;
-  const auto [hints, clean] = make_hints(graph.read(subjects_), graph.read(bytes_), rule_, pixels);
+  const auto [hints, clean] =
+      make_hints(graph.read(subjects_), graph.read(bytes_), params_, pixels);
   graph.write(hints, hints_);
   graph.write(clean, originals_);
   const Value first_streams = graph.constant(HostTensor(DType::u8, moves_.type().shape));
-  graph.write(emit(ops::DrawNoise{pictures_.type()}, graph.read(keys_), first_streams), pictures_);
+  graph.write(emit(ops::SampleNoise{pictures_.type()}, graph.read(keys_), first_streams),
+              pictures_);
   start_.emplace(graph, runtime_);
   room_ = pixels;
 }
@@ -98,14 +100,14 @@ void Painter::upload(std::span<const Commission> commissions) {
                                   picture.height};
   };
   std::vector<kernels::SampleKey> keys;
-  std::vector<kernels::Subject> subjects;
+  std::vector<kernels::DiffusionSample> subjects;
   for (const auto& [subject, reference] : commissions) {
     const std::vector<std::byte> grey = grey_bytes(subject);
     keys.push_back({options_.seed, 0, int64_t(Digest().add(grey).value() & INT32_MAX)});
-    kernels::Subject& own = subjects.emplace_back(draw_subject(keys.back()));
+    kernels::DiffusionSample& own = subjects.emplace_back(draw_subject(keys.back()));
     own.colour = own.reference = stored(reference, std::as_bytes(std::span(reference.pixels)));
-    if (rule_.draws_lines) {
-      const Picture source = shrunk_for_lines(subject, rule_.largest_side);
+    if (params_.draws_lines) {
+      const Picture source = shrunk_for_lines(subject, params_.largest_side);
       own.line = stored(source, std::as_bytes(std::span(source.pixels)));
     } else {
       own.line = stored(subject, grey);
@@ -118,16 +120,16 @@ void Painter::upload(std::span<const Commission> commissions) {
 }
 
 std::vector<Painting> Painter::paint(std::span<const Commission> commissions,
-                                     const Monitor& monitor) {
+                                     const ProgressCallback& on_progress) {
   upload(commissions);
   start_->run();
   const auto steps = std::ssize(options_.moves);
   for (int64_t step = 0; step < steps; ++step) {
     plan_.take(step);
     step_.run();
-    if (!monitor) continue;
-    runtime_.device->finish();
-    monitor(double(step + 1) / double(steps + 1));
+    if (!on_progress) continue;
+    runtime_.device->synchronize();
+    on_progress(double(step + 1) / double(steps + 1));
   }
   const HostTensor results = pictures_.download();
   check_finite(results);
@@ -141,26 +143,26 @@ std::vector<Painting> Painter::paint(std::span<const Commission> commissions,
   return paintings;
 }
 
-Colourist::Colourist(const Model& model, const Settings& settings, HintRule rule, int most_at_once,
-                     Runtime& runtime)
+Colourist::Colourist(const ModelFile& model, const Settings& settings, HintParams params,
+                     int max_at_once, Runtime& runtime)
     : store_(runtime.dtype) {
   Description description = Description::of(model);
   description.resize(settings, "prediction.size");
-  size_ = rule.size = description.architecture.size;
-  rule.largest_side = description.largest_side();
+  size_ = params.size = description.architecture.size;
+  params.largest_side = description.largest_side();
   SamplingOptions options(settings, description.schedule);
-  batch_ = options.batch = std::min(options.batch, most_at_once);
-  painter_.emplace(store_, description.architecture, rule, std::move(options), runtime);
-  blaming(model, [&] { store_.load(parameters_of(model)); });
+  batch_ = options.batch = std::min(options.batch, max_at_once);
+  painter_.emplace(store_, description.architecture, params, std::move(options), runtime);
+  with_model_context(model, [&] { store_.load(parameters_of(model)); });
 }
 
-HintRule Colourist::rule_of(const Settings& settings) {
+HintParams Colourist::params_of(const Settings& settings) {
   return {0, settings.flag("prediction.draw_lines"), settings.flag("prediction.warp")};
 }
 
-Picture Colourist::colour(Picture line, Picture reference, const Monitor& monitor) {
+Picture Colourist::colour(Picture line, Picture reference, const ProgressCallback& on_progress) {
   const Commission commission{std::move(line), std::move(reference)};
-  return painter_->paint({&commission, 1}, monitor)[0].result;
+  return painter_->paint({&commission, 1}, on_progress)[0].result;
 }
 
 }  // namespace ingot::diffusion

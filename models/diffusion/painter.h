@@ -1,6 +1,7 @@
 // Sampling: from line drawings and references in memory to coloured pictures, a batch at a time.
 #pragma once
 
+#include "engine/parameters.h"
 #include "layers/planned_rows.h"
 #include "models/deployment.h"
 #include "models/diffusion/description.h"
@@ -12,7 +13,7 @@ namespace ingot::diffusion {
 struct SamplingOptions {
   SamplingOptions(const Settings& settings, const NoiseSchedule& schedule);
 
-  Moves moves;
+  SamplerSteps moves;
   uint64_t seed;
   int batch;
 };
@@ -34,24 +35,25 @@ struct Painting {
 class Painter {
  public:
   // It allocates the store if nothing has.
-  Painter(ParameterStore& store, const Architecture& architecture, const HintRule& rule,
+  Painter(ParameterStore& store, const Architecture& architecture, const HintParams& params,
           SamplingOptions options, Runtime& runtime);
 
   // After this, pictures of up to so many pixels need no allocation.
   void make_room(int64_t pixels);
   // Up to a batch of them.
-  std::vector<Painting> paint(std::span<const Commission> commissions, const Monitor& monitor = {});
+  std::vector<Painting> paint(std::span<const Commission> commissions,
+                              const ProgressCallback& on_progress = {});
 
  private:
   Graph step_graph(ParameterStore& store, const Architecture& architecture) const;
   void upload(std::span<const Commission> commissions);
 
   Runtime& runtime_;
-  HintRule rule_;
+  HintParams params_;
   SamplingOptions options_;
   Variable pictures_, hints_, originals_, subjects_, keys_, moves_, bytes_;
   Program step_;
-  PlannedRows plan_;
+  StepParamsBuffer plan_;
   int64_t room_ = 0;
   std::optional<Program> start_;
 };
@@ -59,16 +61,16 @@ class Painter {
 // A painter with a model's weights.
 class Colourist final : public ColouringDeployment {
  public:
-  // `rule`'s size is replaced by the model's, or by prediction.size.
-  Colourist(const Model& model, const Settings& settings, HintRule rule, int most_at_once,
+  // `params`'s size is replaced by the model's, or by prediction.size.
+  Colourist(const ModelFile& model, const Settings& settings, HintParams params, int max_at_once,
             Runtime& runtime);
   // As the section `prediction` says.
-  static HintRule rule_of(const Settings& settings);
+  static HintParams params_of(const Settings& settings);
 
   int batch() const { return batch_; }
   Painter& painter() { return *painter_; }
   int size() const override { return size_; }
-  Picture colour(Picture line, Picture reference, const Monitor& monitor) override;
+  Picture colour(Picture line, Picture reference, const ProgressCallback& on_progress) override;
 
  private:
   ParameterStore store_;

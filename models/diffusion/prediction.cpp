@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "io/photograph.h"
+#include "io/image/photograph.h"
 #include "io/text.h"
 #include "models/destinations.h"
 #include "models/diffusion/dataset.h"
@@ -87,7 +87,7 @@ std::vector<Order> orders_of(const Settings& settings, const PredictionRequest& 
     Order& order = orders.emplace_back(
         Order{drawing, {}, request.out / (prefix + drawing.filename().string())});
     std::vector<std::string> problems;
-    attempt(problems, [&] { order.reference = references.of(drawing); });
+    collect_errors(problems, [&] { order.reference = references.of(drawing); });
     if (!problems.empty()) order.problem = problems[0];
   }
   return orders;
@@ -99,7 +99,7 @@ void check_results(std::span<const Order> orders, const PredictionRequest& reque
     for (const fs::path& source : {order.drawing, order.reference})
       sources.insert(fs::weakly_canonical(source));
   }
-  Destinations destinations;
+  OutputPaths destinations;
   for (const Order& order : orders) {
     if (destinations.claim(order.result, order.drawing) &&
         sources.contains(fs::canonical(order.result)))
@@ -166,7 +166,7 @@ std::vector<fs::path> reference_folders(const fs::path& input) {
 
 std::vector<std::string> colouring_problems(const Settings& settings,
                                             const PredictionRequest& request) {
-  Colourist::rule_of(settings);
+  Colourist::params_of(settings);
   // Against the loosest limits, since the model's own are in its description.
   const Json longest{{"noise", {{"steps", 10'000}, {"first_beta", 1e-4}, {"last_beta", 1e-2}}}};
   static_cast<void>(SamplingOptions(settings, NoiseSchedule(Settings(longest))));
@@ -175,12 +175,12 @@ std::vector<std::string> colouring_problems(const Settings& settings,
   return for_photos(std::ssize(orders), [&](int64_t i) { orders[i].read(); });
 }
 
-std::vector<PredictionJob> colouring_jobs(const Model& model, const Settings& settings,
+std::vector<PredictionJob> colouring_jobs(const ModelFile& model, const Settings& settings,
                                           const PredictionRequest& request, Runtime& runtime) {
   const std::vector<Order> orders = orders_of(settings, request);
   check_results(orders, request);
-  const auto colourist = std::make_shared<Colourist>(model, settings, Colourist::rule_of(settings),
-                                                     int(orders.size()), runtime);
+  const auto colourist = std::make_shared<Colourist>(
+      model, settings, Colourist::params_of(settings), int(orders.size()), runtime);
   std::vector<PredictionJob> jobs;
   for (size_t first = 0; first < orders.size(); first += colourist->batch()) {
     const auto batch = std::span(orders).subspan(

@@ -12,7 +12,7 @@ std::vector<std::string> colouring_problems(const Settings& settings,
 // Those beside an input, if there are any.
 std::vector<fs::path> reference_folders(const fs::path& input);
 
-std::vector<PredictionJob> colouring_jobs(const Model& model, const Settings& settings,
+std::vector<PredictionJob> colouring_jobs(const ModelFile& model, const Settings& settings,
                                           const PredictionRequest& request, Runtime& runtime);
 
 }  // namespace ingot::diffusion

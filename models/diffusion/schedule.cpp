@@ -6,8 +6,8 @@ namespace {
 constexpr int kNominalSteps = 1000;  // that the betas are given for
 
 // Stream 0 is left for the noise that a picture starts with.
-Moves with_own_streams(Moves moves) {
-  for (int stream = 0; Move& move : moves) move.stream = ++stream;
+SamplerSteps with_own_streams(SamplerSteps moves) {
+  for (int stream = 0; SamplerCoefficients& move : moves) move.stream = ++stream;
   return moves;
 }
 
@@ -56,20 +56,20 @@ NamedTensors NoiseSchedule::buffers() const {
   return tensors;
 }
 
-Move NoiseSchedule::noising(int timestep) const {
+SamplerCoefficients NoiseSchedule::noising(int timestep) const {
   return {float(timestep), 0, float(std::sqrt(gamma(timestep))),
           float(std::sqrt(1 - gamma(timestep)))};
 }
 
-Move NoiseSchedule::guessing(int timestep) const {
+SamplerCoefficients NoiseSchedule::guessing(int timestep) const {
   const double kept = gamma(timestep);
   return {float(timestep), 0, 0, 0, float(std::sqrt(1 / kept)), float(std::sqrt(1 / kept - 1))};
 }
 
-Move NoiseSchedule::implicit(int from, int to, double eta) const {
+SamplerCoefficients NoiseSchedule::implicit(int from, int to, double eta) const {
   const double variance =
       eta * eta * (1 - gamma(to)) / (1 - gamma(from)) * std::abs(1 - gamma(from) / gamma(to));
-  Move move = guessing(from);
+  SamplerCoefficients move = guessing(from);
   move.of_guess = float(std::sqrt(gamma(to)));
   move.of_e = float(std::sqrt(std::max(1 - gamma(to) - variance, 0.0)));
   move.of_noise = float(std::sqrt(variance));
@@ -81,29 +81,29 @@ int NoiseSchedule::ddim_timestep(int index, int count) const {
   return index < 0 ? 0 : 1 + index * steps() / count;
 }
 
-Moves NoiseSchedule::ddim(int count, double eta) const {
-  Moves moves;
+SamplerSteps NoiseSchedule::ddim(int count, double eta) const {
+  SamplerSteps moves;
   for (int i = count - 1; i >= 0; --i)
     moves.push_back(implicit(ddim_timestep(i, count), ddim_timestep(i - 1, count), eta));
   return with_own_streams(moves);
 }
 
-Moves NoiseSchedule::inversion(int count) const {
-  Moves moves{noising(ddim_timestep(0, count))};
+SamplerSteps NoiseSchedule::inversion(int count) const {
+  SamplerSteps moves{noising(ddim_timestep(0, count))};
   for (int i = 1; i < count; ++i)
     moves.push_back(implicit(ddim_timestep(i - 1, count), ddim_timestep(i, count), 0));
   return moves;
 }
 
 // Each move draws from the posterior of the next timestep that it visits, given the guess.
-Moves NoiseSchedule::ddpm(int count) const {
+SamplerSteps NoiseSchedule::ddpm(int count) const {
   const auto timestep = [&](int index) { return (index + 1) * steps() / count - 1; };
-  Moves moves;
+  SamplerSteps moves;
   for (int i = count - 1; i >= 0; --i) {
     const double now = gamma(timestep(i));
     const double next = gamma(timestep(i - 1));
     const double added = 1 - now / next;
-    Move& move = moves.emplace_back(guessing(timestep(i)));
+    SamplerCoefficients& move = moves.emplace_back(guessing(timestep(i)));
     move.of_guess = float(added * std::sqrt(next) / (1 - now));
     move.of_x = float((1 - next) * std::sqrt(1 - added) / (1 - now));
     move.of_noise = float(std::sqrt(added * (1 - next) / (1 - now)));

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "engine/host_tensor.h"
-#include "io/settings.h"
-#include "kernels/diffusion/moves.h"
+#include "io/config/settings.h"
+#include "kernels/diffusion/sampler.h"
 
 namespace ingot::diffusion {
 
-using kernels::Move;
-using Moves = std::vector<Move>;
+using kernels::SamplerCoefficients;
+using SamplerSteps = std::vector<SamplerCoefficients>;
 
 class NoiseSchedule {
  public:
@@ -27,19 +27,19 @@ class NoiseSchedule {
   NamedTensors buffers() const;
 
   // From a clean picture.
-  Move noising(int timestep) const;
+  SamplerCoefficients noising(int timestep) const;
   // From noise to a picture, in under `steps()` moves, or for DDPM in up to that many.
-  Moves ddim(int count, double eta) const;
-  Moves ddpm(int count) const;
+  SamplerSteps ddim(int count, double eta) const;
+  SamplerSteps ddpm(int count) const;
   // From a clean picture to where `ddim` starts. Only its first move adds noise.
-  Moves inversion(int count) const;
+  SamplerSteps inversion(int count) const;
 
  private:
   double beta(int timestep) const;
   double gamma(int timestep) const { return timestep < 0 ? 1 : gammas_[timestep]; }
   int ddim_timestep(int index, int count) const;
-  Move guessing(int timestep) const;
-  Move implicit(int from, int to, double eta) const;
+  SamplerCoefficients guessing(int timestep) const;
+  SamplerCoefficients implicit(int from, int to, double eta) const;
 
   double first_beta_, last_beta_;
   std::vector<float> gammas_;  // the share of the variance that is still the picture's

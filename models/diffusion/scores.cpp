@@ -4,7 +4,7 @@
 #include <cmath>
 #include <functional>
 
-#include "kernels/interpolation.h"
+#include "kernels/core/interpolation.h"
 
 namespace ingot::diffusion {
 namespace {
@@ -23,11 +23,11 @@ Plane product(Plane a, const Plane& b) {
   return a;
 }
 
-Plane smoothed(Plane plane, const Picture& shape, double deviation, int reach) {
+Plane smoothed(Plane plane, const Picture& shape, double stddev, int reach) {
   std::vector<double> taps;
   double total = 0;
   for (int i = -reach; i <= reach; ++i)
-    total += taps.emplace_back(std::exp(-i * i / (2 * deviation * deviation)));
+    total += taps.emplace_back(std::exp(-i * i / (2 * stddev * stddev)));
   for (const int axis : {1, 2}) {
     Plane next(plane.size());
     for (int64_t pixel = 0; pixel < std::ssize(plane); ++pixel) {
@@ -76,11 +76,11 @@ double ssim(const Picture& a, const Picture& b) {
   return count > 0 ? sum / double(count) : NAN;
 }
 
-Picture blurred(const Picture& picture, double deviation) {
+Picture blurred(const Picture& picture, double stddev) {
   Picture result = picture;
   for (int channel = 0; channel < 3; ++channel) {
     const Plane plane =
-        smoothed(channel_of(picture, channel), picture, deviation, int(std::lround(4 * deviation)));
+        smoothed(channel_of(picture, channel), picture, stddev, int(std::lround(4 * stddev)));
     for (size_t i = 0; i < plane.size(); ++i)
       result.pixels[i][channel] = uint8_t(std::lround(plane[i]));
   }

@@ -1,7 +1,7 @@
 // How close a coloured picture is to its original.
 #pragma once
 
-#include "io/picture.h"
+#include "io/image/picture.h"
 
 namespace ingot::diffusion {
 
@@ -11,6 +11,6 @@ double psnr(const Picture& a, const Picture& b);
 // windows that lie wholly inside. NaN if none does.
 double ssim(const Picture& a, const Picture& b);
 // By a Gaussian, with the border mirrored.
-Picture blurred(const Picture& picture, double deviation);
+Picture blurred(const Picture& picture, double stddev);
 
 }  // namespace ingot::diffusion

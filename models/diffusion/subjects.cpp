@@ -27,12 +27,12 @@ std::array<float, kUnknowns> solved(Equations rows) {
 }
 
 // Cut off where OpenCV's is.
-auto gaussian_taps(double deviation) {
-  const long reach = std::lround(8 * deviation + 1) / 2;
+auto gaussian_taps(double stddev) {
+  const long reach = std::lround(8 * stddev + 1) / 2;
   decltype(kernels::LineFilter::wide) taps{};
   float total = -1;
   for (int i = 0; i <= reach; ++i)
-    total += 2 * (taps.at(i) = float(std::exp(-i * i / (2 * deviation * deviation))));
+    total += 2 * (taps.at(i) = float(std::exp(-i * i / (2 * stddev * stddev))));
   for (float& tap : taps) tap /= total;
   return taps;
 }
@@ -55,11 +55,11 @@ ThinPlate thin_plate(const std::array<float, 2>& places, const std::array<float,
   return plate;
 }
 
-kernels::LineFilter line_filter(double deviation) {
-  return {gaussian_taps(deviation), gaussian_taps(3.5 * deviation)};
+kernels::LineFilter line_filter(double stddev) {
+  return {gaussian_taps(stddev), gaussian_taps(3.5 * stddev)};
 }
 
-kernels::Subject draw_subject(const kernels::SampleKey& key) {
+kernels::DiffusionSample draw_subject(const kernels::SampleKey& key) {
   kernels::Random random = key.stream(kernels::Use::distortion);
   const kernels::LineFilter filter = line_filter(0.3 + 0.1 * random.below(3));
   const auto hundredths = [&](float low, float high) {
@@ -88,10 +88,10 @@ Picture shrunk_for_lines(Picture picture, int largest_side) {
   return block_means(picture, ceil_div(shorter, largest_side));
 }
 
-Hints make_hints(Value subjects, Value bytes, const HintRule& rule, int64_t room) {
-  const Value lines = rule.draws_lines ? emit(ops::DrawLines{room}, subjects, bytes) : bytes;
-  const Value references = rule.warps ? emit(ops::WarpReferences{room}, subjects, bytes) : bytes;
-  const Value hints = emit(ops::FitSubjects{rule.size}, subjects, bytes, lines, references);
+Hints make_hints(Value subjects, Value bytes, const HintParams& params, int64_t room) {
+  const Value lines = params.draws_lines ? emit(ops::XdogLines{room}, subjects, bytes) : bytes;
+  const Value references = params.warps ? emit(ops::WarpReferences{room}, subjects, bytes) : bytes;
+  const Value hints = emit(ops::ResizePairs{params.size}, subjects, bytes, lines, references);
   return {hints, emit(ops::ExtraResult{hints.type().with_channels(kernels::kColours)}, hints)};
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/graph.h"
-#include "io/picture.h"
+#include "io/image/picture.h"
 #include "kernels/diffusion/hints.h"
 
 namespace ingot::diffusion {
@@ -10,9 +10,9 @@ namespace ingot::diffusion {
 // It moves each of two places on the diagonal by its offset, and keeps the corners.
 kernels::ThinPlate thin_plate(const std::array<float, 2>& places,
                               const std::array<float, 2>& offsets);
-kernels::LineFilter line_filter(double deviation);
+kernels::LineFilter line_filter(double stddev);
 // With a random warp and filter, and no pictures yet.
-kernels::Subject draw_subject(const kernels::SampleKey& key);
+kernels::DiffusionSample draw_subject(const kernels::SampleKey& key);
 
 std::vector<std::byte> grey_bytes(const Picture& picture);
 
@@ -20,7 +20,7 @@ std::vector<std::byte> grey_bytes(const Picture& picture);
 // much. So one whose shorter side is over `largest_side` is shrunk before, unless that is 0.
 Picture shrunk_for_lines(Picture picture, int largest_side);
 
-struct HintRule {
+struct HintParams {
   int size;
   bool draws_lines, warps;
   int largest_side = 0;  // of a picture that lines are drawn from
@@ -31,6 +31,6 @@ struct Hints {
 };
 
 // No picture that is warped, or that lines are drawn from, may have over `room` pixels.
-Hints make_hints(Value subjects, Value bytes, const HintRule& rule, int64_t room);
+Hints make_hints(Value subjects, Value bytes, const HintParams& params, int64_t room);
 
 }  // namespace ingot::diffusion

@@ -9,7 +9,7 @@ namespace ingot::diffusion {
 
 class PictureSupply {
  public:
-  PictureSupply(std::vector<Artwork> cases, const TrainingOptions& options, const Share& share,
+  PictureSupply(std::vector<Artwork> cases, const TrainingOptions& options, const Shard& shard,
                 const Batch& batch, Runtime& runtime);
 
   // Batches are numbered through the run, with several to a step if they are accumulated.
@@ -18,20 +18,20 @@ class PictureSupply {
  private:
   kernels::SampleKey key_of(int64_t batch, int sample) const;
   int case_of(int64_t batch, int sample);
-  kernels::Subject subject_of(int64_t batch, int sample);
-  Move noising_of(int64_t batch, int sample) const;
-  PlannedRows::Planner for_each_sample(const auto& item_of) const;
+  kernels::DiffusionSample subject_of(int64_t batch, int sample);
+  SamplerCoefficients noising_of(int64_t batch, int sample) const;
+  StepParamsBuffer::Planner for_each_sample(const auto& item_of) const;
   PhotoStore::Contents contents();
   Graph batch_graph(const Batch& batch) const;
 
   std::vector<Artwork> cases_;
   const TrainingOptions& options_;
-  Share share_;
+  Shard shard_;
   int steps_in_epoch_;
   EpochOrder order_;
   PhotoStore store_;
   Variable subjects_;
-  std::array<PlannedRows, 3> plans_;
+  std::array<StepParamsBuffer, 3> plans_;
   Program make_batch_;
 };
 

@@ -11,8 +11,9 @@
 namespace ingot::diffusion {
 namespace {
 
-TrainingOptions training_options(const Settings& settings, const std::optional<Model>& pretrained,
-                                 const Model* checkpoint) {
+TrainingOptions training_options(const Settings& settings,
+                                 const std::optional<ModelFile>& pretrained,
+                                 const ModelFile* checkpoint) {
   TrainingOptions options(settings, pretrained ? &*pretrained : checkpoint);
   options.description.shrinks_pictures = !began_in_format_1(checkpoint);
   return options;
@@ -43,7 +44,7 @@ Description with_data(Description description, const Dataset& dataset, const Set
 // How a run goes through its data.
 struct RunPlan {
   RunPlan(const Dataset& dataset, const TrainingOptions& options, int ranks,
-          const Model* checkpoint = nullptr)
+          const ModelFile* checkpoint = nullptr)
       : cases(int(std::ranges::count(dataset.cases, false, &Artwork::held_out))),
         batch(run_batch(options.batch, cases, "picture", ranks, checkpoint)),
         steps_per_epoch(options.steps_in_epoch(cases, batch)),
@@ -64,29 +65,29 @@ class ColouringTask final : public Task {
       : options_(std::move(options)),
         plan_(plan),
         digest_(dataset.digest),
-        rank_(runtime.rank),
-        files_(settings, rank_.is_first() ? request.run : fs::path()),
+        group_(runtime.group),
+        files_(settings, group_.is_first() ? request.run : fs::path()),
         trainer_(options_, plan.batch, update_options(settings, plan.steps), runtime) {
     Description& description = options_.description;
     description = with_data(description, dataset, settings, request.data);
 
     const std::vector<Artwork> held_out = cases_where(dataset, true);
-    const Share own = rank_.share_of(int(held_out.size()));
+    const Shard own = group_.shard_of(int(held_out.size()));
     validated_.assign(held_out.begin() + own.first, held_out.begin() + own.end());
     if (!validated_.empty()) {
       options_.sampling.batch = std::min(options_.sampling.batch, own.count);
       painter_.emplace(trainer_.store, description.architecture,
-                       HintRule{description.architecture.size, !dataset.has_lines, options_.warps,
-                                description.largest_side()},
+                       HintParams{description.architecture.size, !dataset.has_lines, options_.warps,
+                                  description.largest_side()},
                        options_.sampling, runtime);
-      painter_->make_room(std::ranges::max(validated_, {}, &Artwork::most_pixels).most_pixels());
+      painter_->make_room(std::ranges::max(validated_, {}, &Artwork::max_pixels).max_pixels());
     }
-    supply_.emplace(cases_where(dataset, false), options_, trainer_.share, trainer_.batch, runtime);
+    supply_.emplace(cases_where(dataset, false), options_, trainer_.shard, trainer_.batch, runtime);
   }
 
-  void start_from(const std::optional<Model>& pretrained) {
+  void start_from(const std::optional<ModelFile>& pretrained) {
     if (pretrained) {
-      blaming(*pretrained, [&] { trainer_.store.load(parameters_of(*pretrained)); });
+      with_model_context(*pretrained, [&] { trainer_.store.load(parameters_of(*pretrained)); });
       note("training starts at step {}, from the weights of {}", plan_.first_step,
            pretrained->source.string());
     } else if (options_.finetuning) {
@@ -114,17 +115,17 @@ class ColouringTask final : public Task {
     for (const std::string& name : files_.due(epochs, last))
       files_.write(name, model(), trainer_.optimizer);
     const bool validates = last || epochs.value_or(1) % options_.validate_every == 0;
-    return validates && holds_cases_out() ? validate() : Json::object();
+    return validates && has_validation() ? validate() : Json::object();
   }
 
-  bool holds_cases_out() const override { return !options_.description.held_out.empty(); }
-  Model model() const override { return model_of(trainer_.store.save(), options_.description); }
-  Model checkpoint() const override {
-    Model result = model();
+  bool has_validation() const override { return !options_.description.held_out.empty(); }
+  ModelFile model() const override { return model_of(trainer_.store.save(), options_.description); }
+  ModelFile checkpoint() const override {
+    ModelFile result = model();
     result.training_state = {{"data_digest", digest_}, {"batch", plan_.batch}};
     return result;
   }
-  void restore(const Model& checkpoint) override {
+  void restore(const ModelFile& checkpoint) override {
     check_same_data(checkpoint, digest_);
     trainer_.store.load(parameters_of(checkpoint));
   }
@@ -140,14 +141,14 @@ class ColouringTask final : public Task {
                     means[1] += float(ssim(painting.result, painting.original) / count);
                   });
     }
-    rank_.sum(means);
+    group_.all_reduce(means);
     return {{"validation_psnr", means[0]}, {"validation_ssim", means[1]}};
   }
 
   TrainingOptions options_;
   RunPlan plan_;
   std::string digest_;
-  Rank rank_;
+  ProcessGroup group_;
   UpstreamFiles files_;
   Trainer trainer_;
   std::vector<Artwork> validated_;  // this rank's share
@@ -159,8 +160,9 @@ class ColouringTask final : public Task {
 
 DataCheck check_pictures(const Settings& settings, const CheckRequest& request) {
   std::vector<std::string> problems;
-  std::optional<Model> pretrained;
-  attempt(problems, [&] { pretrained = read_pretrained(settings, nullptr, request.stand_ins); });
+  std::optional<ModelFile> pretrained;
+  collect_errors(problems,
+                 [&] { pretrained = read_pretrained(settings, nullptr, request.pending_models); });
   const TrainingOptions options = training_options(settings, pretrained, nullptr);
   static_cast<void>(UpstreamFiles(settings, {}));
   const Dataset dataset = training_data(settings, request.data, options);
@@ -182,12 +184,12 @@ DataCheck check_pictures(const Settings& settings, const CheckRequest& request) 
 
 std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
                                 Runtime& runtime) {
-  const std::optional<Model> pretrained = read_pretrained(settings, request.checkpoint);
+  const std::optional<ModelFile> pretrained = read_pretrained(settings, request.checkpoint);
   const TrainingOptions options = training_options(settings, pretrained, request.checkpoint);
-  const auto dataset =
-      runtime.rank.share([&] { return training_data(settings, request.data, options); });
+  const auto dataset = runtime.group.once_per_process(
+      [&] { return training_data(settings, request.data, options); });
   refuse_problems(request.data, dataset->problems);
-  const RunPlan plan(*dataset, options, runtime.rank.count(), request.checkpoint);
+  const RunPlan plan(*dataset, options, runtime.group.size(), request.checkpoint);
   note("pictures: {} to train on, {} held out; their lines are {}", plan.cases,
        std::ssize(dataset->cases) - plan.cases, dataset->has_lines ? "given" : "drawn by XDoG");
   try {
@@ -199,7 +201,7 @@ std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& req
     refuse(
         "{} pictures at once are too many for {}: {}. Lower batch_size and raise accumulate, or "
         "lower network.size or run.data_gb",
-        runtime.rank.share_of(plan.batch).count, runtime.device->description(), error.what());
+        runtime.group.shard_of(plan.batch).count, runtime.device->description(), error.what());
   }
 }
 

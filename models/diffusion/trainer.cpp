@@ -1,8 +1,8 @@
 #include "models/diffusion/trainer.h"
 
+#include "engine/ops/augment/whole_volume.h"
 #include "engine/ops/collectives.h"
-#include "engine/ops/diffusion/moves.h"
-#include "engine/ops/whole_volume.h"
+#include "engine/ops/diffusion/sampler.h"
 
 namespace ingot::diffusion {
 
@@ -14,8 +14,8 @@ Batch::Batch(int samples, int size, Device& device)
 
 Trainer::Trainer(const TrainingOptions& options, int batch_size, const OptimizerOptions& update,
                  Runtime& runtime)
-    : share(runtime.rank.share_of(batch_size)),
-      batch(share.count, options.description.architecture.size, *runtime.device),
+    : shard(runtime.group.shard_of(batch_size)),
+      batch(shard.count, options.description.architecture.size, *runtime.device),
       store(runtime.dtype),
       optimizer(*runtime.device, store, update),
       step(step_graph(options, runtime.dtype), runtime),
@@ -35,19 +35,19 @@ Graph Trainer::step_graph(const TrainingOptions& options, DType dtype) {
   const TensorType& pictures = batch.clean.type();
   Value loss;
   if (const std::optional<RoundTrip>& trip = options.finetuning) {
-    const int64_t values = share.total * volume(pictures.size()) * kernels::kColours;
+    const int64_t values = shard.total * volume(pictures.size()) * kernels::kColours;
     loss =
         sampling_loss(network, lesson, *trip, inverted(network, lesson, *trip), 1 / float(values));
   } else {
     const Value noising = graph.read(batch.noising);
     loss = denoising_loss(network, lesson, noising,
-                          emit(ops::DrawNoise{pictures}, lesson.keys, noising))
+                          emit(ops::SampleNoise{pictures}, lesson.keys, noising))
                .loss;
   }
   if (options.accumulated > 1) {
     optimizer.accumulate(loss);
   } else {
-    optimizer.minimise(emit(ops::SumOverRanks{}, loss));
+    optimizer.minimise(emit(ops::AllReduce{}, loss));
   }
   return graph;
 }

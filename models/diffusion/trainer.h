@@ -23,7 +23,7 @@ class Trainer {
   // Learns from the batch, which is this one among those of its step.
   void learn(int part) const;
 
-  const Share share;
+  const Shard shard;
   const Batch batch;
   ParameterStore store;
   Optimizer optimizer;

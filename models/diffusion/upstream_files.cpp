@@ -1,7 +1,7 @@
 #include "models/diffusion/upstream_files.h"
 
 #include "io/console.h"
-#include "io/safetensors.h"
+#include "io/tensors/safetensors.h"
 
 namespace ingot::diffusion {
 namespace {
@@ -26,7 +26,8 @@ std::vector<std::string> UpstreamFiles::due(std::optional<int64_t> whole_epochs,
   return names;
 }
 
-void UpstreamFiles::write(const std::string& name, Model model, const Optimizer& optimizer) const {
+void UpstreamFiles::write(const std::string& name, ModelFile model,
+                          const Optimizer& optimizer) const {
   write_safetensors(folder_ / (name + kOptimizerEnding), {optimizer.save(), {}});
   model.settings = settings_;
   write_model(folder_ / std::string(name).append(kModelEnding), std::move(model));
@@ -39,7 +40,7 @@ void continue_optimizer(Optimizer& optimizer, const fs::path& model, int64_t ste
                              : "";
   if (fs::exists(saved)) {
     const TensorFile file = read_safetensors(saved);
-    about(saved, [&] { optimizer.load(file.tensors); });
+    with_context(saved, [&] { optimizer.load(file.tensors); });
     note("the optimizer goes on from {}", saved.string());
   } else {
     warn("no NAME.optim.safetensors lies beside the model, so the optimizer starts afresh");

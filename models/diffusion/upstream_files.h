@@ -13,7 +13,7 @@ class UpstreamFiles {
 
   // The names that are due after this many epochs.
   std::vector<std::string> due(std::optional<int64_t> whole_epochs, bool at_end) const;
-  void write(const std::string& name, Model model, const Optimizer& optimizer) const;
+  void write(const std::string& name, ModelFile model, const Optimizer& optimizer) const;
 
  private:
   Json settings_;

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "engine/ops/diffusion/moves.h"
+#include "engine/ops/diffusion/sampler.h"
 #include "io/console.h"
 #include "io/text.h"
 #include "kernels/cpu/cpu_device.h"
@@ -36,7 +36,7 @@ Settings recipe_with(const Json& design, int64_t size) {
   return settings;
 }
 
-Model untrained_model(const Settings& settings) {
+ModelFile untrained_model(const Settings& settings) {
   const Description description(settings);
   const int size = description.architecture.size;
   const std::unique_ptr<Device> device = cpu::open_device();
@@ -48,7 +48,7 @@ Model untrained_model(const Settings& settings) {
       graph.read(Variable(ops::moves_type(1))));
   store.allocate(*device);
   store.initialise(0);
-  Model model = model_of(store.save(), description);
+  ModelFile model = model_of(store.save(), description);
   model.settings = settings.tree();
   return model;
 }
@@ -68,7 +68,7 @@ class UpstreamTasks {
  private:
   // Each part is tried, so that one pass finds all that is wrong.
   void checked(const std::function<void()>& part) {
-    attempt(pipeline_.problems, [&] { about("task " + name_, part); });
+    collect_errors(pipeline_.problems, [&] { with_context("task " + name_, part); });
   }
 
   Entry entry(const Settings& task, const char* section) const {

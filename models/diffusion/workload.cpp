@@ -1,13 +1,13 @@
 #include "models/diffusion/workload.h"
 
-#include "engine/ops/diffusion/moves.h"
+#include "engine/ops/diffusion/sampler.h"
 #include "models/diffusion/trainer.h"
 
 namespace ingot::diffusion {
 namespace {
 
 void fill_at_random(const Trainer& trainer, const TrainingOptions& options) {
-  kernels::Random random(options.seed, 0, trainer.share.first, kernels::Use::synthetic_data);
+  kernels::Random random(options.seed, 0, trainer.shard.first, kernels::Use::synthetic_data);
   for (const Variable& pictures : {trainer.batch.clean, trainer.batch.hints}) {
     HostTensor values(DType::f32, pictures.type().shape);
     for (float& value : values.values<float>()) value = random.uniform(-1, 1);
@@ -15,8 +15,8 @@ void fill_at_random(const Trainer& trainer, const TrainingOptions& options) {
   }
   const NoiseSchedule& schedule = options.description.schedule;
   std::vector<kernels::SampleKey> keys;
-  Moves noising;
-  for (int sample = trainer.share.first; sample < trainer.share.end(); ++sample) {
+  SamplerSteps noising;
+  for (int sample = trainer.shard.first; sample < trainer.shard.end(); ++sample) {
     keys.push_back({options.seed, 0, sample});
     noising.push_back(schedule.noising(random.below(schedule.steps())));
   }
@@ -28,7 +28,7 @@ void fill_at_random(const Trainer& trainer, const TrainingOptions& options) {
 
 Workload random_pictures(const Settings& recipe, const WorkloadShape& shape, Runtime& runtime) {
   constexpr int kChannels = ops::DenoiserInput::kChannels;
-  const int ranks = runtime.rank.count();
+  const int ranks = runtime.group.size();
   Settings settings = recipe;
   settings.override_with({{"accumulate", 1}}, "ingot bench");
   if (shape.classes) refuse("--classes: AnimeDiffusion has none. Leave it out");
@@ -44,7 +44,7 @@ Workload random_pictures(const Settings& recipe, const WorkloadShape& shape, Run
   fill_at_random(*trainer, options);
 
   const int size = options.description.architecture.size;
-  Json details{{"shape", {trainer->share.count, kChannels, size, size}},
+  Json details{{"shape", {trainer->shard.count, kChannels, size, size}},
                {"stage", options.finetuning ? "finetuning" : "pretraining"}};
   details.update(options.description.design());
   return {{trainer, &trainer->step},

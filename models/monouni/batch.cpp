@@ -4,26 +4,26 @@
 
 namespace ingot::monouni {
 
-Batch make_batch(Value shots, Value objects, Value bytes, const TrainingOptions& options,
+Batch make_batch(Value frame_samples, Value objects, Value bytes, const TrainingOptions& options,
                  DType dtype) {
   const Architecture& architecture = options.description.architecture;
-  const kernels::TargetRule rule = options.target_rule(shots.type().samples());
+  const kernels::TargetParams params = options.target_params(frame_samples.type().samples());
   const Value image =
-      emit(ops::WarpFrames{dtype, architecture.height, architecture.width}, shots, bytes);
-  const Value targets = emit(ops::PlaceObjects{rule}, shots, objects);
+      emit(ops::WarpFrames{dtype, architecture.height, architecture.width}, frame_samples, bytes);
+  const Value targets = emit(ops::PlaceObjects{params}, frame_samples, objects);
   return {image,
-          emit(ops::ExtraResult{ops::views_type(rule.grid.samples)}, image),
-          emit(ops::ExtraResult{ops::slots_type(rule.grid.samples, rule.grid.slots)}, targets),
+          emit(ops::ExtraResult{ops::views_type(params.grid.samples)}, image),
+          emit(ops::ExtraResult{ops::slots_type(params.grid.samples, params.grid.slots)}, targets),
           targets,
-          emit(ops::DepthTargets{rule}, targets, shots, objects, bytes),
-          emit(ops::PeakTargets{rule.grid, options.description.classes.count()}, targets)};
+          emit(ops::DepthTargets{params}, targets, frame_samples, objects, bytes),
+          emit(ops::HeatmapTargets{params.grid, options.description.classes.count()}, targets)};
 }
 
 StoredBatch allocate_batch(int samples, const TrainingOptions& options, const Runtime& runtime) {
   Graph graph;  // only for the types
   const Value any = graph.read(Variable({DType::u8, {1}}));
-  const Batch batch =
-      make_batch(graph.read(Variable(ops::shots_type(samples))), any, any, options, runtime.dtype);
+  const Batch batch = make_batch(graph.read(Variable(ops::frame_samples_type(samples))), any, any,
+                                 options, runtime.dtype);
   const auto like = [&](Value part) { return Variable(*runtime.device, part.type()); };
   return std::apply([&](auto... parts) { return StoredBatch{like(parts)...}; }, batch.parts());
 }

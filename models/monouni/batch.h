@@ -17,8 +17,8 @@ struct BatchOf {
 using Batch = BatchOf<Value>;
 using StoredBatch = BatchOf<Variable>;
 
-// `shots` say where their objects and pixels lie in the other two.
-Batch make_batch(Value shots, Value objects, Value bytes, const TrainingOptions& options,
+// `frame_samples` say where their objects and pixels lie in the other two.
+Batch make_batch(Value frame_samples, Value objects, Value bytes, const TrainingOptions& options,
                  DType dtype);
 
 StoredBatch allocate_batch(int samples, const TrainingOptions& options, const Runtime& runtime);

@@ -7,7 +7,7 @@
 namespace ingot::monouni {
 namespace {
 
-struct CocoRule {
+struct CocoParams {
   double overlap;
   double smallest = -INFINITY, largest = INFINITY;  // areas, as fractions of the frame
 
@@ -25,7 +25,7 @@ struct Answer {
 // From the highest score down, each takes the free truth that it overlaps most. One of another size
 // is taken last, and neither it nor an unmatched detection of another size counts.
 void add_answers(std::vector<Answer>& answers, const JudgedFrame& frame, int kind,
-                 const CocoRule& rule) {
+                 const CocoParams& params) {
   const auto is_other = [&](const RoadObject& object) { return object.kind != kind; };
   std::vector<RoadObject> free = frame.truths;
   std::vector<RoadObject> found = frame.found;
@@ -35,11 +35,11 @@ void add_answers(std::vector<Answer>& answers, const JudgedFrame& frame, int kin
   for (const RoadObject& object : found) {
     const auto merit = [&](const RoadObject& truth) {
       const double value = overlap(Space::image, truth, object);
-      return value < rule.overlap ? 0 : value + rule.covers(truth, frame);
+      return value < params.overlap ? 0 : value + params.covers(truth, frame);
     };
     const auto best = std::ranges::max_element(free, {}, merit);
     const bool matched = best != free.end() && merit(*best) > 0;
-    if (rule.covers(matched ? *best : object, frame)) answers.push_back({object.score, matched});
+    if (params.covers(matched ? *best : object, frame)) answers.push_back({object.score, matched});
     if (matched) free.erase(best);
   }
 }
@@ -67,16 +67,16 @@ double area_under_curve(std::vector<Answer> answers, int64_t truths, Recalls rec
 
 Json coco_figures(std::span<const JudgedFrame> frames, std::span<const int> kinds,
                   Recalls recalls) {
-  const auto mean_precision = [&](const CocoRule& rule) {
+  const auto mean_precision = [&](const CocoParams& params) {
     double sum = 0;
     double classes = 0;
     for (const int kind : kinds) {
       std::vector<Answer> answers;
       int64_t truths = 0;
       for (const JudgedFrame& frame : frames) {
-        add_answers(answers, frame, kind, rule);
+        add_answers(answers, frame, kind, params);
         truths += std::ranges::count_if(frame.truths, [&](auto& truth) {
-          return truth.kind == kind && rule.covers(truth, frame);
+          return truth.kind == kind && params.covers(truth, frame);
         });
       }
       if (truths == 0) continue;

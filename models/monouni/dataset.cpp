@@ -3,9 +3,9 @@
 #include <set>
 
 #include "engine/error.h"
+#include "io/annotations/scenes/formats.h"
 #include "io/console.h"
 #include "io/digest.h"
-#include "io/scenes/formats.h"
 #include "io/text.h"
 #include "kernels/cpu/thread_pool.h"
 #include "layers/read_ahead.h"
@@ -14,7 +14,7 @@
 namespace ingot::monouni {
 namespace {
 
-constexpr int kMostPicturesAhead = 16;
+constexpr int kMaxPicturesAhead = 16;
 
 // The files of a frame's pixels.
 struct PixelFiles {
@@ -63,27 +63,28 @@ struct FrameReader {
     const FrameFiles& files = frame.files;
     std::vector<std::string> problems;
     std::vector<NamedObject> named;
-    attempt(problems, [&] { check_pixels(frame); });
+    collect_errors(problems, [&] { check_pixels(frame); });
     if (layout == FolderLayout::mfast) {
-      attempt(problems, [&] {
+      collect_errors(problems, [&] {
         MfastLabel label = read_mfast_label(labels, frame.width, frame.height);
         frame.camera = label.camera;
         frame.has_ground = true;
         named = std::move(label.objects);
       });
     } else {
-      attempt(problems, [&] {
+      collect_errors(problems, [&] {
         const Calibration calibration = read_calibration(files.calibration);
         frame.camera = calibration.camera;
         frame.focal_as_written = calibration.focal_as_written;
       });
       frame.has_ground = !files.ground.empty();
-      if (frame.has_ground) attempt(problems, [&] { frame.camera.up = read_ground(files.ground); });
-      attempt(problems, [&] { named = read_kitti_labels(labels); });
+      if (frame.has_ground)
+        collect_errors(problems, [&] { frame.camera.up = read_ground(files.ground); });
+      collect_errors(problems, [&] { named = read_kitti_labels(labels); });
     }
     if (!problems.empty()) refuse("{}", fmt::join(problems, "\n"));
-    about(files.calibration.empty() ? labels : files.calibration,
-          [&] { check_camera_fits(frame.camera, frame.width, frame.height); });
+    with_context(files.calibration.empty() ? labels : files.calibration,
+                 [&] { check_camera_fits(frame.camera, frame.width, frame.height); });
     return sort_out(frame, named);
   }
 
@@ -164,7 +165,7 @@ void warn_of_turned(const std::vector<std::string>& frames) {
 
 void for_each_picture(std::span<const Frame> frames, const char* activity,
                       const std::function<void(size_t index, const Picture&)>& use) {
-  ReadAhead<Picture> ahead(std::min(cpu::usable_cores(), kMostPicturesAhead), [&](int64_t index) {
+  Prefetcher<Picture> ahead(std::min(cpu::usable_cores(), kMaxPicturesAhead), [&](int64_t index) {
     return [frames, index] {
       return index < std::ssize(frames) ? frames[index].picture() : Picture();
     };

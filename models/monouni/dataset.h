@@ -1,7 +1,7 @@
 // A data set's frames, read once to check them. Their pixels are not kept.
 #pragma once
 
-#include "io/photograph.h"
+#include "io/image/photograph.h"
 #include "models/monouni/description.h"
 #include "models/monouni/frame_files.h"
 

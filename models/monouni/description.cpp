@@ -41,7 +41,7 @@ kernels::DepthBins bins_from(const Settings& settings) {
 
 std::optional<int> slots_of(const Settings& settings) {
   if (settings.is_auto("network.slots")) return std::nullopt;
-  return int(settings.integer("network.slots", 1, kernels::PickPeaks::kMostSlots));
+  return int(settings.integer("network.slots", 1, kernels::TopKPeaks::kMaxSlots));
 }
 
 Architecture Architecture::from(const Settings& settings) {
@@ -52,7 +52,7 @@ Architecture Architecture::from(const Settings& settings) {
     return values;
   };
   const auto size = multiples("network.size", 2, kCoarsestStride, 4096, "a width and a height");
-  const auto widths = multiples("network.channels", 6, kernels::kLanes, 1024, "six widths");
+  const auto widths = multiples("network.channels", 6, kernels::kChannelPack, 1024, "six widths");
   const int columns = size[0] / kStride;
   const int rows = size[1] / kStride;
   Architecture result{size[0],
@@ -132,7 +132,7 @@ Description Description::from_json(const Json& tree) {
   return result;
 }
 
-Description Description::for_use(const Model& model, const Settings& settings) {
+Description Description::for_use(const ModelFile& model, const Settings& settings) {
   Description result = read_description<Description>(model);
   if (!is_inherited(settings, "network.slots", model))
     result.architecture.slots = slots_of(settings).value_or(result.architecture.slots);

@@ -1,8 +1,8 @@
 // All that a model file says beside its weights.
 #pragma once
 
-#include "io/camera.h"
-#include "io/settings.h"
+#include "io/annotations/camera.h"
+#include "io/config/settings.h"
 #include "models/model.h"
 
 namespace ingot::monouni {
@@ -59,7 +59,7 @@ struct Description {
   static Description from(const Settings& settings);
   static Description from_json(const Json& tree);
   // With any other count of slots that the user asks for, since no weight depends on it.
-  static Description for_use(const Model& model, const Settings& settings);
+  static Description for_use(const ModelFile& model, const Settings& settings);
   Json to_json() const;
 };
 

@@ -23,12 +23,12 @@ std::vector<RoadObject> objects_in(std::span<const float> detections, float thre
   return objects;
 }
 
-Detector::Detector(const Model& model, const Settings& settings, Runtime& runtime)
+Detector::Detector(const ModelFile& model, const Settings& settings, Runtime& runtime)
     : runtime_(runtime),
       description_(Description::for_use(model, settings)),
       threshold_(threshold_of(settings)),
       store_(runtime.dtype),
-      shot_(*runtime.device, ops::shots_type(1)),
+      frame_sample_(*runtime.device, ops::frame_samples_type(1)),
       image_(TensorType::activation(
           runtime.dtype, 1, {1, description_.architecture.height, description_.architecture.width},
           3)),
@@ -37,7 +37,7 @@ Detector::Detector(const Model& model, const Settings& settings, Runtime& runtim
   compile(model);
 }
 
-void Detector::compile(const Model& model) {
+void Detector::compile(const ModelFile& model) {
   Graph once;
   Graph each;
   const Trunk maps = trunk(Scope(once, store_), once.read(image_), description_);
@@ -47,7 +47,7 @@ void Detector::compile(const Model& model) {
   found_ = each.output(
       monouni::detect(Scope(each, store_), kept, each.read(views_), description_, slots));
   store_.allocate(*runtime_.device);
-  blaming(model, [&] { store_.load(without_batch_counters(model.weights)); });
+  with_model_context(model, [&] { store_.load(without_batch_counters(model.weights)); });
   trunk_.emplace(fold_batch_norms(once, store_), runtime_);
   heads_.emplace(fold_batch_norms(each, store_), runtime_);
 }
@@ -59,22 +59,22 @@ void Detector::make_room(size_t bytes) {
   Graph graph;
   const Value image = emit(ops::WarpFrames{runtime_.dtype, description_.architecture.height,
                                            description_.architecture.width},
-                           graph.read(shot_), graph.read(pixels_));
+                           graph.read(frame_sample_), graph.read(pixels_));
   graph.write(emit(ops::ExtraResult{views_.type()}, image), views_);
   graph.write(image, image_);
   warp_.emplace(graph, runtime_);
 }
 
 std::vector<RoadObject> Detector::detect(const Picture& frame, const Camera& camera, size_t most,
-                                         const Monitor& monitor) {
+                                         const ProgressCallback& on_progress) {
   check_camera_fits(camera, frame.width, frame.height);
   const auto pixels = std::as_bytes(std::span(frame.pixels));
   make_room(pixels.size());
-  const kernels::Shot shot{camera, frame.width, frame.height,
-                           kernels::Canvas::whole(frame.width, frame.height)};
-  shot_.upload_at(0, std::as_bytes(std::span(&shot, 1)));
+  const kernels::FrameSample frame_sample{camera, frame.width, frame.height,
+                                          kernels::Canvas::whole(frame.width, frame.height)};
+  frame_sample_.upload_at(0, std::as_bytes(std::span(&frame_sample, 1)));
   pixels_.upload_at(0, pixels);
-  if (monitor) monitor(0.1);
+  if (on_progress) on_progress(0.1);
   warp_->run();
   trunk_->run();
   std::vector<RoadObject> objects = objects_above_threshold(most);
@@ -92,7 +92,7 @@ std::vector<RoadObject> Detector::objects_above_threshold(size_t most) const {
   std::vector<RoadObject> objects;
   kernels::Slot last{-1, 0};
   // A peak whose box has a negative size gives no object, so the peaks are counted too.
-  for (size_t peaks = 0; peaks <= kMostObjects; peaks += description_.architecture.slots) {
+  for (size_t peaks = 0; peaks <= kMaxObjects; peaks += description_.architecture.slots) {
     after_.upload_at(0, std::as_bytes(std::span(&last, 1)));
     heads_->run();
     const HostTensor found = found_.download();

@@ -15,16 +15,16 @@ std::vector<RoadObject> objects_in(std::span<const float> detections, float thre
 
 class Detector final : public ObjectDeployment {
  public:
-  Detector(const Model& model, const Settings& settings, Runtime& runtime);
+  Detector(const ModelFile& model, const Settings& settings, Runtime& runtime);
 
   const Description& description() const { return description_; }
   const std::string& class_name(int kind) const override { return description_.classes.name(kind); }
   bool needs_ground() const override { return description_.tilted; }
   std::vector<RoadObject> detect(const Picture& frame, const Camera& camera, size_t most,
-                                 const Monitor& monitor) override;
+                                 const ProgressCallback& on_progress) override;
 
  private:
-  void compile(const Model& model);
+  void compile(const ModelFile& model);
   std::vector<RoadObject> objects_above_threshold(size_t most) const;
   void make_room(size_t bytes);
 
@@ -32,7 +32,7 @@ class Detector final : public ObjectDeployment {
   Description description_;
   float threshold_;
   ParameterStore store_;
-  Variable shot_, pixels_, image_, views_, after_, slots_, found_;
+  Variable frame_sample_, pixels_, image_, views_, after_, slots_, found_;
   // The heads fill the slots again and again, for as long as the peaks reach the threshold.
   std::optional<Program> trunk_, heads_;
   std::optional<Program> warp_;  // made again for a larger frame

@@ -27,7 +27,7 @@ struct Dla {
               .stride = {1, unit.stride, unit.stride},
               .planar = true,
               .bias = false,
-              .deviation = std::sqrt(2 / float(unit.kernel * unit.kernel * unit.channels))});
+              .stddev = std::sqrt(2 / float(unit.kernel * unit.kernel * unit.channels))});
     return batch_norm(norm_scope, sums,
                       {unit.slope, unit.residual, norm.training, norm.synchronised});
   }
@@ -65,7 +65,7 @@ struct Dla {
   Value merge(const Scope& s, int step, Value fine, Value coarse) const {
     const Unit unit{fine.type().channels()};
     const Value narrowed = named(s / fmt::format("proj_{}", step), coarse, unit);
-    const Value doubled = depthwise_upsample(s / fmt::format("up_{}", step), narrowed);
+    const Value doubled = depthwise_conv_transpose(s / fmt::format("up_{}", step), narrowed);
     return named(s / fmt::format("node_{}", step), concatenate(fine, doubled), unit);
   }
 };

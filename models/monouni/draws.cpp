@@ -27,15 +27,17 @@ kernels::Canvas draw_canvas(const Frame& frame, const Augmentation& chances,
   return canvas;
 }
 
-kernels::Shot shot_of(const Frame& frame, const kernels::Canvas& canvas) {
+kernels::FrameSample frame_sample_of(const Frame& frame, const kernels::Canvas& canvas) {
   return {frame.camera, frame.width, frame.height, canvas, 0, int(frame.objects.size())};
 }
 
-std::vector<kernels::PlacedObject> placed_objects(const Frame& frame, const kernels::Shot& shot,
-                                                  const kernels::TargetRule& rule) {
+std::vector<kernels::PlacedObject> placed_objects(const Frame& frame,
+                                                  const kernels::FrameSample& frame_sample,
+                                                  const kernels::TargetParams& params) {
   std::vector<kernels::PlacedObject> placed;
-  for (int i = 0; i < std::min(shot.objects, rule.grid.slots); ++i) {
-    if (const kernels::PlacedObject object(rule, shot, frame.objects[i]); object.fills_slot())
+  for (int i = 0; i < std::min(frame_sample.objects, params.grid.slots); ++i) {
+    if (const kernels::PlacedObject object(params, frame_sample, frame.objects[i]);
+        object.fills_slot())
       placed.push_back(object);
   }
   return placed;
@@ -45,7 +47,7 @@ Draws::Draws(std::span<const Frame> frames, const TrainingOptions& options, int 
     : frames_(frames),
       seed_(options.seed),
       chances_(options.augmentation),
-      rule_(options.target_rule(1)),
+      params_(options.target_params(1)),
       batch_(batch),
       steps_per_pass_(options.last_batch.steps_for(int(frames.size()), batch)),
       order_(int(frames.size()), seed_) {}
@@ -57,9 +59,10 @@ Draws::Draw Draws::at(int64_t step, int sample) {
            order_.of(step / steps_per_pass_)[(step % steps_per_pass_ * batch_ + sample) % count];
        ; index = random.below(count)) {
     const Frame& frame = frames_[index];
-    const kernels::Shot shot = shot_of(frame, draw_canvas(frame, chances_, random));
-    if (!placed_objects(frame, shot, rule_).empty() || random.chance(chances_.keep_empty))
-      return {index, shot.canvas};
+    const kernels::FrameSample frame_sample =
+        frame_sample_of(frame, draw_canvas(frame, chances_, random));
+    if (!placed_objects(frame, frame_sample, params_).empty() || random.chance(chances_.keep_empty))
+      return {index, frame_sample.canvas};
   }
 }
 

@@ -1,7 +1,7 @@
 // Which frame each sample of each step shows, and on what canvas. It depends on the seed alone.
 #pragma once
 
-#include "kernels/random.h"
+#include "kernels/core/random.h"
 #include "models/monouni/dataset.h"
 #include "models/monouni/options.h"
 
@@ -10,10 +10,11 @@ namespace ingot::monouni {
 kernels::Canvas draw_canvas(const Frame& frame, const Augmentation& chances,
                             kernels::Random& random);
 // With no place on a device yet.
-kernels::Shot shot_of(const Frame& frame, const kernels::Canvas& canvas);
+kernels::FrameSample frame_sample_of(const Frame& frame, const kernels::Canvas& canvas);
 // Of those that have a slot.
-std::vector<kernels::PlacedObject> placed_objects(const Frame& frame, const kernels::Shot& shot,
-                                                  const kernels::TargetRule& rule);
+std::vector<kernels::PlacedObject> placed_objects(const Frame& frame,
+                                                  const kernels::FrameSample& frame_sample,
+                                                  const kernels::TargetParams& params);
 
 class Draws {
  public:
@@ -33,7 +34,7 @@ class Draws {
   std::span<const Frame> frames_;
   uint64_t seed_;
   Augmentation chances_;
-  kernels::TargetRule rule_;
+  kernels::TargetParams params_;
   int batch_, steps_per_pass_;
   EpochOrder order_;
 };

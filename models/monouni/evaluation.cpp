@@ -1,6 +1,6 @@
 #include "models/monouni/evaluation.h"
 
-#include "io/scenes/formats.h"
+#include "io/annotations/scenes/formats.h"
 #include "models/monouni/ground.h"
 #include "models/monouni/pictures.h"
 #include "models/monouni/prediction.h"
@@ -85,11 +85,11 @@ Report report_of(const Json& figures, std::span<const Frame> frames,
 Dataset scored_frames(const Description& description, const Settings& settings,
                       const EvaluationRequest& request) {
   const std::optional<HeldOut> recorded =
-      request.split == Split::validation ? description.held_out : std::nullopt;
+      request.split == Subset::validation ? description.held_out : std::nullopt;
   if (recorded && recorded->frames == 0)
     refuse("this run held no frames out. Leave out --split val");
   const bool only_held_out =
-      settings.choice("data.scored", {"all", "val"}) == 1 || request.split == Split::validation;
+      settings.choice("data.scored", {"all", "val"}) == 1 || request.split == Subset::validation;
   Dataset dataset(request.data, settings, description.classes,
                   only_held_out ? Purpose::scoring_held_out : Purpose::scoring_all);
   if (dataset.problems.empty())
@@ -101,7 +101,7 @@ Dataset scored_frames(const Description& description, const Settings& settings,
 
 }  // namespace
 
-void check_scored_frames(const Model& model, const Settings& settings,
+void check_scored_frames(const ModelFile& model, const Settings& settings,
                          const EvaluationRequest& request) {
   const Description description = read_description<Description>(model);
   const MetricOptions options(settings, description.classes);
@@ -109,7 +109,7 @@ void check_scored_frames(const Model& model, const Settings& settings,
       Scorer(scored_frames(description, settings, request), description.classes, options));
 }
 
-Evaluation evaluate_frames(const Model& model, const Settings& settings,
+Evaluation evaluate_frames(const ModelFile& model, const Settings& settings,
                            const EvaluationRequest& request, Runtime& runtime) {
   Detector detector(model, settings, runtime);
   const Description& description = detector.description();
@@ -120,7 +120,7 @@ Evaluation evaluate_frames(const Model& model, const Settings& settings,
   const std::vector<Frame>& frames = dataset.scored;
   std::vector<std::vector<RoadObject>> found(frames.size());
   for_each_picture(frames, "scoring frame", [&](size_t i, const Picture& picture) {
-    found[i] = detector.detect(picture, frames[i].camera, Detector::kMostObjects, {});
+    found[i] = detector.detect(picture, frames[i].camera, Detector::kMaxObjects, {});
     if (request.out.empty()) return;
     const fs::path path = request.out / "data" / (frames[i].files.name + ".txt");
     make_folder(path.parent_path());

@@ -4,11 +4,11 @@
 
 namespace ingot::monouni {
 
-void check_scored_frames(const Model& model, const Settings& settings,
+void check_scored_frames(const ModelFile& model, const Settings& settings,
                          const EvaluationRequest& request);
 
 // With an `out`, it also writes each frame's detections there, as upstream does.
-Evaluation evaluate_frames(const Model& model, const Settings& settings,
+Evaluation evaluate_frames(const ModelFile& model, const Settings& settings,
                            const EvaluationRequest& request, Runtime& runtime);
 
 }  // namespace ingot::monouni

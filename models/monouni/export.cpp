@@ -13,7 +13,7 @@ constexpr kernels::View kSampleView{
 
 }  // namespace
 
-std::vector<ExportedNetwork> exported_networks(const Model& model, const Settings& settings) {
+std::vector<ExportedNetwork> exported_networks(const ModelFile& model, const Settings& settings) {
   const auto description = Description::for_use(model, settings);
   const Architecture& architecture = description.architecture;
   const Json before{

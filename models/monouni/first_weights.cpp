@@ -14,10 +14,12 @@ bool is_unused(const std::string& name) {
                              [&](const char* start) { return name.starts_with(start); });
 }
 
-NamedTensors from_pretrained(NamedTensors weights, const Model& pretrained, bool only_backbone) {
+NamedTensors from_pretrained(NamedTensors weights, const ModelFile& pretrained,
+                             bool only_backbone) {
   if (!only_backbone) {
     // Other classes change the heat map's last layer, and the first of each region's head.
-    const Renewal renewal{[](const std::string& name) { return part_of(name) == Part::heads; }};
+    const ReinitPolicy renewal{
+        [](const std::string& name) { return part_of(name) == Part::heads; }};
     return with_pretrained(std::move(weights), pretrained, renewal);
   }
   NamedTensors backbone;
@@ -32,14 +34,14 @@ NamedTensors from_pretrained(NamedTensors weights, const Model& pretrained, bool
 
 }  // namespace
 
-void load_first_weights(const ParameterStore& store, const std::optional<Model>& pretrained,
+void load_first_weights(const ParameterStore& store, const std::optional<ModelFile>& pretrained,
                         const TrainingOptions& options) {
   NamedTensors weights = store.save();
   if (pretrained) {
     weights =
         from_pretrained(std::move(weights), *pretrained,
                         options.takes_only_backbone || pretrained->description.contains("part"));
-    blaming(*pretrained, [&] { store.load(weights); });
+    with_model_context(*pretrained, [&] { store.load(weights); });
   } else {
     note(
         "the backbone starts at random. Upstream's starts from ImageNet: give that with "

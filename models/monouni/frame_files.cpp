@@ -6,7 +6,7 @@
 
 #include "engine/error.h"
 #include "io/console.h"
-#include "io/photograph.h"
+#include "io/image/photograph.h"
 #include "io/table.h"
 #include "io/text.h"
 
@@ -172,8 +172,9 @@ FrameListing list_kitti(const fs::path& root, const fs::path& image_folder, bool
     const size_t known = listing.problems.size();
     const auto take = [&](const auto& find) {
       fs::path file;
-      attempt(listing.problems,
-              [&] { file = frame.place.empty() ? find() : about(frame.place, find); });
+      collect_errors(listing.problems, [&] {
+        file = frame.place.empty() ? find() : with_context(frame.place, find);
+      });
       return file;
     };
     FrameFiles files{
@@ -205,7 +206,7 @@ std::optional<FrameListing> list_mfast(const fs::path& root) {
       refuse("{}: is missing, so no frame has labels. Add them", (camera / "Label").string());
     if (!listing) listing = {root, FolderLayout::mfast};
     for (const std::string& name : images.names()) {
-      attempt(listing->problems, [&] {
+      collect_errors(listing->problems, [&] {
         const fs::path label = labels.needed(name, "labels and no calibration");
         listing->frames.push_back(
             {part.filename() / name, held_out, images.find(name), label, label});

@@ -5,14 +5,14 @@
 namespace ingot::monouni {
 
 FrameSupply::FrameSupply(std::span<const Frame> frames, const TrainingOptions& options,
-                         const Share& share, const StoredBatch& batch, Runtime& runtime)
+                         const Shard& shard, const StoredBatch& batch, Runtime& runtime)
     : frames_(frames),
-      share_(share),
-      draws_(frames, options, share.total),
+      shard_(shard),
+      draws_(frames, options, shard.total),
       store_(contents(), options.data_budget, runtime),
-      shots_(ops::shots_type(share.count)),
+      frame_samples_(ops::frame_samples_type(shard.count)),
       plan_(
-          shots_, [this](int64_t step) { return shots_of(step); }, runtime),
+          frame_samples_, [this](int64_t step) { return frame_samples_of(step); }, runtime),
       make_batch_(batch_graph(options, batch, runtime), runtime) {}
 
 PhotoStore::Contents FrameSupply::contents() {
@@ -20,8 +20,8 @@ PhotoStore::Contents FrameSupply::contents() {
   std::ranges::transform(frames_, std::back_inserter(bytes), &Frame::bytes);
   return {
       "frame", bytes, [this](int index, std::span<std::byte> to) { frames_[index].read_into(to); },
-      share_.count,
-      [this](int64_t step, int sample) { return draws_.at(step, share_.first + sample).frame; }};
+      shard_.count,
+      [this](int64_t step, int sample) { return draws_.at(step, shard_.first + sample).frame; }};
 }
 
 Graph FrameSupply::batch_graph(const TrainingOptions& options, const StoredBatch& batch,
@@ -35,23 +35,24 @@ Graph FrameSupply::batch_graph(const TrainingOptions& options, const StoredBatch
   stored.upload_at(0, std::as_bytes(std::span(objects)));
 
   Graph graph;
-  write_batch(make_batch(graph.read(shots_), graph.read(stored), graph.read(store_.bytes()),
+  write_batch(make_batch(graph.read(frame_samples_), graph.read(stored), graph.read(store_.bytes()),
                          options, runtime.dtype),
               batch);
   return graph;
 }
 
-HostTensor FrameSupply::shots_of(int64_t step) {
-  std::vector<kernels::Shot> shots;
-  for (int sample = 0; sample < share_.count; ++sample) {
-    const auto [index, canvas] = draws_.at(step, share_.first + sample);
+HostTensor FrameSupply::frame_samples_of(int64_t step) {
+  std::vector<kernels::FrameSample> frame_samples;
+  for (int sample = 0; sample < shard_.count; ++sample) {
+    const auto [index, canvas] = draws_.at(step, shard_.first + sample);
     const Frame& frame = frames_[index];
-    kernels::Shot& shot = shots.emplace_back(shot_of(frame, canvas));
-    shot.first_object = first_objects_[index];
-    shot.pixels_at = store_.place_of(index, sample);
-    if (!frame.files.depths.empty()) shot.depths_at = shot.pixels_at + frame.depths_offset();
+    kernels::FrameSample& frame_sample = frame_samples.emplace_back(frame_sample_of(frame, canvas));
+    frame_sample.first_object = first_objects_[index];
+    frame_sample.pixels_at = store_.place_of(index, sample);
+    if (!frame.files.depths.empty())
+      frame_sample.depths_at = frame_sample.pixels_at + frame.depths_offset();
   }
-  return HostTensor::of(shots);
+  return HostTensor::of(frame_samples);
 }
 
 void FrameSupply::draw(int64_t step) {

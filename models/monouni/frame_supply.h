@@ -10,24 +10,24 @@ namespace ingot::monouni {
 
 class FrameSupply {
  public:
-  // `share` is this rank's, of each batch.
-  FrameSupply(std::span<const Frame> frames, const TrainingOptions& options, const Share& share,
+  // `shard` is this rank's, of each batch.
+  FrameSupply(std::span<const Frame> frames, const TrainingOptions& options, const Shard& shard,
               const StoredBatch& batch, Runtime& runtime);
 
   void draw(int64_t step);
 
  private:
   PhotoStore::Contents contents();
-  HostTensor shots_of(int64_t step);
+  HostTensor frame_samples_of(int64_t step);
   Graph batch_graph(const TrainingOptions& options, const StoredBatch& batch, Runtime& runtime);
 
   std::span<const Frame> frames_;
-  Share share_;
+  Shard shard_;
   Draws draws_;
   std::vector<int> first_objects_;
   PhotoStore store_;
-  Variable shots_;
-  PlannedRows plan_;
+  Variable frame_samples_;
+  StepParamsBuffer plan_;
   Program make_batch_;
 };
 

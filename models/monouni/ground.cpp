@@ -8,7 +8,7 @@ namespace ingot::monouni {
 namespace {
 
 constexpr double kDegree = std::numbers::pi / 180;
-constexpr double kMostPitch = 3 * kDegree;
+constexpr double kMaxPitch = 3 * kDegree;
 constexpr double kSteepestRoad = 5 * kDegree;
 
 // The slope of a line through the places where objects stand, seen from the side, and the least
@@ -33,7 +33,7 @@ struct RoadSlope {
 
 }  // namespace
 
-bool is_tilted(const Camera& camera) { return -camera.up.y < std::cos(kMostPitch); }
+bool is_tilted(const Camera& camera) { return -camera.up.y < std::cos(kMaxPitch); }
 
 std::vector<std::string> ground_problems(std::span<const Frame> frames, bool trained_tilted) {
   struct Seen {

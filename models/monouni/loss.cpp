@@ -4,10 +4,10 @@ namespace ingot::monouni {
 
 Loss loss_of(Value heat, const RegionHeads& heads, const Batch& batch, Value weights, Over over) {
   const Value of_objects =
-      emit(ops::ObjectLoss{heads.layout}, heads.depths, heads.figures, heads.boxes, heads.slots,
+      emit(ops::ObjectLoss{heads.layout}, heads.depths, heads.attributes, heads.boxes, heads.slots,
            heads.views, batch.targets, batch.depth_targets);
   Value sums = concatenate(of_objects, emit(ops::FocalLoss{}, heat, batch.heat));
-  if (over == Over::all_ranks) sums = emit(ops::SumOverRanks{}, sums);
+  if (over == Over::all_ranks) sums = emit(ops::AllReduce{}, sums);
   const Value total = emit(ops::WeighTerms{}, sums, weights);
   return {total, emit(ops::ExtraResult{ops::WeighTerms::terms_type()}, total)};
 }

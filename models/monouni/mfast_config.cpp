@@ -140,8 +140,8 @@ std::optional<Configuration> from_mfast(const Json& tree, const std::string& sou
   if (!(model && model->is_string()) && !find_member(tree, "lr0")) return std::nullopt;
   Json plain = tree;
   const std::string optimizer =
-      about(source, [&] { return method_in(plain, "optimizer", {"sgd", "adam"}); });
-  const std::string scheduler = about(source, [&] {
+      with_context(source, [&] { return method_in(plain, "optimizer", {"sgd", "adam"}); });
+  const std::string scheduler = with_context(source, [&] {
     return method_in(plain, "scheduler", {"cosineannealinglr", "steplr", "decaylr"});
   });
   Settings given(parse_yaml(kMfastKeys, source));

@@ -1,6 +1,6 @@
 #include "models/monouni/network.h"
 
-#include "engine/ops/spatial_mean.h"
+#include "engine/ops/pooling/global_avg_pool.h"
 
 namespace ingot::monouni {
 namespace {
@@ -8,7 +8,7 @@ namespace {
 constexpr Index3 kThreeByThree{1, 3, 3};
 constexpr float kLeak = 0.01F;
 constexpr float kBackgroundLogit = -2.19F;  // a score of 0.1
-constexpr float kBoxDeviation = 0.001F;
+constexpr float kBoxStddev = 0.001F;
 
 Value xavier_conv(const Scope& scope, Value x, int channels, const Index3& kernel = {1, 1, 1}) {
   const auto fans = float(volume(kernel) * (x.type().channels() + channels));
@@ -17,7 +17,7 @@ Value xavier_conv(const Scope& scope, Value x, int channels, const Index3& kerne
                .kernel = kernel,
                .uniform_init = true,
                .planar = true,
-               .deviation = std::sqrt(2 / fans)});
+               .stddev = std::sqrt(2 / fans)});
 }
 
 Value heat_head(const Scope& scope, Value feature, int hidden, int classes) {
@@ -28,7 +28,7 @@ Value heat_head(const Scope& scope, Value feature, int hidden, int classes) {
               {.channels = classes,
                .uniform_init = true,
                .planar = true,
-               .deviation = 1 / std::sqrt(3 * float(hidden)),
+               .stddev = 1 / std::sqrt(3 * float(hidden)),
                .initial_bias = kBackgroundLogit});
 }
 
@@ -84,8 +84,8 @@ Value box_heads(const Scope& scope, Value feature, Value slots, const Descriptio
   const auto head = [&](const char* name) {
     const Value y = relu(conv_of_windows(
         scope / name / 0, windows,
-        {.channels = description.architecture.head_channels, .deviation = kBoxDeviation}));
-    return conv(scope / name / 2, y, {.channels = 2, .planar = true, .deviation = kBoxDeviation});
+        {.channels = description.architecture.head_channels, .stddev = kBoxStddev}));
+    return conv(scope / name / 2, y, {.channels = 2, .planar = true, .stddev = kBoxStddev});
   };
   return joined({head("offset_2d"), head("size_2d")});
 }
@@ -104,17 +104,17 @@ RegionHeads region_heads(const Scope& scope, Value feature, Value slots, Value v
                        kThreeByThree);
   };
   const auto of_object = [&](const char* name, int outputs) {
-    const Value mean = emit(ops::SpatialMean{}, batch_norm(scope / name / 1, first(name), norm));
+    const Value mean = emit(ops::GlobalAvgPool{}, batch_norm(scope / name / 1, first(name), norm));
     return xavier_conv(scope / name / 4, mean, outputs);
   };
   const auto of_points = [&](const char* name) {
     return xavier_conv(scope / name / 2, leaky_relu(first(name), kLeak), bins);
   };
-  const Value figures = joined(
+  const Value attributes = joined(
       {of_object("offset_3d", 2), of_object("size_3d", 3),
        of_object("heading", 2 * kernels::kHeadings),
        xavier_conv(scope / "depth_bin" / 3,
-                   emit(ops::SpatialMean{}, leaky_relu(first("depth_bin"), kLeak)), 2 * bins)});
+                   emit(ops::GlobalAvgPool{}, leaky_relu(first("depth_bin"), kLeak)), 2 * bins)});
   const Value depths = joined({of_points("vis_depth"), of_points("att_depth"),
                                of_points("vis_depth_uncer"), of_points("att_depth_uncer")});
   return {{ops::slot_grid(feature.type(), slots.type()), description.bins},
@@ -122,13 +122,13 @@ RegionHeads region_heads(const Scope& scope, Value feature, Value slots, Value v
           views,
           input,
           boxes,
-          figures,
+          attributes,
           depths};
 }
 
 Value peaks(Value heat, const Description& description, Value after) {
   // In bf16 two neighbours often round to one value, and would give the same object twice.
-  const ops::PickPeaks pick{description.architecture.slots, heat.type().dtype == DType::f32};
+  const ops::TopKPeaks pick{description.architecture.slots, heat.type().dtype == DType::f32};
   return after ? emit(pick, heat, after) : emit(pick, heat);
 }
 
@@ -136,7 +136,7 @@ Value detect(const Scope& scope, const Trunk& trunk, Value views, const Descript
              Value slots) {
   if (!slots) slots = peaks(trunk.heat, description);
   const RegionHeads heads = region_heads(scope, trunk.feature, slots, views, description);
-  return emit(ops::DecodeObjects{heads.layout}, heads.depths, heads.figures, heads.boxes, slots,
+  return emit(ops::DecodeObjects{heads.layout}, heads.depths, heads.attributes, heads.boxes, slots,
               views, trunk.heat);
 }
 

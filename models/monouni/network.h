@@ -16,7 +16,7 @@ bool is_of_region_head(std::string_view parameter);
 // How the batch norms take their statistics. By default, all use their running ones.
 struct Norms {
   std::array<bool, 3> training = {};  // by part
-  const Rank* synchronised = nullptr;
+  const ProcessGroup* synchronised = nullptr;
 
   BatchNormOptions of(Part part) const {
     return {.training = training[size_t(part)], .synchronised = synchronised};
@@ -33,7 +33,7 @@ struct RegionHeads {
   ops::OnHeads layout;
   Value slots, views;
   Value input;
-  Value boxes, figures, depths;  // as kernels/detection/heads.h reads them
+  Value boxes, attributes, depths;  // as kernels/detection/heads.h reads them
 };
 
 kernels::SlotGrid grid_of(const Architecture& architecture, int samples);

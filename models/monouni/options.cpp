@@ -7,7 +7,7 @@ namespace ingot::monouni {
 namespace {
 
 constexpr int kLargestBatch = 4096;
-constexpr int kMostSlotsOnDevice = 65535;  // a CUDA grid has no more rows
+constexpr int kMaxSlotsOnDevice = 65535;  // a CUDA grid has no more rows
 
 std::array<bool, 3> frozen_parts(const Settings& settings) {
   constexpr std::array kNames{"backbone", "neck", "heads"};
@@ -61,25 +61,25 @@ TrainingOptions::TrainingOptions(const Settings& settings)
   update_options(settings, 1);  // or a bad one would show only once the data has been read
 }
 
-kernels::TargetRule TrainingOptions::target_rule(int samples) const {
+kernels::TargetParams TrainingOptions::target_params(int samples) const {
   const kernels::SlotGrid grid = grid_of(description.architecture, samples);
-  if (grid.all_slots() > kMostSlotsOnDevice) {
+  if (grid.all_slots() > kMaxSlotsOnDevice) {
     refuse(
         "{} frames of {} slots are over the {} that one device takes. Lower the batch or "
         "network.slots",
-        samples, grid.slots, kMostSlotsOnDevice);
+        samples, grid.slots, kMaxSlotsOnDevice);
   }
   return {grid, description.bins, trained_kinds, from_3d_centre};
 }
 
 // A frozen part keeps its running statistics too, and so must use them.
-Norms TrainingOptions::training_norms(const Rank& rank) const {
-  return {{!frozen[0], !frozen[1], !frozen[2]}, synchronises_norms ? &rank : nullptr};
+Norms TrainingOptions::training_norms(const ProcessGroup& group) const {
+  return {{!frozen[0], !frozen[1], !frozen[2]}, synchronises_norms ? &group : nullptr};
 }
 
 OptimizerOptions update_options(const Settings& settings, int64_t steps) {
   OptimizerOptions options = optimizer_options(settings, steps);
-  Schedule& schedule = options.rule.schedule;
+  Schedule& schedule = options.params.schedule;
   schedule.warmup_rate = settings.number("schedule.warmup_rate", 0, 1e6);
   schedule.counts_warmup = true;
   const int64_t levels = schedule.levels * schedule.warmup_steps;

@@ -19,8 +19,8 @@ struct TrainingOptions {
   explicit TrainingOptions(const Settings& settings);
 
   int batch_for(int ranks) const { return batch.value_or(batch_per_device * ranks); }
-  kernels::TargetRule target_rule(int samples) const;
-  Norms training_norms(const Rank& rank) const;
+  kernels::TargetParams target_params(int samples) const;
+  Norms training_norms(const ProcessGroup& group) const;
 
   Description description;
   uint64_t seed;

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "io/camera.h"
+#include "io/annotations/camera.h"
 
 namespace ingot::monouni {
 

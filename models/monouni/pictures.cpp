@@ -1,6 +1,6 @@
 #include "models/monouni/pictures.h"
 
-#include "io/drawing.h"
+#include "io/image/drawing.h"
 
 namespace ingot::monouni {
 namespace {

@@ -1,8 +1,8 @@
 // Objects drawn on their frame, and from above.
 #pragma once
 
-#include "io/camera.h"
-#include "io/picture.h"
+#include "io/annotations/camera.h"
+#include "io/image/picture.h"
 
 namespace ingot::monouni {
 

@@ -2,9 +2,9 @@
 
 #include <set>
 
+#include "io/annotations/scenes/formats.h"
 #include "io/console.h"
-#include "io/photograph.h"
-#include "io/scenes/formats.h"
+#include "io/image/photograph.h"
 #include "io/text.h"
 #include "models/destinations.h"
 #include "models/monouni/dataset.h"
@@ -84,7 +84,7 @@ struct FrameJob {
           "--denorm. {}",
           image.string(), kGroundCure);
     }
-    about(calibration, [&] { check_camera_fits(camera, picture.width, picture.height); });
+    with_context(calibration, [&] { check_camera_fits(camera, picture.width, picture.height); });
     if (is_off_centre(camera, picture.width, picture.height)) {
       warn(
           fmt::format("{}: the principal point is far from its middle. If it was resized, scale "
@@ -124,7 +124,7 @@ bool is_among_inputs(const FrameJob& job) {
 
 void check_frame_outputs(std::span<const std::shared_ptr<FrameJob>> jobs,
                          const PredictionRequest& request) {
-  Destinations destinations;
+  OutputPaths destinations;
   for (const auto& job : jobs) {
     if (destinations.claim(job->labels, job->image) && is_among_inputs(*job))
       refuse_replacing_data(job->labels);
@@ -152,7 +152,7 @@ std::string to_label_text(std::span<const RoadObject> objects, const Classes& cl
   return text;
 }
 
-std::vector<std::string> frame_problems(const Model* model, const Settings& settings,
+std::vector<std::string> frame_problems(const ModelFile* model, const Settings& settings,
                                         const PredictionRequest& request) {
   const bool as_stored = takes_stored_pixels(settings);
   const std::vector<std::shared_ptr<FrameJob>> frames = frame_jobs(request);
@@ -162,7 +162,7 @@ std::vector<std::string> frame_problems(const Model* model, const Settings& sett
                     [&](int64_t i) { FrameJob(*frames[i]).read(as_stored, tilted); });
 }
 
-std::vector<PredictionJob> detection_jobs(const Model& model, const Settings& settings,
+std::vector<PredictionJob> detection_jobs(const ModelFile& model, const Settings& settings,
                                           const PredictionRequest& request, Runtime& runtime) {
   const bool as_stored = takes_stored_pixels(settings);
   const std::vector<std::shared_ptr<FrameJob>> frames = frame_jobs(request);
@@ -176,7 +176,7 @@ std::vector<PredictionJob> detection_jobs(const Model& model, const Settings& se
         {frame->image.filename(),
          [frame, detector] {
            Picture picture = std::move(frame->picture);  // so that a failure frees it
-           frame->found = detector->detect(picture, frame->camera, Detector::kMostObjects, {});
+           frame->found = detector->detect(picture, frame->camera, Detector::kMaxObjects, {});
            frame->picture = std::move(picture);
            return frame->labels;
          },

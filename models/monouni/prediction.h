@@ -11,9 +11,9 @@ std::string to_label_text(std::span<const RoadObject> objects, const Classes& cl
 // Those beside an input, if there are any.
 std::vector<fs::path> camera_folders(const fs::path& input);
 
-std::vector<std::string> frame_problems(const Model* model, const Settings& settings,
+std::vector<std::string> frame_problems(const ModelFile* model, const Settings& settings,
                                         const PredictionRequest& request);
-std::vector<PredictionJob> detection_jobs(const Model& model, const Settings& settings,
+std::vector<PredictionJob> detection_jobs(const ModelFile& model, const Settings& settings,
                                           const PredictionRequest& request, Runtime& runtime);
 
 }  // namespace ingot::monouni

@@ -14,11 +14,12 @@ constexpr float kDepthHeadroom = 1.5F;
 
 // As a depth over the focal length, which is what the bins divide.
 float deepest_target(const Dataset& dataset, const TrainingOptions& options) {
-  const kernels::TargetRule rule = options.target_rule(1);
+  const kernels::TargetParams params = options.target_params(1);
   float deepest = 0;
   for (const Frame& frame : dataset.trained) {
-    const kernels::Shot shot = shot_of(frame, kernels::Canvas::whole(frame.width, frame.height));
-    for (const kernels::PlacedObject& object : placed_objects(frame, shot, rule)) {
+    const kernels::FrameSample frame_sample =
+        frame_sample_of(frame, kernels::Canvas::whole(frame.width, frame.height));
+    for (const kernels::PlacedObject& object : placed_objects(frame, frame_sample, params)) {
       const Position& centre = object.centre;
       deepest = std::max(deepest, object.normalised(centre.z, centre.y / centre.z));
     }
@@ -29,15 +30,15 @@ float deepest_target(const Dataset& dataset, const TrainingOptions& options) {
 }  // namespace
 
 RunPlan::RunPlan(const Dataset& dataset, const TrainingOptions& options, int ranks,
-                 const Model* checkpoint)
+                 const ModelFile* checkpoint)
     : batch(run_batch(options.batch_for(ranks), int(dataset.trained.size()), "frame", ranks,
                       checkpoint)) {
   steps = options.length.total_steps(Draws(dataset.trained, options, batch).steps_per_pass());
   steps_per_epoch = ceil_div(steps, options.length.epochs());
 }
 
-Settings fitted_to(const Dataset& dataset, Settings settings, const Model* checkpoint,
-                   const std::optional<Model>& pretrained) {
+Settings fitted_to(const Dataset& dataset, Settings settings, const ModelFile* checkpoint,
+                   const std::optional<ModelFile>& pretrained) {
   const auto fit = [&](const char* key, const auto& value) {
     if (settings.is_auto(key)) settings.override_with({{key, value()}}, "the data");
   };
@@ -53,7 +54,7 @@ Settings fitted_to(const Dataset& dataset, Settings settings, const Model* check
   fit("network.slots", [&] {
     size_t most = kPublishedSlots;
     for (const Frame& frame : dataset.trained) most = std::max(most, frame.objects.size());
-    return std::min<size_t>(most, kernels::PickPeaks::kMostSlots);
+    return std::min<size_t>(most, kernels::TopKPeaks::kMaxSlots);
   });
   fit("depth.focal", [&] {
     const TrainingOptions options(settings);
@@ -80,15 +81,16 @@ Settings fitted_to(const Dataset& dataset, Settings settings, const Model* check
 }
 
 Json count_targets(const Dataset& dataset, const TrainingOptions& options) {
-  const kernels::TargetRule rule = options.target_rule(1);
+  const kernels::TargetParams params = options.target_params(1);
   const Classes& classes = options.description.classes;
   std::vector<int> counts(classes.count());
   int crowded = 0;
   int in_no_bin = 0;
   for (const Frame& frame : dataset.trained) {
-    crowded += std::ssize(frame.objects) > rule.grid.slots;
-    const kernels::Shot shot = shot_of(frame, kernels::Canvas::whole(frame.width, frame.height));
-    for (const kernels::PlacedObject& object : placed_objects(frame, shot, rule)) {
+    crowded += std::ssize(frame.objects) > params.grid.slots;
+    const kernels::FrameSample frame_sample =
+        frame_sample_of(frame, kernels::Canvas::whole(frame.width, frame.height));
+    for (const kernels::PlacedObject& object : placed_objects(frame, frame_sample, params)) {
       ++counts[object.label.kind];
       in_no_bin += std::ranges::max(object.target().in_bin) == 0;
     }
@@ -97,7 +99,7 @@ Json count_targets(const Dataset& dataset, const TrainingOptions& options) {
     warn(
         fmt::format("frames with more than {} objects, whose last ones are not learned: {}. Raise "
                     "network.slots",
-                    rule.grid.slots, crowded));
+                    params.grid.slots, crowded));
   }
   if (in_no_bin > 0) {
     warn(fmt::format(

@@ -9,7 +9,7 @@ namespace ingot::monouni {
 
 struct RunPlan {
   RunPlan(const Dataset& dataset, const TrainingOptions& options, int ranks,
-          const Model* checkpoint = nullptr);
+          const ModelFile* checkpoint = nullptr);
 
   int batch;
   int64_t steps;
@@ -18,8 +18,8 @@ struct RunPlan {
 
 // With values for network.slots and depth.focal, where those are auto. The slots hold the fullest
 // frame, and the depth bins every target. A pretrained model's bins stay if they do.
-Settings fitted_to(const Dataset& dataset, Settings settings, const Model* checkpoint,
-                   const std::optional<Model>& pretrained);
+Settings fitted_to(const Dataset& dataset, Settings settings, const ModelFile* checkpoint,
+                   const std::optional<ModelFile>& pretrained);
 
 // The training objects that fill a slot without augmentation, by class. Warns of those that are
 // lost.

@@ -42,17 +42,17 @@ class DetectionTask final : public Task {
         plan_(plan),
         threshold_(threshold_of(settings)),
         always_ramps_(began_in_format_1(request.checkpoint)),
-        rank_(runtime.rank),
+        group_(runtime.group),
         scorer_(*dataset_, description_.classes, {settings, description_.classes}),
-        files_(settings, rank_.is_first() ? request.run : fs::path(), [this] { return model(); }),
+        files_(settings, group_.is_first() ? request.run : fs::path(), [this] { return model(); }),
         trainer_(options_, plan.batch, update_options(settings, plan.steps), runtime) {
     if (!options_.weighs_equally)
-      measure_.emplace(trainer_.measuring_graph(options_, rank_), runtime);
-    if (holds_cases_out()) validator_.emplace(dataset_->scored, options_, trainer_.store, runtime);
-    supply_.emplace(dataset_->trained, options_, trainer_.share, trainer_.batch, runtime);
+      measure_.emplace(trainer_.measuring_graph(options_, group_), runtime);
+    if (has_validation()) validator_.emplace(dataset_->scored, options_, trainer_.store, runtime);
+    supply_.emplace(dataset_->trained, options_, trainer_.shard, trainer_.batch, runtime);
   }
 
-  void start_from(const std::optional<Model>& pretrained) const {
+  void start_from(const std::optional<ModelFile>& pretrained) const {
     load_first_weights(trainer_.store, pretrained, options_);
   }
 
@@ -99,13 +99,13 @@ class DetectionTask final : public Task {
     return figures;
   }
 
-  bool holds_cases_out() const override { return !dataset_->scored.empty(); }
-  Model model() const override {
+  bool has_validation() const override { return !dataset_->scored.empty(); }
+  ModelFile model() const override {
     return {with_batch_counters(trainer_.store.save(), trainer_.optimizer.steps_done()),
             description_.to_json()};
   }
-  Model checkpoint() const override {
-    Model result = model();
+  ModelFile checkpoint() const override {
+    ModelFile result = model();
     result.training_state = {{"data_digest", dataset_->digest},
                              {"batch", plan_.batch},
                              {"term_history", history_},
@@ -114,7 +114,7 @@ class DetectionTask final : public Task {
     result.training_tensors[kTally] = trainer_.tally.download();
     return result;
   }
-  void restore(const Model& checkpoint) override {
+  void restore(const ModelFile& checkpoint) override {
     check_same_data(checkpoint, dataset_->digest);
     trainer_.store.load(without_batch_counters(checkpoint.weights));
     history_ = checkpoint.training_state.at("term_history").get<std::vector<Terms>>();
@@ -130,7 +130,7 @@ class DetectionTask final : public Task {
   }
 
   // Without the history of the loss, the weights of its terms start again, as upstream's do.
-  void continue_from(const Model& pretrained) override {
+  void continue_from(const ModelFile& pretrained) override {
     if (const Json* history = find_member(pretrained.training_state, "term_history"))
       history_ = history->get<std::vector<Terms>>();
     first_epoch_ = trainer_.optimizer.steps_done() / plan_.steps_per_epoch -
@@ -162,13 +162,13 @@ class DetectionTask final : public Task {
     NamedTensors weights = trainer_.store.save();
     for (auto& [name, tensor] : weights) {
       if (name.find(".running_") == std::string::npos) continue;
-      if (!rank_.is_first()) std::ranges::fill(tensor.values<float>(), 0.F);
-      rank_.sum(tensor.values<float>());
+      if (!group_.is_first()) std::ranges::fill(tensor.values<float>(), 0.F);
+      group_.all_reduce(tensor.values<float>());
     }
     trainer_.store.load(weights);
   }
   Json validate() {
-    if (rank_.count() > 1 && !options_.synchronises_norms) adopt_first_ranks_statistics();
+    if (group_.size() > 1 && !options_.synchronises_norms) adopt_first_ranks_statistics();
     auto [loss, found] = validator_->run(threshold_);
     const std::vector<JudgedFrame> judged = scorer_.judge(std::move(found));
     const Json coco = scorer_.coco(judged);
@@ -187,7 +187,7 @@ class DetectionTask final : public Task {
   RunPlan plan_;
   float threshold_;
   bool always_ramps_;  // a run of format 1 ramps up the 3D terms' weights, however short it is
-  Rank rank_;
+  ProcessGroup group_;
   Scorer scorer_;
   UpstreamFiles files_;
   Trainer trainer_;
@@ -223,7 +223,8 @@ std::vector<std::string> ground_problems_of(const Dataset& dataset) {
 
 DataCheck check_frames(const Settings& given, const CheckRequest& request) {
   const Classes classes = checked_options(given).description.classes;
-  const std::optional<Model> pretrained = read_pretrained(given, nullptr, request.stand_ins);
+  const std::optional<ModelFile> pretrained =
+      read_pretrained(given, nullptr, request.pending_models);
   const Dataset dataset(request.data, given, classes, Purpose::training);
   if (!dataset.problems.empty()) return {dataset.problems, {}};
   const Settings settings = fitted_to(dataset, given, nullptr, pretrained);
@@ -253,9 +254,9 @@ DataCheck check_frames(const Settings& given, const CheckRequest& request) {
 std::unique_ptr<Task> make_task(const Settings& given, const TaskRequest& request,
                                 Runtime& runtime) {
   const Classes classes = checked_options(given).description.classes;
-  const std::optional<Model> pretrained = read_pretrained(given, request.checkpoint);
-  const auto dataset =
-      runtime.rank.share([&] { return Dataset(request.data, given, classes, Purpose::training); });
+  const std::optional<ModelFile> pretrained = read_pretrained(given, request.checkpoint);
+  const auto dataset = runtime.group.once_per_process(
+      [&] { return Dataset(request.data, given, classes, Purpose::training); });
   refuse_problems(request.data, dataset->problems);
   const Settings settings = fitted_to(*dataset, given, request.checkpoint, pretrained);
   const TrainingOptions options(settings);
@@ -263,7 +264,7 @@ std::unique_ptr<Task> make_task(const Settings& given, const TaskRequest& reques
   if (!request.checkpoint) refuse_problems(request.data, ground_problems_of(*dataset));
   note("frames: {} to train on, {} held out; targets: {}", dataset->trained.size(),
        dataset->scored.size(), to_json_text(targets));
-  const RunPlan plan(*dataset, options, runtime.rank.count(), request.checkpoint);
+  const RunPlan plan(*dataset, options, runtime.group.size(), request.checkpoint);
 
   try {
     auto task = std::make_unique<DetectionTask>(dataset, plan, settings, request, runtime);
@@ -272,7 +273,7 @@ std::unique_ptr<Task> make_task(const Settings& given, const TaskRequest& reques
   } catch (const OutOfMemory& error) {
     refuse(
         "{} frames at once are too many for {}: {}. Lower the batch, network.size or run.data_gb",
-        runtime.rank.share_of(plan.batch).count, runtime.device->description(), error.what());
+        runtime.group.shard_of(plan.batch).count, runtime.device->description(), error.what());
   }
 }
 

@@ -1,25 +1,25 @@
 #include "models/monouni/trainer.h"
 
-#include "engine/ops/elementwise.h"
+#include "engine/ops/elementwise/elementwise.h"
 
 namespace ingot::monouni {
 
 Trainer::Trainer(const TrainingOptions& options, int batch_size, const OptimizerOptions& update,
                  Runtime& runtime)
-    : share(runtime.rank.share_of(batch_size)),
-      batch(allocate_batch(share.count, options, runtime)),
+    : shard(runtime.group.shard_of(batch_size)),
+      batch(allocate_batch(shard.count, options, runtime)),
       weights(*runtime.device, ops::WeighTerms::weights_type()),
       tally(*runtime.device, ops::WeighTerms::terms_type()),
       store(runtime.dtype),
       optimizer(*runtime.device, store, update),
-      step(step_graph(options, runtime.rank), runtime) {
+      step(step_graph(options, runtime.group), runtime) {
   store.initialise(options.seed);
   weigh(equal_weights());
 }
 
-Value Trainer::add_loss(Graph& graph, const TrainingOptions& options, const Rank& rank) {
+Value Trainer::add_loss(Graph& graph, const TrainingOptions& options, const ProcessGroup& group) {
   const Scope scope(graph, store);
-  const Norms norms = options.training_norms(rank);
+  const Norms norms = options.training_norms(group);
   const Batch in = read_batch(graph, batch);
   const Trunk maps = trunk(scope, in.image, options.description, norms);
   const RegionHeads heads =
@@ -29,15 +29,15 @@ Value Trainer::add_loss(Graph& graph, const TrainingOptions& options, const Rank
   return loss.total;
 }
 
-Graph Trainer::step_graph(const TrainingOptions& options, const Rank& rank) {
+Graph Trainer::step_graph(const TrainingOptions& options, const ProcessGroup& group) {
   Graph graph;
-  optimizer.minimise(add_loss(graph, options, rank));
+  optimizer.minimise(add_loss(graph, options, group));
   return graph;
 }
 
-Graph Trainer::measuring_graph(const TrainingOptions& options, const Rank& rank) {
+Graph Trainer::measuring_graph(const TrainingOptions& options, const ProcessGroup& group) {
   Graph graph;
-  add_loss(graph, options, rank);
+  add_loss(graph, options, group);
   return graph;
 }
 

@@ -13,14 +13,14 @@ class Trainer {
           Runtime& runtime);
 
   // The step without its gradient.
-  Graph measuring_graph(const TrainingOptions& options, const Rank& rank);
+  Graph measuring_graph(const TrainingOptions& options, const ProcessGroup& group);
   // While the 3D terms weigh nothing their heads are paused, or decay alone would erase them.
   void weigh(const Terms& weights);
   // Over the finite steps since the tally was cleared. Nothing if there were none.
   std::optional<Terms> mean_terms() const;
   void clear_tally() const;
 
-  const Share share;
+  const Shard shard;
   const StoredBatch batch;
   const Variable weights, tally;
   ParameterStore store;
@@ -28,8 +28,8 @@ class Trainer {
   const Program step;
 
  private:
-  Value add_loss(Graph& graph, const TrainingOptions& options, const Rank& rank);
-  Graph step_graph(const TrainingOptions& options, const Rank& rank);
+  Value add_loss(Graph& graph, const TrainingOptions& options, const ProcessGroup& group);
+  Graph step_graph(const TrainingOptions& options, const ProcessGroup& group);
 };
 
 }  // namespace ingot::monouni

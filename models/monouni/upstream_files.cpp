@@ -3,7 +3,7 @@
 namespace ingot::monouni {
 
 UpstreamFiles::UpstreamFiles(const Settings& settings, fs::path folder,
-                             std::function<Model()> model)
+                             std::function<ModelFile()> model)
     : settings_(settings.tree()),
       folder_(std::move(folder)),
       model_(std::move(model)),
@@ -19,7 +19,7 @@ void UpstreamFiles::at_start() const {
 }
 
 void UpstreamFiles::after_epoch(int64_t epochs_done,
-                                const std::function<Model()>& checkpoint) const {
+                                const std::function<ModelFile()>& checkpoint) const {
   if (folder_.empty() || snapshot_every_ == 0 || epochs_done % snapshot_every_ != 0) return;
   make_folder(folder_ / "checkpoints");
   remove_partial_files(folder_ / "checkpoints");
@@ -40,7 +40,7 @@ void UpstreamFiles::at_end(double best_mean_precision) const {
     write(fmt::format("{}_map_{:.2f}_last", mfast_name_, best_mean_precision), model_());
 }
 
-void UpstreamFiles::write(const fs::path& name, Model model) const {
+void UpstreamFiles::write(const fs::path& name, ModelFile model) const {
   model.settings = settings_;
   write_model(folder_ / (name.string() + ".safetensors"), std::move(model));
 }

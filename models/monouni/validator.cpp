@@ -7,7 +7,7 @@
 namespace ingot::monouni {
 namespace {
 
-size_t most_objects(std::span<const Frame> frames) {
+size_t max_objects(std::span<const Frame> frames) {
   return std::ranges::max_element(frames, {}, [](auto& f) { return f.objects.size(); })
       ->objects.size();
 }
@@ -17,9 +17,9 @@ size_t most_objects(std::span<const Frame> frames) {
 Validator::Validator(std::span<const Frame> frames, const TrainingOptions& options,
                      ParameterStore& store, Runtime& runtime)
     : frames_(frames),
-      rank_(runtime.rank),
-      shot_(ops::shots_type(1)),
-      objects_(objects_variable(*runtime.device, most_objects(frames))),
+      group_(runtime.group),
+      frame_sample_(ops::frame_samples_type(1)),
+      objects_(objects_variable(*runtime.device, max_objects(frames))),
       pixels_({DType::u8, {std::ranges::max_element(frames, {}, &Frame::bytes)->bytes()}}),
       program_(graph_of(options, store, runtime.dtype), runtime) {}
 
@@ -27,8 +27,8 @@ Graph Validator::graph_of(const TrainingOptions& options, ParameterStore& store,
   Graph graph;
   const Scope scope(graph, store);
   const Description& description = options.description;
-  const Batch in =
-      make_batch(graph.read(shot_), graph.read(objects_), graph.read(pixels_), options, dtype);
+  const Batch in = make_batch(graph.read(frame_sample_), graph.read(objects_), graph.read(pixels_),
+                              options, dtype);
   const Trunk maps = trunk(scope, in.image, description);
   const RegionHeads heads = region_heads(scope, maps.feature, in.slots, in.views, description);
   const Value weights = graph.constant(weights_tensor(equal_weights()), Layout::channels);
@@ -38,16 +38,16 @@ Graph Validator::graph_of(const TrainingOptions& options, ParameterStore& store,
 }
 
 Validator::Result Validator::run(float threshold) const {
-  const Share share = rank_.share_of(int(frames_.size()));
+  const Shard shard = group_.shard_of(int(frames_.size()));
   const size_t row = 1 + found_.type().stored_elements();  // the loss, and the detections
   std::vector<float> rows(frames_.size() * row);
-  for_each_picture(frames_.subspan(share.first, share.count), "validating frame",
+  for_each_picture(frames_.subspan(shard.first, shard.count), "validating frame",
                    [&](size_t own, const Picture& picture) {
-                     const size_t index = share.first + own;
+                     const size_t index = shard.first + own;
                      const Frame& frame = frames_[index];
-                     const kernels::Shot shot =
-                         shot_of(frame, kernels::Canvas::whole(frame.width, frame.height));
-                     shot_.upload_at(0, std::as_bytes(std::span(&shot, 1)));
+                     const kernels::FrameSample frame_sample =
+                         frame_sample_of(frame, kernels::Canvas::whole(frame.width, frame.height));
+                     frame_sample_.upload_at(0, std::as_bytes(std::span(&frame_sample, 1)));
                      objects_.upload_at(0, std::as_bytes(std::span(frame.objects)));
                      pixels_.upload_at(0, std::as_bytes(std::span(picture.pixels)));
                      program_.run();
@@ -55,7 +55,7 @@ Validator::Result Validator::run(float threshold) const {
                      found_.download_at(0, std::as_writable_bytes(
                                                std::span(rows).subspan(index * row + 1, row - 1)));
                    });
-  rank_.sum(rows);
+  group_.all_reduce(rows);
 
   Result result{0, {}};
   for (size_t first = 0; first < rows.size(); first += row) {

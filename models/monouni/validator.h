@@ -25,8 +25,8 @@ class Validator {
   Graph graph_of(const TrainingOptions& options, ParameterStore& store, DType dtype);
 
   std::span<const Frame> frames_;
-  Rank rank_;
-  Variable shot_, objects_, pixels_, loss_, found_;
+  ProcessGroup group_;
+  Variable frame_sample_, objects_, pixels_, loss_, found_;
   Program program_;
 };
 

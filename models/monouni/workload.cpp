@@ -1,7 +1,7 @@
 #include "models/monouni/workload.h"
 
 #include "engine/ops/detection/frames.h"
-#include "kernels/random.h"
+#include "kernels/core/random.h"
 #include "models/batch_counters.h"
 #include "models/monouni/trainer.h"
 
@@ -31,26 +31,27 @@ RoadObject random_car(int classes, kernels::Random& random) {
 // By the ops that make a real one, from noise with cars on it.
 void fill_batch(const StoredBatch& batch, int objects, const TrainingOptions& options,
                 Runtime& runtime) {
-  kernels::Random random(options.seed, 0, runtime.rank.index(), kernels::Use::synthetic_data);
+  kernels::Random random(options.seed, 0, runtime.group.rank(), kernels::Use::synthetic_data);
   std::vector<uint8_t> pixels(size_t{3} * kFrameWidth * kFrameHeight);
   for (uint8_t& byte : pixels) byte = uint8_t(random.below(256));
   std::vector<RoadObject> cars;
-  std::vector<kernels::Shot> shots;
+  std::vector<kernels::FrameSample> frame_samples;
   for (int sample = 0; sample < batch.image.type().samples(); ++sample) {
-    shots.push_back({kRoadsideCamera, kFrameWidth, kFrameHeight,
-                     kernels::Canvas::whole(kFrameWidth, kFrameHeight), int(cars.size()), objects});
+    frame_samples.push_back({kRoadsideCamera, kFrameWidth, kFrameHeight,
+                             kernels::Canvas::whole(kFrameWidth, kFrameHeight), int(cars.size()),
+                             objects});
     for (int i = 0; i < objects; ++i)
       cars.push_back(random_car(options.description.classes.count(), random));
   }
   Graph graph;
-  const Value plan =
-      graph.constant(HostTensor::of(shots, ops::shots_type(std::ssize(shots)).shape));
+  const Value plan = graph.constant(
+      HostTensor::of(frame_samples, ops::frame_samples_type(std::ssize(frame_samples)).shape));
   write_batch(make_batch(plan, graph.constant(HostTensor::of(cars)),
                          graph.constant(HostTensor::of(pixels)), options, runtime.dtype),
               batch);
   const Program program(graph, runtime);
   program.run();
-  runtime.device->finish();
+  runtime.device->synchronize();
 }
 
 }  // namespace
@@ -71,7 +72,7 @@ Workload random_frames(const Settings& recipe, const WorkloadShape& shape, Runti
     settings.override_with({{"classes", names}, {"loss.classes", "auto"}}, "--classes");
   }
   const TrainingOptions options(settings);
-  const int ranks = runtime.rank.count();
+  const int ranks = runtime.group.size();
   const auto trainer = std::make_shared<Trainer>(options, std::max(options.batch_for(ranks), ranks),
                                                  update_options(settings, 1000), runtime);
   const Architecture& architecture = options.description.architecture;
@@ -83,12 +84,12 @@ Workload random_frames(const Settings& recipe, const WorkloadShape& shape, Runti
   return {{trainer, &trainer->step},
           &trainer->optimizer,
           bytes,
-          {{"shape", {trainer->share.count, 3, architecture.height, architecture.width}},
+          {{"shape", {trainer->shard.count, 3, architecture.height, architecture.width}},
            {"classes", options.description.classes.count()},
            {"network", architecture.to_json()},
            {"depth", options.description.to_json().at("depth")},
            {"objects", objects}},
-          [trainer, description = options.description]() -> Model {
+          [trainer, description = options.description]() -> ModelFile {
             return {with_batch_counters(trainer->store.save(), trainer->optimizer.steps_done()),
                     description.to_json()};
           }};

@@ -1,7 +1,6 @@
 // Swin's attention. As in the engine, a window is a list of voxels, so one gather does the rolling
 // and the partitioning.
-#include "engine/ops/attention.h"
-
+#include "engine/ops/attention/window_attention.h"
 #include "models/onnx/translator.h"
 
 namespace ingot::exporting {
@@ -39,8 +38,8 @@ Name wrapping_mask(OnnxFile& file, const WindowLists& lists, int64_t windows, in
 
 Name window_attention(Translator& translator, Value y) {
   OnnxFile& file = translator.file();
-  const ops::WindowRule& rule = made_by<ops::Attention>(y)->rule;
-  const kernels::Windows windows{1, y.type().size(), rule.window, rule.shift};
+  const ops::WindowParams& params = made_by<ops::Attention>(y)->params;
+  const kernels::Windows windows{1, y.type().size(), params.window, params.shift};
   const WindowLists lists(windows);
   const int64_t channels = y.type().channels();
   const int64_t count = windows.count();
@@ -62,16 +61,16 @@ Name window_attention(Translator& translator, Value y) {
     const Name own =
         file.node("Slice", {listed, file.integers({index * channels}),
                             file.integers({(index + 1) * channels}), file.integers({1})});
-    return reshape(own, {0, rule.heads, channels / rule.heads, count, tokens});
+    return reshape(own, {0, params.heads, channels / params.heads, count, tokens});
   };
   const Shape by_token{0, 3, 1, 4, 2};
-  const Name queries = file.node("Mul", {transpose(part(0), by_token), file.scalar(rule.scale)});
+  const Name queries = file.node("Mul", {transpose(part(0), by_token), file.scalar(params.scale)});
   Name scores = file.node("MatMul", {queries, transpose(part(1), {0, 3, 1, 2, 4})});
   const Name biases =
       file.node("Gather", {translator.weight(y.input(1)),
                            file.constant(HostTensor::of(lists.entries, {tokens, tokens}))});
   scores = file.node("Add", {scores, transpose(biases, {2, 0, 1})});
-  if (rule.shift != Index3{})
+  if (params.shift != Index3{})
     scores = file.node("Add", {scores, wrapping_mask(file, lists, count, tokens)});
 
   const Name mixed =

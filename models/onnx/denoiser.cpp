@@ -1,8 +1,8 @@
 // The ops of a diffusion U-Net: group norm, time features, attention over a picture, and CBAM.
-#include "engine/ops/diffusion/moves.h"
-#include "engine/ops/full_attention.h"
-#include "engine/ops/gates.h"
-#include "engine/ops/group_norm.h"
+#include "engine/ops/attention/full_attention.h"
+#include "engine/ops/attention/gates.h"
+#include "engine/ops/diffusion/sampler.h"
+#include "engine/ops/norm/group_norm.h"
 #include "models/onnx/translator.h"
 
 namespace ingot::exporting {
@@ -23,7 +23,7 @@ Name silu_of(OnnxFile& file, const Name& x) {
 
 Name group_norm_of(Translator& translator, Value y) {
   OnnxFile& file = translator.file();
-  const auto& [rule, epsilon] = *made_by<ops::GroupStatistics>(y.input(1));
+  const auto& [params, epsilon] = *made_by<ops::GroupStatistics>(y.input(1));
   Name x = translator(y.input(0));
   if (y.node().inputs.size() == 5) x = file.node("Add", {x, translator(y.input(4))});
   // Row by row first, since a runtime may add a whole group in float32.
@@ -31,7 +31,7 @@ Name group_norm_of(Translator& translator, Value y) {
     const Name of_rows = file.node("ReduceMean", {values}, {{"axes", Shape{3}}});
     return file.node("ReduceMean", {of_rows}, {{"axes", Shape{2}}});
   };
-  const Name grouped = with_shape(file, x, {0, rule.groups, -1, y.type().size()[2]});
+  const Name grouped = with_shape(file, x, {0, params.groups, -1, y.type().size()[2]});
   const Name centred = file.node("Sub", {grouped, mean(grouped)});
   const Name variance =
       file.node("Add", {mean(file.node("Mul", {centred, centred})), file.scalar(epsilon)});
@@ -40,13 +40,13 @@ Name group_norm_of(Translator& translator, Value y) {
   const Name affine =
       file.node("Add", {file.node("Mul", {normal, translator.per_channel(y.input(2))}),
                         translator.per_channel(y.input(3))});
-  return rule.silu ? silu_of(file, affine) : affine;
+  return params.silu ? silu_of(file, affine) : affine;
 }
 
-Name time_features_of(OnnxFile& file, int channels) {
+Name timestep_embedding_of(OnnxFile& file, int channels) {
   std::vector<float> frequencies(channels / 2);
   for (int i = 0; i < channels / 2; ++i)
-    frequencies[i] = kernels::TimeFeatures::frequency(i, channels / 2);
+    frequencies[i] = kernels::TimestepEmbedding::frequency(i, channels / 2);
   const Name angles =
       file.node("Mul", {with_shape(file, file.input("timestep", {"batch"}), {0, 1, 1, 1}),
                         file.constant(HostTensor::of(frequencies, {channels / 2, 1, 1}))});
@@ -78,13 +78,13 @@ Name full_attention_of(Translator& translator, Value y) {
 std::optional<Name> denoiser_op(Translator& translator, Value y) {
   OnnxFile& file = translator.file();
   const auto in = [&](int index) { return translator(y.input(index)); };
-  if (made_by<ops::GroupNormalize>(y)) return group_norm_of(translator, y);
+  if (made_by<ops::GroupNorm>(y)) return group_norm_of(translator, y);
   if (made_by<ops::Silu>(y)) return silu_of(file, in(0));
-  if (made_by<ops::TimeFeatures>(y)) return time_features_of(file, y.type().channels());
+  if (made_by<ops::TimestepEmbedding>(y)) return timestep_embedding_of(file, y.type().channels());
   if (made_by<ops::JoinHeads>(y)) return full_attention_of(translator, y);
   if (made_by<ops::AddToVoxels>(y)) return file.node("Add", {in(0), in(1)});
   if (made_by<ops::Gate>(y)) return file.node("Mul", {in(0), file.node("Sigmoid", {in(1)})});
-  if (made_by<ops::SpatialMax>(y)) return file.node("GlobalMaxPool", {in(0)});
+  if (made_by<ops::GlobalMaxPool>(y)) return file.node("GlobalMaxPool", {in(0)});
   if (!made_by<ops::ChannelPool>(y)) return std::nullopt;
   const OnnxFile::Attributes over_channels{{"axes", Shape{1}}};
   return file.node("Concat",

@@ -66,7 +66,7 @@ Symbol symbol_of(Translator& translator, Value value) {
   return {&translator.file(), translator(value)};
 }
 
-Symbol side_by_side(const std::vector<Symbol>& parts) {
+Symbol concat_convs(const std::vector<Symbol>& parts) {
   std::vector<Name> rest;
   std::ranges::transform(parts.begin() + 1, parts.end(), std::back_inserter(rest), &Symbol::name);
   return parts[0].then("Concat", rest, {{"axis", 1}});
@@ -108,7 +108,7 @@ Symbol peaks(const Symbol& heat, const kernels::SlotGrid& grid) {
   const auto by = [&](const Symbol& x, const char* op, int divisor) {
     return x.then(op, {file.integers({divisor})});
   };
-  return side_by_side({by(index, "Mod", grid.width).as_float(),
+  return concat_convs({by(index, "Mod", grid.width).as_float(),
                        by(by(index, "Mod", grid.cells()), "Div", grid.width).as_float(),
                        by(index, "Div", grid.cells()).as_float(), logits.shaped({-1, 1, 1, 1})});
 }
@@ -117,13 +117,13 @@ Symbol peaks(const Symbol& heat, const kernels::SlotGrid& grid) {
 Symbol windows_at(const Symbol& map, const Symbol& slots, int count) {
   const Symbol padded = map.then("Pad", {map.file->integers({0, 0, 1, 1, 0, 0, 1, 1})});
   const Symbol cell = slots.channels(kCellX, 2);
-  return aligned(padded, side_by_side({cell + -0.5F, cell + 2.5F}), count, 3, 1);
+  return aligned(padded, concat_convs({cell + -0.5F, cell + 2.5F}), count, 3, 1);
 }
 
 Symbol corners_of(const Symbol& boxes, const Symbol& slots) {
   const Symbol centre = slots.channels(kCellX, 2) + boxes.channels(kernels::RegionInputs::kX, 2);
   const Symbol half = boxes.channels(kernels::RegionInputs::kWidth, 2) * 0.5F;
-  return side_by_side({centre - half, centre + half});
+  return concat_convs({centre - half, centre + half});
 }
 
 struct SeenRegions {
@@ -162,7 +162,7 @@ Symbol context_of(Translator& translator, Value y, const ops::RegionContext& op)
                              .then("Equal", {regions.slots.constant(kinds, 1).name})
                              .as_float();
   const Shape region{1, 1, kRegionSide, kRegionSide};
-  return side_by_side({for_slots(symbol_of(translator, y.input(0)), op.grid.slots,
+  return concat_convs({for_slots(symbol_of(translator, y.input(0)), op.grid.slots,
                                  {y.input(0).type().channels(), kRegionSide, kRegionSide}),
                        regions.rays(0).spread(region), regions.rays(1).spread(region),
                        one_hot.spread(region)});
@@ -170,11 +170,11 @@ Symbol context_of(Translator& translator, Value y, const ops::RegionContext& op)
 
 // A whole frame is shown, so there is no zoom to undo.
 Symbol depth_of(Translator& translator, const SeenRegions& regions, const Symbol& depths,
-                const Symbol& figures, const kernels::DepthBins& bins) {
+                const Symbol& attributes, const kernels::DepthBins& bins) {
   using Heads = kernels::DepthHeads;
   const Symbol& camera = regions.camera;
-  const Symbol bin = (figures.channels(kernels::Figures::kBins + 1, bins.count, 2) -
-                      figures.channels(kernels::Figures::kBins, bins.count, 2))
+  const Symbol bin = (attributes.channels(kernels::HeadChannels::kBins + 1, bins.count, 2) -
+                      attributes.channels(kernels::HeadChannels::kBins, bins.count, 2))
                          .largest_channel()
                          .spread({1, 1, kRegionSide, kRegionSide});
   const auto head = [&](int which) { return depths.channels(which * bins.count, bins.count); };
@@ -196,51 +196,51 @@ Symbol depth_of(Translator& translator, const SeenRegions& regions, const Symbol
   const Symbol focal =
       camera.constant(1.41421356F) / length(camera.channels(kFx, 2).then("Reciprocal"));
   const Symbol each = normalised * foreshortening * focal + head(Heads::kInward).channel_at(bin);
-  const Symbol deviations =
+  const Symbol stddevs =
       (head(Heads::kSurfaceDoubt).then("Exp") + head(Heads::kInwardDoubt).then("Exp"))
           .channel_at(bin)
           .then("Min", {depths.file->scalar(std::exp(kernels::DecodeObjects::kLargestDoubt))})
           .then("Sqrt");
-  const Symbol weights = deviations.then("Neg").shaped({0, -1}).then("Softmax");
+  const Symbol weights = stddevs.then("Neg").shaped({0, -1}).then("Softmax");
   return (weights * each.shaped({0, -1}))
       .then("ReduceSum", {depths.file->integers({1})})
       .shaped({0, 1, 1, 1});
 }
 
 Symbol decoded(Translator& translator, Value y, const ops::DecodeObjects& op) {
-  using kernels::Figures;
+  using kernels::HeadChannels;
   constexpr float kTurn = 2 * kernels::kHalfTurn;
   const SeenRegions regions(translator, y, 2, op.grid);
   const Symbol& camera = regions.camera;
-  const Symbol figures = symbol_of(translator, y.input(1));
+  const Symbol attributes = symbol_of(translator, y.input(1));
   const Symbol box = corners_of(regions.boxes, regions.slots) *
-                     side_by_side({regions.cell_size, regions.cell_size});
+                     concat_convs({regions.cell_size, regions.cell_size});
 
-  const Symbol heading = figures.channels(Figures::kHeading, kernels::kHeadings).largest_channel();
+  const Symbol heading =
+      attributes.channels(HeadChannels::kHeading, kernels::kHeadings).largest_channel();
   const Symbol turned =
       heading.as_float() * kernels::kHeadingStep +
-      figures.channels(Figures::kResidual, kernels::kHeadings).channel_at(heading);
+      attributes.channels(HeadChannels::kResidual, kernels::kHeadings).channel_at(heading);
   const Symbol alpha = turned - (turned > kernels::kHalfTurn) * kTurn;
   const Symbol yaw =
       alpha + regions.ray_through((box.channels(0) + box.channels(2)) * 0.5F, 0).then("Atan");
 
-  const Symbol size = figures.channels(Figures::kSize, 3);
+  const Symbol size = attributes.channels(HeadChannels::kSize, 3);
   const Symbol depth =
-      depth_of(translator, regions, symbol_of(translator, y.input(0)), figures, op.bins);
+      depth_of(translator, regions, symbol_of(translator, y.input(0)), attributes, op.bins);
   const Symbol centre =
-      (regions.slots.channels(kCellX, 2) + figures.channels(Figures::kOffset, 2)) *
+      (regions.slots.channels(kCellX, 2) + attributes.channels(HeadChannels::kOffset, 2)) *
       regions.cell_size;
   const Symbol across = (centre - camera.channels(kCx, 2)) / camera.channels(kFx, 2) * depth -
                         camera.channels(kTx, 2);
   const Symbol foot =
-      side_by_side({across, depth}) - camera.channels(kUp, 3) * size.channels(0) * 0.5F;
+      concat_convs({across, depth}) - camera.channels(kUp, 3) * size.channels(0) * 0.5F;
 
   const Symbol logit = regions.slots.channels(kLogit);
   const Symbol score = Symbol{logit.file, translator.sigmoid(logit.name)}.then(
-      "Clip",
-      {logit.file->scalar(kernels::kLeastScore), logit.file->scalar(1 - kernels::kLeastScore)});
+      "Clip", {logit.file->scalar(kernels::kMinScore), logit.file->scalar(1 - kernels::kMinScore)});
   const Symbol has_negative_size = size.then("ReduceMin", {}, {{"axes", Shape{1}}}).then("Neg") > 0;
-  return side_by_side({regions.slots.channels(kKind), alpha, box, size, foot,
+  return concat_convs({regions.slots.channels(kKind), alpha, box, size, foot,
                        yaw - (yaw * (1 / kTurn)).then("Round") * kTurn,
                        score - score * has_negative_size}) *
          (logit > kNoPeak);
@@ -251,7 +251,7 @@ Symbol decoded(Translator& translator, Value y, const ops::DecodeObjects& op) {
 std::optional<Name> detection_op(Translator& translator, Value y) {
   const auto in = [&](int index) { return symbol_of(translator, y.input(index)); };
   const auto slots = [&] { return int(y.input(1).type().shape[1]); };
-  if (made_by<ops::PickPeaks>(y))
+  if (made_by<ops::TopKPeaks>(y))
     return peaks(in(0), ops::slot_grid(y.input(0).type(), y.type())).name;
   if (made_by<ops::CellWindows>(y)) return windows_at(in(0), in(1), slots()).name;
   if (made_by<ops::RegionCorners>(y)) return corners_of(in(0), in(1)).name;

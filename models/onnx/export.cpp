@@ -1,12 +1,12 @@
 #include "models/onnx/export.h"
 
 #include "engine/ops/detection/objects.h"
-#include "engine/ops/heat_maps.h"
-#include "engine/ops/rearrange.h"
+#include "engine/ops/landmarks/heat_maps.h"
+#include "engine/ops/layout/rearrange.h"
 #include "engine/program.h"
-#include "io/safetensors.h"
+#include "io/tensors/safetensors.h"
+#include "kernels/core/random.h"
 #include "kernels/cpu/cpu_device.h"
-#include "kernels/random.h"
 #include "models/onnx/translator.h"
 
 namespace ingot {
@@ -16,12 +16,12 @@ using Input = ExportedNetwork::Input;
 
 // One fold, in the engine.
 struct EngineNetwork {
-  EngineNetwork(const ExportedNetwork& network, const Model& fold, Device& device)
+  EngineNetwork(const ExportedNetwork& network, const ModelFile& fold, Device& device)
       : planes(ops::planes_type(1, network.channels, network.size)),
-        image(emit(ops::Interleave{DType::f32}, graph.read(planes))),
+        image(emit(ops::ToChannelsLast{DType::f32}, graph.read(planes))),
         result(network.build(Scope(graph, store), image)) {
     store.allocate(device);
-    blaming(fold, [&] { store.load(fold.weights); });
+    with_model_context(fold, [&] { store.load(fold.weights); });
   }
 
   Graph graph;
@@ -103,7 +103,7 @@ void write_onnx(const ExportedNetwork& network, const std::string& family, const
 
   std::deque<EngineNetwork> folds;
   std::vector<OnnxFile::Name> logits;
-  for (const Model& fold : network.folds) {
+  for (const ModelFile& fold : network.folds) {
     const EngineNetwork& engine = folds.emplace_back(network, fold, *runtime.device);
     const std::string prefix =
         network.folds.size() == 1 ? "" : fmt::format("folds.{}.", logits.size());

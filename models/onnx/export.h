@@ -10,8 +10,8 @@ namespace ingot {
 struct ExportedNetwork {
   enum class Input : uint8_t { volume_of_any_size, volume, picture };
 
-  std::string part;          // such as "coarse"; empty for the model's own network
-  std::vector<Model> folds;  // with just its parameters; their results are averaged
+  std::string part;              // such as "coarse"; empty for the model's own network
+  std::vector<ModelFile> folds;  // with just its parameters; their results are averaged
   Input input;
   int channels;
   Index3 size;  // that it takes, or else one of those

@@ -1,5 +1,6 @@
-// CoordConv's channels, and the way from heat maps to points. kernels/heat_maps.h defines both.
-#include "engine/ops/heat_maps.h"
+// CoordConv's channels, and the way from heat maps to points. kernels/landmarks/heat_maps.h defines
+// both.
+#include "engine/ops/landmarks/heat_maps.h"
 #include "models/onnx/translator.h"
 
 namespace ingot::exporting {
@@ -30,7 +31,7 @@ Name coordinate_channels(Translator& translator, Value y) {
   const Name batch = file.node(
       "Concat", {file.node("Shape", {x}, {{"end", 1}}), file.integers({1, 1, 1})}, {{"axis", 0}});
   Name plain = file.node("Expand", {grid_constant(file, y.type(), 0, 3), batch});
-  const std::optional<float> threshold = made_by<ops::Coordinates>(y)->threshold;
+  const std::optional<float> threshold = made_by<ops::CoordChannels>(y)->threshold;
   if (!threshold) return plain;
   const int64_t channels = y.input(0).type().channels();
   const Name gate = file.node(
@@ -52,7 +53,7 @@ void add_landmark_outputs(Translator& translator, Value moments) {
   if (factors > 2) map = times(map, translator.biased(moments.input(2), moments.input(3)));
 
   const Name mass = sum(map);
-  const Name empty = file.node("Less", {mass, file.scalar(MapMoment::kLeastMass)});
+  const Name empty = file.node("Less", {mass, file.scalar(MapMoment::kMinMass)});
   const Name p =
       times(map, file.node("Where", {empty, file.scalar(0), file.node("Reciprocal", {mass})}));
   const TensorType& maps = moments.input(0).type();

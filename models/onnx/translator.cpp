@@ -2,21 +2,21 @@
 
 #include <numbers>
 
-#include "engine/ops/attention.h"
-#include "engine/ops/batch_norm.h"
-#include "engine/ops/convolution.h"
-#include "engine/ops/depthwise.h"
+#include "engine/ops/attention/window_attention.h"
+#include "engine/ops/conv/convolution.h"
+#include "engine/ops/conv/depthwise.h"
 #include "engine/ops/detection/slots.h"
-#include "engine/ops/heat_maps.h"
-#include "engine/ops/pooling.h"
-#include "engine/ops/rearrange.h"
-#include "engine/ops/relu.h"
-#include "engine/ops/spatial_mean.h"
+#include "engine/ops/elementwise/relu.h"
+#include "engine/ops/landmarks/heat_maps.h"
+#include "engine/ops/layout/rearrange.h"
+#include "engine/ops/norm/batch_norm.h"
+#include "engine/ops/pooling/global_avg_pool.h"
+#include "engine/ops/pooling/pooling.h"
 
 namespace ingot::exporting {
 namespace {
 
-bool is_convolution(Value y) { return made_by<ops::Conv>(y) || made_by<ops::SpreadBlocks>(y); }
+bool is_convolution(Value y) { return made_by<ops::Conv>(y) || made_by<ops::DepthToSpace>(y); }
 
 HostTensor reshaped(const HostTensor& tensor, const Shape& shape) {
   HostTensor result(tensor.dtype(), shape);
@@ -47,7 +47,7 @@ Name Translator::translate(Value y) {
   const auto residual_sum = [&](int first) {
     return file_.node("Add", {biased(y.input(first), y.input(first + 2)), in(first + 1)});
   };
-  if (made_by<ops::AddWithBias>(y) || made_by<ops::AddBranch>(y)) return residual_sum(0);
+  if (made_by<ops::AddWithBias>(y) || made_by<ops::ResidualAdd>(y)) return residual_sum(0);
   if (made_by<ops::ConcatChannels>(y)) return file_.node("Concat", {in(0), in(1)}, {{"axis", 1}});
 
   if (made_by<ops::Relu>(y)) return leaky_relu(in(0), 0);
@@ -55,8 +55,8 @@ Name Translator::translate(Value y) {
   if (made_by<ops::Gelu>(y)) return gelu(biased(y.input(0), y.input(1)));
   if (made_by<ops::Sigmoid>(y)) return sigmoid(biased(y.input(0), y.input(1)));
 
-  if (made_by<ops::Normalize>(y)) return instance_norm(y);
-  if (made_by<ops::BatchNormalize>(y)) return batch_norm(y);
+  if (made_by<ops::InstanceNorm>(y)) return instance_norm(y);
+  if (made_by<ops::BatchNorm>(y)) return batch_norm(y);
   if (made_by<ops::LayerNorm>(y)) return layer_norm(y);
 
   const Shape block = spatial({1, 2, 2});
@@ -66,20 +66,20 @@ Name Translator::translate(Value y) {
     const auto fine = residual_sum(0);
     return file_.node("Add", {fine, repeated(residual_sum(3))});
   }
-  if (const auto* repeat = made_by<ops::Repeat>(y); repeat && repeat->factor == 1)
+  if (const auto* repeat = made_by<ops::UpsampleNearest>(y); repeat && repeat->factor == 1)
     return repeated(in(0));
   if (const auto* pool = made_by<ops::SumPool>(y); pool && pool->factor == 0.25F)
     return file_.node("AveragePool", {in(0)}, {{"kernel_shape", block}, {"strides", block}});
-  if (made_by<ops::DepthwiseUpsample>(y)) {
+  if (made_by<ops::DepthwiseConvTranspose>(y)) {
     return file_.node("ConvTranspose", {in(0), weight(y.input(1))},
                       {{"group", y.type().channels()}, {"strides", block}, {"pads", Shape(4, 1)}});
   }
-  if (made_by<ops::SpatialMean>(y)) return file_.node("GlobalAveragePool", {in(0)});
+  if (made_by<ops::GlobalAvgPool>(y)) return file_.node("GlobalAveragePool", {in(0)});
 
   if (const std::optional<Name> name = detection_op(*this, y)) return *name;
   if (const std::optional<Name> name = denoiser_op(*this, y)) return *name;
   if (made_by<ops::Attention>(y)) return window_attention(*this, y);
-  if (made_by<ops::Coordinates>(y)) return coordinate_channels(*this, y);
+  if (made_by<ops::CoordChannels>(y)) return coordinate_channels(*this, y);
   throw std::logic_error(fmt::format("{} has no form in ONNX", y.node().op->name()));
 }
 
@@ -90,10 +90,10 @@ Name Translator::biased(Value x, Value bias) {
 
 // Where a filter's size is its stride, the engine has a matrix product beside a rearrangement.
 Name Translator::convolution(Value y, Value bias) {
-  const auto* spread = made_by<ops::SpreadBlocks>(y);
+  const auto* spread = made_by<ops::DepthToSpace>(y);
   const Value product = spread ? y.input(0) : y;
-  const auto* gather = made_by<ops::GatherBlocks>(product.input(0));
-  Window window = made_by<ops::Conv>(product)->window;
+  const auto* gather = made_by<ops::SpaceToDepth>(product.input(0));
+  ConvGeometry window = made_by<ops::Conv>(product)->window;
   if (spread || gather) window.kernel = window.stride = spread ? spread->block : gather->block;
   if (made_by<ops::CellWindows>(product.input(0))) window.kernel = {1, 3, 3};
 
@@ -112,7 +112,7 @@ Name Translator::convolution(Value y, Value bias) {
 // ONNX Runtime's InstanceNormalization adds a whole volume in float32, which at 128^3 moves a
 // U-Net's logits by 3e-4. So each slice's mean is taken first.
 Name Translator::instance_norm(Value y) {
-  const ops::Normalize& op = *made_by<ops::Normalize>(y);
+  const ops::InstanceNorm& op = *made_by<ops::InstanceNorm>(y);
   const auto mean = [&](const Name& x) {
     const Name of_slices = file_.node("ReduceMean", {x}, {{"axes", Shape{-2, -1}}});
     return rank_ == 4 ? of_slices : file_.node("ReduceMean", {of_slices}, {{"axes", Shape{2}}});
@@ -139,7 +139,7 @@ Name Translator::batch_norm(Value y) {
        weight(y.input(2)), weight(y.input(3)), weight(running.input(0)), weight(running.input(1))},
       {{"epsilon", statistics.epsilon}});
   if (y.node().inputs.size() == 5) normal = file_.node("Add", {normal, (*this)(y.input(4))});
-  return leaky_relu(normal, made_by<ops::BatchNormalize>(y)->slope);
+  return leaky_relu(normal, made_by<ops::BatchNorm>(y)->slope);
 }
 
 // ONNX's works on the last axes.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/op.h"
-#include "io/onnx_file.h"
+#include "io/tensors/onnx_file.h"
 
 namespace ingot::exporting {
 

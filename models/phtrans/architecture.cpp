@@ -3,13 +3,13 @@
 #include <numeric>
 
 #include "engine/error.h"
-#include "kernels/attention.h"
+#include "kernels/attention/window_attention.h"
 
 namespace ingot::phtrans {
 namespace {
 
 constexpr int kLongestSide = 512;
-constexpr size_t kMostStages = 8;
+constexpr size_t kMaxStages = 8;
 
 Index3 triple(const Settings& settings, const std::string& key, int highest) {
   const std::vector<int> values = settings.integers(key, 1, highest);
@@ -53,8 +53,8 @@ void check_size(const Settings& settings, const Index3& size, const Index3& mult
 
 std::vector<Stage> convolution_stages(const Settings& settings) {
   std::vector<Index3> strides = triples(settings, "network.strides", {1, 2});
-  if (strides.empty() || strides.size() >= kMostStages)
-    settings.reject("network.strides", fmt::format("from 1 to {} strides", kMostStages - 1));
+  if (strides.empty() || strides.size() >= kMaxStages)
+    settings.reject("network.strides", fmt::format("from 1 to {} strides", kMaxStages - 1));
   strides.insert(strides.begin(), {1, 1, 1});
   const std::vector<Index3> kernels = triples(settings, "network.kernels", {1, 3});
   if (kernels.size() < strides.size())
@@ -85,7 +85,7 @@ void add_swin_blocks(std::span<Stage> stages, const Settings& settings) {
   if (heads.size() < stages.size()) settings.reject("network.heads", each);
   for (int s = 0, block = 0; s < std::ssize(stages); ++s) {
     Stage& stage = stages[s];
-    if (stage.channels % std::lcm(heads[s], kernels::kLanes) != 0) {
+    if (stage.channels % std::lcm(heads[s], kernels::kChannelPack) != 0) {
       refuse(
           "a stage with Swin blocks has {} channels, which is not a multiple of 8 and of its {} "
           "heads. Change network.features, network.most_features or network.heads",
@@ -110,10 +110,10 @@ Architecture::Architecture(const Settings& settings)
       deep_supervision(settings.flag("network.deep_supervision")) {
   if (!settings.is_auto("network.qk_scale"))
     qk_scale = float(settings.number("network.qk_scale", 1e-6, 1e3));
-  if (volume(window) > kernels::Windows::kMostTokens)
+  if (volume(window) > kernels::Windows::kMaxTokens)
     settings.reject("network.window",
-                    fmt::format("at most {} voxels", kernels::Windows::kMostTokens));
-  const auto plain = size_t(settings.integer("network.convolution_only_stages", 0, kMostStages));
+                    fmt::format("at most {} voxels", kernels::Windows::kMaxTokens));
+  const auto plain = size_t(settings.integer("network.convolution_only_stages", 0, kMaxStages));
   add_swin_blocks(std::span(stages).subspan(std::min(plain, stages.size())), settings);
 
   Index3 multiple = plain < stages.size() ? window : Index3{1, 1, 1};

@@ -1,8 +1,8 @@
 // The shape of a PHTrans, from a recipe's `network` section.
 #pragma once
 
-#include "io/settings.h"
-#include "kernels/portable.h"
+#include "io/config/settings.h"
+#include "kernels/core/portable.h"
 
 namespace ingot::phtrans {
 

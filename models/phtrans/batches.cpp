@@ -1,7 +1,7 @@
 #include "models/phtrans/batches.h"
 
+#include "engine/ops/augment/warp.h"
 #include "engine/ops/variables.h"
-#include "engine/ops/warp.h"
 #include "io/console.h"
 
 namespace ingot::phtrans {
@@ -37,14 +37,14 @@ Batches::Batches(const Samples& samples, const TrainingOptions& options, int sam
     : samples_(samples),
       seed_(options.seed),
       samples_per_epoch_(samples_per_epoch),
-      share_(trainer.share),
-      steps_per_epoch_(samples_per_epoch / share_.total),
+      shard_(trainer.shard),
+      steps_per_epoch_(samples_per_epoch / shard_.total),
       resident_(resident_count(samples, options, runtime)),
       images_(*runtime.device,
-              store_type(DType::f32, resident_ + (resident_ < samples.trained() ? share_.count : 0),
+              store_type(DType::f32, resident_ + (resident_ < samples.trained() ? shard_.count : 0),
                          samples)),
       labels_(*runtime.device, images_.type().with_dtype(DType::u8)),
-      slots_(*runtime.device, {DType::i32, {steps_per_epoch_, share_.count}}),
+      slots_(*runtime.device, {DType::i32, {steps_per_epoch_, shard_.count}}),
       augment_(augmentation(options, trainer), runtime),
       absent_(kStepsAhead, [this](int64_t step) { return reader_of_absent_samples(step); }) {
   if (resident_ < samples.trained())
@@ -72,8 +72,8 @@ std::span<const int> Batches::own_samples(int64_t step) {
   if (order.empty())
     order = epoch_samples(samples_per_epoch_, samples_.labelled(), samples_.pseudo_labelled(),
                           seed_, epoch);
-  return std::span(order).subspan(step % steps_per_epoch_ * share_.total + share_.first,
-                                  share_.count);
+  return std::span(order).subspan(step % steps_per_epoch_ * shard_.total + shard_.first,
+                                  shard_.count);
 }
 
 void Batches::upload(int slot, const Sample& sample) const {
@@ -105,19 +105,19 @@ std::function<std::map<int, Sample>()> Batches::reader_of_absent_samples(int64_t
 
 Graph Batches::augmentation(const TrainingOptions& options, const Trainer& trainer) const {
   Graph graph;
-  kernels::WarpRule rule = options.warp;
-  rule.first_sample = share_.first;
+  kernels::WarpParams params = options.warp;
+  params.first_sample = shard_.first;
   const Value step = graph.read(trainer.optimizer.step_counter());
-  Value image = emit(ops::WarpSamples{rule}, step, graph.read(slots_), graph.read(images_),
+  Value image = emit(ops::WarpSamples{params}, step, graph.read(slots_), graph.read(images_),
                      graph.read(labels_));
   graph.write(emit(ops::ExtraResult{trainer.labels.type()}, image), trainer.labels);
   for (const auto& [transform, probability] : options.intensities) {
     if (probability > 0)
-      image = emit(
-          ops::AugmentSlices{{transform, probability, rule.seed, rule.in_plane, rule.first_sample}},
-          image, step);
+      image = emit(ops::AugmentSlices{{transform, probability, params.seed, params.in_plane,
+                                       params.first_sample}},
+                   image, step);
   }
-  graph.write(emit(ops::Interleave{trainer.image.type().dtype}, image), trainer.image);
+  graph.write(emit(ops::ToChannelsLast{trainer.image.type().dtype}, image), trainer.image);
   return graph;
 }
 

@@ -32,14 +32,14 @@ class Batches {
   const Samples& samples_;
   uint64_t seed_;
   int samples_per_epoch_;
-  Share share_;
+  Shard shard_;
   int steps_per_epoch_;
   int resident_;
   Variable images_, labels_, slots_;
   Program augment_;
   int64_t listed_epoch_ = -1;
   std::map<int64_t, std::vector<int>> orders_;  // of that epoch, and of those that are read ahead
-  ReadAhead<std::map<int, Sample>> absent_;     // by slot
+  Prefetcher<std::map<int, Sample>> absent_;    // by slot
 };
 
 }  // namespace ingot::phtrans

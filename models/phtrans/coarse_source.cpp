@@ -11,13 +11,13 @@ constexpr const char* kCoarsePrefix = "coarse.";
 constexpr const char* kCoarseCure =
     "Train one with `ingot train phtrans-coarse`, and give its run folder with --coarse";
 
-Model read_coarse(const fs::path& path) {
+ModelFile read_coarse(const fs::path& path) {
   if (!fs::exists(path))
     refuse("the coarse model is missing: {} does not exist. {}", path.string(), kCoarseCure);
-  return about("the coarse model", [&] { return read_model(model_file(path)); });
+  return with_context("the coarse model", [&] { return read_model(model_file(path)); });
 }
 
-void check_coarse(const Model& model, const fs::path& path, bool oriented) {
+void check_coarse(const ModelFile& model, const fs::path& path, bool oriented) {
   if (const Json* family = find_member(model.settings, "family");
       !family || *family != "phtrans-coarse")
     refuse("{}: is not a coarse PHTrans. {}", path.string(), kCoarseCure);
@@ -28,26 +28,26 @@ void check_coarse(const Model& model, const fs::path& path, bool oriented) {
 
 }  // namespace
 
-std::optional<Model> find_coarse(const Settings& settings, const Model* stored,
-                                 const StandIns& stand_ins) {
+std::optional<ModelFile> find_coarse(const Settings& settings, const ModelFile* stored,
+                                     const PendingModels& pending_models) {
   if (!is_fine(settings)) return std::nullopt;
   if (!stored || !is_inherited(settings, "coarse.model", *stored)) {
     const fs::path path = settings.text("coarse.model");
     if (path.empty()) return std::nullopt;
-    Model model =
-        stand_ins.contains("coarse.model") ? stand_ins.at("coarse.model") : read_coarse(path);
+    ModelFile model = pending_models.contains("coarse.model") ? pending_models.at("coarse.model")
+                                                              : read_coarse(path);
     check_coarse(model, path, settings.flag("preprocessing.orient"));
     note("coarse model: {}", model.source.string());
     return model;
   }
   const Json* description = find_member(stored->description, "coarse");
   if (!description) return std::nullopt;
-  return Model{.weights = under_prefix(stored->weights, kCoarsePrefix),
-               .description = *description,
-               .source = stored->source};
+  return ModelFile{.weights = under_prefix(stored->weights, kCoarsePrefix),
+                   .description = *description,
+                   .source = stored->source};
 }
 
-void check_same_orientation(const Model& coarse, const std::string& orientation) {
+void check_same_orientation(const ModelFile& coarse, const std::string& orientation) {
   const std::string own = read_description<Description>(coarse).orientation;
   if (own.empty() || own == orientation) return;
   refuse(
@@ -56,14 +56,14 @@ void check_same_orientation(const Model& coarse, const std::string& orientation)
       coarse.source.string(), own, own);
 }
 
-Model with_coarse(Model fine, const std::optional<Model>& coarse) {
+ModelFile with_coarse(ModelFile fine, const std::optional<ModelFile>& coarse) {
   if (!coarse) return fine;
   fine.weights.merge(with_prefix(own_parameters(*coarse), kCoarsePrefix));
   fine.description["coarse"] = coarse->description;
   return fine;
 }
 
-NamedTensors own_parameters(const Model& model) {
+NamedTensors own_parameters(const ModelFile& model) {
   NamedTensors weights = without_buffers(model.weights);
   std::erase_if(weights, [](const auto& entry) { return entry.first.starts_with(kCoarsePrefix); });
   return weights;

@@ -57,10 +57,10 @@ void warn_if_in_metres(const std::string& subject, const Vector3& spacing) {
 }
 
 void check_anisotropy(const std::string& subject, const Vector3& spacing) {
-  constexpr double kMostRatio = 50;
-  if (std::ranges::max(spacing) <= kMostRatio * std::ranges::min(spacing)) return;
+  constexpr double kMaxRatio = 50;
+  if (std::ranges::max(spacing) <= kMaxRatio * std::ranges::min(spacing)) return;
   refuse("{}: its spacing of {:.4g} mm differs by over {} times between axes. Check its header",
-         subject, fmt::join(spacing, "x"), kMostRatio);
+         subject, fmt::join(spacing, "x"), kMaxRatio);
 }
 
 std::vector<uint8_t> resize_nearest(std::span<const int16_t> labels, const Index3& size,

@@ -1,7 +1,7 @@
 // The box of a scan that a network sees, and the way to the network's size and back.
 #pragma once
 
-#include "io/volume.h"
+#include "io/volume/volume.h"
 #include "models/segmentation/box.h"
 
 namespace ingot::phtrans {

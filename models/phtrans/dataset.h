@@ -1,7 +1,7 @@
 // Folders of scans and of their labels, as FLARE ships them.
 #pragma once
 
-#include "io/settings.h"
+#include "io/config/settings.h"
 #include "models/segmentation/dataset.h"
 
 namespace ingot::phtrans {

@@ -9,19 +9,19 @@ namespace {
 
 class DeployedStages final : public ScanDeployment {
  public:
-  DeployedStages(const Model& model, const Settings& settings, Runtime& runtime)
+  DeployedStages(const ModelFile& model, const Settings& settings, Runtime& runtime)
       : predictor_(model, settings, runtime) {
     warn_if_uncropped(predictor_, model);
   }
 
   std::vector<int> channel_counts() const override { return {1}; }
   int highest_label() const override { return predictor_.description().outputs().values.back(); }
-  LabelMap segment(Volume image, const Monitor& monitor) override {
+  LabelMap segment(Volume image, const ProgressCallback& on_progress) override {
     const segmentation::Case scan =
         conformed(std::move(image), {}, kScanInMemory, predictor_.rules());
     std::ranges::for_each(scan.warnings, warn);
     const Box box = predictor_.region_of(kScanInMemory, scan.image);
-    if (monitor && predictor_.locates()) monitor(0.25);
+    if (on_progress && predictor_.locates()) on_progress(0.25);
     return on_source_grid(predictor_.segment(scan.image, box), scan);
   }
 
@@ -31,7 +31,8 @@ class DeployedStages final : public ScanDeployment {
 
 }  // namespace
 
-std::unique_ptr<Deployment> deploy(const Model& model, const Settings& settings, Runtime& runtime) {
+std::unique_ptr<InferenceSession> deploy(const ModelFile& model, const Settings& settings,
+                                         Runtime& runtime) {
   return std::make_unique<DeployedStages>(model, settings, runtime);
 }
 

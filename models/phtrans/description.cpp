@@ -5,7 +5,7 @@
 namespace ingot::phtrans {
 namespace {
 
-constexpr int kMostClasses = 256;
+constexpr int kMaxClasses = 256;
 
 }  // namespace
 
@@ -20,11 +20,11 @@ Description::Description(const Settings& settings, segmentation::LabelScheme dat
       oriented(settings.flag("preprocessing.orient")),
       labels(std::move(data_labels)) {
   const Targets& targets = labels.targets;
-  if (targets.regions || targets.ignored_label >= 0 || targets.label_count > kMostClasses) {
+  if (targets.regions || targets.ignored_label >= 0 || targets.label_count > kMaxClasses) {
     refuse(
         "PHTrans learns up to {} classes, with no regions and no ignore label. Change the data "
         "set's labels, or train unet",
-        kMostClasses);
+        kMaxClasses);
   }
 }
 
@@ -61,9 +61,9 @@ Json Description::to_json() const {
           {"held_out", held_out}};
 }
 
-segmentation::ReadingRules Description::reading_rules(const Settings& settings) const {
-  auto rules = segmentation::ReadingRules::from(
-      settings, 1, segmentation::orientation_of(settings, orientation));
+segmentation::ReadOptions Description::read_options(const Settings& settings) const {
+  auto rules = segmentation::ReadOptions::from(settings, 1,
+                                               segmentation::orientation_of(settings, orientation));
   if (rules.orientation.empty() && oriented) rules.orientation = "RAS";
   rules.usual_spacing = spacing;
   return rules;

@@ -20,7 +20,7 @@ struct Description {
 
   // What the network tells apart.
   segmentation::LabelScheme outputs() const;
-  segmentation::ReadingRules reading_rules(const Settings& settings) const;
+  segmentation::ReadOptions read_options(const Settings& settings) const;
 
   Settings network;  // that section alone, as it was given
   Architecture architecture;

@@ -7,7 +7,7 @@
 namespace ingot::phtrans {
 namespace {
 
-ExportedNetwork exported_stage(const std::string& part, const Model& model,
+ExportedNetwork exported_stage(const std::string& part, const ModelFile& model,
                                const Settings& settings) {
   const PredictionOptions options(settings);
   const auto description = read_description<Description>(model);
@@ -23,7 +23,7 @@ ExportedNetwork exported_stage(const std::string& part, const Model& model,
   steps.push_back("Resize trilinearly to `size`, without aligning the corners.");
   steps.push_back("Subtract the mean, and divide by the deviation (over n - 1) plus 1e-5.");
   Json before{{"orient", description.oriented},
-              {"orientation", description.reading_rules(settings).orientation},
+              {"orientation", description.read_options(settings).orientation},
               {"size", description.architecture.size()}};
   if (description.fine) before["margin_mm"] = options.margin_mm;
   before["steps"] = steps;
@@ -59,9 +59,9 @@ ExportedNetwork exported_stage(const std::string& part, const Model& model,
 
 }  // namespace
 
-std::vector<ExportedNetwork> exported_networks(const Model& model, const Settings& settings) {
+std::vector<ExportedNetwork> exported_networks(const ModelFile& model, const Settings& settings) {
   std::vector<ExportedNetwork> stages{exported_stage("", model, settings)};
-  if (const std::optional<Model> coarse = find_coarse(settings, &model))
+  if (const std::optional<ModelFile> coarse = find_coarse(settings, &model))
     stages.push_back(exported_stage("coarse", *coarse, settings));
   return stages;
 }

@@ -22,11 +22,11 @@ class PhtransFamily final : public Family {
   DataCheck check(const Settings& settings, const CheckRequest& request) const override {
     return check_data(settings, request);
   }
-  std::vector<std::string> check_inputs(const Model* /*model*/, const Settings& settings,
+  std::vector<std::string> check_inputs(const ModelFile* /*model*/, const Settings& settings,
                                         const PredictionRequest& request) const override {
     return input_problems(settings, request);
   }
-  void check_scored(const Model& model, const Settings& settings,
+  void check_scored(const ModelFile& model, const Settings& settings,
                     const EvaluationRequest& request) const override {
     check_scored_cases(model, settings, request);
   }
@@ -38,16 +38,16 @@ class PhtransFamily final : public Family {
                          Runtime& runtime) const override {
     return random_scans(settings, shape, runtime);
   }
-  std::vector<PredictionJob> predict(const Model& model, const Settings& settings,
+  std::vector<PredictionJob> predict(const ModelFile& model, const Settings& settings,
                                      const PredictionRequest& request,
                                      Runtime& runtime) const override {
     return prediction_jobs(model, settings, request, runtime);
   }
-  Evaluation evaluate(const Model& model, const Settings& settings,
+  Evaluation evaluate(const ModelFile& model, const Settings& settings,
                       const EvaluationRequest& request, Runtime& runtime) const override {
     return evaluate_model(model, settings, request.data, request.split, runtime);
   }
-  std::vector<ExportedNetwork> networks(const Model& model,
+  std::vector<ExportedNetwork> networks(const ModelFile& model,
                                         const Settings& settings) const override {
     return exported_networks(model, settings);
   }

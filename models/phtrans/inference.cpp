@@ -11,7 +11,7 @@ namespace {
 
 using segmentation::Case;
 
-segmentation::Dataset scored_cases(const fs::path& data, const Model& model,
+segmentation::Dataset scored_cases(const fs::path& data, const ModelFile& model,
                                    const Settings& settings, const Description& description) {
   segmentation::Dataset dataset = labelled_cases(data, settings, description.labels,
                                                  is_inherited(settings, "data.labels", model));
@@ -20,7 +20,7 @@ segmentation::Dataset scored_cases(const fs::path& data, const Model& model,
 }
 
 auto case_reader(const Settings& settings, const Description& description) {
-  return [rules = description.reading_rules(settings),
+  return [rules = description.read_options(settings),
           &description](const segmentation::CaseFiles& files) {
     Case scan = read_case(files, rules, description.labels);
     std::ranges::for_each(scan.warnings, warn);
@@ -33,10 +33,10 @@ auto case_reader(const Settings& settings, const Description& description) {
 
 std::vector<std::string> input_problems(const Settings& settings,
                                         const PredictionRequest& request) {
-  return header_problems(request.inputs, segmentation::ReadingRules::from(settings, 1));
+  return header_problems(request.inputs, segmentation::ReadOptions::from(settings, 1));
 }
 
-std::vector<PredictionJob> prediction_jobs(const Model& model, const Settings& settings,
+std::vector<PredictionJob> prediction_jobs(const ModelFile& model, const Settings& settings,
                                            const PredictionRequest& request, Runtime& runtime) {
   const auto predictor = std::make_shared<const Predictor>(model, settings, runtime);
   warn_if_uncropped(*predictor, model);
@@ -47,15 +47,15 @@ std::vector<PredictionJob> prediction_jobs(const Model& model, const Settings& s
                    {.training_labels = settings.text("data.labels")});
 }
 
-void check_scored_cases(const Model& model, const Settings& settings,
+void check_scored_cases(const ModelFile& model, const Settings& settings,
                         const EvaluationRequest& request) {
   const Description description = read_description<Description>(model);
   score_cases(scored_cases(request.data, model, settings, description), request.split,
               description.held_out, case_reader(settings, description));
 }
 
-Evaluation evaluate_model(const Model& model, const Settings& settings, const fs::path& data,
-                          Split split, Runtime& runtime) {
+Evaluation evaluate_model(const ModelFile& model, const Settings& settings, const fs::path& data,
+                          Subset split, Runtime& runtime) {
   const Predictor predictor(model, settings, runtime);
   const Description& description = predictor.description();
   const segmentation::Dataset dataset = scored_cases(data, model, settings, description);

@@ -1,6 +1,6 @@
 #include "models/phtrans/network.h"
 
-#include "engine/ops/elementwise.h"
+#include "engine/ops/elementwise/elementwise.h"
 #include "layers/swin.h"
 
 namespace ingot::phtrans {
@@ -57,7 +57,7 @@ struct HybridUnet {
         x = conv(layer / "frist_conv", x,
                  {.channels = stages[s].channels, .init_slope = kInitSlope});
       } else {
-        x = downsample(layer / "down_or_upsample" / 0, x,
+        x = patch_conv(layer / "down_or_upsample" / 0, x,
                        unbiased(stages[s].channels, stages[s].stride));
         x = instance_norm(layer / "down_or_upsample" / 1, x);
       }
@@ -67,8 +67,8 @@ struct HybridUnet {
     std::vector<Value> logits(deepest);
     for (int s = deepest - 1; s >= 0; --s) {
       const Scope layer = scope / "up_layers" / (deepest - 1 - s);
-      x = upsample(layer / "down_or_upsample" / 0, x,
-                   unbiased(stages[s].channels, stages[s + 1].stride));
+      x = conv_transpose(layer / "down_or_upsample" / 0, x,
+                         unbiased(stages[s].channels, stages[s + 1].stride));
       x = both_paths(layer, instance_norm(layer / "down_or_upsample" / 1, x), skips[s], stages[s]);
       logits[s] = conv(scope / "seg_outputs" / s / "proj", x, unbiased(classes));
     }

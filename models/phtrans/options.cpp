@@ -51,8 +51,8 @@ TrainingOptions::TrainingOptions(const Settings& settings)
 
 OptimizerOptions update_options(const Settings& settings, int64_t steps) {
   OptimizerOptions options = optimizer_options(settings, steps);
-  options.rule.schedule.warmup_rate = settings.number("schedule.warmup_rate", 0, 1e6);
-  options.rule.schedule.counts_warmup = settings.flag("schedule.counts_warmup");
+  options.params.schedule.warmup_rate = settings.number("schedule.warmup_rate", 0, 1e6);
+  options.params.schedule.counts_warmup = settings.flag("schedule.counts_warmup");
   return options;
 }
 

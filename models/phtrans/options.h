@@ -3,7 +3,7 @@
 #pragma once
 
 #include "engine/optimizer.h"
-#include "kernels/warp.h"
+#include "kernels/augment/warp.h"
 #include "models/budget.h"
 #include "models/epochs.h"
 
@@ -18,7 +18,7 @@ struct TrainingOptions {
   int batch_per_device;
   int64_t validate_every;
   DataBudget data_budget;
-  kernels::WarpRule warp;
+  kernels::WarpParams warp;
   std::vector<std::pair<kernels::Use, float>> intensities;  // in order, with their probabilities
 };
 

@@ -1,6 +1,6 @@
 #include "models/phtrans/predictor.h"
 
-#include "engine/ops/masks.h"
+#include "engine/ops/segmentation/masks.h"
 #include "io/console.h"
 #include "models/phtrans/coarse_source.h"
 #include "models/phtrans/network.h"
@@ -44,7 +44,7 @@ std::vector<double> PredictionOptions::component_shares(const Description& descr
 Labeller::Labeller(const Description& description, ParameterStore& store, Runtime& runtime)
     : image_(ops::planes_type(1, 1, description.architecture.size())), slab_(ops::slab_type()) {
   std::vector<Graph> graphs(2);
-  const Value input = emit(ops::Interleave{runtime.dtype}, graphs[0].read(image_));
+  const Value input = emit(ops::ToChannelsLast{runtime.dtype}, graphs[0].read(image_));
   const Variable logits =
       graphs[0].output(network(Scope(graphs[0], store), input, description.architecture,
                                description.outputs().targets.outputs())
@@ -70,11 +70,11 @@ std::vector<uint8_t> Labeller::label(const HostTensor& image, const Index3& size
   return labels;
 }
 
-Predictor::Loaded::Loaded(const Model& model, Runtime& runtime)
+Predictor::Loaded::Loaded(const ModelFile& model, Runtime& runtime)
     : description(read_description<Description>(model)),
       store(runtime.dtype),
       labeller(description, store, runtime) {
-  blaming(model, [&] { store.load(own_parameters(model)); });
+  with_model_context(model, [&] { store.load(own_parameters(model)); });
 }
 
 std::vector<uint8_t> Predictor::Loaded::label(const Volume& image, const Box& box,
@@ -85,8 +85,8 @@ std::vector<uint8_t> Predictor::Loaded::label(const Volume& image, const Box& bo
   return labeller.label(HostTensor::of(input), size);
 }
 
-Predictor::Predictor(const Model& model, const Settings& settings, Runtime& runtime)
-    : options_(settings), own_(model, runtime), rules_(description().reading_rules(settings)) {
+Predictor::Predictor(const ModelFile& model, const Settings& settings, Runtime& runtime)
+    : options_(settings), own_(model, runtime), rules_(description().read_options(settings)) {
   if (rules_.orientation.empty()) {
     note("{}", segmentation::kTakenAsStored);
   } else if (segmentation::orientation_of(settings, description().orientation).empty()) {
@@ -94,7 +94,7 @@ Predictor::Predictor(const Model& model, const Settings& settings, Runtime& runt
         "the model records no orientation, and is taken to have learnt from axial scans. If it did "
         "not, give theirs as in --set data.orientation=PIL");
   }
-  if (const std::optional<Model> coarse = find_coarse(settings, &model)) {
+  if (const std::optional<ModelFile> coarse = find_coarse(settings, &model)) {
     check_same_orientation(*coarse, rules_.orientation);
     coarse_.emplace(*coarse, runtime);
   }
@@ -126,7 +126,7 @@ std::vector<uint16_t> Predictor::segment(const Volume& image, const Box& box) co
   return pasted(labels, image.geometry().size, box, description().outputs().values);
 }
 
-void warn_if_uncropped(const Predictor& predictor, const Model& model) {
+void warn_if_uncropped(const Predictor& predictor, const ModelFile& model) {
   if (!predictor.description().fine || predictor.locates()) return;
   warn(
       fmt::format("{}: carries no coarse model, so each scan goes whole to the fine stage. Give "

@@ -39,11 +39,11 @@ class Labeller {
 
 class Predictor {
  public:
-  Predictor(const Model& model, const Settings& settings, Runtime& runtime);
+  Predictor(const ModelFile& model, const Settings& settings, Runtime& runtime);
 
   const Description& description() const { return own_.description; }
   const PredictionOptions& options() const { return options_; }
-  const segmentation::ReadingRules& rules() const { return rules_; }
+  const segmentation::ReadOptions& rules() const { return rules_; }
   bool locates() const { return coarse_.has_value(); }
   // Where the coarse network finds the organs, with the margin, or else the whole scan. Its
   // warnings call the scan `name`.
@@ -53,7 +53,7 @@ class Predictor {
 
  private:
   struct Loaded {
-    Loaded(const Model& model, Runtime& runtime);
+    Loaded(const ModelFile& model, Runtime& runtime);
     std::vector<uint8_t> label(const Volume& image, const Box& box, const Index3& size) const;
 
     Description description;
@@ -63,10 +63,10 @@ class Predictor {
 
   PredictionOptions options_;
   Loaded own_;
-  segmentation::ReadingRules rules_;
+  segmentation::ReadOptions rules_;
   std::optional<Loaded> coarse_;
 };
 
-void warn_if_uncropped(const Predictor& predictor, const Model& model);
+void warn_if_uncropped(const Predictor& predictor, const ModelFile& model);
 
 }  // namespace ingot::phtrans

@@ -147,7 +147,7 @@ Sample preprocess(const Case& scan, const Description& description, double margi
 }
 
 Samples::Samples(const Settings& settings, const fs::path& data, const fs::path& cache,
-                 const std::optional<Model>& pretrained, const Model* checkpoint)
+                 const std::optional<ModelFile>& pretrained, const ModelFile* checkpoint)
     : dataset_(labelled_cases(
           data, settings, segmentation::flare_scheme(int(settings.integer("data.classes", 2, 256))),
           /*inherited=*/false, /*reads_nested=*/!began_in_format_1(checkpoint))),
@@ -166,7 +166,7 @@ Samples::Samples(const Settings& settings, const fs::path& data, const fs::path&
   Progress progress("preparing case", std::ssize(cases_));
   const int threads = segmentation::case_threads(largest_case_bytes(cases_), HostBudget(settings));
   cpu::ThreadPool(threads).for_each(std::ssize(cases_), [&](int64_t i) {
-    attempt(problems[i], [&] {
+    collect_errors(problems[i], [&] {
       if (!cache.empty()) keys_[i] = key_of(cases_[i]);
       findings[i] = cache.empty() ? findings_of(read(int(i)), description_, margin_mm_)
                                   : load(int(i)).metadata;
@@ -192,8 +192,8 @@ Samples::Samples(const Settings& settings, const fs::path& data, const fs::path&
 }
 
 // `origin` is the model that the run builds on, or its own checkpoint.
-void Samples::describe_grids(const Settings& settings, const Model* origin,
-                             const Model* checkpoint) {
+void Samples::describe_grids(const Settings& settings, const ModelFile* origin,
+                             const ModelFile* checkpoint) {
   std::vector<Geometry> grids = grids_of(std::span(cases_).first(labelled_));
   const std::string recorded = origin ? read_description<Description>(*origin).orientation : "";
   std::string& orientation = description_.orientation;
@@ -208,7 +208,7 @@ void Samples::describe_grids(const Settings& settings, const Model* origin,
     description_.spacing = median_spacing(grids, orientation);
     warn_if_in_metres(dataset_.folder, *description_.spacing);
   }
-  rules_ = description_.reading_rules(settings);
+  rules_ = description_.read_options(settings);
   if (began_in_format_1(checkpoint)) {
     rules_.accepts_blank = true;
     rules_.usual_spacing.reset();

@@ -1,7 +1,7 @@
 // Each case as one volume of the network's size, made once and cached.
 #pragma once
 
-#include "io/tensor_cache.h"
+#include "io/tensors/tensor_cache.h"
 #include "models/model.h"
 #include "models/phtrans/description.h"
 #include "models/segmentation/cases.h"
@@ -21,7 +21,7 @@ class Samples {
  public:
   // One pass over the cases, which checks them and fills the cache. With no cache it only checks.
   Samples(const Settings& settings, const fs::path& data, const fs::path& cache,
-          const std::optional<Model>& pretrained = {}, const Model* checkpoint = nullptr);
+          const std::optional<ModelFile>& pretrained = {}, const ModelFile* checkpoint = nullptr);
 
   // Any thread may call it.
   Sample get(int index) const;
@@ -40,14 +40,15 @@ class Samples {
 
  private:
   void list_cases(const Settings& settings);
-  void describe_grids(const Settings& settings, const Model* origin, const Model* checkpoint);
+  void describe_grids(const Settings& settings, const ModelFile* origin,
+                      const ModelFile* checkpoint);
   Digest key_of(const segmentation::CaseFiles& files) const;
   segmentation::Case read(int index) const;
   TensorFile load(int index) const;
 
   segmentation::Dataset dataset_;
   Description description_;
-  segmentation::ReadingRules rules_{};
+  segmentation::ReadOptions rules_{};
   double margin_mm_;
   std::unique_ptr<TensorCache> cache_;
   std::vector<segmentation::CaseFiles> cases_;

@@ -21,7 +21,7 @@ struct Epoch {
   int steps() const { return samples / batch; }
 };
 
-Epoch epoch_of(const TrainingOptions& options, const Samples& samples, const Model* checkpoint,
+Epoch epoch_of(const TrainingOptions& options, const Samples& samples, const ModelFile* checkpoint,
                int ranks) {
   const int batch = stored_batch(checkpoint).value_or(options.batch_per_device * ranks);
   if (batch < ranks || batch > kLargestShare * ranks)
@@ -57,13 +57,13 @@ Json dice_figures(const std::string& name, std::span<const float> counts,
 class PhtransTask final : public Task {
  public:
   PhtransTask(std::shared_ptr<const Samples> samples, const Epoch& epoch,
-              std::optional<Model> coarse, TrainingOptions options, const Settings& settings,
+              std::optional<ModelFile> coarse, TrainingOptions options, const Settings& settings,
               Runtime& runtime)
       : samples_(std::move(samples)),
         options_(std::move(options)),
         epoch_(epoch),
         coarse_(std::move(coarse)),
-        rank_(runtime.rank),
+        group_(runtime.group),
         outputs_(description().outputs()),
         trainer_(description(), epoch.batch, options_.seed,
                  update_options(settings, options_.length.total_steps(epoch.steps())), runtime),
@@ -71,11 +71,12 @@ class PhtransTask final : public Task {
     if (samples_->held_out() > 0) validator_.emplace(description(), trainer_.store, runtime);
   }
 
-  void start_from(const Model& pretrained) const {
-    const Description before =
-        blaming(pretrained, [&] { return Description::from_json(pretrained.description); });
-    const Renewal heads{[](const std::string& name) { return name.starts_with("seg_outputs."); },
-                        !same_classes(before.outputs(), outputs_)};
+  void start_from(const ModelFile& pretrained) const {
+    const Description before = with_model_context(
+        pretrained, [&] { return Description::from_json(pretrained.description); });
+    const ReinitPolicy heads{
+        [](const std::string& name) { return name.starts_with("seg_outputs."); },
+        !same_classes(before.outputs(), outputs_)};
     trainer_.store.load(with_pretrained(trainer_.store.save(), pretrained, heads));
   }
 
@@ -93,18 +94,18 @@ class PhtransTask final : public Task {
     return figures;
   }
 
-  bool holds_cases_out() const override { return validator_.has_value(); }
-  Model model() const override {
+  bool has_validation() const override { return validator_.has_value(); }
+  ModelFile model() const override {
     return with_coarse(
         {with_buffers(trainer_.store.save(), description().architecture), description().to_json()},
         coarse_);
   }
-  Model checkpoint() const override {
-    Model result = with_coarse({trainer_.store.save(), description().to_json()}, coarse_);
+  ModelFile checkpoint() const override {
+    ModelFile result = with_coarse({trainer_.store.save(), description().to_json()}, coarse_);
     result.training_state = {{"data_digest", samples_->digest()}, {"batch", epoch_.batch}};
     return result;
   }
-  void restore(const Model& checkpoint) override {
+  void restore(const ModelFile& checkpoint) override {
     check_same_data(checkpoint, samples_->digest());
     trainer_.store.load(own_parameters(checkpoint));
   }
@@ -118,14 +119,14 @@ class PhtransTask final : public Task {
     std::vector<float> counts(3 * outputs_.output_names.size());
     for (size_t i = 0; const float count : by_sample.values<float>())
       counts[i++ % counts.size()] += count;
-    rank_.sum(counts);
+    group_.all_reduce(counts);
     return counts;
   }
 
   std::vector<float> validation_counts() const {
     const size_t classes = outputs_.output_names.size();
     std::vector<int64_t> exact(3 * classes);
-    const Share own = rank_.share_of(samples_->held_out());
+    const Shard own = group_.shard_of(samples_->held_out());
     for (int index = own.first; index < own.end(); ++index) {
       const Sample sample = samples_->get(samples_->trained() + index);
       auto labelled = sample.labels.values<uint8_t>().begin();
@@ -137,15 +138,15 @@ class PhtransTask final : public Task {
       }
     }
     std::vector<float> counts(exact.begin(), exact.end());
-    rank_.sum(counts);
+    group_.all_reduce(counts);
     return counts;
   }
 
   std::shared_ptr<const Samples> samples_;
   TrainingOptions options_;
   Epoch epoch_;
-  std::optional<Model> coarse_;
-  Rank rank_;
+  std::optional<ModelFile> coarse_;
+  ProcessGroup group_;
   segmentation::LabelScheme outputs_;
   Trainer trainer_;
   Batches batches_;
@@ -156,9 +157,9 @@ class PhtransTask final : public Task {
 
 DataCheck check_data(const Settings& settings, const CheckRequest& request) {
   const TrainingOptions options(settings);
-  const std::optional<Model> coarse = find_coarse(settings, nullptr, request.stand_ins);
+  const std::optional<ModelFile> coarse = find_coarse(settings, nullptr, request.pending_models);
   const Samples samples(settings, request.data, {},
-                        read_pretrained(settings, nullptr, request.stand_ins));
+                        read_pretrained(settings, nullptr, request.pending_models));
   if (!samples.problems().empty()) return {samples.problems(), {}};
   if (coarse) check_same_orientation(*coarse, samples.description().orientation);
   Json plan{{"labelled_cases", samples.labelled()},
@@ -172,9 +173,9 @@ DataCheck check_data(const Settings& settings, const CheckRequest& request) {
 std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
                                 Runtime& runtime) {
   TrainingOptions options(settings);
-  std::optional<Model> coarse = find_coarse(settings, request.checkpoint);
-  const std::optional<Model> pretrained = read_pretrained(settings, request.checkpoint);
-  const auto samples = runtime.rank.share([&] {
+  std::optional<ModelFile> coarse = find_coarse(settings, request.checkpoint);
+  const std::optional<ModelFile> pretrained = read_pretrained(settings, request.checkpoint);
+  const auto samples = runtime.group.once_per_process([&] {
     return Samples(settings, request.data, request.cache, pretrained, request.checkpoint);
   });
   refuse_problems(request.data, samples->problems());
@@ -185,7 +186,7 @@ std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& req
     note("scans are not mirrored, since these classes have a side: {}", short_list(sided));
     options.warp.mirror = 0;
   }
-  const Epoch epoch = epoch_of(options, *samples, request.checkpoint, runtime.rank.count());
+  const Epoch epoch = epoch_of(options, *samples, request.checkpoint, runtime.group.size());
   const Index3& size = samples->description().architecture.size();
   note("cases: {} labelled, {} pseudo-labelled, {} held out; batches of {} at {}",
        samples->labelled(), samples->pseudo_labelled(), samples->held_out(), epoch.batch,
@@ -204,7 +205,7 @@ std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& req
     refuse(
         "a batch of {} at {} is too much for {}: {}. Lower batch_per_device, network.size or "
         "run.data_gb",
-        runtime.rank.share_of(epoch.batch).count, fmt::join(size, "x"),
+        runtime.group.shard_of(epoch.batch).count, fmt::join(size, "x"),
         runtime.device->description(), error.what());
   }
 }

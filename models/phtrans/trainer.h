@@ -15,7 +15,7 @@ struct Trainer {
     return store.bytes() + optimizer.bytes() + image.type().bytes() + labels.type().bytes();
   }
 
-  Share share;
+  Shard shard;
   ParameterStore store;
   Optimizer optimizer;
   Variable image, labels;  // the batch that `step` reads

@@ -6,7 +6,7 @@
 namespace ingot::phtrans {
 namespace {
 
-constexpr int kMostParents = 8;
+constexpr int kMaxParents = 8;
 
 // Every key that upstream has. Those whose default Ingot has no use for are null.
 Json upstream_defaults() {
@@ -75,7 +75,7 @@ bool is_upstream_tree(const Json& tree) {
 UpstreamKeys::UpstreamKeys() : values_(upstream_defaults()) {}
 
 void UpstreamKeys::read(const fs::path& file, int depth) {
-  if (depth > kMostParents) refuse("{}: is among its own parents. Correct BASE", file.string());
+  if (depth > kMaxParents) refuse("{}: is among its own parents. Correct BASE", file.string());
   Json tree = read_document(file);
   if (tree.contains("BASE")) {
     const Json& base = tree["BASE"];

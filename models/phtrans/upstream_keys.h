@@ -1,7 +1,7 @@
 // Upstream's configuration: its defaults, under a YAML file and its parents, under --opts.
 #pragma once
 
-#include "io/settings.h"
+#include "io/config/settings.h"
 
 namespace ingot::phtrans {
 

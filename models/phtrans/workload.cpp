@@ -23,7 +23,7 @@ Workload random_scans(const Settings& recipe, const WorkloadShape& shape, Runtim
   const Description description(settings, segmentation::flare_scheme(shape.classes.value_or(
                                               int(settings.integer("data.classes", 2, 256)))));
   const auto trainer =
-      std::make_shared<Trainer>(description, options.batch_per_device * runtime.rank.count(),
+      std::make_shared<Trainer>(description, options.batch_per_device * runtime.group.size(),
                                 options.seed, update_options(settings, 1000), runtime);
   const int classes = description.outputs().targets.outputs();
   segmentation::fill_at_random(trainer->image, trainer->labels, options.seed, classes);
@@ -34,7 +34,7 @@ Workload random_scans(const Settings& recipe, const WorkloadShape& shape, Runtim
           {{"shape", {options.batch_per_device, 1, d, h, w}},
            {"classes", classes},
            {"network", description.to_json().at("network")}},
-          [trainer, description]() -> Model {
+          [trainer, description]() -> ModelFile {
             return {with_buffers(trainer->store.save(), description.architecture),
                     description.to_json()};
           }};

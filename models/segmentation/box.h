@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "kernels/portable.h"
+#include "kernels/core/portable.h"
 
 namespace ingot::segmentation {
 

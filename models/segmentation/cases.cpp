@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "io/text.h"
-#include "io/voxels.h"
+#include "io/volume/voxels.h"
 #include "kernels/cpu/thread_pool.h"
 
 namespace ingot::segmentation {
@@ -12,7 +12,7 @@ namespace {
 constexpr double kRoundingVoxels = 0.1;
 
 void check_same_grid(const Volume& first, const fs::path& first_path, const Volume& other,
-                     const fs::path& other_path, const ReadingRules& rules) {
+                     const fs::path& other_path, const ReadOptions& rules) {
   const auto compare = [&](const Geometry& wanted, const Geometry& given) {
     const bool same_size = wanted.size == given.size;
     if (same_size &&
@@ -36,7 +36,7 @@ Volume read_image(const fs::path& path, const CaseFiles& files) {
   Volume image = read_volume(path);
   if (!fs::is_directory(path) || files.label.empty()) return image;
   std::vector<std::string> reported_later;
-  attempt(reported_later, [&] {
+  collect_errors(reported_later, [&] {
     const std::string wanted = read_volume_header(files.label).geometry().orientation();
     turn(image, image.geometry().reoriented(wanted));
   });
@@ -51,7 +51,7 @@ std::vector<int16_t> labels_of(const Volume& mask, const fs::path& path,
     refuse("{}: has {} channels, and a label has one. Check that it is not an image", path.string(),
            mask.channels);
   }
-  constexpr size_t kMostListed = 50;
+  constexpr size_t kMaxListed = 50;
   std::vector<int16_t> label_of(scheme.values.back() + 1, -1);
   for (size_t label = 0; label < scheme.values.size(); ++label)
     label_of[scheme.values[label]] = int16_t(label);
@@ -65,8 +65,7 @@ std::vector<int16_t> labels_of(const Volume& mask, const fs::path& path,
     const bool close =
         std::abs(value - whole) < 1e-3F && whole >= 0 && whole < float(label_of.size());
     labels[i] = close ? label_of[size_t(whole)] : int16_t{-1};
-    if (labels[i] < 0 && (unknown.size() < kMostListed || unknown.contains(value)))
-      ++unknown[value];
+    if (labels[i] < 0 && (unknown.size() < kMaxListed || unknown.contains(value))) ++unknown[value];
   }
   if (unknown.empty()) return labels;
 
@@ -79,19 +78,19 @@ std::vector<int16_t> labels_of(const Volume& mask, const fs::path& path,
   const char* cure = fractional ? "Resample masks by nearest neighbour"
                                 : "Declare them in a dataset.json, or correct the mask";
   refuse("{}: holds values that are not declared labels: {}{}. {}", path.string(),
-         short_list(counts), unknown.size() == kMostListed ? " at least" : "",
-         unknown.size() == kMostListed
+         short_list(counts), unknown.size() == kMaxListed ? " at least" : "",
+         unknown.size() == kMaxListed
              ? "It looks like an image: check that image and label are not swapped"
              : cure);
 }
 
-bool may_be_lone_channel(const CaseFiles& files, const ReadingRules& rules) {
+bool may_be_lone_channel(const CaseFiles& files, const ReadOptions& rules) {
   const std::string stem = volume_stem(files.images[0]);
   return rules.lone_channel && files.images.size() == 1 &&
          (stem == files.name || stem == fmt::format("{}_{:04}", files.name, *rules.lone_channel));
 }
 
-void check_channel_count(const CaseFiles& files, int channels, const ReadingRules& rules) {
+void check_channel_count(const CaseFiles& files, int channels, const ReadOptions& rules) {
   if (channels == rules.channels || (channels == 1 && may_be_lone_channel(files, rules))) return;
   refuse(
       "{}: its case has {} channel{}, and needs {}. Give one file for each, named {}_0000 "
@@ -99,14 +98,14 @@ void check_channel_count(const CaseFiles& files, int channels, const ReadingRule
       files.images[0].string(), channels, channels == 1 ? "" : "s", rules.channels, files.name);
 }
 
-Case read_case(const CaseFiles& files, const ReadingRules& rules, const LabelScheme& scheme) {
+Case read_case(const CaseFiles& files, const ReadOptions& rules, const LabelScheme& scheme) {
   std::vector<std::string> faults;
   Case scan;
   const fs::path& first = files.images.at(0);
-  attempt(faults, [&] { scan.image = read_image(first, files); });
+  collect_errors(faults, [&] { scan.image = read_image(first, files); });
   const bool has_grid = faults.empty();
   for (const fs::path& path : std::span(files.images).subspan(1)) {
-    attempt(faults, [&] {
+    collect_errors(faults, [&] {
       const Volume more = read_image(path, files);
       if (has_grid) check_same_grid(scan.image, first, more, path, rules);
       scan.image.voxels.insert(scan.image.voxels.end(), more.voxels.begin(), more.voxels.end());
@@ -114,12 +113,13 @@ Case read_case(const CaseFiles& files, const ReadingRules& rules, const LabelSch
     });
   }
   if (faults.empty())
-    attempt(faults, [&] { check_channel_count(files, scan.image.channels, rules); });
+    collect_errors(faults, [&] { check_channel_count(files, scan.image.channels, rules); });
   if (!files.label.empty()) {
-    attempt(faults, [&] {
+    collect_errors(faults, [&] {
       const Volume mask = read_volume(files.label);
       if (has_grid)
-        attempt(faults, [&] { check_same_grid(scan.image, first, mask, files.label, rules); });
+        collect_errors(faults,
+                       [&] { check_same_grid(scan.image, first, mask, files.label, rules); });
       scan.labels = labels_of(mask, files.label, scheme);
     });
   }
@@ -132,7 +132,7 @@ std::vector<Geometry> grids_of(std::span<const CaseFiles> cases) {
   cpu::ThreadPool(case_threads()).for_each(std::ssize(cases), [&](int64_t i) {
     const fs::path& image = cases[i].images.at(0);
     std::vector<std::string> reported_when_read;
-    attempt(reported_when_read, [&] {
+    collect_errors(reported_when_read, [&] {
       const Volume header = read_volume_header(fs::is_directory(image) ? cases[i].label : image);
       formats::check_values(header);
       read[i] = header.geometry();
@@ -159,13 +159,13 @@ size_t largest_case_bytes(std::span<const CaseFiles> cases, std::optional<double
   std::vector<size_t> bytes(cases.size() + 1);
   cpu::ThreadPool(case_threads()).for_each(std::ssize(cases), [&](int64_t i) {
     std::vector<std::string> reported_when_read;
-    attempt(reported_when_read, [&] {
+    collect_errors(reported_when_read, [&] {
       const Volume first = read_volume_header(cases[i].images.at(0));
       const Geometry& grid = first.geometry();
       double growth = 1;
       for (const double own : grid.spacing) growth *= own / spacing.value_or(own);
       const double voxels =
-          std::fmin(double(volume(grid.size)) * std::fmax(growth, 1), double(kMostVoxels));
+          std::fmin(double(volume(grid.size)) * std::fmax(growth, 1), double(kMaxVoxels));
       bytes[i] = case_bytes(first.channels * int(cases[i].images.size()), int64_t(voxels));
     });
   });

@@ -8,13 +8,13 @@
 namespace ingot::segmentation {
 
 // Whether it is one file, with no channel's number or with that of the rules' lone channel.
-bool may_be_lone_channel(const CaseFiles& files, const ReadingRules& rules);
+bool may_be_lone_channel(const CaseFiles& files, const ReadOptions& rules);
 
 // Refuses a case whose files have, in all, another number of channels than the rules need.
-void check_channel_count(const CaseFiles& files, int channels, const ReadingRules& rules);
+void check_channel_count(const CaseFiles& files, int channels, const ReadOptions& rules);
 
 // Refuses with every fault in the case's files, one on each line.
-Case read_case(const CaseFiles& files, const ReadingRules& rules, const LabelScheme& scheme);
+Case read_case(const CaseFiles& files, const ReadOptions& rules, const LabelScheme& scheme);
 
 // A label file's, or a mask's.
 std::vector<int16_t> labels_of(const Volume& mask, const fs::path& path, const LabelScheme& scheme);

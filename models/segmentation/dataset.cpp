@@ -5,7 +5,7 @@
 #include "io/console.h"
 #include "io/digest.h"
 #include "io/text.h"
-#include "io/volume.h"
+#include "io/volume/volume.h"
 
 namespace ingot::segmentation {
 namespace {
@@ -163,7 +163,7 @@ Dataset open_dataset(const fs::path& folder, const std::string& ending) {
   const bool lists_names = named && named->is_object();
   Dataset dataset{folder, {}, {}};
   dataset.orientation = orientation_of_reader(description, "overwrite_image_reader_writer");
-  about(path, [&] {
+  with_context(path, [&] {
     const Json* labels = find_member(description, "labels");
     dataset.channel_names = parse_channel_names(description);
     dataset.scheme = LabelScheme::parse(labels ? *labels : Json(),
@@ -199,7 +199,7 @@ std::vector<CaseFiles> pair_folders(const fs::path& image_folder, const fs::path
     names.push_back(volume_stem(label));
   }
   for (CaseFiles& files : group_channels(required_volumes_in(image_folder), names)) {
-    attempt(problems, [&] {
+    collect_errors(problems, [&] {
       const auto label = labels.extract(files.name);
       if (!label && unlabelled) return unlabelled->push_back(files.name);
       if (!label) {

@@ -1,8 +1,8 @@
 // The FLARE22 challenge's rules for scoring a class.
 #pragma once
 
-#include "io/settings.h"
-#include "io/volume.h"
+#include "io/config/settings.h"
+#include "io/volume/volume.h"
 #include "models/segmentation/flare_organs.h"
 
 namespace ingot::segmentation {

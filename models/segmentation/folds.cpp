@@ -7,7 +7,7 @@
 
 #include "io/console.h"
 #include "io/text.h"
-#include "io/volume.h"
+#include "io/volume/volume.h"
 
 namespace ingot::segmentation {
 namespace {
@@ -137,7 +137,7 @@ Fold choose_fold(const Dataset& dataset, std::optional<int> index, FoldMaker mak
         path.string(), *index);
   }
   const CaseNames known(names);
-  Fold fold = about(path, [&] {
+  Fold fold = with_context(path, [&] {
     return Fold{listed_names(folds[*index], "train", known),
                 listed_names(folds[*index], "val", known)};
   });

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "io/settings.h"
+#include "io/config/settings.h"
 #include "models/segmentation/dataset.h"
 
 namespace ingot::segmentation {

@@ -8,7 +8,7 @@
 namespace ingot::segmentation {
 namespace {
 
-constexpr int kMostOutputs = 1024;
+constexpr int kMaxOutputs = 1024;
 
 struct Declared {
   std::string name;
@@ -38,9 +38,9 @@ std::set<int> values_in(const Json& given, const std::string& name) {
 }
 
 std::vector<Declared> declarations(const Json& labels) {
-  if (!labels.is_object() || labels.size() > kMostOutputs) {
+  if (!labels.is_object() || labels.size() > kMaxOutputs) {
     refuse(R"("labels" must name at most {} values, as in {{"background": 0, "tumour": 1}})",
-           kMostOutputs);
+           kMaxOutputs);
   }
   bool by_value = true;  // the Decathlon writes {"1": "tumour"}
   for (const auto& [key, entry] : labels.items())

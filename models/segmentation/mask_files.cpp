@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "io/probabilities.h"
 #include "io/text.h"
-#include "io/volume.h"
+#include "io/volume/probabilities.h"
+#include "io/volume/volume.h"
 #include "models/destinations.h"
 
 namespace ingot::segmentation {
@@ -30,7 +30,7 @@ std::set<fs::path> listed_files(const std::vector<fs::path>& places) {
   std::set<fs::path> files;
   for (const fs::path& folder : folders) {
     std::vector<std::string> not_a_data_set;
-    attempt(not_a_data_set, [&] {
+    collect_errors(not_a_data_set, [&] {
       for (const Json& value : read_document(folder / "dataset.json").flatten()) {
         std::string path = value.is_string() ? value.get<std::string>() : "";
         std::ranges::replace(path, '\\', '/');
@@ -85,7 +85,7 @@ void check_destinations(const std::vector<CaseFiles>& cases, const PredictionReq
     for (const fs::path& image : files.images) sources.insert(fs::weakly_canonical(image));
   }
   const auto earlier_masks = masks_in(request.out);
-  Destinations destinations;
+  OutputPaths destinations;
   std::vector<fs::path> replaced;
   for (const CaseFiles& files : cases) {
     const fs::path mask = mask_path(files, request.out);

@@ -63,7 +63,7 @@ std::vector<CaseFiles> cases_among(const std::vector<fs::path>& files, int chann
 }
 
 // What the names of a case's files say of its channels.
-void check_names(const CaseFiles& files, const ReadingRules& rules) {
+void check_names(const CaseFiles& files, const ReadOptions& rules) {
   if (!may_be_lone_channel(files, rules)) check_channel_numbers(files);
   if (files.images.size() == 1)
     check_same_modality(files.images[0], files.name, rules.channel_name);
@@ -72,7 +72,7 @@ void check_names(const CaseFiles& files, const ReadingRules& rules) {
 // Each stage takes what the one before left, so a finished or failed job holds no volume.
 struct MaskJob {
   CaseFiles files;
-  ReadingRules rules;
+  ReadOptions rules;
   Segmenter segment;
   fs::path path;
   bool replace, with_probabilities;
@@ -89,7 +89,8 @@ struct MaskJob {
   fs::path run() {
     Case own = std::exchange(scan, {});
     std::ranges::for_each(own.warnings, warn);
-    mask = on_source_grid(about(files.images[0], [&] { return segment(files.name, own); }), own);
+    mask = on_source_grid(with_context(files.images[0], [&] { return segment(files.name, own); }),
+                          own);
     scan.source = own.source;
     return path;
   }
@@ -102,10 +103,10 @@ struct MaskJob {
 }  // namespace
 
 std::vector<std::string> header_problems(const std::vector<fs::path>& inputs,
-                                         const ReadingRules& rules) {
+                                         const ReadOptions& rules) {
   std::vector<std::string> problems;
   for (const CaseFiles& files : cases_among(volumes_among(inputs), rules.channels)) {
-    attempt(problems, [&] {
+    collect_errors(problems, [&] {
       check_names(files, rules);
       int channels = 0;
       for (const fs::path& image : files.images) channels += read_volume_header(image).channels;
@@ -115,7 +116,7 @@ std::vector<std::string> header_problems(const std::vector<fs::path>& inputs,
   return problems;
 }
 
-std::vector<PredictionJob> mask_jobs(const PredictionRequest& request, const ReadingRules& rules,
+std::vector<PredictionJob> mask_jobs(const PredictionRequest& request, const ReadOptions& rules,
                                      const Segmenter& segment, const MaskFiles& options) {
   const std::vector<CaseFiles> cases = cases_among(volumes_among(request.inputs), rules.channels);
   check_destinations(cases, request, options);

@@ -12,10 +12,10 @@ using Segmenter = std::function<std::vector<uint16_t>(const std::string& name, C
 
 // What shows in the names and headers of these inputs. Their voxels could take hours to read.
 std::vector<std::string> header_problems(const std::vector<fs::path>& inputs,
-                                         const ReadingRules& rules);
+                                         const ReadOptions& rules);
 
 // Refuses, before anything is written, inputs that would overwrite each other or existing files.
-std::vector<PredictionJob> mask_jobs(const PredictionRequest& request, const ReadingRules& rules,
+std::vector<PredictionJob> mask_jobs(const PredictionRequest& request, const ReadOptions& rules,
                                      const Segmenter& segment, const MaskFiles& options = {});
 
 }  // namespace ingot::segmentation

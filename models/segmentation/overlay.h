@@ -1,8 +1,8 @@
 // Pictures of a mask on its scan.
 #pragma once
 
-#include "io/report.h"
-#include "io/volume.h"
+#include "io/report/report.h"
+#include "io/volume/volume.h"
 
 namespace ingot::segmentation {
 

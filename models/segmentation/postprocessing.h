@@ -1,7 +1,7 @@
 // nnU-Net's post-processing: keeping only the largest connected component of some labels.
 #pragma once
 
-#include "io/settings.h"
+#include "io/config/settings.h"
 #include "models/segmentation/labels.h"
 
 namespace ingot::segmentation {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/variable.h"
-#include "kernels/random.h"
+#include "kernels/core/random.h"
 
 namespace ingot::segmentation {
 

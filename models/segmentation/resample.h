@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "io/geometry.h"
-#include "kernels/windows.h"
+#include "io/volume/geometry.h"
+#include "kernels/segmentation/sliding_windows.h"
 
 namespace ingot::segmentation {
 

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "engine/error.h"
+#include "kernels/core/interpolation.h"
 #include "kernels/cpu/thread_pool.h"
-#include "kernels/interpolation.h"
 #include "models/segmentation/box.h"
 
 namespace ingot::segmentation {
@@ -49,7 +49,7 @@ Volume regrid_linear(const Volume& image, const Geometry& to) {
   return result;
 }
 
-void straighten(Case& scan, const std::string& subject, const ReadingRules& rules) {
+void straighten(Case& scan, const std::string& subject, const ReadOptions& rules) {
   const Geometry geometry = scan.image.geometry();
   const double skew = geometry.skew_degrees();
   if (skew < kRoundingDegrees) return;
@@ -68,7 +68,7 @@ void straighten(Case& scan, const std::string& subject, const ReadingRules& rule
   }
   const Geometry straight = geometry.straightened();
   if (double(volume(straight.size)) >
-      std::min(8.0 * double(volume(geometry.size)), double(kMostVoxels))) {
+      std::min(8.0 * double(volume(geometry.size)), double(kMaxVoxels))) {
     refuse("{}: is sheared by {:.2g} degrees, too much to resample. Export it again", subject,
            skew);
   }
@@ -118,8 +118,8 @@ void check_not_blank(const Volume& image) {
 
 }  // namespace
 
-ReadingRules ReadingRules::from(const Settings& settings, int channels,
-                                const std::string& orientation) {
+ReadOptions ReadOptions::from(const Settings& settings, int channels,
+                              const std::string& orientation) {
   return {channels, settings.flag("data.ignore_header_mismatch"),
           settings.flag("data.resample_sheared"), orientation};
 }
@@ -137,16 +137,16 @@ std::string orientation_of(const Settings& settings, const std::string& recorded
 
 void check_spacing(const Vector3& spacing, const Vector3& usual) {
   for (int a = 0; a < 3; ++a) {
-    if (std::max(spacing[a] / usual[a], usual[a] / spacing[a]) <= kMostSpacingRatio) continue;
+    if (std::max(spacing[a] / usual[a], usual[a] / spacing[a]) <= kMaxSpacingRatio) continue;
     refuse(
         "its spacing of {:.4g} mm is over {} times from the model's {:.4g} mm. Check the unit in "
         "its header",
-        fmt::join(spacing, "x"), kMostSpacingRatio, fmt::join(usual, "x"));
+        fmt::join(spacing, "x"), kMaxSpacingRatio, fmt::join(usual, "x"));
   }
 }
 
 Case conformed(Volume image, std::vector<int16_t> labels, const std::string& subject,
-               const ReadingRules& rules) {
+               const ReadOptions& rules) {
   Case scan{image.header, std::move(image), std::move(labels)};
   const Geometry& stored = scan.source.geometry;
   if (scan.source.disputed_spacing) {
@@ -156,7 +156,7 @@ Case conformed(Volume image, std::vector<int16_t> labels, const std::string& sub
         subject, fmt::join(stored.spacing, "x"), fmt::join(*scan.source.disputed_spacing, "x")));
   }
   const Geometry turned = stored.reoriented(rules.orientation);
-  about(subject, [&] {
+  with_context(subject, [&] {
     const bool labelled_empty = !scan.labels.empty() && std::ranges::max(scan.labels) == 0;
     if (!labelled_empty && !rules.accepts_blank) check_not_blank(scan.image);
     if (rules.usual_spacing) check_spacing(turned.spacing, *rules.usual_spacing);

@@ -1,12 +1,12 @@
 // A scan in memory, and its way to the grid that the networks read and back.
 #pragma once
 
-#include "io/settings.h"
-#include "io/volume.h"
+#include "io/config/settings.h"
+#include "io/volume/volume.h"
 
 namespace ingot::segmentation {
 
-struct ReadingRules {
+struct ReadOptions {
   int channels;
   bool ignore_header_mismatch = false;
   bool resample_sheared = false;
@@ -16,8 +16,8 @@ struct ReadingRules {
   std::string channel_name = {};              // a file alone may not be named as another modality
   bool accepts_blank = false;
 
-  static ReadingRules from(const Settings& settings, int channels,
-                           const std::string& orientation = {});
+  static ReadOptions from(const Settings& settings, int channels,
+                          const std::string& orientation = {});
 };
 
 // The one that a model `recorded`, or else the setting data.orientation, or else empty.
@@ -28,7 +28,7 @@ constexpr const char* kTakenAsStored =
     "its training data, give it as in --set data.orientation=LPS";
 
 // Refuses a spacing that is so far from the usual one, along any axis, that its unit must be wrong.
-constexpr double kMostSpacingRatio = 30;
+constexpr double kMaxSpacingRatio = 30;
 void check_spacing(const Vector3& spacing, const Vector3& usual);
 
 struct Case {
@@ -41,7 +41,7 @@ struct Case {
 // Turns and straightens it as the rules ask. Refuses a blank one, unless its labels are empty too.
 // `subject` names it in messages.
 Case conformed(Volume image, std::vector<int16_t> labels, const std::string& subject,
-               const ReadingRules& rules);
+               const ReadOptions& rules);
 // Exchanges and reverses the axes, which moves no voxel in the world.
 void turn(Volume& image, const Geometry& turned);
 

@@ -58,20 +58,20 @@ Json with_flare(Json figures, const FlareScores& scores) {
 
 }  // namespace
 
-void score_cases(const Dataset& dataset, Split split, const std::vector<std::string>& held_out,
+void score_cases(const Dataset& dataset, Subset split, const std::vector<std::string>& held_out,
                  const std::function<Case(const CaseFiles&)>& read,
                  const std::function<void(const std::string& name, const Case&)>& score) {
   if (dataset.cases.empty()) refuse_problems(dataset.folder, dataset.problems);
   std::ranges::for_each(dataset.problems, warn);  // the cases that are whole are still scored
   const std::vector<CaseFiles> cases =
-      split == Split::all ? dataset.cases : held_out_cases(dataset, held_out);
+      split == Subset::all ? dataset.cases : held_out_cases(dataset, held_out);
   std::vector<std::string> problems;
   Progress progress(score ? "scoring case" : "reading case", std::ssize(cases));
   for (const CaseFiles& files : cases) {
-    attempt(problems, [&] {
+    collect_errors(problems, [&] {
       const Case scan = read(files);
       if (!score || !problems.empty()) return;  // with no score to give, the rest are only checked
-      about(files.images[0], [&] { score(files.name, scan); });
+      with_context(files.images[0], [&] { score(files.name, scan); });
     });
     progress.advance();
   }

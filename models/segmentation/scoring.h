@@ -28,7 +28,7 @@ double mean_of_defined(const std::vector<double>& values);
 
 // Reads the cases of a split one by one, and hands each to any `score`. Refuses with the faults of
 // all.
-void score_cases(const Dataset& dataset, Split split, const std::vector<std::string>& held_out,
+void score_cases(const Dataset& dataset, Subset split, const std::vector<std::string>& held_out,
                  const std::function<Case(const CaseFiles&)>& read,
                  const std::function<void(const std::string& name, const Case&)>& score = {});
 

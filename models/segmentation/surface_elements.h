@@ -1,7 +1,7 @@
 // The area of the surface that marching cubes puts between eight neighbouring voxels.
 #pragma once
 
-#include "io/geometry.h"
+#include "io/volume/geometry.h"
 
 namespace ingot::segmentation {
 

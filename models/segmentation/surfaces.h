@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "io/geometry.h"
+#include "io/volume/geometry.h"
 
 namespace ingot::segmentation {
 

@@ -1,6 +1,6 @@
 #include "models/selftest/comparison.h"
 
-#include "kernels/random.h"
+#include "kernels/core/random.h"
 
 namespace ingot::selftest {
 namespace {
@@ -64,7 +64,7 @@ Outcome run_case(const Case& small, const Settings& settings, Runtime& runtime) 
   const ParameterStore& store = workload.optimizer->store();
   store.load(with_random_filters(store.save()));
   // From before the step, so that a fault in training does not show as one in prediction too.
-  Model model = workload.model();
+  ModelFile model = workload.model();
   model.settings = settings.tree();
   model.source = small.recipe;
 

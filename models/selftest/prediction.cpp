@@ -1,7 +1,7 @@
 #include "models/selftest/prediction.h"
 
 #include "io/console.h"
-#include "kernels/random.h"
+#include "kernels/core/random.h"
 
 namespace ingot::selftest {
 namespace {
@@ -72,7 +72,7 @@ double median_distance_to_nearest(std::span<const float> got, std::span<const fl
 
 }  // namespace
 
-Prediction predict_generated(Deployment& deployment, const Index3& size) {
+Prediction predict_generated(InferenceSession& deployment, const Index3& size) {
   if (auto* segmenter = dynamic_cast<ScanDeployment*>(&deployment))
     return segment(*segmenter, size);
 

@@ -13,7 +13,7 @@ struct Prediction {
 };
 
 // `size` is a scan's, or a picture's with a depth of 1. An R-Net also gets clicks.
-Prediction predict_generated(Deployment& deployment, const Index3& size);
+Prediction predict_generated(InferenceSession& deployment, const Index3& size);
 
 // The share of labels that differ, or else the mean distance between corresponding values.
 double difference(const Prediction& got, const Prediction& wanted);

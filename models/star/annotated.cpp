@@ -62,13 +62,13 @@ void warn_of_unread_files(const Annotations& annotations) {
 
 }  // namespace
 
-ReadingRules::ReadingRules(const Settings& settings)
+ReadOptions::ReadOptions(const Settings& settings)
     : images(settings.text("data.images")),
       pts_origin(int(settings.integer("data.pts_origin", 0, 1))),
       stored_frame(settings.choice("data.frame", {"upright", "stored"}) == 1),
       skip_incomplete(settings.flag("data.skip_incomplete")) {}
 
-Annotations::Annotations(const fs::path& data, const ReadingRules& rules) {
+Annotations::Annotations(const fs::path& data, const ReadOptions& rules) {
   if (!fs::exists(data)) refuse("{}: does not exist. Check the path", data.string());
   const bool is_folder = fs::is_directory(data);
   root = (is_folder ? data : (data.has_parent_path() ? data.parent_path() : ".")) / "";
@@ -114,7 +114,7 @@ Annotations::Annotations(const fs::path& data, const ReadingRules& rules) {
   }
 }
 
-FaceRecord on_photograph(FaceRecord face, const Photograph& photo, const ReadingRules& rules,
+FaceRecord on_photograph(FaceRecord face, const Photograph& photo, const ReadOptions& rules,
                          const Scheme& scheme) {
   if (rules.stored_frame) face = made_upright(std::move(face), photo, scheme);
   const std::array size{photo.picture.width, photo.picture.height};

@@ -1,16 +1,16 @@
 // Finds the annotations in a folder, and the photograph of each face.
 #pragma once
 
-#include "io/faces/annotations.h"
-#include "io/photograph.h"
-#include "io/settings.h"
+#include "io/annotations/faces/annotations.h"
+#include "io/config/settings.h"
+#include "io/image/photograph.h"
 #include "models/star/photo_finder.h"
 #include "models/star/scheme.h"
 
 namespace ingot::star {
 
-struct ReadingRules {
-  explicit ReadingRules(const Settings& settings);
+struct ReadOptions {
+  explicit ReadOptions(const Settings& settings);
 
   fs::path images;  // a folder of photographs, for those that the data's own lacks
   int pts_origin;
@@ -26,7 +26,7 @@ struct AnnotationFile {
 
 // The files of one format: the most preferred that has landmarks or, failing that, boxes.
 struct Annotations {
-  Annotations(const fs::path& data, const ReadingRules& rules);
+  Annotations(const fs::path& data, const ReadOptions& rules);
 
   fs::path root;                    // the data's folder, which ends in a separator
   std::vector<fs::path> all_files;  // under it; empty if the data is one file
@@ -35,7 +35,7 @@ struct Annotations {
 };
 
 // The face in the frame of the upright picture. Refuses one that does not belong to it.
-FaceRecord on_photograph(FaceRecord face, const Photograph& photo, const ReadingRules& rules,
+FaceRecord on_photograph(FaceRecord face, const Photograph& photo, const ReadOptions& rules,
                          const Scheme& scheme);
 
 }  // namespace ingot::star

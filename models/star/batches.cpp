@@ -1,6 +1,6 @@
 #include "models/star/batches.h"
 
-#include "engine/ops/faces.h"
+#include "engine/ops/landmarks/faces.h"
 
 namespace ingot::star {
 
@@ -51,11 +51,11 @@ void FaceStore::bring(const std::map<int, Picture>& absent) const {
   }
 }
 
-Graph FaceStore::batch_graph(const kernels::FaceRule& rule, const Variable& step,
+Graph FaceStore::batch_graph(const kernels::FaceParams& params, const Variable& step,
                              const Variable& order, const Batch& batch) {
   Graph graph;
   const auto table = [&](const auto& values) { return graph.constant(HostTensor::of(values)); };
-  kernels::FaceRule used = rule;
+  kernels::FaceParams used = params;
   Indices opposite = scheme_.opposite;
   if (opposite.empty()) {
     used.augmentation.mirror = 0;
@@ -63,15 +63,15 @@ Graph FaceStore::batch_graph(const kernels::FaceRule& rule, const Variable& step
   }
   table_ = Variable::constant(HostTensor::of(faces_));
   const Value faces = graph.read(table_);
-  const Value draws = emit(ops::DrawFaces{used, batch.image.type().samples()}, graph.read(step),
+  const Value draws = emit(ops::SampleFaces{used, batch.image.type().samples()}, graph.read(step),
                            graph.read(order), faces);
-  const Value crops = emit(ops::WarpFaces{rule.size}, draws, faces, graph.read(pixels_));
+  const Value crops = emit(ops::WarpFaces{params.size}, draws, faces, graph.read(pixels_));
   graph.write(emit(ops::ColourFaces{batch.image.type().dtype}, crops, draws), batch.image);
 
   const Value points =
-      emit(ops::PlaceLandmarks{rule.size}, draws, table(landmarks_), table(opposite));
+      emit(ops::PlaceLandmarks{params.size}, draws, table(landmarks_), table(opposite));
   graph.write(emit(ops::ExtraResult{points.type()}, points), batch.landmarks);
-  if (batch.point_maps) graph.write(emit(ops::PointMaps{rule.size}, points), batch.point_maps);
+  if (batch.point_maps) graph.write(emit(ops::PointMaps{params.size}, points), batch.point_maps);
   if (batch.edge_maps) {
     Indices starts{0};
     Indices knots;
@@ -79,7 +79,7 @@ Graph FaceStore::batch_graph(const kernels::FaceRule& rule, const Variable& step
       knots.insert(knots.end(), edge.begin(), edge.end());
       starts.push_back(int(knots.size()));
     }
-    graph.write(emit(ops::EdgeMaps{rule.size}, points, table(starts), table(knots)),
+    graph.write(emit(ops::EdgeMaps{params.size}, points, table(starts), table(knots)),
                 batch.edge_maps);
   }
   return graph;

@@ -24,7 +24,7 @@ class FaceStore {
   // For faces that do not: puts them in the spare room, in place of those that were there.
   void bring(const std::map<int, Picture>& absent) const;
   // Once all faces are added. `order` lists the faces of the step's epoch.
-  Graph batch_graph(const kernels::FaceRule& rule, const Variable& step, const Variable& order,
+  Graph batch_graph(const kernels::FaceParams& params, const Variable& step, const Variable& order,
                     const Batch& batch);
 
  private:

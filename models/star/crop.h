@@ -1,8 +1,8 @@
 // The square of a photograph that the network sees.
 #pragma once
 
-#include "io/faces/annotations.h"
-#include "io/picture.h"
+#include "io/annotations/faces/annotations.h"
+#include "io/image/picture.h"
 
 namespace ingot::star {
 

@@ -31,8 +31,7 @@ Cutout unpack(const TensorFile& file, size_t index) {
 
 // A corner of the crop, when the shift is two deviations out and the scale three deviations down.
 float reach_of(const kernels::FaceAugmentation& odds) {
-  return (std::numbers::sqrt2_v<float> / 2 + 2 * odds.shift_deviation) /
-         (1 - 3 * odds.scale_deviation);
+  return (std::numbers::sqrt2_v<float> / 2 + 2 * odds.shift_stddev) / (1 - 3 * odds.scale_stddev);
 }
 
 Framing usual_framing(const std::vector<std::vector<Cutout>>& by_photo) {
@@ -85,7 +84,7 @@ Cutout Cutter::surroundings(const Picture& photo, const FaceRecord& face) const 
 
 std::vector<Cutout> Cutter::cut(const LabelledPhoto& labelled, Digest& digest) {
   const std::string bytes =
-      about(labelled.place, [&] { return read_photograph_file(labelled.file); });
+      with_context(labelled.place, [&] { return read_photograph_file(labelled.file); });
   digest.add(bytes);
   for (const Face& face : labelled.faces) {
     const Square crop = face.crop.value_or(Square{});
@@ -102,7 +101,7 @@ std::vector<Cutout> Cutter::cut(const LabelledPhoto& labelled, Digest& digest) {
 
   const TensorFile file = cache_.get({key}, [&] {
     const Photograph photo =
-        about(labelled.place, [&] { return decode_photograph(bytes, labelled.file); });
+        with_context(labelled.place, [&] { return decode_photograph(bytes, labelled.file); });
     TensorFile made;
     if (photo.orientation != 1) made.metadata["turned"] = "by EXIF";
     size_t index = 0;

@@ -3,7 +3,7 @@
 
 #include <atomic>
 
-#include "io/tensor_cache.h"
+#include "io/tensors/tensor_cache.h"
 #include "models/star/dataset.h"
 #include "models/star/description.h"
 #include "models/star/options.h"

@@ -25,7 +25,7 @@ int usual_count(const Annotations& annotations) {
   if (!has_problems)
     refuse("{}: has boxes, and no face with all its landmarks. Give a file that has them",
            annotations.files[0].path.string());
-  return Scheme::kMostPoints;  // no face could be read, and no setting should be blamed for that
+  return Scheme::kMaxPoints;  // no face could be read, and no setting should be blamed for that
 }
 
 void check_face(const FaceRecord& face, const Scheme& scheme) {
@@ -90,10 +90,12 @@ class Collector {
       }
       const size_t problems = dataset_.problems.size();
       fs::path photo;
-      attempt(dataset_.problems,
-              [&] { about(record.place, [&] { check_face(record, dataset_.scheme); }); });
-      attempt(dataset_.problems,
-              [&] { photo = about(record.place, [&] { return photos_.of(record, file.path); }); });
+      collect_errors(dataset_.problems, [&] {
+        with_context(record.place, [&] { check_face(record, dataset_.scheme); });
+      });
+      collect_errors(dataset_.problems, [&] {
+        photo = with_context(record.place, [&] { return photos_.of(record, file.path); });
+      });
       if (photo.empty()) continue;
       std::vector<Face>& faces =
           faces_of(photo, record.place);  // even for a bad face, so that it is decoded
@@ -185,7 +187,7 @@ Dataset::Dataset(const fs::path& data, const Settings& settings, const std::stri
   format = annotations.format;
   const int count = usual_count(annotations);
   scheme = known ? *known : Scheme::from(settings, count);
-  if (count != scheme.count && count != Scheme::kMostPoints) {
+  if (count != scheme.count && count != Scheme::kMaxPoints) {
     refuse("{}: its faces have {} points, which is a wrong point count: {} has {}", data.string(),
            count,
            known ? "the model"
@@ -269,7 +271,7 @@ int Dataset::count(bool held_out) const {
   return int(total);
 }
 
-void note_turned_photos(int64_t count, const ReadingRules& rules) {
+void note_turned_photos(int64_t count, const ReadOptions& rules) {
   if (count == 0) return;
   note(
       "photographs that their EXIF tags turn: {}. Their points are taken to lie on the {} pixels, "
@@ -282,7 +284,7 @@ std::vector<FaceRecord> faces_on(const Photograph& photo, const LabelledPhoto& l
   std::vector<FaceRecord> faces;
   std::vector<std::string> problems;
   for (const Face& face : labelled.faces) {
-    attempt(problems, [&] {
+    collect_errors(problems, [&] {
       FaceRecord& upright =
           faces.emplace_back(on_photograph(face, photo, dataset.rules, dataset.scheme));
       if (!upright.crop) upright.crop = square_around(upright.points);

@@ -31,7 +31,7 @@ struct Dataset {
   int count(bool held_out) const;
 
   fs::path source;
-  ReadingRules rules;
+  ReadOptions rules;
   FaceFormat format;
   Scheme scheme;
   std::vector<LabelledPhoto> photos;
@@ -39,7 +39,7 @@ struct Dataset {
 };
 
 // Says how their points are read, since nothing else would show a wrong guess.
-void note_turned_photos(int64_t count, const ReadingRules& rules);
+void note_turned_photos(int64_t count, const ReadOptions& rules);
 
 // The photograph's faces in its upright frame, each with its crop. Refuses with all of their
 // problems.

@@ -8,7 +8,7 @@ namespace {
 
 class DeployedStar final : public FaceDeployment {
  public:
-  DeployedStar(const Model& model, const Settings& settings, Runtime& runtime)
+  DeployedStar(const ModelFile& model, const Settings& settings, Runtime& runtime)
       : refinements_(refinements_of(settings)),
         predictor_(model, batch_for_one_face(runtime), runtime),
         finder_(predictor_, settings) {}
@@ -16,16 +16,17 @@ class DeployedStar final : public FaceDeployment {
   int landmark_count() const override { return predictor_.description().scheme.count; }
 
   std::vector<FoundFace> find_faces(const Picture& photo, const std::optional<Square>& detected,
-                                    const Monitor& monitor) override {
-    if (!detected) return finder_.find_all(photo, monitor);
-    return {finder_.find_at(photo, starts_at(*detected, photo), monitor)};
+                                    const ProgressCallback& on_progress) override {
+    if (!detected) return finder_.find_all(photo, on_progress);
+    return {finder_.find_at(photo, starts_at(*detected, photo), on_progress)};
   }
 
   Landmarks find(const Picture& photo, const std::optional<Square>& detected,
-                 const Monitor& monitor) override {
+                 const ProgressCallback& on_progress) override {
     if (detected)
-      return predictor_.find(photo, starts_at(*detected, photo), refinements_, monitor).landmarks;
-    const std::vector<FoundFace> faces = finder_.find_all(photo, monitor);
+      return predictor_.find(photo, starts_at(*detected, photo), refinements_, on_progress)
+          .landmarks;
+    const std::vector<FoundFace> faces = finder_.find_all(photo, on_progress);
     if (faces.size() != 1) {
       refuse("the photograph has {} faces. Give a box, or call ingot_find_faces", faces.size());
     }
@@ -48,7 +49,8 @@ class DeployedStar final : public FaceDeployment {
 
 }  // namespace
 
-std::unique_ptr<Deployment> deploy(const Model& model, const Settings& settings, Runtime& runtime) {
+std::unique_ptr<InferenceSession> deploy(const ModelFile& model, const Settings& settings,
+                                         Runtime& runtime) {
   return std::make_unique<DeployedStar>(model, settings, runtime);
 }
 

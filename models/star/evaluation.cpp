@@ -42,17 +42,18 @@ void keep_held_out(Dataset& dataset, const Description& description) {
   }
 }
 
-Dataset scored_faces(const fs::path& data, Split split, const Model& model,
+Dataset scored_faces(const fs::path& data, Subset split, const ModelFile& model,
                      const Settings& settings) {
   const Description description = read_description<Description>(model);
   const Scheme scheme = description.scheme.measured_as(settings);
-  Dataset dataset(data, settings, split == Split::all ? settings.text("data.scored") : "", &scheme);
-  if (split == Split::validation) keep_held_out(dataset, description);
+  Dataset dataset(data, settings, split == Subset::all ? settings.text("data.scored") : "",
+                  &scheme);
+  if (split == Subset::validation) keep_held_out(dataset, description);
   return dataset;
 }
 
 Photograph photograph_of(const LabelledPhoto& labelled) {
-  return about(labelled.place, [&] { return read_photograph(labelled.file); });
+  return with_context(labelled.place, [&] { return read_photograph(labelled.file); });
 }
 
 std::vector<ScoredFace> score_all(Dataset& dataset, const Predictor& predictor) {
@@ -121,7 +122,7 @@ Curve error_curve(const Scores& scores, double threshold) {
 
 }  // namespace
 
-void check_scored_faces(const Model& model, const Settings& settings,
+void check_scored_faces(const ModelFile& model, const Settings& settings,
                         const EvaluationRequest& request) {
   Dataset dataset = scored_faces(request.data, request.split, model, settings);
   const std::vector<LabelledPhoto>& photos = dataset.photos;
@@ -132,8 +133,8 @@ void check_scored_faces(const Model& model, const Settings& settings,
   refuse_problems(dataset.source, dataset.problems);
 }
 
-Evaluation evaluate_faces(const Model& model, const Settings& settings, const fs::path& data,
-                          Split split, Runtime& runtime) {
+Evaluation evaluate_faces(const ModelFile& model, const Settings& settings, const fs::path& data,
+                          Subset split, Runtime& runtime) {
   Dataset dataset = scored_faces(data, split, model, settings);
   const Scheme& scheme = dataset.scheme;
   const Predictor predictor(model, std::clamp(dataset.count(false), 1, prediction_batch(settings)),
@@ -168,7 +169,7 @@ Evaluation evaluate_faces(const Model& model, const Settings& settings, const fs
     facts.emplace_back(fmt::format("{} ({})", tag, own.size()), summary(subset));
   }
   result.figures["cases"] = cases;
-  if (split == Split::validation) {
+  if (split == Subset::validation) {
     facts.emplace_back(
         "Held out",
         description.held_out_from +

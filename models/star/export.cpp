@@ -4,7 +4,7 @@
 
 namespace ingot::star {
 
-std::vector<ExportedNetwork> exported_networks(const Model& model, const Settings& settings) {
+std::vector<ExportedNetwork> exported_networks(const ModelFile& model, const Settings& settings) {
   const auto description = read_description<Description>(model);
   const int size = description.architecture.size;
   const Json before{

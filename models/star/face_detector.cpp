@@ -13,13 +13,13 @@ namespace {
 
 using Image = dlib::array2d<dlib::rgb_pixel>;
 
-constexpr double kMostScannedPixels = 6e6;
+constexpr double kMaxScannedPixels = 6e6;
 constexpr double kWindow = 80;  // the side of the smallest face that it finds
 
 // A small photograph is enlarged, so that small faces fill the window, and a huge one is shrunk.
 double scale_for(const Picture& photo) {
   const double enlarged = std::max(2.0, 2 * kWindow / std::max(photo.width, photo.height));
-  return std::min(enlarged, std::sqrt(kMostScannedPixels / photo.width / photo.height));
+  return std::min(enlarged, std::sqrt(kMaxScannedPixels / photo.width / photo.height));
 }
 
 Image image_of(const Picture& photo) {

@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "io/faces/annotations.h"
-#include "io/picture.h"
+#include "io/annotations/faces/annotations.h"
+#include "io/image/picture.h"
 
 namespace ingot::star {
 

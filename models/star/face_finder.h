@@ -11,9 +11,10 @@ class FaceFinder {
   FaceFinder(const Predictor& predictor, const Settings& settings);
 
   // From left to right, each with its confidence.
-  std::vector<FoundFace> find_all(const Picture& photo, const Monitor& monitor = {});
+  std::vector<FoundFace> find_all(const Picture& photo, const ProgressCallback& on_progress = {});
   // Where the user says that one is. It is given whatever its confidence.
-  FoundFace find_at(const Picture& photo, const Starts& starts, const Monitor& monitor = {}) const;
+  FoundFace find_at(const Picture& photo, const Starts& starts,
+                    const ProgressCallback& on_progress = {}) const;
 
  private:
   bool passes_for_a_crop(const Picture& photo) const;
@@ -21,7 +22,7 @@ class FaceFinder {
   const Predictor& predictor_;
   std::optional<int> refinements_;
   bool detects_;  // otherwise each photograph is a crop of one face
-  float least_confidence_;
+  float min_confidence_;
   std::optional<FaceDetector> detector_;  // made when first needed
 };
 

@@ -24,13 +24,13 @@ FaceStore empty_store(const Survey& survey, const TrainingOptions& options, int 
 }  // namespace
 
 FaceSupply::FaceSupply(const Survey& survey, const TrainingOptions& options, const fs::path& cache,
-                       const Share& share, const Runtime& runtime)
+                       const Shard& shard, const Runtime& runtime)
     : survey_(survey),
-      share_(share),
+      shard_(shard),
       cutter_(survey.dataset, options, cache),
-      store_(empty_store(survey, options, share.count, runtime)),
+      store_(empty_store(survey, options, shard.count, runtime)),
       ahead_(kFaceStepsAhead, [this](int64_t step) { return reader_of_absent_faces(step); }) {
-  load_all(runtime.rank);
+  load_all(runtime.group);
   order_.emplace(faces_, options.seed);
 }
 
@@ -38,17 +38,17 @@ void FaceSupply::bring(int64_t step) {
   if (!absent_.empty()) store_.bring(ahead_.take(step));
 }
 
-void FaceSupply::load_all(const Rank& rank) {
+void FaceSupply::load_all(const ProcessGroup& group) {
   const std::vector<LabelledPhoto>& photos = survey_.dataset.photos;
   Progress progress("loading photograph", std::ssize(photos));
   for (size_t first = 0; first < photos.size(); first += kUploadedAtOnce) {
-    const auto cutouts = rank.share([&] {
-      std::vector<std::vector<Cutout>> group(std::min(kUploadedAtOnce, photos.size() - first));
-      refuse_problems(survey_.dataset.source, for_photos(std::ssize(group), [&](int64_t i) {
+    const auto cutouts = group.once_per_process([&] {
+      std::vector<std::vector<Cutout>> chunk(std::min(kUploadedAtOnce, photos.size() - first));
+      refuse_problems(survey_.dataset.source, for_photos(std::ssize(chunk), [&](int64_t i) {
                         if (!std::ranges::all_of(photos[first + i].faces, &Face::held_out))
-                          group[i] = cutouts_of(first + i);
+                          chunk[i] = cutouts_of(first + i);
                       }));
-      return group;
+      return chunk;
     });
     for (size_t i = 0; i < cutouts->size(); ++i) {
       for (size_t face = 0; face < (*cutouts)[i].size(); ++face) {
@@ -71,9 +71,9 @@ std::vector<Cutout> FaceSupply::cutouts_of(size_t photo) {
 }
 
 std::function<std::map<int, Picture>()> FaceSupply::reader_of_absent_faces(int64_t step) {
-  const int steps = faces_ / share_.total;
+  const int steps = faces_ / shard_.total;
   const auto own =
-      order_->of(step / steps).subspan(step % steps * share_.total + share_.first, share_.count);
+      order_->of(step / steps).subspan(step % steps * shard_.total + shard_.first, shard_.count);
   return [this, faces = std::vector(own.begin(), own.end())] {
     std::map<int, Picture> pictures;
     for (const int face : faces) {

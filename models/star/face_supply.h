@@ -9,9 +9,9 @@ namespace ingot::star {
 
 class FaceSupply {
  public:
-  // `share` is this rank's, of each batch.
+  // `shard` is this rank's, of each batch.
   FaceSupply(const Survey& survey, const TrainingOptions& options, const fs::path& cache,
-             const Share& share, const Runtime& runtime);
+             const Shard& shard, const Runtime& runtime);
 
   FaceStore& store() { return store_; }
   // Before the step's batch is made.
@@ -22,18 +22,18 @@ class FaceSupply {
     size_t photo, face;
   };
 
-  void load_all(const Rank& rank);
+  void load_all(const ProcessGroup& group);
   std::vector<Cutout> cutouts_of(size_t photo);
   std::function<std::map<int, Picture>()> reader_of_absent_faces(int64_t step);
 
   const Survey& survey_;
-  Share share_;
+  Shard shard_;
   Cutter cutter_;
   FaceStore store_;
   int faces_ = 0;
   std::map<int, Origin> absent_;
   std::optional<EpochOrder> order_;  // once the faces are counted
-  ReadAhead<std::map<int, Picture>> ahead_;
+  Prefetcher<std::map<int, Picture>> ahead_;
 };
 
 }  // namespace ingot::star

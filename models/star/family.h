@@ -21,11 +21,11 @@ class StarFamily final : public Family {
   DataCheck check(const Settings& settings, const CheckRequest& request) const override {
     return check_faces(settings, request);
   }
-  std::vector<std::string> check_inputs(const Model* /*model*/, const Settings& settings,
+  std::vector<std::string> check_inputs(const ModelFile* /*model*/, const Settings& settings,
                                         const PredictionRequest& request) const override {
     return photo_problems(settings, request);
   }
-  void check_scored(const Model& model, const Settings& settings,
+  void check_scored(const ModelFile& model, const Settings& settings,
                     const EvaluationRequest& request) const override {
     check_scored_faces(model, settings, request);
   }
@@ -37,16 +37,16 @@ class StarFamily final : public Family {
                          Runtime& runtime) const override {
     return random_faces(settings, shape, runtime);
   }
-  std::vector<PredictionJob> predict(const Model& model, const Settings& settings,
+  std::vector<PredictionJob> predict(const ModelFile& model, const Settings& settings,
                                      const PredictionRequest& request,
                                      Runtime& runtime) const override {
     return landmark_jobs(model, settings, request, runtime);
   }
-  Evaluation evaluate(const Model& model, const Settings& settings,
+  Evaluation evaluate(const ModelFile& model, const Settings& settings,
                       const EvaluationRequest& request, Runtime& runtime) const override {
     return evaluate_faces(model, settings, request.data, request.split, runtime);
   }
-  std::vector<ExportedNetwork> networks(const Model& model,
+  std::vector<ExportedNetwork> networks(const ModelFile& model,
                                         const Settings& settings) const override {
     return exported_networks(model, settings);
   }

@@ -47,7 +47,7 @@ fs::path photo_among(const PhotoFinder& inputs, const PhotoFinder& neighbours,
 
 std::map<fs::path, std::vector<FaceRecord>> hints_for(const std::vector<fs::path>& photos,
                                                       const FaceHints& hints,
-                                                      const ReadingRules& rules) {
+                                                      const ReadOptions& rules) {
   std::map<fs::path, std::vector<FaceRecord>> found;
   if (hints.file.empty()) {
     std::vector<FaceRecord> faces(hints.boxes.size());
@@ -65,8 +65,8 @@ std::map<fs::path, std::vector<FaceRecord>> hints_for(const std::vector<fs::path
   for (const AnnotationFile& file : annotations.files) {
     std::ranges::copy(file.contents.problems, std::back_inserter(problems));
     for (const FaceRecord& face : file.contents.faces) {
-      attempt(problems, [&] {
-        const fs::path photo = one_to_one ? photos[0] : about(face.place, [&] {
+      collect_errors(problems, [&] {
+        const fs::path photo = one_to_one ? photos[0] : with_context(face.place, [&] {
           return photo_among(inputs, neighbours, face, file.path);
         });
         if (photo.empty() || (face.points.empty() && !face.detected)) return;
@@ -80,7 +80,7 @@ std::map<fs::path, std::vector<FaceRecord>> hints_for(const std::vector<fs::path
   return found;
 }
 
-Starts starts_of(const FaceRecord& hint, const Photograph& photo, const ReadingRules& rules,
+Starts starts_of(const FaceRecord& hint, const Photograph& photo, const ReadOptions& rules,
                  const Description& description) {
   const FaceRecord face = on_photograph(hint, photo, rules, description.scheme);
   if (face.crop) return {{*face.crop}, true};

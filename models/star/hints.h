@@ -10,9 +10,9 @@ namespace ingot::star {
 // For each photograph. Without boxes or a file of faces, each has an empty list.
 std::map<fs::path, std::vector<FaceRecord>> hints_for(const std::vector<fs::path>& photos,
                                                       const FaceHints& hints,
-                                                      const ReadingRules& rules);
+                                                      const ReadOptions& rules);
 
-Starts starts_of(const FaceRecord& hint, const Photograph& photo, const ReadingRules& rules,
+Starts starts_of(const FaceRecord& hint, const Photograph& photo, const ReadOptions& rules,
                  const Description& description);
 
 }  // namespace ingot::star

@@ -1,20 +1,20 @@
 #include "models/star/loss.h"
 
 #include "engine/ops/collectives.h"
-#include "engine/ops/elementwise.h"
+#include "engine/ops/elementwise/elementwise.h"
 
 namespace ingot::star {
 
 LossOptions LossOptions::from(const Settings& settings) {
-  using Rule = kernels::LandmarkRule;
+  using Params = kernels::LandmarkParams;
   constexpr int kFirstPlain = 2;
   const int function =
       settings.choice("loss.function", {"STARLoss_v2", "STARLoss", "smoothl1", "l1", "l2"});
   std::vector<std::string> distances{"smoothl1", "l1", "l2"};
   if (function != 0) distances.emplace_back("wing");  // upstream's STARLoss_v2 crashes with it
   const int distance = settings.choice("loss.distance", distances);
-  return {{Rule::Form(std::min(function, kFirstPlain)),
-           Rule::Distance(function < kFirstPlain ? distance : function - kFirstPlain),
+  return {{Params::Form(std::min(function, kFirstPlain)),
+           Params::Distance(function < kFirstPlain ? distance : function - kFirstPlain),
            settings.number("loss.variance_weight", 0, 1e6)},
           float(settings.number("loss.map_weight", 0, 1e6))};
 }
@@ -45,7 +45,7 @@ StackLoss Loss::add(const StackOutputs& stack) {
 }
 
 Value Loss::total() const {
-  return emit(ops::SumOverRanks{}, emit_list(ops::WeightedSum{weights_}, terms_));
+  return emit(ops::AllReduce{}, emit_list(ops::WeightedSum{weights_}, terms_));
 }
 
 }  // namespace ingot::star

@@ -1,13 +1,13 @@
 // Every stack is scored against the same targets, and each counts half as much as the next.
 #pragma once
 
-#include "engine/ops/adaptive_wing.h"
+#include "engine/ops/landmarks/adaptive_wing.h"
 #include "models/star/network.h"
 
 namespace ingot::star {
 
 struct LossOptions {
-  kernels::LandmarkRule landmarks = {};
+  kernels::LandmarkParams landmarks = {};
   float map_weight = 10;
 
   static LossOptions from(const Settings& settings);

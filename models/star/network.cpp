@@ -1,7 +1,7 @@
 #include "models/star/network.h"
 
-#include "engine/ops/convolution.h"
-#include "engine/ops/heat_maps.h"
+#include "engine/ops/conv/convolution.h"
+#include "engine/ops/landmarks/heat_maps.h"
 #include "layers/blocks.h"
 #include "models/batch_counters.h"
 
@@ -37,7 +37,7 @@ Value conv2d(const Scope& s, Value x, int channels, int kernel = 1, int stride =
 struct Hourglasses {
   const Architecture& shape;
   const Scheme& scheme;
-  const Rank* training;
+  const ProcessGroup* training;
 
   Value bn_relu(const Scope& s, Value x) const {
     return batch_norm(s, x,
@@ -65,8 +65,9 @@ struct Hourglasses {
 
   // The last of the previous stack's heat maps gates two more channels.
   static Value with_coordinates(Value x, Value previous_heat = {}) {
-    return concatenate(x, previous_heat ? emit(ops::Coordinates{kBoundaryThreshold}, previous_heat)
-                                        : emit(ops::Coordinates{}, x));
+    return concatenate(x, previous_heat
+                              ? emit(ops::CoordChannels{kBoundaryThreshold}, previous_heat)
+                              : emit(ops::CoordChannels{}, x));
   }
 
   Value stem(const Scope& s, Value image) const {
@@ -147,7 +148,7 @@ Json Architecture::to_json() const {
 }
 
 void network(const Scope& scope, Value image, const Architecture& architecture,
-             const Scheme& scheme, const Rank* training,
+             const Scheme& scheme, const ProcessGroup* training,
              const std::function<void(int, const StackOutputs&)>& each) {
   Hourglasses{architecture, scheme, training}.build(scope, image, each);
 }

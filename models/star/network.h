@@ -1,7 +1,7 @@
 // STAR's stacked hourglass, with upstream's names.
 #pragma once
 
-#include "engine/ranks/team.h"
+#include "engine/distributed/process_group.h"
 #include "layers/scope.h"
 #include "models/star/scheme.h"
 
@@ -23,13 +23,13 @@ struct Architecture {
 // Without attention, the heat maps are all that there is. Without edges, so are the point maps.
 struct StackOutputs {
   Value input, hourglass, heat, points, edges;
-  Value moments;  // of the fused map; see kernels/heat_maps.h
+  Value moments;  // of the fused map; see kernels/landmarks/heat_maps.h
 };
 
 // Calls `each` as soon as a stack is whole, so that its loss's gradients are made only when they
 // are needed. With a rank, the batch norms train, over the samples of all ranks.
 void network(const Scope& scope, Value image, const Architecture& architecture,
-             const Scheme& scheme, const Rank* training,
+             const Scheme& scheme, const ProcessGroup* training,
              const std::function<void(int stack, const StackOutputs&)>& each);
 
 // Files also hold the buffers that upstream's network has, and nothing here reads.

@@ -15,9 +15,9 @@ kernels::FaceAugmentation face_augmentation(const Settings& settings) {
   };
   return {.any = up_to("any", 1),
           .mirror = up_to("mirror", 1),
-          .rotation_deviation = up_to("rotation_degrees", 180) * std::numbers::pi_v<float> / 180,
-          .scale_deviation = up_to("scale", 0.25),
-          .shift_deviation = up_to("shift", 0.5),
+          .rotation_stddev = up_to("rotation_degrees", 180) * std::numbers::pi_v<float> / 180,
+          .scale_stddev = up_to("scale", 0.25),
+          .shift_stddev = up_to("shift", 0.5),
           .occlusion = up_to("occlusion", 1),
           .blur = up_to("blur", 1),
           .gamma = up_to("gamma", 1),

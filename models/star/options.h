@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/optimizer.h"
-#include "kernels/face_crops.h"
+#include "kernels/landmarks/face_crops.h"
 #include "models/budget.h"
 #include "models/epochs.h"
 #include "models/star/loss.h"

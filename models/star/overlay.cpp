@@ -2,7 +2,7 @@
 
 #include <numbers>
 
-#include "io/drawing.h"
+#include "io/image/drawing.h"
 
 namespace ingot::star {
 namespace {

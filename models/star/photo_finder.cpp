@@ -3,7 +3,7 @@
 #include <boost/algorithm/string.hpp>
 
 #include "engine/error.h"
-#include "io/photograph.h"
+#include "io/image/photograph.h"
 #include "io/text.h"
 
 namespace ingot::star {

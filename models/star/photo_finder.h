@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "io/photograph.h"
+#include "io/image/photograph.h"
 
 namespace ingot::star {
 

@@ -34,7 +34,7 @@ std::vector<fs::path> outputs_of(const fs::path& photo, size_t faces, const fs::
 std::vector<fs::path> earlier_outputs(const fs::path& photo, const fs::path& out) {
   std::vector<fs::path> paths;
   std::vector<std::string> not_a_result;
-  attempt(not_a_result, [&] {
+  collect_errors(not_a_result, [&] {
     const Json tree = read_document(outputs_of(photo, 0, out)[0]);
     const Json* faces = find_member(tree, "faces");
     if (faces && tree.contains("definition")) paths = outputs_of(photo, faces->size(), out);
@@ -90,7 +90,7 @@ class FaceDestinations {
 
   PredictionRequest request_;
   fs::path given_;
-  Destinations destinations_;
+  OutputPaths destinations_;
 };
 
 Json to_json(const FoundFace& face) {
@@ -130,11 +130,11 @@ FoundFace in_stored_frame(FoundFace face, const Photograph& photo, const Scheme&
 struct LandmarkWriter {
   Predictor predictor;
   FaceFinder finder;
-  ReadingRules rules;
+  ReadOptions rules;
   FaceDestinations destinations;
   fs::path out;
 
-  LandmarkWriter(const Model& model, const Settings& settings, FaceDestinations claimed,
+  LandmarkWriter(const ModelFile& model, const Settings& settings, FaceDestinations claimed,
                  fs::path folder, Runtime& runtime)
       : predictor(model, batch_for_one_face(runtime), runtime),
         finder(predictor, settings),
@@ -183,17 +183,17 @@ struct LandmarkWriter {
 std::vector<std::string> photo_problems(const Settings& settings,
                                         const PredictionRequest& request) {
   const std::vector<fs::path> photos = photos_among(request.inputs);
-  const auto hints = hints_for(photos, request.faces, ReadingRules(settings));
+  const auto hints = hints_for(photos, request.faces, ReadOptions(settings));
   return for_photos(std::ssize(photos), [&](int64_t i) {
     if (!hints.contains(photos[i])) refuse_faceless(photos[i], request.faces.file);
     read_photograph(photos[i]);
   });
 }
 
-std::vector<PredictionJob> landmark_jobs(const Model& model, const Settings& settings,
+std::vector<PredictionJob> landmark_jobs(const ModelFile& model, const Settings& settings,
                                          const PredictionRequest& request, Runtime& runtime) {
   const std::vector<fs::path> photos = photos_among(request.inputs);
-  auto hints = hints_for(photos, request.faces, ReadingRules(settings));
+  auto hints = hints_for(photos, request.faces, ReadOptions(settings));
   FaceDestinations destinations(request);
   for (const auto& [photo, faces] : hints) destinations.claim(photo, faces.size());
   destinations.check();

@@ -2,7 +2,7 @@
 
 #include <numbers>
 
-#include "engine/ops/faces.h"
+#include "engine/ops/landmarks/faces.h"
 #include "engine/passes/fold_batch_norms.h"
 #include "models/star/crop.h"
 
@@ -66,12 +66,12 @@ int batch_for_one_face(const Runtime& runtime) {
 }
 
 CropNetwork::CropNetwork(const Description& description, ParameterStore& store, int batch,
-                         Runtime& runtime, const Model* trained)
+                         Runtime& runtime, const ModelFile* trained)
     : crops_(*runtime.device, ops::crops_type(batch, description.architecture.size)),
       program_(graph_of(description, store, runtime, trained), runtime) {}
 
 Graph CropNetwork::graph_of(const Description& description, ParameterStore& store,
-                            const Runtime& runtime, const Model* trained) {
+                            const Runtime& runtime, const ModelFile* trained) {
   Graph graph;
   Value last;
   star::network(Scope(graph, store), emit(ops::ColourFaces{runtime.dtype}, graph.read(crops_)),
@@ -80,7 +80,7 @@ Graph CropNetwork::graph_of(const Description& description, ParameterStore& stor
   moments_ = graph.output(last);
   if (!store.allocated()) store.allocate(*runtime.device);
   if (!trained) return graph;
-  blaming(*trained, [&] { store.load(without_buffers(trained->weights)); });
+  with_model_context(*trained, [&] { store.load(without_buffers(trained->weights)); });
   return fold_batch_norms(graph, store);
 }
 
@@ -103,7 +103,7 @@ std::vector<Landmarks> CropNetwork::locate(std::span<const Picture* const> crops
   return found;
 }
 
-Predictor::Predictor(const Model& model, int batch, Runtime& runtime)
+Predictor::Predictor(const ModelFile& model, int batch, Runtime& runtime)
     : description_(read_description<Description>(model)),
       store_(runtime.dtype),
       network_(description_, store_, batch, runtime, &model) {}
@@ -120,7 +120,8 @@ void Predictor::look_again(const Picture& photo, std::span<FoundFace* const> fac
 }
 
 FoundFace Predictor::find(const Picture& photo, const Starts& starts,
-                          std::optional<int> refinements, const Monitor& monitor) const {
+                          std::optional<int> refinements,
+                          const ProgressCallback& on_progress) const {
   const int rounds = refinements.value_or(starts.as_in_training ? 0 : kUsualRefinements);
   std::vector<FoundFace> results(rounds == 0 ? 1 : starts.squares.size());
   std::vector<FoundFace*> closing_in;
@@ -130,7 +131,7 @@ FoundFace Predictor::find(const Picture& photo, const Starts& starts,
   }
   look_again(photo, closing_in);
   for (int round = 1; round <= rounds; ++round) {
-    if (monitor) monitor(double(round) / (rounds + 1));
+    if (on_progress) on_progress(double(round) / (rounds + 1));
     for (FoundFace* face : std::exchange(closing_in, {})) {
       Square next = description_.framing.around(face->landmarks.points);
       next.side *= kRegrowth;

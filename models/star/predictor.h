@@ -21,14 +21,14 @@ class CropNetwork {
   // It allocates a store that has no memory yet. A trained model's weights are loaded into it, and
   // their batch norms are folded.
   CropNetwork(const Description& description, ParameterStore& store, int batch, Runtime& runtime,
-              const Model* trained = nullptr);
+              const ModelFile* trained = nullptr);
 
   // In the crops' own pixels.
   std::vector<Landmarks> locate(std::span<const Picture* const> crops) const;
 
  private:
   Graph graph_of(const Description& description, ParameterStore& store, const Runtime& runtime,
-                 const Model* trained);
+                 const ModelFile* trained);
 
   Variable crops_, moments_;
   Program program_;
@@ -52,7 +52,7 @@ int batch_for_one_face(const Runtime& runtime);
 
 class Predictor {
  public:
-  Predictor(const Model& model, int batch, Runtime& runtime);
+  Predictor(const ModelFile& model, int batch, Runtime& runtime);
 
   const Description& description() const { return description_; }
   const CropNetwork& network() const { return network_; }
@@ -60,7 +60,7 @@ class Predictor {
   // Starts from each square, and then frames what it found as in training, `refinements` times. It
   // gives the result that it is surest of, in the photograph's pixels.
   FoundFace find(const Picture& photo, const Starts& starts, std::optional<int> refinements,
-                 const Monitor& monitor = {}) const;
+                 const ProgressCallback& on_progress = {}) const;
 
   // From 0 to 1: how well the landmarks stay in place when the crop is moved. A face holds them,
   // and where there is none the network draws its mean face in the middle of any crop.

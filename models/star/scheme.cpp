@@ -80,10 +80,9 @@ std::vector<Indices> groups_in(const Json& list, int count) {
 
 std::vector<Indices> edges_in(const Json& list, int count) {
   std::vector<Indices> edges = groups_in(list, count);
-  if (edges.size() > Scheme::kMostEdges ||
+  if (edges.size() > Scheme::kMaxEdges ||
       std::ranges::any_of(edges, [](auto& e) { return e.size() < 2; }))
-    refuse("up to {} edges of two or more points each, such as [0-4, [5-8, 5]]",
-           Scheme::kMostEdges);
+    refuse("up to {} edges of two or more points each, such as [0-4, [5-8, 5]]", Scheme::kMaxEdges);
   return edges;
 }
 
@@ -151,16 +150,15 @@ Scheme Scheme::from(const Settings& settings, int usual_count) {
   names.insert(names.end(), {"auto", "custom"});
   const std::string& name = names[settings.choice("data.definition", names)];
   const bool counted = !settings.is_auto("landmarks.count");
-  const int count =
-      counted ? int(settings.integer("landmarks.count", 2, kMostPoints)) : usual_count;
+  const int count = counted ? int(settings.integer("landmarks.count", 2, kMaxPoints)) : usual_count;
   const auto* known = std::ranges::find_if(
       kDefinitions, [&](auto& d) { return name == "auto" ? d.count == count : name == d.name; });
   Scheme scheme = known == kDefinitions.end() ? Scheme{"custom", count} : built_in(*known);
   if (counted && count != scheme.count)
     settings.reject("landmarks.count", fmt::format("auto or {}, as {} has", scheme.count, name));
-  if (scheme.count < 2 || scheme.count > kMostPoints)
+  if (scheme.count < 2 || scheme.count > kMaxPoints)
     refuse("the faces have {} landmarks, and may have from 2 to {}. Check the annotations",
-           scheme.count, kMostPoints);
+           scheme.count, kMaxPoints);
 
   if (!settings.is_auto("landmarks.edges"))
     scheme.edges = setting(settings, "landmarks.edges", scheme.count, edges_in);
@@ -222,8 +220,8 @@ Scheme Scheme::from_json(const Json& tree) {
   Scheme scheme{tree.at("definition"), tree.at("count")};
   const Definition* known = definition_named(scheme.name);
   scheme.threshold = tree.at("threshold");
-  about("its landmarks are damaged, and should be", [&] {
-    if (scheme.count < 2 || scheme.count > kMostPoints || (known && known->count != scheme.count) ||
+  with_context("its landmarks are damaged, and should be", [&] {
+    if (scheme.count < 2 || scheme.count > kMaxPoints || (known && known->count != scheme.count) ||
         scheme.threshold < 1e-3 || scheme.threshold > 1) {
       refuse("a count and a threshold within their limits");
     }

@@ -2,16 +2,16 @@
 // errors.
 #pragma once
 
-#include "io/faces/annotations.h"
-#include "io/settings.h"
+#include "io/annotations/faces/annotations.h"
+#include "io/config/settings.h"
 
 namespace ingot::star {
 
 using Indices = std::vector<int>;
 
 struct Scheme {
-  static constexpr int kMostPoints = 1024;
-  static constexpr int kMostEdges = 64;
+  static constexpr int kMaxPoints = 1024;
+  static constexpr int kMaxEdges = 64;
 
   std::string name;
   int count = 0;

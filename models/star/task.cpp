@@ -30,7 +30,8 @@ void warn_of_unknown_points(const Survey& survey, const TrainingOptions& options
     note("the network has no edge maps, since landmarks.edges gives none");
 }
 
-int batch_size_of(const TrainingOptions& options, int faces, const Model* checkpoint, int ranks) {
+int batch_size_of(const TrainingOptions& options, int faces, const ModelFile* checkpoint,
+                  int ranks) {
   const int batch = stored_batch(checkpoint).value_or(std::max(options.batch, ranks));
   if (std::min(batch, faces) < ranks)
     refuse("a batch has {} faces, which is fewer than the {} ranks. Use fewer devices",
@@ -47,31 +48,31 @@ class StarTask final : public Task {
            const Settings& settings, Runtime& runtime)
       : survey_(std::move(survey)),
         options_(settings),
-        rank_(runtime.rank),
+        group_(runtime.group),
         faces_(survey_->dataset.count(false)),
         steps_per_epoch_(faces_ / batch),
         trainer_(survey_->description, options_.loss, batch,
                  update_options(settings, options_.length.total_steps(steps_per_epoch_), batch),
                  runtime),
         order_(*runtime.device, {DType::i32, {faces_}}),
-        supply_(*survey_, options_, cache, trainer_.share, runtime),
+        supply_(*survey_, options_, cache, trainer_.shard, runtime),
         draw_(supply_.store().batch_graph(
-                  {options_.seed, options_.architecture.size, batch, trainer_.share.first,
+                  {options_.seed, options_.architecture.size, batch, trainer_.shard.first,
                    steps_per_epoch_, options_.augmentation},
                   trainer_.optimizer.step_counter(), order_, trainer_.batch),
               runtime),
-        validated_(rank_.share_of(int(survey_->held_out.size()))) {
+        validated_(group_.shard_of(int(survey_->held_out.size()))) {
     trainer_.start_from_seed(options_.seed);
-    if (!holds_cases_out()) return;
+    if (!has_validation()) return;
     const int at_once = std::clamp(validated_.count, 1, prediction_batch(settings));
     for (ParameterStore* store : {&trainer_.store, trainer_.optimizer.average()}) {
       if (store) judged_.push_back({store, {survey_->description, *store, at_once, runtime}});
     }
   }
 
-  void start_from(const Model& pretrained) {
+  void start_from(const ModelFile& pretrained) {
     // Upstream takes whatever fits. Without the first layer, nothing would.
-    const Renewal renewal{[](const std::string& name) { return name != "pre.0.conv.weight"; }};
+    const ReinitPolicy renewal{[](const std::string& name) { return name != "pre.0.conv.weight"; }};
     trainer_.start_from(with_pretrained(trainer_.store.save(), pretrained, renewal));
   }
 
@@ -104,23 +105,23 @@ class StarTask final : public Task {
     return figures;
   }
 
-  bool holds_cases_out() const override { return !survey_->held_out.empty(); }
-  Model model() const override {
+  bool has_validation() const override { return !survey_->held_out.empty(); }
+  ModelFile model() const override {
     if (!best_) return model_of(trainer_.store.save(), trainer_.optimizer.steps_done());
-    Model result = model_of(best_->weights, best_->step);
+    ModelFile result = model_of(best_->weights, best_->step);
     result.description["best"] = best_->to_json();
     return result;
   }
-  Model checkpoint() const override {
-    Model result = model_of(trainer_.store.save(), trainer_.optimizer.steps_done());
-    result.training_state = {{"data_digest", survey_->digest}, {"batch", trainer_.share.total}};
+  ModelFile checkpoint() const override {
+    ModelFile result = model_of(trainer_.store.save(), trainer_.optimizer.steps_done());
+    result.training_state = {{"data_digest", survey_->digest}, {"batch", trainer_.shard.total}};
     if (best_) {
       result.training_state["best"] = best_->to_json();
       result.training_tensors = with_prefix(best_->weights, kBestWeights);
     }
     return result;
   }
-  void restore(const Model& checkpoint) override {
+  void restore(const ModelFile& checkpoint) override {
     check_same_data(checkpoint, survey_->digest);
     if (const Json* best = find_member(checkpoint.training_state, "best")) {
       best_ = {best->at("step"), best->at("validation_nme"), best->at("ema"),
@@ -144,7 +145,7 @@ class StarTask final : public Task {
     Json to_json() const { return {{"step", step}, {"validation_nme", nme}, {"ema", averaged}}; }
   };
 
-  Model model_of(NamedTensors weights, int64_t steps) const {
+  ModelFile model_of(NamedTensors weights, int64_t steps) const {
     const Description& description = survey_->description;
     return {with_buffers(std::move(weights), description.architecture, description.scheme, steps),
             description.to_json()};
@@ -164,13 +165,13 @@ class StarTask final : public Task {
       for (auto& [x, y] : truth) x = std::clamp(x, -0.5F, edge), y = std::clamp(y, -0.5F, edge);
       errors[face++] = float(face_error(found.points, truth, scheme));
     }
-    rank_.sum(errors);
+    group_.all_reduce(errors);
     return {{errors.begin(), errors.end()}, scheme.threshold};
   }
 
   std::shared_ptr<const Survey> survey_;
   TrainingOptions options_;
-  Rank rank_;
+  ProcessGroup group_;
   int faces_;
   int steps_per_epoch_;  // the faces that would not fill a last batch wait for another epoch
   Trainer trainer_;
@@ -178,7 +179,7 @@ class StarTask final : public Task {
   int64_t ordered_epoch_ = -1;
   FaceSupply supply_;
   Program draw_;
-  Share validated_;
+  Shard validated_;
   std::vector<Judged> judged_;
   std::optional<Best> best_;
 };
@@ -187,7 +188,7 @@ class StarTask final : public Task {
 
 DataCheck check_faces(const Settings& settings, const CheckRequest& request) {
   const TrainingOptions options(settings);
-  read_pretrained(settings, nullptr, request.stand_ins);
+  read_pretrained(settings, nullptr, request.pending_models);
   const Survey survey = survey_of(settings, options, request.data, {});
   if (!survey.dataset.problems.empty()) return {survey.dataset.problems, {}};
   warn_of_unknown_points(survey, options);
@@ -208,9 +209,9 @@ DataCheck check_faces(const Settings& settings, const CheckRequest& request) {
 std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
                                 Runtime& runtime) {
   const TrainingOptions options(settings);
-  const std::optional<Model> pretrained = read_pretrained(settings, request.checkpoint);
-  const auto survey =
-      runtime.rank.share([&] { return survey_of(settings, options, request.data, request.cache); });
+  const std::optional<ModelFile> pretrained = read_pretrained(settings, request.checkpoint);
+  const auto survey = runtime.group.once_per_process(
+      [&] { return survey_of(settings, options, request.data, request.cache); });
   const Dataset& dataset = survey->dataset;
   refuse_problems(request.data, dataset.problems);
   note("faces: {} to train on, {} held out{}; {} points ({}), from {}", dataset.count(false),
@@ -219,7 +220,7 @@ std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& req
        dataset.scheme.count, dataset.scheme.name, name_of(dataset.format));
   warn_of_unknown_points(*survey, options);
   const int batch =
-      batch_size_of(options, dataset.count(false), request.checkpoint, runtime.rank.count());
+      batch_size_of(options, dataset.count(false), request.checkpoint, runtime.group.size());
 
   try {
     auto task = std::make_unique<StarTask>(survey, request.cache, batch, settings, runtime);
@@ -229,7 +230,7 @@ std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& req
     refuse(
         "{} faces at once are too many for {}: {}. Lower batch_size, run.data_gb or "
         "data.largest_face, or use more devices",
-        runtime.rank.share_of(batch).count, runtime.device->description(), error.what());
+        runtime.group.shard_of(batch).count, runtime.device->description(), error.what());
   }
 }
 

@@ -4,8 +4,8 @@ namespace ingot::star {
 
 Trainer::Trainer(const Description& description, const LossOptions& loss, int batch_size,
                  const OptimizerOptions& update, Runtime& runtime)
-    : share(runtime.rank.share_of(batch_size)),
-      batch(description, share.count, runtime),
+    : shard(runtime.group.shard_of(batch_size)),
+      batch(description, shard.count, runtime),
       store(runtime.dtype),
       optimizer(*runtime.device, store, update),
       step(step_graph(description, loss, runtime), runtime) {}
@@ -17,9 +17,9 @@ Graph Trainer::step_graph(const Description& description, const LossOptions& opt
     return variable ? graph.read(variable) : Value{};
   };
   Loss loss(options, {read(batch.landmarks), read(batch.point_maps), read(batch.edge_maps)},
-            share.total, runtime.dtype);
+            shard.total, runtime.dtype);
   network(Scope(graph, store), read(batch.image), description.architecture, description.scheme,
-          &runtime.rank, [&](int /*stack*/, const StackOutputs& outputs) { loss.add(outputs); });
+          &runtime.group, [&](int /*stack*/, const StackOutputs& outputs) { loss.add(outputs); });
   optimizer.minimise(loss.total());
   return graph;
 }

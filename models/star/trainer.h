@@ -15,7 +15,7 @@ class Trainer {
   void start_from(const NamedTensors& weights);
   void start_from_seed(uint64_t seed);
 
-  const Share share;
+  const Shard shard;
   const Batch batch;
   ParameterStore store;
   Optimizer optimizer;

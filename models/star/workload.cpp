@@ -28,13 +28,13 @@ Workload random_faces(const Settings& recipe, const WorkloadShape& shape, Runtim
   const TrainingOptions options(settings);
   const bool chosen = settings.source_of("batch_size") != "the recipe";
   const int samples = chosen ? options.batch : std::min(options.batch, kUsualBatch);
-  const int batch = samples * runtime.rank.count();
+  const int batch = samples * runtime.group.size();
   const Description description{options.architecture,
                                 Scheme::from(settings, shape.classes.value_or(kUsualPoints))};
   const auto trainer = std::make_shared<Trainer>(description, options.loss, batch,
                                                  update_options(settings, 1000, batch), runtime);
   trainer->start_from_seed(options.seed);
-  kernels::Random random(options.seed, 0, runtime.rank.index(), kernels::Use::synthetic_data);
+  kernels::Random random(options.seed, 0, runtime.group.rank(), kernels::Use::synthetic_data);
   fill(trainer->batch.image, -1, 1, random);
   fill(trainer->batch.landmarks, -0.8F, 0.8F, random);
   fill(trainer->batch.point_maps, 0, 0.22F, random);
@@ -48,7 +48,7 @@ Workload random_faces(const Settings& recipe, const WorkloadShape& shape, Runtim
            {"classes", description.scheme.count},
            {"network", options.architecture.to_json()},
            {"edges", description.scheme.edges}},
-          [trainer, description]() -> Model {
+          [trainer, description]() -> ModelFile {
             return {with_buffers(trainer->store.save(), description.architecture,
                                  description.scheme, trainer->optimizer.steps_done()),
                     description.to_json()};

@@ -8,9 +8,9 @@ namespace {
 
 class DeployedUnet final : public ScanDeployment {
  public:
-  DeployedUnet(const Model& model, const Settings& settings, Runtime& runtime)
+  DeployedUnet(const ModelFile& model, const Settings& settings, Runtime& runtime)
       : predictor_(model.folds(), settings, runtime),
-        rules_(reading_rules(settings, predictor_.description())) {
+        rules_(read_options(settings, predictor_.description())) {
     if (predictor_.options().save_probabilities)
       settings.reject("prediction.save_probabilities",
                       "false, since the library writes no results");
@@ -22,22 +22,24 @@ class DeployedUnet final : public ScanDeployment {
     return std::ranges::max(scheme.targets.regions ? scheme.painted_values
                                                    : segmentation::foreground_values(scheme));
   }
-  LabelMap segment(Volume image, const Monitor& monitor) override {
+  LabelMap segment(Volume image, const ProgressCallback& on_progress) override {
     const segmentation::Case scan = conformed(std::move(image), {}, kScanInMemory, rules_);
     std::ranges::for_each(scan.warnings, warn);
     return on_source_grid(
-        about(kScanInMemory, [&] { return predictor_.segment(scan.image, nullptr, monitor); }),
+        with_context(kScanInMemory,
+                     [&] { return predictor_.segment(scan.image, nullptr, on_progress); }),
         scan);
   }
 
  private:
   Predictor predictor_;
-  segmentation::ReadingRules rules_;
+  segmentation::ReadOptions rules_;
 };
 
 }  // namespace
 
-std::unique_ptr<Deployment> deploy(const Model& model, const Settings& settings, Runtime& runtime) {
+std::unique_ptr<InferenceSession> deploy(const ModelFile& model, const Settings& settings,
+                                         Runtime& runtime) {
   return std::make_unique<DeployedUnet>(model, settings, runtime);
 }
 

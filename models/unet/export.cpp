@@ -69,11 +69,11 @@ Json steps_after(const Description& description, const PredictionOptions& option
 
 }  // namespace
 
-std::vector<ExportedNetwork> exported_networks(const Model& model, const Settings& settings) {
+std::vector<ExportedNetwork> exported_networks(const ModelFile& model, const Settings& settings) {
   const Description description = common_description(model.folds());
   const PredictionOptions options(settings);
-  std::vector<Model> folds;
-  for (const Model* fold : model.folds())
+  std::vector<ModelFile> folds;
+  for (const ModelFile* fold : model.folds())
     folds.push_back({.weights = fold->weights, .description = {}, .source = fold->source});
   const auto build = [description](const Scope& scope, Value image) {
     return network(scope, image, description.plan.stages, description.scheme.targets.outputs())
@@ -81,7 +81,7 @@ std::vector<ExportedNetwork> exported_networks(const Model& model, const Setting
   };
   return {{"", std::move(folds), ExportedNetwork::Input::volume_of_any_size,
            int(description.channel_names.size()), description.plan.patch, build,
-           steps_before(description, options, reading_rules(settings, description).orientation),
+           steps_before(description, options, read_options(settings, description).orientation),
            steps_after(description, options, settings)}};
 }
 

@@ -4,6 +4,6 @@
 
 namespace ingot::unet {
 
-std::vector<ExportedNetwork> exported_networks(const Model& model, const Settings& settings);
+std::vector<ExportedNetwork> exported_networks(const ModelFile& model, const Settings& settings);
 
 }  // namespace ingot::unet

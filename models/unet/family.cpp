@@ -22,11 +22,11 @@ Shape workload_input(const WorkloadShape& shape, const PlanRequest& request, int
   }
   const Shape& input = shape.input;
   if (input.size() != 5 || std::ranges::min(input) < 1 || std::ranges::max(input) > 4096 ||
-      input[0] > kLargestBatch || input[1] > kMostChannels) {
+      input[0] > kLargestBatch || input[1] > kMaxChannels) {
     refuse(
         "--shape must be batch (up to {}), channels (up to {}), depth, height and width, as in "
         "2,1,128,128,128",
-        kLargestBatch, kMostChannels);
+        kLargestBatch, kMaxChannels);
   }
   return input;
 }
@@ -36,7 +36,7 @@ Shape workload_input(const WorkloadShape& shape, const PlanRequest& request, int
 DataCheck UnetFamily::check(const Settings& settings, const CheckRequest& request) const {
   const TrainingOptions options(settings);
   const PlannedData planned =
-      plan_data(settings, request.data, read_pretrained(settings, nullptr, request.stand_ins));
+      plan_data(settings, request.data, read_pretrained(settings, nullptr, request.pending_models));
   if (!planned.problems.empty()) return {planned.problems, {}};
   static_cast<void>(Mirroring(settings, planned.description));  // these two only check settings
   segmentation::largest_component_steps(settings, planned.description.scheme);
@@ -64,7 +64,7 @@ Workload UnetFamily::make_workload(const Settings& settings, const WorkloadShape
   const Plan plan{{.channels = std::vector<Normalisation>(input[1])},
                   topology.patch,
                   topology.stages,
-                  int(input[0]) * runtime.rank.count(),
+                  int(input[0]) * runtime.group.size(),
                   request.batch_dice.value_or(false)};
 
   const auto trainer =
@@ -82,12 +82,13 @@ Workload UnetFamily::make_workload(const Settings& settings, const WorkloadShape
                                 plan,
                                 {},
                                 Geometry().orientation()};
-  return {
-      {trainer, trainer->step.get()},
-      &trainer->optimizer,
-      trainer->persistent_bytes(),
-      details,
-      [trainer, description]() -> Model { return {trainer->store.save(), description.to_json()}; }};
+  return {{trainer, trainer->step.get()},
+          &trainer->optimizer,
+          trainer->persistent_bytes(),
+          details,
+          [trainer, description]() -> ModelFile {
+            return {trainer->store.save(), description.to_json()};
+          }};
 }
 
 }  // namespace ingot::unet

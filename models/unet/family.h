@@ -21,11 +21,11 @@ class UnetFamily final : public Family {
   bool cross_validates() const override { return true; }
 
   DataCheck check(const Settings& settings, const CheckRequest& request) const override;
-  std::vector<std::string> check_inputs(const Model* model, const Settings& settings,
+  std::vector<std::string> check_inputs(const ModelFile* model, const Settings& settings,
                                         const PredictionRequest& request) const override {
     return input_problems(model, settings, request);
   }
-  void check_scored(const Model& model, const Settings& settings,
+  void check_scored(const ModelFile& model, const Settings& settings,
                     const EvaluationRequest& request) const override {
     check_scored_cases(model, settings, request);
   }
@@ -33,19 +33,19 @@ class UnetFamily final : public Family {
                                   Runtime& runtime) const override;
   Workload make_workload(const Settings& settings, const WorkloadShape& shape,
                          Runtime& runtime) const override;
-  std::vector<PredictionJob> predict(const Model& model, const Settings& settings,
+  std::vector<PredictionJob> predict(const ModelFile& model, const Settings& settings,
                                      const PredictionRequest& request,
                                      Runtime& runtime) const override {
     return prediction_jobs(model, settings, request, runtime);
   }
-  Evaluation evaluate(const Model& model, const Settings& settings,
+  Evaluation evaluate(const ModelFile& model, const Settings& settings,
                       const EvaluationRequest& request, Runtime& runtime) const override {
     return evaluate_model(model, settings, request, runtime);
   }
   void discard_evaluation(const fs::path& out) const override {
     segmentation::discard_summaries(out);
   }
-  std::vector<ExportedNetwork> networks(const Model& model,
+  std::vector<ExportedNetwork> networks(const ModelFile& model,
                                         const Settings& settings) const override {
     return exported_networks(model, settings);
   }

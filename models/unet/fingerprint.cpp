@@ -82,7 +82,7 @@ std::string digest_of(const Case& scan) {
       .hex();
 }
 
-Survey survey(const Dataset& dataset, const segmentation::ReadingRules& rules,
+Survey survey(const Dataset& dataset, const segmentation::ReadOptions& rules,
               const HostBudget& budget) {
   const size_t count = dataset.cases.size();
   Survey result{std::vector<CaseFingerprint>(count), dataset.problems};

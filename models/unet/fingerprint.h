@@ -22,7 +22,7 @@ struct Survey {
 };
 
 // Reads every file of the data set, and so finds every problem in one pass.
-Survey survey(const segmentation::Dataset& dataset, const segmentation::ReadingRules& rules,
+Survey survey(const segmentation::Dataset& dataset, const segmentation::ReadOptions& rules,
               const HostBudget& budget);
 
 // Of all that preprocessing reads.

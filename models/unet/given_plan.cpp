@@ -6,7 +6,7 @@
 namespace ingot::unet {
 namespace {
 
-Plan plan_of(const Model& model) { return read_description<Description>(model).plan; }
+Plan plan_of(const ModelFile& model) { return read_description<Description>(model).plan; }
 
 Index3 divisible_patch(Index3 patch, const std::vector<Stage>& stages) {
   const Index3 asked = patch;
@@ -45,8 +45,8 @@ Plan GivenPlan::in_place_of(const Plan& own, const PlanRequest& request) const {
 }
 
 std::optional<GivenPlan> given_plan(const Settings& settings,
-                                    const std::optional<Model>& pretrained,
-                                    const Model* checkpoint) {
+                                    const std::optional<ModelFile>& pretrained,
+                                    const ModelFile* checkpoint) {
   const fs::path file = settings.text("plan.file");
   if (checkpoint) {
     if (file.empty() && settings.text("pretrained").empty()) return std::nullopt;

@@ -21,7 +21,7 @@ struct GivenPlan {
 
 // From `plan.file`, or else `pretrained`. A resumed run has it in its checkpoint.
 std::optional<GivenPlan> given_plan(const Settings& settings,
-                                    const std::optional<Model>& pretrained,
-                                    const Model* checkpoint);
+                                    const std::optional<ModelFile>& pretrained,
+                                    const ModelFile* checkpoint);
 
 }  // namespace ingot::unet

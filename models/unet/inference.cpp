@@ -13,7 +13,7 @@ namespace {
 
 using segmentation::Case;
 using segmentation::CaseFiles;
-using segmentation::ReadingRules;
+using segmentation::ReadOptions;
 
 // Like the mask, the probabilities lie on the source's grid, unless that is sheared.
 std::vector<uint16_t> segment_and_save(const Predictor& predictor, const Case& scan,
@@ -29,15 +29,15 @@ std::vector<uint16_t> segment_and_save(const Predictor& predictor, const Case& s
 
 // Which models score which cases.
 struct Round {
-  std::vector<const Model*> folds;
+  std::vector<const ModelFile*> folds;
   std::vector<std::string> held_out;
 };
 
-std::vector<Round> rounds_of(const Model& model, Split split) {
-  if (split == Split::all) return {{model.folds(), {}}};
+std::vector<Round> rounds_of(const ModelFile& model, Subset split) {
+  if (split == Subset::all) return {{model.folds(), {}}};
   std::vector<Round> rounds;
-  std::map<std::string, const Model*> holders;
-  for (const Model* fold : model.folds()) {
+  std::map<std::string, const ModelFile*> holders;
+  for (const ModelFile* fold : model.folds()) {
     for (const std::string& name :
          rounds.emplace_back(Round{{fold}, common_description({fold}).held_out}).held_out) {
       if (const auto [other, added] = holders.emplace(name, fold); !added) {
@@ -50,10 +50,10 @@ std::vector<Round> rounds_of(const Model& model, Split split) {
 }
 
 struct ScoredData {
-  ScoredData(const Model& model, const Settings& settings, const fs::path& folder)
+  ScoredData(const ModelFile& model, const Settings& settings, const fs::path& folder)
       : dataset(segmentation::open_dataset(folder)),
         description(common_description(model.folds())),
-        rules(reading_rules(settings, description)) {
+        rules(read_options(settings, description)) {
     check_same_meaning(dataset, description.channel_names, description.scheme);
     if (settings.flag("data.ignore_channel_mismatch")) return;
     for (size_t c = 0; c < std::min(dataset.channel_names.size(), size_t(rules.channels)); ++c) {
@@ -70,7 +70,7 @@ struct ScoredData {
 
   segmentation::Dataset dataset;
   Description description;
-  ReadingRules rules;
+  ReadOptions rules;
 };
 
 // As its label's, so that nnU-Net's tools pair the two, unless that takes two files.
@@ -83,17 +83,17 @@ std::string mask_ending(const fs::path& label) {
 
 }  // namespace
 
-std::vector<std::string> input_problems(const Model* model, const Settings& settings,
+std::vector<std::string> input_problems(const ModelFile* model, const Settings& settings,
                                         const PredictionRequest& request) {
   if (!model) return {};
   return header_problems(request.inputs,
-                         reading_rules(settings, common_description(model->folds())));
+                         read_options(settings, common_description(model->folds())));
 }
 
-std::vector<PredictionJob> prediction_jobs(const Model& model, const Settings& settings,
+std::vector<PredictionJob> prediction_jobs(const ModelFile& model, const Settings& settings,
                                            const PredictionRequest& request, Runtime& runtime) {
   const auto predictor = std::make_shared<const Predictor>(model.folds(), settings, runtime);
-  return mask_jobs(request, reading_rules(settings, predictor->description()),
+  return mask_jobs(request, read_options(settings, predictor->description()),
                    [predictor, out = request.out, replace = request.overwrite](
                        const std::string& name, const Case& scan) {
                      return segment_and_save(*predictor, scan, out / name, replace);
@@ -101,7 +101,7 @@ std::vector<PredictionJob> prediction_jobs(const Model& model, const Settings& s
                    {.with_probabilities = predictor->options().save_probabilities});
 }
 
-void check_scored_cases(const Model& model, const Settings& settings,
+void check_scored_cases(const ModelFile& model, const Settings& settings,
                         const EvaluationRequest& request) {
   const ScoredData data(model, settings, request.data);
   for (const Round& round : rounds_of(model, request.split))
@@ -109,7 +109,7 @@ void check_scored_cases(const Model& model, const Settings& settings,
                 std::bind_front(&ScoredData::read, &data));
 }
 
-Evaluation evaluate_model(const Model& model, const Settings& settings,
+Evaluation evaluate_model(const ModelFile& model, const Settings& settings,
                           const EvaluationRequest& request, Runtime& runtime) {
   ScoredData data(model, settings, request.data);
   segmentation::Dataset& dataset = data.dataset;

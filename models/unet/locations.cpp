@@ -1,6 +1,6 @@
 #include "models/unet/locations.h"
 
-#include "kernels/random.h"
+#include "kernels/core/random.h"
 
 namespace ingot::unet {
 namespace {

@@ -12,7 +12,7 @@ int lateral_network_axis(const Description& description) {
   return description.plan.preprocessing.network_axis(lateral_axis_of(description.orientation));
 }
 
-bool keeps_sides_apart(const Model& model) {
+bool keeps_sides_apart(const ModelFile& model) {
   return !read_description<Description>(model).lateral_mirroring ||
          !stored_settings(model.settings, model.source).raw("augmentation.mirror_pairs").empty();
 }
@@ -35,7 +35,7 @@ Mirroring::Mirroring(const Settings& settings, const Description& description)
 }
 
 bool allows_lateral_mirroring(const Settings& settings, const segmentation::LabelScheme& scheme,
-                              const std::optional<Model>& pretrained) {
+                              const std::optional<ModelFile>& pretrained) {
   const Json& listed = settings.raw("augmentation.mirror_pairs");
   const std::vector<std::string> unpaired =
       sided_classes(scheme, segmentation::MirrorPairs::parse(listed, scheme).listed);

@@ -1,7 +1,7 @@
 // The mirrors that training and prediction share.
 #pragma once
 
-#include "io/settings.h"
+#include "io/config/settings.h"
 #include "models/model.h"
 #include "models/unet/plan.h"
 
@@ -17,7 +17,7 @@ struct Mirroring {
 // For a new model: false, with a note, if a class has a side and is not in
 // augmentation.mirror_pairs, or if that is empty and the pretrained model had sides.
 bool allows_lateral_mirroring(const Settings& settings, const segmentation::LabelScheme& scheme,
-                              const std::optional<Model>& pretrained);
+                              const std::optional<ModelFile>& pretrained);
 
 // A half turn within a slice, after a mirror from front to back, is a mirror from left to right.
 bool half_turns_would_swap_sides(const Mirroring& mirroring, const Description& description);

@@ -32,7 +32,7 @@ std::vector<Value> network(const Scope& scope, Value image, std::span<const Stag
   const Scope decoder = scope / "decoder";
   std::vector<Value> heads(count - 1);
   for (int i = 0, s = count - 2; s >= 0; ++i, --s) {
-    x = upsample(
+    x = conv_transpose(
         decoder / "transpconvs" / i, x,
         {.channels = stages[s].features, .stride = stages[s + 1].stride, .init_slope = kSlope});
     x = two_units(decoder / "stages" / i, concatenate(x, skips[s]), stages[s], kOnes);

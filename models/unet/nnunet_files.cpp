@@ -88,13 +88,13 @@ Normalisation normalisation_in(const Json& plans, const Json& configuration, siz
   const auto* const found = std::ranges::find(kNormaliserNames, name);
   if (found == kNormaliserNames.end())
     refuse("normalises by {}, and Ingot knows {}", name, fmt::join(kNormaliserNames, ", "));
-  Normalisation rule{Normalisation::Scheme(found - kNormaliserNames.begin()),
-                     configuration.at("use_mask_for_norm").at(channel)};
-  if (rule.scheme != Normalisation::Scheme::ct) return rule;
+  Normalisation params{Normalisation::Scheme(found - kNormaliserNames.begin()),
+                       configuration.at("use_mask_for_norm").at(channel)};
+  if (params.scheme != Normalisation::Scheme::ct) return params;
   const Json& figures =
       plans.at("foreground_intensity_properties_per_channel").at(std::to_string(channel));
-  return {rule.scheme,
-          rule.masked,
+  return {params.scheme,
+          params.masked,
           figures.at("percentile_00_5"),
           figures.at("percentile_99_5"),
           figures.at("mean"),
@@ -117,7 +117,7 @@ Plan plan_in(const Json& plans, const std::string& configuration) {
     const size_t channels = chosen.at("normalization_schemes").size();
     for (size_t c = 0; c < channels; ++c)
       plan.preprocessing.channels.push_back(normalisation_in(plans, chosen, c));
-    if (!is_sound(plan, channels) || plan.batch < 1)
+    if (!is_valid(plan, channels) || plan.batch < 1)
       refuse(
           "its {} is not a network that can be built. Check that its strides divide its patch_size",
           configuration);
@@ -129,11 +129,12 @@ Plan plan_in(const Json& plans, const std::string& configuration) {
 
 Plan read_nnunet_plan(const fs::path& file, const std::string& configuration) {
   const Json plans = read_document(file);
-  return about(file, [&] { return plan_in(plans, configuration); });
+  return with_context(file, [&] { return plan_in(plans, configuration); });
 }
 
 std::optional<Configuration> from_nnunet(const Json& tree, const fs::path& source) {
-  if (const auto steps = about(source, [&] { return segmentation::postprocessing_in(tree); }))
+  if (const auto steps =
+          with_context(source, [&] { return segmentation::postprocessing_in(tree); }))
     return Configuration{{{"prediction.keep_largest", *steps}}};
   if (!tree.contains("configurations") || !tree.contains("transpose_forward")) return std::nullopt;
   const fs::path file = fs::absolute(source);

@@ -40,7 +40,7 @@ PatchSupply::PatchSupply(std::shared_ptr<const PlannedData> data, const Settings
   // All ranks choose alike, since they prepare the cases together.
   size_t budget = SIZE_MAX;
   for (const std::string& own :
-       runtime.rank.gather(std::to_string(DataBudget(settings).bytes(runtime))))
+       runtime.group.all_gather(std::to_string(DataBudget(settings).bytes(runtime))))
     budget = std::min<size_t>(budget, std::stoull(own));
   if (const size_t bytes = PatchStore::bytes_for(data_->rules.channels, data_->used_voxels);
       bytes <= budget) {
@@ -51,13 +51,13 @@ PatchSupply::PatchSupply(std::shared_ptr<const PlannedData> data, const Settings
         "step",
         format_bytes(double(bytes)), format_bytes(double(budget)));
   }
-  prepare_all(HostBudget(settings), runtime.rank);
+  prepare_all(HostBudget(settings), runtime.group);
 }
 
 PatchCutter PatchSupply::cutter(Pool pool, Value step, const std::vector<int16_t>& opposite) {
-  return [=, this](const kernels::PatchRule& rule) {
+  return [=, this](const kernels::PatchParams& params) {
     const std::vector<int>& places = pools_[int(pool)];
-    if (store_) return store_->cut(step, places, rule, opposite);
+    if (store_) return store_->cut(step, places, params, opposite);
     const auto open = [this, &places](int index) {
       const UsedCase& used = data_->used[places[index]];
       const auto file = cache_.map(key_of(used));
@@ -67,7 +67,7 @@ PatchCutter PatchSupply::cutter(Pool pool, Value step, const std::vector<int16_t
       return view;
     };
     return streams_[int(pool)]
-        .emplace(device_, data_->rules.channels, int(places.size()), open, rule)
+        .emplace(device_, data_->rules.channels, int(places.size()), open, params)
         .cut(*step.graph, opposite);
   };
 }
@@ -76,36 +76,36 @@ void PatchSupply::bring(Pool pool, int64_t step) {
   if (auto& stream = streams_[int(pool)]) stream->bring(step);
 }
 
-void PatchSupply::prepare_all(const HostBudget& budget, const Rank& rank) {
+void PatchSupply::prepare_all(const HostBudget& budget, const ProcessGroup& group) {
   int64_t largest = 0;
   for (const auto& [index, size] : data_->used)
     largest = std::max({largest, volume(size), volume(data_->fingerprints[index].size)});
-  const auto threads = rank.share([&] {
+  const auto threads = group.once_per_process([&] {
     return segmentation::case_threads(segmentation::case_bytes(data_->rules.channels, largest),
                                       budget);
   });
   cpu::ThreadPool pool(*threads);
   Progress progress("preparing case", std::ssize(data_->used));
   for (std::span rest = data_->used; !rest.empty();) {
-    const auto group = rest.first(std::min<size_t>(pool.size(), rest.size()));
-    rest = rest.subspan(group.size());
-    const auto files = rank.share([&] {
-      std::vector<TensorFile> made(group.size());
-      pool.for_each(std::ssize(group), [&](int64_t i) {
-        const auto make = [&] { return prepare(group[i]); };
+    const auto chunk = rest.first(std::min<size_t>(pool.size(), rest.size()));
+    rest = rest.subspan(chunk.size());
+    const auto files = group.once_per_process([&] {
+      std::vector<TensorFile> made(chunk.size());
+      pool.for_each(std::ssize(chunk), [&](int64_t i) {
+        const auto make = [&] { return prepare(chunk[i]); };
         if (store_) {
-          made[i] = cache_.get(key_of(group[i]), make);
+          made[i] = cache_.get(key_of(chunk[i]), make);
         } else {
-          cache_.keep(key_of(group[i]), make);
+          cache_.keep(key_of(chunk[i]), make);
         }
         progress.advance();
       });
       return made;
     });
-    for (size_t i = 0; store_ && i < group.size(); ++i) {
+    for (size_t i = 0; store_ && i < chunk.size(); ++i) {
       const NamedTensors& tensors = (*files)[i].tensors;
       store_->add(view_of(
-          group[i], [&]<class T>(const char* name, T) { return tensors.at(name).values<T>(); }));
+          chunk[i], [&]<class T>(const char* name, T) { return tensors.at(name).values<T>(); }));
     }
   }
 }

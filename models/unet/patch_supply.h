@@ -2,7 +2,7 @@
 // cache, where each lies under a digest of its voxels and of the plan.
 #pragma once
 
-#include "io/tensor_cache.h"
+#include "io/tensors/tensor_cache.h"
 #include "layers/augmentation.h"
 #include "layers/patch_stream.h"
 #include "models/unet/training_data.h"
@@ -22,7 +22,7 @@ class PatchSupply {
   void bring(Pool pool, int64_t step);
 
  private:
-  void prepare_all(const HostBudget& budget, const Rank& rank);
+  void prepare_all(const HostBudget& budget, const ProcessGroup& group);
   CacheKey key_of(const UsedCase& used) const;
   TensorFile prepare(const UsedCase& used) const;
   TrainingVolume view_of(const UsedCase& used, const auto& values) const;

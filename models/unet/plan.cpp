@@ -1,7 +1,7 @@
 #include "models/unet/plan.h"
 
 #include "io/text.h"
-#include "io/volume.h"
+#include "io/volume/volume.h"
 
 namespace ingot::unet {
 namespace {
@@ -12,10 +12,8 @@ constexpr std::array kSchemeNames{"zscore", "ct", "nonorm", "rescale_to_0_1", "r
 Json to_json(const Normalisation& n) {
   Json tree{{"scheme", kSchemeNames[size_t(n.scheme)]}, {"masked", n.masked}};
   if (n.scheme == Normalisation::Scheme::ct) {
-    tree.update({{"lowest", n.lowest},
-                 {"highest", n.highest},
-                 {"mean", n.mean},
-                 {"deviation", n.deviation}});
+    tree.update(
+        {{"lowest", n.lowest}, {"highest", n.highest}, {"mean", n.mean}, {"deviation", n.stddev}});
   }
   return tree;
 }
@@ -26,31 +24,31 @@ Normalisation normalisation_from(const Json& tree) {
   if (n.scheme == Normalisation::Scheme::ct)
     n = {n.scheme,           n.masked,        tree.at("lowest"),
          tree.at("highest"), tree.at("mean"), tree.at("deviation")};
-  if (name != kSchemeNames[size_t(n.scheme)] || n.lowest > n.highest || n.deviation < 0)
+  if (name != kSchemeNames[size_t(n.scheme)] || n.lowest > n.highest || n.stddev < 0)
     refuse("its description has an impossible normalisation. Restore it from a copy");
   return n;
 }
 
 }  // namespace
 
-bool is_sound(const Plan& plan, size_t channels) {
+bool is_valid(const Plan& plan, size_t channels) {
   const Preprocessing& preprocessing = plan.preprocessing;
-  bool sound = std::ranges::is_permutation(preprocessing.transpose, Index3{0, 1, 2}) &&
+  bool valid = std::ranges::is_permutation(preprocessing.transpose, Index3{0, 1, 2}) &&
                std::ranges::min(preprocessing.spacing) > 0 && channels > 0 &&
                preprocessing.channels.size() == channels && plan.stages.size() >= 2 &&
                plan.stages.size() <= 32 && std::ranges::min(plan.patch) > 0 &&
-               std::ranges::max(plan.patch) <= 1 << 16 && volume(plan.patch) <= kMostVoxels &&
+               std::ranges::max(plan.patch) <= 1 << 16 && volume(plan.patch) <= kMaxVoxels &&
                plan.stages[0].stride == Index3{1, 1, 1};
   Index3 size = plan.patch;
   for (const Stage& stage : plan.stages) {
-    sound = sound && stage.features > 0 && stage.features <= 4096;
-    for (int a = 0; a < 3 && sound; ++a) {
-      sound = (stage.kernel[a] == 1 || stage.kernel[a] == 3) && stage.stride[a] > 0 &&
+    valid = valid && stage.features > 0 && stage.features <= 4096;
+    for (int a = 0; a < 3 && valid; ++a) {
+      valid = (stage.kernel[a] == 1 || stage.kernel[a] == 3) && stage.stride[a] > 0 &&
               size[a] % stage.stride[a] == 0;
-      if (sound) size[a] /= stage.stride[a];
+      if (valid) size[a] /= stage.stride[a];
     }
   }
-  return sound;
+  return valid;
 }
 
 Normalisation::Scheme Normalisation::scheme_of(std::string channel_name) {
@@ -99,7 +97,7 @@ Description Description::from_json(const Json& tree) {
                            tree.at("kernels").at(s).get<Index3>(),
                            tree.at("strides").at(s).get<Index3>()});
   }
-  if (!is_sound(plan, tree.at("channel_names").size()) ||
+  if (!is_valid(plan, tree.at("channel_names").size()) ||
       !(tree.value("lateral_mirroring", true) ||
         is_orientation(tree.at("orientation").get<std::string>()))) {
     refuse("it describes a network that cannot be built. Restore it from a copy");

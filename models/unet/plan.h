@@ -1,7 +1,7 @@
 // All that nnU-Net derives from a data set. Sizes and spacings are in the network's axis order.
 #pragma once
 
-#include "io/geometry.h"
+#include "io/volume/geometry.h"
 #include "models/segmentation/labels.h"
 
 namespace ingot::unet {
@@ -12,7 +12,7 @@ struct Normalisation {
   Scheme scheme = Scheme::z_score;
   bool masked = false;  // a z-score measures and changes only what is inside the nonzero mask
   // CT's, from the foreground of the whole data set.
-  double lowest = 0, highest = 0, mean = 0, deviation = 1;
+  double lowest = 0, highest = 0, mean = 0, stddev = 1;
 
   static Scheme scheme_of(std::string channel_name);
 };
@@ -61,6 +61,6 @@ struct Description {
 
 Json to_json(const Preprocessing& preprocessing);
 // Whether a network can be built from it.
-bool is_sound(const Plan& plan, size_t channels);
+bool is_valid(const Plan& plan, size_t channels);
 
 }  // namespace ingot::unet

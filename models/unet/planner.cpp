@@ -63,7 +63,7 @@ Normalisation normalisation(std::span<const CaseFingerprint> cases, int channel,
   result.mean = std::accumulate(pool.begin(), pool.end(), 0.0) / double(pool.size());
   double squares = 0;
   for (const float value : pool) squares += (value - result.mean) * (value - result.mean);
-  result.deviation = std::sqrt(squares / double(pool.size()));
+  result.stddev = std::sqrt(squares / double(pool.size()));
   result.lowest = percentile(pool, 0.5);
   result.highest = percentile(std::move(pool), 99.5);
   if (result.lowest == result.highest) {
@@ -221,9 +221,9 @@ Topology topology_of(const Index3& patch, const Vector3& spacing,
 
 Topology topology_of_given(const Index3& patch, const Vector3& spacing,
                            const std::vector<int>& features) {
-  if (volume(patch) > kMostVoxels / 2) {
+  if (volume(patch) > kMaxVoxels / 2) {
     refuse("a patch of {} is past the limit of {} voxels. Make it smaller", fmt::join(patch, "x"),
-           kMostVoxels / 2);
+           kMaxVoxels / 2);
   }
   Topology topology = topology_of(patch, spacing, features);
   if (topology.patch != patch) {

@@ -18,7 +18,7 @@ PredictionMemory::PredictionMemory(const Description& description, int64_t voxel
                                    const Index3& size, size_t network_bytes)
     : rows_(size[1]),
       patch_rows_(description.plan.patch[1]),
-      least_rows_(std::min(std::max(patch_rows_ / 4, 2), rows_)),
+      min_rows_(std::min(std::max(patch_rows_ / 4, 2), rows_)),
       windows_(size, description.plan.patch, int(description.channel_names.size()),
                description.scheme.targets.outputs()) {
   const size_t voxel_bytes = description.channel_names.size() * sizeof(float);
@@ -54,7 +54,7 @@ int PredictionMemory::rows_within(const HostBudget& budget, const Device& device
 int PredictionMemory::rows_on_gpu(const Device& device) const {
   const size_t free = device.free_bytes();
   const size_t fixed = windows_.fixed_bytes + kGpuHeadroom;
-  if (const size_t needed = fixed + least_rows_ * windows_.row_bytes; needed > free) {
+  if (const size_t needed = fixed + min_rows_ * windows_.row_bytes; needed > free) {
     refuse(InputError::Cause::memory,
            "predicting it needs {} more of the GPU's memory, and {} is free. Lower "
            "prediction.batch_size, crop it, or use a larger GPU",

@@ -15,7 +15,7 @@ class PredictionMemory {
                    size_t network_bytes);
 
   // Of the host, if that is the device too.
-  size_t least() const { return with_rows(least_rows_); }
+  size_t least() const { return with_rows(min_rows_); }
   // How many rows a strip of logits may have. Refuses if too few fit the budget, or what is free.
   int rows_within(const HostBudget& budget, const Device& device) const;
 
@@ -23,7 +23,7 @@ class PredictionMemory {
   size_t with_rows(int rows) const;
   int rows_on_gpu(const Device& device) const;
 
-  int rows_, patch_rows_, least_rows_;
+  int rows_, patch_rows_, min_rows_;
   WindowMemory windows_;
   size_t in_use_;  // before prediction starts
   size_t while_resampling_, beside_windows_;

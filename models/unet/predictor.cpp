@@ -22,19 +22,19 @@ int resampling_threads(const Settings& settings) {
 
 }  // namespace
 
-segmentation::ReadingRules reading_rules(const Settings& settings, const Description& description) {
+segmentation::ReadOptions read_options(const Settings& settings, const Description& description) {
   const std::string orientation = segmentation::orientation_of(settings, description.orientation);
-  auto rules = segmentation::ReadingRules::from(settings, int(description.channel_names.size()),
-                                                settings.flag("data.reorient") ? orientation : "");
+  auto rules = segmentation::ReadOptions::from(settings, int(description.channel_names.size()),
+                                               settings.flag("data.reorient") ? orientation : "");
   if (rules.channels == 1 && !settings.flag("data.ignore_channel_mismatch"))
     rules.channel_name = description.channel_names[0];
   return rules;
 }
 
-Description common_description(const std::vector<const Model*>& folds) {
+Description common_description(const std::vector<const ModelFile*>& folds) {
   Description first = read_description<Description>(*folds.at(0));
   const Json wanted = first.to_json();
-  for (const Model* fold : folds) {
+  for (const ModelFile* fold : folds) {
     const Json own = read_description<Description>(*fold).to_json();
     if (own["lateral_mirroring"] == false) first.lateral_mirroring = false;
     for (const auto& [key, value] : own.items()) {
@@ -50,7 +50,7 @@ Description common_description(const std::vector<const Model*>& folds) {
   return first;
 }
 
-Predictor::Predictor(const std::vector<const Model*>& folds, const Settings& settings,
+Predictor::Predictor(const std::vector<const ModelFile*>& folds, const Settings& settings,
                      Runtime& runtime)
     : runtime_(runtime),
       description_(common_description(folds)),
@@ -69,7 +69,7 @@ Predictor::Predictor(const std::vector<const Model*>& folds, const Settings& set
   for (size_t i = 0; i < folds.size(); ++i) {
     const Graph graph = graph_of(stores_[i], windows_);
     stores_[i].allocate(*runtime.device);
-    blaming(*folds[i], [&] { stores_[i].load(folds[i]->weights); });
+    with_model_context(*folds[i], [&] { stores_[i].load(folds[i]->weights); });
     const auto program = std::make_shared<const Program>(graph, runtime);
     windows_.members.emplace_back([program] { program->run(); });
     program_bytes = program->arena_bytes() + program->workspace_bytes();
@@ -101,7 +101,7 @@ Graph Predictor::graph_of(ParameterStore& store, const WindowNetwork& variables)
 }
 
 // The CPU gains nothing from a batch. A GPU keeps half of its memory for the blended logits.
-int Predictor::usual_batch(const std::vector<const Model*>& folds, bool deterministic) {
+int Predictor::usual_batch(const std::vector<const ModelFile*>& folds, bool deterministic) {
   if (runtime_.device->gpu_identity().empty()) return 1;
   const int64_t voxels = volume(description_.plan.patch);
   const int64_t mirrors = options_.mirror ? 1 << std::popcount(mirroring_.axes) : 1;
@@ -113,7 +113,7 @@ int Predictor::usual_batch(const std::vector<const Model*>& folds, bool determin
             .arena_bytes +
         one.input.type().bytes() + one.logits.type().bytes();
     auto spare = int64_t(runtime_.device->free_bytes());
-    for (const Model* fold : folds) {  // each is held in float32, and at most once more
+    for (const ModelFile* fold : folds) {  // each is held in float32, and at most once more
       for (const auto& [name, tensor] : fold->weights) spare -= 2 * std::ssize(tensor.bytes());
     }
     wanted = std::min(wanted, spare / 2 / int64_t(bytes));
@@ -123,12 +123,12 @@ int Predictor::usual_batch(const std::vector<const Model*>& folds, bool determin
 
 std::vector<uint16_t> Predictor::segment(const Volume& image,
                                          const ProbabilityPlanes* probabilities,
-                                         const Monitor& monitor) const {
+                                         const ProgressCallback& on_progress) const {
   const Preprocessing& plan = description_.plan.preprocessing;
   const Geometry& geometry = image.geometry();
   const Placement place{{geometry, geometry}, nonzero_box(image), plan};
   const segmentation::Resizing forward = resizing_for(place.box.size, geometry.spacing, plan);
-  const SlidingRule rule{
+  const SlidingWindowParams params{
       .step = options_.window_step,
       .mirror_axes = options_.mirror ? mirroring_.axes : 0,
       .lateral_axis = plan.network_axis(geometry.lateral_axis()),
@@ -151,7 +151,7 @@ std::vector<uint16_t> Predictor::segment(const Volume& image,
   const auto write_all = [&](const LabelledRow& row) {
     for (const RowWriter& write : writers) write(row);
   };
-  slide_windows(input, windows_, rule, *runtime_.device, write_all, monitor);
+  slide_windows(input, windows_, params, *runtime_.device, write_all, on_progress);
   segmentation::keep_largest(mask, geometry.size, postprocessing_);
   return mask;
 }

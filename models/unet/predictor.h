@@ -3,7 +3,7 @@
 
 #include "engine/parameters.h"
 #include "engine/program.h"
-#include "io/volume.h"
+#include "io/volume/volume.h"
 #include "models/budget.h"
 #include "models/model.h"
 #include "models/segmentation/postprocessing.h"
@@ -34,19 +34,19 @@ struct PredictionOptions {
 class Predictor {
  public:
   // The folds' logits are averaged.
-  Predictor(const std::vector<const Model*>& folds, const Settings& settings, Runtime& runtime);
+  Predictor(const std::vector<const ModelFile*>& folds, const Settings& settings, Runtime& runtime);
 
   const Description& description() const { return description_; }
   const PredictionOptions& options() const { return options_; }
   // The label value of each voxel. Fills `probabilities` too, if they are given.
   std::vector<uint16_t> segment(const Volume& image,
                                 const ProbabilityPlanes* probabilities = nullptr,
-                                const Monitor& monitor = {}) const;
+                                const ProgressCallback& on_progress = {}) const;
 
  private:
   WindowNetwork variables_for(int batch) const;
   Graph graph_of(ParameterStore& store, const WindowNetwork& variables) const;
-  int usual_batch(const std::vector<const Model*>& folds, bool deterministic);
+  int usual_batch(const std::vector<const ModelFile*>& folds, bool deterministic);
 
   Runtime& runtime_;
   Description description_;
@@ -59,9 +59,9 @@ class Predictor {
   size_t host_bytes_ = 0;
 };
 
-segmentation::ReadingRules reading_rules(const Settings& settings, const Description& description);
+segmentation::ReadOptions read_options(const Settings& settings, const Description& description);
 
 // Refuses folds that would not read a scan, or answer, alike.
-Description common_description(const std::vector<const Model*>& folds);
+Description common_description(const std::vector<const ModelFile*>& folds);
 
 }  // namespace ingot::unet

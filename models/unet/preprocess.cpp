@@ -1,6 +1,6 @@
 #include "models/unet/preprocess.h"
 
-#include "kernels/patches.h"
+#include "kernels/augment/patches.h"
 #include "models/segmentation/scan.h"
 
 namespace ingot::unet {
@@ -82,12 +82,12 @@ void z_score(std::span<float> values, std::span<const int16_t> labels, bool mask
   for_inside([&](float value) { sum += value, ++count; });
   const double mean = sum / count;
   for_inside([&](float value) { squares += (value - mean) * (value - mean); });
-  const double deviation = std::max(std::sqrt(squares / count), 1e-8);
-  for_inside([&](float& value) { value = float((value - mean) / deviation); });
+  const double stddev = std::max(std::sqrt(squares / count), 1e-8);
+  for_inside([&](float& value) { value = float((value - mean) / stddev); });
 }
 
 void normalise(std::span<float> values, std::span<const int16_t> labels,
-               const Normalisation& rule) {
+               const Normalisation& params) {
   const auto apply = [&](double offset, double divisor, double lowest = -HUGE_VAL,
                          double highest = HUGE_VAL) {
     for (float& value : values) {
@@ -95,11 +95,11 @@ void normalise(std::span<float> values, std::span<const int16_t> labels,
                     std::max(divisor, 1e-8));
     }
   };
-  switch (rule.scheme) {
+  switch (params.scheme) {
     case Normalisation::Scheme::z_score:
-      return z_score(values, labels, rule.masked);
+      return z_score(values, labels, params.masked);
     case Normalisation::Scheme::ct:
-      return apply(rule.mean, rule.deviation, rule.lowest, rule.highest);
+      return apply(params.mean, params.stddev, params.lowest, params.highest);
     case Normalisation::Scheme::none:
       return;
     case Normalisation::Scheme::rescale_to_0_1: {
@@ -139,11 +139,11 @@ Resizing resizing_for(const Index3& size, const Vector3& spacing, const Preproce
   Vector3 to;
   for (int a = 0; a < 3; ++a)
     to[a] = std::max(std::nearbyint(source[a] / plan.spacing[a] * resizing.from[a]), 1.0);
-  if (to[0] * to[1] * to[2] > double(kMostVoxels)) {
+  if (to[0] * to[1] * to[2] > double(kMaxVoxels)) {
     refuse(
         "going from its spacing of {:.4g} mm to {:.4g} mm gives {} voxels, past the limit of {}. "
         "Check the spacing in its header",
-        fmt::join(source, "x"), fmt::join(plan.spacing, "x"), fmt::join(to, "x"), kMostVoxels);
+        fmt::join(source, "x"), fmt::join(plan.spacing, "x"), fmt::join(to, "x"), kMaxVoxels);
   }
   resizing.to = {int(to[0]), int(to[1]), int(to[2])};
   return resizing;

@@ -1,7 +1,7 @@
 // From a scan to a network's input.
 #pragma once
 
-#include "io/volume.h"
+#include "io/volume/volume.h"
 #include "models/segmentation/box.h"
 #include "models/segmentation/resample.h"
 #include "models/unet/plan.h"

@@ -5,7 +5,7 @@
 namespace ingot::unet {
 namespace {
 
-constexpr size_t kMostUnreleasedBytes = size_t{64} << 20;
+constexpr size_t kMaxUnreleasedBytes = size_t{64} << 20;
 
 // Turns [outputs, w] into probabilities along the outputs.
 void softmax(std::span<float> values, size_t width) {
@@ -66,7 +66,7 @@ RowWriter probability_writer(const ProbabilityPlanes& planes, const Placement& p
           &planes.values[output * volume(planes.grid.size) + place.row_start(row.slice, row.row)];
       for (int64_t w = 0; w < width; ++w) to[w * stride] = values[output * width + w];
     }
-    if (unreleased->fetch_add(row.logits.size_bytes()) < kMostUnreleasedBytes) return;
+    if (unreleased->fetch_add(row.logits.size_bytes()) < kMaxUnreleasedBytes) return;
     *unreleased = 0;
     planes.file.release();
   };

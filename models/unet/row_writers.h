@@ -2,7 +2,7 @@
 // scan.
 #pragma once
 
-#include "io/probabilities.h"
+#include "io/volume/probabilities.h"
 #include "layers/sliding_windows.h"
 #include "models/unet/preprocess.h"
 

@@ -29,10 +29,10 @@ Plan with_batch(Plan plan, int batch) {
 }
 
 // A run keeps a batch that was once raised, so that fewer devices do not change its steps.
-int batch_for(const Plan& plan, const Model* checkpoint, int ranks) {
+int batch_for(const Plan& plan, const ModelFile* checkpoint, int ranks) {
   int batch = plan.batch;
   if (checkpoint)
-    batch = blaming(*checkpoint, [&] {
+    batch = with_model_context(*checkpoint, [&] {
       return std::max(checkpoint->training_state.value("batch", batch), batch);
     });
   if (batch < ranks)
@@ -56,7 +56,7 @@ class UnetTask final : public Task {
     trainer_.store.initialise(options_.seed);
     const Plan& plan = description_.plan;
     Sampling sampling{options_.seed,
-                      trainer_.share,
+                      trainer_.shard,
                       plan.patch,
                       options_.foreground_share,
                       mirroring.pairs.labels,
@@ -71,14 +71,14 @@ class UnetTask final : public Task {
     validation_ = std::make_unique<Program>(validation_graph(sampling), runtime);
   }
 
-  void start_from(const Model& pretrained) const {
-    const Description before =
-        blaming(pretrained, [&] { return Description::from_json(pretrained.description); });
+  void start_from(const ModelFile& pretrained) const {
+    const Description before = with_model_context(
+        pretrained, [&] { return Description::from_json(pretrained.description); });
     if (!std::ranges::equal(before.channel_names, description_.channel_names, same_name)) {
       warn(fmt::format("{} has the channels {}, and the data {}", pretrained.source.string(),
                        short_list(before.channel_names), short_list(description_.channel_names)));
     }
-    const Renewal heads{
+    const ReinitPolicy heads{
         [](const std::string& name) { return name.starts_with("decoder.seg_layers."); },
         !same_classes(before.scheme, description_.scheme)};
     trainer_.store.load(with_pretrained(trainer_.store.save(), pretrained, heads));
@@ -127,15 +127,15 @@ class UnetTask final : public Task {
     return figures;
   }
 
-  bool holds_cases_out() const override { return !description_.held_out.empty(); }
-  Model model() const override { return {trainer_.store.save(), description_.to_json()}; }
-  Model checkpoint() const override {
-    Model result = model();
+  bool has_validation() const override { return !description_.held_out.empty(); }
+  ModelFile model() const override { return {trainer_.store.save(), description_.to_json()}; }
+  ModelFile checkpoint() const override {
+    ModelFile result = model();
     result.training_state["data_digest"] = data_digest_;
-    result.training_state["batch"] = trainer_.share.total;
+    result.training_state["batch"] = trainer_.shard.total;
     return result;
   }
-  void restore(const Model& checkpoint) override {
+  void restore(const ModelFile& checkpoint) override {
     check_same_data(checkpoint, data_digest_);
     trainer_.store.load(checkpoint.weights);
   }
@@ -197,15 +197,15 @@ TrainingOptions::TrainingOptions(const Settings& settings)
 std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
                                 Runtime& runtime) {
   static_cast<void>(TrainingOptions(settings));
-  const std::optional<Model> pretrained = read_pretrained(settings, request.checkpoint);
-  const auto planned = runtime.rank.share(
+  const std::optional<ModelFile> pretrained = read_pretrained(settings, request.checkpoint);
+  const auto planned = runtime.group.once_per_process(
       [&] { return plan_data(settings, request.data, pretrained, request.checkpoint); });
   const PlannedData& data = *planned;
   refuse_problems(request.data, data.problems);
   const Mirroring mirroring(settings, data.description);
   segmentation::largest_component_steps(settings, data.description.scheme);  // only to check them
   const Plan& plan = data.description.plan;
-  const int batch = batch_for(plan, request.checkpoint, runtime.rank.count());
+  const int batch = batch_for(plan, request.checkpoint, runtime.group.size());
   note("cases: {} to train on, {} held out; batches of {} patches of {} at {:.3g} mm; {} stages",
        data.fold.training.size(), data.description.held_out.size(), batch,
        fmt::join(plan.patch, "x"), fmt::join(plan.preprocessing.spacing, "x"), plan.stages.size());

@@ -16,7 +16,7 @@ struct Trainer {
     return store.bytes() + optimizer.bytes() + image.type().bytes() + labels.type().bytes();
   }
 
-  Share share;  // of the plan's batch
+  Shard shard;  // of the plan's batch
   ParameterStore store;
   Optimizer optimizer;
   Variable image, labels;  // the batch that `step` reads

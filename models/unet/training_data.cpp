@@ -31,11 +31,11 @@ void count_used_cases(PlannedData& data) {
       continue;
     }
 
-    attempt(data.problems, [&] {
+    collect_errors(data.problems, [&] {
       const CaseFingerprint& c = data.fingerprints[i];
       const Preprocessing& plan = data.description.plan.preprocessing;
-      const Index3 size =
-          about(files.images[0], [&] { return resizing_for(c.cropped_size, c.spacing, plan).to; });
+      const Index3 size = with_context(
+          files.images[0], [&] { return resizing_for(c.cropped_size, c.spacing, plan).to; });
       data.used.push_back({i, size});
       data.used_voxels += volume(size);
     });
@@ -65,7 +65,7 @@ std::string PlannedData::digest() const {
 }
 
 PlannedData plan_data(const Settings& settings, const fs::path& folder,
-                      const std::optional<Model>& pretrained, const Model* checkpoint) {
+                      const std::optional<ModelFile>& pretrained, const ModelFile* checkpoint) {
   const std::optional<GivenPlan> given = given_plan(settings, pretrained, checkpoint);
   std::optional<Description> origin;
   if (checkpoint || pretrained)
@@ -78,19 +78,19 @@ PlannedData plan_data(const Settings& settings, const fs::path& folder,
   const std::string orientation =
       checkpoint ? origin->orientation : training_orientation(settings, origin, given, dataset);
   const bool reorients = settings.flag("data.reorient") && !began_in_format_1(checkpoint);
-  auto rules = segmentation::ReadingRules::from(settings, int(dataset.channel_names.size()),
-                                                reorients ? orientation : "");
+  auto rules = segmentation::ReadOptions::from(settings, int(dataset.channel_names.size()),
+                                               reorients ? orientation : "");
   rules.accepts_blank = began_in_format_1(checkpoint);
   auto [fingerprints, problems] = survey(dataset, rules, HostBudget(settings));
   PlannedData data{std::move(dataset), rules, std::move(problems), std::move(fingerprints)};
   // A case with a missing file would be reported again, as one that the splits list in vain.
   if (data.dataset.problems.empty())
-    attempt(data.problems, [&] { data.fold = choose_fold(data.dataset, fold); });
+    collect_errors(data.problems, [&] { data.fold = choose_fold(data.dataset, fold); });
   if (!data.problems.empty()) return data;
 
   const segmentation::LabelScheme& scheme = data.dataset.scheme;
   const int labels = int(scheme.to_json().at("labels").size());
-  const Plan own = about(folder, [&] {
+  const Plan own = with_context(folder, [&] {
     return make_plan(data.fingerprints, data.dataset.channel_names, labels, request);
   });
   data.description = {data.dataset.channel_names, scheme,
@@ -100,7 +100,7 @@ PlannedData plan_data(const Settings& settings, const fs::path& folder,
                                            ? origin->lateral_mirroring
                                            : allows_lateral_mirroring(settings, scheme, pretrained);
   count_used_cases(data);
-  attempt(data.problems, [&] { check_room_for_scoring(data, HostBudget(settings)); });
+  collect_errors(data.problems, [&] { check_room_for_scoring(data, HostBudget(settings)); });
   return data;
 }
 

@@ -14,7 +14,7 @@ struct UsedCase {
 
 struct PlannedData {
   segmentation::Dataset dataset;
-  segmentation::ReadingRules rules;
+  segmentation::ReadOptions rules;
   std::vector<std::string> problems = {};
 
   // These are set only if there are no problems.
@@ -30,6 +30,7 @@ struct PlannedData {
 
 // `pretrained` is the model that a new run starts from.
 PlannedData plan_data(const Settings& settings, const fs::path& folder,
-                      const std::optional<Model>& pretrained, const Model* checkpoint = nullptr);
+                      const std::optional<ModelFile>& pretrained,
+                      const ModelFile* checkpoint = nullptr);
 
 }  // namespace ingot::unet

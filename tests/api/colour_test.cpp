@@ -1,4 +1,4 @@
-#include "io/photograph.h"
+#include "io/image/photograph.h"
 #include "tests/api/library.h"
 #include "tests/support/artworks.h"
 

@@ -1,5 +1,4 @@
 // The library on a GPU: the caller's device memory, stream and choice of GPU, and a lack of memory.
-#include "kernels/catalog.h"
 #include "tests/api/library.h"
 
 namespace ingot::test {
@@ -86,7 +85,7 @@ TEST_P(LibraryOnEmulator, FollowsTheCallersStreamAndLeavesItsGpuChosen) {
   const Variable source(*device_, {DType::f32, {std::ssize(scan_.voxels)}});
   const Variable late(*device_, source.type());
   source.upload(HostTensor::of(scan_.voxels));
-  device_->prepare({kernels::CopyBytes{late.address(), source.address(), volume_.bytes}})
+  device_->prepare(kernels::CopyBytes{late.address(), source.address(), volume_.bytes}, {})
       .enqueue(nullptr);
   ingot_volume volume = volume_;
   volume.data = late.address(), volume.memory = INGOT_DEVICE;

@@ -3,7 +3,7 @@
 
 #include <ingot/ingot.h>
 
-#include "io/volume.h"
+#include "io/volume/volume.h"
 #include "models/model.h"
 #include "tests/launcher/commands.h"
 #include "tests/support/targets.h"
@@ -106,7 +106,7 @@ class Library : public Commands {
 
   // A copy of a stored model with random weights, whose results then follow every change of input.
   fs::path lively(const std::string& name) const {
-    Model model = read_model(stored_model(name) / "model.safetensors");
+    ModelFile model = read_model(stored_model(name) / "model.safetensors");
     std::mt19937 random(1);
     for (auto& [key, tensor] : model.weights) {
       if (tensor.dtype() != DType::f32 || tensor.shape().size() < 4) continue;

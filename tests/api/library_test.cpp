@@ -1,7 +1,7 @@
 #include "tests/api/library.h"
 
-#include "io/photograph.h"
-#include "io/safetensors.h"
+#include "io/image/photograph.h"
+#include "io/tensors/safetensors.h"
 
 namespace ingot::test {
 namespace {
@@ -293,7 +293,7 @@ TEST_F(Library, EachBadCallGivesItsErrorWritesNothingAndLeavesTheModelUsable) {
 }
 
 TEST_F(Library, LabelsThatDoNotFitAByteAreNotCutShort) {
-  Model wide = read_model(lively("run"));
+  ModelFile wide = read_model(lively("run"));
   wide.description["labels"] = {{"background", 0}, {"a", 299}, {"b", 300}};
   write_model(folder_ / "wide.safetensors", wide);
   const ModelHandle model = opened(folder_ / "wide.safetensors");
@@ -315,7 +315,7 @@ TEST_F(Library, ASpacingInMetresIsRefused) {
 }
 
 TEST_F(Library, TwoChannelsMayShareAName) {
-  Model twice = read_model(lively("rnet"));
+  ModelFile twice = read_model(lively("rnet"));
   twice.description["channel_names"] = {"CT", "CT"};
   twice.description["channel"] = 1;
   write_model(folder_ / "twice.safetensors", twice);
@@ -335,7 +335,7 @@ TEST_F(Library, ADamagedDescriptionIsNotFilledInByGuesses) {
                                      "mean": 0, "deviation": 1}]})"},
       {"star", R"({"network": {"size": null}})"}};
   for (const auto& [name, patch] : damage) {
-    Model model = read_model(stored_model(name) / "model.safetensors");
+    ModelFile model = read_model(stored_model(name) / "model.safetensors");
     model.description.merge_patch(Json::parse(patch));
     const fs::path path = folder_ / "damaged.safetensors";
     write_model(path, model);

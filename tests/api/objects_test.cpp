@@ -1,5 +1,5 @@
-#include "io/photograph.h"
-#include "io/scenes/formats.h"
+#include "io/annotations/scenes/formats.h"
+#include "io/image/photograph.h"
 #include "tests/api/library.h"
 
 namespace ingot::test {

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <sstream>
 
-#include "kernels/cuda/cudnn_descriptor.h"
-#include "kernels/cuda/cudnn_plans.h"
+#include "kernels/cuda/conv/cudnn_descriptor.h"
+#include "kernels/cuda/conv/cudnn_plans.h"
 #include "kernels/cuda/own_kernels.h"
 
 namespace ingot::deviceless {
@@ -99,7 +99,7 @@ std::vector<Offer> survey(const Card& card, const std::vector<kernels::Convoluti
 }  // namespace
 }  // namespace ingot::deviceless
 
-ingot::Launch ingot::cuda::prepare_own_kernel(const kernels::Kernel&, cudaStream_t) {
+ingot::Launch ingot::cuda::prepare_own_kernel(const kernels::KernelCall&, cudaStream_t) {
   throw std::logic_error("no plan is executed here");
 }
 

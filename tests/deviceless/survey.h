@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/convolution.h"
+#include "kernels/conv/convolution.h"
 
 namespace ingot::deviceless {
 

@@ -7,7 +7,7 @@
 #include <map>
 #include <set>
 
-#include "kernels/cpu/convolution.h"
+#include "kernels/cpu/conv/providers.h"
 #include "tests/emulated_gpu/stream.h"
 
 struct cudnnContext {  // NOLINT(readability-identifier-naming)
@@ -108,9 +108,9 @@ Problem problem_of(const Descriptor& operation) {
     const Tensor y(operation.part(y_name));
     const Descriptor& d = operation.part(window_name);
     const int64_t axes = d.one(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS);
-    const Window window{w.size, d.spatial(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, axes),
-                        d.spatial(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, axes, 0),
-                        d.spatial(CUDNN_ATTR_CONVOLUTION_DILATIONS, axes)};
+    const ConvGeometry window{w.size, d.spatial(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, axes),
+                              d.spatial(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, axes, 0),
+                              d.spatial(CUDNN_ATTR_CONVOLUTION_DILATIONS, axes)};
     expect(d.one(CUDNN_ATTR_CONVOLUTION_CONV_MODE) == CUDNN_CROSS_CORRELATION &&
                d.spatial(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, axes, 0) == window.padding &&
                x.axes == axes && w.axes == axes && y.axes == axes &&
@@ -128,10 +128,10 @@ Problem problem_of(const Descriptor& operation) {
                 ATTR(FORWARD_CONV_DESC));
   }
   if (operation.type == CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR) {
-    return read(Pass::input_grad, ATTR(BWD_DATA_DX), ATTR(BWD_DATA_W), ATTR(BWD_DATA_DY),
+    return read(Pass::dgrad, ATTR(BWD_DATA_DX), ATTR(BWD_DATA_W), ATTR(BWD_DATA_DY),
                 ATTR(BWD_DATA_CONV_DESC));
   }
-  return read(Pass::filter_grad, ATTR(BWD_FILTER_X), ATTR(BWD_FILTER_DW), ATTR(BWD_FILTER_DY),
+  return read(Pass::wgrad, ATTR(BWD_FILTER_X), ATTR(BWD_FILTER_DW), ATTR(BWD_FILTER_DY),
               ATTR(BWD_FILTER_CONV_DESC));
 #undef ATTR
 }

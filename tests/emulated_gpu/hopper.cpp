@@ -38,10 +38,10 @@ struct WarpgroupProduct {
   Along chunks;
 };
 
-constexpr int kMostColumns = 96;
+constexpr int kMaxColumns = 96;
 
 // As [k, row or column], from the block that starts at `first`.
-void read_matrix(float (&values)[16][kMostColumns], uint64_t descriptor, Along chunks, int first,
+void read_matrix(float (&values)[16][kMaxColumns], uint64_t descriptor, Along chunks, int first,
                  int count) {
   constexpr uint64_t kField = 0x3FFF;
   expect((descriptor & ~cuda::hopper::descriptor(kField, kField, kField)) == 0,
@@ -64,8 +64,8 @@ void read_matrix(float (&values)[16][kMostColumns], uint64_t descriptor, Along c
 
 // It stays within its three arrays, and checking each access would take the sanitizers long.
 [[gnu::no_sanitize("address", "undefined")]] void multiply_transposed(
-    float (&c)[16][kMostColumns], const float (&a)[16][kMostColumns],
-    const float (&b)[16][kMostColumns], int columns) {
+    float (&c)[16][kMaxColumns], const float (&a)[16][kMaxColumns],
+    const float (&b)[16][kMaxColumns], int columns) {
   using Vector = float __attribute__((vector_size(32), aligned(4)));
   for (int column = 0; column < columns; column += 8) {
     for (int first = 0; first < 16; first += 8) {
@@ -90,7 +90,7 @@ void multiply_due() {
   for (size_t i = 0; i < due(0).size(); ++i) {
     const WarpgroupProduct& first = due(0)[i];
     const int columns = 2 * int(first.sums.size());
-    float a[16][kMostColumns], b[16][kMostColumns], c[16][kMostColumns];
+    float a[16][kMaxColumns], b[16][kMaxColumns], c[16][kMaxColumns];
     read_matrix(a, first.a, first.chunks, int(warp % 4) * 16, 16);
     read_matrix(b, first.b, first.chunks, 0, columns);
     multiply_transposed(c, a, b, columns);

@@ -1,13 +1,13 @@
-// What kernels/cuda/hopper/instructions.cuh defines for nvcc. A copy spoils its target at once, and
-// like a product it takes effect only at the wait that must cover it. So a wait or a barrier that
-// is missing gives a wrong result.
+// What kernels/cuda/conv/hopper/instructions.cuh defines for nvcc. A copy spoils its target at
+// once, and like a product it takes effect only at the wait that must cover it. So a wait or a
+// barrier that is missing gives a wrong result.
 #pragma once
 
 #include <span>
 
 #include "tests/emulated_gpu/simt.h"
 // It has to come second.
-#include "kernels/cuda/hopper/instructions.cuh"
+#include "kernels/cuda/conv/hopper/instructions.cuh"
 
 namespace ingot::emulated {
 

@@ -95,7 +95,7 @@ ncclResult_t ncclAllReduce(const void* from, void* to, size_t count, ncclDataTyp
          "it is a sum in place");
   comm->own().in_progress = true;
   const ncclComm self{comm->world, comm->rank, is_capturing(stream) ? comm->graph_token : nullptr};
-  const auto attempt = [=] {
+  const auto collect_errors = [=] {
     World::Member& own = self.own();
     if (own.aborted) return true;
     if (!own.served) {
@@ -106,7 +106,7 @@ ncclResult_t ncclAllReduce(const void* from, void* to, size_t count, ncclDataTyp
     }
     return std::exchange(own.served, false);
   };
-  enqueue(stream, {attempt, [self] { return !self.world->any_aborted(); }});
+  enqueue(stream, {collect_errors, [self] { return !self.world->any_aborted(); }});
   return ncclInProgress;
 }
 

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <map>
 
-#include "kernels/dtype.h"
+#include "kernels/core/dtype.h"
 #include "tests/emulated_gpu/stream.h"
 
 ingot::emulated::Controls ingot_emulated_controls;
@@ -44,9 +44,9 @@ int& current_gpu() {
   return index;
 }
 
-void expect(bool holds, const char* rule) {
+void expect(bool holds, const char* params) {
   if (holds) return;
-  std::fprintf(stderr, "the emulated GPU was misused: %s\n", rule);
+  std::fprintf(stderr, "the emulated GPU was misused: %s\n", params);
   std::abort();
 }
 

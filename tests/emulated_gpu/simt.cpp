@@ -4,7 +4,7 @@
 #include <boost/context/fiber.hpp>
 #include <deque>
 
-#include "kernels/dtype.h"
+#include "kernels/core/dtype.h"
 
 namespace ingot::emulated {
 namespace {

@@ -23,7 +23,7 @@ class Lock {
 int& current_gpu();
 
 struct Task {
-  std::function<bool()> attempt;  // false if it must wait
+  std::function<bool()> collect_errors;  // false if it must wait
   std::function<bool()> forbids_allocation = {};
 };
 
@@ -38,7 +38,7 @@ void enqueue(cudaStream_t stream, std::function<void()> work, float milliseconds
 void advance_clock(float milliseconds);
 
 // Ends the test program with a message: the real library's behaviour would be undefined.
-void expect(bool holds, const char* rule);
+void expect(bool holds, const char* params);
 
 std::vector<float> read_floats(const void* from, size_t count, bool bf16);
 void write_floats(void* to, const std::vector<float>& values, bool bf16);

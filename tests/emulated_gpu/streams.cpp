@@ -57,7 +57,7 @@ double clock_milliseconds = 0;
 bool advance(cudaStream_t stream) {
   if (stream->pending.empty() || stream->advancing) return false;
   stream->advancing = true;
-  const bool done = stream->pending.front().attempt();
+  const bool done = stream->pending.front().collect_errors();
   stream->advancing = false;
   if (done) stream->pending.pop_front();
   return done;

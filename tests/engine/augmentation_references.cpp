@@ -42,7 +42,7 @@ struct Plane {
   double mean() const {
     return std::accumulate(values.begin(), values.end(), 0.0) / double(values.size());
   }
-  double deviation() const {
+  double stddev() const {
     return std::sqrt(mapped([m = mean()](double v) { return (v - m) * (v - m); }).mean());
   }
 };
@@ -58,17 +58,17 @@ Plane crop_of(const Tensor& stored, int64_t first, const kernels::Patch& patch, 
           }};
 }
 
-Point source_point(const kernels::Patch& patch, const kernels::PatchRule& rule,
+Point source_point(const kernels::Patch& patch, const kernels::PatchParams& params,
                    std::span<const int64_t> voxel) {
   Point j;
   for (int a = 0; a < 3; ++a)
-    j[a] = double((patch.mirror_axes >> a & 1U) != 0 ? rule.size[a] - 1 - voxel[a] : voxel[a]);
+    j[a] = double((patch.mirror_axes >> a & 1U) != 0 ? params.size[a] - 1 - voxel[a] : voxel[a]);
   Point point;
   for (int a = 0; a < 3; ++a) {
-    point[a] = patch.warped ? (rule.crop[a] - 1) / 2.0
-                            : j[a] + std::floor((rule.crop[a] - rule.size[a]) / 2.0);
+    point[a] = patch.warped ? (params.crop[a] - 1) / 2.0
+                            : j[a] + std::floor((params.crop[a] - params.size[a]) / 2.0);
     for (int b = 0; b < 3 && patch.warped; ++b)
-      point[a] += patch.transform[a][b] * (j[b] - (rule.size[b] - 1) / 2.0);
+      point[a] += patch.transform[a][b] * (j[b] - (params.size[b] - 1) / 2.0);
   }
   return point;
 }
@@ -115,17 +115,17 @@ Plane gamma(const Plane& plane, double exponent) {
   const Plane bent = plane.mapped([&](double v) {
     return std::pow((v - lowest) / std::max(range, 1e-7), exponent) * range + lowest;
   });
-  const double stretch = plane.deviation() / std::max(bent.deviation(), 1e-7);
+  const double stretch = plane.stddev() / std::max(bent.stddev(), 1e-7);
   return bent.mapped([&, before = plane.mean(), after = bent.mean()](double v) {
     return (v - after) * stretch + before;
   });
 }
 
-Plane transformed(const Plane& plane, const kernels::IntensityRule& rule, Random of_sample,
+Plane transformed(const Plane& plane, const kernels::IntensityParams& params, Random of_sample,
                   Random random) {
-  if (!of_sample.chance(rule.probability)) return plane;
+  if (!of_sample.chance(params.probability)) return plane;
   const auto negated = [](const Plane& p) { return p.mapped([](double v) { return -v; }); };
-  switch (rule.transform) {
+  switch (params.transform) {
     case Use::noise:
       return {plane.size, [&, sigma = of_sample.uniform(0, 0.1F)](Index3 i) {
                 return plane.at(i) + sigma * random.normal_at(flatten(i, plane.size));
@@ -141,7 +141,7 @@ Plane transformed(const Plane& plane, const kernels::IntensityRule& rule, Random
         return std::clamp((v - mean) * factor + mean, range.min, range.max);
       });
     case Use::low_resolution:
-      return random.chance(0.5F) ? low_resolution(plane, random.uniform(0.5F, 1), rule.in_plane)
+      return random.chance(0.5F) ? low_resolution(plane, random.uniform(0.5F, 1), params.in_plane)
                                  : plane;
     case Use::inverted_gamma:
       return negated(gamma(negated(plane), random.either_side_of_one(0.7F, 1.5F)));
@@ -152,55 +152,59 @@ Plane transformed(const Plane& plane, const kernels::IntensityRule& rule, Random
 
 }  // namespace
 
-Tensor cut_images(const Tensor& images, int channels, const std::vector<kernels::Patch>& patches,
-                  const kernels::PatchRule& rule) {
+Tensor crop_images(const Tensor& images, int channels, const std::vector<kernels::Patch>& patches,
+                   const kernels::PatchParams& params) {
   std::vector<Plane> crops;
   for (const kernels::Patch& patch : patches) {
     for (int c = 0; c < channels; ++c) {
       crops.push_back(crop_of(images,
                               patch.source.first_voxel * channels + c * volume(patch.source.size),
-                              patch, rule.crop, 0));
+                              patch, params.crop, 0));
     }
   }
-  return tabulate({rule.batch, channels, rule.size[0], rule.size[1], rule.size[2]},
+  return tabulate({params.batch, channels, params.size[0], params.size[1], params.size[2]},
                   [&](const Shape& at) {
                     return crops[at[0] * channels + at[1]].linear(
-                        source_point(patches[at[0]], rule, std::span(at).last(3)));
+                        source_point(patches[at[0]], params, std::span(at).last(3)));
                   });
 }
 
-Tensor cut_labels(const Tensor& labels, const Tensor& opposite,
-                  const std::vector<kernels::Patch>& patches, const kernels::PatchRule& rule) {
+Tensor crop_labels(const Tensor& labels, const Tensor& opposite,
+                   const std::vector<kernels::Patch>& patches, const kernels::PatchParams& params) {
   std::vector<std::vector<Plane>> indicators;  // of the labels from -1 up
   for (const kernels::Patch& patch : patches) {
-    const Plane crop = crop_of(labels, patch.source.first_voxel, patch, rule.crop, -1);
+    const Plane crop = crop_of(labels, patch.source.first_voxel, patch, params.crop, -1);
     indicators.emplace_back();
     for (int label = -1; label < opposite.shape[0]; ++label) {
       indicators.back().push_back(crop.mapped([&](double v) { return double(v == label); }));
     }
   }
-  return tabulate({rule.batch, rule.size[0], rule.size[1], rule.size[2]}, [&](const Shape& at) {
-    const kernels::Patch& patch = patches[at[0]];
-    std::vector<double> shares;
-    for (const Plane& indicator : indicators[at[0]]) {
-      shares.push_back(indicator.linear(source_point(patch, rule, std::span(at).last(3)),
-                                        double(shares.empty())));
-    }
-    const int64_t label = std::ranges::max_element(shares) - shares.begin() - 1;
-    const bool swapped = label >= 0 && (patch.mirror_axes >> patch.source.lateral_axis & 1U) != 0;
-    return swapped ? opposite.values[label] : Real(double(label));
-  });
+  return tabulate(
+      {params.batch, params.size[0], params.size[1], params.size[2]}, [&](const Shape& at) {
+        const kernels::Patch& patch = patches[at[0]];
+        std::vector<double> shares;
+        for (const Plane& indicator : indicators[at[0]]) {
+          shares.push_back(indicator.linear(source_point(patch, params, std::span(at).last(3)),
+                                            double(shares.empty())));
+        }
+        const int64_t label = std::ranges::max_element(shares) - shares.begin() - 1;
+        const bool swapped =
+            label >= 0 && (patch.mirror_axes >> patch.source.lateral_axis & 1U) != 0;
+        return swapped ? opposite.values[label] : Real(double(label));
+      });
 }
 
-Tensor augment_intensity(const Tensor& planes, int64_t step, const kernels::IntensityRule& rule) {
+Tensor augment_intensity(const Tensor& planes, int64_t step,
+                         const kernels::IntensityParams& params) {
   Tensor result(planes.shape);
   auto out = result.values.begin();
   for (int sample = 0; sample < planes.shape[0]; ++sample) {
     for (int c = 0; c < planes.shape[1]; ++c) {
       const Plane plane({int(planes.shape[2]), int(planes.shape[3]), int(planes.shape[4])},
                         [&](Index3 i) { return planes[{sample, c, i[0], i[1], i[2]}].value(); });
-      const Plane changed = transformed(plane, rule, {rule.seed, step, sample, rule.transform},
-                                        {rule.seed, step, sample, rule.transform, 1 + c});
+      const Plane changed =
+          transformed(plane, params, {params.seed, step, sample, params.transform},
+                      {params.seed, step, sample, params.transform, 1 + c});
       out = std::ranges::copy(changed.values, out).out;
     }
   }

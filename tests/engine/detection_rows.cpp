@@ -1,7 +1,7 @@
 // The detector's ops and losses, with references that follow the paper's code sample by sample.
-#include "engine/ops/depthwise.h"
+#include "engine/ops/conv/depthwise.h"
 #include "engine/ops/detection/objects.h"
-#include "engine/ops/spatial_mean.h"
+#include "engine/ops/pooling/global_avg_pool.h"
 #include "tests/engine/op_table.h"
 #include "tests/support/tensors.h"
 
@@ -120,7 +120,7 @@ struct Said {
   const kernels::Camera& camera = view.camera;
 
   Real box(int channel) const { return x[2][{slot, 0, 0, 0, channel}]; }
-  Real figure(int64_t channel) const { return x[1][{slot, 0, 0, 0, channel}]; }
+  Real attribute(int64_t channel) const { return x[1][{slot, 0, 0, 0, channel}]; }
   Real head(int which, int bin, int64_t i, int64_t j) const {
     return x[0][{slot, 0, i, j, 2 * which + bin}];
   }
@@ -154,8 +154,8 @@ struct Said {
   }
   Real cross_entropy(int first, int count, Real right) const {
     Real sum;
-    for (int i = 0; i < count; ++i) sum += exp(figure(first + i));
-    return log(sum) - figure(first + int(right.value()));
+    for (int i = 0; i < count; ++i) sum += exp(attribute(first + i));
+    return log(sum) - attribute(first + int(right.value()));
   }
 };
 
@@ -168,9 +168,9 @@ Tensor object_sums(Ref x) {
     const auto target = [&](int field) { return x[3][{slot / 3, slot % 3, field}]; };
     for (int i = 0; i < 4; ++i) sums[i / 2] += magnitude(said.box(i) - target(i)) / 2;
     for (int i = 0; i < 5; ++i)
-      sums[i < 2 ? 2 : 3] += magnitude(said.figure(i) - target(4 + i)) / (i < 2 ? 2 : 3);
+      sums[i < 2 ? 2 : 3] += magnitude(said.attribute(i) - target(4 + i)) / (i < 2 ? 2 : 3);
     sums[4] += said.cross_entropy(5, 12, target(9)) +
-               magnitude(said.figure(17 + int(target(9).value())) - target(10));
+               magnitude(said.attribute(17 + int(target(9).value())) - target(10));
     sums[7] += 1;
     for (int bin = 0; bin < 2; ++bin) {
       sums[5] += said.cross_entropy(29 + 2 * bin, 2, target(12 + bin));
@@ -192,8 +192,8 @@ Tensor object_sums(Ref x) {
 
 std::array<double, 14> decoded(Ref x, int64_t slot) {
   const Said said{x, slot};
-  const auto figure = [&](int channel) { return said.figure(channel).value(); };
-  const int bin = int(figure(32) - figure(31) > figure(30) - figure(29));
+  const auto attribute = [&](int channel) { return said.attribute(channel).value(); };
+  const int bin = int(attribute(32) - attribute(31) > attribute(30) - attribute(29));
   double sum = 0;
   double weights = 0;
   for (int point = 0; point < 49; ++point) {
@@ -202,8 +202,8 @@ std::array<double, 14> decoded(Ref x, int64_t slot) {
     weights += weight;
   }
   int heading = 0;
-  for (int i = 1; i < 12; ++i) heading = figure(5 + i) > figure(5 + heading) ? i : heading;
-  double alpha = heading * kPi / 6 + figure(17 + heading);
+  for (int i = 1; i < 12; ++i) heading = attribute(5 + i) > attribute(5 + heading) ? i : heading;
+  double alpha = heading * kPi / 6 + attribute(17 + heading);
   if (alpha > kPi) alpha -= 2 * kPi;
   const std::array scale{said.view.shown.width() / double{kGrid.width},
                          said.view.shown.height() / double{kGrid.height}};
@@ -211,23 +211,24 @@ std::array<double, 14> decoded(Ref x, int64_t slot) {
   const auto [column, row] = cell_of(slot);
   const kernels::Camera& c = said.camera;
   const double z = sum / weights;
-  const double h = figure(2);
-  return {double(kSlots[2 * slot + 1]),
-          alpha,
-          corner(0),
-          corner(1),
-          corner(2),
-          corner(3),
-          h,
-          figure(3),
-          figure(4),
-          ((double(column) + figure(0)) * scale[0] - c.cx) * z / c.fx - c.origin.x - c.up.x * h / 2,
-          ((double(row) + figure(1)) * scale[1] - c.cy) * z / c.fy - c.origin.y - c.up.y * h / 2,
-          z - c.up.z * h / 2,
-          std::remainder(alpha + std::atan2((corner(0) + corner(2)) / 2 - c.cx, c.fx), 2 * kPi),
-          std::min({h, figure(3), figure(4)}) < 0
-              ? 0
-              : clamped_score(x[3][{slot / 3, 0, row, column, kSlots[2 * slot + 1]}]).value()};
+  const double h = attribute(2);
+  return {
+      double(kSlots[2 * slot + 1]),
+      alpha,
+      corner(0),
+      corner(1),
+      corner(2),
+      corner(3),
+      h,
+      attribute(3),
+      attribute(4),
+      ((double(column) + attribute(0)) * scale[0] - c.cx) * z / c.fx - c.origin.x - c.up.x * h / 2,
+      ((double(row) + attribute(1)) * scale[1] - c.cy) * z / c.fy - c.origin.y - c.up.y * h / 2,
+      z - c.up.z * h / 2,
+      std::remainder(alpha + std::atan2((corner(0) + corner(2)) / 2 - c.cx, c.fx), 2 * kPi),
+      std::min({h, attribute(3), attribute(4)}) < 0
+          ? 0
+          : clamped_score(x[3][{slot / 3, 0, row, column, kSlots[2 * slot + 1]}]).value()};
 }
 
 Tensor highest_peaks(const Tensor& logits, int slots, bool keeps_ties, int skipped = 0) {
@@ -288,11 +289,11 @@ class Rows {
   void add_maps() {
     rows.push_back({"depthwise_upsample",
                     {maps({2, 1, 3, 5, 11}), floats({16, 11})},
-                    [](In x, DType) { return emit(ops::DepthwiseUpsample{}, x[0], x[1]); },
+                    [](In x, DType) { return emit(ops::DepthwiseConvTranspose{}, x[0], x[1]); },
                     [](Ref x) { return transposed_depthwise(x[0], x[1]); }});
     rows.push_back({"spatial_mean",
                     {maps({3, 1, 7, 7, 11}, 1)},
-                    [](In x, DType) { return emit(ops::SpatialMean{}, x[0]); },
+                    [](In x, DType) { return emit(ops::GlobalAvgPool{}, x[0]); },
                     [](Ref x) {
                       return tabulate({3, 1, 1, 1, 11}, [&](const Shape& at) {
                         Real sum;
@@ -343,14 +344,14 @@ class Rows {
       rows.push_back(
           {fmt::format("pick_{}_peaks", slots),
            {logits},
-           [slots, ties](In x, DType) { return emit(ops::PickPeaks{slots, ties}, x[0]); },
+           [slots, ties](In x, DType) { return emit(ops::TopKPeaks{slots, ties}, x[0]); },
            [slots, ties](Ref x) { return highest_peaks(x[0], slots, ties); }});
       if (slots > 50) continue;
       rows.push_back({"pick_peaks_after_the_first",
                       {logits},
                       [slots, ties](In x, DType) {
-                        return emit(ops::PickPeaks{slots, ties}, x[0],
-                                    emit(ops::PickPeaks{1, ties}, x[0]));
+                        return emit(ops::TopKPeaks{slots, ties}, x[0],
+                                    emit(ops::TopKPeaks{1, ties}, x[0]));
                       },
                       [slots, ties](Ref x) { return highest_peaks(x[0], slots, ties, 1); }});
     }

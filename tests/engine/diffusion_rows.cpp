@@ -1,10 +1,10 @@
 // The ops of the diffusion U-Net, of its sampler and of its hints.
+#include "engine/ops/attention/full_attention.h"
+#include "engine/ops/attention/gates.h"
 #include "engine/ops/diffusion/hints.h"
-#include "engine/ops/full_attention.h"
-#include "engine/ops/gates.h"
-#include "engine/ops/group_norm.h"
-#include "engine/ops/pooling.h"
-#include "engine/ops/squared_error.h"
+#include "engine/ops/loss/squared_error.h"
+#include "engine/ops/norm/group_norm.h"
+#include "engine/ops/pooling/pooling.h"
 #include "tests/engine/op_table.h"
 #include "tests/support/tensors.h"
 
@@ -13,7 +13,7 @@ namespace diffusion_ops {
 
 using In = const std::vector<Value>&;
 using Ref = const std::vector<reference::Tensor>&;
-using kernels::Move;
+using kernels::SamplerCoefficients;
 using reference::tabulate;
 using reference::Tensor;
 
@@ -109,7 +109,7 @@ struct Studio {
     return bytes.at(picture.at + (int64_t{y} * picture.width + x) * channels + channel);
   }
   double warped(const Shape& index) const {
-    const kernels::Subject& subject = subjects[index[0]];
+    const kernels::DiffusionSample& subject = subjects[index[0]];
     const auto [first, width, height] = subject.reference;
     const double qx = double(index[1] % width) / (width - 1);
     const double qy = std::floor(double(index[1]) / width) / (height - 1);
@@ -180,7 +180,7 @@ struct Studio {
   }
 
   std::vector<uint8_t> bytes;
-  std::vector<kernels::Subject> subjects;
+  std::vector<kernels::DiffusionSample> subjects;
 };
 
 class Rows {
@@ -209,9 +209,10 @@ class Rows {
       const std::vector inputs{activation({2, 1, 5, 7, channels}, 3, 2), floats({channels}),
                                floats({channels}), activation({2, 1, 1, 1, channels})};
       const auto norm = [count = groups](In x, bool activated, auto... shift) {
-        const ops::GroupRule rule{count, activated};
-        return emit(ops::GroupNormalize{rule}, x[0],
-                    emit(ops::GroupStatistics{rule, 1e-5F}, x[0], shift...), x[1], x[2], shift...);
+        const ops::GroupNormParams params{count, activated};
+        return emit(ops::GroupNorm{params}, x[0],
+                    emit(ops::GroupStatistics{params, 1e-5F}, x[0], shift...), x[1], x[2],
+                    shift...);
       };
       rows.push_back({fmt::format("group_norm_{}_in_a_residual", channels),
                       {inputs.begin(), inputs.end() - 1},
@@ -247,7 +248,7 @@ class Rows {
                     }});
     rows.push_back({"repeat",
                     {activation({2, 1, 2, 3, 11})},
-                    [](In x, DType) { return emit(ops::Repeat{}, x[0]); },
+                    [](In x, DType) { return emit(ops::UpsampleNearest{}, x[0]); },
                     [](Ref x) {
                       return tabulate({2, 1, 4, 6, 11}, [&](const Shape& at) {
                         return x[0][{at[0], 0, at[2] / 2, at[3] / 2, at[4]}];
@@ -284,7 +285,7 @@ class Rows {
     }
     rows.push_back({"spatial_max",
                     {x},
-                    [](In in, DType) { return emit(ops::SpatialMax{}, in[0]); },
+                    [](In in, DType) { return emit(ops::GlobalMaxPool{}, in[0]); },
                     [](Ref in) {
                       return tabulate({2, 1, 1, 1, 11}, [&](const Shape& at) {
                         return largest(300,
@@ -304,17 +305,17 @@ class Rows {
   }
 
   void add_moves() {
-    static const std::vector<Move> moves{{37, 0, 0.3F, 0.2F, 1.4F, 0.9F, 0.7F, 0.5F},
-                                         {5, 3, 0, 0.6F, 1.1F, 0.4F, 0.9F, 0.1F}};
+    static const std::vector<SamplerCoefficients> moves{{37, 0, 0.3F, 0.2F, 1.4F, 0.9F, 0.7F, 0.5F},
+                                                        {5, 3, 0, 0.6F, 1.1F, 0.4F, 0.9F, 0.1F}};
     static const std::vector<kernels::SampleKey> keys{{7, 3, 2}, {7, 3, 99}};
     const OpInput given{HostTensor::of(moves, ops::moves_type(2).shape)};
     const Shape shape{2, 1, 4, 5, 3};
     rows.push_back({"make_move",
                     {floats(shape), floats(shape, false), given, activation(shape)},
-                    [](In x, DType) { return emit(ops::MakeMove{}, x[0], x[1], x[2], x[3]); },
+                    [](In x, DType) { return emit(ops::SamplerStep{}, x[0], x[1], x[2], x[3]); },
                     [](Ref x) {
                       return tabulate(x[0].shape, [&](const Shape& at) {
-                        const Move& m = moves[at[0]];
+                        const SamplerCoefficients& m = moves[at[0]];
                         Real guess = x[0][at] * m.guess_x - x[3][at] * m.guess_e;
                         if (std::abs(guess.value()) > 1) guess = guess.value() > 0 ? 1 : -1;
                         return guess * m.of_guess + x[3][at] * m.of_e + x[0][at] * m.of_x +
@@ -324,7 +325,9 @@ class Rows {
     rows.push_back(
         {"draw_noise",
          {{HostTensor::of(keys, ops::keys_type(2).shape)}, given},
-         [](In x, DType) { return emit(ops::DrawNoise{ops::pictures_type(2, 4, 5)}, x[0], x[1]); },
+         [](In x, DType) {
+           return emit(ops::SampleNoise{ops::pictures_type(2, 4, 5)}, x[0], x[1]);
+         },
          [=](Ref) {
            return tabulate(shape, [](const Shape& at) {
              const auto words = keys[at[0]]
@@ -342,7 +345,7 @@ class Rows {
                     [](Ref x) { return reference::concatenate(x[0], x[1]); }});
     rows.push_back({"time_features",
                     {given},
-                    [](In x, DType dtype) { return emit(ops::TimeFeatures{dtype, 16}, x[0]); },
+                    [](In x, DType dtype) { return emit(ops::TimestepEmbedding{dtype, 16}, x[0]); },
                     [](Ref) {
                       return tabulate({2, 1, 1, 1, 16}, [](const Shape& at) {
                         const double angle =
@@ -365,7 +368,7 @@ class Rows {
                     {given, {HostTensor::of<int64_t>({1})}},
                     [](In x, DType) { return emit(ops::NextRow{ops::moves_type(1)}, x[0], x[1]); },
                     [](Ref x) {
-                      return tabulate({1, sizeof(Move)},
+                      return tabulate({1, sizeof(SamplerCoefficients)},
                                       [&](const Shape& at) { return x[0][{1, at[1]}]; });
                     }});
   }
@@ -377,7 +380,7 @@ class Rows {
         {HostTensor::of(studio.subjects, ops::subjects_type(2).shape)},
         {HostTensor::of(studio.bytes)}};
     const auto warp = [](In x, DType = {}) { return emit(ops::WarpReferences{kRoom}, x[0], x[1]); };
-    const auto draw = [](In x, DType = {}) { return emit(ops::DrawLines{kRoom}, x[0], x[1]); };
+    const auto draw = [](In x, DType = {}) { return emit(ops::XdogLines{kRoom}, x[0], x[1]); };
     rows.push_back({"warp_references", inputs, warp, [](Ref) {
                       return tabulate({2, kRoom, 3},
                                       [](const Shape& at) { return studio.warped(at); });
@@ -388,7 +391,7 @@ class Rows {
                     }});
     rows.push_back(
         {"fit_made_subjects", inputs,
-         [=](In x, DType) { return emit(ops::FitSubjects{5}, x[0], x[1], draw(x), warp(x)); },
+         [=](In x, DType) { return emit(ops::ResizePairs{5}, x[0], x[1], draw(x), warp(x)); },
          [](Ref) {
            return tabulate({2, 1, 5, 5, 4}, [](const Shape& at) {
              return Studio::fitted(studio.subjects[at[0]].colour, 5, at, [&](int64_t i) {
@@ -405,7 +408,7 @@ class Rows {
       });
     };
     const auto fit = [](In x, DType = {}) {
-      return emit(ops::FitSubjects{29}, x[0], x[1], x[1], x[1]);
+      return emit(ops::ResizePairs{29}, x[0], x[1], x[1], x[1]);
     };
     rows.push_back({"fit_stored_subjects", inputs, fit, [=](Ref) {
                       return tabulate({2, 1, 29, 29, 4}, [&](const Shape& at) {

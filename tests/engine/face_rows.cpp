@@ -1,7 +1,7 @@
 // Face crops and their targets. The references draw at full size, and shrink, as upstream does.
 #include <complex>
 
-#include "engine/ops/faces.h"
+#include "engine/ops/landmarks/faces.h"
 #include "tests/engine/op_table.h"
 #include "tests/support/tensors.h"
 
@@ -157,7 +157,7 @@ HostTensor random_bytes(const Shape& shape, std::mt19937& random) {
 }
 
 // Its factors are exact in float, so that no sample falls on the other side of a rounding.
-std::vector<kernels::FaceDraw> fixed_draws() {
+std::vector<kernels::FaceSample> fixed_draws() {
   const kernels::Affine2 turned{0.75F, -0.5F, 6.25F, 0.5F, 0.75F, -9.5F};
   const kernels::Affine2 flipped{-1.25F, 0, 30.5F, 0, 1.25F, -3};
   return {{{7, 3, 0}, 1, false, false, flipped, turned, {5, 8, 12, 40}, 4, 1, 0},
@@ -166,8 +166,8 @@ std::vector<kernels::FaceDraw> fixed_draws() {
 }
 
 void add_crops(std::vector<OpCase>& rows, std::mt19937& random) {
-  const std::vector<kernels::FaceDraw> draws = fixed_draws();
-  const OpInput drawn{HostTensor::of(draws, {3, sizeof(kernels::FaceDraw)})};
+  const std::vector<kernels::FaceSample> draws = fixed_draws();
+  const OpInput drawn{HostTensor::of(draws, {3, sizeof(kernels::FaceSample)})};
   const std::vector<kernels::StoredFace> faces{{0, 20, 30, {}, 0, 0}, {1800, 25, 16, {}, 0, 0}};
   rows.push_back(
       {"warp_faces",
@@ -175,7 +175,7 @@ void add_crops(std::vector<OpCase>& rows, std::mt19937& random) {
        [](In x, DType) { return emit(ops::WarpFaces{kSize}, x[0], x[1], x[2]); },
        [=](Ref in) {
          return tabulate({3, kSize, kSize, 3}, [&](const Shape& at) {
-           const kernels::FaceDraw& draw = draws[at[0]];
+           const kernels::FaceSample& draw = draws[at[0]];
            const kernels::StoredFace& face = faces[draw.face];
            if (at[2] >= draw.hole[0] && at[2] <= draw.hole[2] && at[1] >= draw.hole[1] &&
                at[1] <= draw.hole[3])
@@ -210,7 +210,7 @@ void add_crops(std::vector<OpCase>& rows, std::mt19937& random) {
        [](In x, DType dtype) { return emit(ops::ColourFaces{dtype}, x[0], x[1]); },
        [=](Ref in) {
          return tabulate({3, 1, kSize, kSize, 3}, [&](const Shape& at) {
-           const kernels::FaceDraw& draw = draws[at[0]];
+           const kernels::FaceSample& draw = draws[at[0]];
            const auto channel = [&](int64_t c) {
              const auto inside = [](int64_t i) {
                return kSize - 1 - std::abs(kSize - 1 - std::abs(i));
@@ -247,7 +247,7 @@ void add_crops(std::vector<OpCase>& rows, std::mt19937& random) {
          },
          [=](Ref x) {
            return tabulate({3, 2, 5}, [&](const Shape& at) {
-             const kernels::FaceDraw& draw = draws[at[0]];
+             const kernels::FaceSample& draw = draws[at[0]];
              const auto source = [&](int axis) {
                return x[1][{draw.face, draw.mirrored ? opposite[at[2]] : at[2], axis}].value();
              };

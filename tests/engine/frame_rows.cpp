@@ -9,15 +9,15 @@ namespace frame_ops {
 
 using In = const std::vector<Value>&;
 using Ref = const std::vector<reference::Tensor>&;
+using kernels::FrameSample;
 using kernels::RoadObject;
-using kernels::Shot;
 using reference::tabulate;
 using Xyz = std::array<double, 3>;
 
 constexpr double kPi = std::numbers::pi;
 constexpr int kWidth = 181, kHeight = 121, kSamples = 4, kSlots = 12, kClasses = 9;
 constexpr int64_t kDepthsAt = round_up(3 * kWidth * kHeight, 16);
-constexpr kernels::TargetRule kRule{
+constexpr kernels::TargetParams kParams{
     {kSamples, kSlots, 24, 32}, {3, {0, 30, 60}, {40, 70, 100}, 2250, 2800}, ~4U};
 
 // Red, green, blue and depth.
@@ -62,7 +62,7 @@ double nearest_face(const kernels::Camera& camera, const RoadObject& o, int x, i
 struct Scene {
   std::vector<uint8_t> bytes = std::vector<uint8_t>(kDepthsAt + int64_t{2} * kWidth * kHeight);
   std::vector<RoadObject> objects;
-  std::vector<Shot> shots;
+  std::vector<FrameSample> frame_samples;
 
   Scene() {
     std::mt19937 random(8);
@@ -73,44 +73,47 @@ struct Scene {
     for (size_t i = kDepthsAt + 1; i < bytes.size(); i += 2) bytes[i] = uint8_t(random() % 14);
     const kernels::Camera left{260, 270, 80.3F, 63.6F, {0.06F, 0.01F}, {0, -0.96F, -0.28F}};
     const kernels::Camera right{250, 250, 99.7F, 58.2F};
-    shots = {{left, kWidth, kHeight, kernels::Canvas::whole(kWidth, kHeight)},
-             {left, kWidth, kHeight, {0, 161, 16, 12, 144, 96, 0, 0, 144, 96, 0.8F}},
-             {right, kWidth, kHeight, {19, kWidth, 9, 5, 162, 108, 26, 15, 210, 140, 1.17F}},
-             {right, kWidth, kHeight, {0, 0, 0, 0, kWidth, kHeight, 39, 23, 253, 169, 1.4F}}};
-    shots[2].depths_at = kDepthsAt;
-    for (Shot& shot : shots) {
-      shot.first_object = int(objects.size());
-      shot.objects = &shot == &shots[3] ? kSlots + 2 : kSlots - 1;
-      for (int i = 0; i < shot.objects; ++i) {
+    frame_samples = {
+        {left, kWidth, kHeight, kernels::Canvas::whole(kWidth, kHeight)},
+        {left, kWidth, kHeight, {0, 161, 16, 12, 144, 96, 0, 0, 144, 96, 0.8F}},
+        {right, kWidth, kHeight, {19, kWidth, 9, 5, 162, 108, 26, 15, 210, 140, 1.17F}},
+        {right, kWidth, kHeight, {0, 0, 0, 0, kWidth, kHeight, 39, 23, 253, 169, 1.4F}}};
+    frame_samples[2].depths_at = kDepthsAt;
+    for (FrameSample& frame_sample : frame_samples) {
+      frame_sample.first_object = int(objects.size());
+      frame_sample.objects = &frame_sample == &frame_samples[3] ? kSlots + 2 : kSlots - 1;
+      for (int i = 0; i < frame_sample.objects; ++i) {
         const kernels::Point2 at{uniform(-5, kWidth + 5), uniform(0, kHeight)};
         const kernels::Point2 half{uniform(8, 40), uniform(10, 30)};
         const float truncation = std::array{0.F, 0.F, 0.F, 0.4F, 0.6F, -1.F, -1.F}.at(random() % 7);
-        objects.push_back({int(random() % kClasses),
-                           truncation,
-                           std::floor(float(random() % 7) / 2),
-                           0,
-                           {at.x - half.x, at.y - half.y, at.x + half.x, at.y + half.y},
-                           uniform(0.8F, 1.6F),
-                           uniform(0.5F, 1.5F),
-                           uniform(1, 3),
-                           shot.camera.ray_through({at.x, at.y + half.y}) * uniform(1.8F, 12),
-                           uniform(-3, 5)});
+        objects.push_back(
+            {int(random() % kClasses),
+             truncation,
+             std::floor(float(random() % 7) / 2),
+             0,
+             {at.x - half.x, at.y - half.y, at.x + half.x, at.y + half.y},
+             uniform(0.8F, 1.6F),
+             uniform(0.5F, 1.5F),
+             uniform(1, 3),
+             frame_sample.camera.ray_through({at.x, at.y + half.y}) * uniform(1.8F, 12),
+             uniform(-3, 5)});
       }
     }
   }
 
-  Plane frame(const Shot& shot) const {
+  Plane frame(const FrameSample& frame_sample) const {
     Plane plane{kWidth, kHeight};
     for (int i = 0; i < kWidth * kHeight; ++i) {
       const auto [y, x] = std::div(i, kWidth);
       double depth = INFINITY;
-      for (const RoadObject& o : std::span(objects).subspan(shot.first_object, shot.objects)) {
+      for (const RoadObject& o :
+           std::span(objects).subspan(frame_sample.first_object, frame_sample.objects)) {
         if (float(x) >= o.box.left && float(x) <= o.box.right && float(y) >= o.box.top &&
             float(y) <= o.box.bottom)
-          depth = std::min(depth, nearest_face(shot.camera, o, x, y));
+          depth = std::min(depth, nearest_face(frame_sample.camera, o, x, y));
       }
       const size_t at = i;
-      if (shot.depths_at >= 0)
+      if (frame_sample.depths_at >= 0)
         depth = bytes[kDepthsAt + 2 * at] / 256.0 + bytes[kDepthsAt + 2 * at + 1];
       plane.at(x, y) = {double(bytes[3 * at]), double(bytes[3 * at + 1]), double(bytes[3 * at + 2]),
                         std::isinf(depth) ? 0 : depth};
@@ -118,9 +121,9 @@ struct Scene {
     return plane;
   }
 
-  Plane canvas(const Shot& shot) const {
-    const kernels::Canvas& c = shot.canvas;
-    Plane source = frame(shot);
+  Plane canvas(const FrameSample& frame_sample) const {
+    const kernels::Canvas& c = frame_sample.canvas;
+    Plane source = frame(frame_sample);
     for (int y = 0; y < kHeight && c.mirrors(); ++y) {
       auto* row = &source.at(0, y);
       std::reverse(row + c.mirror_first, row + c.mirror_end);
@@ -143,21 +146,21 @@ struct Target {
   bool has_peak() const { return fields[23] >= 0; }
 };
 
-double normalised(const Shot& shot, double depth, double slope) {
-  const kernels::Camera& c = shot.camera;
+double normalised(const FrameSample& frame_sample, double depth, double slope) {
+  const kernels::Camera& c = frame_sample.camera;
   const double pitch = std::atan(double{c.up.z} / c.up.y);
-  return shot.canvas.zoom * depth * std::hypot(1.0 / c.fx, 1.0 / c.fy) / 1.41421356 /
+  return frame_sample.canvas.zoom * depth * std::hypot(1.0 / c.fx, 1.0 / c.fy) / 1.41421356 /
          (std::cos(pitch) - slope * std::sin(pitch));
 }
 
 Target target_of(const Scene& scene, int64_t slot, bool from_3d_centre = false) {
-  const Shot& shot = scene.shots[slot / kSlots];
+  const FrameSample& frame_sample = scene.frame_samples[slot / kSlots];
   Target target;
   target.fields[23] = -1;
-  if (slot % kSlots >= shot.objects) return target;
-  const RoadObject& o = scene.objects[shot.first_object + slot % kSlots];
-  const kernels::Camera& camera = shot.camera;
-  const kernels::Canvas& c = shot.canvas;
+  if (slot % kSlots >= frame_sample.objects) return target;
+  const RoadObject& o = scene.objects[frame_sample.first_object + slot % kSlots];
+  const kernels::Camera& camera = frame_sample.camera;
+  const kernels::Canvas& c = frame_sample.canvas;
   std::array<double, 4> box{o.box.left, o.box.top, o.box.right, o.box.bottom};
   const auto share_in = [&](double left, double top, double right, double bottom) {
     return std::max(std::min(box[2], right) - std::max(box[0], left), 0.0) *
@@ -209,9 +212,9 @@ Target target_of(const Scene& scene, int64_t slot, bool from_3d_centre = false) 
                    beta - (heading + 0.5) * kPi / 6,
                    z};
   for (int bin = 0; bin < 3; ++bin) {
-    const double depth = normalised(shot, z, y / z);
-    target.fields[12 + bin] = (bin == 0 || depth > kRule.bins.nearest[bin] / 2800) &&
-                              depth < kRule.bins.farthest[bin] / 2250;
+    const double depth = normalised(frame_sample, z, y / z);
+    target.fields[12 + bin] = (bin == 0 || depth > kParams.bins.nearest[bin] / 2800) &&
+                              depth < kParams.bins.farthest[bin] / 2250;
   }
   std::ranges::copy(
       std::array{qx, qy, double(o.kind),
@@ -225,8 +228,8 @@ Target target_of(const Scene& scene, int64_t slot, bool from_3d_centre = false) 
 reference::Tensor depth_targets(const Scene& scene) {
   reference::Tensor result({int64_t{kSamples} * kSlots, 49, 3, 3});
   for (int64_t sample = 0; sample < kSamples; ++sample) {
-    const Shot& shot = scene.shots[sample];
-    Plane canvas = scene.canvas(shot);
+    const FrameSample& frame_sample = scene.frame_samples[sample];
+    Plane canvas = scene.canvas(frame_sample);
     for (int64_t slot = sample * kSlots; slot < (sample + 1) * kSlots; ++slot) {
       const Target target = target_of(scene, slot);
       for (int i = 0; i < 49 * 3 && target.has_peak(); ++i) {
@@ -242,11 +245,13 @@ reference::Tensor depth_targets(const Scene& scene) {
         const double depth = x < 0 || y < 0 ? 0 : canvas.at(x, y)[3];
         if (depth <= 0 || std::abs(depth - target.fields[11]) >= 3 || target.fields[12 + bin] == 0)
           continue;
-        const double low = (kRule.bins.nearest[bin] - 4.5) / 2800;
-        const double row = y + shot.canvas.crop_top - shot.canvas.paste_top;
+        const double low = (kParams.bins.nearest[bin] - 4.5) / 2800;
+        const double row = y + frame_sample.canvas.crop_top - frame_sample.canvas.paste_top;
         std::ranges::copy(
-            std::array{(normalised(shot, depth, (row - shot.camera.cy) / shot.camera.fy) - low) /
-                           ((kRule.bins.farthest[bin] + 4.5) / 2250 - low),
+            std::array{(normalised(frame_sample, depth,
+                                   (row - frame_sample.camera.cy) / frame_sample.camera.fy) -
+                        low) /
+                           ((kParams.bins.farthest[bin] + 4.5) / 2250 - low),
                        target.fields[11] - depth, 1.0},
             &result.values[result.index({slot, point, bin, 0})]);
       }
@@ -259,7 +264,8 @@ reference::Tensor depth_targets(const Scene& scene) {
 reference::Tensor warped(const Scene& scene, int height, int width) {
   std::vector<Plane> canvases;
   canvases.reserve(kSamples);
-  for (const Shot& shot : scene.shots) canvases.push_back(scene.canvas(shot));
+  for (const FrameSample& frame_sample : scene.frame_samples)
+    canvases.push_back(scene.canvas(frame_sample));
   return tabulate({kSamples, 1, height, width, 3}, [&](const Shape& at) {
     Plane& canvas = canvases[at[0]];
     const double y =
@@ -281,13 +287,14 @@ reference::Tensor warped(const Scene& scene, int height, int width) {
 std::vector<OpCase> frame_rows() {
   using namespace frame_ops;
   static const Scene scene;
-  const std::vector<OpInput> inputs{{HostTensor::of(scene.shots, ops::shots_type(kSamples).shape)},
-                                    {HostTensor::of(scene.objects)},
-                                    {HostTensor::of(scene.bytes)}};
+  const std::vector<OpInput> inputs{
+      {HostTensor::of(scene.frame_samples, ops::frame_samples_type(kSamples).shape)},
+      {HostTensor::of(scene.objects)},
+      {HostTensor::of(scene.bytes)}};
   const auto placed = [](In x, bool from_3d_centre = false) {
-    kernels::TargetRule rule = kRule;
-    rule.from_3d_centre = from_3d_centre;
-    return emit(ops::PlaceObjects{rule}, x[0], x[1]);
+    kernels::TargetParams params = kParams;
+    params.from_3d_centre = from_3d_centre;
+    return emit(ops::PlaceObjects{params}, x[0], x[1]);
   };
   const auto warp = [](In x, DType dtype) {
     return emit(ops::WarpFrames{dtype, 16, 256}, x[0], x[2]);
@@ -304,9 +311,10 @@ std::vector<OpCase> frame_rows() {
       },
       [](Ref) {
         return tabulate({kSamples, 15}, [](const Shape& at) {
-          const Shot& shot = scene.shots[at[0]];
-          if (at[1] < 9) return double{same_bits<std::array<float, 9>>(shot.camera).at(at[1])};
-          const kernels::Canvas& c = shot.canvas;
+          const FrameSample& frame_sample = scene.frame_samples[at[0]];
+          if (at[1] < 9)
+            return double{same_bits<std::array<float, 9>>(frame_sample.camera).at(at[1])};
+          const kernels::Canvas& c = frame_sample.canvas;
           const int x = c.crop_left - c.paste_left + c.width / 2;
           const int y = c.crop_top - c.paste_top + c.height / 2;
           return std::array<double, 6>{kWidth,
@@ -340,7 +348,7 @@ std::vector<OpCase> frame_rows() {
       });
   add(
       "peak_targets",
-      [=](In x, DType) { return emit(ops::PeakTargets{kRule.grid, kClasses}, placed(x)); },
+      [=](In x, DType) { return emit(ops::HeatmapTargets{kParams.grid, kClasses}, placed(x)); },
       [](Ref) {
         reference::Tensor heat({kSamples, 1, 24, 32, kClasses});
         for (int slot = 0; slot < kSamples * kSlots; ++slot) {
@@ -361,7 +369,7 @@ std::vector<OpCase> frame_rows() {
       });
   add(
       "depth_targets",
-      [=](In x, DType) { return emit(ops::DepthTargets{kRule}, placed(x), x[0], x[1], x[2]); },
+      [=](In x, DType) { return emit(ops::DepthTargets{kParams}, placed(x), x[0], x[1], x[2]); },
       [](Ref) { return depth_targets(scene); });
   return rows;
 }

@@ -1,8 +1,8 @@
 // The hourglass's ops and the losses, with their references.
-#include "engine/ops/adaptive_wing.h"
-#include "engine/ops/batch_norm.h"
-#include "engine/ops/elementwise.h"
-#include "engine/ops/pooling.h"
+#include "engine/ops/elementwise/elementwise.h"
+#include "engine/ops/landmarks/adaptive_wing.h"
+#include "engine/ops/norm/batch_norm.h"
+#include "engine/ops/pooling/pooling.h"
 #include "tests/engine/op_table.h"
 #include "tests/support/tensors.h"
 
@@ -13,7 +13,7 @@ using In = const std::vector<Value>&;
 using Ref = const std::vector<reference::Tensor>&;
 using reference::tabulate;
 using reference::Tensor;
-using Rule = kernels::LandmarkRule;
+using Rule = kernels::LandmarkParams;
 
 Real absolute(Real x) { return x.value() < 0 ? 0 - x : x; }
 Real power(Real base, Real exponent) { return exp(exponent * log(base)); }
@@ -80,10 +80,10 @@ Real pair_distance(Real u, Real v, Rule::Distance kind) {
 
 // The eigenvectors are (b, eigenvalue - a), normalised, and so share nothing with the kernel's
 // angle.
-Real landmark_loss(const std::array<Real, 7>& m, Real target_x, Real target_y, const Rule& rule) {
+Real landmark_loss(const std::array<Real, 7>& m, Real target_x, Real target_y, const Rule& params) {
   const Real ex = target_x - m[1];
   const Real ey = target_y - m[2];
-  if (rule.form == Rule::Form::plain) return pair_distance(ex, ey, rule.distance);
+  if (params.form == Rule::Form::plain) return pair_distance(ex, ey, params.distance);
   const Real divisor = 1 + 1e-5 - (m[6] + 1e-5) / (1 + 1e-5);
   const auto [a, b, c] = std::array{m[3] / divisor, m[4] / divisor, m[5] / divisor};
   const Real root = sqrt((a + c) * (a + c) - 4 * (a * c - b * b));
@@ -92,11 +92,13 @@ Real landmark_loss(const std::array<Real, 7>& m, Real target_x, Real target_y, c
   for (const Real& value : {(a + c - root) / 2, (a + c + root) / 2}) {
     const Real along = (b * ex + (value - a) * ey) / sqrt(b * b + (value - a) * (value - a));
     scaled.push_back(along / sqrt(value + 1e-5));
-    loss += rule.variance_weight * value;
-    if (rule.form == Rule::Form::star) loss += distance(along, rule.distance) / sqrt(value + 1e-5);
+    loss += params.variance_weight * value;
+    if (params.form == Rule::Form::star)
+      loss += distance(along, params.distance) / sqrt(value + 1e-5);
   }
-  return rule.form == Rule::Form::star ? loss
-                                       : loss + pair_distance(scaled[0], scaled[1], rule.distance);
+  return params.form == Rule::Form::star
+             ? loss
+             : loss + pair_distance(scaled[0], scaled[1], params.distance);
 }
 
 Real adaptive_wing(const Tensor& maps, const Tensor& targets) {
@@ -166,8 +168,8 @@ class Rows {
            const Value statistics =
                emit_list(ops::BatchStatistics{1e-5F, 0},
                          std::array{x[3], x[3], emit(ops::BatchMoments{}, x[0])});
-           return emit(ops::Add{},
-                       emit(ops::BatchNormalize{1, false}, x[0], statistics, x[1], x[2]), x[0]);
+           return emit(ops::Add{}, emit(ops::BatchNorm{1, false}, x[0], statistics, x[1], x[2]),
+                       x[0]);
          },
          [](Ref x) { return reference::add(reference::batch_norm(x[0], x[1], x[2]), x[0]); },
          2});
@@ -176,7 +178,7 @@ class Rows {
           {fmt::format("coordinates_{}", gated),
            {maps(odd, 0, 1, false)},
            [=](In x, DType) {
-             return emit(ops::Coordinates{gated ? std::optional(0.05F) : std::nullopt}, x[0]);
+             return emit(ops::CoordChannels{gated ? std::optional(0.05F) : std::nullopt}, x[0]);
            },
            [=](Ref in) {
              return tabulate({2, 1, 5, 7, gated ? 5 : 3}, [&](const Shape& at) {
@@ -255,18 +257,18 @@ class Rows {
     }
     for (const int form : {0, 1, 2}) {
       for (int kind = 0; kind < (form == 1 ? 4 : 3); ++kind) {
-        const Rule rule{Rule::Form(form), Rule::Distance(kind), 0.7};
+        const Rule params{Rule::Form(form), Rule::Distance(kind), 0.7};
         rows.push_back(
             {fmt::format("landmark_loss_{}_{}", form, kind),
              {heat, targets},
              [=](In x, DType) {
-               return emit(ops::LandmarkLoss{rule, 5}, emit(ops::MapMoments{}, x[0]), x[1]);
+               return emit(ops::LandmarkLoss{params, 5}, emit(ops::MapMoments{}, x[0]), x[1]);
              },
              [=](Ref x) {
                Real sum;
                for (int64_t i = 0; i < 22; ++i)
                  sum += landmark_loss(moments_of(x[0], i / 11, i % 11), x[1][{i / 11, 0, i % 11}],
-                                      x[1][{i / 11, 1, i % 11}], rule);
+                                      x[1][{i / 11, 1, i % 11}], params);
                return scalar(sum / (5 * 11));
              }});
       }

@@ -1,12 +1,12 @@
 #include "tests/engine/op_table.h"
 
-#include "engine/ops/augmentation.h"
-#include "engine/ops/batch_norm.h"
-#include "engine/ops/clicks.h"
-#include "engine/ops/convolution.h"
-#include "engine/ops/masks.h"
-#include "engine/ops/norm.h"
-#include "engine/ops/relu.h"
+#include "engine/ops/augment/patches.h"
+#include "engine/ops/conv/convolution.h"
+#include "engine/ops/elementwise/relu.h"
+#include "engine/ops/norm/batch_norm.h"
+#include "engine/ops/norm/instance_norm.h"
+#include "engine/ops/segmentation/clicks.h"
+#include "engine/ops/segmentation/masks.h"
 #include "tests/support/tensors.h"
 
 namespace ingot::test {
@@ -17,7 +17,7 @@ using Ref = const std::vector<reference::Tensor>&;
 using kernels::Use;
 
 Value norm(Value x, Value weight, Value bias) {
-  return emit(ops::Normalize{}, x, emit(ops::NormStatistics{1e-5F}, x), weight, bias);
+  return emit(ops::InstanceNorm{}, x, emit(ops::NormStatistics{1e-5F}, x), weight, bias);
 }
 
 Targets softmax_targets(int classes, bool ignore = false) {
@@ -100,7 +100,8 @@ class Table {
     }
   }
 
-  void add_convolution(const std::string& name, const Shape& x, int outputs, const Window& w) {
+  void add_convolution(const std::string& name, const Shape& x, int outputs,
+                       const ConvGeometry& w) {
     rows.push_back({"conv_" + name,
                     {activation(x), filter({outputs, w.kernel[0], w.kernel[1], w.kernel[2], x[4]})},
                     [w](In in, DType) { return emit(ops::Conv{w}, in[0], in[1]); },
@@ -117,7 +118,7 @@ class Table {
     add_convolution("many_rows", {2, 9, 40, 3, 2}, 3, {{3, 3, 1}, ones, {1, 1, 0}});
     add_convolution("pointwise", {2, 5, 7, 9, 12}, 3, {});
     for (int i = 0; i < 16; ++i) {
-      Window w;
+      ConvGeometry w;
       Shape x{between(1, 2), 0, 0, 0, between(1, 10)};
       for (int a = 0; a < 3; ++a) {
         w.kernel[a] = between(1, 3), w.stride[a] = between(1, 3), w.dilation[a] = between(1, 3);
@@ -177,7 +178,7 @@ class Table {
                       const Value statistics =
                           emit_list(ops::BatchStatistics{1e-5F, 0.1F},
                                     std::array{x[3], x[4], emit(ops::BatchMoments{}, x[0])});
-                      const ops::BatchNormalize op{slope, false};
+                      const ops::BatchNorm op{slope, false};
                       return residual ? emit(op, x[0], statistics, x[1], x[2], x[5])
                                       : emit(op, x[0], statistics, x[1], x[2]);
                     },
@@ -202,7 +203,7 @@ class Table {
         {"batch_norm_running",
          {activation({2, 1, 3, 5, 11}), vector(11, 1), vector(11), mean, variance},
          [](In x, DType) {
-           return emit(ops::BatchNormalize{1, false}, x[0],
+           return emit(ops::BatchNorm{1, false}, x[0],
                        emit_list(ops::BatchStatistics{1e-5F, 0.1F}, std::span(x).last(2)), x[1],
                        x[2]);
          },
@@ -231,16 +232,16 @@ class Table {
           {fmt::format("spread_{}", c),
            {activation({2, 3, 2, 5, volume(b) * c}), vector(c)},
            [block = b, channels = c](In x, DType) {
-             return emit(ops::AddBias{}, emit(ops::SpreadBlocks{block, channels}, x[0]), x[1]);
+             return emit(ops::AddBias{}, emit(ops::DepthToSpace{block, channels}, x[0]), x[1]);
            },
            [block = b, channels = c](Ref x) {
-             return reference::add(reference::spread_blocks(x[0], block, channels), x[1]);
+             return reference::add(reference::depth_to_space(x[0], block, channels), x[1]);
            }});
     }
     rows.push_back({"interleave",
                     {planes({2, 9, 3, 4, 5})},
-                    [](In x, DType dtype) { return emit(ops::Interleave{dtype}, x[0]); },
-                    [](Ref x) { return reference::interleave(x[0]); }});
+                    [](In x, DType dtype) { return emit(ops::ToChannelsLast{dtype}, x[0]); },
+                    [](Ref x) { return reference::to_channels_last(x[0]); }});
     rows.push_back({"subsample_labels",
                     {labels({2, 3, 8, 6}, 0, 99)},
                     [](In x, DType) { return emit(ops::SubsampleLabels{{1, 4, 2}}, x[0]); },
@@ -251,11 +252,10 @@ class Table {
                 int highest_label, float spread = 3) {
     OpInput logits = activation({3, 4, 9, 31, targets.outputs()}, 0, spread);
     const OpInput truth = labels({3, 4, 9, 31}, lowest_label, highest_label);
-    rows.push_back(
-        {"loss_" + name,
-         {logits, truth},
-         [=](In x, DType) { return dice_entropy_loss(x[0], x[1], targets, batch_dice); },
-         [=](Ref x) { return reference::dice_entropy(x[0], x[1], targets, batch_dice); }});
+    rows.push_back({"loss_" + name,
+                    {logits, truth},
+                    [=](In x, DType) { return dice_ce_loss(x[0], x[1], targets, batch_dice); },
+                    [=](Ref x) { return reference::dice_ce(x[0], x[1], targets, batch_dice); }});
     logits.has_gradient = false;
     rows.push_back({"counts_" + name,
                     {logits, truth},
@@ -286,16 +286,16 @@ class Table {
                                               {second, {3, -3, 2}, {}, 5, 0},
                                               {second, {0, -1, 0}, turn, 2, 1},
                                               {first, {-1, -1, -2}, turn, 4, 1}};
-    const kernels::PatchRule rule{0, Use::training_patch, 4, 0, {4, 6, 5}, {7, 8, 8}, false};
+    const kernels::PatchParams params{0, Use::training_patch, 4, 0, {4, 6, 5}, {7, 8, 8}, false};
     rows.push_back({"cut_images",
                     {{HostTensor::of(patches)}, planes({498, 2})},
-                    [=](In x, DType) { return emit(ops::CutImages{rule, 2}, x[0], x[1]); },
-                    [=](Ref x) { return reference::cut_images(x[1], 2, patches, rule); }});
+                    [=](In x, DType) { return emit(ops::CropImages{params, 2}, x[0], x[1]); },
+                    [=](Ref x) { return reference::crop_images(x[1], 2, patches, params); }});
     rows.push_back(
         {"cut_labels",
          {{HostTensor::of(patches)}, labels({498}, -1, 3), {HostTensor::of<int16_t>({0, 3, 2, 1})}},
-         [=](In x, DType) { return emit(ops::CutLabels{rule}, x[0], x[1], x[2]); },
-         [=](Ref x) { return reference::cut_labels(x[1], x[2], patches, rule); }});
+         [=](In x, DType) { return emit(ops::CropLabels{params}, x[0], x[1], x[2]); },
+         [=](Ref x) { return reference::crop_labels(x[1], x[2], patches, params); }});
     rows.push_back(
         {"mask_outside",
          {planes({2, 2, 3, 4, 5}), labels({2, 3, 4, 5}, -1, 1), {HostTensor::of<uint8_t>({0, 1})}},
@@ -311,12 +311,13 @@ class Table {
                     [](Ref x) { return reference::leaky_relu(x[0], 0); }});
   }
 
-  void add_intensity(const std::string& name, const kernels::IntensityRule& rule,
+  void add_intensity(const std::string& name, const kernels::IntensityParams& params,
                      const OpInput& image) {
-    rows.push_back({name,
-                    {image, {HostTensor::of<int64_t>({41})}},
-                    [rule](In x, DType) { return emit(ops::AugmentIntensity{rule}, x[0], x[1]); },
-                    [rule](Ref x) { return reference::augment_intensity(x[0], 41, rule); }});
+    rows.push_back(
+        {name,
+         {image, {HostTensor::of<int64_t>({41})}},
+         [params](In x, DType) { return emit(ops::AugmentIntensity{params}, x[0], x[1]); },
+         [params](Ref x) { return reference::augment_intensity(x[0], 41, params); }});
   }
 
   void add_intensities() {
@@ -360,7 +361,7 @@ class Table {
     // P-Net in small: each block feeds the next and a side output, and those end in dropout. The
     // wider one is too wide for our own kernels.
     for (const int width : {16, 36}) {
-      const Window window{{3, 3, 1}, {1, 1, 1}, {2, 2, 0}, {2, 2, 1}};
+      const ConvGeometry window{{3, 3, 1}, {1, 1, 1}, {2, 2, 0}, {2, 2, 1}};
       rows.push_back(
           {fmt::format("side_outputs_{}", width),
            {coarse(activation({1, 4, 5, 3, 2})), coarse(filter({width, 3, 3, 1, 2})),
@@ -430,11 +431,11 @@ class Table {
       HostTensor sources(DType::u8, ops::clicks_type(size).shape);
       for (int click = 0; click < 2; ++click)
         sources.values<uint8_t>()[random_() % volume(size)] = 1;
-      const kernels::GeodesicRule rule{axes, {1, 1.5F, 0.75F}, size[0] == 37 ? 0.5F : 1, 2};
+      const kernels::GeodesicParams params{axes, {1, 1.5F, 0.75F}, size[0] == 37 ? 0.5F : 1, 2};
       rows.push_back({fmt::format("geodesic_{}", fmt::join(size, "x")),
                       {planes(ops::planes_type(1, 1, size).shape, 100, 100), {sources}},
-                      [=](In x, DType) { return emit(ops::Geodesic{rule}, x[0], x[1]); },
-                      [=](Ref x) { return reference::geodesic(x[0], x[1], rule); }});
+                      [=](In x, DType) { return emit(ops::Geodesic{params}, x[0], x[1]); },
+                      [=](Ref x) { return reference::geodesic(x[0], x[1], params); }});
     }
   }
 

@@ -5,6 +5,9 @@
 #include "engine/autograd.h"
 #include "engine/ops/variables.h"
 #include "engine/program.h"
+#include "kernels/backend.h"
+#include "kernels/cpu/cpu_device.h"
+#include "kernels/layout/next_row.h"
 #include "tests/support/targets.h"
 #include "tests/support/tensors.h"
 
@@ -121,19 +124,13 @@ TEST_P(Ops, MatchTheirReferences) {
 
 INGOT_ON_EVERY_TARGET(Ops);
 
-template <class Kernel>
-size_t index_of() {
-  return kernels::AnyKernel(Kernel{}).index();
-}
-
 TEST(OpTable, ReachesEveryKernel) {
-  // Widen and Narrow run inside convolutions and sums. The others have tests of their own, over
-  // many steps or windows.
-  std::set<size_t> reached{index_of<kernels::Widen>(),          index_of<kernels::Narrow>(),
-                           index_of<kernels::DrawPatches>(),    index_of<kernels::DrawAffine>(),
-                           index_of<kernels::SimulateClicks>(), index_of<kernels::DrawFaces>(),
-                           index_of<kernels::Update>(),         index_of<kernels::CutWindow>(),
-                           index_of<kernels::BlendWindow>(),    index_of<kernels::LabelRing>()};
+  // The casts run inside convolutions and all-reduces. The others have tests of their own, over
+  // many steps or windows, and the toy family's kernel has one too.
+  std::set<std::string_view> reached{"cast_to_float", "cast_from_float", "sample_patches",
+                                     "sample_affine", "simulate_clicks", "sample_faces",
+                                     "update",        "crop_window",     "blend_window",
+                                     "label_ring",    "toy_huber_loss"};
   Runtime runtime{Target{Target::Kind::cpu, DType::f32}.open()};
   for (const OpCase& row : op_table()) {
     Graph graph;
@@ -147,14 +144,26 @@ TEST(OpTable, ReachesEveryKernel) {
       if (op_as<ops::Write>(graph[id])) continue;
       std::vector<Operand> inputs;
       std::ranges::transform(graph[id].inputs, std::back_inserter(inputs), operand);
-      for (const kernels::AnyKernel& kernel : graph[id].op->lower(operand(id), inputs))
-        reached.insert(kernel.index());
+      for (const kernels::KernelCall& kernel : graph[id].op->lower(operand(id), inputs))
+        reached.insert(kernel.name());
     }
   }
-  for (size_t index = 0; index < std::variant_size_v<kernels::AnyKernel>; ++index) {
-    EXPECT_TRUE(reached.contains(index))
-        << "no row reaches kernel " << index << " of kernels/catalog.h";
-  }
+  for (const auto& [name, prepare] : kernels::kernel_table<cpu::Skeletons>().entries())
+    EXPECT_TRUE(reached.contains(name)) << "no row reaches the kernel " << name;
+}
+
+struct Unlisted {
+  static constexpr std::string_view name = "unlisted";
+};
+
+TEST(KernelTable, NamesAKernelThatIsMissingOrListedTwice) {
+  kernels::KernelTable<cpu::Skeletons> table;
+  table.add<kernels::NextRow>();
+  using testing::HasSubstr, testing::ThrowsMessage;
+  EXPECT_THAT([&] { table.add<kernels::NextRow>(); },
+              ThrowsMessage<std::logic_error>(HasSubstr("next_row")));
+  EXPECT_THAT([] { cpu::open_device()->prepare(Unlisted{}, {}); },
+              ThrowsMessage<std::logic_error>(HasSubstr("unlisted")));
 }
 
 }  // namespace

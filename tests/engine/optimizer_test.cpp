@@ -1,6 +1,6 @@
 #include "engine/optimizer.h"
 
-#include "engine/ops/rearrange.h"
+#include "engine/ops/layout/rearrange.h"
 #include "engine/program.h"
 #include "layers/blocks.h"
 #include "layers/segmentation_loss.h"
@@ -11,7 +11,7 @@
 namespace ingot::test {
 namespace {
 
-using Method = UpdateRule::Method;
+using Method = UpdateParams::Method;
 
 // A one-layer classifier, beside a layer that the loss does not use.
 struct Classifier {
@@ -28,9 +28,9 @@ struct Classifier {
     image.upload(random_tensor(image.type().shape, random));
     Graph graph;
     conv(Scope(graph, store) / "unused", graph.read(image), {2});
-    optimizer.minimise(dice_entropy_loss(logits(graph),
-                                         graph.constant(random_labels({1, 2, 3, 4}, random, 0, 2)),
-                                         {3, {{0}, {1}, {2}}}, false));
+    optimizer.minimise(dice_ce_loss(logits(graph),
+                                    graph.constant(random_labels({1, 2, 3, 4}, random, 0, 2)),
+                                    {3, {{0}, {1}, {2}}}, false));
     store.initialise(1);
     step.emplace(graph, runtime);
   }
@@ -45,21 +45,21 @@ struct ReferenceElement {
   double first = 0;
   double second = 0;
 
-  void update(const UpdateRule& rule, double gradient, double decay, double rate, int count) {
-    if (rule.method == Method::adamw) {
+  void update(const UpdateParams& params, double gradient, double decay, double rate, int count) {
+    if (params.method == Method::adamw) {
       weight -= rate * decay * weight;
     } else {
       gradient += decay * weight;
     }
-    if (rule.method == Method::sgd) {
-      first = rule.momentum * first + gradient;
-      weight -= rate * (rule.nesterov ? gradient + rule.momentum * first : first);
+    if (params.method == Method::sgd) {
+      first = params.momentum * first + gradient;
+      weight -= rate * (params.nesterov ? gradient + params.momentum * first : first);
       return;
     }
-    first = rule.momentum * first + (1 - rule.momentum) * gradient;
-    second = rule.second_beta * second + (1 - rule.second_beta) * gradient * gradient;
-    weight -= rate * first / (1 - std::pow(rule.momentum, count)) /
-              (std::sqrt(second / (1 - std::pow(rule.second_beta, count))) + rule.epsilon);
+    first = params.momentum * first + (1 - params.momentum) * gradient;
+    second = params.second_beta * second + (1 - params.second_beta) * gradient * gradient;
+    weight -= rate * first / (1 - std::pow(params.momentum, count)) /
+              (std::sqrt(second / (1 - std::pow(params.second_beta, count))) + params.epsilon);
   }
 };
 
@@ -79,8 +79,9 @@ class Optimizers : public OnEveryTarget {
       const std::vector<double> flat = as_doubles(net.store.gradients().download());
       const double norm =
           std::sqrt(std::inner_product(flat.begin(), flat.end(), flat.begin(), 0.0));
-      const double clip =
-          options.rule.clip_norm > 0 ? std::min(1.0, options.rule.clip_norm / (norm + 1e-6)) : 1;
+      const double clip = options.params.clip_norm > 0
+                              ? std::min(1.0, options.params.clip_norm / (norm + 1e-6))
+                              : 1;
       const double rate = 0.05 * (1 - step / 8.0);
       const StepRecord record = net.optimizer.records(step, step + 1).at(0);
       EXPECT_NEAR(record.gradient_norm, norm, 1e-5 * norm);
@@ -90,7 +91,7 @@ class Optimizers : public OnEveryTarget {
             options.decay_vectors || name == "used.weight" ? options.weight_decay : 0;
         std::vector<double> want;
         for (ReferenceElement& element : expected.at(name)) {
-          element.update(options.rule, clip * gradient.values<float>()[want.size()], decay, rate,
+          element.update(options.params, clip * gradient.values<float>()[want.size()], decay, rate,
                          step + 1);
           want.push_back(element.weight);
         }
@@ -136,7 +137,7 @@ TEST_P(Optimizers, APausedParameterRestsAndThenStartsAdamAfresh) {
       std::vector<double> want;
       for (ReferenceElement& element : expected.at(name)) {
         if (const int count = is_bias ? step + 1 : step - 2; count > 0)
-          element.update(options.rule, gradient.values<float>()[want.size()], is_bias ? 0 : 0.1,
+          element.update(options.params, gradient.values<float>()[want.size()], is_bias ? 0 : 0.1,
                          0.05, count);
         want.push_back(element.weight);
       }
@@ -171,7 +172,7 @@ TEST_P(Optimizers, SamplesThatAccumulateTrainAsOneBatchDoes) {
     Optimizer optimizer(*runtime_.device, store, {{.schedule = kFalling, .momentum = 0.9F}, 0.1F});
     const auto loss_in = [&](Graph& graph, const Index3& size) {
       const HostTensor planes = random_tensor(ops::planes_type(1, 3, size).shape, random);
-      const Value image = emit(ops::Interleave{runtime_.dtype}, graph.constant(planes));
+      const Value image = emit(ops::ToChannelsLast{runtime_.dtype}, graph.constant(planes));
       return cross_entropy_loss(
           conv(Scope(graph, store), image, {2, {3, 3, 3}}),
           graph.constant(random_labels(ops::labels_type(1, size).shape, random, 0, 1)));
@@ -239,7 +240,7 @@ TEST_P(Optimizers, MismatchedWeightsAreAllListedAndNoneIsLoaded) {
 }
 
 TEST_P(Optimizers, TheAverageFollowsEveryParameterAndRestsInASkippedStep) {
-  Classifier net(runtime_, {.rule = {Method::adam, kFalling, 0.9F}, .average_half_life = 2});
+  Classifier net(runtime_, {.params = {Method::adam, kFalling, 0.9F}, .average_half_life = 2});
   ParameterStore& average = *net.optimizer.average();
   average.initialise(2);
   std::map<std::string, std::vector<double>> expected;

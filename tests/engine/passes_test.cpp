@@ -1,7 +1,7 @@
 #include "engine/autograd.h"
-#include "engine/ops/convolution.h"
-#include "engine/ops/norm.h"
-#include "engine/ops/rearrange.h"
+#include "engine/ops/conv/convolution.h"
+#include "engine/ops/layout/rearrange.h"
+#include "engine/ops/norm/instance_norm.h"
 #include "engine/optimizer.h"
 #include "engine/passes/fold_batch_norms.h"
 #include "engine/passes/memory_plan.h"
@@ -43,11 +43,11 @@ struct SmallNet {
     };
     const Value skip = unit("b", unit("a", graph.read(image)));
     const Value up =
-        upsample(root / "up", unit("c", skip, block), {.channels = width, .stride = block});
+        conv_transpose(root / "up", unit("c", skip, block), {.channels = width, .stride = block});
     const Value logits = conv(root / "head", unit("d", concatenate(up, skip)), {3});
     const Value labels = graph.constant(
         random_labels({2, kPassesSize[0], kPassesSize[1], kPassesSize[2]}, random, 0, 2));
-    optimizer.minimise(dice_entropy_loss(logits, labels, {3, {{0}, {1}, {2}}}, false));
+    optimizer.minimise(dice_ce_loss(logits, labels, {3, {{0}, {1}, {2}}}, false));
     store.initialise(1);
   }
 };
@@ -85,7 +85,7 @@ TEST_P(FusedAndPlain, FoldedBatchNormsGiveTheSameValues) {
   Program(folded, runtime_).run();
   EXPECT_TRUE(close(as_doubles(y.download()), plain, runtime_.dtype == DType::bf16 ? 3e-2 : 1e-5));
   EXPECT_EQ(count_of(folded, "batch_statistics"), 0);
-  EXPECT_EQ(count_of(folded, "batch_normalize"),
+  EXPECT_EQ(count_of(folded, "batch_norm"),
             3);  // of the image, the shared one and the residual
 }
 
@@ -105,10 +105,10 @@ TEST_P(FusedAndPlain, GiveTheSameGradients) {
 }
 
 // The emulated GPU runs its side queue as late as it may, and so finds memory that was given away.
-TEST_P(FusedAndPlain, TheSideQueueChangesNoBit) {
+TEST_P(FusedAndPlain, TheSideStreamChangesNoBit) {
   std::vector<HostTensor> gradients;
-  for (const bool set_aside : {false, true}) {
-    runtime_.passes = {.set_aside = set_aside};
+  for (const bool assign_streams : {false, true}) {
+    runtime_.passes = {.assign_streams = assign_streams};
     const SmallNet net(runtime_, 8);
     const Program step(net.graph, runtime_);
     step.run();
@@ -199,15 +199,14 @@ class PassesOnCpu : public testing::Test {
 };
 
 TEST_F(PassesOnCpu, PruningDropsTheImagesGradient) {
-  EXPECT_EQ(count_of(prune(net_.graph), "conv_input_grad"),
-            count_of(net_.graph, "conv_input_grad") - 1);
+  EXPECT_EQ(count_of(prune(net_.graph), "conv_dgrad"), count_of(net_.graph, "conv_dgrad") - 1);
 }
 
 TEST_F(PassesOnCpu, FusionLeavesNoPassThatANormCouldDo) {
   const Graph fused = prune(fuse_norms(net_.graph));
   for (const char* op : {"leaky_relu", "leaky_relu_grad", "add"})
     EXPECT_EQ(count_of(fused, op), 0) << fused.text();
-  EXPECT_EQ(count_of(fused, "normalize"), 4);
+  EXPECT_EQ(count_of(fused, "instance_norm"), 4);
   EXPECT_EQ(count_of(fused, "add_bias"), 1);     // the head's
   EXPECT_EQ(count_of(fused, "channel_sum"), 2);  // the head's and the upsampling's
 }
@@ -218,25 +217,25 @@ TEST_F(PassesOnCpu, EachConvolutionFindsTheStatisticsOfItsNorm) {
   EXPECT_EQ(count_of(optimised, "conv") + count_of(optimised, "fused_conv"), 6);
 }
 
-TEST_F(PassesOnCpu, OnlySmallGradientsGoAsideAndWorkFollowsThem) {
-  const auto overlapped_filter_grads = [&](size_t limit) {
+TEST_F(PassesOnCpu, OnlySmallGradientsTakeTheSideStream) {
+  const auto overlapped_wgrads = [&](size_t limit) {
     const Graph graph = optimise(net_.graph, {}, *runtime_.device, limit);
     int count = 0;
     for (int id = 0; id < graph.size(); ++id) {
-      if (graph[id].op->name() != "await") continue;
+      if (graph[id].op->name() != "stream_wait") continue;
       const int started = graph[id].inputs[0];
       bool overlaps = false;
       for (int other = started; other < id; ++other)
-        overlaps |= graph[other].op->name() == "conv_input_grad";
-      count += int(overlaps && graph[started].op->name() == "conv_filter_grad");
+        overlaps |= graph[other].op->name() == "conv_dgrad";
+      count += int(overlaps && graph[started].op->name() == "conv_wgrad");
     }
     return count;
   };
   const size_t activation = TensorType::activation(DType::f32, 2, kPassesSize, 8).bytes();
-  EXPECT_EQ(overlapped_filter_grads(3 * activation), 5);  // all but the last, which nothing follows
-  EXPECT_EQ(overlapped_filter_grads(3 * activation / 2),
+  EXPECT_EQ(overlapped_wgrads(3 * activation), 5);  // all but the last, which nothing follows
+  EXPECT_EQ(overlapped_wgrads(3 * activation / 2),
             2);  // the upsampling's and the strided one
-  EXPECT_EQ(overlapped_filter_grads(0), 0);
+  EXPECT_EQ(overlapped_wgrads(0), 0);
 }
 
 TEST_F(PassesOnCpu, ConcatenationCopiesOnlyWhatAConvolutionAlsoReads) {
@@ -308,7 +307,7 @@ std::vector<HostTensor> run_random_graph(unsigned seed, Runtime& runtime) {
     if (choice == 4) {
       const Value weight = fresh(TensorType::vector(channels));
       values.push_back(
-          emit(ops::Normalize{}, a, emit(ops::NormStatistics{1e-5F}, a), weight, weight));
+          emit(ops::InstanceNorm{}, a, emit(ops::NormStatistics{1e-5F}, a), weight, weight));
     }
   }
   std::vector<Variable> outputs{graph.output(values.back()),

@@ -42,7 +42,7 @@ Tensor leaky_relu(const Tensor& x, double slope) {
                   [&](const Shape& at) { return x[at] * (x[at].value() > 0 ? 1 : slope); });
 }
 
-Tensor conv(const Tensor& x, const Tensor& w, const Window& window) {
+Tensor conv(const Tensor& x, const Tensor& w, const ConvGeometry& window) {
   Shape shape{x.shape[0], 0, 0, 0, w.shape[0]};
   for (int a = 0; a < 3; ++a) {
     const int64_t extent = (w.shape[a + 1] - 1) * window.dilation[a] + 1;
@@ -104,7 +104,7 @@ Tensor concatenate(const Tensor& a, const Tensor& b) {
   });
 }
 
-Tensor spread_blocks(const Tensor& x, const Index3& block, int channels) {
+Tensor depth_to_space(const Tensor& x, const Index3& block, int channels) {
   const auto [d, h, w] = block;
   return tabulate({x.shape[0], x.shape[1] * d, x.shape[2] * h, x.shape[3] * w, channels},
                   [&, block](const Shape& at) {
@@ -115,7 +115,7 @@ Tensor spread_blocks(const Tensor& x, const Index3& block, int channels) {
                   });
 }
 
-Tensor interleave(const Tensor& planes) {
+Tensor to_channels_last(const Tensor& planes) {
   const Shape& s = planes.shape;
   return tabulate({s[0], s[2], s[3], s[4], s[1]},
                   [&](const Shape& at) { return planes[{at[0], at[4], at[1], at[2], at[3]}]; });
@@ -129,8 +129,8 @@ Tensor subsample(const Tensor& labels, const Index3& f) {
   });
 }
 
-Tensor dice_entropy(const Tensor& logits, const Tensor& labels, const Targets& targets,
-                    bool batch_dice) {
+Tensor dice_ce(const Tensor& logits, const Tensor& labels, const Targets& targets,
+               bool batch_dice) {
   const int64_t groups = batch_dice ? 1 : logits.shape[0];
   const int64_t classes = logits.shape[4];
   Tensor overlap({groups, classes});

@@ -61,19 +61,19 @@ double mean_distance(const std::vector<Place>& from, const std::vector<Place>& t
 
 // One voxel after another, as GeodisTK does.
 void raster_scan(std::vector<double>& distances, const Tensor& image,
-                 const kernels::GeodesicRule& rule) {
+                 const kernels::GeodesicParams& params) {
   const Place size = size_of(image);
-  const Place extent{size[rule.axes[0]], size[rule.axes[1]], size[rule.axes[2]]};
+  const Place extent{size[params.axes[0]], size[params.axes[1]], size[params.axes[2]]};
   const auto stored = [&](const Place& scanned) {
     Place at{};
-    for (int a = 0; a < 3; ++a) at[rule.axes[a]] = scanned[a];
+    for (int a = 0; a < 3; ++a) at[params.axes[a]] = scanned[a];
     return index_of(at, size);
   };
   std::vector<Place> offsets{{-1, 0, 0}};
   for (const int d : {-1, 0, 1})
     offsets.insert(offsets.end(), {{d, -1, -1}, {d, -1, 0}, {d, -1, 1}, {d, 0, -1}});
   std::vector<Place> order = places(extent);
-  for (int pass = 0; pass < 2 * rule.iterations; ++pass) {
+  for (int pass = 0; pass < 2 * params.iterations; ++pass) {
     const int sign = pass % 2 == 0 ? 1 : -1;
     for (const Place& p : order) {
       for (const Place& o : offsets) {
@@ -82,7 +82,7 @@ void raster_scan(std::vector<double>& distances, const Tensor& image,
         const double change =
             std::abs(image.values[stored(p)].value() - image.values[stored(q)].value());
         const double cost =
-            length(o, rule.spacing) / (1 - rule.lambda + rule.lambda / (change + 1e-5));
+            length(o, params.spacing) / (1 - params.lambda + params.lambda / (change + 1e-5));
         distances[stored(p)] = std::min(distances[stored(p)], distances[stored(q)] + cost);
       }
     }
@@ -155,7 +155,7 @@ Tensor standardise(const Tensor& planes) {
   return y;
 }
 
-Tensor geodesic(const Tensor& image, const Tensor& sources, const kernels::GeodesicRule& rule) {
+Tensor geodesic(const Tensor& image, const Tensor& sources, const kernels::GeodesicParams& params) {
   Shape shape = image.shape;
   shape[1] = sources.shape[0];
   Tensor maps(shape);
@@ -165,7 +165,7 @@ Tensor geodesic(const Tensor& image, const Tensor& sources, const kernels::Geode
     for (size_t i = 0; i < voxels; ++i)
       distances[i] = sources.values[first + i].value() > 0 ? 0 : 1e10;
     const bool any = std::ranges::min(distances) == 0;
-    if (any) raster_scan(distances, image, rule);
+    if (any) raster_scan(distances, image, params);
     for (size_t i = 0; i < voxels; ++i)
       maps.values[first + i] = any ? distances[i] : image.values[i].value();
   }

@@ -1,8 +1,8 @@
 // The augmentation of whole samples, with each intermediate volume really made, and splines from
 // their equations.
-#include "engine/ops/masks.h"
+#include "engine/ops/augment/warp.h"
+#include "engine/ops/segmentation/masks.h"
 #include "engine/ops/variables.h"
-#include "engine/ops/warp.h"
 #include "tests/engine/op_table.h"
 #include "tests/support/tensors.h"
 
@@ -126,36 +126,37 @@ Grid low_resolution(Grid plane, bool in_plane, float zoom) {
   return plane;
 }
 
-Grid changed(Grid plane, const kernels::IntensityRule& rule, Random random) {
-  if (rule.transform == Use::even_gain) {
+Grid changed(Grid plane, const kernels::IntensityParams& params, Random random) {
+  if (params.transform == Use::even_gain) {
     const double gain = random.uniform(0.75F, 1.25F);
     return {plane.size, [&](int64_t i) { return plane.values[i] * gain; }};
   }
   if (!random.chance(0.5F)) return plane;
-  if (rule.transform == Use::offset) {
+  if (params.transform == Use::offset) {
     const double offset = 0.1 * random.normal();
     return {plane.size, [&](int64_t i) { return plane.values[i] + offset; }};
   }
   const float drawn = random.uniform(0.5F, 1);
-  if (rule.transform == Use::spline_low_resolution)
-    return low_resolution(plane, rule.in_plane, drawn);
+  if (params.transform == Use::spline_low_resolution)
+    return low_resolution(plane, params.in_plane, drawn);
   for (int a = 0; a < 3; ++a)
     plane = plane.along(a, [&](const Line& line) { return gaussian(line, drawn, true); });
   return plane;
 }
 
-Tensor augment_slices(Tensor x, const kernels::IntensityRule& rule) {
+Tensor augment_slices(Tensor x, const kernels::IntensityParams& params) {
   const Shape shape = x.shape;
-  if (rule.in_plane) std::swap(x.shape[1], x.shape[2]);
-  if (rule.transform == Use::gamma) x = reference::augment_intensity(x, kStep, rule);
+  if (params.in_plane) std::swap(x.shape[1], x.shape[2]);
+  if (params.transform == Use::gamma) x = reference::augment_intensity(x, kStep, params);
   const Index3 size{int(x.shape[2]), int(x.shape[3]), int(x.shape[4])};
-  for (int i = 0; i < x.shape[0] * x.shape[1] && rule.transform != Use::gamma; ++i) {
-    const int sample = rule.first_sample + i / int(x.shape[1]);
-    if (!Random(rule.seed, kStep, sample, rule.transform).chance(rule.probability)) continue;
+  for (int i = 0; i < x.shape[0] * x.shape[1] && params.transform != Use::gamma; ++i) {
+    const int sample = params.first_sample + i / int(x.shape[1]);
+    if (!Random(params.seed, kStep, sample, params.transform).chance(params.probability)) continue;
     Real* values = &x.values[i * volume(size)];
     const Grid plane(size, [&](int64_t voxel) { return values[voxel].value(); });
     std::ranges::copy(
-        changed(plane, rule, {rule.seed, kStep, sample, rule.transform, 1 + i % int(x.shape[1])})
+        changed(plane, params,
+                {params.seed, kStep, sample, params.transform, 1 + i % int(x.shape[1])})
             .values,
         values);
   }
@@ -164,15 +165,15 @@ Tensor augment_slices(Tensor x, const kernels::IntensityRule& rule) {
 }
 
 // Where each voxel of the result is read.
-std::vector<Point> sources(const kernels::WarpRule& rule, int sample, const Index3& size) {
-  const auto warp = kernels::Warp::draw(rule, {rule.seed, kStep, sample, Use::warp});
-  const Index3 field_size{rule.in_plane ? 1 : size[0], size[1], size[2]};
+std::vector<Point> sources(const kernels::WarpParams& params, int sample, const Index3& size) {
+  const auto warp = kernels::Warp::draw(params, {params.seed, kStep, sample, Use::warp});
+  const Index3 field_size{params.in_plane ? 1 : size[0], size[1], size[2]};
   std::vector<Grid> field;
   for (int b = 0; b < 3; ++b) {
-    Random random(rule.seed, kStep, sample, Use::warp, 1 + b);
-    const bool moves = warp.elastic && (b > 0 || !rule.in_plane);
+    Random random(params.seed, kStep, sample, Use::warp, 1 + b);
+    const bool moves = warp.elastic && (b > 0 || !params.in_plane);
     Grid noise(field_size, [&](int64_t) { return moves ? random.uniform(-1, 1) : 0; });
-    for (int a = rule.in_plane ? 1 : 0; a < 3 && moves; ++a)
+    for (int a = params.in_plane ? 1 : 0; a < 3 && moves; ++a)
       noise =
           noise.along(a, [&](const Line& line) { return gaussian(line, warp.smoothness, false); });
     field.push_back(noise);
@@ -192,7 +193,7 @@ std::vector<Point> sources(const kernels::WarpRule& rule, int sample, const Inde
   return points;
 }
 
-Tensor warped(const Tensor& slots, const Tensor& store, const kernels::WarpRule& rule,
+Tensor warped(const Tensor& slots, const Tensor& store, const kernels::WarpParams& params,
               bool is_labels) {
   const Index3 size{int(store.shape[1]), int(store.shape[2]), int(store.shape[3])};
   Shape shape{slots.shape[1], size[0], size[1], size[2]};
@@ -207,7 +208,7 @@ Tensor warped(const Tensor& slots, const Tensor& store, const kernels::WarpRule&
     std::vector<Grid> classes;
     for (int c = 0; c < 4 && is_labels; ++c)
       classes.emplace_back(size, [&](int64_t i) { return stored[i].value() == c; });
-    for (const Point& point : sources(rule, rule.first_sample + sample, size)) {
+    for (const Point& point : sources(params, params.first_sample + sample, size)) {
       const bool inside = std::ranges::all_of(
           Index3{0, 1, 2}, [&](int a) { return point[a] >= 0 && point[a] <= size[a] - 1; });
       *out = inside && !is_labels ? spline.around(point, 2, cubic) : 0;
@@ -250,20 +251,21 @@ void add_warps(std::vector<OpCase>& rows, std::mt19937& random) {
       {random_tensor(stored, random)},
       {HostTensor::of(labels, stored)}};
   for (const bool in_plane : {true, false}) {
-    const kernels::WarpRule rule{
+    const kernels::WarpParams params{
         9, 3, in_plane, 0.5F, 0.4F, 0.4F, 0.5F, in_plane ? 200.F : 900.F, in_plane ? 3.F : 0.5F};
     for (const bool is_labels : {false, true}) {
-      rows.push_back({fmt::format("warp_{}_{}", in_plane ? "slices" : "volumes",
-                                  is_labels ? "labels" : "images"),
-                      inputs,
-                      [=](In x, DType) {
-                        const Value images = emit(ops::WarpSamples{rule}, x[0], x[1], x[2], x[3]);
-                        const Value masks =
-                            emit(ops::ExtraResult{ops::labels_type(8, x[2].type().size())}, images);
-                        images.graph->output(is_labels ? images : masks);
-                        return is_labels ? masks : images;
-                      },
-                      [=](Ref x) { return warped(x[1], x[is_labels ? 3 : 2], rule, is_labels); }});
+      rows.push_back(
+          {fmt::format("warp_{}_{}", in_plane ? "slices" : "volumes",
+                       is_labels ? "labels" : "images"),
+           inputs,
+           [=](In x, DType) {
+             const Value images = emit(ops::WarpSamples{params}, x[0], x[1], x[2], x[3]);
+             const Value masks =
+                 emit(ops::ExtraResult{ops::labels_type(8, x[2].type().size())}, images);
+             images.graph->output(is_labels ? images : masks);
+             return is_labels ? masks : images;
+           },
+           [=](Ref x) { return warped(x[1], x[is_labels ? 3 : 2], params, is_labels); }});
     }
   }
 }
@@ -278,12 +280,12 @@ std::vector<OpCase> whole_sample_rows() {
   own::add_warps(rows, random);
   for (const kernels::Use use : {even_gain, offset, round_blur, spline_low_resolution, gamma}) {
     for (const bool in_plane : {true, false}) {
-      const kernels::IntensityRule rule{use, 0.8F, 4, in_plane, use == gamma ? 0 : 2};
+      const kernels::IntensityParams params{use, 0.8F, 4, in_plane, use == gamma ? 0 : 2};
       rows.push_back(
           {fmt::format("augment_{}_{}", in_plane ? "slices" : "volumes", int(use)),
            {{random_tensor({8, 1, 3, 9, 4}, random)}, {HostTensor::of<int64_t>({own::kStep})}},
-           [=](own::In x, DType) { return emit(ops::AugmentSlices{rule}, x[0], x[1]); },
-           [=](own::Ref x) { return own::augment_slices(x[0], rule); }});
+           [=](own::In x, DType) { return emit(ops::AugmentSlices{params}, x[0], x[1]); },
+           [=](own::Ref x) { return own::augment_slices(x[0], params); }});
     }
   }
   for (const kernels::Slab& slab : {kernels::Slab{{7, 3, 11}, 0}, {{7, 3, 11}, 150}}) {

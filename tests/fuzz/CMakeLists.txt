@@ -17,7 +17,7 @@ target_compile_options(ingot_io PRIVATE -O1)
 
 # ITK's headers stop clang, so g++ compiles the file that includes them, with no instrumentation.
 find_program(GNU_COMPILER g++ REQUIRED)
-set(itk_source ${PROJECT_SOURCE_DIR}/io/itk_formats.cpp)
+set(itk_source ${PROJECT_SOURCE_DIR}/io/volume/itk_formats.cpp)
 set(itk_object ${CMAKE_CURRENT_BINARY_DIR}/itk_formats.o)
 set_source_files_properties(${itk_source} TARGET_DIRECTORY ingot_io PROPERTIES HEADER_FILE_ONLY ON)
 add_custom_command(OUTPUT ${itk_object}

@@ -72,7 +72,7 @@ extern "C" size_t LLVMFuzzerCustomMutator(char* data, size_t size, size_t room, 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   std::vector<std::string> refusals;
   try {
-    attempt(refusals, [&] { parser(scratch, {data, size}); });
+    collect_errors(refusals, [&] { parser(scratch, {data, size}); });
   } catch (const fs::filesystem_error& error) {
     if (!is_impossible_path(error)) throw;
   }

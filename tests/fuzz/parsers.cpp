@@ -2,13 +2,13 @@
 
 #include <fstream>
 
-#include "io/clicks.h"
-#include "io/faces/annotations.h"
-#include "io/gzip_file.h"
-#include "io/npy.h"
-#include "io/photograph.h"
-#include "io/scenes/formats.h"
-#include "io/text_header.h"
+#include "io/annotations/clicks.h"
+#include "io/annotations/faces/annotations.h"
+#include "io/annotations/scenes/formats.h"
+#include "io/image/photograph.h"
+#include "io/volume/gzip_file.h"
+#include "io/volume/npy.h"
+#include "io/volume/text_header.h"
 #include "launcher/pipeline/task_list.h"
 #include "launcher/recipes.h"
 #include "models/deepigeos/description.h"
@@ -32,14 +32,14 @@ fs::path saved(const fs::path& path, const std::string& input) {
 
 void despite_refusal(const auto& action) {
   std::vector<std::string> refusals;
-  attempt(refusals, action);
+  collect_errors(refusals, action);
 }
 
 // What Ingot has accepted and stored must open again, and mean the same.
 void require_round_trip(const Json& stored, const auto& reopen) {
   Json again;
   std::vector<std::string> refusals;
-  attempt(refusals, [&] { again = reopen(stored); });
+  collect_errors(refusals, [&] { again = reopen(stored); });
   require(again == stored, "{} reads back as {}{}", to_json_text(stored), to_json_text(again),
           fmt::join(refusals, ""));
 }
@@ -143,9 +143,9 @@ void dataset(const fs::path& folder, const std::string& input) {
 
 template <class... Description>
 void descriptions(const fs::path& /*folder*/, const std::string& input) {
-  const Model model{{}, parse_json(input, "a description")};
+  const ModelFile model{{}, parse_json(input, "a description")};
   (despite_refusal([&] {
-     blaming(model, [&] { return Description::from_json(model.description); }).to_json();
+     with_model_context(model, [&] { return Description::from_json(model.description); }).to_json();
    }),
    ...);
   diffusion::Description::of(model).to_json();

@@ -1,6 +1,6 @@
 #include <sys/stat.h>
 
-#include "io/tensor_cache.h"
+#include "io/tensors/tensor_cache.h"
 #include "tests/support/scratch.h"
 
 namespace ingot::test {

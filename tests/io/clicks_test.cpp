@@ -1,6 +1,6 @@
-#include "io/clicks.h"
+#include "io/annotations/clicks.h"
 
-#include "io/npy.h"
+#include "io/volume/npy.h"
 #include "tests/support/scratch.h"
 
 namespace ingot::test {

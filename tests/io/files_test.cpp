@@ -1,7 +1,7 @@
 // The files that Ingot writes for itself: tensors, logs and reports.
-#include "io/metrics_log.h"
-#include "io/report.h"
-#include "io/safetensors.h"
+#include "io/report/metrics_log.h"
+#include "io/report/report.h"
+#include "io/tensors/safetensors.h"
 #include "tests/support/scratch.h"
 
 namespace ingot::test {

@@ -1,4 +1,4 @@
-#include "io/photograph.h"
+#include "io/image/photograph.h"
 
 #include "io/documents.h"
 #include "tests/support/faces.h"

@@ -1,9 +1,9 @@
 #include <boost/algorithm/string/replace.hpp>
 
+#include "io/annotations/scenes/formats.h"
 #include "io/documents.h"
-#include "io/drawing.h"
-#include "io/photograph.h"
-#include "io/scenes/formats.h"
+#include "io/image/drawing.h"
+#include "io/image/photograph.h"
 #include "tests/support/oracle.h"
 #include "tests/support/scratch.h"
 

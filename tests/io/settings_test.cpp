@@ -1,4 +1,4 @@
-#include "io/settings.h"
+#include "io/config/settings.h"
 
 #include "tests/support/scratch.h"
 

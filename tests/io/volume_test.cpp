@@ -1,7 +1,7 @@
-#include "io/volume.h"
+#include "io/volume/volume.h"
 
 #include "io/documents.h"
-#include "io/gzip_file.h"
+#include "io/volume/gzip_file.h"
 #include "tests/support/scratch.h"
 
 namespace ingot::test {

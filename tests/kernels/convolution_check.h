@@ -3,8 +3,8 @@
 #pragma once
 
 #include "engine/autograd.h"
-#include "engine/ops/convolution.h"
-#include "engine/ops/relu.h"
+#include "engine/ops/conv/convolution.h"
+#include "engine/ops/elementwise/relu.h"
 #include "engine/program.h"
 #include "tests/support/targets.h"
 #include "tests/support/tensors.h"
@@ -20,9 +20,9 @@ struct ConvLayer {
   Index3 stride = {1, 1, 1};
   bool padded = true;
 
-  Window window() const {
-    return padded ? Window::centred(kernel, stride, dilation)
-                  : Window{kernel, stride, {}, dilation};
+  ConvGeometry window() const {
+    return padded ? ConvGeometry::centred(kernel, stride, dilation)
+                  : ConvGeometry{kernel, stride, {}, dilation};
   }
   Shape input() const { return {samples, size[0], size[1], size[2], inputs}; }
   Shape output() const {
@@ -44,7 +44,7 @@ struct ConvOperands {
 
 // Calls visit(element of x, element of w, element of y) for each product in the convolution.
 void for_products(const ConvLayer& layer, const auto& visit) {
-  const Window window = layer.window();
+  const ConvGeometry window = layer.window();
   const Index3 out_size = window.output_size(layer.size);
   const int64_t voxels = volume(out_size);
   const int64_t taps = volume(layer.kernel);

@@ -1,3 +1,4 @@
+#include "kernels/cpu/conv/providers.h"
 #include "tests/kernels/convolution_check.h"
 
 namespace ingot::test {
@@ -30,6 +31,17 @@ TEST_P(CpuConvolutions, MatchADirectSumOnRandomShapes) {
 TEST_P(CpuConvolutions, MatchADirectSumWhereTheWorkIsCutUp) {
   check({2, {9, 20, 21}, 2, 3, {3, 3, 3}, {1, 1, 1}, false});
   check({1, {3, 8, 9}, 24, 5, {3, 3, 3}, {1, 1, 1}, false});
+}
+
+// Most shapes have one provider. A pointwise one has two, and the second is used only when asked
+// for.
+TEST_P(CpuConvolutions, EachProviderCanBeForced) {
+  for (const cpu::ConvProvider& provider : cpu::kConvProviders) {
+    runtime_ = {GetParam().open({.cpu_convolution = std::string(provider.name)})};
+    check({2, {3, 5, 7}, 9, 20, {1, 1, 1}, {1, 1, 1}, true});
+    const kernels::Convolution pointwise{{}, DType::f32, {}, 1, {1, 1, 8}, 8, 8, {}, {}, {}};
+    EXPECT_EQ(runtime_.device->prepare(pointwise, {}).plan, provider.name);
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(, CpuConvolutions, testing::Values(Target{Target::Kind::cpu, DType::f32}),

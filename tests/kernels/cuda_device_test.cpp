@@ -1,5 +1,5 @@
 // The CUDA back end's decisions, against the engines that emulated_gpu/cudnn.cpp lists.
-#include "engine/ops/convolution.h"
+#include "engine/ops/conv/convolution.h"
 #include "engine/program.h"
 #include "tests/support/scratch.h"
 #include "tests/support/targets.h"
@@ -11,7 +11,7 @@ using testing::HasSubstr;
 using Allowed = DeviceOptions::Convolutions;
 
 constexpr Target kEmulatedCard{Target::Kind::emulated_gpu, DType::bf16};
-constexpr Window kCube{{3, 3, 3}, {1, 1, 1}, {1, 1, 1}};
+constexpr ConvGeometry kCube{{3, 3, 3}, {1, 1, 1}, {1, 1, 1}};
 
 class CudaDevice : public testing::Test {
  protected:
@@ -24,7 +24,8 @@ class CudaDevice : public testing::Test {
     if (!IsSkipped()) emulated_controls() = {};
   }
 
-  static Graph convolution(DType dtype, const Window& window, int width = 4, int outputs = 8) {
+  static Graph convolution(DType dtype, const ConvGeometry& window, int width = 4,
+                           int outputs = 8) {
     Graph graph;
     const Value x = graph.read(Variable(TensorType::activation(dtype, 1, {2, 3, width}, 8)));
     graph.output(emit(ops::Conv{window}, x,
@@ -37,7 +38,8 @@ class CudaDevice : public testing::Test {
     return graphs;
   }
   static std::string plan_for(DeviceOptions options, DType dtype = DType::bf16,
-                              const Window& window = kCube, Allowed allowed = Allowed::library) {
+                              const ConvGeometry& window = kCube,
+                              Allowed allowed = Allowed::library) {
     options.convolutions = allowed;
     Runtime runtime{kEmulatedCard.open(options)};
     return Program(convolution(dtype, window), runtime).profile(1).at(0).plan;
@@ -52,7 +54,7 @@ TEST_F(CudaDevice, RefusesAnOldCudnnAndSaysWhy) {
   EXPECT_THAT(kEmulatedCard.open()->description(), HasSubstr("cuDNN 9.15.0"));
 }
 
-TEST_F(CudaDevice, TakesTheFastestPlanThatIsSoundAndFits) {
+TEST_F(CudaDevice, TakesTheFastestPlanThatIsValidAndFits) {
   EXPECT_EQ(plan_for({}), "cudnn-8-engine-7");
 }
 
@@ -66,7 +68,7 @@ TEST_F(CudaDevice, OurKernelsCompeteWithTheLibrariesByTiming) {
 }
 
 TEST_F(CudaDevice, LeavesToTheLibrariesWhatOurKernelsCannotDo) {
-  const Window strided{{3, 3, 3}, {2, 2, 2}, {1, 1, 1}};
+  const ConvGeometry strided{{3, 3, 3}, {2, 2, 2}, {1, 1, 1}};
   EXPECT_THAT(plan_for({}, DType::bf16, strided, Allowed::own), HasSubstr("cudnn"));
   EXPECT_THAT(plan_for({}, DType::f32, kCube, Allowed::own), HasSubstr("cudnn"));
   emulated_controls().shared_bytes = 1024;
@@ -241,7 +243,7 @@ TEST_F(CudaDevice, ARunIsOneGraphLaunchAndNoAllocation) {
 }
 
 TEST_F(CudaDevice, TheLibrarysPlansForChangingSizesAreBounded) {
-  Runtime runtime{kEmulatedCard.open({.most_plans = 3})};
+  Runtime runtime{kEmulatedCard.open({.max_plans = 3})};
   const std::vector<Program> programs = Program::untuned(of_many_widths(DType::f32, 9), runtime);
   EXPECT_EQ(emulated_controls().plans_alive, 3);
   emulated_controls().allocations = 0;

@@ -1,4 +1,4 @@
-#include "kernels/cuda/cudnn_errata.h"
+#include "kernels/cuda/conv/cudnn_errata.h"
 
 #include <gtest/gtest.h>
 
@@ -9,8 +9,8 @@ namespace {
 TEST(CudnnErrata, BanEachEngineOnlyWhereItFails) {
   using cuda::is_banned;
   using enum kernels::Convolution::Pass;
-  EXPECT_TRUE(is_banned(23, input_grad, true, {92800, 130601, 90}));
-  EXPECT_FALSE(is_banned(23, input_grad, false, {92800, 130601, 90}));
+  EXPECT_TRUE(is_banned(23, dgrad, true, {92800, 130601, 90}));
+  EXPECT_FALSE(is_banned(23, dgrad, false, {92800, 130601, 90}));
   EXPECT_FALSE(is_banned(23, forward, true, {91500, 130100, 90}));
 
   EXPECT_TRUE(is_banned(5, forward, false, {92301, 130100, 86}));
@@ -19,10 +19,10 @@ TEST(CudnnErrata, BanEachEngineOnlyWhereItFails) {
   EXPECT_FALSE(is_banned(5, forward, false, {92301, 130100, 89}));
 
   for (const int engine : {58, 63}) {
-    EXPECT_TRUE(is_banned(engine, filter_grad, false, {92300, 130600, 120}));
-    EXPECT_FALSE(is_banned(engine, filter_grad, false, {92300, 130601, 120}));
-    EXPECT_FALSE(is_banned(engine, filter_grad, false, {92200, 130100, 120}));
-    EXPECT_FALSE(is_banned(engine, filter_grad, false, {92300, 130100, 100}));
+    EXPECT_TRUE(is_banned(engine, wgrad, false, {92300, 130600, 120}));
+    EXPECT_FALSE(is_banned(engine, wgrad, false, {92300, 130601, 120}));
+    EXPECT_FALSE(is_banned(engine, wgrad, false, {92200, 130100, 120}));
+    EXPECT_FALSE(is_banned(engine, wgrad, false, {92300, 130100, 100}));
   }
 }
 

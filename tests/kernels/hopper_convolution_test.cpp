@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "engine/ops/norm.h"
+#include "engine/ops/norm/instance_norm.h"
 #include "tests/kernels/convolution_check.h"
 
 namespace ingot::test {
@@ -71,11 +71,11 @@ TEST_P(HopperConvolutions, FindTheStatisticsOfWhatTheyStore) {
         return sum / double(voxels);
       };
       const double mean = mean_of(std::identity());
-      const double deviation =
+      const double stddev =
           std::sqrt(mean_of([&](double value) { return std::pow(value - mean, 2); }) + 1e-5);
       const int64_t at = i / outputs * 2 * outputs + i % outputs;
-      EXPECT_NEAR(found[at], mean, 1e-5 * deviation);
-      EXPECT_NEAR(found[at + outputs] * deviation, 1, 1e-5);
+      EXPECT_NEAR(found[at], mean, 1e-5 * stddev);
+      EXPECT_NEAR(found[at + outputs] * stddev, 1, 1e-5);
     }
     EXPECT_THAT(program.profile(1),
                 testing::ElementsAre(testing::Field(&KernelProfile::plan, "hopper")));

@@ -1,8 +1,8 @@
 // What the op table cannot say of STAR's kernels: degenerate maps, known values, and the odds of
 // draws.
 #include "engine/autograd.h"
-#include "engine/ops/adaptive_wing.h"
-#include "engine/ops/faces.h"
+#include "engine/ops/landmarks/adaptive_wing.h"
+#include "engine/ops/landmarks/faces.h"
 #include "engine/program.h"
 #include "tests/support/targets.h"
 #include "tests/support/tensors.h"
@@ -20,7 +20,7 @@ class LandmarkKernels : public OnEveryTarget {
   };
 
   Result star_loss(const std::function<float(int x, int y)>& map,
-                   const kernels::LandmarkRule& rule) {
+                   const kernels::LandmarkParams& params) {
     std::vector<float> values(size_t{kMap} * kMap);
     for (int i = 0; i < kMap * kMap; ++i) values[i] = map(i % kMap, i / kMap);
     const auto type = TensorType::activation(runtime_.dtype, 1, {1, kMap, kMap}, 1);
@@ -28,7 +28,7 @@ class LandmarkKernels : public OnEveryTarget {
     const Value heat = graph.read(Variable::constant(HostTensor::of(values, type.shape), type));
     const Value target =
         graph.constant(HostTensor::of<float>({0.3F, -0.2F}, {1, 2, 1}), Layout::channels);
-    const Value loss = emit(ops::LandmarkLoss{rule, 1}, emit(ops::MapMoments{}, heat), target);
+    const Value loss = emit(ops::LandmarkLoss{params, 1}, emit(ops::MapMoments{}, heat), target);
     const Value one = graph.constant(HostTensor::of<float>({1}), Layout::channels);
     const Variable gradient = graph.output(gradients(loss, one, std::array{heat})[0]);
     const Variable value = graph.output(loss);
@@ -55,7 +55,7 @@ TEST_P(LandmarkKernels, DegenerateHeatMapsGiveFiniteGradients) {
        [](int x, int y) { return float(std::abs(x - 11) + std::abs(y - 4) == 1); }}};
   for (const auto& [name, map] : maps) {
     for (const int form : {0, 1, 2}) {
-      const Result result = star_loss(map, {kernels::LandmarkRule::Form(form)});
+      const Result result = star_loss(map, {kernels::LandmarkParams::Form(form)});
       EXPECT_TRUE(std::isfinite(result.loss) && result.loss > 0) << name;
       EXPECT_TRUE(std::ranges::all_of(result.gradient, [](double g) { return std::isfinite(g); }))
           << name;
@@ -83,17 +83,18 @@ TEST_P(LandmarkKernels, APointMapHasUpstreamsValues) {
 
 class FaceDraws : public LandmarkKernels {
  protected:
-  std::vector<kernels::FaceDraw> draws(const kernels::FaceRule& rule, int samples, int64_t step) {
-    std::vector<int32_t> order(size_t(rule.batch) * rule.steps_per_epoch);
+  std::vector<kernels::FaceSample> draws(const kernels::FaceParams& params, int samples,
+                                         int64_t step) {
+    std::vector<int32_t> order(size_t(params.batch) * params.steps_per_epoch);
     for (size_t i = 0; i < order.size(); ++i) order[i] = int32_t(i % 3);
     Graph graph;
     const std::vector<kernels::StoredFace> faces(3, {0, 0, 0, {300, 200}, 128, 1});
     const Variable drawn = graph.output(
-        emit(ops::DrawFaces{rule, samples}, graph.constant(HostTensor::of<int64_t>({step})),
+        emit(ops::SampleFaces{params, samples}, graph.constant(HostTensor::of<int64_t>({step})),
              graph.constant(HostTensor::of(order)), graph.constant(HostTensor::of(faces))));
     Program(graph, runtime_).run();
     const HostTensor bytes = drawn.download();
-    return {bytes.values<kernels::FaceDraw>().begin(), bytes.values<kernels::FaceDraw>().end()};
+    return {bytes.values<kernels::FaceSample>().begin(), bytes.values<kernels::FaceSample>().end()};
   }
 
   static constexpr kernels::FaceAugmentation kOdds{1,    0.5F, 0.3F, 0.1F, 0.05F,
@@ -101,14 +102,14 @@ class FaceDraws : public LandmarkKernels {
 };
 
 TEST_P(FaceDraws, FollowTheirOdds) {
-  using Draw = const kernels::FaceDraw&;
+  using Draw = const kernels::FaceSample&;
   const auto all = draws({1, 256, 40'000, 0, 1, kOdds}, 40'000, 0);
   const auto mean = [&](const auto& of) {
     return std::transform_reduce(all.begin(), all.end(), 0.0, std::plus(),
                                  [&](Draw d) { return double(of(d)); }) /
            40'000;
   };
-  const auto deviation = [&](const auto& of) {
+  const auto stddev = [&](const auto& of) {
     return std::sqrt(mean([&](Draw d) { return std::pow(of(d), 2); }));
   };
   EXPECT_NEAR(mean([](Draw d) { return d.mirrored; }), 0.5, 0.025);
@@ -118,11 +119,10 @@ TEST_P(FaceDraws, FollowTheirOdds) {
   EXPECT_NEAR(mean([](Draw d) { return d.gamma > 1; }), 0.1, 0.015);
   EXPECT_NEAR(mean([](Draw d) { return d.noise; }), 0.2 * 0.25, 0.006);
   EXPECT_NEAR(mean([](Draw d) { return d.grey; }), 0.2, 0.02);
-  EXPECT_NEAR(deviation([](Draw d) { return std::atan2(-d.to_crop.xy, d.to_crop.yy); }), 0.3,
-              0.012);
-  EXPECT_NEAR(deviation([](Draw d) { return std::hypot(d.to_crop.xy, d.to_crop.yy) / 2 - 1; }), 0.1,
+  EXPECT_NEAR(stddev([](Draw d) { return std::atan2(-d.to_crop.xy, d.to_crop.yy); }), 0.3, 0.012);
+  EXPECT_NEAR(stddev([](Draw d) { return std::hypot(d.to_crop.xy, d.to_crop.yy) / 2 - 1; }), 0.1,
               0.004);
-  EXPECT_NEAR(deviation([](Draw d) { return d.to_crop({300, 200}).y - 127.5; }), 12.75, 0.5);
+  EXPECT_NEAR(stddev([](Draw d) { return d.to_crop({300, 200}).y - 127.5; }), 12.75, 0.5);
   for (Draw d : all) {
     EXPECT_EQ(d.mirrored, d.to_crop.xx * d.to_crop.yy < d.to_crop.xy * d.to_crop.yx);
     const kernels::Point2 back = d.to_picture(d.to_crop({280, 230}));

@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
-#include "kernels/dtype.h"
-#include "kernels/random.h"
-#include "kernels/schedule.h"
+#include "kernels/core/dtype.h"
+#include "kernels/core/random.h"
+#include "kernels/optimizer/schedule.h"
 
 namespace ingot::kernels {
 namespace {

@@ -1,7 +1,7 @@
 // The kernels whose results are random, judged by what must hold of every draw.
 #include <set>
 
-#include "engine/ops/clicks.h"
+#include "engine/ops/segmentation/clicks.h"
 #include "engine/program.h"
 #include "tests/support/targets.h"
 #include "tests/support/tensors.h"
@@ -58,9 +58,9 @@ class RandomDraws : public OnEveryTarget {
   }
 
   std::vector<HostTensor> clicks(const HostTensor& proposal, const HostTensor& labels,
-                                 const kernels::ClickRule& rule, int steps = 1) {
+                                 const kernels::ClickParams& params, int steps = 1) {
     return drawn(steps, [&](Value key) {
-      return emit(ops::SimulateClicks{rule}, key.graph->constant(proposal),
+      return emit(ops::SimulateClicks{params}, key.graph->constant(proposal),
                   key.graph->constant(labels), key);
     });
   }
@@ -129,8 +129,8 @@ TEST_P(RandomDraws, AComponentGetsAClickForEachHundredPixelsEvenlySpread) {
 }
 
 TEST_P(RandomDraws, EachAxisHasItsOwnScaleAngleAndMirror) {
-  const auto matrices = [&](const kernels::AffineRule& rule) {
-    return drawn(200, [&](Value key) { return emit(ops::DrawAffine{rule}, key); });
+  const auto matrices = [&](const kernels::AffineParams& params) {
+    return drawn(200, [&](Value key) { return emit(ops::SampleAffine{params}, key); });
   };
   std::set<int> mirrorings;
   std::vector<double> scales;

@@ -23,10 +23,10 @@ TEST_P(ThinConvolutions, MatchADirectSumOnRandomShapes) {
                     kKernels[trial % 3],
                     {},
                     trial % 2 == 0};
-    const int most_rows = (emulated() ? 250'000 : 1'000'000) / (layer.inputs * layer.outputs);
+    const int max_rows = (emulated() ? 250'000 : 1'000'000) / (layer.inputs * layer.outputs);
     do {
       for (int& length : layer.size) length = one_of({1, 2, 3, between(4, 12), between(13, 40)});
-    } while (layer.samples * volume(layer.size) > std::min(most_rows, emulated() ? 1500 : 20'000));
+    } while (layer.samples * volume(layer.size) > std::min(max_rows, emulated() ? 1500 : 20'000));
     for (int& dilation : layer.dilation) dilation = one_of({1, 1, 2, 3, 4, 8, 16, 50});
     if (emulated()) {
       emulated_controls().last_thread_first = between(0, 1) == 1;

@@ -1,7 +1,7 @@
 #include <csignal>
 #include <random>
 
-#include "io/safetensors.h"
+#include "io/tensors/safetensors.h"
 #include "models/model.h"
 #include "tests/launcher/commands.h"
 
@@ -117,7 +117,7 @@ TEST_F(Checkpoints, ADamagedOneIsNeverAQuietRestart) {
   succeeds(training("--out run --steps 2"));
   const fs::path path = folder_ / "run/last.safetensors";
   const std::string whole = file("run/last.safetensors");
-  Model model = read_model(path);
+  ModelFile model = read_model(path);
   TensorFile newer = read_safetensors(path);
 
   folder_.write(path, whole.substr(0, whole.size() - 1));

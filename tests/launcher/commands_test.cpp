@@ -1,6 +1,6 @@
 #include "tests/launcher/commands.h"
 
-#include "io/safetensors.h"
+#include "io/tensors/safetensors.h"
 #include "tests/support/oracle.h"
 
 namespace ingot::test {

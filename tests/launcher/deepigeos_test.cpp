@@ -103,7 +103,7 @@ TEST_F(DeepIgeos, TheModelIsTheBestEpochsEvenAcrossAResumption) {
   const Json best =
       std::ranges::min(log, {}, [](const Json& r) { return r["validation_loss"].get<double>(); });
   ASSERT_LE(best["step"], 20);  // or the test shows nothing
-  const Model model = read_model(folder_ / "p/model.safetensors");
+  const ModelFile model = read_model(folder_ / "p/model.safetensors");
   EXPECT_EQ(model.description["best"]["step"], best["step"]);
 
   succeeds(fmt::format(
@@ -131,7 +131,7 @@ TEST_F(DeepIgeos, ClicksInEachFormatGiveOneMaskOnTheSourcesGrid) {
 
   folder_.write(
       "voxel.json",
-      R"({"coordinates": "voxel", "foreground": [[2, 3, 4]], "background": [[6, 5, 5]]})");
+      R"({"coord_channels": "voxel", "foreground": [[2, 3, 4]], "background": [[6, 5, 5]]})");
   const std::vector<float> clicked = predicted("--clicks voxel.json");
   EXPECT_NE(clicked, none);
   const Geometry source = read_volume(folder_ / kScan).geometry();
@@ -242,10 +242,10 @@ TEST_F(DeepIgeos, EmptySpaceAroundAScanChangesNoVoxelOfItsMask) {
   };
   write_image(folder_ / "tight.nii", {grid}, scan.image);
   write_image(folder_ / "wide.nii", {wider}, widened(scan.image));
-  folder_.write("clicks/tight.json", R"({"coordinates": "voxel", "foreground": [[8, 8, 8]]})");
+  folder_.write("clicks/tight.json", R"({"coord_channels": "voxel", "foreground": [[8, 8, 8]]})");
   folder_.write(
       "clicks/wide.json",
-      R"({"coordinates": "voxel", "foreground": [[15, 12, 10], [0, 0, 0]], "background": [[1, 1, 1]]})");
+      R"({"coord_channels": "voxel", "foreground": [[15, 12, 10], [0, 0, 0]], "background": [[1, 1, 1]]})");
   EXPECT_THAT(
       succeeds("predict " + model.string() + " tight.nii wide.nii --out masks --clicks clicks").err,
       HasSubstr("lies where the scan is empty"));

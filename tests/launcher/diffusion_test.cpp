@@ -1,4 +1,4 @@
-#include "io/photograph.h"
+#include "io/image/photograph.h"
 #include "models/diffusion/scores.h"
 #include "models/model.h"
 #include "tests/launcher/commands.h"

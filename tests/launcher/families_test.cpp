@@ -1,5 +1,5 @@
 // What the U-Net's tests show of every run and prediction, for the other families.
-#include "io/photograph.h"
+#include "io/image/photograph.h"
 #include "models/model.h"
 #include "tests/launcher/commands.h"
 #include "tests/support/faces.h"

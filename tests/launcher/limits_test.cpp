@@ -19,7 +19,7 @@ class Limits : public Commands {
                       const std::string& cause) const {
     folder_.write(name, contents);
     fails(2, fmt::format(fmt::runtime(line), name) + " --devices cpu --set run.threads=1",
-          {name, cause}, {.most_memory = rlim_t{1} << 30});
+          {name, cause}, {.max_memory = rlim_t{1} << 30});
   }
 
   static std::string repeated(const std::string& piece, int count) {
@@ -100,7 +100,7 @@ TEST_F(Limits, TensorsAndClicksAreNoLargerThanTheirFiles) {
 
 TEST_F(Limits, ADamagedDescriptionIsBlamedOnItsFile) {
   const auto expect_damaged = [&](const std::string& run, const char* change, const char* cause) {
-    Model model = read_model(folder_ / "old" / run / "model.safetensors");
+    ModelFile model = read_model(folder_ / "old" / run / "model.safetensors");
     model.description.merge_patch(Json::parse(change));
     write_model(folder_ / "a.safetensors", model);
     const char* input = run == "star" ? "old/faces/face_0.png" : "data/imagesTs";

@@ -3,8 +3,8 @@
 #include <csignal>
 #include <set>
 
-#include "io/photograph.h"
-#include "io/scenes/formats.h"
+#include "io/annotations/scenes/formats.h"
+#include "io/image/photograph.h"
 #include "models/model.h"
 #include "tests/launcher/commands.h"
 #include "tests/support/faces.h"

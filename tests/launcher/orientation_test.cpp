@@ -140,7 +140,7 @@ TEST_F(Orientations, AModelTakesThatOfItsDataItsReaderOrItsPretrainedModel) {
 }
 
 TEST_F(Orientations, OnlyAModelThatRecordsNoneTakesScansAsStored) {
-  Model converted = read_model(folder_ / "old/run/model.safetensors");
+  ModelFile converted = read_model(folder_ / "old/run/model.safetensors");
   converted.description["orientation"] = "";
   write_model(folder_ / "converted.safetensors", converted);
   write_case("turned", 0, oblique_phantom(0), 37);

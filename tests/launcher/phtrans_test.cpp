@@ -96,7 +96,7 @@ TEST_F(PhtransCommands, TwoStagesLabelAScanHoweverItIsStored) {
 TEST_F(PhtransCommands, AnEmptyCoarseMaskSendsTheWholeScanAndABadScanStopsNoOther) {
   succeeds(coarse("--data flare --out coarse --steps 1"));
   succeeds(fine("--data flare --out fine --steps 1"));
-  Model blind = read_model(folder_ / "coarse/model.safetensors");
+  ModelFile blind = read_model(folder_ / "coarse/model.safetensors");
   std::ranges::fill(blind.weights.at("seg_outputs.0.proj.weight").values<float>(), 0);
   write_model(folder_ / "blind.safetensors", blind);
   succeeds("predict fine flare/images --out whole");
@@ -238,7 +238,7 @@ TEST_F(PhtransCommands, OnlyClassesThatAreOnePieceInTheLabelsAreFiltered) {
   const auto shares_of = [&](const std::string& line) {
     fs::remove_all(folder_ / "run");
     succeeds(line);
-    const Model model = read_model(folder_ / "run/model.safetensors");
+    const ModelFile model = read_model(folder_ / "run/model.safetensors");
     return phtrans::PredictionOptions(stored_settings(model.settings, "run"))
         .component_shares(read_description<phtrans::Description>(model));
   };

@@ -1,6 +1,6 @@
 #include <csignal>
 
-#include "io/safetensors.h"
+#include "io/tensors/safetensors.h"
 #include "models/model.h"
 #include "tests/launcher/commands.h"
 #include "tests/support/artworks.h"

@@ -44,7 +44,7 @@ class SeveralRanks : public Commands {
       std::ranges::copy(as_doubles(tensor), std::back_inserter(all));
     return all;
   }
-  Model checkpoint(const std::string& run) const {
+  ModelFile checkpoint(const std::string& run) const {
     return read_model(folder_ / run / "last.safetensors");
   }
   std::vector<double> weights(const std::string& run) const {
@@ -93,8 +93,8 @@ TEST_F(SeveralRanks, AUnetSendsItsBucketsBeforeBackwardEnds) {
                                          .make_workload(settings, {{1, 1, 16, 16, 16}, 2}, runtime)
                                          .step->profile(1);
     while (ops.back().op.find("conv") == std::string::npos) ops.pop_back();
-    const auto early = std::ranges::count(ops, "send_bucket", &KernelProfile::op);
-    if (runtime.rank.is_first())
+    const auto early = std::ranges::count(ops, "all_reduce_bucket", &KernelProfile::op);
+    if (runtime.group.is_first())
       fmt::print("{} buckets are sent before the last convolution\n", early);
     EXPECT_GE(early, 3);
   });

@@ -1,5 +1,5 @@
 // STAR through the program, on drawn faces.
-#include "io/photograph.h"
+#include "io/image/photograph.h"
 #include "models/model.h"
 #include "tests/launcher/commands.h"
 #include "tests/support/faces.h"

@@ -19,13 +19,13 @@ reference::Tensor reference_of(const HostTensor& tensor) {
 class Blocks : public OnEveryTarget {};
 
 // With channel counts that need padding, which the oracles' do not.
-TEST_P(Blocks, UpsampleIsPyTorchsTransposedConvolution) {
+TEST_P(Blocks, ConvTransposeIsPyTorchs) {
   std::mt19937 random(5);
   const Variable input(*runtime_.device, TensorType::activation(runtime_.dtype, 2, {2, 3, 4}, 11));
   ParameterStore store(runtime_.dtype);
   Graph graph;
   const Variable output = graph.output(
-      upsample(Scope(graph, store), graph.read(input), {.channels = 5, .stride = {2, 1, 3}}));
+      conv_transpose(Scope(graph, store), graph.read(input), {.channels = 5, .stride = {2, 1, 3}}));
   const NamedTensors weights{{"weight", random_tensor({11, 5, 2, 1, 3}, random)},
                              {"bias", random_tensor({5}, random)}};
   store.allocate(*runtime_.device);
@@ -99,7 +99,7 @@ TEST(Initialisation, IsHesWithPyTorchsFanIn) {
   const Scope root(graph, store);
   const Value x = graph.read(Variable(TensorType::activation(DType::f32, 1, {2, 2, 2}, 60)));
   instance_norm(root / "norm", conv(root / "conv", x, {50, {1, 3, 3}}));
-  upsample(root / "up", x, {.channels = 30, .stride = {2, 2, 2}});
+  conv_transpose(root / "up", x, {.channels = 30, .stride = {2, 2, 2}});
   store.allocate(*device);
   store.initialise(7);
   const NamedTensors weights = store.save();

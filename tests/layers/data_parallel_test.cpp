@@ -1,9 +1,9 @@
 // Several ranks against one, on a small network with synchronised batch norm and batch Dice.
-#include "engine/ops/rearrange.h"
+#include "engine/distributed/host_communicator.h"
+#include "engine/distributed/supervisor.h"
+#include "engine/ops/layout/rearrange.h"
 #include "engine/optimizer.h"
 #include "engine/program.h"
-#include "engine/ranks/host_communicator.h"
-#include "engine/ranks/supervisor.h"
 #include "layers/blocks.h"
 #include "layers/segmentation_loss.h"
 #include "tests/support/scratch.h"
@@ -19,17 +19,17 @@ constexpr Index3 kSize{2, 3, 5};
 struct Trial {
   int ranks;
   bool through_host = false;
-  bool records_collectives = false;
+  bool captures_collectives = false;
   bool batch_dice = true;
   OptimizerOptions options = {
       {.schedule = {.peak_rate = 0.1}, .momentum = 0.9F, .clip_norm = 0.5F}, 0.01F, true, 1024};
 };
 
 template <class T>
-HostTensor share_of(const HostTensor& all, const Share& share) {
+HostTensor shard_of(const HostTensor& all, const Shard& shard) {
   Shape shape = all.shape();
-  shape[0] = share.count;
-  const auto own = all.values<T>().subspan(element_count(shape) / share.count * share.first,
+  shape[0] = shard.count;
+  const auto own = all.values<T>().subspan(element_count(shape) / shard.count * shard.first,
                                            element_count(shape));
   return HostTensor::of(std::vector<T>(own.begin(), own.end()), shape);
 }
@@ -54,28 +54,29 @@ struct HostBatch {
 struct Learner {
   ParameterStore store;
   Optimizer optimizer;
-  Share share;
+  Shard shard;
   Variable image;
   std::optional<Program> step;
 
   Learner(Runtime& runtime, const Trial& trial)
       : store(runtime.dtype),
         optimizer(*runtime.device, store, trial.options),
-        share(runtime.rank.share_of(kBatch)),
-        image(*runtime.device, ops::planes_type(share.count, 2, kSize)) {
+        shard(runtime.group.shard_of(kBatch)),
+        image(*runtime.device, ops::planes_type(shard.count, 2, kSize)) {
     Graph graph;
     const Scope scope(graph, store);
-    const Value input = emit(ops::Interleave{runtime.dtype}, graph.read(image));
+    const Value input = emit(ops::ToChannelsLast{runtime.dtype}, graph.read(image));
     const Value first = batch_norm(scope / "a", conv(scope / 0, input, {9, {3, 3, 3}}),
-                                   {.slope = 0.1F, .synchronised = &runtime.rank});
-    const Value second = batch_norm(scope / "b", conv(scope / 1, first, {9, {3, 3, 1}}),
-                                    {.slope = 0, .residual = first, .synchronised = &runtime.rank});
-    optimizer.minimise(dice_entropy_loss(
-        conv(scope / 2, second, {3}), graph.constant(share_of<int16_t>(HostBatch().labels, share)),
-        {4, {{0}, {1}, {2}}, false, 3}, trial.batch_dice, share));
+                                   {.slope = 0.1F, .synchronised = &runtime.group});
+    const Value second =
+        batch_norm(scope / "b", conv(scope / 1, first, {9, {3, 3, 1}}),
+                   {.slope = 0, .residual = first, .synchronised = &runtime.group});
+    optimizer.minimise(dice_ce_loss(conv(scope / 2, second, {3}),
+                                    graph.constant(shard_of<int16_t>(HostBatch().labels, shard)),
+                                    {4, {{0}, {1}, {2}}, false, 3}, trial.batch_dice, shard));
     store.initialise(1);
     step.emplace(graph, runtime);
-    image.upload(share_of<float>(HostBatch().image, share));
+    image.upload(shard_of<float>(HostBatch().image, shard));
   }
 };
 
@@ -92,15 +93,15 @@ class DataParallel : public OnEveryTarget {
     const Target& target = GetParam();
     const bool own_gpus = !trial.through_host && target.gpu_count() >= trial.ranks;
     run_ranks(trial.ranks, nullptr, {60, [](const auto& /*cause*/) { std::abort(); }},
-              [&](const Rank& rank) {
+              [&](const ProcessGroup& group) {
                 Runtime runtime{
-                    target.open({.threads = 1, .deterministic = true}, own_gpus ? rank.index() : 0),
+                    target.open({.threads = 1, .deterministic = true}, own_gpus ? group.rank() : 0),
                     target.dtype};
-                runtime.rank = rank;
-                runtime.records_collectives = trial.records_collectives;
-                if (own_gpus) runtime.communicator = runtime.device->connect(rank.membership());
+                runtime.group = group;
+                runtime.captures_collectives = trial.captures_collectives;
+                if (own_gpus) runtime.communicator = runtime.device->connect(group.rendezvous());
                 if (!runtime.communicator)
-                  runtime.communicator = connect_through_host(rank, *runtime.device);
+                  runtime.communicator = connect_through_host(group, *runtime.device);
                 Learner learner(runtime, trial);
                 with_collectives(runtime, [&] { work(learner, runtime); });
               });
@@ -110,7 +111,7 @@ class DataParallel : public OnEveryTarget {
   static Training trained(const Trial& trial, int steps = 10) {
     std::vector<Training> results(trial.ranks);
     on_ranks(trial, [&](Learner& learner, const Runtime& runtime) {
-      Training& result = results[runtime.rank.index()];
+      Training& result = results[runtime.group.rank()];
       for (int step = 0; step < steps; ++step) {
         learner.step->run();
         if (step == 0) result.first_gradient = as_doubles(learner.store.gradients().download());
@@ -144,8 +145,8 @@ TEST_P(DataParallel, UnevenSharesGiveOneRanksGradientLossAndStatistics) {
 // With two ranks, no order of additions can matter.
 TEST_P(DataParallel, NeitherBucketsNorGraphsNorTheTransportChangeABit) {
   const HostTensor plain = trained({.ranks = 2}).weights;
-  EXPECT_TRUE(trained({.ranks = 2, .records_collectives = true}).weights == plain);
-  EXPECT_TRUE(trained({.ranks = 2, .through_host = true, .records_collectives = true}).weights ==
+  EXPECT_TRUE(trained({.ranks = 2, .captures_collectives = true}).weights == plain);
+  EXPECT_TRUE(trained({.ranks = 2, .through_host = true, .captures_collectives = true}).weights ==
               plain);
   for (const size_t bytes : {size_t{0}, size_t{1} << 30}) {
     Trial trial{.ranks = 2};
@@ -169,7 +170,7 @@ TEST_P(DataParallel, ANanOnOneRankSkipsTheStepOnAll) {
   on_ranks({.ranks = 3}, [&](Learner& learner, const Runtime& runtime) {
     const HostTensor good = learner.image.download();
     HostTensor bad = good;
-    if (runtime.rank.index() == 2) bad.values<float>()[7] = NAN;
+    if (runtime.group.rank() == 2) bad.values<float>()[7] = NAN;
     for (const HostTensor* image : std::array<const HostTensor*, 3>{&good, &bad, &good}) {
       learner.image.upload(*image);
       learner.step->run();
@@ -182,13 +183,13 @@ TEST_P(DataParallel, ANanOnOneRankSkipsTheStepOnAll) {
 TEST_P(DataParallel, ARankThatThrowsBetweenSumsFreesTheOthers) {
   const auto work = [](Learner& learner, const Runtime& runtime) {
     for (int step = 0;; ++step) {
-      if (step == 2 && runtime.rank.index() == 1) refuse("the first cause");
+      if (step == 2 && runtime.group.rank() == 1) refuse("the first cause");
       learner.step->run();
-      if (runtime.rank.index() != 1) learner.optimizer.steps_done();
+      if (runtime.group.rank() != 1) learner.optimizer.steps_done();
     }
   };
   for (const bool recorded : {false, true})
-    EXPECT_EQ(refusal([&] { on_ranks({.ranks = 3, .records_collectives = recorded}, work); }),
+    EXPECT_EQ(refusal([&] { on_ranks({.ranks = 3, .captures_collectives = recorded}, work); }),
               "the first cause");
 }
 
@@ -206,14 +207,14 @@ TEST_P(DataParallel, RunningStatisticsFollowTheWholeBatch) {
     variances[c] += 0.1 * std::pow(value - means[c], 2) / (count - 1);
   });
 
-  run_ranks(2, nullptr, {60, {}}, [&](const Rank& rank) {
+  run_ranks(2, nullptr, {60, {}}, [&](const ProcessGroup& group) {
     Runtime runtime{GetParam().open(), GetParam().dtype};
-    runtime.communicator = connect_through_host(rank, *runtime.device);
+    runtime.communicator = connect_through_host(group, *runtime.device);
     ParameterStore store(runtime.dtype);
     Graph graph;
-    const Value own = emit(ops::Interleave{runtime.dtype},
-                           graph.constant(share_of<float>(image, rank.share_of(kBatch))));
-    batch_norm(Scope(graph, store), own, {.synchronised = &rank});
+    const Value own = emit(ops::ToChannelsLast{runtime.dtype},
+                           graph.constant(shard_of<float>(image, group.shard_of(kBatch))));
+    batch_norm(Scope(graph, store), own, {.synchronised = &group});
     store.allocate(*runtime.device);
     store.initialise(0);
     Program(graph, runtime).run();
@@ -228,13 +229,13 @@ TEST_P(DataParallel, ANetworkFaultEndsEveryWait) {
   if (GetParam().kind != Target::Kind::emulated_gpu || !INGOT_HAS_NCCL)
     GTEST_SKIP() << "only an emulated NCCL's network can be cut";
   const auto work = [](Learner& learner, const Runtime& runtime) {
-    if (runtime.rank.is_first()) emulated_controls().network_down = true;
-    runtime.rank.meet();
+    if (runtime.group.is_first()) emulated_controls().network_down = true;
+    runtime.group.barrier();
     learner.step->run();
     learner.optimizer.steps_done();
   };
   EXPECT_THAT(refusal<std::runtime_error>(
-                  [&] { on_ranks({.ranks = 2, .records_collectives = true}, work); }),
+                  [&] { on_ranks({.ranks = 2, .captures_collectives = true}, work); }),
               mentions({"NCCL failed", "the network is down"}));
   emulated_controls() = {};
 }

@@ -3,7 +3,7 @@
 #include <numbers>
 #include <set>
 
-#include "engine/ops/augmentation.h"
+#include "engine/ops/augment/patches.h"
 #include "engine/program.h"
 #include "layers/augmentation.h"
 #include "tests/support/targets.h"
@@ -28,19 +28,20 @@ class PatchDraws : public OnEveryTarget {
   static constexpr Index3 kSize{30, 6, 20};
   static constexpr int kBatch = 4000;
 
-  static kernels::PatchRule rule() {
+  static kernels::PatchParams params() {
     return {9, kernels::Use::training_patch, kBatch, kBatch, {8, 8, 8}, {13, 12, 8}, false};
   }
 
   // Location 0 is a class of its own, 1 and 2 are another, and 3 is labelled background.
-  std::vector<Patch> draw(const kernels::PatchRule& rule, const std::vector<StoredCase>& cases) {
+  std::vector<Patch> draw(const kernels::PatchParams& params,
+                          const std::vector<StoredCase>& cases) {
     std::vector<int32_t> locations;
     for (const Index3& at : {Index3{0, 0, 0}, {20, 5, 9}, {29, 3, 19}, {10, 4, 10}})
       locations.push_back(int32_t(flatten(at, kSize)));
     Graph graph;
     const auto table = [&](const auto& rows) { return graph.constant(HostTensor::of(rows)); };
     const Variable drawn =
-        graph.output(emit(ops::DrawPatches{rule}, table(std::vector<int64_t>{3}), table(cases),
+        graph.output(emit(ops::SamplePatches{params}, table(std::vector<int64_t>{3}), table(cases),
                           table(std::vector<LocationList>{{0, 1}, {1, 2}}), table(locations)));
     Program(graph, runtime_).run();
     const HostTensor bytes = drawn.download();
@@ -54,7 +55,7 @@ class PatchDraws : public OnEveryTarget {
 };
 
 TEST_P(PatchDraws, BackgroundStartsCoverTheirRangeAndCasesAreUniform) {
-  const auto patches = draw(rule(), {{0, kSize, 2, 0, 2, {}}, {3600, kSize, 2, 0, 0, {}}});
+  const auto patches = draw(params(), {{0, kSize, 2, 0, 2, {}}, {3600, kSize, 2, 0, 0, {}}});
   const std::array<std::pair<int, int>, 3> ranges{{{-3, 20}, {-3, -3}, {0, 12}}};
   for (int a = 0; a < 3; ++a) {
     std::set<int> starts;
@@ -67,7 +68,7 @@ TEST_P(PatchDraws, BackgroundStartsCoverTheirRangeAndCasesAreUniform) {
 }
 
 TEST_P(PatchDraws, ForegroundSamplesPickAClassAndThenAVoxel) {
-  kernels::PatchRule foreground = rule();
+  kernels::PatchParams foreground = params();
   foreground.first_foreground_sample = 0;
   const auto patches = draw(foreground, {{0, kSize, 2, 0, 2, {3, 1}}});
   EXPECT_NEAR(share(patches, [](auto& p) { return p.start == Index3{-3, -3, 0}; }), 0.5, 0.03);
@@ -76,7 +77,7 @@ TEST_P(PatchDraws, ForegroundSamplesPickAClassAndThenAVoxel) {
 }
 
 TEST_P(PatchDraws, WithAnIgnoreLabelTheOthersCentreOnLabelledVoxels) {
-  kernels::PatchRule mixed = rule();
+  kernels::PatchParams mixed = params();
   mixed.first_foreground_sample = kBatch / 2;
   EXPECT_EQ(share(draw(mixed, {{0, kSize, 2, 0, 0, {3, 1}}}),
                   [](auto& p) { return p.start == Index3{4, -2, 6}; }),
@@ -85,19 +86,19 @@ TEST_P(PatchDraws, WithAnIgnoreLabelTheOthersCentreOnLabelledVoxels) {
 
 TEST_P(PatchDraws, TransformsAreScaledRotationsAtTheirRates) {
   for (const bool in_plane : {false, true}) {
-    const kernels::PatchRule warping{9,
-                                     kernels::Use::training_patch,
-                                     kBatch,
-                                     kBatch,
-                                     {8, 8, 8},
-                                     {8, 12, 12},
-                                     in_plane,
-                                     0.2F,
-                                     std::numbers::pi_v<float> / 6,
-                                     0.3F,
-                                     0.7F,
-                                     1.4F,
-                                     5};
+    const kernels::PatchParams warping{9,
+                                       kernels::Use::training_patch,
+                                       kBatch,
+                                       kBatch,
+                                       {8, 8, 8},
+                                       {8, 12, 12},
+                                       in_plane,
+                                       0.2F,
+                                       std::numbers::pi_v<float> / 6,
+                                       0.3F,
+                                       0.7F,
+                                       1.4F,
+                                       5};
     const auto patches = draw(warping, {{0, kSize, 2, 0, 0, {}}});
     const auto dot = [](const Patch& p, int a, int b) {
       return std::inner_product(p.transform[a].begin(), p.transform[a].end(),
@@ -141,10 +142,10 @@ class Batches : public OnEveryTarget {
     Graph graph;
     const Value counter = graph.constant(HostTensor::of<int64_t>({step}));
     const Batch made = training_batch(
-        [&](const kernels::PatchRule& rule) {
-          return store.cut(counter, std::array{1}, rule, {0, 1, 2});
+        [&](const kernels::PatchParams& params) {
+          return store.cut(counter, std::array{1}, params, {0, 1, 2});
         },
-        counter, {1, Share::of(16, 0, 1), {8, 8, 8}, 0.33, {0, 1, 2}, {1}, runtime_.dtype},
+        counter, {1, Shard::of(16, 0, 1), {8, 8, 8}, 0.33, {0, 1, 2}, {1}, runtime_.dtype},
         augmentation);
     const Variable image = graph.output(made.image);
     const Variable labels = graph.output(made.labels);

@@ -14,27 +14,27 @@ struct WindowTrial {
   Index3 size, patch, result_size;
   int outputs, members;
   HostTensor image;
-  SlidingRule rule;
+  SlidingWindowParams params;
 
   explicit WindowTrial(std::mt19937& random) {
     const auto below = [&](int count) { return int(random() % count); };
     outputs = std::array{1, 3, 11}[below(3)];
     members = 1 + below(2);
-    rule = {.step = below(2) == 0 ? 0.5 : 1,
-            .mirror_axes = unsigned(below(8)),
-            .lateral_axis = below(3),
-            .opposite = std::vector<int32_t>(outputs),
-            .regions = below(3) == 0,
-            .gives_logits = true};
-    std::iota(rule.opposite.begin(), rule.opposite.end(), 0);
-    if (below(2) == 0) std::swap(rule.opposite.front(), rule.opposite.back());
+    params = {.step = below(2) == 0 ? 0.5 : 1,
+              .mirror_axes = unsigned(below(8)),
+              .lateral_axis = below(3),
+              .opposite = std::vector<int32_t>(outputs),
+              .regions = below(3) == 0,
+              .gives_logits = true};
+    std::iota(params.opposite.begin(), params.opposite.end(), 0);
+    if (below(2) == 0) std::swap(params.opposite.front(), params.opposite.back());
     for (int a = 0; a < 3; ++a) {
       size[a] = 1 + below(7), patch[a] = 2 + below(4), result_size[a] = 1 + below(8);
       std::vector<int> lows(result_size[a]);
       for (int& low : lows) low = below(size[a]);
       std::ranges::sort(lows);
       for (const int low : lows)
-        rule.taps[a].push_back({low, std::min(low + 1, size[a] - 1), float(below(4)) / 4});
+        params.taps[a].push_back({low, std::min(low + 1, size[a] - 1), float(below(4)) / 4});
     }
     image = HostTensor(DType::f32, {outputs, size[0], size[1], size[2]});
     for (float& value : image.values<float>()) value = float(below(41) - 26);
@@ -46,7 +46,7 @@ struct WindowTrial {
     std::array<std::vector<int>, 3> places;
     for (int a = 0; a < 3; ++a) {
       const int padded = std::max(size[a], patch[a]);
-      for (const int start : window_starts(padded, patch[a], rule.step))
+      for (const int start : window_starts(padded, patch[a], params.step))
         places[a].push_back(at[a] + (padded - size[a]) / 2 - start);
     }
     const Index3 counts{int(places[0].size()), int(places[1].size()), int(places[2].size())};
@@ -61,8 +61,9 @@ struct WindowTrial {
       }
       for (int pass = 0; pass < 8 * members && contains(patch, place); ++pass) {
         const unsigned axes = pass % 8;
-        if ((axes & ~rule.mirror_axes) != 0) continue;
-        const int source = (axes >> rule.lateral_axis & 1U) != 0 ? rule.opposite[output] : output;
+        if ((axes & ~params.mirror_axes) != 0) continue;
+        const int source =
+            (axes >> params.lateral_axis & 1U) != 0 ? params.opposite[output] : output;
         sum += weight * (image.values<float>()[source * volume(size) + flatten(at, size)] +
                          term(pass / 8, flatten(mirrored(place, patch, axes), patch)));
         total += weight;
@@ -77,7 +78,7 @@ struct WindowTrial {
       Index3 at{};
       double weight = 1;
       for (int a = 0; a < 3; ++a) {
-        const auto [low, high, share] = rule.taps[a][voxel[a]];
+        const auto [low, high, share] = params.taps[a][voxel[a]];
         at[a] = (corner >> a & 1) != 0 ? high : low;
         weight *= (corner >> a & 1) != 0 ? share : 1 - share;
       }
@@ -103,7 +104,7 @@ struct WindowTrial {
         network.logits.upload(values);
       });
     }
-    SlidingRule own = rule;
+    SlidingWindowParams own = params;
     own.strip_rows = strip_rows;
     Result result{std::vector(volume(result_size) * outputs, NAN),
                   std::vector<int16_t>(volume(result_size), 99),
@@ -138,7 +139,7 @@ TEST_P(SlidingWindows, MatchTheirDefinitionInAnyBatchesAndStrips) {
       const auto own = std::span(whole.logits).subspan(voxel * trial.outputs, trial.outputs);
       const auto last_positive =
           std::find_if(own.rbegin(), own.rend(), [](float x) { return x > 0; });
-      ASSERT_EQ(whole.winners[voxel], trial.rule.regions
+      ASSERT_EQ(whole.winners[voxel], trial.params.regions
                                           ? own.rend() - last_positive - 1
                                           : std::ranges::max_element(own) - own.begin());
     }

@@ -163,7 +163,7 @@ class Cases : public testing::Test {
   static constexpr Geometry kGrid{{4, 5, 6}, {3, 0.01, 0.01}};
 
   static Case read(const std::vector<float>& first_labels, const Geometry& label_grid = kGrid,
-                   const Geometry& image_grid = kGrid, const ReadingRules& rules = {1}) {
+                   const Geometry& image_grid = kGrid, const ReadOptions& rules = {1}) {
     const Scratch folder;
     std::vector<float> labels = first_labels;
     labels.resize(volume(label_grid.size));

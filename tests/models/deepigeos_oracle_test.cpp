@@ -1,4 +1,4 @@
-#include "engine/ops/clicks.h"
+#include "engine/ops/segmentation/clicks.h"
 #include "engine/optimizer.h"
 #include "engine/program.h"
 #include "layers/segmentation_loss.h"
@@ -19,7 +19,7 @@ class DeepIgeosOracle : public OnEveryTarget {
     Optimizer optimizer(*runtime_.device, store, {});
     Graph graph;
     const Value image =
-        emit(ops::Interleave{runtime_.dtype}, graph.constant(oracle.input("image")));
+        emit(ops::ToChannelsLast{runtime_.dtype}, graph.constant(oracle.input("image")));
     const Value logits = deepigeos::network(Scope(graph, store), image,
                                             {config.at("c_blk"), config.at("n_classes")});
     const Variable output = graph.output(logits);

@@ -25,12 +25,12 @@ class DeepIgeosTask : public OnEveryTarget {
     return with_changes(recipe_defaults(arguments), arguments);
   }
 
-  std::unique_ptr<Task> task(const Settings& given, const Model* checkpoint = nullptr) {
+  std::unique_ptr<Task> task(const Settings& given, const ModelFile* checkpoint = nullptr) {
     return family_of(given).make_task(given, {folder_ / "data", {}, {}, checkpoint}, runtime_);
   }
 
   void train(const Settings& given, const std::string& to, const std::string& from = {}) {
-    const Model checkpoint = from.empty() ? Model{} : read_model(folder_ / from);
+    const ModelFile checkpoint = from.empty() ? ModelFile{} : read_model(folder_ / from);
     const auto run = task(given, from.empty() ? nullptr : &checkpoint);
     TrainingLoop loop(*run, runtime_, LoopOptions(given), given.tree(), folder_ / to);
     if (!from.empty()) loop.restore(checkpoint);

@@ -2,8 +2,7 @@
 #include <dlfcn.h>
 
 #include "io/console.h"
-#include "kernels/catalog.h"
-#include "kernels/communicator.h"
+#include "kernels/core/communicator.h"
 #include "launcher/recipes.h"
 #include "models/selftest/prediction.h"
 #include "tests/deviceless/survey.h"
@@ -47,15 +46,15 @@ class ConvolutionRecorder final : public Device {
   void download(void* to, const void* /*from*/, size_t bytes) override {
     std::memset(to, 0, bytes);
   }
-  void finish() override {}
+  void synchronize() override {}
   bool reads_in_place(const Convolution& /*shape*/) const override { return false; }
-  Launch prepare(const kernels::Kernel& kernel) override {
-    if (const auto* k = std::get_if<Convolution>(&kernel.arguments)) seen_.emplace(text_of(*k), *k);
+  Launch prepare(const kernels::KernelCall& call, const PrepareOptions& /*options*/) override {
+    if (const auto* k = call.get_if<Convolution>()) seen_.emplace(text_of(*k), *k);
     return {[](std::byte* /*workspace*/) {}};
   }
-  std::function<void()> record(std::function<void()> work) override { return work; }
-  std::unique_ptr<Stopwatch> stopwatch() override { return nullptr; }
-  std::unique_ptr<Communicator> connect(const Membership& /*membership*/) override {
+  std::function<void()> capture(std::function<void()> work) override { return work; }
+  std::unique_ptr<DeviceTimer> make_timer() override { return nullptr; }
+  std::unique_ptr<Communicator> connect(const Rendezvous& /*rendezvous*/) override {
     return nullptr;
   }
 
@@ -73,7 +72,7 @@ std::vector<Convolution> convolutions_of_every_recipe() {
     const Settings settings = builtin_recipe(recipe);
     Runtime runtime{std::make_unique<ConvolutionRecorder>(seen), DType::bf16};
     const Workload workload = family_of(settings).make_workload(settings, shape, runtime);
-    Model model = workload.model();
+    ModelFile model = workload.model();
     model.settings = settings.tree();
     const Shape input = workload.details.at("shape");
     const Index3 size{input.size() == 5 ? int(input[2]) : 1, int(input.end()[-2]),
@@ -91,7 +90,7 @@ testing::AssertionResult is_permitted(const deviceless::Offer& offer, const Conv
   if (offer.reduces_in_low_precision)
     return testing::AssertionFailure() << offer.chosen << " reduces in low precision";
   for (const std::string& name : offer.candidates) {
-    if (k.pass == Convolution::Pass::input_grad && k.size[0] > 1 && name.ends_with("engine-23"))
+    if (k.pass == Convolution::Pass::dgrad && k.size[0] > 1 && name.ends_with("engine-23"))
       return testing::AssertionFailure() << name << " has numerical errors";
   }
   return testing::AssertionSuccess();

@@ -28,7 +28,7 @@ TEST(ThinPlate, PassesThroughItsKnotsAndMeetsItsSideConditions) {
 TEST(ThinPlate, EveryDrawHasTwoKnotsAndMovesThemByHundredths) {
   std::set<float> filters;
   for (int sample = 0; sample < 3000; ++sample) {
-    const kernels::Subject subject = draw_subject({5, 1, sample});
+    const kernels::DiffusionSample subject = draw_subject({5, 1, sample});
     filters.insert(subject.filter.narrow[0]);
     ASSERT_GT(std::abs(subject.warp.diagonal[0] - subject.warp.diagonal[1]), 0.009);
     for (const float knot : subject.warp.diagonal) {

@@ -1,4 +1,4 @@
-#include "engine/ops/diffusion/moves.h"
+#include "engine/ops/diffusion/sampler.h"
 #include "models/builtin_settings.h"
 #include "models/diffusion/options.h"
 #include "tests/support/oracle.h"
@@ -23,7 +23,7 @@ TEST_P(DiffusionOracle, anime_diffusion) {
   }
   const Oracle oracle("anime-diffusion");
   const Description published(builtin_recipe(kRecipe));
-  Moves noising;
+  SamplerSteps noising;
   for (const double t : as_doubles(oracle.input("t")))
     noising.push_back(published.schedule.noising(int(t)));
 
@@ -159,7 +159,7 @@ class NoiseSchedules : public testing::Test {
 };
 
 TEST_F(NoiseSchedules, DdimTakesUpstreamsTenSteps) {
-  const Moves moves = schedule_.ddim(10, 1);
+  const SamplerSteps moves = schedule_.ddim(10, 1);
   ASSERT_EQ(moves.size(), 10);
   for (int i = 0; i < 10; ++i) {
     const int t = 901 - 100 * i;
@@ -178,20 +178,20 @@ TEST_F(NoiseSchedules, DdimTakesUpstreamsTenSteps) {
 }
 
 TEST_F(NoiseSchedules, DdpmFollowsThePosteriorAndInversionEndsWhereDdimStarts) {
-  const Moves moves = schedule_.ddpm(1000);
+  const SamplerSteps moves = schedule_.ddpm(1000);
   for (const int t : {999, 500, 100}) {
-    const Move& move = moves.at(999 - t);
+    const SamplerCoefficients& move = moves.at(999 - t);
     EXPECT_EQ(move.timestep, t);
     EXPECT_TRUE(close({move.of_guess, move.of_x, move.of_noise},
                       {buffer("posterior_mean_coef1", t), buffer("posterior_mean_coef2", t),
                        std::sqrt(buffer("posterior_variance", t))},
                       1e-5));
   }
-  for (const Move& last : {moves.back(), schedule_.ddpm(7).back()})
+  for (const SamplerCoefficients& last : {moves.back(), schedule_.ddpm(7).back()})
     EXPECT_EQ((std::array{last.of_guess, last.of_x, last.of_noise}), (std::array{1.F, 0.F, 0.F}));
   EXPECT_EQ(schedule_.ddpm(7)[0].timestep, 999);
 
-  const Moves back = schedule_.inversion(10);
+  const SamplerSteps back = schedule_.inversion(10);
   ASSERT_EQ(back.size(), 10);
   EXPECT_EQ(back.back().timestep, 801);
   EXPECT_FLOAT_EQ(back.back().of_guess, std::sqrt(buffer("gammas", 901)));

@@ -11,7 +11,7 @@ namespace ingot::segmentation {
 namespace {
 
 std::vector<Index3> flood(const std::vector<uint8_t>& labels, const Index3& size, int64_t start,
-                          int most_steps) {
+                          int max_steps) {
   std::vector<Index3> found{unflatten(start, size)};
   for (size_t next = 0; next < found.size(); ++next) {
     for (int tap = 0; tap < 27; ++tap) {
@@ -21,7 +21,7 @@ std::vector<Index3> flood(const std::vector<uint8_t>& labels, const Index3& size
         at[a] += unflatten(tap, {3, 3, 3})[a] - 1;
         steps += at[a] != found[next][a];
       }
-      if (steps <= most_steps && contains(size, at) && labels[flatten(at, size)] == labels[start] &&
+      if (steps <= max_steps && contains(size, at) && labels[flatten(at, size)] == labels[start] &&
           std::ranges::count(found, at) == 0)
         found.push_back(at);
     }

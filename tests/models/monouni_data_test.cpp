@@ -53,9 +53,9 @@ struct FrameTargets {
 
 // Picks the heat map's peaks, and decodes heads that say just what the targets do.
 std::vector<RoadObject> decoded_targets(const monouni::Frame& frame, Runtime& runtime) {
-  using kernels::Figures;
+  using kernels::HeadChannels;
   const FrameTargets made(frame, runtime);
-  const kernels::TargetRule rule = made.options.target_rule(1);
+  const kernels::TargetParams params = made.options.target_params(1);
   const auto logit = [](float p) {
     return std::log(std::clamp(p, 1e-5F, 1 - 1e-5F) / (1 - std::clamp(p, 1e-5F, 1 - 1e-5F)));
   };
@@ -63,14 +63,14 @@ std::vector<RoadObject> decoded_targets(const monouni::Frame& frame, Runtime& ru
   for (float& value : heat.values<float>()) value = logit(value);
   Graph picking;
   const Variable peaks =
-      picking.output(emit(ops::PickPeaks{50}, picking.constant(heat, Layout::channels)));
+      picking.output(emit(ops::TopKPeaks{50}, picking.constant(heat, Layout::channels)));
   Program(picking, runtime).run();
 
   const auto slots = records_of<kernels::Slot>(made.batch.slots);
   const auto targets = records_of<kernels::SlotTarget>(made.batch.targets);
   const auto depth_targets = records_of<kernels::DepthTarget>(made.batch.depth_targets);
   HostTensor boxes(DType::f32, {50, 1, 1, 1, 4});
-  HostTensor figures(DType::f32, {50, 1, 1, 1, 39});
+  HostTensor attributes(DType::f32, {50, 1, 1, 1, 39});
   HostTensor depths(DType::f32, {50, 1, 7, 7, 20});
   const auto found = records_of<kernels::Slot>(peaks);
   for (size_t i = 0; i < found.size(); ++i) {
@@ -81,12 +81,12 @@ std::vector<RoadObject> decoded_targets(const monouni::Frame& frame, Runtime& ru
     if (slot == slots.size()) continue;
     const kernels::SlotTarget& target = targets[slot];
     std::ranges::copy(target.box, &boxes.values<float>()[4 * i]);
-    float* own = &figures.values<float>()[39 * i];
-    std::ranges::copy(target.figures, own);
-    own[Figures::kHeading + int(target.heading)] = 1;
-    own[Figures::kResidual + int(target.heading)] = target.residual;
+    float* own = &attributes.values<float>()[39 * i];
+    std::ranges::copy(target.attributes, own);
+    own[HeadChannels::kHeading + int(target.heading)] = 1;
+    own[HeadChannels::kResidual + int(target.heading)] = target.residual;
     for (size_t bin = 0; bin < 5; ++bin) {
-      own[Figures::kBins + 2 * bin + 1] = target.in_bin.at(bin);
+      own[HeadChannels::kBins + 2 * bin + 1] = target.in_bin.at(bin);
       for (size_t point = 0; point < 49; ++point) {
         const auto [surface, inward, counts] = depth_targets[(slot * 49 + point) * 5 + bin];
         float* row = &depths.values<float>()[(i * 49 + point) * 20 + bin];
@@ -99,8 +99,8 @@ std::vector<RoadObject> decoded_targets(const monouni::Frame& frame, Runtime& ru
     return graph.constant(tensor, Layout::channels);
   };
   const Variable objects = graph.output(
-      emit(ops::DecodeObjects{{rule.grid, rule.bins}}, given(depths), given(figures), given(boxes),
-           graph.read(peaks), graph.read(made.batch.views), given(heat)));
+      emit(ops::DecodeObjects{{params.grid, params.bins}}, given(depths), given(attributes),
+           given(boxes), graph.read(peaks), graph.read(made.batch.views), given(heat)));
   Program(graph, runtime).run();
   return monouni::objects_in(objects.download().values<float>(), 0.2F);
 }
@@ -309,7 +309,7 @@ TEST(MonouniWeights, RiseAsTheTermsThatTheyBuildOnSettle) {
 
 double rate_in_epoch(const Settings& settings, int epoch) {
   const Schedule schedule =
-      monouni::update_options(settings, 985 * settings.integer("epochs", 1, 999)).rule.schedule;
+      monouni::update_options(settings, 985 * settings.integer("epochs", 1, 999)).params.schedule;
   EXPECT_EQ(schedule.rate(int64_t{985} * epoch), schedule.rate(int64_t{985} * epoch + 984));
   return schedule.rate(int64_t{985} * epoch);
 }
@@ -360,8 +360,8 @@ TEST(MonouniConfigurations, MfastsKeysKeepTheirMeaning) {
   for (const auto& [epoch, rate] : {std::pair{0, 0.009}, {9, 0.009}, {10, 0.0045}, {30, 0.00225}})
     EXPECT_NEAR(rate_in_epoch(stepped, epoch), rate, 1e-12);
   const OptimizerOptions update = monouni::update_options(stepped, 1);
-  EXPECT_TRUE(update.rule.method == UpdateRule::Method::adam && update.rule.momentum == 0.8F &&
-              update.decay_biases);
+  EXPECT_TRUE(update.params.method == UpdateParams::Method::adam &&
+              update.params.momentum == 0.8F && update.decay_biases);
   EXPECT_TRUE(update.frozen("feat_up.ida_0.up_1.weight") &&
               !update.frozen("backbone.level0.0.weight") && !update.frozen("heading.0.weight"));
   EXPECT_EQ(stepped.raw("classes").dump(), R"([["cone"],["car"]])");

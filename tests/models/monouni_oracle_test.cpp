@@ -56,8 +56,8 @@ class MonouniOracle : public OnEveryTarget {
       kernels::SlotTarget& target = targets[i];
       take("offset_2d", 2, target.box.data());
       take("size_2d", 2, &target.box[2]);
-      take("offset_3d", 2, target.figures.data());
-      take("size_3d", 3, &target.figures[2]);
+      take("offset_3d", 2, target.attributes.data());
+      take("size_3d", 3, &target.attributes[2]);
       take("heading_bin", 1, &target.heading);
       take("heading_res", 1, &target.residual);
       take("depth", 1, &target.depth);
@@ -102,7 +102,7 @@ class MonouniOracle : public OnEveryTarget {
     }
     const std::vector<kernels::View> seen = views(layout.grid.height);
     const kernels::HeadOutputs heads{
-        {layout.grid, slots.data(), {packs.data(), kernels::kLanes}, seen.data()},
+        {layout.grid, slots.data(), {packs.data(), kernels::kChannelPack}, seen.data()},
         layout.bins,
         {},
         {depth_rows.bytes().data(), 4 * kBins}};
@@ -154,8 +154,8 @@ TEST_P(MonouniOracle, monouni) {
                                        {"heatmap", graph_.output(trunk.heat)}};
   for (int level = 2; level <= 5; ++level)
     kept[fmt::format("level{}", level)] = graph_.output(trunk.levels.at(level - 2));
-  const auto [region_input, boxes, figures, depths, terms] = std::array{
-      graph_.output(heads.input), graph_.output(heads.boxes), graph_.output(heads.figures),
+  const auto [region_input, boxes, attributes, depths, terms] = std::array{
+      graph_.output(heads.input), graph_.output(heads.boxes), graph_.output(heads.attributes),
       graph_.output(heads.depths), graph_.output(loss.terms)};
   // The 2D heads run only at slots, so their whole maps need a slot for every cell.
   std::vector<kernels::Slot> every_cell(size_t{kSamples} * grid.cells());
@@ -177,10 +177,10 @@ TEST_P(MonouniOracle, monouni) {
   for (const auto& [name, variable] : kept)
     results.outputs[name] = channels_first(variable.download());
   for (const auto& [name, variable, first, count] : {std::tuple{"roi_input", region_input, 0, 134},
-                                                     {"offset_3d", figures, 0, 2},
-                                                     {"size_3d", figures, 2, 3},
-                                                     {"heading", figures, 5, 24},
-                                                     {"depth_bin", figures, 29, 10},
+                                                     {"offset_3d", attributes, 0, 2},
+                                                     {"size_3d", attributes, 2, 3},
+                                                     {"heading", attributes, 5, 24},
+                                                     {"depth_bin", attributes, 29, 10},
                                                      {"att_depth", depths, 5, 5},
                                                      {"vis_depth_uncer", depths, 10, 5},
                                                      {"att_depth_uncer", depths, 15, 5}})

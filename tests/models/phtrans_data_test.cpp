@@ -54,7 +54,7 @@ TEST(PhtransRecipes, SchedulesFollowTimms) {
   const auto rate = [](const std::string& name, int64_t epoch) {
     const Settings settings =
         phtrans_settings("phtrans-fine", {{"--opts", {"TRAIN.LR_SCHEDULER.NAME", name}}});
-    return phtrans::update_options(settings, int64_t{300} * 512).rule.schedule.rate(epoch * 512);
+    return phtrans::update_options(settings, int64_t{300} * 512).params.schedule.rate(epoch * 512);
   };
   EXPECT_DOUBLE_EQ(rate("cosine", 0), 5e-7);
   EXPECT_DOUBLE_EQ(rate("cosine", 10), (5e-7 + 5e-4) / 2);
@@ -126,11 +126,12 @@ TEST(PhtransEpochs, HoldEachLabelledCaseOnceAmongPseudoLabelledOnes) {
 }
 
 TEST(PhtransAugmentation, DrawsItsTransformsAtTheirRates) {
-  const kernels::WarpRule rule = phtrans::TrainingOptions(phtrans_settings("phtrans-fine")).warp;
+  const kernels::WarpParams params =
+      phtrans::TrainingOptions(phtrans_settings("phtrans-fine")).warp;
   constexpr int kDraws = 20'000;
   std::array<double, 5> shares{};  // elastic, turned, turned past a right angle, shrunk, enlarged
   for (int step = 0; step < kDraws; ++step) {
-    const auto warp = kernels::Warp::draw(rule, {1, step, 0, kernels::Use::warp});
+    const auto warp = kernels::Warp::draw(params, {1, step, 0, kernels::Use::warp});
     const auto& [z, y, x] = warp.matrix;
     const float scale = std::hypot(y[1], y[2]);
     ASSERT_TRUE(

@@ -1,4 +1,4 @@
-#include "engine/ops/rearrange.h"
+#include "engine/ops/layout/rearrange.h"
 #include "engine/optimizer.h"
 #include "engine/program.h"
 #include "launcher/recipes.h"
@@ -29,7 +29,7 @@ class PhtransOracle : public OnEveryTarget {
     Optimizer optimizer(*runtime_.device, store, {});
     Graph graph;
     const Value image =
-        emit(ops::Interleave{runtime_.dtype}, graph.constant(oracle.input("image")));
+        emit(ops::ToChannelsLast{runtime_.dtype}, graph.constant(oracle.input("image")));
     const std::vector<Value> heads =
         network(Scope(graph, store), image, architecture, targets.outputs());
     std::map<std::string, Variable> logits;

@@ -115,7 +115,7 @@ TEST(Planner, ChoosesNormalisationByNameAndCrop) {
   EXPECT_DOUBLE_EQ(channels[1].lowest, -49);
   EXPECT_DOUBLE_EQ(channels[1].highest, 149);
   EXPECT_DOUBLE_EQ(channels[1].mean, 50);
-  EXPECT_DOUBLE_EQ(channels[1].deviation, std::sqrt((201.0 * 201 - 1) / 12));
+  EXPECT_DOUBLE_EQ(channels[1].stddev, std::sqrt((201.0 * 201 - 1) / 12));
   EXPECT_EQ(channels[2].scheme, Normalisation::Scheme::none);
 }
 

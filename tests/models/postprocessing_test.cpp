@@ -1,5 +1,5 @@
 // Masks of one row, worked by hand. tests/upstream compares random ones with nnU-Net.
-#include "io/volume.h"
+#include "io/volume/volume.h"
 #include "models/segmentation/summary.h"
 #include "tests/support/scratch.h"
 

@@ -100,9 +100,9 @@ Volume hollow_cube() {
   return image;
 }
 
-Preprocessed prepared(const Volume& image, const Normalisation& rule) {
+Preprocessed prepared(const Volume& image, const Normalisation& params) {
   return preprocess(image, nonzero_box(image), std::vector<int16_t>(image.voxels.size()),
-                    {.channels = {rule}});
+                    {.channels = {params}});
 }
 
 TEST(Preprocess, HolesAreInsideTheMaskAndOnlyItIsNormalised) {
@@ -117,8 +117,8 @@ TEST(Preprocess, HolesAreInsideTheMaskAndOnlyItIsNormalised) {
 
 TEST(Preprocess, EachSchemeHasItsRule) {
   using enum Normalisation::Scheme;
-  const auto zero_and_two = [](const Normalisation& rule) {
-    const auto values = as_doubles(prepared(hollow_cube(), rule).image);
+  const auto zero_and_two = [](const Normalisation& params) {
+    const auto values = as_doubles(prepared(hollow_cube(), params).image);
     return std::array{float(values[0]), float(values[1])};
   };
   EXPECT_THAT(zero_and_two({ct, false, 0.5, 1.5, 1, 0.25}), ElementsAre(-2, 2));

@@ -1,5 +1,5 @@
 #include "engine/autograd.h"
-#include "engine/ops/elementwise.h"
+#include "engine/ops/elementwise/elementwise.h"
 #include "engine/optimizer.h"
 #include "engine/program.h"
 #include "launcher/recipes.h"
@@ -96,7 +96,7 @@ TEST_P(StarOracle, star) {
                    maps(oracle.input("edgemap"), DType::f32)},
                   image.type().samples(), runtime_.dtype);
   std::vector<Variable> moments;
-  star::network(Scope(graph_, store), image, architecture, scheme, &runtime_.rank,
+  star::network(Scope(graph_, store), image, architecture, scheme, &runtime_.group,
                 [&](int stack, const star::StackOutputs& out) {
                   const star::StackLoss terms = loss.add(out);
                   if (stack == 0) keep("pre", out.input);

@@ -24,10 +24,10 @@ class StepCounts : public testing::Test {
     Runtime runtime{kCard.open({}), kCard.dtype};
     const Settings settings = builtin_recipe(recipe);
     const Workload workload = family_of(settings).make_workload(settings, {input, {}}, runtime);
-    runtime.device->finish();
+    runtime.device->synchronize();
     emulated_controls().operations_run = 0;
     workload.step->run();
-    runtime.device->finish();
+    runtime.device->synchronize();
     Counts counts{emulated_controls().operations_run, 0};
     for (const KernelProfile& op : workload.step->profile(1)) counts.gigabytes += op.bytes / 1e9;
     fmt::print("{}: {} launches, {:.2f} GB, an arena of {:.2f} GiB\n", recipe, counts.launches,

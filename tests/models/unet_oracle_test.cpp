@@ -1,4 +1,4 @@
-#include "engine/ops/rearrange.h"
+#include "engine/ops/layout/rearrange.h"
 #include "engine/optimizer.h"
 #include "engine/program.h"
 #include "models/unet/network.h"
@@ -23,7 +23,8 @@ void expect_unet_step(const std::string& stem, Runtime& runtime) {
   ParameterStore store(runtime.dtype);
   Optimizer optimizer(*runtime.device, store, {});
   Graph graph;
-  const Value image = emit(ops::Interleave{runtime.dtype}, graph.constant(oracle.input("image")));
+  const Value image =
+      emit(ops::ToChannelsLast{runtime.dtype}, graph.constant(oracle.input("image")));
   const std::vector<Value> heads =
       unet::network(Scope(graph, store), image, stages, targets.outputs());
   std::vector<Variable> logits;

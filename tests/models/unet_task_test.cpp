@@ -22,7 +22,7 @@ class UnetTask : public OnEveryTarget {
   }
 
   // Trains from the checkpoint `from`, if there is one, and saves to `to`.
-  Model train(const Settings& given, const std::string& to, const std::string& from = {}) {
+  ModelFile train(const Settings& given, const std::string& to, const std::string& from = {}) {
     const auto task =
         family_of(given).make_task(given, {folder_ / "data", folder_ / "cache"}, runtime_);
     TrainingLoop loop(*task, runtime_, LoopOptions(given), given.tree(), folder_ / to);
@@ -52,7 +52,7 @@ TEST_P(UnetTask, AResumedRunEndsWithTheSameBits) {
 TEST_P(UnetTask, MirroringLeftAndRightSwapsPairedClassesOnWhicheverAxisThatIs) {
   const Settings paired =
       settings({"steps=1", "plan.patch=[12,12,12]", "augmentation.mirror_pairs=[[organ, lesion]]"});
-  const Model model = train(paired, "model");
+  const ModelFile model = train(paired, "model");
   const unet::Predictor predictor({&model}, paired, runtime_);
   std::mt19937 random(9);
   const Index3 size{12, 12, 12};

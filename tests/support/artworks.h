@@ -1,7 +1,7 @@
 // Drawn colour pictures and their line drawings.
 #pragma once
 
-#include "io/picture.h"
+#include "io/image/picture.h"
 #include "tests/support/scratch.h"
 
 namespace ingot::test {

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "io/volume.h"
+#include "io/volume/volume.h"
 
 namespace ingot::test {
 

@@ -1,8 +1,8 @@
 // Drawn faces with known landmarks, and photographs' files.
 #pragma once
 
-#include "io/faces/annotations.h"
-#include "io/picture.h"
+#include "io/annotations/faces/annotations.h"
+#include "io/image/picture.h"
 #include "tests/support/scratch.h"
 
 namespace ingot::test {

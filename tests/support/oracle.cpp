@@ -48,29 +48,30 @@ std::vector<double> Oracle::uniform(const std::string& name, size_t count) const
   return values;
 }
 
-HostTensor Oracle::fill(const std::string& name, const Json& rule) const {
-  const auto shape = rule.at("shape").get<Shape>();
-  if (rule.contains("values"))
-    return HostTensor::of(rule.at("values").get<std::vector<float>>(), shape);
+HostTensor Oracle::fill(const std::string& name, const Json& params) const {
+  const auto shape = params.at("shape").get<Shape>();
+  if (params.contains("values"))
+    return HostTensor::of(params.at("values").get<std::vector<float>>(), shape);
   const std::vector<double> u = uniform(name, element_count(shape));
-  HostTensor tensor(rule.contains("classes") ? DType::i16 : DType::f32, shape);
-  if (rule.contains("classes")) {
+  HostTensor tensor(params.contains("classes") ? DType::i16 : DType::f32, shape);
+  if (params.contains("classes")) {
     std::ranges::transform(u, tensor.values<int16_t>().begin(),
-                           [classes = rule.at("classes").get<int>()](double v) {
+                           [classes = params.at("classes").get<int>()](double v) {
                              return int16_t(classes * (v + 1) / 2);
                            });
   } else {
     std::ranges::transform(
         u, tensor.values<float>().begin(),
-        [offset = rule.at("offset").get<double>(),
-         scale = rule.at("scale").get<double>()](double v) { return float(offset + scale * v); });
+        [offset = params.at("offset").get<double>(),
+         scale = params.at("scale").get<double>()](double v) { return float(offset + scale * v); });
   }
   return tensor;
 }
 
 NamedTensors Oracle::parameters() const {
   NamedTensors tensors;
-  for (const auto& [name, rule] : file_.at("parameters").items()) tensors[name] = fill(name, rule);
+  for (const auto& [name, params] : file_.at("parameters").items())
+    tensors[name] = fill(name, params);
   return tensors;
 }
 

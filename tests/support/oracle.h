@@ -30,7 +30,7 @@ class Oracle {
 
  private:
   std::vector<double> uniform(const std::string& name, size_t count) const;
-  HostTensor fill(const std::string& name, const Json& rule) const;
+  HostTensor fill(const std::string& name, const Json& params) const;
   std::vector<double> sorted_errors(const NamedTensors& tensors, const Json& digests,
                                     double floor) const;
 

@@ -52,7 +52,7 @@ Process::Process(const fs::path& folder, const std::vector<std::string>& argumen
   const std::vector<char*> environment = null_ended(variables);
   const std::array streams{streams_ / "out", streams_ / "err"};
   const rlimit limit{largest_file, largest_file};
-  const rlimit memory{options.most_memory, options.most_memory};
+  const rlimit memory{options.max_memory, options.max_memory};
   id_ = fork();
   if (id_ != 0) return;
   for (int i = 0; i < 2; ++i) dup2(open(streams[i].c_str(), O_WRONLY | O_CREAT, 0600), i + 1);

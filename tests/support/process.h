@@ -19,9 +19,9 @@ class Process {
     rlim_t largest_file = RLIM_INFINITY;
     bool emulated_gpus = false;
     bool under_mpirun = false;  // the arguments are then mpirun's, with "ingot" for the program
-    rlim_t most_memory = RLIM_INFINITY;  // of address space, as `ulimit -v` sets
-    const char* program = "ingot";       // or another in its folder
-    const char* variable = nullptr;      // for its environment, as NAME=VALUE
+    rlim_t max_memory = RLIM_INFINITY;  // of address space, as `ulimit -v` sets
+    const char* program = "ingot";      // or another in its folder
+    const char* variable = nullptr;     // for its environment, as NAME=VALUE
   };
 
   Process(const fs::path& folder, const std::vector<std::string>& arguments)

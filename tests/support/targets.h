@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "engine/runtime.h"
-#include "kernels/plugin.h"
+#include "kernels/core/plugin.h"
 #include "tests/emulated_gpu/controls.h"
 
 namespace ingot::test {

@@ -5,8 +5,8 @@
 
 namespace ingot::ops {
 
-inline TensorType shots_type(int64_t count) {
-  return records_type<kernels::Shot>(DType::u8, {count});
+inline TensorType frame_samples_type(int64_t count) {
+  return records_type<kernels::FrameSample>(DType::u8, {count});
 }
 
 // Its extra result is the views.
@@ -15,36 +15,37 @@ struct WarpFrames {
   DType dtype;
   int height, width;
 
-  TensorType infer(const TensorType& shots, const TensorType& bytes) const {
-    require(shots == shots_type(shots.samples()) && bytes.dtype == DType::u8,
-            "the inputs are not shots and bytes");
-    return TensorType::activation(dtype, shots.samples(), {1, height, width}, 3);
+  TensorType infer(const TensorType& frame_samples, const TensorType& bytes) const {
+    require(
+        frame_samples == frame_samples_type(frame_samples.samples()) && bytes.dtype == DType::u8,
+        "the inputs are not shots and bytes");
+    return TensorType::activation(dtype, frame_samples.samples(), {1, height, width}, 3);
   }
-  Kernels lower(const Operand& y, const Operand& shots, const Operand& bytes) const {
+  Kernels lower(const Operand& y, const Operand& frame_samples, const Operand& bytes) const {
     return {kernels::WarpFrames{dtype, y.type.samples(), height, width, y.data,
                                 reinterpret_cast<kernels::View*>(y.extra[0]),
-                                shots.as<kernels::Shot>(), bytes.as<uint8_t>()}};
+                                frame_samples.as<kernels::FrameSample>(), bytes.as<uint8_t>()}};
   }
 };
 
 // Its extra result is the slots.
 struct PlaceObjects {
   static constexpr std::string_view name = "place_objects";
-  kernels::TargetRule rule;
+  kernels::TargetParams params;
 
-  TensorType infer(const TensorType& shots, const TensorType& /*objects*/) const {
-    require(shots == shots_type(rule.grid.samples), "each sample needs a shot");
-    return slot_targets_type(rule.grid);
+  TensorType infer(const TensorType& frame_samples, const TensorType& /*objects*/) const {
+    require(frame_samples == frame_samples_type(params.grid.samples), "each sample needs a shot");
+    return slot_targets_type(params.grid);
   }
-  Kernels lower(const Operand& y, const Operand& shots, const Operand& objects) const {
-    return {kernels::PlaceObjects{rule, y.as<kernels::SlotTarget>(),
-                                  reinterpret_cast<kernels::Slot*>(y.extra[0]),
-                                  shots.as<kernels::Shot>(), objects.as<kernels::RoadObject>()}};
+  Kernels lower(const Operand& y, const Operand& frame_samples, const Operand& objects) const {
+    return {kernels::PlaceObjects{
+        params, y.as<kernels::SlotTarget>(), reinterpret_cast<kernels::Slot*>(y.extra[0]),
+        frame_samples.as<kernels::FrameSample>(), objects.as<kernels::RoadObject>()}};
   }
 };
 
-struct PeakTargets {
-  static constexpr std::string_view name = "peak_targets";
+struct HeatmapTargets {
+  static constexpr std::string_view name = "heatmap_targets";
   kernels::SlotGrid grid;
   int classes;
 
@@ -54,23 +55,24 @@ struct PeakTargets {
   }
   Kernels lower(const Operand& y, const Operand& targets) const {
     return {
-        kernels::PeakTargets{grid, y.type.pitch(), y.rows(), targets.as<kernels::SlotTarget>()}};
+        kernels::HeatmapTargets{grid, y.type.pitch(), y.rows(), targets.as<kernels::SlotTarget>()}};
   }
 };
 
 // Takes PlaceObjects's result, its inputs, and the frames' bytes.
 struct DepthTargets {
   static constexpr std::string_view name = "depth_targets";
-  kernels::TargetRule rule;
+  kernels::TargetParams params;
 
   TensorType infer(const TensorType& targets, const auto&... /*rest*/) const {
-    require(targets == slot_targets_type(rule.grid), "the targets do not fit the slots");
-    return depth_targets_type(rule.grid, rule.bins.count);
+    require(targets == slot_targets_type(params.grid), "the targets do not fit the slots");
+    return depth_targets_type(params.grid, params.bins.count);
   }
-  Kernels lower(const Operand& y, const Operand& targets, const Operand& shots,
+  Kernels lower(const Operand& y, const Operand& targets, const Operand& frame_samples,
                 const Operand& objects, const Operand& bytes) const {
-    return {kernels::DepthTargets{rule, y.as<kernels::DepthTarget>(),
-                                  targets.as<kernels::SlotTarget>(), shots.as<kernels::Shot>(),
+    return {kernels::DepthTargets{params, y.as<kernels::DepthTarget>(),
+                                  targets.as<kernels::SlotTarget>(),
+                                  frame_samples.as<kernels::FrameSample>(),
                                   objects.as<kernels::RoadObject>(), bytes.as<uint8_t>()}};
   }
 };

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "engine/ops/detection/regions.h"
+#include "kernels/detection/decoding.h"
+#include "kernels/detection/object_loss.h"
 
 namespace ingot::ops {
 
@@ -21,9 +23,9 @@ inline TensorType depth_targets_type(const kernels::SlotGrid& grid, int bins) {
 
 inline Kernels focal_loss(const Operand& y, const Operand& logits, const Operand& targets,
                           const Operand& dy = {}) {
-  return {kernels::FocalLoss{logits.type.dtype, logits.type.stored_elements() / kernels::kLanes,
-                             logits.type.channels(), y.data, logits.data, targets.floats(),
-                             dy.floats()}};
+  return {kernels::FocalLoss{
+      logits.type.dtype, logits.type.stored_elements() / kernels::kChannelPack,
+      logits.type.channels(), y.data, logits.data, targets.floats(), dy.floats()}};
 }
 
 struct FocalLossGrad {
@@ -59,19 +61,20 @@ struct OnHeads {
   kernels::SlotGrid grid;
   kernels::DepthBins bins;
 
-  void check(const TensorType& depths, const TensorType& figures, const TensorType& boxes,
+  void check(const TensorType& depths, const TensorType& attributes, const TensorType& boxes,
              const TensorType& slots, const TensorType& views) const {
     check_regions(grid, boxes, slots);
     require(depths == for_each_slot(boxes.dtype, grid, kernels::kRegionSide,
                                     kernels::DepthHeads::kCount * bins.count) &&
-                figures ==
-                    for_each_slot(boxes.dtype, grid, 1, kernels::Figures::kBins + 2 * bins.count) &&
+                attributes == for_each_slot(boxes.dtype, grid, 1,
+                                            kernels::HeadChannels::kBins + 2 * bins.count) &&
                 views == views_type(grid.samples),
             "the heads do not fit the slots and the bins");
   }
-  kernels::HeadOutputs outputs(const Operand& depths, const Operand& figures, const Operand& boxes,
-                               const Operand& slots, const Operand& views) const {
-    return {region_inputs(grid, boxes, slots, views), bins, figures.rows(), depths.rows()};
+  kernels::HeadOutputs outputs(const Operand& depths, const Operand& attributes,
+                               const Operand& boxes, const Operand& slots,
+                               const Operand& views) const {
+    return {region_inputs(grid, boxes, slots, views), bins, attributes.rows(), depths.rows()};
   }
   kernels::ObjectLoss loss(const Operand& sums, const Operand& targets,
                            const Operand& depth_targets, const Operand& depths,
@@ -86,11 +89,11 @@ struct ObjectLossGrad : OnHeads {
   static constexpr std::string_view name = "object_loss_grad";
 
   TensorType infer(const TensorType& depths, const auto&... /*rest*/) const { return depths; }
-  Kernels lower(const Operand& dx, const Operand& depths, const Operand& figures,
+  Kernels lower(const Operand& dx, const Operand& depths, const Operand& attributes,
                 const Operand& boxes, const Operand& slots, const Operand& views,
                 const Operand& targets, const Operand& depth_targets, const Operand& dy) const {
     return {kernels::ObjectLossGrad{
-        loss(dy, targets, depth_targets, depths, figures, boxes, slots, views), dx.data,
+        loss(dy, targets, depth_targets, depths, attributes, boxes, slots, views), dx.data,
         dx.extra[0], dx.extra[1]}};
   }
 };
@@ -98,26 +101,26 @@ struct ObjectLossGrad : OnHeads {
 struct ObjectLoss : OnHeads {
   static constexpr std::string_view name = "object_loss";
 
-  TensorType infer(const TensorType& depths, const TensorType& figures, const TensorType& boxes,
+  TensorType infer(const TensorType& depths, const TensorType& attributes, const TensorType& boxes,
                    const TensorType& slots, const TensorType& views, const TensorType& targets,
                    const TensorType& depth_targets) const {
-    check(depths, figures, boxes, slots, views);
+    check(depths, attributes, boxes, slots, views);
     require(
         targets == slot_targets_type(grid) && depth_targets == depth_targets_type(grid, bins.count),
         "the targets do not fit the slots");
     return sums_type(kernels::ObjectLoss::kCount);
   }
-  Grads backward(Value dy, Value depths, Value figures, Value boxes, Value slots, Value views,
+  Grads backward(Value dy, Value depths, Value attributes, Value boxes, Value slots, Value views,
                  Value targets, Value depth_targets) const {
-    const Value first = emit(ObjectLossGrad{{grid, bins}}, depths, figures, boxes, slots, views,
+    const Value first = emit(ObjectLossGrad{{grid, bins}}, depths, attributes, boxes, slots, views,
                              targets, depth_targets, dy);
-    return {first, emit(ExtraResult{figures.type(), 0}, first),
+    return {first, emit(ExtraResult{attributes.type(), 0}, first),
             emit(ExtraResult{boxes.type(), 1}, first)};
   }
-  Kernels lower(const Operand& y, const Operand& depths, const Operand& figures,
+  Kernels lower(const Operand& y, const Operand& depths, const Operand& attributes,
                 const Operand& boxes, const Operand& slots, const Operand& views,
                 const Operand& targets, const Operand& depth_targets) const {
-    return {loss(y, targets, depth_targets, depths, figures, boxes, slots, views)};
+    return {loss(y, targets, depth_targets, depths, attributes, boxes, slots, views)};
   }
 };
 
@@ -155,19 +158,20 @@ struct WeighTerms {
 struct DecodeObjects : OnHeads {
   static constexpr std::string_view name = "decode_objects";
 
-  TensorType infer(const TensorType& depths, const TensorType& figures, const TensorType& boxes,
+  TensorType infer(const TensorType& depths, const TensorType& attributes, const TensorType& boxes,
                    const TensorType& slots, const TensorType& views, const TensorType& heat) const {
-    check(depths, figures, boxes, slots, views);
+    check(depths, attributes, boxes, slots, views);
     require(heat == TensorType::activation(boxes.dtype, grid.samples, {1, grid.height, grid.width},
                                            heat.channels()),
             "the heat map does not fit the slots");
     return records_type<kernels::Detection>(DType::f32, {grid.samples, grid.slots});
   }
-  Kernels lower(const Operand& y, const Operand& depths, const Operand& figures,
+  Kernels lower(const Operand& y, const Operand& depths, const Operand& attributes,
                 const Operand& boxes, const Operand& slots, const Operand& views,
                 const Operand& heat) const {
-    return {kernels::DecodeObjects{heat.type.dtype, outputs(depths, figures, boxes, slots, views),
-                                   heat.rows(), y.as<kernels::Detection>()}};
+    return {kernels::DecodeObjects{heat.type.dtype,
+                                   outputs(depths, attributes, boxes, slots, views), heat.rows(),
+                                   y.as<kernels::Detection>()}};
   }
 };
 

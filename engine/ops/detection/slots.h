@@ -1,7 +1,9 @@
 // Ops on the fixed slots of kernels/detection/slots.h.
 #pragma once
 
-#include "engine/ops/batch_norm.h"
+#include "engine/ops/norm/batch_norm.h"
+#include "kernels/detection/cell_windows.h"
+#include "kernels/detection/peaks.h"
 
 namespace ingot::ops {
 
@@ -45,10 +47,11 @@ struct ClearEmptySlots {
   Grads backward(Value dy, Value /*x*/, Value slots) const { return {emit(*this, dy, slots)}; }
   Kernels lower(const Operand& y, const Operand& x, const Operand& slots) const {
     const int count = y.type.samples();
-    return overwriting(y, x,
-                       kernels::ClearEmptySlots{y.type.dtype, count,
-                                                y.type.stored_elements() / count / kernels::kLanes,
-                                                y.data, slots.as<kernels::Slot>()});
+    return overwriting(
+        y, x,
+        kernels::ClearEmptySlots{y.type.dtype, count,
+                                 y.type.stored_elements() / count / kernels::kChannelPack, y.data,
+                                 slots.as<kernels::Slot>()});
   }
 };
 
@@ -67,17 +70,17 @@ struct SlotMoments {
 };
 
 // Takes the logits, and perhaps a slot for each sample, whose peak and higher ones are passed over.
-struct PickPeaks {
-  static constexpr std::string_view name = "pick_peaks";
+struct TopKPeaks {
+  static constexpr std::string_view name = "top_k_peaks";
   int slots;
   bool keeps_ties = true;
 
   TensorType infer(const TensorType& logits, const TensorType& /*after*/ = {}) const {
-    require(slots <= kernels::PickPeaks::kMostSlots, "there are too many slots");
+    require(slots <= kernels::TopKPeaks::kMaxSlots, "there are too many slots");
     return slots_type(logits.samples(), slots);
   }
   Kernels lower(const Operand& y, const Operand& logits, const Operand& after = {}) const {
-    return {kernels::PickPeaks{logits.type.dtype, slot_grid(logits.type, y.type),
+    return {kernels::TopKPeaks{logits.type.dtype, slot_grid(logits.type, y.type),
                                logits.type.channels(), keeps_ties, y.as<kernels::Slot>(),
                                logits.rows(), after.as<kernels::Slot>()}};
   }

@@ -1,12 +1,13 @@
 // The ops of kernels/diffusion/hints.h. Each takes the subjects, and the bytes that they lie in.
 #pragma once
 
-#include "engine/ops/diffusion/moves.h"
+#include "engine/ops/diffusion/sampler.h"
+#include "kernels/diffusion/hints.h"
 
 namespace ingot::ops {
 
 inline TensorType subjects_type(int samples) {
-  return {DType::u8, {samples, sizeof(kernels::Subject)}};
+  return {DType::u8, {samples, sizeof(kernels::DiffusionSample)}};
 }
 
 inline int subject_count(const TensorType& subjects, const TensorType& bytes) {
@@ -15,10 +16,10 @@ inline int subject_count(const TensorType& subjects, const TensorType& bytes) {
   return subjects.samples();
 }
 
-inline kernels::SubjectWork subject_work(const Operand& y, const Operand& subjects,
-                                         const Operand& bytes) {
-  return {y.type.samples(), y.type.shape[1], y.as<uint8_t>(), subjects.as<kernels::Subject>(),
-          bytes.as<uint8_t>()};
+inline kernels::DiffusionSampleWork subject_work(const Operand& y, const Operand& subjects,
+                                                 const Operand& bytes) {
+  return {y.type.samples(), y.type.shape[1], y.as<uint8_t>(),
+          subjects.as<kernels::DiffusionSample>(), bytes.as<uint8_t>()};
 }
 
 struct WarpReferences {
@@ -33,22 +34,22 @@ struct WarpReferences {
   }
 };
 
-struct DrawLines {
-  static constexpr std::string_view name = "draw_lines";
+struct XdogLines {
+  static constexpr std::string_view name = "xdog_lines";
   int64_t room;
 
   TensorType infer(const TensorType& subjects, const TensorType& bytes) const {
     return {DType::u8, {subject_count(subjects, bytes), room, 1}};
   }
   Kernels lower(const Operand& y, const Operand& subjects, const Operand& bytes) const {
-    return {kernels::DrawLines{subject_work(y, subjects, bytes)}};
+    return {kernels::XdogLines{subject_work(y, subjects, bytes)}};
   }
 };
 
 // Gives the hints, and as its extra result the clean pictures. Its last two inputs are the lines
 // and the references: each the result of an op above, or else the bytes again.
-struct FitSubjects {
-  static constexpr std::string_view name = "fit_subjects";
+struct ResizePairs {
+  static constexpr std::string_view name = "resize_pairs";
   int size;
 
   TensorType infer(const TensorType& subjects, const TensorType& bytes,
@@ -65,9 +66,9 @@ struct FitSubjects {
     };
     const uint8_t* drawn = made(lines);
     const uint8_t* warped = made(references);
-    return {kernels::FitSubjects{y.type.samples(), size, room, y.floats(), y.extra_floats(),
-                                 subjects.as<kernels::Subject>(), bytes.as<uint8_t>(), drawn,
-                                 warped}};
+    return {kernels::ResizePairs{y.type.samples(), size, room, y.floats(), y.extra_floats(),
+                                 subjects.as<kernels::DiffusionSample>(), bytes.as<uint8_t>(),
+                                 drawn, warped}};
   }
 };
 

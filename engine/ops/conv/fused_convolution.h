@@ -1,0 +1,86 @@
+// A convolution or its input's gradient, with the ops that followed it. Only fusion makes one, once
+// the gradients exist.
+#pragma once
+
+#include "engine/ops/conv/convolution.h"
+#include "engine/ops/elementwise/relu.h"
+#include "engine/ops/norm/instance_norm.h"
+
+namespace ingot::ops {
+
+// Its inputs are a source and a filter, those two again for each pointwise term, and then the
+// other inputs of each op that it took over, in the order of these fields.
+struct FusedConv {
+  static constexpr std::string_view name = "fused_conv";
+  Pass pass;
+  ConvGeometry window;
+  TensorType result;
+  int terms = 0;
+  bool bias = false;
+  std::optional<Relu> relu = {};
+  std::optional<ReluGrad> relu_grad = {};
+
+  bool is_activated() const { return relu || relu_grad; }
+  bool is_sum() const { return !bias && !is_activated(); }
+
+  TensorType infer(std::span<const TensorType> /*inputs*/) const { return result; }
+  Kernels lower(const Operand& y, std::span<const Operand> inputs) const {
+    auto next = inputs.begin();
+    const Operand& source = *next++;
+    const Operand& filter = *next++;
+    kernels::Convolution k = pass == Pass::forward ? convolution(pass, window, source, filter, y)
+                                                   : convolution(pass, window, y, filter, source);
+    for (int& i = k.fused.term_count; i < terms; ++i, next += 2) {
+      k.fused.terms.at(i) = {next[0].data, next[1].data, next[0].type.channels()};
+    }
+    if (bias) k.fused.epilogue.bias = next++->floats();
+    if (relu) relu->add_to(k.fused.epilogue, relu->dropout > 0 ? *next : Operand{});
+    if (relu_grad) relu_grad->add_to(k.fused.epilogue, *next);
+    return {k};
+  }
+};
+
+// Its extra result is the statistics of its own, for the instance norm that follows.
+struct ConvWithStats {
+  static constexpr std::string_view name = Conv::name;
+  Conv conv;
+  NormStatistics statistics;
+
+  TensorType infer(const TensorType& x, const TensorType& w, const TensorType& /*key*/ = {}) const {
+    return conv.infer(x, w);
+  }
+  Kernels lower(const Operand& y, const Operand& x, const Operand& w,
+                const Operand& key = {}) const {
+    kernels::Convolution k = convolution(Pass::forward, conv.window, x, w, y);
+    k.fused.statistics = statistics.kernel(y.extra_floats(), y, key);
+    return {k};
+  }
+};
+
+// Any op that is one convolution, whose x is a concatenation of equal halves that is never made.
+// The first half takes the place of x among its inputs, and the second comes last.
+class ConvOfHalves final : public Op {
+ public:
+  ConvOfHalves(const Node& conv, size_t x) : conv_(conv.op), result_(conv.type), x_(x) {}
+
+  std::string_view name() const override { return conv_->name(); }
+  OpTraits traits() const override { return conv_->traits(); }
+  TensorType infer(std::span<const TensorType> /*inputs*/) const override { return result_; }
+  Grads backward(Value /*dy*/, Value /*y*/, std::span<const Value> /*inputs*/) const override {
+    throw std::logic_error("a fused convolution has no gradient rule");
+  }
+  Kernels lower(const Operand& y, std::span<const Operand> inputs) const override {
+    std::vector<Operand> whole(inputs.begin(), inputs.end() - 1);
+    whole[x_].type = whole[x_].type.with_channels(2 * whole[x_].type.channels());
+    kernels::Convolution k = *conv_->lower(y, whole).at(0).get_if<kernels::Convolution>();
+    k.fused.second_half = inputs.back().data;
+    return {k};
+  }
+
+ private:
+  std::shared_ptr<const Op> conv_;
+  TensorType result_;
+  size_t x_;
+};
+
+}  // namespace ingot::ops

@@ -1,0 +1,167 @@
+#include "io/annotations/clicks.h"
+
+#include "engine/error.h"
+#include "io/documents.h"
+#include "io/table.h"
+#include "io/text.h"
+
+namespace ingot {
+namespace {
+
+using Coordinates = Click::Coordinates;
+
+constexpr size_t kLargestTable = size_t{1} << 22;
+
+bool among(std::string_view word, std::initializer_list<std::string_view> names) {
+  return std::ranges::any_of(names, [&](std::string_view name) { return same_name(word, name); });
+}
+
+Coordinates coordinates_named(const std::string& word, const std::string& place) {
+  if (among(word, {"voxel", "voxels", "ijk"})) return Coordinates::voxel;
+  if (among(word, {"ras", "world ras"})) return Coordinates::ras;
+  if (among(word, {"lps", "world lps"})) return Coordinates::lps;
+  refuse(
+      "{}: its coordinates are \"{:.40}\", but must be voxel, ras or lps. A world position is ras "
+      "in NIfTI, nibabel and 3D Slicer, and lps in DICOM and ITK",
+      place, word);
+}
+
+bool names_foreground(const std::string& word, const std::string& place) {
+  // 3D Slicer numbers its points, as in "foreground-2".
+  const std::string name = word.substr(0, word.find_last_not_of("0123456789") + 1);
+  if (parse_number(word) == 1 || among(name, {"foreground", "fg"})) return true;
+  if (parse_number(word) == 0 || among(name, {"background", "bg"})) return false;
+  refuse("{}: has \"{:.40}\", but a click is foreground or background", place, word);
+}
+
+struct Columns {
+  std::array<size_t, 3> position;
+  std::optional<Coordinates> coordinates;  // if their names say
+};
+
+std::vector<Columns> position_columns(const Table& table) {
+  constexpr std::array<std::pair<std::string_view, std::optional<Coordinates>>, 4> kNamings{
+      {{"ijk", Coordinates::voxel},
+       {"ras", Coordinates::ras},
+       {"lps", Coordinates::lps},
+       {"xyz", std::nullopt}}};
+  std::vector<Columns> found;
+  for (const auto& [letters, coordinates] : kNamings) {
+    const auto column = [&](char letter) {
+      const auto plain = table.column(std::string{letter});
+      return plain || std::string_view("ijkxyz").find(letter) != std::string_view::npos
+                 ? plain
+                 : table.column(fmt::format("{} (mm)", letter));
+    };
+    const auto first = column(letters[0]);
+    const auto second = column(letters[1]);
+    const auto third = column(letters[2]);
+    if (first && second && third) found.push_back({{*first, *second, *third}, coordinates});
+  }
+  return found;
+}
+
+std::vector<Click> read_csv(const fs::path& path) {
+  const std::optional<Table> table = read_table(path, kLargestTable, [](const Table& candidate) {
+    return candidate.column("label") && !position_columns(candidate).empty();
+  });
+  if (!table) {
+    refuse(
+        "{}: has no header. Start it with i,j,k,label for voxels, or with r,a,s,label or "
+        "l,p,s,label for millimetres. A JSON file's name must end in .json",
+        path.string());
+  }
+  const std::vector<Columns> namings = position_columns(*table);
+  if (namings.size() > 1)
+    refuse("{}: has two sets of coordinates. Keep the columns of one", path.string());
+  const auto [position, named] = namings[0];
+  const std::optional<size_t> stated = table->column("coordinates");
+  if (!named && !stated) {
+    refuse(
+        "{}: does not say what x, y and z are. Name them i,j,k for voxels, or r,a,s or l,p,s for "
+        "millimetres",
+        path.string());
+  }
+
+  std::vector<Click> clicks;
+  const size_t label = table->column("label").value_or(0);
+  const std::optional<size_t> placed =
+      table->column("defined");  // 3D Slicer lists unplaced points too
+  for (const Table::Row& row : table->rows) {
+    if (placed && row.cells[*placed] == "0") continue;
+    const std::string place = table->place(row);
+    const Coordinates coordinates = stated ? coordinates_named(row.cells[*stated], place) : *named;
+    if (named && named != coordinates)
+      refuse("{}: states other coordinates than the header does. Correct one", place);
+    clicks.push_back({names_foreground(row.cells[label], place),
+                      coordinates,
+                      {table->number(row, position[0]), table->number(row, position[1]),
+                       table->number(row, position[2])},
+                      place});
+  }
+  return clicks;
+}
+
+Vector3 position_in(const Json& point, const std::string& place) {
+  std::vector<double> numbers;
+  for (const Json& item : point) {
+    if (item.is_number()) numbers.push_back(item);
+    if (const auto quoted = item.is_string() ? parse_number(item.get<std::string>()) : std::nullopt)
+      numbers.push_back(*quoted);
+  }
+  if (!point.is_array() || point.size() != 3 || numbers.size() != 3)
+    refuse("{}: must be three numbers in a list of clicks, as in [[60, 72, 40]]", place);
+  return {numbers[0], numbers[1], numbers[2]};
+}
+
+std::vector<Click> read_json(const fs::path& path) {
+  const Json tree = read_document(path);
+  const Json* stated = find_member(tree, "coordinates");
+  if (!stated || !stated->is_string()) {
+    refuse(R"({}: does not state its coordinates. Write {{"coordinates": "voxel", "foreground": )"
+           R"([[i, j, k]], "background": []}}, or "ras" or "lps" for millimetres)",
+           path.string());
+  }
+  const Coordinates coordinates = coordinates_named(stated->get<std::string>(), path);
+  std::vector<Click> clicks;
+  for (const auto& [key, points] : tree.items()) {
+    if (&points == stated) continue;
+    const bool foreground = names_foreground(key, path);
+    int number = 0;
+    for (const Json& point : points) {
+      const std::string place = fmt::format("{}, {:.40} click {}", path.string(), key, ++number);
+      clicks.push_back({foreground, coordinates, position_in(point, place), place});
+    }
+  }
+  return clicks;
+}
+
+}  // namespace
+
+Vector3 Click::index_in(const Geometry& grid) const {
+  const auto [x, y, z] = position;
+  Vector3 index{z, y, x};
+  if (coordinates != Coordinates::voxel)
+    index = grid.to_index(coordinates == Coordinates::ras ? Vector3{-x, -y, z} : position);
+  for (int a = 0; a < 3; ++a) {
+    if (index[a] >= -0.5 && index[a] < grid.size[a] - 0.5) continue;
+    refuse(
+        "{}: is outside the volume. It is at voxel ({:.6g}, {:.6g}, {:.6g}), and the voxels run "
+        "from (0, 0, 0) to ({}, {}, {}). Check the position, and which coordinates it is in",
+        place, index[2], index[1], index[0], grid.size[2] - 1, grid.size[1] - 1, grid.size[0] - 1);
+  }
+  return index;
+}
+
+std::vector<Click> read_clicks(const fs::path& path) {
+  if (const std::string name = lowercase(path);
+      name.ends_with(".fcsv") || name.ends_with(".mrk.json")) {
+    refuse(
+        "{}: is in one of 3D Slicer's own formats. Label its points foreground or background, and "
+        "save them there as Control points table (.csv)",
+        path.string());
+  }
+  return lowercase(path.extension()) == ".json" ? read_json(path) : read_csv(path);
+}
+
+}  // namespace ingot

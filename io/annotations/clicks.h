@@ -1,0 +1,24 @@
+// A user's clicks on a scan, as a JSON or CSV file lists them. docs/deepigeos.md shows both.
+#pragma once
+
+#include "io/files.h"
+#include "io/volume/geometry.h"
+
+namespace ingot {
+
+struct Click {
+  enum class Coordinates : uint8_t { voxel, ras, lps };
+
+  bool foreground;
+  Coordinates coordinates;
+  Vector3 position;   // in the order given: (i, j, k) from the file's fastest axis, or millimetres
+  std::string place;  // in its file, for messages
+
+  // As indices of the array axes. Refuses a click outside the volume.
+  Vector3 index_in(const Geometry& grid) const;
+};
+
+// Refuses a file that does not say which coordinates it uses.
+std::vector<Click> read_clicks(const fs::path& path);
+
+}  // namespace ingot

@@ -1,0 +1,164 @@
+#include "io/config/settings.h"
+
+#include <set>
+#include <sstream>
+
+#include "engine/error.h"
+#include "io/text.h"
+
+namespace ingot {
+namespace {
+
+void for_leaves(const Json& tree, const std::string& prefix, const auto& visit) {
+  for (const auto& [name, value] : tree.items()) {
+    if (!value.is_object()) {
+      visit(prefix + name, value);
+    } else if (value.empty()) {
+      visit(prefix + name, Json());
+    } else {
+      for_leaves(value, prefix + name + ".", visit);
+    }
+  }
+}
+
+// Forms and spreadsheets write numbers in quotes.
+Json unquoted(Json value) {
+  if (value.is_array()) {
+    for (Json& item : value) item = unquoted(std::move(item));
+  }
+  if (!value.is_string()) return value;
+  const Json number = Json::parse(value.get<std::string>(), nullptr, /*allow_exceptions=*/false);
+  return number.is_number() ? number : value;
+}
+
+bool in_range(const Json& value, double lowest, double highest) {
+  return value.is_number() && value.get<double>() >= lowest && value.get<double>() <= highest;
+}
+
+// 2e3 and 2000.0 are whole numbers too.
+bool whole(const Json& value) { return value.get<double>() == std::floor(value.get<double>()); }
+
+}  // namespace
+
+Settings::Settings(const Json& defaults) {
+  for_leaves(defaults, "", [&](const std::string& key, const Json& value) {
+    entries_.push_back({key, value, kDefaultSource});
+  });
+}
+
+void Settings::override_with(const Json& tree, const std::string& source) {
+  if (!tree.is_object() && !tree.is_null()) {
+    refuse("{}: does not hold settings. Write one \"key: value\" on each line", source);
+  }
+  std::set<std::string> seen;
+  for_leaves(tree, "", [&](const std::string& key, const Json& value) {
+    const auto known =
+        std::ranges::find_if(entries_, [&](const Entry& e) { return same_name(e.key, key); });
+    if (known != entries_.end()) {
+      if (!seen.insert(known->key).second)
+        refuse("{}: sets {} twice. Keep one of them", source, known->key);
+      *known = {known->key, unquoted(value), source};
+      return;
+    }
+    const auto inside = std::ranges::find_if(
+        entries_, [&](const Entry& e) { return same_name(e.key.substr(0, e.key.find('.')), key); });
+    if (inside == entries_.end()) {
+      refuse("{}: \"{}\" is not a setting. The nearest is \"{}\"", source, key,
+             nearest_name(key, keys()));
+    }
+    if (!value.is_null()) {  // a section whose lines are all commented out is null
+      refuse("{}: \"{}\" is a section. Set a key inside it, such as \"{}\"", source, key,
+             inside->key);
+    }
+  });
+}
+
+Json Settings::tree() const {
+  Json result = Json::object();
+  for (const Entry& e : entries_) {
+    // Not a JSON pointer, which would take a key such as 9999999999 for a place in a list.
+    Json* node = &result;
+    std::istringstream parts(e.key);
+    for (std::string part; std::getline(parts, part, '.');) node = &(*node)[part];
+    *node = e.value;
+  }
+  return result;
+}
+
+std::vector<std::string> Settings::keys() const {
+  std::vector<std::string> result;
+  std::ranges::transform(entries_, std::back_inserter(result), &Entry::key);
+  return result;
+}
+
+bool Settings::has(const std::string& key) const {
+  return std::ranges::find(entries_, key, &Entry::key) != entries_.end();
+}
+
+const Settings::Entry& Settings::entry(const std::string& key) const {
+  const auto found = std::ranges::find(entries_, key, &Entry::key);
+  require(found != entries_.end(), "the recipe has no setting {}", key);
+  return *found;
+}
+
+void Settings::reject(const std::string& key, const std::string& expected) const {
+  refuse("{}: {} is {}, but must be {}", entry(key).source, key, to_json_text(raw(key)), expected);
+}
+
+bool Settings::is_auto(const std::string& key) const {
+  return raw(key).is_string() && same_name(raw(key).get<std::string>(), "auto");
+}
+
+bool Settings::flag(const std::string& key) const {
+  const Json& value = raw(key);
+  const std::string word =
+      lowercase(value.is_string() ? value.get<std::string>() : to_json_text(value));
+  if (word == "true" || word == "yes" || word == "on" || word == "1") return true;
+  if (word == "false" || word == "no" || word == "off" || word == "0") return false;
+  reject(key, "true or false");
+}
+
+std::string Settings::text(const std::string& key) const {
+  const Json& value = raw(key);
+  if (value.is_array()) reject(key, "text");
+  if (value.is_null()) return {};
+  return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
+int64_t Settings::integer(const std::string& key, int64_t lowest, int64_t highest) const {
+  if (!in_range(raw(key), double(lowest), double(highest)) || !whole(raw(key))) {
+    reject(key, fmt::format("a whole number from {} to {}", lowest, highest));
+  }
+  return raw(key).get<int64_t>();
+}
+
+double Settings::number(const std::string& key, double lowest, double highest) const {
+  if (!in_range(raw(key), lowest, highest))
+    reject(key, fmt::format("a number from {} to {}", lowest, highest));
+  return raw(key).get<double>();
+}
+
+std::vector<double> Settings::numbers(const std::string& key, double lowest, double highest) const {
+  const Json& list = raw(key);
+  if (!list.is_array() || !std::ranges::all_of(list, [&](const Json& item) {
+        return in_range(item, lowest, highest);
+      })) {
+    reject(key, fmt::format("a list, such as [a, b], of numbers from {} to {}", lowest, highest));
+  }
+  return list.get<std::vector<double>>();
+}
+
+std::vector<int> Settings::integers(const std::string& key, int lowest, int highest) const {
+  const std::vector<double> values = numbers(key, lowest, highest);
+  if (!std::ranges::all_of(raw(key), whole)) reject(key, "a list of whole numbers");
+  return {values.begin(), values.end()};
+}
+
+int Settings::choice(const std::string& key, const std::vector<std::string>& options) const {
+  for (int i = 0; raw(key).is_string() && i < std::ssize(options); ++i) {
+    if (same_name(raw(key).get<std::string>(), options[i])) return i;
+  }
+  reject(key, fmt::format("one of {}", fmt::join(options, ", ")));
+}
+
+}  // namespace ingot

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace ingot {
+
+constexpr int64_t kMaxPixels = int64_t{1} << 28;
+
+using Colour = std::array<uint8_t, 3>;
+
+struct Picture {
+  int width = 0;
+  int height = 0;
+  std::vector<Colour> pixels = {};  // row by row, from the top
+};
+
+inline Colour on_white(Colour colour, uint8_t opacity) {
+  for (uint8_t& part : colour) part = uint8_t(255 - ((255 - part) * opacity + 127) / 255);
+  return colour;
+}
+
+// Each pixel is the mean of a square block, since interpolation alone would alias.
+inline Picture block_means(const Picture& picture, int block) {
+  Picture means{(picture.width + block - 1) / block, (picture.height + block - 1) / block};
+  for (int y = 0; y < picture.height; y += block) {
+    for (int x = 0; x < picture.width; x += block) {
+      std::array<int64_t, 3> sums{};
+      int64_t count = 0;
+      for (int64_t row = y; row < std::min(y + block, picture.height); ++row) {
+        for (int column = x; column < std::min(x + block, picture.width); ++column, ++count) {
+          for (int c = 0; c < 3; ++c) sums[c] += picture.pixels[row * picture.width + column][c];
+        }
+      }
+      means.pixels.push_back(
+          {uint8_t(sums[0] / count), uint8_t(sums[1] / count), uint8_t(sums[2] / count)});
+    }
+  }
+  return means;
+}
+
+// A distinct colour for each class, chosen to show on grey and to suit colour-blind readers.
+Colour class_colour(int index);
+
+std::string to_png(const Picture& picture);
+std::string to_jpeg(const Picture& picture);
+// As a PNG, in a data: URL.
+std::string to_data_url(const Picture& picture);
+
+}  // namespace ingot

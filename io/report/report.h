@@ -1,0 +1,44 @@
+// A self-contained HTML page, with no scripts. Every string that is given to it stays text.
+#pragma once
+
+#include "io/image/picture.h"
+
+namespace ingot {
+
+struct Curve {
+  std::string name;
+  std::vector<std::array<double, 2>> points;  // (x, value)
+  std::string x = "step";
+};
+
+struct Bar {
+  std::string name;
+  Colour colour;
+  double fraction;  // NaN if it is undefined
+  std::string detail;
+};
+
+struct Figure {
+  std::string caption;
+  std::vector<std::pair<std::string, Picture>> panels;
+};
+
+class Report {
+ public:
+  void heading(const std::string& text);
+  void facts(const std::vector<std::pair<std::string, std::string>>& rows);
+  void charts(const std::vector<Curve>& curves);
+  void bars(const std::vector<Bar>& rows);
+  void figures(const std::vector<Figure>& list);
+  // Across the page, with its panels equally high.
+  void wide_figure(const Figure& figure);
+  void listing(const std::string& title, const std::string& text);
+  void append(const Report& other) { body_ += other.body_; }
+
+  std::string html(const std::string& title) const;
+
+ private:
+  std::string body_;
+};
+
+}  // namespace ingot

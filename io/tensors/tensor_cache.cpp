@@ -1,0 +1,100 @@
+#include "io/tensors/tensor_cache.h"
+
+#include "io/console.h"
+
+namespace ingot {
+
+TensorCache::TensorCache(const fs::path& root, CacheFolder::Kind kind) : cache_(root) {
+  if (root.empty()) return;
+  folder_ = cache_.folder_of(kind);
+  remove_partial_files(folder_, kAbandonedAfter);
+}
+
+TensorCache::~TensorCache() {
+  if (!lease_) return;
+  lease_.reset();  // this run's entries may now give way too
+  try {
+    cache_.trim(cache_.limit());
+  } catch (const std::exception& error) {
+    warn(fmt::format("the cache is not trimmed: {}", error.what()));
+  }
+}
+
+TensorFile TensorCache::get(const CacheKey& key, const std::function<TensorFile()>& make) {
+  if (folder_.empty()) return make();
+  return fetch(key, make, [&](const std::system_error& error) {
+    std::call_once(warned_,
+                   [&] { warn(fmt::format("not all cases are cached: {}", error.what())); });
+  });
+}
+
+void TensorCache::keep(const CacheKey& key, const std::function<TensorFile()>& make) {
+  fetch(key, make, [](const std::system_error& error) {
+    refuse("the data does not fit in memory, nor in the cache: {}. Make room, or pass --cache DIR",
+           error.what());
+  });
+}
+
+std::shared_ptr<const MappedTensors> TensorCache::map(const CacheKey& key) const {
+  if (!fs::exists(path_of(key))) {
+    throw std::runtime_error(
+        fmt::format("{} was removed while the run read it. Pass --resume", path_of(key).string()));
+  }
+  return std::make_shared<const MappedTensors>(path_of(key));
+}
+
+fs::path TensorCache::path_of(const CacheKey& key) const {
+  return folder_ / fmt::format("{}{}.safetensors", key.source.hex(),
+                               key.variant ? "-" + key.variant->hex() : "");
+}
+
+TensorFile TensorCache::fetch(const CacheKey& key, const std::function<TensorFile()>& make,
+                              const std::function<void(const std::system_error&)>& unwritable) {
+  const fs::path path = path_of(key);
+  std::optional<std::system_error> failure;
+  try {
+    lease(path);
+  } catch (const std::system_error& error) {
+    failure = error;  // a cache that cannot be written may still be read
+  }
+  TensorFile file;
+  try {
+    return read_safetensors(path);
+  } catch (const InputError&) {
+    file = make();
+  }
+  try {
+    if (failure) throw std::system_error(*failure);
+    uintmax_t bytes = 0;
+    for (const auto& [name, tensor] : file.tensors) bytes += tensor.bytes().size();
+    make_room(bytes);
+    make_private_folder(folder_);
+    write_safetensors(path, file, kOwnerOnly);
+  } catch (const std::system_error& error) {
+    unwritable(error);
+  }
+  return file;
+}
+
+void TensorCache::lease(const fs::path& entry) {
+  const std::scoped_lock lock(mutex_);
+  if (leased_.contains(entry)) return;
+  if (!lease_) lease_.emplace(cache_);
+  lease_->add(entry);
+  leased_.insert(entry);
+}
+
+// Trimming lists the whole cache, so each time it makes room for many entries. Once a run alone
+// has filled the cache, there is less and less to gain from it.
+void TensorCache::make_room(uintmax_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  if (!written_) limit_ = cache_.limit();
+  const uintmax_t before = written_.value_or(0);
+  written_ = before + bytes;
+  if (*written_ <= room_until_) return;
+  const uintmax_t room = std::max(bytes, std::max(limit_, before) / 20);
+  cache_.trim(limit_ - std::min(room, limit_));
+  room_until_ = before + room;
+}
+
+}  // namespace ingot

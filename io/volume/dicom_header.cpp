@@ -1,0 +1,166 @@
+// The encoding is that of DICOM PS3.5, section 7, and the file's start that of PS3.10, section 7.1.
+#include "io/volume/dicom_header.h"
+
+#include <algorithm>
+#include <array>
+#include <boost/algorithm/string.hpp>
+#include <fstream>
+
+#include "engine/error.h"
+#include "io/text.h"
+
+namespace ingot::formats {
+namespace {
+
+constexpr int kPreamble = 128;
+constexpr int kDeepestSequence = 32;
+constexpr size_t kLongestValue = 512;  // that is kept
+constexpr uint32_t kUndefinedLength = 0xFFFFFFFF;
+constexpr uint32_t kTransferSyntax = 0x00020010, kPixelData = 0x7FE00010;
+constexpr uint32_t kItem = 0xFFFEE000, kItemEnd = 0xFFFEE00D, kSequenceEnd = 0xFFFEE0DD;
+
+struct Encoding {
+  bool explicit_types = true;
+  bool big_endian = false;
+};
+
+class Walker {
+ public:
+  explicit Walker(const fs::path& path) : in_(path, std::ios::binary), size_(fs::file_size(path)) {
+    in_.seekg(kPreamble + 4);
+  }
+
+  DicomHeader walk() {
+    while (in_.peek() == kTransferSyntax >> 16) keep_value(next({}), {});
+    const std::string syntax = header_.text(kTransferSyntax);
+    expect(!syntax.empty());
+    if (syntax == "1.2.840.10008.1.2.1.99") refuse("is deflated. Export it uncompressed");
+    const Encoding encoding{syntax != "1.2.840.10008.1.2", syntax == "1.2.840.10008.1.2.2"};
+    header_.big_endian = encoding.big_endian;
+    while (at_ < size_ && !header_.has_pixels) {
+      const Element element = next(encoding);
+      header_.has_pixels = element.tag == kPixelData;
+      if (header_.has_pixels && element.length != kUndefinedLength)
+        header_.plain_pixel_bytes = element.length;
+      keep_value(element, encoding);
+    }
+    return header_;
+  }
+
+ private:
+  struct Element {
+    uint32_t tag;
+    std::string type;
+    uint32_t length;
+  };
+
+  static void expect(bool holds) {
+    if (!holds) refuse("is cut short or damaged. Copy or export it again");
+  }
+  void skip(uint64_t count) {
+    expect(count <= size_ - at_);
+    at_ += count;
+    if (count < 4096) {  // a seek would drop the stream's buffer
+      in_.ignore(std::streamsize(count));
+    } else {
+      in_.seekg(std::streamoff(at_));
+    }
+  }
+  std::string take(size_t count) {
+    expect(count <= size_ - at_);
+    std::string bytes(count, '\0');
+    expect(bool(in_.read(bytes.data(), std::ssize(bytes))));
+    at_ += count;
+    return bytes;
+  }
+  uint32_t number(size_t bytes, const Encoding& encoding) {
+    std::string digits = take(bytes);
+    if (!encoding.big_endian) std::ranges::reverse(digits);
+    uint32_t value = 0;
+    for (const unsigned char digit : digits) value = value << 8 | digit;
+    return value;
+  }
+
+  Element next(const Encoding& encoding) {
+    static constexpr std::string_view kLongTypes = "OB OD OF OL OV OW SQ SV UC UN UR UT UV";
+    const uint32_t group = number(2, encoding);
+    const uint32_t tag = group << 16 | number(2, encoding);
+    if (!encoding.explicit_types || group == kItem >> 16) return {tag, "", number(4, encoding)};
+    const std::string type = take(2);
+    expect(std::ranges::all_of(type, [](char c) { return c >= 'A' && c <= 'Z'; }));
+    if (kLongTypes.find(type) == std::string_view::npos) return {tag, type, number(2, encoding)};
+    skip(2);
+    return {tag, type, number(4, encoding)};
+  }
+
+  void keep_value(const Element& element, const Encoding& encoding) {
+    if (element.length > kLongestValue || element.type == "SQ")
+      return skip_value(element, encoding, 0);
+    header_.short_values[element.tag] = take(element.length);
+  }
+
+  void skip_value(const Element& element, const Encoding& encoding, int depth) {
+    if (element.length != kUndefinedLength && element.type != "SQ") return skip(element.length);
+    expect(depth < kDeepestSequence);
+    const Encoding inner = element.type == "UN" ? Encoding{.explicit_types = false} : encoding;
+    for_children(element.length, kSequenceEnd, inner, [&](const Element& item) {
+      expect(item.tag == kItem);
+      if (element.tag == kPixelData) return skip(item.length);  // a fragment of compressed pixels
+      for_children(item.length, kItemEnd, inner,
+                   [&](const Element& child) { skip_value(child, inner, depth + 1); });
+    });
+  }
+  void for_children(uint32_t length, uint32_t end_tag, const Encoding& encoding,
+                    const std::function<void(const Element&)>& visit) {
+    const uint64_t end = length == kUndefinedLength ? UINT64_MAX : at_ + length;
+    while (at_ < end) {
+      const Element child = next(encoding);
+      if (child.tag == end_tag && length == kUndefinedLength) return;
+      visit(child);
+    }
+    expect(at_ == end);
+  }
+
+  std::ifstream in_;
+  uint64_t size_;
+  uint64_t at_ = kPreamble + 4;
+  DicomHeader header_;
+};
+
+}  // namespace
+
+bool has_dicom_prefix(const fs::path& path) {
+  std::array<char, kPreamble + 4> start{};
+  std::ifstream(path, std::ios::binary).read(start.data(), start.size());
+  return std::string_view(&start[kPreamble], 4) == "DICM";
+}
+
+DicomHeader DicomHeader::read(const fs::path& path) {
+  if (!has_dicom_prefix(path))
+    refuse("does not start as a DICOM file does. Copy or export it again");
+  return Walker(path).walk();
+}
+
+std::string DicomHeader::text(uint32_t tag) const {
+  const auto found = short_values.find(tag);
+  if (found == short_values.end()) return {};
+  return boost::trim_copy_if(found->second, [](char c) { return c == ' ' || c == '\0'; });
+}
+
+std::vector<double> DicomHeader::decimals(uint32_t tag, size_t count) const {
+  std::vector<std::string> words;
+  std::vector<double> values;
+  for (const std::string& word : boost::split(words, text(tag), boost::is_any_of("\\"))) {
+    if (const auto value = parse_number(boost::trim_copy(word))) values.push_back(*value);
+  }
+  return values.size() == count && words.size() == count ? values : std::vector<double>();
+}
+
+int DicomHeader::unsigned_short(uint32_t tag) const {
+  const auto found = short_values.find(tag);
+  if (found == short_values.end() || found->second.size() != 2) return 0;
+  return uint8_t(found->second[big_endian ? 0 : 1]) << 8 |
+         uint8_t(found->second[big_endian ? 1 : 0]);
+}
+
+}  // namespace ingot::formats

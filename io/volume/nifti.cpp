@@ -1,0 +1,252 @@
+// NIfTI-1, NIfTI-2 and Analyze. nifti_clib interprets the header, but the voxels are read here: its
+// loader picks files by their names, and turns NaN into 0.
+#include <nifti2_io.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "io/text.h"
+#include "io/volume/gzip_file.h"
+#include "io/volume/volume_formats.h"
+
+namespace ingot::formats {
+namespace {
+
+using Image = std::unique_ptr<nifti_image, void (*)(nifti_image*)>;
+
+// In the order of Scalar.
+constexpr std::array kDatatypes{DT_UINT8, DT_INT8,   DT_UINT16, DT_INT16,   DT_UINT32,
+                                DT_INT32, DT_UINT64, DT_INT64,  DT_FLOAT32, DT_FLOAT64};
+
+// Which header the first four bytes announce, by its size; 0 for none.
+size_t header_size(std::string_view start, bool swapped) {
+  uint32_t size = 0;
+  if (start.size() >= sizeof size) std::memcpy(&size, start.data(), sizeof size);
+  if (swapped) size = __builtin_bswap32(size);
+  return size == sizeof(nifti_1_header) || size == sizeof(nifti_2_header) ? size : 0;
+}
+
+template <class Header>
+Header header_from(const std::string& bytes) {
+  Header header;
+  std::memcpy(&header, bytes.data(), sizeof header);
+  return header;
+}
+
+Image interpret(const std::string& native) {
+  [[maybe_unused]] static const bool quiet = (nifti_set_debug_level(0), true);
+  Image image(native.size() == sizeof(nifti_1_header)
+                  ? nifti_convert_n1hdr2nim(header_from<nifti_1_header>(native), nullptr)
+                  : nifti_convert_n2hdr2nim(header_from<nifti_2_header>(native), nullptr),
+              nifti_image_free);
+  if (!image) refuse("has a damaged NIfTI header. Export it again");
+  return image;
+}
+
+// NIfTI's world rises to the right and front, so x and y change sign.
+Geometry with_transform(Geometry geometry, const nifti_dmat44& matrix, double millimetres) {
+  for (int a = 0; a < 3; ++a) {
+    const int column = 2 - a;
+    const double length = std::hypot(matrix.m[0][column], matrix.m[1][column], matrix.m[2][column]);
+    for (int world = 0; world < 3; ++world) {
+      const double sign = world < 2 ? -1 : 1;
+      geometry.axes[a][world] = sign * matrix.m[world][column] / length;
+      geometry.origin[world] = sign * matrix.m[world][3] * millimetres;
+    }
+    // pixdim is the figure that was meant, where the matrix only differs from it by rounding.
+    if (std::abs(length * millimetres / geometry.spacing[a] - 1) > 1e-4)
+      geometry.spacing[a] = length * millimetres;
+  }
+  return geometry;
+}
+
+// ITK's choice between the two transforms, except that a sheared sform is kept for the caller to
+// judge: ITK would refuse it, or take a qform that cannot show the shear.
+void set_geometry(VolumeHeader& header, const nifti_image& image) {
+  const double millimetres = image.xyz_units == NIFTI_UNITS_METER
+                                 ? 1e3
+                                 : (image.xyz_units == NIFTI_UNITS_MICRON ? 1e-3 : 1);
+  Geometry plain = header.geometry;
+  for (int a = 0; a < 3; ++a) {
+    const double size = std::abs(std::array{image.dz, image.dy, image.dx}[a]);
+    plain.spacing[a] = size > 0 ? size * millimetres : 1;
+  }
+  header.geometry =
+      image.qform_code > 0 ? with_transform(plain, image.qto_xyz, millimetres) : plain;
+  if (image.sform_code <= 0) return;
+  Geometry sform = with_transform(plain, image.sto_xyz, millimetres);
+  const bool sheared = sform.skew_degrees() > kRoundingDegrees;
+  if (!sheared && sform.spacing != plain.spacing) {  // ITK takes only its directions and origin
+    const auto is_unit = [&](double size) { return std::abs(size / millimetres - 1) < 1e-4; };
+    if (image.qform_code <= 0 && !std::ranges::all_of(sform.spacing, is_unit))
+      header.disputed_spacing = sform.spacing;
+    sform.spacing = plain.spacing;
+  }
+  if (image.qform_code <= 0 || image.sform_code == NIFTI_XFORM_SCANNER_ANAT ||
+      displacement(sform, header.geometry) < 1e-2)
+    header.geometry = sform;
+  header.sform = sform;
+}
+
+fs::path paired_data(const fs::path& header) {
+  return fs::path(header).replace_extension(header.extension() == ".HDR" ? ".IMG" : ".img");
+}
+
+void read_voxels(const fs::path& path, const nifti_image& image, bool swapped, int64_t offset,
+                 Volume& result) {
+  const auto* const type = std::ranges::find(kDatatypes, image.datatype);
+  if (type == kDatatypes.end()) {
+    refuse("its voxels are of the type {}. Export it with one plain number in each",
+           nifti_datatype_string(image.datatype));
+  }
+  const auto scalar = Scalar(type - kDatatypes.begin());
+  const size_t count = volume(result.geometry().size) * result.channels;
+  const bool scaled = image.scl_slope != 0;
+
+  GzipReader in(path);
+  in.seek(offset);
+  // A piece at a time, so that memory follows what the file holds and not what it claims.
+  constexpr size_t kPiece = size_t{1} << 18;
+  std::vector<std::byte> raw(kPiece * size_of(scalar));
+  result.voxels.reserve(
+      std::min<size_t>(count, fs::file_size(path) * 1032));  // deflate's best ratio
+  while (result.voxels.size() < count) {
+    const size_t wanted = std::min(kPiece, count - result.voxels.size());
+    const size_t got = in.read(raw.data(), wanted * size_of(scalar)) / size_of(scalar);
+    if (got < wanted) {
+      refuse("is cut short, with {} of its {} voxels. Copy or export it again",
+             result.voxels.size() + got, count);
+    }
+    if (swapped && size_of(scalar) > 1)
+      nifti_swap_Nbytes(int64_t(got), int(size_of(scalar)), raw.data());
+    result.voxels.resize(result.voxels.size() + got);
+    to_floats(raw.data(), scalar, 1, std::span(result.voxels).last(got),
+              scaled ? image.scl_slope : 1, scaled ? image.scl_inter : 0);
+  }
+  in.verify_rest();
+}
+
+template <class Header>
+void set_transforms(Header& header, const Geometry& geometry) {
+  nifti_dmat44 matrix{};
+  for (int world = 0; world < 3; ++world) {
+    const double sign = world < 2 ? -1 : 1;
+    for (int a = 0; a < 3; ++a)
+      matrix.m[world][2 - a] = sign * geometry.axes[a][world] * geometry.spacing[a];
+    matrix.m[world][3] = sign * geometry.origin[world];
+  }
+  std::array<double, 10> q{};
+  nifti_dmat44_to_quatern(matrix, q.data(), &q[1], &q[2], &q[3], &q[4], &q[5], &q[6], &q[7], &q[8],
+                          &q[9]);
+  using Real = decltype(header.quatern_b);
+  header.quatern_b = Real(q[0]), header.quatern_c = Real(q[1]), header.quatern_d = Real(q[2]);
+  header.qoffset_x = Real(q[3]), header.qoffset_y = Real(q[4]), header.qoffset_z = Real(q[5]);
+  header.pixdim[0] = Real(q[9]);
+  for (int i = 0; i < 3; ++i) header.pixdim[i + 1] = Real(geometry.spacing[2 - i]);
+  for (int i = 0; i < 4; ++i) {
+    header.srow_x[i] = Real(matrix.m[0][i]), header.srow_y[i] = Real(matrix.m[1][i]);
+    header.srow_z[i] = Real(matrix.m[2][i]);
+  }
+  header.sform_code = NIFTI_XFORM_SCANNER_ANAT;
+  header.qform_code =
+      geometry.skew_degrees() < kRoundingDegrees ? NIFTI_XFORM_SCANNER_ANAT : 0;  // it cannot shear
+  header.xyzt_units = NIFTI_UNITS_MM;
+}
+
+// Keeps the source's geometry, and nothing that describes its voxels or its patient.
+template <class Header>
+std::string header_for(const VolumeHeader& source, Scalar scalar, bool single_file) {
+  Header header{};
+  if (source.nifti.empty()) {
+    set_transforms(header, source.geometry);
+  } else {
+    const auto old = header_from<Header>(source.nifti);
+    const bool analyze = old.magic[0] != 'n';
+    std::memcpy(header.pixdim, old.pixdim, sizeof header.pixdim);
+    if (!analyze) {  // the fields from qform_code to srow_z are together in both versions
+      const size_t first = offsetof(Header, qform_code);
+      std::memcpy(reinterpret_cast<char*>(&header) + first, source.nifti.data() + first,
+                  offsetof(Header, srow_z) + sizeof header.srow_z - first);
+      header.xyzt_units = XYZT_TO_SPACE(old.xyzt_units);
+    }
+  }
+  using Size = std::remove_extent_t<decltype(header.dim)>;
+  header.sizeof_hdr = sizeof header;
+  for (int i = 1; i < 8; ++i) header.dim[i] = Size(i <= 3 ? source.geometry.size[3 - i] : 1);
+  header.dim[0] = Size(source.rank);
+  header.datatype = int16_t(kDatatypes[size_t(scalar)]);
+  header.bitpix = int16_t(8 * size_of(scalar));
+  header.scl_slope = 1;
+  header.vox_offset = single_file ? sizeof header + 4 : 0;
+  const char magic[] = {'n',
+                        single_file ? '+' : 'i',
+                        sizeof header == sizeof(nifti_1_header) ? '1' : '2',
+                        0,
+                        '\r',
+                        '\n',
+                        '\032',
+                        '\n'};
+  std::memcpy(header.magic, magic, sizeof header.magic);
+  return std::string(reinterpret_cast<const char*>(&header), sizeof header) + std::string(4, '\0');
+}
+
+}  // namespace
+
+bool is_nifti(std::string_view start) {
+  return header_size(start, false) + header_size(start, true) > 0;
+}
+
+Volume read_nifti(const fs::path& path, Extent extent) {
+  Volume result;
+  std::string& native = result.header.nifti = GzipReader(path).read_text(sizeof(nifti_2_header));
+  const bool swapped = header_size(native, true) > 0;
+  const size_t size = header_size(native, swapped);
+  if (native.size() < size) refuse("is cut short inside its header. Copy or export it again");
+  native.resize(size);
+  const bool second = size == sizeof(nifti_2_header);
+  const char* magic =
+      &native[second ? offsetof(nifti_2_header, magic) : offsetof(nifti_1_header, magic)];
+  const bool single_file = magic[0] == 'n' && magic[1] == '+';
+  if (swapped) swap_nifti_header(native.data(), second ? 2 : int(magic[0] == 'n'));
+
+  // The library replaces a size of 0 by 1, and trusts the count of axes.
+  const auto checked_size = [&](const auto& header) {
+    if (header.dim[0] < 1 || header.dim[0] > 7 ||
+        !(header.vox_offset >= 0 && double(header.vox_offset) < 1e15)) {
+      refuse("has a damaged NIfTI header. Export it again");
+    }
+    std::vector<int64_t> dimensions;
+    for (int axis = 1; axis <= header.dim[0]; ++axis) {
+      dimensions.push_back(axis > 3 && header.dim[axis] == 0 ? 1 : header.dim[axis]);
+    }
+    set_dimensions(result, dimensions, 1);
+    return std::max<int64_t>(int64_t(header.vox_offset), single_file ? int64_t(size) + 4 : 0);
+  };
+  const int64_t offset = second ? checked_size(header_from<nifti_2_header>(native))
+                                : checked_size(header_from<nifti_1_header>(native));
+  const Image image = interpret(native);
+  set_geometry(result.header, *image);
+  if (extent == Extent::header) return result;
+
+  const fs::path data = single_file ? path : paired_data(path);
+  if (!fs::exists(data))
+    refuse("its voxels belong in {}, which is missing. Copy both files", data.filename().string());
+  read_voxels(data, *image, swapped, offset, result);
+  return result;
+}
+
+void write_nifti(const fs::path& path, const VolumeHeader& header, Scalar scalar,
+                 const void* voxels) {
+  const std::string extension = lowercase(path.extension());
+  const bool single_file = extension != ".hdr";
+  const bool second = header.nifti.size() == sizeof(nifti_2_header) ||
+                      std::ranges::max(header.geometry.size) > INT16_MAX;
+  const std::string start = second ? header_for<nifti_2_header>(header, scalar, single_file)
+                                   : header_for<nifti_1_header>(header, scalar, single_file);
+  const std::array<std::string_view, 2> pieces{
+      start, {static_cast<const char*>(voxels), volume(header.geometry.size) * size_of(scalar)}};
+  write_gzip(path, extension == ".gz", std::span(pieces).first(single_file ? 2 : 1));
+  if (!single_file) write_gzip(paired_data(path), false, std::span(pieces).last(1));
+}
+
+}  // namespace ingot::formats

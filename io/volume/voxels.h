@@ -1,0 +1,24 @@
+// From raw voxels, in a file or in a caller's memory, to a volume. These refuse without naming it.
+#pragma once
+
+#include "io/volume/volume.h"
+
+namespace ingot::formats {
+
+enum class Scalar : uint8_t { u8, i8, u16, i16, u32, i32, u64, i64, f32, f64 };
+
+constexpr size_t size_of(Scalar scalar) {
+  return std::array<size_t, 10>{1, 1, 2, 2, 4, 4, 8, 8, 4, 8}[size_t(scalar)];
+}
+
+// Writes raw[i * stride] * slope + intercept for each element of `to`.
+void to_floats(const std::byte* raw, Scalar scalar, int64_t stride, std::span<float> to,
+               double slope = 1, double intercept = 0);
+
+// Sets the size and channels from a file's axes, fastest first. Call it before allocating.
+void set_dimensions(Volume& volume, std::span<const int64_t> dimensions, int64_t components);
+
+// Refuses an impossible geometry, and NaN or infinite voxels.
+void check_values(const Volume& volume);
+
+}  // namespace ingot::formats

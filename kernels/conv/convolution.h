@@ -1,0 +1,115 @@
+// Convolution is the one kernel that each back end writes for itself.
+#pragma once
+
+#include <optional>
+
+#include "kernels/conv/epilogue.h"
+#include "kernels/norm/norm.h"
+
+namespace ingot {
+
+struct ConvGeometry {
+  Index3 kernel{1, 1, 1};
+  Index3 stride{1, 1, 1};
+  Index3 padding{0, 0, 0};
+  Index3 dilation{1, 1, 1};
+
+  // With the padding that keeps the size, at a stride of 1 and with an odd kernel.
+  static ConvGeometry centred(const Index3& kernel, const Index3& stride, const Index3& dilation) {
+    ConvGeometry window{kernel, stride, {}, dilation};
+    for (int a = 0; a < 3; ++a) window.padding[a] = kernel[a] / 2 * dilation[a];
+    return window;
+  }
+
+  Index3 output_size(const Index3& input) const {
+    Index3 output;
+    for (int a = 0; a < 3; ++a) {
+      const int slack = input[a] + 2 * padding[a] - dilation[a] * (kernel[a] - 1) - 1;
+      output[a] = slack < 0 ? 0 : slack / stride[a] + 1;
+    }
+    return output;
+  }
+  // From an output voxel times the stride, to the input voxel that a tap reads.
+  Index3 shift(int tap) const {
+    Index3 at = unflatten(tap, kernel);
+    for (int a = 0; a < 3; ++a) at[a] = at[a] * dilation[a] - padding[a];
+    return at;
+  }
+  bool pointwise() const {
+    return volume(kernel) == 1 && volume(stride) == 1 && padding == Index3{};
+  }
+};
+
+namespace kernels {
+
+// x is [samples, size, inputs], w is [outputs, kernel, inputs] and y is [samples, output size,
+// outputs], all dense, with channel counts padded to whole packs. The pass names which of the three
+// is written, as a gradient, from the other two. A filter's gradient is float whatever `dtype` is.
+struct Convolution {
+  static constexpr std::string_view name = "convolution";
+  enum class Pass : uint8_t { forward, dgrad, wgrad };
+
+  // A pointwise convolution of another tensor, in the same pass.
+  struct Term {
+    void* source;
+    void* filter;
+    int channels;  // of the source
+  };
+  // A pointwise convolution's y as a transposed convolution's result. Each of its rows is then a
+  // block of voxels in a finer tensor, whose channels the bias and its gradient have.
+  struct Spread {
+    Index3 block;
+    int pitch;  // of the finer tensor
+  };
+  // Work that saves a pass over memory if a plan does it too. unfused.h is for those that cannot.
+  struct Fused {
+    static constexpr int kMaxTerms = 4;
+
+    int term_count = 0;
+    std::array<Term, kMaxTerms> terms = {};  // added to the sums
+    Epilogue epilogue = {};                  // and then applied to them
+    float* bias_grad = nullptr;              // y summed over its rows, beside a filter's gradient
+    std::optional<NormStatistics> statistics = {};  // of the y that a forward pass stores
+
+    // With these, x or y is not one dense tensor. Only a device that `reads_in_place` gets them.
+    std::optional<void*> second_half = {};  // of x's channels, where `x` holds only the first
+    std::optional<Spread> spread = {};
+  };
+
+  Pass pass;
+  DType dtype;
+  ConvGeometry window;
+  int samples;
+  Index3 size;
+  int inputs;
+  int outputs;
+  void* x;
+  void* w;
+  void* y;
+  Fused fused = {};
+  bool accumulates = false;  // adds to the result; only for the pointwise terms of unfused.h
+
+  Index3 output_size() const { return window.output_size(size); }
+  int padded_inputs() const { return round_up(inputs, kChannelPack); }
+  int padded_outputs() const { return round_up(outputs, kChannelPack); }
+  // These four describe y as it is stored, which differs where it is spread.
+  Index3 block() const { return fused.spread ? fused.spread->block : Index3{1, 1, 1}; }
+  int64_t y_rows() const { return samples * volume(output_size()) * volume(block()); }
+  int y_channels() const { return padded_outputs() / int(volume(block())); }
+  int y_pitch() const { return fused.spread ? fused.spread->pitch : padded_outputs(); }
+  int64_t filter_elements() const {
+    return padded_outputs() * volume(window.kernel) * padded_inputs();
+  }
+  double operations() const {
+    double products = double(volume(output_size()) * volume(window.kernel)) * inputs * outputs;
+    const int64_t results =
+        pass == Pass::forward ? volume(output_size()) * outputs : volume(size) * inputs;
+    for (int i = 0; i < fused.term_count; ++i)
+      products += double(results) * fused.terms[i].channels;
+    return 2 * samples * products;
+  }
+  Cost cost() const { return {.operations = operations()}; }
+};
+
+}  // namespace kernels
+}  // namespace ingot

@@ -1,0 +1,12 @@
+#include "kernels/backend.h"
+#include "kernels/conv/depthwise.h"
+#include "kernels/conv/epilogue.h"
+
+namespace ingot::kernels {
+
+void register_conv(KernelTable<Backend>& table) {
+  table.add<DepthwiseConvTranspose>();
+  table.add<ApplyEpilogue>();
+}
+
+}  // namespace ingot::kernels

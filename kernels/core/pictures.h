@@ -1,0 +1,54 @@
+// Points in a picture, and the colours there. Pixel centres lie on whole numbers, x runs to the
+// right and y down, and a pixel is three bytes: red, green and blue.
+#pragma once
+
+#include <cmath>
+
+#include "kernels/core/portable.h"
+
+namespace ingot::kernels {
+
+struct Point2 {
+  float x, y;
+};
+
+struct Affine2 {
+  float xx, xy, x0, yx, yy, y0;
+
+  HOST_DEVICE Point2 operator()(const Point2& p) const {
+    return {xx * p.x + xy * p.y + x0, yx * p.x + yy * p.y + y0};
+  }
+  // This one's turn and scale, and the shift that takes `from` to `to`.
+  HOST_DEVICE Affine2 taking(const Point2& from, const Point2& to) const {
+    return {xx, xy, to.x - xx * from.x - xy * from.y, yx, yy, to.y - yx * from.x - yy * from.y};
+  }
+  HOST_DEVICE Affine2 inverse() const {
+    const float determinant = xx * yy - xy * yx;
+    return Affine2{yy / determinant, -xy / determinant, 0, -yx / determinant, xx / determinant, 0}
+        .taking({x0, y0}, {0, 0});
+  }
+};
+
+// Bilinear and rounded, with black outside the picture.
+HOST_DEVICE void sample_pixel(uint8_t* to, const uint8_t* pixels, int width, int height,
+                              const Point2& at) {
+  float sums[3] = {};
+  if (at.x > -1 && at.y > -1 && at.x < float(width) && at.y < float(height)) {
+    const auto left = int(floorf(at.x));
+    const auto top = int(floorf(at.y));
+    UNROLL
+    for (int corner = 0; corner < 4; ++corner) {
+      const int x = left + corner % 2;
+      const int y = top + corner / 2;
+      if (!contains({1, height, width}, {0, y, x})) continue;
+      const float weight = (1 - fabsf(at.x - float(x))) * (1 - fabsf(at.y - float(y)));
+      UNROLL
+      for (int c = 0; c < 3; ++c)
+        sums[c] += weight * float(pixels[(int64_t{y} * width + x) * 3 + c]);
+    }
+  }
+  UNROLL
+  for (int c = 0; c < 3; ++c) to[c] = uint8_t(rintf(sums[c]));
+}
+
+}  // namespace ingot::kernels

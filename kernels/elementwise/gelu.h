@@ -1,0 +1,64 @@
+// GELU in its erf form, x Φ(x), to the precision of a float. Its gradient needs the normal density,
+// so Φ is taken from that too (Abramowitz and Stegun, 26.2.17), and both cost one exponential.
+#pragma once
+
+#include <cmath>
+
+#include "kernels/core/pack.h"
+
+namespace ingot::kernels {
+
+#ifdef __CUDA_ARCH__
+
+HOST_DEVICE Float8 exp_of_negative(Float8 x) {
+  UNROLL
+  for (int i = 0; i < kChannelPack; ++i) x[i] = __expf(x[i]);
+  return x;
+}
+
+HOST_DEVICE Float8 reciprocal(Float8 x) {
+  UNROLL
+  for (int i = 0; i < kChannelPack; ++i) x[i] = __fdividef(1, x[i]);
+  return x;
+}
+
+#else
+
+// The C library's would go lane by lane. It stops falling at e^-40, well short of slow subnormals.
+HOST_DEVICE Float8 exp_of_negative(Float8 x) {
+  constexpr float kRounder = 0x1.8p23F;  // adding it leaves a whole number in the lowest bits
+  x = where_positive(x + 40, x, Float8{} - 40);
+  const Float8 shifted = x * 1.44269504F + kRounder;
+  const Float8 rest = x - (shifted - kRounder) * 0.693147181F;
+  Float8 series = rest * (1.F / 720) + 1.F / 120;
+  for (const float term : {1.F / 24, 1.F / 6, 0.5F, 1.F, 1.F}) series = series * rest + term;
+  auto powers = same_bits<std::array<uint32_t, kChannelPack> >(shifted);
+  for (uint32_t& power : powers) power = (power + 127) << 23;
+  return series * same_bits<Float8>(powers);
+}
+
+HOST_DEVICE Float8 reciprocal(const Float8& x) { return (Float8{} + 1) / x; }
+
+#endif
+
+HOST_DEVICE Float8 normal_density(const Float8& x) {
+  return exp_of_negative(x * x * -0.5F) * 0.398942280F;
+}
+
+HOST_DEVICE Float8 normal_below(const Float8& x, const Float8& density) {
+  const Float8 t = reciprocal(where_positive(x, x, x * -1) * 0.2316419F + 1);
+  const Float8 series =
+      (((t * 1.330274429F - 1.821255978F) * t + 1.781477937F) * t - 0.356563782F) * t +
+      0.319381530F;
+  const Float8 tail = density * t * series;
+  return where_positive(x, tail * -1 + 1, tail);
+}
+
+HOST_DEVICE Float8 gelu(const Float8& x) { return x * normal_below(x, normal_density(x)); }
+
+HOST_DEVICE Float8 gelu_grad(const Float8& dy, const Float8& x) {
+  const Float8 density = normal_density(x);
+  return dy * (normal_below(x, density) + x * density);
+}
+
+}  // namespace ingot::kernels

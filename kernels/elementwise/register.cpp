@@ -1,0 +1,12 @@
+#include "kernels/backend.h"
+#include "kernels/elementwise/elementwise.h"
+#include "kernels/elementwise/residual.h"
+
+namespace ingot::kernels {
+
+void register_elementwise(KernelTable<Backend>& table) {
+  table.add<Elementwise, ChannelSum, CastToFloat, CastFromFloat, WeightedSum>();
+  table.add<ResidualAdd, Gelu, ResidualGrad, Dropout>();
+}
+
+}  // namespace ingot::kernels

@@ -1,0 +1,144 @@
+// The Adaptive Wing loss (Wang et al., 2019) with its weight map, for targets from 0 to 1. A
+// *marked* target has its sign bit set in the foreground, so the weights take no memory of their
+// own.
+#pragma once
+
+#include "kernels/landmarks/heat_maps.h"
+
+namespace ingot::kernels {
+
+// The foreground is where the largest target of the 3x3 pixels around is 0.2 or more.
+struct MarkForeground {
+  static constexpr std::string_view name = "mark_foreground";
+  DType dtype;  // of `marked`; the targets are float
+  Extent extent;
+  MapGrid grid;
+  Rows marked;
+  Rows targets;
+};
+
+template <class T>
+struct MarkForegroundWorker {
+  Column<T> marked;
+  Column<float> targets;
+  MapGrid grid;
+
+  HOST_DEVICE MarkForegroundWorker(const MarkForeground& k, int /*sample*/, int channel)
+      : marked(k.marked, channel), targets(k.targets, channel), grid(k.grid) {}
+  HOST_DEVICE Float8 load(int64_t row) const {
+    const int x = int(row) % grid.width;
+    const int y = int(row) / grid.width % grid.height;
+    Float8 own = targets.load(row).widen();
+    Float8 largest = own;
+    UNROLL
+    for (int i = 0; i < 9; ++i) {
+      if (!contains({1, grid.height, grid.width}, {0, y + i / 3 - 1, x + i % 3 - 1})) continue;
+      const Float8 other = targets.load(row + ((i / 3 - 1) * grid.width + i % 3 - 1)).widen();
+      largest = where_positive(other - largest, other, largest);
+    }
+    UNROLL
+    for (int i = 0; i < kChannelPack; ++i)
+      own[i] = copysignf(own[i], largest[i] >= 0.2F ? -1.F : 1.F);
+    return own;
+  }
+  HOST_DEVICE void store(int64_t row, const Float8& values) const { marked.store(row, values); }
+};
+
+template <class T>
+void run(auto& on, const MarkForeground& k) {
+  map_channels<MarkForegroundWorker<T>>(on, k, k.extent);
+}
+
+// Logarithmic up to an error of kKnee, and straight from there.
+class WingTerm {
+ public:
+  HOST_DEVICE WingTerm(float prediction, float marked)
+      : error_(prediction - fabsf(marked)),
+        curved_(fminf(fabsf(error_), kKnee)),
+        power_(2.1F - fabsf(marked)),
+        lower_power_(exp2f((power_ - 1) * log2f(curved_))),
+        weight_(kOmega * (same_bits<int32_t>(marked) < 0 ? 11.F : 1.F)) {}
+
+  HOST_DEVICE float loss() const {
+    return weight_ * (log1pf(lower_power_ * curved_) + steepness() * (fabsf(error_) - curved_));
+  }
+  HOST_DEVICE float slope() const { return copysignf(weight_ * steepness(), error_); }
+
+ private:
+  static constexpr float kOmega = 14;
+  static constexpr float kKnee = 0.5F;
+
+  HOST_DEVICE float steepness() const {
+    return power_ * lower_power_ / (1 + lower_power_ * curved_);
+  }
+
+  float error_, curved_, power_, lower_power_, weight_;
+};
+
+// The sum over all elements, times `scale`. Both tensors are dense.
+struct AdaptiveWing {
+  static constexpr std::string_view name = "adaptive_wing";
+  DType dtype;
+  int64_t packs;
+  float scale;
+  const void* predictions;
+  const void* marked;
+  void* result;
+};
+
+template <class T>
+struct AdaptiveWingWorker {
+  using Sum = DoubleSum;
+  const AdaptiveWing& k;
+
+  HOST_DEVICE AdaptiveWingWorker(const AdaptiveWing& kernel, int /*plane*/) : k(kernel) {}
+  HOST_DEVICE Sum operator()(int64_t pack) const {
+    const Float8 predictions = load8(static_cast<const T*>(k.predictions) + pack * kChannelPack);
+    const Float8 marked = load8(static_cast<const T*>(k.marked) + pack * kChannelPack);
+    float sum = 0;
+    UNROLL
+    for (int i = 0; i < kChannelPack; ++i) sum += WingTerm(predictions[i], marked[i]).loss();
+    return {sum};
+  }
+  HOST_DEVICE void finish(const Sum& total) const {
+    store8(static_cast<float*>(k.result), Float8{float(total.value * k.scale)});
+  }
+};
+
+template <class T>
+void run(auto& on, const AdaptiveWing& k) {
+  reduce_planes<AdaptiveWingWorker<T>>(on, k, 1, k.packs);
+}
+
+// Its result is the predictions' gradient, plus `other` if that is given.
+struct AdaptiveWingGrad : AdaptiveWing {
+  static constexpr std::string_view name = "adaptive_wing_grad";
+  const float* dy;
+  const void* other;
+};
+
+template <class T>
+struct AdaptiveWingGradWorker {
+  const AdaptiveWingGrad& k;
+  float factor;
+
+  HOST_DEVICE AdaptiveWingGradWorker(const AdaptiveWingGrad& kernel, int /*plane*/)
+      : k(kernel), factor(k.scale * *k.dy) {}
+  HOST_DEVICE void operator()(int64_t pack) const {
+    const int64_t at = pack * kChannelPack;
+    const Float8 predictions = load8(static_cast<const T*>(k.predictions) + at);
+    const Float8 marked = load8(static_cast<const T*>(k.marked) + at);
+    Float8 sum = k.other ? load8(static_cast<const T*>(k.other) + at) : Float8{};
+    UNROLL
+    for (int i = 0; i < kChannelPack; ++i)
+      sum[i] += factor * WingTerm(predictions[i], marked[i]).slope();
+    store8(static_cast<T*>(k.result) + at, sum);
+  }
+};
+
+template <class T>
+void run(auto& on, const AdaptiveWingGrad& k) {
+  map_planes<AdaptiveWingGradWorker<T>>(on, k, 1, k.packs);
+}
+
+}  // namespace ingot::kernels

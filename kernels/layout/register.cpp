@@ -1,0 +1,12 @@
+#include "kernels/backend.h"
+#include "kernels/layout/next_row.h"
+#include "kernels/layout/rearrange.h"
+
+namespace ingot::kernels {
+
+void register_layout(KernelTable<Backend>& table) {
+  table.add<NextRow>();
+  table.add<CopyChannels, ShuffleBlocks, ToChannelsLast, SubsampleLabels, ShiftElements>();
+}
+
+}  // namespace ingot::kernels

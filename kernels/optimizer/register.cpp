@@ -1,0 +1,8 @@
+#include "kernels/backend.h"
+#include "kernels/optimizer/optimizer.h"
+
+namespace ingot::kernels {
+
+void register_optimizer(KernelTable<Backend>& table) { table.add<Update>(); }
+
+}  // namespace ingot::kernels

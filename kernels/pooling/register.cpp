@@ -1,0 +1,12 @@
+#include "kernels/backend.h"
+#include "kernels/pooling/global_avg_pool.h"
+#include "kernels/pooling/pooling.h"
+
+namespace ingot::kernels {
+
+void register_pooling(KernelTable<Backend>& table) {
+  table.add<GlobalAvgPool>();
+  table.add<Pool, AddUpsampled>();
+}
+
+}  // namespace ingot::kernels

@@ -1,0 +1,203 @@
+// Sliding windows: cutting them from a volume, blending their logits, and labelling the result.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/core/skeletons.h"
+
+namespace ingot::kernels {
+
+// The mirrored axes of each of up to eight passes over one window. They are packed, since a GPU
+// would keep an array that is indexed at run time in memory.
+struct Mirrorings {
+  int count = 0;
+  uint32_t packed = 0;
+
+  void add(unsigned axes) { packed |= axes << 4 * count++; }
+  HOST_DEVICE unsigned operator[](int pass) const { return packed >> 4 * pass & 7U; }
+};
+
+// From float planes [channels, size] to one sample for each pass. Outside the planes it is zero.
+struct CropWindow {
+  static constexpr std::string_view name = "crop_window";
+  DType dtype;
+  int channels;
+  Index3 size, start, patch;
+  Mirrorings passes;
+  Rows y;
+  const float* planes;
+};
+
+template <class T>
+struct CropWindowWorker {
+  const CropWindow& k;
+  int pass, first;
+
+  HOST_DEVICE CropWindowWorker(const CropWindow& kernel, int sample, int channel)
+      : k(kernel), pass(sample), first(channel) {}
+  HOST_DEVICE Float8 load(int64_t row) const {
+    Index3 at = mirrored(unflatten(row - pass * volume(k.patch), k.patch), k.patch, k.passes[pass]);
+    UNROLL
+    for (int a = 0; a < 3; ++a) at[a] += k.start[a];
+    Float8 values{};
+    if (!contains(k.size, at)) return values;
+    UNROLL
+    for (int i = 0; i < kChannelPack; ++i) {
+      if (first + i < k.channels)
+        values[i] = k.planes[(first + i) * volume(k.size) + flatten(at, k.size)];
+    }
+    return values;
+  }
+  HOST_DEVICE void store(int64_t row, const Float8& values) const {
+    Column<T>(k.y, first).store(row, values);
+  }
+};
+
+template <class T>
+void run(auto& on, const CropWindow& k) {
+  const Extent extent{k.passes.count, volume(k.patch), round_up(k.channels, kChannelPack)};
+  map_channels<CropWindowWorker<T>>(on, k, extent);
+}
+
+// The blended logits of some rows of a volume, channels last. A slice takes the place of the one
+// that lies `size[0]` before it.
+struct LogitRing {
+  float* sums;
+  Index3 size;
+  int first_row;
+  int outputs;
+
+  HOST_DEVICE int pitch() const { return round_up(outputs, kChannelPack); }
+  HOST_DEVICE float* at(int slice, int row, int column) const {
+    return sums + flatten({slice % size[0], row - first_row, column}, size) * pitch();
+  }
+};
+
+// Undoes each pass's mirror, and adds its weighted logits to the ring. The passes are added one by
+// one, so no sum depends on how they were batched.
+struct BlendWindow {
+  static constexpr std::string_view name = "blend_window";
+  DType dtype;
+  Index3 start, patch;
+  Index3 first, count;  // the part of the window that lies in the ring
+  Mirrorings passes;
+  unsigned swapping_axes;   // a mirror of these trades left for right,
+  const int32_t* opposite;  // and so each output for this one; padded as the channels are
+  float share;              // of one pass in the mean
+  std::array<const float*, 3> weights;  // along each axis of the window
+  Rows logits;
+  LogitRing ring;
+};
+
+template <class T>
+struct BlendWindowWorker {
+  struct Loaded {
+    Float8 sum;
+    float* place;
+  };
+
+  const BlendWindow& k;
+  int first;
+
+  HOST_DEVICE BlendWindowWorker(const BlendWindow& kernel, int /*sample*/, int channel)
+      : k(kernel), first(channel) {}
+  HOST_DEVICE Float8 logits_of(int pass, const Index3& at) const {
+    const unsigned axes = k.passes[pass];
+    const T* row = Column<T>(k.logits, 0)
+                       .at(pass * volume(k.patch) + flatten(mirrored(at, k.patch, axes), k.patch));
+    if ((axes & k.swapping_axes) == 0) return load8(row + first);
+    Float8 swapped;
+    UNROLL
+    for (int i = 0; i < kChannelPack; ++i) swapped[i] = float(row[k.opposite[first + i]]);
+    return swapped;
+  }
+  HOST_DEVICE Loaded load(int64_t voxel) const {
+    Index3 at = unflatten(voxel, k.count);
+    float weight = k.share;
+    UNROLL
+    for (int a = 0; a < 3; ++a) {
+      at[a] += k.first[a];
+      weight *= k.weights[a][at[a]];
+    }
+    float* place = k.ring.at(k.start[0] + at[0], k.start[1] + at[1], k.start[2] + at[2]) + first;
+    Float8 sum = load8(place);
+    NO_UNROLL
+    for (int pass = 0; pass < k.passes.count; ++pass) sum = sum + logits_of(pass, at) * weight;
+    return {sum, place};
+  }
+  HOST_DEVICE void store(int64_t /*voxel*/, const Loaded& in) const { store8(in.place, in.sum); }
+};
+
+template <class T>
+void run(auto& on, const BlendWindow& k) {
+  map_channels<BlendWindowWorker<T>>(on, k, Extent{1, volume(k.count), k.ring.pitch()});
+}
+
+// A voxel of a resized volume, along one axis: (1 - share) of the low one, and `share` of the high.
+struct LinearTap {
+  int low, high;
+  float share;
+};
+
+// Resizes the ring's logits linearly, and gives each voxel's winning output: the first of the
+// largest or, of regions, the last that is above 0.
+struct LabelRing {
+  static constexpr std::string_view name = "label_ring";
+  static constexpr int16_t kNoRegion = -1;
+  static constexpr int16_t kUndefined = -2;  // a logit is NaN
+
+  LogitRing ring;
+  std::array<const LinearTap*, 3> taps;  // from the strip's first row on
+  int strip_rows, columns;
+  int first_row, rows;  // of the strip, counted through all of its slices
+  bool regions;
+  int16_t* winners;
+  float* logits;  // [rows, outputs, columns], or null
+};
+
+struct LabelRingWorker {
+  const LabelRing& k;
+
+  HOST_DEVICE LabelRingWorker(const LabelRing& kernel, int /*plane*/) : k(kernel) {}
+  HOST_DEVICE static Float8 mix(const Float8& low, const Float8& high, float share) {
+    return low + (high - low) * share;
+  }
+  HOST_DEVICE void operator()(int64_t voxel) const {
+    const int row = int(voxel) / k.columns;
+    const int column = int(voxel) - row * k.columns;
+    const LinearTap d = k.taps[0][(k.first_row + row) / k.strip_rows];
+    const LinearTap h = k.taps[1][(k.first_row + row) % k.strip_rows];
+    const LinearTap w = k.taps[2][column];
+    const float* const lines[] = {k.ring.at(d.low, h.low, 0), k.ring.at(d.low, h.high, 0),
+                                  k.ring.at(d.high, h.low, 0), k.ring.at(d.high, h.high, 0)};
+    const auto across_lines = [&](int source_column, int channel) {
+      const int64_t i = int64_t{source_column} * k.ring.pitch() + channel;
+      return mix(mix(load8(lines[0] + i), load8(lines[1] + i), h.share),
+                 mix(load8(lines[2] + i), load8(lines[3] + i), h.share), d.share);
+    };
+
+    int winner = k.regions ? LabelRing::kNoRegion : 0;
+    float to_beat = k.regions ? 0 : -INFINITY;
+    bool undefined = false;
+    for (int first = 0; first < k.ring.outputs; first += kChannelPack) {
+      const Float8 logits = mix(across_lines(w.low, first), across_lines(w.high, first), w.share);
+      UNROLL
+      for (int i = 0; i < kChannelPack; ++i) {
+        if (first + i >= k.ring.outputs) continue;
+        undefined |= std::isnan(logits[i]);
+        if (logits[i] > to_beat) winner = first + i, to_beat = k.regions ? 0 : logits[i];
+        if (k.logits)
+          k.logits[(int64_t{row} * k.ring.outputs + first + i) * k.columns + column] = logits[i];
+      }
+    }
+    k.winners[voxel] = undefined ? int16_t{LabelRing::kUndefined} : int16_t(winner);
+  }
+};
+
+template <class T>
+void run(auto& on, const LabelRing& k) {
+  map_planes<LabelRingWorker>(on, k, 1, int64_t{k.rows} * k.columns);
+}
+
+}  // namespace ingot::kernels
