@@ -4,7 +4,7 @@
 
 #include "io/text.h"
 #include "kernels/cpu/cpu_device.h"
-#include "models/device_settings.h"
+#include "models/config.h"
 
 namespace ingot::api {
 
@@ -38,7 +38,7 @@ DeviceContext::DeviceContext(const ingot_options& options)
 }
 
 Runtime DeviceContext::open(const Settings& settings) const {
-  DeviceOptions options = DeviceSettings(settings).options;
+  DeviceOptions options = DeviceConfig(settings).options;
   if (!cache_.empty()) options.plan_cache = cache_ / kPlansFolder;
   return runtime_on(gpus_ ? gpus_->open(index_, options) : cpu::open_device(options), settings);
 }

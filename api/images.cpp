@@ -7,7 +7,7 @@ namespace {
 
 static_assert(int(formats::Scalar::u8) + 1 == INGOT_UINT8 &&
               int(formats::Scalar::f64) + 1 == INGOT_FLOAT64);
-static_assert(ObjectDeployment::kMaxObjects == INGOT_OBJECT_LIMIT);
+static_assert(DetectionSession::kMaxObjects == INGOT_OBJECT_LIMIT);
 
 void check_constant(int32_t value, int32_t first, int32_t last, const std::string& name) {
   if (value < first || value > last)
@@ -32,7 +32,7 @@ void place(Geometry& geometry, const ingot_volume& given) {
 
 }  // namespace
 
-VolumeArgument::VolumeArgument(const ingot_volume& given, const ScanDeployment& model,
+VolumeArgument::VolumeArgument(const ingot_volume& given, const SegmentationSession& model,
                                const DeviceContext& context)
     : given_(given), context_(context) {
   check_constant(given.type, INGOT_UINT8, INGOT_FLOAT64, "volume.type");
@@ -66,7 +66,7 @@ Volume VolumeArgument::read(const Caller& caller) const {
 }
 
 LabelsArgument::LabelsArgument(const ingot_labels& given, int64_t voxels,
-                               const ScanDeployment& model, const DeviceContext& context)
+                               const SegmentationSession& model, const DeviceContext& context)
     : given_(given), context_(context) {
   const bool narrow = given.type == INGOT_UINT8;
   if (!narrow && given.type != INGOT_UINT16)
@@ -176,7 +176,7 @@ ingot_object object_of(const RoadObject& object, const std::string& name) {
   const auto [left, top, right, bottom] = object.box;
   const auto [x, y, z] = object.foot;
   return {name.c_str(),
-          object.kind,
+          object.class_id,
           object.score,
           {left, top, right, bottom},
           object.height,

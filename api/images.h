@@ -2,13 +2,13 @@
 #pragma once
 
 #include "api/device_context.h"
-#include "models/deployment.h"
+#include "models/inference_session.h"
 
 namespace ingot::api {
 
 class VolumeArgument {
  public:
-  VolumeArgument(const ingot_volume& given, const ScanDeployment& model,
+  VolumeArgument(const ingot_volume& given, const SegmentationSession& model,
                  const DeviceContext& context);
 
   int64_t voxels() const { return volume(shape_.geometry().size); }
@@ -25,7 +25,7 @@ class VolumeArgument {
 
 class LabelsArgument {
  public:
-  LabelsArgument(const ingot_labels& given, int64_t voxels, const ScanDeployment& model,
+  LabelsArgument(const ingot_labels& given, int64_t voxels, const SegmentationSession& model,
                  const DeviceContext& context);
 
   void write(const LabelMap& labels, const Caller& caller) const;

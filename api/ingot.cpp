@@ -43,7 +43,7 @@ ingot_status ingot_segment(ingot_model* model, const ingot_volume* volume,
                            const ingot_labels* labels, const ingot_call* call) {
   return guarded(call, INGOT_BAD_INPUT, [&](const Caller& caller) {
     const OpenModel::Turn turn(given(model, "model").open, caller);
-    auto& segmenter = turn.as<ScanDeployment>("segment volumes");
+    auto& segmenter = turn.as<SegmentationSession>("segment volumes");
     const VolumeArgument in(given(volume, "volume"), segmenter, turn.context());
     const LabelsArgument out(given(labels, "labels"), in.voxels(), segmenter, turn.context());
     out.write(segmenter.segment(in.read(caller), caller.on_progress()), caller);
@@ -57,7 +57,7 @@ ingot_status ingot_session_open(ingot_model* model, const ingot_volume* volume,
     ingot_session*& result = given(session, "session");
     const std::shared_ptr<OpenModel> open = given(model, "model").open;
     const OpenModel::Turn turn(open, caller);
-    auto& refiner = turn.as<ClickDeployment>("take clicks");
+    auto& refiner = turn.as<ClickSession>("take clicks");
     const VolumeArgument in(given(volume, "volume"), refiner, turn.context());
     result = new ingot_session{open, refiner.interact(in.read(caller)), in.voxels()};
   });
@@ -68,7 +68,7 @@ ingot_status ingot_session_refine(ingot_session* session, const ingot_click* cli
   return guarded(call, INGOT_BAD_INPUT, [&](const Caller& caller) {
     const OpenModel::Turn turn(given(session, "session").open, caller);
     const LabelsArgument out(given(labels, "labels"), session->voxels,
-                             turn.as<ClickDeployment>("take clicks"), turn.context());
+                             turn.as<ClickSession>("take clicks"), turn.context());
     out.write(session->interaction->refine(clicks_of(clicks, count)), caller);
   });
 }
@@ -83,7 +83,7 @@ ingot_status ingot_find_landmarks(ingot_model* model, const ingot_photograph* ph
                                   const ingot_call* call) {
   return guarded(call, INGOT_BAD_INPUT, [&](const Caller& caller) {
     const OpenModel::Turn turn(given(model, "model").open, caller);
-    auto& finder = turn.as<FaceDeployment>("find landmarks");
+    auto& finder = turn.as<LandmarkSession>("find landmarks");
     const std::span out(&given(landmarks, "landmarks"), finder.landmark_count());
     if (capacity < out.size())
       fail(INGOT_BUFFER_TOO_SMALL, "capacity is {}, and a face has {} landmarks", capacity,
@@ -100,7 +100,7 @@ ingot_status ingot_find_faces(ingot_model* model, const ingot_photograph* photog
                               size_t capacity, size_t* count, const ingot_call* call) {
   return guarded(call, INGOT_BAD_INPUT, [&](const Caller& caller) {
     const OpenModel::Turn turn(given(model, "model").open, caller);
-    auto& finder = turn.as<FaceDeployment>("find faces");
+    auto& finder = turn.as<LandmarkSession>("find faces");
     ingot_face* face_out = &given(faces, "faces");
     ingot_landmark* points_out = &given(landmarks, "landmarks");
     size_t& needed = given(count, "count");
@@ -122,7 +122,7 @@ ingot_status ingot_detect_objects(ingot_model* model, const ingot_photograph* fr
                                   size_t capacity, size_t* count, const ingot_call* call) {
   return guarded(call, INGOT_BAD_INPUT, [&](const Caller& caller) {
     const OpenModel::Turn turn(given(model, "model").open, caller);
-    auto& detector = turn.as<ObjectDeployment>("detect objects");
+    auto& detector = turn.as<DetectionSession>("detect objects");
     ingot_object* out = &given(objects, "objects");
     size_t& written = given(count, "count");
     const Camera checked = camera_of(given(camera, "camera"));
@@ -138,14 +138,14 @@ ingot_status ingot_detect_objects(ingot_model* model, const ingot_photograph* fr
       fail(INGOT_BUFFER_TOO_SMALL, "capacity is {}, and the frame has {} objects", capacity,
            found.size());
     for (const RoadObject& object : found)
-      *out++ = object_of(object, detector.class_name(object.kind));
+      *out++ = object_of(object, detector.class_name(object.class_id));
     written = found.size();
   });
 }
 
 ingot_status ingot_canvas_side(const ingot_model* model, int32_t* side) {
   return guarded(nullptr, INGOT_FAILURE, [&](const Caller& /*caller*/) {
-    given(side, "side") = given(model, "model").open->as<ColouringDeployment>("colour").size();
+    given(side, "side") = given(model, "model").open->as<ColouringSession>("colour").size();
   });
 }
 
@@ -154,7 +154,7 @@ ingot_status ingot_colour(ingot_model* model, const ingot_photograph* line_drawi
                           const ingot_call* call) {
   return guarded(call, INGOT_BAD_INPUT, [&](const Caller& caller) {
     const OpenModel::Turn turn(given(model, "model").open, caller);
-    auto& colourist = turn.as<ColouringDeployment>("colour");
+    auto& colourist = turn.as<ColouringSession>("colour");
     const auto& [data, bytes, memory] = given(canvas, "canvas");
     turn.context().check({"canvas", data, bytes, memory},
                          sizeof(Colour) * colourist.size() * colourist.size());

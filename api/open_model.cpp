@@ -1,7 +1,7 @@
 #include "api/open_model.h"
 
-#include "models/device_settings.h"
-#include "models/trained.h"
+#include "models/config.h"
+#include "models/run_files.h"
 
 namespace ingot::api {
 namespace {
@@ -29,43 +29,42 @@ OpenModel::Turn::Turn(std::shared_ptr<OpenModel> model, const Caller& caller)
 OpenModel::OpenModel(const fs::path& path, const ingot_options& options) : context_(options) {
   if (path.empty()) fail(INGOT_BAD_MODEL, "path is empty. Give a model file or a run folder");
   const ModelFile model = caused_by(InputError::Cause::model, [&] { return open_model(path); });
-  const Settings settings = settings_for_use(model, [&](Settings trained) {
+  const Settings settings = inference_settings(model, [&](Settings trained) {
     const std::string source = "options.settings";
     if (options.settings) trained.override_with(parse_yaml(options.settings, source), source);
     return trained;
   });
-  family_ = settings.text("family");
+  family_ = settings["family"].text();
   description_ = to_json_text(without_case_names(model.description));
 
   // Locals, so that after a failure they are freed while the seat is still taken.
   const DeviceContext::DeviceGuard guard(context_);
   auto runtime = std::make_unique<Runtime>(context_.open(settings));
   device_ = describe_device(*runtime);
-  deployment_ = deploy(model, settings, *runtime);
+  session_ = open_session(model, settings, *runtime);
   runtime_ = std::move(runtime);
 }
 
 OpenModel::~OpenModel() {
   release([this] {
-    deployment_.reset();
+    session_.reset();
     runtime_.reset();
   });
 }
 
 ingot_model_info OpenModel::info() const {
   ingot_model_info info{0, 0, 0, 0, family_.c_str(), device_.c_str(), description_.c_str()};
-  if (const auto* scans = dynamic_cast<const ScanDeployment*>(deployment_.get())) {
-    info.task =
-        dynamic_cast<const ClickDeployment*>(scans) ? INGOT_TASK_REFINE : INGOT_TASK_SEGMENT;
+  if (const auto* scans = dynamic_cast<const SegmentationSession*>(session_.get())) {
+    info.task = dynamic_cast<const ClickSession*>(scans) ? INGOT_TASK_REFINE : INGOT_TASK_SEGMENT;
     info.channels = scans->channel_counts().front();
     info.highest_label = scans->highest_label();
-  } else if (dynamic_cast<const ObjectDeployment*>(deployment_.get())) {
+  } else if (dynamic_cast<const DetectionSession*>(session_.get())) {
     info.task = INGOT_TASK_OBJECTS;
-  } else if (dynamic_cast<const ColouringDeployment*>(deployment_.get())) {
+  } else if (dynamic_cast<const ColouringSession*>(session_.get())) {
     info.task = INGOT_TASK_COLOUR;
   } else {
     info.task = INGOT_TASK_LANDMARKS;
-    info.landmarks = dynamic_cast<const FaceDeployment&>(*deployment_).landmark_count();
+    info.landmarks = dynamic_cast<const LandmarkSession&>(*session_).landmark_count();
   }
   return info;
 }

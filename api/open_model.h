@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "api/device_context.h"
-#include "models/deployment.h"
+#include "models/inference_session.h"
 
 namespace ingot::api {
 
@@ -39,7 +39,7 @@ class OpenModel {
   // Refuses a model that has another task. Without a turn, only what never changes may be asked.
   template <class Interface>
   Interface& as(const char* task) const {
-    auto* able = dynamic_cast<Interface*>(deployment_.get());
+    auto* able = dynamic_cast<Interface*>(session_.get());
     if (!able) fail(INGOT_INVALID_ARGUMENT, "a {} model does not {}", family_, task);
     return *able;
   }
@@ -51,7 +51,7 @@ class OpenModel {
   std::recursive_mutex mutex_;  // so that a callback's call is refused, and does not hang
   bool in_call_ = false;
   std::unique_ptr<Runtime> runtime_;
-  std::unique_ptr<InferenceSession> deployment_;
+  std::unique_ptr<InferenceSession> session_;
   std::string family_, device_, description_;
 };
 

@@ -3,10 +3,11 @@
 #include <CLI/CLI.hpp>
 
 #include "engine/device_rates.h"
+#include "launcher/cli/settings.h"
 #include "launcher/failure.h"
 #include "launcher/processes.h"
 #include "launcher/ranks.h"
-#include "launcher/recipes.h"
+#include "models/recipes.h"
 
 namespace ingot {
 namespace {
@@ -49,16 +50,16 @@ void time_sums(Runtime& runtime, bool in_bf16) {
 int main(int count, char** words) try {
   using namespace ingot;
   Arguments arguments;
-  arguments.recipe = "unet";
+  arguments.recipe = kDefaultRecipe;
   CLI::App app{"Times an all-reduce by bucket size."};
-  app.add_option("--devices", arguments.devices, "As for ingot train");
+  app.add_option("--devices", arguments.device.devices, "As for ingot train");
   app.add_option("--set", arguments.assignments,
                  "Such as run.send_bf16=true or run.transport=host");
   CLI11_PARSE(app, count, words);
-  among_processes(arguments, [&](Processes* processes) {
-    const Settings settings = with_changes(recipe_defaults(arguments), arguments);
-    on_each_device(arguments, settings, processes,
-                   [&](Runtime& runtime) { time_sums(runtime, settings.flag("run.send_bf16")); });
+  const Settings settings = settings_for_ranks(arguments);
+  among_processes(&settings, [&](Processes* processes) {
+    on_each_device(arguments.device, settings, processes,
+                   [&](Runtime& runtime) { time_sums(runtime, settings["run.send_bf16"].flag()); });
   });
 } catch (...) {
   return ingot::report_failure(std::current_exception());

@@ -48,6 +48,7 @@ endif()
 function(ingot_sources result)
   list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${patterns})
+  list(TRANSFORM sources REPLACE "^\\./" "")
   set(${result} ${sources} PARENT_SCOPE)
 endfunction()
 

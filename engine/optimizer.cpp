@@ -4,6 +4,7 @@
 #include "engine/ops/collectives.h"
 #include "engine/ops/elementwise/elementwise.h"
 #include "engine/ops/variables.h"
+#include "kernels/optimizer/optimizer.h"
 
 namespace ingot {
 namespace {
@@ -12,7 +13,7 @@ constexpr const char* kCounters = "counters";
 constexpr const char* kGroupCounters = "group_counters";
 constexpr const char* kFirstMoment = "first_moment.";
 constexpr const char* kSecondMoment = "second_moment.";
-constexpr const char* kAverage = "average.";
+constexpr const char* kEmaPrefix = "average.";
 
 // It reaches the flat buffers directly, and relies on coming after the writes of all gradients.
 struct Update {
@@ -142,11 +143,11 @@ void Optimizer::update(Value loss) {
   Graph& graph = *loss.graph;
   const Variable& working = store_.working_copy();
   const bool adam = moments_.contains(kSecondMoment);
-  kernels::Average average;
-  if (average_) {
-    average = {average_->weights().type().stored_elements(), address_of<float>(average_->weights()),
-               address_of<void>(average_->working_copy()),
-               float(1 - std::exp2(-1 / options_.average_half_life))};
+  kernels::Ema ema;
+  if (ema_) {
+    ema = {ema_->weights().type().stored_elements(), address_of<float>(ema_->weights()),
+           address_of<void>(ema_->working_copy()),
+           float(1 - std::exp2(-1 / options_.ema_half_life))};
   }
   graph.set_scope("optimizer");
   emit(Update{{.dtype = working ? working.type().dtype : DType::f32,
@@ -162,7 +163,7 @@ void Optimizer::update(Value loss) {
                .counters = address_of<StepCounters>(counters_),
                .records = address_of<StepRecord>(records_),
                .record_count = kRecordCapacity,
-               .average = average,
+               .ema = ema,
                .group = address_of<kernels::GroupCounters>(group_),
                .in_group = address_of<uint8_t>(in_group_)}},
        loss);
@@ -176,7 +177,7 @@ void Optimizer::allocate(std::span<const Parameter* const> trained) {
   if (options_.params.method != UpdateParams::Method::sgd)
     moments_[kSecondMoment] = Variable(device_, flat);
 
-  if (options_.average_half_life > 0) average_ = store_.twin(device_);
+  if (options_.ema_half_life > 0) ema_ = store_.twin(device_);
 
   const auto of_blocks = [&](const auto& value_for) {
     std::vector<decltype(value_for(trained[0]->spec))> values(flat.stored_elements() /
@@ -230,7 +231,7 @@ NamedTensors Optimizer::save() const {
   if (group_) state[kGroupCounters] = group_.download();
   for (const auto& [prefix, moment] : moments_)
     state.merge(with_prefix(store_.from_flat(moment), prefix));
-  if (average_) state.merge(with_prefix(average_->save(), kAverage));
+  if (ema_) state.merge(with_prefix(ema_->save(), kEmaPrefix));
   return state;
 }
 
@@ -248,7 +249,7 @@ void Optimizer::load(const NamedTensors& state) {
   for (const auto& [prefix, moment] : moments_) {
     moment.upload(store_.to_flat(under_prefix(state, prefix), moment.type().stored_elements()));
   }
-  if (average_) average_->load(under_prefix(state, kAverage));
+  if (ema_) ema_->load(under_prefix(state, kEmaPrefix));
 }
 
 void Optimizer::skip_to(int64_t step) {
@@ -256,8 +257,7 @@ void Optimizer::skip_to(int64_t step) {
 }
 
 size_t Optimizer::bytes() const {
-  return (moments_.size() + bool(gradient_sum_)) * gradient_bytes() +
-         (average_ ? average_->bytes() : 0);
+  return (moments_.size() + bool(gradient_sum_)) * gradient_bytes() + (ema_ ? ema_->bytes() : 0);
 }
 
 }  // namespace ingot

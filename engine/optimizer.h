@@ -12,8 +12,8 @@ struct OptimizerOptions {
   // With several ranks, the gradient is summed in slices of at least this size as it completes.
   size_t bucket_bytes = size_t{16} << 20;
   bool sends_bf16 = false;
-  double average_half_life = 0;  // in steps, of a moving average of the weights; 0 keeps none
-  bool decay_biases = true;      // those whose names end in "bias", whatever their shape
+  double ema_half_life = 0;  // in steps, of a moving average of the weights; 0 keeps none
+  bool decay_biases = true;  // those whose names end in "bias", whatever their shape
 
   // Either may be empty. A frozen parameter gets no gradient, and so costs no backward pass.
   using Selection = std::function<bool(const std::string& name)>;
@@ -53,7 +53,7 @@ class Optimizer {
 
   const ParameterStore& store() const { return store_; }
   // Null if none is kept, or before the store is allocated. The caller gives it its first values.
-  ParameterStore* average() { return average_ ? &*average_ : nullptr; }
+  ParameterStore* ema() { return ema_ ? &*ema_ : nullptr; }
 
   // What updates have changed of the store, as it lies there.
   HostTensor trained_weights() const;
@@ -77,7 +77,7 @@ class Optimizer {
   OptimizerOptions options_;
   Variable counters_, records_, decay_, group_, in_group_;
   std::map<std::string, Variable> moments_;
-  std::optional<ParameterStore> average_;
+  std::optional<ParameterStore> ema_;
   Variable gradient_sum_, loss_sum_{TensorType::scalar()};
 };
 

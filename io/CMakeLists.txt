@@ -5,18 +5,10 @@ find_package(yaml-cpp REQUIRED)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 
 # All that the library needs: models, settings and images in memory.
-add_library(ingot_io_base STATIC
-  annotations/camera.cpp
-  annotations/clicks.cpp
-  console.cpp
-  documents.cpp
-  files.cpp
-  volume/geometry.cpp
-  tensors/safetensors.cpp
-  config/settings.cpp
-  table.cpp
-  text.cpp
-  volume/voxels.cpp)
+set(base_sources
+  annotations/camera.cpp annotations/clicks.cpp config/schema.cpp config/settings.cpp console.cpp documents.cpp
+  files.cpp table.cpp tensors/safetensors.cpp text.cpp volume/geometry.cpp volume/voxels.cpp)
+add_library(ingot_io_base STATIC ${base_sources})
 target_link_libraries(ingot_io_base
   PUBLIC ingot_engine Boost::headers nlohmann_json::nlohmann_json PkgConfig::XXHASH
   PRIVATE ${YAML_CPP_LIBRARIES})
@@ -50,31 +42,9 @@ endforeach()
 
 protobuf_generate_cpp(event_source event_header report/event.proto)
 
-add_library(ingot_io STATIC
-  tensors/cache_folder.cpp
-  volume/dicom_header.cpp
-  volume/dicom_series.cpp
-  image/drawing.cpp
-  annotations/faces/annotations.cpp
-  annotations/faces/coco.cpp
-  annotations/faces/dlib.cpp
-  annotations/faces/lists.cpp
-  annotations/faces/pts.cpp
-  volume/itk_formats.cpp
-  report/metrics_log.cpp
-  volume/nifti.cpp
-  volume/npy.cpp
-  tensors/onnx_file.cpp
-  image/photograph.cpp
-  image/picture.cpp
-  volume/probabilities.cpp
-  report/report.cpp
-  annotations/scenes/kitti.cpp
-  annotations/scenes/mfast.cpp
-  tensors/tensor_cache.cpp
-  volume/text_header.cpp
-  volume/volume.cpp
-  ${event_source})
+ingot_sources(sources .)
+list(REMOVE_ITEM sources ${base_sources})
+add_library(ingot_io STATIC ${sources} ${event_source})
 target_include_directories(ingot_io SYSTEM PRIVATE
   ${CMAKE_CURRENT_BINARY_DIR} ${ITK_INCLUDE_DIR} ${NIFTI_INCLUDE_DIR})
 target_link_libraries(ingot_io

@@ -38,9 +38,10 @@ void print_line(std::string_view line) {
   if (!line_tap || line_tap(text)) emit(text);
 }
 
-TappedLines::TappedLines(std::function<bool(const std::string&)> tap) { line_tap = std::move(tap); }
+TappedLines::TappedLines(std::function<bool(const std::string&)> tap)
+    : outer_(std::exchange(line_tap, std::move(tap))) {}
 
-TappedLines::~TappedLines() { line_tap = nullptr; }
+TappedLines::~TappedLines() { line_tap = std::move(outer_); }
 
 void silence_thread() { thread_is_silent = true; }
 void silence_process() { process_is_silent = true; }

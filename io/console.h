@@ -20,6 +20,9 @@ class TappedLines {
   TappedLines(const TappedLines&) = delete;
   TappedLines& operator=(const TappedLines&) = delete;
   ~TappedLines();
+
+ private:
+  std::function<bool(const std::string&)> outer_;
 };
 
 // So that one rank speaks for all. Neither affects `print_line`.

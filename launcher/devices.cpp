@@ -51,8 +51,8 @@ std::vector<int> gpu_indices(const std::vector<std::string>& names, int gpus,
 
 }  // namespace
 
-fs::path cache_folder(const Arguments& arguments) {
-  if (!arguments.cache.empty()) return arguments.cache;
+fs::path cache_folder(const DeviceChoice& choice) {
+  if (!choice.cache.empty()) return choice.cache;
   fs::path usual = usual_cache_folder();
   if (usual.empty()) refuse("neither XDG_CACHE_HOME nor HOME is set. Name a folder with --cache");
   std::error_code absent;
@@ -67,11 +67,11 @@ std::string describe(const Runtime& runtime) {
                      runtime.group.size() == 1 ? "" : "s", runtime.communicator->description());
 }
 
-Devices::Devices(const Arguments& arguments, const Settings& settings,
+Devices::Devices(const DeviceChoice& choice, const Settings& settings,
                  const Processes::Place& on_host)
     : settings_(settings), wanted_(settings), processes_on_host_(on_host.count) {
-  wanted_.options.plan_cache = cache_folder(arguments) / kPlansFolder;
-  const std::vector<std::string> names = listed_names(arguments.devices);
+  wanted_.options.plan_cache = cache_folder(choice) / kPlansFolder;
+  const std::vector<std::string> names = listed_names(choice.devices);
   indices_.resize(names.size());
   if (names[0] == "cpu") return;
 
@@ -82,8 +82,7 @@ Devices::Devices(const Arguments& arguments, const Settings& settings,
   } else if (names[0].empty()) {
     why_no_gpu_ = gpus.why_none();
   } else {
-    refuse("--devices {}: there is no GPU: {}. Use --devices cpu", arguments.devices,
-           gpus.why_none());
+    refuse("--devices {}: there is no GPU: {}. Use --devices cpu", choice.devices, gpus.why_none());
   }
 }
 
@@ -107,8 +106,8 @@ void Devices::explain() const {
   if (!why_no_gpu_.empty()) note("no GPU: {}", why_no_gpu_);
 }
 
-Runtime open_runtime(const Arguments& arguments, const Settings& settings) {
-  const Devices devices(arguments, settings);
+Runtime open_runtime(const DeviceChoice& choice, const Settings& settings) {
+  const Devices devices(choice, settings);
   devices.explain();
   Runtime runtime = devices.open(0, /*alone=*/true);
   note("device: {}{}", describe(runtime),

@@ -2,13 +2,17 @@
 #pragma once
 
 #include "kernels/core/plugin.h"
-#include "launcher/arguments.h"
-#include "models/device_settings.h"
+#include "models/config.h"
 
 namespace ingot {
 
+struct DeviceChoice {
+  std::string devices;  // as --devices takes them; empty for the first GPU, or else the CPU
+  fs::path cache = {};
+};
+
 // --cache, or else `ingot` in the user's cache folder.
-fs::path cache_folder(const Arguments& arguments);
+fs::path cache_folder(const DeviceChoice& choice);
 
 // Its device and precision, and any other ranks.
 std::string describe(const Runtime& runtime);
@@ -16,7 +20,7 @@ std::string describe(const Runtime& runtime);
 // This process's devices. Refuses one that does not exist.
 class Devices {
  public:
-  Devices(const Arguments& arguments, const Settings& settings,
+  Devices(const DeviceChoice& choice, const Settings& settings,
           const Processes::Place& on_host = {0, 1});
 
   int count() const { return int(indices_.size()); }
@@ -30,7 +34,7 @@ class Devices {
 
  private:
   Settings settings_;
-  DeviceSettings wanted_;
+  DeviceConfig wanted_;
   int processes_on_host_;
   std::optional<Gpus> gpus_;  // nothing for the CPU
   std::vector<int> indices_;
@@ -38,6 +42,6 @@ class Devices {
 };
 
 // For a command that uses one device: the first that --devices names. Says which it is.
-Runtime open_runtime(const Arguments& arguments, const Settings& settings);
+Runtime open_runtime(const DeviceChoice& choice, const Settings& settings);
 
 }  // namespace ingot

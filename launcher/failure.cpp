@@ -24,10 +24,8 @@ int report(const std::exception_ptr& cause, const std::string& who) {
     return fail(kBadInput, fmt::format("{}: cannot be a path: {}. Correct it",
                                        error.path1().string(), error.code().message()));
   } catch (const OutOfMemory& error) {
-    return fail(
-        kFailure,
-        std::string(error.what()) +
-            ". Free some memory, or use a smaller batch or input (for unet, lower plan.memory_gb)");
+    return fail(kFailure,
+                std::string(error.what()) + ". Free some memory, or use a smaller batch or input ");
   } catch (const std::bad_alloc&) {
     return fail(kFailure, "the host is out of memory");
   } catch (const std::exception& error) {
@@ -44,9 +42,10 @@ bool is_impossible_path(const std::filesystem::filesystem_error& error) {
 
 int report_failure(const std::exception_ptr& cause) { return report(cause, {}); }
 
-void exit_now(const std::exception_ptr& cause, Processes* processes) {
+void exit_now(const std::exception_ptr& cause, Processes* processes, const FatalHandler& on_fatal) {
   static std::mutex one_cause;
   one_cause.lock();
+  if (on_fatal) on_fatal(cause);
   if (!processes) std::_Exit(report_failure(cause));
   // Often every process meets the same fault. The first then reports it, and ends the others.
   const int index = processes->in_run().index;

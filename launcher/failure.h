@@ -3,6 +3,7 @@
 
 #include <exception>
 #include <filesystem>
+#include <functional>
 
 #include "engine/distributed/processes.h"
 
@@ -17,7 +18,11 @@ bool is_impossible_path(const std::filesystem::filesystem_error& error);
 // Prints the cause, and gives the status.
 int report_failure(const std::exception_ptr& cause);
 
-// Reports it and exits at once, without waiting for any thread. All `processes` end with this one.
-[[noreturn]] void exit_now(const std::exception_ptr& cause, Processes* processes);
+using FatalHandler = std::function<void(const std::exception_ptr&)>;
+
+// Calls any handler, reports the cause and exits at once, without waiting for any thread. All
+// `processes` end with this one.
+[[noreturn]] void exit_now(const std::exception_ptr& cause, Processes* processes,
+                           const FatalHandler& on_fatal = {});
 
 }  // namespace ingot

@@ -10,7 +10,7 @@
 #include "io/text.h"
 #include "launcher/devices.h"
 #include "launcher/failure.h"
-#include "launcher/recipes.h"
+#include "models/config.h"
 
 namespace ingot {
 namespace {
@@ -28,16 +28,6 @@ std::unique_ptr<Processes> join_processes(const char* count) {
         count, dlerror());
   }
   return std::unique_ptr<Processes>(reinterpret_cast<Processes* (*)()>(join)());
-}
-
-// A bad setting is reported once the processes have joined, so that only one of them does it.
-double start_seconds(const Arguments& arguments) {
-  double seconds = 0;
-  std::vector<std::string> reported_later;
-  collect_errors(reported_later, [&] {
-    seconds = DeviceSettings(with_changes(recipe_defaults(arguments), arguments)).stall_seconds;
-  });
-  return seconds;
 }
 
 }  // namespace
@@ -62,9 +52,14 @@ bool is_one_of_several_processes() {
   return count && parse_integer(count).value_or(1) > 1;
 }
 
-void among_processes(const Arguments& arguments, const std::function<void(Processes*)>& work) {
+void among_processes(const Settings* settings, const std::function<void(Processes*)>& work,
+                     const FatalHandler& on_fatal) {
   if (!is_one_of_several_processes()) return work(nullptr);
-  const double seconds = start_seconds(arguments);
+  // A bad setting is reported once the processes have joined, so that only one of them does it.
+  double seconds = 0;
+  std::vector<std::string> reported_later;
+  if (settings)
+    collect_errors(reported_later, [&] { seconds = DeviceConfig(*settings).stall_seconds; });
   std::unique_ptr<Processes> processes;
   within(seconds, "MPI's start-up",
          [&] { processes = join_processes(std::getenv(kProcessCount)); });
@@ -72,7 +67,7 @@ void among_processes(const Arguments& arguments, const std::function<void(Proces
   try {
     work(processes.get());
   } catch (...) {
-    exit_now(std::current_exception(), processes.get());
+    exit_now(std::current_exception(), processes.get(), on_fatal);
   }
   within(seconds, "MPI's shutdown", [&] { processes->leave(); });
 }

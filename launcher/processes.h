@@ -4,7 +4,8 @@
 #include <functional>
 
 #include "engine/distributed/processes.h"
-#include "launcher/arguments.h"
+#include "io/config/settings.h"
+#include "launcher/failure.h"
 
 namespace ingot {
 
@@ -12,7 +13,8 @@ bool is_one_of_several_processes();
 
 // `work` gets null unless there are several. Only the first shows notes and progress, and a failure
 // of any ends them all.
-void among_processes(const Arguments& arguments, const std::function<void(Processes*)>& work);
+void among_processes(const Settings* settings, const std::function<void(Processes*)>& work,
+                     const FatalHandler& on_fatal = {});
 
 // For a wait on other processes while no supervisor runs. It cannot be interrupted, so this process
 // exits if it lasts too long, and mpirun then ends the rest.

@@ -8,12 +8,12 @@
 #include "io/text.h"
 #include "launcher/failure.h"
 #include "launcher/processes.h"
-#include "launcher/recipes.h"
+#include "models/family.h"
 
 namespace ingot {
 namespace {
 
-using Transport = DeviceSettings::Transport;
+using Transport = DeviceConfig::Transport;
 
 // NCCL refuses, or hangs on, two ranks on what it takes for one GPU of one host.
 bool each_has_own_gpu(const Runtime& runtime) {
@@ -25,11 +25,11 @@ bool each_has_own_gpu(const Runtime& runtime) {
 
 std::unique_ptr<Communicator> connect(const Runtime& runtime, const Settings& settings) {
   const ProcessGroup& group = runtime.group;
-  const Transport transport = DeviceSettings(settings).transport;
+  const Transport transport = DeviceConfig(settings).transport;
   if (transport == Transport::automatic && group.size() == 1) return nullptr;
   const bool fits_nccl = each_has_own_gpu(runtime);
   if (transport == Transport::nccl && !fits_nccl)
-    settings.reject("run.transport", "auto or host, unless each rank has a GPU of its own");
+    settings["run.transport"].reject("auto or host, unless each rank has a GPU of its own");
   if (transport == Transport::host || !fits_nccl)
     return connect_through_host(group, *runtime.device);
 
@@ -42,10 +42,9 @@ std::unique_ptr<Communicator> connect(const Runtime& runtime, const Settings& se
 // A process may use another number of threads, and find its files elsewhere.
 Json shared_settings(const Settings& settings) {
   Json facts{{"the version of Ingot", INGOT_VERSION}};
-  for (const std::string& key : settings.keys()) {
-    if (key != "run.threads" && key != "pnet.model" &&
-        std::ranges::count(location_keys(), key) == 0)
-      facts[key] = settings.raw(key);
+  const Schema roles = roles_of(settings);
+  for (const Setting& setting : settings) {
+    if (!roles.has_role(setting.key, Schema::kPerHost)) facts[setting.key] = setting.value;
   }
   return facts;
 }
@@ -76,17 +75,18 @@ void require_agreement(const ProcessGroup& group, const Json& facts, const std::
   refuse("ranks 0 and {} differ in {}. {}", other - all.begin(), short_list(differences), cure);
 }
 
-void on_each_device(const Arguments& arguments, const Settings& settings, Processes* processes,
-                    const std::function<void(Runtime&)>& work) {
-  const DeviceSettings wanted(settings);
-  const Devices devices(arguments, settings,
+void on_each_device(const DeviceChoice& choice, const Settings& settings, Processes* processes,
+                    const std::function<void(Runtime&)>& work, const FatalHandler& on_fatal) {
+  const DeviceConfig wanted(settings);
+  const Devices devices(choice, settings,
                         processes ? processes->on_host() : Processes::Place{0, 1});
   devices.explain();
   if (processes)
     within(wanted.stall_seconds, "the start of the run",
            [&] { require_equal_device_counts(*processes, devices.count()); });
-  const Supervision supervision{
-      wanted.stall_seconds, [&](const std::exception_ptr& cause) { exit_now(cause, processes); }};
+  const Supervision supervision{wanted.stall_seconds, [&](const std::exception_ptr& cause) {
+                                  exit_now(cause, processes, on_fatal);
+                                }};
 
   run_ranks(devices.count(), processes, supervision, [&](const ProcessGroup& group) {
     if (!group.is_first()) silence_thread();

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "launcher/devices.h"
+#include "launcher/failure.h"
 
 namespace ingot {
 
 // Runs `work` once for each device that --devices names. Refuses ranks whose settings differ.
-void on_each_device(const Arguments& arguments, const Settings& settings, Processes* processes,
-                    const std::function<void(Runtime&)>& work);
+void on_each_device(const DeviceChoice& choice, const Settings& settings, Processes* processes,
+                    const std::function<void(Runtime&)>& work, const FatalHandler& on_fatal = {});
 
 // Refuses, on every rank, a tree that is not the same on all, and names what differs.
 void require_agreement(const ProcessGroup& group, const Json& facts, const std::string& cure);

@@ -33,7 +33,7 @@ std::vector<Curve> curves_of(const std::vector<Json>& records) {
 }  // namespace
 
 std::string headline(const Evaluation& evaluation) {
-  const auto first = evaluation.figures.begin();
+  const auto first = evaluation.metrics.begin();
   const auto value = first->get<double>();
   return first.key() + (std::isnan(value) ? " undefined" : fmt::format(" {:.4f}", value));
 }
@@ -42,8 +42,8 @@ std::string run_report(const RunSummary& run) {
   Report report;
   report.facts(
       {{"Result", fmt::format("{} on {}", headline(run.evaluation),
-                              run.held_out ? "the held-out cases"
-                                           : "the training cases, since none was held out")},
+                              run.validation ? "the held-out cases"
+                                             : "the training cases, since none was held out")},
        {"Recipe", run.settings.at("recipe").get<std::string>()},
        {"Data", run.data},
        {"Device", run.device}});

@@ -11,7 +11,7 @@ struct RunSummary {
   Json settings;
   Json description;
   std::vector<Json> records;
-  bool held_out;  // whether `evaluation` is of cases that training never saw
+  bool validation;  // whether `evaluation` is of cases that training never saw
   Evaluation evaluation;
 };
 

@@ -1,124 +1,100 @@
-// Compares each chosen device with the CPU, which runs the plain graph: no fusion, and no shared
-// memory.
-#include "io/console.h"
-#include "kernels/cpu/cpu_device.h"
-#include "launcher/commands.h"
-#include "launcher/devices.h"
-#include "launcher/recipes.h"
-#include "launcher/results.h"
-#include "models/selftest/comparison.h"
+#include "launcher/selftest.h"
 
-namespace ingot {
+#include "kernels/core/random.h"
+#include "models/training/trainer.h"
+
+namespace ingot::selftest {
 namespace {
 
-struct Reference {
-  selftest::Case small;
-  Settings settings;
-  selftest::Outcome outcome;
-};
-
-std::vector<Reference> references_for(const Arguments& arguments) {
-  std::vector<Reference> references;
-  for (const selftest::Case& small : selftest::cases()) {
-    Settings settings = builtin_recipe(small.recipe);
-    settings.override_with(small.changes, "the self-test");
-    const Settings changed = with_changes(settings, arguments);
-    refuse_changes(settings, changed, {"run."}, "only the run settings apply to the self-test");
-    Runtime plain{cpu::open_device(), DType::f32, Passes::none()};
-    const DivertedNotes unheard([](const std::string& /*of the generated inputs*/) {});
-    references.push_back({small, changed, run_case(small, changed, plain)});
+// Of the tensors that `a` has.
+double dot(const NamedTensors& a, const NamedTensors& b) {
+  double sum = 0;
+  for (const auto& [name, tensor] : a) {
+    const std::span<const float> values = tensor.values<float>();
+    sum = std::transform_reduce(values.begin(), values.end(), b.at(name).values<float>().begin(),
+                                sum, std::plus(), std::multiplies<double>());
   }
-  return references;
+  return sum;
 }
 
-// One that throws has failed, and the others still run.
-Json check_case(const Reference& reference, Runtime& runtime) {
-  Json check{{"recipe", reference.small.recipe},
-             {"precision", precision_name(runtime.dtype)},
-             {"passed", true}};
-  try {
-    const DivertedNotes unheard([](const std::string& /*of the generated inputs*/) {});
-    const selftest::Outcome outcome = run_case(reference.small, reference.settings, runtime);
-    for (const selftest::Error& error : errors_of(outcome, reference.outcome, runtime.dtype)) {
-      check["errors"][error.name] = {
-          {"error", error.value}, {"limit", error.limit}, {"passed", error.passes()}};
-      if (!error.passes()) check["passed"] = false;
+NamedTensors minus(NamedTensors a, const NamedTensors& b) {
+  for (auto& [name, tensor] : a) {
+    const std::span<float> values = tensor.values<float>();
+    std::ranges::transform(values, b.at(name).values<float>(), values.begin(), std::minus());
+  }
+  return a;
+}
+
+// Some filters start at or near zero, which would hide every layer before them. These are He's, and
+// also sum to zero, so that the mean of a ReLU's results favours no class and masks have several.
+NamedTensors with_random_filters(NamedTensors weights) {
+  kernels::Random random(0, 0, 0, kernels::Use::weights);
+  for (auto& [name, tensor] : weights) {
+    const std::span<float> values = tensor.values<float>();
+    const size_t fan_in = values.size() / tensor.shape()[0];
+    if (fan_in == 1) continue;
+    const float bound = std::sqrt(6 / float(fan_in));
+    for (size_t first = 0; first < values.size(); first += fan_in) {
+      const std::span<float> filter = values.subspan(first, fan_in);
+      for (float& value : filter) value = random.uniform(-bound, bound);
+      const float mean = std::accumulate(filter.begin(), filter.end(), 0.F) / float(fan_in);
+      for (float& value : filter) value -= mean;
     }
-  } catch (const std::exception& failure) {
-    check.update({{"passed", false}, {"failure", failure.what()}});
   }
-  return check;
+  return weights;
 }
 
-std::string line_of(const Json& check) {
-  std::string line = fmt::format("  {:<17}{:<9}", check.at("recipe").get<std::string>(),
-                                 check.at("precision").get<std::string>());
-  if (check.contains("failure"))
-    return line + "FAILED: " + check.at("failure").get<std::string>() + '\n';
-  std::vector<std::string> over;
-  for (const auto& [name, error] : check.at("errors").items()) {
-    line += fmt::format("{:>12.1e}", error.at("error").get<double>());
-    if (!error.at("passed"))
-      over.push_back(fmt::format("the {} is over {:g}", name, error.at("limit").get<double>()));
+// An untrained network of norms and ReLUs is chaotic: rounding to bf16 alone changes its gradient
+// beyond recognition. It is tame if each norm's bias keeps most of its ReLU open.
+NamedTensors with_open_relus(NamedTensors weights) {
+  constexpr std::string_view kBias = "bias";
+  for (auto& [name, tensor] : weights) {
+    if (!name.ends_with(kBias)) continue;
+    const auto weight = weights.find(name.substr(0, name.size() - kBias.size()) + "weight");
+    if (weight != weights.end() && weight->second.shape().size() == 1)
+      std::ranges::fill(tensor.values<float>(), 2.F);
   }
-  return line + (over.empty() ? "  ok\n" : fmt::format("  MISMATCH: {}\n", fmt::join(over, ", ")));
-}
-
-// `show` takes each line of the table as it is known, since a GPU that hangs gives no more.
-Json check_device(const Devices& devices, int device, std::span<const Reference> references,
-                  const std::function<void(const std::string&)>& show) {
-  std::vector<std::string> warnings, wrong_plans;
-  DeviceOptions options = devices.options();
-  options.plan_cache.clear();  // so that every candidate has its trial
-  options.warn = [&](const std::string& text) { warnings.push_back(text); };
-  options.warn_of_wrong_plan = [&](const std::string& text) { wrong_plans.push_back(text); };
-  Runtime runtime = devices.open(device, options);
-  std::vector dtypes{runtime.dtype};
-  if (runtime.dtype != DType::f32 && references.front().settings.is_auto("run.precision"))
-    dtypes.insert(dtypes.begin(), DType::f32);
-
-  const std::string description = runtime.device->description();
-  show(fmt::format("\n{}\n{:<28}{:>12}{:>12}{:>12}{:>12}\n", description,
-                   "  Errors against the CPU", "loss", "gradient", "update", "prediction"));
-  Json checks = Json::array();
-  for (const DType dtype : dtypes) {
-    runtime.dtype = dtype;
-    for (const Reference& reference : references)
-      show(line_of(checks.emplace_back(check_case(reference, runtime))));
-  }
-  for (const std::string& text : warnings) show("  warning: " + text + '\n');
-  for (const std::string& text : wrong_plans) show("  MISMATCH: " + text + '\n');
-  const auto passed = [](const Json& check) { return check.at("passed").get<bool>(); };
-  return {{"device", description},
-          {"passed", wrong_plans.empty() && std::all_of(checks.begin(), checks.end(), passed)},
-          {"checks", checks},
-          {"wrong_plans", wrong_plans},
-          {"warnings", warnings}};
+  return weights;
 }
 
 }  // namespace
 
-void run_selftest(const Arguments& arguments) {
-  const Devices devices(arguments,
-                        with_changes(builtin_recipe(selftest::cases().front().recipe), arguments));
-  devices.explain();
-  const auto show = [&](const std::string& text) {
-    if (!arguments.json) print_result(text);
-  };
-  show("ingot " INGOT_VERSION "\n");
-  const std::vector<Reference> references = references_for(arguments);
-  Json report{{"version", INGOT_VERSION}, {"passed", true}};
-  for (int device = 0; device < devices.count(); ++device) {
-    const Json& result =
-        report["devices"].emplace_back(check_device(devices, device, references, show));
-    if (!result.at("passed")) report["passed"] = false;
-  }
-  if (arguments.json) print_result(to_json_text(report) + '\n');
-  if (!report.at("passed")) {
-    throw std::runtime_error(
-        "the self-test failed. Please report it, with the output of `ingot selftest --json`");
-  }
-  show("\nAll checks passed.\n");
+Outcome run_case(const SelfTestCase& small, const Settings& settings, Runtime& runtime) {
+  Trainer trainer(family_of(settings).plan_benchmark(settings, small.shape, runtime), runtime);
+  const ParameterStore& store = trainer.store;
+  store.load(with_random_filters(store.save()));
+  // From before the step, so that a fault in training does not show as one in prediction too.
+  ModelFile model = trainer.current_model();
+  model.settings = settings.tree();
+  model.source = small.recipe;
+
+  const NamedTensors before = with_open_relus(store.save());
+  store.load(before);
+  trainer.step->run();
+  return {trainer.optimizer.records(0, 1).front().loss, store.from_flat(store.gradients()),
+          minus(store.save(), before),
+          predict_generated(*open_session(model, settings, runtime), small.predicted)};
 }
 
-}  // namespace ingot
+// Each limit in bf16 is over three times the largest error on the emulated GPU. In float32 they
+// leave room for a ReLU or a label to tip the other way.
+std::vector<Error> errors_of(const Outcome& got, const Outcome& wanted, DType dtype) {
+  const auto limit = [&](double in_float32, double in_bf16) {
+    return dtype == DType::bf16 ? in_bf16 : in_float32;
+  };
+  const NamedTensors& gradients = wanted.gradients;
+  const NamedTensors missed = minus(got.gradients, gradients);
+  // Adam turns the rounding errors of small gradients into whole steps. How far the update goes
+  // down the CPU's gradient does not depend on those.
+  const double descent = dot(gradients, got.update) / dot(gradients, wanted.update);
+  const bool labels = wanted.prediction.kind == Prediction::Kind::labels;
+  return {
+      {"loss", std::abs(got.loss - wanted.loss) / std::max(std::abs(wanted.loss), 1.0),
+       limit(1e-4, 1e-2)},
+      {"gradient", std::sqrt(dot(missed, missed) / dot(gradients, gradients)), limit(1e-2, 0.2)},
+      {"update", std::abs(descent - 1), limit(1e-3, 2e-2)},
+      {"prediction", difference(got.prediction, wanted.prediction),
+       labels ? limit(5e-3, 8e-2) : limit(1e-3, 3e-2)}};
+}
+
+}  // namespace ingot::selftest

@@ -1,83 +1,45 @@
+#include "launcher/train.h"
+
 #include "io/console.h"
 #include "io/digest.h"
 #include "io/text.h"
-#include "launcher/commands.h"
 #include "launcher/processes.h"
 #include "launcher/ranks.h"
-#include "launcher/recipes.h"
 #include "launcher/run_folder.h"
 #include "launcher/run_report.h"
 #include "launcher/training_loop.h"
-#include "models/pretrained.h"
+#include "models/recipes.h"
+#include "models/training/pretrained.h"
 
 namespace ingot {
 namespace {
 
-std::optional<ModelFile> read_checkpoint(const Arguments& arguments) {
-  const fs::path path = arguments.out / kCheckpointFile;
-  if (!arguments.resume || !fs::exists(path)) return std::nullopt;
-  return read_model(path);
-}
-
-// A resumed run starts from its own settings, so its flags need not be typed again.
-Settings run_settings(const Arguments& arguments, const std::optional<ModelFile>& checkpoint) {
-  const fs::path config = arguments.out / kConfigFile;
-  if (!checkpoint && !fs::exists(config))
-    return with_pretrained_mirroring(with_changes(recipe_defaults(arguments), arguments));
-
-  const Settings before = checkpoint ? stored_settings(checkpoint->settings, checkpoint->source)
-                                     : stored_settings(read_document(config), config);
-  return resumed_settings(arguments, before, checkpoint.has_value());
-}
-
-// A pipeline, or a job script with upstream's file, states a run's settings afresh when it resumes.
-// What the run took from its pretrained model, or from the defaults of format 1, is no change.
-void keep_earlier_defaults(const Settings& before, Settings& after) {
-  const Json then_and_now{{"augmentation.rotation_degrees", {0.3927, 22.5}},
-                          {"depth.focal", {{2250, 2800}, "auto"}},
-                          {"finetuning.eta", {nullptr, 1}},
-                          {"network.slots", {50, "auto"}},
-                          {"resume_pretrained", {false, true}},
-                          {"seed", {0, 1111}}};
-  const auto keep = [&](const std::string& key) {
-    after.override_with({{key, before.raw(key)}}, before.source_of(key));
-  };
-  for (const auto& [key, values] : then_and_now.items()) {
-    if (!after.has(key) || after.raw(key) != values[1]) continue;
-    const bool was_default = values[0].is_null() || before.raw(key) == values[0];  // null is any
-    if (was_default && (after.is_default(key) || key == "resume_pretrained")) keep(key);
-  }
-  for (const char* key : kMirroringKeys) {
-    if (after.has(key) && after.is_default(key) && !before.text("pretrained").empty()) keep(key);
-  }
-}
-
-void announce_resumption(Task& task, int64_t done, const ModelFile& checkpoint) {
-  const int64_t total = task.total_steps();
+void announce_resumption(const Trainer& trainer, const ModelFile& checkpoint) {
+  const int64_t done = trainer.optimizer.steps_done();
+  const int64_t total = trainer.plan.steps;
   if (total < done)
     refuse("the run has done {} steps, so it cannot end at {}. Raise --steps", done, total);
   if (total == done)
     return note("the run has done all its {} steps. Pass a larger --steps to extend it", done);
   note("resuming from step {} of {}", done, total);
-  if (began_in_format_1(&checkpoint))
+  if (first_format_version(&checkpoint) == 1)
     note("the run began in Ingot 0.1.0, and trains as it did there: see CHANGELOG.md");
-  // A checkpoint without this figure is a U-Net's, whose setting is always a number.
+  // The oldest checkpoints lack total_steps, but their setting is always a number.
   const Json steps_before =
       checkpoint.training_state.value("total_steps", checkpoint.settings.value("steps", Json()));
   if (steps_before == total) return;
   note("the run's length changes from {} to {} steps, so the learning rate is now {:.4g}",
-       steps_before.dump(), total, task.optimizer().rate_at(done));
+       steps_before.dump(), total, trainer.optimizer.rate_at(done));
 }
 
 // Two hosts may hold different copies of the data, or of the run's folder.
-void require_same_start(const Task& task, const TrainingLoop& loop, const ProcessGroup& group) {
-  if (group.size() == 1) return;
-  const ModelFile state = task.checkpoint();
+void require_same_start(const Trainer& trainer) {
+  if (trainer.runtime.group.size() == 1) return;
   Digest weights;
-  for (const auto& [name, tensor] : state.weights) weights.add(tensor.bytes());
-  require_agreement(group,
-                    {{"the data's checksum", state.training_state.at("data_digest")},
-                     {"the step to start from", loop.steps_done()},
+  for (const auto& [name, tensor] : trainer.current_model().weights) weights.add(tensor.bytes());
+  require_agreement(trainer.runtime.group,
+                    {{"the data's checksum", trainer.plan.data_digest},
+                     {"the step to start from", trainer.optimizer.steps_done()},
                      {"the weights' checksum", weights.hex()}},
                     "Every process must see the same --data, and the same --out when it resumes");
 }
@@ -85,130 +47,179 @@ void require_same_start(const Task& task, const TrainingLoop& loop, const Proces
 class Run {
  public:
   // Only the first process holds the folder, and writes.
-  Run(const Arguments& arguments, bool writes)
-      : arguments_(arguments),
-        folder_(writes ? std::make_unique<RunFolder>(arguments.out, arguments.resume) : nullptr),
-        checkpoint_(read_checkpoint(arguments)),
-        settings_(run_settings(arguments, checkpoint_)),
-        options_(settings_) {}
+  Run(const TrainRequest& request, const Callbacks& callbacks, bool writes)
+      : request_(request),
+        callbacks_(callbacks),
+        folder_(writes ? std::make_unique<RunFolder>(request.out, request.resume) : nullptr),
+        settings_(request.settings) {
+    if (const fs::path path = request.out / kCheckpointFile; request.resume && fs::exists(path)) {
+      checkpoint_ = read_model(path);
+      settings_ = resumed_settings(request, stored_settings(checkpoint_->settings, path), true);
+      return;
+    }
+    if (const fs::path config = request.out / kConfigFile; fs::exists(config))
+      settings_ = resumed_settings(request, stored_settings(read_document(config), config), false);
+    pretrained_ = read_pretrained(settings_);
+    if (pretrained_) inherit_mirroring(settings_, *pretrained_);
+  }
 
   const Settings& settings() const { return settings_; }
 
   void train_rank(Runtime& runtime) {
-    const fs::path& out = arguments_.out;
-    const auto task = family_of(settings_).make_task(
-        settings_,
-        {arguments_.data, cache_folder(arguments_), out, checkpoint_ ? &*checkpoint_ : nullptr},
-        runtime);
-    TrainingLoop loop(*task, runtime, options_, settings_.tree(), out / kCheckpointFile);
+    const RunContext context{request_.data,
+                             cache_folder(request_.device),
+                             request_.out,
+                             &runtime,
+                             checkpoint_ ? &*checkpoint_ : nullptr,
+                             pretrained_ ? &*pretrained_ : nullptr};
+    const auto plan = runtime.group.once_per_process(
+        [&] { return family_of(settings_).plan_run(settings_, context); });
+    note("{}", plan->overview);
+    Trainer trainer(*plan, runtime);
+    TrainingLoop loop(trainer, settings_.tree(), request_.out / kCheckpointFile, callbacks_);
     if (checkpoint_) {
       loop.restore(*checkpoint_);
-      announce_resumption(*task, loop.steps_done(), *checkpoint_);
-    } else if (resumes_pretrained(settings_)) {
-      loop.continue_from(read_pretrained(settings_, nullptr).value());
-    } else if (arguments_.resume && !arguments_.restates_settings) {
-      note("{} has no checkpoint yet, so training starts from step {}", out.string(),
-           loop.steps_done());
+      announce_resumption(trainer, *checkpoint_);
+    } else {
+      trainer.start_from(context.pretrained);
+      if (request_.resume && !request_.restates_settings && !plan->config.resumes_pretrained)
+        note("{} has no checkpoint yet, so training starts from step {}", request_.out.string(),
+             trainer.optimizer.steps_done());
     }
-    require_same_start(*task, loop, runtime.group);
-    if (!runtime.group.is_first()) return with_collectives(runtime, [&] { loop.run(nullptr); });
+    require_same_start(trainer);
 
-    checkpoint_.reset();
-    write_file(folder_->config(), {RunFolder::kConfigHeading, to_yaml_text(settings_.tree())});
-    MetricsLog log(out, loop.steps_done());
-    with_collectives(runtime, [&] {
-      if (!loop.run(&log)) interrupted_at_ = loop.steps_done();
-    });
-    if (interrupted_at_) return;
-    ModelFile model = task->model();
-    model.settings = settings_.tree();
-    // The scores of a shorter run must not stay beside this model if its own scoring is stopped.
-    discard(folder_->report());
-    family_of(settings_).discard_evaluation(folder_->validation());
-    write_model(folder_->model(), std::move(model));
-    summary_ = {fs::canonical(out).filename(),
-                arguments_.data,
-                describe(runtime),
-                settings_.tree(),
-                {},
-                log.records(),
-                task->has_validation(),
-                {}};
+    std::optional<MetricsLog> log;
+    if (runtime.group.is_first()) {
+      checkpoint_.reset();
+      pretrained_.reset();
+      write_file(folder_->config(), {RunFolder::kConfigHeading, to_yaml_text(settings_.tree())});
+      log.emplace(request_.out, trainer.optimizer.steps_done());
+    }
+    with_collectives(runtime, [&] { loop.run(log ? &*log : nullptr); });
+    if (runtime.group.local_rank() > 0) return;
+    result_ = {loop.steps_done() == plan->steps, loop.steps_done(),
+               log ? folder_->checkpoint() : fs::path()};
+    if (log && result_.finished) save_model(trainer, *log);
   }
 
   // Scores the model as it was saved, so the report describes the file that the user will get.
-  void conclude() {
-    if (!folder_) return;
-    if (interrupted_at_) {
-      throw std::runtime_error(fmt::format(
-          "interrupted at step {}, which is saved. Pass --resume to go on", *interrupted_at_));
-    }
-    note("model: {}, after {}", folder_->model().string(),
+  TrainResult conclude() {
+    if (result_.model.empty()) return result_;
+    note("model: {}, after {}", result_.model.string(),
          format_duration(
              std::chrono::duration<double>(std::chrono::steady_clock::now() - started_).count()));
     try {
-      const ModelFile model = read_model(folder_->model());
-      Runtime runtime = Devices(arguments_, settings_).open(0, /*alone=*/true);
+      const ModelFile model = read_model(result_.model);
+      Runtime runtime = Devices(request_.device, settings_).open(0, /*alone=*/true);
       summary_.description = model.description;
       const Family& family = family_of(settings_);
       summary_.evaluation =
           family.evaluate(model, stored_settings(model.settings, model.source),
-                          {arguments_.data, summary_.held_out ? Subset::validation : Subset::all,
-                           family.cross_validates() ? folder_->validation() : fs::path()},
-                          runtime);
+                          {request_.data, summary_.validation ? Subset::validation : Subset::all,
+                           family.predictor.ensembles ? folder_->validation() : fs::path()},
+                          &runtime);
     } catch (const InputError& error) {  // the data passed every check before training
       throw std::runtime_error(
           fmt::format("the model is saved, but could not be scored: {}", error.what()));
     }
     write_file(folder_->report(), {run_report(summary_)});
     note("{} on the {} cases", headline(summary_.evaluation),
-         summary_.held_out ? "held-out" : "training");
+         summary_.validation ? "held-out" : "training");
     note("report: {}", folder_->report().string());
+    result_.metrics = summary_.evaluation.metrics;
+    return result_;
   }
 
  private:
+  void save_model(const Trainer& trainer, const MetricsLog& log) {
+    ModelFile model = trainer.final_model();
+    model.settings = settings_.tree();
+    // The scores of a shorter run must not stay beside this model if its own scoring is stopped.
+    discard(folder_->report());
+    if (const auto& discard_evaluation = family_of(settings_).discard_evaluation)
+      discard_evaluation(folder_->validation());
+    write_model(result_.model = folder_->model(), std::move(model));
+    summary_ = {fs::canonical(request_.out).filename(),
+                request_.data,
+                describe(trainer.runtime),
+                settings_.tree(),
+                {},
+                log.records(),
+                trainer.plan.has_validation,
+                {}};
+  }
+
   std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
-  const Arguments& arguments_;
+  const TrainRequest& request_;
+  const Callbacks& callbacks_;
   std::unique_ptr<RunFolder> folder_;
-  std::optional<ModelFile> checkpoint_;
   Settings settings_;
-  LoopOptions options_;
-  std::optional<int64_t> interrupted_at_;
+  std::optional<ModelFile> checkpoint_, pretrained_;
+  TrainResult result_;
   RunSummary summary_{};
 };
 
 }  // namespace
 
-Settings resumed_settings(const Arguments& arguments, const Settings& before, bool has_checkpoint) {
-  const Settings defaults = recipe_defaults(arguments);
-  if (before.raw("recipe") != defaults.raw("recipe")) {
+Settings resumed_settings(const TrainRequest& request, const Settings& before,
+                          bool has_checkpoint) {
+  if (before["recipe"].value != request.settings["recipe"].value)
     refuse("{}: is a run of the recipe {}. Name that one, or choose another --out",
-           arguments.out.string(), before.raw("recipe").dump());
+           request.out.string(), before["recipe"].value.dump());
+  Settings after = request.restates_settings ? request.settings : before;
+  for (const Setting& given : request.settings) {
+    if (!given.is_default()) after.override_with({{given.key, given.value}}, given.source);
   }
-  Settings after = with_changes(arguments.restates_settings ? defaults : before, arguments);
-  if (!has_checkpoint) return with_pretrained_mirroring(after);
+  if (!has_checkpoint) return after;
   keep_earlier_defaults(before, after);
-  std::vector<std::string> free = location_keys();
-  // These two may move. Whether the run had them decides its plan.
-  std::erase_if(free, [&](const std::string& key) {
-    return (key == "pretrained" || key == "plan.file") && before.has(key) &&
-           before.text(key).empty() != after.text(key).empty();
-  });
-  free.insert(free.end(), {"steps", "epochs", "schedule.period", "validation_batches",
-                           "metric.tolerance_mm", "prediction.", "run."});
-  refuse_changes(before, after, free,
-                 fmt::format("{}: a resumed run keeps its settings", arguments.out.string()));
+  roles_of(after).refuse_changes(
+      before, after, Schema::kFreeOnResume,
+      fmt::format("{}: a resumed run keeps its settings", request.out.string()));
   return after;
 }
 
-void train(const Arguments& arguments) {
+TrainResult train(const TrainRequest& request, const Callbacks& callbacks) {
+  std::optional<TappedLines> messages;
+  if (callbacks.on_message) {
+    messages.emplace([&](const std::string& line) {
+      const std::scoped_lock lock(callback_mutex());
+      callbacks.on_message(line.substr(0, line.size() - 1));
+      return false;
+    });
+  }
   std::optional<Run> run;
-  among_processes(arguments, [&](Processes* processes) {
-    run.emplace(arguments, !processes || processes->in_run().index == 0);
-    on_each_device(arguments, run->settings(), processes,
-                   [&](Runtime& runtime) { run->train_rank(runtime); });
+  const auto work = [&](Processes* processes) {
+    run.emplace(request, callbacks, !processes || processes->in_run().index == 0);
+    family_of(run->settings())
+        .schema(run->settings());  // refuses a bad setting before any device opens
+    on_each_device(
+        request.device, run->settings(), processes,
+        [&](Runtime& runtime) { run->train_rank(runtime); }, callbacks.on_fatal);
+  };
+  among_processes(&request.settings, work, callbacks.on_fatal);
+  return run->conclude();
+}
+
+DataCheck check_training(Settings settings, const fs::path& data, PendingModels pending_models) {
+  family_of(settings).schema(settings);  // a bad setting is no problem of the data
+  DataCheck result;
+  std::optional<ModelFile> pretrained;
+  collect_errors(result.problems, [&] {
+    pretrained = read_pretrained(settings, pending_models);
+    if (pretrained) inherit_mirroring(settings, *pretrained);
   });
-  run->conclude();
+  try {
+    const RunPlan plan =
+        family_of(settings).plan_run(settings, {.data = data,
+                                                .pretrained = pretrained ? &*pretrained : nullptr,
+                                                .pending_models = std::move(pending_models)});
+    if (result.problems.empty()) return {{}, plan.summary, plan.description};
+  } catch (const DataProblems& found) {
+    std::ranges::copy(found.problems, std::back_inserter(result.problems));
+  } catch (const InputError& error) {
+    result.problems.emplace_back(error.what());
+  }
+  return result;
 }
 
 }  // namespace ingot

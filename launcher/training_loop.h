@@ -1,37 +1,33 @@
 // The one training loop. It knows no family and no device.
 #pragma once
 
+#include <mutex>
+
 #include "io/report/metrics_log.h"
-#include "models/family.h"
+#include "launcher/train.h"
+#include "models/training/trainer.h"
 
 namespace ingot {
 
-struct LoopOptions {
-  int64_t log_every;
-  double checkpoint_seconds;
-  int64_t max_skipped_steps;  // in a row
-
-  explicit LoopOptions(const Settings& settings);
-};
+// Held around each callback, so that no two run at once.
+std::recursive_mutex& callback_mutex();
 
 class TrainingLoop {
  public:
   // `settings` are stored in each checkpoint.
-  TrainingLoop(Task& task, const Runtime& runtime, const LoopOptions& options, Json settings,
-               fs::path checkpoint);
+  TrainingLoop(Trainer& trainer, Json settings, fs::path checkpoint,
+               const Callbacks& callbacks = {});
 
   void restore(const ModelFile& checkpoint);
-  // Takes the step and any optimizer state of the model that gave the task its weights.
-  void continue_from(const ModelFile& pretrained);
   int64_t steps_done() const { return step_; }
 
-  // Trains to the task's last step, and saves. False if a signal ended it sooner, also after
-  // saving. Every rank runs it, and only the first has a log and writes.
-  bool run(MetricsLog* log);
+  // Trains until the plan's last step or until should_stop, and then saves. Every rank runs it, and
+  // only the first has a log and writes.
+  void run(MetricsLog* log);
 
  private:
   // What has happened since the last record in the log. Checkpoints hold it.
-  struct Tally {
+  struct RunningMetrics {
     double loss = 0;
     double gradient_norm = 0;
     int64_t steps = 0;
@@ -54,22 +50,23 @@ class TrainingLoop {
   int64_t burst_end() const;
   void run_burst(int64_t end);
   void count(const StepRecord& record);
-  Json take_figures();
+  Json take_metrics();
   Decision agree(const Decision& own) const;
   void check_ranks_agree() const;
   void save(const MetricsLog& log) const;
 
-  Task& task_;
+  Trainer& trainer_;
+  const RunPlan& plan_;
   ProcessGroup group_;
-  LoopOptions options_;
+  Callbacks callbacks_;  // empty on all but the first rank of each process
   Json settings_;
   fs::path checkpoint_;
   std::unique_ptr<DeviceTimer> batch_watch_, step_watch_;
-  int64_t step_;
+  int64_t step_ = 0;
   bool restored_ = false;
   int first_format_version_ = ModelFile::kFormatVersion;
   int64_t burst_ = 1;
-  Tally tally_;
+  RunningMetrics running_;
   Timing timing_;
   StepRecord latest_{};
 };

@@ -14,6 +14,10 @@ class Scope {
     inner.path_ = path_.empty() ? part : path_ + "." + part;
     return inner;
   }
+  Graph& graph() const { return *graph_; }
+  // Reads a variable in this scope's graph. An empty variable gives an empty value.
+  Value read(const Variable& variable) const { return variable ? graph_->read(variable) : Value{}; }
+
   Scope operator/(int index) const { return *this / std::to_string(index); }
 
   // The spec's name is relative to this scope.

@@ -6,10 +6,11 @@
 #include <map>
 
 #include "engine/error.h"
+#include "io/console.h"
 #include "io/text.h"
+#include "models/recipes.h"
 
 namespace ingot {
-
 namespace {
 
 constexpr std::string_view kFoldPrefix = "fold_";
@@ -26,6 +27,21 @@ fs::path converter() {
 bool is_nnunet_fold(const fs::path& folder) {
   return !fs::exists(folder / kModelFile) &&
          std::ranges::any_of(visible_entries(folder), is_pytorch_file);
+}
+
+ModelFile open_run(const fs::path& path) {
+  ModelFile model = read_model(model_file(path));
+  const fs::path config = path / kConfigFile;
+  const Json settings = fs::exists(config) ? read_document(config) : Json();
+  for (const std::string unit : {"step", "epoch"}) {
+    const Json* now = find_member(settings, unit + "s");
+    const Json* then = find_member(model.settings, unit + "s");
+    if (now && then && *now != *then) {
+      warn(fmt::format("{0}: is being extended to {2} {1}s, and its model is still that of {1} {3}",
+                       path.string(), unit, now->dump(), then->dump()));
+    }
+  }
+  return model;
 }
 
 }  // namespace
@@ -103,6 +119,32 @@ std::vector<fs::path> fold_folders(const fs::path& folder, const std::vector<std
     if (parse_integer(name)) chosen.push_back(path);
   }
   return chosen.empty() && present.contains("all") ? std::vector{present["all"]} : chosen;
+}
+
+ModelFile open_model(const fs::path& path, const std::vector<std::string>& chosen_folds) {
+  const std::vector<fs::path> folds = fold_folders(path, chosen_folds);
+  if (folds.empty()) return open_run(path);
+  ModelFile model = open_run(folds[0]);
+  for (const fs::path& fold : std::span(folds).subspan(1))
+    model.other_folds.push_back(open_run(fold));
+  std::vector<std::string> names;
+  std::ranges::transform(folds, std::back_inserter(names), &fs::path::filename);
+  note("folds: {}", fmt::join(names, ", "));
+  return model;
+}
+
+ModelFile read_stage(const StageSpec& stage, const fs::path& path,
+                     const PendingModels& pending_models) {
+  const bool pending = pending_models.contains(stage.setting);
+  if (!pending && !fs::exists(path))
+    refuse("{} is missing: {} does not exist. {}", stage.title, path.string(), stage.cure);
+  ModelFile model = pending
+                        ? pending_models.at(stage.setting)
+                        : with_context(stage.title, [&] { return read_model(model_file(path)); });
+  if (const Json* family = find_member(model.settings, "family");
+      !family || *family != stage.family)
+    refuse("{}: is not a model of {}. {}", path.string(), stage.family, stage.cure);
+  return model;
 }
 
 }  // namespace ingot

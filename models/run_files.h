@@ -2,6 +2,7 @@
 #pragma once
 
 #include "io/files.h"
+#include "models/model_file.h"
 
 namespace ingot {
 
@@ -30,5 +31,19 @@ std::string shell_word(const fs::path& path);
 // or else fold_all. Empty if it has none.
 std::vector<fs::path> fold_folders(const fs::path& folder,
                                    const std::vector<std::string>& names = {});
+
+// A model file, a run folder, or a folder of folds: by default all of those that have a number.
+ModelFile open_model(const fs::path& path, const std::vector<std::string>& chosen_folds = {});
+
+// An earlier stage of a cascade, which a setting names.
+struct StageSpec {
+  const char* setting;
+  const char* family;
+  const char* title;  // for messages, as is the cure for one that is missing or of another family
+  const char* cure;
+};
+
+ModelFile read_stage(const StageSpec& stage, const fs::path& path,
+                     const PendingModels& pending_models);
 
 }  // namespace ingot

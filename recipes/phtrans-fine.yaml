@@ -93,21 +93,3 @@ prediction:
 
 metric:
   tolerance_mm: auto
-
-run:
-  precision: auto
-  deterministic: false
-  convolutions: fastest
-  threads: auto
-  workspace_mb: 512
-  side_mb: 32
-  memory_gb: auto
-  log_every: 50
-  checkpoint_seconds: 300
-  most_skipped_steps: 50
-  transport: auto
-  bucket_mb: 16
-  send_bf16: false
-  collectives_in_graphs: auto
-  stall_seconds: 300
-  data_gb: auto

@@ -6,14 +6,14 @@ ingot_program(ingot_tests
   kernels/thread_pool_test.cpp
   layers/data_parallel_test.cpp
   support/targets.cpp)
-target_link_libraries(ingot_tests PRIVATE ingot_layers GTest::gmock_main ${CMAKE_DL_LIBS})
+target_link_libraries(ingot_tests PRIVATE ingot_volumes GTest::gmock_main ${CMAKE_DL_LIBS})
 target_compile_definitions(ingot_tests PRIVATE INGOT_HAS_NCCL=$<BOOL:${INGOT_HAS_NCCL}>)
 configure_file(.clang-tidy . COPYONLY) # for the batches, which lie there
 # Test code takes far longer to optimise than to run.
 target_compile_options(ingot_tests PRIVATE -Og)
 
 if(NOT INGOT_ENGINE_ONLY)
-  target_sources(ingot_tests PRIVATE api/soak_test.cpp launcher/ranks_test.cpp support/process.cpp)
+  target_sources(ingot_tests PRIVATE api/soak_test.cpp launcher/ranks_test.cpp launcher/train_test.cpp support/process.cpp)
   target_link_libraries(ingot_tests PRIVATE ingot_launcher ingot_tools)
   add_custom_target(ingot_test_files
     ${CMAKE_COMMAND} -E copy_directory ${CMAKE_CURRENT_SOURCE_DIR}/files ${PROJECT_BINARY_DIR}/data/test_files
@@ -56,8 +56,8 @@ if(NOT INGOT_SANITIZE STREQUAL thread)
     kernels/random_draws_test.cpp
     kernels/thin_convolution_test.cpp
     layers/blocks_test.cpp
-    layers/sampling_test.cpp
-    layers/sliding_windows_test.cpp)
+    models/patches_test.cpp
+    models/sliding_windows_test.cpp)
 endif()
 
 if(NOT INGOT_SANITIZE)
@@ -96,7 +96,7 @@ if(NOT INGOT_SANITIZE)
     models/dataset_test.cpp
     models/deepigeos_data_test.cpp
     models/deepigeos_oracle_test.cpp
-    models/deepigeos_task_test.cpp
+    models/deepigeos_training_test.cpp
     models/deviceless_test.cpp
     models/diffusion_data_test.cpp
     models/diffusion_oracle_test.cpp
@@ -109,20 +109,37 @@ if(NOT INGOT_SANITIZE)
     models/planner_test.cpp
     models/postprocessing_test.cpp
     models/preprocess_test.cpp
+    models/schema_test.cpp
     models/star_data_test.cpp
     models/star_oracle_test.cpp
     models/step_counts_test.cpp
     models/unet_oracle_test.cpp
-    models/unet_task_test.cpp
+    models/unet_training_test.cpp
     support/dicom.cpp
     support/faces.cpp
     support/oracle.cpp)
   find_package(PkgConfig REQUIRED)
   pkg_check_modules(STB REQUIRED IMPORTED_TARGET stb)
   target_link_libraries(ingot_tests PRIVATE Ingot::ingot PkgConfig::STB)
+
+  ingot_program(ingot_toy_family toy_family.cpp)
+  target_link_libraries(ingot_toy_family PRIVATE ingot_launcher GTest::gmock_main)
+  target_compile_options(ingot_toy_family PRIVATE -Og)
 endif()
 
 ingot_compile_in_batches(ingot_tests)
+
+# CTest starts the costliest tests first, and learns their times from each run. Before it knows
+# any, the tests that train until a network has learnt are the ones to start with.
+include(GoogleTest)
+set(CMAKE_GTEST_DISCOVER_TESTS_DISCOVERY_MODE PRE_TEST)
+set(discovery NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60)
+gtest_discover_tests(ingot_tests ${discovery} TEST_FILTER "*.*Learns*" PROPERTIES LABELS learning COST 1000)
+gtest_discover_tests(ingot_tests ${discovery} TEST_FILTER "*/gpu_*" PROPERTIES LABELS gpu)
+gtest_discover_tests(ingot_tests ${discovery} TEST_FILTER "-*.*Learns*:*/gpu_*")
+if(TARGET ingot_toy_family)
+  gtest_discover_tests(ingot_toy_family ${discovery})
+endif()
 
 if(INGOT_HAS_CUDA)
   find_package(Boost REQUIRED CONFIG COMPONENTS context)

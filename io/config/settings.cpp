@@ -41,9 +41,8 @@ bool whole(const Json& value) { return value.get<double>() == std::floor(value.g
 }  // namespace
 
 Settings::Settings(const Json& defaults) {
-  for_leaves(defaults, "", [&](const std::string& key, const Json& value) {
-    entries_.push_back({key, value, kDefaultSource});
-  });
+  for_leaves(defaults, "",
+             [&](const std::string& key, const Json& value) { entries_.push_back({key, value}); });
 }
 
 void Settings::override_with(const Json& tree, const std::string& source) {
@@ -53,15 +52,16 @@ void Settings::override_with(const Json& tree, const std::string& source) {
   std::set<std::string> seen;
   for_leaves(tree, "", [&](const std::string& key, const Json& value) {
     const auto known =
-        std::ranges::find_if(entries_, [&](const Entry& e) { return same_name(e.key, key); });
+        std::ranges::find_if(entries_, [&](const Setting& e) { return same_name(e.key, key); });
     if (known != entries_.end()) {
       if (!seen.insert(known->key).second)
         refuse("{}: sets {} twice. Keep one of them", source, known->key);
       *known = {known->key, unquoted(value), source};
       return;
     }
-    const auto inside = std::ranges::find_if(
-        entries_, [&](const Entry& e) { return same_name(e.key.substr(0, e.key.find('.')), key); });
+    const auto inside = std::ranges::find_if(entries_, [&](const Setting& e) {
+      return same_name(e.key.substr(0, e.key.find('.')), key);
+    });
     if (inside == entries_.end()) {
       refuse("{}: \"{}\" is not a setting. The nearest is \"{}\"", source, key,
              nearest_name(key, keys()));
@@ -75,7 +75,7 @@ void Settings::override_with(const Json& tree, const std::string& source) {
 
 Json Settings::tree() const {
   Json result = Json::object();
-  for (const Entry& e : entries_) {
+  for (const Setting& e : entries_) {
     // Not a JSON pointer, which would take a key such as 9999999999 for a place in a list.
     Json* node = &result;
     std::istringstream parts(e.key);
@@ -87,78 +87,87 @@ Json Settings::tree() const {
 
 std::vector<std::string> Settings::keys() const {
   std::vector<std::string> result;
-  std::ranges::transform(entries_, std::back_inserter(result), &Entry::key);
+  std::ranges::transform(entries_, std::back_inserter(result), &Setting::key);
   return result;
 }
 
 bool Settings::has(const std::string& key) const {
-  return std::ranges::find(entries_, key, &Entry::key) != entries_.end();
+  return std::ranges::find(entries_, key, &Setting::key) != entries_.end();
 }
 
-const Settings::Entry& Settings::entry(const std::string& key) const {
-  const auto found = std::ranges::find(entries_, key, &Entry::key);
+const Setting& Settings::operator[](const std::string& key) const {
+  const auto found = std::ranges::find(entries_, key, &Setting::key);
   require(found != entries_.end(), "the recipe has no setting {}", key);
   return *found;
 }
 
-void Settings::reject(const std::string& key, const std::string& expected) const {
-  refuse("{}: {} is {}, but must be {}", entry(key).source, key, to_json_text(raw(key)), expected);
+void Setting::reject(const std::string& expected) const {
+  refuse("{}: {} is {}, but must be {}", source, key, to_json_text(value), expected);
 }
 
-bool Settings::is_auto(const std::string& key) const {
-  return raw(key).is_string() && same_name(raw(key).get<std::string>(), "auto");
+bool Setting::is_auto() const {
+  return value.is_string() && same_name(value.get<std::string>(), "auto");
 }
 
-bool Settings::flag(const std::string& key) const {
-  const Json& value = raw(key);
+bool Setting::flag() const {
   const std::string word =
       lowercase(value.is_string() ? value.get<std::string>() : to_json_text(value));
   if (word == "true" || word == "yes" || word == "on" || word == "1") return true;
   if (word == "false" || word == "no" || word == "off" || word == "0") return false;
-  reject(key, "true or false");
+  reject("true or false");
 }
 
-std::string Settings::text(const std::string& key) const {
-  const Json& value = raw(key);
-  if (value.is_array()) reject(key, "text");
+std::string Setting::text() const {
+  if (value.is_array()) reject("text");
   if (value.is_null()) return {};
   return value.is_string() ? value.get<std::string>() : value.dump();
 }
 
-int64_t Settings::integer(const std::string& key, int64_t lowest, int64_t highest) const {
-  if (!in_range(raw(key), double(lowest), double(highest)) || !whole(raw(key))) {
-    reject(key, fmt::format("a whole number from {} to {}", lowest, highest));
+int64_t Setting::whole_number(int64_t lowest, int64_t highest) const {
+  if (!in_range(value, double(lowest), double(highest)) || !whole(value)) {
+    reject(fmt::format("a whole number from {} to {}", lowest, highest));
   }
-  return raw(key).get<int64_t>();
+  return value.get<int64_t>();
 }
 
-double Settings::number(const std::string& key, double lowest, double highest) const {
-  if (!in_range(raw(key), lowest, highest))
-    reject(key, fmt::format("a number from {} to {}", lowest, highest));
-  return raw(key).get<double>();
+double Setting::number(double lowest, double highest) const {
+  if (!in_range(value, lowest, highest))
+    reject(fmt::format("a number from {} to {}", lowest, highest));
+  return value.get<double>();
 }
 
-std::vector<double> Settings::numbers(const std::string& key, double lowest, double highest) const {
-  const Json& list = raw(key);
-  if (!list.is_array() || !std::ranges::all_of(list, [&](const Json& item) {
+std::vector<double> Setting::numbers(double lowest, double highest) const {
+  if (!value.is_array() || !std::ranges::all_of(value, [&](const Json& item) {
         return in_range(item, lowest, highest);
       })) {
-    reject(key, fmt::format("a list, such as [a, b], of numbers from {} to {}", lowest, highest));
+    reject(fmt::format("a list, such as [a, b], of numbers from {} to {}", lowest, highest));
   }
-  return list.get<std::vector<double>>();
+  return value.get<std::vector<double>>();
 }
 
-std::vector<int> Settings::integers(const std::string& key, int lowest, int highest) const {
-  const std::vector<double> values = numbers(key, lowest, highest);
-  if (!std::ranges::all_of(raw(key), whole)) reject(key, "a list of whole numbers");
+std::vector<int> Setting::integers(int lowest, int highest) const {
+  const std::vector<double> values = numbers(lowest, highest);
+  if (!std::ranges::all_of(value, whole)) reject("a list of whole numbers");
   return {values.begin(), values.end()};
 }
 
-int Settings::choice(const std::string& key, const std::vector<std::string>& options) const {
-  for (int i = 0; raw(key).is_string() && i < std::ssize(options); ++i) {
-    if (same_name(raw(key).get<std::string>(), options[i])) return i;
+int Setting::choice(const std::vector<std::string>& options) const {
+  for (int i = 0; value.is_string() && i < std::ssize(options); ++i) {
+    if (same_name(value.get<std::string>(), options[i])) return i;
   }
-  reject(key, fmt::format("one of {}", fmt::join(options, ", ")));
+  reject(fmt::format("one of {}", fmt::join(options, ", ")));
+}
+
+std::optional<bool> Setting::optional_flag() const {
+  return is_auto() ? std::nullopt : std::optional(flag());
+}
+
+std::optional<int> Setting::optional_integer(int lowest, int highest) const {
+  return is_auto() ? std::nullopt : std::optional(integer(lowest, highest));
+}
+
+std::optional<double> Setting::optional_number(double lowest, double highest) const {
+  return is_auto() ? std::nullopt : std::optional(number(lowest, highest));
 }
 
 }  // namespace ingot

@@ -43,6 +43,26 @@ std::shared_ptr<const MappedTensors> TensorCache::map(const CacheKey& key) const
   return std::make_shared<const MappedTensors>(path_of(key));
 }
 
+void TensorCache::read_into(const CacheKey& key, const std::function<TensorFile()>& make,
+                            const std::vector<std::string>& names, std::span<std::byte> to) {
+  const auto copy = [&](std::span<const std::byte> bytes) {
+    require(bytes.size() <= to.size(), "a cached sample is larger than it was");
+    std::ranges::copy(bytes, to.begin());
+    to = to.subspan(bytes.size());
+  };
+  const fs::path path = path_of(key);
+  std::unique_lock lock(mutex_);
+  const bool checked = checked_.contains(path);
+  lock.unlock();
+  if (checked && fs::exists(path)) {
+    const MappedTensors file(path);
+    for (const std::string& name : names) copy(file.values<std::byte>(name));
+  } else {
+    const TensorFile file = get(key, make);
+    for (const std::string& name : names) copy(file.tensors.at(name).bytes());
+  }
+}
+
 fs::path TensorCache::path_of(const CacheKey& key) const {
   return folder_ / fmt::format("{}{}.safetensors", key.source.hex(),
                                key.variant ? "-" + key.variant->hex() : "");
@@ -57,9 +77,14 @@ TensorFile TensorCache::fetch(const CacheKey& key, const std::function<TensorFil
   } catch (const std::system_error& error) {
     failure = error;  // a cache that cannot be written may still be read
   }
+  const auto checked = [&](TensorFile valid) {
+    const std::scoped_lock lock(mutex_);
+    checked_.insert(path);
+    return valid;
+  };
   TensorFile file;
   try {
-    return read_safetensors(path);
+    return checked(read_safetensors(path));
   } catch (const InputError&) {
     file = make();
   }
@@ -70,6 +95,7 @@ TensorFile TensorCache::fetch(const CacheKey& key, const std::function<TensorFil
     make_room(bytes);
     make_private_folder(folder_);
     write_safetensors(path, file, kOwnerOnly);
+    return checked(std::move(file));
   } catch (const std::system_error& error) {
     unwritable(error);
   }

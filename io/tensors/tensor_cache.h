@@ -31,6 +31,10 @@ class TensorCache {
   // The same, for an entry that will be mapped. It refuses if that cannot be written.
   void keep(const CacheKey& key, const std::function<TensorFile()>& make);
   std::shared_ptr<const MappedTensors> map(const CacheKey& key) const;
+  // Copies the named tensors of an entry, one after another. It reads nothing else of an entry that
+  // it has already checked.
+  void read_into(const CacheKey& key, const std::function<TensorFile()>& make,
+                 const std::vector<std::string>& names, std::span<std::byte> to);
 
  private:
   fs::path path_of(const CacheKey& key) const;
@@ -46,6 +50,7 @@ class TensorCache {
   std::mutex mutex_;  // for the rest
   std::optional<CacheFolder::Lease> lease_;
   std::set<fs::path> leased_;
+  std::set<fs::path> checked_;        // read with a good checksum, or written here
   std::optional<uintmax_t> written_;  // in bytes; nothing before the first entry
   uintmax_t room_until_ = 0;          // of those, before the cache is trimmed again
 };

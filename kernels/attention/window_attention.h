@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-#include "kernels/elementwise/elementwise.h"
+#include "kernels/elementwise/elementwise_workers.h"
 
 namespace ingot::kernels {
 

@@ -1,8 +1,8 @@
 #include "kernels/augment/intensity.h"
-#include "kernels/augment/patches.h"
+#include "kernels/augment/patches_workers.h"
 #include "kernels/augment/slice_intensity.h"
 #include "kernels/augment/warp.h"
-#include "kernels/augment/whole_volume.h"
+#include "kernels/augment/whole_volume_workers.h"
 #include "kernels/backend.h"
 
 namespace ingot::kernels {

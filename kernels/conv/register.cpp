@@ -1,6 +1,6 @@
 #include "kernels/backend.h"
 #include "kernels/conv/depthwise.h"
-#include "kernels/conv/epilogue.h"
+#include "kernels/conv/epilogue_workers.h"
 
 namespace ingot::kernels {
 

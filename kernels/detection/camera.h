@@ -36,7 +36,7 @@ struct Rectangle {
 
 // A line of a KITTI label file, in its order.
 struct RoadObject {
-  int32_t kind;
+  int32_t class_id;
   float truncation, occlusion;
   float alpha;  // the yaw, less the angle of the ray to it
   Rectangle box;

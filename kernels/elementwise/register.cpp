@@ -1,6 +1,6 @@
 #include "kernels/backend.h"
-#include "kernels/elementwise/elementwise.h"
-#include "kernels/elementwise/residual.h"
+#include "kernels/elementwise/elementwise_workers.h"
+#include "kernels/elementwise/residual_workers.h"
 
 namespace ingot::kernels {
 

@@ -40,10 +40,9 @@ struct FaceSample {
 
 struct FaceParams {
   uint64_t seed;
-  int size;  // of a crop
-  int batch;
+  int size;          // of a crop
   int first_sample;  // this rank's, in the batch
-  int steps_per_epoch;
+
   FaceAugmentation augmentation;
 };
 
@@ -53,8 +52,7 @@ struct SampleFaces {
   int samples;
   FaceSample* draws;
   const int64_t* step;
-  const int32_t* order;  // the faces of this step's epoch
-  const StoredFace* faces;
+  const StoredFace* faces;  // one for each sample
 };
 
 struct SampleFacesWorker {
@@ -100,7 +98,7 @@ struct SampleFacesWorker {
   HOST_DEVICE void operator()(int64_t sample) const {
     FaceSample draw{};
     draw.key = {k.params.seed, *k.step, k.params.first_sample + sample};
-    draw.face = k.order[*k.step % k.params.steps_per_epoch * k.params.batch + draw.key.sample];
+    draw.face = int(sample);
     const bool augmented = draw.key.stream(Use::face_geometry).chance(k.params.augmentation.any);
     const FaceAugmentation odds = augmented ? k.params.augmentation : FaceAugmentation{};
     draw_geometry(draw, odds);

@@ -1,8 +1,8 @@
 #include "kernels/backend.h"
 #include "kernels/landmarks/adaptive_wing.h"
 #include "kernels/landmarks/face_crops.h"
-#include "kernels/landmarks/heat_maps.h"
-#include "kernels/landmarks/landmark_loss.h"
+#include "kernels/landmarks/heat_maps_workers.h"
+#include "kernels/landmarks/landmark_loss_workers.h"
 #include "kernels/landmarks/landmark_maps.h"
 
 namespace ingot::kernels {

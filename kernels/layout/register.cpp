@@ -1,6 +1,6 @@
 #include "kernels/backend.h"
-#include "kernels/layout/next_row.h"
-#include "kernels/layout/rearrange.h"
+#include "kernels/layout/next_row_workers.h"
+#include "kernels/layout/rearrange_workers.h"
 
 namespace ingot::kernels {
 

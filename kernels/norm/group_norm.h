@@ -6,7 +6,7 @@
 #pragma once
 
 #include "kernels/elementwise/silu.h"
-#include "kernels/norm/norm.h"
+#include "kernels/norm/norm_workers.h"
 
 namespace ingot::kernels {
 

@@ -2,7 +2,7 @@
 // stays in L1 between their phases. No statistics are kept: the gradient takes them again.
 #pragma once
 
-#include "kernels/elementwise/residual.h"
+#include "kernels/elementwise/residual_workers.h"
 
 namespace ingot::kernels {
 

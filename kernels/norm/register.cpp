@@ -1,8 +1,8 @@
 #include "kernels/backend.h"
-#include "kernels/norm/batch_norm.h"
+#include "kernels/norm/batch_norm_workers.h"
 #include "kernels/norm/group_norm.h"
 #include "kernels/norm/layer_norm.h"
-#include "kernels/norm/norm.h"
+#include "kernels/norm/norm_workers.h"
 
 namespace ingot::kernels {
 

@@ -1,5 +1,5 @@
 #include "kernels/backend.h"
-#include "kernels/optimizer/optimizer.h"
+#include "kernels/optimizer/optimizer_workers.h"
 
 namespace ingot::kernels {
 

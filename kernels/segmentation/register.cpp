@@ -1,6 +1,6 @@
 #include "kernels/backend.h"
 #include "kernels/segmentation/clicks.h"
-#include "kernels/segmentation/geodesic.h"
+#include "kernels/segmentation/geodesic_workers.h"
 #include "kernels/segmentation/masks.h"
 #include "kernels/segmentation/resized_labels.h"
 #include "kernels/segmentation/sliding_windows.h"

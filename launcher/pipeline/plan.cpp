@@ -3,12 +3,11 @@
 #include <set>
 
 #include "io/console.h"
+#include "launcher/cli/settings.h"
 #include "launcher/devices.h"
 #include "launcher/pipeline/digests.h"
 #include "launcher/pipeline/task_list.h"
-#include "launcher/recipes.h"
 #include "models/run_files.h"
-#include "models/trained.h"
 
 namespace ingot {
 namespace {
@@ -79,10 +78,11 @@ class StepCheck {
     planned_.changes_model = !holds_model(step_.output());
     if (!fs::exists(step_.output() / kCheckpointFile) || !fs::exists(config)) return;
     const Settings before = stored_settings(read_document(config), config);
-    const Settings after =
-        resumed_settings(step_.command().completed().arguments, before, /*has_checkpoint=*/true);
+    const Arguments arguments = step_.command().completed().arguments;
+    const Settings after = resumed_settings(train_request(arguments, settings_of(arguments)),
+                                            before, /*has_checkpoint=*/true);
     for (const char* key : {"steps", "epochs"}) {
-      if (before.has(key) && before.raw(key) != after.raw(key)) planned_.changes_model = true;
+      if (before.has(key) && before[key].value != after[key].value) planned_.changes_model = true;
     }
     for (const fs::path& model : starting_models(after)) {
       for (const PlannedStep* maker : makers_of(model)) {
@@ -117,7 +117,8 @@ class StepCheck {
 
     stand_in_for_awaited(given);
     command = command.completed();
-    if (command.action == train || command.action == ingot::check || command.action == bench) {
+    if (command.action == run_training || command.action == ingot::check ||
+        command.action == bench) {
       check_recipe(command);
     } else {
       check_use_of_model(command);
@@ -131,9 +132,12 @@ class StepCheck {
       is_partial_ = true;
     };
     if (awaits(given.config)) leave_out(given.config);
-    for (const auto& [key, path] : {std::pair{"pretrained", &given.pretrained},
-                                    {"pnet.model", &given.pnet},
-                                    {"coarse.model", &given.coarse}}) {
+    std::vector<std::pair<std::string, fs::path*>> models{{"pretrained", &given.pretrained}};
+    for (const auto& [flag, owners] : family_flags()) {
+      if (!flag.setting.empty() && given.flags.paths.contains(flag.name))
+        models.emplace_back(flag.setting, &given.flags.paths.at(flag.name));
+    }
+    for (const auto& [key, path] : models) {
       if (!awaits(*path)) continue;
       const std::vector<const PlannedStep*> makers = makers_of(*path);
       if (makers.size() == 1 && !makers[0]->description.is_null()) {
@@ -146,15 +150,14 @@ class StepCheck {
 
   void check_recipe(const Command& command) {
     const Arguments& arguments = command.arguments;
-    const Settings& settings =
-        planned_.settings.emplace(with_changes(recipe_defaults(arguments), arguments));
-    collect_errors(problems_, [&] { static_cast<void>(Devices(arguments, settings)); });
+    const Settings& settings = planned_.settings.emplace(settings_of(arguments));
+    collect_errors(problems_, [&] { static_cast<void>(Devices(arguments.device, settings)); });
     if (command.action == bench) return;
     if (awaits_settings_ || awaits(arguments.data)) {
       require_inputs(arguments);
       return;
     }
-    DataCheck found = check_training(arguments, pending_models_);
+    DataCheck found = check_training(settings, arguments.data, pending_models_);
     problems_.insert(problems_.end(), found.problems.begin(), found.problems.end());
     planned_.details = std::move(found.plan);
     // A run that is only resumed has settings that its task does not give.
@@ -207,24 +210,24 @@ class StepCheck {
     std::optional<Settings> settings;
     collect_errors(problems_, [&] {
       model = used_model(arguments);
-      if (model) settings = inference_settings(*model, arguments);
+      if (model) settings = settings_of(*model, arguments);
     });
     const ModelFile* described =
         model && settings && !model->description.is_null() ? &*model : nullptr;
     if (!settings && !step_.task().recipe.empty())
       settings = with_changes(builtin_recipe(step_.task().recipe), arguments);
     if (!settings || command.action == export_model) return;
-    collect_errors(problems_, [&] { static_cast<void>(Devices(arguments, *settings)); });
+    collect_errors(problems_, [&] { static_cast<void>(Devices(arguments.device, *settings)); });
 
     const Family& family = family_of(*settings);
     if (command.action == evaluate) {
       collect_errors(problems_, [&] { check_scored_out(arguments, *settings); });
       if (ready && described && !awaits_settings_)
-        family.check_scored(*described, *settings, evaluation_request(arguments));
+        family.evaluate(*described, *settings, evaluation_request(arguments), nullptr);
       return;
     }
-    PredictionRequest request = prediction_request(arguments, *settings);
-    if (!ready) request = {{}, request.out, request.overwrite};
+    PredictionRequest request = prediction_request(arguments);
+    if (!ready) request = {{{}, request.out, request.overwrite}};
     std::ranges::move(family.check_inputs(described, *settings, request),
                       std::back_inserter(problems_));
   }

@@ -3,9 +3,9 @@
 
 #include "io/console.h"
 #include "io/text.h"
+#include "launcher/cli/results.h"
 #include "launcher/pipeline/plan.h"
 #include "launcher/processes.h"
-#include "launcher/results.h"
 #include "models/run_files.h"
 
 namespace ingot {
@@ -22,8 +22,9 @@ std::string plan_text(const PlannedStep& planned, size_t number, const Arguments
     text += fmt::format("; {} steps", steps->dump());
   text += "\n   ingot";
   for (size_t i = 0; i < task.words.size(); ++i) {
-    const bool replaced = i > 0 && task.words[i - 1] == "--devices" && !overrides.devices.empty();
-    text += ' ' + shell_quoted(replaced ? overrides.devices : task.words[i]);
+    const bool replaced =
+        i > 0 && task.words[i - 1] == "--devices" && !overrides.device.devices.empty();
+    text += ' ' + shell_quoted(replaced ? overrides.device.devices : task.words[i]);
   }
   return text + '\n';
 }

@@ -1,29 +1,27 @@
 #include "launcher/pipeline/step.h"
 
 #include "io/text.h"
+#include "launcher/cli/settings.h"
 #include "launcher/devices.h"
 #include "launcher/pipeline/digests.h"
 #include "launcher/pipeline/task_watcher.h"
-#include "launcher/recipes.h"
-#include "models/model.h"
+#include "models/model_file.h"
 #include "models/run_files.h"
 
 namespace ingot {
 
 std::vector<fs::path*> input_paths(Arguments& a) {
-  std::vector paths{&a.model,
-                    &a.pretrained,
-                    &a.pnet,
-                    &a.coarse,
-                    &a.config,
-                    &a.data,
-                    &a.reference,
-                    &a.clicks.list,
-                    &a.clicks.foreground,
-                    &a.clicks.background,
-                    &a.faces.file,
-                    &a.cameras.calibration,
-                    &a.cameras.ground};
+  std::vector paths{&a.model, &a.pretrained};
+  // Stored task records hold a digest of these in this order.
+  const auto add_flags = [&](bool of_models) {
+    for (const auto& [flag, owners] : family_flags()) {
+      if (a.flags.paths.contains(flag.name) && flag.setting.empty() != of_models)
+        paths.push_back(&a.flags.paths.at(flag.name));
+    }
+  };
+  add_flags(true);
+  paths.insert(paths.end(), {&a.config, &a.data});
+  add_flags(false);
   for (fs::path& input : a.inputs) paths.push_back(&input);
   std::erase_if(paths, [](const fs::path* path) { return path->empty(); });
   return paths;
@@ -31,16 +29,17 @@ std::vector<fs::path*> input_paths(Arguments& a) {
 
 fs::path assigned_path(const std::string& assignment) {
   const auto [key, text] = split_assignment(assignment);
-  const auto is_key = [&, &key = key](const std::string& known) { return same_name(known, key); };
-  if (!is_key("pnet.model") && std::ranges::none_of(location_keys(), is_key)) return {};
+  if (!has_role_anywhere(key, Schema::kPath)) return {};
   const Json value = parse_yaml(text, "--set");
   return value.is_string() && value != "auto" ? value.get<std::string>() : "";
 }
 
 std::vector<fs::path> starting_models(const Settings& settings) {
   std::vector<fs::path> models;
-  for (const char* key : {"pretrained", "pnet.model", "coarse.model"}) {
-    if (settings.has(key) && !settings.text(key).empty()) models.emplace_back(settings.text(key));
+  const Schema roles = roles_of(settings);
+  for (const Setting& setting : settings) {
+    if (roles.has_role(setting.key, Schema::kModel) && !setting.text().empty())
+      models.emplace_back(setting.text());
   }
   return models;
 }
@@ -49,8 +48,8 @@ Step::Step(PipelineTask task, Command command, std::shared_ptr<const PipelineCon
     : task_(std::move(task)), command_(std::move(command)), context_(std::move(context)) {
   const Arguments& overrides = context_->overrides;
   Arguments& arguments = command_.arguments;
-  if (!overrides.devices.empty()) arguments.devices = overrides.devices;
-  if (!overrides.cache.empty()) arguments.cache = overrides.cache;
+  if (!overrides.device.devices.empty()) arguments.device.devices = overrides.device.devices;
+  if (!overrides.device.cache.empty()) arguments.device.cache = overrides.device.cache;
   arguments.deterministic = arguments.deterministic || overrides.deterministic;
   arguments.restates_settings = !arguments.resume;
 
@@ -63,7 +62,7 @@ Step::Step(PipelineTask task, Command command, std::shared_ptr<const PipelineCon
       identity_ += task_.words[i] + '\0';
     }
   }
-  if (command_.action == bench) identity_ += arguments.devices;  // they are what it measures
+  if (command_.action == bench) identity_ += arguments.device.devices;  // they are what it measures
 }
 
 bool Step::writes(const fs::path& path) const {
@@ -78,7 +77,7 @@ fs::path Step::record_file() const {
   if (output_.empty()) {
     const std::string name =
         Digest().add(task_.name).add(identity_).add(fs::current_path().string()).hex();
-    return cache_folder(command_.arguments) / "tasks" / (name + ".json");
+    return cache_folder(command_.arguments.device) / "tasks" / (name + ".json");
   }
   return folder() / (command_.action == export_model
                          ? '.' + output_.filename().string() + kTaskRecord
@@ -88,7 +87,7 @@ fs::path Step::record_file() const {
 std::string Step::origins() const {
   if (!trains()) return {};
   const Arguments arguments = command_.completed().arguments;
-  const auto models = starting_models(with_changes(recipe_defaults(arguments), arguments));
+  const auto models = starting_models(settings_of(arguments));
   Digest digest;
   for (const fs::path& model : models) add_input(digest, model);
   return models.empty() ? "" : digest.hex();
@@ -100,9 +99,11 @@ std::vector<fs::path> Step::named_inputs() const {
   std::vector<fs::path> inputs;
   for (const fs::path* path : input_paths(arguments)) inputs.push_back(*path);
   std::ranges::transform(arguments.assignments, std::back_inserter(inputs), assigned_path);
-  for (const std::string& name : family_names()) {
-    for (const fs::path& input : arguments.inputs)
-      std::ranges::move(family_named(name).companions(input), std::back_inserter(inputs));
+  for (const Family* family : families()) {
+    for (const fs::path& input : arguments.inputs) {
+      if (family->companions)
+        std::ranges::move(family->companions(input), std::back_inserter(inputs));
+    }
   }
   inputs.push_back(arguments.upstream.config);
   std::erase_if(inputs, std::mem_fn(&fs::path::empty));
@@ -120,11 +121,11 @@ TaskRecord::Digests Step::configured_folders() const {
   TaskRecord::Digests folders;
   if (!trains() && command_.action != ingot::check) return folders;
   const Arguments arguments = command_.completed().arguments;
-  const Settings settings = with_changes(recipe_defaults(arguments), arguments);
-  for (const std::string key :
-       {"data.labels", "data.lines", "data.pseudo_images", "data.pseudo_labels", "metric.masks"}) {
-    if (settings.has(key) && fs::is_directory(settings.text(key)))
-      folders[fs::absolute(settings.text(key))] = input_digest(settings.text(key));
+  const Settings settings = settings_of(arguments);
+  const Schema roles = roles_of(settings);
+  for (const Setting& setting : settings) {
+    if (roles.has_role(setting.key, Schema::kFolder) && fs::is_directory(setting.text()))
+      folders[fs::absolute(setting.text())] = input_digest(setting.text());
   }
   return folders;
 }
@@ -230,7 +231,7 @@ void Step::perform(const std::function<void(std::string& printed)>& work) const 
   // A run of Ingot 0.1.0 has no record of its validation masks, and must still resume.
   const bool overwrites = command_.arguments.overwrite || command_.arguments.resume ||
                           (trains() && last && !last->proves_authorship);
-  TaskWatcher::Places places{{resolved(cache_folder(command_.arguments)), output_},
+  TaskWatcher::Places places{{resolved(cache_folder(command_.arguments.device)), output_},
                              folder(),
                              trains() ? kValidationFolder : "",
                              TaskRecord::journal_of(file),

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "launcher/commands.h"
+#include "launcher/cli/commands.h"
 #include "launcher/pipeline/record.h"
 
 namespace ingot {
@@ -24,7 +24,7 @@ class Step {
   const Command& command() const { return command_; }
   // Absolute. Empty for a task that only prints.
   const fs::path& output() const { return output_; }
-  bool trains() const { return command_.action == train; }
+  bool trains() const { return command_.action == run_training; }
   // Whether that file or folder is, or lies in, this step's output.
   bool writes(const fs::path& path) const;
 

@@ -4,7 +4,7 @@
 
 #include "io/text.h"
 #include "kernels/core/plugin.h"
-#include "launcher/recipes.h"
+#include "launcher/cli/settings.h"
 
 namespace ingot {
 namespace {
@@ -107,9 +107,9 @@ class TaskList {
     if (!tree.is_object()) refuse("\"set\" must hold a \"key: value\" on each line");
     const Settings flat(tree);
     for (const std::string& key : flat.keys()) {
-      const Json& value = flat.raw(key);
+      const Json& value = flat[key].value;
       const std::string word = word_of(value);
-      const bool is_path = std::ranges::count(location_keys(), key) > 0;
+      const bool is_path = has_role_anywhere(key, Schema::kPath);
       const bool is_figure = word.starts_with('[') || parse_number(word);
       task.set(key, value.is_string() && is_figure && !is_path ? parse_yaml(word, key) : value);
     }
@@ -129,7 +129,7 @@ class TaskList {
   }
 
   void add(const std::string& name, const Json& given) {
-    if (!given.is_object()) refuse("must hold keys, as in \"train: unet\" and \"data: DIR\"");
+    if (!given.is_object()) refuse("must hold keys, as in \"train: RECIPE\" and \"data: DIR\"");
     if (values_.contains(name) || std::ranges::count(names_, name) > 0)
       refuse("a variable or an earlier task has this name. Choose another");
     names_.push_back(name);
@@ -141,7 +141,7 @@ class TaskList {
     if (const Json* wanted = find_member(all, "run")) {
       Settings keys(Json{{"run", true}});
       keys.override_with({{"run", *wanted}}, "its keys");
-      if (!keys.flag("run")) return;
+      if (!keys["run"].flag()) return;
     }
     for (const std::string& command : task_commands()) {
       const Json* operands = find_member(all, command);
@@ -215,8 +215,9 @@ Pipeline read_pipeline(const fs::path& file, const std::vector<std::string>& ass
   }
   for (const auto& [key, value] : assigned) assign_in(tree, key, value);
   const int gpus = Gpus().count();
-  for (const std::string& name : family_names()) {
-    if (auto pipeline = family_named(name).translate_pipeline(tree, gpus)) return *pipeline;
+  for (const Family* family : families()) {
+    const auto& translate = family->upstream.translate_pipeline;
+    if (auto pipeline = translate ? translate(tree, gpus) : std::nullopt) return *pipeline;
   }
   refuse("{}: is not a pipeline. Write a list of tasks, or give a recipe's file to `ingot train`",
          file.string());

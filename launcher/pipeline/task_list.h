@@ -1,7 +1,7 @@
 // From a pipeline's file to its tasks' command lines.
 #pragma once
 
-#include "models/pipeline.h"
+#include "models/upstream.h"
 
 namespace ingot {
 

@@ -1,5 +1,3 @@
-#include "models/deepigeos/brats.h"
-
 #include <bit>
 #include <random>
 #include <set>
@@ -7,6 +5,8 @@
 #include "io/console.h"
 #include "io/text.h"
 #include "io/volume/volume.h"
+#include "models/deepigeos/dataset.h"
+#include "models/segmentation/names.h"
 
 namespace ingot::deepigeos {
 namespace {
@@ -16,7 +16,7 @@ std::multiset<std::string> kinds_in(const fs::path& folder) {
   std::multiset<std::string> kinds;
   for (const fs::path& file : visible_entries(folder)) {
     if (const auto name = split_volume_name(file))
-      kinds.insert(brats_kind(name->stem).value_or(""));
+      kinds.insert(segmentation::brats_kind(name->stem).value_or(""));
   }
   return kinds;
 }
@@ -93,7 +93,7 @@ std::vector<fs::path> brats_cases_in(const fs::path& folder) {
 fs::path brats_file(const fs::path& case_folder, const std::string& kind) {
   std::vector<fs::path> files = visible_entries(case_folder);
   std::erase_if(files, [&](const fs::path& file) {
-    return !split_volume_name(file) || brats_kind(volume_stem(file)) != kind;
+    return !split_volume_name(file) || segmentation::brats_kind(volume_stem(file)) != kind;
   });
   if (files.empty()) {
     refuse("{}: has no file such as {}_{}.nii.gz. Add it, or move the folder away",
@@ -134,15 +134,15 @@ segmentation::Dataset open_brats(const fs::path& folder, const std::string& moda
   return dataset;
 }
 
-std::vector<segmentation::Fold> upstream_folds(const std::vector<std::string>& sorted_names) {
+std::vector<Split> upstream_folds(const std::vector<std::string>& sorted_names) {
   std::vector<std::string> names = sorted_names;
   python_shuffle(names, 1111);
-  std::vector<segmentation::Fold> folds;
+  std::vector<Split> folds;
   for (size_t fifth = 5; fifth > 0; --fifth) {
-    segmentation::Fold fold;
+    Split fold;
     for (size_t i = 0; i < names.size(); ++i) {
-      const bool held_out = i >= names.size() * (fifth - 1) / 5 && i < names.size() * fifth / 5;
-      (held_out ? fold.validation : fold.training).push_back(names[i]);
+      const bool validation = i >= names.size() * (fifth - 1) / 5 && i < names.size() * fifth / 5;
+      (validation ? fold.validation : fold.training).push_back(names[i]);
     }
     std::ranges::sort(fold.training);
     std::ranges::sort(fold.validation);

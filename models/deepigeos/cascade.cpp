@@ -2,6 +2,7 @@
 
 #include "engine/ops/segmentation/clicks.h"
 #include "engine/ops/segmentation/masks.h"
+#include "io/digest.h"
 
 namespace ingot::deepigeos {
 namespace {
@@ -14,8 +15,9 @@ void declare(ParameterStore& store, const Architecture& architecture, int inputs
 
 }  // namespace
 
-Cascade::Cascade(const Architecture& last, std::optional<int> pnet_width, Runtime& runtime)
-    : runtime_(runtime), last_(last), store_(runtime.dtype), pnet_store_(runtime.dtype) {
+Cascade::Cascade(const Architecture& last, std::optional<int> pnet_width, ParameterStore& store,
+                 Runtime& runtime)
+    : runtime_(runtime), last_(last), store_(store), pnet_store_(runtime.dtype) {
   if (pnet_width) {
     declare(pnet_store_, pnet_.emplace(*pnet_width), kProposalInputs, runtime.dtype);
     pnet_store_.allocate(*runtime.device);
@@ -46,25 +48,40 @@ Value Cascade::logits(Value channels, Value key) {
   return network(Scope(*channels.graph, store_), channels, last_, key);
 }
 
-void Cascade::initialise(uint64_t seed) const {
-  store_.initialise(seed);
-  if (pnet_) pnet_store_.initialise(seed);
-}
-
-NamedTensors Cascade::save() const {
-  NamedTensors tensors = store_.save();
-  if (pnet_) tensors.merge(with_prefix(pnet_store_.save(), kPnetPrefix));
-  return tensors;
-}
-
 void Cascade::load(const NamedTensors& tensors) {
   NamedTensors own = tensors;
   if (pnet_) {
-    with_context("its P-Net", [&] { load_pnet(under_prefix(tensors, kPnetPrefix)); });
+    with_context("its P-Net", [&] { pnet_store_.load(under_prefix(tensors, kPnetPrefix)); });
     std::erase_if(own, [](const auto& entry) { return entry.first.starts_with(kPnetPrefix); });
   }
   if (!store_.allocated()) store_.allocate(*runtime_.device);
   store_.load(own);
+}
+
+StoredCase::StoredCase(const std::string& name, const Index3& size, float lowest)
+    : image(ops::planes_type(1, 1, size)),
+      labels(ops::labels_type(1, size)),
+      darkest(lowest),
+      stream(int32_t(Digest().add(name).value())) {}
+
+StoredCase::StoredCase(const std::string& name, const Sample& sample, Device& device)
+    : StoredCase(name, sample.size, std::ranges::min(sample.image)) {
+  image.allocate(device);
+  labels.allocate(device);
+  image.upload_at(0, std::as_bytes(std::span(sample.image)));
+  labels.upload_at(0, std::as_bytes(std::span(sample.labels)));
+}
+
+Value sample_key(uint64_t seed, const StoredCase& stored, Value step) {
+  return emit(ops::MakeKey{seed, stored.stream}, step);
+}
+
+Value fixed_key(uint64_t seed, const StoredCase& stored, Graph& graph) {
+  return sample_key(seed, stored, graph.constant(HostTensor::of<int64_t>({-1})));
+}
+
+Clicker simulated_clicks(const kernels::ClickParams& params, Value labels, Value key) {
+  return [=](Value proposal) { return emit(ops::SimulateClicks{params}, proposal, labels, key); };
 }
 
 }  // namespace ingot::deepigeos

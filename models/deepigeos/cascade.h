@@ -3,9 +3,12 @@
 
 #include <functional>
 
+#include "engine/ops/segmentation/clicks.h"
 #include "engine/runtime.h"
+#include "io/tensors/safetensors.h"
 #include "kernels/segmentation/geodesic.h"
 #include "models/deepigeos/network.h"
+#include "models/deepigeos/preprocess.h"
 
 namespace ingot::deepigeos {
 
@@ -29,13 +32,12 @@ struct Proposed {
 
 class Cascade {
  public:
-  Cascade(const Architecture& last, std::optional<int> pnet_width, Runtime& runtime);
+  // `store` holds the last network's weights, and the cascade holds those of any P-Net before it.
+  Cascade(const Architecture& last, std::optional<int> pnet_width, ParameterStore& store,
+          Runtime& runtime);
 
   bool refines() const { return pnet_.has_value(); }
   int input_channels() const { return refines() ? kRefinementInputs : kProposalInputs; }
-  // The last network's. An optimizer may allocate it; `load` does if none has.
-  ParameterStore& store() { return store_; }
-
   // From one float plane with the scan's own intensities to what the last network reads.
   NetworkInput input(Value image, const Clicker& clicks);
   // That in two parts, for an R-Net.
@@ -43,18 +45,36 @@ class Cascade {
   Value refinement_input(const Proposed& proposed, Value clicks) const;
   Value logits(Value channels, Value key = {});
 
-  // An R-Net's tensors are its own and, under "pnet.", its P-Net's.
-  NamedTensors save() const;
+  // An R-Net's file holds its own tensors and, under "pnet.", its P-Net's.
   void load(const NamedTensors& tensors);
-  void load_pnet(const NamedTensors& tensors) const { pnet_store_.load(tensors); }
-  void initialise(uint64_t seed) const;
-  size_t bytes() const { return store_.bytes() + (refines() ? pnet_store_.bytes() : 0); }
+  // It is not allocated without a P-Net.
+  const ParameterStore& pnet_store() const { return pnet_store_; }
 
  private:
   Runtime& runtime_;
   Architecture last_;
   std::optional<Architecture> pnet_;
-  ParameterStore store_, pnet_store_;
+  ParameterStore& store_;
+  ParameterStore pnet_store_;
 };
+
+// A case on the device, and its random draws.
+struct StoredCase {
+  StoredCase(const std::string& name, const Sample& sample, Device& device);
+  // The same with no memory, for the caller to place.
+  StoredCase(const std::string& name, const Index3& size, float lowest);
+
+  Index3 size() const { return labels.type().size(); }
+
+  Variable image, labels;
+  float darkest;
+  int32_t stream;  // of random numbers: it depends on the case's name alone
+};
+
+// A case's random draws at a step.
+Value sample_key(uint64_t seed, const StoredCase& stored, Value step);
+// Those that validation and evaluation use, so that a case gets the same clicks each time.
+Value fixed_key(uint64_t seed, const StoredCase& stored, Graph& graph);
+Clicker simulated_clicks(const kernels::ClickParams& params, Value labels, Value key);
 
 }  // namespace ingot::deepigeos

@@ -1,57 +1,59 @@
-// DeepIGeoS. The setting `family` tells P-Net from R-Net.
+// The functions that family.cpp puts in this family's table. See Family for what each does.
 #pragma once
 
-#include "models/deepigeos/export.h"
-#include "models/deepigeos/inference.h"
-#include "models/deepigeos/options.h"
-#include "models/deepigeos/task.h"
-#include "models/deepigeos/upstream_config.h"
-#include "models/deepigeos/workload.h"
+#include "kernels/segmentation/masks.h"
+#include "models/deepigeos/config.h"
+#include "models/deepigeos/preprocess.h"
+#include "models/family.h"
 
 namespace ingot::deepigeos {
 
-class DeepIgeosFamily final : public Family {
- public:
-  std::optional<Configuration> translate(const Json& tree,
-                                         const std::string& source) const override {
-    return from_upstream(tree, source);
-  }
-  Aid aid(const Settings& settings) const override {
-    return is_rnet(settings) ? Aid::clicks : Aid::none;
-  }
+RunPlan plan_run(const TrainingConfig& config, const RunContext& context);
+RunPlan plan_benchmark(const Settings& recipe, const BenchmarkShape& shape, const Runtime& runtime);
+std::vector<PredictionJob> predict(const ModelFile& model, const Config& config,
+                                   const PredictionRequest& request, Runtime& runtime);
+std::vector<std::string> check_inputs(const ModelFile* model, const Config& config,
+                                      const PredictionRequest& request);
+Evaluation evaluate(const ModelFile& model, const Config& config, const EvaluationRequest& request,
+                    Runtime* runtime);
 
-  DataCheck check(const Settings& settings, const CheckRequest& request) const override {
-    return check_data(settings, request);
-  }
-  std::vector<std::string> check_inputs(const ModelFile* model, const Settings& settings,
-                                        const PredictionRequest& request) const override {
-    return input_problems(model, settings, request);
-  }
-  void check_scored(const ModelFile& model, const Settings& settings,
-                    const EvaluationRequest& request) const override {
-    check_scored_cases(model, settings, request);
-  }
-  std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
-                                  Runtime& runtime) const override {
-    return deepigeos::make_task(settings, request, runtime);
-  }
-  Workload make_workload(const Settings& settings, const WorkloadShape& shape,
-                         Runtime& runtime) const override {
-    return random_workload(settings, shape, runtime);
-  }
-  std::vector<PredictionJob> predict(const ModelFile& model, const Settings& settings,
-                                     const PredictionRequest& request,
-                                     Runtime& runtime) const override {
-    return prediction_jobs(model, settings, request, runtime);
-  }
-  Evaluation evaluate(const ModelFile& model, const Settings& settings,
-                      const EvaluationRequest& request, Runtime& runtime) const override {
-    return evaluate_model(model, settings, request.data, request.split, runtime);
-  }
-  std::vector<ExportedNetwork> networks(const ModelFile& model,
-                                        const Settings& /*settings*/) const override {
-    return exported_networks(model);
-  }
+// Nothing unless the tree has upstream's sections.
+std::optional<Configuration> from_upstream(const Json& tree, const std::string& source);
+
+// The files that --clicks, --foreground-clicks and --background-clicks name.
+struct ClickFiles {
+  fs::path list;                    // JSON or CSV, or a folder with one for each scan
+  fs::path foreground, background;  // .npy volumes
+};
+
+// Refuses, before any scan is read, clicks that cannot be told to belong to one of these scans.
+void check_click_files(const ClickFiles& files, const std::vector<std::string>& scans);
+
+// As Predictor::segment takes them.
+std::vector<uint8_t> user_clicks(const ClickFiles& files, const std::string& name,
+                                 const segmentation::Case& scan, const NetworkGrid& grid);
+
+class ScoreSums {
+ public:
+  ScoreSums() = default;
+  explicit ScoreSums(const HostTensor& lanes) { add(lanes); }
+
+  // Takes a result of ops::ScoreMask, or a sum of them.
+  void add(const HostTensor& lanes);
+
+  // NaN if it is defined for no case.
+  double dice() const { return mean(kernels::MaskScore::kDice, kernels::MaskScore::kHasDice); }
+  // "dice", "iou" and "assd".
+  Json means() const;
+  // For each of those, how many cases it leaves out.
+  Json undefined() const;
+  // Both, as figures of the log.
+  Json metrics(const std::string& prefix) const;
+
+ private:
+  double mean(int lane, int count) const { return sums_[lane] / sums_[count]; }
+
+  std::array<double, kernels::MaskScore::kCount> sums_{};
 };
 
 }  // namespace ingot::deepigeos

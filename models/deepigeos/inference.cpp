@@ -1,25 +1,33 @@
-#include "models/deepigeos/inference.h"
-
 #include "engine/ops/segmentation/masks.h"
 #include "io/console.h"
-#include "models/deepigeos/brats.h"
-#include "models/deepigeos/data.h"
-#include "models/deepigeos/options.h"
+#include "models/deepigeos/config.h"
+#include "models/deepigeos/dataset.h"
+#include "models/deepigeos/family.h"
 #include "models/deepigeos/predictor.h"
-#include "models/deepigeos/scores.h"
-#include "models/deepigeos/user_clicks.h"
-#include "models/optimizer_settings.h"
 #include "models/segmentation/mask_jobs.h"
+#include "models/segmentation/names.h"
 #include "models/segmentation/scoring.h"
+#include "models/training/plan.h"
 
 namespace ingot::deepigeos {
 namespace {
+
+using kernels::MaskScore;
+
+struct Metric {
+  const char* name;
+  MaskScore::Lane sum, count;
+};
+
+constexpr std::array<Metric, 3> kMetrics{{{"dice", MaskScore::kDice, MaskScore::kHasDice},
+                                          {"iou", MaskScore::kIou, MaskScore::kHasIou},
+                                          {"assd", MaskScore::kAssd, MaskScore::kHasAssd}}};
 
 using segmentation::Case;
 
 // A BraTS case's folder, or a folder of those, stands for the files of one modality.
 std::vector<fs::path> scans_among(const std::vector<fs::path>& inputs, const std::string& channel) {
-  const std::optional<std::string> modality = brats_modality(channel);
+  const std::optional<std::string> modality = segmentation::brats_modality(channel);
   if (!modality) return inputs;
   std::vector<fs::path> scans;
   for (const fs::path& input : inputs) {
@@ -36,13 +44,12 @@ std::vector<fs::path> scans_among(const std::vector<fs::path>& inputs, const std
 }
 
 struct Inputs {
-  Inputs(const std::vector<fs::path>& given, const ModelFile& model, const Settings& settings) {
+  Inputs(const std::vector<fs::path>& given, const ModelFile& model, const Config& config) {
     const Description description = read_description<Description>(model);
-    channel = channel_to_read(settings, model, description);
-    rules = segmentation::ReadOptions::from(settings, int(description.channel_names.size()));
+    channel = config.channel_to_read(model, description);
+    rules = config.read_options(int(description.channel_names.size()));
     rules.lone_channel = channel;
-    if (!settings.flag("data.ignore_channel_mismatch"))
-      rules.channel_name = description.channel_names[channel];
+    if (!config.ignore_channel_mismatch) rules.channel_name = description.channel_names[channel];
     scans = scans_among(given, description.channel_names[channel]);
   }
 
@@ -51,11 +58,11 @@ struct Inputs {
   int channel = 0;
 };
 
-LabelledData scored_data(const fs::path& folder, const ModelFile& model, const Settings& settings) {
+LabelledData scored_data(const fs::path& folder, const ModelFile& model, const Config& config) {
   const std::string channel = read_description<Description>(model).channel_name();
-  const Settings own = without_trained_channel(settings, model);
+  const Config own = config.for_other_data(model);
   LabelledData data(own, folder, channel);
-  check_data_channel(own, folder, data.dataset.channel_names[data.channel], channel);
+  own.check_channel(folder, data.dataset.channel_names[data.channel], channel);
   return data;
 }
 
@@ -73,16 +80,16 @@ HostTensor score(const std::vector<uint16_t>& mask, const Case& scan, Runtime& r
   return scores.download();
 }
 
-class Scorer {
+class Evaluator {
  public:
-  Scorer(Predictor& predictor, const Settings& settings, Runtime& runtime)
+  Evaluator(Predictor& predictor, const Config& config, Runtime& runtime)
       : predictor_(predictor),
         runtime_(runtime),
         refines_(predictor.description().pnet_width),
-        params_(is_rnet(settings) ? click_params(settings) : kernels::ClickParams{}),
-        seed_(seed_of(settings)),
+        params_(config.clicks),
+        seed_(config.click_seed),
         board_(segmentation::LabelScheme::parse({{"background", 0}, {"foreground", 1}}, nullptr),
-               segmentation::surface_tolerance(settings)) {}
+               config.tolerance_mm) {}
 
   void add(const std::string& name, const Case& scan) {
     const CroppedSample prepared = predictor_.prepare(scan);
@@ -109,19 +116,19 @@ class Scorer {
     Evaluation result{last_.means(), {}};
     std::vector<Bar> bars{bar(refines_ ? "R-Net, with simulated clicks" : "P-Net", last_)};
     if (refines_) {
-      result.figures["pnet_dice"] = proposal_.dice();
-      result.figures["dice_without_clicks"] = without_clicks_.dice();
+      result.metrics["pnet_dice"] = proposal_.dice();
+      result.metrics["dice_without_clicks"] = without_clicks_.dice();
       bars.push_back(bar("R-Net, with no clicks", without_clicks_));
       bars.push_back(bar("P-Net", proposal_));
     }
-    const Json surfaces = board_.evaluation().figures;
+    const Json surfaces = board_.evaluation().metrics;
     Json cases = cases_;
     for (const char* key : {"flare_dice", "nsd", "hd95"}) {
-      result.figures[key] = surfaces[key];
+      result.metrics[key] = surfaces[key];
       for (size_t i = 0; i < cases.size(); ++i) cases[i][key] = surfaces["cases"][i][key];
     }
-    result.figures["undefined_cases"] = last_.undefined();
-    result.figures["cases"] = cases;
+    result.metrics["undefined_cases"] = last_.undefined();
+    result.metrics["cases"] = cases;
     result.report.heading("Dice");
     result.report.bars(bars);
     result.report.append(board_.notable_cases());
@@ -145,26 +152,55 @@ class Scorer {
   uint64_t seed_;
   ScoreSums last_, proposal_, without_clicks_;
   Json cases_ = Json::array();
-  segmentation::Scoreboard board_;  // for the surface scores and the pictures
+  segmentation::Evaluator board_;  // for the surface scores and the pictures
 };
 
 }  // namespace
 
-std::vector<std::string> input_problems(const ModelFile* model, const Settings& settings,
-                                        const PredictionRequest& request) {
+void ScoreSums::add(const HostTensor& lanes) {
+  std::ranges::transform(sums_, lanes.values<float>(), sums_.begin(), std::plus<>());
+}
+
+Json ScoreSums::means() const {
+  Json result;
+  for (const auto& [name, sum, count] : kMetrics) result[name] = mean(sum, count);
+  return result;
+}
+
+Json ScoreSums::undefined() const {
+  Json result;
+  for (const auto& [name, sum, count] : kMetrics)
+    result[name] = int64_t(sums_[MaskScore::kCases] - sums_[count]);
+  return result;
+}
+
+Json ScoreSums::metrics(const std::string& prefix) const {
+  Json result;
+  const Json left_out = undefined();
+  for (const auto& [name, sum, count] : kMetrics) {
+    result[prefix + name] = mean(sum, count);
+    result[prefix + name + "/undefined_cases"] = left_out[name];
+  }
+  return result;
+}
+
+std::vector<std::string> check_inputs(const ModelFile* model, const Config& config,
+                                      const PredictionRequest& request) {
   if (!model) return {};
-  const Inputs inputs(request.inputs, *model, settings);
+  const Inputs inputs(request.inputs, *model, config);
   return header_problems(inputs.scans, inputs.rules);
 }
 
-std::vector<PredictionJob> prediction_jobs(const ModelFile& model, const Settings& settings,
-                                           PredictionRequest request, Runtime& runtime) {
+std::vector<PredictionJob> predict(const ModelFile& model, const Config& config,
+                                   const PredictionRequest& given, Runtime& runtime) {
+  PredictionRequest request = given;
+  const ClickFiles files{given.flags.path("--clicks"), given.flags.path("--foreground-clicks"),
+                         given.flags.path("--background-clicks")};
   const auto predictor = std::make_shared<Predictor>(model, runtime);
-  const auto [scans, rules, channel] = Inputs(request.inputs, model, settings);
+  const auto [scans, rules, channel] = Inputs(request.inputs, model, config);
   request.inputs = scans;
 
-  const auto segment = [predictor, channel = channel, files = request.clicks](
-                           const std::string& name, Case& scan) {
+  const auto segment = [predictor, channel = channel, files](const std::string& name, Case& scan) {
     reduce_to_channel(scan, channel);
     const auto [grid, sample] = predictor->prepare(scan);
     const std::vector<uint8_t> clicks = predictor->description().pnet_width
@@ -175,26 +211,25 @@ std::vector<PredictionJob> prediction_jobs(const ModelFile& model, const Setting
   std::vector<PredictionJob> jobs = mask_jobs(request, rules, segment);
   std::vector<std::string> names;
   std::ranges::transform(jobs, std::back_inserter(names), &PredictionJob::name);
-  check_click_files(request.clicks, names);
+  check_click_files(files, names);
   return jobs;
 }
 
-void check_scored_cases(const ModelFile& model, const Settings& settings,
-                        const EvaluationRequest& request) {
-  const LabelledData data = scored_data(request.data, model, settings);
-  score_cases(data.dataset, request.split, read_description<Description>(model).held_out,
-              std::bind_front(&LabelledData::read, &data));
-}
-
-Evaluation evaluate_model(const ModelFile& model, const Settings& settings, const fs::path& folder,
-                          Subset split, Runtime& runtime) {
-  Predictor predictor(model, runtime);
-  const LabelledData data = scored_data(folder, model, settings);
-  Scorer scorer(predictor, settings, runtime);
-  segmentation::score_cases(
-      data.dataset, split, predictor.description().held_out,
-      std::bind_front(&LabelledData::read, &data),
-      [&](const std::string& name, const Case& scan) { scorer.add(name, scan); });
+// It scores on each source's own grid. An R-Net gets simulated clicks, and is also scored without
+// any.
+Evaluation evaluate(const ModelFile& model, const Config& config, const EvaluationRequest& request,
+                    Runtime* runtime) {
+  const LabelledData data = scored_data(request.data, model, config);
+  const std::vector<std::string> validation = read_description<Description>(model).validation;
+  const auto read = std::bind_front(&LabelledData::read, &data);
+  if (!runtime) {
+    score_cases(data.dataset, request.split, validation, read);
+    return {};
+  }
+  Predictor predictor(model, *runtime);
+  Evaluator scorer(predictor, config, *runtime);
+  score_cases(data.dataset, request.split, validation, read,
+              std::bind_front(&Evaluator::add, &scorer));
   return scorer.evaluation();
 }
 

@@ -1,11 +1,64 @@
-// From a case as it was read to one volume on the network's grid.
+// From a case as it was read to one volume on the network's grid, and from a mask back.
 #pragma once
 
+#include <optional>
+#include <span>
+#include <vector>
+
 #include "io/annotations/clicks.h"
-#include "models/deepigeos/grid.h"
+#include "io/volume/geometry.h"
+#include "models/segmentation/box.h"
 #include "models/segmentation/scan.h"
 
 namespace ingot::deepigeos {
+
+// The grid that the networks see: a scan's axes in the nearest RAS order, resampled to cubic
+// voxels. Its array axes are upstream's (X, Y, Z), so Z is the fastest.
+class NetworkGrid {
+ public:
+  // Refuses a grid with more voxels than any volume may have.
+  NetworkGrid(const Geometry& source, double spacing);
+
+  // A part of it. A mask is 0 outside that.
+  NetworkGrid cropped(const segmentation::Box& box) const;
+
+  const Index3& size() const { return box_.size; }
+  const segmentation::Box& box() const { return box_; }
+  const Index3& whole_size() const { return whole_size_; }
+
+  // From the source's grid. Voxels that lie past its edge are 0.
+  std::vector<float> trilinear(std::span<const float> image) const;
+  std::vector<int16_t> nearest(std::span<const int16_t> labels) const;
+  // Nothing if the crop leaves it out.
+  std::optional<Index3> voxel_at(const Vector3& source_index) const;
+
+  std::vector<uint16_t> on_source(std::span<const int16_t> mask) const;
+  // The same as a table, for kernels::GatherMask.
+  std::vector<int32_t> source_offsets() const;
+
+ private:
+  struct Axis {
+    int source_axis;
+    bool reversed;
+    double step;  // in source voxels
+  };
+  struct Taps {
+    bool inside;
+    std::array<int64_t, 2> offsets;
+    float upper_weight;
+  };
+
+  std::array<std::vector<Taps>, 3> taps(bool interpolate) const;
+  std::array<std::vector<Taps>, 3> taps_back() const;
+  int place_along(int axis, double source_index) const;
+
+  Index3 source_size_, whole_size_{};
+  segmentation::Box box_;
+  std::array<Axis, 3> axes_{};
+};
+
+// Refuses a spacing whose unit must be wrong for a network of that `spacing`.
+void check_unit(const Geometry& source, double spacing);
 
 // The image keeps the scan's intensities: it is normalised on the device, after augmentation.
 struct Sample {

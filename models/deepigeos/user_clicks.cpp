@@ -1,10 +1,10 @@
-#include "models/deepigeos/user_clicks.h"
-
 #include "io/annotations/clicks.h"
 #include "io/console.h"
 #include "io/text.h"
 #include "io/volume/npy.h"
-#include "models/deepigeos/brats.h"
+#include "models/deepigeos/dataset.h"
+#include "models/deepigeos/family.h"
+#include "models/segmentation/names.h"
 
 namespace ingot::deepigeos {
 namespace {
@@ -17,7 +17,8 @@ bool is_list(const fs::path& file) {
 // A BraTS scan's may be named after its case.
 bool is_named_after(const fs::path& file, const std::string& scan) {
   const std::string name = file.filename();
-  const std::string brats_case = brats_kind(scan) ? scan.substr(0, scan.find_last_of("_-")) : scan;
+  const std::string brats_case =
+      segmentation::brats_kind(scan) ? scan.substr(0, scan.find_last_of("_-")) : scan;
   return std::ranges::any_of(std::array{scan, brats_case}, [&](const std::string& stem) {
     return file.stem() == stem || name == stem + ".mrk.json";
   });

@@ -7,9 +7,10 @@
 #include "io/console.h"
 #include "io/digest.h"
 #include "io/image/photograph.h"
+#include "io/parallel.h"
 #include "io/text.h"
-#include "models/diffusion/subjects.h"
-#include "models/photo_threads.h"
+#include "models/data/split.h"
+#include "models/diffusion/sampler.h"
 
 namespace ingot::diffusion {
 namespace {
@@ -73,14 +74,14 @@ Listing list_pictures(const fs::path& data, const fs::path& lines) {
   return listing;
 }
 
-void pair_up(std::vector<Artwork>& cases, std::multimap<std::string, fs::path> lines,
+void pair_up(std::vector<ImagePair>& cases, std::multimap<std::string, fs::path> lines,
              std::vector<std::string>& problems) {
-  std::map<std::string, std::vector<Artwork*>> by_key;
-  for (Artwork& one : cases) by_key[pairing_key(one.name)].push_back(&one);
+  std::map<std::string, std::vector<ImagePair*>> by_key;
+  for (ImagePair& one : cases) by_key[pairing_key(one.name)].push_back(&one);
   for (const auto& [key, group] : by_key) {
     // Where files differ only in their endings, so must their partners.
     const bool alone = group.size() == 1 && lines.count(key) == 1;
-    for (Artwork* one : group) {
+    for (ImagePair* one : group) {
       const auto [first, end] = lines.equal_range(key);
       const auto found = std::find_if(first, end, [&](const auto& line) {
         return alone || line.second.filename() == one->colour.filename();
@@ -100,10 +101,10 @@ void pair_up(std::vector<Artwork>& cases, std::multimap<std::string, fs::path> l
   }
 }
 
-struct DecodedArtwork {
-  explicit DecodedArtwork(const Artwork& artwork)
-      : colour(shrunk_for_lines(read_artwork(artwork.colour), artwork.largest_side)),
-        line(artwork.line.empty() ? Picture() : read_artwork(artwork.line)),
+struct DecodedPair {
+  explicit DecodedPair(const ImagePair& pair)
+      : colour(shrunk_for_lines(read_picture(pair.colour), pair.largest_side)),
+        line(pair.line.empty() ? Picture() : read_picture(pair.line)),
         grey(grey_bytes(line)),
         digest(Digest()
                    .add(fmt::format("{} {}", colour.width, line.width))
@@ -123,7 +124,7 @@ bool is_grey(const Picture& picture) {
 
 }  // namespace
 
-Picture read_artwork(const fs::path& file) {
+Picture read_picture(const fs::path& file) {
   return decode_on_white(read_photograph_file(file), file);
 }
 
@@ -135,8 +136,8 @@ bool names_colours(const fs::path& folder) {
   return is_named(folder, {"reference", "color", "colour", "colored", "coloured"});
 }
 
-void Artwork::read_into(std::span<std::byte> to) const {
-  const DecodedArtwork decoded(*this);
+void ImagePair::read_into(std::span<std::byte> to) const {
+  const DecodedPair decoded(*this);
   if (decoded.digest != digest)
     refuse("{}: changed while it was being read. Start again", colour.string());
   std::memcpy(to.data(), decoded.colour.pixels.data(), stored_line.at);
@@ -156,10 +157,10 @@ Dataset::Dataset(const fs::path& data, const fs::path& lines, int largest_side) 
 
   Progress progress("reading picture", std::ssize(cases));
   std::atomic<size_t> grey_ones = 0;
-  const std::vector<std::string> damaged = for_photos(std::ssize(cases), [&](int64_t index) {
-    Artwork& one = cases[index];
+  const std::vector<std::string> damaged = parallel_check(std::ssize(cases), [&](int64_t index) {
+    ImagePair& one = cases[index];
     if (!has_lines) one.largest_side = largest_side;
-    const DecodedArtwork decoded(one);
+    const DecodedPair decoded(one);
     one.stored_colour = {0, decoded.colour.width, decoded.colour.height};
     one.stored_line = {3 * one.stored_colour.pixels(), decoded.line.width, decoded.line.height};
     one.digest = decoded.digest;
@@ -181,26 +182,28 @@ Dataset::Dataset(const fs::path& data, const fs::path& lines, int largest_side) 
   }
 
   Digest all;
-  for (const Artwork& one : cases) all.add(one.name).add(std::to_string(one.digest));
+  for (const ImagePair& one : cases) all.add(one.name).add(std::to_string(one.digest));
   digest = all.hex();
 }
 
 void Dataset::hold_out(double share) {
-  for (Artwork& one : cases) {
-    one.held_out =
+  for (ImagePair& one : cases) {
+    one.validation =
         std::ranges::any_of(fs::path(one.name).parent_path(), [](const fs::path& folder) {
           return is_named(folder, {"test", "testset", "val", "valid", "validation"});
         });
   }
-  if (std::ranges::all_of(cases, &Artwork::held_out) && !cases.empty())
+  if (std::ranges::all_of(cases, &ImagePair::validation) && !cases.empty())
     problems.emplace_back("all pictures lie in test folders, so none is left to train on");
-  if (std::ranges::any_of(cases, &Artwork::held_out)) return;
+  if (std::ranges::any_of(cases, &ImagePair::validation)) return;
 
-  std::multimap<uint64_t, Artwork*> shuffled;
-  for (Artwork& one : cases) shuffled.emplace(Digest().add(pairing_key(one.name)).value(), &one);
+  std::vector<uint64_t> hashes(cases.size());
+  for (size_t i = 0; i < cases.size(); ++i)
+    hashes[i] = Digest().add(pairing_key(cases[i].name)).value();
   auto left = int64_t(share * double(cases.size()) + 1e-9);
   if (share > 0 && cases.size() > 1) left = std::max<int64_t>(left, 1);
-  for (const auto& [order, one] : shuffled) one->held_out = left-- > 0;
+  for (size_t i = 0; const bool chosen : hold_out_by_hash(hashes, left))
+    cases[i++].validation = chosen;
 }
 
 }  // namespace ingot::diffusion

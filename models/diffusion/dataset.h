@@ -8,16 +8,16 @@
 namespace ingot::diffusion {
 
 // As a viewer shows it: upright, and on white paper.
-Picture read_artwork(const fs::path& file);
+Picture read_picture(const fs::path& file);
 
 // Whether a folder's name says that it holds line drawings, or their colour pictures.
 bool names_lines(const fs::path& folder);
 bool names_colours(const fs::path& folder);
 
-struct Artwork {
+struct ImagePair {
   std::string name;       // the colour picture's path within the data
   fs::path colour, line;  // the second is empty if lines are to be drawn
-  bool held_out = false;
+  bool validation = false;
   kernels::StoredPicture stored_colour = {}, stored_line = {};  // within its bytes
   uint64_t digest = 0;
   int largest_side = 0;  // the limit on the colour picture's shorter side; 0 for none
@@ -37,7 +37,7 @@ struct Dataset {
   void hold_out(double share);
 
   bool has_lines = false;
-  std::vector<Artwork> cases;
+  std::vector<ImagePair> cases;
   std::vector<std::string> problems;
   std::string digest;
 };

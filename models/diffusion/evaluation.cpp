@@ -1,55 +1,128 @@
-#include "models/diffusion/evaluation.h"
-
+#include <algorithm>
+#include <cmath>
+#include <functional>
 #include <set>
 
 #include "io/console.h"
 #include "io/digest.h"
+#include "io/parallel.h"
 #include "io/text.h"
-#include "models/diffusion/scores.h"
-#include "models/photo_threads.h"
+#include "kernels/core/interpolation.h"
+#include "models/diffusion/family.h"
 
 namespace ingot::diffusion {
 namespace {
 
+using Plane = std::vector<double>;
+
+Plane channel_of(const Picture& picture, int channel) {
+  Plane plane(picture.pixels.size());
+  std::ranges::transform(picture.pixels, plane.begin(),
+                         [&](auto& pixel) { return pixel[channel]; });
+  return plane;
+}
+
+Plane product(Plane a, const Plane& b) {
+  std::ranges::transform(a, b, a.begin(), std::multiplies<>());
+  return a;
+}
+
+Plane smoothed(Plane plane, const Picture& shape, double stddev, int reach) {
+  std::vector<double> taps;
+  double total = 0;
+  for (int i = -reach; i <= reach; ++i)
+    total += taps.emplace_back(std::exp(-i * i / (2 * stddev * stddev)));
+  for (const int axis : {1, 2}) {
+    Plane next(plane.size());
+    for (int64_t pixel = 0; pixel < std::ssize(plane); ++pixel) {
+      const kernels::Line line({1, shape.height, shape.width}, axis, pixel);
+      for (int i = -reach; i <= reach; ++i)
+        next[pixel] += taps[i + reach] * plane[line.voxel(line.mirrored_with_ends(line.at + i))];
+      next[pixel] /= total;
+    }
+    plane = std::move(next);
+  }
+  return plane;
+}
+
 constexpr size_t kCasesOnSheet = 12;
 constexpr double kBaselineBlur = 1.0 / 16;  // of the picture's side
 
-std::vector<Artwork> scored_cases(const ModelFile& model, const Settings& settings,
-                                  const EvaluationRequest& request) {
+std::vector<ImagePair> scored_cases(const ModelFile& model, const Config& config,
+                                    const EvaluationRequest& request) {
   const Description description = Description::of(model);
-  const bool other_data = is_inherited(settings, "data.lines", model) &&
-                          description.lines_are_for != place_digest(request.data);
-  Dataset dataset(request.data, other_data ? "" : settings.text("data.lines"));
+  const bool other_data =
+      is_inherited(config.lines, model) && description.lines_are_for != place_digest(request.data);
+  Dataset dataset(request.data, other_data ? "" : config.lines.text());
   refuse_problems(request.data, dataset.problems);
   if (!dataset.has_lines) note("the data has no line drawings, so XDoG draws them");
   if (request.split == Subset::all) return std::move(dataset.cases);
 
-  std::set<std::string> wanted(description.held_out.begin(), description.held_out.end());
-  if (wanted.empty())
-    refuse("{}: held no pictures out. Leave out --split val", model.source.string());
-  std::erase_if(dataset.cases, [&](const Artwork& one) { return wanted.erase(one.name) == 0; });
-  if (!wanted.empty()) {
-    refuse("{}: lacks the held-out {}. Give the data that the model was trained on",
-           request.data.string(), short_list({wanted.begin(), wanted.end()}));
-  }
+  ValidationFilter filter(description.validation, "picture");
+  std::erase_if(dataset.cases, [&](const ImagePair& one) { return !filter.keeps(one.name); });
+  filter.check_all_found(request.data);
   return std::move(dataset.cases);
 }
 
 }  // namespace
 
-void paint_cases(Painter& painter, int batch, std::span<const Artwork> cases,
-                 const std::function<void(const Artwork&, const Painting&)>& visit) {
+double psnr(const Picture& a, const Picture& b) {
+  double squares = 0;
+  for (size_t i = 0; i < a.pixels.size(); ++i) {
+    for (int c = 0; c < 3; ++c) squares += std::pow(a.pixels[i][c] - b.pixels[i][c], 2);
+  }
+  return -10 * std::log10(std::max(squares / (3 * 255 * 255 * double(a.pixels.size())), 1e-10));
+}
+
+double ssim(const Picture& a, const Picture& b) {
+  constexpr int kReach = 5;
+  constexpr double kOfMeans = 0.01 * 255 * 0.01 * 255;
+  constexpr double kOfVariances = 0.03 * 255 * 0.03 * 255;
+  const auto local_mean = [&](const Plane& plane) { return smoothed(plane, a, 1.5, kReach); };
+  double sum = 0;
+  int64_t count = 0;
+  for (int channel = 0; channel < 3; ++channel) {
+    const Plane x = channel_of(a, channel);
+    const Plane y = channel_of(b, channel);
+    const std::array means{local_mean(x), local_mean(y), local_mean(product(x, x)),
+                           local_mean(product(y, y)), local_mean(product(x, y))};
+    for (int row = kReach; row < a.height - kReach; ++row) {
+      for (int column = kReach; column < a.width - kReach; ++column, ++count) {
+        const auto at = [&](int which) { return means[which][size_t(row) * a.width + column]; };
+        const double cross = at(0) * at(1);
+        const double squares = at(0) * at(0) + at(1) * at(1);
+        sum += (2 * cross + kOfMeans) * (2 * (at(4) - cross) + kOfVariances) /
+               ((squares + kOfMeans) * (at(2) + at(3) - squares + kOfVariances));
+      }
+    }
+  }
+  return count > 0 ? sum / double(count) : NAN;
+}
+
+Picture blurred(const Picture& picture, double stddev) {
+  Picture result = picture;
+  for (int channel = 0; channel < 3; ++channel) {
+    const Plane plane =
+        smoothed(channel_of(picture, channel), picture, stddev, int(std::lround(4 * stddev)));
+    for (size_t i = 0; i < plane.size(); ++i)
+      result.pixels[i][channel] = uint8_t(std::lround(plane[i]));
+  }
+  return result;
+}
+
+void sample_cases(DiffusionSampler& sampler, int batch, std::span<const ImagePair> cases,
+                  const std::function<void(const ImagePair&, const ColourResult&)>& visit) {
   Progress progress("colouring picture", std::ssize(cases));
   for (size_t first = 0; first < cases.size(); first += batch) {
-    std::vector<Commission> commissions(std::min<size_t>(batch, cases.size() - first));
-    refuse_problems("the data", for_photos(std::ssize(commissions), [&](int64_t i) {
-                      const Artwork& one = cases[first + i];
-                      const Picture colour = read_artwork(one.colour);
-                      commissions[i] = {one.line.empty() ? colour : read_artwork(one.line), colour};
+    std::vector<ColourInput> inputs(std::min<size_t>(batch, cases.size() - first));
+    refuse_problems("the data", parallel_check(std::ssize(inputs), [&](int64_t i) {
+                      const ImagePair& one = cases[first + i];
+                      const Picture colour = read_picture(one.colour);
+                      inputs[i] = {one.line.empty() ? colour : read_picture(one.line), colour};
                     }));
-    const std::vector<Painting> paintings = painter.paint(commissions);
-    for (size_t i = 0; i < paintings.size(); ++i) visit(cases[first + i], paintings[i]);
-    progress.advance(std::ssize(paintings));
+    const std::vector<ColourResult> results = sampler.sample(inputs);
+    for (size_t i = 0; i < results.size(); ++i) visit(cases[first + i], results[i]);
+    progress.advance(std::ssize(results));
   }
 }
 
@@ -57,40 +130,38 @@ std::string place_digest(const fs::path& data) {
   return Digest().add(fs::weakly_canonical(fs::absolute(data) / ".").string()).hex();
 }
 
-void check_scored_pictures(const ModelFile& model, const Settings& settings,
-                           const EvaluationRequest& request) {
-  Colourist::params_of(settings);
-  static_cast<void>(SamplingOptions(settings, Description::of(model).schedule));
-  scored_cases(model, settings, request);
-}
-
-Evaluation evaluate_pictures(const ModelFile& model, const Settings& settings,
-                             const EvaluationRequest& request, Runtime& runtime) {
-  const std::vector<Artwork> cases = scored_cases(model, settings, request);
-  Colourist colourist(model, settings, {0, cases[0].line.empty(), settings.flag("data.warp")},
-                      int(cases.size()), runtime);
-  Json figures{{"psnr", 0.0}, {"ssim", 0.0}, {"blurred_reference_psnr", 0.0}};
+Evaluation evaluate(const ModelFile& model, const Config& config, const EvaluationRequest& request,
+                    Runtime* runtime) {
+  const std::vector<ImagePair> cases = scored_cases(model, config, request);
+  if (!runtime) {
+    config.sampling_steps.optional_integer(
+        1, Description::of(model).schedule.steps() - int(config.ddim));
+    return {};
+  }
+  Predictor predictor(model, config, {0, cases[0].line.empty(), config.warps}, int(cases.size()),
+                      *runtime);
+  Json metrics{{"psnr", 0.0}, {"ssim", 0.0}, {"blurred_reference_psnr", 0.0}};
   Json by_case = Json::object();
   std::vector<Figure> sheet;
-  paint_cases(colourist.painter(), colourist.batch(), cases,
-              [&](const Artwork& one, const Painting& p) {
-                const Picture baseline = blurred(p.reference, kBaselineBlur * colourist.size());
-                const Json own{{"psnr", psnr(p.result, p.original)},
-                               {"ssim", ssim(p.result, p.original)},
-                               {"blurred_reference_psnr", psnr(baseline, p.original)}};
-                for (const auto& [name, mean] : figures.items())
-                  mean = mean.get<double>() + own[name].get<double>() / double(cases.size());
-                by_case[one.name] = own;
-                if (sheet.size() == kCasesOnSheet) return;
-                sheet.push_back({fmt::format("{}: {:.2f} dB", one.name, own["psnr"].get<double>()),
-                                 {{"Lines", p.line},
-                                  {"Reference", p.reference},
-                                  {"Coloured", p.result},
-                                  {"Original", p.original}}});
-              });
+  sample_cases(predictor.sampler(), predictor.batch(), cases,
+               [&](const ImagePair& one, const ColourResult& p) {
+                 const Picture baseline = blurred(p.reference, kBaselineBlur * predictor.size());
+                 const Json own{{"psnr", psnr(p.result, p.original)},
+                                {"ssim", ssim(p.result, p.original)},
+                                {"blurred_reference_psnr", psnr(baseline, p.original)}};
+                 for (const auto& [name, mean] : metrics.items())
+                   mean = mean.get<double>() + own[name].get<double>() / double(cases.size());
+                 by_case[one.name] = own;
+                 if (sheet.size() == kCasesOnSheet) return;
+                 sheet.push_back({fmt::format("{}: {:.2f} dB", one.name, own["psnr"].get<double>()),
+                                  {{"Lines", p.line},
+                                   {"Reference", p.reference},
+                                   {"Coloured", p.result},
+                                   {"Original", p.original}}});
+               });
 
   const auto shown = [&](const char* name) {
-    return fmt::format("{:.3f}", figures[name].get<double>());
+    return fmt::format("{:.3f}", metrics[name].get<double>());
   };
   Report report;
   report.heading("Scores");
@@ -99,8 +170,8 @@ Evaluation evaluate_pictures(const ModelFile& model, const Settings& settings,
                 {"PSNR of the blurred reference", shown("blurred_reference_psnr")}});
   report.heading("The first pictures");
   report.figures(sheet);
-  figures["cases"] = std::move(by_case);
-  return {figures, report};
+  metrics["cases"] = std::move(by_case);
+  return {metrics, report};
 }
 
 }  // namespace ingot::diffusion

@@ -1,63 +1,40 @@
-// AnimeDiffusion: colouring a line drawing from a reference picture.
+// The functions that family.cpp puts in this family's table. See Family for what each does.
 #pragma once
 
-#include "models/diffusion/evaluation.h"
-#include "models/diffusion/export.h"
-#include "models/diffusion/prediction.h"
-#include "models/diffusion/task.h"
-#include "models/diffusion/upstream_pipeline.h"
-#include "models/diffusion/workload.h"
+#include "models/diffusion/dataset.h"
+#include "models/diffusion/sampler.h"
+#include "models/family.h"
 
 namespace ingot::diffusion {
 
-class DiffusionFamily final : public Family {
- public:
-  std::optional<Configuration> translate(const Json& tree,
-                                         const std::string& source) const override {
-    if (is_upstream_pipeline(tree))
-      refuse("{}: is a list of tasks. Give it to `ingot run`", source);
-    return std::nullopt;
-  }
-  std::optional<Pipeline> translate_pipeline(const Json& tree, int gpus) const override {
-    return is_upstream_pipeline(tree) ? std::optional(from_upstream(tree, gpus)) : std::nullopt;
-  }
-  Aid aid(const Settings& /*settings*/) const override { return Aid::reference; }
+RunPlan plan_run(const TrainingConfig& config, const RunContext& context);
+RunPlan plan_benchmark(const Settings& recipe, const BenchmarkShape& shape, const Runtime& runtime);
+std::vector<PredictionJob> predict(const ModelFile& model, const Config& config,
+                                   const PredictionRequest& request, Runtime& runtime);
+std::vector<std::string> check_inputs(const ModelFile* model, const Config& config,
+                                      const PredictionRequest& request);
+Evaluation evaluate(const ModelFile& model, const Config& config, const EvaluationRequest& request,
+                    Runtime* runtime);
+// Those beside an input, if there are any.
+std::vector<fs::path> reference_folders(const fs::path& input);
 
-  DataCheck check(const Settings& settings, const CheckRequest& request) const override {
-    return check_pictures(settings, request);
-  }
-  std::vector<std::string> check_inputs(const ModelFile* /*model*/, const Settings& settings,
-                                        const PredictionRequest& request) const override {
-    return colouring_problems(settings, request);
-  }
-  void check_scored(const ModelFile& model, const Settings& settings,
-                    const EvaluationRequest& request) const override {
-    check_scored_pictures(model, settings, request);
-  }
-  std::vector<fs::path> companions(const fs::path& input) const override {
-    return reference_folders(input);
-  }
-  std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
-                                  Runtime& runtime) const override {
-    return diffusion::make_task(settings, request, runtime);
-  }
-  Workload make_workload(const Settings& settings, const WorkloadShape& shape,
-                         Runtime& runtime) const override {
-    return random_pictures(settings, shape, runtime);
-  }
-  std::vector<PredictionJob> predict(const ModelFile& model, const Settings& settings,
-                                     const PredictionRequest& request,
-                                     Runtime& runtime) const override {
-    return colouring_jobs(model, settings, request, runtime);
-  }
-  Evaluation evaluate(const ModelFile& model, const Settings& settings,
-                      const EvaluationRequest& request, Runtime& runtime) const override {
-    return evaluate_pictures(model, settings, request, runtime);
-  }
-  std::vector<ExportedNetwork> networks(const ModelFile& model,
-                                        const Settings& settings) const override {
-    return exported_networks(model, settings);
-  }
-};
+// Calls `visit` for each case, in order.
+void sample_cases(DiffusionSampler& sampler, int batch, std::span<const ImagePair> cases,
+                  const std::function<void(const ImagePair&, const ColourResult&)>& visit);
+
+// What a model keeps of the path of its data, to know when its data.lines applies.
+std::string place_digest(const fs::path& data);
+
+// In decibels, over all bytes. Equal pictures score 100.
+double psnr(const Picture& a, const Picture& b);
+// Wang et al.'s, with a Gaussian window of 11 pixels, averaged over the channels and over the
+// windows that lie wholly inside. NaN if none does.
+double ssim(const Picture& a, const Picture& b);
+// By a Gaussian, with the border mirrored.
+Picture blurred(const Picture& picture, double stddev);
+
+bool is_upstream_pipeline(const Json& tree);
+// For a host with so many GPUs.
+Pipeline from_upstream(const Json& tree, int gpus);
 
 }  // namespace ingot::diffusion

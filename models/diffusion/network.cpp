@@ -5,10 +5,37 @@
 #include "engine/ops/diffusion/sampler.h"
 #include "engine/ops/elementwise/dropout.h"
 #include "engine/ops/pooling/pooling.h"
+#include "kernels/core/pack.h"
 #include "layers/cbam.h"
+#include "models/recipes.h"
 
 namespace ingot::diffusion {
 namespace {
+
+constexpr int kPublishedSize = 256;
+constexpr int kMaxLevels = 6;
+constexpr int kMaxTokens = 1 << 14;  // attention's memory grows with their square
+
+Architecture architecture_from(const Settings& settings) {
+  const Architecture a{kPublishedSize,
+                       settings["network.width"].integer(kernels::kChannelPack, 512),
+                       settings["network.multipliers"].integers(1, 16),
+                       settings["network.blocks"].integer(1, 8),
+                       settings["network.heads"].integer(1, 64),
+                       settings["network.groups"].integer(1, 512),
+                       settings["network.cbam"].flag()};
+  if (a.width % kernels::kChannelPack != 0 || (a.cbam && a.width < kCbamReduction))
+    settings["network.width"].reject("a multiple of 8, and with network.cbam at least 16");
+  if (a.multipliers.empty() || a.multipliers.size() > kMaxLevels || a.multipliers[0] != 1)
+    settings["network.multipliers"].reject(fmt::format("1 and up to {} more", kMaxLevels - 1));
+  if (a.width % a.groups != 0)
+    settings["network.groups"].reject(fmt::format("a divisor of the width, {}", a.width));
+  if (const int deepest = a.width * a.multipliers.back();
+      deepest % (a.heads * kernels::kChannelPack) != 0)
+    settings["network.heads"].reject(
+        fmt::format("a divisor of {}", deepest / kernels::kChannelPack));
+  return a;
+}
 
 ConvOptions layer_of(int channels, int side = 1) {
   return {.channels = channels, .kernel = {1, side, side}, .uniform_init = true, .planar = true};
@@ -55,6 +82,58 @@ struct Blocks {
 };
 
 }  // namespace
+
+Description::Description(const Settings& settings)
+    : architecture(architecture_from(settings)), schedule(settings) {
+  resize(settings["network.size"]);
+}
+
+void Description::resize(const Setting& setting) {
+  const int unit = 1 << (architecture.multipliers.size() - 1);
+  const int largest = std::min(kLargestSize, unit * int(std::sqrt(kMaxTokens)));
+  int& size = architecture.size;
+  size = setting.optional_integer(1, 1 << 20).value_or(size);
+  if (size % unit != 0 || size > largest)
+    setting.reject(fmt::format("a multiple of {} up to {}, for this network", unit, largest));
+}
+
+Description Description::of(const ModelFile& model) {
+  return with_model_context(model, [&] {
+    const Json& tree = model.description;
+    Description result(described_settings(Description(builtin_recipe(kRecipe)).design(), tree));
+    tree.at("held_out").get_to(result.validation);
+    result.lines_are_for = tree.value("lines_are_for", "");
+    result.shrinks_pictures = tree.value("shrinks_pictures", false);
+    return result;
+  });
+}
+
+Json Description::design() const {
+  const auto& [size, width, multipliers, blocks, heads, groups, cbam] = architecture;
+  return {{"network",
+           {{"size", size},
+            {"width", width},
+            {"multipliers", multipliers},
+            {"blocks", blocks},
+            {"heads", heads},
+            {"groups", groups},
+            {"cbam", cbam}}},
+          {"noise", schedule.to_json()}};
+}
+
+Json Description::to_json() const {
+  Json tree = design();
+  tree["held_out"] = validation;
+  if (!lines_are_for.empty()) tree["lines_are_for"] = lines_are_for;
+  if (shrinks_pictures) tree["shrinks_pictures"] = true;
+  return tree;
+}
+
+NamedTensors parameters_of(const ModelFile& model) {
+  NamedTensors parameters = model.weights;
+  for (const char* buffer : NoiseSchedule::kBuffers) parameters.erase(buffer);
+  return parameters;
+}
 
 Denoiser::Outputs Denoiser::operator()(Value input, Value moves) {
   const Scope root = scope / "denoise_fn";

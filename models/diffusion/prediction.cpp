@@ -1,24 +1,23 @@
-#include "models/diffusion/prediction.h"
-
 #include <set>
 
 #include "io/image/photograph.h"
+#include "io/output_paths.h"
+#include "io/parallel.h"
 #include "io/text.h"
-#include "models/destinations.h"
 #include "models/diffusion/dataset.h"
-#include "models/diffusion/painter.h"
-#include "models/photo_threads.h"
+#include "models/diffusion/family.h"
+#include "models/diffusion/sampler.h"
 
 namespace ingot::diffusion {
 namespace {
 
-struct Order {
+struct ColourJob {
   fs::path drawing, reference, result;
   std::string problem = {};  // if it has no reference
 
-  Commission read() const {
+  ColourInput read() const {
     if (!problem.empty()) throw InputError(problem);
-    return {read_artwork(drawing), read_artwork(reference)};
+    return {read_picture(drawing), read_picture(reference)};
   }
 };
 
@@ -71,40 +70,39 @@ class References {
   std::map<fs::path, ByStem> namesakes_;
 };
 
-std::vector<Order> orders_of(const Settings& settings, const PredictionRequest& request) {
-  const std::string prefix = settings.text("prediction.prefix");
+std::vector<ColourJob> colour_jobs_of(const Config& config, const PredictionRequest& request) {
+  const std::string prefix = config.prefix.text();
   if (prefix.size() > 100 || prefix.find_first_of({'/', '\0'}) != std::string::npos)
-    settings.reject("prediction.prefix", "the start of a file's name");
+    config.prefix.reject("the start of a file's name");
   std::vector<fs::path> inputs = request.inputs;
   for (fs::path& input : inputs) {  // a data set's folder stands for its line drawings
     const fs::path lines = fs::is_directory(input) ? only_child(input, names_lines) : fs::path();
     if (!lines.empty() && std::ranges::none_of(visible_entries(input), is_photograph))
       input = lines;
   }
-  References references(request.reference);
-  std::vector<Order> orders;
+  References references(request.flags.path("--reference"));
+  std::vector<ColourJob> colour_jobs;
   for (const fs::path& drawing : photographs_among(inputs, [](const fs::path&) { return false; })) {
-    Order& order = orders.emplace_back(
-        Order{drawing, {}, request.out / (prefix + drawing.filename().string())});
+    ColourJob& job = colour_jobs.emplace_back(
+        ColourJob{drawing, {}, request.out / (prefix + drawing.filename().string())});
     std::vector<std::string> problems;
-    collect_errors(problems, [&] { order.reference = references.of(drawing); });
-    if (!problems.empty()) order.problem = problems[0];
+    collect_errors(problems, [&] { job.reference = references.of(drawing); });
+    if (!problems.empty()) job.problem = problems[0];
   }
-  return orders;
+  return colour_jobs;
 }
 
-void check_results(std::span<const Order> orders, const PredictionRequest& request) {
+void check_results(std::span<const ColourJob> colour_jobs, const PredictionRequest& request) {
   std::set<fs::path> sources;
-  for (const Order& order : orders) {
-    for (const fs::path& source : {order.drawing, order.reference})
+  for (const ColourJob& job : colour_jobs) {
+    for (const fs::path& source : {job.drawing, job.reference})
       sources.insert(fs::weakly_canonical(source));
   }
   OutputPaths destinations;
-  for (const Order& order : orders) {
-    if (destinations.claim(order.result, order.drawing) &&
-        sources.contains(fs::canonical(order.result)))
+  for (const ColourJob& job : colour_jobs) {
+    if (destinations.claim(job.result, job.drawing) && sources.contains(fs::canonical(job.result)))
       refuse("{}: is among the inputs, and the result would replace it. Choose another --out",
-             order.result.string());
+             job.result.string());
   }
   destinations.check(request, [](const std::string& own, const std::string& neighbour) {
     return (names_colours(own) && names_lines(neighbour)) ||
@@ -113,43 +111,43 @@ void check_results(std::span<const Order> orders, const PredictionRequest& reque
 }
 
 // Orders that are sampled together. One that fails does not stop the others.
-class Sitting {
+class ColourBatch {
  public:
-  Sitting(std::span<const Order> orders, std::shared_ptr<Colourist> colourist)
-      : orders_(orders.begin(), orders.end()),
-        colourist_(std::move(colourist)),
-        failures_(orders.size()),
-        results_(orders.size()) {}
+  ColourBatch(std::span<const ColourJob> colour_jobs, std::shared_ptr<Predictor> predictor)
+      : jobs_(colour_jobs.begin(), colour_jobs.end()),
+        predictor_(std::move(predictor)),
+        failures_(colour_jobs.size()),
+        results_(colour_jobs.size()) {}
 
   void read() {
-    for (size_t i = 0; i < orders_.size(); ++i) {
+    for (size_t i = 0; i < jobs_.size(); ++i) {
       try {
-        commissions_.push_back(orders_[i].read());
+        inputs_.push_back(jobs_[i].read());
       } catch (const std::exception&) {
         failures_[i] = std::current_exception();
       }
     }
   }
-  fs::path paint(size_t index) {
+  fs::path sample(size_t index) {
     if (failures_[index]) std::rethrow_exception(failures_[index]);
-    if (commissions_.empty()) return orders_[index].result;
-    std::vector<Painting> paintings = colourist_->painter().paint(commissions_);
-    commissions_.clear();
-    for (size_t i = 0, next = 0; i < orders_.size(); ++i) {
-      if (!failures_[i]) results_[i] = std::move(paintings[next++].result);
+    if (inputs_.empty()) return jobs_[index].result;
+    std::vector<ColourResult> results = predictor_->sampler().sample(inputs_);
+    inputs_.clear();
+    for (size_t i = 0, next = 0; i < jobs_.size(); ++i) {
+      if (!failures_[i]) results_[i] = std::move(results[next++].result);
     }
-    return orders_[index].result;
+    return jobs_[index].result;
   }
   void write(size_t index) {
-    const fs::path& path = orders_[index].result;
+    const fs::path& path = jobs_[index].result;
     const Picture picture = std::move(results_[index]);
     write_file(path, {lowercase(path.extension()) == ".png" ? to_png(picture) : to_jpeg(picture)});
   }
 
  private:
-  std::vector<Order> orders_;
-  std::shared_ptr<Colourist> colourist_;
-  std::vector<Commission> commissions_;  // of those that have not failed, until they are painted
+  std::vector<ColourJob> jobs_;
+  std::shared_ptr<Predictor> predictor_;
+  std::vector<ColourInput> inputs_;  // of those that have not failed, until they are painted
   std::vector<std::exception_ptr> failures_;
   std::vector<Picture> results_;
 };
@@ -164,34 +162,34 @@ std::vector<fs::path> reference_folders(const fs::path& input) {
                      .parent_path())};
 }
 
-std::vector<std::string> colouring_problems(const Settings& settings,
-                                            const PredictionRequest& request) {
-  Colourist::params_of(settings);
-  // Against the loosest limits, since the model's own are in its description.
-  const Json longest{{"noise", {{"steps", 10'000}, {"first_beta", 1e-4}, {"last_beta", 1e-2}}}};
-  static_cast<void>(SamplingOptions(settings, NoiseSchedule(Settings(longest))));
-  if (!settings.is_auto("prediction.size")) settings.integer("prediction.size", 1, kLargestSize);
-  const std::vector<Order> orders = orders_of(settings, request);
-  return for_photos(std::ssize(orders), [&](int64_t i) { orders[i].read(); });
+std::vector<std::string> check_inputs(const ModelFile* /*model*/, const Config& config,
+                                      const PredictionRequest& request) {
+  // These are the loosest limits. The model's own are in its description.
+  config.sampling_steps.optional_integer(1, 10'000);
+  config.size.optional_integer(1, kLargestSize);
+  const std::vector<ColourJob> colour_jobs = colour_jobs_of(config, request);
+  return parallel_check(std::ssize(colour_jobs), [&](int64_t i) { colour_jobs[i].read(); });
 }
 
-std::vector<PredictionJob> colouring_jobs(const ModelFile& model, const Settings& settings,
-                                          const PredictionRequest& request, Runtime& runtime) {
-  const std::vector<Order> orders = orders_of(settings, request);
-  check_results(orders, request);
-  const auto colourist = std::make_shared<Colourist>(
-      model, settings, Colourist::params_of(settings), int(orders.size()), runtime);
+std::vector<PredictionJob> predict(const ModelFile& model, const Config& config,
+                                   const PredictionRequest& request, Runtime& runtime) {
+  const std::vector<ColourJob> colour_jobs = colour_jobs_of(config, request);
+  check_results(colour_jobs, request);
+  const auto predictor = std::make_shared<Predictor>(model, config, Predictor::params_of(config),
+                                                     int(colour_jobs.size()), runtime);
   std::vector<PredictionJob> jobs;
-  for (size_t first = 0; first < orders.size(); first += colourist->batch()) {
-    const auto batch = std::span(orders).subspan(
-        first, std::min<size_t>(colourist->batch(), orders.size() - first));
-    const auto sitting = std::make_shared<Sitting>(batch, colourist);
+  for (size_t first = 0; first < colour_jobs.size(); first += predictor->batch()) {
+    const auto batch =
+        std::span(colour_jobs)
+            .subspan(first, std::min<size_t>(predictor->batch(), colour_jobs.size() - first));
+    const auto colour_batch = std::make_shared<ColourBatch>(batch, predictor);
     for (size_t i = 0; i < batch.size(); ++i) {
-      jobs.push_back({batch[i].drawing.filename(), [sitting, i] { return sitting->paint(i); },
-                      [sitting, i] {
-                        if (i == 0) sitting->read();
+      jobs.push_back({batch[i].drawing.filename(),
+                      [colour_batch, i] { return colour_batch->sample(i); },
+                      [colour_batch, i] {
+                        if (i == 0) colour_batch->read();
                       },
-                      [sitting, i] { sitting->write(i); }});
+                      [colour_batch, i] { colour_batch->write(i); }});
     }
   }
   return jobs;

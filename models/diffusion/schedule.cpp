@@ -1,4 +1,4 @@
-#include "models/diffusion/schedule.h"
+#include "models/diffusion/network.h"
 
 namespace ingot::diffusion {
 namespace {
@@ -14,16 +14,17 @@ SamplerSteps with_own_streams(SamplerSteps moves) {
 }  // namespace
 
 NoiseSchedule::NoiseSchedule(const Settings& settings)
-    : first_beta_(settings.number("noise.first_beta", 0, 1)),
-      last_beta_(settings.number("noise.last_beta", 0, 1)),
-      gammas_(settings.integer("noise.steps", 2, 10'000)) {
+    : first_beta_(settings["noise.first_beta"].number(0, 1)),
+      last_beta_(settings["noise.last_beta"].number(0, 1)),
+      gammas_(settings["noise.steps"].integer(2, 10'000)) {
   float product = 1;
   for (int t = 0; t < steps(); ++t) gammas_[t] = product *= float(1 - beta(t));
-  if (gammas_[0] >= 1) settings.reject("noise.first_beta", "large enough to show in float32");
+  if (gammas_[0] >= 1) settings["noise.first_beta"].reject("large enough to show in float32");
   if (std::max(beta(0), beta(steps() - 1)) >= 1 || product < 1e-20F) {
-    settings.reject("noise.last_beta", fmt::format("small enough that {} steps leave "
-                                                   "something of a picture",
-                                                   steps()));
+    settings["noise.last_beta"].reject(
+        fmt::format("small enough that {} steps leave "
+                    "something of a picture",
+                    steps()));
   }
 }
 

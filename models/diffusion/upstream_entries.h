@@ -1,7 +1,7 @@
 // The entries of upstream's sections `model`, `optim`, `datas` and `logger`, in Ingot's terms.
 #pragma once
 
-#include "models/pipeline.h"
+#include "models/upstream.h"
 
 namespace ingot::diffusion {
 

@@ -1,14 +1,13 @@
-#include "models/diffusion/upstream_pipeline.h"
-
 #include <set>
 
 #include "engine/ops/diffusion/sampler.h"
 #include "io/console.h"
 #include "io/text.h"
 #include "kernels/cpu/cpu_device.h"
-#include "models/builtin_settings.h"
+#include "models/diffusion/family.h"
 #include "models/diffusion/network.h"
 #include "models/diffusion/upstream_entries.h"
+#include "models/recipes.h"
 #include "models/run_files.h"
 
 namespace ingot::diffusion {
@@ -21,12 +20,12 @@ constexpr const char* kTaskKeys = R"({
 
 // Despite its name, global_rank counts the GPUs that are wanted.
 std::string devices_of(const Settings& task, int gpus) {
-  const auto count = int(std::min<int64_t>(task.integer("global_rank", 0, 1024), gpus));
+  const auto count = int(std::min<int64_t>(task["global_rank"].integer(0, 1024), gpus));
   if (count == 0) return "cpu";
   std::vector<int> indices(count);
   std::iota(indices.begin(), indices.end(), 0);
-  return fmt::format("{}",
-                     fmt::join(std::span(indices).last(task.flag("distributed") ? count : 1), ","));
+  return fmt::format(
+      "{}", fmt::join(std::span(indices).last(task["distributed"].flag() ? count : 1), ","));
 }
 
 Settings recipe_with(const Json& design, int64_t size) {
@@ -45,10 +44,11 @@ ModelFile untrained_model(const Settings& settings) {
   Denoiser{{graph, store}, description.architecture}(
       graph.read(
           Variable(ops::pictures_type(1, size, size).with_channels(ops::DenoiserInput::kChannels))),
-      graph.read(Variable(ops::moves_type(1))));
+      graph.read(Variable(ops::coefficients_type(1))));
   store.allocate(*device);
   store.initialise(0);
-  ModelFile model = model_of(store.save(), description);
+  ModelFile model{store.save(), description.to_json()};
+  model.weights.merge(description.schedule.buffers());
   model.settings = settings.tree();
   return model;
 }
@@ -72,7 +72,7 @@ class UpstreamTasks {
   }
 
   Entry entry(const Settings& task, const char* section) const {
-    const std::string name = task.text(section);
+    const std::string name = task[section].text();
     if (name.empty()) refuse("has no \"{}\". Name an entry of that section", section);
     const Json* entries = find_member(tree_, section);
     const Json* found = entries ? find_member(*entries, name) : nullptr;
@@ -87,17 +87,17 @@ class UpstreamTasks {
       refuse(
           "has no \"run\". Set it to true or false. In Ingot's own format, each task starts with "
           "\"- \"");
-    if (!entry_settings({{{"run", *wanted}}, "its keys"}, kTaskKeys, true).flag("run")) return;
+    if (!entry_settings({{{"run", *wanted}}, "its keys"}, kTaskKeys, true)["run"].flag()) return;
 
     const Settings keys = entry_settings({given, "its keys"}, kTaskKeys, /*strict=*/false);
     std::optional<int> kind;
     checked([&] {
-      if (same_name(keys.text("name"), "gui.GUI_ADF"))
+      if (same_name(keys["name"].text(), "gui.GUI_ADF"))
         refuse(
             "gui.GUI_ADF opens a window, and Ingot has no GUI. Set its \"run\" to false, and "
             "colour pictures with `ingot predict`");
-      kind = keys.choice("name",
-                         {"TrainAnimeDiffusion", "FineTuneAnimeDiffusion", "TestAnimeDiffusion"});
+      kind = keys["name"].choice(
+          {"TrainAnimeDiffusion", "FineTuneAnimeDiffusion", "TestAnimeDiffusion"});
     });
     if (!kind) return;
     PipelineTask task{name_, {}};
@@ -107,7 +107,7 @@ class UpstreamTasks {
     checked([&] { model.emplace(entry(keys, "model")); });
     checked([&] { data.emplace(entry(keys, "datas")); });
     checked([&] { devices = devices_of(keys, gpus_); });
-    if (!keys.text("logger").empty()) checked([&] { task.log = log_of(entry(keys, "logger")); });
+    if (!keys["logger"].text().empty()) checked([&] { task.log = log_of(entry(keys, "logger")); });
     if (model && data) checked([&] { check_checkpoint(*model, data->size); });
     Json optimizer = Json::object();
     if (*kind != 2) checked([&] { optimizer = optimizer_settings_of(entry(keys, "optim")); });
@@ -144,7 +144,7 @@ class UpstreamTasks {
   }
 
   fs::path folder_of(const Settings& keys, const char* key) const {
-    if (!keys.text(key).empty()) return fs::absolute(keys.text(key));
+    if (!keys[key].text().empty()) return fs::absolute(keys[key].text());
     fs::path folder = fs::absolute(fs::path("runs") / fs::path(name_).filename());
     warn(fmt::format("task {} has no {}, and so writes to {}", name_, key, folder.string()));
     return folder;
@@ -171,13 +171,13 @@ class UpstreamTasks {
     for (const auto& [key, value] : model->design.items()) task.set(key, value);
     task.set("dropout", model->dropout);
     checked([&] {
-      const int64_t epochs = keys.integer("target_epoch", 1, 1'000'000);
-      const int64_t first = keys.integer("start_epoch", 0, epochs - 1);
-      const int64_t every = keys.integer("checkpoint_epoch", 1, 1'000'000);
+      const int64_t epochs = keys["target_epoch"].integer(1, 1'000'000);
+      const int64_t first = keys["start_epoch"].integer(0, epochs - 1);
+      const int64_t every = keys["checkpoint_epoch"].integer(1, 1'000'000);
       task.set("epochs", epochs);
-      task.set("accumulate", keys.integer("accumulate_step", 1, 4096));
+      task.set("accumulate", keys["accumulate_step"].integer(1, 4096));
       task.set("run.snapshot_every", every);
-      task.set("run.log_every", keys.integer("logging_step", 1, INT32_MAX));
+      task.set("run.log_every", keys["logging_step"].integer(1, INT32_MAX));
       if (finetunes) pass_over_eta(keys);
       start_from(task, model->checkpoint, first, out);
 
@@ -201,7 +201,7 @@ class UpstreamTasks {
 
   // Obeying the 0 in upstream's own file would spoil the model.
   void pass_over_eta(const Settings& keys) const {
-    if (keys.number("eta", 0, 1) != 1)
+    if (keys["eta"].number(0, 1) != 1)
       note("task {} samples with an eta of 1. As upstream, it does not read its own", name_);
   }
 

@@ -1,8 +1,8 @@
-#include "models/monouni/coco_precision.h"
-
 #include <fmt/format.h>
 
 #include <numeric>
+
+#include "models/monouni/scores.h"
 
 namespace ingot::monouni {
 namespace {
@@ -11,23 +11,23 @@ struct CocoParams {
   double overlap;
   double smallest = -INFINITY, largest = INFINITY;  // areas, as fractions of the frame
 
-  bool covers(const RoadObject& object, const JudgedFrame& frame) const {
+  bool covers(const RoadObject& object, const EvalFrame& frame) const {
     const double area = object.box.area() / frame.pixels;
     return area >= smallest && area <= largest;
   }
 };
 
-struct Answer {
+struct Match {
   float score;
   bool right;
 };
 
 // From the highest score down, each takes the free truth that it overlaps most. One of another size
 // is taken last, and neither it nor an unmatched detection of another size counts.
-void add_answers(std::vector<Answer>& answers, const JudgedFrame& frame, int kind,
+void add_answers(std::vector<Match>& answers, const EvalFrame& frame, int class_id,
                  const CocoParams& params) {
-  const auto is_other = [&](const RoadObject& object) { return object.kind != kind; };
-  std::vector<RoadObject> free = frame.truths;
+  const auto is_other = [&](const RoadObject& object) { return object.class_id != class_id; };
+  std::vector<RoadObject> free = frame.ground_truth;
   std::vector<RoadObject> found = frame.found;
   std::erase_if(free, is_other);
   std::erase_if(found, is_other);
@@ -44,20 +44,20 @@ void add_answers(std::vector<Answer>& answers, const JudgedFrame& frame, int kin
   }
 }
 
-double area_under_curve(std::vector<Answer> answers, int64_t truths, Recalls recalls) {
-  std::ranges::stable_sort(answers, std::greater<>(), &Answer::score);
+double area_under_curve(std::vector<Match> answers, int64_t ground_truth, Recalls recalls) {
+  std::ranges::stable_sort(answers, std::greater<>(), &Match::score);
   std::vector<double> precisions;  // at each hit
   for (size_t i = 0; i < answers.size(); ++i) {
     if (answers[i].right) precisions.push_back(double(precisions.size() + 1) / double(i + 1));
   }
   if (recalls == Recalls::all)
-    return std::accumulate(precisions.begin(), precisions.end(), 0.0) / double(truths);
+    return std::accumulate(precisions.begin(), precisions.end(), 0.0) / double(ground_truth);
   for (size_t i = precisions.size(); i-- > 1;)
     precisions[i - 1] = std::max(precisions[i - 1], precisions[i]);
   const int64_t parts = recalls == Recalls::eleven ? 10 : 100;
   double sum = 0;
   for (int64_t point = 0; point <= parts; ++point) {
-    const int64_t hits = std::max<int64_t>(ceil_div(point * truths, parts), 1);
+    const int64_t hits = std::max<int64_t>(ceil_div(point * ground_truth, parts), 1);
     if (hits <= std::ssize(precisions)) sum += precisions[hits - 1];
   }
   return sum / double(parts + 1);
@@ -65,42 +65,42 @@ double area_under_curve(std::vector<Answer> answers, int64_t truths, Recalls rec
 
 }  // namespace
 
-Json coco_figures(std::span<const JudgedFrame> frames, std::span<const int> kinds,
+Json coco_metrics(std::span<const EvalFrame> frames, std::span<const int> class_ids,
                   Recalls recalls) {
   const auto mean_precision = [&](const CocoParams& params) {
     double sum = 0;
     double classes = 0;
-    for (const int kind : kinds) {
-      std::vector<Answer> answers;
-      int64_t truths = 0;
-      for (const JudgedFrame& frame : frames) {
-        add_answers(answers, frame, kind, params);
-        truths += std::ranges::count_if(frame.truths, [&](auto& truth) {
-          return truth.kind == kind && params.covers(truth, frame);
+    for (const int class_id : class_ids) {
+      std::vector<Match> answers;
+      int64_t ground_truth = 0;
+      for (const EvalFrame& frame : frames) {
+        add_answers(answers, frame, class_id, params);
+        ground_truth += std::ranges::count_if(frame.ground_truth, [&](auto& truth) {
+          return truth.class_id == class_id && params.covers(truth, frame);
         });
       }
-      if (truths == 0) continue;
-      sum += area_under_curve(std::move(answers), truths, recalls);
+      if (ground_truth == 0) continue;
+      sum += area_under_curve(std::move(answers), ground_truth, recalls);
       classes += 1;
     }
     return 100 * sum / classes;
   };
-  Json figures{{kCocoMean, 0}, {"mAP_0.5_0.95_weighted", 0}};
+  Json metrics{{kCocoMean, 0}, {"mAP_0.5_0.95_weighted", 0}};
   double plain = 0;
   double weighted = 0;
   for (int percent = 50; percent < 100; percent += 5) {
     const double threshold = percent / 100.0;
     const double value = mean_precision({threshold});
-    figures[fmt::format("mAP_{}", threshold)] = value;
+    metrics[fmt::format("mAP_{}", threshold)] = value;
     plain += value;
     weighted += threshold * value;
   }
-  figures[kCocoMean] = plain / 10;
-  figures["mAP_0.5_0.95_weighted"] = weighted / 7.25;  // the sum of the thresholds
-  figures["mAP_small"] = mean_precision({0.5, -INFINITY, 1 / 36.0});
-  figures["mAP_medium"] = mean_precision({0.6, 1 / 36.0, 1 / 9.0});
-  figures["mAP_large"] = mean_precision({0.7, 1 / 9.0});
-  return figures;
+  metrics[kCocoMean] = plain / 10;
+  metrics["mAP_0.5_0.95_weighted"] = weighted / 7.25;  // the sum of the thresholds
+  metrics["mAP_small"] = mean_precision({0.5, -INFINITY, 1 / 36.0});
+  metrics["mAP_medium"] = mean_precision({0.6, 1 / 36.0, 1 / 9.0});
+  metrics["mAP_large"] = mean_precision({0.7, 1 / 9.0});
+  return metrics;
 }
 
 }  // namespace ingot::monouni

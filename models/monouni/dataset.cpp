@@ -3,13 +3,13 @@
 #include <set>
 
 #include "engine/error.h"
+#include "engine/prefetcher.h"
 #include "io/annotations/scenes/formats.h"
 #include "io/console.h"
 #include "io/digest.h"
+#include "io/parallel.h"
 #include "io/text.h"
 #include "kernels/cpu/thread_pool.h"
-#include "layers/read_ahead.h"
-#include "models/photo_threads.h"
 
 namespace ingot::monouni {
 namespace {
@@ -91,17 +91,17 @@ struct FrameReader {
   std::vector<std::string> sort_out(Frame& frame, const std::vector<NamedObject>& labels) const {
     std::vector<std::string> left_out;
     for (const NamedObject& label : labels) {
-      const std::optional<int> kind = classes.kind_of(label.name);
+      const std::optional<int> class_id = classes.id_of(label.name);
       if (same_name(label.name, "DontCare")) {
         frame.unlabelled.push_back(label.object.box);
-      } else if (!kind) {
+      } else if (!class_id) {
         left_out.push_back(fmt::format("of the class {:.40}", lowercase(label.name)));
       } else if (!label.has_3d_box()) {
         left_out.emplace_back("with no 3D box");
       } else if (layout == FolderLayout::mfast && !is_in_sight(frame, label.object)) {
         left_out.emplace_back("with the centre out of sight");
       } else {
-        frame.objects.emplace_back(label.object).kind = *kind;
+        frame.objects.emplace_back(label.object).class_id = *class_id;
       }
     }
     return left_out;
@@ -151,10 +151,6 @@ Picture Frame::picture() const {
   return decode_photograph(unchanged_pixels(*this).image, files.image, as_stored).picture;
 }
 
-bool takes_stored_pixels(const Settings& settings) {
-  return settings.choice("data.frame", {"upright", "stored"}) == 1;
-}
-
 void warn_of_turned(const std::vector<std::string>& frames) {
   if (frames.empty()) return;
   warn(
@@ -177,28 +173,27 @@ void for_each_picture(std::span<const Frame> frames, const char* activity,
   }
 }
 
-Dataset::Dataset(const fs::path& data, const Settings& settings, const Classes& classes,
+Dataset::Dataset(const fs::path& data, const Config& config, const Classes& classes,
                  Purpose purpose) {
-  const bool as_stored = takes_stored_pixels(settings);
-  FrameListing listing =
-      list_frames(data, settings.text("data.name"), purpose == Purpose::scoring_all);
+  const bool as_stored = config.as_stored;
+  FrameListing listing = list_frames(data, config.data_name, purpose == Purpose::scoring_all);
   root = listing.root;
   layout = listing.layout;
   problems = std::move(listing.problems);
 
-  std::set<std::string> held_out_names;
+  std::set<std::string> validation_names;
   std::set<fs::path> images;
   std::vector<Frame> frames;
   for (FrameFiles& files : listing.frames) {
-    if (files.held_out) held_out_names.insert(lowercase(files.name));
-    if (purpose == Purpose::scoring_held_out && !files.held_out) continue;
+    if (files.validation) validation_names.insert(lowercase(files.name));
+    if (purpose == Purpose::scoring_validation && !files.validation) continue;
     if (purpose == Purpose::scoring_all && !images.insert(files.image).second) continue;
-    if (purpose != Purpose::training) files.held_out = true;
-    if (files.held_out) files.depths.clear();
+    if (purpose != Purpose::training) files.validation = true;
+    if (files.validation) files.depths.clear();
     frames.push_back({std::move(files), as_stored});
   }
-  held_out = {int(held_out_names.size()),
-              Digest().add(fmt::format("{}", fmt::join(held_out_names, "\n"))).hex()};
+  validation = {int(validation_names.size()),
+                Digest().add(fmt::format("{}", fmt::join(validation_names, "\n"))).hex()};
 
   std::vector<std::vector<std::string>> left_out(frames.size());
   Progress progress("reading frame", std::ssize(frames));
@@ -206,9 +201,9 @@ Dataset::Dataset(const fs::path& data, const Settings& settings, const Classes& 
     const FrameFiles& files = frames[i].files;
     progress.advance();
     left_out[i] = FrameReader{layout, classes}.read(
-        frames[i], files.held_out ? files.scored_labels : files.training_labels);
+        frames[i], files.validation ? files.scored_labels : files.training_labels);
   };
-  std::ranges::move(for_photos(std::ssize(frames), read), std::back_inserter(problems));
+  std::ranges::move(parallel_check(std::ssize(frames), read), std::back_inserter(problems));
   if (!problems.empty()) return;
 
   const size_t empty_frames = std::erase_if(frames, [&](const Frame& frame) {
@@ -218,10 +213,10 @@ Dataset::Dataset(const fs::path& data, const Settings& settings, const Classes& 
   warn_of_doubtful_cameras(frames);
   Digest all;
   for (Frame& frame : frames) {
-    all.add(fmt::format("{} {}", frame.pixels_digest, frame.files.held_out));
+    all.add(fmt::format("{} {}", frame.pixels_digest, frame.files.validation));
     all.add(std::as_bytes(std::span(&frame.camera, 1)))
         .add(std::as_bytes(std::span(frame.objects)));
-    (frame.files.held_out ? scored : trained).push_back(std::move(frame));
+    (frame.files.validation ? scored : trained).push_back(std::move(frame));
   }
   digest = all.hex();
   if ((purpose == Purpose::training ? trained : scored).empty()) {

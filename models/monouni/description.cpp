@@ -1,10 +1,9 @@
-#include "models/monouni/description.h"
-
 #include "engine/error.h"
 #include "io/text.h"
 #include "kernels/detection/peaks.h"
-#include "models/builtin_settings.h"
-#include "models/model.h"
+#include "models/model_file.h"
+#include "models/monouni/network.h"
+#include "models/recipes.h"
 
 namespace ingot::monouni {
 namespace {
@@ -20,17 +19,17 @@ bool is_one_word(const Json& name) {
 
 // Until the data is known, `auto` stands for the published values.
 kernels::DepthBins bins_from(const Settings& settings) {
-  const std::vector<double> nearest = settings.numbers("depth.nearest", 0, 1e4);
-  const std::vector<double> farthest = settings.numbers("depth.farthest", 0, 1e4);
-  const std::vector<double> focal = settings.is_auto("depth.focal")
+  const std::vector<double> nearest = settings["depth.nearest"].numbers(0, 1e4);
+  const std::vector<double> farthest = settings["depth.farthest"].numbers(0, 1e4);
+  const std::vector<double> focal = settings["depth.focal"].is_auto()
                                         ? std::vector<double>{2250, 2800}
-                                        : settings.numbers("depth.focal", 1, 1e6);
+                                        : settings["depth.focal"].numbers(1, 1e6);
   if (nearest.empty() || nearest.size() > kernels::DepthBins::kMost)
-    settings.reject("depth.nearest", fmt::format("1 to {} depths", kernels::DepthBins::kMost));
+    settings["depth.nearest"].reject(fmt::format("1 to {} depths", kernels::DepthBins::kMost));
   if (!std::ranges::equal(nearest, farthest, std::less<>()))
-    settings.reject("depth.farthest", "a larger depth for each of depth.nearest");
+    settings["depth.farthest"].reject("a larger depth for each of depth.nearest");
   if (focal.size() != 2 || focal[0] > focal[1])
-    settings.reject("depth.focal", "the shortest focal length and the longest, in pixels");
+    settings["depth.focal"].reject("the shortest focal length and the longest, in pixels");
   kernels::DepthBins bins{int(nearest.size()), {}, {}, float(focal[0]), float(focal[1])};
   std::ranges::copy(nearest, bins.nearest.begin());
   std::ranges::copy(farthest, bins.farthest.begin());
@@ -39,16 +38,11 @@ kernels::DepthBins bins_from(const Settings& settings) {
 
 }  // namespace
 
-std::optional<int> slots_of(const Settings& settings) {
-  if (settings.is_auto("network.slots")) return std::nullopt;
-  return int(settings.integer("network.slots", 1, kernels::TopKPeaks::kMaxSlots));
-}
-
 Architecture Architecture::from(const Settings& settings) {
   const auto multiples = [&](const char* key, size_t count, int unit, int most, const char* what) {
-    const std::vector<int> values = settings.integers(key, unit, most);
+    const std::vector<int> values = settings[key].integers(unit, most);
     if (values.size() != count || std::ranges::any_of(values, [&](int v) { return v % unit != 0; }))
-      settings.reject(key, fmt::format("{}, each a multiple of {}", what, unit));
+      settings[key].reject(fmt::format("{}, each a multiple of {}", what, unit));
     return values;
   };
   const auto size = multiples("network.size", 2, kCoarsestStride, 4096, "a width and a height");
@@ -58,8 +52,10 @@ Architecture Architecture::from(const Settings& settings) {
   Architecture result{size[0],
                       size[1],
                       {},
-                      int(settings.integer("network.head_channels", 1, 1024)),
-                      slots_of(settings).value_or(kPublishedSlots),
+                      settings["network.head_channels"].integer(1, 1024),
+                      settings["network.slots"]
+                          .optional_integer(1, kernels::TopKPeaks::kMaxSlots)
+                          .value_or(kPublishedSlots),
                       {0, 0, float(columns - 1), float(rows - 1)}};
   std::ranges::copy(widths, result.channels.begin());
   return result;
@@ -73,47 +69,48 @@ Json Architecture::to_json() const {
 }
 
 Classes::Classes(const Settings& settings) {
-  const Json& listed = settings.raw("classes");
+  const Json& listed = settings["classes"].value;
   if (!listed.is_array() || listed.empty() || listed.size() > kMost)
-    settings.reject("classes", fmt::format("a list of 1 to {} classes", kMost));
+    settings["classes"].reject(fmt::format("a list of 1 to {} classes", kMost));
   for (const Json& given : listed) {
     const Json group = given.is_array() ? given : Json::array({given});
     if (group.empty() || !std::ranges::all_of(group, is_one_word))
-      settings.reject("classes", "names of one word each, as in [[car, van], pedestrian]");
+      settings["classes"].reject("names of one word each, as in [[car, van], pedestrian]");
     groups_.emplace_back();
     for (const Json& label : group) {
-      if (kind_of(label.get<std::string>()))
-        settings.reject("classes", fmt::format("a list that has {} only once", label.dump()));
+      if (id_of(label.get<std::string>()))
+        settings["classes"].reject(fmt::format("a list that has {} only once", label.dump()));
       groups_.back().push_back(label);
     }
   }
 }
 
-std::optional<int> Classes::kind_of(std::string_view label) const {
-  for (int kind = 0; kind < count(); ++kind) {
-    if (std::ranges::any_of(groups_[kind], [&](auto& own) { return same_name(own, label); }))
-      return kind;
+std::optional<int> Classes::id_of(std::string_view label) const {
+  for (int class_id = 0; class_id < count(); ++class_id) {
+    if (std::ranges::any_of(groups_[class_id], [&](auto& own) { return same_name(own, label); }))
+      return class_id;
   }
   return std::nullopt;
 }
 
-std::vector<int> Classes::chosen_by(const Settings& settings, const std::string& key) const {
+std::vector<int> Classes::chosen_by(const Setting& setting) const {
   std::vector<std::string> names(count());
-  for (int kind = 0; kind < count(); ++kind) names[kind] = name(kind);
+  for (int class_id = 0; class_id < count(); ++class_id) names[class_id] = name(class_id);
   const auto reject = [&] {
-    settings.reject(key, fmt::format("auto, or some of {}", fmt::join(names, ", ")));
+    setting.reject(fmt::format("auto, or some of {}", fmt::join(names, ", ")));
   };
-  std::vector<int> kinds;
-  for (const Json& given : settings.is_auto(key) ? Json(names) : settings.raw(key)) {
+  std::vector<int> class_ids;
+  for (const Json& given : setting.is_auto() ? Json(names) : setting.value) {
     const auto found = std::ranges::find_if(names, [&](const std::string& own) {
       return given.is_string() && same_name(own, given.get<std::string>());
     });
     if (found == names.end()) reject();
-    if (const auto kind = int(found - names.begin()); std::ranges::count(kinds, kind) == 0)
-      kinds.push_back(kind);
+    if (const auto class_id = int(found - names.begin());
+        std::ranges::count(class_ids, class_id) == 0)
+      class_ids.push_back(class_id);
   }
-  if (kinds.empty()) reject();
-  return kinds;
+  if (class_ids.empty()) reject();
+  return class_ids;
 }
 
 Description Description::from(const Settings& settings) {
@@ -127,15 +124,16 @@ Description Description::from_json(const Json& tree) {
   usual.erase("held_out");
   Description result = from(described_settings(usual, tree));
   result.tilted = tree.at("tilted");
-  if (const Json& held_out = tree.at("held_out"); !held_out.is_null())
-    result.held_out = {held_out.at("frames"), held_out.at("digest")};
+  if (const Json& validation = tree.at("held_out"); !validation.is_null())
+    result.validation = {validation.at("frames"), validation.at("digest")};
   return result;
 }
 
-Description Description::for_use(const ModelFile& model, const Settings& settings) {
+Description Description::for_use(const ModelFile& model, const Setting& slots) {
   Description result = read_description<Description>(model);
-  if (!is_inherited(settings, "network.slots", model))
-    result.architecture.slots = slots_of(settings).value_or(result.architecture.slots);
+  if (!is_inherited(slots, model))
+    result.architecture.slots = slots.optional_integer(1, kernels::TopKPeaks::kMaxSlots)
+                                    .value_or(result.architecture.slots);
   return result;
 }
 
@@ -143,15 +141,16 @@ Json Description::to_json() const {
   const auto listed = [&](const auto& depths) {
     return std::vector(depths.begin(), depths.begin() + bins.count);
   };
-  return {{"network", architecture.to_json()},
-          {"classes", classes.to_json()},
-          {"depth",
-           {{"nearest", listed(bins.nearest)},
-            {"farthest", listed(bins.farthest)},
-            {"focal", {bins.shortest_focal, bins.longest_focal}}}},
-          {"tilted", tilted},
-          {"held_out",
-           held_out ? Json{{"frames", held_out->frames}, {"digest", held_out->digest}} : Json()}};
+  return {
+      {"network", architecture.to_json()},
+      {"classes", classes.to_json()},
+      {"depth",
+       {{"nearest", listed(bins.nearest)},
+        {"farthest", listed(bins.farthest)},
+        {"focal", {bins.shortest_focal, bins.longest_focal}}}},
+      {"tilted", tilted},
+      {"held_out",
+       validation ? Json{{"frames", validation->frames}, {"digest", validation->digest}} : Json()}};
 }
 
 }  // namespace ingot::monouni

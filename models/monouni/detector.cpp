@@ -3,13 +3,9 @@
 #include "engine/ops/detection/frames.h"
 #include "engine/passes/fold_batch_norms.h"
 #include "io/console.h"
-#include "models/batch_counters.h"
+#include "models/model_file.h"
 
 namespace ingot::monouni {
-
-float threshold_of(const Settings& settings) {
-  return float(settings.number("prediction.threshold", 0, 1));
-}
 
 std::vector<RoadObject> objects_in(std::span<const float> detections, float threshold) {
   std::vector<kernels::Detection> rows(detections.size_bytes() / sizeof(kernels::Detection));
@@ -17,16 +13,16 @@ std::vector<RoadObject> objects_in(std::span<const float> detections, float thre
   std::vector<RoadObject> objects;
   for (const kernels::Detection& d : rows) {
     if (d.score > 0 && d.score >= threshold)
-      objects.push_back(
-          {int(d.kind), 0, 0, d.alpha, d.box, d.height, d.width, d.length, d.foot, d.yaw, d.score});
+      objects.push_back({int(d.class_id), 0, 0, d.alpha, d.box, d.height, d.width, d.length, d.foot,
+                         d.yaw, d.score});
   }
   return objects;
 }
 
-Detector::Detector(const ModelFile& model, const Settings& settings, Runtime& runtime)
+Detector::Detector(const ModelFile& model, const Config& config, Runtime& runtime)
     : runtime_(runtime),
-      description_(Description::for_use(model, settings)),
-      threshold_(threshold_of(settings)),
+      description_(Description::for_use(model, config.slots)),
+      threshold_(config.threshold),
       store_(runtime.dtype),
       frame_sample_(*runtime.device, ops::frame_samples_type(1)),
       image_(TensorType::activation(
@@ -106,6 +102,11 @@ std::vector<RoadObject> Detector::objects_above_threshold(size_t most) const {
     if (!last.filled() || objects.size() > most) break;
   }
   return objects;
+}
+
+const PredictorSpec& predictor_spec() {
+  static const PredictorSpec spec{{"monouni"}, schema_of<Config>, make_session<Detector>};
+  return spec;
 }
 
 }  // namespace ingot::monouni

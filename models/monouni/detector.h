@@ -2,23 +2,23 @@
 #pragma once
 
 #include "engine/program.h"
-#include "models/deployment.h"
-#include "models/monouni/description.h"
+#include "models/inference_session.h"
+#include "models/monouni/config.h"
 #include "models/monouni/network.h"
 
 namespace ingot::monouni {
 
-// The setting prediction.threshold.
-float threshold_of(const Settings& settings);
 // Those of one frame's detections that score at least `threshold`, from the highest down.
 std::vector<RoadObject> objects_in(std::span<const float> detections, float threshold);
 
-class Detector final : public ObjectDeployment {
+class Detector final : public DetectionSession {
  public:
-  Detector(const ModelFile& model, const Settings& settings, Runtime& runtime);
+  Detector(const ModelFile& model, const Config& config, Runtime& runtime);
 
   const Description& description() const { return description_; }
-  const std::string& class_name(int kind) const override { return description_.classes.name(kind); }
+  const std::string& class_name(int class_id) const override {
+    return description_.classes.name(class_id);
+  }
   bool needs_ground() const override { return description_.tilted; }
   std::vector<RoadObject> detect(const Picture& frame, const Camera& camera, size_t most,
                                  const ProgressCallback& on_progress) override;
@@ -37,5 +37,7 @@ class Detector final : public ObjectDeployment {
   std::optional<Program> trunk_, heads_;
   std::optional<Program> warp_;  // made again for a larger frame
 };
+
+const PredictorSpec& predictor_spec();
 
 }  // namespace ingot::monouni

@@ -1,73 +1,43 @@
-// MonoUNI: 3D detection from one roadside camera.
+// The functions that family.cpp puts in this family's table. See Family for what each does.
 #pragma once
 
-#include "models/monouni/evaluation.h"
-#include "models/monouni/export.h"
-#include "models/monouni/mfast_config.h"
-#include "models/monouni/official_config.h"
-#include "models/monouni/prediction.h"
-#include "models/monouni/task.h"
-#include "models/monouni/workload.h"
+#include "models/family.h"
+#include "models/monouni/config.h"
 
 namespace ingot::monouni {
 
-class MonouniFamily final : public Family {
- public:
-  std::optional<Configuration> translate(const Json& tree,
-                                         const std::string& source) const override {
-    std::optional<Configuration> official = from_official(tree, source);
-    return official ? official : from_mfast(tree, source);
-  }
-  std::vector<UpstreamFlag> upstream_flags() const override {
-    return {{"--dataset_root", "As --data, or the folder above it"},
-            {"--evaluate", "Scores the file's tester.resume_model, and trains nothing", "-e",
-             UpstreamFlag::Takes::nothing}};
-  }
-  FlagEffects translate_flags(const UpstreamCall& call) const override {
-    FlagEffects effects =
-        call.flags.contains("--evaluate") ? testing_effects(call.translated) : FlagEffects{};
-    if (call.flags.contains("--dataset_root"))
-      effects.data = call.flags.at("--dataset_root").back();
-    return effects;
-  }
-  bool writes_what_it_scores() const override { return true; }
-  Aid aid(const Settings& /*settings*/) const override { return Aid::cameras; }
+RunPlan plan_run(const TrainingConfig& config, const RunContext& context);
+RunPlan plan_benchmark(const Settings& recipe, const BenchmarkShape& shape, const Runtime& runtime);
+std::vector<PredictionJob> predict(const ModelFile& model, const Config& config,
+                                   const PredictionRequest& request, Runtime& runtime);
+std::vector<std::string> check_inputs(const ModelFile* model, const Config& config,
+                                      const PredictionRequest& request);
+Evaluation evaluate(const ModelFile& model, const Config& config, const EvaluationRequest& request,
+                    Runtime* runtime);
 
-  DataCheck check(const Settings& settings, const CheckRequest& request) const override {
-    return check_frames(settings, request);
-  }
-  std::vector<std::string> check_inputs(const ModelFile* model, const Settings& settings,
-                                        const PredictionRequest& request) const override {
-    return frame_problems(model, settings, request);
-  }
-  void check_scored(const ModelFile& model, const Settings& settings,
-                    const EvaluationRequest& request) const override {
-    check_scored_frames(model, settings, request);
-  }
-  std::vector<fs::path> companions(const fs::path& input) const override {
-    return camera_folders(input);
-  }
-  std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
-                                  Runtime& runtime) const override {
-    return monouni::make_task(settings, request, runtime);
-  }
-  Workload make_workload(const Settings& settings, const WorkloadShape& shape,
-                         Runtime& runtime) const override {
-    return random_frames(settings, shape, runtime);
-  }
-  std::vector<PredictionJob> predict(const ModelFile& model, const Settings& settings,
-                                     const PredictionRequest& request,
-                                     Runtime& runtime) const override {
-    return detection_jobs(model, settings, request, runtime);
-  }
-  Evaluation evaluate(const ModelFile& model, const Settings& settings,
-                      const EvaluationRequest& request, Runtime& runtime) const override {
-    return evaluate_frames(model, settings, request, runtime);
-  }
-  std::vector<ExportedNetwork> networks(const ModelFile& model,
-                                        const Settings& settings) const override {
-    return exported_networks(model, settings);
-  }
-};
+// Nothing unless it is such a file.
+std::optional<Configuration> from_official(const Json& tree, const std::string& source);
+// What -e means: to score the file's tester.resume_model.
+FlagEffects testing_effects(const fs::path& config);
+
+// Nothing unless it is such a file.
+std::optional<Configuration> from_mfast(const Json& tree, const std::string& source);
+
+// In the colours of their classes, with a cross on each front. `scale` is the picture's size over
+// the frame's.
+void draw_boxes(Picture& picture, const Camera& camera, std::span<const RoadObject> objects,
+                float scale = 1);
+
+// The camera is at the bottom, and the grid's lines are 10 m apart. Truths are white.
+Picture view_from_above(const Camera& camera, std::span<const RoadObject> ground_truth,
+                        std::span<const RoadObject> found);
+
+// Each pixel is the mean of a square of `factor` by `factor`.
+Picture shrunk(const Picture& picture, int factor);
+
+std::string to_label_text(std::span<const RoadObject> objects, const Classes& classes);
+
+// Those beside an input, if there are any.
+std::vector<fs::path> camera_folders(const fs::path& input);
 
 }  // namespace ingot::monouni

@@ -1,5 +1,3 @@
-#include "models/monouni/frame_files.h"
-
 #include <boost/algorithm/string.hpp>
 #include <map>
 #include <set>
@@ -9,6 +7,7 @@
 #include "io/image/photograph.h"
 #include "io/table.h"
 #include "io/text.h"
+#include "models/monouni/dataset.h"
 
 namespace ingot::monouni {
 namespace {
@@ -77,11 +76,11 @@ class FolderIndex {
 
 struct ListedFrame {
   std::string name;
-  bool held_out;
+  bool validation;
   std::string place = {};  // of its line in a list
 };
 
-void add_listed(std::vector<ListedFrame>& frames, const fs::path& list, bool held_out,
+void add_listed(std::vector<ListedFrame>& frames, const fs::path& list, bool validation,
                 const FolderIndex& images) {
   const std::vector<std::string> lines = read_lines(list, kLargestList);
   std::set<std::string> seen;
@@ -92,7 +91,7 @@ void add_listed(std::vector<ListedFrame>& frames, const fs::path& list, bool hel
         is_photograph(file) && images.find(name).empty())
       name = file.stem();
     if (seen.insert(lowercase(name)).second)
-      frames.push_back({name, held_out, line_of(list, i + 1)});
+      frames.push_back({name, validation, line_of(list, i + 1)});
   }
 }
 
@@ -103,10 +102,10 @@ std::vector<ListedFrame> frames_in_sets(const fs::path& sets, const FolderIndex&
   };
   std::vector<ListedFrame> frames;
   if (const fs::path val = list("val.txt"); !val.empty()) add_listed(frames, val, true, images);
-  std::set<std::string> held_out;
-  for (const ListedFrame& frame : frames) held_out.insert(lowercase(frame.name));
+  std::set<std::string> validation;
+  for (const ListedFrame& frame : frames) validation.insert(lowercase(frame.name));
   const auto is_in_both = [&](const ListedFrame& frame) {
-    return !frame.held_out && held_out.contains(lowercase(frame.name));
+    return !frame.validation && validation.contains(lowercase(frame.name));
   };
   if (const fs::path train = list("train.txt"); !train.empty()) {
     add_listed(frames, train, false, images);
@@ -178,10 +177,10 @@ FrameListing list_kitti(const fs::path& root, const fs::path& image_folder, bool
       return file;
     };
     FrameFiles files{
-        name, frame.held_out, take([&] { return images.needed(name, "image"); }), {}, {}};
+        name, frame.validation, take([&] { return images.needed(name, "image"); }), {}, {}};
     if (files.image.empty()) continue;
     const FolderIndex& own =
-        (frame.held_out && scored.exists()) || !trained.exists() ? scored : trained;
+        (frame.validation && scored.exists()) || !trained.exists() ? scored : trained;
     files.training_labels = take([&] { return own.needed(name, "labels"); });
     files.scored_labels = take([&] { return scored.find(name); });
     if (files.scored_labels.empty()) files.scored_labels = files.training_labels;
@@ -196,8 +195,8 @@ FrameListing list_kitti(const fs::path& root, const fs::path& image_folder, bool
 // Nothing unless it has that layout.
 std::optional<FrameListing> list_mfast(const fs::path& root) {
   std::optional<FrameListing> listing;
-  for (const bool held_out : {false, true}) {
-    const fs::path part = first_folder(root, {held_out ? "Valid" : "Train"});
+  for (const bool validation : {false, true}) {
+    const fs::path part = first_folder(root, {validation ? "Valid" : "Train"});
     const fs::path camera = first_folder(part, {"Camera"});
     const FolderIndex images(first_folder(camera, {"Image"}), "");
     if (!images.exists()) continue;
@@ -209,7 +208,7 @@ std::optional<FrameListing> list_mfast(const fs::path& root) {
       collect_errors(listing->problems, [&] {
         const fs::path label = labels.needed(name, "labels and no calibration");
         listing->frames.push_back(
-            {part.filename() / name, held_out, images.find(name), label, label});
+            {part.filename() / name, validation, images.find(name), label, label});
       });
     }
   }

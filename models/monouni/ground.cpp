@@ -1,8 +1,7 @@
-#include "models/monouni/ground.h"
-
 #include <numbers>
 
 #include "io/text.h"
+#include "models/monouni/dataset.h"
 
 namespace ingot::monouni {
 namespace {

@@ -1,4 +1,4 @@
-#include "models/monouni/loss.h"
+#include "models/monouni/training.h"
 
 namespace ingot::monouni {
 
@@ -19,6 +19,30 @@ HostTensor weights_tensor(const Terms& weights) {
 Terms equal_weights() {
   Terms weights;
   weights.fill(1);
+  return weights;
+}
+
+Terms hierarchical_weights(std::span<const Terms> history, int64_t epochs) {
+  const int64_t epoch = std::ssize(history) - 1;
+  Terms weights{};
+  weights[Term::kHeat] = weights[Term::kOffset2d] = weights[Term::kSize2d] = 1;
+  if (epoch <= kLastEpochIn2d) return weights;
+
+  const auto settled = [&](int term) {
+    const auto fall = [&](int64_t at) {
+      const std::span past = history.subspan(at - kLastEpochIn2d);
+      return past[0][term] + past[1][term] - past[3][term] - past[4][term];
+    };
+    return 1 - std::max(fall(epoch) / fall(kLastEpochIn2d), 0.0);
+  };
+  const double time =
+      std::min(double(epoch - kLastEpochIn2d) / double(epochs - kLastEpochIn2d), 1.0);
+  // Terms that fall faster than at the start can make upstream's weight any size. NaN becomes 1
+  // too.
+  const auto weight = [&](double readiness) { return std::fmin(std::pow(time, 1 - readiness), 1); };
+  const double boxes = settled(Term::kSize2d) * settled(Term::kOffset2d);
+  weights[Term::kOffset3d] = weights[Term::kSize3d] = weights[Term::kHeading] = weight(boxes);
+  weights[Term::kDepth] = weight(boxes * settled(Term::kSize3d));
   return weights;
 }
 

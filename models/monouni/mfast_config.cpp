@@ -1,8 +1,7 @@
-#include "models/monouni/mfast_config.h"
-
 #include "io/text.h"
-#include "models/builtin_settings.h"
-#include "models/monouni/description.h"
+#include "models/monouni/family.h"
+#include "models/monouni/network.h"
+#include "models/recipes.h"
 #include "models/run_files.h"
 
 namespace ingot::monouni {
@@ -43,13 +42,13 @@ std::string method_in(Json& tree, const char* section, const std::vector<std::st
 }
 
 Json mfast_optimizer(const Settings& given, const std::string& method) {
-  const auto fraction = [&](const char* key) { return given.number(key, 0, 0.999999); };
+  const auto fraction = [&](const char* key) { return given[key].number(0, 0.999999); };
   return {{"method", method},
-          {"learning_rate", given.number("lr0", 0, 1e3) *
-                                double(given.integer("batch_size", 1, 4096)) / kBatchOfRate},
+          {"learning_rate", given["lr0"].number(0, 1e3) *
+                                double(given["batch_size"].integer(1, 4096)) / kBatchOfRate},
           {"momentum", fraction("optimizer.sgd.momentum")},
           {"betas", {fraction("optimizer.adam.beta1"), fraction("optimizer.adam.beta2")}},
-          {"weight_decay", given.number("optimizer." + method + ".weight_decay", 0, 1e3)},
+          {"weight_decay", given["optimizer." + method + ".weight_decay"].number(0, 1e3)},
           {"decay_biases", true}};
 }
 
@@ -57,24 +56,25 @@ Json mfast_schedule(const Settings& given, const std::string& method, double epo
   Json schedule{{"levels", int64_t(epochs)}, {"warmup", 0}};
   const std::string own = "scheduler." + method + ".";
   if (method == "cosineannealinglr") {
-    if (given.raw(own + "last_epoch") != -1)
-      given.reject(own + "last_epoch", "-1. To go on with a run, pass --resume");
+    if (given[own + "last_epoch"].value != -1)
+      given[own + "last_epoch"].reject("-1. To go on with a run, pass --resume");
     schedule.update({{"curve", "cosine"},
-                     {"period", given.number(own + "T_max", 1, 1e6) / epochs},
-                     {"final_rate", given.number(own + "eta_min", 0, 1e6)}});
+                     {"period", given[own + "T_max"].number(1, 1e6) / epochs},
+                     {"final_rate", given[own + "eta_min"].number(0, 1e6)}});
   } else if (method == "steplr") {
     std::vector<double> milestones;
-    for (const int epoch : given.integers(own + "epochs", 0, 1'000'000)) {
+    for (const int epoch : given[own + "epochs"].integers(0, 1'000'000)) {
       if (epoch < epochs) milestones.push_back(epoch / epochs);
     }
     schedule.update({{"curve", "milestones"},
                      {"milestones", milestones},
-                     {"factor", given.number(own + "gamma", 0, 1)}});
+                     {"factor", given[own + "gamma"].number(0, 1)}});
   } else {
-    const std::string key = given.raw(own + "gamma").is_null() ? "scheduler.gamma" : own + "gamma";
+    const std::string key =
+        given[own + "gamma"].value.is_null() ? "scheduler.gamma" : own + "gamma";
     schedule.update({{"curve", "steps"},
                      {"period", 1 / epochs},
-                     {"factor", std::pow(given.number(key, 0, 1), 1 / kDecayEpochs)}});
+                     {"factor", std::pow(given[key].number(0, 1), 1 / kDecayEpochs)}});
   }
   return schedule;
 }
@@ -85,26 +85,27 @@ Json mfast_classes(const Settings& given) {
   const Classes listed(given);
   const Classes published(builtin_recipe("monouni"));
   std::vector<std::vector<std::string>> merged(published.count());
-  bool merges = given.integer("num_classes", 1, Classes::kMost) == published.count();
+  bool merges = given["num_classes"].integer(1, Classes::kMost) == published.count();
   for (int i = 0; i < listed.count() && merges; ++i) {
-    const std::optional<int> kind = published.kind_of(listed.name(i));
-    merges = kind.has_value();
-    if (kind && !same_name(listed.name(i), published.name(*kind)))
-      merged[*kind].push_back(listed.name(i));
-    if (kind && (merged[*kind].empty() || merged[*kind].front() != published.name(*kind)))
-      merged[*kind].insert(merged[*kind].begin(), published.name(*kind));
+    const std::optional<int> class_id = published.id_of(listed.name(i));
+    merges = class_id.has_value();
+    if (class_id && !same_name(listed.name(i), published.name(*class_id)))
+      merged[*class_id].push_back(listed.name(i));
+    if (class_id &&
+        (merged[*class_id].empty() || merged[*class_id].front() != published.name(*class_id)))
+      merged[*class_id].insert(merged[*class_id].begin(), published.name(*class_id));
   }
   if (merges && std::ranges::none_of(merged, [](auto& group) { return group.empty(); }))
     return merged;
-  if (given.raw("num_classes") != listed.count())
-    given.reject("num_classes", fmt::format("{}, as these classes do not merge into Rope3D's four",
-                                            listed.count()));
+  if (given["num_classes"].value != listed.count())
+    given["num_classes"].reject(
+        fmt::format("{}, as these classes do not merge into Rope3D's four", listed.count()));
   return listed.to_json();
 }
 
 void add_start(Json& settings, const Settings& given) {
-  const std::string backbone = given.text("backbone_init_weight");
-  if (const std::string whole = given.text("model_init_weight"); !whole.empty()) {
+  const std::string backbone = given["backbone_init_weight"].text();
+  if (const std::string whole = given["model_init_weight"].text(); !whole.empty()) {
     settings["pretrained"] = in_place_of_pytorch(whole);
   } else if (!backbone.empty() && !same_name(backbone, "torchvision")) {  // which has no DLA
     settings.update(
@@ -114,14 +115,14 @@ void add_start(Json& settings, const Settings& given) {
   for (const auto& [key, part] : {std::pair{"backbone_freeze", "backbone"},
                                   {"neck_freeze", "neck"},
                                   {"head_freeze", "heads"}}) {
-    if (given.flag(key)) settings["network.frozen"].push_back(part);
+    if (given[key].flag()) settings["network.frozen"].push_back(part);
   }
 }
 
 void add_metric(Json& settings, const Settings& given) {
-  for (const Json& metric : given.raw("metric")) {
+  for (const Json& metric : given["metric"].value) {
     if (!metric.is_array() || metric.size() != 2 || !same_name(metric[0].dump(), "\"mAP\""))
-      given.reject("metric", R"([] or [["mAP", "101point"]], or that with 11point or all)");
+      given["metric"].reject(R"([] or [["mAP", "101point"]], or that with 11point or all)");
     settings["metric.coco_recalls"] = metric[1];
   }
 }
@@ -146,23 +147,23 @@ std::optional<Configuration> from_mfast(const Json& tree, const std::string& sou
   });
   Settings given(parse_yaml(kMfastKeys, source));
   if (model) given.override_with({{"model", *model}}, source);
-  given.choice("model",
-               {"monouni"});  // first, since another model's keys would only be called unknown
+  given["model"].choice(
+      {"monouni"});  // first, since another model's keys would only be called unknown
   given.override_with(plain, source);
-  given.choice("backbone", {"dla34"});
+  given["backbone"].choice({"dla34"});
 
   const std::string file = lowercase(fs::path(source).filename());
   const std::string name = file.starts_with('.') ? "monouni" : file.substr(0, file.find('.'));
-  const int64_t epochs = given.integer("end_epoch", 1, 1'000'000);
+  const int64_t epochs = given["end_epoch"].integer(1, 1'000'000);
   Json settings{{"recipe", "monouni"},
                 {"epochs", epochs},
-                {"batch_size", given.integer("batch_size", 1, 4096)},
+                {"batch_size", given["batch_size"].integer(1, 4096)},
                 {"validate_every", 1},
                 {"classes", mfast_classes(given)},
-                {"network.size", given.raw("input_shape")},
+                {"network.size", given["input_shape"].value},
                 {"optimizer", mfast_optimizer(given, optimizer)},
                 {"schedule", mfast_schedule(given, scheduler, double(epochs))},
-                {"data.name", given.text("dataset")},
+                {"data.name", given["dataset"].text()},
                 {"data.last_batch", "dropped"},
                 {"run.mfast_name", name}};
   add_start(settings, given);

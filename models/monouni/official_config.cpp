@@ -1,6 +1,5 @@
-#include "models/monouni/official_config.h"
-
 #include "io/text.h"
+#include "models/monouni/family.h"
 #include "models/run_files.h"
 
 namespace ingot::monouni {
@@ -37,18 +36,18 @@ bool is_official(const Json& tree) {
 Settings official_settings(const Json& tree, const std::string& source) {
   Settings given(parse_yaml(kOfficialKeys, source));
   given.override_with(tree, source);
-  given.choice("dataset.type", {"rope3d", "kitti"});
-  given.choice("model.type", {"monouni"});
-  given.choice("model.backbone", {"dla34"});
-  given.choice("model.neck", {"DLAUp"});
-  if (given.raw("model.cls_num") != 4)
-    given.reject("model.cls_num", "4. For other classes, pass --set classes=[a,b]");
+  given["dataset.type"].choice({"rope3d", "kitti"});
+  given["model.type"].choice({"monouni"});
+  given["model.backbone"].choice({"dla34"});
+  given["model.neck"].choice({"DLAUp"});
+  if (given["model.cls_num"].value != 4)
+    given["model.cls_num"].reject("4. For other classes, pass --set classes=[a,b]");
   for (const auto& [key, works] : {std::pair{"model.multi_bin", true},
                                    {"dataset.crop_with_optical_center", true},
                                    {"dataset.load_data_once", false},
                                    {"dataset.use_dontcare", false}}) {
-    if (given.flag(key) != works)
-      given.reject(key, fmt::format("{}, since Ingot does not have the other mode", works));
+    if (given[key].flag() != works)
+      given[key].reject(fmt::format("{}, since Ingot does not have the other mode", works));
   }
   return given;
 }
@@ -56,30 +55,30 @@ Settings official_settings(const Json& tree, const std::string& source) {
 // Upstream has each twice, and needs them equal.
 void add_bins(Json& settings, const Settings& given, const std::string& theirs, const char* ours) {
   for (const std::string& key : {"dataset." + theirs, "model." + theirs}) {
-    if (given.raw(key).is_null()) continue;
-    const Json depths = given.numbers(key, 0, 1e4);
+    if (given[key].value.is_null()) continue;
+    const Json depths = given[key].numbers(0, 1e4);
     if (settings.contains(ours) && settings[ours] != depths)
-      given.reject(key, "the same as dataset." + theirs);
+      given[key].reject("the same as dataset." + theirs);
     settings[ours] = depths;
   }
 }
 
 // Upstream's scheduler starts to count once the warm-up is over.
 Json official_schedule(const Settings& given, int64_t epochs) {
-  const int warmup = given.flag("lr_scheduler.warmup") ? kWarmupEpochs : 0;
+  const int warmup = given["lr_scheduler.warmup"].flag() ? kWarmupEpochs : 0;
   std::vector<double> milestones;
-  for (const int epoch : given.integers("lr_scheduler.decay_list", 0, 1'000'000)) {
+  for (const int epoch : given["lr_scheduler.decay_list"].integers(0, 1'000'000)) {
     if (epoch + warmup < epochs) milestones.push_back(double(epoch + warmup) / double(epochs));
   }
   return {{"milestones", milestones},
-          {"factor", given.number("lr_scheduler.decay_rate", 0, 1)},
+          {"factor", given["lr_scheduler.decay_rate"].number(0, 1)},
           {"levels", epochs},
           {"warmup", std::min(double(warmup) / double(epochs), 1.0)}};
 }
 
 Json scoring_settings(const Settings& given) {
-  return {{"metric.classes", given.raw("dataset.eval_cls")},
-          {"prediction.threshold", given.number("tester.threshold", 0, 1)}};
+  return {{"metric.classes", given["dataset.eval_cls"].value},
+          {"prediction.threshold", given["tester.threshold"].number(0, 1)}};
 }
 
 }  // namespace
@@ -87,34 +86,34 @@ Json scoring_settings(const Settings& given) {
 std::optional<Configuration> from_official(const Json& tree, const std::string& source) {
   if (!is_official(tree)) return std::nullopt;
   const Settings given = official_settings(tree, source);
-  const int64_t epochs = given.integer("trainer.max_epoch", 1, 1'000'000);
-  const double crop = given.number("dataset.random_crop", 0, 1);
+  const int64_t epochs = given["trainer.max_epoch"].integer(1, 1'000'000);
+  const double crop = given["dataset.random_crop"].number(0, 1);
   Json settings{{"recipe", "monouni"},
-                {"seed", given.integer("random_seed", 0, INT32_MAX)},
+                {"seed", given["random_seed"].integer(0, INT32_MAX)},
                 {"epochs", epochs},
-                {"batch_per_device", given.integer("dataset.batch_size", 1, 4096)},
-                {"validate_every", given.integer("trainer.eval_frequency", 1, 1'000'000)},
-                {"loss.classes", given.raw("dataset.writelist")},
-                {"loss.centre", given.flag("dataset.use_3d_center") ? "3d" : "2d"},
+                {"batch_per_device", given["dataset.batch_size"].integer(1, 4096)},
+                {"validate_every", given["trainer.eval_frequency"].integer(1, 1'000'000)},
+                {"loss.classes", given["dataset.writelist"].value},
+                {"loss.centre", given["dataset.use_3d_center"].flag() ? "3d" : "2d"},
                 {"optimizer",
-                 {{"method", given.choice("optimizer.type", {"adam", "sgd"}) == 0 ? "adam" : "sgd"},
-                  {"learning_rate", given.number("optimizer.lr", 0, 1e6)},
-                  {"weight_decay", given.number("optimizer.weight_decay", 0, 1e3)}}},
+                 {{"method", given["optimizer.type"].choice({"adam", "sgd"}) == 0 ? "adam" : "sgd"},
+                  {"learning_rate", given["optimizer.lr"].number(0, 1e6)},
+                  {"weight_decay", given["optimizer.weight_decay"].number(0, 1e3)}}},
                 {"schedule", official_schedule(given, epochs)},
                 {"augmentation",
-                 {{"mirror", given.number("dataset.random_flip", 0, 1)},
+                 {{"mirror", given["dataset.random_flip"].number(0, 1)},
                   {"crop", crop},
                   {"expand", crop},
-                  {"smallest_crop", given.number("dataset.scale", 0.1, 1)},
-                  {"largest_expansion", given.number("dataset.scale_expand", 1, 8)}}},
-                {"run.log_every", given.integer("trainer.disp_frequency", 1, INT32_MAX)},
-                {"run.snapshot_every", given.integer("trainer.save_frequency", 1, 1'000'000)}};
+                  {"smallest_crop", given["dataset.scale"].number(0.1, 1)},
+                  {"largest_expansion", given["dataset.scale_expand"].number(1, 8)}}},
+                {"run.log_every", given["trainer.disp_frequency"].integer(1, INT32_MAX)},
+                {"run.snapshot_every", given["trainer.save_frequency"].integer(1, 1'000'000)}};
   settings.update(scoring_settings(given));
   add_bins(settings, given, "interval_min", "depth.nearest");
   add_bins(settings, given, "interval_max", "depth.farthest");
-  if (const fs::path start = given.text("trainer.resume_model"); !start.empty())
+  if (const fs::path start = given["trainer.resume_model"].text(); !start.empty())
     settings.update({{"pretrained", in_place_of_pytorch(start)}, {"resume_pretrained", true}});
-  return Configuration{settings, given.text("dataset.root_dir"), given.text("trainer.log_dir")};
+  return Configuration{settings, given["dataset.root_dir"].text(), given["trainer.log_dir"].text()};
 }
 
 FlagEffects testing_effects(const fs::path& config) {
@@ -122,13 +121,13 @@ FlagEffects testing_effects(const fs::path& config) {
   if (!is_official(tree))
     refuse("-e: needs MonoUNI's own YAML file, after --config. Otherwise use `ingot evaluate`");
   const Settings given = official_settings(tree, config);
-  if (given.text("tester.resume_model").empty())
-    given.reject("tester.resume_model", "the model to test");
+  if (given["tester.resume_model"].text().empty())
+    given["tester.resume_model"].reject("the model to test");
   Json settings = scoring_settings(given);
   settings["data.scored"] = "val";
   return {.settings = {{config, settings}},
-          .model = in_place_of_pytorch(given.text("tester.resume_model")),
-          .scored_out = given.text("tester.out_dir"),
+          .model = in_place_of_pytorch(given["tester.resume_model"].text()),
+          .scored_out = given["tester.out_dir"].text(),
           .replaces_file = true};
 }
 

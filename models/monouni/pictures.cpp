@@ -1,6 +1,5 @@
-#include "models/monouni/pictures.h"
-
 #include "io/image/drawing.h"
+#include "models/monouni/family.h"
 
 namespace ingot::monouni {
 namespace {
@@ -36,7 +35,7 @@ void draw_boxes(Picture& picture, const Camera& camera, std::span<const RoadObje
     const auto join = [&](int a, int b) {
       if (std::max(corners[a].z, corners[b].z) > kNearPlane)
         draw_line(picture, pixel(corners[a], corners[b]), pixel(corners[b], corners[a]), radius,
-                  class_colour(object.kind));
+                  class_colour(object.class_id));
     };
     for (int corner = 0; corner < 8; ++corner) {
       for (const int bit : {1, 2, 4}) {
@@ -48,11 +47,11 @@ void draw_boxes(Picture& picture, const Camera& camera, std::span<const RoadObje
   }
 }
 
-Picture view_from_above(const Camera& camera, std::span<const RoadObject> truths,
+Picture view_from_above(const Camera& camera, std::span<const RoadObject> ground_truth,
                         std::span<const RoadObject> found) {
   const Position ahead = camera.axes_at(0)[2];
   float reach = 3 * kGridStep;
-  for (const RoadObject& object : truths.empty() ? found : truths)
+  for (const RoadObject& object : ground_truth.empty() ? found : ground_truth)
     reach = std::fmin(std::fmax(reach, object.foot.dot(ahead) + kGridStep), 30 * kGridStep);
   const float scale = kAboveSide / reach;
   const auto pixel = [&](const Position& p) {
@@ -76,8 +75,8 @@ Picture view_from_above(const Camera& camera, std::span<const RoadObject> truths
     draw_line(picture, pixel(camera.from_labels(object.foot)),
               pixel((corners[1] + corners[5]) * 0.5F), radius, colour);
   };
-  for (const RoadObject& truth : truths) outline(truth, 0.9F, {255, 255, 255});
-  for (const RoadObject& object : found) outline(object, 0.5F, class_colour(object.kind));
+  for (const RoadObject& truth : ground_truth) outline(truth, 0.9F, {255, 255, 255});
+  for (const RoadObject& object : found) outline(object, 0.5F, class_colour(object.class_id));
   return picture;
 }
 

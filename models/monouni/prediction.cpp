@@ -1,16 +1,13 @@
-#include "models/monouni/prediction.h"
-
 #include <set>
 
 #include "io/annotations/scenes/formats.h"
 #include "io/console.h"
 #include "io/image/photograph.h"
+#include "io/output_paths.h"
+#include "io/parallel.h"
 #include "io/text.h"
-#include "models/destinations.h"
 #include "models/monouni/dataset.h"
-#include "models/monouni/ground.h"
-#include "models/monouni/pictures.h"
-#include "models/photo_threads.h"
+#include "models/monouni/family.h"
 
 namespace ingot::monouni {
 namespace {
@@ -54,8 +51,8 @@ struct FrameJob {
 
   FrameJob(fs::path source, const PredictionRequest& request)
       : image(std::move(source)),
-        calibration(camera_file(image, request.cameras.calibration, "calib")),
-        ground(camera_file(image, request.cameras.ground, "denorm")),
+        calibration(camera_file(image, request.flags.path("--calib"), "calib")),
+        ground(camera_file(image, request.flags.path("--denorm"), "denorm")),
         labels(request.out / (image.stem().string() + ".txt")),
         overlay(request.out / image.stem().string().append(kOverlayEnding)) {
     if (calibration.empty()) calibration = mfast_label_of(image);
@@ -101,7 +98,7 @@ struct FrameJob {
 };
 
 std::vector<std::shared_ptr<FrameJob>> frame_jobs(const PredictionRequest& request) {
-  for (const fs::path& given : {request.cameras.calibration, request.cameras.ground}) {
+  for (const fs::path& given : {request.flags.path("--calib"), request.flags.path("--denorm")}) {
     if (!given.empty() && !fs::exists(given))
       refuse("{}: does not exist. Check the path", given.string());
   }
@@ -148,27 +145,28 @@ std::vector<fs::path> camera_folders(const fs::path& input) {
 
 std::string to_label_text(std::span<const RoadObject> objects, const Classes& classes) {
   std::string text;
-  for (const RoadObject& object : objects) text += to_kitti_line(classes.name(object.kind), object);
+  for (const RoadObject& object : objects)
+    text += to_kitti_line(classes.name(object.class_id), object);
   return text;
 }
 
-std::vector<std::string> frame_problems(const ModelFile* model, const Settings& settings,
-                                        const PredictionRequest& request) {
-  const bool as_stored = takes_stored_pixels(settings);
+std::vector<std::string> check_inputs(const ModelFile* model, const Config& config,
+                                      const PredictionRequest& request) {
+  const bool as_stored = config.as_stored;
   const std::vector<std::shared_ptr<FrameJob>> frames = frame_jobs(request);
   const bool tilted = model && read_description<Description>(*model).tilted;
   // Each on a copy, so that its pixels are freed.
-  return for_photos(std::ssize(frames),
-                    [&](int64_t i) { FrameJob(*frames[i]).read(as_stored, tilted); });
+  return parallel_check(std::ssize(frames),
+                        [&](int64_t i) { FrameJob(*frames[i]).read(as_stored, tilted); });
 }
 
-std::vector<PredictionJob> detection_jobs(const ModelFile& model, const Settings& settings,
-                                          const PredictionRequest& request, Runtime& runtime) {
-  const bool as_stored = takes_stored_pixels(settings);
+std::vector<PredictionJob> predict(const ModelFile& model, const Config& config,
+                                   const PredictionRequest& request, Runtime& runtime) {
+  const bool as_stored = config.as_stored;
   const std::vector<std::shared_ptr<FrameJob>> frames = frame_jobs(request);
   check_frame_outputs(frames, request);
 
-  const auto detector = std::make_shared<Detector>(model, settings, runtime);
+  const auto detector = std::make_shared<Detector>(model, config, runtime);
   std::vector<PredictionJob> jobs;
   jobs.reserve(frames.size());
   for (const auto& frame : frames) {

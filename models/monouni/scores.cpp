@@ -18,14 +18,14 @@ std::vector<std::array<double, 2>> overlaps_for(const std::string& name) {
 }
 
 // Plainer than a precision, and defined for a few objects too.
-Json recall_figures(std::span<const JudgedFrame> frames, int kind) {
+Json recall_metrics(std::span<const EvalFrame> frames, int class_id) {
   std::vector<double> errors;
-  for (const JudgedFrame& frame : frames) {
+  for (const EvalFrame& frame : frames) {
     std::vector<RoadObject> free = frame.found;
-    for (const RoadObject& truth : frame.truths) {
-      if (truth.kind != kind || !kHard.counts(truth)) continue;
+    for (const RoadObject& truth : frame.ground_truth) {
+      if (truth.class_id != class_id || !kHard.counts(truth)) continue;
       const auto merit = [&](const RoadObject& found) {
-        return found.kind == kind ? overlap(Space::image, truth, found) : 0;
+        return found.class_id == class_id ? overlap(Space::image, truth, found) : 0;
       };
       const auto best = std::ranges::max_element(free, {}, merit);
       if (best == free.end() || !(merit(*best) > kFoundOverlap)) continue;
@@ -37,27 +37,25 @@ Json recall_figures(std::span<const JudgedFrame> frames, int kind) {
   std::ranges::sort(errors);
   const size_t count = errors.size();
   return {
-      {"found", double(count) / counted_truths(frames, kind, kHard)},
+      {"found", double(count) / counted_ground_truth(frames, class_id, kHard)},
       {"median_depth_error", count == 0 ? NAN : (errors[count / 2] + errors[(count - 1) / 2]) / 2}};
 }
 
 }  // namespace
 
-MetricOptions::MetricOptions(const Settings& settings, const Classes& classes)
-    : kinds(classes.chosen_by(settings, "metric.classes")),
-      recalls(Recalls(settings.choice("metric.coco_recalls", {"101point", "11point", "all"}))) {
-  if (!settings.is_auto("metric.masks")) masks = settings.text("metric.masks");
-  if (masks && !masks->empty() && !fs::is_directory(*masks))
-    settings.reject("metric.masks", "a folder of masks, auto, or empty for none");
-}
-
-Scorer::Scorer(const Dataset& dataset, Classes classes, MetricOptions options)
-    : frames_(dataset.scored), classes_(std::move(classes)), options_(std::move(options)) {
-  const fs::path folder = options_.masks.value_or(find_child(dataset.root, "mask"));
+Evaluator::Evaluator(const Dataset& dataset, Classes classes, const Config& config)
+    : frames_(dataset.scored),
+      classes_(std::move(classes)),
+      class_ids_(classes_.chosen_by(config.scored_classes)),
+      recalls_(config.recalls) {
+  const fs::path folder =
+      config.masks.is_auto() ? find_child(dataset.root, "mask") : fs::path(config.masks.text());
+  if (!config.masks.is_auto() && !folder.empty() && !fs::is_directory(folder))
+    config.masks.reject("a folder of masks, auto, or empty for none");
   if (fs::is_directory(folder)) read_masks(folder);
 }
 
-void Scorer::read_masks(const fs::path& folder) {
+void Evaluator::read_masks(const fs::path& folder) {
   for (const Frame& frame : frames_) {
     const fs::path path = folder / (frame.focal_as_written + "_mask.jpg");
     const auto [entry, is_new] = masks_.try_emplace(frame.focal_as_written);
@@ -79,8 +77,8 @@ void Scorer::read_masks(const fs::path& folder) {
   }
 }
 
-std::vector<JudgedFrame> Scorer::judge(std::vector<std::vector<RoadObject>> found) const {
-  std::vector<JudgedFrame> judged;
+std::vector<EvalFrame> Evaluator::eval_frames(std::vector<std::vector<RoadObject>> found) const {
+  std::vector<EvalFrame> evaluated;
   for (size_t i = 0; i < frames_.size(); ++i) {
     const Frame& frame = frames_[i];
     std::erase_if(found[i], [&](const RoadObject& object) {
@@ -90,57 +88,58 @@ std::vector<JudgedFrame> Scorer::judge(std::vector<std::vector<RoadObject>> foun
                y < float(frame.height) &&
                masks_.at(frame.focal_as_written).white[int64_t(y) * frame.width + int(x)]);
     });
-    judged.push_back(
+    evaluated.push_back(
         {frame.objects, std::move(found[i]), frame.unlabelled, double(frame.width) * frame.height});
   }
-  return judged;
+  return evaluated;
 }
 
-Matching Scorer::headline(std::span<const JudgedFrame> frames) const {
-  const int kind = std::ranges::max(options_.kinds, {}, [&](int own) {
-    return std::pair{counted_truths(frames, own, kModerate) > 0,
+Matching Evaluator::headline(std::span<const EvalFrame> frames) const {
+  const int class_id = std::ranges::max(class_ids_, {}, [&](int own) {
+    return std::pair{counted_ground_truth(frames, own, kModerate) > 0,
                      same_name(classes_.name(own), "car")};
   });
-  return {kind, Space::volume, overlaps_for(classes_.name(kind))[0][1], kModerate};
+  return {class_id, Space::volume, overlaps_for(classes_.name(class_id))[0][1], kModerate};
 }
 
-Json Scorer::figures_of_class(std::span<const JudgedFrame> frames, int kind) const {
-  Json figures{{"labels", classes_.labels(kind)}};
+Json Evaluator::metrics_of_class(std::span<const EvalFrame> frames, int class_id) const {
+  Json metrics{{"labels", classes_.labels(class_id)}};
   for (const Difficulty& difficulty : kDifficulties)
-    figures["counted"][difficulty.name] = counted_truths(frames, kind, difficulty);
-  figures.update(recall_figures(frames, kind));
-  for (const auto& [in_image, elsewhere] : overlaps_for(classes_.name(kind))) {
+    metrics["counted"][difficulty.name] = counted_ground_truth(frames, class_id, difficulty);
+  metrics.update(recall_metrics(frames, class_id));
+  for (const auto& [in_image, elsewhere] : overlaps_for(classes_.name(class_id))) {
     for (const Difficulty& difficulty : kDifficulties) {
       const auto add = [&](const char* measure, double threshold, double value) {
-        figures[measure][fmt::format("iou_{}", threshold)][difficulty.name] = value;
+        metrics[measure][fmt::format("iou_{}", threshold)][difficulty.name] = value;
       };
-      const Precision flat = kitti_precision(frames, {kind, Space::image, in_image, difficulty});
+      const Precision flat =
+          kitti_precision(frames, {class_id, Space::image, in_image, difficulty});
       add("ap2d", in_image, flat.average);
       add("aos", in_image, flat.orientation);
       for (const auto& [measure, space] :
            {std::pair{"ap_bev", Space::from_above}, {"ap3d", Space::volume}})
         add(measure, elsewhere,
-            kitti_precision(frames, {kind, space, elsewhere, difficulty}).average);
+            kitti_precision(frames, {class_id, space, elsewhere, difficulty}).average);
     }
   }
-  return figures;
+  return metrics;
 }
 
-Json Scorer::figures(std::span<const JudgedFrame> frames) const {
+Json Evaluator::metrics(std::span<const EvalFrame> frames) const {
   const Matching first = headline(frames);
   Json all{{"ap3d", kitti_precision(frames, first).average},
            {"ap3d_of",
-            {{"class", classes_.name(first.kind)},
+            {{"class", classes_.name(first.class_id)},
              {"iou", first.overlap},
              {"difficulty", first.difficulty.name}}},
            {"masks", masks_.size()}};
   std::vector<std::string> few;
-  for (const int kind : options_.kinds) {
-    all["classes"][classes_.name(kind)] = figures_of_class(frames, kind);
+  for (const int class_id : class_ids_) {
+    all["classes"][classes_.name(class_id)] = metrics_of_class(frames, class_id);
     for (const Difficulty& difficulty : kDifficulties) {
-      if (const int count = counted_truths(frames, kind, difficulty);
+      if (const int count = counted_ground_truth(frames, class_id, difficulty);
           count > 0 && count <= kRecallPoints)
-        few.push_back(fmt::format("{} {} {}", count, difficulty.name, classes_.name(kind)));
+        few.push_back(fmt::format("{} {} {}", count, difficulty.name, classes_.name(class_id)));
     }
   }
   if (!few.empty()) {

@@ -1,36 +1,85 @@
-// All the figures of a model's detections on labelled frames.
+// KITTI's and COCO's average precision of a model's detections on labelled frames.
 #pragma once
 
-#include "models/monouni/coco_precision.h"
+#include <vector>
+
+#include "io/annotations/camera.h"
+#include "io/documents.h"
 #include "models/monouni/dataset.h"
-#include "models/monouni/kitti_precision.h"
 
 namespace ingot::monouni {
 
-struct MetricOptions {
-  MetricOptions(const Settings& settings, const Classes& classes);
+// The intersection over union of two objects, as KITTI measures it: with no regard to the pitch.
+enum class Space : uint8_t { image, from_above, volume };
 
-  std::vector<int> kinds;
-  Recalls recalls;
-  std::optional<fs::path> masks;  // empty for none, and nothing for the data's own
+double overlap(Space space, const RoadObject& a, const RoadObject& b);
+
+// One frame's part in a score.
+struct EvalFrame {
+  std::vector<RoadObject> ground_truth, found;
+  std::vector<Rectangle> unlabelled = {};
+  double pixels = 1;
 };
 
-class Scorer {
+// KITTI's average precision at 40 recall points.
+constexpr int kRecallPoints = 40;
+
+struct Difficulty {
+  const char* name;
+  float height;  // in pixels, which a truth must exceed
+  float occlusion, truncation;
+
+  bool counts(const RoadObject& truth) const {
+    return truth.box.height() > height && truth.occlusion <= occlusion &&
+           truth.truncation <= truncation;
+  }
+};
+
+constexpr Difficulty kEasy{"easy", 40, 0, 0.15F};
+constexpr Difficulty kModerate{"moderate", 25, 1, 0.3F};
+constexpr Difficulty kHard{"hard", 25, 2, 0.5F};
+
+struct Matching {
+  int class_id;
+  Space space;
+  double overlap;  // which a match must exceed
+  Difficulty difficulty;
+};
+
+// In percent, and NaN if no truth counts.
+struct Precision {
+  double average;
+  double orientation;  // AOS
+};
+
+int counted_ground_truth(std::span<const EvalFrame> frames, int class_id,
+                         const Difficulty& difficulty);
+Precision kitti_precision(std::span<const EvalFrame> frames, const Matching& matching);
+
+// COCO's mean average precision of 2D boxes, with M-fast's names and sizes.
+constexpr const char* kCocoMean = "mAP_0.5_0.95";
+
+// In percent. A class with no truths takes no part, and a figure with no class is NaN.
+Json coco_metrics(std::span<const EvalFrame> frames, std::span<const int> class_ids,
+                  Recalls recalls);
+
+// All the figures of a model's detections on labelled frames.
+class Evaluator {
  public:
   // Reads the masks of the cameras' regions of interest, where there are any.
-  Scorer(const Dataset& dataset, Classes classes, MetricOptions options);
+  Evaluator(const Dataset& dataset, Classes classes, const Config& config);
 
   // `found` has a list for each of the data set's scored frames. What a mask hides is dropped.
-  std::vector<JudgedFrame> judge(std::vector<std::vector<RoadObject>> found) const;
+  std::vector<EvalFrame> eval_frames(std::vector<std::vector<RoadObject>> found) const;
 
   // In 3D, of moderate objects at the strictest overlap, for cars or else the first class that has
   // any.
-  Matching headline(std::span<const JudgedFrame> frames) const;
-  Json coco(std::span<const JudgedFrame> frames) const {
-    return coco_figures(frames, options_.kinds, options_.recalls);
+  Matching headline(std::span<const EvalFrame> frames) const;
+  Json coco(std::span<const EvalFrame> frames) const {
+    return coco_metrics(frames, class_ids_, recalls_);
   }
   // Warns of classes with too few truths to reach 100.
-  Json figures(std::span<const JudgedFrame> frames) const;
+  Json metrics(std::span<const EvalFrame> frames) const;
 
  private:
   struct Mask {
@@ -39,11 +88,12 @@ class Scorer {
   };
 
   void read_masks(const fs::path& folder);
-  Json figures_of_class(std::span<const JudgedFrame> frames, int kind) const;
+  Json metrics_of_class(std::span<const EvalFrame> frames, int class_id) const;
 
   std::span<const Frame> frames_;
   Classes classes_;
-  MetricOptions options_;
+  std::vector<int> class_ids_;  // the classes that are scored
+  Recalls recalls_;
   std::map<std::string, Mask> masks_;  // by focal length
 };
 

@@ -1,8 +1,6 @@
-#include "models/monouni/validator.h"
-
 #include "engine/ops/detection/frames.h"
 #include "models/monouni/detector.h"
-#include "models/monouni/draws.h"
+#include "models/monouni/training.h"
 
 namespace ingot::monouni {
 namespace {
@@ -14,21 +12,21 @@ size_t max_objects(std::span<const Frame> frames) {
 
 }  // namespace
 
-Validator::Validator(std::span<const Frame> frames, const TrainingOptions& options,
+Validator::Validator(std::span<const Frame> frames, const TrainingConfig& config,
                      ParameterStore& store, Runtime& runtime)
     : frames_(frames),
       group_(runtime.group),
       frame_sample_(ops::frame_samples_type(1)),
       objects_(objects_variable(*runtime.device, max_objects(frames))),
       pixels_({DType::u8, {std::ranges::max_element(frames, {}, &Frame::bytes)->bytes()}}),
-      program_(graph_of(options, store, runtime.dtype), runtime) {}
+      program_(graph_of(config, store, runtime.dtype), runtime) {}
 
-Graph Validator::graph_of(const TrainingOptions& options, ParameterStore& store, DType dtype) {
+Graph Validator::graph_of(const TrainingConfig& config, ParameterStore& store, DType dtype) {
   Graph graph;
   const Scope scope(graph, store);
-  const Description& description = options.description;
+  const Description& description = config.description;
   const Batch in = make_batch(graph.read(frame_sample_), graph.read(objects_), graph.read(pixels_),
-                              options, dtype);
+                              config, dtype);
   const Trunk maps = trunk(scope, in.image, description);
   const RegionHeads heads = region_heads(scope, maps.feature, in.slots, in.views, description);
   const Value weights = graph.constant(weights_tensor(equal_weights()), Layout::channels);

@@ -1,6 +1,7 @@
 // Peaks, regions and their decoding, as kernels/detection/ defines them. A slot's figures are
 // [slots, channels, 1, 1], so that they broadcast over its region.
 #include "engine/ops/detection/objects.h"
+#include "kernels/detection/focal_loss.h"
 #include "models/onnx/translator.h"
 
 namespace ingot::exporting {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "layers/scope.h"
-#include "models/model.h"
+#include "models/model_file.h"
 
 namespace ingot {
 

@@ -12,10 +12,9 @@ namespace {
 using segmentation::CaseFiles;
 using segmentation::Dataset;
 
-fs::path folder_setting(const Settings& settings, const std::string& key) {
-  fs::path folder = settings.text(key);
-  if (!fs::is_directory(folder)) settings.reject(key, "a folder");
-  return folder;
+fs::path folder_of(const Setting& setting) {
+  if (!fs::is_directory(setting.text())) setting.reject("a folder");
+  return setting.text();
 }
 
 // In the folder, or else in just one of those up to three levels below it. Empty if it has none.
@@ -37,24 +36,24 @@ std::array<fs::path, 2> own_images_and_labels(const fs::path& folder, int levels
   return found;
 }
 
-std::array<fs::path, 2> images_and_labels(const fs::path& folder, const Settings& settings) {
+std::array<fs::path, 2> images_and_labels(const fs::path& folder, const Config& config) {
   if (auto own = own_images_and_labels(folder); !own[0].empty()) return own;
-  if (settings.text("data.labels").empty()) {
+  if (config.labels.text().empty()) {
     refuse(
         "{}: has no images/ and labels/. Give the folder that holds those, or give the images' own "
         "with --set data.labels=DIR",
         folder.string());
   }
-  return {folder, folder_setting(settings, "data.labels")};
+  return {folder, folder_of(config.labels)};
 }
 
 }  // namespace
 
-Dataset labelled_cases(const fs::path& folder, const Settings& settings,
+Dataset labelled_cases(const fs::path& folder, const Config& config,
                        const segmentation::LabelScheme& usual, bool inherited, bool reads_nested) {
   if (!fs::is_directory(folder)) refuse("{}: is not a folder. Check the path", folder.string());
   const bool is_described = fs::exists(find_child(folder, "dataset.json"));
-  if (!inherited && !settings.text("data.labels").empty() &&
+  if (!inherited && !config.labels.text().empty() &&
       (is_described || !own_images_and_labels(folder)[0].empty())) {
     refuse(
         "{}: has labels of its own, and data.labels names others. Give the images' own folder as "
@@ -69,10 +68,10 @@ Dataset labelled_cases(const fs::path& folder, const Settings& settings,
              dataset.channel_names.size());
     return dataset;
   }
-  const auto [images, labels] = images_and_labels(folder, settings);
+  const auto [images, labels] = images_and_labels(folder, config);
   const fs::path beside = find_child((images / "..").lexically_normal(), "dataset.json");
   if (fs::exists(beside) && images != folder && reads_nested)
-    return labelled_cases(images.parent_path(), settings, usual, inherited);
+    return labelled_cases(images.parent_path(), config, usual, inherited);
   if (fs::exists(beside))
     warn(fmt::format(
         "{}: is not read, so the classes are data.classes. To read it, give its folder as --data",
@@ -86,11 +85,10 @@ Dataset labelled_cases(const fs::path& folder, const Settings& settings,
   return dataset;
 }
 
-std::vector<CaseFiles> pseudo_labelled_cases(const Settings& settings, Dataset& labelled) {
-  if (settings.text("data.pseudo_images").empty() && settings.text("data.pseudo_labels").empty())
-    return {};
-  const fs::path images = folder_setting(settings, "data.pseudo_images");
-  const fs::path labels = folder_setting(settings, "data.pseudo_labels");
+std::vector<CaseFiles> pseudo_labelled_cases(const TrainingConfig& config, Dataset& labelled) {
+  if (config.pseudo_images.text().empty() && config.pseudo_labels.text().empty()) return {};
+  const fs::path images = folder_of(config.pseudo_images);
+  const fs::path labels = folder_of(config.pseudo_labels);
   std::vector<std::string> unlabelled;  // a teacher may have failed on a few
   std::vector<CaseFiles> cases =
       segmentation::pair_folders(images, labels, labelled.problems, &unlabelled);

@@ -1,23 +1,26 @@
 #include "models/phtrans/description.h"
 
 #include "engine/error.h"
+#include "io/console.h"
+#include "models/phtrans/network.h"
+#include "models/run_files.h"
 
 namespace ingot::phtrans {
 namespace {
 
 constexpr int kMaxClasses = 256;
 
+constexpr const char* kCoarsePrefix = "coarse.";
+constexpr const char* kCoarseCure =
+    "Train one with `ingot train phtrans-coarse`, and give its run folder with --coarse";
+
 }  // namespace
-
-bool is_fine(const Settings& settings) { return settings.raw("family") == "phtrans-fine"; }
-
-double margin_of(const Settings& settings) { return settings.number("data.margin_mm", 0, 1e4); }
 
 Description::Description(const Settings& settings, segmentation::LabelScheme data_labels)
     : network(Json{{"network", settings.tree().at("network")}}),
       architecture(settings),
-      fine(is_fine(settings)),
-      oriented(settings.flag("preprocessing.orient")),
+      fine(settings["family"].value == "phtrans-fine"),
+      oriented(settings["preprocessing.orient"].flag()),
       labels(std::move(data_labels)) {
   const Targets& targets = labels.targets;
   if (targets.regions || targets.ignored_label >= 0 || targets.label_count > kMaxClasses) {
@@ -34,7 +37,7 @@ Description Description::from_json(const Json& tree) {
                                {"preprocessing", tree.at("preprocessing")}});
   try {
     Description description(settings, segmentation::LabelScheme::parse(tree.at("labels"), nullptr));
-    description.held_out = tree.at("held_out");
+    description.validation = tree.at("held_out");
     description.orientation = tree.value("orientation", "");
     if (const Json spacing = tree.value("spacing", Json()); !spacing.is_null())
       description.spacing = spacing.get<Vector3>();
@@ -58,12 +61,12 @@ Json Description::to_json() const {
           {"spacing", spacing ? Json(*spacing) : Json()},
           {"smallest_components", smallest_components},
           {"locating_share", locating_share},
-          {"held_out", held_out}};
+          {"held_out", validation}};
 }
 
-segmentation::ReadOptions Description::read_options(const Settings& settings) const {
-  auto rules = segmentation::ReadOptions::from(settings, 1,
-                                               segmentation::orientation_of(settings, orientation));
+segmentation::ReadOptions Description::read_options(const Config& config) const {
+  auto rules =
+      config.read_options(1, segmentation::orientation_of(config.orientation, orientation));
   if (rules.orientation.empty() && oriented) rules.orientation = "RAS";
   rules.usual_spacing = spacing;
   return rules;
@@ -72,6 +75,49 @@ segmentation::ReadOptions Description::read_options(const Settings& settings) co
 segmentation::LabelScheme Description::outputs() const {
   return fine ? labels
               : segmentation::LabelScheme::parse({{"background", 0}, {"foreground", 1}}, nullptr);
+}
+
+std::optional<ModelFile> find_coarse(const Config& config, const ModelFile* stored,
+                                     const PendingModels& pending_models) {
+  if (!config.is_fine) return std::nullopt;
+  if (!stored || !is_inherited(config.coarse_model, *stored)) {
+    const fs::path path = config.coarse_model.text();
+    if (path.empty()) return std::nullopt;
+    ModelFile model = read_stage(
+        {"coarse.model", "phtrans-coarse", "the coarse model", kCoarseCure}, path, pending_models);
+    if (read_description<Description>(model).oriented != config.orient)
+      refuse("{}: has another preprocessing.orient than the fine model. Train both with the same",
+             path.string());
+    note("coarse model: {}", model.source.string());
+    return model;
+  }
+  const Json* description = find_member(stored->description, "coarse");
+  if (!description) return std::nullopt;
+  return ModelFile{.weights = under_prefix(stored->weights, kCoarsePrefix),
+                   .description = *description,
+                   .source = stored->source};
+}
+
+void check_same_orientation(const ModelFile& coarse, const std::string& orientation) {
+  const std::string own = read_description<Description>(coarse).orientation;
+  if (own.empty() || own == orientation) return;
+  refuse(
+      "{}: has a coarse stage for scans in {}, and the fine one has another orientation. Pass "
+      "--set data.orientation={} to both",
+      coarse.source.string(), own, own);
+}
+
+ModelFile with_coarse(ModelFile fine, const std::optional<ModelFile>& coarse) {
+  if (!coarse) return fine;
+  fine.weights.merge(with_prefix(own_parameters(*coarse), kCoarsePrefix));
+  fine.description["coarse"] = coarse->description;
+  return fine;
+}
+
+NamedTensors own_parameters(const ModelFile& model) {
+  NamedTensors weights = without_buffers(model.weights);
+  std::erase_if(weights, [](const auto& entry) { return entry.first.starts_with(kCoarsePrefix); });
+  return weights;
 }
 
 }  // namespace ingot::phtrans

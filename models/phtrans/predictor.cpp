@@ -2,35 +2,51 @@
 
 #include "engine/ops/segmentation/masks.h"
 #include "io/console.h"
-#include "models/phtrans/coarse_source.h"
+#include "models/phtrans/description.h"
 #include "models/phtrans/network.h"
-#include "models/segmentation/components.h"
-#include "models/segmentation/flare_organs.h"
+#include "models/segmentation/names.h"
+#include "models/segmentation/postprocessing.h"
+#include "models/segmentation/scan.h"
 
 namespace ingot::phtrans {
 namespace {
 
 constexpr int64_t kSlabVoxels = int64_t{1} << 22;
 
+class Session final : public SegmentationSession {
+ public:
+  Session(const ModelFile& model, const Config& config, Runtime& runtime)
+      : predictor_(model, config, runtime) {
+    warn_if_uncropped(predictor_, model);
+  }
+
+  std::vector<int> channel_counts() const override { return {1}; }
+  int highest_label() const override { return predictor_.description().outputs().values.back(); }
+  LabelMap segment(Volume image, const ProgressCallback& on_progress) override {
+    const segmentation::Case scan =
+        conformed(std::move(image), {}, kScanInMemory, predictor_.rules());
+    std::ranges::for_each(scan.warnings, warn);
+    const Box box = predictor_.region_of(kScanInMemory, scan.image);
+    if (on_progress && predictor_.locates()) on_progress(0.25);
+    return on_source_grid(predictor_.segment(scan.image, box), scan);
+  }
+
+ private:
+  Predictor predictor_;
+};
+
 }  // namespace
 
-PredictionOptions::PredictionOptions(const Settings& settings)
-    : margin_mm(margin_of(settings)),
-      largest_components(settings.flag("prediction.largest_components")) {
-  if (!settings.is_auto("prediction.coarse_share"))
-    coarse_share = settings.number("prediction.coarse_share", 0, 1);
+std::vector<double> locating_shares(const Description& coarse, const Config& config) {
+  return {0, config.coarse_share.value_or(coarse.locating_share)};
 }
 
-std::vector<double> PredictionOptions::locating_shares(const Description& coarse) const {
-  return {0, coarse_share.value_or(coarse.locating_share)};
-}
-
-std::vector<double> PredictionOptions::component_shares(const Description& description) const {
+std::vector<double> component_shares(const Description& description, const Config& config) {
   const segmentation::LabelScheme outputs = description.outputs();
   std::vector<double> shares = description.smallest_components;
   if (!description.fine) {
     const double smallest = shares.empty() ? 1 : shares[1];
-    return {0, coarse_share.value_or(std::min(kUsualLocatingShare, smallest / 2))};
+    return {0, config.coarse_share.value_or(std::min(kUsualLocatingShare, smallest / 2))};
   }
   if (shares.empty()) {  // each of FLARE's organs is known to be one piece
     shares.assign(outputs.output_names.size(),
@@ -85,16 +101,16 @@ std::vector<uint8_t> Predictor::Loaded::label(const Volume& image, const Box& bo
   return labeller.label(HostTensor::of(input), size);
 }
 
-Predictor::Predictor(const ModelFile& model, const Settings& settings, Runtime& runtime)
-    : options_(settings), own_(model, runtime), rules_(description().read_options(settings)) {
+Predictor::Predictor(const ModelFile& model, const Config& config, Runtime& runtime)
+    : config_(config), own_(model, runtime), rules_(description().read_options(config)) {
   if (rules_.orientation.empty()) {
     note("{}", segmentation::kTakenAsStored);
-  } else if (segmentation::orientation_of(settings, description().orientation).empty()) {
+  } else if (segmentation::orientation_of(config.orientation, description().orientation).empty()) {
     note(
         "the model records no orientation, and is taken to have learnt from axial scans. If it did "
         "not, give theirs as in --set data.orientation=PIL");
   }
-  if (const std::optional<ModelFile> coarse = find_coarse(settings, &model)) {
+  if (const std::optional<ModelFile> coarse = find_coarse(config, &model)) {
     check_same_orientation(*coarse, rules_.orientation);
     coarse_.emplace(*coarse, runtime);
   }
@@ -110,8 +126,8 @@ Box Predictor::region_of(const std::string& name, const Volume& image) const {
   if (!locates()) return whole;
   const Index3& size = coarse_->description.architecture.size();
   std::vector<uint8_t> mask = coarse_->label(image, whole, size);
-  segmentation::keep_largest_components(mask, size, options_.locating_shares(coarse_->description));
-  if (const Box box = box_around_mask(mask, size, grid, options_.margin_mm); !box.empty())
+  segmentation::keep_largest_components(mask, size, locating_shares(coarse_->description, config_));
+  if (const Box box = box_around_mask(mask, size, grid, config_.margin_mm); !box.empty())
     return box;
   warn(fmt::format("{}: the coarse stage finds nothing, so the whole scan goes to the fine stage",
                    name));
@@ -120,9 +136,9 @@ Box Predictor::region_of(const std::string& name, const Volume& image) const {
 
 std::vector<uint16_t> Predictor::segment(const Volume& image, const Box& box) const {
   std::vector<uint8_t> labels = own_.label(image, box, box.size);
-  if (options_.largest_components)
+  if (config_.largest_components)
     segmentation::keep_largest_components(labels, box.size,
-                                          options_.component_shares(description()));
+                                          component_shares(description(), config_));
   return pasted(labels, image.geometry().size, box, description().outputs().values);
 }
 
@@ -132,6 +148,12 @@ void warn_if_uncropped(const Predictor& predictor, const ModelFile& model) {
       fmt::format("{}: carries no coarse model, so each scan goes whole to the fine stage. Give "
                   "one with --coarse",
                   model.source.string()));
+}
+
+const PredictorSpec& predictor_spec() {
+  static const PredictorSpec spec{
+      {"phtrans-coarse", "phtrans-fine"}, schema_of<Config>, make_session<Session>};
+  return spec;
 }
 
 }  // namespace ingot::phtrans

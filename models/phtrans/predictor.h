@@ -4,24 +4,18 @@
 
 #include "engine/parameters.h"
 #include "engine/program.h"
-#include "models/model.h"
+#include "models/inference_session.h"
+#include "models/model_file.h"
 #include "models/phtrans/crops.h"
 #include "models/phtrans/description.h"
 
 namespace ingot::phtrans {
 
-struct PredictionOptions {
-  explicit PredictionOptions(const Settings& settings);
-
-  double margin_mm;
-  std::optional<double> coarse_share;  // of the largest component, above which others count too
-  bool largest_components;
-
-  // By output, as keep_largest_components takes them. They never drop what the training labels had.
-  std::vector<double> component_shares(const Description& description) const;
-  // The same, for the coarse mask that only gives the box.
-  std::vector<double> locating_shares(const Description& coarse) const;
-};
+// Returns, for each output, the fraction of the largest component above which others are kept. It
+// never drops what the training labels had.
+std::vector<double> component_shares(const Description& description, const Config& config);
+// The same, for the coarse mask that only gives the fine stage's box.
+std::vector<double> locating_shares(const Description& coarse, const Config& config);
 
 // One network, without dropout.
 class Labeller {
@@ -39,10 +33,10 @@ class Labeller {
 
 class Predictor {
  public:
-  Predictor(const ModelFile& model, const Settings& settings, Runtime& runtime);
+  Predictor(const ModelFile& model, const Config& config, Runtime& runtime);
 
   const Description& description() const { return own_.description; }
-  const PredictionOptions& options() const { return options_; }
+
   const segmentation::ReadOptions& rules() const { return rules_; }
   bool locates() const { return coarse_.has_value(); }
   // Where the coarse network finds the organs, with the margin, or else the whole scan. Its
@@ -61,12 +55,14 @@ class Predictor {
     Labeller labeller;
   };
 
-  PredictionOptions options_;
+  Config config_;
   Loaded own_;
   segmentation::ReadOptions rules_;
   std::optional<Loaded> coarse_;
 };
 
 void warn_if_uncropped(const Predictor& predictor, const ModelFile& model);
+
+const PredictorSpec& predictor_spec();
 
 }  // namespace ingot::phtrans

@@ -1,14 +1,13 @@
-#include "models/phtrans/samples.h"
-
 #include "io/console.h"
 #include "io/text.h"
 #include "kernels/cpu/thread_pool.h"
+#include "models/data/loader.h"
 #include "models/phtrans/crops.h"
 #include "models/phtrans/dataset.h"
-#include "models/segmentation/components.h"
-#include "models/segmentation/flare.h"
-#include "models/segmentation/folds.h"
+#include "models/segmentation/dataset.h"
+#include "models/segmentation/postprocessing.h"
 #include "models/segmentation/resample.h"
+#include "models/segmentation/scoring.h"
 
 namespace ingot::phtrans {
 namespace {
@@ -146,30 +145,25 @@ Sample preprocess(const Case& scan, const Description& description, double margi
   return {HostTensor::of(image, shape), HostTensor::of(labels, shape)};
 }
 
-Samples::Samples(const Settings& settings, const fs::path& data, const fs::path& cache,
-                 const std::optional<ModelFile>& pretrained, const ModelFile* checkpoint)
-    : dataset_(labelled_cases(
-          data, settings, segmentation::flare_scheme(int(settings.integer("data.classes", 2, 256))),
-          /*inherited=*/false, /*reads_nested=*/!began_in_format_1(checkpoint))),
-      description_(settings, dataset_.scheme),
-      margin_mm_(margin_of(settings)),
-      cache_(std::make_unique<TensorCache>(cache, CacheFolder::Kind::phtrans)) {
-  list_cases(settings);
-  describe_grids(settings,
-                 checkpoint   ? checkpoint
-                 : pretrained ? &*pretrained
-                              : nullptr,
-                 checkpoint);
+Samples::Samples(const TrainingConfig& config, const RunContext& context)
+    : dataset_(labelled_cases(context.data, config, segmentation::flare_scheme(config.classes),
+                              /*inherited=*/false, /*reads_nested=*/!context.began_in_format_1())),
+      description_(config.schema, dataset_.scheme),
+      margin_mm_(config.margin_mm),
+      cache_(context.cache, CacheFolder::Kind::phtrans) {
+  list_cases(config);
+  describe_grids(config, context);
   keys_.resize(cases_.size());
   std::vector<std::vector<std::string>> problems(cases_.size());
   std::vector<Findings> findings(cases_.size());
   Progress progress("preparing case", std::ssize(cases_));
-  const int threads = segmentation::case_threads(largest_case_bytes(cases_), HostBudget(settings));
+  const int threads = segmentation::case_threads(largest_case_bytes(cases_), config.host_budget);
   cpu::ThreadPool(threads).for_each(std::ssize(cases_), [&](int64_t i) {
     collect_errors(problems[i], [&] {
-      if (!cache.empty()) keys_[i] = key_of(cases_[i]);
-      findings[i] = cache.empty() ? findings_of(read(int(i)), description_, margin_mm_)
-                                  : load(int(i)).metadata;
+      if (context.runtime) keys_[i] = key_of(cases_[i]);
+      findings[i] = context.runtime
+                        ? cache_.get(entry_of(int(i)), [&] { return prepare(int(i)); }).metadata
+                        : findings_of(read(int(i)), description_, margin_mm_);
     });
     progress.advance();
   });
@@ -177,7 +171,7 @@ Samples::Samples(const Settings& settings, const fs::path& data, const fs::path&
     if (const std::string& text = findings[i]["warnings"]; !text.empty()) warn(text);
     std::ranges::move(problems[i], std::back_inserter(dataset_.problems));
   }
-  if (!dataset_.problems.empty()) return;
+  context.require_none(dataset_.problems);
   const auto labelled = std::span(findings).first(labelled_);
   description_.smallest_components =
       smallest_components_in(labelled, description_.outputs().targets.outputs());
@@ -191,14 +185,13 @@ Samples::Samples(const Settings& settings, const fs::path& data, const fs::path&
   }
 }
 
-// `origin` is the model that the run builds on, or its own checkpoint.
-void Samples::describe_grids(const Settings& settings, const ModelFile* origin,
-                             const ModelFile* checkpoint) {
+void Samples::describe_grids(const Config& config, const RunContext& context) {
+  const ModelFile* origin = context.origin();
   std::vector<Geometry> grids = grids_of(std::span(cases_).first(labelled_));
   const std::string recorded = origin ? read_description<Description>(*origin).orientation : "";
   std::string& orientation = description_.orientation;
-  orientation = segmentation::orientation_of(settings, recorded);
-  if (orientation.empty() && description_.oriented && !checkpoint) orientation = "RAS";
+  orientation = segmentation::orientation_of(config.orientation, recorded);
+  if (orientation.empty() && description_.oriented && !context.checkpoint) orientation = "RAS";
   if (orientation.empty()) {
     std::vector<Geometry> seen = grids;
     if (description_.oriented) std::ranges::transform(grids, seen.begin(), only_flipped);
@@ -208,19 +201,18 @@ void Samples::describe_grids(const Settings& settings, const ModelFile* origin,
     description_.spacing = median_spacing(grids, orientation);
     warn_if_in_metres(dataset_.folder, *description_.spacing);
   }
-  rules_ = description_.read_options(settings);
-  if (began_in_format_1(checkpoint)) {
+  rules_ = description_.read_options(config);
+  if (context.began_in_format_1()) {
     rules_.accepts_blank = true;
     rules_.usual_spacing.reset();
   }
 }
 
-void Samples::list_cases(const Settings& settings) {
-  const std::vector<CaseFiles> pseudo = pseudo_labelled_cases(settings, dataset_);
-  const std::optional<int> index = segmentation::fold_index(settings);
+void Samples::list_cases(const TrainingConfig& config) {
+  const std::vector<CaseFiles> pseudo = pseudo_labelled_cases(config, dataset_);
+  const std::optional<int>& index = config.fold;
   // A case with a missing file would be reported again, as one that the splits list in vain.
-  const segmentation::Fold fold =
-      choose_fold(dataset_, dataset_.problems.empty() ? index : std::nullopt);
+  const Split fold = choose_fold(dataset_, dataset_.problems.empty() ? index : std::nullopt);
   const auto add = [&](const std::vector<std::string>& names) {
     std::ranges::copy_if(dataset_.cases, std::back_inserter(cases_), [&](const CaseFiles& files) {
       return std::ranges::binary_search(names, files.name);
@@ -230,7 +222,7 @@ void Samples::list_cases(const Settings& settings) {
   labelled_ = int(cases_.size());
   pseudo_labelled_ = int(pseudo.size());
   cases_.insert(cases_.end(), pseudo.begin(), pseudo.end());
-  if (index && dataset_.problems.empty()) add(description_.held_out = fold.validation);
+  if (index && dataset_.problems.empty()) add(description_.validation = fold.validation);
 }
 
 Digest Samples::key_of(const CaseFiles& files) const {
@@ -254,31 +246,45 @@ Case Samples::read(int index) const {
   return scan;
 }
 
-TensorFile Samples::load(int index) const {
-  const Digest key = Digest(keys_[index]).add(fmt::format("{} {}", rules_.orientation, margin_mm_));
-  return cache_->get({key}, [&] {
-    const Case scan = read(index);
-    if (key_of(cases_[index]).value() != keys_[index].value())
-      refuse("{}: its case changed while it was being read. Start again",
-             cases_[index].label.string());
-    Sample sample = preprocess(scan, description_, margin_mm_);
-    TensorFile file;
-    file.tensors["image"] = std::move(sample.image);
-    file.tensors["labels"] = std::move(sample.labels);
-    file.metadata = findings_of(scan, description_, margin_mm_);
-    return file;
-  });
+CacheKey Samples::entry_of(int index) const {
+  return {Digest(keys_[index]).add(fmt::format("{} {}", rules_.orientation, margin_mm_))};
+}
+
+TensorFile Samples::prepare(int index) const {
+  const Case scan = read(index);
+  if (key_of(cases_[index]).value() != keys_[index].value())
+    refuse("{}: its case changed while it was being read. Start again",
+           cases_[index].label.string());
+  Sample sample = preprocess(scan, description_, margin_mm_);
+  return {{{"image", std::move(sample.image)}, {"labels", std::move(sample.labels)}},
+          findings_of(scan, description_, margin_mm_)};
 }
 
 Sample Samples::get(int index) const {
-  TensorFile file = load(index);
+  TensorFile file = cache_.get(entry_of(index), [&] { return prepare(index); });
   return {std::move(file.tensors.at("image")), std::move(file.tensors.at("labels"))};
+}
+
+void Samples::read_into(int index, std::span<std::byte> to) const {
+  cache_.read_into(entry_of(index), [&] { return prepare(index); }, {"image", "labels"}, to);
 }
 
 std::string Samples::digest() const {
   Digest digest;
   for (const Digest& key : keys_) digest.add(key.hex());
   return digest.add(fmt::format("{} {}", labelled_, pseudo_labelled_)).hex();
+}
+
+std::vector<int> epoch_samples(int count, int labelled, int pseudo_labelled, uint64_t seed,
+                               int64_t epoch) {
+  kernels::Random random(seed, epoch, 0, kernels::Use::epoch_filling);
+  const int first_turn = random.below(labelled);
+  std::vector<int> samples = epoch_order(count, seed, epoch);
+  for (int& place : samples) {
+    place = place < labelled || pseudo_labelled == 0 ? (first_turn + place) % labelled
+                                                     : labelled + random.below(pseudo_labelled);
+  }
+  return samples;
 }
 
 }  // namespace ingot::phtrans

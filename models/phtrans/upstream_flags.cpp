@@ -1,9 +1,8 @@
-#include "models/phtrans/upstream_flags.h"
-
 #include <fmt/chrono.h>
 
 #include "io/console.h"
 #include "io/text.h"
+#include "models/phtrans/family.h"
 #include "models/phtrans/upstream_keys.h"
 #include "models/run_files.h"
 
@@ -92,17 +91,17 @@ class Translation {
   }
   void set(const std::string& cause, const char* key, const Json& value) {
     if (!keys_.given(cause)) return;
-    effects_.settings.emplace_back(fmt::format("{} ({})", values().source_of(cause), cause),
+    effects_.settings.emplace_back(fmt::format("{} ({})", values()[cause].source, cause),
                                    Json::object({{key, value}}));
   }
   void copy(const std::string& upstream, const char* ours) {
-    set(upstream, ours, values().raw(upstream));
+    set(upstream, ours, values()[upstream].value);
   }
   void choose(const std::string& upstream, const char* ours, const Json& on, const Json& off) {
-    if (keys_.given(upstream)) set(upstream, ours, values().flag(upstream) ? on : off);
+    if (keys_.given(upstream)) set(upstream, ours, values()[upstream].flag() ? on : off);
   }
   fs::path path(const std::string& key) const {
-    const std::string text = values().text(key);
+    const std::string text = values()[key].text();
     return text.empty() ? fs::path() : in_place_of_pytorch(text);
   }
 
@@ -114,7 +113,7 @@ class Translation {
     for (const auto& [upstream, ours] : kSameKeys) {
       for (const char* stage : {"COARSE", "FINE"}) {
         const std::string key = fmt::format(fmt::runtime(upstream), stage);
-        if (values().source_of(key) == "--opts")
+        if (values()[key].source == "--opts")
           refuse("--opts {}: is fixed by training, and the model has its own. Leave it out", key);
       }
     }
@@ -130,9 +129,9 @@ class Translation {
   }
 
   void take_folders() {
-    effects_.data = values().text("DATASET.TRAIN_IMAGE_PATH");
+    effects_.data = values()["DATASET.TRAIN_IMAGE_PATH"].text();
     if (const char* key = "DATASET.TRAIN_MASK_PATH";
-        !call_.has_data || values().source_of(key) == "--opts")
+        !call_.has_data || values()[key].source == "--opts")
       set(key, "data.labels", path(key));
     set("DATASET.TRAIN_UNLABELED_IMAGE_PATH", "data.pseudo_images",
         path("DATASET.TRAIN_UNLABELED_IMAGE_PATH"));
@@ -140,9 +139,9 @@ class Translation {
         path("DATASET.TRAIN_UNLABELED_MASK_PATH"));
     if (fine_) take_coarse_model();
 
-    const std::string tag = values().text("WANDB.TAG");
-    if (tag.find('/') != std::string::npos) values().reject("WANDB.TAG", "a name with no slash");
-    effects_.out = fs::path(values().text("SAVE_DIR")) /
+    const std::string tag = values()["WANDB.TAG"].text();
+    if (tag.find('/') != std::string::npos) values()["WANDB.TAG"].reject("a name with no slash");
+    effects_.out = fs::path(values()["SAVE_DIR"].text()) /
                    fmt::format("{}_{:%y%m%d_%H%M%S}", tag, fmt::localtime(std::time(nullptr)));
     if (std::ranges::any_of(std::array{"WANDB.MODE", "WANDB.COARSE_PROJECT", "WANDB.FINE_PROJECT"},
                             [&](const char* key) { return keys_.given(key); }))
@@ -152,9 +151,9 @@ class Translation {
   }
 
   void take_devices() {
-    std::vector<int> devices(values().integer("WORLD_SIZE", 1, 64));
+    std::vector<int> devices(values()["WORLD_SIZE"].integer(1, 64));
     std::iota(devices.begin(), devices.end(), 0);
-    if (values().flag("DIS")) {
+    if (values()["DIS"].flag()) {
       effects_.devices = fmt::format("{}", fmt::join(devices, ","));
     } else if (devices.size() > 1) {
       note("as upstream's, the world size has no effect without -wd");
@@ -162,25 +161,26 @@ class Translation {
   }
 
   void take_network() {
-    values().choice(of_stage("MODEL.{}.TYPE"), {"phtrans"});
+    values()[of_stage("MODEL.{}.TYPE")].choice({"phtrans"});
     if (const std::string key = "DATASET.COARSE.LABEL_CLASSES";
-        !fine_ && keys_.given(key) && values().raw(key) != 2)
-      values().reject(key, "2, since all organs are merged into one");
+        !fine_ && keys_.given(key) && values()[key].value != 2)
+      values()[key].reject("2, since all organs are merged into one");
     const std::string scale = of_stage("MODEL.{}.QK_SCALE");
-    set(scale, "network.qk_scale", values().raw(scale).is_null() ? "auto" : values().raw(scale));
+    set(scale, "network.qk_scale",
+        values()[scale].value.is_null() ? "auto" : values()[scale].value);
     // Upstream passes the drop rate where the bias's switch belongs, and its weights show it.
     const std::string rate = of_stage("MODEL.{}.DROP_RATE");
-    const bool biased = values().number(rate, 0, 0.99) > 0;
+    const bool biased = values()[rate].number(0, 0.99) > 0;
     set(rate, "network.qkv_bias", biased);
     if (const std::string key = of_stage("MODEL.{}.QKV_BIAS");
-        keys_.given(key) && values().flag(key) != biased)
+        keys_.given(key) && values()[key].flag() != biased)
       note("{} has no effect, here as upstream. To change that bias, use --set network.qkv_bias",
            key);
   }
 
   void take_switches() {
-    if (values().flag("DATASET.DA.RANDOM_CROP"))
-      values().reject("DATASET.DA.RANDOM_CROP", "false, since each sample is its whole crop");
+    if (values()["DATASET.DA.RANDOM_CROP"].flag())
+      values()["DATASET.DA.RANDOM_CROP"].reject("false, since each sample is its whole crop");
     choose("AMP", "run.precision", "auto", "float32");
     choose("DATASET.WITH_VAL", "fold", 0, "all");
     choose("DATASET.DA.DO_2D_AUG", "augmentation.elastic_strength", 200, 900);
@@ -196,16 +196,16 @@ class Translation {
 
   void take_schedule() {
     const std::string name = "TRAIN.LR_SCHEDULER.NAME";
-    const int curve = values().choice(name, {"cosine", "linear", "step"});
+    const int curve = values()[name].choice({"cosine", "linear", "step"});
     set(name, "schedule.curve", std::array{"cosine", "polynomial", "steps"}[curve]);
     set(name, "schedule.counts_warmup", curve != 1);
     if (curve == 0) return copy("TRAIN.MIN_LR", "schedule.final_rate");
     set(name, "schedule.final_rate",
-        curve == 1 ? values().number("TRAIN.BASE_LR", 0, 1e6) / 100 : 0);
+        curve == 1 ? values()["TRAIN.BASE_LR"].number(0, 1e6) / 100 : 0);
     if (curve == 1) return;
     set(name, "schedule.period",
-        values().number("TRAIN.LR_SCHEDULER.DECAY_EPOCHS", 0, 1e6) /
-            values().number("TRAIN.EPOCHS", 1, 1e6));
+        values()["TRAIN.LR_SCHEDULER.DECAY_EPOCHS"].number(0, 1e6) /
+            values()["TRAIN.EPOCHS"].number(1, 1e6));
     copy("TRAIN.LR_SCHEDULER.DECAY_RATE", "schedule.factor");
   }
 

@@ -109,7 +109,7 @@ void UpstreamKeys::set(const std::string& key, const Json& value, const std::str
 }
 
 bool UpstreamKeys::given(const std::string& key) const {
-  return values_.source_of(key).starts_with("--");
+  return values_[key].source.starts_with("--");
 }
 
 }  // namespace ingot::phtrans

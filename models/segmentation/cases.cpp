@@ -1,10 +1,9 @@
-#include "models/segmentation/cases.h"
-
 #include <cmath>
 
 #include "io/text.h"
 #include "io/volume/voxels.h"
 #include "kernels/cpu/thread_pool.h"
+#include "models/segmentation/dataset.h"
 
 namespace ingot::segmentation {
 namespace {

@@ -1,10 +1,18 @@
-// The files of a data set in nnU-Net's layout or the Medical Segmentation Decathlon's.
+// A data set in nnU-Net's layout or the Medical Segmentation Decathlon's: its files, its folds, and
+// the reading of its cases.
 #pragma once
 
+#include <optional>
+
+#include "io/config/settings.h"
+#include "models/config.h"
+#include "models/data/split.h"
 #include "models/segmentation/labels.h"
+#include "models/segmentation/scan.h"
 
 namespace ingot::segmentation {
 
+// The files of a data set in nnU-Net's layout or the Medical Segmentation Decathlon's.
 struct CaseFiles {
   std::string name;
   std::vector<fs::path> images;  // one for each channel, or one with all of them
@@ -49,5 +57,40 @@ std::string as_file_name(const std::string& case_name);
 
 // Refuses a case whose numbered files do not run from 0000 without a gap.
 void check_channel_numbers(const CaseFiles& files);
+
+// scikit-learn's KFold(5, shuffle=True, random_state=12345), which nnU-Net uses. With fewer than
+// five names, each is a fold.
+std::vector<Split> default_folds(const std::vector<std::string>& sorted_names);
+
+using SplitMaker = std::vector<Split> (*)(const std::vector<std::string>& sorted_names);
+
+// From splits_final.json in the data folder, if it is there. With no index, every case is in both.
+Split choose_fold(const Dataset& dataset, std::optional<int> index,
+                  SplitMaker make_folds = default_folds);
+
+// Whether it is one file, with no channel's number or with that of the rules' lone channel.
+bool may_be_lone_channel(const CaseFiles& files, const ReadOptions& rules);
+
+// Refuses a case whose files have, in all, another number of channels than the rules need.
+void check_channel_count(const CaseFiles& files, int channels, const ReadOptions& rules);
+
+// Refuses with every fault in the case's files, one on each line.
+Case read_case(const CaseFiles& files, const ReadOptions& rules, const LabelScheme& scheme);
+
+// A label file's, or a mask's.
+std::vector<int16_t> labels_of(const Volume& mask, const fs::path& path, const LabelScheme& scheme);
+
+// Those of labelled cases, by their headers. One that cannot be read is left out.
+std::vector<Geometry> grids_of(std::span<const CaseFiles> cases);
+// That of over half of them, or else RAS.
+std::string usual_orientation(std::span<const Geometry> grids);
+
+// About the most memory that reading and resampling a case takes, by the larger of its two grids.
+size_t case_bytes(int channels, int64_t voxels);
+// That of the largest case, by the headers, as it is or at that spacing. Those that cannot be read
+// do not count.
+size_t largest_case_bytes(std::span<const CaseFiles> cases, std::optional<double> spacing = {});
+// How many cases of that size fit the budget together.
+int case_threads(size_t bytes, const HostBudget& budget);
 
 }  // namespace ingot::segmentation

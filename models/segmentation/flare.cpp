@@ -1,10 +1,9 @@
-#include "models/segmentation/flare.h"
-
 #include <cmath>
 
 #include "kernels/cpu/thread_pool.h"
 #include "models/segmentation/box.h"
-#include "models/segmentation/cases.h"
+#include "models/segmentation/dataset.h"
+#include "models/segmentation/scoring.h"
 #include "models/segmentation/surfaces.h"
 
 namespace ingot::segmentation {
@@ -71,11 +70,6 @@ class ClassScorer {
 };
 
 }  // namespace
-
-std::optional<double> surface_tolerance(const Settings& settings) {
-  if (settings.is_auto("metric.tolerance_mm")) return std::nullopt;
-  return settings.number("metric.tolerance_mm", 0, 1e3);
-}
 
 std::vector<FlareScores> flare_scores(std::span<const int16_t> labelled,
                                       std::span<const int16_t> predicted, const Geometry& grid,

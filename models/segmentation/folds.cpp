@@ -1,5 +1,3 @@
-#include "models/segmentation/folds.h"
-
 #include <bit>
 #include <boost/algorithm/string.hpp>
 #include <random>
@@ -8,6 +6,7 @@
 #include "io/console.h"
 #include "io/text.h"
 #include "io/volume/volume.h"
+#include "models/segmentation/dataset.h"
 
 namespace ingot::segmentation {
 namespace {
@@ -66,7 +65,7 @@ std::vector<std::string> listed_names(const Json& fold, const char* key, const C
   return {names.begin(), names.end()};
 }
 
-void check_against(const Fold& fold, const std::vector<std::string>& known, const fs::path& path) {
+void check_against(const Split& fold, const std::vector<std::string>& known, const fs::path& path) {
   std::vector<std::string> missing;
   std::ranges::set_difference(fold.training, known, std::back_inserter(missing));
   std::ranges::set_difference(fold.validation, known, std::back_inserter(missing));
@@ -89,10 +88,10 @@ void check_against(const Fold& fold, const std::vector<std::string>& known, cons
 
 }  // namespace
 
-std::vector<Fold> default_folds(const std::vector<std::string>& sorted_names) {
+std::vector<Split> default_folds(const std::vector<std::string>& sorted_names) {
   const size_t count = sorted_names.size();
   const std::vector<size_t> order = numpy_permutation(count, 12345);
-  std::vector<Fold> folds(std::min<size_t>(count, 5));
+  std::vector<Split> folds(std::min<size_t>(count, 5));
   std::vector<size_t> fold_of(count);
   for (size_t f = 0, next = 0; f < folds.size(); ++f) {
     const size_t end = next + count / folds.size() + (f < count % folds.size() ? 1 : 0);
@@ -106,14 +105,7 @@ std::vector<Fold> default_folds(const std::vector<std::string>& sorted_names) {
   return folds;
 }
 
-std::optional<int> fold_index(const Settings& settings) {
-  const Json& fold = settings.raw("fold");
-  if (fold.is_string() && same_name(fold.get<std::string>(), "all")) return std::nullopt;
-  if (!fold.is_number()) settings.reject("fold", "a number from 0 up, or all");
-  return int(settings.integer("fold", 0, 9999));
-}
-
-Fold choose_fold(const Dataset& dataset, std::optional<int> index, FoldMaker make_folds) {
+Split choose_fold(const Dataset& dataset, std::optional<int> index, SplitMaker make_folds) {
   std::vector<std::string> names;
   std::ranges::transform(dataset.cases, std::back_inserter(names), &CaseFiles::name);
   if (!index) return {names, names};
@@ -125,7 +117,7 @@ Fold choose_fold(const Dataset& dataset, std::optional<int> index, FoldMaker mak
       refuse("{}: has one case, so none can be held out. Add cases, or pass --set fold=all",
              dataset.folder.string());
     }
-    const std::vector<Fold> folds = make_folds(names);
+    const std::vector<Split> folds = make_folds(names);
     if (*index >= std::ssize(folds))
       refuse("there is no fold {}. Choose one from 0 to {}", *index, folds.size() - 1);
     return folds[*index];
@@ -137,9 +129,9 @@ Fold choose_fold(const Dataset& dataset, std::optional<int> index, FoldMaker mak
         path.string(), *index);
   }
   const CaseNames known(names);
-  Fold fold = with_context(path, [&] {
-    return Fold{listed_names(folds[*index], "train", known),
-                listed_names(folds[*index], "val", known)};
+  Split fold = with_context(path, [&] {
+    return Split{listed_names(folds[*index], "train", known),
+                 listed_names(folds[*index], "val", known)};
   });
   check_against(fold, names, path);
   return fold;

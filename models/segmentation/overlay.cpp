@@ -1,7 +1,7 @@
-#include "models/segmentation/overlay.h"
-
 #include <algorithm>
 #include <cmath>
+
+#include "models/segmentation/scoring.h"
 
 namespace ingot::segmentation {
 namespace {

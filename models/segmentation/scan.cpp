@@ -118,20 +118,13 @@ void check_not_blank(const Volume& image) {
 
 }  // namespace
 
-ReadOptions ReadOptions::from(const Settings& settings, int channels,
-                              const std::string& orientation) {
-  return {channels, settings.flag("data.ignore_header_mismatch"),
-          settings.flag("data.resample_sheared"), orientation};
-}
-
-std::string orientation_of(const Settings& settings, const std::string& recorded) {
-  const std::string key = "data.orientation";
-  if (settings.is_auto(key)) return recorded;
-  const std::string given = boost::to_upper_copy(settings.text(key));
+std::string orientation_of(const Setting& setting, const std::string& recorded) {
+  if (setting.is_auto()) return recorded;
+  const std::string given = boost::to_upper_copy(setting.text());
   if (!is_orientation(given))
-    settings.reject(key, "auto, or where the x, y and z axes point, as in RAS or LPS");
+    setting.reject("auto, or where the x, y and z axes point, as in RAS or LPS");
   if (!recorded.empty() && given != recorded)
-    settings.reject(key, fmt::format("auto or {}, which the model was trained in", recorded));
+    setting.reject(fmt::format("auto or {}, which the model was trained in", recorded));
   return given;
 }
 

@@ -15,13 +15,10 @@ struct ReadOptions {
   std::optional<int> lone_channel = {};       // a case may have this one alone
   std::string channel_name = {};              // a file alone may not be named as another modality
   bool accepts_blank = false;
-
-  static ReadOptions from(const Settings& settings, int channels,
-                          const std::string& orientation = {});
 };
 
 // The one that a model `recorded`, or else the setting data.orientation, or else empty.
-std::string orientation_of(const Settings& settings, const std::string& recorded);
+std::string orientation_of(const Setting& setting, const std::string& recorded);
 
 constexpr const char* kTakenAsStored =
     "the model records no orientation, so scans are taken as they are stored. If you know that of "

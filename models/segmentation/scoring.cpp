@@ -2,7 +2,6 @@
 
 #include "io/console.h"
 #include "io/text.h"
-#include "models/segmentation/overlay.h"
 
 namespace ingot::segmentation {
 namespace {
@@ -20,27 +19,6 @@ std::vector<std::vector<int>> classes_by_label(const Targets& targets) {
   return classes;
 }
 
-std::vector<CaseFiles> held_out_cases(const Dataset& dataset,
-                                      const std::vector<std::string>& names) {
-  if (names.empty())
-    refuse("the model was trained with fold=all, so it held no case out. Leave out --split val");
-  std::vector<CaseFiles> cases;
-  std::vector<std::string> missing;
-  for (const std::string& name : names) {
-    const auto found = std::ranges::find(dataset.cases, name, &CaseFiles::name);
-    if (found == dataset.cases.end()) {
-      missing.push_back(name);
-    } else {
-      cases.push_back(*found);
-    }
-  }
-  if (!missing.empty()) {
-    refuse("{}: lacks cases that the run held out: {}. Give the data set that it was trained on",
-           dataset.folder.string(), short_list(missing));
-  }
-  return cases;
-}
-
 // Each figure's mean, over those where it is defined.
 FlareScores mean_of(const std::vector<FlareScores>& scores) {
   const auto mean = [&](double FlareScores::* figure) {
@@ -51,20 +29,24 @@ FlareScores mean_of(const std::vector<FlareScores>& scores) {
   return {mean(&FlareScores::dice), mean(&FlareScores::nsd), mean(&FlareScores::hd95)};
 }
 
-Json with_flare(Json figures, const FlareScores& scores) {
-  figures.update({{"flare_dice", scores.dice}, {"nsd", scores.nsd}, {"hd95", scores.hd95}});
-  return figures;
+Json with_flare(Json metrics, const FlareScores& scores) {
+  metrics.update({{"flare_dice", scores.dice}, {"nsd", scores.nsd}, {"hd95", scores.hd95}});
+  return metrics;
 }
 
 }  // namespace
 
-void score_cases(const Dataset& dataset, Subset split, const std::vector<std::string>& held_out,
+void score_cases(const Dataset& dataset, Subset split, const std::vector<std::string>& validation,
                  const std::function<Case(const CaseFiles&)>& read,
                  const std::function<void(const std::string& name, const Case&)>& score) {
   if (dataset.cases.empty()) refuse_problems(dataset.folder, dataset.problems);
   std::ranges::for_each(dataset.problems, warn);  // the cases that are whole are still scored
-  const std::vector<CaseFiles> cases =
-      split == Subset::all ? dataset.cases : held_out_cases(dataset, held_out);
+  std::vector<CaseFiles> cases = dataset.cases;
+  if (split == Subset::validation) {
+    ValidationFilter filter(validation, "case");
+    std::erase_if(cases, [&](const CaseFiles& files) { return !filter.keeps(files.name); });
+    filter.check_all_found(dataset.folder);
+  }
   std::vector<std::string> problems;
   Progress progress(score ? "scoring case" : "reading case", std::ssize(cases));
   for (const CaseFiles& files : cases) {
@@ -113,12 +95,12 @@ double mean_of_defined(const std::vector<double>& values) {
   return sum / count;
 }
 
-std::string Scoreboard::class_name(size_t index) const {
+std::string Evaluator::class_name(size_t index) const {
   return scheme_.output_names[index + scheme_.targets.first_foreground_output()];
 }
 
-void Scoreboard::add(const std::string& name, const Case& scan,
-                     std::span<const uint16_t> prediction) {
+void Evaluator::add(const std::string& name, const Case& scan,
+                    std::span<const uint16_t> prediction) {
   const std::vector<int16_t> predicted = predicted_labels(prediction, scheme_);
   Scored scored{name, overlaps_of(scan.labels, predicted, scheme_.targets), 0};
   std::vector<double> dice;
@@ -130,8 +112,8 @@ void Scoreboard::add(const std::string& name, const Case& scan,
   cases_.push_back(std::move(scored));
 }
 
-void Scoreboard::keep_if_notable(const Scored& scored, const Case& scan,
-                                 std::span<const int16_t> predicted) {
+void Evaluator::keep_if_notable(const Scored& scored, const Case& scan,
+                                std::span<const int16_t> predicted) {
   const auto added = notable_.emplace(scored.dice, Figure{});
   if (notable_.size() > 2 * kShownAtEachEnd) {
     const auto middle = std::next(notable_.begin(), kShownAtEachEnd);
@@ -152,7 +134,7 @@ void Scoreboard::keep_if_notable(const Scored& scored, const Case& scan,
                           colours(scan.labels), colours(predicted));
 }
 
-Evaluation Scoreboard::evaluation() const {
+Evaluation Evaluator::evaluation() const {
   Json classes = Json::object();
   std::vector<Bar> bars;
   std::vector<double> class_dice;
@@ -211,14 +193,14 @@ Evaluation Scoreboard::evaluation() const {
   Evaluation result{with_flare({{"dice", headline(class_dice)}, {"iou", headline(class_iou)}},
                                mean_of(class_flare)),
                     {}};
-  result.figures.update({{"classes", classes}, {"cases", cases}});
+  result.metrics.update({{"classes", classes}, {"cases", cases}});
   result.report.heading("Dice by class");
   result.report.bars(bars);
   result.report.append(notable_cases());
   return result;
 }
 
-Report Scoreboard::notable_cases() const {
+Report Evaluator::notable_cases() const {
   Report report;
   std::vector<Figure> rising;
   for (const auto& [dice, figure] : notable_) rising.push_back(figure);
@@ -232,6 +214,19 @@ Report Scoreboard::notable_cases() const {
     report.figures({rising.begin(), rising.begin() + worst});
   }
   return report;
+}
+
+Json dice_metrics(const std::string& name, std::span<const double> counts,
+                  const LabelScheme& scheme) {
+  const size_t outputs = scheme.targets.outputs();
+  Json metrics{{name, nullptr}};
+  std::vector<double> dice;
+  for (size_t c = scheme.targets.first_foreground_output(); c < outputs; ++c) {
+    const Overlap overlap{counts[c], counts[outputs + c], counts[2 * outputs + c]};
+    metrics[name + "/" + scheme.output_names[c]] = dice.emplace_back(overlap.dice());
+  }
+  metrics[name] = mean_of_defined(dice);
+  return metrics;
 }
 
 }  // namespace ingot::segmentation

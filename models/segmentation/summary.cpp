@@ -1,8 +1,6 @@
-#include "models/segmentation/summary.h"
-
 #include "io/console.h"
 #include "models/run_files.h"
-#include "models/segmentation/mask_files.h"
+#include "models/segmentation/mask_jobs.h"
 #include "models/segmentation/scoring.h"
 
 namespace ingot::segmentation {
@@ -34,7 +32,7 @@ Json figures_of(const Overlap& o, double voxels) {
 }
 
 // Each figure's, where it is defined.
-Json mean_figures(const Json& all) {
+Json mean_metrics(const Json& all) {
   Json means;
   for (const auto& [name, unused] : all.front().items()) {
     std::vector<double> values;
@@ -67,9 +65,9 @@ Json summary_after(const ComponentSteps& steps, std::span<const SavedMask> masks
                      {"prediction_file", fs::absolute(saved.mask)},
                      {"reference_file", fs::absolute(saved.label)}});
   }
-  for (Json& figures : by_class) figures = mean_figures(figures);
+  for (Json& metrics : by_class) metrics = mean_metrics(metrics);
   return {
-      {"foreground_mean", mean_figures(by_class)}, {"mean", by_class}, {"metric_per_case", cases}};
+      {"foreground_mean", mean_metrics(by_class)}, {"mean", by_class}, {"metric_per_case", cases}};
 }
 
 class Chooser {

@@ -1,4 +1,4 @@
-// How far apart the surfaces of two masks lie, with each part weighted by its area.
+// Distances between the surfaces of two masks, with each part weighted by its area.
 #pragma once
 
 #include <span>
@@ -7,6 +7,10 @@
 
 namespace ingot::segmentation {
 
+// By which of the voxels are inside: bit 4z + 2y + x stands for the one at (z, y, x).
+std::array<double, 256> surface_element_areas(const Vector3& spacing);
+
+// How far apart the surfaces of two masks lie, with each part weighted by its area.
 struct SurfaceGap {
   double share_within;  // of both surfaces, that lies within the tolerance of the other
   double hd95;          // the larger of the two directions' 95th percentiles, in millimetres

@@ -4,7 +4,8 @@
 #include "io/console.h"
 #include "io/digest.h"
 #include "io/text.h"
-#include "models/star/photo_sources.h"
+#include "models/data/split.h"
+#include "models/star/annotations.h"
 
 namespace ingot::star {
 namespace {
@@ -180,13 +181,13 @@ bool any_face(const std::vector<LabelledPhoto>& photos, const auto& test) {
 
 }  // namespace
 
-Dataset::Dataset(const fs::path& data, const Settings& settings, const std::string& wanted,
+Dataset::Dataset(const fs::path& data, const Config& config, const std::string& wanted,
                  const Scheme* known)
-    : source(data), rules(settings) {
+    : source(data), rules(config.reading) {
   const Annotations annotations(data, rules);
   format = annotations.format;
   const int count = usual_count(annotations);
-  scheme = known ? *known : Scheme::from(settings, count);
+  scheme = known ? *known : Scheme::from(config.schema, count);
   if (count != scheme.count && count != Scheme::kMaxPoints) {
     refuse("{}: its faces have {} points, which is a wrong point count: {} has {}", data.string(),
            count,
@@ -213,7 +214,7 @@ Dataset::Dataset(const fs::path& data, const Settings& settings, const std::stri
 std::string Dataset::hold_out(double share, uint64_t seed) {
   const auto mark = [&](const auto& test) {
     for (LabelledPhoto& photo : photos) {
-      for (Face& face : photo.faces) face.held_out = test(face);
+      for (Face& face : photo.faces) face.validation = test(face);
     }
     return count(true) > 0;
   };
@@ -228,7 +229,7 @@ std::string Dataset::hold_out(double share, uint64_t seed) {
       chosen = "the test split";
     }
     if (chosen) {
-      keep([&](const Face& face) { return face.held_out || trains(face); });
+      keep([&](const Face& face) { return face.validation || trains(face); });
       return chosen;
     }
   } else if (any_face(photos, [](const Face& face) { return face.named; })) {
@@ -240,18 +241,20 @@ std::string Dataset::hold_out(double share, uint64_t seed) {
   }
 
   // By photograph, so that no face is validated beside one that was trained on.
-  std::multimap<uint64_t, LabelledPhoto*> shuffled;
+  std::vector<LabelledPhoto*> with_faces;
+  std::vector<uint64_t> hashes;
   for (LabelledPhoto& photo : photos) {
-    if (!photo.faces.empty())
-      shuffled.emplace(
-          Digest().add(std::to_string(seed)).add(photo.file.filename().string()).value(), &photo);
+    if (photo.faces.empty()) continue;
+    with_faces.push_back(&photo);
+    hashes.push_back(
+        Digest().add(std::to_string(seed)).add(photo.file.filename().string()).value());
   }
-  const int64_t all = std::ssize(shuffled);
-  int64_t wanted = share == 0 || all < 2
-                       ? 0
-                       : std::clamp<int64_t>(std::llround(share * double(all)), 1, all - 1);
-  for (auto at = shuffled.begin(); wanted-- > 0; ++at) {
-    for (Face& face : at->second->faces) face.held_out = true;
+  const int64_t all = std::ssize(hashes);
+  const int64_t wanted = share == 0 || all < 2
+                             ? 0
+                             : std::clamp<int64_t>(std::llround(share * double(all)), 1, all - 1);
+  for (size_t i = 0; const bool chosen : hold_out_by_hash(hashes, wanted)) {
+    for (Face& face : with_faces[i++]->faces) face.validation = face.validation || chosen;
   }
   return count(true) == 0
              ? ""
@@ -264,10 +267,10 @@ void Dataset::keep(const std::function<bool(const Face&)>& wanted) {
   });
 }
 
-int Dataset::count(bool held_out) const {
+int Dataset::count(bool validation) const {
   int64_t total = 0;
   for (const LabelledPhoto& photo : photos)
-    total += std::ranges::count(photo.faces, held_out, &Face::held_out);
+    total += std::ranges::count(photo.faces, validation, &Face::validation);
   return int(total);
 }
 

@@ -1,14 +1,13 @@
-#include "models/star/evaluation.h"
-
 #include <atomic>
+#include <cmath>
+#include <numeric>
 
 #include "io/console.h"
 #include "io/text.h"
-#include "models/star/crop.h"
+#include "models/star/config.h"
 #include "models/star/dataset.h"
-#include "models/star/options.h"
-#include "models/star/overlay.h"
-#include "models/star/scores.h"
+#include "models/star/family.h"
+#include "models/star/predictor.h"
 
 namespace ingot::star {
 namespace {
@@ -26,29 +25,15 @@ struct ScoredFace {
   double error = 0;
 };
 
-void keep_held_out(Dataset& dataset, const Description& description) {
-  if (description.held_out.empty()) refuse("this run held no faces out. Leave out --split val");
-  std::set<std::string> missing(description.held_out.begin(), description.held_out.end());
-  const std::set<std::string> wanted = missing;
-  dataset.keep([&](const Face& face) {
-    missing.erase(face.id);
-    return wanted.contains(face.id);
-  });
-  if (!missing.empty() && dataset.problems.empty()) {
-    refuse(
-        "{}: lacks faces that the run held out: {}. Give the data that it trained on, or leave out "
-        "--split val",
-        dataset.source.string(), short_list({missing.begin(), missing.end()}));
-  }
-}
-
 Dataset scored_faces(const fs::path& data, Subset split, const ModelFile& model,
-                     const Settings& settings) {
+                     const Config& config) {
   const Description description = read_description<Description>(model);
-  const Scheme scheme = description.scheme.measured_as(settings);
-  Dataset dataset(data, settings, split == Subset::all ? settings.text("data.scored") : "",
-                  &scheme);
-  if (split == Subset::validation) keep_held_out(dataset, description);
+  const Scheme scheme = description.scheme.measured_as(config.schema);
+  Dataset dataset(data, config, split == Subset::all ? config.scored : "", &scheme);
+  if (split == Subset::all) return dataset;
+  ValidationFilter filter(description.validation, "face");
+  dataset.keep([&](const Face& face) { return filter.keeps(face.id); });
+  if (dataset.problems.empty()) filter.check_all_found(dataset.source);
   return dataset;
 }
 
@@ -66,13 +51,13 @@ std::vector<ScoredFace> score_all(Dataset& dataset, const Predictor& predictor) 
     left = left.subspan(photos.size());
     std::vector<std::vector<std::pair<FaceRecord, Picture>>> cropped(photos.size());
     std::ranges::move(
-        for_photos(std::ssize(photos),
-                   [&](int64_t i) {
-                     const Photograph photo = photograph_of(photos[i]);
-                     turned += photo.orientation != 1;
-                     for (const FaceRecord& face : faces_on(photo, photos[i], dataset))
-                       cropped[i].emplace_back(face, crop_of(photo.picture, *face.crop, size));
-                   }),
+        parallel_check(std::ssize(photos),
+                       [&](int64_t i) {
+                         const Photograph photo = photograph_of(photos[i]);
+                         turned += photo.orientation != 1;
+                         for (const FaceRecord& face : faces_on(photo, photos[i], dataset))
+                           cropped[i].emplace_back(face, crop_of(photo.picture, *face.crop, size));
+                       }),
         std::back_inserter(dataset.problems));
 
     std::vector<const Picture*> crops;
@@ -122,23 +107,55 @@ Curve error_curve(const Scores& scores, double threshold) {
 
 }  // namespace
 
-void check_scored_faces(const ModelFile& model, const Settings& settings,
-                        const EvaluationRequest& request) {
-  Dataset dataset = scored_faces(request.data, request.split, model, settings);
-  const std::vector<LabelledPhoto>& photos = dataset.photos;
-  std::ranges::move(
-      for_photos(std::ssize(photos),
-                 [&](int64_t i) { faces_on(photograph_of(photos[i]), photos[i], dataset); }),
-      std::back_inserter(dataset.problems));
-  refuse_problems(dataset.source, dataset.problems);
+double face_error(const Points& found, const Points& truth, const Scheme& scheme) {
+  double sum = 0;
+  for (size_t i = 0; i < truth.size(); ++i)
+    sum += std::hypot(double{found[i].x} - truth[i].x, double{found[i].y} - truth[i].y);
+  const double error = sum / double(truth.size()) / scheme.distance(truth);
+  return std::isnan(error) ? INFINITY : error;
 }
 
-Evaluation evaluate_faces(const ModelFile& model, const Settings& settings, const fs::path& data,
-                          Subset split, Runtime& runtime) {
-  Dataset dataset = scored_faces(data, split, model, settings);
+Scores::Scores(std::vector<double> errors, double threshold)
+    : sorted_(std::move(errors)), threshold_(threshold) {
+  std::ranges::sort(sorted_);
+}
+
+double Scores::nme() const {
+  return std::reduce(sorted_.begin(), sorted_.end()) / double(sorted_.size());
+}
+
+double Scores::share_within(double error) const {
+  return double(std::ranges::upper_bound(sorted_, error) - sorted_.begin()) /
+         double(sorted_.size());
+}
+
+double Scores::auc() const {
+  const int64_t steps = 2 * std::llround(threshold_ / 2e-4);
+  double sum = 0;
+  for (int64_t i = 0; i <= steps; ++i) {
+    const int weight = i == 0 || i == steps ? 1 : (i % 2 == 1 ? 4 : 2);
+    sum += weight * share_within(threshold_ * double(i) / double(steps));
+  }
+  return sum / 3 / double(steps);
+}
+
+// As upstream's evaluator does, it makes one pass on each face's own square and scores it in the
+// photograph's pixels.
+Evaluation evaluate(const ModelFile& model, const Config& config, const EvaluationRequest& request,
+                    Runtime* runtime) {
+  Dataset dataset = scored_faces(request.data, request.split, model, config);
+  if (!runtime) {
+    const auto check = [&](int64_t i) {
+      faces_on(photograph_of(dataset.photos[i]), dataset.photos[i], dataset);
+    };
+    std::ranges::move(parallel_check(std::ssize(dataset.photos), check),
+                      std::back_inserter(dataset.problems));
+    refuse_problems(dataset.source, dataset.problems);
+    return {};
+  }
   const Scheme& scheme = dataset.scheme;
-  const Predictor predictor(model, std::clamp(dataset.count(false), 1, prediction_batch(settings)),
-                            runtime);
+  const Predictor predictor(model, std::clamp(dataset.count(false), 1, config.prediction_batch),
+                            *runtime);
   const Description& description = predictor.description();
   std::vector<ScoredFace> faces = score_all(dataset, predictor);
 
@@ -151,8 +168,8 @@ Evaluation evaluate_faces(const ModelFile& model, const Settings& settings, cons
     cases.push_back({{"name", face.face->id}, {"nme", face.error}});
   }
   const Scores scores(errors, scheme.threshold);
-  Evaluation result{scores.figures(), {}};
-  result.figures.update(
+  Evaluation result{scores.metrics(), {}};
+  result.metrics.update(
       {{"threshold", scheme.threshold}, {"normalised_by", scheme.distance_text()}});
   const auto summary = [](const Scores& s) {
     return fmt::format("NME {:.2f}%, FR {:.2f}%, AUC {:.4f}", 100 * s.nme(), 100 * s.failure_rate(),
@@ -164,15 +181,15 @@ Evaluation evaluate_faces(const ModelFile& model, const Settings& settings, cons
                                100 * scheme.threshold)}};
   for (const auto& [tag, own] : by_tag) {
     const Scores subset(own, scheme.threshold);
-    result.figures["subsets"][tag] = subset.figures();
-    result.figures["subsets"][tag]["faces"] = own.size();
+    result.metrics["subsets"][tag] = subset.metrics();
+    result.metrics["subsets"][tag]["faces"] = own.size();
     facts.emplace_back(fmt::format("{} ({})", tag, own.size()), summary(subset));
   }
-  result.figures["cases"] = cases;
-  if (split == Subset::validation) {
+  result.metrics["cases"] = cases;
+  if (request.split == Subset::validation) {
     facts.emplace_back(
         "Held out",
-        description.held_out_from +
+        description.validation_source +
             ". The best weights were chosen on these same faces, which flatters the score");
   }
 
@@ -181,10 +198,10 @@ Evaluation evaluate_faces(const ModelFile& model, const Settings& settings, cons
   result.report.charts({error_curve(scores, scheme.threshold)});
   result.report.heading("The worst faces");
   std::ranges::stable_sort(faces, std::greater<>(), &ScoredFace::error);
-  std::vector<Figure> figures(std::min(faces.size(), kWorstShown));
-  for (size_t i = 0; i < figures.size(); ++i)
-    figures[i] = figure_of(faces[i], description.architecture.size);
-  result.report.figures(figures);
+  std::vector<Figure> worst(std::min(faces.size(), kWorstShown));
+  for (size_t i = 0; i < worst.size(); ++i)
+    worst[i] = figure_of(faces[i], description.architecture.size);
+  result.report.figures(worst);
   return result;
 }
 

@@ -1,4 +1,4 @@
-#include "models/star/face_detector.h"
+#include "models/star/predictor.h"
 
 // Only dlib's headers are used, so it must call no BLAS, nor check the build of its library.
 #define DLIB_TEST_FOR_ODR_VIOLATIONS_H_

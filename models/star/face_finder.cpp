@@ -1,4 +1,4 @@
-#include "models/star/face_finder.h"
+#include "models/star/predictor.h"
 
 namespace ingot::star {
 namespace {
@@ -11,13 +11,54 @@ bool same_face(const Square& a, const Square& b) {
          0.3F * std::max(a.side, b.side);
 }
 
+class Session final : public LandmarkSession {
+ public:
+  Session(const ModelFile& model, const Config& config, Runtime& runtime)
+      : refinements_(config.refinements),
+        predictor_(model, batch_for_one_face(runtime), runtime),
+        finder_(predictor_, config) {}
+
+  int landmark_count() const override { return predictor_.description().scheme.count; }
+
+  std::vector<FoundFace> find_faces(const Picture& photo, const std::optional<Square>& detected,
+                                    const ProgressCallback& on_progress) override {
+    if (!detected) return finder_.find_all(photo, on_progress);
+    return {finder_.find_at(photo, starts_at(*detected, photo), on_progress)};
+  }
+
+  Landmarks find(const Picture& photo, const std::optional<Square>& detected,
+                 const ProgressCallback& on_progress) override {
+    if (detected)
+      return predictor_.find(photo, starts_at(*detected, photo), refinements_, on_progress)
+          .landmarks;
+    const std::vector<FoundFace> faces = finder_.find_all(photo, on_progress);
+    if (faces.size() != 1) {
+      refuse("the photograph has {} faces. Give a box, or call ingot_find_faces", faces.size());
+    }
+    return faces[0].landmarks;
+  }
+
+ private:
+  static Starts starts_at(const Square& detected, const Picture& photo) {
+    if (lies_outside(detected, photo)) {
+      refuse("the box lies outside the photograph of {}x{}. Give it in this photograph's pixels",
+             photo.width, photo.height);
+    }
+    return Starts::around_box(detected);
+  }
+
+  std::optional<int> refinements_;
+  Predictor predictor_;
+  FaceFinder finder_;
+};
+
 }  // namespace
 
-FaceFinder::FaceFinder(const Predictor& predictor, const Settings& settings)
+FaceFinder::FaceFinder(const Predictor& predictor, const Config& config)
     : predictor_(predictor),
-      refinements_(refinements_of(settings)),
-      detects_(settings.flag("prediction.detect")),
-      min_confidence_(float(settings.number("prediction.least_confidence", 0, 1))) {}
+      refinements_(config.refinements),
+      detects_(config.detects),
+      min_confidence_(config.min_confidence) {}
 
 FoundFace FaceFinder::find_at(const Picture& photo, const Starts& starts,
                               const ProgressCallback& on_progress) const {
@@ -57,6 +98,11 @@ std::vector<FoundFace> FaceFinder::find_all(const Picture& photo,
   }
   std::ranges::stable_sort(faces, {}, [](const FoundFace& face) { return face.square.centre.x; });
   return faces;
+}
+
+const PredictorSpec& predictor_spec() {
+  static const PredictorSpec spec{{"star"}, schema_of<Config>, make_session<Session>};
+  return spec;
 }
 
 }  // namespace ingot::star

@@ -1,55 +1,54 @@
-// STAR: face landmarks from a stacked hourglass.
+// The functions that family.cpp puts in this family's table. See Family for what each does.
 #pragma once
 
-#include "models/star/evaluation.h"
-#include "models/star/export.h"
-#include "models/star/prediction.h"
-#include "models/star/task.h"
-#include "models/star/upstream_flags.h"
-#include "models/star/workload.h"
+#include "models/family.h"
+#include "models/star/annotations.h"
+#include "models/star/predictor.h"
 
 namespace ingot::star {
 
-class StarFamily final : public Family {
- public:
-  std::vector<UpstreamFlag> upstream_flags() const override { return star_flags(); }
-  FlagEffects translate_flags(const UpstreamCall& call) const override {
-    return effects_of(call.flags);
-  }
-  Aid aid(const Settings& /*settings*/) const override { return Aid::faces; }
+RunPlan plan_run(const TrainingConfig& config, const RunContext& context);
+RunPlan plan_benchmark(const Settings& recipe, const BenchmarkShape& shape, const Runtime& runtime);
+std::vector<PredictionJob> predict(const ModelFile& model, const Config& config,
+                                   const PredictionRequest& request, Runtime& runtime);
+std::vector<std::string> check_inputs(const ModelFile* model, const Config& config,
+                                      const PredictionRequest& request);
+Evaluation evaluate(const ModelFile& model, const Config& config, const EvaluationRequest& request,
+                    Runtime* runtime);
 
-  DataCheck check(const Settings& settings, const CheckRequest& request) const override {
-    return check_faces(settings, request);
-  }
-  std::vector<std::string> check_inputs(const ModelFile* /*model*/, const Settings& settings,
-                                        const PredictionRequest& request) const override {
-    return photo_problems(settings, request);
-  }
-  void check_scored(const ModelFile& model, const Settings& settings,
-                    const EvaluationRequest& request) const override {
-    check_scored_faces(model, settings, request);
-  }
-  std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
-                                  Runtime& runtime) const override {
-    return star::make_task(settings, request, runtime);
-  }
-  Workload make_workload(const Settings& settings, const WorkloadShape& shape,
-                         Runtime& runtime) const override {
-    return random_faces(settings, shape, runtime);
-  }
-  std::vector<PredictionJob> predict(const ModelFile& model, const Settings& settings,
-                                     const PredictionRequest& request,
-                                     Runtime& runtime) const override {
-    return landmark_jobs(model, settings, request, runtime);
-  }
-  Evaluation evaluate(const ModelFile& model, const Settings& settings,
-                      const EvaluationRequest& request, Runtime& runtime) const override {
-    return evaluate_faces(model, settings, request.data, request.split, runtime);
-  }
-  std::vector<ExportedNetwork> networks(const ModelFile& model,
-                                        const Settings& settings) const override {
-    return exported_networks(model, settings);
-  }
+std::vector<UpstreamFlag> star_flags();
+FlagEffects effects_of(const GivenFlags& flags);
+
+// For each photograph. Without boxes or a file of faces, each has an empty list.
+std::map<fs::path, std::vector<FaceRecord>> hints_for(const std::vector<fs::path>& photos,
+                                                      const FlagValues& flags,
+                                                      const ReadOptions& rules);
+
+Starts starts_of(const FaceRecord& hint, const Photograph& photo, const ReadOptions& rules,
+                 const Description& description);
+
+void draw_points(Picture& picture, const Points& points, float radius, const Colour& colour);
+// Each point, with its ellipse.
+void draw_landmarks(Picture& picture, const Landmarks& landmarks, float radius);
+
+double face_error(const Points& found, const Points& truth, const Scheme& scheme);
+
+class Scores {
+ public:
+  Scores(std::vector<double> errors, double threshold);
+
+  double nme() const;
+  // Of the faces whose error is at most this.
+  double share_within(double error) const;
+  double failure_rate() const { return 1 - share_within(threshold_); }
+  // Under `share_within` up to the threshold, and over that, by Simpson's rule in steps of 1e-4.
+  double auc() const;
+
+  Json metrics() const { return {{"nme", nme()}, {"fr", failure_rate()}, {"auc", auc()}}; }
+
+ private:
+  std::vector<double> sorted_;
+  double threshold_;
 };
 
 }  // namespace ingot::star

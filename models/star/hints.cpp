@@ -1,8 +1,7 @@
-#include "models/star/hints.h"
-
 #include <boost/algorithm/string.hpp>
 
 #include "io/text.h"
+#include "models/star/family.h"
 
 namespace ingot::star {
 namespace {
@@ -46,19 +45,21 @@ fs::path photo_among(const PhotoFinder& inputs, const PhotoFinder& neighbours,
 }  // namespace
 
 std::map<fs::path, std::vector<FaceRecord>> hints_for(const std::vector<fs::path>& photos,
-                                                      const FaceHints& hints,
+                                                      const FlagValues& flags,
                                                       const ReadOptions& rules) {
+  const fs::path given = flags.path("--faces");
+  const std::vector<std::string> boxes = flags.list("--box");
   std::map<fs::path, std::vector<FaceRecord>> found;
-  if (hints.file.empty()) {
-    std::vector<FaceRecord> faces(hints.boxes.size());
-    std::ranges::transform(hints.boxes, faces.begin(), box_hint);
+  if (given.empty()) {
+    std::vector<FaceRecord> faces(boxes.size());
+    std::ranges::transform(boxes, faces.begin(), box_hint);
     for (const fs::path& photo : photos) found[photo] = faces;
     return found;
   }
 
-  const Annotations annotations(hints.file, rules);
+  const Annotations annotations(given, rules);
   const bool one_to_one =
-      photos.size() == 1 && annotations.format == FaceFormat::pts && !fs::is_directory(hints.file);
+      photos.size() == 1 && annotations.format == FaceFormat::pts && !fs::is_directory(given);
   const PhotoFinder inputs("/", photos);
   const PhotoFinder neighbours(annotations.root, annotations.all_files);
   std::vector<std::string> problems;
@@ -76,7 +77,7 @@ std::map<fs::path, std::vector<FaceRecord>> hints_for(const std::vector<fs::path
       });
     }
   }
-  refuse_problems(hints.file, problems);
+  refuse_problems(given, problems);
   return found;
 }
 

@@ -1,7 +1,6 @@
-#include "models/star/loss.h"
-
 #include "engine/ops/collectives.h"
 #include "engine/ops/elementwise/elementwise.h"
+#include "models/star/training.h"
 
 namespace ingot::star {
 
@@ -9,14 +8,14 @@ LossOptions LossOptions::from(const Settings& settings) {
   using Params = kernels::LandmarkParams;
   constexpr int kFirstPlain = 2;
   const int function =
-      settings.choice("loss.function", {"STARLoss_v2", "STARLoss", "smoothl1", "l1", "l2"});
+      settings["loss.function"].choice({"STARLoss_v2", "STARLoss", "smoothl1", "l1", "l2"});
   std::vector<std::string> distances{"smoothl1", "l1", "l2"};
   if (function != 0) distances.emplace_back("wing");  // upstream's STARLoss_v2 crashes with it
-  const int distance = settings.choice("loss.distance", distances);
+  const int distance = settings["loss.distance"].choice(distances);
   return {{Params::Form(std::min(function, kFirstPlain)),
            Params::Distance(function < kFirstPlain ? distance : function - kFirstPlain),
-           settings.number("loss.variance_weight", 0, 1e6)},
-          float(settings.number("loss.map_weight", 0, 1e6))};
+           settings["loss.variance_weight"].number(0, 1e6)},
+          float(settings["loss.map_weight"].number(0, 1e6))};
 }
 
 Loss::Loss(const LossOptions& options, const LossTargets& targets, int batch, DType dtype)

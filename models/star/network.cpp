@@ -3,7 +3,7 @@
 #include "engine/ops/conv/convolution.h"
 #include "engine/ops/landmarks/heat_maps.h"
 #include "layers/blocks.h"
-#include "models/batch_counters.h"
+#include "models/model_file.h"
 
 namespace ingot::star {
 namespace {
@@ -129,16 +129,14 @@ struct Hourglasses {
 }  // namespace
 
 Architecture Architecture::from(const Settings& settings) {
-  const Architecture a{int(settings.integer("network.size", 16, 1024)),
-                       int(settings.integer("network.stacks", 1, 16)),
-                       int(settings.integer("network.levels", 1, 7)),
-                       int(settings.integer("network.channels", 8, 1024)),
-                       settings.flag("network.coordinates"),
-                       settings.flag("network.attention")};
+  const Architecture a{
+      settings["network.size"].integer(16, 1024), settings["network.stacks"].integer(1, 16),
+      settings["network.levels"].integer(1, 7),   settings["network.channels"].integer(8, 1024),
+      settings["network.coordinates"].flag(),     settings["network.attention"].flag()};
   if (const int multiple = 4 << a.levels; a.size % multiple != 0)
-    settings.reject("network.size",
-                    fmt::format("a multiple of {} with network.levels at {}", multiple, a.levels));
-  if (a.channels % 4 != 0) settings.reject("network.channels", "a multiple of 4");
+    settings["network.size"].reject(
+        fmt::format("a multiple of {} with network.levels at {}", multiple, a.levels));
+  if (a.channels % 4 != 0) settings["network.channels"].reject("a multiple of 4");
   return a;
 }
 
@@ -166,6 +164,24 @@ NamedTensors without_buffers(NamedTensors weights) {
   std::erase_if(weights,
                 [](const auto& entry) { return entry.first.starts_with("e2h_transform."); });
   return without_batch_counters(std::move(weights));
+}
+
+Json Description::to_json() const {
+  return {{"network", architecture.to_json()},
+          {"landmarks", scheme.to_json()},
+          {"framing", {{"side", framing.side}, {"offset", {framing.offset.x, framing.offset.y}}}},
+          {"held_out_from", validation_source},
+          {"held_out", validation}};
+}
+
+Description Description::from_json(const Json& tree) {
+  const Settings network = described_settings({{"network", Architecture().to_json()}}, tree);
+  const Json& framing = tree.at("framing");
+  const Framing given{framing.at("side"), {framing.at("offset").at(0), framing.at("offset").at(1)}};
+  if (!(given.side > 0 && std::hypot(given.side, given.offset.x, given.offset.y) < 1e9F))
+    refuse("its description has a framing out of range. Restore it from a copy");
+  return {Architecture::from(network), Scheme::from_json(tree.at("landmarks")), given,
+          tree.at("held_out_from"), tree.at("held_out")};
 }
 
 }  // namespace ingot::star

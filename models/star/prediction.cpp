@@ -1,14 +1,28 @@
-#include "models/star/prediction.h"
+#include <numbers>
 
 #include "io/console.h"
-#include "models/destinations.h"
-#include "models/photo_threads.h"
-#include "models/star/face_finder.h"
-#include "models/star/hints.h"
-#include "models/star/overlay.h"
+#include "io/image/drawing.h"
+#include "io/output_paths.h"
+#include "io/parallel.h"
+#include "models/star/family.h"
+#include "models/star/predictor.h"
 
 namespace ingot::star {
 namespace {
+
+void draw_ellipse(Picture& picture, const Point2& centre, const Ellipse& ellipse, float radius,
+                  const Colour& colour) {
+  constexpr float kTurn = 2 * std::numbers::pi_v<float>;
+  const float cosine = std::cos(ellipse.degrees * kTurn / 360);
+  const float sine = std::sin(ellipse.degrees * kTurn / 360);
+  const kernels::Affine2 from_circle{ellipse.major * cosine, -ellipse.minor * sine,  centre.x,
+                                     ellipse.major * sine,   ellipse.minor * cosine, centre.y};
+  const int dots = int(std::fmin(kTurn * ellipse.major / std::max(2 * radius, 1.F), 2000.F)) + 1;
+  for (int i = 0; i < dots; ++i) {
+    const float angle = kTurn * float(i) / float(dots);
+    draw_dot(picture, from_circle({std::cos(angle), std::sin(angle)}), radius, colour, 0.3F);
+  }
+}
 
 std::vector<fs::path> photos_among(const std::vector<fs::path>& inputs) {
   return photographs_among(inputs,
@@ -47,8 +61,9 @@ class FaceDestinations {
  public:
   explicit FaceDestinations(const PredictionRequest& request)
       : request_(request),
-        given_(request.faces.file.empty() ? fs::path() : fs::weakly_canonical(request.faces.file)) {
-  }
+        given_(request.flags.path("--faces").empty()
+                   ? fs::path()
+                   : fs::weakly_canonical(request.flags.path("--faces"))) {}
 
   // NAME.pts is checked whatever the count of faces, since training would read NAME_1.pts beside a
   // label of that name as another label.
@@ -134,11 +149,11 @@ struct LandmarkWriter {
   FaceDestinations destinations;
   fs::path out;
 
-  LandmarkWriter(const ModelFile& model, const Settings& settings, FaceDestinations claimed,
+  LandmarkWriter(const ModelFile& model, const Config& config, FaceDestinations claimed,
                  fs::path folder, Runtime& runtime)
       : predictor(model, batch_for_one_face(runtime), runtime),
-        finder(predictor, settings),
-        rules(settings),
+        finder(predictor, config),
+        rules(config.reading),
         destinations(std::move(claimed)),
         out(std::move(folder)) {}
 
@@ -180,30 +195,42 @@ struct LandmarkWriter {
 
 }  // namespace
 
-std::vector<std::string> photo_problems(const Settings& settings,
-                                        const PredictionRequest& request) {
+void draw_points(Picture& picture, const Points& points, float radius, const Colour& colour) {
+  for (const Point2& point : points) draw_dot(picture, point, radius, colour);
+}
+
+void draw_landmarks(Picture& picture, const Landmarks& landmarks, float radius) {
+  for (size_t i = 0; i < landmarks.points.size(); ++i)
+    draw_ellipse(picture, landmarks.points[i], landmarks.ellipses[i], radius / 4, class_colour(1));
+  draw_points(picture, landmarks.points, radius, class_colour(4));
+}
+
+std::vector<std::string> check_inputs(const ModelFile* /*model*/, const Config& config,
+                                      const PredictionRequest& request) {
   const std::vector<fs::path> photos = photos_among(request.inputs);
-  const auto hints = hints_for(photos, request.faces, ReadOptions(settings));
-  return for_photos(std::ssize(photos), [&](int64_t i) {
-    if (!hints.contains(photos[i])) refuse_faceless(photos[i], request.faces.file);
+  const auto hints = hints_for(photos, request.flags, config.reading);
+  return parallel_check(std::ssize(photos), [&](int64_t i) {
+    if (!hints.contains(photos[i])) refuse_faceless(photos[i], request.flags.path("--faces"));
     read_photograph(photos[i]);
   });
 }
 
-std::vector<PredictionJob> landmark_jobs(const ModelFile& model, const Settings& settings,
-                                         const PredictionRequest& request, Runtime& runtime) {
+// For each photograph it writes the points and ellipses as JSON, a .pts file for each face, and an
+// overlay.
+std::vector<PredictionJob> predict(const ModelFile& model, const Config& config,
+                                   const PredictionRequest& request, Runtime& runtime) {
   const std::vector<fs::path> photos = photos_among(request.inputs);
-  auto hints = hints_for(photos, request.faces, ReadOptions(settings));
+  auto hints = hints_for(photos, request.flags, config.reading);
   FaceDestinations destinations(request);
   for (const auto& [photo, faces] : hints) destinations.claim(photo, faces.size());
   destinations.check();
-  const auto writer = std::make_shared<LandmarkWriter>(model, settings, std::move(destinations),
+  const auto writer = std::make_shared<LandmarkWriter>(model, config, std::move(destinations),
                                                        request.out, runtime);
   std::vector<PredictionJob> jobs;
   jobs.reserve(photos.size());
   for (const fs::path& photo : photos) {
-    jobs.push_back({photo.filename(),
-                    [writer, photo, faces = std::move(hints[photo]), file = request.faces.file] {
+    jobs.push_back({photo.filename(), [writer, photo, faces = std::move(hints[photo]),
+                                       file = request.flags.path("--faces")] {
                       if (faces.empty() && !file.empty()) refuse_faceless(photo, file);
                       return writer->write(photo, faces);
                     }});

@@ -4,7 +4,6 @@
 
 #include "engine/ops/landmarks/faces.h"
 #include "engine/passes/fold_batch_norms.h"
-#include "models/star/crop.h"
 
 namespace ingot::star {
 namespace {
@@ -54,11 +53,6 @@ Starts Starts::around_box(const Square& detected) { return scaled(detected, kSca
 
 Starts Starts::around_few(const Points& points) {
   return scaled(square_around(points), {1, 1.6F, 2.4F});
-}
-
-std::optional<int> refinements_of(const Settings& settings) {
-  if (settings.is_auto("prediction.refinements")) return std::nullopt;
-  return int(settings.integer("prediction.refinements", 0, 20));
 }
 
 int batch_for_one_face(const Runtime& runtime) {

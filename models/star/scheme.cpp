@@ -1,9 +1,8 @@
-#include "models/star/scheme.h"
-
 #include <numeric>
 
 #include "engine/error.h"
 #include "io/text.h"
+#include "models/star/network.h"
 
 namespace ingot::star {
 namespace {
@@ -120,9 +119,9 @@ template <class Result>
 Result setting(const Settings& settings, const std::string& key, int count,
                Result (*parse)(const Json&, int)) {
   try {
-    return parse(settings.raw(key), count);
+    return parse(settings[key].value, count);
   } catch (const InputError& expected) {
-    settings.reject(key, expected.what());
+    settings[key].reject(expected.what());
   }
 }
 
@@ -148,42 +147,42 @@ std::vector<std::string> definition_names() {
 Scheme Scheme::from(const Settings& settings, int usual_count) {
   std::vector<std::string> names = definition_names();
   names.insert(names.end(), {"auto", "custom"});
-  const std::string& name = names[settings.choice("data.definition", names)];
-  const bool counted = !settings.is_auto("landmarks.count");
-  const int count = counted ? int(settings.integer("landmarks.count", 2, kMaxPoints)) : usual_count;
+  const std::string& name = names[settings["data.definition"].choice(names)];
+  const bool counted = !settings["landmarks.count"].is_auto();
+  const int count = counted ? settings["landmarks.count"].integer(2, kMaxPoints) : usual_count;
   const auto* known = std::ranges::find_if(
       kDefinitions, [&](auto& d) { return name == "auto" ? d.count == count : name == d.name; });
   Scheme scheme = known == kDefinitions.end() ? Scheme{"custom", count} : built_in(*known);
   if (counted && count != scheme.count)
-    settings.reject("landmarks.count", fmt::format("auto or {}, as {} has", scheme.count, name));
+    settings["landmarks.count"].reject(fmt::format("auto or {}, as {} has", scheme.count, name));
   if (scheme.count < 2 || scheme.count > kMaxPoints)
     refuse("the faces have {} landmarks, and may have from 2 to {}. Check the annotations",
            scheme.count, kMaxPoints);
 
-  if (!settings.is_auto("landmarks.edges"))
+  if (!settings["landmarks.edges"].is_auto())
     scheme.edges = setting(settings, "landmarks.edges", scheme.count, edges_in);
-  if (!settings.is_auto("landmarks.flip_pairs"))
+  if (!settings["landmarks.flip_pairs"].is_auto())
     scheme.opposite = setting(settings, "landmarks.flip_pairs", scheme.count, opposites_in);
   return scheme.measured_as(settings);
 }
 
 Scheme Scheme::measured_as(const Settings& settings) const {
   Scheme scheme = *this;
-  if (const Definition* asked = definition_named(settings.text("data.definition"))) {
+  if (const Definition* asked = definition_named(settings["data.definition"].text())) {
     if (asked->count != count)
-      settings.reject("data.definition", fmt::format("one with the model's {} points", count));
+      settings["data.definition"].reject(fmt::format("one with the model's {} points", count));
     if (asked != definition_named(name)) scheme.threshold = asked->threshold;
   }
-  if (const int norm = settings.choice("metric.norm", {"default", "ocular", "pupil"}); norm > 0) {
+  if (const int norm = settings["metric.norm"].choice({"default", "ocular", "pupil"}); norm > 0) {
     const Definition* known = definition_named(name);
     if (!known)
-      settings.reject("metric.norm", "default with points of your own. Set metric.between");
+      settings["metric.norm"].reject("default with points of your own. Set metric.between");
     scheme.between = ends_in(parse_yaml(norm == 1 ? known->ocular : known->pupil, name), count);
   }
-  if (!settings.is_auto("metric.between"))
+  if (!settings["metric.between"].is_auto())
     scheme.between = setting(settings, "metric.between", count, ends_in);
-  if (!settings.is_auto("metric.threshold"))
-    scheme.threshold = settings.number("metric.threshold", 1e-3, 1);
+  if (!settings["metric.threshold"].is_auto())
+    scheme.threshold = settings["metric.threshold"].number(1e-3, 1);
   return scheme;
 }
 

@@ -1,94 +1,110 @@
 #include "models/unet/family.h"
 
-#include "models/pretrained.h"
-#include "models/segmentation/flare.h"
-#include "models/segmentation/postprocessing.h"
-#include "models/segmentation/random_batch.h"
-#include "models/unet/mirroring.h"
-#include "models/unet/planner.h"
-#include "models/unet/task.h"
-#include "models/unet/trainer.h"
-#include "models/unet/training_data.h"
+#include "models/segmentation/scoring.h"
+#include "models/unet/network.h"
+#include "models/unet/predictor.h"
 
 namespace ingot::unet {
 namespace {
 
-// [batch, channels, d, h, w]. By default, what the planner gives for many large one-channel scans.
-Shape workload_input(const WorkloadShape& shape, const PlanRequest& request, int classes) {
-  if (shape.input.empty()) {
-    const std::vector<CaseFingerprint> cases(100, {{1, 1, 1}, {160, 160, 160}, {160, 160, 160}});
-    const Plan plan = make_plan(cases, {"MRI"}, classes, request);
-    return {plan.batch, 1, plan.patch[0], plan.patch[1], plan.patch[2]};
+using Steps = std::vector<const char*>;
+
+Json steps_before(const Description& description, const Config& config,
+                  const std::string& orientation) {
+  Index3 multiple{1, 1, 1};
+  for (const Stage& stage : description.plan.stages) {
+    for (int a = 0; a < 3; ++a) multiple[a] *= stage.stride[a];
   }
-  const Shape& input = shape.input;
-  if (input.size() != 5 || std::ranges::min(input) < 1 || std::ranges::max(input) > 4096 ||
-      input[0] > kLargestBatch || input[1] > kMaxChannels) {
-    refuse(
-        "--shape must be batch (up to {}), channels (up to {}), depth, height and width, as in "
-        "2,1,128,128,128",
-        kLargestBatch, kMaxChannels);
+  Json tree{{"channel_names", description.channel_names},
+            {"orientation", orientation.empty() ? description.orientation : orientation},
+            {"reorient", !orientation.empty()}};
+  tree.update(to_json(description.plan.preprocessing));
+  tree.update({{"patch", description.plan.patch},
+               {"size_multiple", multiple},
+               {"window_step", config.window_step}});
+  tree["steps"] = Steps{
+      "With `reorient`, exchange and reverse the scan's axes until x, y and z point most nearly "
+      "as `orientation` says. Take its voxels as (z, y, x).",
+      "Crop to the box where any channel is not 0.",
+      "Reorder the axes: axis i is the earlier axis `transpose`[i]. All figures here are in this "
+      "order.",
+      "Normalise each channel by its `normalisation`. zscore takes its own mean and deviation, and "
+      "if `masked` it leaves out, and keeps, the zeros that reach the border. ct clips to `lowest` "
+      "and `highest`, and then takes `mean` and `deviation`. rescale_to_0_1 takes its own range, "
+      "and rgb_to_0_1 divides by 255.",
+      "Resample to `spacing` as nnU-Net does: by cubic splines, and by nearest neighbour along an "
+      "axis that is over three times as coarse as the finest.",
+      "Pad evenly with zeros to at least `patch`, and cut windows of that size, evenly spread and "
+      "at most `window_step` patches apart. The network takes any `size_multiple`."};
+  return tree;
+}
+
+Json steps_after(const Description& description, const Config& config) {
+  const segmentation::LabelScheme& scheme = description.scheme;
+  const Mirroring mirroring(config, description);
+  std::vector<int> axes;
+  for (int a = 0; a < 3; ++a) {
+    if (config.mirror && (mirroring.axes >> a & 1U) != 0) axes.push_back(a);
   }
-  return input;
+  std::vector<int> values = scheme.targets.regions ? scheme.painted_values : scheme.values;
+  values.resize(scheme.targets.outputs());
+  return {{"output_names", scheme.output_names},
+          {"values", values},
+          {"regions", scheme.targets.regions},
+          {"mirror_axes", axes},
+          {"opposite_outputs", mirroring.pairs.outputs},
+          {"keep_largest", segmentation::largest_component_steps(config.keep_largest, scheme)},
+          {"steps", Steps{"Average each window's logits over every combination of `mirror_axes`. A "
+                          "mirror from left to right trades output i for `opposite_outputs`[i].",
+                          "Blend the windows by a Gaussian about each one's centre, with a "
+                          "deviation of an eighth of the patch.",
+                          "Resample the logits linearly to the cropped size, by nearest neighbour "
+                          "along that coarse axis.",
+                          "Give each voxel the entry in `values` of its largest output or, with "
+                          "`regions`, of the last one above 0.",
+                          "Undo the reordering and the crop, with 0 outside, and any reorienting.",
+                          "For each list of values in `keep_largest`, keep only its largest "
+                          "connected component."}}};
+}
+
+std::vector<ExportedNetwork> export_networks(const ModelFile& model, const Config& config) {
+  const Description description = common_description(model.folds());
+
+  std::vector<ModelFile> folds;
+  for (const ModelFile* fold : model.folds())
+    folds.push_back({.weights = fold->weights, .description = {}, .source = fold->source});
+  const auto build = [description](const Scope& scope, Value image) {
+    return network(scope, image, description.plan.stages, description.scheme.targets.outputs())
+        .front();
+  };
+  return {{"", std::move(folds), ExportedNetwork::Input::volume_of_any_size,
+           int(description.channel_names.size()), description.plan.patch, build,
+           steps_before(description, config, read_options(config, description).orientation),
+           steps_after(description, config)}};
 }
 
 }  // namespace
 
-DataCheck UnetFamily::check(const Settings& settings, const CheckRequest& request) const {
-  const TrainingOptions options(settings);
-  const PlannedData planned =
-      plan_data(settings, request.data, read_pretrained(settings, nullptr, request.pending_models));
-  if (!planned.problems.empty()) return {planned.problems, {}};
-  static_cast<void>(Mirroring(settings, planned.description));  // these two only check settings
-  segmentation::largest_component_steps(settings, planned.description.scheme);
-  Json plan{{"cases", planned.dataset.cases.size()},
-            {"training_cases", planned.fold.training.size()},
-            {"steps", options.steps},
-            {"data_bytes", PatchStore::bytes_for(planned.rules.channels, planned.used_voxels)}};
-  plan.update(planned.description.to_json());
-  return {{}, plan, planned.description.to_json()};
-}
-
-std::unique_ptr<Task> UnetFamily::make_task(const Settings& settings, const TaskRequest& request,
-                                            Runtime& runtime) const {
-  return unet::make_task(settings, request, runtime);
-}
-
-Workload UnetFamily::make_workload(const Settings& settings, const WorkloadShape& shape,
-                                   Runtime& runtime) const {
-  const TrainingOptions options(settings);
-  const PlanRequest request = PlanRequest::from(settings);
-  const Targets targets = Targets::classes(shape.classes.value_or(4));
-  const Shape input = workload_input(shape, request, targets.label_count);
-  const Topology topology =
-      topology_of_given({int(input[2]), int(input[3]), int(input[4])}, {1, 1, 1}, request.features);
-  const Plan plan{{.channels = std::vector<Normalisation>(input[1])},
-                  topology.patch,
-                  topology.stages,
-                  int(input[0]) * runtime.group.size(),
-                  request.batch_dice.value_or(false)};
-
-  const auto trainer =
-      std::make_shared<Trainer>(plan, int(input[1]), targets, options.optimizer, runtime);
-  trainer->store.initialise(options.seed);
-  segmentation::fill_at_random(trainer->image, trainer->labels, options.seed, targets.label_count);
-  Json details{{"shape", Shape{input[0], input[1], plan.patch[0], plan.patch[1], plan.patch[2]}},
-               {"classes", targets.label_count}};
-  for (const Stage& stage : plan.stages) {
-    details["features"].push_back(stage.features);
-    details["strides"].push_back(stage.stride);
-  }
-  const Description description{std::vector<std::string>(input[1], "MRI"),
-                                segmentation::flare_scheme(targets.label_count),
-                                plan,
-                                {},
-                                Geometry().orientation()};
-  return {{trainer, trainer->step.get()},
-          &trainer->optimizer,
-          trainer->persistent_bytes(),
-          details,
-          [trainer, description]() -> ModelFile {
-            return {trainer->store.save(), description.to_json()};
-          }};
+const Family& family() {
+  static const Family spec{
+      .predictor = predictor_spec(),
+      .schema = schema_of<TrainingConfig>,
+      .plan_run = plan_run,
+      .plan_benchmark = plan_benchmark,
+      .predict = predict,
+      .check_inputs = check_inputs,
+      .evaluate = evaluate,
+      .evaluation_writes = true,
+      .discard_evaluation = segmentation::discard_summaries,
+      .export_networks = export_networks,
+      .upstream = {.translate = from_nnunet,
+                   .flags = nnunet_flags(),
+                   .translate_flags =
+                       [](const UpstreamCall& call, const std::string& /*family*/) {
+                         return effects_of(call.flags);
+                       }},
+      .selftest = {{"unet", "plan.features: [32, 64]", {{2, 1, 8, 8, 8}, 11}, {8, 8, 11}}}};
+  return spec;
 }
 
 }  // namespace ingot::unet

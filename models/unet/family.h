@@ -1,54 +1,28 @@
-// nnU-Net's 3d_fullres configuration.
+// The functions that family.cpp puts in this family's table. See Family for what each does.
 #pragma once
 
-#include "models/segmentation/summary.h"
-#include "models/unet/export.h"
-#include "models/unet/inference.h"
-#include "models/unet/nnunet_files.h"
+#include "models/family.h"
+#include "models/unet/plan.h"
 
 namespace ingot::unet {
 
-class UnetFamily final : public Family {
- public:
-  std::optional<Configuration> translate(const Json& tree,
-                                         const std::string& source) const override {
-    return from_nnunet(tree, source);
-  }
-  std::vector<UpstreamFlag> upstream_flags() const override { return nnunet_flags(); }
-  FlagEffects translate_flags(const UpstreamCall& call) const override {
-    return effects_of(call.flags);
-  }
-  bool cross_validates() const override { return true; }
+RunPlan plan_run(const TrainingConfig& config, const RunContext& context);
+RunPlan plan_benchmark(const Settings& recipe, const BenchmarkShape& shape, const Runtime& runtime);
+std::vector<PredictionJob> predict(const ModelFile& model, const Config& config,
+                                   const PredictionRequest& request, Runtime& runtime);
+std::vector<std::string> check_inputs(const ModelFile* model, const Config& config,
+                                      const PredictionRequest& request);
+Evaluation evaluate(const ModelFile& model, const Config& config, const EvaluationRequest& request,
+                    Runtime* runtime);
 
-  DataCheck check(const Settings& settings, const CheckRequest& request) const override;
-  std::vector<std::string> check_inputs(const ModelFile* model, const Settings& settings,
-                                        const PredictionRequest& request) const override {
-    return input_problems(model, settings, request);
-  }
-  void check_scored(const ModelFile& model, const Settings& settings,
-                    const EvaluationRequest& request) const override {
-    check_scored_cases(model, settings, request);
-  }
-  std::unique_ptr<Task> make_task(const Settings& settings, const TaskRequest& request,
-                                  Runtime& runtime) const override;
-  Workload make_workload(const Settings& settings, const WorkloadShape& shape,
-                         Runtime& runtime) const override;
-  std::vector<PredictionJob> predict(const ModelFile& model, const Settings& settings,
-                                     const PredictionRequest& request,
-                                     Runtime& runtime) const override {
-    return prediction_jobs(model, settings, request, runtime);
-  }
-  Evaluation evaluate(const ModelFile& model, const Settings& settings,
-                      const EvaluationRequest& request, Runtime& runtime) const override {
-    return evaluate_model(model, settings, request, runtime);
-  }
-  void discard_evaluation(const fs::path& out) const override {
-    segmentation::discard_summaries(out);
-  }
-  std::vector<ExportedNetwork> networks(const ModelFile& model,
-                                        const Settings& settings) const override {
-    return exported_networks(model, settings);
-  }
-};
+// Refuses a configuration that Ingot would not compute as nnU-Net does.
+Plan plan_in(const Json& plans, const std::string& configuration);
+Plan read_nnunet_plan(const fs::path& file, const std::string& configuration);
+
+// Nothing unless the tree is that of a plans file or of postprocessing.json.
+std::optional<Configuration> from_nnunet(const Json& tree, const fs::path& source);
+
+std::vector<UpstreamFlag> nnunet_flags();
+FlagEffects effects_of(const GivenFlags& flags);
 
 }  // namespace ingot::unet

@@ -1,9 +1,8 @@
-#include "models/unet/fingerprint.h"
-
 #include "io/console.h"
 #include "io/digest.h"
 #include "io/text.h"
 #include "kernels/cpu/thread_pool.h"
+#include "models/unet/planner.h"
 #include "models/unet/preprocess.h"
 
 namespace ingot::unet {
@@ -55,7 +54,7 @@ void warn_of_constant_channels(const Case& scan, const segmentation::CaseFiles& 
   }
 }
 
-void warn_of_absent_classes(const Survey& survey, const segmentation::LabelScheme& scheme) {
+void warn_of_absent_classes(const DatasetStats& stats, const segmentation::LabelScheme& scheme) {
   std::vector<std::string> absent;
   for (int output = scheme.targets.first_foreground_output(); output < scheme.targets.outputs();
        ++output) {
@@ -63,7 +62,7 @@ void warn_of_absent_classes(const Survey& survey, const segmentation::LabelSchem
       return std::ranges::any_of(scheme.targets.labels_of_output[output],
                                  [&](int label) { return c.has_label[label]; });
     };
-    if (std::ranges::none_of(survey.cases, contains_it))
+    if (std::ranges::none_of(stats.cases, contains_it))
       absent.push_back(scheme.output_names[output]);
   }
   if (!absent.empty()) warn("no case contains " + short_list(absent));
@@ -82,10 +81,10 @@ std::string digest_of(const Case& scan) {
       .hex();
 }
 
-Survey survey(const Dataset& dataset, const segmentation::ReadOptions& rules,
-              const HostBudget& budget) {
+DatasetStats fingerprint_cases(const segmentation::Dataset& dataset,
+                               const segmentation::ReadOptions& rules, const HostBudget& budget) {
   const size_t count = dataset.cases.size();
-  Survey result{std::vector<CaseFingerprint>(count), dataset.problems};
+  DatasetStats result{std::vector<CaseFingerprint>(count), dataset.problems};
   std::vector<std::string> faults(count);
   Progress progress("reading case", int64_t(count));
   const int threads = segmentation::case_threads(largest_case_bytes(dataset.cases), budget);

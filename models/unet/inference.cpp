@@ -1,11 +1,9 @@
-#include "models/unet/inference.h"
-
 #include "io/console.h"
 #include "io/text.h"
 #include "models/segmentation/mask_jobs.h"
-#include "models/segmentation/modalities.h"
+#include "models/segmentation/names.h"
 #include "models/segmentation/scoring.h"
-#include "models/segmentation/summary.h"
+#include "models/unet/family.h"
 #include "models/unet/predictor.h"
 
 namespace ingot::unet {
@@ -18,7 +16,7 @@ using segmentation::ReadOptions;
 // Like the mask, the probabilities lie on the source's grid, unless that is sheared.
 std::vector<uint16_t> segment_and_save(const Predictor& predictor, const Case& scan,
                                        const fs::path& stem, bool replace) {
-  if (!predictor.options().save_probabilities) return predictor.segment(scan.image);
+  if (!predictor.config().save_probabilities) return predictor.segment(scan.image);
   std::vector<uint16_t> mask;
   write_probabilities(
       stem.string() + ".npz", was_straightened(scan) ? scan.image.geometry() : scan.source.geometry,
@@ -30,7 +28,7 @@ std::vector<uint16_t> segment_and_save(const Predictor& predictor, const Case& s
 // Which models score which cases.
 struct Round {
   std::vector<const ModelFile*> folds;
-  std::vector<std::string> held_out;
+  std::vector<std::string> validation;
 };
 
 std::vector<Round> rounds_of(const ModelFile& model, Subset split) {
@@ -39,7 +37,7 @@ std::vector<Round> rounds_of(const ModelFile& model, Subset split) {
   std::map<std::string, const ModelFile*> holders;
   for (const ModelFile* fold : model.folds()) {
     for (const std::string& name :
-         rounds.emplace_back(Round{{fold}, common_description({fold}).held_out}).held_out) {
+         rounds.emplace_back(Round{{fold}, common_description({fold}).validation}).validation) {
       if (const auto [other, added] = holders.emplace(name, fold); !added) {
         refuse("{} and {} both held out {}, which would count twice. Choose with --folds",
                other->second->source.string(), fold->source.string(), name);
@@ -50,12 +48,12 @@ std::vector<Round> rounds_of(const ModelFile& model, Subset split) {
 }
 
 struct ScoredData {
-  ScoredData(const ModelFile& model, const Settings& settings, const fs::path& folder)
+  ScoredData(const ModelFile& model, const Config& config, const fs::path& folder)
       : dataset(segmentation::open_dataset(folder)),
         description(common_description(model.folds())),
-        rules(read_options(settings, description)) {
+        rules(read_options(config, description)) {
     check_same_meaning(dataset, description.channel_names, description.scheme);
-    if (settings.flag("data.ignore_channel_mismatch")) return;
+    if (config.ignore_channel_mismatch) return;
     for (size_t c = 0; c < std::min(dataset.channel_names.size(), size_t(rules.channels)); ++c) {
       segmentation::check_same_modality(fmt::format("{}'s channel {}", folder.string(), c),
                                         dataset.channel_names[c], description.channel_names[c]);
@@ -83,45 +81,41 @@ std::string mask_ending(const fs::path& label) {
 
 }  // namespace
 
-std::vector<std::string> input_problems(const ModelFile* model, const Settings& settings,
-                                        const PredictionRequest& request) {
+std::vector<std::string> check_inputs(const ModelFile* model, const Config& config,
+                                      const PredictionRequest& request) {
   if (!model) return {};
-  return header_problems(request.inputs,
-                         read_options(settings, common_description(model->folds())));
+  return header_problems(request.inputs, read_options(config, common_description(model->folds())));
 }
 
-std::vector<PredictionJob> prediction_jobs(const ModelFile& model, const Settings& settings,
-                                           const PredictionRequest& request, Runtime& runtime) {
-  const auto predictor = std::make_shared<const Predictor>(model.folds(), settings, runtime);
-  return mask_jobs(request, read_options(settings, predictor->description()),
+std::vector<PredictionJob> predict(const ModelFile& model, const Config& config,
+                                   const PredictionRequest& request, Runtime& runtime) {
+  const auto predictor = std::make_shared<const Predictor>(model.folds(), config, runtime);
+  return mask_jobs(request, read_options(config, predictor->description()),
                    [predictor, out = request.out, replace = request.overwrite](
                        const std::string& name, const Case& scan) {
                      return segment_and_save(*predictor, scan, out / name, replace);
                    },
-                   {.with_probabilities = predictor->options().save_probabilities});
+                   {.with_probabilities = predictor->config().save_probabilities});
 }
 
-void check_scored_cases(const ModelFile& model, const Settings& settings,
-                        const EvaluationRequest& request) {
-  const ScoredData data(model, settings, request.data);
-  for (const Round& round : rounds_of(model, request.split))
-    score_cases(data.dataset, request.split, round.held_out,
-                std::bind_front(&ScoredData::read, &data));
-}
-
-Evaluation evaluate_model(const ModelFile& model, const Settings& settings,
-                          const EvaluationRequest& request, Runtime& runtime) {
-  ScoredData data(model, settings, request.data);
+Evaluation evaluate(const ModelFile& model, const Config& config, const EvaluationRequest& request,
+                    Runtime* runtime) {
+  ScoredData data(model, config, request.data);
   segmentation::Dataset& dataset = data.dataset;
   const Description& description = data.description;
-  segmentation::Scoreboard scores(description.scheme, segmentation::surface_tolerance(settings));
+  segmentation::Evaluator scores(description.scheme, config.tolerance_mm);
   std::vector<segmentation::SavedMask> saved;
   for (const Round& round : rounds_of(model, request.split)) {
-    const Predictor predictor(round.folds, settings, runtime);
-    if (request.out.empty() && predictor.options().save_probabilities)
-      settings.reject("prediction.save_probabilities", "false, unless --out gives a folder");
+    const auto read = std::bind_front(&ScoredData::read, &data);
+    if (!runtime) {
+      score_cases(dataset, request.split, round.validation, read);
+      continue;
+    }
+    const Predictor predictor(round.folds, config, *runtime);
+    if (request.out.empty() && config.save_probabilities)
+      config.schema["prediction.save_probabilities"].reject("false, unless --out gives a folder");
     score_cases(
-        dataset, request.split, round.held_out, std::bind_front(&ScoredData::read, &data),
+        dataset, request.split, round.validation, read,
         [&](const std::string& name, const Case& scan) {
           if (request.out.empty()) return scores.add(name, scan, predictor.segment(scan.image));
           make_folder(request.out);
@@ -130,7 +124,7 @@ Evaluation evaluate_model(const ModelFile& model, const Settings& settings,
           scores.add(name, scan, mask);
           const fs::path& label = std::ranges::find(dataset.cases, name, &CaseFiles::name)->label;
           saved.push_back({stem.string() + mask_ending(label), label});
-          if (!predictor.options().save_probabilities)
+          if (!predictor.config().save_probabilities)
             segmentation::discard_probabilities(saved.back().mask);
           write_mask(saved.back().mask, scan.source, on_source_grid(std::move(mask), scan),
                      /*replace=*/true);
@@ -139,8 +133,8 @@ Evaluation evaluate_model(const ModelFile& model, const Settings& settings,
   }
   if (!saved.empty())
     write_summaries(request.out, saved, description.scheme,
-                    segmentation::largest_component_steps(settings, description.scheme));
-  return scores.evaluation();
+                    segmentation::largest_component_steps(config.keep_largest, description.scheme));
+  return runtime ? scores.evaluation() : Evaluation();
 }
 
 }  // namespace ingot::unet

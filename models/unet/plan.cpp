@@ -1,7 +1,10 @@
 #include "models/unet/plan.h"
 
+#include "io/console.h"
 #include "io/text.h"
 #include "io/volume/volume.h"
+#include "models/recipes.h"
+#include "models/segmentation/names.h"
 
 namespace ingot::unet {
 namespace {
@@ -27,6 +30,15 @@ Normalisation normalisation_from(const Json& tree) {
   if (name != kSchemeNames[size_t(n.scheme)] || n.lowest > n.highest || n.stddev < 0)
     refuse("its description has an impossible normalisation. Restore it from a copy");
   return n;
+}
+
+int lateral_network_axis(const Description& description) {
+  return description.plan.preprocessing.network_axis(lateral_axis_of(description.orientation));
+}
+
+bool keeps_sides_apart(const ModelFile& model) {
+  return !read_description<Description>(model).lateral_mirroring ||
+         !stored_settings(model.settings, model.source)["augmentation.mirror_pairs"].value.empty();
 }
 
 }  // namespace
@@ -80,7 +92,7 @@ Json Description::to_json() const {
   }
   tree["orientation"] = orientation;
   tree["lateral_mirroring"] = lateral_mirroring;
-  tree["held_out"] = held_out;
+  tree["held_out"] = validation;
   return tree;
 }
 
@@ -108,6 +120,43 @@ Description Description::from_json(const Json& tree) {
           tree.at("held_out").get<std::vector<std::string>>(),
           tree.at("orientation").get<std::string>(),
           tree.value("lateral_mirroring", true)};
+}
+
+Mirroring::Mirroring(const Config& config, const Description& description)
+    : pairs(segmentation::MirrorPairs::parse(config.mirror_pairs.value, description.scheme)) {
+  const Json& names = config.mirror_axes.value;
+  for (const Json& name : names) {
+    const std::string letter = name.is_string() ? lowercase(name.get<std::string>()) : "";
+    const size_t file_axis =
+        letter.size() == 1 ? std::string_view("zyx").find(letter) : std::string_view::npos;
+    if (file_axis == std::string_view::npos)
+      config.mirror_axes.reject("a list of z, y and x, or []");
+    axes |= 1U << description.plan.preprocessing.network_axis(int(file_axis));
+  }
+  if (!description.lateral_mirroring) axes &= ~(1U << lateral_network_axis(description));
+}
+
+bool allows_lateral_mirroring(const Config& config, const segmentation::LabelScheme& scheme,
+                              const ModelFile* pretrained) {
+  const Json& listed = config.mirror_pairs.value;
+  const std::vector<std::string> unpaired =
+      sided_classes(scheme, segmentation::MirrorPairs::parse(listed, scheme).listed);
+  const bool inherits_sides = listed.empty() && pretrained && keeps_sides_apart(*pretrained);
+  if (unpaired.empty() && !inherits_sides) return true;
+  note(
+      "scans are not mirrored from left to right, since {}. List any classes that are each "
+      "other's mirror images in augmentation.mirror_pairs",
+      unpaired.empty() ? "the pretrained model keeps the sides apart"
+                       : "these classes have a side: " + short_list(unpaired));
+  return false;
+}
+
+bool half_turns_would_swap_sides(const Mirroring& mirroring, const Description& description) {
+  const bool has_sides =
+      !description.lateral_mirroring || !std::ranges::is_sorted(mirroring.pairs.labels);
+  if (!has_sides) return false;
+  const int lateral = lateral_network_axis(description);
+  return lateral > 0 && (mirroring.axes >> (3 - lateral) & 1U) != 0;  // slices lie across axis 0
 }
 
 }  // namespace ingot::unet

@@ -1,8 +1,11 @@
 // All that nnU-Net derives from a data set. Sizes and spacings are in the network's axis order.
 #pragma once
 
+#include "io/config/settings.h"
 #include "io/volume/geometry.h"
+#include "models/model_file.h"
 #include "models/segmentation/labels.h"
+#include "models/unet/config.h"
 
 namespace ingot::unet {
 
@@ -50,7 +53,7 @@ struct Description {
   std::vector<std::string> channel_names;
   segmentation::LabelScheme scheme;
   Plan plan;
-  std::vector<std::string> held_out;
+  std::vector<std::string> validation;
   std::string orientation = {};   // that scans are turned to; a converted model may have none
   bool lateral_mirroring = true;  // whether left and right may be mirrored into each other
 
@@ -62,5 +65,21 @@ struct Description {
 Json to_json(const Preprocessing& preprocessing);
 // Whether a network can be built from it.
 bool is_valid(const Plan& plan, size_t channels);
+
+// The mirrors that training and prediction share.
+struct Mirroring {
+  unsigned axes = 0;  // a bit for each of the network's
+  segmentation::MirrorPairs pairs;
+
+  Mirroring(const Config& config, const Description& description);
+};
+
+// For a new model: false, with a note, if a class has a side and is not in
+// augmentation.mirror_pairs, or if that is empty and the pretrained model had sides.
+bool allows_lateral_mirroring(const Config& config, const segmentation::LabelScheme& scheme,
+                              const ModelFile* pretrained);
+
+// A half turn within a slice, after a mirror from front to back, is a mirror from left to right.
+bool half_turns_would_swap_sides(const Mirroring& mirroring, const Description& description);
 
 }  // namespace ingot::unet

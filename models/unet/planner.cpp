@@ -151,29 +151,28 @@ class Fitter {
 
 template <class Triple>
 Triple three(const Settings& settings, const std::string& key, const auto& values) {
-  if (values.size() != 3) settings.reject(key, "auto, or three values as [z, y, x]");
+  if (values.size() != 3) settings[key].reject("auto, or three values as [z, y, x]");
   return {values[0], values[1], values[2]};
 }
 
 }  // namespace
 
 PlanRequest PlanRequest::from(const Settings& settings) {
-  PlanRequest request{settings.number("plan.memory_gb", 0.01, 256)};
-  if (!settings.is_auto("plan.features")) {
-    request.features = settings.integers("plan.features", 1, 4096);
+  PlanRequest request{settings["plan.memory_gb"].number(0.01, 256)};
+  if (!settings["plan.features"].is_auto()) {
+    request.features = settings["plan.features"].integers(1, 4096);
     if (request.features.size() < 2)
-      settings.reject("plan.features", "auto, or the channels of two stages or more");
+      settings["plan.features"].reject("auto, or the channels of two stages or more");
   }
-  if (!settings.is_auto("plan.spacing")) {
+  if (!settings["plan.spacing"].is_auto()) {
     request.spacing =
-        three<Vector3>(settings, "plan.spacing", settings.numbers("plan.spacing", 1e-6, 1e6));
+        three<Vector3>(settings, "plan.spacing", settings["plan.spacing"].numbers(1e-6, 1e6));
   }
-  if (!settings.is_auto("plan.patch")) {
-    request.patch = three<Index3>(settings, "plan.patch", settings.integers("plan.patch", 1, 4096));
+  if (!settings["plan.patch"].is_auto()) {
+    request.patch = three<Index3>(settings, "plan.patch", settings["plan.patch"].integers(1, 4096));
   }
-  if (!settings.is_auto("batch_size"))
-    request.batch = int(settings.integer("batch_size", 1, kLargestBatch));
-  if (!settings.is_auto("plan.batch_dice")) request.batch_dice = settings.flag("plan.batch_dice");
+  request.batch = settings["batch_size"].optional_integer(1, kLargestBatch);
+  request.batch_dice = settings["plan.batch_dice"].optional_flag();
   return request;
 }
 

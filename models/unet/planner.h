@@ -1,25 +1,36 @@
-// nnU-Net's default planner for 3d_fullres.
+// nnU-Net's default planner for 3d_fullres, and the fingerprints of the cases that it plans from.
 #pragma once
 
-#include "models/unet/fingerprint.h"
+#include "models/segmentation/dataset.h"
+#include "models/unet/config.h"
+#include "models/unet/plan.h"
 
 namespace ingot::unet {
 
-// With the most channels, this keeps the planes of a batch within what one CUDA grid can index.
-constexpr int kLargestBatch = 255;
-
-// What the user has fixed, and so the planner does not choose.
-struct PlanRequest {
-  double memory_gb = 8;
-  std::vector<int> features = {};       // by stage, which also caps their number
-  std::optional<Vector3> spacing = {};  // this and the patch are in the file's axis order
-  std::optional<Index3> patch = {};
-  std::optional<int> batch = {};
-  std::optional<bool> batch_dice = {};
-
-  static PlanRequest from(const Settings& settings);
+// The little that planning needs to know of each case.
+struct CaseFingerprint {
+  Vector3 spacing;  // this and the sizes are in the turned scan's axis order
+  Index3 size;
+  Index3 cropped_size;
+  std::vector<std::vector<float>> ct_quantiles = {};  // by channel, of the foreground
+  std::vector<bool> has_label = {};
+  int lateral_axis = 2;
+  std::string digest = {};
 };
 
+struct DatasetStats {
+  std::vector<CaseFingerprint> cases;  // in the data set's order
+  std::vector<std::string> problems;
+};
+
+// Reads every file of the data set, and so finds every problem in one pass.
+DatasetStats fingerprint_cases(const segmentation::Dataset& dataset,
+                               const segmentation::ReadOptions& rules, const HostBudget& budget);
+
+// Of all that preprocessing reads.
+std::string digest_of(const segmentation::Case& scan);
+
+// nnU-Net's default planner for 3d_fullres.
 struct Topology {
   Index3 patch;  // rounded up to what the strides divide
   Index3 divisor;

@@ -1,7 +1,6 @@
-#include "models/unet/prediction_memory.h"
-
 #include "io/text.h"
 #include "kernels/cpu/cpu_device.h"
+#include "models/unet/predictor.h"
 
 namespace ingot::unet {
 namespace {

@@ -1,13 +1,28 @@
 #include "models/unet/predictor.h"
 
+#include <atomic>
 #include <bit>
 
-#include "models/device_settings.h"
+#include "io/console.h"
+#include "models/config.h"
 #include "models/unet/network.h"
-#include "models/unet/prediction_memory.h"
 
 namespace ingot::unet {
 namespace {
+
+constexpr size_t kMaxUnreleasedBytes = size_t{64} << 20;
+
+// Turns [outputs, w] into probabilities along the outputs.
+void softmax(std::span<float> values, size_t width) {
+  for (size_t w = 0; w < width; ++w) {
+    float highest = -INFINITY;
+    float sum = 0;
+    for (size_t i = w; i < values.size(); i += width) highest = std::max(highest, values[i]);
+    for (size_t i = w; i < values.size(); i += width)
+      sum += values[i] = std::exp(values[i] - highest);
+    for (size_t i = w; i < values.size(); i += width) values[i] /= sum;
+  }
+}
 
 // A batch of this many voxels fills a large GPU even in the deepest stages. A layer of windows may
 // end in a part-empty batch, so only the mirror images of one window go past the smaller figure.
@@ -15,18 +30,95 @@ constexpr int64_t kFillingVoxels = int64_t{1} << 24;
 constexpr int64_t kCheapVoxels = int64_t{1} << 21;
 constexpr int64_t kLargestUsualBatch = 16;
 
-int resampling_threads(const Settings& settings) {
-  const int allowed = DeviceSettings(settings).options.threads;
-  return allowed > 0 ? allowed : segmentation::case_threads();
-}
+class Session final : public SegmentationSession {
+ public:
+  Session(const ModelFile& model, const Config& config, Runtime& runtime)
+      : predictor_(model.folds(), config, runtime),
+        rules_(read_options(config, predictor_.description())) {
+    if (config.save_probabilities)
+      config.schema["prediction.save_probabilities"].reject(
+          "false, since the library writes no results");
+  }
+
+  std::vector<int> channel_counts() const override { return {rules_.channels}; }
+  int highest_label() const override {
+    const segmentation::LabelScheme& scheme = predictor_.description().scheme;
+    return std::ranges::max(scheme.targets.regions ? scheme.painted_values
+                                                   : segmentation::foreground_values(scheme));
+  }
+  LabelMap segment(Volume image, const ProgressCallback& on_progress) override {
+    const segmentation::Case scan = conformed(std::move(image), {}, kScanInMemory, rules_);
+    std::ranges::for_each(scan.warnings, warn);
+    return on_source_grid(
+        with_context(kScanInMemory,
+                     [&] { return predictor_.segment(scan.image, nullptr, on_progress); }),
+        scan);
+  }
+
+ private:
+  Predictor predictor_;
+  segmentation::ReadOptions rules_;
+};
 
 }  // namespace
 
-segmentation::ReadOptions read_options(const Settings& settings, const Description& description) {
-  const std::string orientation = segmentation::orientation_of(settings, description.orientation);
-  auto rules = segmentation::ReadOptions::from(settings, int(description.channel_names.size()),
-                                               settings.flag("data.reorient") ? orientation : "");
-  if (rules.channels == 1 && !settings.flag("data.ignore_channel_mismatch"))
+int64_t Placement::stride(int network_axis) const {
+  return strides.steps[plan.transpose[network_axis]];
+}
+
+int64_t Placement::row_start(int slice, int row) const {
+  return strides.at(box.first) + slice * stride(0) + row * stride(1);
+}
+
+RowWriter mask_writer(std::span<uint16_t> mask, const Placement& place,
+                      const segmentation::LabelScheme& scheme) {
+  const std::span<const int> values =
+      scheme.targets.regions ? scheme.painted_values : scheme.values;
+  return [mask, place, values](const LabelledRow& row) {
+    int64_t at = place.row_start(row.slice, row.row);
+    for (const int64_t stride = place.stride(2); const int16_t winner : row.winners) {
+      if (winner == kernels::LabelRing::kUndefined) {
+        refuse(
+            "the network gave NaN for it. Either its values are unlike those in training, or "
+            "training diverged");
+      }
+      mask[std::exchange(at, at + stride)] =
+          winner == kernels::LabelRing::kNoRegion ? 0 : uint16_t(values[winner]);
+    }
+  };
+}
+
+RowWriter probability_writer(const ProbabilityPlanes& planes, const Placement& place,
+                             const Targets& targets) {
+  if (!targets.regions) std::ranges::fill(planes.values.first(volume(planes.grid.size)), 1.F);
+  planes.file.release();
+  return [planes, place, &targets,
+          unreleased = std::make_shared<std::atomic<size_t>>()](const LabelledRow& row) {
+    std::vector<float> values(row.logits.begin(), row.logits.end());
+    const int64_t width = std::ssize(values) / targets.outputs();
+    if (targets.regions) {
+      for (float& value : values) value = 1 / (1 + std::exp(-value));
+    } else {
+      softmax(values, width);
+    }
+    const int64_t stride = place.stride(2);
+    for (int output = 0; output < targets.outputs(); ++output) {
+      float* to =
+          &planes.values[output * volume(planes.grid.size) + place.row_start(row.slice, row.row)];
+      for (int64_t w = 0; w < width; ++w) to[w * stride] = values[output * width + w];
+    }
+    if (unreleased->fetch_add(row.logits.size_bytes()) < kMaxUnreleasedBytes) return;
+    *unreleased = 0;
+    planes.file.release();
+  };
+}
+
+segmentation::ReadOptions read_options(const Config& config, const Description& description) {
+  const std::string orientation =
+      segmentation::orientation_of(config.orientation, description.orientation);
+  auto rules = config.read_options(int(description.channel_names.size()),
+                                   config.reorient ? orientation : "");
+  if (rules.channels == 1 && !config.ignore_channel_mismatch)
     rules.channel_name = description.channel_names[0];
   return rules;
 }
@@ -50,19 +142,17 @@ Description common_description(const std::vector<const ModelFile*>& folds) {
   return first;
 }
 
-Predictor::Predictor(const std::vector<const ModelFile*>& folds, const Settings& settings,
+Predictor::Predictor(const std::vector<const ModelFile*>& folds, const Config& config,
                      Runtime& runtime)
     : runtime_(runtime),
       description_(common_description(folds)),
-      options_(settings),
-      mirroring_(settings, description_),
-      postprocessing_(segmentation::largest_component_steps(settings, description_.scheme)),
-      threads_(resampling_threads(settings)),
+      config_(config),
+      mirroring_(config, description_),
+      postprocessing_(
+          segmentation::largest_component_steps(config.keep_largest, description_.scheme)),
       stores_(folds.size(), ParameterStore(runtime.dtype)),
-      windows_(variables_for(options_.batch
-                                 ? *options_.batch
-                                 : usual_batch(folds, settings.flag("run.deterministic")))) {
-  if (segmentation::orientation_of(settings, description_.orientation).empty())
+      windows_(variables_for(config.window_batch ? *config.window_batch : usual_batch(folds))) {
+  if (segmentation::orientation_of(config.orientation, description_.orientation).empty())
     note("{}", segmentation::kTakenAsStored);
   // The folds take turns in one arena.
   size_t program_bytes = 0;
@@ -101,12 +191,12 @@ Graph Predictor::graph_of(ParameterStore& store, const WindowNetwork& variables)
 }
 
 // The CPU gains nothing from a batch. A GPU keeps half of its memory for the blended logits.
-int Predictor::usual_batch(const std::vector<const ModelFile*>& folds, bool deterministic) {
+int Predictor::usual_batch(const std::vector<const ModelFile*>& folds) {
   if (runtime_.device->gpu_identity().empty()) return 1;
   const int64_t voxels = volume(description_.plan.patch);
-  const int64_t mirrors = options_.mirror ? 1 << std::popcount(mirroring_.axes) : 1;
+  const int64_t mirrors = config_.mirror ? 1 << std::popcount(mirroring_.axes) : 1;
   int64_t wanted = std::max(std::min(mirrors, kFillingVoxels / voxels), kCheapVoxels / voxels);
-  if (!deterministic) {  // the batch decides the plans, and so the last bits
+  if (!config_.device.options.deterministic) {  // the batch decides the plans, and so the last bits
     const WindowNetwork one = variables_for(1);
     const size_t bytes =
         plan_memory(optimise(graph_of(stores_[0], one), runtime_.passes, *runtime_.device), true)
@@ -129,8 +219,8 @@ std::vector<uint16_t> Predictor::segment(const Volume& image,
   const Placement place{{geometry, geometry}, nonzero_box(image), plan};
   const segmentation::Resizing forward = resizing_for(place.box.size, geometry.spacing, plan);
   const SlidingWindowParams params{
-      .step = options_.window_step,
-      .mirror_axes = options_.mirror ? mirroring_.axes : 0,
+      .step = config_.window_step,
+      .mirror_axes = config_.mirror ? mirroring_.axes : 0,
       .lateral_axis = plan.network_axis(geometry.lateral_axis()),
       .opposite = mirroring_.pairs.outputs,
       .taps = segmentation::linear_taps(
@@ -139,9 +229,12 @@ std::vector<uint16_t> Predictor::segment(const Volume& image,
       .regions = description_.scheme.targets.regions,
       .gives_logits = probabilities != nullptr,
       .strip_rows = PredictionMemory(description_, volume(geometry.size), forward.to, host_bytes_)
-                        .rows_within(options_.budget, *runtime_.device)};
+                        .rows_within(config_.host_budget, *runtime_.device)};
 
-  const HostTensor input = preprocess(image, place.box, {}, plan, threads_).image;
+  const int threads = config_.device.options.threads;
+  const HostTensor input =
+      preprocess(image, place.box, {}, plan, threads > 0 ? threads : segmentation::case_threads())
+          .image;
   std::vector<uint16_t> mask(volume(geometry.size));
   std::vector writers{mask_writer(mask, place, description_.scheme)};
   if (probabilities)
@@ -154,6 +247,12 @@ std::vector<uint16_t> Predictor::segment(const Volume& image,
   slide_windows(input, windows_, params, *runtime_.device, write_all, on_progress);
   segmentation::keep_largest(mask, geometry.size, postprocessing_);
   return mask;
+}
+
+const PredictorSpec& predictor_spec() {
+  static const PredictorSpec spec{
+      {"unet"}, schema_of<Config>, make_session<Session>, /*ensembles=*/true};
+  return spec;
 }
 
 }  // namespace ingot::unet

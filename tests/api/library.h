@@ -4,7 +4,7 @@
 #include <ingot/ingot.h>
 
 #include "io/volume/volume.h"
-#include "models/model.h"
+#include "models/model_file.h"
 #include "tests/launcher/commands.h"
 #include "tests/support/targets.h"
 #include "tests/support/tensors.h"

@@ -308,7 +308,7 @@ class Rows {
     static const std::vector<SamplerCoefficients> moves{{37, 0, 0.3F, 0.2F, 1.4F, 0.9F, 0.7F, 0.5F},
                                                         {5, 3, 0, 0.6F, 1.1F, 0.4F, 0.9F, 0.1F}};
     static const std::vector<kernels::SampleKey> keys{{7, 3, 2}, {7, 3, 99}};
-    const OpInput given{HostTensor::of(moves, ops::moves_type(2).shape)};
+    const OpInput given{HostTensor::of(moves, ops::coefficients_type(2).shape)};
     const Shape shape{2, 1, 4, 5, 3};
     rows.push_back({"make_move",
                     {floats(shape), floats(shape, false), given, activation(shape)},
@@ -364,20 +364,21 @@ class Rows {
                       }
                       return loss;
                     }});
-    rows.push_back({"next_row",
-                    {given, {HostTensor::of<int64_t>({1})}},
-                    [](In x, DType) { return emit(ops::NextRow{ops::moves_type(1)}, x[0], x[1]); },
-                    [](Ref x) {
-                      return tabulate({1, sizeof(SamplerCoefficients)},
-                                      [&](const Shape& at) { return x[0][{1, at[1]}]; });
-                    }});
+    rows.push_back(
+        {"next_row",
+         {given, {HostTensor::of<int64_t>({1})}},
+         [](In x, DType) { return emit(ops::NextRow{ops::coefficients_type(1)}, x[0], x[1]); },
+         [](Ref x) {
+           return tabulate({1, sizeof(SamplerCoefficients)},
+                           [&](const Shape& at) { return x[0][{1, at[1]}]; });
+         }});
   }
 
   void add_hints() {
     constexpr int kRoom = Studio::kRoom;
     static const Studio studio(random_);
     const std::vector<OpInput> inputs{
-        {HostTensor::of(studio.subjects, ops::subjects_type(2).shape)},
+        {HostTensor::of(studio.subjects, ops::diffusion_samples_type(2).shape)},
         {HostTensor::of(studio.bytes)}};
     const auto warp = [](In x, DType = {}) { return emit(ops::WarpReferences{kRoom}, x[0], x[1]); };
     const auto draw = [](In x, DType = {}) { return emit(ops::XdogLines{kRoom}, x[0], x[1]); };

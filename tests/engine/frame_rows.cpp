@@ -190,7 +190,7 @@ Target target_of(const Scene& scene, int64_t slot, bool from_3d_centre = false) 
                              ky * (camera.fy * y / z + c.zoom * camera.cy)};
   const double qx = std::trunc((from_3d_centre ? projected : centre)[0]);
   const double qy = std::trunc((from_3d_centre ? projected : centre)[1]);
-  if (o.kind == 2 || c.zoom * z < 2 || qx < 0 || qy < 0 || qx >= 32 || qy >= 24) return target;
+  if (o.class_id == 2 || c.zoom * z < 2 || qx < 0 || qy < 0 || qx >= 32 || qy >= 24) return target;
   if (o.truncation != -1 && (o.box.height() + 1 < 25 || o.truncation > 0.5 || o.occlusion > 2))
     return target;
 
@@ -217,10 +217,10 @@ Target target_of(const Scene& scene, int64_t slot, bool from_3d_centre = false) 
                               depth < kParams.bins.farthest[bin] / 2250;
   }
   std::ranges::copy(
-      std::array{qx, qy, double(o.kind),
+      std::array{qx, qy, double(o.class_id),
                  std::trunc(std::sqrt(0.49 * (w + h) * (w + h) + 0.84 * w * h) - 0.7 * (w + h))},
       &target.fields[20]);
-  if (o.occlusion <= 2) target.slot = {32 * qy + qx, double(o.kind)};
+  if (o.occlusion <= 2) target.slot = {32 * qy + qx, double(o.class_id)};
   target.box = box;
   return target;
 }

@@ -7,7 +7,7 @@
 #include "engine/program.h"
 #include "kernels/backend.h"
 #include "kernels/cpu/cpu_device.h"
-#include "kernels/layout/next_row.h"
+#include "kernels/layout/next_row_workers.h"
 #include "tests/support/targets.h"
 #include "tests/support/tensors.h"
 
@@ -126,11 +126,10 @@ INGOT_ON_EVERY_TARGET(Ops);
 
 TEST(OpTable, ReachesEveryKernel) {
   // The casts run inside convolutions and all-reduces. The others have tests of their own, over
-  // many steps or windows, and the toy family's kernel has one too.
-  std::set<std::string_view> reached{"cast_to_float", "cast_from_float", "sample_patches",
-                                     "sample_affine", "simulate_clicks", "sample_faces",
-                                     "update",        "crop_window",     "blend_window",
-                                     "label_ring",    "toy_huber_loss"};
+  // many steps or windows.
+  std::set<std::string_view> reached{
+      "cast_to_float", "cast_from_float", "sample_patches", "sample_affine", "simulate_clicks",
+      "sample_faces",  "update",          "crop_window",    "blend_window",  "label_ring"};
   Runtime runtime{Target{Target::Kind::cpu, DType::f32}.open()};
   for (const OpCase& row : op_table()) {
     Graph graph;

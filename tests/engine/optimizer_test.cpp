@@ -240,11 +240,11 @@ TEST_P(Optimizers, MismatchedWeightsAreAllListedAndNoneIsLoaded) {
 }
 
 TEST_P(Optimizers, TheAverageFollowsEveryParameterAndRestsInASkippedStep) {
-  Classifier net(runtime_, {.params = {Method::adam, kFalling, 0.9F}, .average_half_life = 2});
-  ParameterStore& average = *net.optimizer.average();
-  average.initialise(2);
+  Classifier net(runtime_, {.params = {Method::adam, kFalling, 0.9F}, .ema_half_life = 2});
+  ParameterStore& ema = *net.optimizer.ema();
+  ema.initialise(2);
   std::map<std::string, std::vector<double>> expected;
-  for (const auto& [name, tensor] : average.save()) expected[name] = as_doubles(tensor);
+  for (const auto& [name, tensor] : ema.save()) expected[name] = as_doubles(tensor);
   for (int step = 0; step < 3; ++step) {
     net.step->run();
     for (const auto& [name, tensor] : net.store.save()) {
@@ -253,16 +253,16 @@ TEST_P(Optimizers, TheAverageFollowsEveryParameterAndRestsInASkippedStep) {
           [](double before, double now) { return std::lerp(now, before, std::sqrt(0.5)); });
     }
   }
-  const NamedTensors before = average.save();
+  const NamedTensors before = ema.save();
   for (const auto& [name, tensor] : before)
     EXPECT_TRUE(close(as_doubles(tensor), expected[name], 1e-6)) << name;
-  if (average.working_copy()) {
-    EXPECT_TRUE(close(as_doubles(average.working_copy().download()),
-                      as_doubles(average.weights().download()), 0x1p-8));
+  if (ema.working_copy()) {
+    EXPECT_TRUE(close(as_doubles(ema.working_copy().download()),
+                      as_doubles(ema.weights().download()), 0x1p-8));
   }
   net.image.upload(HostTensor::of(std::vector<float>(120, NAN), net.image.type().shape));
   net.step->run();
-  EXPECT_TRUE(average.save() == before);
+  EXPECT_TRUE(ema.save() == before);
 }
 
 INGOT_ON_EVERY_TARGET(Optimizers);

@@ -9,16 +9,17 @@
 #include "io/volume/gzip_file.h"
 #include "io/volume/npy.h"
 #include "io/volume/text_header.h"
+#include "launcher/cli/settings.h"
 #include "launcher/pipeline/task_list.h"
-#include "launcher/recipes.h"
-#include "models/deepigeos/description.h"
-#include "models/diffusion/description.h"
-#include "models/monouni/description.h"
+#include "launcher/train.h"
+#include "models/deepigeos/network.h"
+#include "models/diffusion/network.h"
+#include "models/monouni/network.h"
 #include "models/phtrans/description.h"
-#include "models/segmentation/folds.h"
+#include "models/segmentation/dataset.h"
 #include "models/segmentation/postprocessing.h"
-#include "models/star/description.h"
-#include "models/unet/nnunet_files.h"
+#include "models/star/network.h"
+#include "models/unet/family.h"
 
 namespace ingot::fuzz {
 namespace {
@@ -75,7 +76,7 @@ void plans(const fs::path& folder, const std::string& input) {
     if (!file || !file->settings.contains("prediction.keep_largest")) return;
     Settings settings(Json{{"prediction.keep_largest", nullptr}});
     settings.override_with(file->settings, "plans");
-    largest_component_steps(settings,
+    largest_component_steps(settings["prediction.keep_largest"],
                             segmentation::LabelScheme::parse({{"a", 1}, {"b", 2}}, nullptr));
   });
   unet::plan_in(tree, "3d_fullres");
@@ -95,10 +96,10 @@ void settings(const fs::path& folder, const std::string& input) {
   arguments = with_configuration(arguments);
   if (!arguments.upstream.config.empty()) arguments.recipe = "phtrans-fine";
   arguments = with_upstream_flags(arguments);
-  const Settings resolved = with_changes(recipe_defaults(arguments), arguments);
+  const Settings resolved = settings_of(arguments);
   to_yaml_text(resolved.tree());
-  if (resolved.text("family") == "star") star::Scheme::from(resolved, 5);
-  family_of(resolved).check(resolved, {folder / "missing"});
+  if (resolved["family"].text() == "star") star::Scheme::from(resolved, 5);
+  check_training(resolved, folder / "missing");
 }
 
 void pipelines(const fs::path& folder, const std::string& input) {

@@ -32,10 +32,10 @@ TEST(Settings, EverySpellingOfAFileGivesTheSame) {
             "a.JSON"}}) {
     SCOPED_TRACE(name);
     const Settings settings = changed_by(text, name);
-    EXPECT_EQ(settings.integer("steps", 1, 9999), 2000);
-    EXPECT_TRUE(settings.flag("fast"));
-    EXPECT_EQ(settings.choice("optimizer.method", {"sgd", "adam"}), 1);
-    EXPECT_EQ(settings.number("optimizer.learning_rate", 0, 1), 0.003);
+    EXPECT_EQ(settings["steps"].integer(1, 9999), 2000);
+    EXPECT_TRUE(settings["fast"].flag());
+    EXPECT_EQ(settings["optimizer.method"].choice({"sgd", "adam"}), 1);
+    EXPECT_EQ(settings["optimizer.learning_rate"].number(0, 1), 0.003);
   }
 }
 
@@ -66,11 +66,11 @@ TEST(Settings, WhatIsAmbiguousIsRefused) {
 TEST(Settings, ABadValueNamesItsSourceAndWhatIsWanted) {
   for (const char* value : {"1,000", "1.5", "0", "many", "[1]", "", ".nan", "1e99"}) {
     EXPECT_THAT(
-        refusal([&] { changed_by(std::string("steps: ") + value).integer("steps", 1, 9999); }),
+        refusal([&] { changed_by(std::string("steps: ") + value)["steps"].integer(1, 9999); }),
         mentions({"mine.yaml: steps is", "whole number from 1 to 9999"}));
   }
   EXPECT_THAT(refusal([] {
-                changed_by("optimizer.learning_rate: 0,01").number("optimizer.learning_rate", 0, 1);
+                changed_by("optimizer.learning_rate: 0,01")["optimizer.learning_rate"].number(0, 1);
               }),
               mentions({"\"0,01\""}));
 }
@@ -118,7 +118,7 @@ TEST(Settings, KeysThatAreNumbersStayKeys) {
 }
 
 TEST(Settings, AValueThatIsNotUtf8IsRefusedLikeAnyOther) {
-  EXPECT_THAT(refusal([] { changed_by("fast: [gr\xFCn]").flag("fast"); }),
+  EXPECT_THAT(refusal([] { changed_by("fast: [gr\xFCn]")["fast"].flag(); }),
               mentions({"true or false"}));
 }
 

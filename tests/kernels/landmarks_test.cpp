@@ -85,13 +85,11 @@ class FaceDraws : public LandmarkKernels {
  protected:
   std::vector<kernels::FaceSample> draws(const kernels::FaceParams& params, int samples,
                                          int64_t step) {
-    std::vector<int32_t> order(size_t(params.batch) * params.steps_per_epoch);
-    for (size_t i = 0; i < order.size(); ++i) order[i] = int32_t(i % 3);
     Graph graph;
-    const std::vector<kernels::StoredFace> faces(3, {0, 0, 0, {300, 200}, 128, 1});
-    const Variable drawn = graph.output(
-        emit(ops::SampleFaces{params, samples}, graph.constant(HostTensor::of<int64_t>({step})),
-             graph.constant(HostTensor::of(order)), graph.constant(HostTensor::of(faces))));
+    const std::vector<kernels::StoredFace> faces(samples, {0, 0, 0, {300, 200}, 128, 1});
+    const Variable drawn =
+        graph.output(emit(ops::SampleFaces{params}, graph.constant(HostTensor::of<int64_t>({step})),
+                          graph.constant(HostTensor::of(faces))));
     Program(graph, runtime_).run();
     const HostTensor bytes = drawn.download();
     return {bytes.values<kernels::FaceSample>().begin(), bytes.values<kernels::FaceSample>().end()};
@@ -103,7 +101,7 @@ class FaceDraws : public LandmarkKernels {
 
 TEST_P(FaceDraws, FollowTheirOdds) {
   using Draw = const kernels::FaceSample&;
-  const auto all = draws({1, 256, 40'000, 0, 1, kOdds}, 40'000, 0);
+  const auto all = draws({1, 256, 0, kOdds}, 40'000, 0);
   const auto mean = [&](const auto& of) {
     return std::transform_reduce(all.begin(), all.end(), 0.0, std::plus(),
                                  [&](Draw d) { return double(of(d)); }) /
@@ -132,17 +130,17 @@ TEST_P(FaceDraws, FollowTheirOdds) {
 }
 
 TEST_P(FaceDraws, DependOnTheSampleAndNotOnItsRank) {
-  const auto whole = draws({1, 256, 5, 0, 4, kOdds}, 5, 6);
-  const auto part = draws({1, 256, 5, 3, 4, kOdds}, 2, 6);
+  const auto whole = draws({1, 256, 0, kOdds}, 5, 6);
+  const auto part = draws({1, 256, 3, kOdds}, 2, 6);
   for (int i = 0; i < 2; ++i) {
-    EXPECT_EQ(part[i].face, (2 * 5 + 3 + i) % 3);
+    EXPECT_EQ(part[i].face, i);
     EXPECT_EQ(part[i].to_crop.x0, whole[3 + i].to_crop.x0);
   }
-  EXPECT_NE(draws({1, 256, 5, 0, 4, kOdds}, 5, 10)[0].to_crop.x0, whole[0].to_crop.x0);
+  EXPECT_NE(draws({1, 256, 0, kOdds}, 5, 10)[0].to_crop.x0, whole[0].to_crop.x0);
 
   kernels::FaceAugmentation none = kOdds;
   none.any = 0;
-  const kernels::Point2 corner = draws({1, 256, 5, 0, 4, none}, 1, 6)[0].to_crop({236, 136});
+  const kernels::Point2 corner = draws({1, 256, 0, none}, 1, 6)[0].to_crop({236, 136});
   EXPECT_EQ(std::pair(corner.x, corner.y), std::pair(-0.5F, -0.5F));
 }
 

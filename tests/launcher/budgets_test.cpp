@@ -1,5 +1,5 @@
 // Data and predictions that are larger than their budgets, and the cache that then holds the data.
-#include "models/model.h"
+#include "models/model_file.h"
 #include "tests/launcher/commands.h"
 #include "tests/support/faces.h"
 #include "tests/support/targets.h"

@@ -2,7 +2,7 @@
 #include <random>
 
 #include "io/tensors/safetensors.h"
-#include "models/model.h"
+#include "models/model_file.h"
 #include "tests/launcher/commands.h"
 
 namespace ingot::test {

@@ -1,5 +1,5 @@
 // The pnet and rnet recipes, through the program.
-#include "models/model.h"
+#include "models/model_file.h"
 #include "tests/launcher/commands.h"
 #include "tests/support/oracle.h"
 

@@ -1,6 +1,6 @@
 #include "io/image/photograph.h"
-#include "models/diffusion/scores.h"
-#include "models/model.h"
+#include "models/diffusion/family.h"
+#include "models/model_file.h"
 #include "tests/launcher/commands.h"
 #include "tests/support/artworks.h"
 #include "tests/support/oracle.h"

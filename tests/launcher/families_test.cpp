@@ -1,6 +1,6 @@
 // What the U-Net's tests show of every run and prediction, for the other families.
 #include "io/image/photograph.h"
-#include "models/model.h"
+#include "models/model_file.h"
 #include "tests/launcher/commands.h"
 #include "tests/support/faces.h"
 #include "tests/support/oracle.h"

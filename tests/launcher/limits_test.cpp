@@ -1,7 +1,7 @@
 // Small files that claim a great deal, given to a program that may use 1 GiB.
 #include <cstring>
 
-#include "models/model.h"
+#include "models/model_file.h"
 #include "tests/launcher/commands.h"
 #include "tests/support/faces.h"
 #include "tests/support/oracle.h"

@@ -5,7 +5,7 @@
 
 #include "io/annotations/scenes/formats.h"
 #include "io/image/photograph.h"
-#include "models/model.h"
+#include "models/model_file.h"
 #include "tests/launcher/commands.h"
 #include "tests/support/faces.h"
 #include "tests/support/oracle.h"
@@ -121,13 +121,13 @@ TEST_F(MonouniCommands, TheStoredRunPredictsAndResumes) {
       read_kitti_labels(test_files() / "format-1/monouni_001.txt");
   const std::vector<NamedObject> found = read_kitti_labels(folder_ / "found/001.txt");
   ASSERT_EQ(found.size(), stored.size());
-  const auto figures = [](const NamedObject& named) {
+  const auto metrics = [](const NamedObject& named) {
     return same_bits<std::array<float, 16>>(named.object);
   };
   for (size_t i = 0; i < found.size(); ++i) {
     EXPECT_EQ(found[i].name, stored[i].name);
-    EXPECT_THAT(figures(found[i]),
-                testing::Pointwise(testing::FloatNear(0.011F), figures(stored[i])));
+    EXPECT_THAT(metrics(found[i]),
+                testing::Pointwise(testing::FloatNear(0.011F), metrics(stored[i])));
   }
   for (const int threads : {1, 5}) {
     fs::copy(folder_ / "old/", folder_ / std::to_string(threads));

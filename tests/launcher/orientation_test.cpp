@@ -1,9 +1,8 @@
 // How a scan is stored must not matter, and left must stay left.
 #include <random>
 
-#include "models/model.h"
-#include "models/segmentation/modalities.h"
-#include "models/segmentation/sides.h"
+#include "models/model_file.h"
+#include "models/segmentation/names.h"
 #include "tests/launcher/commands.h"
 #include "tests/support/oracle.h"
 

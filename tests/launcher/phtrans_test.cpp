@@ -1,6 +1,6 @@
 // PHTrans through the program, on generated scans that lie in a corner of their volumes.
-#include "models/builtin_settings.h"
 #include "models/phtrans/predictor.h"
+#include "models/recipes.h"
 #include "tests/launcher/commands.h"
 #include "tests/support/oracle.h"
 #include "tests/support/targets.h"
@@ -239,8 +239,8 @@ TEST_F(PhtransCommands, OnlyClassesThatAreOnePieceInTheLabelsAreFiltered) {
     fs::remove_all(folder_ / "run");
     succeeds(line);
     const ModelFile model = read_model(folder_ / "run/model.safetensors");
-    return phtrans::PredictionOptions(stored_settings(model.settings, "run"))
-        .component_shares(read_description<phtrans::Description>(model));
+    return phtrans::component_shares(read_description<phtrans::Description>(model),
+                                     stored_settings(model.settings, "run"));
   };
   EXPECT_THAT(shares_of(fine("--data flare --out run --steps 1")), testing::ElementsAre(1, 1, 0));
   const double share = 8.0 / double(std::ranges::count_if(mask.voxels, std::identity()));

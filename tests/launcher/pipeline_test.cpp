@@ -1,7 +1,7 @@
 #include <csignal>
 
 #include "io/tensors/safetensors.h"
-#include "models/model.h"
+#include "models/model_file.h"
 #include "tests/launcher/commands.h"
 #include "tests/support/artworks.h"
 #include "tests/support/oracle.h"

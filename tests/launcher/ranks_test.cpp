@@ -3,11 +3,12 @@
 
 #include <csignal>
 
-#include "launcher/recipes.h"
-#include "models/model.h"
+#include "launcher/cli/settings.h"
+#include "models/model_file.h"
 #include "tests/launcher/commands.h"
 #include "tests/support/targets.h"
 #include "tests/support/tensors.h"
+#include "tests/support/training.h"
 
 namespace ingot::test {
 namespace {
@@ -54,7 +55,7 @@ class SeveralRanks : public Commands {
     return flat(under_prefix(checkpoint(run).training_tensors, "optimizer.first_moment."));
   }
 
-  void expect_same_figures(const std::string& run, const std::string& other) const {
+  void expect_same_metrics(const std::string& run, const std::string& other) const {
     const Json want = log_of(other).back();
     const Json got = log_of(run).back();
     for (const auto& [key, value] : want.items()) {
@@ -70,7 +71,7 @@ TEST_F(SeveralRanks, AUnetsFirstStepIsOneRanksWithUnevenShares) {
     const std::string messages = succeeds(unet(devices, 1) + "--devices " + devices).err;
     EXPECT_EQ(messages.find("cases:"), messages.rfind("cases:")) << messages;
     EXPECT_TRUE(close(gradient(devices), gradient("one"), 1e-5)) << devices;
-    expect_same_figures(devices, "one");
+    expect_same_metrics(devices, "one");
   }
 }
 
@@ -84,14 +85,13 @@ TEST_F(SeveralRanks, TheBucketSizeDoesNotChangeABit) {
 TEST_F(SeveralRanks, AUnetSendsItsBucketsBeforeBackwardEnds) {
   Arguments arguments;
   arguments.recipe = "unet";
-  arguments.devices = "cpu,cpu";
-  arguments.cache = folder_ / "cache";
+  arguments.device.devices = "cpu,cpu";
+  arguments.device.cache = folder_ / "cache";
   arguments.assignments = {"run.bucket_mb=1"};
-  const Settings settings = with_changes(recipe_defaults(arguments), arguments);
-  on_each_device(arguments, settings, nullptr, [&](Runtime& runtime) {
-    std::vector<KernelProfile> ops = family_of(settings)
-                                         .make_workload(settings, {{1, 1, 16, 16, 16}, 2}, runtime)
-                                         .step->profile(1);
+  const Settings settings = settings_of(arguments);
+  on_each_device(arguments.device, settings, nullptr, [&](Runtime& runtime) {
+    std::vector<KernelProfile> ops =
+        benchmark_of(runtime, settings, {{1, 1, 16, 16, 16}, 2}).step->profile(1);
     while (ops.back().op.find("conv") == std::string::npos) ops.pop_back();
     const auto early = std::ranges::count(ops, "all_reduce_bucket", &KernelProfile::op);
     if (runtime.group.is_first())
@@ -107,7 +107,7 @@ TEST_F(SeveralRanks, VolumesOfDifferentSizesTrainAsOneBatch) {
     EXPECT_THAT(succeeds(deepigeos(recipe, recipe + "3", 1) + "--devices cpu,cpu,cpu").err,
                 HasSubstr("all 3 ranks hold the same"));
     EXPECT_EQ(weights(recipe + "3"), weights(recipe));
-    expect_same_figures(recipe + "3", recipe);
+    expect_same_metrics(recipe + "3", recipe);
   }
   EXPECT_EQ(names_in("rnet3/val_preds"), names_in("rnet/val_preds"));
 }
@@ -232,7 +232,7 @@ TEST_F(Mpi, EachProcessMayDriveSeveralDevices) {
   EXPECT_THAT(succeeds("-np 2 ingot " + unet("four", 1) + "--devices cpu,cpu", kMpi).err,
               HasSubstr("4 ranks over MPI"));
   EXPECT_TRUE(close(gradient("four"), gradient("one"), 1e-5));
-  expect_same_figures("four", "one");
+  expect_same_metrics("four", "one");
 }
 
 TEST_F(Mpi, ProcessesThatDifferAreRefusedBeforeTraining) {

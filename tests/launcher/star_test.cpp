@@ -1,6 +1,6 @@
 // STAR through the program, on drawn faces.
 #include "io/image/photograph.h"
-#include "models/model.h"
+#include "models/model_file.h"
 #include "tests/launcher/commands.h"
 #include "tests/support/faces.h"
 #include "tests/support/oracle.h"

@@ -1,5 +1,5 @@
 // What someone brings from nnU-Net or another tool: plans, folds, weights and DICOM.
-#include "models/model.h"
+#include "models/model_file.h"
 #include "tests/launcher/commands.h"
 #include "tests/support/dicom.h"
 

@@ -1,4 +1,5 @@
-#include "models/segmentation/folds.h"
+#include "models/segmentation/dataset.h"
+
 #include "models/segmentation/scoring.h"
 #include "tests/support/scratch.h"
 
@@ -65,19 +66,19 @@ TEST(Labels, MirrorPairsSwapLabelsAndRegions) {
 }
 
 TEST(Folds, AreScikitLearns) {
-  const auto held_out = [](int count) {
+  const auto validation = [](int count) {
     std::vector<std::string> names(count);
     for (int i = 0; i < count; ++i) names[i] = char('a' + i);
     std::string text;
-    for (const Fold& fold : default_folds(names)) {
+    for (const Split& fold : default_folds(names)) {
       EXPECT_EQ(fold.training.size() + fold.validation.size(), count);
       text += fmt::format("{} ", fmt::join(fold.validation, ""));
     }
     return text;
   };
-  EXPECT_EQ(held_out(7), "dg ae b f c ");
-  EXPECT_EQ(held_out(12), "adi hkl gj be cf ");
-  EXPECT_EQ(held_out(2).size(), 4);
+  EXPECT_EQ(validation(7), "dg ae b f c ");
+  EXPECT_EQ(validation(12), "adi hkl gj be cf ");
+  EXPECT_EQ(validation(2).size(), 4);
 }
 
 class Layouts : public testing::Test {
@@ -144,18 +145,18 @@ TEST_F(Layouts, SplitsComeFromTheDataFolder) {
 TEST_F(Layouts, SplitsMayNameCasesAsPeopleTypeThem) {
   const Dataset dataset{
       folder_.path(), {}, {}, {{"7", {}}, {"Case 1.2", {}}, {"aB", {}}, {"ab", {}}, {"t", {}}}};
-  const auto held_out = [&](const Json& name) {
+  const auto validation = [&](const Json& name) {
     const Json fold{{"Train", {"t"}}, {"VAL", Json::array({name})}};
     folder_.write("Splits_Final.json", "\xEF\xBB\xBF" + Json::array({fold}).dump());
     return choose_fold(dataset, 0).validation.at(0);
   };
   for (const char* name : {"case 1.2", " Case 1.2\u00A0", "CASE 1.2.NII.GZ", "Case 1.2_0000",
                            "imagesTr\\Case 1.2_0000.nrrd"})
-    EXPECT_EQ(held_out(name), "Case 1.2");
-  EXPECT_EQ(held_out(7), "7");
-  EXPECT_EQ(held_out("ab.nii"), "ab");
-  EXPECT_THAT(refusal([&] { held_out("AB"); }), mentions({"Splits_Final.json", "any of aB, ab"}));
-  EXPECT_THAT(refusal([&] { held_out("Case 1"); }), mentions({"lacks: Case 1"}));
+    EXPECT_EQ(validation(name), "Case 1.2");
+  EXPECT_EQ(validation(7), "7");
+  EXPECT_EQ(validation("ab.nii"), "ab");
+  EXPECT_THAT(refusal([&] { validation("AB"); }), mentions({"Splits_Final.json", "any of aB, ab"}));
+  EXPECT_THAT(refusal([&] { validation("Case 1"); }), mentions({"lacks: Case 1"}));
 }
 
 class Cases : public testing::Test {
@@ -243,27 +244,27 @@ TEST_F(Cases, AShearedScanIsStraightenedOnRequestAndItsMaskGoesBack) {
 
 Json score(const LabelScheme& scheme,
            const std::vector<std::pair<std::vector<int16_t>, std::vector<uint16_t>>>& cases) {
-  Scoreboard board(scheme);
+  Evaluator board(scheme);
   for (const auto& [labels, prediction] : cases)
     board.add("case", {{}, {{{{1, 1, 4}}}, 1, {1, 2, 3, 4}}, labels}, prediction);
-  return board.evaluation().figures;
+  return board.evaluation().metrics;
 }
 
 TEST(Scoring, AveragesCasesThenClassesAndSkipsWhatIsEmptyOrIgnored) {
   const LabelScheme scheme = scheme_of(R"({"a": 1, "b": 5, "never": 6, "ignore": 7})");
-  const Json figures = score(scheme, {{{1, 1, 2, 4}, {1, 0, 5, 5}}, {{1, 0, 0, 0}, {0, 0, 0, 0}}});
-  EXPECT_DOUBLE_EQ(figures["classes"]["a"]["dice"].get<double>(), 1 / 3.0);
-  EXPECT_DOUBLE_EQ(figures["classes"]["a"]["iou"].get<double>(), 0.25);
-  EXPECT_DOUBLE_EQ(figures["classes"]["b"]["dice"].get<double>(), 1);
-  EXPECT_DOUBLE_EQ(figures["dice"].get<double>(), 2 / 3.0);
+  const Json metrics = score(scheme, {{{1, 1, 2, 4}, {1, 0, 5, 5}}, {{1, 0, 0, 0}, {0, 0, 0, 0}}});
+  EXPECT_DOUBLE_EQ(metrics["classes"]["a"]["dice"].get<double>(), 1 / 3.0);
+  EXPECT_DOUBLE_EQ(metrics["classes"]["a"]["iou"].get<double>(), 0.25);
+  EXPECT_DOUBLE_EQ(metrics["classes"]["b"]["dice"].get<double>(), 1);
+  EXPECT_DOUBLE_EQ(metrics["dice"].get<double>(), 2 / 3.0);
   EXPECT_EQ(score(scheme, {{{0, 0, 0, 0}, {0, 0, 0, 0}}})["dice"], 1);
 }
 
 TEST(Scoring, ARegionIsTheUnionOfItsLabels) {
-  const Json figures =
+  const Json metrics =
       score(scheme_of(R"({"whole": [1, 2], "core": 2})", "[1, 2]"), {{{1, 2, 2, 0}, {2, 1, 2, 0}}});
-  EXPECT_EQ(figures["classes"]["whole"]["dice"], 1);
-  EXPECT_EQ(figures["classes"]["core"]["dice"], 0.5);
+  EXPECT_EQ(metrics["classes"]["whole"]["dice"], 1);
+  EXPECT_EQ(metrics["classes"]["core"]["dice"], 0.5);
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include <random>
 
-#include "models/deepigeos/brats.h"
+#include "models/deepigeos/dataset.h"
 #include "models/deepigeos/preprocess.h"
 #include "tests/support/scratch.h"
 
@@ -118,7 +118,7 @@ TEST(Brats, FoldZeroIsUpstreamsSplit) {
   EXPECT_THAT(folds(2).at(0).validation, ElementsAre("0000"));
   EXPECT_THAT(folds(12).at(0).validation, ElementsAre("0003", "0005", "0011"));
   EXPECT_THAT(folds(12).at(4).validation, ElementsAre("0006", "0008"));
-  const segmentation::Fold whole = folds(1251).at(0);
+  const Split whole = folds(1251).at(0);
   EXPECT_EQ(whole.training.size(), 1000);
   int sum = 0;
   for (const std::string& name : whole.validation) sum += std::stoi(name);

@@ -3,11 +3,12 @@
 
 #include "io/console.h"
 #include "kernels/core/communicator.h"
-#include "launcher/recipes.h"
-#include "models/selftest/prediction.h"
+#include "launcher/cli/settings.h"
+#include "launcher/selftest.h"
 #include "tests/deviceless/survey.h"
 #include "tests/support/scratch.h"
 #include "tests/support/targets.h"
+#include "tests/support/training.h"
 
 namespace ingot::test {
 namespace {
@@ -63,21 +64,21 @@ class ConvolutionRecorder final : public Device {
 };
 
 std::vector<Convolution> convolutions_of_every_recipe() {
-  std::vector<std::pair<std::string, WorkloadShape>> workloads{{"unet", {{9, 1, 40, 56, 40}, 3}}};
-  for (const std::string& recipe : recipe_names()) workloads.push_back({recipe, {}});
+  std::vector<std::pair<std::string, BenchmarkShape>> benchmarks{{"unet", {{9, 1, 40, 56, 40}, 3}}};
+  for (const std::string& recipe : recipe_names()) benchmarks.push_back({recipe, {}});
 
   const DivertedNotes unheard([](const std::string& /*of blank results*/) {});
   std::map<std::string, Convolution> seen;
-  for (const auto& [recipe, shape] : workloads) {
+  for (const auto& [recipe, shape] : benchmarks) {
     const Settings settings = builtin_recipe(recipe);
     Runtime runtime{std::make_unique<ConvolutionRecorder>(seen), DType::bf16};
-    const Workload workload = family_of(settings).make_workload(settings, shape, runtime);
-    ModelFile model = workload.model();
+    const Trainer trainer = benchmark_of(runtime, settings, shape);
+    ModelFile model = trainer.current_model();
     model.settings = settings.tree();
-    const Shape input = workload.details.at("shape");
+    const Shape input = trainer.plan.summary.at("shape");
     const Index3 size{input.size() == 5 ? int(input[2]) : 1, int(input.end()[-2]),
                       int(input.back())};
-    selftest::predict_generated(*deploy(model, settings, runtime), size);
+    selftest::predict_generated(*open_session(model, settings, runtime), size);
   }
   std::vector<Convolution> shapes;
   shapes.reserve(seen.size());

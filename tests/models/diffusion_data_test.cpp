@@ -1,8 +1,8 @@
 #include <stb/stb_image_write.h>
 
 #include "models/diffusion/dataset.h"
-#include "models/diffusion/scores.h"
-#include "models/diffusion/subjects.h"
+#include "models/diffusion/family.h"
+#include "models/diffusion/sampler.h"
 #include "tests/support/artworks.h"
 
 namespace ingot::test {
@@ -28,7 +28,7 @@ TEST(ThinPlate, PassesThroughItsKnotsAndMeetsItsSideConditions) {
 TEST(ThinPlate, EveryDrawHasTwoKnotsAndMovesThemByHundredths) {
   std::set<float> filters;
   for (int sample = 0; sample < 3000; ++sample) {
-    const kernels::DiffusionSample subject = draw_subject({5, 1, sample});
+    const kernels::DiffusionSample subject = draw_sample({5, 1, sample});
     filters.insert(subject.filter.narrow[0]);
     ASSERT_GT(std::abs(subject.warp.diagonal[0] - subject.warp.diagonal[1]), 0.009);
     for (const float knot : subject.warp.diagonal) {
@@ -64,10 +64,10 @@ class Artworks : public testing::Test {
     dataset.hold_out(0);
     EXPECT_THAT(dataset.problems, testing::IsEmpty());
     std::vector<std::string> pairs;
-    for (const Artwork& one : dataset.cases) {
+    for (const ImagePair& one : dataset.cases) {
       pairs.push_back(fmt::format("{} {}{}", one.name,
                                   one.line.lexically_relative(folder_.path()).string(),
-                                  one.held_out ? " held" : ""));
+                                  one.validation ? " held" : ""));
     }
     return pairs;
   }
@@ -107,7 +107,7 @@ TEST_F(Artworks, AllProblemsAreFoundInOnePass) {
 TEST_F(Artworks, InkOnATransparentSheetIsInkOnWhite) {
   const std::array<uint8_t, 12> pixels{0, 0, 0, 255, 0, 0, 0, 0, 255, 0, 0, 128};
   ASSERT_NE(stbi_write_png((folder_ / "a.png").c_str(), 3, 1, 4, pixels.data(), 0), 0);
-  EXPECT_THAT(read_artwork(folder_ / "a.png").pixels,
+  EXPECT_THAT(read_picture(folder_ / "a.png").pixels,
               testing::ElementsAre(Colour{0, 0, 0}, Colour{255, 255, 255}, Colour{255, 127, 127}));
 }
 

@@ -1,6 +1,6 @@
 #include "engine/ops/diffusion/sampler.h"
-#include "models/builtin_settings.h"
-#include "models/diffusion/options.h"
+#include "models/diffusion/training.h"
+#include "models/recipes.h"
 #include "tests/support/oracle.h"
 #include "tests/support/targets.h"
 #include "tests/support/tensors.h"
@@ -37,7 +37,7 @@ TEST_P(DiffusionOracle, anime_diffusion) {
   const DenoisingLoss step = denoising_loss(
       network,
       {given("reference"), concatenate(given("condition"), given("distorted")), {}, runtime_.dtype},
-      graph.constant(HostTensor::of(noising, ops::moves_type(2).shape)), given("noise"));
+      graph.constant(HostTensor::of(noising, ops::coefficients_type(2).shape)), given("noise"));
   const std::map<std::string, Variable> outputs{
       {"input", graph.output(step.input)},
       {"bottom", graph.output(step.outputs.bottom)},
@@ -50,7 +50,7 @@ TEST_P(DiffusionOracle, anime_diffusion) {
   StepResults results{optimizer.records(0, 1).at(0).loss, {}, store.from_flat(store.gradients())};
   for (const auto& [name, value] : outputs)
     results.outputs[name] = channels_first(value.download());
-  oracle.expect_match(results, runtime_.dtype);
+  oracle.expect_match(results, runtime_.dtype, {.norm = 0.9, .projection = 9});
 }
 
 INGOT_ON_EVERY_TARGET(DiffusionOracle);
@@ -65,22 +65,24 @@ struct TinyTrip {
             ""),
         "the test");
     settings.override_with(changes, "the test");
-    const TrainingOptions options(settings);
+    const TrainingConfig options(settings);
+    const Description description(settings);
+    const RoundTrip trip = round_trip_of(options, description.schedule).value();
     std::mt19937 random(4);
     Graph graph;
     const Value keys = graph.constant(HostTensor::of(
         std::vector<kernels::SampleKey>{{1, 2, 0}, {1, 2, 1}}, ops::keys_type(2).shape));
-    const Lesson lesson{pictures_in(graph, random_tensor({2, 1, 8, 8, 3}, random, 0, 0.5F)),
-                        pictures_in(graph, random_tensor({2, 1, 8, 8, 4}, random)), keys,
-                        DType::f32};
+    const DiffusionBatch batch{pictures_in(graph, random_tensor({2, 1, 8, 8, 3}, random, 0, 0.5F)),
+                               pictures_in(graph, random_tensor({2, 1, 8, 8, 4}, random)), keys,
+                               DType::f32};
     Denoiser network{{graph, store},
-                     options.description.architecture,
+                     description.architecture,
                      options.dropout,
                      {graph.constant(HostTensor::of(std::vector<kernels::SampleKey>{{1, 2, 0}}))}};
-    const Value first = fixed_start ? pictures_in(graph, *fixed_start)
-                                    : inverted(network, lesson, *options.finetuning);
+    const Value first =
+        fixed_start ? pictures_in(graph, *fixed_start) : inverted(network, batch, trip);
     start = graph.output(first);
-    optimizer.minimise(sampling_loss(network, lesson, *options.finetuning, first, 1.F / 384));
+    optimizer.minimise(sampling_loss(network, batch, trip, first, 1.F / 384));
     program.emplace(graph, runtime);
     store.initialise(3);
   }

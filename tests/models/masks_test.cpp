@@ -3,9 +3,9 @@
 
 #include <random>
 
-#include "models/segmentation/components.h"
-#include "models/segmentation/flare.h"
-#include "models/segmentation/surface_elements.h"
+#include "models/segmentation/postprocessing.h"
+#include "models/segmentation/scoring.h"
+#include "models/segmentation/surfaces.h"
 
 namespace ingot::segmentation {
 namespace {

@@ -1,9 +1,8 @@
 #include "engine/ops/detection/frames.h"
-#include "launcher/recipes.h"
+#include "launcher/cli/settings.h"
 #include "models/monouni/detector.h"
-#include "models/monouni/frame_supply.h"
 #include "models/monouni/scores.h"
-#include "models/monouni/task_weights.h"
+#include "models/monouni/training.h"
 #include "tests/support/faces.h"
 #include "tests/support/oracle.h"
 #include "tests/support/targets.h"
@@ -21,7 +20,7 @@ Settings monouni_settings(const std::vector<std::string>& assignments = {},
   arguments.recipe = config.empty() ? "monouni" : config.string();
   arguments.assignments = assignments;
   arguments = with_configuration(arguments);
-  return with_changes(recipe_defaults(arguments), arguments);
+  return settings_of(arguments);
 }
 
 fs::path stored_roads() { return test_files() / "format-1/roads"; }
@@ -42,11 +41,13 @@ std::vector<Record> records_of(const Variable& variable) {
 // One frame's targets, as training makes them, with no augmentation.
 struct FrameTargets {
   FrameTargets(const monouni::Frame& frame, Runtime& runtime)
-      : batch(monouni::allocate_batch(1, options, runtime)) {
-    monouni::FrameSupply({&frame, 1}, options, {0, 1, 1}, batch, runtime).draw(0);
+      : batch(monouni::allocate_batch(1, options, runtime.dtype, [&](const TensorType& type) {
+          return Variable(*runtime.device, type);
+        })) {
+    monouni::make_loader({&frame, 1}, options, {0, 1, 1}, batch, runtime)->load(0);
   }
 
-  const monouni::TrainingOptions options{
+  const monouni::TrainingConfig options{
       monouni_settings({"augmentation.mirror=0", "augmentation.crop=0", "augmentation.expand=0"})};
   const monouni::StoredBatch batch;
 };
@@ -76,7 +77,8 @@ std::vector<RoadObject> decoded_targets(const monouni::Frame& frame, Runtime& ru
   for (size_t i = 0; i < found.size(); ++i) {
     const size_t slot =
         std::ranges::find_if(
-            slots, [&](auto& s) { return s.cell == found[i].cell && s.kind == found[i].kind; }) -
+            slots,
+            [&](auto& s) { return s.cell == found[i].cell && s.class_id == found[i].class_id; }) -
         slots.begin();
     if (slot == slots.size()) continue;
     const kernels::SlotTarget& target = targets[slot];
@@ -122,7 +124,7 @@ size_t expect_labels_back(const fs::path& data) {
       SCOPED_TRACE(fmt::format("{} at {}", frame.files.name, label.box.left));
       const RoadObject own = std::ranges::max(
           found, {}, [&](auto& o) { return overlap(monouni::Space::image, o, label); });
-      EXPECT_EQ(own.kind, label.kind);
+      EXPECT_EQ(own.class_id, label.class_id);
       EXPECT_GT(overlap(monouni::Space::image, own, label), 0.9999);
       EXPECT_EQ((std::array{own.height, own.width, own.length}),
                 (std::array{label.height, label.width, label.length}));
@@ -165,9 +167,9 @@ TEST(MonouniTargets, DepthsFromTheBoxesAreThoseOfAStoredMap) {
 
 TEST(MonouniDraws, CanvasesKeepThePrincipalPointInItsPlace) {
   const monouni::Dataset dataset = frames_in(stored_roads());
-  const monouni::TrainingOptions options(monouni_settings());
+  const monouni::TrainingConfig options(monouni_settings());
   monouni::Draws draws(dataset.trained, options, 3);
-  EXPECT_EQ(draws.steps_per_pass(), 2);
+  EXPECT_EQ(options.trainer.batches_in(int(dataset.trained.size()), 3), 2);
   std::array<int, 3> changed{};
   std::vector<int> frames;
   for (int i = 0; i < 3000; ++i) {
@@ -194,7 +196,7 @@ TEST(MonouniDraws, AFrameWithNoObjectsIsMostlyDrawnAgain) {
   std::vector<monouni::Frame> frames = frames_in(stored_roads()).trained;
   frames.resize(2);
   frames[1].objects.clear();
-  monouni::Draws draws(frames, monouni::TrainingOptions(monouni_settings()), 1);
+  monouni::Draws draws(frames, monouni::TrainingConfig(monouni_settings()), 1);
   int empty = 0;
   for (int step = 0; step < 4000; ++step) empty += draws.at(step, 0).frame;
   EXPECT_NEAR(empty, 4000 * 0.15 / 0.65, 70);  // p = (0.3 + 0.7 p) / 2
@@ -241,7 +243,7 @@ TEST_F(MonouniData, Rope3dHasOtherLabelsForScoring) {
   const monouni::Dataset training = frames_in(folder_.path());
   EXPECT_EQ(training.trained.at(0).objects.size(), 3);
   ASSERT_EQ(training.scored.at(0).objects.size(), 1);
-  EXPECT_EQ(training.scored[0].objects[0].kind, 1);
+  EXPECT_EQ(training.scored[0].objects[0].class_id, 1);
   EXPECT_EQ(training.scored[0].unlabelled.size(), 1);
   std::vector<size_t> counts;
   for (const monouni::Frame& frame : frames_in(folder_.path(), Purpose::scoring_all).scored)
@@ -275,7 +277,7 @@ TEST_F(MonouniData, MasksHideDetectionsAndSoDoTheTopRows) {
        {std::pair{100.F, 200.F}, {99.9F, 300}, {150, 199.9F}, {320, 300}, {150, 400}})
     found.push_back({0, 0, 0, 0, {x - 8, y - 8, x + 8, y + 8}, 1, 1, 1, {}, 0});
   const auto kept = [&] {
-    return monouni::Scorer(dataset, classes, {settings, classes}).judge({found})[0].found.size();
+    return monouni::Evaluator(dataset, classes, settings).eval_frames({found})[0].found.size();
   };
   EXPECT_EQ(kept(), 5);
   folder_.write("mask/401_mask.jpg", "");
@@ -307,9 +309,16 @@ TEST(MonouniWeights, RiseAsTheTermsThatTheyBuildOnSettle) {
   EXPECT_EQ(after(1, 1, 1)[Term::kHeading], 1);
 }
 
+OptimizerOptions optimizer_of(const Settings& settings, int64_t steps) {
+  const monouni::TrainingConfig config(settings);
+  RunPlan plan(config.trainer, 1, 1, steps);
+  monouni::adjust_optimizer(plan, config);
+  return plan.optimizer;
+}
+
 double rate_in_epoch(const Settings& settings, int epoch) {
   const Schedule schedule =
-      monouni::update_options(settings, 985 * settings.integer("epochs", 1, 999)).params.schedule;
+      optimizer_of(settings, int64_t{985} * settings["epochs"].integer(1, 999)).params.schedule;
   EXPECT_EQ(schedule.rate(int64_t{985} * epoch), schedule.rate(int64_t{985} * epoch + 984));
   return schedule.rate(int64_t{985} * epoch);
 }
@@ -320,7 +329,7 @@ TEST(MonouniConfigurations, TheOfficialFileIsTheRecipe) {
   const Settings official = monouni_settings({}, data / "configs/monouni.yaml");
   std::vector<std::string> changed;
   std::ranges::copy_if(recipe.keys(), std::back_inserter(changed),
-                       [&](auto& key) { return recipe.raw(key) != official.raw(key); });
+                       [&](auto& key) { return recipe[key].value != official[key].value; });
   EXPECT_THAT(changed,
               testing::ElementsAre("seed", "loss.classes", "schedule.milestones", "schedule.warmup",
                                    "metric.classes", "run.log_every", "run.snapshot_every"));
@@ -346,10 +355,10 @@ TEST(MonouniConfigurations, MfastsKeysKeepTheirMeaning) {
                      R"({"model": "monouni", "backbone": "dla34", "end_epoch": 40)" + more + "}"));
   };
   const Settings plain = mfast("");
-  EXPECT_EQ(plain.raw("classes").dump(),
+  EXPECT_EQ(plain["classes"].value.dump(),
             R"([["car","van"],["big_vehicle","bus","truck"],["pedestrian"],["cyclist"]])");
-  EXPECT_EQ(plain.text("run.mfast_name"), "my");
-  EXPECT_EQ(plain.text("optimizer.method"), "sgd");
+  EXPECT_EQ(plain["run.mfast_name"].text(), "my");
+  EXPECT_EQ(plain["optimizer.method"].text(), "sgd");
   EXPECT_NEAR(rate_in_epoch(plain, 30),
               1e-5 + (0.0015 - 1e-5) * (1 + std::cos(std::numbers::pi * 30 / 300)) / 2, 1e-12);
 
@@ -359,13 +368,13 @@ TEST(MonouniConfigurations, MfastsKeysKeepTheirMeaning) {
       "classes": ["cone", "car"], "num_classes": 2, "backbone_init_weight": "dla.safetensors")");
   for (const auto& [epoch, rate] : {std::pair{0, 0.009}, {9, 0.009}, {10, 0.0045}, {30, 0.00225}})
     EXPECT_NEAR(rate_in_epoch(stepped, epoch), rate, 1e-12);
-  const OptimizerOptions update = monouni::update_options(stepped, 1);
+  const OptimizerOptions update = optimizer_of(stepped, 1);
   EXPECT_TRUE(update.params.method == UpdateParams::Method::adam &&
               update.params.momentum == 0.8F && update.decay_biases);
   EXPECT_TRUE(update.frozen("feat_up.ida_0.up_1.weight") &&
               !update.frozen("backbone.level0.0.weight") && !update.frozen("heading.0.weight"));
-  EXPECT_EQ(stepped.raw("classes").dump(), R"([["cone"],["car"]])");
-  EXPECT_EQ(stepped.text("metric.coco_recalls") + stepped.text("network.pretrained_part"),
+  EXPECT_EQ(stepped["classes"].value.dump(), R"([["cone"],["car"]])");
+  EXPECT_EQ(stepped["metric.coco_recalls"].text() + stepped["network.pretrained_part"].text(),
             "11pointbackbone");
   EXPECT_NEAR(rate_in_epoch(mfast(R"(, "scheduler": {"decaylr": {}, "gamma": 0.5})"), 39),
               0.0015 * std::pow(0.5, 39e-4), 1e-12);

@@ -1,6 +1,6 @@
 #include "engine/program.h"
-#include "models/builtin_settings.h"
-#include "models/monouni/loss.h"
+#include "models/monouni/training.h"
+#include "models/recipes.h"
 #include "tests/support/oracle.h"
 #include "tests/support/targets.h"
 
@@ -209,7 +209,7 @@ TEST_P(MonouniOracle, monouni) {
       results.gradients.emplace(name, HostTensor(DType::f32, tensor.shape()));
   }
   EXPECT_EQ(parameters, 22'713'063);
-  oracle_.expect_match(results, runtime_.dtype, 0.3);
+  oracle_.expect_match(results, runtime_.dtype, {.median = 0.3, .norm = 0.9, .projection = 9});
 }
 
 INGOT_ON_EVERY_TARGET(MonouniOracle);

@@ -4,13 +4,12 @@
 #include <numbers>
 #include <random>
 
-#include "models/monouni/coco_precision.h"
-#include "models/monouni/kitti_precision.h"
+#include "models/monouni/scores.h"
 
 namespace ingot::test {
 namespace {
 
-using monouni::JudgedFrame;
+using monouni::EvalFrame;
 using monouni::Space;
 
 // Cars with different numbers do not touch, in any space.
@@ -19,16 +18,16 @@ RoadObject car_number(int number, float score = 1) {
   return {0, 0, 0, 0, {200 * at, 0, 200 * at + 100, 50}, 1.5F, 2, 4, {10 * at, 1, 30}, 0, score};
 }
 
-JudgedFrame all_found(int count) {
-  JudgedFrame frame;
+EvalFrame all_found(int count) {
+  EvalFrame frame;
   for (int i = 0; i < count; ++i) {
-    frame.truths.push_back(car_number(i));
+    frame.ground_truth.push_back(car_number(i));
     frame.found.push_back(car_number(i, 0.9F - float(i) / 1000));
   }
   return frame;
 }
 
-double average_of(const JudgedFrame& frame, Space space = Space::volume,
+double average_of(const EvalFrame& frame, Space space = Space::volume,
                   const monouni::Difficulty& difficulty = monouni::kModerate,
                   double overlap = 0.7) {
   return monouni::kitti_precision({&frame, 1}, {0, space, overlap, difficulty}).average;
@@ -85,24 +84,24 @@ TEST(KittiPrecision, APerfectDetectorNeeds41ObjectsToScore100) {
 }
 
 TEST(KittiPrecision, MissesCutTheCurveAndMisfiresLowerIt) {
-  JudgedFrame half = all_found(80);
+  EvalFrame half = all_found(80);
   half.found.resize(40);
   EXPECT_NEAR(average_of(half), 50, 1e-9);
 
   // The cuts have precisions of 1, 1, 3/4, 4/5 and 5/6, and the first does not count.
-  JudgedFrame frame = all_found(5);
+  EvalFrame frame = all_found(5);
   frame.found.push_back(car_number(9, 0.8985F));
   EXPECT_NEAR(average_of(frame), 2.5 * (1 + 3 * 5 / 6.0), 1e-9);
   frame.found.back() = car_number(0, 0.8985F);  // a second box on one car
   EXPECT_NEAR(average_of(frame), 2.5 * (1 + 3 * 5 / 6.0), 1e-9);
-  frame.found.back().kind = 1;
+  frame.found.back().class_id = 1;
   EXPECT_NEAR(average_of(frame), 10, 1e-9);
 }
 
 TEST(KittiPrecision, WhatIsIgnoredIsNeitherRightNorWrong) {
-  JudgedFrame frame = all_found(5);
-  frame.truths[0].occlusion = 2;
-  frame.truths[1].truncation = 0.2F;
+  EvalFrame frame = all_found(5);
+  frame.ground_truth[0].occlusion = 2;
+  frame.ground_truth[1].truncation = 0.2F;
   EXPECT_NEAR(average_of(frame, Space::volume, monouni::kEasy), 5, 1e-9);
   EXPECT_NEAR(average_of(frame, Space::volume, monouni::kModerate), 7.5, 1e-9);
   EXPECT_NEAR(average_of(frame, Space::volume, monouni::kHard), 10, 1e-9);
@@ -115,13 +114,13 @@ TEST(KittiPrecision, WhatIsIgnoredIsNeitherRightNorWrong) {
   frame.found.back().box.bottom = 24;
   EXPECT_NEAR(average_of(frame, Space::volume), 10, 1e-9);
   // A short one of any class takes a truth from a lower score, which then gives no cut.
-  frame.found.back().kind = 3;
-  frame.found.back().foot = frame.truths[2].foot;
+  frame.found.back().class_id = 3;
+  frame.found.back().foot = frame.ground_truth[2].foot;
   EXPECT_NEAR(average_of(frame, Space::volume), 7.5, 1e-9);
 }
 
 TEST(KittiPrecision, AMatchMustExceedItsOverlapAndAosWeighsItsAngle) {
-  JudgedFrame frame = all_found(41);
+  EvalFrame frame = all_found(41);
   for (RoadObject& found : frame.found)
     found.box.right -= 50, found.alpha = std::numbers::pi_v<float> / 3;
   EXPECT_EQ(average_of(frame, Space::image, monouni::kModerate, 0.5), 0);
@@ -133,36 +132,36 @@ TEST(KittiPrecision, AMatchMustExceedItsOverlapAndAosWeighsItsAngle) {
 
 TEST(CocoPrecision, FollowsTheCurveInEachMode) {
   using monouni::Recalls;
-  const auto figures = [](const JudgedFrame& frame, Recalls recalls = Recalls::hundred_and_one) {
-    return monouni::coco_figures({&frame, 1}, std::array{0, 1, 2}, recalls);
+  const auto metrics = [](const EvalFrame& frame, Recalls recalls = Recalls::hundred_and_one) {
+    return monouni::coco_metrics({&frame, 1}, std::array{0, 1, 2}, recalls);
   };
-  JudgedFrame frame = all_found(4);
+  EvalFrame frame = all_found(4);
   frame.pixels = 1e6;
-  EXPECT_EQ(figures(frame).at("mAP_0.5_0.95"), 100);
-  EXPECT_EQ(figures(frame).at("mAP_small"), 100);
-  EXPECT_TRUE(std::isnan(figures(frame).at("mAP_large").get<double>()));
+  EXPECT_EQ(metrics(frame).at("mAP_0.5_0.95"), 100);
+  EXPECT_EQ(metrics(frame).at("mAP_small"), 100);
+  EXPECT_TRUE(std::isnan(metrics(frame).at("mAP_large").get<double>()));
 
   // Right, wrong, right, right: the precisions at the hits are 1, 2/3 and 3/4.
   frame.found[1].box = car_number(9).box;
-  EXPECT_NEAR(figures(frame, Recalls::all).at("mAP_0.5"), 100 * (1 + 2 / 3.0 + 0.75) / 4, 1e-9);
-  EXPECT_NEAR(figures(frame, Recalls::eleven).at("mAP_0.5"), 100 * (3 + 5 * 0.75) / 11, 1e-9);
-  EXPECT_NEAR(figures(frame).at("mAP_0.5"), 100 * (26 + 50 * 0.75) / 101, 1e-9);
+  EXPECT_NEAR(metrics(frame, Recalls::all).at("mAP_0.5"), 100 * (1 + 2 / 3.0 + 0.75) / 4, 1e-9);
+  EXPECT_NEAR(metrics(frame, Recalls::eleven).at("mAP_0.5"), 100 * (3 + 5 * 0.75) / 11, 1e-9);
+  EXPECT_NEAR(metrics(frame).at("mAP_0.5"), 100 * (26 + 50 * 0.75) / 101, 1e-9);
 
   // An overlap of 0.72 passes five thresholds, and a class that is never found stays in the mean.
   frame = all_found(2);
   frame.pixels = 1e6;
-  frame.truths[1].kind = 1;
+  frame.ground_truth[1].class_id = 1;
   frame.found[0].box.right = 72;
-  EXPECT_NEAR(figures(frame).at("mAP_0.5_0.95"), 25, 1e-9);
-  EXPECT_NEAR(figures(frame).at("mAP_0.5_0.95_weighted"), 50 * 3 / 7.25, 1e-9);
+  EXPECT_NEAR(metrics(frame).at("mAP_0.5_0.95"), 25, 1e-9);
+  EXPECT_NEAR(metrics(frame).at("mAP_0.5_0.95_weighted"), 50 * 3 / 7.25, 1e-9);
 
   // A large detection is no misfire among the small.
   frame = all_found(2);
   frame.pixels = 1e6;
   frame.found.insert(frame.found.begin(), car_number(9));
   frame.found[0].box.bottom = 2000;
-  EXPECT_EQ(figures(frame).at("mAP_small"), 100);
-  EXPECT_NEAR(figures(frame).at("mAP_0.5"), 100 * 2 / 3.0, 1e-9);
+  EXPECT_EQ(metrics(frame).at("mAP_small"), 100);
+  EXPECT_NEAR(metrics(frame).at("mAP_0.5"), 100 * 2 / 3.0, 1e-9);
 }
 
 }  // namespace

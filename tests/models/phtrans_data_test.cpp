@@ -1,10 +1,11 @@
 #include <set>
 
-#include "launcher/recipes.h"
-#include "models/optimizer_settings.h"
-#include "models/phtrans/batches.h"
+#include "launcher/cli/settings.h"
 #include "models/phtrans/crops.h"
+#include "models/phtrans/dataset.h"
+#include "models/phtrans/family.h"
 #include "models/phtrans/network.h"
+#include "models/training/plan.h"
 #include "tests/support/scratch.h"
 #include "tests/support/tensors.h"
 
@@ -20,7 +21,7 @@ Settings phtrans_settings(const std::string& recipe, const GivenFlags& flags = {
   arguments.upstream.flags = flags;
   arguments.config = config;
   arguments = with_upstream_flags(with_configuration(arguments));
-  return with_changes(recipe_defaults(arguments), arguments);
+  return settings_of(arguments);
 }
 
 TEST(PhtransRecipes, HaveUpstreamsParametersDropRatesAndBuffers) {
@@ -54,7 +55,8 @@ TEST(PhtransRecipes, SchedulesFollowTimms) {
   const auto rate = [](const std::string& name, int64_t epoch) {
     const Settings settings =
         phtrans_settings("phtrans-fine", {{"--opts", {"TRAIN.LR_SCHEDULER.NAME", name}}});
-    return phtrans::update_options(settings, int64_t{300} * 512).params.schedule.rate(epoch * 512);
+    return RunPlan(phtrans::TrainingConfig(settings).trainer, 1, 512)
+        .optimizer.params.schedule.rate(epoch * 512);
   };
   EXPECT_DOUBLE_EQ(rate("cosine", 0), 5e-7);
   EXPECT_DOUBLE_EQ(rate("cosine", 10), (5e-7 + 5e-4) / 2);
@@ -84,15 +86,15 @@ TEST(PhtransRecipes, UpstreamsFilesThenItsOptsThenItsFlagsApply) {
       {{"--opts", {"DATASET.DA.DO_MIRROR", "True", "DATALOADER.BATCH_SIZE", "3", "AMP", "False"}},
        {"--batch-size", {"4"}}},
       file);
-  EXPECT_EQ(fine.raw("epochs"), 80);
-  EXPECT_EQ(warmup_share(fine), 0.25);
-  EXPECT_EQ(fine.raw("optimizer.learning_rate"), 1e-3);
-  EXPECT_THAT(fine.numbers("optimizer.betas", 0, 1), ElementsAre(0.8, 0.9));
-  EXPECT_THAT(fine.integers("network.size", 1, 99), ElementsAre(48, 64, 64));
-  EXPECT_EQ(fine.raw("batch_per_device"), 4);
-  EXPECT_EQ(fine.raw("augmentation.mirror"), 0.5);
-  EXPECT_EQ(fine.raw("run.precision"), "float32");
-  EXPECT_TRUE(fine.flag("network.qkv_bias") && fine.is_auto("network.qk_scale"));
+  EXPECT_EQ(fine["epochs"].value, 80);
+  EXPECT_EQ(phtrans::TrainingConfig(fine).trainer.warmup, 0.25);
+  EXPECT_EQ(fine["optimizer.learning_rate"].value, 1e-3);
+  EXPECT_THAT(fine["optimizer.betas"].numbers(0, 1), ElementsAre(0.8, 0.9));
+  EXPECT_THAT(fine["network.size"].integers(1, 99), ElementsAre(48, 64, 64));
+  EXPECT_EQ(fine["batch_per_device"].value, 4);
+  EXPECT_EQ(fine["augmentation.mirror"].value, 0.5);
+  EXPECT_EQ(fine["run.precision"].value, "float32");
+  EXPECT_TRUE(fine["network.qkv_bias"].flag() && fine["network.qk_scale"].is_auto());
 
   const Settings coarse = phtrans_settings("phtrans-coarse", {}, file);
   EXPECT_THAT(refusal([&] { phtrans::Architecture{coarse}; }),
@@ -126,8 +128,7 @@ TEST(PhtransEpochs, HoldEachLabelledCaseOnceAmongPseudoLabelledOnes) {
 }
 
 TEST(PhtransAugmentation, DrawsItsTransformsAtTheirRates) {
-  const kernels::WarpParams params =
-      phtrans::TrainingOptions(phtrans_settings("phtrans-fine")).warp;
+  const kernels::WarpParams params = phtrans::TrainingConfig(phtrans_settings("phtrans-fine")).warp;
   constexpr int kDraws = 20'000;
   std::array<double, 5> shares{};  // elastic, turned, turned past a right angle, shrunk, enlarged
   for (int step = 0; step < kDraws; ++step) {

@@ -1,7 +1,7 @@
 #include "engine/ops/layout/rearrange.h"
 #include "engine/optimizer.h"
 #include "engine/program.h"
-#include "launcher/recipes.h"
+#include "launcher/cli/settings.h"
 #include "layers/segmentation_loss.h"
 #include "models/phtrans/network.h"
 #include "tests/support/oracle.h"
@@ -22,7 +22,7 @@ class PhtransOracle : public OnEveryTarget {
     Arguments arguments;
     arguments.recipe = stem;
     arguments.assignments = {"network.size=" + oracle.config().at("size").dump()};
-    const phtrans::Architecture architecture(with_changes(recipe_defaults(arguments), arguments));
+    const phtrans::Architecture architecture(settings_of(arguments));
     const Targets targets = Targets::classes(oracle.config().at("label_classes"));
 
     ParameterStore store(runtime_.dtype);
@@ -42,7 +42,7 @@ class PhtransOracle : public OnEveryTarget {
 
     StepResults results{optimizer.records(0, 1).at(0).loss, {}, store.from_flat(store.gradients())};
     for (const auto& [name, head] : logits) results.outputs[name] = channels_first(head.download());
-    oracle.expect_match(results, runtime_.dtype);
+    oracle.expect_match(results, runtime_.dtype, {.norm = 0.9, .projection = 9});
   }
 };
 

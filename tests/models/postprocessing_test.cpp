@@ -1,6 +1,6 @@
 // Masks of one row, worked by hand. tests/upstream compares random ones with nnU-Net.
 #include "io/volume/volume.h"
-#include "models/segmentation/summary.h"
+#include "models/segmentation/scoring.h"
 #include "tests/support/scratch.h"
 
 namespace ingot::segmentation {
@@ -47,8 +47,7 @@ TEST(Postprocessing, IsChosenOnlyWhereItHelpsAndHarmsNoClass) {
 
 TEST(Postprocessing, ItsSettingTakesNamesAndValues) {
   const auto steps = [](const char* text) {
-    return largest_component_steps(Settings(Json{{"prediction.keep_largest", Json::parse(text)}}),
-                                   two_organs());
+    return largest_component_steps({"prediction.keep_largest", Json::parse(text)}, two_organs());
   };
   EXPECT_EQ(steps(R"(["Foreground", "LIVER", 2, ["spleen", 1]])"),
             (ComponentSteps{{1, 2}, {1}, {2}, {2, 1}}));

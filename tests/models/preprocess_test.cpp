@@ -4,8 +4,8 @@
 #include <gmock/gmock.h>
 
 #include "kernels/cpu/cpu_device.h"
-#include "models/unet/locations.h"
-#include "models/unet/row_writers.h"
+#include "models/unet/dataset.h"
+#include "models/unet/predictor.h"
 #include "tests/support/tensors.h"
 
 namespace ingot::unet {

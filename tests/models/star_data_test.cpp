@@ -1,30 +1,31 @@
-#include "launcher/recipes.h"
-#include "models/star/batches.h"
-#include "models/star/scores.h"
+#include "launcher/cli/settings.h"
+#include "models/star/family.h"
+#include "models/star/training.h"
 #include "tests/support/faces.h"
 #include "tests/support/targets.h"
 #include "tests/support/tensors.h"
+#include "tests/support/training.h"
 
 namespace ingot::test {
 namespace {
 
 Settings star_settings(const std::vector<std::string>& assignments = {}) {
-  Arguments arguments;
-  arguments.recipe = "star-tiny";
-  arguments.assignments = assignments;
-  return with_changes(recipe_defaults(arguments), arguments);
+  return recipe_with("star-tiny", assignments);
 }
 
-star::Survey survey_of(const fs::path& data, const std::vector<std::string>& assignments = {},
-                       const std::string& wanted = "") {
+star::FaceCrops crops_of(const fs::path& data, const std::vector<std::string>& assignments = {},
+                         const std::string& wanted = "") {
   const Settings settings = star_settings(assignments);
-  return {star::Dataset(data, settings, wanted, nullptr), star::TrainingOptions(settings), {}};
+  return {star::Dataset(data, settings, wanted, nullptr), settings, {data}};
 }
 
-std::vector<std::string> held_out_photos(const star::Survey& survey) {
-  EXPECT_THAT(survey.dataset.problems, testing::IsEmpty());
+std::vector<std::string> problems_of(const fs::path& data) {
+  return check_training(star_settings(), data).problems;
+}
+
+std::vector<std::string> validation_photos(const star::FaceCrops& crops) {
   std::vector<std::string> names;
-  for (const std::string& id : survey.description.held_out)
+  for (const std::string& id : crops.description.validation)
     names.push_back(id.substr(0, id.find('.')));
   return names;
 }
@@ -98,12 +99,12 @@ TEST(StarData, WithNoSplitASeededTenthIsHeldOut) {
   write_faces(folder, "a", 12);
   write_faces(folder, "b/deeper", 8, 12);
   folder.write("README.txt", "Twenty faces.");
-  const auto first = held_out_photos(survey_of(folder.path()));
+  const auto first = validation_photos(crops_of(folder.path()));
   EXPECT_EQ(first.size(), 2);
-  EXPECT_EQ(held_out_photos(survey_of(folder.path())), first);
-  EXPECT_NE(held_out_photos(survey_of(folder.path(), {"seed=1"})), first);
-  EXPECT_THAT(held_out_photos(survey_of(folder.path(), {"data.hold_out=0"})), testing::IsEmpty());
-  EXPECT_EQ(held_out_photos(survey_of(folder.path(), {}, "Deeper")).size(), 8);
+  EXPECT_EQ(validation_photos(crops_of(folder.path())), first);
+  EXPECT_NE(validation_photos(crops_of(folder.path(), {"seed=1"})), first);
+  EXPECT_THAT(validation_photos(crops_of(folder.path(), {"data.hold_out=0"})), testing::IsEmpty());
+  EXPECT_EQ(validation_photos(crops_of(folder.path(), {}, "Deeper")).size(), 8);
 }
 
 TEST(StarData, NamesOfFoldersAndFilesGiveTheSplit) {
@@ -112,11 +113,11 @@ TEST(StarData, NamesOfFoldersAndFilesGiveTheSplit) {
   write_faces(folder, "test/lfpw/trainset", 2, 2);
   write_faces(folder, "test/lfpw/TestSet", 1, 4);
   write_faces(folder, "test/ibug", 1, 5);
-  EXPECT_THAT(held_out_photos(survey_of(folder / "test")),
+  EXPECT_THAT(validation_photos(crops_of(folder / "test")),
               testing::UnorderedElementsAre("face_04", "face_05"));
   write_faces(folder, "test/val", 1, 6);
-  const star::Survey with_validation = survey_of(folder / "test");
-  EXPECT_THAT(held_out_photos(with_validation), testing::ElementsAre("face_06"));
+  const star::FaceCrops with_validation = crops_of(folder / "test");
+  EXPECT_THAT(validation_photos(with_validation), testing::ElementsAre("face_06"));
   EXPECT_EQ(with_validation.dataset.count(false), 4);
 
   const auto row = [](int i) {
@@ -125,8 +126,8 @@ TEST(StarData, NamesOfFoldersAndFilesGiveTheSplit) {
   folder.write("test/train_test/train.tsv", row(0) + row(0) + row(1));
   folder.write("test/train_test/test.tsv", row(1));
   folder.write("test/train_test/test_blur_metadata.tsv", row(1));
-  const star::Survey listed = survey_of(folder / "test");
-  EXPECT_THAT(held_out_photos(listed), testing::ElementsAre("face_01"));
+  const star::FaceCrops listed = crops_of(folder / "test");
+  EXPECT_THAT(validation_photos(listed), testing::ElementsAre("face_01"));
   EXPECT_EQ(listed.dataset.count(false), 2);
   EXPECT_EQ(listed.description.framing.side, 1.25F);
 }
@@ -136,13 +137,12 @@ TEST(StarData, APhotographOfTheSameNameInAnotherFolderIsNotTaken) {
   write_faces(folder, "trainset", 2);
   write_faces(folder, "testset", 2);
   fs::remove(folder / "testset/face_00.png");
-  EXPECT_THAT(survey_of(folder.path()).dataset.problems,
+  EXPECT_THAT(problems_of(folder.path()),
               testing::ElementsAre(mentions({"testset/face_00.pts", "missing"})));
   folder.write("all.tsv", tsv_row("testset/face_00.png", DrawnFace(0).points) + "\n" +
                               tsv_row("face_01.png", DrawnFace(1).points));
-  EXPECT_THAT(
-      survey_of(folder.path()).dataset.problems,
-      testing::ElementsAre(mentions({"line 1", "missing"}), mentions({"line 2", "any of"})));
+  EXPECT_THAT(problems_of(folder.path()), testing::ElementsAre(mentions({"line 1", "missing"}),
+                                                               mentions({"line 2", "any of"})));
 }
 
 TEST(StarData, SplitsAreFoundInTheNamesThatPeopleGiveThem) {
@@ -165,7 +165,7 @@ TEST(StarData, FacesOfTheSameNameAndPlaceAreToldApart) {
   const Scratch folder;
   write_faces(folder, "train", 2);
   write_faces(folder, "test", 1);
-  EXPECT_THAT(held_out_photos(survey_of(folder.path())), testing::ElementsAre("test/face_00"));
+  EXPECT_THAT(validation_photos(crops_of(folder.path())), testing::ElementsAre("test/face_00"));
 }
 
 TEST(StarData, EveryCopyOfAValidationFaceLeavesTraining) {
@@ -176,9 +176,9 @@ TEST(StarData, EveryCopyOfAValidationFaceLeavesTraining) {
   };
   folder.write("train.tsv", "\t0\t1\t2\t3\t4\t5\n0\t" + row(0) + "1\t" + row(1) + "2\t" + row(1));
   folder.write("val.tsv", "0\t1\t2\t3\t4\t5\n" + row(1));
-  const star::Survey survey = survey_of(folder.path());
-  EXPECT_THAT(held_out_photos(survey), testing::ElementsAre("face_01", "face_01"));
-  EXPECT_EQ(survey.dataset.count(false), 1);
+  const star::FaceCrops crops = crops_of(folder.path());
+  EXPECT_THAT(validation_photos(crops), testing::ElementsAre("face_01", "face_01"));
+  EXPECT_EQ(crops.dataset.count(false), 1);
 }
 
 TEST(StarData, TheNearestPhotographIsTakenAndNeverAStandIn) {
@@ -188,15 +188,15 @@ TEST(StarData, TheNearestPhotographIsTakenAndNeverAStandIn) {
     folder.write(video + "/images/face_00.png", to_png(DrawnFace(0).picture));
     folder.write(video + "/annot/face_00.pts", to_pts_text(DrawnFace(0).points, 1));
   }
-  const star::Survey survey =
-      survey_of(folder / "set", {"data.images=" + (folder / "elsewhere").string()});
-  EXPECT_THAT(survey.dataset.problems, testing::IsEmpty());
-  EXPECT_EQ(survey.dataset.photos.at(1).file, folder / "set/002/images/face_00.png");
+  const star::FaceCrops crops =
+      crops_of(folder / "set", {"data.images=" + (folder / "elsewhere").string()});
+
+  EXPECT_EQ(crops.dataset.photos.at(1).file, folder / "set/002/images/face_00.png");
 
   const Points points = DrawnFace(0).points;
   folder.write("elsewhere/all.tsv",
                tsv_row("a/face_00.png", points) + "\n" + tsv_row("b/face_00.png", points));
-  EXPECT_THAT(survey_of(folder / "elsewhere").dataset.problems,
+  EXPECT_THAT(problems_of(folder / "elsewhere"),
               testing::ElementsAre(mentions({"line 2", "both be read from"})));
 }
 
@@ -206,9 +206,9 @@ TEST(StarData, APointAtMinusOneIsUnlabelled) {
   Points points = DrawnFace(1).points;
   points[2] = {-1, -1};
   folder.write("face_01.pts", to_pts_text(points, 0));
-  EXPECT_THAT(survey_of(folder.path()).dataset.problems,
+  EXPECT_THAT(problems_of(folder.path()),
               testing::ElementsAre(mentions({"face_01.pts", "unlabelled"})));
-  EXPECT_EQ(survey_of(folder.path(), {"data.skip_incomplete=true"}).dataset.photos.size(), 2);
+  EXPECT_EQ(crops_of(folder.path(), {"data.skip_incomplete=true"}).dataset.photos.size(), 2);
 }
 
 TEST(StarData, PointsOfTheStoredPixelsAreTurnedWithThem) {
@@ -225,13 +225,12 @@ TEST(StarData, PointsOfTheStoredPixelsAreTurnedWithThem) {
   turned.write("a.png", png_of(transposed, 5));
   turned.write("a.pts", to_pts_text(stored, 1));
   const auto cut = [](const Scratch& folder, const char* frame) {
-    const Settings settings = star_settings({frame, "landmarks.flip_pairs=[[0, 1], [3, 4]]"});
-    const star::Dataset dataset(folder.path(), settings, "", nullptr);
-    Digest digest;
-    const star::Cutout cutout = star::Cutter(dataset, star::TrainingOptions(settings), {})
-                                    .cut(dataset.photos.at(0), digest)
-                                    .at(0);
-    return std::pair{cutout.picture.pixels, to_pts_text(cutout.points, 0)};
+    const star::FaceCrops crops =
+        crops_of(folder.path(), {frame, "landmarks.flip_pairs=[[0, 1], [3, 4]]"});
+    const star::FaceCrop& crop = crops.training.at(0);
+    std::vector<std::byte> pixels(size_t{3} * crop.picture.width * crop.picture.height);
+    crops.read_into(0, pixels);
+    return std::pair{pixels, to_pts_text(crop.points, 0)};
   };
   EXPECT_EQ(cut(turned, "data.frame=stored"), cut(upright, "data.frame=upright"));
 }
@@ -240,25 +239,20 @@ class StarBatches : public OnEveryTarget {};
 
 TEST_P(StarBatches, LandmarksStayOnTheirDotsThroughAugmentation) {
   const Scratch folder;
-  write_faces(folder, ".", 4);
+  write_faces(folder, ".", 16);
   for (const std::string largest : {"", "16"}) {
     const std::vector<std::string> changes{"landmarks.flip_pairs=[[0, 1], [3, 4]]",
                                            "landmarks.edges=[0-2]", "network.attention=true",
                                            "data.hold_out=0", "data.largest_face=" + largest};
-    const star::Survey survey = survey_of(folder.path(), changes);
-    star::FaceStore store(survey.training_pixels, 0, survey.description.scheme, *runtime_.device);
-    star::Cutter cutter(survey.dataset, star::TrainingOptions(star_settings(changes)),
-                        folder / ".cache");
-    Digest digest;
-    for (const star::LabelledPhoto& photo : survey.dataset.photos)
-      store.add(cutter.cut(photo, digest).at(0));
-    const star::Batch batch(survey.description, 16, runtime_);
-    const Variable order = Variable::constant(
-        HostTensor::of<int32_t>({0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3}));
-    Program(store.batch_graph({5, 64, 16, 0, 1, {1, 0.5F, 0.2F, 0.1F, 0.05F}},
-                              Variable({DType::i64, {1}}), order, batch),
-            runtime_)
-        .run();
+    const star::FaceCrops crops = crops_of(folder.path(), changes);
+    star::TrainingConfig config(star_settings(changes));
+    config.trainer.seed = 5;
+    config.augmentation = {1, 0.5F, 0.2F, 0.1F, 0.05F};
+    const star::Batch batch(crops.description, 16, runtime_.dtype, [&](const TensorType& type) {
+      return Variable(*runtime_.device, type);
+    });
+    star::make_loader(crops, config, {0, 16, 16}, Variable({DType::i64, {1}}), batch, runtime_)
+        ->load(0);
 
     const std::vector<double> image = as_doubles(batch.image.download());
     const std::vector<double> points = as_doubles(batch.landmarks.download());

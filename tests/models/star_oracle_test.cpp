@@ -2,8 +2,8 @@
 #include "engine/ops/elementwise/elementwise.h"
 #include "engine/optimizer.h"
 #include "engine/program.h"
-#include "launcher/recipes.h"
-#include "models/star/loss.h"
+#include "launcher/cli/settings.h"
+#include "models/star/training.h"
 #include "tests/support/oracle.h"
 #include "tests/support/targets.h"
 
@@ -35,12 +35,12 @@ class StarOracle : public OnEveryTarget {
   // What `figures` gives for each map, one map after another.
   static HostTensor per_map(
       const Variable& variable,
-      const std::function<std::vector<double>(const float*, int64_t)>& figures) {
+      const std::function<std::vector<double>(const float*, int64_t)>& metrics) {
     const HostTensor moments = variable.download();
     const int64_t points = moments.shape()[2];
     std::vector<float> all;
     for (int64_t i = 0; i < moments.shape()[0] * points; ++i) {
-      for (const double value : figures(
+      for (const double value : metrics(
                &moments
                     .values<float>()[i / points * points * kernels::MapMoment::kCount + i % points],
                points))
@@ -135,7 +135,7 @@ TEST_P(StarOracle, star) {
     if (name.ends_with(".conv.bias") && oracle.at("gradients").contains(name))
       results.gradients.emplace(name, HostTensor(DType::f32, tensor.shape()));
   }
-  oracle.expect_match(results, runtime_.dtype, 0.15);
+  oracle.expect_match(results, runtime_.dtype, {.median = 0.15, .norm = 0.9, .projection = 9});
 }
 
 TEST_P(StarOracle, star_loss) {
@@ -172,7 +172,7 @@ TEST_P(StarOracle, star_loss) {
     const kernels::Covariance spread(m, pitch);
     return std::vector{spread.variances[0], spread.variances[1]};
   });
-  oracle.expect_match(results, runtime_.dtype);
+  oracle.expect_match(results, runtime_.dtype, {.norm = 0.9, .projection = 9});
 }
 
 INGOT_ON_EVERY_TARGET(StarOracle);

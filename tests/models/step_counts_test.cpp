@@ -1,6 +1,7 @@
 // What a full-size step launches and moves on an emulated Hopper, which here runs no kernel.
-#include "launcher/recipes.h"
+#include "launcher/cli/settings.h"
 #include "tests/support/targets.h"
+#include "tests/support/training.h"
 
 namespace ingot::test {
 namespace {
@@ -23,15 +24,15 @@ class StepCounts : public testing::Test {
   static Counts counts_of(const std::string& recipe, const Shape& input) {
     Runtime runtime{kCard.open({}), kCard.dtype};
     const Settings settings = builtin_recipe(recipe);
-    const Workload workload = family_of(settings).make_workload(settings, {input, {}}, runtime);
+    const Trainer trainer = benchmark_of(runtime, settings, {input, {}});
     runtime.device->synchronize();
     emulated_controls().operations_run = 0;
-    workload.step->run();
+    trainer.step->run();
     runtime.device->synchronize();
     Counts counts{emulated_controls().operations_run, 0};
-    for (const KernelProfile& op : workload.step->profile(1)) counts.gigabytes += op.bytes / 1e9;
+    for (const KernelProfile& op : trainer.step->profile(1)) counts.gigabytes += op.bytes / 1e9;
     fmt::print("{}: {} launches, {:.2f} GB, an arena of {:.2f} GiB\n", recipe, counts.launches,
-               counts.gigabytes, double(workload.step->arena_bytes()) / (1 << 30));
+               counts.gigabytes, double(trainer.step->arena_bytes()) / (1 << 30));
     return counts;
   }
 

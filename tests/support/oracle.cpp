@@ -75,52 +75,72 @@ NamedTensors Oracle::parameters() const {
   return tensors;
 }
 
-std::vector<double> Oracle::sorted_errors(const NamedTensors& tensors, const Json& digests,
-                                          double floor) const {
-  EXPECT_EQ(tensors.size(), digests.size());
-  std::vector<double> errors;
-  for (const auto& [name, digest] : digests.items()) {
-    const auto values = tensors.at(name).values<float>();
-    const auto dot = [&](const auto& other) {
-      return std::inner_product(values.begin(), values.end(), other.begin(), 0.0, std::plus(),
-                                std::multiplies<double>());
-    };
-    const auto norm = digest.at("norm").get<double>();
-    double gap = std::abs(std::sqrt(dot(values)) - norm);
-    EXPECT_TRUE(std::isfinite(gap)) << name;
-    for (int k = 0; k < 3; ++k) {
-      const double projection = dot(uniform(fmt::format("probe{}:{}", k, name), values.size()));
-      gap = std::max(gap, std::abs(projection - digest.at("dots").at(k).get<double>()));
-    }
-    errors.push_back(std::isfinite(gap) ? gap / std::max(norm, floor) : INFINITY);
+Oracle::Error Oracle::error_of(const std::string& name, const HostTensor& tensor,
+                               const Json& digest, double floor) const {
+  if (!tensor.is_finite()) return {INFINITY, INFINITY};
+  const auto values = tensor.values<float>();
+  const auto dot = [&](const auto& other) {
+    return std::inner_product(values.begin(), values.end(), other.begin(), 0.0, std::plus(),
+                              std::multiplies<double>());
+  };
+  double gap = 0;
+  for (int k = 0; k < 3; ++k) {
+    const double projection = dot(uniform(fmt::format("probe{}:{}", k, name), values.size()));
+    gap = std::max(gap, std::abs(projection - digest.at("dots").at(k).get<double>()));
   }
-  std::ranges::sort(errors);
-  return errors;
+  const auto norm = digest.at("norm").get<double>();
+  const double scale = std::max(norm, floor);
+  return {std::abs(std::sqrt(dot(values)) - norm) / scale, gap / scale};
 }
 
-void Oracle::expect_match(const StepResults& results, DType dtype, double bf16_median_limit) const {
+double Oracle::worst_error(const NamedTensors& tensors, const Json& digests) const {
+  EXPECT_EQ(tensors.size(), digests.size());
+  double worst = 0;
+  for (const auto& [name, digest] : digests.items())
+    worst = std::max(worst, error_of(name, tensors.at(name), digest, 0).worst());
+  return worst;
+}
+
+void Oracle::expect_match(const StepResults& results, DType dtype,
+                          const Bf16Limits& bf16_limits) const {
   const bool bf16 = dtype == DType::bf16;
+  const double float32_median =
+      std::max(1e-3, 10 * file_.at("float32_error").at("gradients_median").get<double>());
+  const Bf16Limits limits = bf16 ? bf16_limits : Bf16Limits{float32_median, 5e-2, 5e-2};
+  const auto passes = [&](const Error& error) {
+    return error.norm <= limits.norm && error.projection <= limits.projection;
+  };
+
+  // Gradients under the floor are zero but for rounding, like that of a bias before a norm.
+  const auto floor = file_.at("gradient_floor").get<double>();
+  EXPECT_EQ(results.gradients.size(), file_.at("gradients").size());
+  std::vector<double> errors;
+  Error worst{0, 0};
+  for (const auto& [name, digest] : file_.at("gradients").items()) {
+    const HostTensor& gradient = results.gradients.at(name);
+    const Error error = error_of(name, gradient, digest, floor);
+    EXPECT_TRUE(passes(error)) << name << ": norm " << error.norm << ", projection "
+                               << error.projection;
+    errors.push_back(error.worst());
+    worst = {std::max(worst.norm, error.norm), std::max(worst.projection, error.projection)};
+    if (digest.at("norm").get<double>() < floor || !bf16) continue;
+    EXPECT_FALSE(passes(error_of(name, HostTensor(DType::f32, gradient.shape()), digest, floor)))
+        << name << " would pass if it were zero";
+  }
+  std::ranges::sort(errors);
+  const double median = (errors[errors.size() / 2] + errors[(errors.size() - 1) / 2]) / 2;
   const double loss = std::abs(results.loss / file_.at("loss").get<double>() - 1);
-  double output = sorted_errors(results.outputs, file_.at("outputs"), 0).back();
-  for (const double error :
-       sorted_errors(results.running_statistics, file_.value("running_stats", Json::object()), 0))
-    output = std::max(output, error);
-  const auto gradients = sorted_errors(results.gradients, file_.at("gradients"),
-                                       file_.at("gradient_floor").get<double>());
-  const double median =
-      (gradients[gradients.size() / 2] + gradients[(gradients.size() - 1) / 2]) / 2;
-  fmt::print("errors: loss {:.2g}, outputs {:.2g}, median gradient {:.2g}, worst gradient {:.2g}\n",
-             loss, output, median, gradients.back());
+  const double output = std::max(
+      worst_error(results.outputs, file_.at("outputs")),
+      worst_error(results.running_statistics, file_.value("running_stats", Json::object())));
+  fmt::print(
+      "errors: loss {:.2g}, outputs {:.2g}; of gradients: median {:.2g}, worst norm {:.2g}, worst "
+      "projection {:.2g}\n",
+      loss, output, median, worst.norm, worst.projection);
 
   EXPECT_LE(loss, bf16 ? 1e-2 : 1e-5);
   EXPECT_LE(output, bf16 ? 6e-2 : 1e-4);
-  EXPECT_LE(
-      median,
-      bf16 ? bf16_median_limit
-           : std::max(1e-3, 10 * file_.at("float32_error").at("gradients_median").get<double>()));
-  if (!bf16) {
-    EXPECT_LE(gradients.back(), 5e-2);
-  }
+  EXPECT_LE(median, limits.median);
 }
 
 }  // namespace ingot::test

@@ -13,6 +13,14 @@ struct StepResults {
   NamedTensors running_statistics = {};
 };
 
+// Relative errors of the gradients in bf16. Each oracle's are set from measurement, because
+// rounding alone moves some networks' gradients much further than others', in PyTorch too.
+struct Bf16Limits {
+  double median = 5e-2;
+  double norm;        // of every gradient. Zeroing one makes this error 1
+  double projection;  // of every gradient, on each of three random vectors
+};
+
 class Oracle {
  public:
   // From INGOT_ORACLE_DIR if that is set.
@@ -26,13 +34,19 @@ class Oracle {
   }
 
   // Fails the test unless the results are within the limits for `dtype`, and prints the errors.
-  void expect_match(const StepResults& results, DType dtype, double bf16_median_limit = 5e-2) const;
+  void expect_match(const StepResults& results, DType dtype, const Bf16Limits& bf16_limits) const;
 
  private:
   std::vector<double> uniform(const std::string& name, size_t count) const;
   HostTensor fill(const std::string& name, const Json& params) const;
-  std::vector<double> sorted_errors(const NamedTensors& tensors, const Json& digests,
-                                    double floor) const;
+  struct Error {
+    double norm, projection;
+
+    double worst() const { return std::max(norm, projection); }
+  };
+  Error error_of(const std::string& name, const HostTensor& tensor, const Json& digest,
+                 double floor) const;
+  double worst_error(const NamedTensors& tensors, const Json& digests) const;
 
   Json file_;
 };

@@ -6,12 +6,12 @@
 
 namespace ingot::ops {
 
-inline TensorType subjects_type(int samples) {
+inline TensorType diffusion_samples_type(int samples) {
   return {DType::u8, {samples, sizeof(kernels::DiffusionSample)}};
 }
 
 inline int subject_count(const TensorType& subjects, const TensorType& bytes) {
-  require(subjects == subjects_type(subjects.samples()) && bytes.dtype == DType::u8,
+  require(subjects == diffusion_samples_type(subjects.samples()) && bytes.dtype == DType::u8,
           "the inputs are not subjects and bytes");
   return subjects.samples();
 }

@@ -6,7 +6,7 @@
 
 namespace ingot::ops {
 
-inline TensorType moves_type(int samples) {
+inline TensorType coefficients_type(int samples) {
   return {DType::u8, {samples, sizeof(kernels::SamplerCoefficients)}};
 }
 inline TensorType keys_type(int samples) {
@@ -31,7 +31,7 @@ struct SampleNoise {
   TensorType pictures;
 
   TensorType infer(const TensorType& keys, const TensorType& moves) const {
-    require(keys == keys_type(pictures.samples()) && moves == moves_type(pictures.samples()),
+    require(keys == keys_type(pictures.samples()) && moves == coefficients_type(pictures.samples()),
             "each sample needs a key and a move");
     return checked_pictures(pictures);
   }
@@ -64,7 +64,7 @@ struct SamplerStep {
 
   TensorType infer(const TensorType& x, const TensorType& noise, const TensorType& moves,
                    const TensorType& predicted = {}) const {
-    require(noise == x && moves == moves_type(x.samples()) &&
+    require(noise == x && moves == coefficients_type(x.samples()) &&
                 (predicted == TensorType{} || predicted.with_dtype(DType::f32) == x),
             "the noise, moves and prediction do not fit the pictures");
     return checked_pictures(x);
@@ -118,7 +118,7 @@ struct TimestepEmbedding {
   int channels;
 
   TensorType infer(const TensorType& moves) const {
-    require(moves == moves_type(moves.samples()) && channels % kernels::kChannelPack == 0,
+    require(moves == coefficients_type(moves.samples()) && channels % kernels::kChannelPack == 0,
             "it takes moves, and gives whole packs");
     return TensorType::activation(dtype, moves.samples(), {1, 1, 1}, channels);
   }

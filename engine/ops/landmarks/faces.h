@@ -10,23 +10,18 @@ inline TensorType crops_type(int samples, int size) {
   return {DType::u8, {samples, size, size, 3}};
 }
 
-// Takes the step counter, the epoch's order and the stored faces.
+// Takes the step counter and a StoredFace for each sample, and draws each one's augmentation.
 struct SampleFaces {
   static constexpr std::string_view name = "sample_faces";
   kernels::FaceParams params;
-  int samples;
 
-  TensorType infer(const TensorType& /*step*/, const TensorType& order,
-                   const TensorType& /*faces*/) const {
-    require(order.stored_elements() >= int64_t{params.steps_per_epoch} * params.batch &&
-                params.first_sample + samples <= params.batch,
-            "the order is shorter than an epoch");
-    return {DType::u8, {samples, sizeof(kernels::FaceSample)}};
+  TensorType infer(const TensorType& /*step*/, const TensorType& faces) const {
+    return {DType::u8,
+            {int64_t(faces.bytes() / sizeof(kernels::StoredFace)), sizeof(kernels::FaceSample)}};
   }
-  Kernels lower(const Operand& y, const Operand& step, const Operand& order,
-                const Operand& faces) const {
-    return {kernels::SampleFaces{params, samples, y.as<kernels::FaceSample>(), step.as<int64_t>(),
-                                 order.as<int32_t>(), faces.as<kernels::StoredFace>()}};
+  Kernels lower(const Operand& y, const Operand& step, const Operand& faces) const {
+    return {kernels::SampleFaces{params, y.type.samples(), y.as<kernels::FaceSample>(),
+                                 step.as<int64_t>(), faces.as<kernels::StoredFace>()}};
   }
 };
 

@@ -6,6 +6,7 @@
 #include "kernels/cuda/conv/hopper/wgrad.cuh"
 #include "kernels/cuda/launch.cuh"
 #include "kernels/cuda/skeleton_kernels.cuh"
+#include "kernels/norm/norm_workers.h"
 
 namespace ingot::cuda::hopper {
 namespace {

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace ingot {
+
+// Calls `visit` for each index, on several threads. Gives the lines of its refusals, in order.
+std::vector<std::string> parallel_check(int64_t count, const std::function<void(int64_t)>& visit);
+
+}  // namespace ingot

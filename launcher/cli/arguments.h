@@ -1,0 +1,46 @@
+// What the command line asked for.
+#pragma once
+
+#include <optional>
+
+#include "launcher/devices.h"
+#include "models/family.h"
+
+namespace ingot {
+
+struct Arguments {
+  std::string recipe;
+  fs::path config;
+  Json configured;  // the settings in that file, once it has been read
+  fs::path model;
+  std::vector<std::string> folds;
+  fs::path pretrained;
+  FlagValues flags;  // those that the families add
+  UpstreamCall upstream;
+  std::vector<std::pair<std::string, Json>>
+      upstream_settings;  // what those flags set, once translated
+  std::vector<fs::path> inputs;
+  fs::path data;
+  fs::path out;
+  fs::path scored_out;  // evaluate's, which is optional
+  DeviceChoice device;
+  std::vector<std::string> assignments;  // KEY=VALUE
+  std::optional<std::string> steps;      // these two are parsed as settings are
+  std::optional<std::string> seed;
+  std::string split = "all";
+  std::vector<int64_t> shape;
+  std::optional<int> classes;
+  std::optional<double> limit_gb;
+  bool clear = false;
+  bool resume = false;
+  bool restates_settings =
+      false;  // on resuming, what is not given is the recipe's and not the run's
+  bool deterministic = false;
+  bool overwrite = false;
+  bool samples = false;
+  bool json = false;
+  bool profile = false;
+  bool dry_run = false;
+};
+
+}  // namespace ingot

@@ -1,0 +1,176 @@
+#include "models/deepigeos/dataset.h"
+
+#include "io/console.h"
+#include "io/digest.h"
+#include "io/text.h"
+#include "kernels/cpu/thread_pool.h"
+#include "models/run_files.h"
+
+namespace ingot::deepigeos {
+namespace {
+
+using segmentation::CaseFiles;
+
+std::span<const std::byte> bytes_of(const auto& values) { return std::as_bytes(std::span(values)); }
+
+TensorFile file_of(const Sample& sample) {
+  return {{{"image", HostTensor::of(sample.image)}, {"labels", HostTensor::of(sample.labels)}}, {}};
+}
+
+constexpr const char* kCure =
+    "Train one with `ingot train pnet`, and give its run folder with --pnet";
+
+bool has_name(const fs::path& run, const std::string& name) {
+  try {
+    const Json tree = read_document(run / kConfigFile);
+    return tree.contains("name") && Settings(tree)["name"].text() == name;
+  } catch (const InputError&) {
+    return false;  // it is not a run
+  }
+}
+
+fs::path run_named(const std::string& name, const fs::path& beside) {
+  const fs::path folder = fs::canonical(beside).parent_path();
+  if (fs::exists(folder / name)) return folder / name;
+  std::vector<std::string> found;
+  for (const fs::path& entry : visible_entries(folder)) {
+    if (has_name(entry, name)) found.push_back(entry);
+  }
+  if (found.empty())
+    refuse("R-Net's P-Net is missing: {} holds no run named \"{}\". {}", folder.string(), name,
+           kCure);
+  if (found.size() > 1)
+    refuse("several P-Net runs are named \"{}\": {}. Choose one with --pnet", name,
+           short_list(found));
+  return found[0];
+}
+
+}  // namespace
+
+LabelledData::LabelledData(const Config& config, const fs::path& folder,
+                           const std::string& usual_channel) {
+  if (!fs::is_directory(folder) || fs::exists(find_child(folder, "dataset.json")) ||
+      fs::exists(find_child(folder, "imagesTr"))) {
+    dataset = segmentation::open_dataset(folder);
+    default_folds = segmentation::default_folds;
+    channel = config.chosen_channel(dataset.channel_names, usual_channel);
+  } else {
+    const std::vector<std::string>& modalities = segmentation::brats_modalities();
+    dataset = open_brats(folder, modalities[config.chosen_channel(modalities, usual_channel)]);
+    default_folds = upstream_folds;
+  }
+  if (dataset.scheme.targets.ignored_label >= 0) {
+    refuse("{}: has an ignore label, and DeepIGeoS needs every voxel labelled. Use the unet recipe",
+           folder.string());
+  }
+  rules = config.read_options(int(dataset.channel_names.size()));
+}
+
+segmentation::Case LabelledData::read(const CaseFiles& files) const {
+  segmentation::Case scan = read_case(files, rules, dataset.scheme);
+  std::ranges::for_each(scan.warnings, warn);
+  with_context(image_of(files), [&] { reduce_to_channel(scan, channel); });
+  return scan;
+}
+
+const fs::path& LabelledData::image_of(const CaseFiles& files) const {
+  return files.images[std::ssize(files.images) == rules.channels ? channel : 0];
+}
+
+TrainingData::TrainingData(LabelledData labelled, const TrainingConfig& config,
+                           const RunContext& context, double spacing,
+                           const std::function<void(const Index3&)>& admit)
+    : data(std::move(labelled)),
+      spacing_(spacing),
+      cache_(context.cache, CacheFolder::Kind::deepigeos) {
+  const std::vector<CaseFiles>& files = data.dataset.cases;
+  std::vector<std::string> problems = data.dataset.problems;
+  // A case with a missing file would be reported again, as one that the splits list in vain.
+  if (problems.empty())
+    collect_errors(problems,
+                   [&] { split = choose_fold(data.dataset, config.fold, data.default_folds); });
+  if (!config.fold) split.validation.clear();
+
+  Digest all;
+  bool any_foreground = false;
+  cpu::ThreadPool pool(
+      segmentation::case_threads(largest_case_bytes(files, spacing), config.host_budget));
+  Progress progress("reading case", std::ssize(files));
+  // The digest takes the voxels in order, so only one case for each thread is read ahead of it.
+  for (int first = 0; first < std::ssize(files); first += pool.size()) {
+    std::vector<std::vector<Use>> uses(std::min<size_t>(pool.size(), files.size() - first));
+    std::vector<std::vector<std::string>> faults(uses.size());
+    pool.for_each(std::ssize(uses), [&](int64_t i) {
+      collect_errors(faults[i], [&] { uses[i] = prepare(first + int(i), admit); });
+      for (const Use& use : uses[i])
+        cache_.get({use.first.key}, [&] { return file_of(use.second); });
+      progress.advance();
+    });
+    for (size_t i = 0; i < uses.size(); ++i) {
+      std::ranges::move(faults[i], std::back_inserter(problems));
+      for (const auto& [one, sample] : uses[i]) {
+        all.add(files_of(one).name).add(one.validation ? "held out" : "trained on");
+        all.add(bytes_of(sample.size)).add(bytes_of(sample.image)).add(bytes_of(sample.labels));
+        any_foreground |= !one.validation && std::ranges::any_of(sample.labels, std::identity());
+        cases.insert(one.validation ? cases.end() : cases.begin() + training_cases++, one);
+      }
+    }
+  }
+  context.require_none(problems);
+  if (!any_foreground) warn("every training case has an empty mask");
+  digest = all.hex();
+}
+
+// Returns the case as it trains, as it validates, or both.
+std::vector<TrainingData::Use> TrainingData::prepare(
+    int source, const std::function<void(const Index3&)>& admit) const {
+  const CaseFiles& files = data.dataset.cases[source];
+  const segmentation::Case scan = data.read(files);
+  return with_context(data.image_of(files), [&] {
+    const NetworkGrid grid(scan.image.geometry(), spacing_);
+    if (!data.began_in_format_1) check_unit(scan.image.geometry(), spacing_);
+    if (admit) admit(grid.size());
+    const Sample whole = resampled(scan, grid);
+    const CroppedSample part = cropped(whole, grid);
+    std::vector<Use> uses;
+    const auto use = [&](bool validation, const CroppedSample& given) {
+      const Sample& sample = given.sample;
+      uses.emplace_back(
+          PreparedCase{source,
+                       validation,
+                       given.grid,
+                       {scan.source, {scan.image.header}},
+                       std::ranges::min(sample.image),
+                       Digest().add(bytes_of(sample.image)).add(bytes_of(sample.labels))},
+          sample);
+    };
+    if (split.trains(files.name)) use(false, part);
+    if (split.validates(files.name))
+      use(true, data.began_in_format_1 ? CroppedSample{grid, whole} : part);
+    return uses;
+  });
+}
+
+void TrainingData::read_into(const PreparedCase& one, std::span<std::byte> to) const {
+  const auto read_again = [&] {
+    for (const auto& [again, sample] : prepare(one.source, {})) {
+      if (again.key.value() == one.key.value()) return file_of(sample);
+    }
+    refuse("{}: its case changed while it was being read. Start again",
+           files_of(one).label.string());
+  };
+  cache_.read_into({one.key}, read_again, {"image", "labels"}, to);
+}
+
+ModelFile find_pnet(const TrainingConfig& config, const RunContext& context) {
+  if (config.pnet_model.empty() && config.pnet_name.empty())
+    refuse("R-Net refines a P-Net's masks, and no P-Net is given. {}", kCure);
+  const fs::path path =
+      config.pnet_model.empty() ? run_named(config.pnet_name, context.run) : config.pnet_model;
+  ModelFile model =
+      read_stage({"pnet.model", "pnet", "R-Net's P-Net", kCure}, path, context.pending_models);
+  note("P-Net: {}", model.source.string());
+  return model;
+}
+
+}  // namespace ingot::deepigeos

@@ -1,0 +1,55 @@
+#include "models/inference_session.h"
+
+#include "io/text.h"
+#include "models/families.h"
+#include "models/recipes.h"
+
+namespace ingot {
+
+#define DECLARE(space)                   \
+  namespace space {                      \
+  const PredictorSpec& predictor_spec(); \
+  }
+INGOT_FAMILIES(DECLARE)
+#undef DECLARE
+
+std::vector<const PredictorSpec*>& predictors() {
+#define ENTRY(space) &space::predictor_spec(),
+  static std::vector<const PredictorSpec*> all{INGOT_FAMILIES(ENTRY)};
+#undef ENTRY
+  return all;
+}
+
+const PredictorSpec& predictor_named(const std::string& family) {
+  for (const PredictorSpec* spec : predictors()) {
+    if (std::ranges::count(spec->names, family) > 0) return *spec;
+  }
+  refuse(InputError::Cause::model, "this Ingot has no model family \"{}\". Use a newer one",
+         family);
+}
+
+Settings inference_settings(const ModelFile& model,
+                            const std::function<Settings(const Settings&)>& change) {
+  Json tree = model.settings;
+  if (tree.is_object()) tree.erase("run");  // a later Ingot may have added keys to it
+  Settings trained =
+      caused_by(InputError::Cause::model, [&] { return stored_settings(tree, model.source); });
+  const Settings defaults = builtin_recipe(trained["recipe"].text());
+  const PredictorSpec& spec = predictor_named(defaults["family"].text());
+  if (!spec.ensembles && !model.other_folds.empty()) {
+    refuse(InputError::Cause::model, "{}: only U-Nets make an ensemble. Give one of its folds",
+           model.source.parent_path().parent_path().string());
+  }
+  const Schema schema = spec.schema(defaults);
+  for (const Setting& usual : defaults) {
+    if (schema.has_role(usual.key, Schema::kTransient))
+      trained.override_with({{usual.key, usual.value}}, usual.source);
+  }
+  Settings settings = change(trained);
+  schema.refuse_changes(trained, settings, Schema::kFreeAtInference,
+                        "only the clicks, coarse, data, metric, prediction and run settings apply "
+                        "to a trained model");
+  return settings;
+}
+
+}  // namespace ingot

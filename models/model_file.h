@@ -1,0 +1,73 @@
+// Model files and checkpoints: safetensors, with Ingot's metadata.
+#pragma once
+
+#include "engine/host_tensor.h"
+#include "io/config/settings.h"
+
+namespace ingot {
+
+struct ModelFile {
+  static constexpr int kFormatVersion = 2;
+
+  NamedTensors weights;  // under upstream's names, in PyTorch's axis order
+  Json description;      // the family's own: network, preprocessing and labels
+  Json settings = {};    // the resolved recipe
+
+  // Only a checkpoint has these.
+  NamedTensors training_tensors = {};
+  Json training_state = {};
+
+  fs::path source = {};                     // where it was read from
+  std::vector<ModelFile> other_folds = {};  // of an ensemble
+
+  std::vector<const ModelFile*> folds() const {
+    std::vector<const ModelFile*> all{this};
+    for (const ModelFile& other : other_folds) all.push_back(&other);
+    return all;
+  }
+};
+
+// Models that are yet to be trained, and so have no weights, by the setting that names each.
+using PendingModels = std::map<std::string, ModelFile>;
+
+void write_model(const fs::path& path, ModelFile model);
+// Refuses a file that is damaged, from another program or from a newer Ingot.
+ModelFile read_model(const fs::path& path);
+
+// Whether the setting still has the value that the model's file gave it.
+inline bool is_inherited(const Setting& setting, const ModelFile& model) {
+  return setting.source == model.source.string();
+}
+
+// The keys of `usual`, with the values in a model's description. Refuses if it lacks any.
+Settings described_settings(const Json& usual, const Json& description);
+
+// For what a model's network gave.
+void check_finite(const HostTensor& result);
+
+// The format version that a run's first checkpoint had, or will have if it has none yet.
+int first_format_version(const ModelFile* checkpoint);
+
+// Runs `use`, and blames the model's file for any flaw that it finds in the model.
+template <class Use>
+auto with_model_context(const ModelFile& model, const Use& use) {
+  try {
+    return caused_by(InputError::Cause::model, [&] { return with_context(model.source, use); });
+  } catch (const Json::exception& error) {
+    refuse(InputError::Cause::model, "{}: its description is damaged: {}. Restore it from a copy",
+           model.source.string(), error.what());
+  }
+}
+
+// As a family's own type.
+template <class Description>
+Description read_description(const ModelFile& model) {
+  return with_model_context(model, [&] { return Description::from_json(model.description); });
+}
+
+// PyTorch's batch norms count their batches, and a state_dict must hold those counts.
+constexpr std::string_view kBatchCounter = "num_batches_tracked";
+NamedTensors with_batch_counters(NamedTensors weights, int64_t steps);
+NamedTensors without_batch_counters(NamedTensors weights);
+
+}  // namespace ingot

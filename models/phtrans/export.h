@@ -1,9 +1,0 @@
-#pragma once
-
-#include "models/onnx/export.h"
-
-namespace ingot::phtrans {
-
-std::vector<ExportedNetwork> exported_networks(const ModelFile& model, const Settings& settings);
-
-}  // namespace ingot::phtrans

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "models/family.h"
-
-namespace ingot::phtrans {
-
-Workload random_scans(const Settings& recipe, const WorkloadShape& shape, Runtime& runtime);
-
-}  // namespace ingot::phtrans

@@ -1,0 +1,33 @@
+// The settings that the families for volumes share.
+#pragma once
+
+#include "io/text.h"
+#include "models/config.h"
+#include "models/segmentation/scan.h"
+
+namespace ingot::segmentation {
+
+struct VolumeConfig : BaseConfig {
+  using BaseConfig::BaseConfig;
+
+  ReadOptions read_options(int channels, const std::string& orientation = {}) const {
+    return {channels, ignore_header_mismatch, resample_sheared, orientation};
+  }
+
+  // It is empty for `all`, which holds no case out.
+  std::optional<int> fold = fold_index(schema["fold"]);
+  bool ignore_header_mismatch = schema["data.ignore_header_mismatch"].flag();
+  bool resample_sheared = schema["data.resample_sheared"].flag();
+  // It is empty for `auto`, which takes each organ's own tolerance.
+  std::optional<double> tolerance_mm =
+      schema.declare("metric.tolerance_mm", Schema::kFreeOnResume).optional_number(0, 1e3);
+
+ private:
+  static std::optional<int> fold_index(const Setting& fold) {
+    if (fold.value.is_string() && same_name(fold.text(), "all")) return std::nullopt;
+    if (!fold.value.is_number()) fold.reject("a number from 0 up, or all");
+    return fold.integer(0, 9999);
+  }
+};
+
+}  // namespace ingot::segmentation

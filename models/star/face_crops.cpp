@@ -1,0 +1,175 @@
+#include <numbers>
+
+#include "io/console.h"
+#include "models/star/dataset.h"
+#include "models/star/predictor.h"
+
+namespace ingot::star {
+namespace {
+
+constexpr std::string_view kCropVersion = "faces 2";
+
+// Its geometry is the square, the scale, and then the points.
+void pack(TensorFile& file, size_t index, const FaceCrop& crop) {
+  Points geometry{crop.square.centre, {crop.square.side, crop.scale}};
+  geometry.insert(geometry.end(), crop.points.begin(), crop.points.end());
+  file.tensors[fmt::format("{}.geometry", index)] = HostTensor::of(geometry);
+  file.tensors[fmt::format("{}.pixels", index)] =
+      HostTensor::of(crop.picture.pixels, {crop.picture.height, crop.picture.width, 3});
+}
+
+FaceCrop unpack(const TensorFile& file, size_t index) {
+  const auto geometry = file.tensors.at(fmt::format("{}.geometry", index)).values<Point2>();
+  const HostTensor& pixels = file.tensors.at(fmt::format("{}.pixels", index));
+  const auto colours = pixels.values<Colour>();
+  return {{int(pixels.shape()[1]), int(pixels.shape()[0]), {colours.begin(), colours.end()}},
+          {geometry[0], geometry[1].x},
+          {geometry.begin() + 2, geometry.end()},
+          geometry[1].y};
+}
+
+// A corner of the crop, when the shift is two deviations out and the scale three deviations down.
+float reach_of(const kernels::FaceAugmentation& odds) {
+  return (std::numbers::sqrt2_v<float> / 2 + 2 * odds.shift_stddev) / (1 - 3 * odds.scale_stddev);
+}
+
+Framing usual_framing(const std::vector<std::vector<FaceCrop>>& by_photo) {
+  std::array<double, 4> sums{};
+  for (const std::vector<FaceCrop>& crops : by_photo) {
+    for (const auto& [picture, square, points, scale] : crops) {
+      const Square tight = square_around(points);
+      sums = {sums[0] + 1, sums[1] + square.side / tight.side,
+              sums[2] + (square.centre.x - tight.centre.x) / tight.side,
+              sums[3] + (square.centre.y - tight.centre.y) / tight.side};
+    }
+  }
+  const auto mean = [&](int i) { return float(std::round(sums[i] / sums[0] * 1024) / 1024) + 0.F; };
+  return {mean(1), {mean(2), mean(3)}};
+}
+
+}  // namespace
+
+FaceCrop FaceCrops::surroundings(const Picture& photo, const FaceRecord& face) const {
+  const Square& square = *face.crop;
+  // Pixels are left out and not averaged, since the crop that they stand in for is not smoothed.
+  const int step = largest_face_ ? int(std::ceil(square.side / float(*largest_face_))) : 1;
+  const auto bound = [&](float centre, float sign, int size) {
+    return int(std::clamp<float>(centre + sign * (reach_ * square.side + 2), 0, size - 1));
+  };
+  const int left = bound(square.centre.x, -1, photo.width);
+  const int top = bound(square.centre.y, -1, photo.height);
+  Picture part{(bound(square.centre.x, 1, photo.width) - left) / step + 1,
+               (bound(square.centre.y, 1, photo.height) - top) / step + 1};
+  part.pixels.reserve(size_t(part.width) * part.height);
+  for (int64_t y = 0; y < part.height; ++y) {
+    for (int64_t x = 0; x < part.width; ++x)
+      part.pixels.push_back(photo.pixels[(top + y * step) * photo.width + left + x * step]);
+  }
+  const float scale = 1 / float(step);
+  const auto to_part =
+      kernels::Affine2{scale, 0, 0, 0, scale, 0}.taking({float(left), float(top)}, {0, 0});
+  return {std::move(part),
+          {to_part(square.centre), square.side * scale},
+          moved(face.points, to_part),
+          scale};
+}
+
+Digest FaceCrops::digest_of(const LabelledPhoto& labelled, const std::string& bytes) const {
+  Digest own;
+  own.add(bytes);
+  for (const Face& face : labelled.faces) {
+    const Square crop = face.crop.value_or(Square{});
+    own.add(std::as_bytes(std::span(face.points)))
+        .add(std::as_bytes(std::span(&crop, 1)))
+        .add(fmt::format("{} {}", face.validation,
+                         fmt::join(face.image_size.value_or(std::array{0, 0}), " ")));
+  }
+  return own;
+}
+
+CacheKey FaceCrops::key_of(size_t photo) const {
+  return {
+      Digest(digests_[photo])
+          .add(kCropVersion)
+          .add(fmt::format("{} {} {} {} {}", size_, reach_, largest_face_.value_or(0),
+                           dataset.rules.stored_frame, fmt::join(dataset.scheme.opposite, " ")))};
+}
+
+TensorFile FaceCrops::crop_faces(const LabelledPhoto& labelled, const std::string& bytes) const {
+  const Photograph photo =
+      with_context(labelled.place, [&] { return decode_photograph(bytes, labelled.file); });
+  TensorFile file;
+  if (photo.orientation != 1) file.metadata["turned"] = "by EXIF";
+  for (size_t index = 0; const FaceRecord& face : faces_on(photo, labelled, dataset)) {
+    const kernels::Affine2 map = to_crop(*face.crop, size_);
+    pack(file, index,
+         labelled.faces[index].validation ? FaceCrop{crop_of(photo.picture, *face.crop, size_),
+                                                     {map(face.crop->centre), float(size_)},
+                                                     moved(face.points, map)}
+                                          : surroundings(photo.picture, face));
+    ++index;
+  }
+  return file;
+}
+
+FaceCrops::FaceCrops(Dataset labelled, const TrainingConfig& config, const RunContext& context)
+    : dataset(std::move(labelled)),
+      description{config.architecture, dataset.scheme},
+      size_(config.architecture.size),
+      reach_(reach_of(config.augmentation)),
+      largest_face_(config.largest_face),
+      cache_(context.cache, CacheFolder::Kind::star) {
+  description.validation_source = dataset.hold_out(config.hold_out, config.trainer.seed);
+  const std::vector<LabelledPhoto>& photos = dataset.photos;
+  digests_.resize(photos.size());
+  std::vector<std::vector<FaceCrop>> crops(photos.size());
+  std::atomic<int64_t> turned = 0;
+  Progress progress("photograph", std::ssize(photos));
+  const auto read = [&](int64_t i) {
+    progress.advance();
+    const std::string bytes =
+        with_context(photos[i].place, [&] { return read_photograph_file(photos[i].file); });
+    digests_[i] = digest_of(photos[i], bytes);
+    const TensorFile file = cache_.get(key_of(i), [&] { return crop_faces(photos[i], bytes); });
+    turned += file.metadata.contains("turned");
+    for (const Face& face : photos[i].faces) {
+      FaceCrop& crop = crops[i].emplace_back(unpack(file, crops[i].size()));
+      if (!face.validation) crop.picture.pixels = std::vector<Colour>();
+    }
+  };
+  std::ranges::move(parallel_check(std::ssize(photos), read), std::back_inserter(dataset.problems));
+  if (dataset.problems.empty() && dataset.count(false) == 0)
+    dataset.problems.emplace_back("no face is left to train on");
+  context.require_none(dataset.problems);
+
+  note_turned_photos(turned, dataset.rules);
+  description.framing = usual_framing(crops);
+  Digest all;
+  for (size_t i = 0; i < photos.size(); ++i) {
+    all.add(digests_[i].hex());
+    for (size_t index = 0; const Face& face : photos[i].faces) {
+      if (face.validation) {
+        description.validation.push_back(face.id);
+      } else {
+        origins_.emplace_back(i, index);
+      }
+      (face.validation ? validation : training).push_back(std::move(crops[i][index++]));
+    }
+  }
+  digest = all.hex();
+}
+
+void FaceCrops::read_into(int face, std::span<std::byte> to) const {
+  const size_t photo = origins_[face].first;
+  const auto read_again = [&] {
+    const LabelledPhoto& labelled = dataset.photos[photo];
+    const std::string bytes = read_photograph_file(labelled.file);
+    if (digest_of(labelled, bytes).value() != digests_[photo].value())
+      refuse("{}: changed while it was being read. Start again", labelled.file.string());
+    return crop_faces(labelled, bytes);
+  };
+  cache_.read_into(key_of(photo), read_again, {fmt::format("{}.pixels", origins_[face].second)},
+                   to);
+}
+
+}  // namespace ingot::star

@@ -1,0 +1,205 @@
+#include "io/console.h"
+#include "io/text.h"
+#include "kernels/core/random.h"
+#include "kernels/cpu/thread_pool.h"
+#include "models/unet/dataset.h"
+#include "models/unet/preprocess.h"
+
+namespace ingot::unet {
+namespace {
+
+// Picks one voxel at random from each of `wanted` equal runs of a class's `count` voxels.
+class LocationPicker {
+ public:
+  LocationPicker(int64_t count, int list)
+      : count_(count),
+        wanted_(std::max(std::min<int64_t>(count, 10'000), ceil_div<int64_t>(count, 100))),
+        random_(0, 0, list, kernels::Use::locations) {
+    aim();
+  }
+
+  void offer(int32_t voxel) {
+    if (seen_++ != next_) return;
+    picked.push_back(voxel);
+    aim();
+  }
+
+  std::vector<int32_t> picked;
+
+ private:
+  void aim() {
+    const int64_t run = std::ssize(picked);
+    if (run == wanted_) return;
+    const int64_t first = run * count_ / wanted_;
+    next_ = first + random_.below(int((run + 1) * count_ / wanted_ - first));
+  }
+
+  int64_t count_, wanted_, seen_ = 0, next_ = -1;
+  kernels::Random random_;
+};
+
+// Raise it whenever `prepare` would give another result.
+constexpr std::string_view kCacheVersion = "unet-2";
+
+}  // namespace
+
+Locations choose_locations(std::span<const int16_t> labels, const Targets& targets) {
+  std::vector<std::vector<int>> lists(
+      targets.labels_of_output.begin() + targets.first_foreground_output(),
+      targets.labels_of_output.end());
+  const size_t foreground = lists.size();
+  if (targets.ignored_label >= 0) {  // it is the highest, so this list has all the others
+    std::vector<int>& labelled = lists.emplace_back(targets.ignored_label);
+    std::iota(labelled.begin(), labelled.end(), 0);
+  }
+
+  std::vector<int64_t> counts(targets.label_count);
+  for (const int16_t label : labels) {
+    if (label >= 0) ++counts[label];
+  }
+  std::vector<LocationPicker> pickers;
+  std::vector<std::vector<int>> lists_of_label(targets.label_count);
+  for (int list = 0; list < std::ssize(lists); ++list) {
+    int64_t count = 0;
+    for (const int label : lists[list]) {
+      count += counts[label];
+      lists_of_label[label].push_back(list);
+    }
+    pickers.emplace_back(count, list);
+  }
+  for (int32_t voxel = 0; voxel < std::ssize(labels); ++voxel) {
+    if (labels[voxel] < 0) continue;
+    for (const int list : lists_of_label[labels[voxel]]) pickers[list].offer(voxel);
+  }
+
+  Locations chosen;
+  const auto append = [&](const std::vector<int32_t>& voxels) {
+    chosen.voxels.insert(chosen.voxels.end(), voxels.begin(), voxels.end());
+    chosen.list_ends.push_back(int32_t(chosen.voxels.size()));
+  };
+  append(pickers.size() > foreground ? pickers.back().picked : std::vector<int32_t>());
+  for (size_t list = 0; list < foreground; ++list) {
+    if (!pickers[list].picked.empty()) append(pickers[list].picked);
+  }
+  return chosen;
+}
+
+// `values` gives a tensor by its name and a value of its type.
+TrainingVolume PatchLoader::view_of(const UsedCase& used, const auto& values) const {
+  const int lateral_axis = data_->fingerprints[used.index].lateral_axis;
+  return {used.size,
+          values("image", float{}),
+          values("labels", int16_t{}),
+          data_->description.plan.preprocessing.network_axis(lateral_axis),
+          values("locations", int32_t{}),
+          values("list_ends", int32_t{})};
+}
+
+PatchLoader::PatchLoader(std::shared_ptr<const PlannedData> data, const TrainingConfig& config,
+                         const fs::path& cache, const Runtime& runtime)
+    : data_(std::move(data)), device_(*runtime.device), cache_(cache, CacheFolder::Kind::unet) {
+  for (const char* key : {"plan.spacing", "plan.file", "plan.configuration", "pretrained"})
+    plan_origin_ += to_json_text(config.schema[key].value);
+  for (int place = 0; place < std::ssize(data_->used); ++place) {
+    const std::string& name = data_->dataset.cases[data_->used[place].index].name;
+    if (data_->split.trains(name)) pools_[int(Pool::training)].push_back(place);
+    if (data_->split.validates(name)) pools_[int(Pool::validation)].push_back(place);
+  }
+  const size_t budget = config.trainer.data_budget.bytes(runtime);
+  if (const size_t bytes = PatchStore::bytes_for(data_->rules.channels, data_->used_voxels);
+      bytes <= budget) {
+    store_.emplace(device_, data_->rules.channels, data_->used_voxels);
+  } else {
+    note(
+        "the data takes {}, and run.data_gb allows {}, so patches are read from the cache for each "
+        "step",
+        format_bytes(double(bytes)), format_bytes(double(budget)));
+  }
+  prepare_all(config.host_budget, runtime.group);
+}
+
+PatchCropper PatchLoader::cropper(Pool pool, Value step, const std::vector<int16_t>& opposite) {
+  return [=, this](const kernels::PatchParams& params) {
+    const std::vector<int>& places = pools_[int(pool)];
+    if (store_) return store_->crop(step, places, params, opposite);
+    const auto open = [this, &places](int index) {
+      const UsedCase& used = data_->used[places[index]];
+      const auto file = cache_.map(key_of(used));
+      TrainingVolume view =
+          view_of(used, [&]<class T>(const char* name, T) { return file->values<T>(name); });
+      view.owner = file;
+      return view;
+    };
+    return streams_[int(pool)]
+        .emplace(device_, data_->rules.channels, int(places.size()), open, params)
+        .crop(*step.graph, opposite);
+  };
+}
+
+void PatchLoader::load(Pool pool, int64_t step) {
+  if (auto& stream = streams_[int(pool)]) stream->load(step);
+}
+
+void PatchLoader::prepare_all(const HostBudget& budget, const ProcessGroup& group) {
+  int64_t largest = 0;
+  for (const auto& [index, size] : data_->used)
+    largest = std::max({largest, volume(size), volume(data_->fingerprints[index].size)});
+  const auto threads = group.once_per_process([&] {
+    return segmentation::case_threads(segmentation::case_bytes(data_->rules.channels, largest),
+                                      budget);
+  });
+  cpu::ThreadPool pool(*threads);
+  Progress progress("preparing case", std::ssize(data_->used));
+  for (std::span rest = data_->used; !rest.empty();) {
+    const auto chunk = rest.first(std::min<size_t>(pool.size(), rest.size()));
+    rest = rest.subspan(chunk.size());
+    const auto files = group.once_per_process([&] {
+      std::vector<TensorFile> made(chunk.size());
+      pool.for_each(std::ssize(chunk), [&](int64_t i) {
+        const auto make = [&] { return prepare(chunk[i]); };
+        if (store_) {
+          made[i] = cache_.get(key_of(chunk[i]), make);
+        } else {
+          cache_.keep(key_of(chunk[i]), make);
+        }
+        progress.advance();
+      });
+      return made;
+    });
+    for (size_t i = 0; store_ && i < chunk.size(); ++i) {
+      const NamedTensors& tensors = (*files)[i].tensors;
+      store_->add(view_of(
+          chunk[i], [&]<class T>(const char* name, T) { return tensors.at(name).values<T>(); }));
+    }
+  }
+}
+
+CacheKey PatchLoader::key_of(const UsedCase& used) const {
+  const Description& description = data_->description;
+  return {Digest()
+              .add(kCacheVersion)
+              .add(data_->fingerprints[used.index].digest)
+              .add(to_json_text(description.scheme.targets.labels_of_output))
+              .add(std::to_string(description.scheme.targets.ignored_label))
+              .add(plan_origin_),
+          Digest().add(to_json_text(to_json(description.plan.preprocessing)))};
+}
+
+TensorFile PatchLoader::prepare(const UsedCase& used) const {
+  const segmentation::CaseFiles& files = data_->dataset.cases[used.index];
+  const auto scan = read_case(files, data_->rules, data_->dataset.scheme);
+  if (digest_of(scan) != data_->fingerprints[used.index].digest)
+    refuse("{}: its case changed while it was being read. Start again", files.label.string());
+  Preprocessed prepared = preprocess(scan.image, nonzero_box(scan.image), scan.labels,
+                                     data_->description.plan.preprocessing);
+  const Locations locations =
+      choose_locations(prepared.labels.values<int16_t>(), data_->dataset.scheme.targets);
+  TensorFile file;
+  file.tensors["image"] = std::move(prepared.image);
+  file.tensors["labels"] = std::move(prepared.labels);
+  file.tensors["locations"] = HostTensor::of(locations.voxels);
+  file.tensors["list_ends"] = HostTensor::of(locations.list_ends);
+  return file;
+}
+
+}  // namespace ingot::unet
