@@ -18,6 +18,8 @@ if(NOT INGOT_PROGRAM)
   return()
 endif()
 
+find_package(JPEG REQUIRED)
+find_package(PNG REQUIRED)
 find_package(Protobuf REQUIRED)
 find_package(pugixml REQUIRED)
 find_package(ZLIB REQUIRED)
@@ -50,8 +52,9 @@ target_include_directories(ingot_io SYSTEM PRIVATE
 target_link_libraries(ingot_io
   PUBLIC ingot_io_base
   PRIVATE ${itk_libraries} ${NIFTI_LIBRARY} ${ONNX_LIBRARY} PkgConfig::EXIF PkgConfig::STB
-          PkgConfig::ZIP protobuf::libprotobuf pugixml::pugixml ZLIB::ZLIB)
+          JPEG::JPEG PNG::PNG PkgConfig::ZIP protobuf::libprotobuf pugixml::pugixml ZLIB::ZLIB)
 target_compile_definitions(ingot_io PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
 ingot_compile_in_batches(ingot_io)
 # These libraries' headers define macros with common names.
-set_source_files_properties(volume/itk_formats.cpp volume/nifti.cpp ${event_source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(image/decoders.cpp volume/itk_formats.cpp volume/nifti.cpp ${event_source}
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

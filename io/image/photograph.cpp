@@ -3,131 +3,18 @@
 #include <libexif/exif-data.h>
 #include <stb/stb_image.h>
 
-#include <bitset>
-#include <climits>
 #include <cstring>
 #include <set>
 
 #include "engine/error.h"
 #include "io/console.h"
+#include "io/image/decoders.h"
 #include "io/text.h"
-#include "kernels/cpu/cpu_device.h"
 
 namespace ingot {
 namespace {
 
-using namespace std::string_view_literals;
-
 constexpr size_t kLargestPhotographFile = size_t{1} << 30;
-constexpr std::string_view kExifStart = "Exif\0\0"sv;
-
-size_t big_endian(std::string_view bytes) {
-  size_t value = 0;
-  for (const char byte : bytes) value = value << 8 | uint8_t(byte);
-  return value;
-}
-
-// What stb does not tell. Some of its versions decode half a file with no complaint.
-struct Container {
-  std::string exif;
-  bool whole = false;
-};
-
-// stb overruns a table of over 256 codes, and aborts on one that a scan uses and nothing defines.
-class HuffmanTables {
- public:
-  bool define(std::string_view body) {
-    constexpr size_t kStart = 17;  // the table's number, and its count of codes of each length
-    while (body.size() >= kStart) {
-      size_t codes = 0;
-      for (const char count : body.substr(1, kStart - 1)) codes += uint8_t(count);
-      if (codes > 256 || kStart + codes > body.size()) return false;
-      defined_.set(uint8_t(body[0]));
-      body.remove_prefix(kStart + codes);
-    }
-    return body.empty();
-  }
-
-  bool serve(std::string_view scan, bool progressive) const {
-    if (scan.size() < 6) return false;
-    const bool from_dc = scan[scan.size() - 3] == 0;
-    const bool refines = uint8_t(scan.back()) >> 4 != 0;
-    for (size_t at = 2; at + 3 < scan.size(); at += 2) {
-      const auto tables = uint8_t(scan[at]);
-      if (from_dc && !refines && !defined_[tables >> 4]) return false;
-      if (!(progressive && from_dc) && !defined_[0x10 | (tables & 0xF)]) return false;
-    }
-    return true;
-  }
-
- private:
-  std::bitset<256> defined_;
-};
-
-Container jpeg_container(std::string_view bytes) {
-  Container found;
-  HuffmanTables tables;
-  bool progressive = false;
-  bool has_pixels = false;
-  for (size_t at = 2; (at = bytes.find('\xFF', at)) < bytes.size() - 1;) {
-    const auto marker = uint8_t(bytes[at + 1]);
-    if (marker == 0xFF || marker == 0 || (marker >= 0xD0 && marker <= 0xD7)) {
-      ++at;  // padding, or a part of the pixels
-      continue;
-    }
-    found.whole = marker == 0xD9 && has_pixels;
-    if (marker == 0xD9 || at + 4 > bytes.size()) break;
-    const size_t length = big_endian(bytes.substr(at + 2, 2));
-    const std::string_view body = bytes.substr(at + 4, length - 2);
-    if (marker == 0xE1 && body.starts_with(kExifStart) && found.exif.empty()) found.exif = body;
-    if (marker == 0xC4 && !tables.define(body)) break;
-    if (marker == 0xDA && !tables.serve(body, progressive)) break;
-    progressive = progressive || marker == 0xC2;
-    has_pixels = has_pixels || marker == 0xDA;
-    at += 2 + length;
-  }
-  return found;
-}
-
-Container png_container(std::string_view bytes) {
-  Container found;
-  for (size_t at = 8; at + 8 <= bytes.size() && !found.whole;) {
-    const size_t length = big_endian(bytes.substr(at, 4));
-    const std::string_view type = bytes.substr(at + 4, 4);
-    if (type == "eXIf") found.exif = std::string(kExifStart).append(bytes.substr(at + 8, length));
-    found.whole = type == "IEND";
-    at += 12 + length;
-  }
-  return found;
-}
-
-// stb allocates what the header claims, and makes up the pixels that a JPEG lacks.
-void check_claimed_size(std::string_view bytes, bool jpeg, const fs::path& source) {
-  int width = 0;
-  int height = 0;
-  int channels = 0;
-  if (stbi_info_from_memory(reinterpret_cast<const stbi_uc*>(bytes.data()), int(bytes.size()),
-                            &width, &height, &channels) == 0) {
-    if (jpeg || bytes.size() < 24) return;
-    // It does not tell the size of a PNG that is too large for it.
-    width = int(std::min<size_t>(big_endian(bytes.substr(16, 4)), INT_MAX));
-    height = int(std::min<size_t>(big_endian(bytes.substr(20, 4)), INT_MAX));
-  }
-  const int64_t pixels = int64_t{width} * height;
-  const std::string claim = fmt::format("{}: has {}x{} pixels", source.string(), width, height);
-  if (pixels > kMaxPixels) {
-    refuse("{}, and a photograph may have {} million. Crop it, or make it smaller", claim,
-           kMaxPixels / 1'000'000);
-  }
-  // At best, JPEG spends a bit on 64 pixels, and PNG's deflate one on 1032 pixels of a bit each.
-  if (pixels > std::ssize(bytes) * 8 * (jpeg ? 64 : 1032))
-    refuse("{}, which {} bytes cannot hold. Restore it from a copy", claim, bytes.size());
-  const double needed = 2.0 * sizeof(Colour) * double(pixels);  // as decoded, and upright
-  if (needed > 0x1p26 && needed > double(cpu::available_memory())) {
-    refuse("{}, which need {} of memory, more than is free. Crop it, or make it smaller", claim,
-           format_bytes(needed));
-  }
-}
 
 int orientation_in(const std::string& exif) {
   const std::unique_ptr<ExifData, decltype(&exif_data_unref)> data(
@@ -140,7 +27,10 @@ int orientation_in(const std::string& exif) {
   return value >= 1 && value <= 8 ? value : 1;
 }
 
-Photograph made_upright(const stbi_uc* stored, int width, int height, int orientation) {
+Photograph made_upright(const DecodedImage& image, int orientation) {
+  const uint8_t* stored = image.bytes.data();
+  const int width = image.width;
+  const int height = image.height;
   const bool on_its_side = orientation > 4;
   const bool from_right = orientation % 4 >= 2;
   const bool from_bottom = orientation % 4 == 3 || orientation % 4 == 0;
@@ -168,38 +58,13 @@ Photograph made_upright(const stbi_uc* stored, int width, int height, int orient
           orientation};
 }
 
-// In place, from four bytes for each pixel to three.
-void lay_on_white(stbi_uc* bytes, int64_t pixels) {
-  for (int64_t i = 0; i < pixels; ++i) {
-    const stbi_uc* pixel = bytes + 4 * i;
-    std::ranges::copy(on_white({pixel[0], pixel[1], pixel[2]}, pixel[3]), bytes + 3 * i);
-  }
-}
+bool is_jpeg(std::string_view bytes) { return bytes.starts_with("\xFF\xD8"); }
 
-Photograph decoded(std::string_view bytes, const fs::path& source, bool as_stored, bool whitens) {
-  const bool jpeg = bytes.starts_with("\xFF\xD8");
-  if (!jpeg && !bytes.starts_with("\x89PNG"))
+DecodedImage decode(std::string_view bytes, const fs::path& source, PixelFormat png_format) {
+  if (is_jpeg(bytes)) return decode_jpeg(bytes, source);
+  if (!bytes.starts_with("\x89PNG"))
     refuse("{}: is not a JPEG or PNG file. Restore it from a copy, or convert it", source.string());
-  const auto refuse_damaged = [&](const char* cause) {
-    refuse(
-        "{}: cannot be decoded: {}. Restore it from a copy, or save it again as an 8-bit JPEG or "
-        "PNG",
-        source.string(), cause);
-  };
-  const Container container = jpeg ? jpeg_container(bytes) : png_container(bytes);
-  if (!container.whole) refuse_damaged("it is cut short, or corrupt");
-  check_claimed_size(bytes, jpeg, source);
-
-  const auto* data = reinterpret_cast<const stbi_uc*>(bytes.data());
-  int width = 0;
-  int height = 0;
-  int channels = 0;
-  const std::unique_ptr<stbi_uc, decltype(&stbi_image_free)> pixels(
-      stbi_load_from_memory(data, int(bytes.size()), &width, &height, &channels, whitens ? 4 : 3),
-      stbi_image_free);
-  if (!pixels) refuse_damaged(stbi_failure_reason());
-  if (whitens) lay_on_white(pixels.get(), int64_t{width} * height);
-  return made_upright(pixels.get(), width, height, as_stored ? 1 : orientation_in(container.exif));
+  return decode_png(bytes, source, png_format);
 }
 
 }  // namespace
@@ -214,32 +79,35 @@ std::string read_photograph_file(const fs::path& path) {
 }
 
 Photograph decode_photograph(std::string_view bytes, const fs::path& source, bool as_stored) {
-  return decoded(bytes, source, as_stored, /*whitens=*/false);
+  const DecodedImage image = decode(bytes, source, PixelFormat::rgb8);
+  return made_upright(image, as_stored ? 1 : orientation_in(image.exif));
 }
 
-Picture decode_on_white(std::string_view bytes, const fs::path& source) {
-  return decoded(bytes, source, /*as_stored=*/false, /*whitens=*/true).picture;
+Picture decode_on_white(std::string_view bytes, const fs::path& source, JpegDecoder decoder) {
+  DecodedImage image = decode(bytes, source, PixelFormat::rgba8);
+  if (!is_jpeg(bytes)) {
+    // Each pixel shrinks in place from four bytes to three.
+    for (size_t i = 0; i < image.bytes.size() / 4; ++i) {
+      const uint8_t* pixel = &image.bytes[4 * i];
+      std::ranges::copy(on_white({pixel[0], pixel[1], pixel[2]}, pixel[3]), &image.bytes[3 * i]);
+    }
+  } else if (decoder == JpegDecoder::stb) {
+    int width = 0;
+    int height = 0;
+    const std::unique_ptr<stbi_uc, decltype(&stbi_image_free)> pixels(
+        stbi_load_from_memory(reinterpret_cast<const stbi_uc*>(bytes.data()), int(bytes.size()),
+                              &width, &height, nullptr, 3),
+        stbi_image_free);
+    if (pixels && width == image.width && height == image.height)
+      std::copy_n(pixels.get(), image.bytes.size(), image.bytes.begin());
+  }
+  return made_upright(image, orientation_in(image.exif)).picture;
 }
 
 DepthMap decode_depth_map(std::string_view bytes, const fs::path& source) {
-  const auto refuse_damaged = [&](const char* cause) {
-    refuse(
-        "{}: is not a depth map: {}. Give a 16-bit grey PNG of 256 times the depth, or remove it",
-        source.string(), cause);
-  };
-  if (!bytes.starts_with("\x89PNG") || !png_container(bytes).whole)
-    refuse_damaged("it is not a whole PNG file");
-  check_claimed_size(bytes, /*jpeg=*/false, source);
-  const auto* data = reinterpret_cast<const stbi_uc*>(bytes.data());
-  DepthMap map{};
-  int channels = 0;
-  const std::unique_ptr<uint16_t, decltype(&stbi_image_free)> values(
-      stbi_load_16_from_memory(data, int(bytes.size()), &map.width, &map.height, &channels, 1),
-      stbi_image_free);
-  if (!values) refuse_damaged(stbi_failure_reason());
-  if (channels != 1 || stbi_is_16_bit_from_memory(data, int(bytes.size())) == 0)
-    refuse_damaged("it has colours, or only 8 bits");
-  map.values.assign(values.get(), values.get() + int64_t{map.width} * map.height);
+  const DecodedImage image = decode_png(bytes, source, PixelFormat::grey16);
+  DepthMap map{image.width, image.height, std::vector<uint16_t>(image.bytes.size() / 2)};
+  std::memcpy(map.values.data(), image.bytes.data(), image.bytes.size());
   return map;
 }
 

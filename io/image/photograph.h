@@ -29,8 +29,12 @@ std::string read_photograph_file(const fs::path& path);
 Photograph decode_photograph(std::string_view bytes, const fs::path& source,
                              bool as_stored = false);
 
-// The same, but that what is transparent shows white.
-Picture decode_on_white(std::string_view bytes, const fs::path& source);
+// stb rounds differently. It serves only to recognise the data of checkpoints made with it.
+enum class JpegDecoder : uint8_t { libjpeg, stb };
+
+// Like decode_photograph, but transparent pixels become white.
+Picture decode_on_white(std::string_view bytes, const fs::path& source,
+                        JpegDecoder decoder = JpegDecoder::libjpeg);
 
 inline Photograph read_photograph(const fs::path& path) {
   return decode_photograph(read_photograph_file(path), path);

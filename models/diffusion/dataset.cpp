@@ -6,7 +6,6 @@
 #include "engine/error.h"
 #include "io/console.h"
 #include "io/digest.h"
-#include "io/image/photograph.h"
 #include "io/parallel.h"
 #include "io/text.h"
 #include "models/data/split.h"
@@ -14,6 +13,9 @@
 
 namespace ingot::diffusion {
 namespace {
+
+// Marks a digest of the pixels that libjpeg gives. One without it is of those that stb gave.
+constexpr std::string_view kDigestPrefix = "libjpeg ";
 
 bool is_named(const fs::path& folder, std::initializer_list<const char*> names) {
   return std::ranges::any_of(names, [&](const std::string& name) {
@@ -102,9 +104,9 @@ void pair_up(std::vector<ImagePair>& cases, std::multimap<std::string, fs::path>
 }
 
 struct DecodedPair {
-  explicit DecodedPair(const ImagePair& pair)
-      : colour(shrunk_for_lines(read_picture(pair.colour), pair.largest_side)),
-        line(pair.line.empty() ? Picture() : read_picture(pair.line)),
+  explicit DecodedPair(const ImagePair& pair, JpegDecoder decoder = JpegDecoder::libjpeg)
+      : colour(shrunk_for_lines(read_picture(pair.colour, decoder), pair.largest_side)),
+        line(pair.line.empty() ? Picture() : read_picture(pair.line, decoder)),
         grey(grey_bytes(line)),
         digest(Digest()
                    .add(fmt::format("{} {}", colour.width, line.width))
@@ -124,8 +126,8 @@ bool is_grey(const Picture& picture) {
 
 }  // namespace
 
-Picture read_picture(const fs::path& file) {
-  return decode_on_white(read_photograph_file(file), file);
+Picture read_picture(const fs::path& file, JpegDecoder decoder) {
+  return decode_on_white(read_photograph_file(file), file, decoder);
 }
 
 bool names_lines(const fs::path& folder) {
@@ -183,7 +185,18 @@ Dataset::Dataset(const fs::path& data, const fs::path& lines, int largest_side) 
 
   Digest all;
   for (const ImagePair& one : cases) all.add(one.name).add(std::to_string(one.digest));
-  digest = all.hex();
+  digest = std::string(kDigestPrefix) + all.hex();
+}
+
+std::string Dataset::migrate_digest(const std::string& stored) const {
+  if (stored.starts_with(kDigestPrefix)) return stored;
+  std::vector<uint64_t> digests(cases.size());
+  const auto unread = parallel_check(std::ssize(cases), [&](int64_t i) {
+    digests[i] = DecodedPair(cases[i], JpegDecoder::stb).digest;
+  });
+  Digest all;
+  for (size_t i = 0; i < cases.size(); ++i) all.add(cases[i].name).add(std::to_string(digests[i]));
+  return unread.empty() && all.hex() == stored ? digest : stored;
 }
 
 void Dataset::hold_out(double share) {

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "io/config/settings.h"
-#include "io/image/picture.h"
+#include "io/image/photograph.h"
 #include "kernels/diffusion/hints.h"
 
 namespace ingot::diffusion {
 
 // As a viewer shows it: upright, and on white paper.
-Picture read_picture(const fs::path& file);
+Picture read_picture(const fs::path& file, JpegDecoder decoder = JpegDecoder::libjpeg);
 
 // Whether a folder's name says that it holds line drawings, or their colour pictures.
 bool names_lines(const fs::path& folder);
@@ -35,6 +35,9 @@ struct Dataset {
   // Those of a test folder, or if there is none this share and at least one, chosen by their names
   // alone.
   void hold_out(double share);
+  // Returns `digest` if a checkpoint's `stored` one is of the same files as stb decoded them, and
+  // otherwise `stored`.
+  std::string migrate_digest(const std::string& stored) const;
 
   bool has_lines = false;
   std::vector<ImagePair> cases;

@@ -232,6 +232,9 @@ RunPlan plan_run(const TrainingConfig& config, const RunContext& context) {
   plan.overview = fmt::format("pictures: {} to train on, {} held out; their lines are {}", count,
                               cases->validation.size(), lines);
   plan.data_digest = dataset.digest;
+  plan.migrate_digest = [dataset](const std::string& stored) {
+    return dataset.migrate_digest(stored);
+  };
   plan.has_validation = !cases->validation.empty();
   plan.noun = "picture";
   plan.memory_cure = "Lower batch_size and raise accumulate, or lower network.size or run.data_gb";

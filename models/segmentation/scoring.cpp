@@ -43,6 +43,8 @@ void score_cases(const Dataset& dataset, Subset split, const std::vector<std::st
   std::ranges::for_each(dataset.problems, warn);  // the cases that are whole are still scored
   std::vector<CaseFiles> cases = dataset.cases;
   if (split == Subset::validation) {
+    if (validation.empty())
+      refuse("the model was trained with fold=all, so it held no case out. Leave out --split val");
     ValidationFilter filter(validation, "case");
     std::erase_if(cases, [&](const CaseFiles& files) { return !filter.keeps(files.name); });
     filter.check_all_found(dataset.folder);

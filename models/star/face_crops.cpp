@@ -7,7 +7,7 @@
 namespace ingot::star {
 namespace {
 
-constexpr std::string_view kCropVersion = "faces 2";
+constexpr std::string_view kCropVersion = "faces 3";
 
 // Its geometry is the square, the scale, and then the points.
 void pack(TensorFile& file, size_t index, const FaceCrop& crop) {

@@ -89,6 +89,8 @@ struct RunPlan {
   Json summary;             // what `check` prints, or what `bench` adds to its result
   std::string overview;     // one line on the data, for the start of the run
   std::string data_digest;  // changes with anything in the data that would change training
+  // Brings a checkpoint's digest up to date, in a family that has changed how it takes one.
+  std::function<std::string(const std::string&)> migrate_digest = std::identity();
 
   bool has_validation = false;         // some cases are held out
   bool validates_on_training = false;  // the validation pass runs even if none are

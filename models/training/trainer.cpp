@@ -116,7 +116,7 @@ void Trainer::continue_from(const ModelFile& pretrained) {
 void Trainer::restore(const ModelFile& checkpoint) {
   with_model_context(checkpoint, [&] {
     optimizer.load(under_prefix(checkpoint.training_tensors, kOptimizerPrefix));
-    if (checkpoint.training_state.at("data_digest") != plan.data_digest)
+    if (plan.migrate_digest(checkpoint.training_state.at("data_digest")) != plan.data_digest)
       refuse(
           "it was trained on other data, or another split of it. Give the same --data, or start a "
           "new run");

@@ -2,6 +2,7 @@
 
 #include "io/documents.h"
 #include "tests/support/faces.h"
+#include "tests/support/oracle.h"
 
 namespace ingot::test {
 namespace {
@@ -50,16 +51,38 @@ TEST(Photographs, WhatIsCutShortOrIsNoPhotographIsRefused) {
   EXPECT_THAT(refusal([&] { decode_photograph(huge, "a.jpg"); }), mentions({"24672x24672"}));
 }
 
-TEST(Photographs, HuffmanTablesThatAreMissingOrTooLongAreRefused) {
+TEST(Photographs, HuffmanTablesThatAreUndefinedOrTooLongAreRefused) {
   const std::string jpeg = jpeg_of(DrawnFace(0).picture);
   const size_t tables = jpeg.find("\xFF\xC4");
   const size_t scan = jpeg.find("\xFF\xDA");
   const std::string too_long = "\xFF\xC4\x10\x03\x01" + std::string(0x1000, '\xFF');
   for (const std::string& bytes :
-       {std::string(jpeg).erase(tables, scan - tables),  // as in a frame of Motion JPEG
-        std::string(jpeg).replace(scan + 6, 1, "\x03"), std::string(jpeg).insert(scan, too_long),
+       {std::string(jpeg).replace(scan + 6, 1, "\x03"), std::string(jpeg).insert(scan, too_long),
         std::string(jpeg).insert(jpeg.size() - 2, too_long)})
     EXPECT_THAT(refusal([&] { decode_photograph(bytes, "a.jpg"); }), mentions({"or corrupt"}));
+  // A frame of Motion JPEG has no tables, and means the standard ones.
+  EXPECT_EQ(decode_photograph(std::string(jpeg).erase(tables, scan - tables), "a").picture.pixels,
+            decode_photograph(jpeg, "a").picture.pixels);
+}
+
+TEST(Photographs, MissingOrAlteredPixelsAreRefused) {
+  std::string jpeg = jpeg_of(DrawnFace(0).picture);
+  jpeg.erase(jpeg.size() - 102, 100);  // the end marker stays
+  std::string png = to_png(DrawnFace(0).picture);
+  png[png.size() / 2] ^= 1;
+  for (const std::string& bytes : {jpeg, png})
+    EXPECT_THAT(refusal([&] { decode_photograph(bytes, "a"); }), mentions({"or corrupt"}));
+}
+
+TEST(Photographs, EveryEncodingGivesPillowsPixels) {
+  for (const std::string name : {"subsampled.jpg", "progressive.jpg", "grey.jpg", "cmyk.jpg",
+                                 "palette.png", "bits.png", "grey_alpha.png"}) {
+    const fs::path folder = test_files() / "photographs";
+    const std::vector<Colour> pixels = read_photograph(folder / name).picture.pixels;
+    EXPECT_EQ(std::string(reinterpret_cast<const char*>(pixels.data()), 3 * pixels.size()),
+              contents_of(folder / (name + ".rgb")))
+        << name;
+  }
 }
 
 TEST(Photographs, RealOnesAreReadAsPillowReadsThem) {

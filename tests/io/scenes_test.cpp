@@ -153,7 +153,7 @@ TEST(DepthMaps, AreSixteenBitGrey) {
   EXPECT_THAT(refusal([&] { decode_depth_map(contents_of(roads / "image_2/000.png"), "a.png"); }),
               mentions({"a.png", "only 8 bits"}));
   EXPECT_THAT(refusal([&] { decode_depth_map(bytes.substr(0, 200), "a.png"); }),
-              mentions({"not a whole PNG"}));
+              mentions({"cut short"}));
 }
 
 TEST(Lines, AreDrawnOnlyWhereTheyCrossThePicture) {

@@ -55,6 +55,17 @@ TEST_F(DiffusionCommands, TheStoredRunStillColoursAndResumes) {
   EXPECT_THAT(file("run/report.html"), mentions({"Coloured", "Reference", "SSIM"}));
 }
 
+TEST_F(DiffusionCommands, ARunWhoseJpegsStbDecodedResumesOnThemAndOnNoOthers) {
+  fs::copy(test_files() / "format-2/jpeg", folder_ / "jpeg", fs::copy_options::recursive);
+  const std::string resume = "train anime-diffusion-tiny --data jpeg/data --out jpeg/run --resume";
+  const std::string original = file("jpeg/data/0.jpg");
+  folder_.write("jpeg/data/0.jpg", file("jpeg/data/1.jpg"));
+  fails(2, resume + " --steps 3", {"trained on other data"});
+  folder_.write("jpeg/data/0.jpg", original);
+  EXPECT_THAT(succeeds(resume + " --steps 3").err, mentions({"resuming from step 2"}));
+  EXPECT_THAT(succeeds(resume + " --steps 4").err, mentions({"resuming from step 3"}));
+}
+
 TEST_F(DiffusionCommands, LinesAreDrawnFromALargePictureAsFromASmallOne) {
   const Picture small = drawn_artwork(1, false, 64, 64);
   Picture large{256, 256};
@@ -102,7 +113,7 @@ TEST_F(DiffusionCommands, ABadDrawingDoesNotStopItsBatch) {
   fails(2, "predict old in/b.jpg --reference art/reference/0.png --out in --overwrite",
         {"among the inputs"});
   fails(2, "predict old in/b.jpg --reference art/reference/0.png --out new", {"already holds"});
-  fails(2, "predict old/../star in --reference art --out new", {"only an AnimeDiffusion"});
+  fails(2, "predict old/../star in --reference art --out new", {"is only for anime-diffusion"});
 }
 
 TEST_F(DiffusionCommands, RanksAndAccumulatedBatchesGiveOneDevicesUpdate) {
@@ -131,13 +142,13 @@ TEST_F(DiffusionCommands, ColourPicturesAloneTrainTheSameFromMemoryOrFromDisk) {
       colouring("--data art/reference --steps 9 --set data.hold_out=0.3 --out ");
   EXPECT_THAT(succeeds(line + "kept").err, mentions({"6 to train on, 2 held out", "XDoG"}));
   EXPECT_THAT(succeeds(line + "read --set run.data_gb=0 --set run.threads=3").err,
-              testing::HasSubstr("decoded for each step"));
+              testing::HasSubstr("6 of the 6 are read for each step"));
   EXPECT_TRUE(weights_in("kept") == weights_in("read"));
   const Json scores = json_of("evaluate kept --data art/reference --split val");
   EXPECT_EQ(scores.at("cases").size(), 2);
   EXPECT_NEAR(scores.at("psnr").get<double>(),
               log_of("kept").back().at("validation_psnr").get<double>(), 1e-4);
-  fails(2, "evaluate kept --data art --split val", {"lacks the held-out"});
+  fails(2, "evaluate kept --data art --split val", {"lacks pictures that the run held out"});
 }
 
 TEST_F(DiffusionCommands, AModelsFolderOfLinesServesOnlyItsOwnData) {
