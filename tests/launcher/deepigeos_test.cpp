@@ -131,7 +131,7 @@ TEST_F(DeepIgeos, ClicksInEachFormatGiveOneMaskOnTheSourcesGrid) {
 
   folder_.write(
       "voxel.json",
-      R"({"coord_channels": "voxel", "foreground": [[2, 3, 4]], "background": [[6, 5, 5]]})");
+      R"({"coordinates": "voxel", "foreground": [[2, 3, 4]], "background": [[6, 5, 5]]})");
   const std::vector<float> clicked = predicted("--clicks voxel.json");
   EXPECT_NE(clicked, none);
   const Geometry source = read_volume(folder_ / kScan).geometry();
@@ -155,13 +155,14 @@ TEST_F(DeepIgeos, OnlyAPnetProposesAndOnlyAnRnetTakesClicks) {
   const std::string rnet = "train rnet --data data --out new --steps 1";
   fails(2, rnet, {"no P-Net is given", "--pnet"});
   fails(2, rnet + " --pnet absent", {"P-Net is missing", "absent"});
-  fails(2, rnet + " --pnet r", {"is not a P-Net"});
+  fails(2, rnet + " --pnet r", {"is not a model of pnet"});
   succeeds("train pnet --data data --out p --steps 1 --set plan.spacing=2");
   fails(2, rnet + " --pnet p --set plan.spacing=1", {"plan.spacing", "as for its P-Net"});
   fails(2, "train pnet --data data --out p --resume --set epochs=9", {"--steps auto"});
-  fails(2, "train pnet --data data --out new --pnet p", {"only the recipe rnet"});
+  fails(2, "train pnet --data data --out new --pnet p", {"--pnet: is only for rnet"});
   folder_.write("clicks.csv", "i,j,k,label\n");
-  fails(2, fmt::format("predict p {} --out masks --clicks clicks.csv", kScan), {"only an R-Net"});
+  fails(2, fmt::format("predict p {} --out masks --clicks clicks.csv", kScan),
+        {"--clicks: is only for rnet"});
 }
 
 TEST_F(DeepIgeos, EmptyMasksTrainAndAreCounted) {
@@ -242,10 +243,10 @@ TEST_F(DeepIgeos, EmptySpaceAroundAScanChangesNoVoxelOfItsMask) {
   };
   write_image(folder_ / "tight.nii", {grid}, scan.image);
   write_image(folder_ / "wide.nii", {wider}, widened(scan.image));
-  folder_.write("clicks/tight.json", R"({"coord_channels": "voxel", "foreground": [[8, 8, 8]]})");
+  folder_.write("clicks/tight.json", R"({"coordinates": "voxel", "foreground": [[8, 8, 8]]})");
   folder_.write(
       "clicks/wide.json",
-      R"({"coord_channels": "voxel", "foreground": [[15, 12, 10], [0, 0, 0]], "background": [[1, 1, 1]]})");
+      R"({"coordinates": "voxel", "foreground": [[15, 12, 10], [0, 0, 0]], "background": [[1, 1, 1]]})");
   EXPECT_THAT(
       succeeds("predict " + model.string() + " tight.nii wide.nii --out masks --clicks clicks").err,
       HasSubstr("lies where the scan is empty"));

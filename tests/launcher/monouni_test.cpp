@@ -151,7 +151,7 @@ TEST_F(MonouniCommands, NeitherStoppingNorDecodingEachStepChangesABit) {
         [&] { return file("broken/metrics.jsonl").find("\"step\":70,") != std::string::npos; });
     first.signal(SIGTERM);
     EXPECT_THAT(first.finish().err,
-                mentions({"the rest are decoded for each step", "interrupted at step"}));
+                mentions({"2 of the 4 are read for each step", "interrupted at step"}));
   }
   succeeds(line("--out broken --resume --set run.data_gb=0"));
   EXPECT_TRUE(weights_of("whole") == weights_of("broken"));
@@ -398,11 +398,11 @@ TEST_F(MonouniCommands, PredictionFindsEachCameraAndSparesTheData) {
   for (const char* part : {"label_2", "calib", "denorm"})
     fails(2, fmt::format("predict old roads --overwrite --out roads/{}", part),
           {"is part of a data set"});
-  fails(2, "predict old roads --out x --box 1,1,9,9", {"only a STAR model"});
+  fails(2, "predict old roads --out x --box 1,1,9,9", {"--box: is only for star"});
   fails(2,
         fmt::format("predict {} roads/image_2 --out x --calib roads/calib",
                     (test_files() / "format-1/star").string()),
-        {"only a MonoUNI model"});
+        {"--calib: is only for monouni"});
 }
 
 TEST_F(MonouniCommands, NestedUnlistedAndTurnedFramesAreAllScored) {

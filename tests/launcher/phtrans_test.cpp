@@ -108,8 +108,9 @@ TEST_F(PhtransCommands, AnEmptyCoarseMaskSendsTheWholeScanAndABadScanStopsNoOthe
               testing::ElementsAre("Case_0.nii.gz", "Case_2.nii.gz", "Case_3.nii.gz"));
   EXPECT_TRUE(file("masks/Case_3.nii.gz") == file("whole/Case_3.nii.gz"));
   folder_.write("other.yaml", "coarse: {model: fine}");
-  fails(2, "predict fine flare/images --out other -c other.yaml", {"is not a coarse PHTrans"});
-  fails(2, "predict coarse flare/images --out other --coarse coarse", {"only phtrans-fine"});
+  fails(2, "predict fine flare/images --out other -c other.yaml",
+        {"is not a model of phtrans-coarse"});
+  fails(2, "predict coarse flare/images --out other --coarse coarse", {"is only for phtrans-fine"});
 }
 
 TEST_F(PhtransCommands, AStudentLearnsFromATeachersMasksWhereverItsSamplesLie) {
@@ -125,7 +126,7 @@ TEST_F(PhtransCommands, AStudentLearnsFromATeachersMasksWhereverItsSamplesLie) {
               mentions({"3 labelled, 3 pseudo-labelled, 1 held out", "no mask for Case_7"}));
   EXPECT_TRUE(log_of("whole").back().contains("validation_dice/class 2"));
   EXPECT_THAT(succeeds(student + "--out broken --steps 3 --set run.data_gb=0.00004").err,
-              mentions({"2 of the 6 samples fit"}));
+              mentions({"4 of the 6 are read for each step"}));
   succeeds(student + "--out broken --steps 9 --resume --set run.data_gb=0");
   EXPECT_TRUE(read_model(folder_ / "broken/model.safetensors").weights ==
               read_model(folder_ / "whole/model.safetensors").weights);

@@ -243,7 +243,8 @@ TEST_F(Pipelines, AModelThatIsStillToComeIsCheckedAsItWillBe) {
 )");
   fails(2, "run tasks.yaml",
         {"has 1 channel, and needs 2", "task b: the model was trained with fold=all",
-         "is not a P-Net", "network.blocks", "is for 2 channels", "is not a coarse PHTrans"});
+         "is not a model of pnet", "network.blocks", "is for 2 channels",
+         "is not a model of phtrans-coarse"});
   EXPECT_FALSE(fs::exists(folder_ / "p"));
 }
 

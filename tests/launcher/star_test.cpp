@@ -136,7 +136,7 @@ TEST_F(StarCommands, TwoRanksMatchOneAndHoldTheSameBits) {
   EXPECT_THAT(succeeds(whole("--out ten --steps 10 --devices cpu,cpu")).err,
               mentions({"all 2 ranks hold the same weights"}));
   EXPECT_THAT(succeeds(whole("--out few --steps 1 --devices cpu,cpu,cpu --batch_size 2")).err,
-              mentions({"raised to 3"}));
+              mentions({"3 faces in place of 2"}));
 }
 
 TEST_F(StarCommands, TheEmulatedGpuTakesTheCpusFirstStep) {

@@ -29,7 +29,7 @@ class DeepIgeosOracle : public OnEveryTarget {
     oracle.expect_match({optimizer.records(0, 1).at(0).loss,
                          {{"logits", channels_first(output.download())}},
                          store.from_flat(store.gradients())},
-                        runtime_.dtype, {.norm = 0.9, .projection = 9});
+                        runtime_.dtype, {.norm = 0.04, .projection = 0.07});
   }
 };
 

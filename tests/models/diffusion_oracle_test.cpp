@@ -50,7 +50,7 @@ TEST_P(DiffusionOracle, anime_diffusion) {
   StepResults results{optimizer.records(0, 1).at(0).loss, {}, store.from_flat(store.gradients())};
   for (const auto& [name, value] : outputs)
     results.outputs[name] = channels_first(value.download());
-  oracle.expect_match(results, runtime_.dtype, {.norm = 0.9, .projection = 9});
+  oracle.expect_match(results, runtime_.dtype, {.norm = 0.02, .projection = 0.1});
 }
 
 INGOT_ON_EVERY_TARGET(DiffusionOracle);

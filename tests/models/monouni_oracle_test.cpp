@@ -209,7 +209,7 @@ TEST_P(MonouniOracle, monouni) {
       results.gradients.emplace(name, HostTensor(DType::f32, tensor.shape()));
   }
   EXPECT_EQ(parameters, 22'713'063);
-  oracle_.expect_match(results, runtime_.dtype, {.median = 0.3, .norm = 0.9, .projection = 9});
+  oracle_.expect_match(results, runtime_.dtype, {.median = 0.3, .norm = 0.5, .projection = 1.5});
 }
 
 INGOT_ON_EVERY_TARGET(MonouniOracle);

@@ -42,7 +42,7 @@ class PhtransOracle : public OnEveryTarget {
 
     StepResults results{optimizer.records(0, 1).at(0).loss, {}, store.from_flat(store.gradients())};
     for (const auto& [name, head] : logits) results.outputs[name] = channels_first(head.download());
-    oracle.expect_match(results, runtime_.dtype, {.norm = 0.9, .projection = 9});
+    oracle.expect_match(results, runtime_.dtype, {.norm = 0.03, .projection = 0.2});
   }
 };
 

@@ -135,7 +135,8 @@ TEST_P(StarOracle, star) {
     if (name.ends_with(".conv.bias") && oracle.at("gradients").contains(name))
       results.gradients.emplace(name, HostTensor(DType::f32, tensor.shape()));
   }
-  oracle.expect_match(results, runtime_.dtype, {.median = 0.15, .norm = 0.9, .projection = 9});
+  oracle.expect_match(results, runtime_.dtype,
+                      {.median = 0.15, .norm = 0.5, .projection = 1.5, .noise = 3});
 }
 
 TEST_P(StarOracle, star_loss) {
@@ -172,7 +173,7 @@ TEST_P(StarOracle, star_loss) {
     const kernels::Covariance spread(m, pitch);
     return std::vector{spread.variances[0], spread.variances[1]};
   });
-  oracle.expect_match(results, runtime_.dtype, {.norm = 0.9, .projection = 9});
+  oracle.expect_match(results, runtime_.dtype, {.norm = 1e-3, .projection = 1e-2});
 }
 
 INGOT_ON_EVERY_TARGET(StarOracle);

@@ -38,7 +38,7 @@ void expect_unet_step(const std::string& stem, Runtime& runtime) {
   StepResults results{optimizer.records(0, 1).at(0).loss, {}, store.from_flat(store.gradients())};
   for (size_t s = 0; s < logits.size(); ++s)
     results.outputs[fmt::format("logits{}", s)] = channels_first(logits[s].download());
-  oracle.expect_match(results, runtime.dtype, {.norm = 0.9, .projection = 9});
+  oracle.expect_match(results, runtime.dtype, {.norm = 0.02, .projection = 0.2});
 }
 
 class UnetOracle : public OnEveryTarget {};

@@ -119,9 +119,13 @@ void Oracle::expect_match(const StepResults& results, DType dtype,
   for (const auto& [name, digest] : file_.at("gradients").items()) {
     const HostTensor& gradient = results.gradients.at(name);
     const Error error = error_of(name, gradient, digest, floor);
+    errors.push_back(error.worst());
+    if (bf16 && digest.at("norm").get<double>() < 1e-3 * floor) {
+      EXPECT_LE(error.worst(), limits.noise) << name;
+      continue;
+    }
     EXPECT_TRUE(passes(error)) << name << ": norm " << error.norm << ", projection "
                                << error.projection;
-    errors.push_back(error.worst());
     worst = {std::max(worst.norm, error.norm), std::max(worst.projection, error.projection)};
     if (digest.at("norm").get<double>() < floor || !bf16) continue;
     EXPECT_FALSE(passes(error_of(name, HostTensor(DType::f32, gradient.shape()), digest, floor)))

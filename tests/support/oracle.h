@@ -19,6 +19,7 @@ struct Bf16Limits {
   double median = 5e-2;
   double norm;        // of every gradient. Zeroing one makes this error 1
   double projection;  // of every gradient, on each of three random vectors
+  double noise = 1;   // of a gradient that is zero but for rounding, as a multiple of the floor
 };
 
 class Oracle {
