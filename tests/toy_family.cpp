@@ -43,12 +43,11 @@ TensorType column(int samples) { return TensorType::activation(DType::f32, sampl
 struct Gather {  // the op
   static constexpr std::string_view name = "gather";
   int axis;
-  TensorType infer(const TensorType& /*points*/, const TensorType& offsets) const {
-    return column(offsets.samples());
+  TensorType infer(const TensorType& /*points*/, const TensorType& at) const {
+    return column(at.samples());
   }
-  Kernels lower(const Operand& y, const Operand& points, const Operand& offsets) const {
-    return {
-        GatherKernel{y.type.samples(), y.floats(), points.floats() + axis, offsets.as<int64_t>()}};
+  Kernels lower(const Operand& y, const Operand& points, const Operand& at) const {
+    return {GatherKernel{y.type.samples(), y.floats(), points.floats() + axis, at.as<int64_t>()}};
   }
 };
 
@@ -63,8 +62,9 @@ std::vector<float> numbers_in(const fs::path& file) {
   return {std::istream_iterator<float>(text), {}};
 }
 
-class Line final : public Module {
- public:
+struct Line final : Module {
+  std::optional<DataLoader> loader;
+
   Line(Trainer& trainer, const std::vector<float>& points) : Module(trainer) {
     const int batch = trainer.plan.batch;
     const Variable x = trainer.input(column(batch)), y = trainer.input(column(batch));
@@ -72,31 +72,22 @@ class Line final : public Module {
       return emit(ops::SquaredError{1.F / float(batch)},
                   linear(scope / "line", scope.read(x), {.channels = 1}), scope.read(y));
     });
-    const auto sampler = [=, count = points.size() / 2](int64_t step, int i) {
-      return int((step * batch + i) % count);
-    };
+    const std::vector<int64_t> sizes(points.size() / 2, 2);
+    const auto sampler = [=](int64_t step, int i) { return (step * batch + i) % sizes.size(); };
     const auto read = [points](size_t i, std::span<std::byte> to) {
       std::memcpy(to.data(), &points[2 * i], to.size());
     };
-    loader_.emplace(SampleSource{"point",
-                                 {DType::f32},
-                                 std::vector<int64_t>(points.size() / 2, 2),
-                                 read,
-                                 batch,
-                                 sampler},
-                    trainer.plan.config.data_budget, trainer.runtime);
+    loader.emplace(SampleSource{"point", {DType::f32}, sizes, read, batch, sampler},
+                   trainer.plan.config.data_budget, trainer.runtime);
     const Variable offsets({DType::i64, {batch}});
-    loader_->feed(offsets,
-                  [=, this](int64_t step, int i) { return loader_->offset(sampler(step, i), i); });
+    loader->feed(offsets,
+                 [=, this](int64_t step, int i) { return loader->offset(sampler(step, i), i); });
     Graph graph;
-    graph.write(emit(Gather{0}, graph.read(loader_->field()), graph.read(offsets)), x);
-    graph.write(emit(Gather{1}, graph.read(loader_->field()), graph.read(offsets)), y);
-    loader_->augment(graph);
+    graph.write(emit(Gather{0}, graph.read(loader->field()), graph.read(offsets)), x);
+    graph.write(emit(Gather{1}, graph.read(loader->field()), graph.read(offsets)), y);
+    loader->augment(graph);
   }
-  void load(int64_t batch) override { loader_->load(batch); }
-
- private:
-  std::optional<DataLoader> loader_;
+  void load(int64_t batch) override { loader->load(batch); }
 };
 
 RunPlan plan_run(const Config& config, const RunContext& context) {
@@ -112,34 +103,29 @@ float line_at(const ModelFile& model, float x) {
          model.weights.at("line.bias").values<float>()[0];
 }
 
-const Family& family() {
-  static const PredictorSpec predictor{{"toy"}, schema_of<Config>, {}};
-  static const Family spec{
-      .predictor = predictor,
-      .schema = schema_of<Config>,
-      .plan_run = plan_run,
-      .predict =
-          [](const ModelFile& model, const Settings&, const PredictionRequest& request, Runtime&) {
-            const std::string y =
-                fmt::format("{}", line_at(model, numbers_in(request.inputs[0]).at(0)));
-            return std::vector{
-                PredictionJob{"x", [=] { return write_file(request.out, {y}), request.out; }}};
-          },
-      .evaluate =
-          [](const ModelFile& model, const Settings&, const EvaluationRequest& request, Runtime*) {
-            const std::vector<float> points = numbers_in(request.data);
-            return Evaluation{{{"first_error", std::abs(line_at(model, points[0]) - points[1])}},
-                              {}};
-          }};
-  return spec;
+std::vector<PredictionJob> predict(const ModelFile& model, const Settings& /*settings*/,
+                                   const PredictionRequest& request, Runtime& /*runtime*/) {
+  const std::string y = fmt::format("{}", line_at(model, numbers_in(request.inputs[0]).at(0)));
+  return {{"x", [=] { return write_file(request.out, {y}), request.out; }}};
+}
+
+Evaluation evaluate(const ModelFile& model, const Settings& /*settings*/,
+                    const EvaluationRequest& request, Runtime* /*runtime*/) {
+  const std::vector<float> points = numbers_in(request.data);
+  return {{{"first_error", std::abs(line_at(model, points[0]) - points[1])}}, {}};
 }
 
 TEST(ToyFamily, TrainsResumesAndPredicts) {
   kernels::kernel_table<kernels::Backend>().add<GatherKernel>();
-  register_family(family());
-  register_recipe("toy",
-                  "{base: unet, recipe: toy, family: toy, batch_size: 2, optimizer: {momentum: "
-                  "0.9}, schedule: {curve: constant}}");
+  static const PredictorSpec predictor{{"toy"}, schema_of<Config>, {}};
+  static const Family family{.predictor = predictor,
+                             .schema = schema_of<Config>,
+                             .plan_run = plan_run,
+                             .predict = predict,
+                             .evaluate = evaluate};
+  register_family(family);
+  register_recipe("toy", R"({base: unet, recipe: toy, family: toy, batch_size: 2,
+                             optimizer: {momentum: 0.9}, schedule: {curve: constant}})");
   const test::Scratch folder;
   const fs::path data = folder.write("points.txt", "0 1\n1 3\n2 5\n-1 -1\n");
   const auto train_until = [&](int steps, const char* out, bool resume) {

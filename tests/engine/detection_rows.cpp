@@ -112,7 +112,7 @@ Tensor windows(const Tensor& map) {
   });
 }
 
-// What the heads say of one slot. Its inputs are (depths, figures, boxes), or just the last.
+// What the heads say of one slot. Its inputs are (depths, channels, boxes), or just the last.
 struct Said {
   Ref x;
   int64_t slot;

@@ -104,7 +104,7 @@ TEST_P(FusedAndPlain, GiveTheSameGradients) {
   }
 }
 
-// The emulated GPU runs its side queue as late as it may, and so finds memory that was given away.
+// The emulated GPU runs its side stream as late as it may, and so finds memory that was given away.
 TEST_P(FusedAndPlain, TheSideStreamChangesNoBit) {
   std::vector<HostTensor> gradients;
   for (const bool assign_streams : {false, true}) {

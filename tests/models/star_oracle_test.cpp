@@ -32,7 +32,7 @@ class StarOracle : public OnEveryTarget {
                                                       : variable.download();
     return tensors;
   }
-  // What `figures` gives for each map, one map after another.
+  // What `metrics` gives for each map, one map after another.
   static HostTensor per_map(
       const Variable& variable,
       const std::function<std::vector<double>(const float*, int64_t)>& metrics) {

@@ -1,4 +1,4 @@
-// One training step of an upstream network in float64, as a few figures: see files/README.md.
+// One training step of an upstream network in float64, as a few numbers: see files/README.md.
 #pragma once
 
 #include "engine/host_tensor.h"
