@@ -49,7 +49,7 @@ if(NOT INGOT_PROGRAM)
   return()
 endif()
 
-# Every other source is the program's alone.
+# The remaining sources are linked only into the ingot program.
 ingot_sources(sources .)
 list(REMOVE_ITEM sources ${volume_sources} ${predictor_sources} star/face_detector_weights.cpp)
 add_library(ingot_models STATIC ${sources})

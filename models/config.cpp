@@ -45,7 +45,7 @@ fs::path usual_cache_folder() {
     const char* value = std::getenv(name);
     return fs::path(value ? value : "");
   };
-  // The XDG specification has a relative or empty value ignored.
+  // The XDG specification says to ignore a relative or empty value.
   if (const fs::path cache = variable("XDG_CACHE_HOME"); cache.is_absolute())
     return cache / "ingot";
   if (const fs::path home = variable("HOME"); !home.empty()) return home / ".cache/ingot";
@@ -62,15 +62,15 @@ void HostBudget::check(const std::string& job, size_t bytes) const {
          format_bytes(double(bytes)), format_bytes(double(*stated_)));
 }
 
-int HostBudget::workers(const std::string& job, size_t bytes, int most) const {
+int HostBudget::workers(const std::string& job, size_t bytes, int max_workers) const {
   check(job, bytes);
   const size_t budget = stated_.value_or(cpu::available_memory()) / 2;  // the rest is for data
-  return int(std::clamp<size_t>(budget / std::max<size_t>(bytes, 1), 1, most));
+  return int(std::clamp<size_t>(budget / std::max<size_t>(bytes, 1), 1, max_workers));
 }
 
-size_t HostBudget::grant(const std::string& job, size_t least, size_t wanted) const {
-  check(job, least);
-  return stated_.value_or(std::max(least, wanted));
+size_t HostBudget::grant(const std::string& job, size_t min_bytes, size_t wanted) const {
+  check(job, min_bytes);
+  return stated_.value_or(std::max(min_bytes, wanted));
 }
 
 DataBudget::DataBudget(const Settings& settings)

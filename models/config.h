@@ -7,7 +7,6 @@
 
 namespace ingot {
 
-// From the run settings to a device that is ready for a model.
 inline std::string precision_name(DType dtype) { return dtype == DType::bf16 ? "bf16" : "float32"; }
 
 struct DeviceConfig {
@@ -23,27 +22,28 @@ struct DeviceConfig {
   explicit DeviceConfig(const Settings& settings);
 };
 
-// In the precision that the settings ask for.
+// Returns a runtime on this device in the precision of run.precision. Refuses bf16 on a device that
+// lacks it.
 Runtime runtime_on(std::unique_ptr<Device> device, const Settings& settings);
 
-// With its precision.
+// Returns the device's description and the runtime's precision, for messages.
 std::string describe_device(const Runtime& runtime);
 
-constexpr const char* kPlansFolder = "plans";  // in the cache
-// `ingot` in the user's cache folder. Empty if the environment names none.
+constexpr const char* kPlansFolder = "plans";  // the cache's folder for convolution plans
+// Returns $XDG_CACHE_HOME/ingot or ~/.cache/ingot, or an empty path if neither variable is set.
 fs::path usual_cache_folder();
 
-// Of the host, for preparing cases and for predicting one.
+// The host memory (run.memory_gb) for preprocessing cases and for predicting one. Every method
+// refuses a job that alone exceeds a budget that the user has set.
 class HostBudget {
  public:
   explicit HostBudget(const Settings& settings);
 
-  // Refuses a job that alone is over a budget that the user set. So do the next two.
   void check(const std::string& job, size_t bytes) const;
-  // How many of a job that needs `bytes` may run at once.
-  int workers(const std::string& job, size_t bytes, int most) const;
-  // What a job may take, if it needs `least` and could use `wanted`.
-  size_t grant(const std::string& job, size_t least, size_t wanted) const;
+  // Returns how many jobs that need `bytes` each may run at once.
+  int workers(const std::string& job, size_t bytes, int max_workers) const;
+  // Returns the bytes that a job may use, given that it needs `min_bytes` and could use `wanted`.
+  size_t grant(const std::string& job, size_t min_bytes, size_t wanted) const;
 
   std::optional<size_t> stated() const { return stated_; }
 
@@ -51,13 +51,15 @@ class HostBudget {
   std::optional<size_t> stated_;
 };
 
-// For preprocessed cases that stay on the device. The rest are read from the cache for each step.
+// The device memory (run.data_gb) for training samples that stay resident. The samples that do not
+// fit are read again for each step.
 class DataBudget {
  public:
   explicit DataBudget(const Settings& settings);
 
-  // By default it is half of what is free now, which ranks on the CPU share. Every rank must call
-  // it, and gets the smallest result, so that all keep the same samples.
+  // Returns the budget, by default half of the free memory, which ranks on the CPU divide among
+  // them. This is a collective: every rank gets the smallest result, so that all keep the same
+  // samples.
   size_t bytes(const Runtime& runtime) const;
 
  private:
@@ -65,8 +67,8 @@ class DataBudget {
   std::optional<size_t> stated_;
 };
 
-// Every family's config extends this. Its constructor is not explicit, so that a function that
-// takes a family's own config fits a slot of Family that passes Settings.
+// The base of every family's config. The constructor is implicit so that a function that takes a
+// family's config can be stored in a member of Family that passes Settings.
 struct BaseConfig {
   BaseConfig(const Settings& settings);
 

@@ -17,20 +17,20 @@ struct FamilyFlag {
   std::string name;
   std::string value_name;  // for --help
   std::string help;
-  // With a setting, the flag names a model and sets that key. Otherwise it is an input of
-  // `predict`.
+  // If `setting` is given, the flag names a model and sets that key. Otherwise the flag is an input
+  // of `predict`.
   std::string setting = {};
-  bool at_inference = false;  // a trained model takes that setting too
-  bool is_path = true;        // otherwise it takes a word, and may be repeated
+  bool at_inference = false;  // the setting also applies to a trained model
+  bool is_path = true;        // otherwise the flag takes a word, and may be repeated
   std::string excludes = {};  // an earlier flag that cannot be given with it
-  std::string only_for = {};  // one of the family's names, if the others do not take it
+  std::string only_for = {};  // restricts the flag to one of the family's names
 };
 
 struct FlagValues {
   std::map<std::string, fs::path> paths;
   GivenFlags words;
 
-  // These are empty for a flag that was not given.
+  // Both accessors return an empty value for a flag that was not given.
   fs::path path(const std::string& flag) const {
     return paths.contains(flag) ? paths.at(flag) : fs::path();
   }
@@ -43,11 +43,11 @@ struct PredictionRequest : OutputRequest {
   FlagValues flags = {};
 };
 
-// One prediction to be made. Each can fail without stopping the others. Any `read` before its
-// `run`, and any `write` after it, use no device, and so run on other threads beside another job's.
+// One prediction, which can fail without stopping the others. The optional `read` comes before
+// `run` and `write` after it. Neither uses the device, so they overlap with other jobs' `run`.
 struct PredictionJob {
   std::string name;
-  std::function<fs::path()> run;  // gives the file that the job writes
+  std::function<fs::path()> run;  // returns the path of the job's output
   std::function<void()> read = {};
   std::function<void()> write = {};
 };
@@ -55,7 +55,7 @@ struct PredictionJob {
 struct EvaluationRequest {
   fs::path data;
   Subset split;
-  fs::path out = {};  // for the predictions, if the family's evaluation_writes
+  fs::path out = {};  // where predictions go, if Family::evaluation_writes
 };
 
 struct Evaluation {
@@ -64,27 +64,28 @@ struct Evaluation {
 };
 
 struct BenchmarkShape {
-  Shape input;  // of each rank, in upstream's axis order; empty for the family's usual one
+  Shape input;  // per rank, in upstream's axis order; empty for the family's default
   std::optional<int> classes;
 };
 
-// What `ingot selftest` runs: a recipe's published layers, few of them, on a small input. The
-// widths should be those that choose a GPU's kernels.
+// A case for `ingot selftest`: a recipe's published layers, but few of them and on a small input.
+// Keep the published widths, because those decide which GPU kernels run.
 struct SelfTestCase {
   std::string recipe;
-  std::string changes;  // to its settings, in YAML
+  std::string changes;  // overrides of the recipe, in YAML
   BenchmarkShape shape;
   Index3 predicted;  // the size of the scan or the picture to predict
 };
 
-// A function that takes Settings here takes the family's own config where it is defined. For a
-// trained model, the settings come from inference_settings.
+// A function that takes Settings here may be defined to take the family's own config. For a trained
+// model, the settings come from inference_settings.
 struct Family {
   const PredictorSpec& predictor;
-  Schema (*schema)(const Settings&);  // of its training config
+  Schema (*schema)(const Settings&);  // validates the training settings
   std::vector<FamilyFlag> flags = {};
 
-  // Reads and checks the data set. One rank of each process calls it.
+  // Reads and checks the data set. Only one rank of each process calls it, so it must not use
+  // collectives.
   std::function<RunPlan(const Settings&, const RunContext&)> plan_run;
   // Plans the same step on random data.
   std::function<RunPlan(const Settings&, const BenchmarkShape&, const Runtime&)> plan_benchmark =
@@ -100,7 +101,8 @@ struct Family {
   // Returns the folders beside an input that `predict` reads without being told to.
   std::function<std::vector<fs::path>(const fs::path& input)> companions = {};
 
-  // With no runtime it only checks the data, reads no weights and returns no metrics.
+  // Scores a model on a data set. With a null runtime it only checks the data, reads no weights and
+  // returns no metrics.
   std::function<Evaluation(const ModelFile&, const Settings&, const EvaluationRequest&, Runtime*)>
       evaluate;
   bool evaluation_writes = false;
@@ -113,7 +115,7 @@ struct Family {
   std::vector<SelfTestCase> selftest = {};
 };
 
-// Those of families.h, and then any that were registered.
+// Returns the families of families.h, followed by any that were registered.
 const std::vector<const Family*>& families();
 // Adds a family from outside Ingot, whose recipes come through register_recipe. Call it before any
 // other thread uses a family.

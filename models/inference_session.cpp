@@ -1,6 +1,5 @@
 #include "models/inference_session.h"
 
-#include "io/text.h"
 #include "models/families.h"
 #include "models/recipes.h"
 

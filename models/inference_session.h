@@ -1,5 +1,5 @@
-// What a program that embeds Ingot knows of a trained model: memory in, and memory out. A family
-// gives the same results here as in `ingot predict`.
+// Inference on data in memory, as the C API uses it. A session gives the same results as `ingot
+// predict`.
 #pragma once
 
 #include "engine/progress_callback.h"
@@ -17,7 +17,7 @@ namespace ingot {
 // The label value of each of a scan's voxels.
 using LabelMap = std::vector<uint16_t>;
 
-// One of those below.
+// A loaded model. Callers cast it to the subclass for its task.
 class InferenceSession {
  public:
   virtual ~InferenceSession() = default;
@@ -25,7 +25,7 @@ class InferenceSession {
 
 class SegmentationSession : public InferenceSession {
  public:
-  // The counts of channels that a scan may have, the usual one first.
+  // Returns the channel counts that a scan may have, the usual one first.
   virtual std::vector<int> channel_counts() const = 0;
   virtual int highest_label() const = 0;
   virtual LabelMap segment(Volume scan, const ProgressCallback& on_progress) = 0;
@@ -35,17 +35,17 @@ class SegmentationSession : public InferenceSession {
 class Interaction {
  public:
   virtual ~Interaction() = default;
-  // From all of the clicks so far.
+  // Returns the mask for these clicks, which must include all earlier ones.
   virtual LabelMap refine(std::span<const Click> clicks) = 0;
 };
 
 class ClickSession : public SegmentationSession {
  public:
-  // It must not outlive this.
+  // The interaction must not outlive this session.
   virtual std::unique_ptr<Interaction> interact(Volume scan) = 0;
 };
 
-// One standard deviation of a landmark's heat map.
+// The ellipse at one standard deviation of a landmark's heat map.
 struct Ellipse {
   float major, minor;
   float degrees;  // of the major axis, from x towards y
@@ -58,41 +58,43 @@ struct Landmarks {
 };
 
 struct FoundFace {
-  Square square;  // the last that the network saw
+  Square square;  // the last crop that the network saw
   Landmarks landmarks;
   float confidence = 0;  // from 0 to 1
 };
 
-// `detected` lies around a face detector's box.
+// In both methods, `detected` is the square around a face detector's box.
 class LandmarkSession : public InferenceSession {
  public:
   virtual int landmark_count() const = 0;
-  // With no box, every face that the photograph has, from left to right.
+  // Without a box, returns every face in the photograph, from left to right.
   virtual std::vector<FoundFace> find_faces(const Picture& photo,
                                             const std::optional<Square>& detected,
                                             const ProgressCallback& on_progress) = 0;
-  // Faster, since it needs no confidence for a box. With none, it refuses unless there is one face.
+  // Faster than find_faces, because it computes no confidence for a given box. Without a box, it
+  // refuses unless the photograph has exactly one face.
   virtual Landmarks find(const Picture& photo, const std::optional<Square>& detected,
                          const ProgressCallback& on_progress) = 0;
 };
 
 class DetectionSession : public InferenceSession {
  public:
-  // No frame has this many. It bounds the time that a threshold near 0 takes.
+  // No real frame has this many objects. The limit bounds the time that a threshold near 0 takes.
   static constexpr size_t kMaxObjects = 2048;
 
   virtual const std::string& class_name(int class_id) const = 0;
-  // Whether its training had tilted cameras, so that one with no ground plane cannot pass for
-  // level.
+  // Whether the model was trained on tilted cameras. If so, a camera without a ground plane cannot
+  // be assumed to be level.
   virtual bool needs_ground() const = 0;
-  // From the highest score down. Of more than `most`, it gives the first, with a warning.
-  virtual std::vector<RoadObject> detect(const Picture& frame, const Camera& camera, size_t most,
+  // Returns the objects by descending score. It drops any beyond `max_objects`, with a warning.
+  virtual std::vector<RoadObject> detect(const Picture& frame, const Camera& camera,
+                                         size_t max_objects,
                                          const ProgressCallback& on_progress) = 0;
 };
 
 class ColouringSession : public InferenceSession {
  public:
-  // The side of the square that it gives.
+  // Returns the side of the square output, in pixels.
   virtual int size() const = 0;
   virtual Picture colour(Picture line, Picture reference, const ProgressCallback& on_progress) = 0;
 };
@@ -103,7 +105,7 @@ struct PredictorSpec {
   Schema (*schema)(const Settings&);
   std::function<std::unique_ptr<InferenceSession>(const ModelFile&, const Settings&, Runtime&)>
       open;
-  bool ensembles = false;  // it averages several folds, and a run keeps its validation masks
+  bool ensembles = false;  // it can average folds, and its runs keep their validation masks
 };
 
 template <class Session>
@@ -112,13 +114,13 @@ std::unique_ptr<InferenceSession> make_session(const ModelFile& model, const Set
   return std::make_unique<Session>(model, settings, runtime);
 }
 
-// Starts with the families of families.h.
+// Returns the registry of predictors, which starts with the families of families.h.
 std::vector<const PredictorSpec*>& predictors();
 // Refuses a name that no family has.
 const PredictorSpec& predictor_named(const std::string& family);
 
-// Returns the settings that the model was trained with, after `change`. Refuses a change that only
-// training could follow.
+// Returns the model's training settings after `change` has been applied. Refuses a change to any
+// key that only affects training.
 Settings inference_settings(const ModelFile& model,
                             const std::function<Settings(const Settings&)>& change);
 
@@ -128,7 +130,7 @@ inline std::unique_ptr<InferenceSession> open_session(const ModelFile& model,
   return predictor_named(settings["family"].text()).open(model, settings, runtime);
 }
 
-// What messages call a scan that has no file.
+// The name that messages use for a scan that has no file.
 constexpr const char* kScanInMemory = "the volume";
 
 }  // namespace ingot

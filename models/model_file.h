@@ -18,7 +18,7 @@ struct ModelFile {
   Json training_state = {};
 
   fs::path source = {};                     // where it was read from
-  std::vector<ModelFile> other_folds = {};  // of an ensemble
+  std::vector<ModelFile> other_folds = {};  // set for an ensemble
 
   std::vector<const ModelFile*> folds() const {
     std::vector<const ModelFile*> all{this};
@@ -27,7 +27,8 @@ struct ModelFile {
   }
 };
 
-// Models that are yet to be trained, and so have no weights, by the setting that names each.
+// Models that a pipeline has yet to train, keyed by the setting that names each. They have no
+// weights.
 using PendingModels = std::map<std::string, ModelFile>;
 
 void write_model(const fs::path& path, ModelFile model);
@@ -39,16 +40,17 @@ inline bool is_inherited(const Setting& setting, const ModelFile& model) {
   return setting.source == model.source.string();
 }
 
-// The keys of `usual`, with the values in a model's description. Refuses if it lacks any.
+// Returns settings with the keys of `usual` and the values in a model's description. Refuses a
+// description that lacks any of the keys.
 Settings described_settings(const Json& usual, const Json& description);
 
-// For what a model's network gave.
+// Refuses a network output that holds NaN or infinity.
 void check_finite(const HostTensor& result);
 
-// The format version that a run's first checkpoint had, or will have if it has none yet.
+// Returns the format version in which a run began: the current one if `checkpoint` is null.
 int first_format_version(const ModelFile* checkpoint);
 
-// Runs `use`, and blames the model's file for any flaw that it finds in the model.
+// Runs `use`, and reports any refusal or JSON error as a fault in the model's file.
 template <class Use>
 auto with_model_context(const ModelFile& model, const Use& use) {
   try {
@@ -59,7 +61,7 @@ auto with_model_context(const ModelFile& model, const Use& use) {
   }
 }
 
-// As a family's own type.
+// Parses the model's description into a family's own type.
 template <class Description>
 Description read_description(const ModelFile& model) {
   return with_model_context(model, [&] { return Description::from_json(model.description); });

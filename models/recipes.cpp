@@ -23,7 +23,8 @@ const std::string* builtin_text(const std::string& name) {
   return found == builtin_recipes().end() ? nullptr : &found->second;
 }
 
-// A recipe with a `base` holds only its differences from that one.
+// A recipe with a `base` holds only its differences from that recipe. Any other takes its `run`
+// section from recipes/common/run.yaml.
 Json builtin_tree(const std::string& name) {
   const std::string* text = builtin_text(name);
   if (!text) {
@@ -94,7 +95,8 @@ void keep_earlier_defaults(const Settings& before, Settings& after) {
   };
   for (const auto& [key, values] : then_and_now.items()) {
     if (!after.has(key) || after[key].value != values[1]) continue;
-    const bool was_default = values[0].is_null() || before[key].value == values[0];  // null is any
+    // A null old default matches any value.
+    const bool was_default = values[0].is_null() || before[key].value == values[0];
     if (was_default && (after[key].is_default() || key == "resume_pretrained")) keep(key);
   }
   for (const char* key : kMirroringKeys) {

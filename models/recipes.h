@@ -10,11 +10,12 @@ std::vector<std::string> recipe_names();
 void register_recipe(const std::string& name, const std::string& yaml);
 bool is_builtin_recipe(const std::string& name);
 Settings builtin_recipe(const std::string& name);
-// A file that names neither its recipe nor its family changes this one.
+// The recipe of a configuration file that names neither a recipe nor a family.
 constexpr const char* kDefaultRecipe = "unet";
+// Returns the name of the recipe that a configuration is based on.
 std::string recipe_in(const Json& tree);
 
-// Those that a model was trained with, over today's defaults for any that it lacks.
+// Returns the settings that a run stored, with the recipe's defaults for any keys that they lack.
 Settings stored_settings(const Json& tree, const std::string& source);
 
 // Unless the user sets them, a run takes these keys from its pretrained model.

@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::string_view kFoldPrefix = "fold_";
 
-// Where an installed program has it, or else where the source does.
+// Returns the path of the conversion script in this installation, or else in the source tree.
 fs::path converter() {
   const fs::path script = "tools/convert.py";
   std::error_code ignored;

@@ -11,36 +11,37 @@ constexpr const char* kModelFile = "model.safetensors";
 constexpr const char* kCheckpointFile = "last.safetensors";
 constexpr const char* kValidationFolder = "validation";
 
-// A model file, or the one in a run folder.
+// Returns `path` if it is not a folder, and otherwise the model file of that run.
 fs::path model_file(const fs::path& path);
-// Whether it is a finished run, or a file that is named as a model is.
+// Whether the path is a finished run's folder or an existing .safetensors file.
 bool holds_model(const fs::path& path);
-// Ingot writes .safetensors where an upstream writes .pth or .pkl. The result is absolute.
+// Upstream configurations name .pth or .pkl files where Ingot writes .safetensors. Returns the
+// absolute path of that counterpart if it exists, and otherwise of `path`.
 fs::path in_place_of_pytorch(const fs::path& path);
 
-// By its name alone.
+// Judges by the extension alone.
 bool is_pytorch_file(const fs::path& path);
-// For such a file or an nnU-Net results folder: gives the command that converts it.
+// Refuses a PyTorch file or an nnU-Net results folder, with the command that converts it.
 [[noreturn]] void refuse_unconverted(const fs::path& path);
-// Quoted if a shell would read it as anything else.
+// Quotes the text if a shell would otherwise interpret it.
 std::string shell_quoted(const std::string& text);
-// That, and never like a flag.
+// Quotes a path for a shell, and puts "./" before one that would look like a flag.
 std::string shell_word(const fs::path& path);
 
-// The runs fold_NAME in a folder that is not itself a run. With no names, all that have a number,
-// or else fold_all. Empty if it has none.
+// Returns the fold_NAME runs in a folder that is not itself a run. With no names, it returns all
+// numbered folds, or else fold_all, or else nothing.
 std::vector<fs::path> fold_folders(const fs::path& folder,
                                    const std::vector<std::string>& names = {});
 
-// A model file, a run folder, or a folder of folds: by default all of those that have a number.
+// Opens a model file, a run folder, or a folder of folds as fold_folders selects them.
 ModelFile open_model(const fs::path& path, const std::vector<std::string>& chosen_folds = {});
 
 // An earlier stage of a cascade, which a setting names.
 struct StageSpec {
   const char* setting;
   const char* family;
-  const char* title;  // for messages, as is the cure for one that is missing or of another family
-  const char* cure;
+  const char* title;  // names the stage in messages
+  const char* cure;   // the advice if the model is missing or of another family
 };
 
 ModelFile read_stage(const StageSpec& stage, const fs::path& path,

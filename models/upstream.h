@@ -12,8 +12,8 @@ struct Configuration {
   fs::path data = {};
   fs::path out = {};
   std::string devices = {};
-  bool out_is_new = false;       // it was chosen because it does not exist
-  bool goes_with_flags = false;  // nothing else is set: see Upstream::reads_with_flags
+  bool out_is_new = false;       // `out` was generated as a name that is not in use
+  bool goes_with_flags = false;  // if so, nothing else is set; see Upstream::reads_with_flags
 };
 
 struct UpstreamFlag {
@@ -29,25 +29,26 @@ struct UpstreamFlag {
 
 using GivenFlags = std::map<std::string, std::vector<std::string>>;
 
+// A command line that uses upstream's flags.
 struct UpstreamCall {
   GivenFlags flags;
-  fs::path config = {};      // a file that goes with them
-  fs::path translated = {};  // or else one that stands alone
+  fs::path config = {};      // a configuration file that is read together with the flags
+  fs::path translated = {};  // or else a file that Upstream::translate has read
   bool predicts = false;
   bool has_data = false;  // --data is given
   bool has_out = false;
 };
 
-// What the flags of a family's upstream stand for. Ingot's own flags override them.
+// The meaning of upstream's flags in Ingot's terms. Ingot's own flags override it.
 struct FlagEffects {
-  std::vector<std::pair<std::string, Json>> settings = {};  // each with its flag
+  std::vector<std::pair<std::string, Json>> settings = {};  // each with the flag that set it
   fs::path data = {};
   fs::path out = {};
   std::string devices = {};
-  fs::path model = {};  // in training, it is scored and nothing is trained
+  fs::path model = {};  // given to `train`, this model is evaluated instead
   fs::path input = {};
   fs::path scored_out = {};
-  bool replaces_file = false;  // these settings stand for all of the translated file's
+  bool replaces_file = false;  // these settings replace all of the translated file's
 };
 
 struct TaskLog {
@@ -58,10 +59,10 @@ struct TaskLog {
 
 struct PipelineTask {
   std::string name;
-  std::vector<std::string> words;  // of its command line, after `ingot`
+  std::vector<std::string> words;  // the arguments after `ingot`
   TaskLog log = {};
   std::string recipe = {};  // if known, so that inputs can be checked while its model is missing
-  std::function<ModelFile()> makes_model = {};  // for a task that is given none
+  std::function<ModelFile()> makes_model = {};  // builds the model of a task that names none
 
   void add(const std::string& flag, const std::string& value) {
     words.insert(words.end(), {flag, value});
@@ -71,7 +72,7 @@ struct PipelineTask {
   }
 };
 
-// With problems it never runs, and its tasks are only those that can still be checked.
+// A pipeline with problems never runs, and then lists only the tasks that can still be checked.
 struct Pipeline {
   std::vector<PipelineTask> tasks;
   std::vector<std::string> problems;

@@ -1,4 +1,4 @@
-# AnimeDiffusion's second stage, as published. The network is that of --pretrained.
+# AnimeDiffusion's second stage, as published. It takes its network from --pretrained.
 base: anime-diffusion
 recipe: anime-diffusion-finetune
 stage: finetuning

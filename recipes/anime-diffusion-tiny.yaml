@@ -1,4 +1,4 @@
-# The same code made small, for two CPU cores.
+# A small AnimeDiffusion, for two CPU cores.
 base: anime-diffusion
 recipe: anime-diffusion-tiny
 epochs: 200

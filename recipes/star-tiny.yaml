@@ -1,4 +1,4 @@
-# The same code made small: it trains on two CPU cores in minutes.
+# A small STAR, which trains on two CPU cores in minutes.
 recipe: star-tiny
 base: star
 steps: 2000

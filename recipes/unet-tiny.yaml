@@ -1,4 +1,4 @@
-# The same code made small: it trains on two CPU cores in minutes.
+# A small U-Net, which trains on two CPU cores in minutes.
 recipe: unet-tiny
 base: unet
 steps: 800

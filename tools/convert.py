@@ -46,7 +46,7 @@ def main() -> int:
         return 1
     from converter.conversion import convert
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too cleans up
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that SIGTERM cleans up too
     try:
         written = convert(request)
     except Refusal as refusal:

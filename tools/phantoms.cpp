@@ -7,7 +7,7 @@
 namespace ingot {
 namespace {
 
-// In coordinates that run from -1 to 1 across the volume.
+// Its coordinates run from -1 to 1 across the volume.
 struct Ellipsoid {
   Vector3 centre, radii;
 

@@ -11,10 +11,10 @@ struct Phantom {
   std::vector<uint16_t> labels;  // 0 background, 1 organ, 2 lesion
 };
 
-// About `size` voxels along each axis. Each index gives another.
+// Returns a scan of about `size` voxels along each axis. Each index gives a different one.
 Phantom make_phantom(int index, int size);
 
-// A data set in nnU-Net's layout, with two more scans in imagesTs.
+// Writes a data set in nnU-Net's layout, with two more scans in imagesTs.
 void write_phantom_dataset(const fs::path& folder, int cases, int size);
 
 }  // namespace ingot

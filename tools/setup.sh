@@ -8,7 +8,7 @@ build_packages=(
   libprotobuf-dev libpugixml-dev libstb-dev libxxhash-dev libyaml-cpp-dev libzip-dev nlohmann-json3-dev zlib1g-dev
 )
 
-# For the .deb, and for using Ingot as others do.
+# For building the .deb, and for testing an installed copy.
 # shellcheck disable=SC2034
 packaging_packages=(dpkg-dev file git)
 
@@ -47,7 +47,7 @@ install_lint_tools() {
   python_environment build/lint tools/lint-requirements.txt
 }
 
-# A compiler takes up to 3 GiB.
+# Prints how many compilers fit the cores and the memory, at up to 3 GiB each.
 build_jobs() {
   awk -v cores="$(nproc)" '/^MemTotal/ { fit = int($2 / (3 * 2^20)); print (fit < 1 ? 1 : fit < cores ? fit : cores) }' \
     /proc/meminfo
@@ -68,7 +68,7 @@ cudnn_version() {
     sort -V | tail -1
 }
 
-# With a GPU, but no toolkit that has cuDNN 9.15 or later. Earlier ones can give wrong results.
+# True if there is a GPU but no toolkit with cuDNN 9.15 or later. Earlier versions can give wrong results.
 needs_private_cuda() {
   local driver nvcc cudnn=
   driver=$(driver_version) || [[ -n $driver ]] || return 1

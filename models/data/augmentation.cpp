@@ -10,6 +10,9 @@ namespace {
 using kernels::Use;
 using std::numbers::pi;
 
+// A patch this flat is rotated and scaled only within its slices.
+bool augments_in_plane(const Index3& patch) { return std::ranges::max(patch) > 3 * patch[0]; }
+
 kernels::PatchParams plain_params(const Sampling& sampling, Use use) {
   return {.seed = sampling.seed,
           .use = use,
@@ -28,8 +31,6 @@ Batch for_network(const Batch& batch, DType dtype) {
 }
 
 }  // namespace
-
-bool augments_in_plane(const Index3& patch) { return std::ranges::max(patch) > 3 * patch[0]; }
 
 Index3 enlarged_patch(const Index3& patch) {
   const bool in_plane = augments_in_plane(patch);
@@ -55,7 +56,8 @@ Batch training_batch(const PatchCropper& crop, Value step, const Sampling& sampl
   params.scale_probability = augmentation.scale;
   params.smallest_scale = 0.7F;
   params.largest_scale = 1.4F;
-  // Upstream mirrors last. No intensity transform favours a direction, so first is as good.
+  // nnU-Net mirrors last. No intensity transform favours a direction, so mirroring first is
+  // equivalent.
   params.mirror_axes = augmentation.mirror_axes;
   Batch batch = crop(params);
 

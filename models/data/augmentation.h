@@ -18,7 +18,7 @@ struct Augmentation {
   float inverted_gamma = 0;
   float gamma = 0;
   unsigned mirror_axes = 0;
-  bool half_turns = true;  // a flat patch turns by any angle within its slices, and not just 30°
+  bool half_turns = true;  // a flat patch rotates in plane by up to 180°, and not just 30°
 };
 
 struct Sampling {
@@ -27,20 +27,19 @@ struct Sampling {
   Index3 patch;
   double foreground_share;
   std::vector<int16_t> opposite_labels;
-  std::vector<uint8_t> masked_channels;  // are zeroed outside the scan's nonzero mask
+  std::vector<uint8_t> masked_channels;  // flags the channels to zero outside the nonzero mask
   DType dtype;
 };
 
-// A patch this flat is rotated and scaled only within its slices.
-bool augments_in_plane(const Index3& patch);
-// The region that is cut for a patch, so that a rotation has something to bring in.
+// Returns the size of the region that is cropped for a patch. It is larger than the patch, so that
+// rotation and scaling bring in real voxels.
 Index3 enlarged_patch(const Index3& patch);
 
-// Gives float planes and their labels, as PatchStore::crop does.
+// Returns channels-first float images and their labels, as PatchStore::crop does.
 using PatchCropper = std::function<Batch(const kernels::PatchParams&)>;
 
-// Both give a network's input and its labels, which depend only on the seed, on the step and on
-// each sample's place in the whole batch.
+// Both functions return a network's input and its labels. These depend only on the seed, the step
+// and each sample's index in the global batch.
 Batch training_batch(const PatchCropper& crop, Value step, const Sampling& sampling,
                      const Augmentation& augmentation);
 Batch validation_batch(const PatchCropper& crop, const Sampling& sampling);

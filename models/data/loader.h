@@ -13,7 +13,7 @@ namespace ingot {
 // Returns a permutation of the cases that depends only on the seed and the epoch.
 std::vector<int> epoch_order(int cases, uint64_t seed, int64_t epoch);
 
-// Remembers the latest epoch's permutation.
+// Caches the latest epoch's permutation. It is not thread-safe.
 class EpochOrder {
  public:
   EpochOrder(int cases, uint64_t seed) : seed_(seed), order_(cases) {}
@@ -47,8 +47,8 @@ struct SampleSource {
 
 class DataLoader {
  public:
-  // Build it after the step, because its default budget is half of the memory that is then free.
-  // The ranks of a process read the samples together, so all must pass the same ones.
+  // Build the loader after the step, because its default budget is half of the memory that is then
+  // free. Construction is a collective, and all ranks must pass the same samples.
   DataLoader(SampleSource source, const DataBudget& budget, Runtime& runtime);
   DataLoader(const DataLoader&) = delete;  // its threads refer to it
   DataLoader& operator=(const DataLoader&) = delete;
@@ -61,29 +61,30 @@ class DataLoader {
   // Before each batch, fills `target` with one record for each position, as `record_of(batch,
   // position)` computes it on the host.
   void feed(const Variable& target, const auto& record_of) {
-    const auto row = [record_of, count = source_.batch_size](int64_t batch) {
+    feed_rows(target, [record_of, count = source_.batch_size](int64_t batch) {
       std::vector<decltype(record_of(batch, 0))> records(count);
       for (int position = 0; position < count; ++position)
         records[position] = record_of(batch, position);
       return HostTensor::of(records);
-    };
-    feed_rows(target, row);
+    });
   }
-  // The same, for a target whose bytes `row_of(batch)` gives all at once.
+  // Before each batch, fills `target` with the bytes that `row_of(batch)` returns.
   void feed_rows(const Variable& target, StepParamsBuffer::Planner row_of) {
     feeds_.emplace_back(target, std::move(row_of), runtime_);
   }
   // Sets the graph that makes the step's inputs from the fields and the fed variables.
   void augment(const Graph& graph) { augment_.emplace(graph, runtime_); }
 
-  // Enqueues all that makes one batch. It waits for the device only if some samples are not there.
+  // Enqueues the uploads and the augmentation for one batch. It waits for the device only to upload
+  // samples that are not resident, or to refill the table of a fed variable.
   void load(int64_t batch);
-  // Puts one sample at position 0, outside the sampler's order.
+  // Makes one sample available at position 0, outside the sampler's order.
   void load_sample(int sample) const;
 
  private:
   static constexpr int kBatchesAhead = 3;
-  using Staged = std::vector<std::pair<int, const std::byte*>>;  // each position's sample, if read
+  // The sample at each position of a batch, and its bytes in `staging_` unless it is resident.
+  using Staged = std::vector<std::pair<int, const std::byte*>>;
 
   bool is_resident(int sample) const { return sample + 1 < std::ssize(offsets_); }
   size_t bytes_of(int sample) const { return source_.elements[sample] * element_bytes_; }
@@ -95,10 +96,10 @@ class DataLoader {
   SampleSource source_;
   Runtime& runtime_;
   int64_t element_bytes_ = 0;  // summed over the fields
-  std::vector<int64_t> offsets_{
-      0};  // of the resident samples, which come first, and then their end
-  int64_t slot_elements_ =
-      0;  // each position has a slot this large for a sample that is not resident
+  // The first samples are resident. These are their offsets, followed by the end of the last.
+  std::vector<int64_t> offsets_{0};
+  // After them, each position in the batch has a slot of this size for any other sample.
+  int64_t slot_elements_ = 0;
   std::vector<Variable> fields_;
   std::shared_ptr<std::byte> staging_;
   std::deque<StepParamsBuffer> feeds_;

@@ -5,7 +5,7 @@
 namespace ingot {
 namespace {
 
-// Makes the part of its volume that the patch reads its whole source, and gives that part's corner.
+// Shrinks the patch's source to the box that it reads, and returns that box's corner in the volume.
 Index3 narrow_source(kernels::Patch& patch, const kernels::PatchParams& params) {
   Index3 corner;
   for (int a = 0; a < 3; ++a) {
@@ -41,7 +41,8 @@ PatchStream::PatchStream(Device& device, int channels, int volumes, Opener open,
       patches_(device, {DType::u8, {params.batch, sizeof(kernels::Patch)}}),
       images_(device, {DType::f32, {params.batch * volume(params.crop), channels}}),
       labels_(device, {DType::i16, {params.batch * volume(params.crop), 1}}),
-      ahead_(kStepsAhead, [this](int64_t step) { return [this, step] { return gather(step); }; }) {
+      prefetcher_(kStepsAhead,
+                  [this](int64_t step) { return [this, step] { return gather(step); }; }) {
   for (Staging& staging : staging_)
     staging = {device.allocate_pinned(images_.type().bytes()),
                device.allocate_pinned(labels_.type().bytes())};
@@ -55,7 +56,7 @@ Batch PatchStream::crop(Graph& graph, const std::vector<int16_t>& opposite) cons
 }
 
 void PatchStream::load(int64_t step) {
-  const std::vector<kernels::Patch> patches = ahead_.take(step);
+  const std::vector<kernels::Patch> patches = prefetcher_.take(step);
   const size_t voxels = patches.back().source.first_voxel + volume(patches.back().source.size);
   patches_.upload_at(0, std::as_bytes(std::span(patches)));
   images_.upload_at(0, {staging_of(step).images.get(), voxels * channels_ * sizeof(float)});
@@ -72,10 +73,10 @@ std::vector<kernels::Patch> PatchStream::gather(int64_t step) const {
     const TrainingVolume source = open_(random.below(volumes_));
     std::vector<kernels::LocationList> lists;
     const kernels::StoredCase stored = source.describe(0, lists);
-    const kernels::SamplePatches draws{
+    const kernels::SamplePatches sampling{
         params_, nullptr, &step, &stored, 1, lists.data(), source.locations.data()};
     kernels::Patch& patch = patches.emplace_back(
-        kernels::SamplePatchesWorker(draws, 0).draw_in(stored, random, sample));
+        kernels::SamplePatchesWorker(sampling, 0).draw_in(stored, random, sample));
 
     const Index3 corner = narrow_source(patch, params_);
     copy_part(source.image, source.size, corner, patch.source.size, images + filled * channels_);

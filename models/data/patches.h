@@ -1,5 +1,4 @@
-// Labelled volumes that training patches are cropped from: on the device, or streamed from the
-// host.
+// The sources of training patches: labelled volumes on the device, or streamed from the host.
 #pragma once
 
 #include "engine/graph.h"
@@ -14,13 +13,15 @@ struct TrainingVolume {
   std::span<const float> image;  // [channels, d, h, w]
   std::span<const int16_t> labels;
   int lateral_axis = 2;
-  // Lists of voxels, one after another: first some that are not ignored, which is empty unless any
-  // are, and then some of each class that it contains.
+  // Concatenated lists of voxels to centre patches on. The first list has voxels that are not
+  // ignored, and is empty unless the case has ignored ones. One list for each class in the case
+  // follows.
   std::span<const int32_t> locations = {};
   std::span<const int32_t> list_ends = {};
   std::shared_ptr<const void> owner = {};
 
-  // Appends its classes' lists, for locations that will lie from `first_location` on.
+  // Returns the case as the sampling kernel sees it, and appends its class lists to `lists`. Its
+  // locations will start at `first_location` in the kernel's table.
   kernels::StoredCase describe(int64_t first_location,
                                std::vector<kernels::LocationList>& lists) const;
 };
@@ -30,17 +31,18 @@ struct Batch {
   Value labels;
 };
 
+// Volumes that stay on the device, which also draws their patches.
 class PatchStore {
  public:
   // Volumes are uploaded one by one, so the host never holds them all.
   PatchStore(Device& device, int channels, int64_t total_voxels);
   static size_t bytes_for(int channels, int64_t total_voxels);
 
-  // Gives its index.
+  // Uploads a volume and returns its index.
   int add(const TrainingVolume& added);
 
-  // Float planes, and labels that may be kOutsideLabel, from the volumes with these indices.
-  // `opposite` gives each label's partner when left and right are mirrored.
+  // Draws patches from the volumes in `pool`. Returns channels-first float images, and labels that
+  // may be kOutsideLabel. `opposite` gives each label's partner under left-right mirroring.
   Batch crop(Value step, std::span<const int> pool, const kernels::PatchParams& params,
              const std::vector<int16_t>& opposite) const;
 
@@ -53,17 +55,17 @@ class PatchStore {
   std::vector<int32_t> locations_;
 };
 
-// Patches of volumes that are too many for the device. The host draws each as the device would, and
-// sends only the voxels that it will read.
+// Patches of volumes that do not fit on the device. The host draws each patch exactly as the device
+// would, and uploads only the voxels that the patch reads.
 class PatchStream {
  public:
-  // Any thread may call it, with an index below the count of volumes.
+  // Returns the volume with this index. Any thread may call it.
   using Opener = std::function<TrainingVolume(int index)>;
 
   PatchStream(Device& device, int channels, int volumes, Opener open,
               const kernels::PatchParams& params);
 
-  // As PatchStore::crop, for the step that was last brought.
+  // Returns the patches of the step that was last loaded, in the form that PatchStore::crop does.
   Batch crop(Graph& graph, const std::vector<int16_t>& opposite) const;
   void load(int64_t step);
 
@@ -82,7 +84,7 @@ class PatchStream {
   kernels::PatchParams params_;
   Variable patches_, images_, labels_;
   std::array<Staging, kStepsAhead + 1> staging_;
-  Prefetcher<std::vector<kernels::Patch>> ahead_;
+  Prefetcher<std::vector<kernels::Patch>> prefetcher_;
 };
 
 }  // namespace ingot

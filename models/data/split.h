@@ -1,5 +1,5 @@
-// Which cases train and which validate. Each family has its own rule for choosing them, because
-// those reproduce its upstream's folds.
+// Which cases train and which validate. Each family chooses them in its own way, in order to
+// reproduce its upstream's folds.
 #pragma once
 
 #include <algorithm>
@@ -20,8 +20,8 @@ struct Split {
   }
 };
 
-// Marks the `count` cases with the smallest hashes. A case then keeps its side when others are
-// added.
+// Marks the `count` cases with the smallest hashes, so that adding cases moves few of the others
+// between training and validation.
 std::vector<bool> hold_out_by_hash(std::span<const uint64_t> hashes, int64_t count);
 
 // The cases that `ingot evaluate --split` scores.
@@ -32,7 +32,7 @@ enum class Subset : uint8_t { all, validation };
 // Finds a model's validation cases in a data set, for `--split val`.
 class ValidationFilter {
  public:
-  // Refuses a model that has none.
+  // Refuses a model that has no validation cases.
   ValidationFilter(const std::vector<std::string>& validation, std::string noun);
 
   bool keeps(const std::string& name);

@@ -1,5 +1,5 @@
-// Swin's attention. As in the engine, a window is a list of voxels, so one gather does the rolling
-// and the partitioning.
+// Swin's window attention. As in the engine, a window is a list of voxels, so one gather does both
+// the cyclic shift and the partitioning.
 #include "engine/ops/attention/window_attention.h"
 #include "models/onnx/translator.h"
 
@@ -22,10 +22,11 @@ struct WindowLists {
 
   Shape voxels, wrapped;  // [windows, tokens]
   Shape place_of_voxel;
-  Shape entries;  // [queries, keys], in the table of biases
+  Shape entries;  // [queries, keys]: rows of the relative position bias table
 };
 
-// [windows, 1, queries, keys]. A runtime works it out once, and the file stays small.
+// Returns the shifted windows' mask, as [windows, 1, queries, keys]. Computing it in the graph
+// keeps the file small, and a runtime folds it into a constant.
 Name wrapping_mask(OnnxFile& file, const WindowLists& lists, int64_t windows, int64_t tokens) {
   const Name together =
       file.node("Equal", {file.constant(HostTensor::of(lists.wrapped, {windows, 1, tokens, 1})),
@@ -44,42 +45,35 @@ Name window_attention(Translator& translator, Value y) {
   const int64_t channels = y.type().channels();
   const int64_t count = windows.count();
   const int64_t tokens = windows.tokens();
-  // In a shape, 0 keeps the batch's length.
-  const auto reshape = [&](const Name& x, const Shape& shape) {
-    return file.node("Reshape", {x, file.integers(shape)});
-  };
-  const auto transpose = [&](const Name& x, const Shape& order) {
-    return file.node("Transpose", {x}, {{"perm", order}});
-  };
 
   const Name listed = file.node(
       "Gather",
-      {reshape(translator(y.input(0)), {0, 3 * channels, -1}), file.integers(lists.voxels)},
+      {reshape(file, translator(y.input(0)), {0, 3 * channels, -1}), file.integers(lists.voxels)},
       {{"axis", 2}});
-  // As [batch, heads, width, windows, tokens].
+  // Returns the queries, keys or values as [batch, heads, width, windows, tokens].
   const auto part = [&](int64_t index) {
-    const Name own =
-        file.node("Slice", {listed, file.integers({index * channels}),
-                            file.integers({(index + 1) * channels}), file.integers({1})});
-    return reshape(own, {0, params.heads, channels / params.heads, count, tokens});
+    const Name own = slice_channels(file, listed, index * channels, (index + 1) * channels);
+    return reshape(file, own, {0, params.heads, channels / params.heads, count, tokens});
   };
   const Shape by_token{0, 3, 1, 4, 2};
-  const Name queries = file.node("Mul", {transpose(part(0), by_token), file.scalar(params.scale)});
-  Name scores = file.node("MatMul", {queries, transpose(part(1), {0, 3, 1, 2, 4})});
+  const Name queries =
+      file.node("Mul", {transpose(file, part(0), by_token), file.scalar(params.scale)});
+  Name scores = file.node("MatMul", {queries, transpose(file, part(1), {0, 3, 1, 2, 4})});
   const Name biases =
       file.node("Gather", {translator.weight(y.input(1)),
                            file.constant(HostTensor::of(lists.entries, {tokens, tokens}))});
-  scores = file.node("Add", {scores, transpose(biases, {2, 0, 1})});
+  scores = file.node("Add", {scores, transpose(file, biases, {2, 0, 1})});
   if (params.shift != Index3{})
     scores = file.node("Add", {scores, wrapping_mask(file, lists, count, tokens)});
 
   const Name mixed =
-      file.node("MatMul", {file.node("Softmax", {scores}), transpose(part(2), by_token)});
-  const Name by_voxel = file.node("Gather",
-                                  {reshape(transpose(mixed, {0, 2, 4, 1, 3}), {0, channels, -1}),
-                                   file.integers(lists.place_of_voxel)},
-                                  {{"axis", 2}});
-  return reshape(by_voxel, {0, channels, windows.size[0], windows.size[1], windows.size[2]});
+      file.node("MatMul", {file.node("Softmax", {scores}), transpose(file, part(2), by_token)});
+  const Name by_voxel =
+      file.node("Gather",
+                {reshape(file, transpose(file, mixed, {0, 2, 4, 1, 3}), {0, channels, -1}),
+                 file.integers(lists.place_of_voxel)},
+                {{"axis", 2}});
+  return reshape(file, by_voxel, {0, channels, windows.size[0], windows.size[1], windows.size[2]});
 }
 
 }  // namespace ingot::exporting

@@ -1,4 +1,4 @@
-// The ops of a diffusion U-Net: group norm, time features, attention over a picture, and CBAM.
+// The ops of a diffusion U-Net: group norm, timestep embedding, full attention and CBAM.
 #include "engine/ops/attention/full_attention.h"
 #include "engine/ops/attention/gates.h"
 #include "engine/ops/diffusion/sampler.h"
@@ -7,11 +7,6 @@
 
 namespace ingot::exporting {
 namespace {
-
-// In a shape, 0 keeps the batch's length.
-Name with_shape(OnnxFile& file, const Name& x, const Shape& shape) {
-  return file.node("Reshape", {x, file.integers(shape)});
-}
 
 Shape picture_shape(const TensorType& type) {
   return {0, type.channels(), type.size()[1], type.size()[2]};
@@ -26,17 +21,17 @@ Name group_norm_of(Translator& translator, Value y) {
   const auto& [params, epsilon] = *made_by<ops::GroupStatistics>(y.input(1));
   Name x = translator(y.input(0));
   if (y.node().inputs.size() == 5) x = file.node("Add", {x, translator(y.input(4))});
-  // Row by row first, since a runtime may add a whole group in float32.
+  // Average each row first, because a float32 sum over a whole group would lose precision.
   const auto mean = [&](const Name& values) {
     const Name of_rows = file.node("ReduceMean", {values}, {{"axes", Shape{3}}});
     return file.node("ReduceMean", {of_rows}, {{"axes", Shape{2}}});
   };
-  const Name grouped = with_shape(file, x, {0, params.groups, -1, y.type().size()[2]});
+  const Name grouped = reshape(file, x, {0, params.groups, -1, y.type().size()[2]});
   const Name centred = file.node("Sub", {grouped, mean(grouped)});
   const Name variance =
       file.node("Add", {mean(file.node("Mul", {centred, centred})), file.scalar(epsilon)});
-  const Name normal = with_shape(file, file.node("Div", {centred, file.node("Sqrt", {variance})}),
-                                 picture_shape(y.type()));
+  const Name normal = reshape(file, file.node("Div", {centred, file.node("Sqrt", {variance})}),
+                              picture_shape(y.type()));
   const Name affine =
       file.node("Add", {file.node("Mul", {normal, translator.per_channel(y.input(2))}),
                         translator.per_channel(y.input(3))});
@@ -48,7 +43,7 @@ Name timestep_embedding_of(OnnxFile& file, int channels) {
   for (int i = 0; i < channels / 2; ++i)
     frequencies[i] = kernels::TimestepEmbedding::frequency(i, channels / 2);
   const Name angles =
-      file.node("Mul", {with_shape(file, file.input("timestep", {"batch"}), {0, 1, 1, 1}),
+      file.node("Mul", {reshape(file, file.input("timestep", {"batch"}), {0, 1, 1, 1}),
                         file.constant(HostTensor::of(frequencies, {channels / 2, 1, 1}))});
   return file.node("Concat", {file.node("Cos", {angles}), file.node("Sin", {angles})},
                    {{"axis", 1}});
@@ -59,18 +54,16 @@ Name full_attention_of(Translator& translator, Value y) {
   const Value heads = y.input(0).input(0);
   const int64_t width = heads.type().channels();
   const int64_t count = y.type().channels() / width;
-  const Name all = with_shape(file, translator(heads.input(0)), {0, 3 * count, width, -1});
+  const Name all = reshape(file, translator(heads.input(0)), {0, 3 * count, width, -1});
   const auto part = [&](int64_t index) {
-    return file.node("Slice", {all, file.integers({index * count}),
-                               file.integers({(index + 1) * count}), file.integers({1})});
+    return slice_channels(file, all, index * count, (index + 1) * count);
   };
-  const auto transposed = [&](const Name& x) {
-    return file.node("Transpose", {x}, {{"perm", Shape{0, 1, 3, 2}}});
-  };
+  const Shape swapped{0, 1, 3, 2};
   const Name queries = file.node("Mul", {part(0), file.scalar(1 / std::sqrt(float(width)))});
-  const Name weights = file.node("Softmax", {file.node("MatMul", {transposed(queries), part(1)})});
-  return with_shape(file, file.node("MatMul", {part(2), transposed(weights)}),
-                    picture_shape(y.type()));
+  const Name weights =
+      file.node("Softmax", {file.node("MatMul", {transpose(file, queries, swapped), part(1)})});
+  return reshape(file, file.node("MatMul", {part(2), transpose(file, weights, swapped)}),
+                 picture_shape(y.type()));
 }
 
 }  // namespace

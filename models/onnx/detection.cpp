@@ -1,5 +1,5 @@
-// Peaks, regions and their decoding, as kernels/detection/ defines them. A slot's figures are
-// [slots, channels, 1, 1], so that they broadcast over its region.
+// Peaks, regions and their decoding, as kernels/detection/ defines them. Per-slot values have the
+// shape [slots, channels, 1, 1], so that they broadcast over the slot's region.
 #include "engine/ops/detection/objects.h"
 #include "kernels/detection/focal_loss.h"
 #include "models/onnx/translator.h"
@@ -11,8 +11,9 @@ using kernels::kRegionSide;
 
 constexpr float kNoPeak = -1e30F;
 
-// The channels that stand for a slot, and the first floats of a kernels::View.
-enum SlotChannel : uint8_t { kCellX, kCellY, kKind, kLogit };
+// The channels of a slot, and those of the input `camera`, which are the first floats of a
+// kernels::View.
+enum SlotChannel : uint8_t { kCellX, kCellY, kClassId, kLogit };
 enum CameraChannel : uint8_t {
   kFx,
   kFy,
@@ -25,7 +26,7 @@ enum CameraChannel : uint8_t {
   kCameraChannels = kFrameSize + 2
 };
 
-// A value in the file, with arithmetic.
+// A value in the ONNX graph, with operators that add nodes.
 struct Symbol {
   OnnxFile* file;
   Name name;
@@ -36,7 +37,7 @@ struct Symbol {
     return {file, file->node(op, more, attributes)};
   }
   Symbol constant(float value) const { return {file, file->scalar(value)}; }
-  // One that runs along an axis of four.
+  // Returns a 4D constant whose values run along `axis`.
   Symbol constant(const std::vector<float>& values, int axis) const {
     Shape shape(4, 1);
     shape[axis] = std::ssize(values);
@@ -48,11 +49,11 @@ struct Symbol {
     return then("Slice", {file->integers({first}), file->integers({first + count * step}),
                           file->integers({1}), file->integers({step})});
   }
-  Symbol largest_channel() const { return then("ArgMax", {}, {{"axis", 1}}); }
+  Symbol argmax_channel() const { return then("ArgMax", {}, {{"axis", 1}}); }
   Symbol channel_at(const Symbol& index) const {
     return then("GatherElements", {index.name}, {{"axis", 1}});
   }
-  Symbol spread(const Shape& shape) const { return then("Expand", {file->integers(shape)}); }
+  Symbol expanded(const Shape& shape) const { return then("Expand", {file->integers(shape)}); }
 
   Symbol operator+(const Symbol& b) const { return then("Add", {b.name}); }
   Symbol operator-(const Symbol& b) const { return then("Sub", {b.name}); }
@@ -67,27 +68,28 @@ Symbol symbol_of(Translator& translator, Value value) {
   return {&translator.file(), translator(value)};
 }
 
-Symbol concat_convs(const std::vector<Symbol>& parts) {
+Symbol concatenated(const std::vector<Symbol>& parts) {
   std::vector<Name> rest;
   std::ranges::transform(parts.begin() + 1, parts.end(), std::back_inserter(rest), &Symbol::name);
   return parts[0].then("Concat", rest, {{"axis", 1}});
 }
 
-// From a row of `shape` for each sample, to one for each slot.
+// Repeats each sample's tensor, which has this shape, once for each of the sample's slots.
 Symbol for_slots(const Symbol& x, int slots, Shape shape) {
-  const Symbol repeated = x.shaped({0, 1, -1}).spread({1, slots, 1});
+  const Symbol repeated = x.shaped({0, 1, -1}).expanded({1, slots, 1});
   shape.insert(shape.begin(), -1);
   return repeated.shaped(shape);
 }
 
-Symbol sample_numbers(const Symbol& batch) {
+Symbol batch_indices(const Symbol& batch) {
   OnnxFile& file = *batch.file;
   const Symbol count = batch.then("Shape", {}, {{"end", 1}}).then("Squeeze").as_float();
   return batch.constant(0).then("Range", {count.name, file.scalar(1)});
 }
 
-Symbol aligned(const Symbol& map, const Symbol& corners, int slots, int side, int samples_per_bin) {
-  const Symbol owners = for_slots(sample_numbers(map), slots, {}).then("Cast", {}, {{"to", 7}});
+Symbol roi_align_of(const Symbol& map, const Symbol& corners, int slots, int side,
+                    int samples_per_bin) {
+  const Symbol owners = for_slots(batch_indices(map), slots, {}).then("Cast", {}, {{"to", 7}});
   return map.then("RoiAlign", {corners.shaped({-1, 4}).name, owners.name},
                   {{"coordinate_transformation_mode", "output_half_pixel"},
                    {"output_height", side},
@@ -109,30 +111,31 @@ Symbol peaks(const Symbol& heat, const kernels::SlotGrid& grid) {
   const auto by = [&](const Symbol& x, const char* op, int divisor) {
     return x.then(op, {file.integers({divisor})});
   };
-  return concat_convs({by(index, "Mod", grid.width).as_float(),
+  return concatenated({by(index, "Mod", grid.width).as_float(),
                        by(by(index, "Mod", grid.cells()), "Div", grid.width).as_float(),
                        by(index, "Div", grid.cells()).as_float(), logits.shaped({-1, 1, 1, 1})});
 }
 
-// One sample in each bin, at whole pixels of a padded map, is a plain gather.
+// Gathers the 3x3 cells around each slot. RoiAlign with one sample per bin, at whole pixels of a
+// padded map, is a plain gather.
 Symbol windows_at(const Symbol& map, const Symbol& slots, int count) {
   const Symbol padded = map.then("Pad", {map.file->integers({0, 0, 1, 1, 0, 0, 1, 1})});
   const Symbol cell = slots.channels(kCellX, 2);
-  return aligned(padded, concat_convs({cell + -0.5F, cell + 2.5F}), count, 3, 1);
+  return roi_align_of(padded, concatenated({cell + -0.5F, cell + 2.5F}), count, 3, 1);
 }
 
 Symbol corners_of(const Symbol& boxes, const Symbol& slots) {
   const Symbol centre = slots.channels(kCellX, 2) + boxes.channels(kernels::RegionInputs::kX, 2);
   const Symbol half = boxes.channels(kernels::RegionInputs::kWidth, 2) * 0.5F;
-  return concat_convs({centre - half, centre + half});
+  return concatenated({centre - half, centre + half});
 }
 
-struct SeenRegions {
+struct CameraRegions {
   Symbol boxes, slots, camera;
   Symbol cell_size;
 
-  // `first` is the place of the boxes among the op's inputs. The slots and the views follow.
-  SeenRegions(Translator& translator, Value y, int first, const kernels::SlotGrid& grid)
+  // `first` is the index of the boxes among the op's inputs. The slots and the views follow them.
+  CameraRegions(Translator& translator, Value y, int first, const kernels::SlotGrid& grid)
       : boxes(symbol_of(translator, y.input(first))),
         slots(symbol_of(translator, y.input(first + 1))),
         camera(for_slots(symbol_of(translator, y.input(first + 2)), grid.slots,
@@ -143,7 +146,7 @@ struct SeenRegions {
   Symbol ray_through(const Symbol& pixel, int axis) const {
     return (pixel - camera.channels(kCx + axis)) / camera.channels(kFx + axis);
   }
-  // The x of each column of points, or the y of each row.
+  // Returns the camera rays through the region's points: x for each column, or y for each row.
   Symbol rays(int axis) const {
     std::vector<float> reaches(kRegionSide);
     for (int i = 0; i < kRegionSide; ++i) reaches[i] = kernels::Region<float>::reach(i);
@@ -156,28 +159,28 @@ struct SeenRegions {
 };
 
 Symbol context_of(Translator& translator, Value y, const ops::RegionContext& op) {
-  const SeenRegions regions(translator, y, 1, op.grid);
-  std::vector<float> kinds(op.classes);
-  std::iota(kinds.begin(), kinds.end(), 0.F);
-  const Symbol one_hot = regions.slots.channels(kKind)
-                             .then("Equal", {regions.slots.constant(kinds, 1).name})
+  const CameraRegions regions(translator, y, 1, op.grid);
+  std::vector<float> class_ids(op.classes);
+  std::iota(class_ids.begin(), class_ids.end(), 0.F);
+  const Symbol one_hot = regions.slots.channels(kClassId)
+                             .then("Equal", {regions.slots.constant(class_ids, 1).name})
                              .as_float();
   const Shape region{1, 1, kRegionSide, kRegionSide};
-  return concat_convs({for_slots(symbol_of(translator, y.input(0)), op.grid.slots,
+  return concatenated({for_slots(symbol_of(translator, y.input(0)), op.grid.slots,
                                  {y.input(0).type().channels(), kRegionSide, kRegionSide}),
-                       regions.rays(0).spread(region), regions.rays(1).spread(region),
-                       one_hot.spread(region)});
+                       regions.rays(0).expanded(region), regions.rays(1).expanded(region),
+                       one_hot.expanded(region)});
 }
 
-// A whole frame is shown, so there is no zoom to undo.
-Symbol depth_of(Translator& translator, const SeenRegions& regions, const Symbol& depths,
+// Inference sees the whole frame, so unlike training there is no zoom to undo.
+Symbol depth_of(Translator& translator, const CameraRegions& regions, const Symbol& depths,
                 const Symbol& attributes, const kernels::DepthBins& bins) {
   using Heads = kernels::DepthHeads;
   const Symbol& camera = regions.camera;
   const Symbol bin = (attributes.channels(kernels::HeadChannels::kBins + 1, bins.count, 2) -
                       attributes.channels(kernels::HeadChannels::kBins, bins.count, 2))
-                         .largest_channel()
-                         .spread({1, 1, kRegionSide, kRegionSide});
+                         .argmax_channel()
+                         .expanded({1, 1, kRegionSide, kRegionSide});
   const auto head = [&](int which) { return depths.channels(which * bins.count, bins.count); };
   std::vector<float> lowest, spans;
   for (int i = 0; i < bins.count; ++i) {
@@ -211,14 +214,14 @@ Symbol depth_of(Translator& translator, const SeenRegions& regions, const Symbol
 Symbol decoded(Translator& translator, Value y, const ops::DecodeObjects& op) {
   using kernels::HeadChannels;
   constexpr float kTurn = 2 * kernels::kHalfTurn;
-  const SeenRegions regions(translator, y, 2, op.grid);
+  const CameraRegions regions(translator, y, 2, op.grid);
   const Symbol& camera = regions.camera;
   const Symbol attributes = symbol_of(translator, y.input(1));
   const Symbol box = corners_of(regions.boxes, regions.slots) *
-                     concat_convs({regions.cell_size, regions.cell_size});
+                     concatenated({regions.cell_size, regions.cell_size});
 
   const Symbol heading =
-      attributes.channels(HeadChannels::kHeading, kernels::kHeadings).largest_channel();
+      attributes.channels(HeadChannels::kHeading, kernels::kHeadings).argmax_channel();
   const Symbol turned =
       heading.as_float() * kernels::kHeadingStep +
       attributes.channels(HeadChannels::kResidual, kernels::kHeadings).channel_at(heading);
@@ -235,13 +238,13 @@ Symbol decoded(Translator& translator, Value y, const ops::DecodeObjects& op) {
   const Symbol across = (centre - camera.channels(kCx, 2)) / camera.channels(kFx, 2) * depth -
                         camera.channels(kTx, 2);
   const Symbol foot =
-      concat_convs({across, depth}) - camera.channels(kUp, 3) * size.channels(0) * 0.5F;
+      concatenated({across, depth}) - camera.channels(kUp, 3) * size.channels(0) * 0.5F;
 
   const Symbol logit = regions.slots.channels(kLogit);
   const Symbol score = Symbol{logit.file, translator.sigmoid(logit.name)}.then(
       "Clip", {logit.file->scalar(kernels::kMinScore), logit.file->scalar(1 - kernels::kMinScore)});
   const Symbol has_negative_size = size.then("ReduceMin", {}, {{"axes", Shape{1}}}).then("Neg") > 0;
-  return concat_convs({regions.slots.channels(kKind), alpha, box, size, foot,
+  return concatenated({regions.slots.channels(kClassId), alpha, box, size, foot,
                        yaw - (yaw * (1 / kTurn)).then("Round") * kTurn,
                        score - score * has_negative_size}) *
          (logit > kNoPeak);
@@ -259,12 +262,12 @@ std::optional<Name> detection_op(Translator& translator, Value y) {
   if (const auto* context = made_by<ops::RegionContext>(y))
     return context_of(translator, y, *context).name;
   if (!made_by<ops::RoiAlign>(y)) return std::nullopt;
-  // Constant corners are the same for each sample.
+  // Constant corners are broadcast to every sample.
   const Symbol corners = made_by<ops::Read>(y.input(1))
-                             ? sample_numbers(in(0)).shaped({-1, 1, 1}) * 0.F +
+                             ? batch_indices(in(0)).shaped({-1, 1, 1}) * 0.F +
                                    Symbol{&translator.file(), translator.weight(y.input(1))}
                              : in(1);
-  return aligned(in(0), corners, slots(), kRegionSide, 0).name;
+  return roi_align_of(in(0), corners, slots(), kRegionSide, 0).name;
 }
 
 void add_object_outputs(Translator& translator, Value objects) {

@@ -14,7 +14,7 @@ namespace {
 
 using Input = ExportedNetwork::Input;
 
-// One fold, in the engine.
+// One fold's network as an engine graph, with its weights loaded.
 struct EngineNetwork {
   EngineNetwork(const ExportedNetwork& network, const ModelFile& fold, Device& device)
       : planes(ops::planes_type(1, network.channels, network.size)),

@@ -11,19 +11,21 @@ struct ExportedNetwork {
   enum class Input : uint8_t { volume_of_any_size, volume, picture };
 
   std::string part;              // such as "coarse"; empty for the model's own network
-  std::vector<ModelFile> folds;  // with just its parameters; their results are averaged
+  std::vector<ModelFile> folds;  // each holds only this network's parameters; outputs are averaged
   Input input;
   int channels;
-  Index3 size;  // that it takes, or else one of those
-  // Gives an activation, the moments of heat maps, or decoded objects.
+  Index3 size;  // the input's size, or an example if any size will do
+  // Builds the network, whose result is an activation, the moments of heat maps, or decoded
+  // objects.
   std::function<Value(const Scope&, Value image)> build;
-  // All that another program must do before and after it.
+  // Describe what another program must do before and after the network.
   Json preprocessing, postprocessing;
   std::string output = "logits";     // the name of a result that is an activation
-  NamedTensors further_inputs = {};  // as `build` fixes them in the engine
+  NamedTensors further_inputs = {};  // with the values that `build` gives them in the engine
 };
 
-// A sample is a random input with the engine's float32 outputs, for checking another runtime.
+// If `sample_path` is given, also writes a random input and the engine's float32 outputs there, for
+// checking another runtime.
 void write_onnx(const ExportedNetwork& network, const std::string& family, const fs::path& path,
                 const fs::path& sample_path = {});
 

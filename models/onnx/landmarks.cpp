@@ -1,5 +1,5 @@
-// CoordConv's channels, and the way from heat maps to points. kernels/landmarks/heat_maps.h defines
-// both.
+// CoordConv's channels, and the decoding of heat maps to points, as kernels/landmarks/heat_maps.h
+// defines them.
 #include "engine/ops/landmarks/heat_maps.h"
 #include "models/onnx/translator.h"
 
@@ -8,8 +8,8 @@ namespace {
 
 using kernels::MapMoment;
 
-// [1, channels, height, width], with y, x and the distance from the centre from `first` up to
-// `end`.
+// Returns the channels from `first` up to `end` of the coordinate grid, as [1, channels, height,
+// width]. The grid's channels are y, x and the distance from the centre.
 Name grid_constant(OnnxFile& file, const TensorType& maps, int first, int end) {
   const kernels::MapGrid grid = ops::grid_of(maps);
   std::vector<float> values;
@@ -34,8 +34,7 @@ Name coordinate_channels(Translator& translator, Value y) {
   const std::optional<float> threshold = made_by<ops::CoordChannels>(y)->threshold;
   if (!threshold) return plain;
   const int64_t channels = y.input(0).type().channels();
-  const Name gate = file.node(
-      "Slice", {x, file.integers({channels - 1}), file.integers({channels}), file.integers({1})});
+  const Name gate = slice_channels(file, x, channels - 1, channels);
   const Name gated = file.node("Where", {file.node("Greater", {gate, file.scalar(*threshold)}),
                                          grid_constant(file, y.type(), 0, 2), file.scalar(0)});
   return file.node("Concat", {plain, gated}, {{"axis", 1}});
@@ -65,7 +64,7 @@ void add_landmark_outputs(Translator& translator, Value moments) {
   }
   const auto moment = [&](int a, int b) { return sum(times(times(p, offset[a]), offset[b])); };
   const auto joined = [&](const std::vector<Name>& parts, const Shape& shape) {
-    return file.node("Reshape", {file.node("Concat", parts, {{"axis", 2}}), file.integers(shape)});
+    return reshape(file, file.node("Concat", parts, {{"axis", 2}}), shape);
   };
 
   const int64_t count = maps.channels();

@@ -64,10 +64,10 @@ Name Translator::translate(Value y) {
     return file_.node("MaxPool", {in(0)}, {{"kernel_shape", block}, {"strides", block}});
   if (made_by<ops::AddUpsampled>(y)) {
     const auto fine = residual_sum(0);
-    return file_.node("Add", {fine, repeated(residual_sum(3))});
+    return file_.node("Add", {fine, upsample_nearest(residual_sum(3))});
   }
   if (const auto* repeat = made_by<ops::UpsampleNearest>(y); repeat && repeat->factor == 1)
-    return repeated(in(0));
+    return upsample_nearest(in(0));
   if (const auto* pool = made_by<ops::SumPool>(y); pool && pool->factor == 0.25F)
     return file_.node("AveragePool", {in(0)}, {{"kernel_shape", block}, {"strides", block}});
   if (made_by<ops::DepthwiseConvTranspose>(y)) {
@@ -88,29 +88,31 @@ Name Translator::biased(Value x, Value bias) {
   return file_.node("Add", {(*this)(x), per_channel(bias)});
 }
 
-// Where a filter's size is its stride, the engine has a matrix product beside a rearrangement.
+// The engine runs a convolution whose kernel equals its stride as a pointwise one, after a
+// SpaceToDepth or before a DepthToSpace. Such a pair becomes one Conv or ConvTranspose again.
 Name Translator::convolution(Value y, Value bias) {
-  const auto* spread = made_by<ops::DepthToSpace>(y);
-  const Value product = spread ? y.input(0) : y;
-  const auto* gather = made_by<ops::SpaceToDepth>(product.input(0));
+  const auto* to_space = made_by<ops::DepthToSpace>(y);
+  const Value product = to_space ? y.input(0) : y;
+  const auto* to_depth = made_by<ops::SpaceToDepth>(product.input(0));
   ConvGeometry window = made_by<ops::Conv>(product)->window;
-  if (spread || gather) window.kernel = window.stride = spread ? spread->block : gather->block;
+  if (to_space || to_depth)
+    window.kernel = window.stride = to_space ? to_space->block : to_depth->block;
   if (made_by<ops::CellWindows>(product.input(0))) window.kernel = {1, 3, 3};
 
-  std::vector inputs{(*this)(gather ? product.input(0).input(0) : product.input(0)),
+  std::vector inputs{(*this)(to_depth ? product.input(0).input(0) : product.input(0)),
                      constant_of(product.input(1), rank_)};
   if (bias) inputs.push_back(weight(bias));
   Shape pads = spatial(window.padding);
   std::ranges::copy(spatial(window.padding), std::back_inserter(pads));
-  return file_.node(spread ? "ConvTranspose" : "Conv", inputs,
+  return file_.node(to_space ? "ConvTranspose" : "Conv", inputs,
                     {{"kernel_shape", spatial(window.kernel)},
                      {"strides", spatial(window.stride)},
                      {"dilations", spatial(window.dilation)},
                      {"pads", pads}});
 }
 
-// ONNX Runtime's InstanceNormalization adds a whole volume in float32, which at 128^3 moves a
-// U-Net's logits by 3e-4. So each slice's mean is taken first.
+// ONNX Runtime's InstanceNormalization sums a whole volume in float32, which at 128^3 changes a
+// U-Net's logits by 3e-4. This version therefore averages each slice first.
 Name Translator::instance_norm(Value y) {
   const ops::InstanceNorm& op = *made_by<ops::InstanceNorm>(y);
   const auto mean = [&](const Name& x) {
@@ -142,17 +144,16 @@ Name Translator::batch_norm(Value y) {
   return leaky_relu(normal, made_by<ops::BatchNorm>(y)->slope);
 }
 
-// ONNX's works on the last axes.
+// ONNX's LayerNormalization works on the last axis, so the channels move there and back.
 Name Translator::layer_norm(Value y) {
-  const Name last =
-      file_.node("Transpose", {(*this)(y.input(0))}, {{"perm", Shape{0, 2, 3, 4, 1}}});
+  const Name last = transpose(file_, (*this)(y.input(0)), {0, 2, 3, 4, 1});
   const Name normal =
       file_.node("LayerNormalization", {last, weight(y.input(1)), weight(y.input(2))},
                  {{"epsilon", made_by<ops::LayerNorm>(y)->epsilon}});
-  return file_.node("Transpose", {normal}, {{"perm", Shape{0, 4, 1, 2, 3}}});
+  return transpose(file_, normal, {0, 4, 1, 2, 3});
 }
 
-Name Translator::repeated(const Name& x) {
+Name Translator::upsample_nearest(const Name& x) {
   std::vector<float> scales(rank_, 1);
   std::fill_n(scales.rbegin(), 2, 2);
   return file_.node("Resize", {x, "", file_.constant(HostTensor::of(scales))},
@@ -169,7 +170,8 @@ Name Translator::gelu(const Name& x) {
   return file_.node("Mul", {doubled, file_.scalar(0.5F)});
 }
 
-// ONNX Runtime's own rounds small results to 0, and a faint heat map is a ratio of those.
+// ONNX Runtime's Sigmoid rounds small results to 0, which would ruin a faint heat map, since its
+// moments are ratios of such values.
 Name Translator::sigmoid(const Name& x) {
   const Name odds = file_.node("Exp", {file_.node("Neg", {x})});
   return file_.node("Reciprocal", {file_.node("Add", {odds, file_.scalar(1)})});
@@ -186,7 +188,7 @@ HostTensor Translator::evaluate(Value value) const {
     if (!variable.name().empty()) return weights_.parameters.at(variable.name());
     if (!variable.placed()) variable.allocate(weights_.device);
     const TensorType& type = variable.type();
-    // Only a pointwise filter is a constant.
+    // The only filters that are unnamed constants are pointwise, so they need no spatial axes.
     return reshaped(variable.download(), type.layout == Layout::filter
                                              ? Shape{type.samples(), type.channels()}
                                              : type.shape);

@@ -28,7 +28,7 @@ struct TrainerConfig {
   int validate_every = 1;  // in epochs
   bool drops_last = true;
   fs::path pretrained;
-  bool resumes_pretrained = false;  // the run goes on from that model's step and optimizer
+  bool resumes_pretrained = false;  // continue from that model's step and optimizer state
   DataBudget data_budget;
   OptimizerOptions optimizer;  // RunPlan fits its schedule and its EMA to the run
   double warmup;               // as a fraction of the run
@@ -49,7 +49,7 @@ class DataProblems : public InputError {
 
 struct RunContext {
   fs::path data;
-  fs::path cache = {};  // empty when the data is only checked, as are the next two
+  fs::path cache = {};  // this and the next two are empty when the data is only checked
   fs::path run = {};
   const Runtime* runtime = nullptr;
   const ModelFile* checkpoint = nullptr;  // set when the run resumes
@@ -59,9 +59,10 @@ struct RunContext {
   int ranks() const { return runtime ? runtime->group.size() : 1; }
   // The model whose plan this run must follow, if any.
   const ModelFile* origin() const { return checkpoint ? checkpoint : pretrained; }
-  // Such a run keeps the rules that it began under, and so still gives the same bits.
+  // A run that began in format 1 keeps that version's behaviour, so that it gives the same bits.
   bool began_in_format_1() const { return first_format_version(checkpoint) == 1; }
-  // A resumed run keeps its global batch size, so that an epoch has the same steps on any devices.
+  // Returns the checkpoint's global batch size, if any. A resumed run keeps it, so that an epoch
+  // has the same steps on any number of devices.
   std::optional<int> stored_batch() const;
   // Returns the global batch size: the checkpoint's when resuming, and otherwise `wanted`, capped
   // at the number of cases and then raised to the number of ranks. Logs any change.
@@ -89,17 +90,18 @@ struct RunPlan {
   Json summary;             // what `check` prints, or what `bench` adds to its result
   std::string overview;     // one line on the data, for the start of the run
   std::string data_digest;  // changes with anything in the data that would change training
-  // Brings a checkpoint's digest up to date, in a family that has changed how it takes one.
+  // Converts a checkpoint's digest to the current method, for a family whose method has changed.
   std::function<std::string(const std::string&)> migrate_digest = std::identity();
 
   bool has_validation = false;         // some cases are held out
   bool validates_on_training = false;  // the validation pass runs even if none are
-  std::string best_metric;  // the model keeps the weights that minimise it; empty for the last ones
+  std::string best_metric;  // keep the weights that minimise this metric; if empty, the last ones
 
-  // If the step does not fit the device, the message counts samples by this noun and gives this
-  // cure.
+  // For the out-of-memory message: what a sample is called, and the advice to give. With no advice,
+  // OutOfMemory propagates.
   std::string noun, memory_cure;
-  // Runs once on each rank. All allocation and tuning happens here, and none in a step.
+  // Runs once on each rank, concurrently and after `plan_run` has returned, so it must own what it
+  // captures. All allocation and tuning happens here, and none in a step.
   std::function<std::unique_ptr<Module>(Trainer&)> make_module;
 };
 

@@ -32,23 +32,23 @@ void inherit_mirroring(Settings& settings, const ModelFile& pretrained) {
 }
 
 NamedTensors with_pretrained(NamedTensors weights, const ModelFile& pretrained,
-                             const ReinitPolicy& renewal) {
+                             const ReinitPolicy& policy) {
   std::vector<std::string> fresh;
-  std::vector<std::string> unfit;
+  std::vector<std::string> mismatched;
   for (auto& [name, tensor] : weights) {
     const auto given = pretrained.weights.find(name);
     const bool fits = given != pretrained.weights.end() && given->second.shape() == tensor.shape();
-    if (fits && !(renewal.always && renewal.allows(name))) {
+    if (fits && !(policy.always && policy.allows(name))) {
       tensor = given->second;
     } else {
-      (renewal.allows(name) ? fresh : unfit).push_back(name);
+      (policy.allows(name) ? fresh : mismatched).push_back(name);
     }
   }
-  if (!unfit.empty()) {
+  if (!mismatched.empty()) {
     refuse(
         "{}: is another network, with no weights that fit {}. Use the settings that it was trained "
         "with",
-        pretrained.source.string(), short_list(unfit));
+        pretrained.source.string(), short_list(mismatched));
   }
   note("training starts from the weights of {}", pretrained.source.string());
   if (!fresh.empty())

@@ -9,21 +9,22 @@ namespace ingot {
 std::optional<ModelFile> read_pretrained(const Settings& settings,
                                          const PendingModels& pending_models = {});
 
-// Gives the settings of mirroring the pretrained model's values, unless the user has set them. That
-// model's labels may be of a kind that a mirror makes wrong.
+// Copies the pretrained model's mirroring settings, unless the user has set them. That model may
+// have labels that mirroring would make wrong, such as left and right organs.
 void inherit_mirroring(Settings& settings, const ModelFile& pretrained);
 
 struct ReinitPolicy {
-  // Whether a tensor of this name may start at random where the model has none that fits.
+  // Whether the named tensor may stay random if the pretrained model has none of its shape.
   std::function<bool(const std::string& name)> allows = [](const std::string& /*name*/) {
     return false;
   };
-  bool always = false;  // even where it has: a head of the same size may be for other classes
+  // Keeps those tensors random even if the shapes match, as for a head with other classes.
+  bool always = false;
 };
 
-// `weights`, with the model's in their place. Says which start at random, and refuses if any must
-// not.
+// Returns `weights` with the pretrained model's tensors in their place. Warns of those that stay
+// random, and refuses if the policy does not allow that.
 NamedTensors with_pretrained(NamedTensors weights, const ModelFile& pretrained,
-                             const ReinitPolicy& renewal = {});
+                             const ReinitPolicy& policy = {});
 
 }  // namespace ingot

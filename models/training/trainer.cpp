@@ -12,8 +12,8 @@ namespace {
 constexpr const char* kOptimizerPrefix = "optimizer.";
 constexpr const char* kBestPrefix = "best.";
 
-// Returns how far a stored model's training had come, in the steps of a run whose epochs have this
-// many, or 0 if its file does not tell.
+// Returns how far a stored model was trained, converted to the steps of a run with
+// `steps_per_epoch`, or 0 if its file does not say.
 int64_t steps_done_by(const ModelFile& model, int64_t steps_per_epoch) {
   const auto count = [](const Json* value) {
     return value ? std::clamp<int64_t>(value->get<int64_t>(), 0, INT32_MAX) : 0;
@@ -132,7 +132,7 @@ void Trainer::restore(const ModelFile& checkpoint) {
   });
 }
 
-// The file's other tensors are those that Module::complete added.
+// Loads only the parameters, and ignores the tensors that Module::complete added to the file.
 void Trainer::load_parameters(NamedTensors weights) const {
   NamedTensors own;
   for (const Parameter& parameter : store.parameters())
@@ -159,10 +159,10 @@ void Trainer::validate(const EpochEnd& epoch, bool ema, Json& metrics) {
     metrics[ema ? boost::replace_first_copy(name, "validation_", "validation_ema_") : name] = value;
   if (plan.best_metric.empty()) return;
   const double value = own.at(plan.best_metric);
-  if (!(value < (best_ ? best_->record.at(plan.best_metric).get<double>() : INFINITY))) return;
+  if (!(value < (best_ ? best_->summary.at(plan.best_metric).get<double>() : INFINITY))) return;
   best_ = {{{"step", epoch.steps_done}, {plan.best_metric, value}},
            (ema ? *optimizer.ema() : store).save()};
-  if (optimizer.ema()) best_->record["ema"] = ema;
+  if (optimizer.ema()) best_->summary["ema"] = ema;
 }
 
 ModelFile Trainer::model_of(NamedTensors weights, int64_t steps_done) const {
@@ -173,8 +173,8 @@ ModelFile Trainer::model_of(NamedTensors weights, int64_t steps_done) const {
 
 ModelFile Trainer::final_model() const {
   if (!best_) return current_model();
-  ModelFile model = model_of(best_->weights, best_->record.at("step"));
-  model.description["best"] = best_->record;
+  ModelFile model = model_of(best_->weights, best_->summary.at("step"));
+  model.description["best"] = best_->summary;
   return model;
 }
 
@@ -185,7 +185,7 @@ ModelFile Trainer::checkpoint() const {
                                {"batch", plan.batch},
                                {"steps_per_epoch", plan.steps_per_epoch}};
   if (best_) {
-    checkpoint.training_state["best"] = best_->record;
+    checkpoint.training_state["best"] = best_->summary;
     checkpoint.training_tensors.merge(with_prefix(best_->weights, kBestPrefix));
   }
   module_->save_state(checkpoint);

@@ -29,8 +29,8 @@ class Module {
   Module& operator=(const Module&) = delete;
   virtual ~Module() = default;
 
-  // These two only enqueue work. Batches are numbered through the whole run, and `load` must depend
-  // on that number and the seed alone.
+  // `load` and `step` only enqueue work. Micro-batches are numbered through the whole run, and
+  // `load` must depend on that number and the seed alone.
   virtual void load(int64_t /*batch*/) {}
   virtual void step(const MicroBatch& part);
 
@@ -42,16 +42,16 @@ class Module {
   // Adds what a model file holds beside the parameters, such as upstream's buffers.
   virtual void complete(ModelFile& /*model*/, int64_t /*steps_done*/) const {}
 
-  // The remaining hooks are for state that changes from epoch to epoch.
-  // It runs before a new run's first step. It may enqueue collectives, and may not allocate.
+  // The remaining hooks are for state that changes from epoch to epoch. on_train_start runs before
+  // a new run's first step. It may enqueue collectives, but must not allocate.
   virtual void on_train_start() {}
-  // It runs at the end of each epoch, before validation, and returns metrics on the training data.
+  // Runs at the end of each epoch, before validation, and returns metrics on the training data.
   virtual Json training_metrics(const EpochEnd& /*epoch*/) { return Json::object(); }
   virtual int64_t epochs_done(int64_t steps_done) const;
   virtual void on_epoch_end(const EpochEnd& /*epoch*/) {}
   virtual void save_state(ModelFile& /*checkpoint*/) const {}
   virtual void load_state(const ModelFile& /*checkpoint*/) {}
-  // For resume_pretrained, once the weights and the optimizer are in place.
+  // Runs for resume_pretrained, once the weights and the optimizer state are loaded.
   virtual void continue_from(const ModelFile& /*pretrained*/) {}
 
  protected:
@@ -67,12 +67,12 @@ class Trainer {
 
   // Allocates one of the step's inputs.
   Variable input(const TensorType& type);
-  // Builds the step from a function that returns the whole batch's loss. With several micro-batches
-  // it returns this rank's part of that instead.
+  // Builds the step from a function that returns the global batch's loss. With several
+  // micro-batches, the function must return only this rank's part of the loss.
   void compile(const std::function<Value(const Scope&)>& loss);
   void run_step(const MicroBatch& part) const;
 
-  // A run begins with exactly one of these two.
+  // A run begins with exactly one of these two calls.
   void start_from(const ModelFile* pretrained);
   void restore(const ModelFile& checkpoint);
 
@@ -80,12 +80,13 @@ class Trainer {
   // Validates if that is due, keeps the best weights, and returns the epoch's metrics.
   Json end_epoch(int64_t steps_done);
 
-  // Return the current weights, the best weights if the plan keeps any, and all that `restore`
-  // needs.
   ModelFile current_model() const { return model_of(store.save(), optimizer.steps_done()); }
+  // Returns the best weights if the plan keeps any, and otherwise the current ones.
   ModelFile final_model() const;
+  // Returns all that `restore` needs.
   ModelFile checkpoint() const;
-  // The weights, gradients, optimizer state, inputs, arena and workspaces.
+  // Returns the device memory of the weights, gradients, optimizer state, inputs, arena and
+  // workspaces.
   size_t peak_bytes() const;
 
   const RunPlan plan;
@@ -98,7 +99,7 @@ class Trainer {
 
  private:
   struct Best {
-    Json record;  // its step and its metric
+    Json summary;  // the step, the metric and whether the weights are the EMA's
     NamedTensors weights;
   };
 

@@ -10,8 +10,8 @@ from converter.request import Request
 from converter.tensors import Tensors
 from converter.torch_files import TorchFile, names_in, record_in
 
-# How a tensor's name starts in every network of the upstream, and in no other's.
-SIGNS = {
+# For each upstream, the prefix of a tensor name that all its networks have and no others do.
+SIGNATURES = {
     "AnimeDiffusion": "denoise_fn.",
     "DeepIGeoS": "block1_downsample.0.weight",
     "DLA-34": "base_layer.0.weight",
@@ -24,8 +24,8 @@ WEIGHT_KEYS = ("network_weights", "model_state_dict", "model_state", "state_dict
 
 
 def is_checkpoint(path: Path) -> bool:
-    """And not Ingot's. Of the upstreams, only timm's DLA-34 comes as safetensors."""
-    return not is_safetensors(path) or SIGNS["DLA-34"] in weight_names(path)
+    """Whether the file is an upstream's. Of those, only timm's DLA-34 comes as safetensors."""
+    return not is_safetensors(path) or SIGNATURES["DLA-34"] in weight_names(path)
 
 
 class Checkpoint:
@@ -35,7 +35,7 @@ class Checkpoint:
     def __init__(self, path: Path, request: Request) -> None:
         self.path = path
         self.entries: dict[Any, Any] = {}
-        self.original: Model | None = None  # if it came from Ingot
+        self.original: Model | None = None  # set if the checkpoint was exported from Ingot
         if is_safetensors(path):
             self.upstream, self.tensors = "DLA-34", read_weights(path)
         else:
@@ -46,7 +46,7 @@ class Checkpoint:
         keys = [key for key in WEIGHT_KEYS if key in self.entries]
         state = self.entries[keys[0]] if keys else file.root
         names = names_in(state)
-        found = [key for key, sign in SIGNS.items() if any(n.startswith(sign) for n in names)]
+        found = [key for key, sig in SIGNATURES.items() if any(n.startswith(sig) for n in names)]
         if "trainer_name" in self.entries:
             self.upstream = "nnU-Net"  # its other networks get a refusal that names them
         elif found:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 Tree = dict[str, Any]
-Unchecked: TypeAlias = Any  # as a file gives it
+Unchecked: TypeAlias = Any  # a value from a file, not yet validated
 T = TypeVar("T")
 RESTORE = "Restore it from a copy"
 
@@ -21,8 +21,8 @@ class Refusal(Exception):
 
 
 @contextmanager
-def blaming(path: Path) -> Iterator[None]:
-    """Puts any flaw that is found meanwhile down to this file."""
+def file_context(path: Path) -> Iterator[None]:
+    """Turns any error in the block into a refusal that names this file."""
     try:
         yield
     except Refusal as refusal:
@@ -45,7 +45,7 @@ def blaming(path: Path) -> Iterator[None]:
 
 
 def shown(value: object) -> str:
-    """Of bounded length, however the value nests."""
+    """Returns a repr of bounded length, however deeply the value nests."""
     short = reprlib.Repr()
     short.maxstring, short.maxlevel = 100, 2
     return short.repr(value)
@@ -57,7 +57,7 @@ def short_list(names: Iterable[str]) -> str:
 
 
 def read_json(path: Path) -> Tree:
-    with blaming(path):
+    with file_context(path):
         tree = json.loads(path.read_bytes())
         if not isinstance(tree, dict):
             raise ValueError("it holds no JSON object")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from converter import deepigeos, diffusion, monouni, phtrans, star, unet
 from converter.checkpoints import Checkpoint, is_checkpoint
-from converter.checks import Refusal, blaming, short_list, shown
+from converter.checks import Refusal, file_context, short_list, shown
 from converter.model_files import LAST_FILE, MODEL_FILE, Model, read_model
 from converter.request import TORCH_ENDINGS, Request
 
@@ -15,7 +15,7 @@ Files = dict[Path, bytes]
 
 
 def files_in(source: Path, request: Request) -> list[Path]:
-    """One file, or one for each fold."""
+    """Returns the files to convert: a single one, or one for each fold."""
     if source.is_file():
         return [source]
     if not source.is_dir():
@@ -47,7 +47,7 @@ def companion_file(path: Path, part: str) -> Path:
 
 
 def companion_beside(path: Path, own: str, part: str) -> Path | None:
-    """Where the way out of Ingot would have put it."""
+    """Looks for a P-Net or a coarse stage where `out_of_ingot` would have written it."""
     places = [companion_file(path, part)]
     if (folder := path.absolute().parent).name == own:
         places.append(folder.parent / part / path.name)
@@ -55,7 +55,7 @@ def companion_beside(path: Path, own: str, part: str) -> Path | None:
 
 
 def read_companion(source: Path, family: str, request: Request) -> Model:
-    """The P-Net or the coarse stage, from either side."""
+    """Reads a P-Net or a coarse stage, from an upstream checkpoint or an Ingot model."""
     path = files_in(source, request)[0]
     model = None
     if not is_checkpoint(path):
@@ -79,7 +79,7 @@ def deepigeos_model(checkpoint: Checkpoint, request: Request) -> Model:
     source = request.pnet or companion_beside(checkpoint.path, "rnet", "pnet")
     if not source:
         raise Refusal("is an R-Net, which needs its P-Net. Pass that with --pnet")
-    with blaming(source):
+    with file_context(source):
         return deepigeos.with_pnet(model, read_companion(source, "pnet", request), request)
 
 
@@ -93,12 +93,12 @@ def phtrans_model(checkpoint: Checkpoint, request: Request) -> Model:
     if not source:
         request.notes.append("the model carries no coarse stage. To add one, pass --coarse")
         return model
-    with blaming(source):
+    with file_context(source):
         return phtrans.with_coarse(model, read_companion(source, "phtrans-coarse", request))
 
 
 def with_epoch(model: Model, checkpoint: Checkpoint) -> Model:
-    """So that a run can go on from there, as upstream's would."""
+    """Stores the checkpoint's epoch, so that training can resume from it as upstream's does."""
     model.description.pop("epoch", None)
     if type(epoch := checkpoint.entries.get("epoch")) is int and 0 < epoch <= 1_000_000:
         model.description["epoch"] = epoch
@@ -137,7 +137,7 @@ def into_ingot(sources: list[Path], request: Request) -> Files:
         raise Refusal(f"has {len(sources)} folds. Give one of them, or a folder as the destination")
     files: Files = {}
     for source in sources:
-        with blaming(source):
+        with file_context(source):
             model = model_from(Checkpoint(source, request), request)
             fold = f"fold_{model.settings['fold']}" if model.family == "unet" else ""
             files[destination if is_file else destination / fold / MODEL_FILE] = model.file()
@@ -150,7 +150,7 @@ def out_of_ingot(sources: list[Path], request: Request) -> Files:
         raise Refusal("is an Ingot model already. Give a .pth file or a folder to write")
     models: dict[Path, Model] = {}
     for source in sources:
-        with blaming(source):
+        with file_context(source):
             models[source] = read_model(source)
     if all(model.family == "unet" for model in models.values()):
         return unet.to_upstream(models, request)
@@ -184,18 +184,18 @@ def refuse_existing(path: Path) -> None:
 
 
 def write_all(files: Files) -> None:
-    """Writes them aside first, so that a failure leaves nothing."""
+    """Writes the files to a temporary folder first, so that a failure leaves nothing behind."""
     files = {Path(os.path.realpath(path.parent)) / path.name: data for path, data in files.items()}
     common = Path(os.path.commonpath([path.parent for path in files]))
     home = next(folder for folder in (common, *common.parents) if os.path.lexists(folder))
     tops = sorted({path.relative_to(home).parts[0] for path in files})
     try:
-        aside = Path(tempfile.mkdtemp(prefix=".converting-", dir=home))
+        staging = Path(tempfile.mkdtemp(prefix=".converting-", dir=home))
     except (PermissionError, NotADirectoryError) as error:
         raise Refusal(f"{home}: {error.strerror}. Give another destination") from None
     try:
         for path, data in files.items():
-            staged = aside / path.relative_to(home)
+            staged = staging / path.relative_to(home)
             staged.parent.mkdir(parents=True, exist_ok=True)
             with staged.open("wb") as file:
                 file.write(data)
@@ -204,18 +204,18 @@ def write_all(files: Files) -> None:
         for top in tops:
             refuse_existing(home / top)
         for top in tops:
-            (aside / top).rename(home / top)
+            (staging / top).rename(home / top)
     finally:
-        shutil.rmtree(aside)
+        shutil.rmtree(staging)
 
 
 def convert(request: Request) -> list[Path]:
-    """Gives the files that it wrote."""
+    """Returns the paths of the files that it wrote."""
     destination = request.destination
     is_folder = destination.suffix != ".safetensors" and not request.wants_torch_file
     if not (is_folder and destination.is_dir()) or any(destination.iterdir()):
         refuse_existing(destination)
-    with blaming(request.source):
+    with file_context(request.source):
         sources = files_in(request.source, request)
         direction = into_ingot if is_checkpoint(sources[0]) else out_of_ingot
         files = direction(sources, request)

@@ -24,7 +24,7 @@ def shapes(family: str, width: int) -> Shapes:
 
 
 def to_ingot(checkpoint: Checkpoint) -> Model:
-    """An R-Net still lacks its P-Net."""
+    """Converts either network. An R-Net then needs `with_pnet` to be complete."""
     tensors = checkpoint.tensors
     width, inputs = tensors["block1.0.weight"].shape[:2]
     integer("c_blk", width, 4, 512)

@@ -40,7 +40,7 @@ SHIPPED: dict[str, tuple[str, object]] = {
     "first_beta": ("betas.linear_start", 1e-6),
     "last_beta": ("betas.linear_end", 1e-2),
 }
-# No tensor shows these, so each has an option.
+# These settings cannot be read from the tensors, so each has a command-line option.
 ASSUMED = {
     "size": "the input is taken to be {} pixels wide",
     "heads": "the attention is taken to have {} heads",
@@ -102,7 +102,7 @@ def shapes(network: Tree, steps: int) -> Shapes:
 
 
 def network_of(tensors: Tensors) -> Tree:
-    """What no tensor shows is as shipped."""
+    """Infers the network's settings from its tensors, and takes upstream's for the rest."""
     width, inputs = tensors[f"{PREFIX}input.0.weight"].shape[:2]
     one_of("channel_in", inputs, INPUTS)
     one_of("channel_out", len(tensors[f"{PREFIX}output.2.weight"]), OUTPUTS)
@@ -166,7 +166,7 @@ def schedule(betas: Array) -> Tensors:
 
 @np.errstate(all="ignore")  # a NaN fails the comparison
 def reproduces(noise: Tree, tensors: Tensors) -> bool:
-    """To within what float32 loses, which is much where upstream takes a gamma from 1."""
+    """Whether the schedule gives these buffers, allowing for float32's error in 1 - gamma."""
     betas = linear_betas(noise)
     expected = schedule(betas)
     drift = 4 * np.cumsum((np.finfo(np.float32).eps + BETA_PRECISION * betas) / (1 - betas))
@@ -187,7 +187,7 @@ def shortest_decimal(beta: float) -> float:
 
 @np.errstate(all="ignore")
 def noise_of(tensors: Tensors) -> Tree:
-    """From ratios in which 1 - gamma cancels, since float32 holds few of its digits."""
+    """Recovers the betas from ratios in which 1 - gamma, imprecise in float32, cancels out."""
     gammas, variance, coef1, coef2 = (
         tensors[name].astype(np.float64)
         for name in ("gammas", "posterior_variance", "posterior_mean_coef1", "posterior_mean_coef2")
@@ -207,7 +207,7 @@ def noise_of(tensors: Tensors) -> Tree:
 
 
 def describes(original: Model, tensors: Tensors) -> bool:
-    """Tensors may have been replaced since the record was written."""
+    """Whether the stored metadata still fits the tensors, which may have been replaced."""
     if original.family != FAMILY:
         return False
     network, noise = original.description["network"], original.description["noise"]

@@ -23,7 +23,7 @@ def classes(labels: Tree) -> Tree:
 
 
 def output_count(labels: Tree) -> int:
-    return len(classes(labels)) - has_regions(labels)  # regions have none for the background
+    return len(classes(labels)) - has_regions(labels)  # regions have no background output
 
 
 def values_in(labels: Tree) -> list[int]:
@@ -31,7 +31,7 @@ def values_in(labels: Tree) -> list[int]:
 
 
 def from_nnunet(dataset: Tree) -> Tree:
-    """The description's `labels` and `regions_class_order`."""
+    """Returns the description's `labels` and `regions_class_order` for a dataset.json."""
     cure = "Correct dataset.json"
     given = {name: members(name, value) for name, value in dataset["labels"].items()}
     if given.get("background") != [0]:
@@ -63,7 +63,7 @@ def from_nnunet(dataset: Tree) -> Tree:
 
 
 def for_upstream(labels: Tree) -> Tree:
-    """Regions keep their values, since nnU-Net paints those from a table."""
+    """Numbers the classes from 0. Regions keep their values, which nnU-Net takes from a table."""
     values = values_in(labels)
     result = classes(labels)
     if not has_regions(labels):

@@ -36,7 +36,7 @@ class Model:
         return Model(self.weights, description, settings)
 
     def record(self) -> str:
-        """All but the weights, for a checkpoint to carry so that the way back loses nothing."""
+        """Returns the metadata that an exported checkpoint carries, to convert back losslessly."""
         trees = {"description": self.description, "settings": self.settings}
         return json.dumps({"format": FORMAT_VERSION, **trees})
 
@@ -51,7 +51,7 @@ class Model:
 
 
 def published_settings(family: str) -> Tree:
-    """Ingot fills in the rest from the recipe."""
+    """Returns the settings of a published model. Ingot fills in the rest from the recipe."""
     return {"recipe": family, "family": family}
 
 
@@ -72,7 +72,7 @@ def from_record(record: str | None) -> Model | None:
 
 
 def is_safetensors(path: Path) -> bool:
-    """By its content: the length of a header, and then the header's brace."""
+    """Judges by content: the file starts with a header's length and then its opening brace."""
     with path.open("rb") as file:
         return file.read(9)[4:] == b"\0\0\0\0{"
 

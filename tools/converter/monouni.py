@@ -42,8 +42,8 @@ DEPTH = {
     "focal": [2250, 2800],
 }
 LONGEST_SIDE = 4096
-MOST_CLASSES = 32
-# For each level of the backbone, a layer with its width.
+MAX_CLASSES = 32
+# For each level of the backbone, a layer whose outputs give that level's width.
 LEVELS = (
     "level0.0",
     "level1.0",
@@ -66,7 +66,7 @@ def projection(tree_name: str, inputs: int, outputs: int) -> Shapes:
 
 
 def tree(name: str, inputs: int, outputs: int, extra: int = 0) -> Shapes:
-    """Its root also takes `extra` channels from outside."""
+    """Returns the shapes of a DLA tree, whose root takes `extra` more channels from outside."""
     result: Shapes = {}
     for block, width in ((f"{name}.tree1", inputs), (f"{name}.tree2", outputs)):
         result |= conv_and_norm(f"{block}.conv1", f"{block}.bn1", width, outputs, 3)
@@ -154,7 +154,7 @@ def input_size(option: str) -> list[int]:
 
 
 def sections_of(tensors: Tensors, request: Request) -> Tree:
-    """What the description and the settings share. What no tensor shows is as published."""
+    """Infers the sections that the description and settings share, with published defaults."""
     network = NETWORK | {
         "channels": channels_of(tensors, BACKBONE_PREFIX),
         "head_channels": integer("head_channels", outputs_of(tensors, "heatmap.0"), 1, 1024),
@@ -171,7 +171,7 @@ def sections_of(tensors: Tensors, request: Request) -> Tree:
             f"published {published}, or keep this model upstream"
         )
     classes = CLASSES
-    count = integer("number of classes", outputs_of(tensors, "heatmap.2"), 1, MOST_CLASSES)
+    count = integer("number of classes", outputs_of(tensors, "heatmap.2"), 1, MAX_CLASSES)
     if count != len(CLASSES):
         classes = [[f"class_{index}"] for index in range(count)]
         request.notes.append(
@@ -185,7 +185,7 @@ def is_backbone(model: Model) -> bool:
 
 
 def describes(original: Model, tensors: Tensors) -> bool:
-    """Tensors may have been replaced since the record was written."""
+    """Whether the stored metadata still fits the tensors, which may have been replaced."""
     if original.family != "monouni" or is_backbone(original):
         return False
     return misfit(tensors, shapes(original.description)) is None
@@ -221,7 +221,7 @@ def backbone_to_ingot(checkpoint: Checkpoint, request: Request) -> Model:
 
 
 def departures(description: Tree) -> list[str]:
-    """From the published network."""
+    """Lists how the model differs from the published network."""
     network = description["network"]
     changes = [f"{key} {network[key]}" for key, usual in NETWORK.items() if network[key] != usual]
     names = [group[0] for group in description["classes"]]
@@ -233,7 +233,7 @@ def departures(description: Tree) -> list[str]:
 
 
 def to_upstream(model: Model, request: Request) -> tuple[str, dict[str, bytes]]:
-    """With the name that the file has in a folder."""
+    """Returns the checkpoint's file name for use in a folder, and its contents."""
     request.allow_only()
     writer = TorchWriter()
     if is_backbone(model):

@@ -55,7 +55,7 @@ FLARE_ORGANS = (
 
 
 def checked(network: Tree) -> Tree:
-    """Within the limits of Ingot's settings, and with lists for tuples."""
+    """Checks the network against the limits of Ingot's settings, and turns tuples into lists."""
     result = dict(network)
 
     def each(key: str) -> list[Any]:
@@ -97,7 +97,7 @@ def stages(network: Tree) -> Iterator[tuple[str, int]]:
 
 
 def swin_blocks(network: Tree) -> Iterator[tuple[str, int, list[int] | None]]:
-    """Each one's name and stage and, if it is shifted, its size."""
+    """Yields each block's name, its stage and, if its windows are shifted, the stage's size."""
     for prefix, s in stages(network):
         if (index := s - network["convolution_only_stages"]) < 0:
             continue
@@ -128,19 +128,16 @@ def shapes(network: Tree, classes: int) -> Shapes:
     tokens = math.prod(network["window"])
     offsets = math.prod(2 * side - 1 for side in network["window"])
     for block, s, size in swin_blocks(network):
-        width, heads = (
-            width_of(network, s),
-            network["heads"][s - network["convolution_only_stages"]],
-        )
+        width = width_of(network, s)
+        heads = network["heads"][s - network["convolution_only_stages"]]
         hidden = int(width * network["mlp_ratio"])
         result |= layer(f"{block}.norm1", width) | layer(f"{block}.norm2", width)
         result |= layer(f"{block}.attn.qkv", 3 * width, width)
         if not network["qkv_bias"]:
             del result[f"{block}.attn.qkv.bias"]
         result |= layer(f"{block}.attn.proj", width, width)
-        result |= layer(f"{block}.mlp.fc1", hidden, width) | layer(
-            f"{block}.mlp.fc2", width, hidden
-        )
+        result |= layer(f"{block}.mlp.fc1", hidden, width)
+        result |= layer(f"{block}.mlp.fc2", width, hidden)
         result[f"{block}.attn.relative_position_bias_table"] = (offsets, heads)
         result[f"{block}.{INDEX}"] = (tokens, tokens)
         if size:
@@ -153,7 +150,7 @@ def positions(size: list[int]) -> Array:
 
 
 def buffers(network: Tree) -> Tensors:
-    """What upstream's loader requires, and Ingot derives as it runs."""
+    """Returns the buffers that upstream's loader requires, and that Ingot derives at run time."""
     window = np.array(network["window"])
     tokens = positions(network["window"])
     gaps = np.moveaxis(tokens[:, None] - tokens + window - 1, -1, 0)
@@ -202,7 +199,7 @@ def classes_in(config: object, stage: str) -> int:
 
 
 def stage_of(config: object, tensors: Tensors) -> str:
-    """The config describes both stages, and does not say which one was trained."""
+    """Finds the stage that the tensors fit, since the config describes both stages."""
     described = [s for s in ("coarse", "fine") if s.upper() in (as_dict(at(config, "MODEL")) or {})]
     faults: dict[str, str | None] = {}
     for stage in described:
@@ -221,7 +218,7 @@ def stage_of(config: object, tensors: Tensors) -> str:
 
 
 def usual_labels(count: int) -> Tree:
-    """Named as Ingot names them in training, which decides each one's surface tolerance."""
+    """Names the classes as Ingot's training does, since a name selects a surface tolerance."""
     numbered = [f"class {value}" for value in range(1, count)]
     names = FLARE_ORGANS if len(numbered) == len(FLARE_ORGANS) else numbered
     return {name: value for value, name in enumerate(["background", *names])}
@@ -282,13 +279,13 @@ def stage_in(model: Model) -> str:
 
 
 def config_for(model: Model) -> Tree:
-    """The keys that upstream's predictor and builders read."""
+    """Returns the config keys that upstream's predictor and model builders read."""
     network, stage = model.description["network"], stage_in(model).upper()
     section = {key: network[ours] for ours, key in KEYS.items()} | {
         "TYPE": "phtrans",
         "QKV_BIAS": network["qkv_bias"],
         "QK_SCALE": None if network["qk_scale"] == "auto" else network["qk_scale"],
-        # Upstream makes the bias exactly when this is not 0. A prediction drops nothing.
+        # Upstream has a qkv bias exactly when this is not 0. Inference ignores the rate.
         "DROP_RATE": (network["dropout"] or 1e-9) if network["qkv_bias"] else 0.0,
     }
     dataset: Tree = {

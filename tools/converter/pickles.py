@@ -24,7 +24,7 @@ class Global:
 
 @dataclass(eq=False)
 class Call:
-    """With the items and attributes that the pickle gives the result."""
+    """A call that a pickle asks for, with the items and state that it gives the result."""
 
     name: str
     arguments: tuple[Any, ...] = field(default=(), repr=False)
@@ -128,7 +128,7 @@ def load(stream: io.BytesIO | mmap.mmap, persistent: list[Persistent] | None = N
 
 
 def encoded(value: object) -> bytes:
-    """With only those opcodes of protocol 2 that torch.load(weights_only=True) knows."""
+    """Pickles a value with only the protocol 2 opcodes that torch.load(weights_only=True) knows."""
 
     def pairs(items: dict[Any, Any]) -> bytes:
         flat = b"".join(encoded(key) + encoded(item) for key, item in items.items())

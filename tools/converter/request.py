@@ -23,7 +23,7 @@ class Request:
     heads: int | None
     file_ending: str | None
     renumber_labels: bool
-    # Printed at the end, so that a refusal stands alone.
+    # Notes are printed only on success, so that a refusal is the only message.
     notes: list[str] = field(default_factory=list)
 
     @property

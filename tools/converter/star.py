@@ -22,7 +22,7 @@ def loop(first: int, last: int) -> list[int]:
     return [*line(first, last), first]
 
 
-# By the number of points. A file's edges must be checked against these before it gets the name.
+# Landmark definitions by their number of points. A checkpoint must also match one's edges.
 # fmt: off
 DEFINITIONS: dict[int, Tree] = {
     98: {"definition": "WFLW", "between": [[60], [72]], "threshold": 0.1,

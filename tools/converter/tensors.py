@@ -17,7 +17,7 @@ def with_prefix(named: dict[str, T], prefix: str) -> dict[str, T]:
 
 
 def split_off(tensors: Tensors, prefix: str) -> tuple[Tensors, Tensors]:
-    """Those without the prefix, and those with it, less the prefix."""
+    """Returns the tensors without the prefix, and then the others with the prefix removed."""
     return (
         {name: tensor for name, tensor in tensors.items() if not name.startswith(prefix)},
         {name[len(prefix) :]: t for name, t in tensors.items() if name.startswith(prefix)},
@@ -25,7 +25,7 @@ def split_off(tensors: Tensors, prefix: str) -> tuple[Tensors, Tensors]:
 
 
 def layer(name: str, *weight: int) -> Shapes:
-    """A weight, and a bias for each of its rows."""
+    """Returns the shapes of a layer's weight and bias."""
     return {f"{name}.weight": weight, f"{name}.bias": weight[:1]}
 
 
@@ -50,7 +50,7 @@ def misfit(tensors: Tensors, shapes: Shapes) -> str | None:
 
 
 def fitted(tensors: Tensors, shapes: Shapes, network: str) -> Tensors:
-    """In the order of `shapes`, which they must match exactly."""
+    """Returns the tensors in the order of `shapes`. Refuses any mismatch, NaN or infinity."""
     if fault := misfit(tensors, shapes):
         raise Refusal(
             f"its tensors do not fit {network}: {fault}. Give the weights of an unmodified network"

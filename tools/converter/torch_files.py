@@ -33,8 +33,8 @@ OLD_REBUILD = "torch._utils._rebuild_tensor"  # before PyTorch 0.4
 LEGACY_MAGIC = (0x1950A86A20F9469CFC6C).to_bytes(10, "little")
 WRAPPERS = re.compile(r"^(module\.|_orig_mod\.)+")  # of DataParallel and of torch.compile
 # nnU-Net names a tensor four times. Far more than that is a file made to exhaust memory.
-MOST_EXPANSION = 16
-# The attribute of a state dict that holds what upstream has no place for. Loaders pass it by.
+MAX_EXPANSION = 16
+# The attribute of a state dict that holds Ingot's metadata. PyTorch's loaders ignore it.
 RECORD = "ingot_record"
 
 
@@ -43,8 +43,8 @@ class TorchFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.rounded = False  # whether float64 was met
-        self._most_bytes = MOST_EXPANSION * path.stat().st_size
+        self.rounded = False  # whether any float64 was rounded to float32
+        self._bytes_left = MAX_EXPANSION * path.stat().st_size
         self._storages: dict[str, bytes] = {}
         self._archive: zipfile.ZipFile | None = None
         self._byte_order = "<"
@@ -106,8 +106,8 @@ class TorchFile:
         return root
 
     def _spend(self, size: int) -> None:
-        self._most_bytes -= size
-        if self._most_bytes < 0:
+        self._bytes_left -= size
+        if self._bytes_left < 0:
             raise ValueError("it declares far more data than it holds")
 
     def _type_of(self, storage: Global) -> np.dtype[Any]:

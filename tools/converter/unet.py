@@ -8,7 +8,7 @@ import numpy as np
 
 from converter import labels, unet_plans
 from converter.checkpoints import Checkpoint
-from converter.checks import Refusal, Tree, blaming, integer, listed, read_json, shown, text
+from converter.checks import Refusal, Tree, file_context, integer, listed, read_json, shown, text
 from converter.model_files import Model, published_settings
 from converter.pickles import as_dict
 from converter.request import Request
@@ -17,7 +17,7 @@ from converter.torch_files import TorchWriter
 
 FINAL = "checkpoint_final.pth"
 TRAINER = "nnUNetTrainer"
-AXES = "zyx"  # of the file
+AXES = "zyx"  # in the file's order
 Fold = int | str
 
 
@@ -89,7 +89,7 @@ def plans_and_dataset(checkpoint: Checkpoint, arguments: Tree) -> tuple[Tree, Tr
 def held_out_beside(checkpoint: Checkpoint, ending: str) -> list[str]:
     validation = checkpoint.path.parent / "validation"
     if (summary := validation / "summary.json").exists():
-        with blaming(summary):
+        with file_context(summary):
             cases = read_json(summary)["metric_per_case"]
             files = [re.split(r"[/\\]", case["prediction_file"])[-1] for case in cases]
     else:
@@ -98,13 +98,13 @@ def held_out_beside(checkpoint: Checkpoint, ending: str) -> list[str]:
 
 
 def mirroring_for(model: Model) -> list[int]:
-    """The network's axes along which nnU-Net may mirror."""
+    """Returns the network's axes along which nnU-Net may mirror at inference."""
     augmentation = model.settings.get("augmentation", {})
     letters = {letter.lower() for letter in augmentation.get("mirror_axes", AXES)}
     if not model.settings.get("prediction", {}).get("mirror", True):
         letters = set()
     if augmentation.get("mirror_pairs") or not model.description.get("lateral_mirroring", True):
-        # nnU-Net would swap no sides, so it gets only the axes that are known not to need that.
+        # nnU-Net cannot swap left and right labels, so keep only axes known not to be lateral.
         sides = zip("xyz", model.description["orientation"], strict=False)
         letters &= {letter for letter, side in sides if side not in "LR"}
     return [a for a, axis in enumerate(model.description["transpose"]) if AXES[axis] in letters]
@@ -171,7 +171,7 @@ def to_ingot(checkpoint: Checkpoint, request: Request) -> Model:
 
 
 def checkpoints_in(source: Path, request: Request) -> list[Path]:
-    """Of a results folder, or of one fold of it."""
+    """Returns the checkpoints of a results folder, or of one of its folds."""
     name = request.checkpoint or FINAL
     folds = [source] if fold_of(source.absolute()) is not None else folds_in(source)
     found = [fold / name for fold in folds if (fold / name).is_file()]
@@ -231,14 +231,14 @@ def checkpoint_for(model: Model, arguments: Tree) -> bytes:
 
 
 def to_upstream(models: dict[Path, Model], request: Request) -> dict[Path, bytes]:
-    """`models` are the folds, by their files."""
+    """Converts the folds in `models`, which are keyed by their source files."""
     request.allow_only("file_ending", "renumber_labels")
     if request.wants_torch_file and len(models) > 1:
         raise Refusal(f"has {len(models)} folds. Give one of them, or a folder as the destination")
     files: dict[Path, bytes] = {}
     shared = None
     for path, model in models.items():
-        with blaming(path):
+        with file_context(path):
             arguments = arguments_for(model, request)
             own = json.dumps([arguments, mirroring_for(model)])  # the order of regions counts
             shared = shared or own

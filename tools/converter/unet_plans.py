@@ -31,7 +31,7 @@ SCHEMES = {
     "RescaleTo01Normalization": "rescale_to_0_1",
     "RGBTo01Normalization": "rgb_to_0_1",
 }
-CT_FIGURES = {
+CT_STATISTICS = {
     "lowest": "percentile_00_5",
     "highest": "percentile_99_5",
     "mean": "mean",
@@ -67,19 +67,19 @@ def resolved(plans: Tree, name: str) -> Tree:
 
 
 def architecture_of(configuration: Tree) -> Tree:
-    """Older plans spell it in other keys, and leave the kinds of layer unsaid."""
+    """Returns the network's arguments. Older plans use other keys, and omit the layer types."""
     if "architecture" in configuration:
         one_of("network", configuration["architecture"]["network_class_name"], NETWORK)
         return dict(configuration["architecture"]["arch_kwargs"])
     one_of("network", configuration["UNet_class_name"], "PlainConvUNet")
     convolutions = configuration["n_conv_per_stage_encoder"]
     first = integer("UNet_base_num_features", configuration["UNet_base_num_features"], 1, 4096)
-    most = configuration["unet_max_num_features"]
+    max_features = configuration["unet_max_num_features"]
     stages = integer("number of stages", len(convolutions), 2, 32)
     return {
         **LAYERS,
         "n_stages": stages,
-        "features_per_stage": [min(first << s, most) for s in range(stages)],
+        "features_per_stage": [min(first << s, max_features) for s in range(stages)],
         "kernel_sizes": configuration["conv_kernel_sizes"],
         "strides": configuration["pool_op_kernel_sizes"],
         "n_conv_per_stage": convolutions,
@@ -97,7 +97,7 @@ def check_arguments(name: str, given: Tree | None, defaults: Tree, wanted: Tree)
 
 
 def check_layers(network: Tree) -> None:
-    """Takes the keys that it checks out of `network`."""
+    """Refuses layer types that Ingot's U-Net lacks. Removes the checked keys from `network`."""
     for key, module, name in [
         ("conv_op", "conv", "Conv3d"),
         ("norm_op", "instancenorm", "InstanceNorm3d"),
@@ -144,18 +144,17 @@ def stages_from(configuration: Tree) -> Tree:
 def normalisation_from(plans: Tree, configuration: Tree, channels: int) -> list[Tree]:
     schemes = listed("normalization_schemes", configuration["normalization_schemes"], channels)
     masks = listed("use_mask_for_norm", configuration["use_mask_for_norm"], channels)
-    rules: list[Tree] = []
+    norms: list[Tree] = []
     for channel, (scheme, masked) in enumerate(zip(schemes, masks, strict=True)):
-        rule = {"scheme": SCHEMES[one_of("normalisation", scheme, *SCHEMES)]}
-        rules.append(rule | {"masked": bool(masked)})
+        norm = {"scheme": SCHEMES[one_of("normalisation", scheme, *SCHEMES)]}
+        norms.append(norm | {"masked": bool(masked)})
         if scheme == "CTNormalization":
             # The first releases used the second name.
-            figures = plans.get("foreground_intensity_properties_per_channel")
-            figures = (figures or plans["foreground_intensity_properties_by_modality"])[
-                str(channel)
-            ]
-            rules[-1] |= {ours: number(key, figures[key]) for ours, key in CT_FIGURES.items()}
-    return rules
+            by_channel = plans.get("foreground_intensity_properties_per_channel")
+            by_channel = by_channel or plans["foreground_intensity_properties_by_modality"]
+            statistics = by_channel[str(channel)]
+            norms[-1] |= {ours: number(key, statistics[key]) for ours, key in CT_STATISTICS.items()}
+    return norms
 
 
 def check_pipeline(plans: Tree, configuration: Tree, name: str) -> None:
@@ -197,13 +196,13 @@ def description_from(plans: Tree, dataset: Tree, name: str) -> Tree:
         **stages_from(configuration),
         "orientation": "RAS" if reader in REORIENTING_READERS else "",
         "held_out": [],
-        # Only for the way back.
+        # These are only for converting back to nnU-Net.
         "nnunet": {"reader": reader, "file_ending": text("file_ending", dataset["file_ending"])},
     }
 
 
 def plans_for(description: Tree) -> Tree:
-    stages, rules = len(description["features"]), description["normalisation"]
+    stages, norms = len(description["features"]), description["normalisation"]
     class_names = {scheme: name for name, scheme in SCHEMES.items()}
     configuration = {
         "data_identifier": f"nnUNetPlans_{CONFIGURATION}",
@@ -212,8 +211,8 @@ def plans_for(description: Tree) -> Tree:
         "batch_dice": description["batch_dice"],
         "patch_size": description["patch"],
         "spacing": description["spacing"],
-        "normalization_schemes": [class_names[rule["scheme"]] for rule in rules],
-        "use_mask_for_norm": [rule["masked"] for rule in rules],
+        "normalization_schemes": [class_names[norm["scheme"]] for norm in norms],
+        "use_mask_for_norm": [norm["masked"] for norm in norms],
         "architecture": {
             "network_class_name": NETWORK,
             "arch_kwargs": {
@@ -238,8 +237,8 @@ def plans_for(description: Tree) -> Tree:
         "transpose_forward": description["transpose"],
         "transpose_backward": [description["transpose"].index(axis) for axis in range(3)],
         "foreground_intensity_properties_per_channel": {
-            str(channel): {key: rule[ours] for ours, key in CT_FIGURES.items() if ours in rule}
-            for channel, rule in enumerate(rules)
+            str(channel): {key: norm[ours] for ours, key in CT_STATISTICS.items() if ours in norm}
+            for channel, norm in enumerate(norms)
         },
         "configurations": {CONFIGURATION: configuration},
     }
