@@ -1,5 +1,4 @@
-// Times the sum of a bucket over all ranks, by its size. It runs under mpirun as `ingot train`
-// does.
+// Times an all-reduce at each bucket size. Like `ingot train`, it can run under mpirun.
 #include <CLI/CLI.hpp>
 
 #include "engine/device_rates.h"
@@ -36,7 +35,7 @@ void time_sums(Runtime& runtime, bool in_bf16) {
       bucket.upload(HostTensor(DType::f32, {floats}));
       seconds = time_runs(*runtime.device, sum, kRuns)[kRuns / 2];
     });
-    // What each rank sends in a ring, so that the figure compares with a link's own rate.
+    // Bus bandwidth counts the bytes that each rank sends in a ring, to compare with a link's rate.
     const double sent =
         2.0 * (group.size() - 1) / group.size() * double(floats) * (in_bf16 ? 2 : 4);
     if (group.is_first())

@@ -1,4 +1,4 @@
-"""Ingot's speed over the strongest PyTorch's, as bars in an SVG file."""
+"""Draw Ingot's speed relative to PyTorch's faster mode, as an SVG bar chart."""
 
 import math
 from pathlib import Path
@@ -13,7 +13,7 @@ INK, FAINT, AHEAD, BEHIND = "#1f2328", "#656d76", "#d9822b", "#afb8c1"
 
 
 def draw(results: dict[str, Timings], path: Path) -> None:
-    """Every workload must have a strongest twin."""
+    """Every PyTorch mode of every workload must have succeeded."""
     rows = [(name, own["ingot"], strongest(own) or {}) for name, own in results.items()]
     end = math.ceil(max(1, *(twin["speed_ratio_range"][1] for _, _, twin in rows)))
     bottom = FIRST_ROW + ROW_HEIGHT * len(rows)
@@ -42,22 +42,13 @@ def draw(results: dict[str, Timings], path: Path) -> None:
         ratio, (lowest, highest) = twin["speed_ratio"], twin["speed_ratio_range"]
         label = f"{name}, {TIMES.join(map(str, ours['shape']))}"
         add("text", label, x=BARS_LEFT - 10, y=middle + 4, fill=INK, text_anchor="end")
-        colour = AHEAD if ratio >= 1 else BEHIND
-        add(
-            "rect", x=BARS_LEFT, y=middle - 9, width=x_of(ratio) - BARS_LEFT, height=18, fill=colour
-        )
+        colour, length = AHEAD if ratio >= 1 else BEHIND, x_of(ratio) - BARS_LEFT
+        add("rect", x=BARS_LEFT, y=middle - 9, width=length, height=18, fill=colour)
         add("line", x1=x_of(lowest), x2=x_of(highest), y1=middle, y2=middle, stroke=INK)
-        figures = f"{ratio:.2f}{TIMES} ({twin['step_ms']:.4g} / {ours['step_ms']:.4g} ms)"
-        add("text", figures, x=BARS_RIGHT + 10, y=middle + 4, fill=INK)
-    add(
-        "line",
-        x1=x_of(1),
-        x2=x_of(1),
-        y1=FIRST_ROW - 4,
-        y2=bottom + 2,
-        stroke=FAINT,
-        stroke_dasharray=3,
-    )
-    add("text", "PyTorch", x=x_of(1), y=bottom + 18, fill=FAINT, text_anchor="middle")
+        caption = f"{ratio:.2f}{TIMES} ({twin['step_ms']:.4g} / {ours['step_ms']:.4g} ms)"
+        add("text", caption, x=BARS_RIGHT + 10, y=middle + 4, fill=INK)
+    par = x_of(1)
+    add("line", x1=par, x2=par, y1=FIRST_ROW - 4, y2=bottom + 2, stroke=FAINT, stroke_dasharray=3)
+    add("text", "PyTorch", x=par, y=bottom + 18, fill=FAINT, text_anchor="middle")
     ElementTree.indent(svg)
     ElementTree.ElementTree(svg).write(path, encoding="utf-8")

@@ -18,7 +18,7 @@ CORES_TO_COMPILE = 4  # for one twin
 
 
 def json_from(command: list[str], given: Timing | None = None) -> Timing:
-    """Each is a process of its own, so that it has the whole device."""
+    """Run each timing in a separate process, so that it has the whole device."""
     done = subprocess.run(
         command, input=json.dumps(given), stdout=subprocess.PIPE, text=True, check=True
     )
@@ -31,7 +31,7 @@ def time_ingot(program: str, workload: Workload, *more: str) -> Timing:
 
 
 def time_twin(workload: Workload, mode: str, ours: Timing) -> Timing:
-    """A twin that fails must not cost the minutes that the others took."""
+    """Return a twin's failure as its result, so that the other timings are not lost."""
     try:
         return json_from(
             [sys.executable, str(ROOT / "bench/time_twin.py"), workload.recipe, mode], ours
@@ -41,7 +41,7 @@ def time_twin(workload: Workload, mode: str, ours: Timing) -> Timing:
 
 
 def compile_ahead(program: str, workloads: list[Workload]) -> None:
-    """Compiling takes minutes, so where there are cores to spare, fill PyTorch's cache at once."""
+    """Compiling takes minutes, so use any spare cores to fill PyTorch's cache in parallel."""
     jobs = min(len(os.sched_getaffinity(0)) // CORES_TO_COMPILE, len(workloads))
     if jobs < 2:
         return
@@ -105,11 +105,8 @@ def main() -> None:
     for name, workload in workloads.items():
         results[name] = compare(arguments.ingot, workload, arguments.modes)
         arguments.save.write_text(json.dumps(results, indent=2) + "\n")
-        print(
-            table(name, results[name]),
-            file=sys.stderr if arguments.json else sys.stdout,
-            flush=True,
-        )
+        stream = sys.stderr if arguments.json else sys.stdout
+        print(table(name, results[name]), file=stream, flush=True)
     if arguments.json:
         print(json.dumps(results))
     if not all(map(strongest, results.values())):
@@ -123,4 +120,4 @@ if __name__ == "__main__":
     try:
         main()
     except subprocess.CalledProcessError as failure:
-        sys.exit(failure.returncode)  # Ingot has said why
+        sys.exit(failure.returncode)  # Ingot has already printed the error

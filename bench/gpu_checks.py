@@ -29,7 +29,7 @@ def build_digest(programs: Path) -> str:
 
 
 def pending(checks: list[Check], results: Results, build: str) -> list[Check]:
-    """One that ran out of time goes last, or it would use up every later call too."""
+    """A check that ran out of time goes last, or it would use up every later call too."""
 
     def is_settled(result: Result) -> bool:
         status = result.get("status")
@@ -39,7 +39,7 @@ def pending(checks: list[Check], results: Results, build: str) -> list[Check]:
     return sorted(open_checks, key=lambda c: results.get(c.name, {}).get("status") == "unfinished")
 
 
-def attempt(check: Check, context: Context) -> Result:
+def run_check(check: Check, context: Context) -> Result:
     start = time.monotonic()
     result: Result
     try:
@@ -54,7 +54,8 @@ def attempt(check: Check, context: Context) -> Result:
     except Exception as error:  # such as output that is not what the check expects
         result = {"status": "failed", "why": repr(error)}
     seconds = round(time.monotonic() - start, 1)
-    return {"status": "passed", **result, "seconds": seconds, **context.record()}
+    details = {"seconds": seconds, "figures": context.metrics, "commands": context.commands}
+    return {"status": "passed", **result, **details}
 
 
 def save(results: Results, file: Path) -> None:
@@ -85,7 +86,7 @@ def run_checks(checks: list[Check], arguments: argparse.Namespace) -> Results:
             context = Context(
                 Path(folder), arguments.programs, arguments.data, arguments.small, deadline
             )
-            results[check.name] = attempt(check, context) | {"build": build}
+            results[check.name] = run_check(check, context) | {"build": build}
         save(results, file)
         print(line_of(check, results[check.name], build), file=sys.stderr, flush=True)
     print("\n".join(line_of(check, results.get(check.name), build) for check in checks))

@@ -1,11 +1,12 @@
 // Times single layers, forward and backward, on the first GPU or else the CPU.
+#include "bench/kernel_bench.h"
+
 #include <benchmark/benchmark.h>
 
 #include <CLI/CLI.hpp>
 #include <cmath>
 #include <random>
 
-#include "bench/kernel_rows.h"
 #include "engine/device_rates.h"
 #include "kernels/core/plugin.h"
 #include "kernels/cpu/cpu_device.h"
@@ -27,7 +28,7 @@ class RelativeError {
   double error_ = 0, norm_ = 0;
 };
 
-Case built(const Row& row, Runtime& runtime) {
+Case make_case(const Row& row, Runtime& runtime) {
   return {runtime, row.layer.samples, row.layer.size, row.pass.build};
 }
 
@@ -41,12 +42,12 @@ bool has_no_outlier(std::span<const float> got, std::span<const float> want) {
   });
 }
 
-// Against the plain graph on the CPU, which the tests hold to independent references. A few values
-// of a convolution are also held to the formula, or the CPU's would only be compared with itself.
-bool is_right(const Row& row, const Case& timed) {
+// Compares with the unfused graph on the CPU, which the tests check against independent references.
+// Convolutions are also spot-checked against a plain sum, or the CPU would only check itself.
+bool is_correct(const Row& row, const Case& timed) {
   constexpr int kSpotChecks = 64;
   Runtime plain{cpu::open_device(), DType::f32, {.fuse = false}};
-  const Case reference = built(row, plain);
+  const Case reference = make_case(row, plain);
   Program(reference.graph, plain).run();
   for (size_t output = 0; output < timed.outputs.size(); ++output) {
     const std::array tensors{timed.outputs[output].download(),
@@ -76,7 +77,7 @@ class Bench {
   void add(const Row& row) {
     try {
       Runtime shapes_only{nullptr, own_.dtype};
-      built(row, shapes_only);
+      make_case(row, shapes_only);
     } catch (const std::logic_error& error) {
       return fmt::print(stderr, "{} is left out: {}\n", row.name, error.what());
     }
@@ -109,7 +110,7 @@ class Bench {
     return runtime;
   }
 
-  // Whether our kernels serve a convolution does not depend on its size, so one voxel tells.
+  // Returns the plan that a row gets. That does not depend on the size, so one voxel is enough.
   std::string own_plan_for(const Row& row) {
     if (!row.pass.formula || row.layer.outputs > 32 || own_.dtype != DType::bf16) return {};
     const Case voxel(own_, 1, {1, 1, 1}, row.pass.build);
@@ -117,10 +118,10 @@ class Bench {
   }
 
   void measure(benchmark::State& state, const Row& row, Runtime& runtime) {
-    const Case c = built(row, runtime);
+    const Case c = make_case(row, runtime);
     const Program program(c.graph, runtime);
     program.run();
-    if (is_right(row, c)) return time(state, program, *runtime.device);
+    if (is_correct(row, c)) return time(state, program, *runtime.device);
     failed_ = true;
     state.SkipWithError("the result is wrong");
   }
@@ -135,7 +136,7 @@ class Bench {
       if (!kernel.plan.empty()) state.SetLabel(kernel.plan);
     }
 
-    // Writing this much between runs empties every cache.
+    // Writing this much between runs flushes every cache.
     constexpr size_t kSweepBytes = size_t{256} << 20;
     const auto sweep = device.allocate(kSweepBytes);
     const Launch flush = device.prepare(kernels::CopyBytes{sweep.get(), nullptr, kSweepBytes}, {});

@@ -10,8 +10,8 @@
 
 namespace ingot::bench {
 
-// A graph over random inputs, which are exact in bf16 so that every device gets the same.
-// A runtime with no device gives only the graph.
+// A benchmark's graph over random inputs. They are exact in bf16, so every device gets the same
+// values. With a runtime that has no device, it builds only the graph.
 class Case {
  public:
   Case(Runtime& runtime, int samples, const Index3& size, const std::function<void(Case&)>& build)
@@ -43,7 +43,7 @@ class Case {
   Value landmarks(int points, float low, float high) {
     return input(ops::landmarks_type(samples_, points), low, high);
   }
-  // Each is a twelfth of the picture's sides, or else all of it.
+  // Random boxes with a twelfth of the image's width and height. A single box covers the image.
   Value regions(int count) {
     const auto [height, width] = std::pair{float(size_[1]), float(size_[2])};
     const float share = count == 1 ? 1 : 1 / 12.F;
@@ -58,7 +58,7 @@ class Case {
   Value vector(int channels) { return input(TensorType::vector(channels)); }
   Value input(const TensorType& type, float low = -1, float high = 1) {
     if (!runtime_.device) return graph.read(Variable(type));
-    // A prime, so that no misplaced index lands on the same value. Drawing all would take seconds.
+    // Drawing every value takes seconds, so they repeat. A prime period still exposes bad indexing.
     constexpr size_t kDrawn = 100'003;
     HostTensor& tensor = inputs.emplace_back(DType::f32, type.shape);
     const std::span values = tensor.values<float>();
@@ -70,7 +70,7 @@ class Case {
   }
 
   void output(Value value) { outputs.push_back(graph.output(value)); }
-  // For a random gradient of y.
+  // Outputs the gradients of `wanted`, given a random upstream gradient for y.
   void output_gradients(Value y, const std::vector<Value>& wanted) {
     for (const Value& gradient : gradients(y, input(y.type()), wanted)) output(gradient);
   }

@@ -1,7 +1,7 @@
-#include "bench/kernel_kinds.h"
-
+// The kinds of layer that the kernel benchmark can build at any shape.
 #include <cmath>
 
+#include "bench/kernel_bench.h"
 #include "engine/ops/attention/full_attention.h"
 #include "engine/ops/attention/window_attention.h"
 #include "engine/ops/augment/patches.h"
@@ -25,13 +25,14 @@ struct Forward {
   std::vector<Value> wanted;  // the inputs whose gradients a network takes
 };
 
-Passes only(const std::function<Value(Case&)>& forward) {
+Passes forward_only(const std::function<Value(Case&)>& forward) {
   return {{"", [=](Case& c) { c.output(forward(c)); }}};
 }
 
-// The second runs only as much of the forward pass as the gradient needs, unless `keeps_y`.
-Passes both_ways(const char* second, const std::function<Forward(Case&)>& forward,
-                 bool keeps_y = false) {
+// Returns a forward pass, and a backward pass named `second`. Unless `keeps_y` is set, the backward
+// pass runs only as much of the forward pass as the gradient needs.
+Passes forward_and_backward(const char* second, const std::function<Forward(Case&)>& forward,
+                            bool keeps_y = false) {
   const auto backward = [=](Case& c) {
     const auto [y, wanted] = forward(c);
     if (keeps_y) c.output(y);
@@ -47,7 +48,7 @@ void require_square(const Layer& layer) {
   require(layer.size[1] == layer.size[2], "it takes only square pictures");
 }
 
-// One value of a convolution's pass as a plain sum. The case's inputs are x, w and then any dy.
+// Computes one value of a convolution's pass as a plain sum. The case's inputs are x, w and dy.
 double direct_sum(const Layer& layer, ops::Pass pass, const Case& c, int64_t index) {
   const ConvGeometry& window = layer.window;
   const Index3 out_size = window.output_size(layer.size);
@@ -126,7 +127,7 @@ Passes convolution(const Layer& layer) {
 
 template <bool IsGelu>
 Passes instance_norm(const Layer& layer) {
-  return both_ways("with_gradient", [=](Case& c) -> Forward {
+  return forward_and_backward("with_gradient", [=](Case& c) -> Forward {
     const Value x = c.activation(layer.channels);
     const Value weight = c.vector(layer.channels);
     const Value y = emit(ops::InstanceNorm{.gelu = IsGelu}, x, emit(ops::NormStatistics{1e-5F}, x),
@@ -148,11 +149,11 @@ Passes batch_norm(const Layer& layer) {
                         : emit(norm, x, statistics, weight, weight),
             {x}};
   };
-  return both_ways("with_gradient", forward, /*keeps_y=*/true);
+  return forward_and_backward("with_gradient", forward, /*keeps_y=*/true);
 }
 
 Passes layer_norm(const Layer& layer) {
-  return both_ways("gradient", [=](Case& c) -> Forward {
+  return forward_and_backward("gradient", [=](Case& c) -> Forward {
     const Value x = c.activation(layer.channels);
     const Value weight = c.vector(layer.channels);
     return {emit(ops::LayerNorm{1e-5F}, x, weight, weight), {x}};
@@ -160,7 +161,7 @@ Passes layer_norm(const Layer& layer) {
 }
 
 Passes group_norm_silu(const Layer& layer) {
-  return both_ways("backward", [=](Case& c) -> Forward {
+  return forward_and_backward("backward", [=](Case& c) -> Forward {
     const ops::GroupNormParams params{32, true};
     const Value x = c.activation(layer.channels);
     const Value weight = c.vector(layer.channels);
@@ -171,7 +172,7 @@ Passes group_norm_silu(const Layer& layer) {
 }
 
 Passes window_attention(const Layer& layer) {
-  return both_ways("gradient", [=](Case& c) -> Forward {
+  return forward_and_backward("gradient", [=](Case& c) -> Forward {
     const Index3& window = layer.window.kernel;
     const ops::WindowParams params{window,
                                    {window[0] / 2, window[1] / 2, window[2] / 2},
@@ -184,7 +185,7 @@ Passes window_attention(const Layer& layer) {
 }
 
 Passes full_attention(const Layer& layer) {
-  return both_ways("backward", [=](Case& c) -> Forward {
+  return forward_and_backward("backward", [=](Case& c) -> Forward {
     constexpr int64_t kMaxVoxels = 4096;  // it stores a score for every pair
     require(volume(layer.size) <= kMaxVoxels, "it takes at most {} voxels", kMaxVoxels);
     const Value qkv = c.activation(3 * layer.channels);
@@ -193,7 +194,7 @@ Passes full_attention(const Layer& layer) {
 }
 
 Passes max_pool(const Layer& layer) {
-  return both_ways("with_gradient", [=](Case& c) -> Forward {
+  return forward_and_backward("with_gradient", [=](Case& c) -> Forward {
     require_picture(layer);
     const Value x = c.activation(layer.channels);
     return {emit(ops::MaxPool{}, x), {x}};
@@ -201,14 +202,14 @@ Passes max_pool(const Layer& layer) {
 }
 
 Passes depth_to_space(const Layer& layer) {
-  return only([=](Case& c) {
+  return forward_only([=](Case& c) {
     return emit(ops::DepthToSpace{{2, 2, 2}, layer.channels},
                 c.activation(8 * round_up(layer.channels, kernels::kChannelPack)));
   });
 }
 
 Passes depthwise_conv_transpose(const Layer& layer) {
-  return both_ways("backward", [=](Case& c) -> Forward {
+  return forward_and_backward("backward", [=](Case& c) -> Forward {
     require_picture(layer);
     const Value x = c.activation(layer.channels);
     const Value filter = c.input(ops::depthwise_filter(layer.channels));
@@ -217,7 +218,7 @@ Passes depthwise_conv_transpose(const Layer& layer) {
 }
 
 Passes roi_align(const Layer& layer) {
-  return both_ways("backward", [=](Case& c) -> Forward {
+  return forward_and_backward("backward", [=](Case& c) -> Forward {
     require_picture(layer);
     const Value x = c.activation(layer.channels);
     return {emit(ops::RoiAlign{}, x, c.regions(layer.regions)), {x}};
@@ -225,7 +226,7 @@ Passes roi_align(const Layer& layer) {
 }
 
 Passes dice_ce(const Layer& layer) {
-  return both_ways("with_gradient", [=](Case& c) -> Forward {
+  return forward_and_backward("with_gradient", [=](Case& c) -> Forward {
     require(layer.channels > 1, "it takes at least two classes");
     const Value logits = c.activation(layer.channels);
     return {dice_ce_loss(logits, c.labels(layer.channels), Targets::classes(layer.channels), false),
@@ -234,7 +235,7 @@ Passes dice_ce(const Layer& layer) {
 }
 
 Passes focal_loss(const Layer& layer) {
-  return both_ways("backward", [=](Case& c) -> Forward {
+  return forward_and_backward("backward", [=](Case& c) -> Forward {
     const Value logits = c.activation(layer.channels);
     return {emit(ops::FocalLoss{}, logits, c.maps(layer.channels, DType::f32)), {logits}};
   });
@@ -251,7 +252,7 @@ Passes star_loss(const Layer& layer) {
     return {emit(ops::LandmarkLoss{{}, layer.samples}, moments, c.landmarks(points, -1, 1)),
             factors};
   };
-  return both_ways("with_gradient", forward, /*keeps_y=*/true);
+  return forward_and_backward("with_gradient", forward, /*keeps_y=*/true);
 }
 
 Passes adaptive_wing(const Layer& layer) {
@@ -260,18 +261,18 @@ Passes adaptive_wing(const Layer& layer) {
     return {emit(ops::AdaptiveWing{layer.samples}, maps, c.maps(layer.channels, c.dtype())),
             {maps}};
   };
-  return both_ways("with_gradient", forward, /*keeps_y=*/true);
+  return forward_and_backward("with_gradient", forward, /*keeps_y=*/true);
 }
 
 Passes mark_foreground(const Layer& layer) {
-  return only([=](Case& c) {
+  return forward_only([=](Case& c) {
     require_square(layer);
     return emit(ops::MarkForeground{c.dtype()}, c.maps(layer.channels, DType::f32));
   });
 }
 
 Passes point_maps(const Layer& layer) {
-  return only([=](Case& c) {
+  return forward_only([=](Case& c) {
     require_square(layer);
     return emit(ops::PointMaps{c.crop_size()},
                 c.landmarks(layer.channels, 0, float(c.crop_size())));
@@ -279,7 +280,7 @@ Passes point_maps(const Layer& layer) {
 }
 
 Passes gamma(const Layer& /*layer*/) {
-  return only([](Case& c) {
+  return forward_only([](Case& c) {
     const Value image = c.planes();
     return emit(ops::AugmentIntensity{{kernels::Use::gamma, 1, 0}}, image,
                 c.graph.constant(HostTensor::of<int64_t>({0})));
@@ -287,7 +288,7 @@ Passes gamma(const Layer& /*layer*/) {
 }
 
 Passes geodesic_maps(const Layer& layer) {
-  return only([=](Case& c) {
+  return forward_only([=](Case& c) {
     require(layer.samples == 1, "it takes one sample");
     const Value image = c.planes();
     return emit(ops::Geodesic{{.axes = {2, 0, 1}}}, image, c.clicks());

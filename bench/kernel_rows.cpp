@@ -1,4 +1,5 @@
-#include "bench/kernel_rows.h"
+// The shapes that the kernel benchmark times, taken from each family's network.
+#include "bench/kernel_bench.h"
 
 namespace ingot::bench {
 namespace {
@@ -21,7 +22,7 @@ class Rows {
                       layer, pass});
     }
   }
-  // Named by its kind and its channels.
+  // Adds a row that is named after its kind and its channel count.
   void add_of(std::string_view family, std::string_view kind, const Layer& layer) {
     add(fmt::format("{}{}_{}", family, kind, layer.channels), kind, layer);
   }

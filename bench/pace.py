@@ -31,7 +31,7 @@ class Runs:
             self.bench += ["--classes", arguments.classes]
 
     def first_records(self, wanted: int, steps_each: int) -> list[Record]:
-        """Starts a run, and kills it once it has logged so many."""
+        """Start a run, and kill it once it has logged `wanted` records."""
         out = next(self.folders)
         log = out / "metrics.jsonl"
         command = [*self.train, "--out", str(out), "--set", f"run.log_every={steps_each}"]
@@ -69,11 +69,11 @@ def measure(runs: Runs, rounds: int, seconds: float) -> Record:
     first_step["plans_cached"] = runs.seconds_to_first_step()
 
     shares, data_shares = [], []
-    for _ in range(rounds):  # in turns, since a machine's speed drifts
+    for _ in range(rounds):  # the two alternate, since a machine's speed drifts
         bench = runs.benchmark()
         steps = max(round(1e3 * seconds / bench["step_ms"] / 5), 1)
         records = runs.first_records(6, steps)
-        # By the clock, since `steps_per_second` leaves out what the host does between its bursts.
+        # Use wall time, since `steps_per_second` omits the host's work between bursts of steps.
         rate = statistics.median(
             (b["step"] - a["step"]) / (b["time"] - a["time"]) for a, b in pairwise(records)
         )

@@ -35,7 +35,7 @@ SMALL = Sizes("unet-tiny", 32, (64, 64, 64), (40, 60, 60))
 
 
 def train(folder: Path, recipe: str, *more: str) -> Path:
-    """One step is enough, since the time does not depend on the weights."""
+    """Train for one step only, since prediction time does not depend on the weights."""
     places = [f"--data={folder}/data", f"--out={folder}/{recipe}", f"--cache={folder}/cache"]
     command = ["ingot", "train", recipe, *places, "--steps=1", *more]
     subprocess.run(command, check=True, capture_output=True)
@@ -53,7 +53,7 @@ def time_library(model: Path, size: tuple[int, int, int]) -> dict[str, Any]:
 
 
 def time_twin(model: Path, ours: dict[str, Any], compiled: bool) -> tuple[list[float], float]:
-    """Its times, and the share of voxels that get Ingot's label."""
+    """Return PyTorch's times, and the fraction of voxels whose label agrees with Ingot's."""
     plan = ours["description"]
     device = "cpu" if ours["device"].startswith("cpu") else "cuda"
     if device == "cuda":
@@ -113,9 +113,9 @@ def main() -> None:
     os.environ["PATH"] = f"{arguments.programs}:{os.environ['PATH']}"
     full = arguments.full or torch.cuda.is_available()
     with tempfile.TemporaryDirectory() as folder, torch.inference_mode():
-        figures = compare(Path(folder), FULL if full else SMALL)
+        metrics = compare(Path(folder), FULL if full else SMALL)
     if arguments.save:
-        arguments.save.write_text(json.dumps(figures) + "\n")
+        arguments.save.write_text(json.dumps(metrics) + "\n")
 
 
 if __name__ == "__main__":

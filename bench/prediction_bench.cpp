@@ -28,7 +28,7 @@ nlohmann::json measure(const Request& request) {
   if (model.info().task == INGOT_TASK_REFINE) session.emplace(model, volume);
   std::vector<ingot_click> clicks;
   std::vector<double> milliseconds;
-  for (int run = 0; run <= request.runs; ++run) {  // the first warms up
+  for (int run = 0; run <= request.runs; ++run) {  // run 0 is a warm-up
     const auto along = [&](int a) { return (request.size[a] - 1.0) * run / request.runs; };
     clicks.push_back({{along(0), along(1), along(2)},
                       INGOT_VOXELS,
@@ -48,20 +48,18 @@ nlohmann::json measure(const Request& request) {
 
 }  // namespace
 
-int main(int count, char** words) {
-  try {
-    Request request;
-    CLI::App app("Times a prediction, or a click, through the library");
-    app.add_option("MODEL", request.model)->required();
-    app.add_option("VOXELS", request.voxels, "Raw float32, with a spacing of 1 mm")->required();
-    app.add_option("LABELS", request.labels, "Gets the last result, as raw bytes")->required();
-    app.add_option("--size", request.size, "x,y,z")->delimiter(',')->required();
-    app.add_option("--settings", request.settings);
-    app.add_option("--runs", request.runs)->check(CLI::PositiveNumber);
-    CLI11_PARSE(app, count, words);
-    std::cout << measure(request) << '\n';
-  } catch (const std::exception& error) {
-    std::cerr << error.what() << '\n';
-    return EXIT_FAILURE;
-  }
+int main(int count, char** words) try {
+  Request request;
+  CLI::App app("Times a prediction, or a click, through the library");
+  app.add_option("MODEL", request.model)->required();
+  app.add_option("VOXELS", request.voxels, "Raw float32, with a spacing of 1 mm")->required();
+  app.add_option("LABELS", request.labels, "Gets the last result, as raw bytes")->required();
+  app.add_option("--size", request.size, "x,y,z")->delimiter(',')->required();
+  app.add_option("--settings", request.settings);
+  app.add_option("--runs", request.runs)->check(CLI::PositiveNumber);
+  CLI11_PARSE(app, count, words);
+  std::cout << measure(request) << '\n';
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return EXIT_FAILURE;
 }

@@ -5,7 +5,7 @@ from typing import Any
 from workloads import Workload
 
 Timing = dict[str, Any]
-Timings = dict[str, Timing]  # of "ingot", and of each of the twin's modes
+Timings = dict[str, Timing]  # keyed by "ingot", "eager" or "compiled"
 
 
 def twins_of(timings: Timings) -> Timings:
@@ -13,7 +13,7 @@ def twins_of(timings: Timings) -> Timings:
 
 
 def strongest(timings: Timings) -> Timing | None:
-    """None if a mode failed, since that one might have been the fastest."""
+    """PyTorch's fastest mode, or None if any mode failed, since it might have been faster."""
     twins = twins_of(timings).values()
     if any("error" in twin for twin in twins):
         return None
@@ -21,11 +21,11 @@ def strongest(timings: Timings) -> Timing | None:
 
 
 def add_ratios(timings: Timings, workload: Workload) -> None:
-    ours, rival = timings["ingot"], strongest(timings)
+    ours, best = timings["ingot"], strongest(timings)
     for twin in twins_of(timings).values():
         if "error" in twin:
             continue
-        twin["strongest"] = twin is rival
+        twin["strongest"] = twin is best
         twin["speed_ratio"] = twin["step_ms"] / ours["step_ms"]
         twin["speed_ratio_range"] = [
             twin["fastest_ms"] / ours["slowest_ms"],
@@ -33,14 +33,14 @@ def add_ratios(timings: Timings, workload: Workload) -> None:
         ]
         twin["memory_ratio"] = twin["peak_bytes"] and ours["peak_bytes"] / twin["peak_bytes"]
 
-    # One mode alone need not be PyTorch at its strongest.
-    if rival is None or len(twins_of(timings)) < 2:
+    # Targets are judged only if both modes ran, since either may be the faster.
+    if best is None or len(twins_of(timings)) < 2:
         return
     aims = ours["aims"] = {}
-    if least := workload.least_speed:
-        aims["speed"] = {"ratio": least, "met": rival["speed_ratio"] >= least}
-    if most := workload.most_memory:
-        aims["memory"] = {"ratio": most, "met": rival["memory_ratio"] <= most}
+    if least := workload.min_speed:
+        aims["speed"] = {"ratio": least, "met": best["speed_ratio"] >= least}
+    if most := workload.max_memory:
+        aims["memory"] = {"ratio": most, "met": best["memory_ratio"] <= most}
 
 
 def line_of(who: str, timing: Timing) -> str:

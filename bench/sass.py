@@ -8,29 +8,23 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 NVDISASM = Path(sysconfig.get_path("purelib")) / "nvidia/cu13/bin/nvdisasm"
-Counts = tuple[int, int]  # instructions, and the mma among them
+Counts = tuple[int, int]  # all instructions, and mma instructions
 
 
 def compile_for_hopper(cubin: Path) -> str:
-    """Gives ptxas's report."""
+    """Return ptxas's report of registers and spills."""
     cache = (ROOT / "build/CMakeCache.txt").read_text()
     (nvcc,) = re.findall(r"^CMAKE_CUDA_COMPILER:\w+=(.*)", cache, re.MULTILINE)
     flags = (
         "-std=c++20 -O3 -arch=sm_90 --expt-relaxed-constexpr -DINGOT_CUDA_SOURCE -cubin -Xptxas=-v"
     )
-    command = [
-        nvcc,
-        *flags.split(),
-        f"-I{ROOT}",
-        ROOT / "kernels/cuda/conv/thin/plan.cu",
-        "-o",
-        cubin,
-    ]
+    source = ROOT / "kernels/cuda/conv/thin/plan.cu"
+    command = [nvcc, *flags.split(), f"-I{ROOT}", source, "-o", cubin]
     return subprocess.run(command, check=True, capture_output=True, text=True).stderr
 
 
 def one_step(code: str) -> Counts:
-    """Counts the loop over slices, with its branches. Only the loop over marches is larger."""
+    """Count the loop over slices, with its branches. It is the second largest loop with an mma."""
     labels: dict[str, int] = {}
     is_mma: list[bool] = []
     loops = []
@@ -47,7 +41,7 @@ def one_step(code: str) -> Counts:
 
 def name_of(symbol: str) -> str:
     depth, height, width, first, second = re.findall(r"Li(\d+)E", symbol)
-    kind = "filter gradient" if "FilterSummer" in symbol else "forward"
+    kind = "filter gradient" if "WgradWorker" in symbol else "forward"
     fused = ", with a gate or terms" if "Lb0E" in symbol and depth != "1" else ""
     return f"{kind} {depth}x{height}x{width}, {first:>2} to {second}{fused}"
 

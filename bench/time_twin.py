@@ -1,4 +1,4 @@
-"""Time one training step of the twin of the network that `ingot bench --json` describes.
+"""Time one PyTorch training step of the network that `ingot bench --json` describes.
 
 That description comes on standard input, and the result goes to standard output. On a GPU the
 step has bf16 autocast, channels-last, `cudnn.benchmark`, the fused optimizer and one CUDA graph.
@@ -19,11 +19,11 @@ import torch
 import torch._inductor.config
 from torch import Tensor
 
-from twins import diffusion, monouni, phtrans, pnet, star, unet
+from twins import Update, diffusion, monouni, phtrans, pnet, star, unet
+from workloads import FOR_CPU, FOR_GPU
 
 Step = Callable[[], Tensor]
-# The loss of a random batch, and all that follows the backward pass.
-Twin = tuple[Step, Callable[[], None]]
+Twin = tuple[Step, Update]  # the first returns the loss of a fixed random batch
 
 
 def tune_inductor() -> None:
@@ -162,17 +162,7 @@ def milliseconds(step: Step, cuda: bool, count: int) -> list[float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    recipes = (
-        "anime-diffusion",
-        "monouni",
-        "phtrans-coarse",
-        "phtrans-fine",
-        "pnet",
-        "star",
-        "star-tiny",
-        "unet",
-        "unet-tiny",
-    )
+    recipes = sorted({workload.recipe for workload in (*FOR_GPU.values(), *FOR_CPU.values())})
     parser.add_argument("recipe", choices=recipes)
     parser.add_argument("mode", choices=("eager", "compiled"))
     arguments = parser.parse_args()

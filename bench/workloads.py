@@ -8,9 +8,9 @@ class Workload:
     recipe: str
     shape: str
     classes: int | None = None
-    # Against the faster of PyTorch's modes, on the kind of device that the workload is listed for.
-    least_speed: float | None = None
-    most_memory: float | None = None
+    # Targets, as ratios to PyTorch's faster mode on the device that the workload is listed for.
+    min_speed: float | None = None
+    max_memory: float | None = None
 
     def flags(self) -> list[str]:
         classes = [] if self.classes is None else ["--classes", str(self.classes)]
@@ -38,6 +38,6 @@ FOR_CPU = {
 
 
 def workload_named(name: str, on_gpu: bool) -> Workload:
-    """One that is listed only for the other kind of device has no aims."""
+    """A workload that is listed only for the other kind of device has no targets."""
     own, other = (FOR_GPU, FOR_CPU) if on_gpu else (FOR_CPU, FOR_GPU)
     return own.get(name) or Workload(other[name].recipe, other[name].shape, other[name].classes)

@@ -1,4 +1,4 @@
-"""Every check, the most valuable first: right results, the main job, speed, and then the rest."""
+"""Every check, the most valuable first: correctness, then training, speed and the rest."""
 
 from functools import partial
 
@@ -8,7 +8,7 @@ from workloads import FOR_GPU
 
 KERNELS = "Ops.*/gpu_*:*Convolutions.*/gpu_*:StepsOnAGpu.*/gpu_*"
 ORACLES = "*Oracle.*/gpu_*"
-# What each runs, and the one test that stands for it in a rehearsal.
+# The GoogleTest filter of each group, and the narrower filter that --small uses.
 TESTS = {
     "kernels": (KERNELS, "HopperConvolutions.Find*/gpu_*"),
     "oracles": (ORACLES, "UnetOracle.*/gpu_f32"),
@@ -66,7 +66,7 @@ CHECKS = [
     ),
     Check("finetuning", "The largest graph is recorded", 60, speed.finetuning),
     Check("phtrans-prediction", "A CT of 512 x 512 x 300", 60, speed.phtrans_prediction),
-    Check("side-queue", "What it gains, and its best limit", 90, speed.side_queue),
+    Check("side-queue", "What it gains, and its best limit", 90, speed.side_stream),
     Check("ranks/overhead", "What NCCL costs one rank", 30, speed.nccl_with_one_rank),
     *(
         Check(f"data/{name}", "The time on batches", 60, partial(speed.data_share, name, *how))

@@ -1,4 +1,4 @@
-"""What a check is, and what it runs its commands with."""
+"""A GPU check, and the context in which it runs commands and reports metrics."""
 
 import json
 import os
@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 BENCH = Path(__file__).resolve().parents[1]
-KEPT_CHARACTERS = 6000  # of the end of each command's output
+TAIL_CHARACTERS = 6000  # how much of the end of each command's output is saved
 
 
 class FailedError(Exception):
@@ -34,26 +34,23 @@ class TimeIsUpError(Exception):
 
 @dataclass
 class Context:
-    folder: Path  # the check's own, which starts empty
+    folder: Path  # the check's working directory, which starts empty
     programs: Path
     data_root: Path | None
-    small: bool
-    deadline: float  # by time.monotonic
-    figures: dict[str, Any] = field(default_factory=dict)
+    small: bool  # a dry run at tiny sizes, as on the emulated GPU
+    deadline: float  # on the clock of time.monotonic
+    metrics: dict[str, Any] = field(default_factory=dict)
     commands: list[dict[str, str]] = field(default_factory=list)
     missed: str = ""
-
-    def record(self) -> dict[str, Any]:
-        return {"figures": self.figures, "commands": self.commands}
 
     def sized(self, full: T, small: T) -> T:
         return small if self.small else full
 
-    def aim(self, name: str, figure: float, least: float = 0, most: float = float("inf")) -> None:
-        """A miss is reported, and is no failure. A rehearsal's figures are not judged."""
-        self.figures[name] = figure
-        if not self.small and not least <= figure <= most:
-            self.missed += f"{name} is {figure:.4g}, and its aim is {least or most:g}. "
+    def aim(self, name: str, value: float, least: float = 0, most: float = float("inf")) -> None:
+        """Save a metric. A missed target is reported but does not fail, and dry runs have none."""
+        self.metrics[name] = value
+        if not self.small and not least <= value <= most:
+            self.missed += f"{name} is {value:.4g}, and its aim is {least or most:g}. "
 
     def data(self, name: str) -> str:
         if self.data_root is None or not (self.data_root / name).is_dir():
@@ -83,7 +80,7 @@ class Context:
         return os.environ | {"PATH": path, "XDG_CACHE_HOME": str(self.folder / "cache")}
 
     def run(self, command: str, until: Callable[[], bool] = lambda: False) -> str:
-        """Gives its standard output. It is killed as soon as `until` holds."""
+        """Return the command's standard output. Kill it as soon as `until` returns true."""
         with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as messages:
             process = subprocess.Popen(
                 shlex.split(command),
@@ -104,11 +101,11 @@ class Context:
                     os.killpg(process.pid, signal.SIGKILL)
                 process.wait()
                 out.seek(0), messages.seek(0)
-                output, said = out.read(), messages.read()
-                ends = {"output": output[-KEPT_CHARACTERS:], "messages": said[-KEPT_CHARACTERS:]}
+                output, errors = out.read(), messages.read()
+                ends = {"output": output[-TAIL_CHARACTERS:], "messages": errors[-TAIL_CHARACTERS:]}
                 self.commands.append({"command": command, **ends})
         if status:
-            last_line = (said or output).strip().rpartition("\n")[2]
+            last_line = (errors or output).strip().rpartition("\n")[2]
             raise FailedError(f"{shlex.split(command)[0]} ended with {status}: {last_line}")
         return output
 
@@ -116,7 +113,7 @@ class Context:
         return dict(json.loads(self.run(command)))
 
     def log_of(self, run: str) -> list[dict[str, Any]]:
-        """The records of training steps that are whole so far."""
+        """The training-step entries that are completely written in the run's metrics.jsonl."""
         log = self.folder / run / "metrics.jsonl"
         lines = log.read_text().split("\n")[:-1] if log.exists() else []
         return [record for record in map(json.loads, lines) if "data_share" in record]

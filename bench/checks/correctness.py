@@ -20,18 +20,18 @@ def selftest(context: Context) -> None:
     context.run(f"ingot selftest --devices 0 {context.sized('', '--deterministic')}")
 
 
-def tests(suites: str, rehearsed: str, context: Context, under: str = "") -> None:
+def tests(suites: str, small_suites: str, context: Context, under: str = "") -> None:
     """GoogleTest passes if it skips every test, as it does with no GPU."""
-    chosen = context.sized(suites, rehearsed)
+    chosen = context.sized(suites, small_suites)
     output = context.run(f"{under} ingot_tests --gtest_brief=1 --gtest_filter={chosen}")
-    context.figures["passed"] = sum(map(int, re.findall(r"PASSED  \] (\d+)", output)))
-    if context.figures["passed"] == 0:
+    context.metrics["passed"] = sum(map(int, re.findall(r"PASSED  \] (\d+)", output)))
+    if context.metrics["passed"] == 0:
         raise FailedError("no test ran: the tests found no GPU")
 
 
-def sanitized_tests(suites: str, rehearsed: str, context: Context) -> None:
+def sanitized_tests(suites: str, small_suites: str, context: Context) -> None:
     context.need_program("compute-sanitizer")
-    tests(suites, rehearsed, context, under="compute-sanitizer --error-exitcode 1")
+    tests(suites, small_suites, context, under="compute-sanitizer --error-exitcode 1")
 
 
 def hippocampus(context: Context) -> None:
@@ -43,14 +43,14 @@ def hippocampus(context: Context) -> None:
     dice = context.json_from(f"ingot evaluate run --data {data} --split val --devices 0 --json")
     log = context.log_of("run")
     for name in ("steps_per_second", "data_share"):
-        context.figures[name] = statistics.median(record[name] for record in log)
-    context.figures["dice"] = dice["dice"]
+        context.metrics[name] = statistics.median(record[name] for record in log)
+    context.metrics["dice"] = dice["dice"]
     if dice["dice"] < context.sized(0.86, 0):
         raise FailedError(f"the held-out Dice is {dice['dice']:.3f}, which is under 0.86")
 
 
 def ranks_match_one(context: Context, command_for: dict[str, str]) -> None:
-    """Each command wraps a training command. In float32, only the order of the sums differs."""
+    """Each command runs `{train}` on several ranks, and must match one rank's float32 losses."""
     train = tiny_run(context, context.phantoms(), context.sized(10, 3))
     train += " --set batch_size=4 --set run.precision=float32 --deterministic --out"
     context.run(f"{train} one --devices 0")
@@ -59,7 +59,7 @@ def ranks_match_one(context: Context, command_for: dict[str, str]) -> None:
         context.run(command.format(train=f"{train} {name}"))
         losses = [record["loss"] for record in context.log_of(name)]
         error = max(abs(a - b) for a, b in zip(losses, wanted, strict=True))
-        context.figures[name] = error
+        context.metrics[name] = error
         if error > 1e-3:
             raise FailedError(f"with {name}, a loss differs from one rank's by {error:.2g}")
 
@@ -94,7 +94,7 @@ def resume_after_kill(context: Context) -> None:
     train += " --devices 0 --deterministic --set run.checkpoint_seconds=1 --out"
     context.run(f"{train} unbroken")
     context.run(f"{train} killed", until=(context.folder / "killed/last.safetensors").exists)
-    context.figures["killed_at_step"] = len(context.log_of("killed"))
+    context.metrics["killed_at_step"] = len(context.log_of("killed"))
     if (context.folder / "killed/model.safetensors").exists():
         raise FailedError("the run ended before it could be killed")
     context.run(f"{train} killed --resume")

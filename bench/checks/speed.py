@@ -1,4 +1,4 @@
-"""Checks that measure a GPU. A missed aim is reported, and is no failure."""
+"""Checks that measure a GPU. A missed target is reported, but does not fail the check."""
 
 import json
 import statistics
@@ -12,7 +12,7 @@ from checks.context import Context, SkippedError
 from checks.correctness import TINY
 from workloads import FOR_GPU
 
-WORST_GAPS = 25  # that a profile keeps
+WORST_GAPS = 25  # how many kernels a saved profile lists
 
 
 def step_of(context: Context, workload: str, more: str = "") -> dict[str, Any]:
@@ -27,7 +27,7 @@ def profile(workload: str, context: Context) -> None:
     milliseconds: Counter[str] = Counter()
     for kernel in kernels:
         milliseconds[kernel["op"]] += kernel["ms"]
-    context.figures |= step | {"ms_by_op": milliseconds, "worst_gaps": kernels[:WORST_GAPS]}
+    context.metrics |= step | {"ms_by_op": milliseconds, "worst_gaps": kernels[:WORST_GAPS]}
     if workload == "star":
         losses = ("adaptive_wing", "map_moments", "landmark_loss", "mark_foreground")
         share = sum(ms for op, ms in milliseconds.items() if op.startswith(losses))
@@ -37,10 +37,10 @@ def profile(workload: str, context: Context) -> None:
 def beside_pytorch(workload: str, context: Context) -> None:
     context.need_pytorch()
     flags = f"--workloads {workload} --ingot ingot --save speed.json --json"
-    context.figures |= context.json_from(f"{context.script('compare.py')} {flags}")[workload]
-    rival = next(twin for twin in context.figures.values() if twin.get("strongest"))
-    context.aim("speed", rival["speed_ratio"], least=FOR_GPU[workload].least_speed or 0)
-    context.aim("memory", rival["memory_ratio"], most=FOR_GPU[workload].most_memory or 1)
+    context.metrics |= context.json_from(f"{context.script('compare.py')} {flags}")[workload]
+    best = next(twin for twin in context.metrics.values() if twin.get("strongest"))
+    context.aim("speed", best["speed_ratio"], least=FOR_GPU[workload].min_speed or 0)
+    context.aim("memory", best["memory_ratio"], most=FOR_GPU[workload].max_memory or 1)
 
 
 def pace(context: Context) -> None:
@@ -50,11 +50,11 @@ def pace(context: Context) -> None:
         flags = f"unet --data {context.data('hippocampus')} --shape 9,1,40,56,40"
         flags += " --set batch_size=9 --set plan.patch=[40,56,40]"
     flags += f" --rounds {context.sized(3, 1)} --classes 3 --devices 0 --ingot ingot --json"
-    context.figures |= context.json_from(f"{context.script('pace.py')} {flags}")
-    first_step = context.figures["first_step_seconds"]
+    context.metrics |= context.json_from(f"{context.script('pace.py')} {flags}")
+    first_step = context.metrics["first_step_seconds"]
     context.aim("seconds to the first step", first_step["prepared"], most=10)
     context.aim("seconds with the plans cached", first_step["plans_cached"], most=3)
-    context.aim("share of the benchmark's rate", context.figures["rate_share"], least=0.9)
+    context.aim("share of the benchmark's rate", context.metrics["rate_share"], least=0.9)
 
 
 def kernels(pattern: str, context: Context) -> None:
@@ -64,18 +64,18 @@ def kernels(pattern: str, context: Context) -> None:
     )["benchmarks"]
     for row in rows:
         name = row["name"].partition("/iterations")[0]
-        context.figures[name] = {"ms": row["real_time"], "floor_ms": row["floor_ms"]}
+        context.metrics[name] = {"ms": row["real_time"], "floor_ms": row["floor_ms"]}
         if "batch_norm" in name:
             context.aim(f"{name}'s share of its floor", row["floor_ms"] / row["real_time"], 0.8)
         if "geodesic" in name:
             context.aim(f"{name}'s milliseconds", row["real_time"], most=30)
 
 
-def side_queue(context: Context) -> None:
+def side_stream(context: Context) -> None:
     for workload in context.sized(["star", "unet-hippocampus", "phtrans-coarse"], ["unet"]):
         for limit in (0, 32, 256):
             step = step_of(context, workload, f"--set run.side_mb={limit}")
-            context.figures[f"{workload}, {limit} MB"] = step["step_ms"]
+            context.metrics[f"{workload}, {limit} MB"] = step["step_ms"]
 
 
 def nccl_with_one_rank(context: Context) -> None:
@@ -87,11 +87,11 @@ def finetuning(context: Context) -> None:
     small = "1,7,8,8 --steps 1 --deterministic --set finetuning.steps=2"
     small += " --set 'network={width: 8, multipliers: [1], blocks: 1, groups: 2, heads: 1}'"
     flags = f"--shape {context.sized('8,7,256,256', small)} --devices 0 --json"
-    context.figures |= context.json_from(f"ingot bench anime-diffusion-finetune {flags}")
+    context.metrics |= context.json_from(f"ingot bench anime-diffusion-finetune {flags}")
 
 
 def data_share(recipe: str, data: str, flags: str, context: Context) -> None:
-    """With the data on the device, and then read from the cache. The run's scoring is left out."""
+    """Measure the time spent loading batches, from device memory and then from the disk cache."""
     if context.small:
         recipe, data, flags = "unet-tiny", context.phantoms(), TINY
     else:
@@ -105,9 +105,9 @@ def data_share(recipe: str, data: str, flags: str, context: Context) -> None:
             return len(context.log_of(run)) >= records
 
         context.run(f"{train} --out {run} --set run.data_gb={limit}", until=has_enough)
-        context.figures[run] = statistics.median(r["data_share"] for r in context.log_of(run)[1:])
+        context.metrics[run] = statistics.median(r["data_share"] for r in context.log_of(run)[1:])
     if recipe == "star":
-        context.aim("the batches' share", context.figures["resident"], most=0.05)
+        context.aim("the batches' share", context.metrics["resident"], most=0.05)
 
 
 def write_ct(file: Path, side: int, slices: int) -> None:

@@ -9,11 +9,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from twins import Update, update_with
+
 Tensors = dict[str, Tensor]
 Norm = Callable[[int], nn.Module]
 
 INPUTS, OUTPUTS = 7, 3
-ALIGNMENT = 8  # tensor cores want channels in eights
+ALIGNMENT = 8  # tensor cores need a multiple of 8 channels
 
 
 class GroupNorm(nn.GroupNorm):
@@ -25,7 +27,7 @@ class GroupNorm(nn.GroupNorm):
 
     def forward(self, x: Tensor) -> Tensor:
         if self.stock:
-            with torch.autocast(x.device.type, enabled=False):  # it would widen the whole map
+            with torch.autocast(x.device.type, enabled=False):  # autocast would use float32
                 weight, bias = self.weight.to(x.dtype), self.bias.to(x.dtype)
                 return F.group_norm(x, self.num_groups, weight, bias, self.eps)
         wide = x.movedim(1, -1).to(self.weight.dtype)
@@ -40,7 +42,7 @@ class GroupNorm(nn.GroupNorm):
 
 
 def pointwise(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """As a matrix product, which adds the bias without another pass."""
+    """A 1 x 1 convolution as a matrix product, which adds the bias without another pass."""
     return F.linear(x.movedim(1, -1), weight.flatten(1), bias).movedim(-1, 1)
 
 
@@ -53,8 +55,8 @@ class Cbam(nn.Module):
         self.spatial_attention = nn.ModuleDict({"conv": nn.Conv2d(2, 1, 7, padding=3, bias=False)})
 
     def forward(self, x: Tensor) -> Tensor:
-        most, mean = self.channel_attention.fc(torch.stack([x.amax((2, 3)), x.mean((2, 3))]))
-        x = x * (most + mean).sigmoid()[..., None, None]
+        peak, mean = self.channel_attention.fc(torch.stack([x.amax((2, 3)), x.mean((2, 3))]))
+        x = x * (peak + mean).sigmoid()[..., None, None]
         maps = torch.stack([x.amax(1), x.mean(1)], dim=-1).movedim(-1, 1)
         return x * self.spatial_attention.conv(maps).sigmoid()
 
@@ -214,7 +216,7 @@ class Diffusion(nn.Module):
 
 
 def random_batch(network: Diffusion, batch: int, height: int, width: int) -> Tensors:
-    """The argument of `loss`."""
+    """Return an argument for `Diffusion.loss`."""
 
     def picture(channels: int) -> Tensor:
         return (2 * torch.rand(batch, height, width, channels) - 1).movedim(-1, 1)
@@ -229,13 +231,8 @@ def random_batch(network: Diffusion, batch: int, height: int, width: int) -> Ten
     }
 
 
-def make_update(network: Diffusion) -> Callable[[], None]:
+def make_update(network: Diffusion) -> Update:
     optimizer = torch.optim.AdamW(
         network.parameters(), 1e-4, weight_decay=0.01, fused=True, capturable=network.gammas.is_cuda
     )
-
-    def update() -> None:
-        optimizer.step()
-        optimizer.zero_grad(set_to_none=True)
-
-    return update
+    return update_with(optimizer)

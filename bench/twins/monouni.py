@@ -4,13 +4,14 @@ It only trains. Every slot is computed and the empty ones are masked, so shapes 
 neck, channels are the last axis, and heads that read the same input run as one wide layer.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from twins import Update, update_with
 from twins.monouni_dla import Backbone, Neck
 from twins.monouni_sampling import BINS, roi_align, windows
 
@@ -69,7 +70,7 @@ def convolve(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
 def read_out(heads: Sequence[Head], x: Tensor) -> list[Tensor]:
     """Each head's last layer on its own part of `x`, widened to the parameters' precision."""
     widths = [head.output.out_channels for head in heads]
-    spare = -sum(widths) % 8  # tensor cores want channels in eights
+    spare = -sum(widths) % 8  # tensor cores need a multiple of 8 channels
     weight = torch.block_diag(*[head.output.weight.flatten(1) for head in heads])
     bias = torch.cat([head.output.bias for head in heads])
     y = F.linear(x, F.pad(weight, (0, 0, 0, spare)), F.pad(bias, (0, spare)))
@@ -77,7 +78,7 @@ def read_out(heads: Sequence[Head], x: Tensor) -> list[Tensor]:
 
 
 def masked_mean(x: Tensor, mask: Tensor) -> Tensor:
-    """Zero if the mask is empty."""
+    """The mean of `x` over the mask, or zero if the mask is empty."""
     return (x * mask).sum() / mask.expand_as(x).sum().clamp_min(1)
 
 
@@ -257,7 +258,7 @@ class MonoUni(nn.Module):
 
 
 def random_batch(network: MonoUni, batch: int, objects: int) -> Tensors:
-    """The argument of `loss`. All but the image have their channels or depth bins last."""
+    """Return an argument for `MonoUni.loss`. All tensors but the image are channels-last."""
     width, height = network.size
     rows, columns, bins = height // STRIDE, width // STRIDE, len(network.nearest)
     slots = (batch, network.slots)
@@ -292,16 +293,11 @@ def random_batch(network: MonoUni, batch: int, objects: int) -> Tensors:
     }
 
 
-def make_update(network: MonoUni) -> Callable[[], None]:
+def make_update(network: MonoUni) -> Update:
     trained = {name: p for name, p in network.named_parameters() if p.requires_grad}
     groups = [
         {"params": [p for name, p in trained.items() if "bias" not in name], "weight_decay": 1e-5},
         {"params": [p for name, p in trained.items() if "bias" in name]},
     ]
     optimizer = torch.optim.Adam(groups, 1.25e-3, fused=True, capturable=network.mean_size.is_cuda)
-
-    def update() -> None:
-        optimizer.step()
-        optimizer.zero_grad(set_to_none=True)
-
-    return update
+    return update_with(optimizer)

@@ -1,13 +1,13 @@
 """PHTrans, its loss and its update, under upstream's parameter names."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from twins import Update, update_with
 from twins.unet import InstanceNorm, Triple, deep_supervision_loss
 
 Settings = dict[str, Any]  # a recipe's `network` section
@@ -112,7 +112,7 @@ class ConvBlock(nn.Module):
 
 
 class FirstConv(nn.Conv3d):
-    """With one input it is a broadcast, which fuses and leaves no doubt about the layout."""
+    """With one input channel this is a broadcast, which fuses and stays channels-last."""
 
     def forward(self, x: Tensor) -> Tensor:
         device = x.device.type
@@ -162,7 +162,7 @@ class Stage(nn.Module):
 
 
 class PHTrans(nn.Module):
-    """With the recipes' kernels, strides and MLP, and any sizes, widths and depths."""
+    """Kernels, strides and the MLP are fixed as in the recipes. Sizes and depths may vary."""
 
     def __init__(self, settings: Settings, classes: int, stock_norm: bool) -> None:
         super().__init__()
@@ -182,7 +182,7 @@ class PHTrans(nn.Module):
                 nn.init.zeros_(module.bias)
 
     def forward(self, x: Tensor) -> list[Tensor]:
-        """The heads, from full size down."""
+        """Return each head's logits, from full resolution down."""
         skips, heads = [], []
         for stage in self.down_layers:
             skips.append(x)
@@ -196,17 +196,10 @@ class PHTrans(nn.Module):
         return deep_supervision_loss(self(image), label, batch_dice=True)
 
 
-def make_update(network: PHTrans) -> Callable[[], None]:
-    """Everything in a step that follows the backward pass."""
+def make_update(network: PHTrans) -> Update:
     parameters = list(network.parameters())
     groups: list[Settings] = [{"params": [], "weight_decay": decay} for decay in (0.01, 0.0)]
     for name, parameter in network.named_parameters():
         groups[parameter.ndim == 1 or name.endswith("bias_table")]["params"].append(parameter)
     optimizer = torch.optim.AdamW(groups, 5e-4, fused=True, capturable=parameters[0].is_cuda)
-
-    def update() -> None:
-        nn.utils.clip_grad_norm_(parameters, 12, foreach=True)
-        optimizer.step()
-        optimizer.zero_grad(set_to_none=True)
-
-    return update
+    return update_with(optimizer, parameters)

@@ -1,9 +1,9 @@
 """DeepIGeoS's P-Net, its loss and its update, under upstream's parameter names."""
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor, nn
+
+from twins import Update, update_with
 
 PLANAR_CONVOLUTIONS = (1, 1, 2, 2, 2)
 
@@ -45,12 +45,6 @@ class PNet(nn.Module):
         return -total / label.numel()
 
 
-def make_update(network: PNet) -> Callable[[], None]:
-    """Everything in a step that follows the backward pass."""
+def make_update(network: PNet) -> Update:
     optimizer = torch.optim.SGD(network.parameters(), 1e-3, 0.99, weight_decay=5e-4, fused=True)
-
-    def update() -> None:
-        optimizer.step()
-        optimizer.zero_grad(set_to_none=True)
-
-    return update
+    return update_with(optimizer)

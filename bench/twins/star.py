@@ -1,11 +1,13 @@
 """STAR's stacked hourglass, its losses and its update, under upstream's parameter names."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+
+from twins import Update
 
 EPSILON = 1e-5
 
@@ -48,7 +50,7 @@ class CoordConv(Conv):
         dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else x.dtype
         grid = self.grid.to(dtype).expand(x.shape[0], -1, -1, -1)
         gated = [] if gate is None else [grid[..., :2] * gate[..., None]]
-        # Tensor cores want channels in eights, and the concatenation copies everything anyway.
+        # Tensor cores need a multiple of 8 channels, and padding is free in a concatenation.
         zeros = grid.new_zeros(*grid.shape[:3], -self.conv.in_channels % 8)
         parts = [x.to(dtype).movedim(1, -1), grid, *gated, zeros]
         return super().forward(torch.cat(parts, dim=-1).movedim(-1, 1))
@@ -169,7 +171,7 @@ class Star(nn.Module):
             self.add_module(f"merge_{name}", merges)
 
     def stem(self, image: Tensor, targets: Sequence[Tensor]) -> tuple[Tensor, list[list[Tensor]]]:
-        """Also each target map with its foreground."""
+        """Return the stem's features, and each target map paired with its foreground mask."""
         return self.pre(image), [[t, F.max_pool2d(t, 3, 1, 1) >= 0.2] for t in targets]
 
     def add_coordinates(self, coordconv: CoordConv, x: Tensor, gate: Tensor | None) -> Tensor:
@@ -216,14 +218,14 @@ class Star(nn.Module):
         return total
 
     def compile_regions(self) -> None:
-        """Each takes its layers as an argument, so the stacks share its code."""
+        """Each region takes its layers as an argument, so all stacks share its compiled code."""
         torch._dynamo.config.recompile_limit = 64
         for name in self.REGIONS:
             setattr(self, name, torch.compile(getattr(self, name), fullgraph=True, dynamic=False))
 
 
 def random_batch(network: Star, batch: int, size: int) -> list[Tensor]:
-    """The arguments of `loss`."""
+    """Return the arguments of `Star.loss`."""
     points, *counts = network.maps.values()
     maps = [0.22 * torch.rand(batch, count, size // 4, size // 4) for count in counts]
     return [
@@ -233,8 +235,8 @@ def random_batch(network: Star, batch: int, size: int) -> list[Tensor]:
     ]
 
 
-def make_update(network: Star, batch: int) -> Callable[[], None]:
-    """Adam, and then the average of the weights and of the running statistics."""
+def make_update(network: Star, batch: int) -> Update:
+    """Run Adam, and then update the EMA of the weights and of the running statistics."""
     trained = [p for p in network.parameters() if p.requires_grad]
     optimizer = torch.optim.Adam(trained, 1e-3, fused=True, capturable=trained[0].is_cuda)
     running = [buffer for name, buffer in network.named_buffers() if ".running_" in name]

@@ -1,10 +1,12 @@
 """nnU-Net's PlainConvUNet, its loss and its update, under upstream's parameter names."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+
+from twins import Update, update_with
 
 Triple = Sequence[int]
 
@@ -84,7 +86,7 @@ class UNet(nn.Module):
                 nn.init.zeros_(module.bias)
 
     def forward(self, x: Tensor, heads: int | None = None) -> list[Tensor]:
-        """All of the heads, or that many, from full size down."""
+        """Return the logits of all heads, or of the first `heads`, from full resolution down."""
         skips, logits, decoder = [], [], self.decoder
         for stage in self.encoder.stages:
             skips.append(x)
@@ -92,10 +94,10 @@ class UNet(nn.Module):
         for upsample, stage, head in zip(
             decoder.transpconvs, decoder.stages, decoder.seg_layers, strict=True
         ):
-            # Along the last axis, so that the result is channels-last whatever its parts are.
+            # Joining along the last axis gives a channels-last result from any layouts.
             parts = [upsample(x).movedim(1, -1), skips.pop().movedim(1, -1)]
             x = stage(torch.cat(parts, dim=-1).movedim(-1, 1))
-            if heads is None or len(skips) <= heads:  # the image is still among them
+            if heads is None or len(skips) <= heads:  # `skips` also holds the input image
                 logits.append(head(x))
         return logits[::-1]
 
@@ -109,11 +111,11 @@ def deep_supervision_loss(heads: Sequence[Tensor], label: Tensor, batch_dice: bo
     for weight, logits in zip(weights, heads, strict=False):
         d, h, w = (n // m for n, m in zip(label.shape[1:], logits.shape[2:], strict=True))
         target = label[:, d // 2 :: d, h // 2 :: h, w // 2 :: w]
-        terms.append(weight / sum(weights) * entropy_minus_dice(logits, target, batch_dice))
+        terms.append(weight / sum(weights) * dice_ce_loss(logits, target, batch_dice))
     return sum(terms)
 
 
-def entropy_minus_dice(logits: Tensor, label: Tensor, batch_dice: bool) -> Tensor:
+def dice_ce_loss(logits: Tensor, label: Tensor, batch_dice: bool) -> Tensor:
     classes = torch.arange(logits.shape[1], device=label.device, dtype=label.dtype)
     target = label.flatten(1)[..., None] == classes
     log_p = logits.movedim(1, -1).flatten(1, -2).float().log_softmax(-1)
@@ -123,8 +125,7 @@ def entropy_minus_dice(logits: Tensor, label: Tensor, batch_dice: bool) -> Tenso
     return -(log_p * target).sum(axes).sum() / label.numel() - dice[..., 1:].mean()
 
 
-def make_update(network: UNet, recipe: str) -> Callable[[], None]:
-    """Everything in a step of `recipe` that follows the backward pass."""
+def make_update(network: UNet, recipe: str) -> Update:
     parameters = list(network.parameters())
     if recipe == "unet-tiny":
         optimizer = torch.optim.AdamW(
@@ -134,10 +135,4 @@ def make_update(network: UNet, recipe: str) -> Callable[[], None]:
         optimizer = torch.optim.SGD(
             parameters, 0.01, 0.99, weight_decay=3e-5, nesterov=True, fused=True
         )
-
-    def update() -> None:
-        nn.utils.clip_grad_norm_(parameters, 12, foreach=True)
-        optimizer.step()
-        optimizer.zero_grad(set_to_none=True)
-
-    return update
+    return update_with(optimizer, parameters)

@@ -25,8 +25,8 @@ class Windows:
             torch.exp(-(((torch.arange(n, device=device) - n // 2) / (n / 8)) ** 2) / 2)
             for n in patch
         )
-        self.bell = d[:, None, None] * h[:, None] * w
-        # The caller may compile it, and then capture it.
+        self.gaussian = d[:, None, None] * h[:, None] * w
+        # The caller may replace this with a compiled or captured version.
         self.run: Callable[[], Tensor] = self.weighted_logits
 
     def weighted_logits(self) -> Tensor:
@@ -34,10 +34,10 @@ class Windows:
         with torch.autocast(self.device, torch.bfloat16, self.bf16, cache_enabled=False):
             logits = self.network(batch, heads=1)[0]
         back = [one.flip(axes).float() for one, axes in zip(logits.split(1), MIRRORS, strict=True)]
-        return sum(back[1:], back[0])[0] * self.bell
+        return sum(back[1:], back[0])[0] * self.gaussian
 
     def segment(self, voxels: Tensor, classes: int) -> Tensor:
-        """From host memory to host memory. The arg-max needs no division by the weights."""
+        """Input and output are on the host. The arg-max needs no division by the weights."""
         image = voxels.to(self.device)
         image = (image - image.mean()) / image.std(correction=0)
         sums = torch.zeros(classes, *image.shape, device=self.device)

@@ -22,7 +22,7 @@ std::vector<std::filesystem::path> control_groups() {
 int cores_in_quota(std::span<const std::filesystem::path> groups, int otherwise) {
   int64_t cores = otherwise;
   for (const std::filesystem::path& group : groups) {
-    int64_t quota = 0, period = 0;  // with no limit, the first is the word "max"
+    int64_t quota = 0, period = 0;  // an unlimited quota reads "max", which fails to parse
     if (std::ifstream(group / "cpu.max") >> quota >> period)
       cores = std::min(cores, ceil_div(quota, period));
   }

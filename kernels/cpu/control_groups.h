@@ -1,4 +1,4 @@
-// The limits that a container or a batch system puts on this process.
+// Reads the cgroup limits that a container or a batch system puts on this process.
 #pragma once
 
 #include <filesystem>
@@ -7,10 +7,10 @@
 
 namespace ingot::cpu {
 
-// The folders of its control group, of version 2, and of those above it. Their limits all apply.
+// Returns the folders of this process's cgroup (v2) and of its ancestors, whose limits all apply.
 std::vector<std::filesystem::path> control_groups();
 
-// The least quota of processor time among them, in whole cores, or `otherwise` if that is less.
+// Returns the smallest CPU quota of `groups`, rounded up to whole cores and capped at `otherwise`.
 int cores_in_quota(std::span<const std::filesystem::path> groups, int otherwise);
 
 }  // namespace ingot::cpu

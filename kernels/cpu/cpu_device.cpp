@@ -6,7 +6,6 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
-#include <limits>
 #include <optional>
 
 #include "kernels/conv/unfused.h"
@@ -43,7 +42,7 @@ class CpuDevice final : public Device {
   std::string gpu_identity() const override { return {}; }
 
   std::shared_ptr<std::byte> allocate(size_t bytes) override {
-    // Linux would grant more than it has, and then kill the process when the pages are touched.
+    // Linux overcommits memory, and would kill the process later when the pages are touched.
     const bool fits = bytes < size_t{1} << 26 || bytes <= available_memory();
     void* memory = nullptr;
     if (!fits || posix_memalign(&memory, 256, std::max<size_t>(bytes, 1)) != 0) {
@@ -92,24 +91,13 @@ class CpuDevice final : public Device {
   std::string preferred_;
 };
 
+// Returns the number that follows the word `name` in a file of /proc or /sys.
 std::optional<size_t> number_in(const std::filesystem::path& file, std::string_view name) {
   std::ifstream lines(file);
   for (std::string word; lines >> word;) {
     if (size_t number = 0; word == name && lines >> number) return number;
   }
   return std::nullopt;
-}
-
-// What a container's or a job's limit leaves. Cached files count against it, but give way.
-size_t left_in_control_groups() {
-  size_t least = std::numeric_limits<size_t>::max();
-  for (const std::filesystem::path& group : control_groups()) {
-    size_t limit = 0;
-    if (!(std::ifstream(group / "memory.max") >> limit)) continue;
-    least = std::min(least,
-                     limit - std::min(number_in(group / "memory.stat", "anon").value_or(0), limit));
-  }
-  return least;
 }
 
 }  // namespace
@@ -119,15 +107,19 @@ std::unique_ptr<Device> open_device(const DeviceOptions& options) {
 }
 
 size_t available_memory() {
-  size_t bytes =
-      std::min(number_in("/proc/meminfo", "MemAvailable:").value_or(SIZE_MAX >> 10) << 10,
-               left_in_control_groups());
-  // What `ulimit -v` and `ulimit -d` leave, which batch systems set too.
-  for (const auto& [resource, number] :
-       {std::pair{RLIMIT_AS, "VmSize:"}, {RLIMIT_DATA, "VmData:"}}) {
+  size_t bytes = number_in("/proc/meminfo", "MemAvailable:").value_or(SIZE_MAX >> 10) << 10;
+  // Cached files count against a cgroup's limit too, but only anonymous memory cannot be evicted.
+  for (const std::filesystem::path& group : control_groups()) {
+    size_t limit = 0;
+    if (!(std::ifstream(group / "memory.max") >> limit)) continue;
+    const size_t used = number_in(group / "memory.stat", "anon").value_or(0);
+    bytes = std::min(bytes, limit - std::min(used, limit));
+  }
+  // Batch systems also set `ulimit -v` and `ulimit -d`.
+  for (const auto& [resource, key] : {std::pair{RLIMIT_AS, "VmSize:"}, {RLIMIT_DATA, "VmData:"}}) {
     rlimit limit{};
     if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) continue;
-    const size_t used = number_in("/proc/self/status", number).value_or(0) << 10;
+    const size_t used = number_in("/proc/self/status", key).value_or(0) << 10;
     bytes = std::min(bytes, limit.rlim_cur - std::min(used, limit.rlim_cur));
   }
   return bytes;

@@ -4,10 +4,10 @@
 
 namespace ingot::cpu {
 
-// Computes in float32, and finishes each kernel before its launch returns.
+// The CPU device computes in float32 and is synchronous: a kernel ends before its launch returns.
 std::unique_ptr<Device> open_device(const DeviceOptions& options = {});
 
-// What the host can still allocate without swapping.
+// Returns the bytes that this process can still allocate without swapping or exceeding a limit.
 size_t available_memory();
 
 }  // namespace ingot::cpu

@@ -13,8 +13,8 @@ struct Skeletons : kernels::Scratch {
   ThreadPool& pool;
 };
 
-// Rows are taken a tile at a time, one pack of channels after another, so a tile must fit in L1.
-// A job is a run of tiles.
+// Cuts a tensor's rows into jobs of 16 tiles. A tile is traversed once for each pack of channels,
+// so it is sized to fit in L1.
 struct ChannelJobs {
   int64_t tile_rows;
   int64_t job_rows;

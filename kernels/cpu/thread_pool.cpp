@@ -34,12 +34,12 @@ struct Batch {
   std::exception_ptr failure = {};
 };
 
-// Waking a thread takes longer than many a kernel, and the next kernel is seldom far off. Yielding
-// leaves the core to whatever else wants it.
+// Spins briefly before sleeping, because a wake-up takes longer than many kernels and the next
+// kernel usually comes soon. Yielding leaves the core to any other thread that needs it.
 template <class T>
 void wait_for_change(const std::atomic<T>& value, T old) {
-  const auto patience = std::chrono::steady_clock::now() + std::chrono::microseconds(200);
-  while (value == old && std::chrono::steady_clock::now() < patience) std::this_thread::yield();
+  const auto spin_until = std::chrono::steady_clock::now() + std::chrono::microseconds(200);
+  while (value == old && std::chrono::steady_clock::now() < spin_until) std::this_thread::yield();
   value.wait(old);
 }
 
@@ -51,55 +51,52 @@ int usable_cores() {
   return cores_in_quota(control_groups(), allowed);
 }
 
-// Not Eigen's pool, which hangs if a thread cannot start, and in a forked child.
+// Eigen's pool is unsuitable: it hangs if a thread cannot start, and also in a forked child.
 class ThreadPool::Helpers {
  public:
-  Helpers() = default;
-  Helpers(const Helpers&) = delete;
-  Helpers& operator=(const Helpers&) = delete;
   ~Helpers() {
-    ending_ = true;
-    call();
+    stopping_ = true;
+    wake_all();
     for (std::thread& thread : threads_) thread.join();
   }
 
   void add() {
     threads_.emplace_back([this] { serve(); });
   }
-  // A forked child has the pool, but not its threads.
+  // A forked child inherits the pool object, but not its threads.
   bool are_in_this_process() const { return getpid() == process_; }
 
-  // Helpers that wake too late to take a job are not waited for.
-  void share(Batch& batch) {
-    if (taken_.exchange(true)) return batch.drain();  // by a job of this pool, or another thread
-    open_ = &batch;
-    call();
+  // The caller runs jobs too, and does not wait for helpers that wake too late to take one.
+  void run_batch(Batch& batch) {
+    if (busy_.exchange(true)) return batch.drain();  // a nested or concurrent call runs serially
+    batch_ = &batch;
+    wake_all();
     batch.drain();
-    open_ = nullptr;
+    batch_ = nullptr;
     for (int left = working_; left != 0; left = working_) wait_for_change(working_, left);
-    taken_ = false;
+    busy_ = false;
   }
 
  private:
-  void call() {
-    ++calls_;
-    calls_.notify_all();
+  void wake_all() {
+    ++generation_;
+    generation_.notify_all();
   }
   void serve() {
-    for (unsigned heard = 0; !ending_;) {
-      wait_for_change(calls_, heard);
-      heard = calls_;
+    for (unsigned seen = 0; !stopping_;) {
+      wait_for_change(generation_, seen);
+      seen = generation_;
       ++working_;
-      if (Batch* batch = open_) batch->drain();
+      if (Batch* batch = batch_) batch->drain();
       if (--working_ == 0) working_.notify_all();
     }
   }
 
   pid_t process_ = getpid();
-  std::atomic<unsigned> calls_ = 0;
-  std::atomic<Batch*> open_ = nullptr;
+  std::atomic<unsigned> generation_ = 0;
+  std::atomic<Batch*> batch_ = nullptr;
   std::atomic<int> working_ = 0;
-  std::atomic<bool> taken_ = false, ending_ = false;
+  std::atomic<bool> busy_ = false, stopping_ = false;
   std::vector<std::thread> threads_;
 };
 
@@ -120,7 +117,7 @@ ThreadPool::~ThreadPool() {
 void ThreadPool::for_each(int64_t count, const std::function<void(int64_t)>& job) {
   Batch batch{job, count};
   if (count > 1 && size_ > 1 && helpers_->are_in_this_process()) {
-    helpers_->share(batch);
+    helpers_->run_batch(batch);
   } else {
     batch.drain();
   }

@@ -12,14 +12,14 @@ int usable_cores();
 
 class ThreadPool {
  public:
-  // 0 means as many as this process may run at once. Throws OutOfMemory if they cannot start.
+  // 0 means usable_cores(). Throws OutOfMemory if the threads cannot start.
   explicit ThreadPool(int threads);
   ~ThreadPool();
 
   int size() const { return size_; }
 
-  // Calls `job` with 0 to count - 1 in any order, and rethrows the first exception. Callers cut
-  // their work by its shape, never by `size()`, so that results do not depend on the thread count.
+  // Calls `job` with 0 to count - 1 in any order, and rethrows the first exception. Split work by
+  // its shape and never by `size()`, so that results do not depend on the thread count.
   void for_each(int64_t count, const std::function<void(int64_t)>& job);
 
  private:

@@ -1,12 +1,12 @@
 // Window attention in bf16 on tensor cores, for windows of up to 64 tokens and heads up to 64 wide.
 //
-// A block gathers one head of one window from the volume into shared memory, with zeros for any
-// tokens and channels that its tiles have to spare. Each warp takes 16 queries, whose scores never
-// leave its registers: as a product's result they already lie as the next product's factor must.
+// A block gathers one head of one window into shared memory, padded with zeros to whole tiles. Each
+// warp takes 16 queries. Their scores stay in registers, because the accumulator layout of one mma
+// matches the A operand of the next.
 //
-// The gradient computes the scores again. Its sums over queries need them transposed, so there they
-// pass through shared memory. A block takes many windows and adds up their scores' gradients in
-// registers, which makes the table's gradient a short sum in a fixed order.
+// The backward kernel recomputes the scores, and transposes them through shared memory for its sums
+// over queries. Each block handles many windows and accumulates their score gradients in registers,
+// so the gradient of the position bias table is a short sum in a fixed order.
 #pragma once
 
 #include "kernels/attention/window_attention.h"
@@ -21,19 +21,19 @@ using kernels::AttentionInputs;
 using kernels::Windows;
 
 constexpr int kMaxTokens = 64;
-constexpr int kWidest = 64;
+constexpr int kMaxWidth = 64;
 constexpr int kMaxEntries = 7 * 7 * 7;
-constexpr int kMaxParts = 192;  // of each head; a constant, so that every card sums alike
+constexpr int kMaxParts = 192;  // backward blocks per head; fixed, so all GPUs sum in one order
 
-// The padding spreads a fragment's rows over all banks.
+// A matrix in shared memory. Rows are padded by 8 so that fragment loads avoid bank conflicts.
 template <int Rows, int Columns>
 struct Tile {
   alignas(16) Bf16 at[Rows][Columns + 8];
 
-  __device__ __forceinline__ uint32_t& across(int row, int column) {
+  __device__ __forceinline__ uint32_t& row_pair(int row, int column) {
     return reinterpret_cast<uint32_t&>(at[row][column]);
   }
-  __device__ __forceinline__ uint32_t down(int row, int column) const {
+  __device__ __forceinline__ uint32_t column_pair(int row, int column) const {
     return at[row][column].bits | uint32_t{at[row + 1][column].bits} << 16;
   }
 };
@@ -69,7 +69,7 @@ class Head {
   }
   __device__ __forceinline__ int column(int tile) const { return 8 * tile + 2 * t_; }
 
-  // The tiles are ready after the next barrier.
+  // Loads a window's queries, keys and values. They are ready after the next __syncthreads().
   __device__ __forceinline__ void gather(int window) const {
     if (thread_ < kTokens)
       shared_.tokens[thread_] = in_.windows.token(window, std::min(thread_, count_ - 1));
@@ -80,14 +80,14 @@ class Head {
     gather(shared_.keys, qkv + in_.in_qkv(0, AttentionInputs::kKeys, head_), pitch);
     gather(shared_.values, qkv + in_.in_qkv(0, AttentionInputs::kValues, head_), pitch);
   }
-  // By pairs, since a head of 50 channels is aligned no better.
+  // Loads two channels at a time, because a head of 50 channels is only 4-byte aligned.
   __device__ __forceinline__ void gather(Vectors& tile, const Bf16* first, int pitch) const {
     UNROLL
     for (int round = 0; round < Width / 4; ++round) {
       const int i = round * kThreads + thread_;
       const int token = i / (Width / 2);
       const int channel = i % (Width / 2) * 2;
-      tile.across(token, channel) =
+      tile.row_pair(token, channel) =
           token < count_ && channel < in_.width
               ? load_read_only<uint32_t>(element(first + channel, shared_.tokens[token].row, pitch))
               : 0;
@@ -106,20 +106,21 @@ class Head {
     }
   }
 
-  // The dot product of each of this warp's rows of `a` with each row of `b`.
-  __device__ __forceinline__ void compare(Scores& scores, Vectors& a, Vectors& b) const {
+  // scores += a b^T, for this warp's rows of `a`.
+  __device__ __forceinline__ void dot_rows(Scores& scores, Vectors& a, Vectors& b) const {
     UNROLL
     for (int c = 0; c < Width; c += 16) {
       const int k = c + 2 * t_;
-      const uint32_t a0 = a.across(row(0), k), a1 = a.across(row(2), k);
-      const uint32_t a2 = a.across(row(0), k + 8), a3 = a.across(row(2), k + 8);
+      const uint32_t a0 = a.row_pair(row(0), k), a1 = a.row_pair(row(2), k);
+      const uint32_t a2 = a.row_pair(row(0), k + 8), a3 = a.row_pair(row(2), k + 8);
       UNROLL
       for (int n = 0; n < kTokens / 8; ++n)
-        mma(scores[n], a0, a1, a2, a3, b.across(8 * n + g_, k), b.across(8 * n + g_, k + 8));
+        mma(scores[n], a0, a1, a2, a3, b.row_pair(8 * n + g_, k), b.row_pair(8 * n + g_, k + 8));
     }
   }
-  // For each of this warp's queries, the rows of `b` weighted by its scores.
-  __device__ __forceinline__ void mix(Sums& sums, const Scores& scores, const Vectors& b) const {
+  // sums += scores b, for this warp's queries.
+  __device__ __forceinline__ void weighted_sum(Sums& sums, const Scores& scores,
+                                               const Vectors& b) const {
     UNROLL
     for (int n = 0; n < kTokens / 8; n += 2) {
       add_rows(sums,
@@ -129,29 +130,29 @@ class Head {
                b, column(n));
     }
   }
-  // The same for this warp's keys, from the scores of all warps.
-  __device__ __forceinline__ void mix_transposed(Sums& sums, const Scores& scores,
-                                                 Tile<kTokens, kTokens>& all,
-                                                 const Vectors& b) const {
+  // sums += scores^T b, for this warp's keys. `all` collects the scores of every warp.
+  __device__ __forceinline__ void weighted_sum_transposed(Sums& sums, const Scores& scores,
+                                                          Tile<kTokens, kTokens>& all,
+                                                          const Vectors& b) const {
     UNROLL
     for (int n = 0; n < kTokens / 8; ++n) {
-      all.across(row(0), column(n)) = pair_of(scores[n][0], scores[n][1]);
-      all.across(row(2), column(n)) = pair_of(scores[n][2], scores[n][3]);
+      all.row_pair(row(0), column(n)) = pair_of(scores[n][0], scores[n][1]);
+      all.row_pair(row(2), column(n)) = pair_of(scores[n][2], scores[n][3]);
     }
     __syncthreads();
     UNROLL
     for (int n = 0; n < kTokens / 8; n += 2) {
       const int k = column(n);
       add_rows(sums,
-               {all.down(k, row(0)), all.down(k, row(2)), all.down(k + 8, row(0)),
-                all.down(k + 8, row(2))},
+               {all.column_pair(k, row(0)), all.column_pair(k, row(2)),
+                all.column_pair(k + 8, row(0)), all.column_pair(k + 8, row(2))},
                b, k);
     }
   }
 
-  // The softmax of this warp's queries.
-  __device__ __forceinline__ void weigh(Scores& scores) const {
-    compare(scores, shared_.queries, shared_.keys);
+  // Computes the attention weights of this warp's queries, with the position bias and the mask.
+  __device__ __forceinline__ void softmax(Scores& scores) const {
+    dot_rows(scores, shared_.queries, shared_.keys);
     UNROLL
     for (int first = 0; first < 4; first += 2) {
       const Windows::Token query = shared_.tokens[row(first)];
@@ -164,18 +165,18 @@ class Head {
         scores[n][e] = column(n) + e % 2 < count_ ? score : -INFINITY;
         largest = fmaxf(largest, scores[n][e]);
       });
-      largest = fmaxf(largest, exchange(largest, 1));
-      largest = fmaxf(largest, exchange(largest, 2));
+      largest = fmaxf(largest, shuffle_xor(largest, 1));
+      largest = fmaxf(largest, shuffle_xor(largest, 2));
       float total = 0;
       for_row(first, [&](int n, int e) {
         total += scores[n][e] = exp2f((scores[n][e] - largest) * 1.44269504F);
       });
-      const float share = 1 / sum_of_row(total);
-      for_row(first, [&](int n, int e) { scores[n][e] *= share; });
+      const float inverse = 1 / sum_of_row(total);
+      for_row(first, [&](int n, int e) { scores[n][e] *= inverse; });
     }
   }
-  // Turns the gradients of the weights into those of the scores.
-  __device__ __forceinline__ static void through_softmax(Scores& grads, const Scores& weights) {
+  // Turns the gradients of the attention weights into gradients of the scores, in place.
+  __device__ __forceinline__ static void softmax_backward(Scores& grads, const Scores& weights) {
     UNROLL
     for (int first = 0; first < 4; first += 2) {
       float mean = 0;
@@ -199,17 +200,18 @@ class Head {
       visit(n, first_element + 1);
     }
   }
-  // Four neighbouring lanes hold a row.
+  // Each row of an accumulator is spread over four adjacent lanes.
   __device__ __forceinline__ static float sum_of_row(float part) {
-    part += exchange(part, 1);
-    return part + exchange(part, 2);
+    part += shuffle_xor(part, 1);
+    return part + shuffle_xor(part, 2);
   }
-  // Of 16 rows of `b`, where this lane's pairs start at k.
+  // sums += a times 16 rows of `b`. This lane's first pair along the summed axis is at row k.
   __device__ __forceinline__ void add_rows(Sums& sums, const kernels::Words4& a, const Vectors& b,
                                            int k) const {
     UNROLL
     for (int n = 0; n < Width / 8; ++n)
-      mma(sums[n], a[0], a[1], a[2], a[3], b.down(k, 8 * n + g_), b.down(k + 8, 8 * n + g_));
+      mma(sums[n], a[0], a[1], a[2], a[3], b.column_pair(k, 8 * n + g_),
+          b.column_pair(k + 8, 8 * n + g_));
   }
 
   const AttentionInputs& in_;
@@ -221,7 +223,7 @@ class Head {
   int t_ = thread_ % 4;
 };
 
-// A window's heads are neighbours in the grid, since they share cache lines.
+// The heads of one window get adjacent blocks, because they read the same cache lines.
 template <class H>
 __global__ __launch_bounds__(H::kThreads) void forward_kernel(
     const __grid_constant__ kernels::Attention k) {
@@ -231,9 +233,9 @@ __global__ __launch_bounds__(H::kThreads) void forward_kernel(
   head.gather(int(blockIdx.x) / k.in.heads);
   __syncthreads();
   typename H::Scores weights = {};
-  head.weigh(weights);
+  head.softmax(weights);
   typename H::Sums sums = {};
-  head.mix(sums, weights, shared.values);
+  head.weighted_sum(sums, weights, shared.values);
   head.scatter(sums, 1, static_cast<Bf16*>(k.y) + k.in.in_result(0, index),
                k.in.heads * k.in.width);
 }
@@ -258,20 +260,20 @@ __global__ __launch_bounds__(H::kThreads) void gradient_kernel(
     head.gather(shared.dy, static_cast<const Bf16*>(k.dy) + in.in_result(0, index), channels);
     __syncthreads();
     typename H::Scores weights = {}, grads = {};
-    typename H::Sums of_values = {}, of_queries = {}, of_keys = {};
-    head.weigh(weights);
-    head.mix_transposed(of_values, weights, shared.scores, shared.dy);
-    scatter(of_values, 1, AttentionInputs::kValues);
+    typename H::Sums dv = {}, dq = {}, dk = {};
+    head.softmax(weights);
+    head.weighted_sum_transposed(dv, weights, shared.scores, shared.dy);
+    scatter(dv, 1, AttentionInputs::kValues);
 
-    head.compare(grads, shared.dy, shared.values);
-    H::through_softmax(grads, weights);
+    head.dot_rows(grads, shared.dy, shared.values);
+    H::softmax_backward(grads, weights);
     H::for_scores([&](int n, int e) { totals[n][e] += grads[n][e]; });
-    head.mix(of_queries, grads, shared.keys);
-    scatter(of_queries, in.scale, AttentionInputs::kQueries);
+    head.weighted_sum(dq, grads, shared.keys);
+    scatter(dq, in.scale, AttentionInputs::kQueries);
     __syncthreads();  // every warp is done with the weights in shared memory
-    head.mix_transposed(of_keys, grads, shared.scores, shared.queries);
-    scatter(of_keys, in.scale, AttentionInputs::kKeys);
-    __syncthreads();  // and with this window
+    head.weighted_sum_transposed(dk, grads, shared.scores, shared.queries);
+    scatter(dk, in.scale, AttentionInputs::kKeys);
+    __syncthreads();  // every warp is done with this window's tiles
   }
 
   const int count = in.windows.tokens();
@@ -283,17 +285,17 @@ __global__ __launch_bounds__(H::kThreads) void gradient_kernel(
   });
 }
 
-inline bool serves(DType dtype, const AttentionInputs& in) {
-  return dtype == DType::bf16 && in.windows.tokens() <= kMaxTokens && in.width <= kWidest &&
+inline bool supports(DType dtype, const AttentionInputs& in) {
+  return dtype == DType::bf16 && in.windows.tokens() <= kMaxTokens && in.width <= kMaxWidth &&
          in.width % 2 == 0;
 }
 
-// Calls `use` with the smallest Head that holds the problem.
+// Calls `use` with the smallest Head type that holds the window's tokens and channels.
 void with_head(const AttentionInputs& in, const auto& use) {
   const auto with_warps = [&]<int Warps>(std::integral_constant<int, Warps>) {
     if (in.width <= 16) return use(std::type_identity<Head<Warps, 16>>());
     if (in.width <= 32) return use(std::type_identity<Head<Warps, 32>>());
-    use(std::type_identity<Head<Warps, kWidest>>());
+    use(std::type_identity<Head<Warps, kMaxWidth>>());
   };
   if (in.windows.tokens() <= 48) return with_warps(std::integral_constant<int, 3>());
   with_warps(std::integral_constant<int, kMaxTokens / 16>());
@@ -329,7 +331,7 @@ namespace ingot::cuda {
 template <class K>
   requires std::same_as<K, kernels::Attention> || std::same_as<K, kernels::AttentionGrad>
 Launch prepare_specialised(const Skeletons& on, const K& k) {
-  if (!attention::serves(k.dtype, k.in)) return kernels::prepare_portable(on, k);
+  if (!attention::supports(k.dtype, k.in)) return kernels::prepare_portable(on, k);
   return kernels::make_launch<Skeletons, K>(attention::run, on, k, "tensor cores");
 }
 

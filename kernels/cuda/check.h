@@ -1,5 +1,4 @@
-// Turns a failed CUDA, cuDNN or cuBLASLt call into an exception that names it, with the library's
-// own status and text.
+// INGOT_CHECK throws if a CUDA, cuDNN, cuBLASLt or NCCL call fails, naming the call and the status.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -22,7 +21,7 @@ struct Cause {
   bool lacks_memory = false;
 };
 
-// Each library's header overloads this for its own status type.
+// Each library's status type has its own overload of `explain`.
 inline Cause explain(cudaError_t status) {
   return {std::string(cudaGetErrorName(status)) + ": " + cudaGetErrorString(status),
           status == cudaErrorMemoryAllocation};
@@ -30,7 +29,7 @@ inline Cause explain(cudaError_t status) {
 
 [[noreturn]] inline void throw_failure(std::string_view call, const Cause& cause,
                                        std::string_view file, int line) {
-  static_cast<void>(cudaGetLastError());  // or the next launch would report it again
+  static_cast<void>(cudaGetLastError());  // clears the error, or the next launch would report it
   const std::string message = std::string(call.substr(0, call.find('('))) + " failed with " +
                               cause.text + " (" + std::string(file.substr(file.rfind('/') + 1)) +
                               ":" + std::to_string(line) + ")";

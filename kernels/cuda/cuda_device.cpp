@@ -1,16 +1,17 @@
-// One GPU, and the plug-in's entry point.
+// The Device for one GPU, and the CUDA plug-in's entry point.
 #include <cudaTypedefs.h>
 
 #include <mutex>
 
 #include "kernels/core/plugin.h"
+#include "kernels/cuda/conv/planner.h"
 #include "kernels/cuda/nccl_communicator.h"
-#include "kernels/cuda/stream_context.h"
+#include "kernels/cuda/own_kernels.h"
 
 namespace ingot::cuda {
 namespace {
 
-// Makes it this thread's device too.
+// Makes the GPU current on this thread, and returns its properties.
 cudaDeviceProp select_device(int index) {
   cudaDeviceProp properties{};
   INGOT_CHECK(cudaSetDevice(index));
@@ -18,8 +19,8 @@ cudaDeviceProp select_device(int index) {
   return properties;
 }
 
-// Machine code runs on its own generation of cards, from its minor version on. For later ones the
-// driver compiles the build's PTX, and says nothing meanwhile.
+// Machine code (SASS) runs only on GPUs of its major version and at least its minor version. For a
+// newer GPU the driver silently JIT-compiles the PTX, which looks like a hang, so this warns.
 void check_machine_code(const cudaDeviceProp& card, const DeviceOptions& options) {
   const int own = 10 * card.major + card.minor;
   std::string built;
@@ -39,6 +40,42 @@ void check_machine_code(const cudaDeviceProp& card, const DeviceOptions& options
   }
 }
 
+// A stream, with the cuDNN and cuBLASLt handles and the convolution plans that are bound to it.
+class StreamContext {
+ public:
+  StreamContext(const cudaDeviceProp& card, const DeviceOptions& options)
+      : stream_(make_stream()), convolutions_(stream(), card, options) {}
+
+  cudaStream_t stream() const { return stream_.get(); }
+  const ConvolutionPlanner& convolutions() const { return convolutions_; }
+
+  Launch prepare(const kernels::KernelCall& call, const PrepareOptions& options) {
+    if (const auto* k = call.get_if<kernels::Convolution>())
+      return convolutions_.prepare(*k, options);
+    return prepare_own_kernel(call, stream());
+  }
+
+  // Forks the kernel from `main` onto this stream. In a CUDA graph, the two events become edges.
+  Launch prepare_branch(const kernels::KernelCall& call, const PrepareOptions& options,
+                        cudaStream_t main) {
+    Launch launch = prepare(call, options);
+    const std::shared_ptr fork = make_event(cudaEventDisableTiming);
+    const std::shared_ptr join = make_event(cudaEventDisableTiming);
+    launch.enqueue = [=, side = stream(), work = std::move(launch.enqueue)](std::byte* workspace) {
+      INGOT_CHECK(cudaEventRecord(fork.get(), main));
+      INGOT_CHECK(cudaStreamWaitEvent(side, fork.get(), 0));
+      work(workspace);
+      INGOT_CHECK(cudaEventRecord(join.get(), side));
+    };
+    launch.wait = [=] { INGOT_CHECK(cudaStreamWaitEvent(main, join.get(), 0)); };
+    return launch;
+  }
+
+ private:
+  Stream stream_;
+  ConvolutionPlanner convolutions_;
+};
+
 class CudaDevice final : public Device {
  public:
   CudaDevice(int index, const DeviceOptions& options)
@@ -47,9 +84,8 @@ class CudaDevice final : public Device {
   }
 
   std::string description() const override {
-    int runtime = 0;
+    int runtime = 0, driver = 0;
     INGOT_CHECK(cudaRuntimeGetVersion(&runtime));
-    int driver = 0;
     INGOT_CHECK(cudaDriverGetVersion(&driver));
     const auto text = [](int number) {
       return std::to_string(number / 1000) + "." + std::to_string(number % 1000 / 10);
@@ -62,8 +98,7 @@ class CudaDevice final : public Device {
   }
   bool supports_bf16() const override { return properties_.major >= 8; }
   size_t free_bytes() const override {
-    size_t free = 0;
-    size_t total = 0;
+    size_t free = 0, total = 0;
     INGOT_CHECK(cudaMemGetInfo(&free, &total));
     return free;
   }
@@ -74,7 +109,9 @@ class CudaDevice final : public Device {
 
   std::shared_ptr<std::byte> allocate(size_t bytes) override { return cuda::allocate(bytes); }
   std::shared_ptr<std::byte> allocate_pinned(size_t bytes) override {
-    return cuda::allocate_pinned(bytes);
+    void* memory = nullptr;
+    INGOT_CHECK(cudaMallocHost(&memory, bytes));
+    return {static_cast<std::byte*>(memory), Destroyer<cudaFreeHost>()};
   }
   void upload(void* to, const void* from, size_t bytes) override {
     copy_and_wait(to, from, bytes, cudaMemcpyHostToDevice);
@@ -83,7 +120,7 @@ class CudaDevice final : public Device {
     copy_and_wait(to, from, bytes, cudaMemcpyDeviceToHost);
   }
   void synchronize() override {
-    if (watch_) wait_for(main_.stream(), watch_);
+    if (check_peers_) wait_for(main_.stream(), check_peers_);
     INGOT_CHECK(cudaStreamSynchronize(main_.stream()));
   }
 
@@ -93,7 +130,7 @@ class CudaDevice final : public Device {
   Launch prepare(const kernels::KernelCall& call, const PrepareOptions& options) override {
     if (!options.on_side_stream) return main_.prepare(call, options);
     if (!side_) side_.emplace(properties_, options_);
-    synchronize();  // a plan's trial overwrites the scratch, which earlier work may still be using
+    synchronize();  // earlier work may still be using the scratch that a plan's trial overwrites
     return side_->prepare_branch(call, options, main_.stream());
   }
   std::function<void()> capture(std::function<void()> work) override {
@@ -101,13 +138,13 @@ class CudaDevice final : public Device {
   }
   std::unique_ptr<DeviceTimer> make_timer() override { return make_event_timer(main_.stream()); }
   std::unique_ptr<Communicator> connect(const Rendezvous& rendezvous) override {
-    return connect_nccl(rendezvous, main_.stream(), watch_);
+    return connect_nccl(rendezvous, main_.stream(), check_peers_);
   }
 
  private:
   void copy_and_wait(void* to, const void* from, size_t bytes, cudaMemcpyKind direction) {
-    // A copy of pageable memory blocks, and the work before it may never end if a rank has failed.
-    if (watch_) wait_for(main_.stream(), watch_);
+    // Poll first: a pageable copy blocks, and would hang behind an all-reduce with a failed rank.
+    if (check_peers_) wait_for(main_.stream(), check_peers_);
     INGOT_CHECK(cudaMemcpyAsync(to, from, bytes, direction, main_.stream()));
     INGOT_CHECK(cudaStreamSynchronize(main_.stream()));
   }
@@ -115,8 +152,8 @@ class CudaDevice final : public Device {
   cudaDeviceProp properties_;
   DeviceOptions options_;
   StreamContext main_;
-  std::optional<StreamContext> side_;  // made on first use, since prediction seldom needs one
-  std::function<void()> watch_;
+  std::optional<StreamContext> side_;  // created on first use; prediction seldom needs it
+  std::function<void()> check_peers_;
 };
 
 int device_count(std::string& why_none) {
@@ -130,13 +167,13 @@ int device_count(std::string& why_none) {
 }
 
 std::unique_ptr<Device> open(int index, const DeviceOptions& options) {
-  // cuDNN sets itself up with its first handle, which two threads must not make at once.
+  // cuDNN initialises itself with its first handle, which two threads must not create at once.
   static std::mutex one_at_a_time;
   const std::scoped_lock lock(one_at_a_time);
   return std::make_unique<CudaDevice>(index, options);
 }
 
-// The plug-in does not link the driver, so that it loads without one.
+// Looks up a driver function. The plug-in does not link libcuda, so it loads without a driver.
 template <class Function>
 Function from_driver(const char* name) {
   void* address = nullptr;
@@ -149,8 +186,8 @@ Function from_driver(const char* name) {
   return reinterpret_cast<Function>(address);
 }
 
-// Going back by cudaSetDevice would drop a context that the caller made itself, and would start
-// one on GPU 0 for a thread that had none.
+// Restores the previous context through the driver API. cudaSetDevice would drop a context that the
+// caller created, and would create one on GPU 0 for a thread that had none.
 std::function<void()> switch_to(int index) {
   static const auto get_context = from_driver<PFN_cuCtxGetCurrent_v4000>("cuCtxGetCurrent");
   static const auto set_context = from_driver<PFN_cuCtxSetCurrent_v4000>("cuCtxSetCurrent");

@@ -1,4 +1,4 @@
-// The PTX that kernels use, behind names that the emulated GPU also defines.
+// Wrappers for inline PTX. The emulated GPU (tests/emulated_gpu/simt.h) has its own definitions.
 #pragma once
 
 #include <cstddef>
@@ -24,11 +24,11 @@ __device__ __forceinline__ void mma(float (&c)[4], uint32_t a0, uint32_t a1, uin
       : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
       : "r"(a0), "r"(a1), "r"(a2), "r"(a3), "r"(b0), "r"(b1));
 #else
-  __trap();  // older cards have no bf16, and so are never given these kernels
+  __trap();  // older GPUs lack bf16, so they never launch these kernels
 #endif
 }
 
-// The same with 8 along the summed axis, in half the time.
+// The m16n8k8 form of `mma`, which takes half the time of m16n8k16.
 __device__ __forceinline__ void mma(float (&c)[4], uint32_t a0, uint32_t a1, uint32_t b0) {
 #if __CUDA_ARCH__ >= 800
   asm("mma.sync.aligned.m16n8k8.row.col.f32.bf16.bf16.f32 "
@@ -40,19 +40,19 @@ __device__ __forceinline__ void mma(float (&c)[4], uint32_t a0, uint32_t a1, uin
 #endif
 }
 
-// The value of the lane whose number differs from this one's in `bits`. All lanes must call it.
-__device__ __forceinline__ float exchange(float value, int bits) {
+// Returns `value` from lane (this lane ^ bits). All lanes must call it.
+__device__ __forceinline__ float shuffle_xor(float value, int bits) {
   return __shfl_xor_sync(0xFFFFFFFFU, value, bits);
 }
 
-// Of an 8 x 8 matrix of bf16, in whose row g lane 4g + t holds columns 2t and 2t + 1. All lanes
-// must call it.
+// Transposes an 8 x 8 bf16 matrix across the warp. Lane 4g + t holds columns 2t and 2t + 1 of row
+// g. All lanes must call it.
 __device__ __forceinline__ uint32_t transposed(uint32_t pair) {
   asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(pair));
   return pair;
 }
 
-// The larger of each two bf16 values, or NaN if either is.
+// The elementwise maximum of two bf16 pairs. NaN propagates.
 __device__ __forceinline__ uint32_t pairwise_max(uint32_t a, uint32_t b) {
 #if __CUDA_ARCH__ >= 800
   asm("max.NaN.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
@@ -60,7 +60,7 @@ __device__ __forceinline__ uint32_t pairwise_max(uint32_t a, uint32_t b) {
   return a;
 }
 
-// Sixteen ones for each bf16 value that is positive.
+// Returns 0xFFFF in each half whose bf16 value is positive, and 0 in the other halves.
 __device__ __forceinline__ uint32_t positive_mask(uint32_t pair) {
 #if __CUDA_ARCH__ >= 900
   asm("set.gt.u32.bf16x2 %0, %0, %1;" : "+r"(pair) : "r"(0));
@@ -70,8 +70,8 @@ __device__ __forceinline__ uint32_t positive_mask(uint32_t pair) {
 #endif
 }
 
-// One multiplication. Left to itself, the compiler multiplies in 64 bits under each load's
-// predicate.
+// Returns base + row * pitch in one instruction. In plain C++, the compiler repeats a 64-bit
+// multiplication under each load's predicate.
 template <class T>
 __device__ __forceinline__ T* element(T* base, int row, int pitch) {
   uint64_t address;
@@ -81,18 +81,18 @@ __device__ __forceinline__ T* element(T* base, int row, int pitch) {
   return reinterpret_cast<T*>(address);
 }
 
-// What one instruction moves a T of 4, 8 or 16 bytes as.
+// The register type that loads or stores a T of 4, 8 or 16 bytes in one instruction.
 template <class T>
 using Words =
     std::conditional_t<sizeof(T) == 4, uint32_t, std::conditional_t<sizeof(T) == 8, uint2, uint4>>;
 
-// From global memory that no thread of this kernel writes.
+// Loads through the read-only cache, so no thread of this kernel may write the address.
 template <class T>
 __device__ __forceinline__ T load_read_only(const void* address) {
   return same_bits<T>(__ldg(static_cast<const Words<T>*>(address)));
 }
 
-// A plain store to an address from `element` would be a slower, generic one.
+// The compiler cannot tell that an address from `element` is global, and would use a generic store.
 template <class T>
 __device__ __forceinline__ void store_global(void* address, const T& value) {
   const auto words = same_bits<Words<T>>(value);
@@ -110,7 +110,7 @@ __device__ __forceinline__ void prefetch_to_l2(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(address)));
 }
 
-// Grid::shared_bytes of it.
+// Returns the block's dynamic shared memory, whose size is Grid::shared_bytes.
 __device__ __forceinline__ std::byte* shared_memory() {
   extern __shared__ __align__(16) std::byte memory[];
   return memory;

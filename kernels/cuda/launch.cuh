@@ -1,5 +1,5 @@
-// The only use of CUDA's launch syntax and of kernels' attributes. Tests supply their own
-// functions, and so compile every kernel and its grid arithmetic for the CPU.
+// The only use of CUDA's launch syntax and kernel attributes. The emulated GPU replaces these two
+// functions, so that tests can run every kernel and its grid arithmetic on the CPU.
 #pragma once
 
 #include "kernels/cuda/check.h"
@@ -9,7 +9,7 @@ namespace ingot::cuda {
 struct Grid {
   dim3 blocks;
   unsigned threads;
-  size_t shared_bytes = 0;  // beside what the kernel declares
+  size_t shared_bytes = 0;  // dynamic shared memory
 };
 
 #ifdef __CUDACC__
@@ -21,8 +21,8 @@ void launch(void (*kernel)(Parameters...), const Grid& grid, cudaStream_t stream
   INGOT_CHECK(cudaGetLastError());
 }
 
-// How many such blocks the card holds at once, or 0. It also lets the kernel have that much shared
-// memory, for which any amount above 48 KiB must be asked.
+// Returns how many blocks of the kernel can be resident on the GPU at once, or 0 if none fits. It
+// also opts the kernel in to more than 48 KiB of shared memory if it needs that.
 template <class... Parameters>
 int resident_blocks(void (*kernel)(Parameters...), int threads, size_t shared_bytes,
                     const cudaDeviceProp& card) {

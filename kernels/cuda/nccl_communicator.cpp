@@ -1,5 +1,5 @@
-// NCCL on a stream of its own. The communicator is non-blocking, since only then may it be aborted
-// safely, and so every call to it ends by polling.
+// All-reduce through NCCL, on its own stream. Only a non-blocking NCCL communicator can be aborted
+// safely, so this uses one and polls for the completion of every call.
 #include "kernels/cuda/nccl_communicator.h"
 
 #include <nccl.h>
@@ -14,17 +14,16 @@
 
 namespace ingot::cuda {
 
-// Outside the unnamed namespace, where it would hide the other overloads.
+// This is outside the unnamed namespace, where it would hide the other overloads of `explain`.
 static Cause explain(ncclResult_t status) {
   return {std::string(ncclGetErrorString(status)) + ": " + ncclGetLastError(nullptr)};
 }
 
 namespace {
 
-// A sum's few blocks must not queue behind a convolution's many.
-Stream make_urgent_stream() {
-  int least = 0;
-  int greatest = 0;
+// An all-reduce has few blocks, and they must not wait behind the many blocks of a convolution.
+Stream make_high_priority_stream() {
+  int least = 0, greatest = 0;
   cudaStream_t stream = nullptr;
   INGOT_CHECK(cudaDeviceGetStreamPriorityRange(&least, &greatest));
   INGOT_CHECK(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, greatest));
@@ -33,13 +32,11 @@ Stream make_urgent_stream() {
 
 class NcclCommunicator final : public Communicator {
  public:
-  NcclCommunicator(Rendezvous rendezvous, cudaStream_t compute, std::function<void()>& watch)
-      : rendezvous_(std::move(rendezvous)), compute_(compute), watch_(watch) {
-    watch_ = [this] { is_done(ncclInProgress); };
+  NcclCommunicator(Rendezvous rendezvous, cudaStream_t compute, std::function<void()>& check_peers)
+      : rendezvous_(std::move(rendezvous)), compute_(compute), check_peers_(check_peers) {
+    check_peers_ = [this] { is_done(ncclInProgress); };
   }
-  NcclCommunicator(const NcclCommunicator&) = delete;
-  NcclCommunicator& operator=(const NcclCommunicator&) = delete;
-  ~NcclCommunicator() override { watch_ = {}; }
+  ~NcclCommunicator() override { check_peers_ = {}; }
 
   void connect() {
     ncclUniqueId id{};
@@ -51,7 +48,7 @@ class NcclCommunicator final : public Communicator {
     const ncclResult_t status =
         ncclCommInitRankConfig(&made, rendezvous_.ranks, id, rendezvous_.rank, &config);
     nccl_.reset(made);
-    finish(status);
+    poll(status);
     warm_up();
   }
 
@@ -65,45 +62,45 @@ class NcclCommunicator final : public Communicator {
   std::function<void()> prepare(const AllReduceArgs& sum) override {
     if (!sum.in_bf16) {
       return [this, sum] {
-        order(compute_, stream_.get());
+        order_streams(compute_, stream_.get());
         reduce(sum.data, sum.count, ncclFloat32);
       };
     }
-    const std::shared_ptr<std::byte> narrow = allocate(sum.count * sizeof(Bf16));
+    const std::shared_ptr<std::byte> staging = allocate(sum.count * sizeof(Bf16));
     const int64_t packs = sum.count / kernels::kChannelPack;
-    const Launch there = prepare_own_kernel(
-        kernels::CastFromFloat{DType::bf16, packs, narrow.get(), sum.data}, stream_.get());
-    const Launch back = prepare_own_kernel(
-        kernels::CastToFloat{DType::bf16, packs, sum.data, narrow.get()}, stream_.get());
-    return [this, sum, narrow, there, back] {
-      order(compute_, stream_.get());
-      there.enqueue(nullptr);
-      reduce(narrow.get(), sum.count, ncclBfloat16);
-      back.enqueue(nullptr);
+    const Launch to_bf16 = prepare_own_kernel(
+        kernels::CastFromFloat{DType::bf16, packs, staging.get(), sum.data}, stream_.get());
+    const Launch to_float = prepare_own_kernel(
+        kernels::CastToFloat{DType::bf16, packs, sum.data, staging.get()}, stream_.get());
+    return [this, sum, staging, to_bf16, to_float] {
+      order_streams(compute_, stream_.get());
+      to_bf16.enqueue(nullptr);
+      reduce(staging.get(), sum.count, ncclBfloat16);
+      to_float.enqueue(nullptr);
     };
   }
-  void join() override { order(stream_.get(), compute_); }
-  // An abort ends the sums at once, but returns only when no CUDA graph holds one any more.
+  void join() override { order_streams(stream_.get(), compute_); }
+  // ncclCommAbort stops collectives at once, but blocks while any CUDA graph still holds one.
   void abandon() override {
     if (nccl_) aborting_ = std::async(std::launch::async, ncclCommAbort, nccl_.release());
   }
 
  private:
-  // A wait takes the event as it was last recorded, so one event serves them all.
-  void order(cudaStream_t first, cudaStream_t second) const {
+  // Makes `second` wait for `first`. A wait uses the event's latest record, so one event suffices.
+  void order_streams(cudaStream_t first, cudaStream_t second) const {
     INGOT_CHECK(cudaEventRecord(event_.get(), first));
     INGOT_CHECK(cudaStreamWaitEvent(second, event_.get(), 0));
   }
 
   void reduce(void* data, int64_t count, ncclDataType_t type) {
-    finish(ncclAllReduce(data, data, count, type, ncclSum, nccl_.get(), stream_.get()));
-    // A thread that ran ahead could block in the driver, loading a kernel or on a full queue, until
-    // this sum ends. It might hold a lock there that another rank needs to launch its part.
-    failing_safely(rendezvous_.local_barrier);
+    poll(ncclAllReduce(data, data, count, type, ncclSum, nccl_.get(), stream_.get()));
+    // Without this barrier, a thread could run ahead and block in the driver (on a kernel load or a
+    // full queue) while holding a lock that another rank needs to launch this all-reduce.
+    abort_on_failure(rendezvous_.local_barrier);
   }
 
-  // Unwinding frees memory, which would wait for the sums, so a failure gives them up first.
-  void failing_safely(const std::function<void()>& action) {
+  // Stack unwinding frees device memory, which would wait for pending collectives, so abort first.
+  void abort_on_failure(const std::function<void()>& action) {
     try {
       action();
     } catch (...) {
@@ -113,9 +110,9 @@ class NcclCommunicator final : public Communicator {
     }
   }
 
-  // False while the call that gave this status is still at work.
+  // Returns false while the call that returned `status` is in progress. Throws if any rank failed.
   bool is_done(ncclResult_t status) {
-    failing_safely([&] {
+    abort_on_failure([&] {
       rendezvous_.check();
       if (status == ncclInProgress && nccl_)
         INGOT_CHECK(ncclCommGetAsyncError(nccl_.get(), &status));
@@ -125,12 +122,12 @@ class NcclCommunicator final : public Communicator {
     return status == ncclSuccess;
   }
 
-  void finish(ncclResult_t status) {
+  void poll(ncclResult_t status) {
     while (!is_done(status)) std::this_thread::yield();
   }
 
-  // NCCL connects, and allocates, when a size first needs an algorithm. That must happen neither in
-  // a capture nor while another rank frees memory.
+  // NCCL connects and allocates lazily, when a message size first needs an algorithm. This makes it
+  // happen early, since it must not happen during a capture or while another rank frees memory.
   void warm_up() {
     constexpr int64_t kLargest = int64_t{1} << 23;
     const std::shared_ptr<std::byte> scratch = allocate(kLargest * sizeof(float));
@@ -138,16 +135,16 @@ class NcclCommunicator final : public Communicator {
     rendezvous_.all_gather({});
     for (int64_t count = 8; count <= kLargest; count *= 16)
       reduce(scratch.get(), count, ncclFloat32);
-    wait_for(stream_.get(), watch_);
+    wait_for(stream_.get(), check_peers_);
     rendezvous_.all_gather({});
   }
 
   Rendezvous rendezvous_;
   cudaStream_t compute_;
-  std::function<void()>& watch_;
-  Stream stream_ = make_urgent_stream();
+  std::function<void()>& check_peers_;
+  Stream stream_ = make_high_priority_stream();
   Event event_ = make_event(cudaEventDisableTiming);
-  // Aborting frees it without waiting for any peer. A run that ends well has nothing under way.
+  // Unlike ncclCommDestroy, an abort waits for no peer. After a normal run nothing is pending.
   Owned<ncclComm_t, ncclCommAbort> nccl_;
   std::future<ncclResult_t> aborting_;
 };
@@ -155,8 +152,8 @@ class NcclCommunicator final : public Communicator {
 }  // namespace
 
 std::unique_ptr<Communicator> connect_nccl(const Rendezvous& rendezvous, cudaStream_t compute,
-                                           std::function<void()>& watch) {
-  auto communicator = std::make_unique<NcclCommunicator>(rendezvous, compute, watch);
+                                           std::function<void()>& check_peers) {
+  auto communicator = std::make_unique<NcclCommunicator>(rendezvous, compute, check_peers);
   communicator->connect();
   return communicator;
 }

@@ -6,9 +6,9 @@
 
 namespace ingot::cuda {
 
-// Sets `watch`, while it lives, to what the device must call as it waits: that throws if a rank or
-// the network has failed. Null in a build without NCCL.
+// Returns null in a build without NCCL. While the communicator lives, `check_peers` holds a
+// function that throws if a rank or the network has failed. The device calls it while it waits.
 std::unique_ptr<Communicator> connect_nccl(const Rendezvous& rendezvous, cudaStream_t compute,
-                                           std::function<void()>& watch);
+                                           std::function<void()>& check_peers);
 
 }  // namespace ingot::cuda

@@ -4,7 +4,7 @@ namespace ingot::cuda {
 
 std::unique_ptr<Communicator> connect_nccl(const Rendezvous& /*rendezvous*/,
                                            cudaStream_t /*compute*/,
-                                           std::function<void()>& /*watch*/) {
+                                           std::function<void()>& /*check_peers*/) {
   return nullptr;
 }
 

@@ -8,10 +8,10 @@
 
 namespace ingot::cuda {
 
-// Any kernel but a convolution.
+// Prepares a copy, a memset or a kernel from the kernel table. Convolutions use conv/planner.h.
 Launch prepare_own_kernel(const kernels::KernelCall& kernel, cudaStream_t stream);
 
-// The compute capabilities that the kernels were compiled for, as 86 for sm_86.
+// Returns the compute capabilities that the kernels were compiled for, such as 86 for sm_86.
 std::vector<int> compiled_architectures();
 
 }  // namespace ingot::cuda

@@ -45,23 +45,17 @@ std::shared_ptr<std::byte> allocate(size_t bytes) {
   void* memory = nullptr;
   const cudaError_t allocation = cudaMalloc(&memory, std::max<size_t>(bytes, 1));
   if (allocation == cudaErrorMemoryAllocation) {
-    static_cast<void>(cudaGetLastError());  // or the next launch would report it
+    static_cast<void>(cudaGetLastError());  // clears the error, or the next launch would report it
     throw OutOfMemory("the GPU cannot allocate " + std::to_string(bytes >> 20) + " MiB");
   }
   INGOT_CHECK(allocation);
   return {static_cast<std::byte*>(memory), Destroyer<cudaFree>()};
 }
 
-std::shared_ptr<std::byte> allocate_pinned(size_t bytes) {
-  void* memory = nullptr;
-  INGOT_CHECK(cudaMallocHost(&memory, bytes));
-  return {static_cast<std::byte*>(memory), Destroyer<cudaFreeHost>()};
-}
-
-void wait_for(cudaStream_t stream, const std::function<void()>& watch) {
+void wait_for(cudaStream_t stream, const std::function<void()>& check_peers) {
   cudaError_t state = cudaStreamQuery(stream);
   for (; state == cudaErrorNotReady; state = cudaStreamQuery(stream)) {
-    watch();
+    check_peers();
     std::this_thread::yield();
   }
   INGOT_CHECK(state);
@@ -85,7 +79,7 @@ std::function<void()> capture(cudaStream_t stream, const std::function<void()>& 
   INGOT_CHECK(cudaStreamEndCapture(stream, &captured));
   const Graph graph(captured);
   cudaGraphExec_t instance = nullptr;
-  // Without the flag, a captured sum would lose the priority of its stream.
+  // Without this flag, a captured all-reduce would lose its stream's high priority.
   INGOT_CHECK(cudaGraphInstantiateWithFlags(&instance, graph.get(),
                                             cudaGraphInstantiateFlagUseNodePriority));
   const std::shared_ptr<CUgraphExec_st> replay(instance, Destroyer<cudaGraphExecDestroy>());

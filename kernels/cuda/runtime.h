@@ -3,7 +3,6 @@
 
 #include <type_traits>
 
-#include "kernels/core/device.h"
 #include "kernels/cuda/check.h"
 
 namespace ingot::cuda {
@@ -22,12 +21,11 @@ using Event = Owned<cudaEvent_t, cudaEventDestroy>;
 Stream make_stream();
 Event make_event(unsigned flags = cudaEventDefault);
 std::shared_ptr<std::byte> allocate(size_t bytes);
-std::shared_ptr<std::byte> allocate_pinned(size_t bytes);
-// Calls `watch`, which may throw, until the stream is idle.
-void wait_for(cudaStream_t stream, const std::function<void()>& watch);
+// Polls until the stream is idle. It calls `check_peers`, which may throw, between polls.
+void wait_for(cudaStream_t stream, const std::function<void()>& check_peers);
 std::unique_ptr<DeviceTimer> make_event_timer(cudaStream_t stream);
 
-// Captures what `work` enqueues on `stream` as a CUDA graph, and gives a function that launches it.
+// Captures what `work` enqueues on `stream` as a CUDA graph. Returns a function that launches it.
 std::function<void()> capture(cudaStream_t stream, const std::function<void()>& work);
 
 }  // namespace ingot::cuda

@@ -14,23 +14,22 @@ constexpr int kGpus = 3;
 struct Controls {
   size_t cudnn_version = 91900;
   size_t memory_bytes = size_t{8} << 30;
-  size_t shared_bytes = size_t{227} << 10;  // that a block may have
+  size_t shared_bytes = size_t{227} << 10;  // the most shared memory that a block may have
   int resident_blocks = 3;
-  float kernel_milliseconds = 0.001F;  // what events say that one of our own kernels took
-  float product_milliseconds = 0;      // and more for each mma.sync that it ran
-  bool last_thread_first = false;      // a missing barrier shows in one of the two orders
+  float kernel_milliseconds = 0.001F;  // the duration that events report for one of our kernels
+  float product_milliseconds = 0;      // added to that duration for each mma.sync
+  bool last_thread_first = false;      // reverses the thread order, to expose missing barriers
   int compute_capability = 90;
-  // Without this it runs nothing, and all that it gives back is zeros. Full-size steps can then be
-  // planned and counted.
+  // If false, no work runs and downloads return zeros, so full-size steps can be planned quickly.
   bool runs_kernels = true;
 
-  // Planted faults.
-  bool transposes_wgmma = false;  // a card that reads each block of a matrix the other way
-  bool loads_only_ptx = false;    // as with CUDA_FORCE_PTX_JIT, which no Hopper kernel has
-  // A shuffle gives each lane its own value. The variable plants it in another process.
+  // Injected faults.
+  bool transposes_wgmma = false;  // wgmma reads each 8 x 8 core matrix transposed
+  bool loads_only_ptx = false;    // as with CUDA_FORCE_PTX_JIT; Hopper kernels have no PTX
+  // Shuffles return each lane's own value. The environment variable sets this in a child process.
   bool skips_shuffles = std::getenv("INGOT_EMULATED_SKIP_SHUFFLES") != nullptr;
-  int wrong_engine = -1;        // cuDNN's, which leaves out the last voxel of its source
-  bool libraries_fail = false;  // as where their kernels' own libraries are missing
+  int wrong_engine = -1;        // this cuDNN engine ignores the last voxel of its source
+  bool libraries_fail = false;  // cuDNN and cuBLASLt fail, as if a sub-library were missing
   bool network_down = false;
 
   int plans_built = 0;
@@ -38,7 +37,7 @@ struct Controls {
   int allocations = 0;
   int graph_launches = 0;
   int direct_launches = 0;
-  int operations_run = 0;  // kernels, calls of a library, copies and memsets
+  int operations_run = 0;  // kernels, library calls, copies and memsets
   void* newest_stream = nullptr;
 };
 

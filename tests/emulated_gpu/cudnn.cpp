@@ -47,7 +47,7 @@ struct Descriptor {
   bool final = false;
 
   int64_t one(cudnnBackendAttributeName_t name) const { return values.at(name).at(0); }
-  // The last `axes` values, after `depth` if they are two.
+  // Returns an attribute's spatial values. In 2D, `depth` fills the missing axis.
   Index3 spatial(cudnnBackendAttributeName_t name, int64_t axes, int depth = 1) const {
     const auto end = values.at(name).end();
     return {axes == 3 ? int(end[-3]) : depth, int(end[-2]), int(end[-1])};
@@ -291,7 +291,7 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
       configuration.one(CUDNN_ATTR_ENGINE_GLOBAL_INDEX) == ingot_emulated_controls.wrong_engine;
   const auto work = [=, floats = engine.workspace / sizeof(float)] {
     convolve(problem, pointers, wrongly, handle->pool);
-    // Afterwards, so that it spoils any result that was staged where the workspace is.
+    // Overwrite the workspace last, to corrupt any result that was wrongly staged inside it.
     if (floats > 0) write_floats(workspace, std::vector<float>(floats, NAN), /*bf16=*/false);
   };
   enqueue(handle->stream, work, engine.milliseconds);

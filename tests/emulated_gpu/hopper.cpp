@@ -10,7 +10,7 @@ using cuda::kWarpLanes;
 using cuda::hopper::Along;
 using cuda::hopper::Chunk;
 
-// What one thread has started, commit by commit.
+// One thread's unfinished asynchronous copies or wgmmas, grouped by commit.
 template <class Work>
 struct InFlight {
   std::vector<Work> uncommitted, due;
@@ -40,7 +40,7 @@ struct WarpgroupProduct {
 
 constexpr int kMaxColumns = 96;
 
-// As [k, row or column], from the block that starts at `first`.
+// Reads `count` rows of A or columns of B, starting at `first`, into values[k][row or column].
 void read_matrix(float (&values)[16][kMaxColumns], uint64_t descriptor, Along chunks, int first,
                  int count) {
   constexpr uint64_t kField = 0x3FFF;
@@ -62,7 +62,7 @@ void read_matrix(float (&values)[16][kMaxColumns], uint64_t descriptor, Along ch
   }
 }
 
-// It stays within its three arrays, and checking each access would take the sanitizers long.
+// Sanitizers are off here because they would be slow, and the indices stay within the arrays.
 [[gnu::no_sanitize("address", "undefined")]] void multiply_transposed(
     float (&c)[16][kMaxColumns], const float (&a)[16][kMaxColumns],
     const float (&b)[16][kMaxColumns], int columns) {
@@ -81,7 +81,7 @@ void read_matrix(float (&values)[16][kMaxColumns], uint64_t descriptor, Along ch
   }
 }
 
-// The running warp's 16 rows of each product that is due.
+// Computes the running warp's 16 rows of each wgmma that its latest wait completed.
 void multiply_due() {
   const unsigned warp = threadIdx.x / kWarpLanes;
   const auto due = [&](unsigned lane) -> auto& {
@@ -123,7 +123,7 @@ void start_product(std::span<float> sums, uint64_t a, uint64_t b, Along chunks) 
 
 void finish_products(size_t pending) {
   InFlight<WarpgroupProduct>::of(threadIdx.x).leave(pending);
-  meet_warp(multiply_due);
+  sync_warp(multiply_due);
 }
 
 }  // namespace ingot::emulated

@@ -1,12 +1,11 @@
-// What kernels/cuda/conv/hopper/instructions.cuh defines for nvcc. A copy spoils its target at
-// once, and like a product it takes effect only at the wait that must cover it. So a wait or a
-// barrier that is missing gives a wrong result.
+// Emulates kernels/cuda/conv/hopper/instructions.cuh. A copy fills its target with NaN at once, and
+// copies and wgmmas complete only at their wait, so a missing wait or barrier gives a wrong result.
 #pragma once
 
 #include <span>
 
 #include "tests/emulated_gpu/simt.h"
-// It has to come second.
+// This must follow simt.h, which redefines CUDA's keywords.
 #include "kernels/cuda/conv/hopper/instructions.cuh"
 
 namespace ingot::emulated {
@@ -19,11 +18,11 @@ void finish_products(size_t pending);
 
 namespace ingot::cuda::hopper {
 
-inline int shared_place(const Chunk* chunk) {
+inline int shared_offset(const Chunk* chunk) {
   return int(chunk - reinterpret_cast<const Chunk*>(shared_memory()));
 }
 inline int warpgroup() { return int(threadIdx.x) / kGroupThreads; }
-inline void sync_warpgroup(int /*group*/) { emulated::meet_warpgroup(); }
+inline void sync_warpgroup(int /*group*/) { emulated::warpgroup_barrier(); }
 
 void copy_or_zero(Chunk* to, const Chunk* from, bool inside);
 void commit_copies();

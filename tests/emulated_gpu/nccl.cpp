@@ -1,5 +1,4 @@
-// A stand-in for NCCL between the threads of one process, with the rules of a non-blocking
-// communicator.
+// A stand-in for NCCL between threads of one process. It enforces the non-blocking API's contract.
 #include <nccl.h>
 
 #include <algorithm>
@@ -48,7 +47,7 @@ struct World {
 struct ncclComm {  // NOLINT(readability-identifier-naming): NCCL's header declares this name.
   std::shared_ptr<World> world;
   int rank;
-  std::shared_ptr<int> graph_token = std::make_shared<int>();  // held by each captured sum
+  std::shared_ptr<int> graph_token = std::make_shared<int>();  // held by each captured all-reduce
 
   World::Member& own() const { return world->members[rank]; }
 };
@@ -61,7 +60,7 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
   static int issued = 0;
   const Lock lock;
   ++issued;
-  std::memcpy(id->internal + 8, &issued, sizeof issued);  // after zeros, as in a real one
+  std::memcpy(id->internal + 8, &issued, sizeof issued);  // a real id also contains zero bytes
   return ncclSuccess;
 }
 
@@ -95,7 +94,7 @@ ncclResult_t ncclAllReduce(const void* from, void* to, size_t count, ncclDataTyp
          "it is a sum in place");
   comm->own().in_progress = true;
   const ncclComm self{comm->world, comm->rank, is_capturing(stream) ? comm->graph_token : nullptr};
-  const auto collect_errors = [=] {
+  const auto try_run = [=] {
     World::Member& own = self.own();
     if (own.aborted) return true;
     if (!own.served) {
@@ -106,11 +105,11 @@ ncclResult_t ncclAllReduce(const void* from, void* to, size_t count, ncclDataTyp
     }
     return std::exchange(own.served, false);
   };
-  enqueue(stream, {collect_errors, [self] { return !self.world->any_aborted(); }});
+  enqueue(stream, {try_run, [self] { return !self.world->any_aborted(); }});
   return ncclInProgress;
 }
 
-// Like the real one, it waits for the graphs that hold the communicator.
+// As in NCCL, this blocks while any CUDA graph holds the communicator.
 ncclResult_t ncclCommAbort(ncclComm_t comm) {
   const auto held = [&] {
     const Lock lock;

@@ -44,9 +44,9 @@ int& current_gpu() {
   return index;
 }
 
-void expect(bool holds, const char* params) {
+void expect(bool holds, const char* requirement) {
   if (holds) return;
-  std::fprintf(stderr, "the emulated GPU was misused: %s\n", params);
+  std::fprintf(stderr, "the emulated GPU was misused: %s\n", requirement);
   std::abort();
 }
 
@@ -105,7 +105,7 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function, 
   return cudaSuccess;
 }
 
-// What the plug-in calls before CUDA 12.5.
+// The plug-in calls this form when it is built with CUDA older than 12.5.
 cudaError_t cudaGetDriverEntryPoint(const char* name, void** function, unsigned long long flags,
                                     cudaDriverEntryPointQueryResult* found) {
   return cudaGetDriverEntryPointByVersion(name, function, CUDART_VERSION, flags, found);
@@ -177,7 +177,7 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
   const auto copy = [=] {
     std::copy_n(static_cast<const std::byte*>(from), bytes, static_cast<std::byte*>(to));
   };
-  // Only a caller's copies may use the default stream, which here never lags.
+  // Only the C API's copies may use the default stream, which runs them at once here.
   if (!stream && kind == cudaMemcpyDefault) return copy(), cudaSuccess;
   if (!in && !ingot_emulated_controls.runs_kernels) std::memset(to, 0, bytes);
   enqueue(stream, copy);

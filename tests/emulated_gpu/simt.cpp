@@ -12,7 +12,7 @@ namespace {
 namespace context = boost::context;
 using cuda::kWarpLanes;
 
-// Where the fiber that was left last is to be kept.
+// Where to store the continuation of the fiber that was suspended last.
 context::fiber* left_fiber = nullptr;
 
 void switch_fibers(context::fiber& own, context::fiber& next) {
@@ -21,21 +21,20 @@ void switch_fibers(context::fiber& own, context::fiber& next) {
   *left_fiber = std::move(previous);
 }
 
-// They differ, or the tops of a warp's stacks would all compete for the same few lines of the
-// cache.
+// Stack sizes vary, or the tops of a warp's stacks would all map to the same cache sets.
 size_t stack_bytes() {
   static size_t made = 0;
   return (size_t{1} << 17) + made++ % kWarpLanes * 1280;
 }
 
-// Its fiber runs one kernel after another and never ends: unwinding it would confuse ASan.
+// One CUDA thread. Its fiber is reused for every kernel and never ends: unwinding confuses ASan.
 struct Thread {
-  enum class State : uint8_t { finished, at_barrier, at_group_barrier, at_meeting };
+  enum class State : uint8_t { finished, at_barrier, at_group_barrier, at_warp_sync };
 
   context::fiber self;
   const std::function<void()>* kernel = nullptr;
   State state = State::finished;
-  void (*together)() = nullptr;  // at a meeting
+  void (*collective)() = nullptr;  // runs once the whole warp is at_warp_sync
 
   Thread()
       : self(std::allocator_arg, context::fixedsize_stack(stack_bytes()),
@@ -91,7 +90,7 @@ unsigned in_order(unsigned turn, unsigned count) {
   return ingot_emulated_controls.last_thread_first ? count - 1 - turn : turn;
 }
 
-// Switching fibers is most of the emulator's time, so a lane goes straight on to the next.
+// Fiber switches dominate the run time, so a lane resumes the next lane without the scheduler.
 void Thread::pause(State why) {
   state = why;
   if (threadIdx.x % kWarpLanes == in_order(kWarpLanes - 1, kWarpLanes))
@@ -102,7 +101,7 @@ void Thread::pause(State why) {
   switch_fibers(self, running->self);
 }
 
-// Runs its lanes to their next barrier or their end.
+// Runs a warp's lanes until they reach a barrier or finish.
 State run_warp(std::array<Thread, kWarpLanes>& lanes, unsigned warp) {
   for (;;) {
     const unsigned first = in_order(0, kWarpLanes);
@@ -111,12 +110,12 @@ State run_warp(std::array<Thread, kWarpLanes>& lanes, unsigned warp) {
     switch_fibers(scheduler, running->self);
     const auto stopped_alike = [](const Thread& lane) {
       return lane.state == running->state &&
-             (lane.state != State::at_meeting || lane.together == running->together);
+             (lane.state != State::at_warp_sync || lane.collective == running->collective);
     };
     expect(std::ranges::all_of(lanes, stopped_alike),
            "all of a warp's lanes reach each barrier, exchange and product");
-    if (running->state != State::at_meeting) return running->state;
-    running->together();
+    if (running->state != State::at_warp_sync) return running->state;
+    running->collective();
   }
 }
 
@@ -143,7 +142,7 @@ void run_block(unsigned threads, const std::function<void()>& kernel) {
 
 const std::array<uint32_t, kWarpLanes>& of_all_lanes(uint32_t own) {
   offered[threadIdx.x % kWarpLanes] = own;
-  meet_warp([] { exchanged = offered; });
+  sync_warp([] { exchanged = offered; });
   return exchanged;
 }
 
@@ -151,7 +150,7 @@ const std::array<uint32_t, kWarpLanes>& of_all_lanes(uint32_t own) {
 
 void run_grid(const cuda::Grid& grid, const std::function<void()>& kernel) {
   gridDim = {grid.blocks.x, grid.blocks.y, grid.blocks.z};
-  dynamic_shared = std::vector<std::byte>(grid.shared_bytes);  // exactly so, for ASan
+  dynamic_shared = std::vector<std::byte>(grid.shared_bytes);  // exact, so ASan sees overruns
   for (blockIdx.z = 0; blockIdx.z < gridDim.z; ++blockIdx.z) {
     for (blockIdx.y = 0; blockIdx.y < gridDim.y; ++blockIdx.y) {
       for (blockIdx.x = 0; blockIdx.x < gridDim.x; ++blockIdx.x) run_block(grid.threads, kernel);
@@ -159,12 +158,12 @@ void run_grid(const cuda::Grid& grid, const std::function<void()>& kernel) {
   }
 }
 
-void meet_warp(void (*together)()) {
-  running->together = together;
-  running->pause(State::at_meeting);
+void sync_warp(void (*collective)()) {
+  running->collective = collective;
+  running->pause(State::at_warp_sync);
 }
 
-void meet_warpgroup() { running->pause(State::at_group_barrier); }
+void warpgroup_barrier() { running->pause(State::at_group_barrier); }
 
 }  // namespace ingot::emulated
 
@@ -172,7 +171,7 @@ void __syncthreads() { ingot::emulated::running->pause(ingot::emulated::State::a
 
 std::byte* ingot::cuda::shared_memory() { return emulated::dynamic_shared.data(); }
 
-float ingot::cuda::exchange(float value, int bits) {
+float ingot::cuda::shuffle_xor(float value, int bits) {
   if (ingot_emulated_controls.skips_shuffles) return value;
   return same_bits<float>(
       emulated::of_all_lanes(same_bits<uint32_t>(value))[threadIdx.x % kWarpLanes ^ bits]);
@@ -196,7 +195,7 @@ void ingot::cuda::mma(float (&c)[4], uint32_t a0, uint32_t a1, uint32_t a2, uint
   float* upper = reinterpret_cast<float*>(&sums[g]) + size_t{2} * t;
   float* lower = reinterpret_cast<float*>(&sums[g + 8]) + size_t{2} * t;
   upper[0] = c[0], upper[1] = c[1], lower[0] = c[2], lower[1] = c[3];
-  emulated::meet_warp([] {
+  emulated::sync_warp([] {
     emulated::product.compute();
     emulated::advance_clock(ingot_emulated_controls.product_milliseconds);
   });

@@ -28,13 +28,13 @@ namespace ingot::emulated {
 
 // Blocks run one after another. Their warps take turns, each running to its next barrier.
 void run_grid(const cuda::Grid& grid, const std::function<void()>& kernel);
-// For a kernel's thread: `together` runs once all of its warp have come here.
-void meet_warp(void (*together)());
-void meet_warpgroup();
+// Suspends the calling CUDA thread. `collective` runs once when its whole warp has arrived.
+void sync_warp(void (*collective)());
+void warpgroup_barrier();
 
 }  // namespace ingot::emulated
 
-// What kernels/cuda/instructions.cuh and launch.cuh define for nvcc.
+// Host versions of the functions in kernels/cuda/instructions.cuh and launch.cuh.
 namespace ingot::cuda {
 
 void mma(float (&c)[4], uint32_t a0, uint32_t a1, uint32_t a2, uint32_t a3, uint32_t b0,
@@ -42,13 +42,13 @@ void mma(float (&c)[4], uint32_t a0, uint32_t a1, uint32_t a2, uint32_t a3, uint
 inline void mma(float (&c)[4], uint32_t a0, uint32_t a1, uint32_t b0) {
   mma(c, a0, a1, 0, 0, b0, 0);
 }
-float exchange(float value, int bits);
+float shuffle_xor(float value, int bits);
 uint32_t transposed(uint32_t pair);
 std::byte* shared_memory();
 
 inline uint32_t pairwise_max(uint32_t a, uint32_t b) {
   const auto larger = [&](int half) { return std::max(unpair(a, half), unpair(b, half)); };
-  return pair_of(larger(0), larger(1));  // std::max gives its first if that is NaN
+  return pair_of(larger(0), larger(1));  // std::max returns its first argument if that is NaN
 }
 
 inline uint32_t positive_mask(uint32_t pair) {
@@ -70,7 +70,7 @@ void store_global(void* address, const T& value) {
   *static_cast<T*>(address) = value;
 }
 
-// It reads, so that ASan checks the address.
+// The prefetch really reads, so that ASan checks the address.
 inline void prefetch_to_l2(const void* address) {
   static_cast<void>(*static_cast<const volatile char*>(address));
 }

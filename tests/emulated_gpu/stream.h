@@ -1,4 +1,4 @@
-// What the stand-ins share.
+// Emulated streams and device memory, shared by the stand-ins for the CUDA libraries.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -23,7 +23,7 @@ class Lock {
 int& current_gpu();
 
 struct Task {
-  std::function<bool()> collect_errors;  // false if it must wait
+  std::function<bool()> try_run;  // returns false if the task is still blocked
   std::function<bool()> forbids_allocation = {};
 };
 
@@ -37,8 +37,8 @@ void enqueue(cudaStream_t stream, std::function<void()> work, float milliseconds
 
 void advance_clock(float milliseconds);
 
-// Ends the test program with a message: the real library's behaviour would be undefined.
-void expect(bool holds, const char* params);
+// Aborts with a message if `holds` is false, where the real library's behaviour would be undefined.
+void expect(bool holds, const char* requirement);
 
 std::vector<float> read_floats(const void* from, size_t count, bool bf16);
 void write_floats(void* to, const std::vector<float>& values, bool bf16);

@@ -53,11 +53,11 @@ std::set<cudaStream_t>& streams() {
 
 double clock_milliseconds = 0;
 
-// False if its next task cannot run yet.
+// Runs the stream's next task. Returns false if there is none, or it is blocked.
 bool advance(cudaStream_t stream) {
   if (stream->pending.empty() || stream->advancing) return false;
   stream->advancing = true;
-  const bool done = stream->pending.front().collect_errors();
+  const bool done = stream->pending.front().try_run();
   stream->advancing = false;
   if (done) stream->pending.pop_front();
   return done;
@@ -70,7 +70,7 @@ bool try_to_finish(cudaStream_t stream) {
   while (advance(stream)) {
   }
   if (stream->pending.empty()) return true;
-  // It is in a sum, which other GPUs must reach whether or not their threads wait for them.
+  // The stream is blocked in an all-reduce, so advance the other GPUs' streams until they join it.
   for (cudaStream_t other : streams()) {
     while (other->gpu != stream->gpu && advance(other)) {
     }

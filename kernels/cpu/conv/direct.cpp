@@ -1,5 +1,5 @@
-// The forward pass and the input's gradient, both as correlations over the padded source. A *tile*
-// is any few voxels times two or three packs of results, and is summed in twelve vector registers.
+// Direct convolution for the forward pass and dgrad, both as correlations over a padded source. A
+// *tile* is a few voxels by one to three packs of result channels, held in twelve vector registers.
 #include <vector>
 
 #include "kernels/cpu/conv/padded_volume.h"
@@ -14,26 +14,26 @@ using kernels::Float8;
 constexpr int kAccumulators = 12;
 constexpr int kJobVoxels = 16 * kAccumulators;
 
-// Source values that lie side by side, from the voxel being computed.
+// A contiguous range of source values. `start` is relative to the voxel being computed.
 struct Run {
   int64_t start;
   int length;
 };
 
-// What a job computes: some voxels, for one group of result channels.
+// The work of one job: a list of voxels, for one group of result channels.
 struct Strip {
   const float* source;
   std::span<const Run> runs;
-  const float* weights;  // as the tiles read them
+  const float* weights;  // in the layout of Correlation::pack_weights
   float* out;
   std::span<const int64_t> source_offsets, out_offsets;
 };
 
-// With one pack of results, a tile would need a load for every product. So its lanes take four
-// results for two source channels each, which makes two vectors, and are added up at the end.
+// With one pack of results, a tile would need a load for every FMA. Each vector then holds four
+// results for two source channels instead, and the lane pairs are added at the end.
 template <int Packs>
 struct TileShape {
-  static constexpr int kChannels = Packs == 1 ? 2 : 1;  // of the source, in each step
+  static constexpr int kChannels = Packs == 1 ? 2 : 1;  // source channels per step
   static constexpr int kVectors = Packs * kChannels;
   static constexpr int kVoxels = kAccumulators / kVectors;
 
@@ -43,7 +43,7 @@ struct TileShape {
       const auto pair = same_bits<double>(*reinterpret_cast<const std::array<float, 2>*>(source));
       return Float8(Pairs{pair, pair, pair, pair});
     }
-    return *source - Float8{};  // unlike a sum with zero, the compiler may leave this out
+    return *source - Float8{};  // x - 0 is exact, so the compiler drops it; x + 0 is not
   }
   static Float8 total(const Float8 (&sums)[kVectors], int pack) {
     if constexpr (Packs == 1) {
@@ -54,7 +54,7 @@ struct TileShape {
   }
 };
 
-// Not inlined: it needs nearly every register for itself.
+// Never inlined, because the loop needs nearly every vector register.
 template <int Packs>
 [[gnu::noinline]] void sum_tile(const Strip& strip, const int64_t* source_offsets,
                                 float* const* outs) {
@@ -84,7 +84,7 @@ template <int Packs>
   }
 }
 
-// The last tile is filled up with the first voxel. Those sums go to `spare`.
+// A partial last tile is padded with copies of the first voxel, whose sums go to `spare`.
 template <int Packs>
 void sum_strip(const Strip& strip) {
   constexpr size_t kVoxels = TileShape<Packs>::kVoxels;
@@ -102,16 +102,16 @@ void sum_strip(const Strip& strip) {
   }
 }
 
-// The result voxels that all use the same taps. Only a strided convolution's gradient has several.
+// A set of result voxels that use the same taps. Only a strided dgrad has more than one phase.
 struct Phase {
   Lattice source, out;
-  int64_t first_tap;  // among those of all phases
+  int64_t first_tap;  // index into Correlation::tap_order_
   std::vector<Run> runs = {};
 };
 
 struct Tap {
   int64_t offset;
-  int index;  // in the filter
+  int index;  // the tap's index in the filter
 };
 
 class Correlation {
@@ -142,11 +142,11 @@ class Correlation {
     return {[c = *this, &pool](std::byte* workspace) {
               c.run(reinterpret_cast<float*>(workspace), pool);
             },
-            size_t(floats) * sizeof(float), "direct"};
+            size_t(floats) * sizeof(float)};
   }
 
  private:
-  // A group has two packs of results, and the last has the odd one too.
+  // Each group has two packs of result channels. The last group also takes any odd pack.
   int groups() const { return std::max(results_ / (2 * kChannelPack), 1); }
   static int64_t first_result(int64_t group) { return group * 2 * kChannelPack; }
   int width_of(int64_t group) const {
@@ -154,7 +154,7 @@ class Correlation {
   }
   int64_t weights_per_result() const { return std::ssize(tap_order_) * channels_; }
 
-  // As [tap, source channel, result], or with one pack [tap, pair of channels, result, channel].
+  // Writes [tap, source channel, result], or for one pack [tap, channel pair, result, channel].
   void pack_weights(float* to, int64_t group) const {
     const int64_t width = width_of(group);
     const int64_t per_output = k_.filter_elements() / k_.padded_outputs();
@@ -186,8 +186,8 @@ class Correlation {
     };
     pool.for_each(groups(), [&](int64_t group) { pack_weights(weights_of(group), group); });
 
-    // The first phase has the most voxels. A job takes its share of each, as they read the same
-    // source.
+    // The first phase has the most voxels. A job takes the same strip of every phase, because those
+    // strips read the same part of the source.
     const int64_t strips = ceil_div<int64_t>(phases_.front().out.voxels(), kJobVoxels);
     pool.for_each(groups() * strips, [&](int64_t job) {
       const int64_t group = job / strips, first = job % strips * kJobVoxels;
@@ -211,7 +211,7 @@ class Correlation {
 
   Convolution k_;
   bool forward_;
-  int channels_;  // of the source, made even
+  int channels_;  // source channels, rounded up to an even number
   int results_;
   PaddedVolume padded_;
   std::vector<Phase> phases_;
@@ -232,8 +232,7 @@ Launch prepare_direct_forward(const Convolution& k, ThreadPool& pool) {
 
 Launch prepare_direct_dgrad(const Convolution& k, ThreadPool& pool) {
   const ConvGeometry& window = k.window;
-  Index3 before;
-  Index3 after;
+  Index3 before, after;
   for (int a = 0; a < 3; ++a) {
     const int reach = window.dilation[a] * (window.kernel[a] - 1);
     before[a] = std::max(reach - window.padding[a], 0) / window.stride[a];

@@ -1,6 +1,6 @@
-// A filter's gradient. A *column* is eight neighbouring values of the padded input, at a fixed
-// distance from the voxel. A *tile* is three columns times four outputs, and is summed in twelve
-// vector registers over a block of voxels whose columns stay in L1.
+// Direct convolution for wgrad. A *column* is eight adjacent values of the padded input, at a fixed
+// offset from the voxel. A *tile* is three columns by four output channels. It is summed in twelve
+// vector registers, over a block of voxels whose columns fit in L1.
 #include <vector>
 
 #include "kernels/cpu/conv/padded_volume.h"
@@ -15,13 +15,13 @@ constexpr int kTileColumns = 3;
 constexpr int kTileOutputs = 4;
 constexpr int kTileFloats = kTileOutputs * kTileColumns * kChannelPack;
 constexpr int kBlockVoxels = 160;
-constexpr int kJobPanels = 12;  // a panel is the tiles of all outputs, for the same columns
+constexpr int kJobPanels = 12;
 constexpr int kWantedJobs = 32;
 
 using Columns = Float8[kTileColumns];
 using Outputs = std::array<float, kTileOutputs>;
 
-// Three columns, over a block of voxels.
+// Three columns over a block of voxels. The tiles of all output channels share them.
 struct Panel {
   std::array<const float*, kTileColumns> columns;
   size_t voxels;
@@ -29,8 +29,8 @@ struct Panel {
   Columns gathered[kBlockVoxels];
 };
 
-// A panel's first tile gathers it for the others, in the shadow of its own arithmetic. Not inlined:
-// it needs every register for itself.
+// A panel's first tile gathers the columns for the other tiles, and its FMAs hide those loads.
+// Never inlined, because the loop needs every vector register.
 template <bool Gathers>
 [[gnu::noinline]] void add_tile(float* totals, Panel& panel, const Outputs* dy) {
   const auto columns = panel.columns;
@@ -71,8 +71,8 @@ class Wgrad {
       while (columns_.empty() || columns_.back() + kChannelPack < start + k.inputs)
         columns_.push_back(columns_.empty() ? start
                                             : std::max(columns_.back() + kChannelPack, start));
-      // The columns that cover a tap have no gap, and with few channels one covers several taps.
-      tap_places_.push_back((std::ssize(columns_) - 1) * kChannelPack + start - columns_.back());
+      // A tap's columns are contiguous. With few channels, one column covers several taps.
+      tap_offsets_.push_back((std::ssize(columns_) - 1) * kChannelPack + start - columns_.back());
     }
     columns_.resize(round_up<size_t>(columns_.size(), kTileColumns), columns_.back());
     const int64_t blocks = ceil_div<int64_t>(voxels_.voxels(), kBlockVoxels);
@@ -148,8 +148,8 @@ class Wgrad {
         }
         std::memcpy(&totals[panel * kPanelFloats], sums, sizeof sums);
       }
-      for (const int64_t place : tap_places_) {
-        std::copy_n(&totals[place], k_.inputs, dw);
+      for (const int64_t offset : tap_offsets_) {
+        std::copy_n(&totals[offset], k_.inputs, dw);
         dw += k_.padded_inputs();
       }
     }
@@ -159,9 +159,9 @@ class Wgrad {
   PaddedVolume padded_;
   Lattice voxels_;
   int64_t quads_;
-  int64_t slab_voxels_;  // a slab has its own copy of the sums
+  int64_t slab_voxels_;  // a slab is a range of voxels with its own partial sums
   std::vector<int64_t> columns_;
-  std::vector<int64_t> tap_places_;  // of each tap's first channel, among the columns' lanes
+  std::vector<int64_t> tap_offsets_;  // where each tap starts among the columns' lanes
 };
 
 }  // namespace
@@ -171,7 +171,7 @@ Launch prepare_direct_wgrad(const kernels::Convolution& k, ThreadPool& pool) {
   return {[gradient, &pool](std::byte* workspace) {
             gradient.run(reinterpret_cast<float*>(workspace), pool);
           },
-          gradient.workspace_bytes(), "direct"};
+          gradient.workspace_bytes()};
 }
 
 }  // namespace ingot::cpu

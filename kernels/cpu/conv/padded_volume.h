@@ -1,5 +1,5 @@
-// A convolution's source with a border of zeros, so that inner loops need no bounds checks. It is
-// channels-last like the source, so neighbouring taps along W are one run of memory.
+// A copy of a convolution's source with a border of zeros, so inner loops need no bounds checks. It
+// is channels-last like the source, so adjacent taps along W are contiguous in memory.
 #pragma once
 
 #include <algorithm>
@@ -12,17 +12,17 @@ namespace ingot::cpu {
 
 using kernels::kChannelPack;
 
-// For the inner loops. Through load8 and store8, GCC would keep their sums in memory.
+// Inner loops use this type because, with load8 and store8, GCC spills their sums to memory.
 typedef kernels::Float8 UnalignedFloat8 __attribute__((aligned(sizeof(float))));
 
-// A box of voxels in each sample, by where they lie in memory.
+// A strided box of voxels in each sample, described by offsets in floats.
 struct Lattice {
   int samples;
   Index3 count;
   int64_t first;
-  std::array<int64_t, 4> steps;  // to the next sample, and along each axis
+  std::array<int64_t, 4> steps;  // strides of the sample, depth, height and width
 
-  // Every `stride`-th voxel from `start`, of a tensor with `pitch` floats to the voxel.
+  // Selects every `stride`-th voxel from `start`, in a tensor with `pitch` floats per voxel.
   static Lattice within(const Index3& size, int64_t pitch, int samples, const Index3& start,
                         const Index3& stride, const Index3& count) {
     const int64_t row = pitch * size[2], slice = row * size[1];
@@ -34,7 +34,7 @@ struct Lattice {
 
   int64_t voxels() const { return samples * volume(count); }
 
-  // Of the voxels from number `voxel` on.
+  // Fills `offsets` with the offsets of consecutive voxels, starting at number `voxel`.
   void list_offsets(int64_t voxel, std::span<int64_t> offsets) const {
     int64_t sample = voxel / volume(count);
     auto [d, h, w] = unflatten(voxel % volume(count), count);
@@ -49,7 +49,7 @@ struct Lattice {
 
 class PaddedVolume {
  public:
-  // Fewer channels than a pack, as in an image, lie tightly.
+  // A source with fewer channels than a pack, such as an image, is stored without channel padding.
   PaddedVolume(const void* source, int samples, const Index3& size, int channels,
                const Index3& before, const Index3& after)
       : source_(static_cast<const float*>(source)),
@@ -60,13 +60,13 @@ class PaddedVolume {
     for (int a = 0; a < 3; ++a) padded_[a] = before[a] + size[a] + after[a];
   }
 
-  // It ends in a spare pack, so that a vector may be loaded from any voxel.
+  // The buffer ends with a spare pack, so that a whole vector can be loaded from any voxel.
   int64_t floats() const {
     return round_up<int64_t>(samples_ * volume(padded_) * pitch_ + kChannelPack, kChannelPack);
   }
-  // From one voxel to another; the components may be negative.
+  // Converts a displacement in voxels, which may be negative, to an offset in floats.
   int64_t distance(const Index3& step) const { return flatten(step, padded_) * pitch_; }
-  // From the first voxel inside the border.
+  // The lattice starts at the first voxel inside the border.
   Lattice lattice(const Index3& stride, const Index3& count) const {
     return Lattice::within(padded_, pitch_, samples_, before_, stride, count);
   }

@@ -10,7 +10,7 @@ using Matrix = Eigen::Map<Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, E
 struct Product {
   kernels::Convolution k;
   int64_t rows = k.samples * volume(k.size);
-  // At most 64 slabs, since each has its own copy of the filter's gradient.
+  // Rows are cut into at most 64 slabs, because each slab has its own partial wgrad.
   int64_t slab_rows = std::max<int64_t>(ceil_div<int64_t>(rows, 64), 256);
   int64_t slabs = ceil_div(rows, slab_rows);
 
@@ -52,7 +52,7 @@ Launch prepare_pointwise(const kernels::Convolution& k, ThreadPool& pool) {
     for (int64_t slab = 0; slab < p.slabs; ++slab) w += p.filter(workspace, slab);
   };
   const int64_t partials = k.pass == Pass::wgrad ? p.slabs * k.filter_elements() : 0;
-  return {enqueue, size_t(partials) * sizeof(float), "eigen"};
+  return {enqueue, size_t(partials) * sizeof(float)};
 }
 
 }  // namespace ingot::cpu

@@ -1,5 +1,5 @@
-// The CPU's implementations of convolution. The first that supports a shape computes it. The choice
-// is never made by timing, so a run repeats to the bit.
+// The CPU's implementations of convolution. The first one that supports a shape computes it. The
+// choice never depends on timing, so runs are bitwise reproducible.
 #pragma once
 
 #include "kernels/conv/convolution.h"
@@ -8,7 +8,7 @@
 
 namespace ingot::cpu {
 
-// Computes the sums alone. The device runs any fused work after them: see conv/unfused.h.
+// A provider computes only the plain convolution. Fused work follows it: see conv/unfused.h.
 struct ConvProvider {
   std::string_view name;
   bool (*supports)(const kernels::Convolution& k);
@@ -19,15 +19,15 @@ Launch prepare_pointwise(const kernels::Convolution& k, ThreadPool& pool);
 Launch prepare_direct(const kernels::Convolution& k, ThreadPool& pool);
 Launch prepare_direct_wgrad(const kernels::Convolution& k, ThreadPool& pool);
 
-// A pointwise convolution is a matrix product, and goes to Eigen. The others are direct: at a
-// segmentation network's widths, im2col would cost more than the arithmetic.
+// A pointwise convolution is a matrix product, so Eigen computes it. The others are direct, because
+// at a segmentation network's channel counts im2col would cost more than the arithmetic.
 inline constexpr std::array kConvProviders{
     ConvProvider{"pointwise", [](const kernels::Convolution& k) { return k.window.pointwise(); },
                  prepare_pointwise},
     ConvProvider{"direct", [](const kernels::Convolution& k) { return !k.accumulates; },
                  prepare_direct}};
 
-// Tests name a `preferred` provider, which then goes before the others.
+// Tests name a `preferred` provider, which is then used for every shape that it supports.
 inline Launch prepare_convolution(const kernels::Convolution& k, ThreadPool& pool,
                                   std::string_view preferred = {}) {
   if (k.dtype != DType::f32) throw std::invalid_argument("the CPU computes only in float32");

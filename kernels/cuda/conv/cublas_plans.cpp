@@ -4,7 +4,7 @@
 
 namespace ingot::cuda {
 
-// Outside the unnamed namespace, where it would hide the other overloads.
+// This is outside the unnamed namespace, where it would hide the other overloads of `explain`.
 static Cause explain(cublasStatus_t status) {
   return {std::string(cublasLtGetStatusName(status)) + ": " + cublasLtGetStatusString(status),
           status == CUBLAS_STATUS_ALLOC_FAILED};
@@ -16,7 +16,7 @@ using kernels::Convolution;
 using Pass = Convolution::Pass;
 using Layout = Owned<cublasLtMatrixLayout_t, cublasLtMatrixLayoutDestroy>;
 
-// NVIDIA's recommendation for Hopper, and more than older cards use.
+// NVIDIA recommends this much workspace for Hopper, and older GPUs need less.
 constexpr size_t kUsefulWorkspace = size_t{32} << 20;
 constexpr int kAlgorithms = 4;
 
@@ -55,7 +55,7 @@ class Product {
     const Owned<cublasLtMatmulPreference_t, cublasLtMatmulPreferenceDestroy> owner(preference);
     INGOT_CHECK(cublasLtMatmulPreferenceSetAttribute(
         preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &workspace, sizeof workspace));
-    const uint32_t in_float = CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;  // for split sums
+    const uint32_t in_float = CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;  // for split-K reductions
     INGOT_CHECK(cublasLtMatmulPreferenceSetAttribute(
         preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, &in_float, sizeof in_float));
 
@@ -115,7 +115,7 @@ std::vector<Candidate> CublasPlans::candidates(const Convolution& shape) const t
   }
   return result;
 } catch (const std::runtime_error& error) {
-  return {Candidate::failed("cublaslt", error)};  // cuDNN may serve what this cannot
+  return {Candidate::failed("cublaslt", error)};  // cuDNN may still have a plan
 }
 
 }  // namespace ingot::cuda

@@ -12,7 +12,7 @@ class CublasPlans {
  public:
   CublasPlans(cudaStream_t stream, size_t workspace_limit);
 
-  // None unless the convolution is pointwise. All of them repeat to the bit.
+  // Returns nothing unless the convolution is pointwise. Every candidate is deterministic.
   std::vector<Candidate> candidates(const kernels::Convolution& shape) const;
 
  private:

@@ -18,7 +18,7 @@ inline Cause explain(cudnnStatus_t status) {
               status == CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED};
 }
 
-// A shared handle, which keeps alive every descriptor that it was given.
+// A shared handle to a backend descriptor. It keeps alive every descriptor that is set on it.
 class Descriptor {
  public:
   using Name = cudnnBackendAttributeName_t;
@@ -30,7 +30,7 @@ class Descriptor {
 
   cudnnBackendDescriptor_t raw() const { return state_->raw; }
 
-  // To one value, or to a list of them.
+  // Sets an attribute to one value, or to a contiguous range of values.
   template <class T>
   Descriptor& set(Name name, Type type, const T& value) {
     if constexpr (std::ranges::contiguous_range<T>) {
@@ -52,7 +52,7 @@ class Descriptor {
     return *this;
   }
 
-  // Fills the front of `values`, and gives that part.
+  // Reads an attribute into `values`, and returns the part that was filled.
   template <class T>
   std::span<T> get(Name name, Type type, std::span<T> values) const {
     int64_t count = 0;

@@ -13,11 +13,11 @@ using kernels::Convolution;
 using Pass = Convolution::Pass;
 
 constexpr size_t kMaxConfigurations = 64;
-// It takes any shape with no workspace, so the heuristics list it even where it is a last resort.
+// Engine 0 takes any shape with no workspace, so the heuristics list it even where it is very slow.
 constexpr int64_t kGeneralEngine = 0;
 constexpr std::array<int64_t, 3> kTensorIds{'x', 'w', 'y'};
 
-// A picture is described without its depth, since cuDNN has far more engines for two dimensions.
+// A 2D convolution is described without a depth axis, because cuDNN has far more 2D engines.
 struct Axes {
   int first;
 
@@ -125,7 +125,7 @@ bool acceptable(const Descriptor& engine, DType dtype, bool deterministic) {
   return std::ranges::none_of(notes, [&](cudnnBackendNumericalNote_t note) {
     return note == CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS ||
            note == CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION ||
-           (note == CUDNN_NUMERICAL_NOTE_TENSOR_CORE && dtype == DType::f32) ||  // that is TF32
+           (note == CUDNN_NUMERICAL_NOTE_TENSOR_CORE && dtype == DType::f32) ||  // means TF32
            (note == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC && deterministic);
   });
 }
@@ -137,8 +137,8 @@ bool compiles_at_run_time(const Descriptor& engine) {
   return std::ranges::count(notes, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) > 0;
 }
 
-// cuDNN's fast engines write a filter's gradient in the type of their inputs. In bf16 it is staged
-// at the front of the workspace, and then widened.
+// cuDNN's fast engines write wgrad in the type of their inputs. A bf16 result is therefore staged
+// at the front of the workspace, and then cast to float32.
 struct Execution {
   cudnnHandle_t handle;
   cudaStream_t stream;
@@ -162,11 +162,11 @@ struct Execution {
   }
 };
 
-// The heuristics also list engines that then refuse the shape.
+// Throws if the engine refuses the shape, which can happen even though the heuristics listed it.
 Plan build(cudnnHandle_t handle, cudaStream_t stream, const Convolution& shape,
            const Descriptor& configuration) {
   Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
-  // Its replacement, a device-properties descriptor, is meant for plans built away from the card.
+  // This attribute is deprecated, but its replacement is meant for building plans without the GPU.
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
   plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, handle);

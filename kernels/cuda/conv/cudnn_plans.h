@@ -1,4 +1,3 @@
-// Convolution plans from cuDNN.
 #pragma once
 
 #include <cudnn.h>
@@ -14,10 +13,10 @@ class CudnnPlans {
   // The fallback list has general engines, for shapes that the heuristics know nothing about.
   enum class List : uint8_t { recommended, fallback };
 
-  // Refuses a cuDNN that is known to give wrong results.
+  // Throws if the loaded cuDNN version is known to give wrong results.
   CudnnPlans(cudaStream_t stream, const Platform& platform, bool deterministic);
 
-  // A shape that is not `tuned` is one of many, and gets no engine that compiles at run time.
+  // An untuned shape is one of very many, so engines that compile at run time are left out.
   std::vector<Candidate> candidates(const kernels::Convolution& k, List list, bool tuned) const;
 
  private:

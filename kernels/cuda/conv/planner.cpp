@@ -14,11 +14,10 @@ namespace {
 using kernels::Convolution;
 using Allowed = DeviceOptions::Convolutions;
 
-// cuDNN's first suggestion is now and then 2.5 times slower than the best of its first dozen.
+// cuDNN's first suggestion is sometimes 2.5 times slower than the best of its first dozen.
 constexpr int kMaxTimed = 12;
 constexpr int kTimedRuns = 3;
-// Raise it when our own plans or the rules for others change, so that cached choices are made
-// again.
+// Increase this when our kernels or the choice of candidates change, to invalidate cached choices.
 constexpr int kPlansVersion = 3;
 
 constexpr std::string_view kHopper = "hopper", kThin = "thin";
@@ -80,7 +79,7 @@ ConvolutionPlanner::ConvolutionPlanner(cudaStream_t stream, const cudaDeviceProp
       chosen_(options.max_plans) {}
 
 bool ConvolutionPlanner::has_own_kernel(const Convolution& k) const {
-  return options_.convolutions != Allowed::library && thin::serves(k) &&
+  return options_.convolutions != Allowed::library && thin::supports(k) &&
          thin::plan_for(k, card_, stream_);
 }
 
@@ -93,7 +92,7 @@ Launch ConvolutionPlanner::prepare(const Convolution& k, const PrepareOptions& o
 
 ConvolutionPlanner::Choice ConvolutionPlanner::choose(const Problem& problem) {
   Search search{problem, {problem.k, problem.scratch, stream_}};
-  const bool timed = problem.tuned && !options_.deterministic;
+  const bool timed = is_timed(problem);
   std::vector<Candidate> own = own_candidates(problem.k);
   if (!timed || options_.convolutions != Allowed::fastest) {
     if (auto choice = first_valid(std::exchange(own, {}), search)) return *std::move(choice);
@@ -106,7 +105,7 @@ ConvolutionPlanner::Choice ConvolutionPlanner::choose(const Problem& problem) {
 
   const std::string why_no_better = search.rejections.text();
   if (auto choice = best_of({}, CudnnPlans::List::fallback)) {
-    if (is_news("fallback", problem.k) && options_.warn) {
+    if (is_first_warning("fallback", problem.k) && options_.warn) {
       options_.warn("the convolution " + problem.shape +
                     " has only a fallback plan, which may be slow:" + why_no_better);
     }
@@ -118,7 +117,7 @@ ConvolutionPlanner::Choice ConvolutionPlanner::choose(const Problem& problem) {
   throw std::runtime_error(failure);
 }
 
-// The likelier to be fast comes first.
+// Lists our own kernels for the shape, with the one that is usually faster first.
 std::vector<Candidate> ConvolutionPlanner::own_candidates(const Convolution& k) {
   if (!has_own_kernel(k)) return {};
   std::vector<Candidate> candidates;
@@ -128,15 +127,15 @@ std::vector<Candidate> ConvolutionPlanner::own_candidates(const Convolution& k) 
   try {
     if (options_.convolutions != Allowed::thin) add(kHopper, hopper::plan_for(k, card_, stream_));
   } catch (const std::runtime_error& error) {
-    // It may not load, as where the driver is told to use only PTX.
+    // The Hopper kernels have no PTX, so they fail to load under CUDA_FORCE_PTX_JIT.
     candidates.push_back(Candidate::failed(std::string(kHopper), error));
   }
   add(kThin, thin::plan_for(k, card_, stream_));
   return candidates;
 }
 
-// Their order is the rule where nothing is timed. A filter's gradient is a thin product over every
-// voxel, which cuDNN is built for.
+// When nothing is timed, the first valid candidate wins. cuBLASLt goes first except for wgrad, a
+// small matrix summed over every voxel, which suits cuDNN better.
 std::vector<Candidate> ConvolutionPlanner::library_candidates(const Problem& problem,
                                                               CudnnPlans::List list) const {
   const Convolution& k = problem.k;
@@ -144,8 +143,7 @@ std::vector<Candidate> ConvolutionPlanner::library_candidates(const Problem& pro
   if (!k.accumulates) candidates = cudnn_.candidates(k, list, problem.tuned);
   if (list == CudnnPlans::List::recommended) {
     const std::vector<Candidate> products = cublas_.candidates(k);
-    const bool timed = problem.tuned && !options_.deterministic;
-    const bool cudnn_first = !timed && k.pass == Convolution::Pass::wgrad;
+    const bool cudnn_first = !is_timed(problem) && k.pass == Convolution::Pass::wgrad;
     candidates.insert(cudnn_first ? candidates.end() : candidates.begin(), products.begin(),
                       products.end());
   }
@@ -155,7 +153,7 @@ std::vector<Candidate> ConvolutionPlanner::library_candidates(const Problem& pro
 std::optional<ConvolutionPlanner::Choice> ConvolutionPlanner::first_valid(
     std::span<const Candidate> candidates, Search& search) {
   for (const Candidate& candidate : candidates) {
-    if (auto valid = checked(candidate, search)) return std::move(valid->first);
+    if (auto valid = run_trial(candidate, search)) return std::move(valid->first);
   }
   return std::nullopt;
 }
@@ -174,15 +172,15 @@ std::optional<ConvolutionPlanner::Choice> ConvolutionPlanner::fastest_valid(
   double best_seconds = 0;
   int timed = 0;
   for (const Candidate& candidate : candidates) {
-    const auto valid = checked(candidate, search);
+    const auto valid = run_trial(candidate, search);
     if (!valid) continue;
     const auto& [choice, replay] = *valid;
-    const auto watch = make_event_timer(stream_);
+    const auto timer = make_event_timer(stream_);
     replay();
-    watch->start();
+    timer->start();
     for (int run = 0; run < kTimedRuns; ++run) replay();
-    watch->stop();
-    if (const double seconds = watch->seconds(); !best || seconds < best_seconds) {
+    timer->stop();
+    if (const double seconds = timer->seconds(); !best || seconds < best_seconds) {
       best = choice;
       best_seconds = seconds;
     }
@@ -192,13 +190,13 @@ std::optional<ConvolutionPlanner::Choice> ConvolutionPlanner::fastest_valid(
   return best;
 }
 
-// The trial is also the first run, in which a library loads its code: it may not do that during a
-// capture. Timing replays a CUDA graph, or a small layer would show only the cost of its launch.
+// The trial doubles as the warm-up, in which a library loads its code; that is forbidden during a
+// capture. Timing replays a CUDA graph, since launch overhead would dominate a small layer.
 std::optional<std::pair<ConvolutionPlanner::Choice, std::function<void()>>>
-ConvolutionPlanner::checked(const Candidate& candidate, Search& search) {
+ConvolutionPlanner::run_trial(const Candidate& candidate, Search& search) {
   const Convolution& k = search.trial.convolution();
-  const auto tell = [&](const auto& warn, const std::string& fault) {
-    if (!is_news(candidate.name, k) || !warn) return;
+  const auto warn_once = [&](const auto& warn, const std::string& fault) {
+    if (!is_first_warning(candidate.name, k) || !warn) return;
     warn("the plan " + candidate.name + " is passed over for the convolution " +
          search.problem.shape + " on this " + card_.name + ": " + fault);
   };
@@ -216,22 +214,22 @@ ConvolutionPlanner::checked(const Candidate& candidate, Search& search) {
     if (fault.empty())
       return std::pair{choice, [replay = capture(stream_, enqueue), workspace] { replay(); }};
     search.rejections.add(candidate.name, fault);
-    tell(options_.warn_of_wrong_plan ? options_.warn_of_wrong_plan : options_.warn, fault);
+    warn_once(options_.warn_of_wrong_plan ? options_.warn_of_wrong_plan : options_.warn, fault);
   } catch (const std::runtime_error& error) {
-    // A plan may refuse to build or to launch, or not fit. A fault on the card is none of those.
+    // A plan may fail to build, launch or fit in memory. Only a sticky GPU error is fatal.
     if (const cudaError_t state = cudaStreamSynchronize(stream_); state != cudaSuccess) {
       throw std::runtime_error("the plan " + candidate.name + " for the convolution " +
                                search.problem.shape + " stopped the GPU: " + explain(state).text);
     }
     search.rejections.add(candidate.name, error);
-    // It is usual for a library to list plans that it then refuses.
+    // Libraries routinely list plans that they then refuse, so only our own failures get a warning.
     if (is_own(candidate.name) && !dynamic_cast<const OutOfMemory*>(&error))
-      tell(options_.warn, error.what());
+      warn_once(options_.warn, error.what());
   }
   return std::nullopt;
 }
 
-// A plan is checked, timed and run with the passes that it leaves to do.
+// Appends the kernels for any fused work that the plan omits, so trials and timing include them.
 Launch ConvolutionPlanner::launch_of(const Choice& choice, const Convolution& k,
                                      const Problem& problem) {
   const Plan plan = is_own(choice.name) ? choice.plan : with_dense_copy(choice.plan, k, stream_);
@@ -245,9 +243,9 @@ Launch ConvolutionPlanner::launch_of(const Choice& choice, const Convolution& k,
   });
 }
 
-// A plan of cuDNN takes some 80 KB of the host, and whole volumes may come in thousands of sizes.
-// So their launches hold only the name of the plan that passed its trial, and build it again if the
-// cache has dropped it. That takes about half a millisecond, and nothing of the GPU.
+// A cuDNN plan takes about 80 KB of host memory, and whole volumes can come in thousands of sizes.
+// Their launches therefore keep only the name of the plan that passed its trial, and rebuild it if
+// the LRU cache has evicted it. Rebuilding takes about 0.5 ms and no GPU work.
 Plan ConvolutionPlanner::rebuilt_on_demand(const Choice& choice, const Problem& problem) {
   const auto rebuild = [this, name = choice.name, problem]() -> Choice {
     for (const auto list : {CudnnPlans::List::recommended, CudnnPlans::List::fallback}) {
@@ -263,8 +261,8 @@ Plan ConvolutionPlanner::rebuilt_on_demand(const Choice& choice, const Problem& 
           }};
 }
 
-// A warning is given once for all sizes, of which there may be thousands.
-bool ConvolutionPlanner::is_news(const std::string& plan, Convolution k) {
+// Warnings ignore the spatial size, because one layer may run at thousands of sizes.
+bool ConvolutionPlanner::is_first_warning(const std::string& plan, Convolution k) {
   k.size = {};
   return warned_of_.insert(plan + shape_name(k)).second;
 }

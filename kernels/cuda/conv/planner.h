@@ -1,12 +1,11 @@
-// Chooses how to compute each shape of convolution. Of the candidates that pass their trial, it
-// takes the fastest or, for a deterministic run or a changing size, the first.
+// Chooses a plan for each convolution shape. Every candidate is first checked in a trial. The
+// fastest valid one wins, or the first valid one for a deterministic run or an untuned shape.
 #pragma once
 
 #include <set>
 
 #include "kernels/cuda/conv/cublas_plans.h"
 #include "kernels/cuda/conv/cudnn_plans.h"
-#include "kernels/cuda/conv/lru_cache.h"
 #include "kernels/cuda/conv/plan_cache.h"
 #include "kernels/cuda/conv/rejections.h"
 #include "kernels/cuda/conv/trial/trial.h"
@@ -28,7 +27,7 @@ class ConvolutionPlanner {
   struct Problem {
     kernels::Convolution k;
     std::string shape;
-    bool tuned;
+    bool tuned;  // false if the shape is one of too many to time
     std::span<std::byte> scratch;
 
     std::string key() const { return tuned ? shape : shape + "-untuned"; }
@@ -37,24 +36,25 @@ class ConvolutionPlanner {
     std::string name;
     Plan plan;
   };
-  // One search for a problem's plan.
+  // The state of one search for a plan.
   struct Search {
     const Problem& problem;
     trial::Trial trial;
     Rejections rejections = {};
   };
 
+  bool is_timed(const Problem& problem) const { return problem.tuned && !options_.deterministic; }
   Choice choose(const Problem& problem);
   std::vector<Candidate> own_candidates(const kernels::Convolution& k);
   std::vector<Candidate> library_candidates(const Problem& problem, CudnnPlans::List list) const;
   std::optional<Choice> first_valid(std::span<const Candidate> candidates, Search& search);
   std::optional<Choice> fastest_valid(std::vector<Candidate> candidates, Search& search);
-  // Gives the plan, and a function that runs it on the trial's operands, unless it fails.
-  std::optional<std::pair<Choice, std::function<void()>>> checked(const Candidate& candidate,
-                                                                  Search& search);
+  // If the candidate passes, returns its plan and a function that reruns it on the trial's data.
+  std::optional<std::pair<Choice, std::function<void()>>> run_trial(const Candidate& candidate,
+                                                                    Search& search);
   Launch launch_of(const Choice& choice, const kernels::Convolution& k, const Problem& problem);
   Plan rebuilt_on_demand(const Choice& choice, const Problem& problem);
-  bool is_news(const std::string& plan, kernels::Convolution k);
+  bool is_first_warning(const std::string& plan, kernels::Convolution k);
 
   cudaStream_t stream_;
   cudaDeviceProp card_;
@@ -63,7 +63,7 @@ class ConvolutionPlanner {
   CublasPlans cublas_;
   PlanCache cache_;
   LruCache<Choice> chosen_;
-  std::set<std::string> warned_of_;  // plans, each with its shape less the size
+  std::set<std::string> warned_of_;  // plan names, each joined to a shape without its size
 };
 
 }  // namespace ingot::cuda

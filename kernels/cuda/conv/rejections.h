@@ -1,4 +1,4 @@
-// Why each candidate for one convolution was passed over, for the message if none is left.
+// Collects why each candidate for a convolution was rejected, for the message if none remains.
 #pragma once
 
 #include <algorithm>
@@ -11,7 +11,7 @@ namespace ingot::cuda {
 
 class Rejections {
  public:
-  // Dozens of a library's plans may fail for one reason, which is then given once.
+  // Dozens of a library's plans may fail for the same reason, so each reason is reported once.
   void add(const std::string& plan, const std::string& reason) {
     const auto same = std::ranges::find(reasons_, reason, &Reason::text);
     if (same == reasons_.end()) {
@@ -29,7 +29,6 @@ class Rejections {
   }
 
   bool lacked_memory() const { return lacked_memory_; }
-  // A line for each reason.
   std::string text() const {
     std::string lines;
     for (const auto& [reason, plan, others] : reasons_) {
@@ -52,7 +51,7 @@ class Rejections {
   };
 
   std::vector<Reason> reasons_;
-  std::optional<size_t> needed_limit_;  // the least that would admit one more plan
+  std::optional<size_t> needed_limit_;  // the smallest workspace limit that admits another plan
   bool lacked_memory_ = false;
 };
 

@@ -1,6 +1,6 @@
-// Libraries take only dense tensors. Where x is two halves or y is spread, a library's plan works
-// on a dense copy in the workspace. That is slower than Ingot's own kernels should be, and serves
-// where one of them fails.
+// cuDNN and cuBLASLt take only dense tensors. If x is the two halves of a concatenation, or y is
+// the blocks of a transposed convolution, their plans run on a dense copy in the workspace. The
+// copy is slow, so this is mainly a fallback for when our own kernels fail.
 #pragma once
 
 #include "kernels/cuda/conv/plan.h"

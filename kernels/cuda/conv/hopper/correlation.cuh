@@ -1,9 +1,9 @@
-// The forward pass and the input's gradient of a 3 x 3 x 3 convolution, on wgmma.
+// The forward pass and dgrad of a 3 x 3 x 3 convolution, as an implicit GEMM on wgmma.
 //
-// M is 8 x 8 voxels, half of a march's slice, and K runs over the source's channels at the nine
-// taps within that slice. N holds the results' channels three times, once for each tap in depth:
-// with fewer columns, reading A from shared memory would take longer than the arithmetic. Each
-// warpgroup marches alone, so one's stores overlap the others' products. They share the filter.
+// M is 8 x 8 voxels, half of a march's slice. K is the source channels times the nine taps within
+// the slice. N is the result channels times the three taps in depth; with a smaller N, reading A
+// from shared memory would take longer than the arithmetic. Warpgroups share the filter but run
+// separate marches, so the stores of one overlap the wgmmas of the others.
 #pragma once
 
 #include "kernels/cuda/conv/hopper/tiles.cuh"
@@ -17,13 +17,13 @@ struct Correlation {
   const Bf16* filter;
   Bf16* result;
   int result_channels;
-  // Null, or [march, warp, 2, channel]: the sums of the stored results, and of their squares.
+  // Optional sums and sums of squares of the stored results, as [march, warp, 2, channel].
   float* moments;
 };
 
 template <int SourceWidth, int ResultWidth>
 class Correlator {
-  // The ring holds *units*: up to 32 channels of one slice, with its halo.
+  // Each stage of the ring buffer holds a *unit*: up to 32 channels of one slice, with its halo.
   static constexpr int kUnitChunks = std::min(SourceWidth / kChannelPack, 4);
   static constexpr int kUnitsPerSlice = SourceWidth / kChannelPack / kUnitChunks;
   static constexpr int kHaloWidth = kTileWidth + 2;
@@ -33,19 +33,19 @@ class Correlator {
   static constexpr int kStages = kUnitsPerSlice == 1 ? 4 : 3;  // as many as fit
   static constexpr int kCopies = ceil_div(kHaloVoxels * kUnitChunks, kGroupThreads);
 
-  // A *term* is one chunk at one tap, and each product takes two.
+  // A *term* is one chunk of channels at one tap. Each wgmma (a *product*) sums over two terms.
   static constexpr int kTerms = 9 * kUnitChunks;
   static constexpr int kProducts = ceil_div(kTerms, 2);
   static constexpr int kColumns = 3 * ResultWidth;
   static constexpr int kFilterSize = kUnitsPerSlice * kProducts * 2 * kColumns;
 
   static constexpr int kLaneChannels = ResultWidth / 4;
-  static constexpr int kDepthSums = ResultWidth / 2;  // of one lane, for one tap in depth
+  static constexpr int kDepthSums = ResultWidth / 2;  // accumulators per lane and depth tap
 
  public:
   static constexpr size_t kSharedBytes =
       (kFilterSize + kGroups * kStages * kUnitSize) * sizeof(Chunk);
-  static constexpr int kBlocksPerProcessor = 1;
+  static constexpr int kBlocksPerSm = 1;
 
   __device__ __forceinline__ explicit Correlator(const Correlation& problem) : k_(problem) {}
 
@@ -66,7 +66,7 @@ class Correlator {
  private:
   using Sums = float[2][3 * kDepthSums];  // for each half of the slice
   using Moments = float[2][kLaneChannels];
-  using Places = std::array<int, kCopies>;
+  using SliceIndices = std::array<int, kCopies>;
 
   struct alignas(2 * kLaneChannels) Stored {
     uint32_t pairs[kLaneChannels / 2];
@@ -82,7 +82,7 @@ class Correlator {
     return int(blockIdx.y) * ResultWidth + t * kLaneChannels;
   }
 
-  // Of an odd number of terms, the last product takes one again, with a filter of zeros.
+  // If the number of terms is odd, the last product repeats one term with zero weights.
   HOST_DEVICE static constexpr int first_term(int product) {
     return std::min(2 * product, kTerms - 2);
   }
@@ -91,8 +91,8 @@ class Correlator {
     return term % kUnitChunks * kPlane + tap / 3 * kHaloWidth + tap % 3;
   }
 
-  // Chunk i of [unit, product, term, column]. The columns are in the order that leaves each lane
-  // with neighbouring channels, which it stores as one vector.
+  // Returns chunk i of the filter, laid out as [unit, product, term, column]. Columns are permuted
+  // so that each lane accumulates adjacent channels, which it can store as one vector.
   __device__ __forceinline__ Chunk filter_chunk(int i) const {
     const int column = i % ResultWidth, kd = i % kColumns / ResultWidth;
     const int product = i / kColumns / 2 % kProducts, unit = i / kColumns / 2 / kProducts;
@@ -117,8 +117,9 @@ class Correlator {
     return (copy * kGroupThreads + thread_) / kUnitChunks;
   }
 
-  // Past the march's end it commits nothing, so that the count of commits still tells the unit.
-  __device__ __forceinline__ void fetch(const March& march, const Places& places, int unit) const {
+  // Past the march's end this commits an empty group, so that cp.async groups still count units.
+  __device__ __forceinline__ void fetch(const March& march, const SliceIndices& indices,
+                                        int unit) const {
     const int step = unit / kUnitsPerSlice - 1, chunk = thread_ % kUnitChunks;
     if (step <= march.steps) {
       const Slice slice(k_.source, unit % kUnitsPerSlice * kUnitChunks + chunk, k_.marches, march,
@@ -126,16 +127,16 @@ class Correlator {
       Chunk* plane = stage(unit) + int64_t{chunk} * kPlane;
       UNROLL
       for (int i = 0; i < kCopies; ++i) {
-        if (copied_voxel(i) < kHaloVoxels) slice.copy(plane + copied_voxel(i), places[i]);
+        if (copied_voxel(i) < kHaloVoxels) slice.copy(plane + copied_voxel(i), indices[i]);
       }
     }
     commit_copies();
   }
 
   __device__ __forceinline__ void multiply(Sums& sums, int unit) const {
-    const uint64_t a = descriptor(shared_place(stage(unit)), 0, kHaloWidth);
+    const uint64_t a = descriptor(shared_offset(stage(unit)), 0, kHaloWidth);
     const uint64_t b = descriptor(
-        shared_place(filter()) + unit % kUnitsPerSlice * kProducts * 2 * kColumns, kColumns, 8);
+        shared_offset(filter()) + unit % kUnitsPerSlice * kProducts * 2 * kColumns, kColumns, 8);
     pin_all(sums);
     begin_products();
     UNROLL
@@ -152,7 +153,7 @@ class Correlator {
     pin_all(sums);
   }
 
-  // The last third of the columns has now had all three of its slices.
+  // Stores the last third of the accumulators, which have summed all three taps in depth.
   __device__ __forceinline__ void store_slice(const Sums& sums, const March& march, int step,
                                               Moments& moments) const {
     const Marches& m = k_.marches;
@@ -188,7 +189,7 @@ class Correlator {
       const int power = i / kLaneChannels, c = i % kLaneChannels;
       float total = moments[power][c];
       UNROLL
-      for (int bit = 4; bit < kWarpLanes; bit *= 2) total += exchange(total, bit);
+      for (int bit = 4; bit < kWarpLanes; bit *= 2) total += shuffle_xor(total, bit);
       if (lane_.g == 0)
         *element(k_.moments + first_result(lane_.t) + c, 2 * warp + power, k_.result_channels) =
             total;
@@ -196,21 +197,21 @@ class Correlator {
   }
 
   __device__ __forceinline__ void walk(const March& march, Moments& moments) const {
-    Places places;
+    SliceIndices indices;
     UNROLL
     for (int i = 0; i < kCopies; ++i) {
-      places[i] = place_in_slice(k_.marches, march, copied_voxel(i) / kHaloWidth - 1,
-                                 copied_voxel(i) % kHaloWidth - 1);
+      indices[i] = index_in_slice(k_.marches, march, copied_voxel(i) / kHaloWidth - 1,
+                                  copied_voxel(i) % kHaloWidth - 1);
     }
-    for (int unit = 0; unit < kStages - 1; ++unit) fetch(march, places, unit);
+    for (int unit = 0; unit < kStages - 1; ++unit) fetch(march, indices, unit);
 
     Sums sums = {};
     for (int done = -2, unit = 0; done < march.steps; ++done) {
       NO_UNROLL
       for (int part = 0; part < kUnitsPerSlice; ++part, ++unit) {
         wait_for_copies<kStages - 2>();
-        sync_warpgroup(group_);  // this unit has arrived, and no warp still reads the last
-        fetch(march, places, unit + kStages - 1);
+        sync_warpgroup(group_);  // this unit has arrived, and no warp reads the previous one
+        fetch(march, indices, unit + kStages - 1);
         multiply(sums, unit);
       }
       if (done >= 0) store_slice(sums, march, done, moments);

@@ -1,4 +1,4 @@
-// The PTX of the Hopper kernels, behind names that the emulated GPU also defines. It needs sm_90a.
+// Wrappers for sm_90a's PTX. The emulated GPU (tests/emulated_gpu/hopper.h) has its own versions.
 #pragma once
 
 #include "kernels/core/pack.h"
@@ -6,14 +6,14 @@
 
 namespace ingot::cuda::hopper {
 
-// The unit of every copy, and of every address and step in shared memory.
+// A chunk is 16 bytes: the unit of every copy, and of every offset and stride in shared memory.
 using Chunk = kernels::Pack<Bf16>;
 
 constexpr int kGroupThreads = 4 * kWarpLanes;  // a warpgroup, which runs each wgmma together
 
-// A matrix in shared memory is made of blocks of 8 x 8, each eight chunks in a row. Without a
-// swizzle a block may start at any chunk, so a convolution's tap is only an offset. Two descriptors
-// may be added.
+// Builds a wgmma matrix descriptor. A matrix consists of 8 x 8 core matrices, each eight contiguous
+// chunks. Without swizzling they may start at any chunk, so a convolution tap is only an offset.
+// Adding two descriptors adds their fields.
 HOST_DEVICE constexpr uint64_t descriptor(int start, int step_along_k, int step_along_mn) {
   return uint64_t(start) | uint64_t(step_along_k) << 16 | uint64_t(step_along_mn) << 32;
 }
@@ -23,11 +23,11 @@ enum class Along : uint8_t { k, mn };
 
 #ifdef __CUDACC__
 
-__device__ __forceinline__ int shared_place(const Chunk* chunk) {
+__device__ __forceinline__ int shared_offset(const Chunk* chunk) {
   return int(__cvta_generic_to_shared(chunk) / sizeof(Chunk));
 }
 
-// The shuffle tells the compiler that it is the same in a whole warp, as descriptors must be.
+// The shuffle tells the compiler that the index is warp-uniform, as wgmma descriptors must be.
 __device__ __forceinline__ int warpgroup() {
   return __shfl_sync(0xFFFFFFFFU, int(threadIdx.x) / kGroupThreads, 0);
 }
@@ -36,7 +36,7 @@ __device__ __forceinline__ void sync_warpgroup(int group) {
   asm volatile("bar.sync %0, %1;" ::"r"(group + 1), "n"(kGroupThreads) : "memory");
 }
 
-// Starts a copy into shared memory, of zeros unless `inside`.
+// Starts an asynchronous copy into shared memory. It writes zeros unless `inside` is true.
 __device__ __forceinline__ void copy_or_zero(Chunk* to, const Chunk* from, bool inside) {
   asm volatile(
       "cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(unsigned(__cvta_generic_to_shared(to))),
@@ -48,14 +48,14 @@ __device__ __forceinline__ void commit_copies() {
   asm volatile("cp.async.commit_group;" ::: "memory");
 }
 
-// Until at most so many of this thread's commits are unfinished. A barrier after it then makes all
-// that the thread wrote to shared memory visible to wgmma, which reads through another proxy.
+// Waits until at most `Pending` of this thread's copy groups are unfinished. The proxy fence and a
+// later barrier make the thread's shared-memory writes visible to wgmma.
 template <int Pending>
 __device__ __forceinline__ void wait_for_copies() {
   asm volatile("cp.async.wait_group %0; fence.proxy.async.shared::cta;" ::"n"(Pending) : "memory");
 }
 
-// Keeps the compiler from moving a sum's uses across the instructions on either side.
+// A compiler fence: uses of the accumulator cannot move across the asynchronous wgmma instructions.
 __device__ __forceinline__ void pin(float& sum) { asm volatile("" : "+f"(sum)::"memory"); }
 
 __device__ __forceinline__ void begin_products() {
@@ -75,8 +75,8 @@ __device__ __forceinline__ void wait_for_products() {
   "+f"(d[i]), "+f"(d[i + 1]), "+f"(d[i + 2]), "+f"(d[i + 3]), "+f"(d[i + 4]), "+f"(d[i + 5]), \
       "+f"(d[i + 6]), "+f"(d[i + 7])
 
-// Starts D += A B, with A 64 x 16 and B 16 x N in bf16. Each warp has 16 rows of D, and every four
-// values of `d` are 8 more columns of them, laid out as the C of `mma`.
+// Starts D += A B, with A 64 x 16 and B 16 x N in bf16. Each warp holds 16 rows of D. Every four
+// values of `d` cover 8 columns, in the accumulator layout of `mma`.
 template <Along Chunks>
 __device__ __forceinline__ void wgmma(float (&d)[24], uint64_t a, uint64_t b) {
   asm volatile(

@@ -1,11 +1,10 @@
-// Picks the kernel for a shape, sizes its grid, and adds up what its blocks leave.
+// Picks the Hopper kernel for a shape, sizes its grid, and reduces its blocks' partial sums.
 #include <bit>
 
 #include "kernels/cuda/conv/hopper/correlation.cuh"
 #include "kernels/cuda/conv/hopper/plan.h"
 #include "kernels/cuda/conv/hopper/wgrad.cuh"
-#include "kernels/cuda/launch.cuh"
-#include "kernels/cuda/skeleton_kernels.cuh"
+#include "kernels/cuda/skeletons.cuh"
 #include "kernels/norm/norm_workers.h"
 
 namespace ingot::cuda::hopper {
@@ -15,8 +14,9 @@ using kernels::Convolution;
 using kernels::Totals;
 using Pass = Convolution::Pass;
 
-// The separate kernel sums about one voxel's value, which a convolution cannot know yet. About zero
-// a large mean costs the variance some bits, but far fewer than storing y in bf16 does.
+// The unfused statistics kernel sums differences from one voxel's value, the pivot. A convolution
+// cannot know that value in advance, so it sums raw values and this shifts them afterwards. A large
+// mean then costs the variance some bits, but far fewer than storing y in bf16 does.
 struct FinishStatistics {
   static constexpr int kSums = 2;
   using Separate = kernels::NormStatisticsWorker<Bf16>;
@@ -45,14 +45,15 @@ struct Layout {
   Grid grid;
 };
 
-// Each warpgroup of a block takes a march. Empty if no block fits on the card.
+// Sizes the grid for blocks that run `warpgroups` marches at once. Empty if no block fits on an SM.
 template <class Worker, class Problem>
 std::optional<Layout> lay_out(const Convolution& k, int channel_sets, int warpgroups,
                               const cudaDeviceProp& card) {
   const int resident = resident_blocks(persistent_kernel<Worker, Problem>, kBlockThreads,
                                        Worker::kSharedBytes, card);
   if (resident == 0) return std::nullopt;
-  const auto [marches, blocks] = thin::share_out(k, kTileRows, resident, channel_sets, warpgroups);
+  const auto [marches, blocks] =
+      thin::partition_work(k, kTileRows, resident, channel_sets, warpgroups);
   return Layout{marches, {dim3(blocks, channel_sets), kBlockThreads, Worker::kSharedBytes}};
 }
 
@@ -83,7 +84,7 @@ std::optional<Plan> correlation_plan(const Convolution& shape, const cudaDeviceP
 template <int InputWidth, int OutputWidth>
 std::optional<Plan> wgrad_plan(const Convolution& shape, const cudaDeviceProp& card,
                                cudaStream_t stream) {
-  using Worker = FilterSummer<InputWidth, OutputWidth>;
+  using Worker = WgradWorker<InputWidth, OutputWidth>;
   const auto layout = lay_out<Worker, Wgrad>(shape, shape.padded_inputs() / InputWidth, 1, card);
   if (!layout) return std::nullopt;
   const auto sums = thin::PartialSums::of(shape, int(layout->grid.blocks.x));
@@ -95,7 +96,7 @@ std::optional<Plan> wgrad_plan(const Convolution& shape, const cudaDeviceProp& c
   return Plan{sums.bytes(), enqueue};
 }
 
-// Calls `use` with whichever of the widths the channels are. Empty if they are none.
+// Calls `use` with the width that equals `channels`. Returns nothing if no width does.
 template <int... Widths>
 std::optional<Plan> with_width(int channels, const auto& use) {
   std::optional<Plan> plan;
@@ -115,7 +116,7 @@ std::optional<Plan> plan_for(const Convolution& k, const cudaDeviceProp& card,
   const bool is_hopper = card.major == 9 && card.minor == 0;
   if (!is_hopper || !is_plain(k) || !std::has_single_bit(unsigned(k.padded_inputs())))
     return std::nullopt;
-  const int narrowed = std::min(k.padded_inputs(), 32);  // where blocks share out 64 inputs
+  const int narrowed = std::min(k.padded_inputs(), 32);  // 64 inputs are split over two blocks
   return with_width<16, 32>(
       k.padded_outputs(), [&]<int Outputs>(std::integral_constant<int, Outputs>) {
         if (k.pass == Pass::forward) {

@@ -1,5 +1,5 @@
-// The commonest thin convolutions again, on the wgmma that only Hopper has. mma.sync leaves part of
-// its tensor cores' rate unused, and from 32 channels on that rate is the limit.
+// The most common thin convolutions, reimplemented on Hopper's wgmma. From 32 channels on they are
+// compute-bound, and mma.sync cannot reach the full rate of Hopper's tensor cores.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -8,9 +8,8 @@
 
 namespace ingot::cuda::hopper {
 
-// For a shape that the thin kernels serve. It must also have a plain 3x3x3 window, 16 or 32
-// outputs, 8, 16, 32 or 64 inputs once padded, and nothing fused but the statistics. They repeat to
-// the bit.
+// Requires thin::supports(k). Returns a deterministic plan if the shape also has an undilated 3x3x3
+// window, 16 or 32 outputs, 8, 16, 32 or 64 padded inputs, and no fused work but the statistics.
 std::optional<Plan> plan_for(const kernels::Convolution& k, const cudaDeviceProp& card,
                              cudaStream_t stream);
 

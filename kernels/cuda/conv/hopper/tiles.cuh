@@ -1,5 +1,5 @@
-// What the Hopper kernels share. They take the marches of the thin kernels, eight rows high, and
-// copy each slice of one into a ring in shared memory while the tensor cores work on earlier ones.
+// Code shared by the Hopper kernels. They use marches (thin/marches.cuh) of eight rows, and copy
+// each slice into a ring buffer in shared memory while the tensor cores work on earlier slices.
 #pragma once
 
 #include "kernels/cuda/conv/hopper/instructions.cuh"
@@ -22,27 +22,27 @@ constexpr int kTaps = 27;
 struct Chunks {
   const Chunk* data;
   const Chunk* second_half;
-  int per_voxel;  // in each
+  int per_voxel;  // chunks per voxel, in each half
 
   __device__ __forceinline__ const Chunk* of_first_voxel(int chunk) const {
     return chunk < per_voxel ? data + chunk : second_half + (chunk - per_voxel);
   }
 };
 
-// Shared memory holds a plane for each chunk of a voxel. This pitch spreads over all banks the
-// eight chunks that neighbouring threads copy at once.
+// Shared memory holds one plane of voxels for each chunk of channels. This pitch avoids bank
+// conflicts among the eight chunks that adjacent threads copy at once.
 constexpr int plane_pitch(int voxels, int chunks) {
   return round_up(voxels - kChannelPack / chunks, kChannelPack) + kChannelPack / chunks;
 }
 
-// Where a voxel of a march lies within its slice, or -1 if it is outside the volume.
-__device__ __forceinline__ int place_in_slice(const Marches& m, const March& march, int row,
+// Returns the index of a march's voxel within its slice, or -1 if it is outside the volume.
+__device__ __forceinline__ int index_in_slice(const Marches& m, const March& march, int row,
                                               int column) {
   const Index3 at{0, march.first[1] + row, march.first[2] + column};
   return contains(m.size, at) ? m.row_of(0, at) : -1;
 }
 
-// One chunk of each voxel in a slice of a march, which may lie outside the volume.
+// Copies one chunk of channels from the voxels of a slice. A slice outside the volume gives zeros.
 class Slice {
  public:
   __device__ __forceinline__ Slice(const Chunks& tensor, int chunk, const Marches& m,
@@ -53,8 +53,8 @@ class Slice {
                        inside_ ? m.row_of(march.sample, {march.first[0] + step, 0, 0}) : 0,
                        pitch_)) {}
 
-  __device__ __forceinline__ void copy(Chunk* to, int place) const {
-    copy_or_zero(to, element(first_, std::max(place, 0), pitch_), inside_ && place >= 0);
+  __device__ __forceinline__ void copy(Chunk* to, int index) const {
+    copy_or_zero(to, element(first_, std::max(index, 0), pitch_), inside_ && index >= 0);
   }
 
  private:
@@ -70,7 +70,7 @@ __device__ __forceinline__ void pin_all(float (&sums)[Count][Each]) {
 }
 
 template <class Worker, class Problem>
-__global__ __launch_bounds__(kBlockThreads, Worker::kBlocksPerProcessor) void persistent_kernel(
+__global__ __launch_bounds__(kBlockThreads, Worker::kBlocksPerSm) void persistent_kernel(
     const __grid_constant__ Problem problem) {
   Worker(problem).run();
 }

@@ -1,10 +1,9 @@
-// The gradient of a 3 x 3 x 3 filter, on wgmma.
+// The wgrad of a 3 x 3 x 3 convolution, as an implicit GEMM on wgmma.
 //
-// K is the 16 voxels of a row, and the nine taps beside that axis are shared out: a warpgroup takes
-// one in depth, and N holds three rows of dy. M holds the channels of x several times, each copy a
-// voxel further along the row. It has room for more copies than there are taps, and those rows of
-// the product are dropped. A block keeps its sums through all of its marches, and there are no
-// atomics.
+// K is the 16 voxels of a row. Each warpgroup takes one tap in depth, and N holds three rows of dy
+// for the taps in height. M holds copies of x's channels, each shifted by one voxel for the taps in
+// width; any rows of M beyond three taps are discarded. A block accumulates over all its marches in
+// registers, and uses no atomics.
 #pragma once
 
 #include "kernels/cuda/conv/hopper/tiles.cuh"
@@ -15,12 +14,12 @@ namespace ingot::cuda::hopper {
 struct Wgrad {
   Marches marches;
   Chunks x, dy;
-  thin::PartialSums sums;  // a part for each block along the grid's first axis
+  thin::PartialSums sums;  // one part per blockIdx.x
 };
 
 // The grid's second axis covers the input's channels.
 template <int InputWidth, int OutputWidth>
-class FilterSummer {
+class WgradWorker {
   static constexpr int kInputChunks = InputWidth / kChannelPack;
   static constexpr int kShifts = std::min(64 / InputWidth, 3);
   static constexpr int kProducts = ceil_div(3, kShifts);  // the second starts two voxels on
@@ -37,7 +36,7 @@ class FilterSummer {
   static constexpr int kGradVoxels = (kTileRows + 2) * kTileWidth;
   static constexpr int kGradCopies = ceil_div(kGradVoxels * kGradChunks, kBlockThreads);
 
-  // Beside the slices on their way, a ring holds those of this step's products and the last's.
+  // A ring holds the slices in flight, and those read by this step's and the last step's wgmmas.
   static constexpr int kAhead = 3;
   static constexpr int kInputStages = kAhead + 2;
   static constexpr int kGradStages = kAhead + 4;
@@ -46,9 +45,9 @@ class FilterSummer {
  public:
   static constexpr size_t kSharedBytes =
       (kInputRing + kGradStages * (kTileRows + 2) * kGradRow) * sizeof(Chunk);
-  static constexpr int kBlocksPerProcessor = OutputWidth == 16 && InputWidth < 32 ? 2 : 1;
+  static constexpr int kBlocksPerSm = OutputWidth == 16 && InputWidth < 32 ? 2 : 1;
 
-  __device__ __forceinline__ explicit FilterSummer(const Wgrad& problem) : k_(problem) {}
+  __device__ __forceinline__ explicit WgradWorker(const Wgrad& problem) : k_(problem) {}
 
   __device__ __forceinline__ void run() const {
     Sums sums = {};
@@ -63,17 +62,17 @@ class FilterSummer {
  private:
   using Sums = float[kProducts][3 * OutputWidth / 2];
 
-  struct Places {
+  struct SliceIndices {
     std::array<int, kInputCopies> x;
     std::array<int, kGradCopies> dy;
   };
 
-  // As [row, shift, chunk, voxel].
+  // A stage of x is laid out as [row, shift, chunk, voxel].
   __device__ __forceinline__ static Chunk* input_stage(int step) {
     return reinterpret_cast<Chunk*>(shared_memory()) +
            int64_t{step % kInputStages} * kTileRows * kInputRow;
   }
-  // As [row, chunk, voxel], with a row of halo at either end. Steps start at -1.
+  // A stage of dy is [row, chunk, voxel], with a halo row at each end. Steps start at -1.
   __device__ __forceinline__ static Chunk* grad_stage(int step) {
     return input_stage(0) + kInputRing +
            int64_t{(step + 1) % kGradStages} * (kTileRows + 2) * kGradRow;
@@ -86,23 +85,24 @@ class FilterSummer {
     return {voxel / Columns, voxel % Columns};
   }
 
-  __device__ __forceinline__ Places places_in(const March& march) const {
-    Places places;
+  __device__ __forceinline__ SliceIndices indices_in(const March& march) const {
+    SliceIndices indices;
     UNROLL
     for (int i = 0; i < kInputCopies; ++i) {
       const auto [line, column] = copied_voxel<kInputChunks, kInputColumns>(i);
-      places.x[i] = place_in_slice(k_.marches, march, line / kShifts, column + line % kShifts - 1);
+      indices.x[i] = index_in_slice(k_.marches, march, line / kShifts, column + line % kShifts - 1);
     }
     UNROLL
     for (int i = 0; i < kGradCopies; ++i) {
       const auto [row, column] = copied_voxel<kGradChunks, kTileWidth>(i);
-      places.dy[i] = place_in_slice(k_.marches, march, row - 1, column);
+      indices.dy[i] = index_in_slice(k_.marches, march, row - 1, column);
     }
-    return places;
+    return indices;
   }
 
-  // x at `step`, and dy one slice ahead of it.
-  __device__ __forceinline__ void fetch(const March& march, const Places& places, int step) const {
+  // Starts the copies of slice `step` of x and slice `step + 1` of dy.
+  __device__ __forceinline__ void fetch(const March& march, const SliceIndices& indices,
+                                        int step) const {
     if (step >= 0 && step < march.steps) {
       const int chunk = int(threadIdx.x) % kInputChunks;
       const Slice x(k_.x, int(blockIdx.y) * kInputChunks + chunk, k_.marches, march, step);
@@ -110,7 +110,7 @@ class FilterSummer {
       for (int i = 0; i < kInputCopies; ++i) {
         const auto [line, column] = copied_voxel<kInputChunks, kInputColumns>(i);
         x.copy(&input_stage(step)[(line * kInputChunks + chunk) * kInputPlane + column],
-               places.x[i]);
+               indices.x[i]);
       }
     }
     if (step < march.steps) {
@@ -121,22 +121,22 @@ class FilterSummer {
         const auto [row, column] = copied_voxel<kGradChunks, kTileWidth>(i);
         if (row < kTileRows + 2)
           dy.copy(&grad_stage(step + 1)[row * kGradRow + chunk * kGradPlane + column],
-                  places.dy[i]);
+                  indices.dy[i]);
       }
     }
     commit_copies();
   }
 
   __device__ __forceinline__ void walk(const March& march, Sums& sums) const {
-    const Places places = places_in(march);
-    for (int step = -2; step < kAhead; ++step) fetch(march, places, step);
+    const SliceIndices indices = indices_in(march);
+    for (int step = -2; step < kAhead; ++step) fetch(march, indices, step);
     pin_all(sums);
     for (int step = 0; step < march.steps; ++step) {
       wait_for_copies<kAhead - 1>();
-      __syncthreads();  // this step's slices have arrived, and only the last's are still being read
-      fetch(march, places, step + kAhead);
-      const uint64_t a = descriptor(shared_place(input_stage(step)), 8, kInputPlane);
-      const uint64_t b = descriptor(shared_place(grad_stage(step + 1 - kd_)), 8, kGradPlane);
+      __syncthreads();  // this step's slices have arrived; only the previous step's are in use
+      fetch(march, indices, step + kAhead);
+      const uint64_t a = descriptor(shared_offset(input_stage(step)), 8, kInputPlane);
+      const uint64_t b = descriptor(shared_offset(grad_stage(step + 1 - kd_)), 8, kGradPlane);
       begin_products();
       UNROLL
       for (int i = 0; i < kTileRows * kProducts; ++i) {

@@ -1,10 +1,10 @@
-// The forward pass and the input's gradient of a thin convolution, on tensor cores. The gradient
-// is the forward pass with the filter mirrored and transposed.
+// The forward pass and dgrad of a thin convolution, on mma.sync. Dgrad is the forward pass with the
+// filter mirrored and transposed.
 //
-// A warp takes one march at a time. In each `mma`, A is one tap's filter for 16 result channels,
-// and B is half of a tile. A lane's load is then B as it stands, where A would need its registers
-// moved. The order of channels within an `mma` is ours to choose, so the filter is staged in shared
-// memory in the tiles' order.
+// A warp takes one march at a time. In each `mma`, A is one tap's filter for 16 result channels and
+// B is half of a tile, because a lane's load is a valid B fragment without any register moves. The
+// order of channels within an `mma` is arbitrary, so the filter is staged in shared memory in the
+// order that the tiles have.
 #pragma once
 
 #include "kernels/cuda/conv/thin/tiles.cuh"
@@ -25,17 +25,17 @@ struct Correlation {
   std::array<Source, kernels::Convolution::Fused::kMaxTerms> terms;
   Tensor result;
   kernels::Epilogue epilogue;
-  int64_t gate_offset;  // in bytes from the result, whose layout the gate has
+  int64_t gate_offset;  // bytes from the result to the gate, which has the same layout
   int bias_channels;
 };
 
-// More source channels take several rounds, and more result channels several blocks. A kernel that
-// is `Plain` has no code for terms, a gate or dropout.
+// Source channels beyond SourceWidth take more rounds, and result channels beyond ResultWidth take
+// more blocks. A `Plain` kernel omits the code for fused terms, the ReLU gate and dropout.
 template <int KD, int KH, int KW, int SourceWidth, int ResultWidth, bool Plain>
 class Correlator {
  public:
-  // 0 leaves the registers to the compiler, which would spill some to fit three of the largest.
-  static constexpr int kBlocksPerProcessor = KW == 3 && SourceWidth == kWidest ? 2 : 0;
+  // The launch bound; 0 sets none. The largest kernels would otherwise spill to fit three per SM.
+  static constexpr int kBlocksPerSm = KW == 3 && SourceWidth == kMaxWidth ? 2 : 0;
 
   __device__ __forceinline__ explicit Correlator(const Correlation& problem) : k_(problem) {
     const kernels::Epilogue& e = k_.epilogue;
@@ -46,14 +46,14 @@ class Correlator {
   }
 
   static size_t shared_bytes(const Correlation& k) {
-    return (filter_words(k) + k.term_count * kTapWords<kWidest>)*sizeof(uint32_t);
+    return (filter_words(k) + k.term_count * kTapWords<kMaxWidth>)*sizeof(uint32_t);
   }
 
   __device__ __forceinline__ void run() const {
     stage<SourceWidth>(filter(), k_.source, kTaps, filter_words(k_));
     NO_UNROLL
     for (int i = 0; i < terms(); ++i)
-      stage<kWidest>(term_filter(i), k_.terms[i], 1, kTapWords<kWidest>);
+      stage<kMaxWidth>(term_filter(i), k_.terms[i], 1, kTapWords<kMaxWidth>);
     __syncthreads();
     constexpr int kWarps = kCorrelationThreads / kWarpLanes;
     const int count = k_.marches.count();
@@ -81,7 +81,7 @@ class Correlator {
   };
 
   HOST_DEVICE static int rounds(const Correlation& k) {
-    return SourceWidth < kWidest ? 1 : ceil_div(k.source.channels, SourceWidth);
+    return SourceWidth < kMaxWidth ? 1 : ceil_div(k.source.channels, SourceWidth);
   }
   HOST_DEVICE static int filter_words(const Correlation& k) {
     return rounds(k) * kTaps * kTapWords<SourceWidth>;
@@ -92,9 +92,9 @@ class Correlator {
     return reinterpret_cast<uint32_t*>(shared_memory());
   }
   __device__ __forceinline__ uint32_t* term_filter(int term) const {
-    return &filter()[filter_words(k_) + term * kTapWords<kWidest>];
+    return &filter()[filter_words(k_) + term * kTapWords<kMaxWidth>];
   }
-  // Rows g and g + 8 of a group's product are two pairs' worth of the result's channels.
+  // Returns the result channel of this lane's accumulators. Rows g and g + 8 are adjacent pairs.
   __device__ __forceinline__ int result_of(int pair) const {
     return int(blockIdx.y) * ResultWidth + Result::channel_of(pair, lane_.g);
   }
@@ -106,7 +106,7 @@ class Correlator {
     return own_channel<ResultWidth>(int(blockIdx.y));
   }
 
-  // As [round, tap, group, fragment, lane], so that a warp reads each without a bank conflict.
+  // The layout [round, tap, group, fragment, lane] lets a warp read without bank conflicts.
   template <int Width>
   __device__ __forceinline__ void stage(uint32_t* to, const Source& source, int taps,
                                         int words) const {
@@ -132,7 +132,7 @@ class Correlator {
     }
   }
 
-  // `tiles` holds one for each row, and `filter` is one tap's.
+  // Accumulates one tap. `tiles` has one tile for each row, and `filter` points at the tap.
   template <int Width>
   __device__ __forceinline__ void multiply(Sums& sums, const Tile<Width>* tiles,
                                            const uint32_t* filter) const {
@@ -153,7 +153,7 @@ class Correlator {
     }
   }
 
-  // sums[kd] belongs to the slice of results that reads this one through the taps at depth kd.
+  // Accumulates one source slice. sums[kd] is the result slice that reads it at depth tap kd.
   __device__ __forceinline__ void add_slice(Sums (&sums)[KD], int64_t offset, Mask inside) const {
     NO_UNROLL
     for (int round = 0; round < rounds(k_); ++round) {
@@ -172,22 +172,22 @@ class Correlator {
     }
   }
 
-  // Terms are dense, so a voxel's number in the batch finds it in each.
+  // Fused terms are dense, so a voxel's linear index gives its address in each of them.
   __device__ __forceinline__ std::byte* term_slice(int term, int voxel) const {
     const Source& source = k_.terms[term];
-    return source.channel(own_channel<kWidest>()) + voxel * source.voxel_strides[2];
+    return source.channel(own_channel<kMaxWidth>()) + voxel * source.voxel_strides[2];
   }
 
   __device__ __forceinline__ void add_terms(Sums& sums, int voxel, Mask inside) const {
     NO_UNROLL
     for (int i = 0; i < terms(); ++i) {
-      Tile<kWidest> tiles[kRows];
-      load_tiles<kWidest>(tiles, k_.terms[i], term_slice(i, voxel), inside);
-      multiply<kWidest>(sums, tiles, term_filter(i));
+      Tile<kMaxWidth> tiles[kRows];
+      load_tiles<kMaxWidth>(tiles, k_.terms[i], term_slice(i, voxel), inside);
+      multiply<kMaxWidth>(sums, tiles, term_filter(i));
     }
   }
 
-  // The bias, the ReLU and the scale, on half of a tile. It ends in the tiles' own layout.
+  // Applies the scale, bias and ReLU to half of a tile, and transposes it to the layout of a Tile.
   __device__ __forceinline__ Result activated(const float (&sums)[kGroups][4]) const {
     const kernels::Epilogue& e = k_.epilogue;
     constexpr uint32_t kMinusInfinities = 0xFF80FF80;
@@ -207,7 +207,7 @@ class Correlator {
     const kernels::Words4 bits = e.dropout_bits(voxel, k_.result.channels, own_result());
     UNROLL
     for (int pair = 0; pair < Result::kPairs; ++pair) {
-      // A quarter of 16 channels is half of a pack.
+      // With 16 result channels a lane holds half of a pack, so it uses half of the random words.
       const uint32_t word = own_result() % kChannelPack == 0 ? bits[pair] : bits[pair % 2 + 2];
       result.pairs[pair] &= (e.drops(word, 0) ? 0 : 0xFFFFU) | (e.drops(word, 1) ? 0 : 0xFFFF0000U);
     }
@@ -238,7 +238,7 @@ class Correlator {
     }
   }
 
-  // Each slice of sums moves on to the next tap in depth, and a new one starts.
+  // Moves each slice of accumulators to the next tap in depth, and zeroes the first.
   __device__ __forceinline__ static void rotate(Sums (&sums)[KD]) {
     UNROLL
     for (int i = 0; i < kRows * 2 * kGroups * 4; ++i) {
@@ -250,13 +250,13 @@ class Correlator {
     }
   }
 
-  // No branch surrounds the products, so they rotate the sums as they go, with no copies.
+  // The mmas run unconditionally, so the compiler folds `rotate` into them and moves no registers.
   __device__ __forceinline__ void walk(const March& march) const {
     const Marches& m = k_.marches;
     const Footprint lane(m, march);
     const int first_step = KD == 1 ? 0 : lane.first_step;
     const int end_step = KD == 1 ? march.steps : lane.end_step;
-    // Reading one slice completes the slice of results before it, which these three are of.
+    // Each source slice completes result slice `done`. `written` and `voxel` locate that slice.
     int done = first_step - KD / 2;
     int64_t written = lane.offset_in(k_.result, m, done);
     int voxel = m.row_of(march.sample, lane.at(m, done, {}));
@@ -288,7 +288,7 @@ class Correlator {
                          lane.inside);
         }
       }
-      Tile<ResultWidth> gates[kRows];  // loaded first, so that they arrive during the sums
+      Tile<ResultWidth> gates[kRows];  // loaded early, so that the mmas hide the latency
       load_tiles<ResultWidth>(gates, k_.result, gate + written,
                               lane.inside.only_if(has_gate() && done >= 0));
       rotate(sums);
@@ -308,11 +308,9 @@ class Correlator {
   float scaled_bias_[Result::kPairs] = {};
 };
 
-// The blocks are persistent, so each stages the filter once. The grid's second axis covers the
-// result's channels.
+// Blocks are persistent, so each stages the filter once. blockIdx.y selects the result channels.
 template <class Worker>
-__global__
-__launch_bounds__(kCorrelationThreads, Worker::kBlocksPerProcessor) void correlation_kernel(
+__global__ __launch_bounds__(kCorrelationThreads, Worker::kBlocksPerSm) void correlation_kernel(
     const __grid_constant__ Correlation problem) {
   Worker(problem).run();
 }

@@ -1,6 +1,6 @@
-// How thin convolutions cut a batch. A *march* is 16 voxels along W, in a few rows, through a run
-// of slices. Its rows and its slices are a dilation apart, so they share their neighbours: a slice
-// is loaded once for its three taps, and dilation costs nothing.
+// How thin convolutions divide their work. A *march* is a patch of 16 voxels along W by a few rows,
+// swept through a range of depth slices. Its rows and slices are one dilation apart, so each slice
+// is loaded once for all three taps in depth, and dilation costs nothing.
 #pragma once
 
 #include <algorithm>
@@ -15,7 +15,7 @@ constexpr int kTileWidth = 16;
 struct March {
   int sample;
   Index3 first;
-  int steps;  // 0 if it lies outside
+  int steps;  // slices to sweep; 0 if the march is outside the volume
 };
 
 struct Marches {
@@ -25,7 +25,8 @@ struct Marches {
   int rows;
   int length;  // in slices
 
-  // Long marches reload fewer slices at their ends, and short ones share out better.
+  // Picks the length with the lowest estimated time, when `warp_sets` marches run at once. Long
+  // marches reload fewer halo slices, and short ones balance the load better.
   static Marches for_warp_sets(const kernels::Convolution& k, int rows, int warp_sets) {
     Marches best{k.samples, k.size, k.window.dilation, rows, 1};
     const auto time = [&](const Marches& m) {
@@ -45,7 +46,7 @@ struct Marches {
     return row_groups() * tiles() * phases(1) * phases(0) * ceil_div(slices(), length) * samples;
   }
 
-  // Neighbouring indices share rows, and so find them in L1.
+  // Consecutive marches read overlapping rows, and so find them in L1.
   HOST_DEVICE March operator[](int index) const {
     const auto take = [&](int among) {
       const int taken = index % among;
@@ -61,20 +62,20 @@ struct Marches {
     return {index, {d, h, w}, inside ? std::min(length, ceil_div(size[0] - d, dilation[0])) : 0};
   }
 
-  // Its place in the batch, whether or not it is inside.
+  // Returns a voxel's linear index in the batch, without a bounds check.
   HOST_DEVICE int row_of(int sample, const Index3& at) const {
     return ((sample * size[0] + at[0]) * size[1] + at[1]) * size[2] + at[2];
   }
 };
 
-struct Sharing {
+struct Partition {
   Marches marches;
   int blocks;  // for each set of channels
 };
 
 // All blocks are resident at once, so those of different channels find each other's loads in L2.
-inline Sharing share_out(const kernels::Convolution& k, int rows, int resident, int channel_sets,
-                         int warp_sets) {
+inline Partition partition_work(const kernels::Convolution& k, int rows, int resident,
+                                int channel_sets, int warp_sets) {
   const int blocks = std::max(resident / channel_sets, 1);
   const Marches marches = Marches::for_warp_sets(k, rows, blocks * warp_sets);
   return {marches, std::min(blocks, ceil_div(marches.count(), warp_sets))};

@@ -1,4 +1,4 @@
-// Adds up the blocks' shares of a filter's gradient. The order is fixed: there are no atomics.
+// Adds up the blocks' partial weight gradients in a fixed order, without atomics.
 #pragma once
 
 #include "kernels/conv/convolution.h"
@@ -7,7 +7,7 @@
 
 namespace ingot::cuda::thin {
 
-// Each part is a whole filter, and then each output's sum of dy.
+// Each part holds a whole filter gradient, followed by each output channel's sum of dy.
 struct PartialSums {
   int parts;
   int filter_elements;
@@ -28,7 +28,7 @@ struct PartialSums {
 
 constexpr int kMergingWarps = 8;
 
-// A block for each warp's worth of sums, whose warps share out the parts.
+// A block reduces 32 values, one per lane, and divides the parts among its warps.
 static __global__ __launch_bounds__(kMergingWarps* kWarpLanes) void merge_parts_kernel(
     const PartialSums sums, float* filter, float* bias, int bias_channels) {
   const int lane = int(threadIdx.x) % kWarpLanes, warp = int(threadIdx.x) / kWarpLanes;

@@ -1,4 +1,4 @@
-// Picks the kernel for a shape, and sizes its grid.
+// Picks the thin kernel for a shape, and sizes its grid.
 #include "kernels/cuda/conv/thin/correlation.cuh"
 #include "kernels/cuda/conv/thin/plan.h"
 #include "kernels/cuda/conv/thin/wgrad.cuh"
@@ -11,15 +11,14 @@ using Pass = Convolution::Pass;
 
 bool keeps_size(const ConvGeometry& window) {
   for (int a = 0; a < 3; ++a) {
-    if (window.stride[a] != 1 || window.padding[a] != window.kernel[a] / 2 * window.dilation[a]) {
+    if (window.stride[a] != 1 || window.padding[a] != window.kernel[a] / 2 * window.dilation[a])
       return false;
-    }
   }
   return true;
 }
 
-// The kernels number voxels with an int, and also those that a march passes outside the volume.
-bool has_few_voxels(const Convolution& k) {
+// The kernels index voxels with an int, including the halo and prefetches outside the volume.
+bool fits_int_indices(const Convolution& k) {
   const double margin = 2.0 * std::ranges::max(k.window.dilation);
   return (k.samples * double(k.size[0]) + (kPrefetchedSlices + 2) * margin + kTileWidth) *
              k.size[1] * k.size[2] <
@@ -27,13 +26,13 @@ bool has_few_voxels(const Convolution& k) {
 }
 
 bool can_fuse(const Convolution& k) {
-  const auto narrow = [](const Convolution::Term& term) { return term.channels <= kWidest; };
+  const auto narrow = [](const Convolution::Term& term) { return term.channels <= kMaxWidth; };
   return !k.accumulates && (!k.fused.epilogue.key || k.window.pointwise()) &&
          std::all_of(k.fused.terms.begin(), k.fused.terms.begin() + k.fused.term_count, narrow);
 }
 
-// Its voxels lie one to a `block` in a tensor of rows with this pitch. `address_of` gives each
-// pack's, from its first channel.
+// Describes a tensor with `pitch` values per stored voxel, in which each logical voxel spans a
+// `block` of stored ones. `address_of` maps a pack's first channel to its address.
 Tensor tensor_of(const Convolution& k, int channels, int pitch, const Index3& block,
                  const auto& address_of) {
   Tensor tensor{};
@@ -103,11 +102,12 @@ std::optional<Plan> correlation_plan(const Convolution& shape, const cudaDeviceP
   const size_t shared_bytes = Worker::shared_bytes(c);
   const int resident = resident_blocks(kernel, kCorrelationThreads, shared_bytes, card);
   if (resident == 0) return std::nullopt;
-  const int sets = ceil_div(c.result.channels, kWidest);
-  const Sharing sharing = share_out(shape, kRows, resident, sets, kCorrelationThreads / kWarpLanes);
-  const Grid grid{dim3(sharing.blocks, sets), kCorrelationThreads, shared_bytes};
+  const int sets = ceil_div(c.result.channels, kMaxWidth);
+  const Partition partition =
+      partition_work(shape, kRows, resident, sets, kCorrelationThreads / kWarpLanes);
+  const Grid grid{dim3(partition.blocks, sets), kCorrelationThreads, shared_bytes};
   const auto enqueue = [=](const Convolution& k, std::byte* /*workspace*/) {
-    launch(kernel, grid, stream, correlation_of(k, sharing.marches));
+    launch(kernel, grid, stream, correlation_of(k, partition.marches));
   };
   return Plan{0, enqueue};
 }
@@ -115,46 +115,47 @@ std::optional<Plan> correlation_plan(const Convolution& shape, const cudaDeviceP
 template <int KD, int KH, int KW, int InputWidth, int OutputWidth>
 std::optional<Plan> wgrad_plan(const Convolution& shape, const cudaDeviceProp& card,
                                cudaStream_t stream) {
-  using Worker = FilterSummer<KD, KH, KW, InputWidth, OutputWidth>;
+  using Worker = WgradWorker<KD, KH, KW, InputWidth, OutputWidth>;
   const auto kernel = wgrad_kernel<Worker>;
   const int inputs = ceil_div(shape.inputs, InputWidth);
   const int outputs = ceil_div(shape.outputs, OutputWidth);
-  const Sharing sharing = share_out(shape, kRows, resident_blocks(kernel, kWgradThreads, 0, card),
-                                    inputs * outputs, Worker::kWarpSets);
-  const PartialSums sums = PartialSums::of(shape, sharing.blocks);
+  const Partition partition =
+      partition_work(shape, kRows, resident_blocks(kernel, kWgradThreads, 0, card),
+                     inputs * outputs, Worker::kWarpSets);
+  const PartialSums sums = PartialSums::of(shape, partition.blocks);
   const auto enqueue = [=](const Convolution& k, std::byte* workspace) {
-    launch(kernel, {dim3(sharing.blocks, inputs, outputs), kWgradThreads}, stream,
-           Wgrad{sharing.marches, x_of(k), y_of(k), sums.in(workspace)});
+    launch(kernel, {dim3(partition.blocks, inputs, outputs), kWgradThreads}, stream,
+           Wgrad{partition.marches, x_of(k), y_of(k), sums.in(workspace)});
     merge_parts(sums.in(workspace), k, stream);
   };
   return Plan{sums.bytes(), enqueue};
 }
 
 // Calls `use` with the narrowest of the widths that holds the channels, or else the widest.
-template <int Narrowest, int Widest>
+template <int MinWidth, int MaxWidth>
 auto with_width(int channels, const auto& use) {
-  if constexpr (Narrowest < Widest) {
-    if (channels > Narrowest) return with_width<2 * Narrowest, Widest>(channels, use);
+  if constexpr (MinWidth < MaxWidth) {
+    if (channels > MinWidth) return with_width<2 * MinWidth, MaxWidth>(channels, use);
   }
-  return use(std::integral_constant<int, Narrowest>());
+  return use(std::integral_constant<int, MinWidth>());
 }
 
 template <int KD, int KH, int KW>
 std::optional<Plan> plan_with_window(const Convolution& k, const cudaDeviceProp& card,
                                      cudaStream_t stream) {
   if (k.pass == Pass::wgrad) {
-    constexpr int kWidestSummed = KD * KH == 1 ? kWidest : 16;  // as many sums as registers hold
-    return with_width<8, kWidestSummed>(k.inputs, [&]<class Inputs>(Inputs) {
-      return with_width<16, kWidestSummed>(k.outputs, [&]<class Outputs>(Outputs) {
+    constexpr int kMaxWgradWidth = KD * KH == 1 ? kMaxWidth : 16;  // limited by registers
+    return with_width<8, kMaxWgradWidth>(k.inputs, [&]<class Inputs>(Inputs) {
+      return with_width<16, kMaxWgradWidth>(k.outputs, [&]<class Outputs>(Outputs) {
         return wgrad_plan<KD, KH, KW, Inputs::value, Outputs::value>(k, card, stream);
       });
     });
   }
   const bool forward = k.pass == Pass::forward;
-  return with_width<8, kWidest>(forward ? k.inputs : k.outputs, [&]<class Sources>(Sources) {
-    return with_width<16, kWidest>(forward ? k.outputs : k.inputs, [&]<class Results>(Results) {
+  return with_width<8, kMaxWidth>(forward ? k.inputs : k.outputs, [&]<class Sources>(Sources) {
+    return with_width<16, kMaxWidth>(forward ? k.outputs : k.inputs, [&]<class Results>(Results) {
       using General = Correlator<KD, KH, KW, Sources::value, Results::value, false>;
-      // A pointwise kernel waits for memory either way, so it has no plain form to compile.
+      // A pointwise kernel is memory-bound, so a separate Plain variant would gain nothing.
       using Plain = Correlator<KD, KH, KW, Sources::value, Results::value, (KD > 1)>;
       return k.fused.term_count > 0 || k.fused.epilogue.gate
                  ? correlation_plan<General>(k, card, stream)
@@ -165,11 +166,12 @@ std::optional<Plan> plan_with_window(const Convolution& k, const cudaDeviceProp&
 
 }  // namespace
 
-bool serves(const Convolution& k) {
+bool supports(const Convolution& k) {
   const auto [depth, height, width] = k.window.kernel;
-  return k.dtype == DType::bf16 && k.y_channels() <= kWidest && k.outputs <= kMaxChannels &&
-         k.inputs <= 2 * kWidest && depth == height && (depth == 1 || depth == 3) &&
-         (width == 1 || width == depth) && keeps_size(k.window) && has_few_voxels(k) && can_fuse(k);
+  return k.dtype == DType::bf16 && k.y_channels() <= kMaxWidth && k.outputs <= kMaxChannels &&
+         k.inputs <= 2 * kMaxWidth && depth == height && (depth == 1 || depth == 3) &&
+         (width == 1 || width == depth) && keeps_size(k.window) && fits_int_indices(k) &&
+         can_fuse(k);
 }
 
 std::optional<Plan> plan_for(const Convolution& k, const cudaDeviceProp& card,

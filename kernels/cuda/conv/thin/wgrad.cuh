@@ -1,9 +1,8 @@
-// The gradients of a thin convolution's filter and bias, on tensor cores.
+// The weight and bias gradients of a thin convolution, on mma.sync.
 //
-// In each `mma` the summed axis is a tile's 16 voxels, A is dy and B is x at one tap, so tiles are
-// transposed as they arrive. A warp sums the taps in depth and height, for which each tile of dy
-// serves nine products. A *warp set* has a warp for each tap along W, and takes one march at a
-// time.
+// In each `mma`, K is a tile's 16 voxels, A is dy and B is x at one tap, so tiles are transposed
+// after loading. A warp accumulates all taps in depth and height, reusing each tile of dy nine
+// times. A *warp set* has one warp for each tap along W, and takes one march at a time.
 #pragma once
 
 #include "kernels/cuda/conv/thin/partial_sums.cuh"
@@ -16,16 +15,16 @@ constexpr int kWgradThreads = 192;
 struct Wgrad {
   Marches marches;
   Tensor x, dy;
-  PartialSums sums;  // a part for each block along the grid's first axis
+  PartialSums sums;  // one part per blockIdx.x
 };
 
-// The grid's other two axes cover the inputs and the outputs.
+// blockIdx.y and blockIdx.z select the input and the output channels.
 template <int KD, int KH, int KW, int InputWidth, int OutputWidth>
-class FilterSummer {
+class WgradWorker {
  public:
   static constexpr int kWarpSets = kWgradThreads / kWarpLanes / KW;
 
-  __device__ __forceinline__ explicit FilterSummer(const Wgrad& problem) : k_(problem) {}
+  __device__ __forceinline__ explicit WgradWorker(const Wgrad& problem) : k_(problem) {}
 
   __device__ __forceinline__ void run() {
     const int count = k_.marches.count();
@@ -57,7 +56,7 @@ class FilterSummer {
   __device__ __forceinline__ static int first_input() { return int(blockIdx.y) * InputWidth; }
   __device__ __forceinline__ static int first_output() { return int(blockIdx.z) * OutputWidth; }
   // The middle warp of a warp set also prefetches, and sums the bias's gradient.
-  __device__ __forceinline__ bool leads() const { return kw_ == KW / 2; }
+  __device__ __forceinline__ bool is_lead_warp() const { return kw_ == KW / 2; }
 
   template <int Width>
   __device__ __forceinline__ static void transpose(Tile<Width>& tile) {
@@ -74,7 +73,7 @@ class FilterSummer {
         b0, b1);
   }
 
-  // dy[kd] is the slice that read this one of x through the taps at depth kd.
+  // dy[kd] is the output slice that read this slice of x at depth tap kd.
   __device__ __forceinline__ void add_products(const Tile<OutputWidth> (&dy)[KD][kRows],
                                                Tile<InputWidth> (&x)[kInputRows]) {
     UNROLL
@@ -106,7 +105,7 @@ class FilterSummer {
     NO_UNROLL
     for (int step = -(KD / 2); step < end_step; ++step) {
       const int ahead = step + kPrefetchedSlices;
-      if (leads() && ahead < end_step) {
+      if (is_lead_warp() && ahead < end_step) {
         prefetch_tiles(k_.x, x_slice + kPrefetchedSlices * k_.x.slice_stride, in_x.inside);
         prefetch_tiles(k_.dy, dy_slice + kPrefetchedSlices * k_.dy.slice_stride,
                        in_dy.inside.only_if(ahead + KD / 2 < march.steps));
@@ -124,7 +123,7 @@ class FilterSummer {
       UNROLL
       for (int row = 0; row < kRows; ++row) transpose<OutputWidth>(dy[0][row]);
       add_products(dy, x);
-      if (!leads()) continue;
+      if (!is_lead_warp()) continue;
       UNROLL
       for (int i = 0; i < kRows * kGroups; ++i)
         multiply(bias_[i % kGroups], dy[0][i / kGroups], i % kGroups, kOnes, kOnes);
@@ -145,7 +144,7 @@ class FilterSummer {
         add(totals.filter[output][(kd * KH + kh) * KW + kw_][lane_.t * Input::kChannels + c],
             sums_[kd][kh][group][c / 2][first + c % 2]);
       }
-      if (leads() && lane_.t == 0) add(totals.bias[output], bias_[group][first]);
+      if (is_lead_warp() && lane_.t == 0) add(totals.bias[output], bias_[group][first]);
     }
   }
 

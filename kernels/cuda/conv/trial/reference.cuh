@@ -1,5 +1,5 @@
-// The kernels that check a convolution's plan: random operands, and plain float32 sums for a sample
-// of the result's values. They share no code with any plan, and are written to be read.
+// The kernels that check a convolution plan: random operands, and plain float32 sums for a sample
+// of the result's values. They share no code with any plan, and favour clarity over speed.
 #pragma once
 
 #include "kernels/conv/convolution.h"
@@ -9,16 +9,16 @@ namespace ingot::cuda::trial {
 using kernels::kChannelPack;
 using Pass = kernels::Convolution::Pass;
 
-constexpr int kSampled = 256;  // values of a result, each with a thread of every block
+constexpr int kSampled = 256;  // result values that are checked, and threads per block
 
-// One value of x, w or y. A filter's `sample` is its output, and its `at` is a tap.
+// The index of one value of x, w or y. For w, `sample` is the output channel and `at` is the tap.
 struct Position {
   int sample;
   Index3 at;
   int channel;
 };
 
-// Where a tensor's values lie. Its channels may be in two halves, or spread over blocks.
+// A tensor's memory layout. Its channels may be split in two halves, or spread over voxel blocks.
 struct View {
   void* data;
   void* second_half;
@@ -58,7 +58,7 @@ struct Problem {
   HOST_DEVICE const View& result() const {
     return pass == Pass::forward ? y : pass == Pass::dgrad ? x : w;
   }
-  // Faults gather at the borders, so a third of the draws along each axis are at one of its ends.
+  // Picks a result value to check. Bugs cluster at borders, so on each axis a third are at an end.
   HOST_DEVICE Position sampled(int index) const {
     kernels::Random random(0, 0, index, kernels::Use::synthetic_data);
     const auto draw = [&](int length) {
@@ -74,7 +74,7 @@ struct Problem {
 
 struct Sum {
   float value = 0;
-  float squares = 0;  // of its terms, which set the size of its rounding errors
+  float squares = 0;  // sum of the squared terms, which scales the rounding error
 
   HOST_DEVICE void add(float term) {
     value += term;
@@ -82,13 +82,13 @@ struct Sum {
   }
 };
 
-struct Verdict {
+struct Comparison {
   Position position;
   float got, wanted;
-  float scale;  // that the difference is relative to
+  float scale;  // the tolerance is relative to this
 };
 
-// Uniform within 1 of `mean`, and with more bits than TF32 keeps.
+// Fills `data` uniformly within 1 of `mean`, with more mantissa bits than TF32 keeps.
 template <class T>
 __global__ void fill_kernel(T* data, int64_t packs, int tensor, float mean) {
   const kernels::Random random(0, 1, tensor, kernels::Use::synthetic_data);
@@ -103,7 +103,7 @@ __global__ void fill_kernel(T* data, int64_t packs, int tensor, float mean) {
   }
 }
 
-// The share of a value of y or x that these taps give.
+// Returns a partial sum for one value of y or dx, over every `tap_step`-th tap.
 template <class T>
 __device__ Sum sum_over_taps(const Problem& k, const Position& of, int first_tap, int tap_step) {
   const bool forward = k.pass == Pass::forward;
@@ -112,7 +112,7 @@ __device__ Sum sum_over_taps(const Problem& k, const Position& of, int first_tap
   for (int tap = first_tap; tap < volume(k.window.kernel); tap += tap_step) {
     const Index3 within = unflatten(tap, k.window.kernel);
     Index3 at;
-    bool reached = true;  // with a stride, only some taps join a voxel of x to one of y
+    bool reached = true;  // in a strided dgrad, only some taps connect x to y
     for (int a = 0; a < 3; ++a) {
       const int shift = within[a] * k.window.dilation[a] - k.window.padding[a];
       const int stride = k.window.stride[a];
@@ -132,7 +132,7 @@ __device__ Sum sum_over_taps(const Problem& k, const Position& of, int first_tap
   return sum;
 }
 
-// The share of a value of the filter's gradient that these lines of y, along W, give.
+// Returns a partial sum for one value of dw, over every `line_step`-th line of y along W.
 template <class T>
 __device__ Sum sum_over_lines(const Problem& k, const Position& of, int first_line, int line_step) {
   const Index3 lines{k.y.samples, k.y.size[0], k.y.size[1]};
@@ -154,7 +154,7 @@ __device__ Sum sum_over_lines(const Problem& k, const Position& of, int first_li
   return sum;
 }
 
-// The pointwise terms, and the result's earlier value if the plan adds to it.
+// Adds the fused pointwise terms, and the result's earlier value if the plan accumulates.
 template <class T>
 __device__ void add_terms(Sum& sum, const Problem& k, const Position& of) {
   const View& result = k.result();
@@ -171,7 +171,7 @@ __device__ void add_terms(Sum& sum, const Problem& k, const Position& of) {
   }
 }
 
-// Each block sums a share of the terms of every sampled value. It runs before the plan does.
+// Each block computes one partial sum of every sampled value. It runs before the plan does.
 template <class T>
 __global__ void sum_kernel(const __grid_constant__ Problem k, Sum* shares) {
   const Position of = k.sampled(int(threadIdx.x));
@@ -182,10 +182,10 @@ __global__ void sum_kernel(const __grid_constant__ Problem k, Sum* shares) {
   shares[share * kSampled + threadIdx.x] = sum;
 }
 
-// T is the result's type.
+// Adds up the partial sums, applies the epilogue and reads the plan's value. T is the result type.
 template <class T>
 __global__ void compare_kernel(const __grid_constant__ Problem k, const Sum* shares, int count,
-                               Verdict* verdicts) {
+                               Comparison* comparisons) {
   const Position of = k.sampled(int(threadIdx.x));
   float wanted = 0, squares = 0;
   for (int share = 0; share < count; ++share) {
@@ -204,10 +204,10 @@ __global__ void compare_kernel(const __grid_constant__ Problem k, const Sum* sha
   }
   if (e.gate && float(static_cast<const T*>(e.gate)[row * result.channels + of.channel]) <= 0)
     wanted = 0;
-  verdicts[threadIdx.x] = {of, float(*result.at<T>(of)), wanted * e.scale, scale};
+  comparisons[threadIdx.x] = {of, float(*result.at<T>(of)), wanted * e.scale, scale};
 }
 
-// A result starts as NaN, so this finds any value that a plan left out, sampled or not.
+// The result starts as NaN, so this finds any value that the plan did not write.
 template <class T>
 __global__ void find_nan_kernel(const T* data, int64_t packs, int* found) {
   float sum = 0;

@@ -12,13 +12,13 @@ namespace {
 
 using kernels::Convolution;
 
-// Of a value's magnitude plus the root of its terms' squares. In bf16 that allows for the few
-// roundings between a library's passes. In float32 it allows for Winograd's and for long sums.
+// The tolerance is relative to |value| + sqrt(sum of squared terms). In bf16 it covers the rounding
+// between a library's passes. In float32 it covers Winograd's error and long sums.
 float tolerance(DType dtype) { return dtype == DType::bf16 ? 0x1p-6F : 0x1p-11F; }
-// Of the statistics and the bias's gradient, which are float32 sums of the same stored values.
+// The fused statistics and bias gradient are float32 sums of stored values, so they agree closely.
 constexpr float kFusedTolerance = 0x1p-10F;
 
-// Activations have a mean, as they do after a ReLU, so that the statistics have one to find.
+// Activations get a nonzero mean, as after a ReLU, so that a wrong fused mean is detected.
 constexpr float kActivationMean = 0.5F;
 constexpr int kMaxShares = 1024;
 
@@ -41,7 +41,7 @@ Grid grid_over(int64_t packs) {
   return {dim3(std::min<int64_t>(ceil_div(packs, int64_t{8} * kSampled), kMaxShares)), kSampled};
 }
 
-// Calls `use` with a null pointer to the type.
+// Calls `use` with a null pointer to the C++ type of `dtype`.
 void with_type(DType dtype, const auto& use) {
   if (dtype == DType::bf16) return use(static_cast<Bf16*>(nullptr));
   use(static_cast<float*>(nullptr));
@@ -56,7 +56,7 @@ std::vector<T> downloaded(const void* data, size_t count, cudaStream_t stream) {
   return values;
 }
 
-// Also true of NaN.
+// NaN counts as different.
 bool differ(float got, float wanted, float allowed) {
   return got != wanted && !(std::abs(got - wanted) <= allowed);
 }
@@ -71,7 +71,7 @@ std::string mismatch(const std::string& what, float got, float wanted) {
 
 Trial::Trial(const Convolution& shape, std::span<std::byte> scratch, cudaStream_t stream)
     : stream_(stream), scratch_(scratch), k_(shape) {
-  // The padding of the channels gets values too, since one plan serves all that pad alike.
+  // Padding channels get values too, because a plan serves all shapes that pad to the same size.
   k_.inputs = k_.padded_inputs();
   k_.outputs = k_.padded_outputs();
   Convolution::Fused& fused = k_.fused;
@@ -100,7 +100,7 @@ Trial::Trial(const Convolution& shape, std::span<std::byte> scratch, cudaStream_
   kernels::Epilogue& epilogue = fused.epilogue;
   if (epilogue.gate) epilogue.gate = add_buffer(k_.dtype, rows * results, 0);
   if (epilogue.bias) epilogue.bias = floats(results, 0);
-  // Any bits make a key.
+  // Any random bits are a valid dropout key.
   if (epilogue.key)
     epilogue.key = reinterpret_cast<const kernels::SampleKey*>(floats(kChannelPack, 0));
   if (fused.bias_grad) fused.bias_grad = floats(k_.y_channels(), NAN);
@@ -120,9 +120,9 @@ Trial::Trial(const Convolution& shape, std::span<std::byte> scratch, cudaStream_
       int(wgrad ? std::min<int64_t>({lines, ceil_div<int64_t>(lines * width, 1024), kMaxShares})
                 : volume(k_.window.kernel));
   sums_ = take(sizeof(Sum) * shares_ * kSampled);
-  verdicts_ = take(sizeof(Verdict) * kSampled);
+  comparisons_ = take(sizeof(Comparison) * kSampled);
   has_nan_ = static_cast<int*>(take(sizeof(int)));
-  apart_ = static_cast<float*>(take(sizeof(float) * statistics));
+  unfused_ = static_cast<float*>(take(sizeof(float) * statistics));
 }
 
 void* Trial::take(size_t bytes) {
@@ -167,40 +167,41 @@ std::string Trial::fault_in_result() const {
   const Buffer& result = buffers_.front();
   with_type(result.dtype, [&]<class T>(T*) {
     launch(compare_kernel<T>, {dim3(1), kSampled}, stream_, problem_of(k_),
-           static_cast<const Sum*>(sums_), shares_, static_cast<Verdict*>(verdicts_));
+           static_cast<const Sum*>(sums_), shares_, static_cast<Comparison*>(comparisons_));
     launch(find_nan_kernel<T>, grid_over(result.elements / kChannelPack), stream_,
            static_cast<const T*>(result.data), result.elements / kChannelPack, has_nan_);
   });
-  for (const Verdict& verdict : downloaded<Verdict>(verdicts_, kSampled, stream_)) {
-    if (!differ(verdict.got, verdict.wanted, tolerance(k_.dtype) * verdict.scale)) continue;
-    const Position& at = verdict.position;
+  for (const Comparison& comparison : downloaded<Comparison>(comparisons_, kSampled, stream_)) {
+    if (!differ(comparison.got, comparison.wanted, tolerance(k_.dtype) * comparison.scale))
+      continue;
+    const Position& at = comparison.position;
     std::string where = "the value at [" + std::to_string(at.sample);
     for (const int index : {at.at[0], at.at[1], at.at[2], at.channel})
       where += ", " + std::to_string(index);
-    return mismatch(where + "]", verdict.got, verdict.wanted);
+    return mismatch(where + "]", comparison.got, comparison.wanted);
   }
   if (downloaded<int>(has_nan_, 1, stream_)[0] != 0)
     return "it leaves some values unwritten or not finite";
   return {};
 }
 
-std::vector<float> Trial::computed_apart(const kernels::KernelCall& kernel, size_t count) const {
-  const Launch apart = prepare_own_kernel(kernel, stream_);
-  const auto workspace = allocate(apart.workspace_bytes);
-  apart.enqueue(workspace.get());
-  return downloaded<float>(apart_, count, stream_);
+std::vector<float> Trial::run_unfused(const kernels::KernelCall& kernel, size_t count) const {
+  const Launch unfused = prepare_own_kernel(kernel, stream_);
+  const auto workspace = allocate(unfused.workspace_bytes);
+  unfused.enqueue(workspace.get());
+  return downloaded<float>(unfused_, count, stream_);
 }
 
 std::string Trial::fault_in_statistics() const {
-  kernels::NormStatistics apart = *k_.fused.statistics;
+  kernels::NormStatistics unfused = *k_.fused.statistics;
   const size_t channels = k_.outputs, count = channels * 2 * k_.samples;
   const std::vector<float> got =
-      downloaded<float>(std::exchange(apart.statistics, apart_), count, stream_);
-  const std::vector<float> wanted = computed_apart(apart, count);
+      downloaded<float>(std::exchange(unfused.statistics, unfused_), count, stream_);
+  const std::vector<float> wanted = run_unfused(unfused, count);
   for (size_t i = 0; i < count / 2; ++i) {
     const size_t at = i / channels * 2 * channels + i % channels;
     const auto variance = [&](const std::vector<float>& statistics) {
-      return std::pow(statistics[at + channels], -2.F);  // they hold 1 / its root
+      return std::pow(statistics[at + channels], -2.F);  // statistics store 1 / stddev
     };
     const float square = variance(wanted) + wanted[at] * wanted[at];
     const std::string channel = " of channel " + std::to_string(i % channels);
@@ -215,8 +216,8 @@ std::string Trial::fault_in_statistics() const {
 std::string Trial::fault_in_bias_grad() const {
   const int count = k_.y_channels();
   const std::vector<float> got = downloaded<float>(k_.fused.bias_grad, count, stream_);
-  const std::vector<float> wanted = computed_apart(
-      kernels::ChannelSum{k_.dtype, k_.y_rows(), count, apart_, {k_.y, k_.y_pitch()}}, count);
+  const std::vector<float> wanted = run_unfused(
+      kernels::ChannelSum{k_.dtype, k_.y_rows(), count, unfused_, {k_.y, k_.y_pitch()}}, count);
   for (int i = 0; i < count; ++i) {
     if (differ(got[i], wanted[i], kFusedTolerance * std::sqrt(float(k_.y_rows()))))
       return mismatch("the gradient of bias " + std::to_string(i), got[i], wanted[i]);

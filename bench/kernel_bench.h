@@ -1,7 +1,5 @@
-// The kinds of layer that the kernel benchmark knows. Each gives its passes at any shape.
+// What the kernel benchmark times: kinds of layer (kernel_kinds.cpp) at shapes (kernel_rows.cpp).
 #pragma once
-
-#include <functional>
 
 #include "bench/kernel_case.h"
 #include "kernels/conv/convolution.h"
@@ -21,8 +19,8 @@ struct Pass {
   std::string name;
   // Throws std::logic_error if the kind cannot take the shape.
   std::function<void(Case&)> build;
-  // One value of the first output, from the case's inputs. Only convolutions have it, since the
-  // others share their arithmetic with the CPU.
+  // Computes one value of the first output from the case's inputs. Only convolutions need this,
+  // because every other kernel shares its source code with the CPU.
   std::function<double(const Case&, int64_t index)> formula = {};
 };
 
@@ -32,5 +30,18 @@ struct Kind {
 };
 
 std::span<const Kind> kinds();
+
+// One benchmark: a pass of a layer at a shape.
+struct Row {
+  std::string name;
+  Layer layer;
+  Pass pass;
+};
+
+// Returns every family's layers, with each side of their real sizes divided by `shrink`.
+std::vector<Row> family_rows(int shrink);
+
+// Returns every kind of layer at one shape.
+std::vector<Row> rows_at(const Layer& layer);
 
 }  // namespace ingot::bench
