@@ -15,7 +15,7 @@ namespace {
 thread_local bool thread_is_silent = false;
 thread_local const DivertedNotes* diversion = nullptr;
 std::atomic<bool> process_is_silent = false;
-std::function<bool(const std::string&)> line_tap;
+std::function<bool(const std::string&)> line_filter;
 
 bool on_terminal() { return isatty(STDERR_FILENO) == 1; }
 
@@ -35,13 +35,13 @@ void print_line(std::string_view line) {
   std::string text(line);
   std::ranges::replace_if(text, [](unsigned char c) { return std::iscntrl(c) && c != '\n'; }, '?');
   text += '\n';
-  if (!line_tap || line_tap(text)) emit(text);
+  if (!line_filter || line_filter(text)) emit(text);
 }
 
-TappedLines::TappedLines(std::function<bool(const std::string&)> tap)
-    : outer_(std::exchange(line_tap, std::move(tap))) {}
+ScopedLineFilter::ScopedLineFilter(std::function<bool(const std::string&)> filter)
+    : outer_(std::exchange(line_filter, std::move(filter))) {}
 
-TappedLines::~TappedLines() { line_tap = std::move(outer_); }
+ScopedLineFilter::~ScopedLineFilter() { line_filter = std::move(outer_); }
 
 void silence_thread() { thread_is_silent = true; }
 void silence_process() { process_is_silent = true; }

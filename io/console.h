@@ -9,28 +9,28 @@
 
 namespace ingot {
 
-// Control characters are shown as '?', since file and class names end up here.
+// Prints to standard error. Control characters, as in a quoted file name, become '?'.
 void print_line(std::string_view line);
 
-// While it lives, each line of any thread goes to `tap` first, which says whether to print it. No
-// other thread may be printing when it begins or ends.
-class TappedLines {
+// While it exists, every line from any thread goes to `filter`, which returns whether to print it.
+// No other thread may be printing when it is created or destroyed.
+class ScopedLineFilter {
  public:
-  explicit TappedLines(std::function<bool(const std::string&)> tap);
-  TappedLines(const TappedLines&) = delete;
-  TappedLines& operator=(const TappedLines&) = delete;
-  ~TappedLines();
+  explicit ScopedLineFilter(std::function<bool(const std::string&)> filter);
+  ScopedLineFilter(const ScopedLineFilter&) = delete;
+  ScopedLineFilter& operator=(const ScopedLineFilter&) = delete;
+  ~ScopedLineFilter();
 
  private:
   std::function<bool(const std::string&)> outer_;
 };
 
-// So that one rank speaks for all. Neither affects `print_line`.
+// These hide notes and progress bars, so that only one rank reports. print_line still prints.
 void silence_thread();
 void silence_process();
 bool silenced();
 
-// While it lives, this thread's notes go to `listener`, and are not printed.
+// While it exists, this thread's notes go to `listener` instead of being printed.
 class DivertedNotes {
  public:
   explicit DivertedNotes(std::function<void(const std::string&)> listener);
@@ -54,7 +54,7 @@ void note(fmt::format_string<Arguments...> message, Arguments&&... arguments) {
 
 inline void warn(const std::string& message) { note("warning: {}", message); }
 
-// A bar on a terminal. Elsewhere a plain line, at most every ten seconds.
+// Shows a progress bar on a terminal, and otherwise prints a line at most every ten seconds.
 class Progress {
  public:
   Progress(std::string unit, int64_t total, int64_t done = 0);

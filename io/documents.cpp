@@ -22,7 +22,8 @@ constexpr int kMaxYamlNodes = 20'000;
   refuse("{}: the key \"{}\" appears twice. Keep one of them", source, key);
 }
 
-// The library's own builder searches an object for each key that it adds, which is quadratic.
+// Builds the tree from SAX events. nlohmann::json's own builder searches an ordered object for each
+// key that it adds, which takes quadratic time.
 class JsonReader final : public nlohmann::json_sax<Json> {
  public:
   explicit JsonReader(const std::string& source) : source_(source) {}
@@ -90,7 +91,7 @@ class JsonReader final : public nlohmann::json_sax<Json> {
   std::vector<Level> open_ = std::vector<Level>(1);
 };
 
-// YAML 1.2's core schema, except that 010 is ten and not text.
+// Gives an unquoted scalar its type by YAML 1.2's core schema, except that 010 is ten and not text.
 Json plain_scalar(const std::string& text) {
   const std::string word = lowercase(text);
   if (word == "true" || word == "false") return word == "true";
@@ -100,7 +101,8 @@ Json plain_scalar(const std::string& text) {
   return text;
 }
 
-// YAML 1.1's merge key, which PyYAML has. The map's own keys win, and then the earlier aliases'.
+// Applies YAML 1.1's merge key "<<", as PyYAML does. The map's own keys take precedence, and then
+// those of the earlier aliases.
 void merge_aliases(Json& map) {
   if (!map.contains("<<")) return;
   const Json merged = map["<<"].is_array() ? map["<<"] : Json::array({map["<<"]});
@@ -115,7 +117,8 @@ void merge_aliases(Json& map) {
   refuse("{}: is nested too deeply, or too large. Check that it is the right file", source);
 }
 
-// A pass that builds nothing. At a stray comma, yaml-cpp finds empty documents without end.
+// A first pass that limits depth and size without building a tree. It also catches a stray comma,
+// at which yaml-cpp would produce empty documents forever.
 class YamlCounter final : public YAML::EventHandler {
  public:
   explicit YamlCounter(const std::string& source) : source_(source) {}
@@ -155,7 +158,7 @@ class YamlCounter final : public YAML::EventHandler {
   int document_start_ = -1, depth_ = 0, nodes_ = 0;
 };
 
-// It counts again, since aliases can make a small file expand without end.
+// Converts YAML to Json. It checks the limits again, since aliases can expand without bound.
 struct YamlReader {
   const std::string& source;
   Numbers numbers;
@@ -268,6 +271,12 @@ const Json* find_member(const Json& object, std::string_view key) {
     if (same_name(member.key(), key)) return &member.value();
   }
   return nullptr;
+}
+
+const Json& required_member(const Json& object, std::string_view key) {
+  const Json* found = find_member(object, key);
+  if (!found) refuse("has no \"{}\". Add it", key);
+  return *found;
 }
 
 }  // namespace ingot

@@ -1,4 +1,4 @@
-// JSON and YAML, both read into one kind of tree.
+// Reads JSON and YAML into the same tree type, and writes both.
 #pragma once
 
 #include <nlohmann/json.hpp>
@@ -10,7 +10,7 @@ namespace ingot {
 template <class T, class = void>
 struct JsonConversion : nlohmann::adl_serializer<T> {};
 
-// The library would cast any number, and so read 4294967297 as the int 1.
+// Range-checks integers, since nlohmann::json just casts and would read 4294967297 as the int 1.
 template <class T>
   requires(std::integral<T> && sizeof(T) > 1)
 struct JsonConversion<T> : nlohmann::adl_serializer<T> {
@@ -29,26 +29,29 @@ struct JsonConversion<T> : nlohmann::adl_serializer<T> {
   }
 };
 
-// Keeps the order of keys, which gives regions their meaning.
+// Objects keep the order of their keys, because the order of nnU-Net's regions is significant.
 using Json = nlohmann::basic_json<nlohmann::ordered_map, std::vector, std::string, bool, int64_t,
                                   uint64_t, double, std::allocator, JsonConversion>;
 
-// Where 007 or 1.10 may be a name, YAML's numbers stay text unless they print as they were typed.
+// With `as_typed`, a YAML number stays a string unless it prints exactly as it was typed. This
+// protects names such as 007 and 1.10.
 enum class Numbers : uint8_t { all, as_typed };
 
-// These refuse bad syntax, a key that appears twice and absurd nesting, and name `source`.
+// Both parsers refuse bad syntax, duplicate keys and very deep nesting. Messages name `source`.
 Json parse_json(std::string_view text, const std::string& source);
 Json parse_yaml(const std::string& text, const std::string& source, Numbers numbers = Numbers::all);
-// As JSON if its name ends in .json, and otherwise as YAML.
+// Parses the file as JSON if its name ends in .json, and otherwise as YAML.
 Json read_document(const fs::path& path, Numbers numbers = Numbers::all);
 
 // NaN becomes null. Bytes that are not UTF-8, as a file name may have, are replaced.
 std::string to_json_text(const Json& tree, int indent = -1);
 std::string to_yaml_text(const Json& tree);
-// What the text will be when it is read back from JSON.
+// Replaces the bytes that are not UTF-8, just as writing the text to JSON would.
 std::string as_utf8(const std::string& text);
 
-// The member with that key, or else with the same name (see text.h), or null.
+// Returns the member with this key, or else one whose key matches by same_name, or else null.
 const Json* find_member(const Json& object, std::string_view key);
+// Like find_member, but refuses an object that lacks the key.
+const Json& required_member(const Json& object, std::string_view key);
 
 }  // namespace ingot

@@ -12,7 +12,6 @@
 #include <set>
 
 #include "engine/error.h"
-#include "io/file_watcher.h"
 #include "io/text.h"
 
 namespace ingot {
@@ -126,7 +125,8 @@ void publish(const fs::path& path, const std::function<void(const fs::path&)>& w
                          [&](const fs::path& file) { return file.filename() != path.filename(); });
   FileWatcher* const watcher = FileWatcher::active();
   for (const fs::path& file : files) {
-    // Without the named file, those beside it belong to something else, such as a renamed scan.
+    // Companion files are replaced only along with the named file. Without it they belong to
+    // something else, such as a renamed scan.
     const bool replaceable = replace && (file.filename() == path.filename() || fs::exists(path));
     if (!replaceable && fs::exists(folder / file.filename())) {
       refuse("{}: exists already. Move it away, or write to another folder",
@@ -151,7 +151,8 @@ void write_file(const fs::path& path, const std::vector<std::string_view>& piece
       for (const std::string_view piece : pieces) file.write(piece);
     });
   } catch (const std::system_error& error) {
-    throw std::system_error(error.code(), "cannot write " + path.string());  // not the staged name
+    // Name the destination, and not the staged file.
+    throw std::system_error(error.code(), "cannot write " + path.string());
   }
 }
 

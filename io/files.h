@@ -1,4 +1,4 @@
-// Reading files, and writing them so that no failure leaves half of one.
+// Reading files, and writing them atomically.
 #pragma once
 
 #include <chrono>
@@ -13,7 +13,7 @@ namespace ingot {
 
 namespace fs = std::filesystem;
 
-constexpr auto kUsualPermissions = fs::perms(0666);  // less the umask
+constexpr auto kUsualPermissions = fs::perms(0666);  // before the umask is applied
 constexpr auto kOwnerOnly = fs::perms::owner_read | fs::perms::owner_write;
 
 // An open file descriptor. Failures throw std::system_error with the path.
@@ -26,9 +26,10 @@ class File {
 
   void write(std::string_view bytes) const;
   void sync() const;
-  // False if another process holds the lock. It ends with this object, or with the process.
+  // Takes an exclusive lock, or returns false if another process holds one. The lock is released
+  // when this object is destroyed or the process ends.
   bool try_lock() const;
-  // Waits for flock's LOCK_SH or LOCK_EX.
+  // Waits for a lock. `operation` is flock's LOCK_SH or LOCK_EX.
   void lock(int operation) const;
 
  private:
@@ -38,18 +39,19 @@ class File {
   int descriptor_;
 };
 
-// A file as memory, whose pages the system reads when they are touched and may drop at any time.
+// A memory-mapped file.
 class MappedFile {
  public:
   explicit MappedFile(const fs::path& path);
-  // A new file of zeros. Its room is taken now, since a full disk would later end the process.
+  // Creates a file of zeros. Its disk space is reserved at once, since writing to the mapping on a
+  // full disk would kill the process.
   MappedFile(const fs::path& path, size_t size);
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;
   ~MappedFile();
 
   std::span<std::byte> bytes() const { return bytes_; }
-  // Stops counting the pages that were touched as this process's. What was written stays.
+  // Drops the touched pages from this process's resident memory. Written data is kept.
   void release() const;
 
  private:
@@ -61,33 +63,58 @@ class MappedFile {
 // Refuses a file that is missing, unreadable or larger than `limit`.
 std::string read_file(const fs::path& path, size_t limit);
 
-// `write` gets a path with the same name in a hidden folder, and may put other files beside it.
-// They are synced and then renamed into place, the named one last. Until then, what was there
-// survives.
+// Writes a file atomically. `write` gets a path with the same name in a hidden staging folder, and
+// may put companion files beside it. All are synced and renamed into place, the named one last.
 void publish(const fs::path& path, const std::function<void(const fs::path&)>& write,
              bool replace = true);
 void write_file(const fs::path& path, const std::vector<std::string_view>& pieces,
                 fs::perms permissions = kUsualPermissions);
-// Removes a result that a newer one has outdated, if it is there.
+// Removes an outdated result if it exists, and tells any FileWatcher first.
 void discard(const fs::path& path);
 
 constexpr std::chrono::hours kAbandonedAfter{24};
-// Removes what `publish` leaves when its process is killed. Where others may be at work, `age`
-// spares what is newer.
+// Removes the staging folders that `publish` leaves when its process is killed. Pass `age` to spare
+// the newer ones, if other processes may be writing to the folder.
 void remove_partial_files(const fs::path& folder, std::optional<std::chrono::hours> age = {});
 
-// The path itself if it exists, or else the nearest folder above it that does.
+// Returns the absolute path if it exists, or else its nearest ancestor that does.
 fs::path nearest_existing(const fs::path& path);
 // Refuses a path that cannot be made a folder.
 void make_folder(const fs::path& folder);
-// Makes it, and any missing folders above it, for their owner alone.
+// Creates the folder and any missing parents, with access for the owner only.
 void make_private_folder(const fs::path& folder);
-// Sorted, and without hidden files such as macOS's "._scan.nii.gz".
+// Lists a folder in sorted order, without hidden files such as macOS's "._scan.nii.gz".
 std::vector<fs::path> visible_entries(const fs::path& folder);
-// The visible files at any depth, sorted. Each folder is entered once, however many links lead to
-// it.
+// Lists the visible files at any depth, sorted. Each folder is entered once, even through links.
 std::vector<fs::path> files_under(const fs::path& folder);
-// `folder / name`, in whatever letter case it has there: Windows and macOS ignore the difference.
+// Returns `folder / name` as it is spelled on disk, since Windows and macOS ignore letter case.
 fs::path find_child(const fs::path& folder, const std::string& name);
+
+// Lets a pipeline observe the files that a task reads and writes, on any thread. Only one may exist
+// at a time, and no other thread may be using files when it is created or destroyed.
+class FileWatcher {
+ public:
+  FileWatcher() { current = this; }
+  FileWatcher(const FileWatcher&) = delete;
+  FileWatcher& operator=(const FileWatcher&) = delete;
+  virtual ~FileWatcher() { current = nullptr; }
+
+  // Returns null if there is no watcher.
+  static FileWatcher* active() { return current; }
+
+  virtual void before_reading(const fs::path& path) = 0;
+  // Called before an existing file is replaced or discarded. It may throw to prevent that.
+  virtual void before_removing(const fs::path& path) = 0;
+  // Called before `staged` is renamed to `path`.
+  virtual void before_publishing(const fs::path& staged, const fs::path& path) = 0;
+
+ private:
+  static inline FileWatcher* current = nullptr;
+};
+
+// Every function that opens an input file calls this first.
+inline void announce_reading(const fs::path& path) {
+  if (FileWatcher* watcher = FileWatcher::active()) watcher->before_reading(path);
+}
 
 }  // namespace ingot

@@ -10,8 +10,8 @@
 namespace ingot {
 namespace {
 
-// A link may give the output folder another name, and other neighbours, than it has itself. So it
-// is looked for both where it was named and beside the inputs.
+// Through a link, the output folder may have another name and other neighbours. So the search
+// covers its real parent, the place where it was named, and the places around the inputs.
 bool is_data_folder(const OutputRequest& request, const FolderPartners& are_partners) {
   std::set<fs::path> bases{fs::canonical(request.out).parent_path()};
   const auto add_around = [&](const fs::path& place) {

@@ -8,8 +8,8 @@
 
 namespace ingot {
 
-// Whether a data set's folder has the name `own` where one named `neighbour` lies beside it, as
-// labelsTr does beside imagesTr. Both names are in lower case.
+// Returns whether a folder named `own` belongs to a data set when one named `neighbour` lies beside
+// it, as labelsTr does beside imagesTr. Both names are in lower case.
 using FolderPartners = std::function<bool(const std::string& own, const std::string& neighbour)>;
 
 [[noreturn]] void refuse_replacing_data(const fs::path& file);
@@ -22,11 +22,13 @@ struct OutputRequest {
 
 class OutputPaths {
  public:
-  // Refuses a path that another source has taken. Gives whether a file is there already.
+  // Reserves `path` for the result of `source`, and returns whether the file exists already.
+  // Refuses a path that another source has claimed.
   bool claim(const fs::path& path, const fs::path& source);
   bool has(const fs::path& path) const { return source_of_.contains(path); }
-  // Refuses to replace unasked any file that was claimed since the last check. In a folder that
-  // `are_partners` shows to be a data set's own, it refuses even when asked.
+  // Refuses if any file claimed since the last check exists and the request does not allow
+  // overwriting. If `are_partners` shows the output folder to be part of a data set, it refuses
+  // even with that permission.
   void check(const OutputRequest& request, const FolderPartners& are_partners = {});
 
  private:

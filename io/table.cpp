@@ -15,7 +15,7 @@ constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 void add_rows(Table& table, const std::vector<std::string>& lines, size_t first, char separator) {
   for (size_t i = first; i < lines.size(); ++i) {
     Table::Row row{int(i + 1), cells_of(lines[i], separator)};
-    // Not every row that starts with #: a spreadsheet's "#N/A" is a fault, and "#1" may be a name.
+    // Not every leading # starts a comment: "#N/A" is an error to report, and "#1" may be a name.
     const bool comment =
         lines[i].starts_with("# ") || (lines[i].starts_with('#') && row.cells.size() == 1);
     if (row.cells.empty() || comment || row.cells == table.header) continue;
@@ -35,10 +35,9 @@ std::vector<std::string> read_lines(const fs::path& path, size_t size_limit) {
   if (text.find('\0') != std::string::npos)
     refuse("{}: is not UTF-8 text. Save it as UTF-8", path.string());
   if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
-  boost::replace_all(text, "\u00A0", " ");  // pasted from a page or a word processor
+  boost::replace_all(text, "\u00A0", " ");  // no-break spaces come with pasted text
   boost::replace_all(text, "\r\n", "\n");
-  std::vector<std::string> lines;
-  return boost::split(lines, text, boost::is_any_of("\r\n"));
+  return split_text(text, "\r\n");
 }
 
 std::string line_of(const fs::path& path, size_t number) {

@@ -1,4 +1,4 @@
-// Tables as spreadsheets and people save them.
+// Tolerant readers for text files and CSV-like tables, as spreadsheets and people save them.
 #pragma once
 
 #include <optional>
@@ -7,13 +7,13 @@
 
 namespace ingot {
 
-// With any line ends, and without a byte-order mark.
+// Reads UTF-8 text with any style of line ending, and drops a byte-order mark.
 std::vector<std::string> read_lines(const fs::path& path, size_t size_limit);
-// For a message. Lines count from 1.
+// Returns "PATH, line N" for a message. Lines count from 1.
 std::string line_of(const fs::path& path, size_t number);
-// Trimmed and unquoted, and without the empty cells at the end.
+// Splits a line into trimmed, unquoted cells, and drops the empty ones at its end.
 std::vector<std::string> cells_of(const std::string& line, char separator);
-// A comma in it is the decimal mark.
+// Parses a number, and takes a comma for the decimal mark.
 std::optional<double> number_in_cell(const std::string& cell);
 
 struct Table {
@@ -26,16 +26,16 @@ struct Table {
   std::vector<std::string> header;
   std::vector<Row> rows;
 
-  // Refuses a name that two columns have.
+  // Finds a column by same_name. Refuses a name that two columns share.
   std::optional<size_t> column(std::string_view name) const;
-  // Refuses what is not one finite number.
+  // Refuses a cell that is not a finite number.
   double number(const Row& row, size_t column) const;
   std::string place(const Row& row) const;
 };
 
-// The header is the first line that `is_header` accepts, split at commas, semicolons, tabs, bars or
-// spaces. Lines above it, empty rows and comments after "# " are passed over. Nothing if none is
-// found.
+// The header is the first line that `is_header` accepts when it is split at commas, semicolons,
+// tabs, bars or spaces. Lines above it, empty rows and "# " comments are skipped. Returns nothing
+// if no line is accepted.
 std::optional<Table> read_table(const fs::path& path, size_t size_limit,
                                 const std::function<bool(const Table&)>& is_header);
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/algorithm/string.hpp>
 #include <charconv>
 #include <cmath>
 #include <span>
@@ -11,14 +12,14 @@
 namespace ingot {
 namespace {
 
-std::string folded(std::string_view name) {
+std::string normalized_name(std::string_view name) {
   std::string result = lowercase(std::string(name));
   std::erase_if(result, [](char c) { return c == ' ' || c == '-' || c == '_'; });
   return result;
 }
 
-// The share of their letters that the two have in the same order, which suits abbreviations too.
-double likeness(std::string_view a, std::string_view b) {
+// The length of the longest common subsequence over the mean length, which suits abbreviations too.
+double similarity(std::string_view a, std::string_view b) {
   std::vector<size_t> common(b.size() + 1);
   for (const char letter : a) {
     size_t diagonal = 0;
@@ -37,15 +38,22 @@ std::string lowercase(std::string text) {
   return text;
 }
 
-bool same_name(std::string_view a, std::string_view b) { return folded(a) == folded(b); }
+std::vector<std::string> split_text(const std::string& text, const char* separators) {
+  std::vector<std::string> parts;
+  return boost::split(parts, text, boost::is_any_of(separators));
+}
+
+bool same_name(std::string_view a, std::string_view b) {
+  return normalized_name(a) == normalized_name(b);
+}
 
 std::string nearest_name(std::string_view name, const std::vector<std::string>& known) {
-  const std::string typed = folded(name.substr(0, 200));
+  const std::string typed = normalized_name(name.substr(0, 200));
   // People often leave out the section, or put a key in the wrong one.
   const auto last_part = [](const std::string& key) { return key.substr(key.rfind('.') + 1); };
   return *std::ranges::max_element(known, {}, [&](const std::string& candidate) {
-    const std::string key = folded(candidate);
-    return likeness(last_part(typed), last_part(key)) + likeness(typed, key);
+    const std::string key = normalized_name(candidate);
+    return similarity(last_part(typed), last_part(key)) + similarity(typed, key);
   });
 }
 

@@ -14,8 +14,7 @@ namespace {
 constexpr size_t kMaxDevices = 64;
 
 std::vector<std::string> listed_names(const std::string& list) {
-  std::vector<std::string> names;
-  boost::split(names, lowercase(list), boost::is_any_of(","));
+  std::vector<std::string> names = split_text(lowercase(list), ",");
   for (std::string& name : names) boost::trim(name);
   if (names.size() > kMaxDevices)
     refuse("--devices: names over {} devices. Use several processes", kMaxDevices);
@@ -31,7 +30,7 @@ std::vector<std::string> listed_names(const std::string& list) {
   return names;
 }
 
-// The processes on one host take turns, unless the numbers are given.
+// Unless GPUs are given by number, they are dealt round-robin to the processes on a host.
 std::vector<int> gpu_indices(const std::vector<std::string>& names, int gpus,
                              const Processes::Place& on_host) {
   if (names[0].empty()) return {on_host.index % gpus};

@@ -1,4 +1,4 @@
-// From --devices and the run settings to open devices.
+// Opens the devices that --devices names, as the run settings configure them.
 #pragma once
 
 #include "kernels/core/plugin.h"
@@ -11,10 +11,10 @@ struct DeviceChoice {
   fs::path cache = {};
 };
 
-// --cache, or else `ingot` in the user's cache folder.
+// Returns the --cache folder, or else `ingot` in the user's cache folder.
 fs::path cache_folder(const DeviceChoice& choice);
 
-// Its device and precision, and any other ranks.
+// Describes the device, the precision and any other ranks, for a message.
 std::string describe(const Runtime& runtime);
 
 // This process's devices. Refuses one that does not exist.
@@ -24,11 +24,12 @@ class Devices {
           const Processes::Place& on_host = {0, 1});
 
   int count() const { return int(indices_.size()); }
-  // Says why, if the CPU was not asked for.
+  // Logs why there is no GPU, if the run fell back to the CPU.
   void explain() const;
-  // On the thread that will use it. CPU ranks divide the cores among them, unless one is `alone`.
+  // Opens a device, and must run on the thread that will use it. CPU ranks divide the cores among
+  // them, unless `alone` says that this is the only one running.
   Runtime open(int local_rank, bool alone = false) const;
-  // The same, with changes to what the settings ask for.
+  // To open a device with other options than the settings give, copy these and change them.
   const DeviceOptions& options() const { return wanted_.options; }
   Runtime open(int local_rank, const DeviceOptions& options) const;
 
@@ -36,12 +37,12 @@ class Devices {
   Settings settings_;
   DeviceConfig wanted_;
   int processes_on_host_;
-  std::optional<Gpus> gpus_;  // nothing for the CPU
+  std::optional<Gpus> gpus_;  // unset for the CPU
   std::vector<int> indices_;
   std::string why_no_gpu_;
 };
 
-// For a command that uses one device: the first that --devices names. Says which it is.
+// Opens and logs the first device that --devices names, for a command that uses only one.
 Runtime open_runtime(const DeviceChoice& choice, const Settings& settings);
 
 }  // namespace ingot

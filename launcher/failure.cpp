@@ -8,9 +8,13 @@
 #include "kernels/core/device.h"
 
 namespace ingot {
-namespace {
 
-int report(const std::exception_ptr& cause, const std::string& who) {
+bool is_impossible_path(const std::filesystem::filesystem_error& error) {
+  return error.code() == std::errc::filename_too_long ||
+         error.code() == std::errc::too_many_symbolic_link_levels;
+}
+
+int report_failure(const std::exception_ptr& cause, const std::string& who) {
   const auto fail = [&](int status, const std::string& message) {
     print_line(fmt::format("error{}: {}", who, message));
     return status;
@@ -33,24 +37,15 @@ int report(const std::exception_ptr& cause, const std::string& who) {
   }
 }
 
-}  // namespace
-
-bool is_impossible_path(const std::filesystem::filesystem_error& error) {
-  return error.code() == std::errc::filename_too_long ||
-         error.code() == std::errc::too_many_symbolic_link_levels;
-}
-
-int report_failure(const std::exception_ptr& cause) { return report(cause, {}); }
-
 void exit_now(const std::exception_ptr& cause, Processes* processes, const FatalHandler& on_fatal) {
   static std::mutex one_cause;
   one_cause.lock();
   if (on_fatal) on_fatal(cause);
   if (!processes) std::_Exit(report_failure(cause));
-  // Often every process meets the same fault. The first then reports it, and ends the others.
+  // Often every process hits the same error. The others wait, so that only process 0 reports it.
   const int index = processes->in_run().index;
   if (index > 0) std::this_thread::sleep_for(std::chrono::seconds(2));
-  const int status = report(cause, index > 0 ? fmt::format(" in process {}", index) : "");
+  const int status = report_failure(cause, index > 0 ? fmt::format(" in process {}", index) : "");
   processes->abort(status);
   std::_Exit(status);
 }

@@ -1,4 +1,4 @@
-// From an exception to a message and an exit status.
+// Turns an exception into a message and an exit status.
 #pragma once
 
 #include <exception>
@@ -12,11 +12,12 @@ namespace ingot {
 constexpr int kFailure = 1;
 constexpr int kBadInput = 2;
 
-// Whether a path is too long or loops. Even asking if it exists throws then, and it is bad input.
+// Whether the error is a path that is too long or has a link loop. Even fs::exists throws for
+// those, and they count as bad input.
 bool is_impossible_path(const std::filesystem::filesystem_error& error);
 
-// Prints the cause, and gives the status.
-int report_failure(const std::exception_ptr& cause);
+// Prints the error, with `who` after the word "error", and returns the exit status.
+int report_failure(const std::exception_ptr& cause, const std::string& who = {});
 
 using FatalHandler = std::function<void(const std::exception_ptr&)>;
 

@@ -4,8 +4,8 @@
 
 namespace ingot {
 
-// Runs them in order on this thread, while others read the next and write the last. It reports
-// each, and throws at the end if any has failed.
+// Runs the jobs in order on this thread, while other threads read the next job's input and write
+// the previous one's result. Logs each outcome, and throws at the end if any job failed.
 void run_jobs(const std::vector<PredictionJob>& jobs);
 
 }  // namespace ingot

@@ -8,8 +8,6 @@
 #include "engine/error.h"
 #include "io/console.h"
 #include "io/text.h"
-#include "launcher/devices.h"
-#include "launcher/failure.h"
 #include "models/config.h"
 
 namespace ingot {
@@ -18,7 +16,7 @@ namespace {
 constexpr const char* kProcessCount = "OMPI_COMM_WORLD_SIZE";
 
 std::unique_ptr<Processes> join_processes(const char* count) {
-  // Global, since Open MPI's own plug-ins look for its symbols there.
+  // RTLD_GLOBAL is needed because Open MPI's own plug-ins look up its symbols globally.
   void* library = dlopen("libingot_mpi.so", RTLD_NOW | RTLD_GLOBAL);
   void* join = library ? dlsym(library, "ingot_join_processes") : nullptr;
   if (!join) {
@@ -32,8 +30,8 @@ std::unique_ptr<Processes> join_processes(const char* count) {
 
 }  // namespace
 
-void within(double seconds, const std::string& stage, const std::function<void()>& action) {
-  seconds = std::max(seconds, 15.0);  // MPI alone may take several
+void with_timeout(double seconds, const std::string& stage, const std::function<void()>& action) {
+  seconds = std::max(seconds, 15.0);  // MPI's start-up alone may take several seconds
   std::promise<void> ended;
   const std::jthread timer([&, done = ended.get_future()] {
     if (done.wait_for(std::chrono::duration<double>(seconds)) == std::future_status::ready) return;
@@ -61,15 +59,15 @@ void among_processes(const Settings* settings, const std::function<void(Processe
   if (settings)
     collect_errors(reported_later, [&] { seconds = DeviceConfig(*settings).stall_seconds; });
   std::unique_ptr<Processes> processes;
-  within(seconds, "MPI's start-up",
-         [&] { processes = join_processes(std::getenv(kProcessCount)); });
+  with_timeout(seconds, "MPI's start-up",
+               [&] { processes = join_processes(std::getenv(kProcessCount)); });
   if (processes->in_run().index > 0) silence_process();
   try {
     work(processes.get());
   } catch (...) {
     exit_now(std::current_exception(), processes.get(), on_fatal);
   }
-  within(seconds, "MPI's shutdown", [&] { processes->leave(); });
+  with_timeout(seconds, "MPI's shutdown", [&] { processes->leave(); });
 }
 
 }  // namespace ingot

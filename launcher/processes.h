@@ -1,4 +1,4 @@
-// A command's work in one of several processes that mpirun started, or in one alone.
+// Runs a command in a single process, or in one of several that mpirun started.
 #pragma once
 
 #include <functional>
@@ -11,13 +11,13 @@ namespace ingot {
 
 bool is_one_of_several_processes();
 
-// `work` gets null unless there are several. Only the first shows notes and progress, and a failure
-// of any ends them all.
+// Joins the other MPI processes and runs `work`, which gets null in a single process. Only process
+// 0 shows notes and progress, and a failure in any process ends them all.
 void among_processes(const Settings* settings, const std::function<void(Processes*)>& work,
                      const FatalHandler& on_fatal = {});
 
-// For a wait on other processes while no supervisor runs. It cannot be interrupted, so this process
-// exits if it lasts too long, and mpirun then ends the rest.
-void within(double seconds, const std::string& stage, const std::function<void()>& action);
+// Runs an `action` that waits for other processes while no watchdog is running. Such a wait cannot
+// be interrupted, so on a timeout this process exits, and mpirun then ends the rest.
+void with_timeout(double seconds, const std::string& stage, const std::function<void()>& action);
 
 }  // namespace ingot

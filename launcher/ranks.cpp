@@ -6,7 +6,6 @@
 #include "engine/distributed/supervisor.h"
 #include "io/console.h"
 #include "io/text.h"
-#include "launcher/failure.h"
 #include "launcher/processes.h"
 #include "models/family.h"
 
@@ -15,7 +14,7 @@ namespace {
 
 using Transport = DeviceConfig::Transport;
 
-// NCCL refuses, or hangs on, two ranks on what it takes for one GPU of one host.
+// NCCL fails or hangs if two ranks share a GPU. It tells GPUs apart by host and identity.
 bool each_has_own_gpu(const Runtime& runtime) {
   const char* host = std::getenv("NCCL_HOSTID");
   const std::string gpu = runtime.device->gpu_identity();
@@ -39,7 +38,7 @@ std::unique_ptr<Communicator> connect(const Runtime& runtime, const Settings& se
       "run.transport=host, which is slower");
 }
 
-// A process may use another number of threads, and find its files elsewhere.
+// Returns the settings that must match on all ranks. Thread counts and paths may differ by host.
 Json shared_settings(const Settings& settings) {
   Json facts{{"the version of Ingot", INGOT_VERSION}};
   const Schema roles = roles_of(settings);
@@ -49,7 +48,7 @@ Json shared_settings(const Settings& settings) {
   return facts;
 }
 
-// Before there are ranks, since their numbers depend on it.
+// Runs before the ranks are created, since their numbering assumes equal counts.
 void require_equal_device_counts(Processes& processes, size_t devices) {
   const std::vector<std::string> counts = processes.all_gather(std::to_string(devices));
   if (std::ranges::count(counts, counts[0]) != std::ssize(counts))
@@ -82,8 +81,8 @@ void on_each_device(const DeviceChoice& choice, const Settings& settings, Proces
                         processes ? processes->on_host() : Processes::Place{0, 1});
   devices.explain();
   if (processes)
-    within(wanted.stall_seconds, "the start of the run",
-           [&] { require_equal_device_counts(*processes, devices.count()); });
+    with_timeout(wanted.stall_seconds, "the start of the run",
+                 [&] { require_equal_device_counts(*processes, devices.count()); });
   const Supervision supervision{wanted.stall_seconds, [&](const std::exception_ptr& cause) {
                                   exit_now(cause, processes, on_fatal);
                                 }};
@@ -104,8 +103,8 @@ void on_each_device(const DeviceChoice& choice, const Settings& settings, Proces
       note("device: {}", describe(runtime));
       work(runtime);
     } catch (...) {
-      group.local_group().fail(
-          std::current_exception());  // now, since closing the device may wait for the others
+      // Tell the other ranks first, since closing the device may wait for them.
+      group.local_group().fail(std::current_exception());
       throw;
     }
   });

@@ -10,7 +10,8 @@ namespace ingot {
 void on_each_device(const DeviceChoice& choice, const Settings& settings, Processes* processes,
                     const std::function<void(Runtime&)>& work, const FatalHandler& on_fatal = {});
 
-// Refuses, on every rank, a tree that is not the same on all, and names what differs.
+// Refuses on every rank unless `facts` is the same on all. The message names the keys that differ,
+// and ends with `cure`.
 void require_agreement(const ProcessGroup& group, const Json& facts, const std::string& cure);
 
 }  // namespace ingot

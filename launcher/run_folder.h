@@ -9,7 +9,7 @@ namespace ingot {
 
 class RunFolder {
  public:
-  // It marks a config.yaml that Ingot wrote, and so may replace.
+  // The first line of a config.yaml that Ingot wrote, and so may replace.
   static constexpr std::string_view kConfigHeading =
       "# The settings of this run, as Ingot resolved them.\n";
 

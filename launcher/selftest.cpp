@@ -6,7 +6,7 @@
 namespace ingot::selftest {
 namespace {
 
-// Of the tensors that `a` has.
+// The dot product over all the tensors in `a`.
 double dot(const NamedTensors& a, const NamedTensors& b) {
   double sum = 0;
   for (const auto& [name, tensor] : a) {
@@ -25,8 +25,9 @@ NamedTensors minus(NamedTensors a, const NamedTensors& b) {
   return a;
 }
 
-// Some filters start at or near zero, which would hide every layer before them. These are He's, and
-// also sum to zero, so that the mean of a ReLU's results favours no class and masks have several.
+// Some filters start at or near zero, which would hide every earlier layer's gradient. This gives
+// all filters He initialisation with zero mean, so that the positive mean of a ReLU's output
+// favours no class and the predicted masks hold several.
 NamedTensors with_random_filters(NamedTensors weights) {
   kernels::Random random(0, 0, 0, kernels::Use::weights);
   for (auto& [name, tensor] : weights) {
@@ -45,7 +46,7 @@ NamedTensors with_random_filters(NamedTensors weights) {
 }
 
 // An untrained network of norms and ReLUs is chaotic: rounding to bf16 alone changes its gradient
-// beyond recognition. It is tame if each norm's bias keeps most of its ReLU open.
+// beyond recognition. A bias of 2 in each norm keeps most ReLUs active, which makes it stable.
 NamedTensors with_open_relus(NamedTensors weights) {
   constexpr std::string_view kBias = "bias";
   for (auto& [name, tensor] : weights) {
@@ -59,33 +60,34 @@ NamedTensors with_open_relus(NamedTensors weights) {
 
 }  // namespace
 
-Outcome run_case(const SelfTestCase& small, const Settings& settings, Runtime& runtime) {
-  Trainer trainer(family_of(settings).plan_benchmark(settings, small.shape, runtime), runtime);
+Outcome run_case(const SelfTestCase& test_case, const Settings& settings, Runtime& runtime) {
+  Trainer trainer(family_of(settings).plan_benchmark(settings, test_case.shape, runtime), runtime);
   const ParameterStore& store = trainer.store;
   store.load(with_random_filters(store.save()));
-  // From before the step, so that a fault in training does not show as one in prediction too.
+  // Predict with the weights from before the step, so that a fault in training does not also show
+  // as one in prediction.
   ModelFile model = trainer.current_model();
   model.settings = settings.tree();
-  model.source = small.recipe;
+  model.source = test_case.recipe;
 
   const NamedTensors before = with_open_relus(store.save());
   store.load(before);
   trainer.step->run();
   return {trainer.optimizer.records(0, 1).front().loss, store.from_flat(store.gradients()),
           minus(store.save(), before),
-          predict_generated(*open_session(model, settings, runtime), small.predicted)};
+          predict_generated(*open_session(model, settings, runtime), test_case.predicted)};
 }
 
-// Each limit in bf16 is over three times the largest error on the emulated GPU. In float32 they
-// leave room for a ReLU or a label to tip the other way.
+// Each bf16 tolerance is over three times the largest error on the emulated GPU. The float32 ones
+// allow for rounding that flips a ReLU or a label.
 std::vector<Error> errors_of(const Outcome& got, const Outcome& wanted, DType dtype) {
   const auto limit = [&](double in_float32, double in_bf16) {
     return dtype == DType::bf16 ? in_bf16 : in_float32;
   };
   const NamedTensors& gradients = wanted.gradients;
   const NamedTensors missed = minus(got.gradients, gradients);
-  // Adam turns the rounding errors of small gradients into whole steps. How far the update goes
-  // down the CPU's gradient does not depend on those.
+  // Adam amplifies the rounding errors of small gradients into full-size steps. So updates are
+  // compared by their projection on the CPU's gradient, which those errors hardly affect.
   const double descent = dot(gradients, got.update) / dot(gradients, wanted.update);
   const bool labels = wanted.prediction.kind == Prediction::Kind::labels;
   return {

@@ -1,5 +1,4 @@
-// One training step and one prediction on generated inputs, and how far two devices' results
-// differ.
+// Runs one training step and one prediction on generated inputs, to compare two devices.
 #pragma once
 
 #include "models/family.h"
@@ -12,16 +11,17 @@ struct Prediction {
   enum class Kind : uint8_t { labels, landmarks, objects, colours };
 
   Kind kind;
-  std::vector<float> values;  // but for labels, as shares of the picture's width or of full colour
+  std::vector<float> values;  // labels, or else fractions of the picture's width or of 255
 };
 
-// `size` is a scan's, or a picture's with a depth of 1. An R-Net also gets clicks.
+// `size` is a scan's, or a picture's with a depth of 1. An interactive model also gets clicks.
 Prediction predict_generated(InferenceSession& session, const Index3& size);
 
-// The share of labels that differ, or else the mean distance between corresponding values.
+// Returns the fraction of labels that differ, the median distance from each object to its nearest
+// match, or else the mean absolute difference.
 double difference(const Prediction& got, const Prediction& wanted);
 
-// One step and one prediction of a case, and how far those of two devices differ.
+// The results of one self-test case on one device.
 struct Outcome {
   double loss;
   NamedTensors gradients;
@@ -29,8 +29,8 @@ struct Outcome {
   Prediction prediction;
 };
 
-// It starts from the same weights and batch on any device.
-Outcome run_case(const SelfTestCase& small, const Settings& settings, Runtime& runtime);
+// Runs a case, from the same weights and batch on every device.
+Outcome run_case(const SelfTestCase& test_case, const Settings& settings, Runtime& runtime);
 
 struct Error {
   const char* name;
@@ -40,7 +40,7 @@ struct Error {
   bool passes() const { return value <= limit; }
 };
 
-// `dtype` is the one that `got` was computed in.
+// Compares two outcomes. `dtype` is the precision of `got`, and chooses the tolerances.
 std::vector<Error> errors_of(const Outcome& got, const Outcome& wanted, DType dtype);
 
 }  // namespace ingot::selftest

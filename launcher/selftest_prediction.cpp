@@ -7,10 +7,10 @@ namespace {
 
 using Kind = Prediction::Kind;
 
-constexpr size_t kObjects = 12;      // over the slots, so that those are filled twice
+constexpr size_t kObjects = 12;      // more than the detector's slots, so that it refills them
 constexpr size_t kObjectValues = 4;  // the sides of its box
 
-// Waves with noise on them, from 0 to 1. A network with random weights finds shapes in those.
+// Returns noisy waves with values from 0 to 1, in which even random weights find shapes.
 std::vector<float> generated_plane(const Index3& size, int index) {
   kernels::Random random(0, 0, index, kernels::Use::synthetic_data);
   const std::array rates{random.uniform(0.3F, 1), random.uniform(0.3F, 1), random.uniform(0.3F, 1)};
@@ -54,8 +54,8 @@ double mean_distance(std::span<const float> a, std::span<const float> b) {
          double(a.size());
 }
 
-// Rounding reorders objects of nearly equal scores, and changes which are the last to be kept. So
-// each is compared with the nearest, and the median counts.
+// Rounding reorders objects with nearly equal scores, and changes which ones make the cut. So each
+// object is compared with its nearest match, and the median distance is returned.
 double median_distance_to_nearest(std::span<const float> got, std::span<const float> wanted) {
   std::vector<double> distances;
   for (size_t i = 0; i < wanted.size(); i += kObjectValues) {
@@ -96,8 +96,8 @@ Prediction predict_generated(InferenceSession& session, const Index3& size) {
     }
     return {Kind::objects, values};
   }
-  auto& colourist = dynamic_cast<ColouringSession&>(session);
-  for (const Colour& colour : colourist.colour(picture, generated_picture(size, 1), {}).pixels) {
+  auto& colouring = dynamic_cast<ColouringSession&>(session);
+  for (const Colour& colour : colouring.colour(picture, generated_picture(size, 1), {}).pixels) {
     for (const uint8_t part : colour) values.push_back(float(part) / 255);
   }
   return {Kind::colours, values};

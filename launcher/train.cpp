@@ -6,7 +6,6 @@
 #include "launcher/processes.h"
 #include "launcher/ranks.h"
 #include "launcher/run_folder.h"
-#include "launcher/run_report.h"
 #include "launcher/training_loop.h"
 #include "models/recipes.h"
 #include "models/training/pretrained.h"
@@ -42,6 +41,40 @@ void require_same_start(const Trainer& trainer) {
                      {"the step to start from", trainer.optimizer.steps_done()},
                      {"the weights' checksum", weights.hex()}},
                     "Every process must see the same --data, and the same --out when it resumes");
+}
+
+// Returns a curve for each logged metric, except breakdowns such as "pseudo_dice/liver" and metrics
+// that were always 0.
+std::vector<Curve> curves_of(const std::vector<Json>& records) {
+  std::vector<Curve> curves;
+  for (const Json& record : records) {
+    for (const auto& [key, value] : record.items()) {
+      if (key == "step" || key == "time" || key.find('/') != std::string::npos ||
+          !value.is_number() || !std::isfinite(value.get<double>())) {
+        continue;
+      }
+      std::string name = key;
+      std::ranges::replace(name, '_', ' ');
+      auto curve = std::ranges::find(curves, name, &Curve::name);
+      if (curve == curves.end()) curve = curves.insert(curve, {name, {}});
+      curve->points.push_back({record.at("step").get<double>(), value.get<double>()});
+    }
+  }
+  std::erase_if(curves, [](const Curve& c) {
+    return std::ranges::all_of(c.points, [](auto& p) { return p[1] == 0; });
+  });
+  // The loss comes first, and then the validation metrics, which have the fewest points.
+  if (!curves.empty())
+    std::ranges::stable_sort(curves.begin() + 1, curves.end(), {},
+                             [](auto& c) { return c.points.size(); });
+  return curves;
+}
+
+// Formats the family's main metric, as in "dice 0.8512".
+std::string headline(const Evaluation& evaluation) {
+  const auto first = evaluation.metrics.begin();
+  const auto value = first->get<double>();
+  return first.key() + (std::isnan(value) ? " undefined" : fmt::format(" {:.4f}", value));
 }
 
 class Run {
@@ -108,25 +141,26 @@ class Run {
     note("model: {}, after {}", result_.model.string(),
          format_duration(
              std::chrono::duration<double>(std::chrono::steady_clock::now() - started_).count()));
+    Json description;
+    Evaluation evaluation;
     try {
       const ModelFile model = read_model(result_.model);
+      description = model.description;
       Runtime runtime = Devices(request_.device, settings_).open(0, /*alone=*/true);
-      summary_.description = model.description;
       const Family& family = family_of(settings_);
-      summary_.evaluation =
+      evaluation =
           family.evaluate(model, stored_settings(model.settings, model.source),
-                          {request_.data, summary_.validation ? Subset::validation : Subset::all,
+                          {request_.data, has_validation_ ? Subset::validation : Subset::all,
                            family.predictor.ensembles ? folder_->validation() : fs::path()},
                           &runtime);
     } catch (const InputError& error) {  // the data passed every check before training
       throw std::runtime_error(
           fmt::format("the model is saved, but could not be scored: {}", error.what()));
     }
-    write_file(folder_->report(), {run_report(summary_)});
-    note("{} on the {} cases", headline(summary_.evaluation),
-         summary_.validation ? "held-out" : "training");
+    write_report(evaluation, description);
+    note("{} on the {} cases", headline(evaluation), has_validation_ ? "held-out" : "training");
     note("report: {}", folder_->report().string());
-    result_.metrics = summary_.evaluation.metrics;
+    result_.metrics = evaluation.metrics;
     return result_;
   }
 
@@ -139,14 +173,27 @@ class Run {
     if (const auto& discard_evaluation = family_of(settings_).discard_evaluation)
       discard_evaluation(folder_->validation());
     write_model(result_.model = folder_->model(), std::move(model));
-    summary_ = {fs::canonical(request_.out).filename(),
-                request_.data,
-                describe(trainer.runtime),
-                settings_.tree(),
-                {},
-                log.records(),
-                trainer.plan.has_validation,
-                {}};
+    device_description_ = describe(trainer.runtime);
+    log_records_ = log.records();
+    has_validation_ = trainer.plan.has_validation;
+  }
+
+  void write_report(const Evaluation& evaluation, const Json& description) const {
+    const Json settings = settings_.tree();
+    const char* cases =
+        has_validation_ ? "the held-out cases" : "the training cases, since none was held out";
+    Report report;
+    report.facts({{"Result", fmt::format("{} on {}", headline(evaluation), cases)},
+                  {"Recipe", settings.at("recipe").get<std::string>()},
+                  {"Data", request_.data.string()},
+                  {"Device", device_description_}});
+    report.heading("Training, by step");
+    report.charts(curves_of(log_records_));
+    report.append(evaluation.report);
+    report.heading("Details");
+    report.listing("Model", to_yaml_text(description));
+    report.listing("Settings", to_yaml_text(settings));
+    write_file(folder_->report(), {report.html(fs::canonical(request_.out).filename().string())});
   }
 
   std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
@@ -156,7 +203,10 @@ class Run {
   Settings settings_;
   std::optional<ModelFile> checkpoint_, pretrained_;
   TrainResult result_;
-  RunSummary summary_{};
+  // save_model keeps these for the report, which is written after the trainer is gone.
+  std::string device_description_;
+  std::vector<Json> log_records_;
+  bool has_validation_ = false;
 };
 
 }  // namespace
@@ -179,7 +229,7 @@ Settings resumed_settings(const TrainRequest& request, const Settings& before,
 }
 
 TrainResult train(const TrainRequest& request, const Callbacks& callbacks) {
-  std::optional<TappedLines> messages;
+  std::optional<ScopedLineFilter> messages;
   if (callbacks.on_message) {
     messages.emplace([&](const std::string& line) {
       const std::scoped_lock lock(callback_mutex());
@@ -190,8 +240,8 @@ TrainResult train(const TrainRequest& request, const Callbacks& callbacks) {
   std::optional<Run> run;
   const auto work = [&](Processes* processes) {
     run.emplace(request, callbacks, !processes || processes->in_run().index == 0);
-    family_of(run->settings())
-        .schema(run->settings());  // refuses a bad setting before any device opens
+    // Building the schema refuses a bad setting before any device opens.
+    family_of(run->settings()).schema(run->settings());
     on_each_device(
         request.device, run->settings(), processes,
         [&](Runtime& runtime) { run->train_rank(runtime); }, callbacks.on_fatal);
@@ -201,7 +251,7 @@ TrainResult train(const TrainRequest& request, const Callbacks& callbacks) {
 }
 
 DataCheck check_training(Settings settings, const fs::path& data, PendingModels pending_models) {
-  family_of(settings).schema(settings);  // a bad setting is no problem of the data
+  family_of(settings).schema(settings);  // throws, so a bad setting is not listed as bad data
   DataCheck result;
   std::optional<ModelFile> pretrained;
   collect_errors(result.problems, [&] {

@@ -25,13 +25,12 @@ struct Callbacks {
   std::function<void()> on_train_end = {};    // before the model is written and scored
   std::function<void(int64_t step, const Json& metrics)> on_metrics = {};
   std::function<void(const fs::path&)> on_checkpoint = {};
-  // Takes each note and warning in place of standard error. Messages are process-wide, so only one
-  // run at a time may set it.
+  // Receives each note and warning instead of standard error. Messages are process-wide, so only
+  // one run at a time may set it.
   std::function<void(const std::string&)> on_message = {};
   // It is polled about four times a second. Once it returns true, the run saves and returns.
   std::function<bool()> should_stop = {};
-  // A rank that is stuck in a collective, or a failure under MPI, has to end the process. This runs
-  // first.
+  // Runs just before the process exits, which a stuck collective or a failure under MPI forces.
   FatalHandler on_fatal = {};
 };
 
@@ -52,10 +51,10 @@ Settings resumed_settings(const TrainRequest& request, const Settings& before, b
 struct DataCheck {
   std::vector<std::string> problems;
   Json plan = {};         // null if there are problems
-  Json description = {};  // of the model that training would give; likewise
+  Json description = {};  // the metadata of the model to be trained; also null then
 };
 
-// Does all that `train` does before it touches a device or the cache.
+// Runs every check that `train` makes before it touches a device or the cache.
 DataCheck check_training(Settings settings, const fs::path& data,
                          PendingModels pending_models = {});
 

@@ -2,7 +2,6 @@
 
 #include "io/console.h"
 #include "io/digest.h"
-#include "models/training/trainer.h"
 
 namespace ingot {
 namespace {
@@ -20,7 +19,7 @@ double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
-// Returns what the callback does, or a default if it is not set.
+// Calls a callback under the lock. Returns a default value if it is not set.
 template <class Result, class... Parameters>
 Result call(const std::function<Result(Parameters...)>& callback, const auto&... arguments) {
   const std::scoped_lock lock(callback_mutex());
@@ -46,8 +45,8 @@ TrainingLoop::TrainingLoop(Trainer& trainer, Json settings, fs::path checkpoint,
       callbacks_(group_.local_rank() == 0 ? callbacks : Callbacks()),
       settings_(std::move(settings)),
       checkpoint_(std::move(checkpoint)),
-      batch_watch_(trainer.runtime.device->make_timer()),
-      step_watch_(trainer.runtime.device->make_timer()) {}
+      load_timer_(trainer.runtime.device->make_timer()),
+      step_timer_(trainer.runtime.device->make_timer()) {}
 
 void TrainingLoop::restore(const ModelFile& checkpoint) {
   trainer_.restore(checkpoint);
@@ -67,7 +66,7 @@ void TrainingLoop::run(MetricsLog* log) {
   if (!restored_) trainer_.module().on_train_start();
   Progress progress("step", total, step_);
   auto saved_at = Clock::now();
-  if (log && step_ == total) save(*log);  // with what a finished run was resumed to change
+  if (log && step_ == total) save(*log);  // a finished run may be resumed to change settings
   while (step_ < total) {
     const int64_t first = step_;
     run_burst(burst_end());
@@ -103,7 +102,7 @@ TrainingLoop::Decision TrainingLoop::agree(const Decision& own) const {
   return all;
 }
 
-// Only faulty hardware or a fault of ours makes them differ, and neither must reach a checkpoint.
+// Ranks diverge only through faulty hardware or a bug, and neither must reach a checkpoint.
 void TrainingLoop::check_ranks_agree() const {
   if (group_.size() == 1) return;
   Digest digest;
@@ -128,31 +127,31 @@ int64_t TrainingLoop::burst_end() const {
 
 void TrainingLoop::run_burst(int64_t end) {
   const auto start = Clock::now();
-  const int parts = plan_.micro_batches;
+  const int micro_batches = plan_.micro_batches;
   Module& module = trainer_.module();
-  const int64_t last = end * parts - 1;
-  for (int64_t batch = step_ * parts; batch < last; ++batch) {
+  const int64_t last = end * micro_batches - 1;
+  for (int64_t batch = step_ * micro_batches; batch < last; ++batch) {
     module.load(batch);
-    module.step({batch / parts, int(batch % parts)});
+    module.step({batch / micro_batches, int(batch % micro_batches)});
   }
-  batch_watch_->start();
+  load_timer_->start();
   module.load(last);
-  batch_watch_->stop();
-  step_watch_->start();
-  module.step({end - 1, parts - 1});
-  step_watch_->stop();
+  load_timer_->stop();
+  step_timer_->start();
+  module.step({end - 1, micro_batches - 1});
+  step_timer_->stop();
 
   const std::vector<StepRecord> records = trainer_.optimizer.records(step_, end);
   const double seconds = seconds_since(start);
   timing_ = {timing_.wall_seconds + seconds, timing_.steps + std::ssize(records),
-             timing_.batch_seconds + batch_watch_->seconds(),
-             timing_.step_seconds + step_watch_->seconds()};
+             timing_.load_seconds + load_timer_->seconds(),
+             timing_.step_seconds + step_timer_->seconds()};
   burst_ = int64_t(std::clamp<double>(kBurstSeconds / seconds * double(records.size()), 1,
                                       Optimizer::kRecordCapacity));
-  for (const StepRecord& record : records) count(record);
+  for (const StepRecord& record : records) add_record(record);
 }
 
-void TrainingLoop::count(const StepRecord& record) {
+void TrainingLoop::add_record(const StepRecord& record) {
   ++step_;
   latest_ = record;
   if (!record.skipped()) {
@@ -179,7 +178,7 @@ Json TrainingLoop::take_metrics() {
       {"learning_rate", latest_.rate},
       {"skipped_steps", running_.skipped},
       {"steps_per_second", double(timing_.steps) / timing_.wall_seconds},
-      {"data_share", timing_.batch_seconds / (timing_.batch_seconds + timing_.step_seconds)}};
+      {"data_share", timing_.load_seconds / (timing_.load_seconds + timing_.step_seconds)}};
   running_ = {.skipped_in_a_row = running_.skipped_in_a_row};
   timing_ = {};
   return metrics;

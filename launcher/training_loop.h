@@ -26,7 +26,7 @@ class TrainingLoop {
   void run(MetricsLog* log);
 
  private:
-  // What has happened since the last record in the log. Checkpoints hold it.
+  // Sums and counts since the last log record. Checkpoints store them.
   struct RunningMetrics {
     double loss = 0;
     double gradient_norm = 0;
@@ -37,11 +37,11 @@ class TrainingLoop {
   struct Timing {
     double wall_seconds = 0;
     int64_t steps = 0;
-    double batch_seconds = 0;  // these two are the device's, for a sample of the steps
+    double load_seconds = 0;  // these two are device times, from each burst's last micro-batch
     double step_seconds = 0;
   };
 
-  // What depends on a rank's own clock or signals, and must be the same on all.
+  // Choices that depend on a rank's own clock or signals, so the ranks must agree on them.
   struct Decision {
     int64_t burst;
     bool save, stop;
@@ -49,7 +49,7 @@ class TrainingLoop {
 
   int64_t burst_end() const;
   void run_burst(int64_t end);
-  void count(const StepRecord& record);
+  void add_record(const StepRecord& record);
   Json take_metrics();
   Decision agree(const Decision& own) const;
   void check_ranks_agree() const;
@@ -61,7 +61,7 @@ class TrainingLoop {
   Callbacks callbacks_;  // empty on all but the first rank of each process
   Json settings_;
   fs::path checkpoint_;
-  std::unique_ptr<DeviceTimer> batch_watch_, step_watch_;
+  std::unique_ptr<DeviceTimer> load_timer_, step_timer_;
   int64_t step_ = 0;
   bool restored_ = false;
   int first_format_version_ = ModelFile::kFormatVersion;

@@ -1,4 +1,4 @@
-// Cameras as users give them, checked. Each function refuses what the network cannot work with.
+// Validation of user-supplied cameras. Values that the network cannot work with are refused.
 #pragma once
 
 #include <span>
@@ -12,12 +12,12 @@ using kernels::Position;
 using kernels::Rectangle;
 using kernels::RoadObject;
 
-// From a 3x4 matrix, row by row, as KITTI's P2. The ground is level.
+// Builds a camera from a row-major 3x4 projection, such as KITTI's P2, with level ground.
 Camera camera_of(std::span<const double, 12> projection);
-// From any normal of the ground, in the camera's axes.
+// Returns the upward unit normal, from a ground normal of any sign and length in camera axes.
 Position upward_normal(std::span<const double, 3> normal);
 void check_camera_fits(const Camera& camera, int width, int height);
-// Whether its principal point is so far from the middle that the frame may have been resized.
+// Whether the principal point is so far from the centre that the frame may have been resized.
 bool is_off_centre(const Camera& camera, int width, int height);
 
 }  // namespace ingot

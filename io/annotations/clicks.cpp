@@ -36,7 +36,7 @@ bool names_foreground(const std::string& word, const std::string& place) {
 
 struct Columns {
   std::array<size_t, 3> position;
-  std::optional<Coordinates> coordinates;  // if their names say
+  std::optional<Coordinates> coordinates;  // set if the column names imply them
 };
 
 std::vector<Columns> position_columns(const Table& table) {
@@ -85,8 +85,8 @@ std::vector<Click> read_csv(const fs::path& path) {
 
   std::vector<Click> clicks;
   const size_t label = table->column("label").value_or(0);
-  const std::optional<size_t> placed =
-      table->column("defined");  // 3D Slicer lists unplaced points too
+  // 3D Slicer also lists the points that have not been placed.
+  const std::optional<size_t> placed = table->column("defined");
   for (const Table::Row& row : table->rows) {
     if (placed && row.cells[*placed] == "0") continue;
     const std::string place = table->place(row);

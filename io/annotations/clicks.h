@@ -11,10 +11,10 @@ struct Click {
 
   bool foreground;
   Coordinates coordinates;
-  Vector3 position;   // in the order given: (i, j, k) from the file's fastest axis, or millimetres
-  std::string place;  // in its file, for messages
+  Vector3 position;   // voxel indices (i, j, k), fastest axis first, or millimetres
+  std::string place;  // where its file lists it, for messages
 
-  // As indices of the array axes. Refuses a click outside the volume.
+  // Returns the position as array indices (z, y, x). Refuses a click outside the volume.
   Vector3 index_in(const Geometry& grid) const;
 };
 

@@ -35,7 +35,6 @@ class Schema : public Settings {
   const Setting& declare(const std::string& key, unsigned roles);
   // Gives these roles to every key under a section, such as "run".
   void declare_section(const std::string& section, unsigned roles);
-  // Whether the key has any of these roles.
   bool has_role(const std::string& key, unsigned roles) const;
 
   // Refuses any difference between the two, except in keys that have the role `free`.

@@ -21,7 +21,7 @@ void for_leaves(const Json& tree, const std::string& prefix, const auto& visit) 
   }
 }
 
-// Forms and spreadsheets write numbers in quotes.
+// Converts quoted numbers, which forms and spreadsheets write, to real ones.
 Json unquoted(Json value) {
   if (value.is_array()) {
     for (Json& item : value) item = unquoted(std::move(item));
@@ -76,7 +76,7 @@ void Settings::override_with(const Json& tree, const std::string& source) {
 Json Settings::tree() const {
   Json result = Json::object();
   for (const Setting& e : entries_) {
-    // Not a JSON pointer, which would take a key such as 9999999999 for a place in a list.
+    // A JSON pointer would take a key such as 9999999999 for an array index, so walk the parts.
     Json* node = &result;
     std::istringstream parts(e.key);
     for (std::string part; std::getline(parts, part, '.');) node = &(*node)[part];

@@ -19,7 +19,7 @@ namespace {
 
 constexpr std::string_view kExifStart{"Exif\0\0", 6};
 
-// Both libraries report an error through a callback that must not return, so theirs call this.
+// Both libraries report errors through a callback that must not return, so those callbacks throw.
 [[noreturn]] void refuse_damaged(const fs::path& source, std::string_view cause) {
   refuse(
       "{}: cannot be decoded: it is cut short, or corrupt ({}). Restore it from a copy, or save it "
@@ -38,7 +38,7 @@ void check_size(int64_t width, int64_t height, std::string_view file, int max_pi
   }
   if (pixels > std::ssize(file) * 8 * max_pixels_per_bit)
     refuse("{}, which {} bytes cannot hold. Restore it from a copy", claim, file.size());
-  const double needed = 2.0 * sizeof(Colour) * double(pixels);  // as decoded, and upright
+  const double needed = 2.0 * sizeof(Colour) * double(pixels);  // the decoded and upright copies
   if (needed > 0x1p26 && needed > double(cpu::available_memory())) {
     refuse("{}, which need {} of memory, more than is free. Crop it, or make it smaller", claim,
            format_bytes(needed));
@@ -104,7 +104,7 @@ DecodedImage decode_jpeg(std::string_view file, const fs::path& source) {
   jpeg_read_header(&jpeg, TRUE);
   check_size(jpeg.image_width, jpeg.image_height, file, /*max_pixels_per_bit=*/64, source);
 
-  DecodedImage image{int(jpeg.image_width), int(jpeg.image_height), {}, {}};
+  DecodedImage image{int(jpeg.image_width), int(jpeg.image_height)};
   for (auto* marker = jpeg.marker_list; marker && image.exif.empty(); marker = marker->next) {
     const std::string_view body(reinterpret_cast<const char*>(marker->data), marker->data_length);
     if (body.starts_with(kExifStart)) image.exif = body;
@@ -139,9 +139,7 @@ DecodedImage decode_png(std::string_view file, const fs::path& source, PixelForm
                               reinterpret_cast<png_const_bytep>("eXIf"), 1);
   png_read_info(png, reader.info);
   DecodedImage image{int(png_get_image_width(png, reader.info)),
-                     int(png_get_image_height(png, reader.info)),
-                     {},
-                     {}};
+                     int(png_get_image_height(png, reader.info))};
   check_size(image.width, image.height, file, /*max_pixels_per_bit=*/1032, source);
 
   if (format == PixelFormat::grey16) {

@@ -29,7 +29,7 @@ void draw_line(Picture& picture, const kernels::Point2& from, const kernels::Poi
                float radius, const Colour& colour) {
   const double dx = to.x - from.x;
   const double dy = to.y - from.y;
-  double first = 0;  // the part that crosses the picture
+  double first = 0;  // [first, last] is the fraction of the line that crosses the picture
   double last = 1;
   for (const auto& [start, run, size] :
        {std::tuple{from.x, dx, picture.width}, {from.y, dy, picture.height}}) {

@@ -1,4 +1,4 @@
-// Smooth marks on a picture. Sizes are in its pixels, and what lies outside it is left out.
+// Anti-aliased dots and lines, clipped to the picture. Sizes are in pixels.
 #pragma once
 
 #include "io/image/picture.h"

@@ -1,4 +1,4 @@
-// JPEG and PNG files, made upright.
+// Reads JPEG and PNG files, and applies their EXIF orientation.
 #pragma once
 
 #include "io/files.h"
@@ -11,8 +11,8 @@ constexpr std::string_view kOverlayEnding = ".overlay.png";
 
 struct Photograph {
   Picture picture;
-  kernels::Affine2 from_stored;  // takes a point of the pixels as they lie in the file to `picture`
-  int orientation;               // EXIF's, in which 1 is upright
+  kernels::Affine2 from_stored;  // maps the file's own pixel coordinates to those of `picture`
+  int orientation;               // the EXIF code, in which 1 is upright
 
   bool was_mirrored() const {
     return from_stored.xx * from_stored.yy < from_stored.xy * from_stored.yx;
@@ -20,16 +20,17 @@ struct Photograph {
   bool was_on_its_side() const { return from_stored.xx == 0; }
 };
 
-// By its name alone.
+// Judges by the extension alone.
 bool is_photograph(const fs::path& path);
 
 std::string read_photograph_file(const fs::path& path);
-// Refuses what is damaged, cut short or too large. Grey becomes colour, and transparency is
-// dropped. `as_stored` leaves the pixels as they lie in the file, whatever its orientation.
+// Refuses a file that is damaged, truncated or too large. Grey becomes RGB, and alpha is dropped.
+// With `as_stored`, the EXIF orientation is ignored.
 Photograph decode_photograph(std::string_view bytes, const fs::path& source,
                              bool as_stored = false);
 
-// stb rounds differently. It serves only to recognise the data of checkpoints made with it.
+// stb decodes to slightly different pixels. It is used only to reproduce the data digest of
+// checkpoints that were made with it.
 enum class JpegDecoder : uint8_t { libjpeg, stb };
 
 // Like decode_photograph, but transparent pixels become white.
@@ -45,11 +46,11 @@ struct DepthMap {
   std::vector<uint16_t> values;
 };
 
-// Refuses anything but a whole PNG of one 16-bit channel.
+// Refuses anything but an intact 16-bit grey PNG.
 DepthMap decode_depth_map(std::string_view bytes, const fs::path& source);
 
-// The photographs that the inputs are or hold, sorted, and without those that Ingot drew. It warns
-// of other files in a folder, unless they are `expected`.
+// Expands files and folders to a sorted list of photographs, without Ingot's own overlays. Warns of
+// any other file in a folder, unless `expected` accepts it.
 std::vector<fs::path> photographs_among(const std::vector<fs::path>& inputs,
                                         const std::function<bool(const fs::path&)>& expected);
 

@@ -22,7 +22,7 @@ std::string encoded(decltype(&stbi_write_png_to_func) write, const Picture& pict
 }  // namespace
 
 Colour class_colour(int index) {
-  // Okabe and Ito's palette, and then lighter and darker rounds of it.
+  // Okabe and Ito's palette. Later classes reuse it in lighter, and then darker, shades.
   constexpr std::array<Colour, 7> kPalette{{{230, 159, 0},
                                             {86, 180, 233},
                                             {0, 158, 115},

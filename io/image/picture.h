@@ -23,7 +23,7 @@ inline Colour on_white(Colour colour, uint8_t opacity) {
   return colour;
 }
 
-// Each pixel is the mean of a square block, since interpolation alone would alias.
+// Downsamples by averaging square blocks of pixels, since interpolation alone would alias.
 inline Picture block_means(const Picture& picture, int block) {
   Picture means{(picture.width + block - 1) / block, (picture.height + block - 1) / block};
   for (int y = 0; y < picture.height; y += block) {
@@ -47,7 +47,7 @@ Colour class_colour(int index);
 
 std::string to_png(const Picture& picture);
 std::string to_jpeg(const Picture& picture);
-// As a PNG, in a data: URL.
+// Returns a data: URL that holds the picture as a PNG.
 std::string to_data_url(const Picture& picture);
 
 }  // namespace ingot

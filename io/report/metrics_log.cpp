@@ -61,8 +61,8 @@ MetricsLog::MetricsLog(const fs::path& folder, int64_t step) {
   std::string events = first_event();
   std::ifstream old(lines_path);
   for (std::string line; std::getline(old, line);) {
-    Json record =
-        Json::parse(line, nullptr, /*allow_exceptions=*/false);  // a kill can tear the last
+    // A killed run may leave its last line incomplete.
+    Json record = Json::parse(line, nullptr, /*allow_exceptions=*/false);
     if (!record.is_object() || !record["step"].is_number() || !record["time"].is_number() ||
         record["step"] > step) {
       continue;
@@ -77,9 +77,9 @@ MetricsLog::MetricsLog(const fs::path& folder, int64_t step) {
   events_.emplace(events_path, O_WRONLY | O_APPEND);
 }
 
-void MetricsLog::add(int64_t step, const Json& figures) {
+void MetricsLog::add(int64_t step, const Json& metrics) {
   Json record{{"step", step}, {"time", unix_time()}};
-  record.update(figures);
+  record.update(metrics);
   lines_->write(to_json_text(record) + '\n');
   events_->write(event_of(record));
   records_.push_back(std::move(record));

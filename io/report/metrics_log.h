@@ -1,4 +1,4 @@
-// A run's figures, kept both in metrics.jsonl and as TensorBoard events.
+// A run's metrics, written both to metrics.jsonl and as TensorBoard events.
 #pragma once
 
 #include <optional>
@@ -9,15 +9,15 @@ namespace ingot {
 
 class MetricsLog {
  public:
-  // Keeps the records up to `step`. Any after it are from work that a resumed run does again.
+  // Drops the folder's records after `step`, since a resumed run repeats those steps.
   MetricsLog(const fs::path& folder, int64_t step);
 
-  // `figures` maps names to numbers.
-  void add(int64_t step, const Json& figures);
-  // So that a checkpoint is never ahead of its log.
+  // `metrics` maps names to numbers.
+  void add(int64_t step, const Json& metrics);
+  // Call this before saving a checkpoint, so that the checkpoint is never ahead of the log.
   void sync() const { lines_->sync(); }
 
-  // Each has "step", "time" and its figures.
+  // Each record has "step", "time" and that step's metrics.
   const std::vector<Json>& records() const { return records_; }
 
  private:

@@ -34,7 +34,7 @@ std::string escaped(std::string_view text) {
   return result;
 }
 
-// From one round number to another, in steps of 1, 2 or 5 times a power of ten.
+// A chart axis that starts and ends on round numbers, with steps of 1, 2 or 5 times a power of ten.
 struct Axis {
   double low, high, step;
 
@@ -45,7 +45,7 @@ struct Axis {
     low = std::floor(lowest / step) * step;
     high = std::max(std::ceil(highest / step) * step, low + step);
   }
-  double share(double value) const { return (value - low) / (high - low); }
+  double fraction(double value) const { return (value - low) / (high - low); }
   std::vector<double> ticks() const {
     std::vector<double> values;
     for (int i = 0; i <= std::lround((high - low) / step); ++i)
@@ -54,8 +54,8 @@ struct Axis {
   }
 };
 
-// Means of neighbours, so that a long run's page stays small.
-std::vector<std::array<double, 2>> thinned(const std::vector<std::array<double, 2>>& points) {
+// Averages neighbouring points down to at most 500, so that a long run's page stays small.
+std::vector<std::array<double, 2>> downsampled(const std::vector<std::array<double, 2>>& points) {
   const size_t group = (points.size() + 499) / 500;
   std::vector<std::array<double, 2>> means((points.size() + group - 1) / group);
   for (size_t i = 0; i < points.size(); ++i) {
@@ -66,13 +66,13 @@ std::vector<std::array<double, 2>> thinned(const std::vector<std::array<double, 
 }
 
 std::string chart(const Curve& curve) {
-  const auto points = thinned(curve.points);
+  const auto points = downsampled(curve.points);
   const auto [lowest, highest] =
       std::ranges::minmax(points, {}, [](const auto& p) { return p[1]; });
   const Axis steps(0, std::max(points.back()[0], 5.0));
   const Axis values(lowest[1], highest[1]);
-  const auto x = [&](double step) { return 48 + 272 * steps.share(step); };
-  const auto y = [&](double value) { return 168 - 160 * values.share(value); };
+  const auto x = [&](double step) { return 48 + 272 * steps.fraction(step); };
+  const auto y = [&](double value) { return 168 - 160 * values.fraction(value); };
 
   std::string svg;
   for (const double tick : values.ticks()) {

@@ -1,4 +1,4 @@
-// A self-contained HTML page, with no scripts. Every string that is given to it stays text.
+// Builds a self-contained HTML page, with no scripts. All strings are escaped.
 #pragma once
 
 #include "io/image/picture.h"
@@ -30,7 +30,7 @@ class Report {
   void charts(const std::vector<Curve>& curves);
   void bars(const std::vector<Bar>& rows);
   void figures(const std::vector<Figure>& list);
-  // Across the page, with its panels equally high.
+  // Adds a figure that spans the page, with all its panels at the same height.
   void wide_figure(const Figure& figure);
   void listing(const std::string& title, const std::string& text);
   void append(const Report& other) { body_ += other.body_; }

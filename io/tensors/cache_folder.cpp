@@ -29,7 +29,7 @@ std::string name_in_lease(const fs::path& entry) {
   return entry.parent_path().filename() / entry.filename();
 }
 
-// A lease that nobody holds is that of a run that was killed.
+// Returns all leased entries. An unlocked lease was left by a killed run, and is removed.
 std::set<std::string> leased_names(const fs::path& leases) {
   std::set<std::string> names;
   std::error_code gone;
@@ -41,7 +41,7 @@ std::set<std::string> leased_names(const fs::path& leases) {
   return names;
 }
 
-// The most recently used come first.
+// Lists the cache's entries, most recently used first.
 std::vector<CacheEntry> entries_in(const fs::path& root, const std::set<std::string>& leased) {
   static const std::regex entry_name(R"([0-9a-f]{16}(-[0-9a-f]{16})?\.safetensors)");
   std::vector<CacheEntry> entries;
@@ -59,7 +59,7 @@ std::vector<CacheEntry> entries_in(const fs::path& root, const std::set<std::str
   return entries;
 }
 
-// Holds the lock that keeps leases from growing between the listing and the removals.
+// Calls `use` with the entries, under a lock that stops other runs from leasing any meanwhile.
 void with_entries(const fs::path& root, const fs::path& leases, const auto& use) {
   if (!fs::exists(root)) return;
   make_private_folder(leases);

@@ -1,4 +1,4 @@
-// The cache's prepared cases as a whole: how much room they take, and which give way.
+// The disk cache of preprocessed cases as a whole: its size limit, and eviction.
 #pragma once
 
 #include <array>
@@ -7,8 +7,8 @@
 
 namespace ingot {
 
-// Several runs may share one. Each lists the entries that it uses in a *lease*, a file that it
-// keeps locked while it lives, and nothing that a live run has leased is ever removed.
+// Several runs may share a cache. Each lists the entries that it uses in a lease, a file that it
+// keeps locked while it runs. A leased entry is never removed.
 class CacheFolder {
  public:
   // Entries lie in these folders, as DIGEST.safetensors or DIGEST-VARIANT.safetensors. No other
@@ -26,13 +26,13 @@ class CacheFolder {
 
   fs::path folder_of(Kind kind) const { return root_ / kFolderNames.at(size_t(kind)); }
 
-  // In bytes. Unless one was set, a tenth of the disk, and at most 100 GiB.
+  // Returns the size limit in bytes. The default is a tenth of the disk, and at most 100 GiB.
   uintmax_t limit() const;
   void set_limit(uintmax_t bytes) const;
 
   Usage usage() const;
-  // Removes each entry of which a newer variant exists, and then the least recently used ones,
-  // until at most `most_bytes` are left.
+  // Removes each entry that has a newer variant, and then the least recently used ones, until at
+  // most `max_bytes` are left.
   void trim(uintmax_t max_bytes) const;
 
   class Lease {
@@ -42,7 +42,7 @@ class CacheFolder {
     Lease& operator=(const Lease&) = delete;
     ~Lease();
 
-    // It also counts as a use of the entry, which need not exist yet.
+    // Leases an entry, which need not exist yet, and marks it as recently used.
     void add(const fs::path& entry) const;
 
    private:

@@ -9,7 +9,8 @@
 namespace ingot {
 namespace {
 
-constexpr int kIrVersion = 8;  // the one that came with this opset
+constexpr int kOpset = 17;
+constexpr int kIrVersion = 8;  // the version that was released with this opset
 
 void describe_value(onnx::ValueInfoProto& value, const std::string& name,
                     const OnnxFile::Axes& axes) {

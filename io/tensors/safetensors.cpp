@@ -5,7 +5,6 @@
 
 #include "io/digest.h"
 #include "io/documents.h"
-#include "io/file_watcher.h"
 
 namespace ingot {
 namespace {
@@ -48,7 +47,7 @@ Entry parse_entry(const fs::path& path, const std::string& name, const Json& fie
   }
   Entry entry{name, DType(type - kDTypeNames.begin()), fields.at("shape").get<Shape>(),
               fields.at("data_offsets").get<std::array<uint64_t, 2>>()};
-  auto bytes = int64_t(size_of(entry.dtype));  // signed, as a tensor's count of elements is
+  auto bytes = int64_t(size_of(entry.dtype));  // signed, like a tensor's element count
   bool fits = entry.offsets[0] <= entry.offsets[1];
   for (const int64_t size : entry.shape)
     fits = fits && size >= 0 && !__builtin_mul_overflow(bytes, size, &bytes);
@@ -63,7 +62,7 @@ struct Contents {
   std::map<std::string, std::string> metadata;
 };
 
-// Leaves `in` at the first tensor.
+// Reads and validates the header, and leaves `in` at the first tensor.
 Contents read_contents(const fs::path& path, std::ifstream& in) {
   std::error_code error;
   const uint64_t size = fs::file_size(path, error);

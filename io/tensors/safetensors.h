@@ -11,14 +11,14 @@ struct TensorFile {
   std::map<std::string, std::string> metadata;
 };
 
-// Atomically, with a checksum of the tensors among the metadata.
+// Writes atomically, and adds a checksum of the contents to the metadata.
 void write_safetensors(const fs::path& path, const TensorFile& file,
                        fs::perms permissions = kUsualPermissions);
 
 // Refuses a file that is cut short or malformed, or that fails its checksum.
 TensorFile read_safetensors(const fs::path& path);
 
-// The same file, of which only what is touched is read. So its checksum is not checked.
+// A memory-mapped safetensors file. Only touched pages are read, so the checksum is not verified.
 class MappedTensors {
  public:
   explicit MappedTensors(const fs::path& path);

@@ -12,7 +12,7 @@ TensorCache::TensorCache(const fs::path& root, CacheFolder::Kind kind) : cache_(
 
 TensorCache::~TensorCache() {
   if (!lease_) return;
-  lease_.reset();  // this run's entries may now give way too
+  lease_.reset();  // so that this run's entries can be evicted too
   try {
     cache_.trim(cache_.limit());
   } catch (const std::exception& error) {
@@ -110,8 +110,8 @@ void TensorCache::lease(const fs::path& entry) {
   leased_.insert(entry);
 }
 
-// Trimming lists the whole cache, so each time it makes room for many entries. Once a run alone
-// has filled the cache, there is less and less to gain from it.
+// Trimming lists the whole cache, so each trim frees space for many entries. Trims get rarer once
+// this run alone has filled the cache, since little is then left to evict.
 void TensorCache::make_room(uintmax_t bytes) {
   const std::scoped_lock lock(mutex_);
   if (!written_) limit_ = cache_.limit();

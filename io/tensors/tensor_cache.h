@@ -1,4 +1,4 @@
-// Prepared data on disk, by a checksum of all that it was made from.
+// A disk cache of preprocessed tensors, keyed by a checksum of everything they were made from.
 #pragma once
 
 #include <mutex>
@@ -12,27 +12,27 @@ namespace ingot {
 
 struct CacheKey {
   Digest source;
-  // Of what the whole data set decides, such as a CT's normalisation. That changes with each case
-  // that is added, so a new variant takes the place of the old ones.
+  // A digest of inputs that depend on the whole data set, such as a CT's normalisation. They change
+  // with every added case, so a new variant evicts the old ones.
   std::optional<Digest> variant = {};
 };
 
-// The entries that it has given stay in the cache for as long as it lives.
+// Every entry that this object uses is leased, and cannot be evicted while the object exists.
 class TensorCache {
  public:
-  // With an empty path, it keeps nothing.
+  // An empty `root` turns caching off.
   TensorCache(const fs::path& root, CacheFolder::Kind kind);
   TensorCache(const TensorCache&) = delete;
   TensorCache& operator=(const TensorCache&) = delete;
   ~TensorCache();
 
-  // Runs `make` if the entry is absent or damaged. Any thread may call any of these.
+  // Returns an entry, and runs `make` if it is absent or damaged. All methods are thread-safe.
   TensorFile get(const CacheKey& key, const std::function<TensorFile()>& make);
-  // The same, for an entry that will be mapped. It refuses if that cannot be written.
+  // Makes sure that an entry is on disk for `map`. Refuses if it cannot be written.
   void keep(const CacheKey& key, const std::function<TensorFile()>& make);
   std::shared_ptr<const MappedTensors> map(const CacheKey& key) const;
-  // Copies the named tensors of an entry, one after another. It reads nothing else of an entry that
-  // it has already checked.
+  // Copies an entry's named tensors into `to`, back to back. Once the entry's checksum has been
+  // verified, later calls read only those tensors.
   void read_into(const CacheKey& key, const std::function<TensorFile()>& make,
                  const std::vector<std::string>& names, std::span<std::byte> to);
 
@@ -47,12 +47,12 @@ class TensorCache {
   fs::path folder_;
   uintmax_t limit_ = 0;
   std::once_flag warned_;
-  std::mutex mutex_;  // for the rest
+  std::mutex mutex_;  // guards the members below
   std::optional<CacheFolder::Lease> lease_;
   std::set<fs::path> leased_;
-  std::set<fs::path> checked_;        // read with a good checksum, or written here
-  std::optional<uintmax_t> written_;  // in bytes; nothing before the first entry
-  uintmax_t room_until_ = 0;          // of those, before the cache is trimmed again
+  std::set<fs::path> checked_;        // verified, or written by this object
+  std::optional<uintmax_t> written_;  // total bytes; unset before the first write
+  uintmax_t room_until_ = 0;          // trim again once written_ passes this
 };
 
 }  // namespace ingot

@@ -14,7 +14,7 @@ namespace {
 
 constexpr int kPreamble = 128;
 constexpr int kDeepestSequence = 32;
-constexpr size_t kLongestValue = 512;  // that is kept
+constexpr size_t kLongestValue = 512;  // longer values are skipped
 constexpr uint32_t kUndefinedLength = 0xFFFFFFFF;
 constexpr uint32_t kTransferSyntax = 0x00020010, kPixelData = 0x7FE00010;
 constexpr uint32_t kItem = 0xFFFEE000, kItemEnd = 0xFFFEE00D, kSequenceEnd = 0xFFFEE0DD;
@@ -148,9 +148,9 @@ std::string DicomHeader::text(uint32_t tag) const {
 }
 
 std::vector<double> DicomHeader::decimals(uint32_t tag, size_t count) const {
-  std::vector<std::string> words;
+  const std::vector<std::string> words = split_text(text(tag), "\\");
   std::vector<double> values;
-  for (const std::string& word : boost::split(words, text(tag), boost::is_any_of("\\"))) {
+  for (const std::string& word : words) {
     if (const auto value = parse_number(boost::trim_copy(word))) values.push_back(*value);
   }
   return values.size() == count && words.size() == count ? values : std::vector<double>();

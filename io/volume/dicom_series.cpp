@@ -1,5 +1,5 @@
-// A folder of DICOM slices as one volume. ITK gives their rescaled pixels. The stacking is done
-// here, since its own takes uneven slices for even and a tilted gantry for straight.
+// Reads a folder of DICOM slices as one volume. ITK decodes and rescales the pixels, but the slices
+// are stacked here, since ITK's series reader ignores uneven spacing and gantry tilt.
 #include <algorithm>
 #include <cmath>
 
@@ -11,8 +11,9 @@
 namespace ingot::formats {
 namespace {
 
-// Of the step between slices. Positions are written to a few decimals.
-constexpr double kUnevenness = 0.05;
+// How far a slice may lie from its place on an even grid, as a fraction of the slice spacing. Files
+// give positions to only a few decimals.
+constexpr double kPositionTolerance = 0.05;
 constexpr const char* kConverterCure = "Convert the series to NIfTI, with dcm2niix for example";
 
 constexpr uint32_t kStorageClass = 0x00020002, kImageType = 0x00080008, kModality = 0x00080060,
@@ -28,8 +29,8 @@ struct Slice {
   Geometry plane;
 };
 
-// Of PS3.4's storage classes, all but waveforms, presentation states, raw data and registrations,
-// reports, documents, and radiotherapy's objects.
+// Whether a storage class of PS3.4 holds images. That excludes waveforms, presentation states, raw
+// data and registrations, reports, documents and radiotherapy objects.
 bool is_image_class(const std::string& uid) {
   const std::string root = "1.2.840.10008.5.1.4.1.1.";
   return uid.empty() || (uid.starts_with(root) &&
@@ -42,7 +43,7 @@ bool is_image_class(const std::string& uid) {
 Geometry plane_of(const DicomHeader& tags) {
   const std::vector<double> position = tags.decimals(kPosition, 3);
   const std::vector<double> directions = tags.decimals(kDirections, 6);
-  const std::vector<double> spacing = tags.decimals(kPixelSpacing, 2);  // between rows comes first
+  const std::vector<double> spacing = tags.decimals(kPixelSpacing, 2);  // rows, then columns
   const std::vector<double> thickness = tags.decimals(kThickness, 1);
   if (position.empty() || directions.empty() || spacing.empty())
     refuse(
@@ -59,7 +60,7 @@ Geometry plane_of(const DicomHeader& tags) {
   return plane;
 }
 
-// Nothing for what lies beside a series and is no slice: a report, contours, a dose or a scout.
+// Returns nothing for a file that is not a slice, such as a report, contours, a dose or a scout.
 std::optional<Slice> slice_in(const fs::path& path) {
   const DicomHeader tags = DicomHeader::read(path);
   const auto is_a = [&](const char* type) {
@@ -81,7 +82,7 @@ std::optional<Slice> slice_in(const fs::path& path) {
   const Geometry plane = plane_of(tags);
   const uint64_t row_bytes = uint64_t(plane.size[2]) * tags.unsigned_short(kBits) / 8;
   const uint64_t wanted = row_bytes * plane.size[1];
-  // Some scanners pad them.
+  // Some scanners pad the pixel data, so up to one extra row is allowed.
   if (const uint64_t held = tags.plain_pixel_bytes.value_or(wanted);
       held < wanted || held > wanted + row_bytes) {
     refuse("holds {} bytes of pixels, and its header accounts for {}. {}", *tags.plain_pixel_bytes,
@@ -124,7 +125,8 @@ void check_parallel(std::span<const Slice> slices) {
   }
 }
 
-// The slices rise along their normal. Their positions may not, and the grid is then sheared.
+// Returns the grid of slices that are sorted along their normal. If their positions do not follow
+// that normal, as with a tilted gantry, the grid is sheared.
 Geometry stacked(std::span<const Slice> slices) {
   Geometry grid = slices[0].plane;
   if (slices.size() == 1) return grid;
@@ -143,7 +145,7 @@ Geometry stacked(std::span<const Slice> slices) {
   grid.axes[0] = unit(gap(0, steps.size()));
   for (size_t i = 0; i < slices.size(); ++i) {
     const Vector3 error = difference(grid.to_world({double(i), 0, 0}), slices[i].plane.origin);
-    if (length(error) <= kUnevenness * grid.spacing[0]) continue;
+    if (length(error) <= kPositionTolerance * grid.spacing[0]) continue;
     const auto widest = std::ranges::max_element(steps);
     refuse(
         "its slices are uneven: from {:.4g} to {:.4g} mm apart, with the widest gap after {}. Add "
@@ -159,7 +161,7 @@ bool is_dicom_file(const fs::path& path) {
   std::error_code broken_link;
   if (!fs::is_regular_file(path, broken_link) || same_name(path.filename().string(), "DICOMDIR"))
     return false;
-  // By its name too, so that a slice which has lost its start is reported and not passed over.
+  // The extension counts too, so that a slice with a damaged prefix is reported and not skipped.
   return lowercase(path.extension()) == ".dcm" || has_dicom_prefix(path);
 }
 

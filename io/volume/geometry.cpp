@@ -9,11 +9,11 @@
 namespace ingot {
 namespace {
 
-// The letters of the world's axes: where each rises, and then where each falls.
+// The letters for the positive directions of the world's x, y and z, and then for the negative.
 constexpr std::string_view kDirections = "LPSRAI";
 
 // a + factor * b
-Vector3 moved(const Vector3& a, double factor, const Vector3& b) {
+Vector3 add_scaled(const Vector3& a, double factor, const Vector3& b) {
   return {a[0] + factor * b[0], a[1] + factor * b[1], a[2] + factor * b[2]};
 }
 
@@ -30,15 +30,15 @@ Vector3 cross(const Vector3& a, const Vector3& b) {
   return {a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]};
 }
 
-Vector3 difference(const Vector3& a, const Vector3& b) { return moved(a, -1, b); }
+Vector3 difference(const Vector3& a, const Vector3& b) { return add_scaled(a, -1, b); }
 
 double length(const Vector3& v) { return std::sqrt(dot(v, v)); }
 
-Vector3 unit(const Vector3& v) { return moved({}, 1 / length(v), v); }
+Vector3 unit(const Vector3& v) { return add_scaled({}, 1 / length(v), v); }
 
 Vector3 Geometry::to_world(const Vector3& index) const {
   Vector3 point = origin;
-  for (int a = 0; a < 3; ++a) point = moved(point, index[a] * spacing[a], axes[a]);
+  for (int a = 0; a < 3; ++a) point = add_scaled(point, index[a] * spacing[a], axes[a]);
   return point;
 }
 
@@ -52,15 +52,15 @@ int main_direction(const Vector3& v) {
 }
 
 Index3 Geometry::nearest_axes() const {
-  // Ties are broken in the world's terms, so that the order of the array's axes has no say.
+  // Ties are broken by world direction, so that the order of the array's axes does not matter.
   const auto rank = [&](int a) {
     const double largest = axes[a][main_direction(axes[a])];
-    return std::pair(std::abs(largest), moved({}, largest < 0 ? -1 : 1, axes[a]));
+    return std::pair(std::abs(largest), add_scaled({}, largest < 0 ? -1 : 1, axes[a]));
   };
-  Index3 turns{0, 1, 2};
-  std::ranges::sort(turns, std::greater<>(), rank);
+  Index3 by_alignment{0, 1, 2};
+  std::ranges::sort(by_alignment, std::greater<>(), rank);
   Index3 order{-1, -1, -1};
-  for (const int a : turns) {
+  for (const int a : by_alignment) {
     Vector3 free{};
     for (int world = 0; world < 3; ++world)
       free[world] = order[world] < 0 ? 1 + std::abs(axes[a][world]) : 0;
@@ -89,20 +89,20 @@ Geometry Geometry::straightened() const {
   for (int a = 2; a >= 0; --a) {  // Gram-Schmidt, from the fastest axis
     Vector3 axis = axes[a];
     for (int b = a + 1; b < 3; ++b)
-      axis = moved(axis, -dot(axis, straight.axes[b]), straight.axes[b]);
+      axis = add_scaled(axis, -dot(axis, straight.axes[b]), straight.axes[b]);
     straight.axes[a] = unit(axis);
     straight.spacing[a] *= length(axis);
 
     double lowest = 0;
     double highest = 0;
     for (int which = 0; which < 8; ++which) {
-      const Vector3 offset = moved(to_world(corner(size, which)), -1, origin);
+      const Vector3 offset = add_scaled(to_world(corner(size, which)), -1, origin);
       const double index = std::round(dot(offset, straight.axes[a]) / straight.spacing[a]);
       lowest = std::min(lowest, index);
       highest = std::max(highest, index);
     }
     straight.size[a] = int(std::min(highest - lowest + 1, 1e6));
-    straight.origin = moved(straight.origin, lowest * straight.spacing[a], straight.axes[a]);
+    straight.origin = add_scaled(straight.origin, lowest * straight.spacing[a], straight.axes[a]);
   }
   return straight;
 }
@@ -118,7 +118,7 @@ Geometry Geometry::reoriented(const std::string& wanted) const {
     const bool reversed = own[2 - from] != wanted[2 - a];
     other.size[a] = size[from];
     other.spacing[a] = spacing[from];
-    other.axes[a] = moved({}, reversed ? -1 : 1, axes[from]);
+    other.axes[a] = add_scaled({}, reversed ? -1 : 1, axes[from]);
     first[from] = reversed ? size[from] - 1 : 0;
   }
   other.origin = to_world(first);
@@ -156,19 +156,19 @@ Strides::Strides(const Geometry& reoriented, const Geometry& stored) {
 }
 
 double displacement(const Geometry& a, const Geometry& b) {
-  double most = 0;
+  double largest = 0;
   for (int which = 0; which < 8; ++which) {
     const Vector3 at = corner(a.size, which);
-    most = std::max(length(difference(a.to_world(at), b.to_world(at))), most);
+    largest = std::max(length(difference(a.to_world(at), b.to_world(at))), largest);
   }
-  return most / std::ranges::min(a.spacing);
+  return largest / std::ranges::min(a.spacing);
 }
 
 IndexMap::IndexMap(const Geometry& from, const Geometry& to) {
   for (int a = 0; a < 3; ++a) {
     const Vector3 normal = cross(to.axes[(a + 1) % 3], to.axes[(a + 2) % 3]);
-    const Vector3 dual = moved({}, 1 / (dot(normal, to.axes[a]) * to.spacing[a]), normal);
-    shift_[a] = dot(dual, moved(from.origin, -1, to.origin));
+    const Vector3 dual = add_scaled({}, 1 / (dot(normal, to.axes[a]) * to.spacing[a]), normal);
+    shift_[a] = dot(dual, add_scaled(from.origin, -1, to.origin));
     for (int b = 0; b < 3; ++b) rows_[a][b] = dot(dual, from.axes[b]) * from.spacing[b];
   }
 }

@@ -10,7 +10,7 @@ namespace ingot {
 
 using Vector3 = std::array<double, 3>;
 
-// Headers hold directions in single precision or a few decimals, which leaves them this far out.
+// The angular tolerance for directions, which headers store as float32 or to a few decimals.
 constexpr double kRoundingDegrees = 0.006;
 
 double dot(const Vector3& a, const Vector3& b);
@@ -18,7 +18,7 @@ Vector3 cross(const Vector3& a, const Vector3& b);
 Vector3 difference(const Vector3& a, const Vector3& b);
 double length(const Vector3& v);
 Vector3 unit(const Vector3& v);
-// The component that is largest in size.
+// Returns the index of the component with the largest magnitude.
 int main_direction(const Vector3& v);
 
 // Array axes are (z, y, x): the file's, slowest first. The world is ITK's: (x, y, z) in
@@ -27,34 +27,34 @@ struct Geometry {
   Index3 size{1, 1, 1};
   Vector3 spacing{1, 1, 1};
   Vector3 origin{};  // the first voxel's centre
-  std::array<Vector3, 3> axes{Vector3{0, 0, 1}, Vector3{0, 1, 0},
-                              Vector3{1, 0, 0}};  // unit vectors
+  // The world direction of each array axis, as a unit vector.
+  std::array<Vector3, 3> axes{Vector3{0, 0, 1}, Vector3{0, 1, 0}, Vector3{1, 0, 0}};
 
   Vector3 to_world(const Vector3& index) const;
   Vector3 to_index(const Vector3& point) const;
-  // The array axis that runs most nearly along each of the world's. An oblique scan may have two
-  // that are nearest to the same one. As in nibabel, the better aligned then has first choice.
+  // Returns the array axis nearest to each world axis. If two axes of an oblique scan are nearest
+  // to the same one, the better aligned gets it, as in nibabel.
   Index3 nearest_axes() const;
   int lateral_axis() const { return nearest_axes()[0]; }
-  // Where the file's x, y and z axes point most nearly, as in "RAS": right, anterior, superior.
+  // Returns where the file's x, y and z axes point, as in "RAS": right, anterior, superior.
   std::string orientation() const;
-  // How far two of its axes are from perpendicular, at most.
+  // Returns the largest deviation of any two axes from a right angle.
   double skew_degrees() const;
   // The smallest grid with perpendicular axes that covers this one, with the same slice planes.
   Geometry straightened() const;
-  // The same voxels, with their axes exchanged and reversed to have that orientation. Unchanged if
-  // `wanted` is not one.
+  // Returns this grid with its axes permuted and flipped to the `wanted` orientation, or unchanged
+  // if that is not a valid code.
   Geometry reoriented(const std::string& wanted) const;
   std::string text() const;
 };
 
-// Whether it is one of the 48 codes, such as "RAS" or "PIL".
+// Whether the letters are one of the 48 orientation codes, such as "RAS" or "PIL".
 bool is_orientation(std::string_view letters);
 
-// The array axis that runs across the patient in that orientation.
+// Returns the array axis that runs from left to right, or the reverse, in that orientation.
 int lateral_axis_of(std::string_view orientation);
 
-// Where the voxels of a reoriented grid lie in an array on the grid that it was made from.
+// Maps an index of a reoriented grid to its offset in the array that was stored on the original.
 struct Strides {
   Strides(const Geometry& reoriented, const Geometry& stored);
 
@@ -66,7 +66,7 @@ struct Strides {
   std::array<int64_t, 3> steps{};
 };
 
-// How far apart the two put the same voxel, at most, in units of the finest spacing.
+// Returns how far apart two grids put the same voxel, at most, in units of a's finest spacing.
 double displacement(const Geometry& a, const Geometry& b);
 
 // An affine map from the voxel indices of one grid to those of another.

@@ -1,4 +1,4 @@
-// A file through zlib, which reads plain and gzipped contents alike.
+// File access through zlib, which reads plain and gzipped contents alike.
 #pragma once
 
 #include <fcntl.h>
@@ -12,9 +12,11 @@
 #include <span>
 
 #include "engine/error.h"
-#include "io/file_watcher.h"
+#include "io/files.h"
 
 namespace ingot {
+
+constexpr uintmax_t kBestDeflateRatio = 1032;
 
 class GzipReader {
  public:
@@ -29,7 +31,7 @@ class GzipReader {
     gzbuffer(file_.get(), 1U << 17);
   }
 
-  // Fewer bytes than were asked for means the end of the file.
+  // Returns the number of bytes read, which is short only at the end of the file.
   size_t read(void* to, size_t bytes) {
     const size_t count = gzfread(to, 1, bytes, file_.get());
     int status = Z_OK;
@@ -46,7 +48,8 @@ class GzipReader {
     text.resize(read(text.data(), bytes));
     return text;
   }
-  // The checksum comes after the data, and damage can make that inflate to any length.
+  // Reads to the end, so that zlib verifies the trailing checksum. Damaged data can inflate to any
+  // length, so a complete read of the voxels proves nothing.
   void verify_rest() {
     std::vector<std::byte> rest(size_t{1} << 16);
     while (compressed() && read(rest.data(), rest.size()) > 0) {
@@ -60,10 +63,10 @@ class GzipReader {
   std::unique_ptr<gzFile_s, int (*)(gzFile)> file_;
 };
 
-// How many bytes the zlib stream that comes next in `in` holds. Nothing if it is not whole.
+// Returns the inflated size of the next stream in `in`, or nothing if it is truncated or damaged.
 inline std::optional<size_t> inflated_size(std::istream& in) {
   z_stream stream{};
-  int status = inflateInit2(&stream, MAX_WBITS + 32);  // with either kind of header
+  int status = inflateInit2(&stream, MAX_WBITS + 32);  // accepts a zlib or a gzip header
   std::vector<Bytef> input(1U << 16);
   std::vector<Bytef> output(1U << 18);
   while (status == Z_OK) {

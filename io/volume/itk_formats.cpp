@@ -1,5 +1,4 @@
-// NRRD, MetaImage and DICOM's pixels. This is the only file that includes ITK, whose headers stop
-// clang.
+// NRRD, MetaImage and DICOM pixels. Only this file includes ITK, whose headers clang rejects.
 #include <fcntl.h>
 #include <itkGDCMImageIO.h>
 #include <itkMetaImageIO.h>
@@ -72,8 +71,8 @@ void read_geometry(const itk::ImageIOBase& io, VolumeHeader& header) {
   }
 }
 
-// From left-anterior-superior, only y changes its sign. Older versions of ITK change that of x
-// instead (its issue 5207), which shows in the axes.
+// Converting from left-anterior-superior space should negate only y. Older versions of ITK negate x
+// instead (ITK issue 5207). This detects that from the axes, and corrects it.
 void undo_half_turn(Geometry& geometry, std::span<const double> leftward_steps) {
   double agreement = 0;
   for (size_t axis = 0; axis < std::min<size_t>(leftward_steps.size(), 3); ++axis)
@@ -181,8 +180,7 @@ Volume read_with_itk(const fs::path& path, ItkFormat format, Extent extent) {
   return read_unlocked(path, format, extent);
 }
 
-// In a process of its own, since GDCM aborts on many damaged files, and one case must not end the
-// rest.
+// Decodes in a child process, so that GDCM's abort on a damaged file fails only this case.
 std::vector<float> read_dicom_pixels(std::span<const fs::path> files, const Index3& size) {
   std::vector<float> voxels;
   voxels.reserve(files.size() * volume(size));
@@ -212,7 +210,7 @@ std::vector<float> read_dicom_pixels(std::span<const fs::path> files, const Inde
 void write_with_itk(const fs::path& path, ItkFormat format, const VolumeHeader& header,
                     Scalar scalar, const void* voxels) {
   const std::scoped_lock lock(itk_mutex);
-  // ITK goes by the ending, and knows it only in lower case.
+  // ITK picks the format by the extension, which it recognises only in lower case.
   const fs::path known = fs::path(path).replace_extension(lowercase(path.extension()));
   try {
     const auto io = make_io(format, known);

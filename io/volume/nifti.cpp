@@ -18,7 +18,7 @@ using Image = std::unique_ptr<nifti_image, void (*)(nifti_image*)>;
 constexpr std::array kDatatypes{DT_UINT8, DT_INT8,   DT_UINT16, DT_INT16,   DT_UINT32,
                                 DT_INT32, DT_UINT64, DT_INT64,  DT_FLOAT32, DT_FLOAT64};
 
-// Which header the first four bytes announce, by its size; 0 for none.
+// Returns the header size that the first four bytes state, or 0 if no NIfTI version has it.
 size_t header_size(std::string_view start, bool swapped) {
   uint32_t size = 0;
   if (start.size() >= sizeof size) std::memcpy(&size, start.data(), sizeof size);
@@ -43,7 +43,7 @@ Image interpret(const std::string& native) {
   return image;
 }
 
-// NIfTI's world rises to the right and front, so x and y change sign.
+// NIfTI's world is RAS and ours is LPS, so x and y change sign.
 Geometry with_transform(Geometry geometry, const nifti_dmat44& matrix, double millimetres) {
   for (int a = 0; a < 3; ++a) {
     const int column = 2 - a;
@@ -53,15 +53,15 @@ Geometry with_transform(Geometry geometry, const nifti_dmat44& matrix, double mi
       geometry.axes[a][world] = sign * matrix.m[world][column] / length;
       geometry.origin[world] = sign * matrix.m[world][3] * millimetres;
     }
-    // pixdim is the figure that was meant, where the matrix only differs from it by rounding.
+    // Keep pixdim's spacing if the matrix differs from it only by rounding.
     if (std::abs(length * millimetres / geometry.spacing[a] - 1) > 1e-4)
       geometry.spacing[a] = length * millimetres;
   }
   return geometry;
 }
 
-// ITK's choice between the two transforms, except that a sheared sform is kept for the caller to
-// judge: ITK would refuse it, or take a qform that cannot show the shear.
+// Chooses between the qform and the sform as ITK does, except that a sheared sform is kept for the
+// caller to judge. ITK would refuse it, or take a qform, which cannot express shear.
 void set_geometry(VolumeHeader& header, const nifti_image& image) {
   const double millimetres = image.xyz_units == NIFTI_UNITS_METER
                                  ? 1e3
@@ -105,11 +105,10 @@ void read_voxels(const fs::path& path, const nifti_image& image, bool swapped, i
 
   GzipReader in(path);
   in.seek(offset);
-  // A piece at a time, so that memory follows what the file holds and not what it claims.
+  // Read in pieces, so that memory use follows what the file holds and not what its header claims.
   constexpr size_t kPiece = size_t{1} << 18;
   std::vector<std::byte> raw(kPiece * size_of(scalar));
-  result.voxels.reserve(
-      std::min<size_t>(count, fs::file_size(path) * 1032));  // deflate's best ratio
+  result.voxels.reserve(std::min<size_t>(count, fs::file_size(path) * kBestDeflateRatio));
   while (result.voxels.size() < count) {
     const size_t wanted = std::min(kPiece, count - result.voxels.size());
     const size_t got = in.read(raw.data(), wanted * size_of(scalar)) / size_of(scalar);
@@ -148,12 +147,12 @@ void set_transforms(Header& header, const Geometry& geometry) {
     header.srow_z[i] = Real(matrix.m[2][i]);
   }
   header.sform_code = NIFTI_XFORM_SCANNER_ANAT;
-  header.qform_code =
-      geometry.skew_degrees() < kRoundingDegrees ? NIFTI_XFORM_SCANNER_ANAT : 0;  // it cannot shear
+  // A qform cannot express shear.
+  header.qform_code = geometry.skew_degrees() < kRoundingDegrees ? NIFTI_XFORM_SCANNER_ANAT : 0;
   header.xyzt_units = NIFTI_UNITS_MM;
 }
 
-// Keeps the source's geometry, and nothing that describes its voxels or its patient.
+// Builds a header with the source's geometry, but none of its voxel or patient metadata.
 template <class Header>
 std::string header_for(const VolumeHeader& source, Scalar scalar, bool single_file) {
   Header header{};
@@ -178,14 +177,8 @@ std::string header_for(const VolumeHeader& source, Scalar scalar, bool single_fi
   header.bitpix = int16_t(8 * size_of(scalar));
   header.scl_slope = 1;
   header.vox_offset = single_file ? sizeof header + 4 : 0;
-  const char magic[] = {'n',
-                        single_file ? '+' : 'i',
-                        sizeof header == sizeof(nifti_1_header) ? '1' : '2',
-                        0,
-                        '\r',
-                        '\n',
-                        '\032',
-                        '\n'};
+  const char version = sizeof header == sizeof(nifti_1_header) ? '1' : '2';
+  const char magic[] = {'n', single_file ? '+' : 'i', version, 0, '\r', '\n', '\032', '\n'};
   std::memcpy(header.magic, magic, sizeof header.magic);
   return std::string(reinterpret_cast<const char*>(&header), sizeof header) + std::string(4, '\0');
 }
@@ -209,7 +202,7 @@ Volume read_nifti(const fs::path& path, Extent extent) {
   const bool single_file = magic[0] == 'n' && magic[1] == '+';
   if (swapped) swap_nifti_header(native.data(), second ? 2 : int(magic[0] == 'n'));
 
-  // The library replaces a size of 0 by 1, and trusts the count of axes.
+  // nifti_clib replaces a size of 0 by 1 and trusts the number of axes, so check the raw header.
   const auto checked_size = [&](const auto& header) {
     if (header.dim[0] < 1 || header.dim[0] > 7 ||
         !(header.vox_offset >= 0 && double(header.vox_offset) < 1e15)) {

@@ -16,8 +16,8 @@ constexpr size_t kLargestFile = size_t{1} << 31;
 struct Header {
   std::string one;  // the bytes of an element that is 1
   bool column_major;
-  std::vector<int64_t> shape;
   size_t end;
+  std::vector<int64_t> shape = {};
 };
 
 std::string bytes_of_one(char order, char kind, size_t width) {
@@ -30,7 +30,7 @@ std::string bytes_of_one(char order, char kind, size_t width) {
 }
 
 Header parse_header(const std::string& start, const fs::path& path) {
-  const size_t text = start.size() > 6 && start[6] == 1 ? 10 : 12;  // version 1's length is shorter
+  const size_t text = start.size() > 6 && start[6] == 1 ? 10 : 12;  // version 1 has a 2-byte length
   const size_t end = start.find('\n', text);
   if (!start.starts_with(kMagic) || end == std::string::npos)
     refuse("{}: is not a .npy file. Write it with numpy.save", path.string());
@@ -46,9 +46,7 @@ Header parse_header(const std::string& start, const fs::path& path) {
            path.string());
   }
   Header header{bytes_of_one(*type[1].first, *type[2].first, *type[3].first - '0'),
-                order[1] == "True",
-                {},
-                end + 1};
+                order[1] == "True", end + 1};
   const std::regex number("[0-9]{1,18}");
   for (std::sregex_iterator n(axes[1].first, axes[1].second, number), last; n != last; ++n)
     header.shape.push_back(std::stoll(n->str()));

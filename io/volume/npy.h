@@ -6,8 +6,8 @@
 
 namespace ingot {
 
-// Gives 0 or 1 for each element, in row-major order. The array may hold booleans, integers or
-// floats. Refuses any other value, and any other size but for leading axes of 1.
+// Returns a row-major mask from an array of booleans, integers or floats. Refuses values other than
+// 0 and 1, and any shape but `size`, ignoring leading axes of length 1.
 std::vector<uint8_t> read_npy_mask(const fs::path& path, const Index3& size);
 
 }  // namespace ingot

@@ -19,10 +19,10 @@ std::string array_header(int classes, const Index3& size) {
   return header + '\n';
 }
 
-// Marks a pickle as Ingot's, since Python starts that of a dictionary with other bytes.
+// Marks a pickle as Ingot's, since Python starts a pickled dictionary with other bytes.
 constexpr std::string_view kPickleStart = "(Vsitk_stuff\n";
 
-// In pickle's protocol 0, which is text: ( opens a tuple or a dictionary, and t or d closes it.
+// Writes pickle's text protocol 0, where ( opens a tuple or a dictionary, and t or d closes it.
 std::string pickled_geometry(const Geometry& grid) {
   const auto tuple = [](const auto& values) {
     return fmt::format("(F{}\nt", fmt::join(values, "\nF"));
@@ -65,7 +65,7 @@ void write_probabilities(const fs::path& npz, const Geometry& geometry, int clas
     const fs::path array = fs::path(partial).replace_extension(".npy");
     const MappedFile file(array, header.size() + count * sizeof(float));
     Stream contents(std::fopen(array.c_str(), "rbe"), std::fclose);
-    fs::remove(array);  // now, so that a kill leaves nothing of this size
+    fs::remove(array);  // unlinked at once, so that a killed process leaves no huge file
     std::memcpy(file.bytes().data(), header.data(), header.size());
     fill({{reinterpret_cast<float*>(file.bytes().data() + header.size()), count}, file, geometry});
     zip_alone(std::move(contents), partial);

@@ -6,18 +6,18 @@
 
 namespace ingot {
 
-// Float [classes, z, y, x]. They lie in a mapped file, since they may be larger than memory.
+// Probabilities as [classes, z, y, x], in a mapped file because they may be larger than memory.
 struct ProbabilityPlanes {
   std::span<float> values;
   const MappedFile& file;
   const Geometry& grid;
 };
 
-// Atomic. `fill` is given zeros.
+// Writes both files atomically. `fill` receives planes of zeros.
 void write_probabilities(const fs::path& npz, const Geometry& geometry, int classes, bool replace,
                          const std::function<void(const ProbabilityPlanes&)>& fill);
 
-// Whether that function wrote this NAME.npz and its NAME.pkl, and no other program did.
+// Whether write_probabilities, and not another program, wrote this NAME.npz and its NAME.pkl.
 bool are_own_probabilities(const fs::path& npz);
 
 }  // namespace ingot

@@ -12,10 +12,9 @@ namespace ingot::formats {
 namespace {
 
 constexpr size_t kLargestTextHeader = size_t{16} << 20;
-constexpr size_t kLongestNrrdField = 512;  // its messages quote the field, in a buffer of 1,025
-constexpr uintmax_t kBestDeflateRatio = 1032;
+constexpr size_t kLongestNrrdField = 512;  // ITK's errors quote it in a 1,025-byte buffer
 
-// Calls `visit` with each line, until that gives false. Gives the bytes that it has read.
+// Calls `visit` with each line until it returns false. Returns the number of bytes read.
 size_t for_header_lines(const fs::path& path, const auto& visit) {
   std::ifstream in(path, std::ios::binary);
   size_t bytes = 0;
@@ -39,7 +38,7 @@ std::pair<std::string, std::string> key_and_value(const std::string& line, const
           boost::trim_copy_if(line.substr(cut), boost::is_any_of(between) || boost::is_space())};
 }
 
-// Nothing if there is no such file, which the caller's reader will say.
+// Returns the file's size, or nothing if it is missing. The format's reader reports that later.
 std::optional<uintmax_t> bytes_in(const fs::path& path) {
   announce_reading(path);
   std::error_code absent;
@@ -56,7 +55,8 @@ void verify_gzip(const fs::path& data, size_t start, int64_t skipped_lines) {
   if (in) GzipReader(data, in.tellg()).verify_rest();
 }
 
-// The files that a detached header's "data file" stands for. A list follows it on further lines.
+// Expands a detached header's "data file" field, which is one name or a numbered range. The caller
+// handles the LIST form.
 std::vector<fs::path> data_files(const fs::path& folder, const std::string& value) {
   static const std::regex numbered("%[0-9]*d");
   static const std::regex valid_range(
@@ -77,11 +77,11 @@ std::vector<fs::path> data_files(const fs::path& folder, const std::string& valu
 }
 
 TextHeader check_nrrd(const fs::path& path, Extent extent) {
-  std::map<std::string, std::string> fields;  // by their names, without spaces
+  std::map<std::string, std::string> fields;  // keyed by lower-case name without spaces
   std::vector<fs::path> files;
   const size_t header_bytes = for_header_lines(path, [&](const std::string& line) {
     const auto [key, value] = key_and_value(line, ":");
-    // These are only kept, and may be long.
+    // ITK stores comments, key-value pairs and "content" unparsed, so they may be long.
     if (line.starts_with('#') || line.find(":=") < line.find(": ") || same_name(key, "content"))
       return true;
     if (line.size() > kLongestNrrdField)

@@ -1,4 +1,4 @@
-// What ITK's readers of NRRD and MetaImage take on trust, checked before they see the file.
+// Validates NRRD and MetaImage headers before ITK, whose readers trust them, sees the file.
 #pragma once
 
 #include <optional>
@@ -8,14 +8,14 @@
 namespace ingot::formats {
 
 struct TextHeader {
-  // The most bytes of voxels that the file can hold, unless they are spread over several.
+  // An upper bound on the voxel bytes in the file. Unset if they are spread over several files.
   std::optional<uintmax_t> max_bytes = {};
-  // Of an NRRD in left-anterior-superior space: how far each of its axes goes to the left.
+  // For an NRRD in left-anterior-superior space, the leftward component of each axis.
   std::vector<double> leftward_steps = {};
 };
 
-// Refuses a header that would make them overrun a buffer, count for minutes or allocate blindly.
-// With the voxels, it also refuses a gzipped NRRD that fails its checksum.
+// Refuses a header that would make ITK overrun a buffer, loop for minutes or allocate without
+// bound. With Extent::everything, it also refuses a gzipped NRRD that fails its checksum.
 TextHeader check_text_header(const fs::path& path, ItkFormat format, Extent extent);
 
 }  // namespace ingot::formats

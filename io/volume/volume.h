@@ -12,13 +12,13 @@ namespace ingot {
 constexpr int64_t kMaxVoxels = (int64_t{1} << 31) - 1;  // in one channel
 constexpr int kMaxChannels = 256;
 
-// What a file says of its grid. A mask written with it lies exactly on that file.
+// A file's description of its grid. A mask that is written with it overlays that file exactly.
 struct VolumeHeader {
   Geometry geometry;
   int rank = 3;                        // 2 for a single slice that was saved as an image
   std::optional<Geometry> sform = {};  // NIfTI's second transform, which other tools prefer
-  std::string nifti = {};  // the header itself, with both its transforms and their codes
-  std::optional<Vector3> disputed_spacing = {};  // the sform's, where pixdim gives another
+  std::string nifti = {};              // the raw NIfTI header, with both transforms and their codes
+  std::optional<Vector3> disputed_spacing = {};  // the sform's, if pixdim disagrees
 };
 
 struct Volume {
@@ -38,26 +38,27 @@ struct VolumeName {
   std::string ending;  // such as ".nii.gz", in the name's own letter case
 };
 
-// Nothing unless the name ends as a volume's does.
+// Returns nothing unless the name has the extension of a volume format.
 std::optional<VolumeName> split_volume_name(const fs::path& path);
-// The file's name without that ending.
+// Returns the file's name without any such extension.
 std::string volume_stem(const fs::path& file);
 
-// Whether it is a folder with DICOM files directly in it. Such a folder is one volume.
+// Whether the path is a folder that directly holds DICOM files. Such a folder is one volume.
 bool is_dicom_series(const fs::path& path);
-// That, or a file that is named as a volume is.
+// Whether the path is a DICOM series, or has the extension of a volume format.
 bool is_volume(const fs::path& path);
 
-// Sorted. Warns of other entries, unless they are hidden or a volume's companions.
+// Lists a folder's volumes in sorted order. Warns of other entries, except hidden files and
+// companions such as .raw and .json.
 std::vector<fs::path> volumes_in(const fs::path& folder);
 
-// The contents decide the format, whatever the name. A fourth axis, or a vector in each voxel,
-// gives the channels. Refuses a damaged file, NaN or infinite voxels, and sizes past the limits.
+// Detects the format from the contents, not the name. A fourth axis, or a vector in each voxel,
+// becomes the channels. Refuses a damaged file, NaN or infinite voxels, and sizes past the limits.
 Volume read_volume(const fs::path& path);
-// The same without the voxels, and so without their checks.
+// Like read_volume, but neither reads nor checks the voxels.
 Volume read_volume_header(const fs::path& path);
 
-// Both are atomic, and the name decides the format. A mask is 8-bit if its values allow.
+// Both write atomically, in the format that the name implies. A mask is 8-bit if its labels fit.
 void write_mask(const fs::path& path, const VolumeHeader& header, std::span<const uint16_t> labels,
                 bool replace = false);
 void write_image(const fs::path& path, const VolumeHeader& header, std::span<const float> voxels);

@@ -1,4 +1,4 @@
-// Between volume.cpp and each format's reader. These refuse without naming the file.
+// The per-format readers and writers behind volume.h. The caller adds the file's name to errors.
 #pragma once
 
 #include "io/volume/voxels.h"
@@ -16,7 +16,7 @@ void write_nifti(const fs::path& path, const VolumeHeader& header, Scalar scalar
 bool is_dicom_file(const fs::path& path);
 Volume read_dicom_series(const fs::path& folder, Extent extent);
 
-// Each file is one slice of this size.
+// Decodes and concatenates DICOM slices, each of which must have this size.
 std::vector<float> read_dicom_pixels(std::span<const fs::path> files, const Index3& size);
 
 enum class ItkFormat : uint8_t { nrrd, meta_image, dicom_slice };

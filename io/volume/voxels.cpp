@@ -20,7 +20,7 @@ void to_floats(const std::byte* raw, Scalar scalar, int64_t stride, std::span<fl
         to[i] = float(double(value) * slope + intercept);
       }
     };
-    // The usual stride is a constant, so that its loop is vectorised.
+    // A stride of 1 is passed as a compile-time constant, so that its loop is vectorised.
     stride == 1 ? with_step(std::integral_constant<int, 1>()) : with_step(stride);
   };
   switch (scalar) {

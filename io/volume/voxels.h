@@ -1,4 +1,4 @@
-// From raw voxels, in a file or in a caller's memory, to a volume. These refuse without naming it.
+// Builds a Volume from raw voxels in a file or in memory. The caller adds a name to errors.
 #pragma once
 
 #include "io/volume/volume.h"

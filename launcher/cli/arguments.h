@@ -15,14 +15,14 @@ struct Arguments {
   fs::path model;
   std::vector<std::string> folds;
   fs::path pretrained;
-  FlagValues flags;  // those that the families add
+  FlagValues flags;  // the flags that the families add
   UpstreamCall upstream;
-  std::vector<std::pair<std::string, Json>>
-      upstream_settings;  // what those flags set, once translated
+  // The settings that the upstream's flags translate to, each with its flag.
+  std::vector<std::pair<std::string, Json>> upstream_settings;
   std::vector<fs::path> inputs;
   fs::path data;
   fs::path out;
-  fs::path scored_out;  // evaluate's, which is optional
+  fs::path scored_out;  // the optional --out of `evaluate`
   DeviceChoice device;
   std::vector<std::string> assignments;  // KEY=VALUE
   std::optional<std::string> steps;      // these two are parsed as settings are
@@ -33,8 +33,7 @@ struct Arguments {
   std::optional<double> limit_gb;
   bool clear = false;
   bool resume = false;
-  bool restates_settings =
-      false;  // on resuming, what is not given is the recipe's and not the run's
+  bool restates_settings = false;  // see TrainRequest
   bool deterministic = false;
   bool overwrite = false;
   bool samples = false;

@@ -1,7 +1,6 @@
 #include "engine/device_rates.h"
 #include "io/text.h"
 #include "launcher/cli/commands.h"
-#include "launcher/cli/results.h"
 #include "launcher/cli/settings.h"
 #include "launcher/processes.h"
 #include "launcher/ranks.h"
@@ -12,7 +11,7 @@ namespace {
 
 constexpr double kTimingSeconds = 5;
 
-// Worst gap to the floor first.
+// Returns a row for each kernel, starting with the one furthest above its roofline time.
 Json profile_of(const Program& step, int repeats, const DeviceRates& rates) {
   std::vector<KernelProfile> kernels = step.profile(repeats);
   const auto floor = [&](const KernelProfile& k) {
@@ -70,7 +69,7 @@ Timing time_steps(const Trainer& trainer, std::optional<int> repeats) {
   Timing timing{timed(repeats.value_or(int(std::clamp(kTimingSeconds / first, 3.0, 51.0)))), {}};
   const int64_t done = trainer.optimizer.steps_done();
   timing.last = trainer.optimizer.records(done - 1, done).front();
-  // A skipped step leaves out the update, and would flatter the figure.
+  // A skipped step omits the update, and would make the timing look too good.
   if (timing.last.skipped())
     throw std::runtime_error("the loss or its gradient is not finite, so the timing is void");
   return timing;

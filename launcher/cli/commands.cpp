@@ -1,8 +1,58 @@
+// The commands that are short enough to share a file. `bench`, `selftest` and `run` have their own.
 #include "launcher/cli/commands.h"
 
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <cstdio>
+
+#include "io/console.h"
+#include "io/tensors/cache_folder.h"
+#include "io/text.h"
 #include "launcher/cli/settings.h"
+#include "launcher/prediction_jobs.h"
+#include "models/run_files.h"
 
 namespace ingot {
+namespace {
+
+// While it exists, SIGINT and SIGTERM only set a flag. So does a second signal, because schedulers
+// often send one to the process and one to its group.
+class StopSignals {
+ public:
+  StopSignals() {
+    for (size_t i = 0; i < kSignals.size(); ++i)
+      previous_[i] = std::signal(kSignals[i], [](int) { received = true; });
+  }
+  StopSignals(const StopSignals&) = delete;
+  StopSignals& operator=(const StopSignals&) = delete;
+  ~StopSignals() {
+    for (size_t i = 0; i < kSignals.size(); ++i) std::signal(kSignals[i], previous_[i]);
+  }
+
+  static inline std::atomic<bool> received;
+
+ private:
+  static constexpr std::array kSignals{SIGINT, SIGTERM};
+  std::array<void (*)(int), kSignals.size()> previous_{};
+};
+
+// Rounds every number to six decimals, which is more than any score's precision.
+Json rounded(Json tree) {
+  if (tree.is_number_float()) return std::round(tree.get<double>() * 1e6) / 1e6;
+  if (tree.is_structured()) {
+    for (Json& part : tree) part = rounded(std::move(part));
+  }
+  return tree;
+}
+
+}  // namespace
+
+void print_result(const std::string& text) {
+  if (ResultCapture::current) *ResultCapture::current += text;
+  if (std::fputs(text.c_str(), stdout) < 0 || std::fflush(stdout) != 0)
+    throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
+}
 
 Command Command::completed() const {
   Command result = *this;
@@ -19,6 +69,127 @@ Command Command::completed() const {
       refuse("{} is required. Run with --help for more information", need);
   }
   return result;
+}
+
+TrainRequest train_request(const Arguments& arguments, Settings settings) {
+  return {std::move(settings), arguments.data,   arguments.out,
+          arguments.device,    arguments.resume, arguments.restates_settings};
+}
+
+void run_training(const Arguments& arguments) {
+  // Outside the training loop there is nothing to save, so a signal ends the program as usual.
+  std::optional<StopSignals> signals;
+  const TrainResult result =
+      train(train_request(arguments, settings_for_ranks(arguments)),
+            {.on_train_begin = [&] { signals.emplace(); },
+             .on_train_end = [&] { signals.reset(); },
+             .should_stop = [] { return StopSignals::received.exchange(false); }});
+  if (!result.finished && !result.checkpoint.empty())
+    throw std::runtime_error(fmt::format(
+        "interrupted at step {}, which is saved. Pass --resume to go on", result.steps));
+}
+
+void check(const Arguments& arguments) {
+  const DataCheck result = check_training(settings_of(arguments), arguments.data);
+  if (arguments.json)
+    print_result(to_json_text({{"problems", result.problems}, {"plan", result.plan}}) + '\n');
+  refuse_problems(arguments.data, result.problems);
+  if (!arguments.json) print_result(to_yaml_text(result.plan));
+  note("{} has no problems", arguments.data.string());
+}
+
+PredictionRequest prediction_request(const Arguments& arguments) {
+  return {{arguments.inputs, arguments.out, arguments.overwrite}, arguments.flags};
+}
+
+void predict(const Arguments& arguments) {
+  const ModelFile model = open_model(arguments.model, arguments.folds);
+  const Settings settings = settings_of(model, arguments);
+  const PredictionRequest request = prediction_request(arguments);
+  Runtime runtime = open_runtime(arguments.device, settings);
+  const std::vector<PredictionJob> jobs =
+      family_of(settings).predict(model, settings, request, runtime);
+  make_folder(arguments.out);
+  remove_partial_files(arguments.out, kAbandonedAfter);
+  run_jobs(jobs);
+}
+
+EvaluationRequest evaluation_request(const Arguments& arguments) {
+  return {arguments.data, arguments.split == "val" ? Subset::validation : Subset::all,
+          arguments.scored_out};
+}
+
+void check_scored_out(const Arguments& arguments, const Settings& settings) {
+  if (arguments.scored_out.empty() || family_of(settings).evaluation_writes) return;
+  refuse("--out: the evaluation of {} writes no files. Use `ingot predict` for its results",
+         settings["family"].text());
+}
+
+void evaluate(const Arguments& arguments) {
+  const ModelFile model = open_model(arguments.model, arguments.folds);
+  const Settings settings = settings_of(model, arguments);
+  const fs::path& out = arguments.scored_out;
+  check_scored_out(arguments, settings);
+  if (!out.empty() && !arguments.overwrite && fs::exists(out) && !visible_entries(out).empty())
+    refuse("{}: is not empty. Choose another --out", out.string());
+  Runtime runtime = open_runtime(arguments.device, settings);
+  Json metrics = family_of(settings)
+                     .evaluate(model, settings, evaluation_request(arguments), &runtime)
+                     .metrics;
+  metrics["split"] = arguments.split;
+  if (arguments.json) return print_result(to_json_text(metrics) + '\n');
+  metrics["cases"] = metrics["cases"].size();
+  print_result(to_yaml_text(rounded(metrics)));
+}
+
+fs::path exported_file(const fs::path& out) {
+  return lowercase(out.extension()) == ".onnx" ? out : out / "model.onnx";
+}
+
+void export_model(const Arguments& arguments) {
+  const ModelFile model = open_model(arguments.model, arguments.folds);
+  const Settings settings = settings_of(model, arguments);
+  const std::vector<ExportedNetwork> networks =
+      family_of(settings).export_networks(model, settings);
+
+  const fs::path own = exported_file(arguments.out);
+  std::vector<std::array<fs::path, 2>> paths;
+  for (const ExportedNetwork& network : networks) {
+    const fs::path path =
+        network.part.empty() ? own : fs::path(own).replace_extension(network.part + ".onnx");
+    const fs::path sample = fs::path(path).replace_extension("sample.safetensors");
+    for (const fs::path& written :
+         paths.emplace_back(std::array{path, arguments.samples ? sample : ""})) {
+      if (fs::is_directory(written))
+        refuse("{}: is a folder. Choose another --out", written.string());
+      if (fs::exists(written) && !arguments.overwrite)
+        refuse("{}: exists already. Choose another --out, or pass --overwrite", written.string());
+    }
+  }
+  if (own.has_parent_path()) make_folder(own.parent_path());
+  for (size_t i = 0; i < networks.size(); ++i) {
+    write_onnx(networks[i], settings["family"].text(), paths[i][0], paths[i][1]);
+    note("wrote {}", paths[i][0].string());
+  }
+}
+
+void manage_cache(const Arguments& arguments) {
+  const fs::path root = cache_folder(arguments.device);
+  const CacheFolder cache(root);
+  if (arguments.limit_gb) cache.set_limit(uintmax_t(*arguments.limit_gb * (1 << 30)));
+  if (arguments.clear || arguments.limit_gb) cache.trim(arguments.clear ? 0 : cache.limit());
+
+  const auto [entries, bytes, leased_bytes] = cache.usage();
+  Json metrics{{"folder", as_utf8(root)}, {"entries", entries}};
+  for (const auto& [name, size] :
+       {std::pair{"size", bytes}, {"in_use", leased_bytes}, {"limit", cache.limit()}}) {
+    if (arguments.json) {
+      metrics[fmt::format("{}_bytes", name)] = size;
+    } else {
+      metrics[name] = format_bytes(double(size));
+    }
+  }
+  print_result(arguments.json ? to_json_text(metrics) + '\n' : to_yaml_text(metrics));
 }
 
 }  // namespace ingot

@@ -1,4 +1,4 @@
-// Each throws InputError for what the user can put right, and another exception for the rest.
+// The commands. Each throws InputError for what the user can fix, and other exceptions otherwise.
 #pragma once
 
 #include "launcher/cli/arguments.h"
@@ -15,19 +15,19 @@ void bench(const Arguments& arguments);
 void run_selftest(const Arguments& arguments);
 void manage_cache(const Arguments& arguments);
 
-// One of those, as a command line asks for it.
+// A command with its parsed arguments.
 struct Command {
   void (*action)(const Arguments&);
   Arguments arguments;
-  std::vector<std::string> needs;  // of MODEL, INPUT, --data and --out
+  std::vector<std::string> needs;  // which of MODEL, INPUT, --data and --out it takes
 
-  // With what its configuration file and any upstream's flags add. Refuses if it still lacks a
-  // need.
+  // Returns the command with its configuration file and any upstream flags applied. Refuses if one
+  // of `needs` is still missing.
   Command completed() const;
   void run() const { action(arguments); }
 };
 
-// From the words after `ingot`. Refuses those that are not a command.
+// Parses the words after `ingot`, and refuses an invalid command line.
 using CommandParser = std::function<Command(const std::vector<std::string>&)>;
 
 void run_pipeline(const Arguments& arguments, const CommandParser& parse);
@@ -39,5 +39,19 @@ EvaluationRequest evaluation_request(const Arguments& arguments);
 // Refuses an --out that this model's evaluation has no use for.
 void check_scored_out(const Arguments& arguments, const Settings& settings);
 TrainRequest train_request(const Arguments& arguments, Settings settings);
+
+// While it exists, print_result also appends to `text`.
+class ResultCapture {
+ public:
+  explicit ResultCapture(std::string& text) { current = &text; }
+  ResultCapture(const ResultCapture&) = delete;
+  ResultCapture& operator=(const ResultCapture&) = delete;
+  ~ResultCapture() { current = nullptr; }
+
+  static inline std::string* current = nullptr;
+};
+
+// Writes to standard output, which carries only a command's result. Throws if the write fails.
+void print_result(const std::string& text);
 
 }  // namespace ingot

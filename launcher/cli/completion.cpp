@@ -9,7 +9,7 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-// Those of the recipe among the words, or else of all.
+// Returns "KEY=" for each key of the recipe among the words, or of all recipes if none is named.
 Words assignable_keys(const Words& words) {
   const auto named = std::ranges::find_if(words, is_builtin_recipe);
   std::set<std::string> keys;

@@ -1,11 +1,11 @@
-// What the shells' scripts in completions/ ask for with `ingot --complete WORD...`.
+// Tab completion. The scripts in completions/ call it through `ingot --complete WORD...`.
 #pragma once
 
 #include <CLI/CLI.hpp>
 
 namespace ingot {
 
-// Candidates for the last of the words, which follow the program's name. The shell adds files.
+// Returns completions for the last of the words after `ingot`. The shell adds file names.
 std::vector<std::string> completions(const CLI::App& app, std::vector<std::string> words);
 
 }  // namespace ingot

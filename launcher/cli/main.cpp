@@ -5,15 +5,13 @@
 #include "io/console.h"
 #include "launcher/cli/commands.h"
 #include "launcher/cli/completion.h"
-#include "launcher/cli/results.h"
 #include "launcher/cli/settings.h"
-#include "launcher/cli/upstream_words.h"
 #include "launcher/failure.h"
 
 namespace ingot {
 namespace {
 
-// As from a shell variable that is not set.
+// Rejects an empty path, which usually comes from an unset shell variable.
 constexpr auto kNotEmpty = [](const std::string& path) {
   return path.empty() ? "the path is empty" : "";
 };
@@ -62,7 +60,7 @@ class CommandLine {
  private:
   void parse(const std::vector<std::string>& words) {
     std::vector<std::string> plain = with_plain_flags(words);
-    std::ranges::reverse(plain);  // as CLI11 wants them
+    std::ranges::reverse(plain);  // CLI11 takes its arguments in reverse
     app_.parse(plain);
   }
   static Command task_command(const std::vector<std::string>& words) {
@@ -136,7 +134,6 @@ class CommandLine {
                 "Repeats to the bit on a GPU, as the CPU always does");
     add_cache_folder(to);
   }
-
   void add_cache_folder(CLI::App& to) {
     to.add_option("--cache", arguments_.device.cache,
                   "For preprocessed cases and GPU plans (default: $XDG_CACHE_HOME/ingot)")
@@ -168,7 +165,6 @@ class CommandLine {
       if (!flag.excludes.empty()) option->excludes(flag.excludes);
     }
   }
-
   void add_upstream_flags(CLI::App& to, UpstreamFlag::For command) {
     using enum UpstreamFlag::Takes;
     for (const auto& [family, flag] : all_upstream_flags()) {
@@ -200,7 +196,6 @@ class CommandLine {
     c.add_option("--steps", arguments_.steps, "The run's length; the schedule is fitted to it")
         ->type_name("N");
     add_starting_models(c);
-
     c.add_flag("--resume", arguments_.resume, "Goes on from the run's last checkpoint");
     add_device(c);
     add_upstream_flags(c, UpstreamFlag::For::training);
@@ -255,11 +250,10 @@ class CommandLine {
     add_data(c);
     c.add_option("--steps", arguments_.steps, "The run's length")->type_name("N");
     add_starting_models(c);
-
     add_json(c);
     add_device(c);
     add_upstream_flags(c, UpstreamFlag::For::training);
-    // So that a training command can be checked as it stands.
+    // These flags are accepted but hidden, so that a `train` command can be checked unchanged.
     for (const char* unused : {"--devices", "--deterministic", "--cache"})
       c.get_option(unused)->group("");
   }
@@ -290,7 +284,7 @@ class CommandLine {
     add_settings(c);
     add_json(c);
     add_device(c);
-    c.get_option("--cache")->group("");  // it keeps nothing there
+    c.get_option("--cache")->group("");  // the self-test caches nothing
   }
   void add_run() {
     CLI::App& c =
@@ -306,7 +300,6 @@ class CommandLine {
     add_device(c);
     c.get_option("--devices")->description("For all tasks, in place of their own");
   }
-
   void add_cache() {
     CLI::App& c = command("cache", "Shows, limits or clears the cache of preprocessed cases",
                           manage_cache, "Example: ingot cache --limit-gb 20");
@@ -328,7 +321,8 @@ class CommandLine {
 }  // namespace ingot
 
 int main(int count, char** words) {
-  // Either would end the program on the spot. As errors, they leave a message and no partial file.
+  // Either signal would kill the program at once. Ignored, they become write errors, which print a
+  // message and leave no partial file.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   try {

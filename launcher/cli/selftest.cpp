@@ -1,19 +1,16 @@
-// Compares each chosen device with the CPU, which runs the plain graph: no fusion, and no shared
-// memory.
+// Compares each chosen device with the CPU, which runs the graph with no fusion or buffer reuse.
 #include "launcher/selftest.h"
 
 #include "io/console.h"
 #include "kernels/cpu/cpu_device.h"
 #include "launcher/cli/commands.h"
-#include "launcher/cli/results.h"
 #include "launcher/cli/settings.h"
-#include "launcher/devices.h"
 
 namespace ingot {
 namespace {
 
 struct Reference {
-  SelfTestCase small;
+  SelfTestCase test_case;
   Settings settings;
   selftest::Outcome outcome;
 };
@@ -23,10 +20,10 @@ std::vector<Reference> references_for(const Arguments& arguments) {
   std::vector<SelfTestCase> cases;
   for (const Family* family : families())
     std::ranges::copy(family->selftest, std::back_inserter(cases));
-  for (const SelfTestCase& small : cases) {
-    Settings settings = builtin_recipe(small.recipe);
-    // No rate warms up, because the first update would then be nothing.
-    settings.override_with(parse_yaml("schedule.warmup: 0\n" + small.changes, "the self-test"),
+  for (const SelfTestCase& test_case : cases) {
+    Settings settings = builtin_recipe(test_case.recipe);
+    // Warm-up is switched off, because it would make the first update zero.
+    settings.override_with(parse_yaml("schedule.warmup: 0\n" + test_case.changes, "the self-test"),
                            "the self-test");
     const Settings changed = with_changes(settings, arguments);
     Schema roles(settings);
@@ -34,21 +31,21 @@ std::vector<Reference> references_for(const Arguments& arguments) {
     roles.refuse_changes(settings, changed, Schema::kFreeAtInference,
                          "only the run settings apply to the self-test");
     Runtime plain{cpu::open_device(), DType::f32, Passes::none()};
-    const DivertedNotes unheard([](const std::string& /*of the generated inputs*/) {});
-    references.push_back({small, changed, selftest::run_case(small, changed, plain)});
+    const DivertedNotes silence([](const std::string& /*line*/) {});  // inputs are synthetic
+    references.push_back({test_case, changed, selftest::run_case(test_case, changed, plain)});
   }
   return references;
 }
 
-// One that throws has failed, and the others still run.
+// A case that throws is reported as failed, so that the others still run.
 Json check_case(const Reference& reference, Runtime& runtime) {
-  Json check{{"recipe", reference.small.recipe},
+  Json check{{"recipe", reference.test_case.recipe},
              {"precision", precision_name(runtime.dtype)},
              {"passed", true}};
   try {
-    const DivertedNotes unheard([](const std::string& /*of the generated inputs*/) {});
+    const DivertedNotes silence([](const std::string& /*line*/) {});
     const selftest::Outcome outcome =
-        selftest::run_case(reference.small, reference.settings, runtime);
+        selftest::run_case(reference.test_case, reference.settings, runtime);
     for (const selftest::Error& error : errors_of(outcome, reference.outcome, runtime.dtype)) {
       check["errors"][error.name] = {
           {"error", error.value}, {"limit", error.limit}, {"passed", error.passes()}};
@@ -74,12 +71,12 @@ std::string line_of(const Json& check) {
   return line + (over.empty() ? "  ok\n" : fmt::format("  MISMATCH: {}\n", fmt::join(over, ", ")));
 }
 
-// `show` takes each line of the table as it is known, since a GPU that hangs gives no more.
+// `show` gets each line of the table as soon as it is known, in case the GPU later hangs.
 Json check_device(const Devices& devices, int device, std::span<const Reference> references,
                   const std::function<void(const std::string&)>& show) {
   std::vector<std::string> warnings, wrong_plans;
   DeviceOptions options = devices.options();
-  options.plan_cache.clear();  // so that every candidate has its trial
+  options.plan_cache.clear();  // so that every candidate plan is tried
   options.warn = [&](const std::string& text) { warnings.push_back(text); };
   options.warn_of_wrong_plan = [&](const std::string& text) { wrong_plans.push_back(text); };
   Runtime runtime = devices.open(device, options);

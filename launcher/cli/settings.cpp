@@ -8,7 +8,7 @@
 namespace ingot {
 namespace {
 
-// The model, which would say, may itself be named by those flags.
+// Infers the family from the upstream flags, since the model itself may be named by one of them.
 std::string family_that_predicts(const UpstreamCall& call) {
   for (const Family* family : families()) {
     const auto is_given = [&](const UpstreamFlag& flag) { return call.flags.contains(flag.name); };
@@ -80,7 +80,7 @@ Arguments with_upstream_flags(Arguments arguments) {
   if (arguments.resume && arguments.out.empty() && !effects.out.empty()) refuse_resuming_new_run();
   arguments.upstream_settings = std::move(effects.settings);
   if (!effects.model.empty() && !holds_model(arguments.model)) {
-    // What stood in the model's place is then a recipe's name, or else the first input.
+    // The word that was parsed as MODEL is then a recipe's name, or else the first input.
     const fs::path word = std::exchange(arguments.model, effects.model);
     if (!word.empty() && (fs::exists(word) || !is_builtin_recipe(word)))
       arguments.inputs.insert(arguments.inputs.begin(), word);
@@ -108,7 +108,7 @@ Settings recipe_defaults(const Arguments& arguments) {
 
 Settings with_changes(Settings settings, const Arguments& arguments) {
   const Json identity{{"recipe", settings["recipe"].value}, {"family", settings["family"].value}};
-  // First, since the keys of a file for another recipe would only be called unknown.
+  // Check the recipe first, since a file for another recipe would otherwise fail on an unknown key.
   if (const Json* recipe = find_member(arguments.configured, "recipe")) {
     settings.override_with({{"recipe", *recipe}}, arguments.config);
     settings["recipe"].choice({identity["recipe"].get<std::string>()});
@@ -142,7 +142,7 @@ Settings with_changes(Settings settings, const Arguments& arguments) {
   }
   if (!arguments.pretrained.empty()) {
     settings.override_with({{"pretrained", fs::absolute(arguments.pretrained)}}, "--pretrained");
-    // It starts anew, also where it overrides a file or a flag of upstream's that would not.
+    // --pretrained starts a new schedule, even if a file or an upstream flag asked to resume one.
     if (settings.has("resume_pretrained") && settings["resume_pretrained"].source != "--set")
       settings.override_with({{"resume_pretrained", false}}, "--pretrained");
   }
@@ -150,7 +150,7 @@ Settings with_changes(Settings settings, const Arguments& arguments) {
   if (arguments.deterministic) assign(settings, "run.deterministic", "true", "--deterministic");
 
   for (const auto& [key, name] : identity.items()) settings[key].choice({name.get<std::string>()});
-  settings.override_with(identity, "the recipe");  // in its own spelling
+  settings.override_with(identity, "the recipe");  // restores the canonical spelling
   return settings;
 }
 
@@ -180,6 +180,42 @@ std::vector<OwnedFlag> family_flags() {
           {flag, flag.only_for.empty() ? family->predictor.names : std::vector{flag.only_for}});
   }
   return all;
+}
+
+std::vector<std::pair<std::string, UpstreamFlag>> all_upstream_flags() {
+  std::vector<std::pair<std::string, UpstreamFlag>> all;
+  for (const Family* owner : families()) {
+    const std::string& family = owner->predictor.names.front();
+    for (const UpstreamFlag& flag : owner->upstream.flags) {
+      if (std::ranges::count(all, flag.name, [](auto& known) { return known.second.name; }) == 0)
+        all.emplace_back(family.substr(0, family.find('-')), flag);
+    }
+  }
+  return all;
+}
+
+std::vector<std::string> with_plain_flags(const std::vector<std::string>& words) {
+  const auto flags = all_upstream_flags();
+  std::vector<std::string> plain;
+  std::string listing;  // the flag whose list of words is being read
+  bool has_flags = true;
+  for (std::string word : words) {
+    has_flags = has_flags && word != "--";
+    if (!listing.empty() && (!word.starts_with('-') || parse_number(word))) {
+      if (plain.back() != listing) plain.push_back(listing);
+      plain.push_back(word);
+      continue;
+    }
+    listing.clear();
+    const std::string name = word.substr(0, word.find('='));
+    for (const auto& [family, flag] : flags) {
+      if (!has_flags || name.empty()) break;
+      if (name == flag.short_name) word.replace(0, name.size(), flag.name);
+      if (name == flag.name && flag.takes == UpstreamFlag::Takes::words) listing = name;
+    }
+    plain.push_back(word);
+  }
+  return plain;
 }
 
 }  // namespace ingot

@@ -1,5 +1,5 @@
-// The plug-in libingot_mpi.so, which is loaded only under mpirun. Every call is non-blocking and
-// made under one lock, so that pulses, and an abort, pass while a rank waits.
+// The plug-in libingot_mpi.so, which is loaded only under mpirun. Every collective is non-blocking
+// and polled under one lock, so that heartbeats and an abort get through while a rank waits.
 #include <mpi.h>
 
 #include <algorithm>
@@ -15,7 +15,7 @@
 namespace ingot {
 namespace {
 
-// MPI's default is to end all processes at an error in any call, with a message of its own.
+// Return codes go unchecked in this file, because by default any MPI error aborts all processes.
 Processes::Place place_in(MPI_Comm group) {
   Processes::Place place{};
   MPI_Comm_rank(group, &place.index);
@@ -60,7 +60,8 @@ class MpiProcesses final : public Processes {
     return messages;
   }
 
-  // MPI_Allreduce picks its order of additions by the size. Here each process adds up one part.
+  // MPI_Allreduce's order of additions depends on the size. To keep the order fixed, each process
+  // sums one shard in process order, and the shards are then gathered.
   void all_reduce(std::span<float> values) override {
     std::vector<int> parts(run_.count);
     for (int i = 0; i < run_.count; ++i)
@@ -90,7 +91,7 @@ class MpiProcesses final : public Processes {
       if (other == run_.index || out.last.finished) continue;
       if (own.finished) {
         send(out.last, out.last_request);
-      } else if (done(out.request)) {  // or they would pile up for one that does not answer
+      } else if (done(out.request)) {  // or sends to a stalled process would pile up
         send(out.heartbeat, out.request);
       }
     }
@@ -138,7 +139,7 @@ class MpiProcesses final : public Processes {
     const auto began = std::chrono::steady_clock::now();
     while (!done(request)) {
       lock.unlock();
-      // A long wait is for a rank that is busy, and may want this core.
+      // A long wait means that another rank is busy, so sleep and leave it this core.
       std::chrono::steady_clock::now() - began < 5ms ? std::this_thread::yield()
                                                      : std::this_thread::sleep_for(100us);
       lock.lock();

@@ -1,4 +1,4 @@
-// How a pipeline notices that something has changed.
+// The digests by which a pipeline notices that a task's inputs or outputs have changed.
 #pragma once
 
 #include <set>
@@ -8,22 +8,24 @@
 
 namespace ingot {
 
-// What a task leaves in its output folder.
+// The name of the TaskRecord in a task's output folder.
 constexpr const char* kTaskRecord = ".ingot-task.json";
 
-// Absolute, without links and without a last slash.
+// Returns the absolute path, with links resolved and no trailing slash.
 fs::path resolved(const fs::path& path);
 
-// The file, or those in the folder at any depth, less the `logs` and other tasks' outputs.
+// Returns the file itself, or a folder's files at any depth, without `logs` and without the outputs
+// of tasks in its subfolders.
 std::vector<fs::path> files_of(const fs::path& path, const std::set<fs::path>& logs);
 
 std::string content_digest(const fs::path& file);
 
-// The one model that a path holds, or its folds, or none.
+// Returns the model at a path, or its folds. Empty if it holds neither.
 std::vector<fs::path> models_at(const fs::path& path);
 
-// A model counts by its weights, since resuming a finished run writes those again beside other
-// settings. Other files count by their names, sizes and times, since there may be very many.
+// Adds an input to a digest. A model is hashed by its weights alone, since resuming a finished run
+// rewrites the file with other settings. Other files are hashed by name, size and modification
+// time, since there may be very many.
 void add_input(Digest& digest, const fs::path& path, const std::set<fs::path>& logs = {});
 std::string input_digest(const fs::path& path);
 

@@ -4,7 +4,6 @@
 
 #include "io/console.h"
 #include "launcher/cli/settings.h"
-#include "launcher/devices.h"
 #include "launcher/pipeline/digests.h"
 #include "launcher/pipeline/task_list.h"
 #include "models/run_files.h"
@@ -14,15 +13,15 @@ namespace {
 
 using State = PlannedStep::State;
 
-// The model that a training will give, without its weights.
-ModelFile stand_in(const PlannedStep& maker) {
+// Returns the model that a training task will produce, without its weights.
+ModelFile pending_model(const PlannedStep& producer) {
   return {.weights = {},
-          .description = maker.description,
-          .settings = maker.settings.value().tree(),
-          .source = maker.step.output()};
+          .description = producer.description,
+          .settings = producer.settings.value().tree(),
+          .source = producer.step.output()};
 }
 
-// One step, against those before it.
+// Checks one step, given the steps that come before it.
 class StepCheck {
  public:
   StepCheck(PlannedStep& planned, std::span<const PlannedStep> earlier)
@@ -34,24 +33,25 @@ class StepCheck {
   }
 
  private:
-  // Those that write it, or that write the folds that it holds.
-  std::vector<const PlannedStep*> makers_of(const fs::path& path) const {
-    std::vector<const PlannedStep*> makers;
+  // Returns the earlier steps that write this path, or that train the folds inside it.
+  std::vector<const PlannedStep*> producers_of(const fs::path& path) const {
+    std::vector<const PlannedStep*> producers;
     for (const PlannedStep& other : earlier_) {
       const fs::path name = other.step.output().filename();
       if (other.step.writes(path) || (other.step.trains() && name.string().starts_with("fold_") &&
                                       other.step.writes(path / name)))
-        makers.push_back(&other);
+        producers.push_back(&other);
     }
-    return makers;
+    return producers;
   }
-  // Notes who makes it. Gives whether they still have to.
+  // Adds the path's producers to `uses`, and returns whether any of them has yet to finish.
   bool awaits(const fs::path& path) {
+    if (path.empty()) return false;
     bool pending = false;
-    for (const PlannedStep* maker : path.empty() ? decltype(makers_of(path))() : makers_of(path)) {
-      if (std::ranges::count(planned_.uses, maker->step.task().name) == 0)
-        planned_.uses.push_back(maker->step.task().name);
-      pending = pending || maker->state != State::done;
+    for (const PlannedStep* producer : producers_of(path)) {
+      if (std::ranges::count(planned_.uses, producer->step.task().name) == 0)
+        planned_.uses.push_back(producer->step.task().name);
+      pending = pending || producer->state != State::done;
     }
     return pending;
   }
@@ -72,7 +72,7 @@ class StepCheck {
     }
   }
 
-  // Whether an earlier run's checkpoint can go on as the task now says.
+  // Refuses if an earlier run's checkpoint cannot be resumed with the task's present settings.
   void check_resumption() {
     const fs::path config = step_.output() / kConfigFile;
     planned_.changes_model = !holds_model(step_.output());
@@ -85,12 +85,12 @@ class StepCheck {
       if (before.has(key) && before[key].value != after[key].value) planned_.changes_model = true;
     }
     for (const fs::path& model : starting_models(after)) {
-      for (const PlannedStep* maker : makers_of(model)) {
-        if (maker->changes_model)
+      for (const PlannedStep* producer : producers_of(model)) {
+        if (producer->changes_model)
           refuse(
               "{}: was trained from the model of task {}, which is about to change. Remove it to "
               "train again",
-              step_.output().string(), maker->step.task().name);
+              step_.output().string(), producer->step.task().name);
       }
     }
     step_.check_origins();
@@ -115,7 +115,7 @@ class StepCheck {
     if (step_.trains() && !awaits(given.config))
       collect_errors(problems_, [&] { check_resumption(); });
 
-    stand_in_for_awaited(given);
+    replace_pending_inputs(given);
     command = command.completed();
     if (command.action == run_training || command.action == ingot::check ||
         command.action == bench) {
@@ -125,8 +125,9 @@ class StepCheck {
     }
   }
 
-  // What nothing can stand in for is left out of the check.
-  void stand_in_for_awaited(Arguments& given) {
+  // Replaces each starting model that an earlier task has yet to train with its metadata. A pending
+  // configuration file, or a model whose metadata is unknown, is left out of the check.
+  void replace_pending_inputs(Arguments& given) {
     const auto leave_out = [&](fs::path& path) {
       path.clear();
       is_partial_ = true;
@@ -139,9 +140,9 @@ class StepCheck {
     }
     for (const auto& [key, path] : models) {
       if (!awaits(*path)) continue;
-      const std::vector<const PlannedStep*> makers = makers_of(*path);
-      if (makers.size() == 1 && !makers[0]->description.is_null()) {
-        pending_models_[key] = stand_in(*makers[0]);
+      const std::vector<const PlannedStep*> producers = producers_of(*path);
+      if (producers.size() == 1 && !producers[0]->description.is_null()) {
+        pending_models_[key] = pending_model(*producers[0]);
       } else {
         leave_out(*path);
       }
@@ -160,12 +161,12 @@ class StepCheck {
     DataCheck found = check_training(settings, arguments.data, pending_models_);
     problems_.insert(problems_.end(), found.problems.begin(), found.problems.end());
     planned_.details = std::move(found.plan);
-    // A run that is only resumed has settings that its task does not give.
+    // With `resume`, the run keeps settings that the task omits, so its metadata is unknown.
     if (!is_partial_ && arguments.restates_settings)
       planned_.description = std::move(found.description);
   }
 
-  // Whether all are there now.
+  // Reports inputs that are missing and have no producer. Returns whether all inputs are ready.
   bool require_inputs(Arguments arguments) {
     arguments.model.clear();
     bool ready = true;
@@ -179,17 +180,18 @@ class StepCheck {
     return ready;
   }
 
-  // Nothing if it is still to come, and not even its settings can be told.
+  // Returns the task's model, which has no weights if it is yet to be trained. Returns nothing if
+  // not even its settings are known.
   std::optional<ModelFile> used_model(const Arguments& arguments) {
     if (step_.task().makes_model) return std::nullopt;
     if (!awaits(arguments.model)) return open_model(arguments.model, arguments.folds);
     std::vector<ModelFile> folds;
-    for (const PlannedStep* maker : makers_of(arguments.model)) {
-      if (!maker->step.trains()) {
+    for (const PlannedStep* producer : producers_of(arguments.model)) {
+      if (!producer->step.trains()) {
         problems_.push_back(fmt::format("its model is the output of task {}, which trains none",
-                                        maker->step.task().name));
-      } else if (maker->settings) {
-        folds.push_back(stand_in(*maker));
+                                        producer->step.task().name));
+      } else if (producer->settings) {
+        folds.push_back(pending_model(*producer));
       }
     }
     if (folds.empty()) return std::nullopt;
@@ -237,8 +239,8 @@ class StepCheck {
   std::span<const PlannedStep> earlier_;
   std::vector<std::string> problems_;
   PendingModels pending_models_;
-  bool awaits_settings_ = false;  // some name an earlier task's output, and are left out
-  bool is_partial_ = false;       // so is a configuration file, or a starting model
+  bool awaits_settings_ = false;  // a --set names a pending output, and is left out
+  bool is_partial_ = false;       // a pending configuration file or model is left out
 };
 
 }  // namespace
@@ -255,7 +257,7 @@ std::vector<PlannedStep> plan_pipeline(const fs::path& file, const Arguments& ar
   std::set<std::string> warnings;
   std::set<std::string> found;
   {
-    // The tasks say the rest as they run.
+    // Keep only the warnings, since the tasks print their other notes when they run.
     const DivertedNotes only_warnings([&](const std::string& line) {
       if (line.starts_with("warning")) warnings.insert(line);
     });

@@ -11,13 +11,13 @@ struct PlannedStep {
   Step step;
   State state = State::fresh;
   std::vector<std::string> uses = {};     // the earlier tasks whose outputs it reads
-  std::optional<Settings> settings = {};  // of a task that trains
-  Json details = {};                      // what `ingot check` gives for that
-  Json description = {};                  // of the model that it will give, if that can be told
-  bool changes_model = false;             // it will give other weights than its folder holds
+  std::optional<Settings> settings = {};  // set for `train`, `check` and `bench`
+  Json details = {};                      // the plan that `ingot check` would print
+  Json description = {};                  // the metadata of the model it will train, if known
+  bool changes_model = false;             // it will replace its folder's weights
 };
 
-// Refuses with every problem that shows before the tasks have made their outputs.
+// Plans the tasks, and refuses with every problem that can be found before any of them runs.
 std::vector<PlannedStep> plan_pipeline(const fs::path& file, const Arguments& arguments,
                                        const CommandParser& parse);
 

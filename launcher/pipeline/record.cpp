@@ -1,14 +1,19 @@
 #include "launcher/pipeline/record.h"
 
+#include <fcntl.h>
+
+#include <algorithm>
 #include <boost/algorithm/hex.hpp>
 #include <fstream>
 
 #include "engine/error.h"
+#include "io/documents.h"
+#include "launcher/pipeline/digests.h"
 
 namespace ingot {
 namespace {
 
-// The names are in hex, since a file's need not be UTF-8, and JSON must be.
+// File names are stored in hex, since they need not be UTF-8 and JSON must be.
 Json digests_to_json(const TaskRecord::Digests& digests) {
   Json list = Json::array();
   for (const auto& [name, digest] : digests)
@@ -39,7 +44,7 @@ std::optional<TaskRecord> TaskRecord::read(const fs::path& file) {
                       tree.contains("read"),
                       tree.at("printed")};
     std::ifstream journal(journal_of(file));
-    // A line that a kill cut short has no end, and its file never appeared.
+    // Skip a last line with no newline: the task was killed before it published that file.
     for (std::string line; std::getline(journal, line) && !journal.eof();) {
       for (const auto& [name, digest] : digests_in(Json::parse(line)))
         record.written[name] = digest;
@@ -66,8 +71,49 @@ void TaskRecord::write(const fs::path& file, fs::perms permissions) const {
   fs::remove(journal_of(file));
 }
 
-std::string TaskRecord::journal_line(const std::string& name, const std::string& digest) {
-  return digests_to_json({{name, digest}}).dump() + '\n';
+void TaskWatcher::before_reading(const fs::path& path) {
+  // Links are not resolved in the recorded name, since one may later point elsewhere.
+  const fs::path input = fs::absolute(path);
+  std::error_code absent;
+  if (!fs::exists(input, absent)) return;
+  const fs::path place = resolved(input.parent_path()) / input.filename();
+  for (fs::path above = place; above.has_relative_path(); above = above.parent_path()) {
+    if (places_.known.contains(above)) return;
+    // A folder's digest omits any task's results inside it, so those must be recorded here.
+    if (fs::exists(above / kTaskRecord, absent)) break;
+  }
+  const std::scoped_lock lock(mutex_);
+  if (const auto [entry, added] = record_.read_files.emplace(input, ""); added)
+    entry->second = input_digest(input);
+}
+
+void TaskWatcher::before_removing(const fs::path& path) {
+  const std::string name = name_of(path);
+  if (name.empty() || places_.overwrites) return;
+  const std::scoped_lock lock(mutex_);
+  const auto own = record_.written.find(name);
+  if (own != record_.written.end() && own->second == content_digest(path)) return;
+  refuse("{}: is not as this task wrote it, and would be replaced. Move it away", path.string());
+}
+
+void TaskWatcher::before_publishing(const fs::path& staged, const fs::path& path) {
+  const std::string name = name_of(path);
+  if (name.empty()) return;
+  const std::string digest = content_digest(staged);
+  const std::scoped_lock lock(mutex_);
+  if (!journal_) journal_.emplace(places_.journal, O_WRONLY | O_CREAT | O_APPEND);
+  journal_->write(digests_to_json({{name, digest}}).dump() + '\n');
+  journal_->sync();
+  record_.written[name] = digest;
+}
+
+std::string TaskWatcher::name_of(const fs::path& path) const {
+  if (places_.results.empty()) return {};
+  const fs::path name = (resolved(fs::absolute(path).parent_path()) / path.filename())
+                            .lexically_relative(places_.results);
+  const auto is_hidden = [](const fs::path& part) { return part.string().starts_with('.'); };
+  const bool is_guarded = places_.guarded.empty() || name.parent_path() == places_.guarded;
+  return is_guarded && std::ranges::none_of(name, is_hidden) ? name.string() : "";
 }
 
 }  // namespace ingot

@@ -3,7 +3,6 @@
 
 #include "io/console.h"
 #include "io/text.h"
-#include "launcher/cli/results.h"
 #include "launcher/pipeline/plan.h"
 #include "launcher/processes.h"
 #include "models/run_files.h"
@@ -33,7 +32,7 @@ void run_logged(const Command& command, const TaskLog& log) {
   std::optional<File> file;
   if (log.file.has_parent_path()) make_folder(log.file.parent_path());
   if (!log.file.empty()) file.emplace(log.file, O_WRONLY | O_CREAT | O_APPEND);
-  const TappedLines tap([&](const std::string& line) {
+  const ScopedLineFilter filter([&](const std::string& line) {
     if (log.only_warnings && !line.starts_with("warning")) return false;
     if (file) file->write(line);
     return log.console;
@@ -45,10 +44,10 @@ void run_step(const Step& step) {
   const PipelineTask& task = step.task();
   Command command = step.command().completed();
   step.perform([&](std::string& printed) {
-    // The step itself guards each file that would be replaced.
+    // The step's TaskWatcher guards each file that would be replaced, so the command need not.
     command.arguments.resume = command.arguments.overwrite = true;
     if (task.makes_model) write_model(command.arguments.model, task.makes_model());
-    const ResultRecording recording(printed);
+    const ResultCapture capture(printed);
     run_logged(command, task.log);
     if (task.makes_model) fs::remove(command.arguments.model);
   });

@@ -2,17 +2,14 @@
 
 #include "io/text.h"
 #include "launcher/cli/settings.h"
-#include "launcher/devices.h"
 #include "launcher/pipeline/digests.h"
-#include "launcher/pipeline/task_watcher.h"
-#include "models/model_file.h"
 #include "models/run_files.h"
 
 namespace ingot {
 
 std::vector<fs::path*> input_paths(Arguments& a) {
   std::vector paths{&a.model, &a.pretrained};
-  // Stored task records hold a digest of these in this order.
+  // Keep this order, because the fingerprints in stored task records depend on it.
   const auto add_flags = [&](bool of_models) {
     for (const auto& [flag, owners] : family_flags()) {
       if (a.flags.paths.contains(flag.name) && flag.setting.empty() != of_models)
@@ -62,7 +59,7 @@ Step::Step(PipelineTask task, Command command, std::shared_ptr<const PipelineCon
       identity_ += task_.words[i] + '\0';
     }
   }
-  if (command_.action == bench) identity_ += arguments.device.devices;  // they are what it measures
+  if (command_.action == bench) identity_ += arguments.device.devices;  // it measures those devices
 }
 
 bool Step::writes(const fs::path& path) const {
@@ -116,7 +113,8 @@ std::string Step::fingerprint() const {
   return digest.hex();
 }
 
-// A folder that gains a file has changed too, which the files that were read would not show.
+// Returns digests of the folders that the settings name. Digests of the files that were read would
+// miss a file that is added later.
 TaskRecord::Digests Step::configured_folders() const {
   TaskRecord::Digests folders;
   if (!trains() && command_.action != ingot::check) return folders;
@@ -164,7 +162,7 @@ Step::Contents Step::contents() const {
   return contents;
 }
 
-// A result that the user has corrected still counts, but a model must be the one that was trained.
+// A result that the user has edited still counts as done, but a model must be unmodified.
 bool Step::is_done() const {
   const std::optional<TaskRecord> last = record();
   if (!last || last->state != TaskRecord::State::finished) return false;
@@ -217,13 +215,13 @@ void Step::perform(const std::function<void(std::string& printed)>& work) const 
   check_origins();
   TaskRecord now{TaskRecord::State::running, context_->name,      fingerprint(), origins(),
                  settings_of_model(),        configured_folders()};
-  // A run stays that of the model that it began with, even if its task no longer names that.
+  // A resumed run keeps its starting model's digest, even if the task no longer names that model.
   const std::optional<TaskRecord> last = record();
   if (last && now.origins.empty()) now.origins = last->origins;
   for (const std::string& name : earlier_results) fs::remove(folder() / name);
 
   const fs::path file = record_file();
-  // What a task printed names its cases, and the cache is private.
+  // A task's printed output may name cases, so a record in the cache is kept private.
   if (output_.empty()) make_private_folder(file.parent_path());
   const fs::perms permissions = output_.empty() ? kOwnerOnly : kUsualPermissions;
   now.write(file, permissions);
@@ -245,7 +243,7 @@ void Step::perform(const std::function<void(std::string& printed)>& work) const 
   try {
     const TaskWatcher watcher(now, places);
     work(now.printed);
-  } catch (const InputError&) {  // after any other, the disk may be full
+  } catch (const InputError&) {  // after other errors the disk may be full
     end(TaskRecord::State::failed);
     throw;
   }

@@ -1,4 +1,5 @@
-// A task with its command parsed: what it reads, what it writes, and how far it has come.
+// A pipeline's Step is a task with its command parsed. It knows what the task reads and writes, and
+// whether it is up to date.
 #pragma once
 
 #include <set>
@@ -10,9 +11,9 @@ namespace ingot {
 
 // What all steps of a pipeline share.
 struct PipelineContext {
-  std::string name;         // of its file
-  std::set<fs::path> logs;  // which are neither inputs nor outputs
-  Arguments overrides;      // those of `ingot run`
+  std::string name;         // the name of the pipeline's file
+  std::set<fs::path> logs;  // log files, which count as neither inputs nor outputs
+  Arguments overrides;      // the flags of `ingot run` itself
 };
 
 class Step {
@@ -20,19 +21,19 @@ class Step {
   Step(PipelineTask task, Command command, std::shared_ptr<const PipelineContext> context);
 
   const PipelineTask& task() const { return task_; }
-  // Not yet completed, since its configuration file may be an earlier task's output.
+  // Command::completed is not yet applied, since an earlier task may write the configuration file.
   const Command& command() const { return command_; }
-  // Absolute. Empty for a task that only prints.
+  // The absolute output path, which is empty for a task that only prints.
   const fs::path& output() const { return output_; }
   bool trains() const { return command_.action == run_training; }
   // Whether that file or folder is, or lies in, this step's output.
   bool writes(const fs::path& path) const;
 
   std::optional<TaskRecord> record() const { return TaskRecord::read(record_file()); }
-  // Finished with today's inputs, and with its output still there.
+  // Whether the task has finished, its inputs have not changed since, and its output still exists.
   bool is_done() const;
-  // Refuses an output that is not this task's to replace or to go on with.
-  // Gives the names of the task's earlier results that are still as it wrote them.
+  // Refuses an output that this task may not replace or resume. Returns the names of its earlier
+  // results that are still unmodified.
   std::vector<std::string> check_output() const;
   // Refuses to resume a training whose starting models have changed.
   void check_origins() const;
@@ -41,14 +42,14 @@ class Step {
   void perform(const std::function<void(std::string& printed)>& work) const;
 
  private:
-  // The files in its output, by name.
+  // The names of the files in the task's output.
   struct Contents {
-    std::vector<std::string> own;      // as it wrote them
-    std::vector<std::string> foreign;  // edited since, or in a folder that is not its own
+    std::vector<std::string> own;      // unmodified since the task wrote them
+    std::vector<std::string> foreign;  // edited since, or not known to be this task's
   };
 
   fs::path record_file() const;
-  fs::path folder() const;  // that the names of its files start from
+  fs::path folder() const;  // the folder that recorded file names are relative to
   std::string fingerprint() const;
   std::string origins() const;
   std::vector<fs::path> named_inputs() const;
@@ -60,10 +61,10 @@ class Step {
   Command command_;
   std::shared_ptr<const PipelineContext> context_;
   fs::path output_;
-  std::string identity_;  // its words, without those that say where it runs
+  std::string identity_;  // the command's words, without --devices and --cache
 };
 
-// Every path that a command reads, but for those in its settings.
+// Returns every path that a command reads, except those in its settings.
 std::vector<fs::path*> input_paths(Arguments& arguments);
 // The path that this KEY=VALUE names, if any.
 fs::path assigned_path(const std::string& assignment);

@@ -1,7 +1,5 @@
 #include "launcher/pipeline/task_list.h"
 
-#include <boost/algorithm/string.hpp>
-
 #include "io/text.h"
 #include "kernels/core/plugin.h"
 #include "launcher/cli/settings.h"
@@ -10,13 +8,9 @@ namespace ingot {
 namespace {
 
 constexpr size_t kMaxTasks = 1000;
-constexpr size_t kLongestValue = 1 << 16;  // variables that use each other could otherwise double
-
-const std::vector<std::string>& task_commands() {
-  static const std::vector<std::string> names{"train",  "predict", "evaluate",
-                                              "export", "check",   "bench"};
-  return names;
-}
+constexpr size_t kLongestValue = 1 << 16;  // nested variables can grow exponentially
+constexpr std::array<std::string_view, 6> kTaskCommands{"train",  "predict", "evaluate",
+                                                        "export", "check",   "bench"};
 
 std::string word_of(const Json& value) {
   return value.is_string() ? value.get<std::string>() : to_json_text(value);
@@ -40,7 +34,7 @@ bool is_switch_word(const std::string& word) {
 
 class TaskList {
  public:
-  // Those of the command line come last, and so are taken as they are.
+  // `assigned` holds the --set values, which override the file's and are not expanded.
   TaskList(const Json& variables, const std::map<std::string, std::string>& assigned) {
     if (!variables.is_object() && !variables.is_null())
       refuse("\"variables\" must hold a \"name: value\" on each line");
@@ -110,8 +104,8 @@ class TaskList {
       const Json& value = flat[key].value;
       const std::string word = word_of(value);
       const bool is_path = has_role_anywhere(key, Schema::kPath);
-      const bool is_figure = word.starts_with('[') || parse_number(word);
-      task.set(key, value.is_string() && is_figure && !is_path ? parse_yaml(word, key) : value);
+      const bool is_numeric = word.starts_with('[') || parse_number(word);
+      task.set(key, value.is_string() && is_numeric && !is_path ? parse_yaml(word, key) : value);
     }
   }
   static void add_flag(PipelineTask& task, const std::string& key, const Json& value) {
@@ -119,13 +113,13 @@ class TaskList {
       refuse("\"{}\" needs a value, or a list of them", key);
     if (key == "help") refuse("\"help\" is not a key of a task. Remove it");
     const std::string flag = "--" + key;
-    // The parser takes this form for a switch too, and so refuses an unknown one that is off.
+    // Write --flag=false instead of omitting the flag, so that the parser refuses an unknown one.
     if (is_switch_word(word_of(value))) return task.words.push_back(flag + '=' + word_of(value));
     std::vector<std::string> words;
     std::ranges::transform(value, std::back_inserter(words), word_of);  // a scalar is its one item
     const bool is_one_list = key == "devices" || std::ranges::all_of(value, &Json::is_number);
-    for (const std::string& word : is_one_list ? std::vector{boost::join(words, ",")} : words)
-      task.add(flag, word);
+    if (is_one_list) return task.add(flag, fmt::format("{}", fmt::join(words, ",")));
+    for (const std::string& word : words) task.add(flag, word);
   }
 
   void add(const std::string& name, const Json& given) {
@@ -133,7 +127,7 @@ class TaskList {
     if (values_.contains(name) || std::ranges::count(names_, name) > 0)
       refuse("a variable or an earlier task has this name. Choose another");
     names_.push_back(name);
-    // First, so that a fault of this task is not blamed on those that use it too.
+    // Define the output first, so that this task's errors do not also fail the tasks that use it.
     if (const Json* out = find_member(given, "out")) values_[name] = expanded(*out);
 
     PipelineTask task{name, {}};
@@ -143,7 +137,7 @@ class TaskList {
       keys.override_with({{"run", *wanted}}, "its keys");
       if (!keys["run"].flag()) return;
     }
-    for (const std::string& command : task_commands()) {
+    for (const std::string_view command : kTaskCommands) {
       const Json* operands = find_member(all, command);
       if (!operands) continue;
       if (!task.words.empty())
@@ -151,14 +145,14 @@ class TaskList {
       if (command == "predict" && operands->size() < 2 && !find_member(all, "cfg") &&
           !find_member(all, "config"))
         refuse("\"predict\" needs a list of the model and its inputs, as in [MODEL, INPUT]");
-      task.words.push_back(command);
+      task.words.emplace_back(command);
       for (const Json& operand : *operands) {
         const std::string word = word_of(operand);
         task.words.push_back(word.starts_with('-') ? "./" + word : word);
       }
     }
     if (task.words.empty())
-      refuse("has no command. Give it one of the keys {}", fmt::join(task_commands(), ", "));
+      refuse("has no command. Give it one of the keys {}", fmt::join(kTaskCommands, ", "));
     if (task.words[0] == "train" && !find_member(all, "out"))
       refuse("has no \"out\". Name its folder");
     for (const auto& [spelling, value] : all.items()) {
@@ -177,10 +171,9 @@ class TaskList {
   Pipeline pipeline_;
 };
 
-// Only a key that is there, or a new one beside those, so that a typing error shows.
+// Sets a dotted key. Only its last part may be new, so that a misspelt section is refused.
 void assign_in(Json& tree, const std::string& path, const std::string& value) {
-  std::vector<std::string> parts;
-  boost::split(parts, path, boost::is_any_of("."));
+  const std::vector<std::string> parts = split_text(path, ".");
   Json* node = &tree;
   for (const std::string& part : parts) {
     if (!node->is_object() || (!node->contains(part) && &part != &parts.back()))

@@ -1,12 +1,12 @@
-// From a pipeline's file to its tasks' command lines.
+// Turns a pipeline's file into a command line for each task.
 #pragma once
 
 #include "models/upstream.h"
 
 namespace ingot {
 
-// Ingot's own format, or that of any family's upstream. Each of `assignments` is NAME=VALUE, for a
-// variable of the first or a key of the second.
+// Reads Ingot's own format, or that of any family's upstream. Each assignment is NAME=VALUE, and
+// sets a variable in Ingot's format or a dotted key in an upstream's.
 Pipeline read_pipeline(const fs::path& file, const std::vector<std::string>& assignments);
 
 }  // namespace ingot

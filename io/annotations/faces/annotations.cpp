@@ -62,7 +62,7 @@ std::optional<FaceFormat> face_format(const fs::path& path) {
   if (!is_list && extension != ".json" && extension != ".xml") return std::nullopt;
 
   std::string start = start_of(path);
-  std::erase(start, '\0');  // so that a file in UTF-16 is refused, and not passed over
+  std::erase(start, '\0');  // so that a UTF-16 file is recognised and refused, not skipped
   const auto has = [folded = lowercase(start)](const char* text) {
     return folded.find(text) != std::string::npos;
   };
@@ -70,8 +70,7 @@ std::optional<FaceFormat> face_format(const fs::path& path) {
   if (extension == ".json")
     return has("\"images\"") || has("\"annotations\"") ? std::optional(FaceFormat::coco)
                                                        : std::nullopt;
-  std::vector<std::string> lines;
-  boost::split(lines, start, boost::is_any_of("\r\n"));
+  const std::vector<std::string> lines = split_text(start, "\r\n");
   if (std::ranges::any_of(lines, faces::is_tsv_row)) return FaceFormat::tsv;
   if (std::ranges::any_of(lines, faces::is_wflw_row)) return FaceFormat::wflw;
   const std::string name = lowercase(path.filename());

@@ -18,7 +18,7 @@ struct Square {
   float side;
 };
 
-// The smallest that holds them all, about the centre of their box.
+// Returns the smallest square that holds all the points and is centred on their bounding box.
 inline Square square_around(std::span<const Point2> points) {
   const auto [left, right] = std::ranges::minmax(points, {}, &Point2::x);
   const auto [top, bottom] = std::ranges::minmax(points, {}, &Point2::y);
@@ -30,7 +30,7 @@ struct FaceRecord {
   std::string place;   // its file and line
   std::string image;   // as the file names it, with forward slashes; empty in a .pts file
   Points points = {};  // empty unless all of them are labelled
-  std::optional<Square> crop = {};      // upstream's TSV gives one
+  std::optional<Square> crop = {};      // only STAR's TSV gives one
   std::optional<Square> detected = {};  // around a face detector's box
   std::optional<std::array<int, 2>> image_size = {};
   std::vector<std::string> tags = {};
@@ -41,14 +41,14 @@ struct FaceFile {
   std::vector<std::string> problems;
 };
 
-// In the order of preference, where a folder has the same faces in several.
+// Listed in order of preference, for a folder that holds the same faces in several formats.
 enum class FaceFormat : uint8_t { tsv, wflw, coco, dlib, pts };
 
 std::string_view name_of(FaceFormat format);
-// By the file's name and start. Nothing if it is none of them.
+// Detects the format from the file's name and first bytes. Returns nothing for any other file.
 std::optional<FaceFormat> face_format(const fs::path& path);
-// Goes on past a bad face, so that all problems are found in one pass. A point that is written as
-// -1, -1 is unlabelled.
+// Continues after a bad face, so that one pass finds every problem. A point that is written as -1,
+// -1 is unlabelled.
 FaceFile read_faces(const fs::path& path, FaceFormat format, int pts_origin);
 
 std::string to_pts_text(const Points& points, int origin);

@@ -8,17 +8,11 @@
 namespace ingot::faces {
 namespace {
 
-// Null if there is none.
+// Returns a JSON null if the object lacks the key.
 const Json& optional_member(const Json& object, const char* key) {
   static const Json none;
   const Json* found = find_member(object, key);
   return found ? *found : none;
-}
-
-const Json& member(const Json& object, const char* key) {
-  const Json* found = find_member(object, key);
-  if (!found) refuse("has no \"{}\". Add it", key);
-  return *found;
 }
 
 float number_of(const Json& value) {
@@ -44,7 +38,7 @@ Points keypoints_of(const Json& list) {
   Points points;
   for (size_t i = 0; i < list.size(); i += 3) {
     const Point2 point{number_of(list[i]), number_of(list[i + 1])};
-    // Face sets mark hidden points with 0 too, but give their places.
+    // Face data sets also give occluded points a visibility of 0, but with real coordinates.
     if (number_of(list[i + 2]) == 0 && point.x <= 0 && point.y <= 0) return {};
     points.push_back(point);
   }
@@ -52,10 +46,10 @@ Points keypoints_of(const Json& list) {
 }
 
 void read_annotation(const Json& annotation, const Json& image, FaceRecord& face) {
-  if (const Json& name = member(image, "file_name"); name.is_string()) face.image = name;
-  if (!optional_member(image, "width").is_null() && find_member(image, "height")) {
-    const std::array size{int(number_of(member(image, "width"))),
-                          int(number_of(member(image, "height")))};
+  if (const Json& name = required_member(image, "file_name"); name.is_string()) face.image = name;
+  const Json& width = optional_member(image, "width");
+  if (const Json* height = find_member(image, "height"); height && !width.is_null()) {
+    const std::array size{int(number_of(width)), int(number_of(*height))};
     if (size[0] > 0 && size[1] > 0) face.image_size = size;
   }
   if (const Json* list = find_member(annotation, "keypoints")) face.points = keypoints_of(*list);
@@ -73,9 +67,9 @@ FaceFile read_coco(const fs::path& path) {
   const Json tree = parse_json(read_file(path, kLargestFile), path);
   if (!find_member(tree, "images") || !find_member(tree, "annotations")) return {};
   std::map<std::string, const Json*> images;
-  for (const Json& image : member(tree, "images")) {
-    const std::string id =
-        with_context(path.string() + ": an image", [&] { return id_of(member(image, "id")); });
+  for (const Json& image : required_member(tree, "images")) {
+    const std::string id = with_context(path.string() + ": an image",
+                                        [&] { return id_of(required_member(image, "id")); });
     const auto [known, added] = images.emplace(id, &image);
     const auto name = [](const Json& one) { return id_of(optional_member(one, "file_name")); };
     if (!added && name(*known->second) != name(image))
@@ -84,14 +78,14 @@ FaceFile read_coco(const fs::path& path) {
 
   FaceFile file;
   size_t number = 0;
-  for (const Json& annotation : member(tree, "annotations")) {
-    // Such a file is often one line.
+  for (const Json& annotation : required_member(tree, "annotations")) {
+    // A COCO file is often a single line, so messages count annotations instead of lines.
     std::string place = fmt::format("{}, annotation {}", path.string(), ++number);
     if (const Json* id = find_member(annotation, "id"))
       place += fmt::format(" (id {:.40})", id_of(*id));
     if (is_crowd(annotation)) continue;
     add_face(file, place, [&](FaceRecord& face) {
-      const std::string id = id_of(member(annotation, "image_id"));
+      const std::string id = id_of(required_member(annotation, "image_id"));
       if (!images.contains(id))
         refuse("has the image_id {}, which is not among the images. Add that image", id);
       read_annotation(annotation, *images[id], face);

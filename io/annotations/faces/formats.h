@@ -1,4 +1,4 @@
-// What the readers of annotations.h share.
+// The readers behind annotations.h, and their shared helpers.
 #pragma once
 
 #include "engine/error.h"
@@ -18,12 +18,12 @@ FaceFile read_coco(const fs::path& path);
 FaceFile read_dlib(const fs::path& path);
 FaceRecord read_pts(const fs::path& path, int origin);
 
-// These refuse what no photograph could hold, and a box of no size.
+// These refuse a coordinate that is too large for any photograph, and an empty box.
 float coordinate(double value);
 float coordinate(const std::string& text);
 Square square_of_box(float left, float top, float width, float height);
 
-// Adds the record that `read` gives, or its refusal as a problem at that place.
+// Adds the face that `read` fills in. If `read` refuses, adds a problem at `place` instead.
 void add_face(FaceFile& file, const std::string& place,
               const std::function<void(FaceRecord&)>& read);
 

@@ -9,7 +9,7 @@
 namespace ingot::faces {
 namespace {
 
-constexpr size_t kTsvColumns = 6;  // and perhaps tags
+constexpr size_t kTsvColumns = 6;  // an optional seventh holds tags
 constexpr size_t kWflwCoordinates = 196;
 constexpr std::array kWflwTags{"large_pose", "expression", "illumination",
                                "makeup",     "occlusion",  "blur"};
@@ -17,11 +17,9 @@ constexpr size_t kWflwNumbers = kWflwCoordinates + 4 + kWflwTags.size();
 
 std::vector<float> comma_list(std::string cell) {
   boost::trim_right_if(cell, boost::is_any_of(", "));
-  std::vector<std::string> words;
-  if (!cell.empty()) boost::split(words, cell, boost::is_any_of(","));
-  std::vector<float> numbers(words.size());
-  std::ranges::transform(words, numbers.begin(),
-                         [](const std::string& word) { return coordinate(word); });
+  std::vector<float> numbers;
+  if (cell.empty()) return numbers;
+  for (const std::string& word : split_text(cell, ",")) numbers.push_back(coordinate(word));
   return numbers;
 }
 
@@ -42,7 +40,7 @@ std::vector<std::string> tags_of(std::span<const float> flags, bool is_wflw) {
   return tags;
 }
 
-// A spreadsheet may have saved it with another separator, and quotes around the lists.
+// Splits a TSV row. A spreadsheet may have saved it with another separator and quoted lists.
 std::vector<std::string> tsv_cells(const std::string& line) {
   for (const char separator : std::string_view("\t;|, ")) {
     std::vector<std::string> cells = cells_of(line, separator);
@@ -77,7 +75,7 @@ void read_tsv_row(const std::string& line, FaceRecord& face) {
 
 struct WflwRow {
   std::vector<double> numbers;
-  std::string rest;  // a path may have spaces in it
+  std::string rest;  // the image's path, which may contain spaces
 
   explicit WflwRow(std::string_view line) {
     constexpr std::string_view kBetween = " \t,;|\"";
@@ -89,7 +87,7 @@ struct WflwRow {
       line.remove_prefix(std::max<size_t>(word.size(), 1));
     }
     rest = boost::trim_right_copy_if(std::string(line), boost::is_any_of(kBetween));
-    // A column of the user's own may follow the path.
+    // Drop any extra columns that follow the path.
     for (size_t end = rest.size(); end != std::string::npos && end > 0;
          end = rest.find_last_of(kBetween, end - 1)) {
       const size_t tail = std::min(end, std::string_view("a.jpeg").size());
@@ -119,11 +117,10 @@ void read_wflw_row(const std::string& line, FaceRecord& face) {
   face.tags = tags_of(std::span(numbers).last(kWflwTags.size()), /*is_wflw=*/true);
 }
 
-// Unlike a damaged row, a title or a header names no image and has few numbers, or only
-// those of its columns.
+// Tells a title or header from a damaged row. A heading names no image, and has either few numbers
+// or just the column numbers 0, 1, 2 and so on.
 bool is_heading(const std::string& line) {
-  std::vector<std::string> words;
-  boost::split(words, line, boost::is_any_of(" \t,;|\""));
+  const std::vector<std::string> words = split_text(line, " \t,;|\"");
   int64_t numbers = 0;
   bool counts_up = true;
   for (const std::string& word : words) {
@@ -137,7 +134,7 @@ bool is_heading(const std::string& line) {
 FaceFile read_rows(const fs::path& path, void (*read_row)(const std::string&, FaceRecord&)) {
   const std::vector<std::string> lines = read_lines(path, kLargestFile);
   FaceFile file;
-  std::vector<std::string_view> headings;  // joined files repeat them
+  std::vector<std::string_view> headings;  // concatenated files repeat them
   for (size_t i = 0; i < lines.size(); ++i) {
     const std::string& line = lines[i];
     const bool comment = line.starts_with("# ") || (line.starts_with('#') && is_heading(line));

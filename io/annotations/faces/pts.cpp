@@ -10,13 +10,12 @@ namespace {
 
 constexpr size_t kLargestPts = size_t{1} << 20;
 
-// "1,5 2,5" has decimal commas, and "1.5,2.5" and "1, 2" have separating ones.
+// Splits a line into words. Commas are decimal in "1,5 2,5", but separate in "1.5,2.5" and "1, 2".
 std::vector<std::string> pts_words(std::string line) {
   boost::replace_all(line, ", ", " ");
   boost::trim_if(line, boost::is_any_of(" \t,;"));
-  std::vector<std::string> words;
-  boost::split(words, line, boost::is_any_of(" \t;"), boost::token_compress_on);
-  if (words.size() == 1) boost::split(words, line, boost::is_any_of(","));
+  std::vector<std::string> words = split_text(line, " \t;");
+  if (words.size() == 1) words = split_text(line, ",");
   std::erase(words, "");
   return words;
 }

@@ -1,4 +1,4 @@
-// The files that describe one frame of a road: KITTI's, which Rope3D shares, and M-fast's.
+// Label and calibration files for road scenes: KITTI's, which Rope3D also uses, and M-fast's.
 #pragma once
 
 #include "io/annotations/camera.h"
@@ -6,7 +6,7 @@
 
 namespace ingot {
 
-// Its `kind` is not set. One with a size that is not above zero has no 3D box.
+// An object with its class's name. `object.class_id` is not set.
 struct NamedObject {
   std::string name;
   RoadObject object;
@@ -16,23 +16,23 @@ struct NamedObject {
 
 struct Calibration {
   Camera camera;
-  std::string focal_as_written;  // which names the camera's mask
+  std::string focal_as_written;  // the text of fx, which names the camera's mask file
 };
 
-// Each refuses with the file and the line. The labels' lists every bad line.
+// These name the file and the line when they refuse. read_kitti_labels lists up to ten bad lines.
 std::vector<NamedObject> read_kitti_labels(const fs::path& path);
 Calibration read_calibration(const fs::path& path);
 Position read_ground(const fs::path& path);
 
-// With its score.
+// Formats a detection as a line of a KITTI label file, with its score.
 std::string to_kitti_line(const std::string& name, const RoadObject& object);
 
 struct MfastLabel {
-  Camera camera;  // its ground is the one that the objects stand on
+  Camera camera;  // its ground normal is the mean of the objects' up axes
   std::vector<NamedObject> objects;
 };
 
-// The frame's size is that of its image.
+// Takes the image's size, because M-fast's 2D boxes are fractions of it.
 MfastLabel read_mfast_label(const fs::path& path, int width, int height);
 
 }  // namespace ingot

@@ -14,24 +14,24 @@ constexpr std::array kLabelColumns{"type",  "truncation", "occlusion", "alpha", 
                                    "right", "bottom",     "height",    "width", "length", "x",
                                    "y",     "z",          "yaw",       "score"};
 
-// Commas separate where nothing else does, or where a space follows. Otherwise they are decimal.
+// Splits a line into words. A comma is a separator if a space follows it or if some word has
+// several, and otherwise it is a decimal mark.
 std::vector<std::string> kitti_words(std::string line) {
   line.erase(std::min(line.find('#') == 0 ? 0 : line.find(" # "), line.size()));
   std::erase_if(line, boost::is_any_of("\"'[]"));
   boost::replace_all(line, ", ", " ");
   boost::trim_if(line, boost::is_any_of(" \t,;|"));
-  std::vector<std::string> words;
-  boost::split(words, line, boost::is_any_of(" \t;|"), boost::token_compress_on);
+  std::vector<std::string> words = split_text(line, " \t;|");
   if (std::ranges::any_of(words, [](auto& word) { return std::ranges::count(word, ',') > 1; }))
-    boost::split(words, line, boost::is_any_of(" \t,"), boost::token_compress_on);
+    words = split_text(line, " \t,");
   std::erase(words, "");
   return words;
 }
 
 bool is_number(const std::string& word) { return number_in_cell(word).has_value(); }
 
-// A title of a few words, a line that names columns, or both. With nothing after it, a title may as
-// well be a label that was cut short.
+// Counts the heading lines to skip: a short title, a line of column names, or both. A title with
+// nothing after it is not skipped, since it may be a truncated label.
 size_t lines_of_heading(const std::vector<std::string>& lines) {
   constexpr size_t kLongestTitle = 10;
   bool titled = false;
@@ -66,18 +66,10 @@ NamedObject object_of(const std::vector<std::string>& words) {
   if (is_number(words[0])) refuse("starts with a number. Write the class's name first");
   std::array<float, kLabelColumns.size()> v{};
   for (size_t i = 1; i < words.size(); ++i) v[i] = float(number_called(kLabelColumns[i], words[i]));
-  const NamedObject named{words[0],
-                          {0,
-                           v[1],
-                           v[2],
-                           v[3],
-                           {v[4], v[5], v[6], v[7]},
-                           v[8],
-                           v[9],
-                           v[10],
-                           {v[11], v[12], v[13]},
-                           v[14]}};
-  if (named.object.box.width() < 0 || named.object.box.height() < 0)
+  const Rectangle box{v[4], v[5], v[6], v[7]};
+  const Position foot{v[11], v[12], v[13]};
+  const NamedObject named{words[0], {0, v[1], v[2], v[3], box, v[8], v[9], v[10], foot, v[14]}};
+  if (box.width() < 0 || box.height() < 0)
     refuse("has a 2D box that ends before it starts. Write left, top, right and bottom");
   if (named.has_3d_box() && std::abs(named.object.yaw) > 10)
     refuse("has a yaw of {}. Write it in radians", named.object.yaw);

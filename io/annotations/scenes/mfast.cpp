@@ -7,12 +7,6 @@
 namespace ingot {
 namespace {
 
-const Json& mfast_member(const Json& object, const char* key) {
-  const Json* found = find_member(object, key);
-  if (!found) refuse("has no \"{}\". Add it", key);
-  return *found;
-}
-
 float mfast_number(const Json& value, const char* name) {
   const std::optional<double> number = value.is_number() ? value.get<double>()
                                        : value.is_string()
@@ -26,12 +20,12 @@ float mfast_number(const Json& value, const char* name) {
 
 template <class... Keys>
 auto mfast_numbers(const Json& parent, const char* name, Keys... keys) {
-  const Json& object = mfast_member(parent, name);
+  const Json& object = required_member(parent, name);
   return with_context(
-      name, [&] { return std::array{mfast_number(mfast_member(object, keys), keys)...}; });
+      name, [&] { return std::array{mfast_number(required_member(object, keys), keys)...}; });
 }
 
-// Its columns.
+// Returns the columns of a 3x3 rotation matrix.
 std::array<Position, 3> mfast_axes(const Json& rotation) {
   std::vector<float> m;
   for (const Json& row : rotation) {
@@ -46,21 +40,21 @@ std::array<Position, 3> mfast_axes(const Json& rotation) {
   return axes;
 }
 
-struct TurnedObject {
-  NamedObject named;  // with its centre for its foot, and no angles
+struct RotatedObject {
+  NamedObject named;  // `foot` still holds the box's centre, and the angles are not set
   Position along, up;
 };
 
-TurnedObject mfast_object(const Json& tree, int width, int height) {
-  const Json& name = mfast_member(tree, "class");
+RotatedObject mfast_object(const Json& tree, int width, int height) {
+  const Json& name = required_member(tree, "class");
   if (!name.is_string()) refuse("has a class that is not a name. Write it as text");
   const auto [cx, cy, w, h] = mfast_numbers(tree, "box2d", "cx", "cy", "w", "h");
   if (std::min(w, h) < 0 || std::max({std::abs(cx), std::abs(cy), w, h}) > 4)
     refuse("has a box2d out of range. Write it in fractions of the image");
-  const Json& box = mfast_member(tree, "box3d");
+  const Json& box = required_member(tree, "box3d");
   const auto [tall, wide, length] = mfast_numbers(box, "size", "height", "width", "length");
   const auto [x, y, z] = mfast_numbers(box, "translation", "x", "y", "z");
-  const auto [along, across, up] = mfast_axes(mfast_member(box, "rotation"));
+  const auto [along, across, up] = mfast_axes(required_member(box, "rotation"));
   const Rectangle pixels{(cx - w / 2) * float(width), (cy - h / 2) * float(height),
                          (cx + w / 2) * float(width), (cy + h / 2) * float(height)};
   return {{name.get<std::string>(), {0, 0, 0, 0, pixels, tall, wide, length, {x, y, z}, 0}},
@@ -71,9 +65,9 @@ TurnedObject mfast_object(const Json& tree, int width, int height) {
 MfastLabel mfast_label(const Json& tree, int width, int height) {
   const auto [fx, fy, cx, cy] = mfast_numbers(tree, "intrinsic", "fx", "fy", "cx", "cy");
   MfastLabel label{camera_of(std::array<double, 12>{fx, 0, cx, 0, 0, fy, cy, 0, 0, 0, 1, 0}), {}};
-  const Json& listed = mfast_member(tree, "objects");
+  const Json& listed = required_member(tree, "objects");
   if (!listed.is_array() && !listed.is_null()) refuse("its \"objects\" are not a list. Correct it");
-  std::vector<TurnedObject> objects;
+  std::vector<RotatedObject> objects;
   Position up{};
   for (const Json& object : listed) {
     objects.push_back(with_context(fmt::format("object {}", objects.size() + 1),
@@ -82,11 +76,11 @@ MfastLabel mfast_label(const Json& tree, int width, int height) {
   }
   Camera& camera = label.camera;
   if (up.dot(up) > 0) camera.up = upward_normal(std::array<double, 3>{up.x, up.y, up.z});
-  const std::array<Position, 3> unturned = camera.axes_at(0);
+  const std::array<Position, 3> unrotated = camera.axes_at(0);
   for (auto& [named, along, own_up] : objects) {
     RoadObject& object = named.object;
     object.foot = object.foot + camera.up * (-object.height / 2);
-    object.yaw = std::atan2(-along.dot(unturned[2]), along.dot(unturned[0]));
+    object.yaw = std::atan2(-along.dot(unrotated[2]), along.dot(unrotated[0]));
     object.alpha = kernels::within_half_turn(object.yaw - camera.ray_angle(object.box.centre().x));
     label.objects.push_back(std::move(named));
   }
