@@ -1,17 +1,18 @@
-// What attention over a whole picture needs beside its matrix products.
+// Head splitting and softmax for attention over a whole image. Its matrix products run as
+// convolutions.
 #pragma once
 
 #include "kernels/core/skeletons.h"
-#include "kernels/elementwise/gelu.h"
+#include "kernels/elementwise/activations.h"
 
 namespace ingot::kernels {
 
-// Between rows whose channels are several heads, and a dense matrix for each head and sample, in
-// that order. A matrix ends in rows of zeros, up to `padded_tokens`.
+// Converts between `rows`, whose channels hold all heads, and dense `matrices` of shape [heads,
+// samples, padded_tokens, width]. The padding tokens are zero.
 struct Heads {
   static constexpr std::string_view name = "heads";
   DType dtype;
-  bool splits;  // or else it joins
+  bool splits;  // from `rows` to `matrices`; otherwise the reverse
   int samples, tokens, padded_tokens;
   int heads, width;
   void* matrices;
@@ -24,7 +25,7 @@ struct HeadsWorker {
   int64_t first_row;
   Column<T> rows;
   T* matrix;
-  int64_t skipped;  // the padding of earlier samples
+  int64_t skipped;  // padding tokens in earlier samples
 
   HOST_DEVICE HeadsWorker(const Heads& kernel, int sample, int channel)
       : k(kernel),
@@ -53,8 +54,8 @@ void run(auto& on, const Heads& k) {
   map_channels<HeadsWorker<T>>(on, k, Extent{k.samples, k.padded_tokens, k.heads * k.width});
 }
 
-// In place: the softmax of `scale` times each row's first `tokens` scores. If `weights` holds that
-// result, the rows are its gradient, and become the gradient of the scores.
+// An in-place softmax of `scale` times the first `tokens` scores of each row. Given the forward
+// result in `weights`, it runs backward: `scores` holds dy, and receives the scores' gradient.
 struct Softmax {
   static constexpr std::string_view name = "softmax";
   DType dtype;
@@ -64,7 +65,7 @@ struct Softmax {
   const void* weights = nullptr;
 };
 
-// A team for each row, which stays in the cache between its phases.
+// One thread block handles each row, which stays in the cache between the phases.
 template <class T>
 struct SoftmaxWorker {
   static constexpr int kThreads = 32;
@@ -76,7 +77,7 @@ struct SoftmaxWorker {
   const Softmax& k;
   T* scores;
   const T* weights;
-  int busy;  // threads
+  int busy;  // the number of threads that have a pack
 
   HOST_DEVICE SoftmaxWorker(const Softmax& kernel, int row)
       : k(kernel),

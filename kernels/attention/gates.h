@@ -1,12 +1,14 @@
-// What CBAM needs: peaks over voxels and over channels, and gates for each channel or each voxel.
+// The kernels of CBAM: pooling over voxels or channels, and sigmoid gates for each channel or
+// voxel.
 #pragma once
 
 #include "kernels/core/skeletons.h"
-#include "kernels/elementwise/silu.h"
+#include "kernels/elementwise/activations.h"
 
 namespace ingot::kernels {
 
-// y is x with `other`, which has a row for each sample, or else one channel for each voxel.
+// y = x + other, or y = x * sigmoid(other) for a gate. `other` has one row for each sample, except
+// in `gate_voxels`, where it has one channel for each voxel.
 struct Broadcast {
   static constexpr std::string_view name = "broadcast";
   enum class Kind : uint8_t { add_to_channels, gate_channels, gate_voxels };
@@ -87,10 +89,9 @@ struct ChannelGateGradWorker {
 };
 
 template <class T>
-struct VoxelGateGradWorker {
-  const GateGrad& k;
+struct VoxelGateGradWorker : WorkerBase<GateGrad> {
+  using WorkerBase::WorkerBase;
 
-  HOST_DEVICE VoxelGateGradWorker(const GateGrad& kernel, int /*plane*/) : k(kernel) {}
   HOST_DEVICE void operator()(int64_t row) const {
     Float8 products{};
     for (int c = 0; c < k.extent.channels; c += kChannelPack)
@@ -111,7 +112,8 @@ void run(auto& on, const GateGrad& k) {
   reduce_channels<ChannelGateGradWorker<T>>(on, k, k.extent);
 }
 
-// `pooled` gets the largest and the mean of each voxel's channels. With `dx`, it is their gradient.
+// Writes the maximum and the mean over each voxel's channels to `pooled`. Given `dx`, it runs
+// backward, and `pooled` holds dy.
 struct ChannelPool {
   static constexpr std::string_view name = "channel_pool";
   DType dtype;
@@ -122,10 +124,9 @@ struct ChannelPool {
 };
 
 template <class T>
-struct ChannelPoolWorker {
-  const ChannelPool& k;
+struct ChannelPoolWorker : WorkerBase<ChannelPool> {
+  using WorkerBase::WorkerBase;
 
-  HOST_DEVICE ChannelPoolWorker(const ChannelPool& kernel, int /*plane*/) : k(kernel) {}
   HOST_DEVICE void operator()(int64_t row) const {
     float largest = -INFINITY;
     float sum = 0;
@@ -160,8 +161,8 @@ void run(auto& on, const ChannelPool& k) {
   map_planes<ChannelPoolWorker<T>>(on, k, 1, k.rows);
 }
 
-// `peaks` gets the largest of each sample's voxels. With `dx` it is their gradient, which goes to
-// the first such voxel.
+// Writes each channel's maximum over a sample's voxels to `peaks`. Given `dx`, it runs backward:
+// `peaks` holds dy, which goes to the first voxel that has the maximum.
 struct GlobalMaxPool {
   static constexpr std::string_view name = "global_max_pool";
   DType dtype;
@@ -170,16 +171,16 @@ struct GlobalMaxPool {
   Rows dx = {};
 };
 
-struct LanePeaks {
+struct PackMaxima {
   std::array<float, kChannelPack> values;
   std::array<int, kChannelPack> voxels;
 
-  HOST_DEVICE static LanePeaks at(const Float8& values, int voxel) {
+  HOST_DEVICE static PackMaxima at(const Float8& values, int voxel) {
     return {same_bits<std::array<float, kChannelPack>>(values),
             {voxel, voxel, voxel, voxel, voxel, voxel, voxel, voxel}};
   }
-  HOST_DEVICE static LanePeaks identity() { return at(Float8{} - INFINITY, INT32_MAX); }
-  HOST_DEVICE void merge(const LanePeaks& other) {
+  HOST_DEVICE static PackMaxima identity() { return at(Float8{} - INFINITY, INT32_MAX); }
+  HOST_DEVICE void merge(const PackMaxima& other) {
     UNROLL
     for (int i = 0; i < kChannelPack; ++i) {
       if (other.values[i] > values[i] ||
@@ -192,12 +193,12 @@ struct LanePeaks {
 };
 
 struct GlobalMaxPoolPass : GlobalMaxPool {
-  LanePeaks* found;  // for each pack of each sample
+  PackMaxima* found;  // for each pack of each sample
 };
 
 template <class T>
 struct GlobalMaxPoolWorker {
-  using Sum = LanePeaks;
+  using Sum = PackMaxima;
   const GlobalMaxPoolPass& k;
   int plane, sample, channel;
 
@@ -240,7 +241,7 @@ struct GlobalMaxPoolGradWorker {
 template <class T>
 void run(auto& on, const GlobalMaxPool& k) {
   const int packs = k.extent.samples * k.extent.channels / kChannelPack;
-  const GlobalMaxPoolPass pass{k, on.template scratch<LanePeaks>(packs)};
+  const GlobalMaxPoolPass pass{k, on.template scratch<PackMaxima>(packs)};
   reduce_planes<GlobalMaxPoolWorker<T>>(on, pass, packs, k.extent.voxels);
   if (k.dx.data) map_channels<GlobalMaxPoolGradWorker<T>>(on, pass, k.extent);
 }

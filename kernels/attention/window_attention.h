@@ -1,8 +1,8 @@
-// Swin's attention within shifted windows of a volume. A window is only a list of rows, so nothing
-// is rolled, partitioned or merged.
+// Swin's attention within shifted windows of a volume. Each window is addressed as a list of rows,
+// so no tensor is rolled, partitioned or merged.
 //
-// These workers serve the CPU, float32 and unusual windows, and keep their weights in scratch
-// memory. In bf16 a GPU runs cuda/attention.cuh instead.
+// These workers serve the CPU, float32 and unusual window shapes, and keep the attention weights in
+// scratch memory. In bf16 a GPU runs cuda/attention.cuh instead.
 #pragma once
 
 #include <algorithm>
@@ -15,8 +15,8 @@ namespace ingot::kernels {
 struct Windows {
   struct Token {
     int row;
-    int16_t offset;   // the difference of two, plus `centre()`, is their entry in the table
-    int16_t wrapped;  // a bit for each axis along which it came from the volume's other end
+    int16_t offset;   // query.offset - key.offset + centre() indexes the bias table
+    int16_t wrapped;  // a bit for each axis along which the shift wrapped it around
   };
   static constexpr int kMaxTokens = 512;
 
@@ -28,7 +28,7 @@ struct Windows {
     return {size[0] / window[0], size[1] / window[1], size[2] / window[2]};
   }
   HOST_DEVICE int count() const { return samples * int(volume(grid())); }
-  // The table has an entry for each displacement within a window.
+  // The relative position bias table has an entry for each displacement within a window.
   HOST_DEVICE Index3 spans() const {
     return {2 * window[0] - 1, 2 * window[1] - 1, 2 * window[2] - 1};
   }
@@ -56,7 +56,8 @@ struct Windows {
   }
 };
 
-// Its tensors are dense. A row of `qkv` is [3, heads, width], and one of the result [heads, width].
+// All tensors are dense. A row of `qkv` is [3, heads, width], and a row of the result is [heads,
+// width].
 struct AttentionInputs {
   enum Part : uint8_t { kQueries, kKeys, kValues };
 
@@ -65,7 +66,7 @@ struct AttentionInputs {
   int width;
   float scale;
   const void* qkv;
-  const float* table;  // [entries, heads]
+  const float* table;  // relative position bias, [entries, heads]
 
   HOST_DEVICE int64_t in_qkv(int row, Part part, int head) const {
     return ((int64_t{row} * 3 + part) * heads + head) * width;
@@ -73,7 +74,7 @@ struct AttentionInputs {
   HOST_DEVICE int64_t in_result(int row, int head) const {
     return (int64_t{row} * heads + head) * width;
   }
-  // The floats that hold a window's [heads, queries, keys].
+  // The padded number of floats in one window's scores, [heads, queries, keys].
   HOST_DEVICE int score_pitch() const {
     return round_up(heads * windows.tokens() * windows.tokens(), kChannelPack);
   }
@@ -106,19 +107,18 @@ struct AttentionPass {
   int64_t items() const { return int64_t{in.windows.count()} * in.heads * in.windows.tokens(); }
 };
 
-struct ListTokensWorker {
-  const AttentionPass& k;
+struct ListTokensWorker : WorkerBase<AttentionPass> {
+  using WorkerBase::WorkerBase;
 
-  HOST_DEVICE ListTokensWorker(const AttentionPass& pass, int /*plane*/) : k(pass) {}
   HOST_DEVICE void operator()(int64_t i) const {
     const int each = k.in.windows.tokens();
     k.tokens[i] = k.in.windows.token(int(i) / each, int(i) % each);
   }
 };
 
-// One token in one head.
+// One work item: a token of a window, in one head.
 template <class T>
-struct Attendant {
+struct TokenHead {
   using Part = AttentionInputs::Part;
 
   const AttentionInputs& in;
@@ -126,7 +126,7 @@ struct Attendant {
   const Windows::Token* tokens;  // of its window
   int64_t first_score;           // of its window and head
 
-  HOST_DEVICE Attendant(const AttentionPass& k, int64_t item)
+  HOST_DEVICE TokenHead(const AttentionPass& k, int64_t item)
       : in(k.in),
         count(in.windows.tokens()),
         head(int(item / count % in.heads)),
@@ -144,8 +144,8 @@ struct Attendant {
     return static_cast<const T*>(in.qkv) + in_qkv(token, part);
   }
 
-  // A head need not start on a pack, nor fill its last one.
-  HOST_DEVICE Float8 lanes(const T* vector, int first) const {
+  // Loads up to eight channels one by one, because a head need not be aligned to packs.
+  HOST_DEVICE Float8 load_channels(const T* vector, int first) const {
     float values[kChannelPack] = {};
     if (first + kChannelPack <= in.width) {
       UNROLL
@@ -157,7 +157,8 @@ struct Attendant {
   }
   HOST_DEVICE float dot(const T* a, const T* b) const {
     Float8 s{};
-    for (int c = 0; c < in.width; c += kChannelPack) s = s + lanes(a, c) * lanes(b, c);
+    for (int c = 0; c < in.width; c += kChannelPack)
+      s = s + load_channels(a, c) * load_channels(b, c);
     return ((s[0] + s[4]) + (s[1] + s[5])) + ((s[2] + s[6]) + (s[3] + s[7]));
   }
   // to = scale * the sum over the window of factors[token * stride] * source(token).
@@ -167,12 +168,12 @@ struct Attendant {
     for (int c = 0; c < in.width; c += kChannelPack) {
       Float8 sums{};
       for (int token = 0; token < count; ++token)
-        sums = sums + lanes(source(token), c) * factors[token * stride];
+        sums = sums + load_channels(source(token), c) * factors[token * stride];
       for (int i = 0; i < kChannelPack && c + i < in.width; ++i) to[c + i] = T(sums[i] * scale);
     }
   }
 
-  // Its softmax over the keys.
+  // Writes this query's attention weights, the softmax of its scores over the keys.
   HOST_DEVICE void weigh(float* weights) const {
     const Windows::Token query = tokens[index];
     const int entry = query.offset + in.windows.centre();
@@ -193,12 +194,11 @@ struct Attendant {
 };
 
 template <class T>
-struct AttendWorker {
-  const AttentionPass& k;
+struct AttendWorker : WorkerBase<AttentionPass> {
+  using WorkerBase::WorkerBase;
 
-  HOST_DEVICE AttendWorker(const AttentionPass& pass, int /*plane*/) : k(pass) {}
   HOST_DEVICE void operator()(int64_t item) const {
-    const Attendant<T> me(k, item);
+    const TokenHead<T> me(k, item);
     float* weights = k.weights + me.first_score + me.index * me.count;
     me.weigh(weights);
     me.mix(static_cast<T*>(k.result) + me.in_result(me.index), 1, weights, 1,
@@ -207,12 +207,11 @@ struct AttendWorker {
 };
 
 template <class T>
-struct QueryGradWorker {
-  const AttentionPass& k;
+struct QueryGradWorker : WorkerBase<AttentionPass> {
+  using WorkerBase::WorkerBase;
 
-  HOST_DEVICE QueryGradWorker(const AttentionPass& pass, int /*plane*/) : k(pass) {}
   HOST_DEVICE void operator()(int64_t item) const {
-    const Attendant<T> me(k, item);
+    const TokenHead<T> me(k, item);
     float* weights = k.weights + me.first_score + me.index * me.count;
     float* grads = k.score_grads + me.first_score + me.index * me.count;
     me.weigh(weights);
@@ -229,12 +228,11 @@ struct QueryGradWorker {
 };
 
 template <class T>
-struct KeyGradWorker {
-  const AttentionPass& k;
+struct KeyGradWorker : WorkerBase<AttentionPass> {
+  using WorkerBase::WorkerBase;
 
-  HOST_DEVICE KeyGradWorker(const AttentionPass& pass, int /*plane*/) : k(pass) {}
   HOST_DEVICE void operator()(int64_t item) const {
-    const Attendant<T> me(k, item);
+    const TokenHead<T> me(k, item);
     const int64_t column = me.first_score + me.index;
     T* result = static_cast<T*>(k.result);
     me.mix(result + me.in_qkv(me.index, AttentionInputs::kKeys), k.in.scale, k.score_grads + column,
@@ -248,10 +246,9 @@ struct TableGradPass : AttentionGrad {
   float* pair_sums;  // [heads, queries, keys]
 };
 
-struct TableGradWorker {
-  const TableGradPass& k;
+struct TableGradWorker : WorkerBase<TableGradPass> {
+  using WorkerBase::WorkerBase;
 
-  HOST_DEVICE TableGradWorker(const TableGradPass& pass, int /*plane*/) : k(pass) {}
   HOST_DEVICE void operator()(int64_t i) const {
     const Windows& windows = k.in.windows;
     const int count = windows.tokens();
@@ -269,7 +266,8 @@ struct TableGradWorker {
   }
 };
 
-// From the gradients of the scores, as `parts` windows or sums of windows.
+// Computes the bias table's gradient from the scores' gradients. These come as `parts` blocks, each
+// of which is one window or a sum of windows.
 void sum_table_grad(auto& on, const AttentionGrad& k, float* score_grads, int parts) {
   if (!k.table_grad) return;
   const int pitch = k.in.score_pitch();

@@ -1,6 +1,6 @@
 // nnU-Net's intensity augmentations, in place on float planes [samples, channels, size]. A plane
-// that is not chosen is not read. Every pass of a transform redraws the same random numbers, so
-// none has to be stored.
+// that is not chosen for a transform is not read. Every pass of a transform draws the same random
+// numbers again, so they need not be stored.
 #pragma once
 
 #include <algorithm>
@@ -15,8 +15,8 @@ struct IntensityParams {
   Use transform;
   float probability;  // for each sample
   uint64_t seed;
-  bool in_plane = false;  // low resolution leaves axis 0 alone
-  int first_sample = 0;   // of a batch that several ranks share
+  bool in_plane = false;  // the low-resolution transform keeps axis 0
+  int first_sample = 0;   // this rank's first sample in the global batch
 };
 
 struct AugmentIntensity {
@@ -57,7 +57,8 @@ struct IntensityPass : AugmentIntensity {
   PlaneSummary* after = nullptr;
 };
 
-// One plane's share of a pass: whether it is chosen, and its own random stream.
+// The base of every intensity worker. It decides whether the plane is chosen for the transform, and
+// holds the random streams of the sample and of the plane.
 struct ChosenPlane {
   const IntensityPass& k;
   int plane;
@@ -85,8 +86,8 @@ struct ChosenPlane {
   HOST_DEVICE PlaneSummary summarise(const Moments& total) const {
     const auto count = double(volume(k.size));
     const double mean = total.sum / count;
-    const double spread = std::max(total.squares - total.sum * mean, 0.0);
-    return {float(mean), float(sqrt(spread / std::max(count - 1, 1.0))), total.lowest,
+    const double squared_error = std::max(total.squares - total.sum * mean, 0.0);
+    return {float(mean), float(sqrt(squared_error / std::max(count - 1, 1.0))), total.lowest,
             total.highest};
   }
 };
@@ -127,7 +128,7 @@ struct ContrastWorker : ChosenPlane {
   }
 };
 
-// From the centre outwards.
+// Returns one half of a normalised Gaussian filter, from the centre outwards.
 template <int LargestRadius>
 HOST_DEVICE std::array<float, LargestRadius + 1> gaussian_taps(float sigma, int radius) {
   std::array<float, LargestRadius + 1> taps;
@@ -163,7 +164,8 @@ struct BlurWorker : ChosenPlane {
   }
 };
 
-// Enlarges a shrunken copy that is never made: each of its voxels is read from the original.
+// Simulates low resolution by nearest-neighbour downsampling and trilinear upsampling. The small
+// volume is never stored: each of its voxels is read from the original.
 struct LowResolutionWorker : ChosenPlane {
   Index3 small;
 
@@ -197,7 +199,7 @@ struct LowResolutionWorker : ChosenPlane {
   }
 };
 
-// The inverted form bends the range from its top end, as if the image had been negated.
+// The gamma curve over a plane's range. The inverted form applies it as if the image were negated.
 struct GammaCurve : ChosenPlane {
   using ChosenPlane::ChosenPlane;
   float exponent = random.either_side_of_one(0.7F, 1.5F);
@@ -227,6 +229,21 @@ struct GammaWorker : GammaCurve {
   }
 };
 
+// Runs an out-of-place worker along the axes from `first` to `last`, alternating between the planes
+// and a scratch copy. The result ends up in the planes.
+template <class Worker>
+void along_axes(auto& on, IntensityPass pass, int first, int last) {
+  const int planes = pass.samples * pass.channels;
+  const int64_t voxels = volume(pass.size);
+  std::array<float*, 2> buffers{pass.planes, on.template scratch<float>(planes * voxels)};
+  for (pass.axis = first; pass.axis <= last; ++pass.axis, std::swap(buffers[0], buffers[1])) {
+    pass.from = buffers[0], pass.to = buffers[1];
+    map_planes<Worker>(on, pass, planes, voxels);
+  }
+  pass.from = buffers[0], pass.to = pass.planes;
+  if (pass.from != pass.to) map_planes<CopyPlaneWorker>(on, pass, planes, voxels);
+}
+
 template <class T>
 void run(auto& on, const AugmentIntensity& k) {
   const int planes = k.samples * k.channels;
@@ -242,15 +259,9 @@ void run(auto& on, const AugmentIntensity& k) {
     reduce_planes<SummaryWorker>(on, in_place, planes, voxels);
     map_planes<ContrastWorker>(on, in_place, planes, voxels);
   } else if (transform == Use::blur) {
-    float* copy = on.template scratch<float>(planes * voxels);
-    map_planes<BlurWorker>(on, IntensityPass{k, k.planes, copy, 0}, planes, voxels);
-    map_planes<BlurWorker>(on, IntensityPass{k, copy, k.planes, 1}, planes, voxels);
-    map_planes<BlurWorker>(on, IntensityPass{k, k.planes, copy, 2}, planes, voxels);
-    map_planes<CopyPlaneWorker>(on, IntensityPass{k, copy, k.planes}, planes, voxels);
+    along_axes<BlurWorker>(on, in_place, 0, 2);
   } else if (transform == Use::low_resolution) {
-    float* copy = on.template scratch<float>(planes * voxels);
-    map_planes<LowResolutionWorker>(on, IntensityPass{k, k.planes, copy}, planes, voxels);
-    map_planes<CopyPlaneWorker>(on, IntensityPass{k, copy, k.planes}, planes, voxels);
+    along_axes<LowResolutionWorker>(on, in_place, 0, 0);  // one pass resamples all three axes
   } else {
     reduce_planes<SummaryWorker>(on, in_place, planes, voxels);
     reduce_planes<GammaSummaryWorker>(on, in_place, planes, voxels);

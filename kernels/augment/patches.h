@@ -1,4 +1,4 @@
-// Cutting training patches from a data set that lies on the device. Crop, rotation, scale and
+// Samples and crops training patches from a data set in device memory. Crop, rotation, scale and
 // mirror together cost one interpolation.
 #pragma once
 
@@ -13,16 +13,16 @@ namespace ingot::kernels {
 // The label of voxels outside a scan, or outside its nonzero mask.
 constexpr int16_t kOutsideLabel = -1;
 
-// A run of voxel indices, all of one class of one case.
+// A range of `SamplePatches::locations`, the voxel indices of one class in one case.
 struct LocationList {
   int64_t first;
   int32_t count;
 };
 
 struct StoredCase {
-  int64_t first_voxel;  // in the labels; times the channel count, in the images
+  int64_t first_voxel;  // offset in the labels; multiply by the channels for the images
   Index3 size;
-  int32_t lateral_axis;  // the one that runs between the patient's left and right
+  int32_t lateral_axis;  // the patient's left-right axis
   int32_t first_list;
   int32_t list_count;     // one for each class that the case contains
   LocationList labelled;  // empty unless the data set has an ignore label
@@ -42,7 +42,7 @@ struct PatchParams {
   float smallest_scale = 1;
   float largest_scale = 1;
   unsigned mirror_axes = 0;
-  int first_sample = 0;  // of a batch that several ranks share, of which `batch` are this one's
+  int first_sample = 0;  // this rank's first sample in the global batch
 };
 
 struct Patch {

@@ -5,10 +5,8 @@
 
 namespace ingot::kernels {
 
-struct SamplePatchesWorker {
-  const SamplePatches& k;
-
-  HOST_DEVICE SamplePatchesWorker(const SamplePatches& kernel, int /*plane*/) : k(kernel) {}
+struct SamplePatchesWorker : WorkerBase<SamplePatches> {
+  using WorkerBase::WorkerBase;
 
   HOST_DEVICE Index3 draw_start(Random& random, const StoredCase& source, bool foreground) const {
     const LocationList list = foreground && source.list_count > 0
@@ -46,7 +44,8 @@ struct SamplePatchesWorker {
     patch.warped = rotated || scaled;
   }
 
-  // `random` is the sample's own stream, from which its case has been drawn.
+  // Draws a patch within `source`. `random` is the sample's stream, just after the case was drawn
+  // from it.
   HOST_DEVICE Patch draw_in(const StoredCase& source, Random& random, int sample) const {
     Patch patch{};
     patch.source = source;
@@ -69,12 +68,12 @@ void run(auto& on, const SamplePatches& k) {
   map_planes<SamplePatchesWorker>(on, k, 1, k.params.batch);
 }
 
-// Maps a patch's voxels to its case's.
+// Maps the voxels of a patch to the voxels of its case.
 struct PatchReader {
   Patch patch;
   Index3 size, crop;
 
-  // The case's voxel at this place in the crop, or -1 outside either.
+  // Returns the case's voxel at this position in the crop, or -1 outside the crop or the case.
   HOST_DEVICE int64_t source_voxel(Index3 at) const {
     if (!contains(crop, at)) return -1;
     UNROLL
@@ -139,7 +138,7 @@ struct CropLabelsWorker {
   HOST_DEVICE int16_t value(int64_t source) const {
     return source < 0 ? kOutsideLabel : labels[source];
   }
-  // The label with the largest interpolated indicator, and the lowest on a tie.
+  // Returns the label with the largest interpolated one-hot value, and the lowest on a tie.
   HOST_DEVICE int16_t vote(const Neighbours& around) const {
     int16_t votes[Neighbours::kCount];
     UNROLL
@@ -147,7 +146,7 @@ struct CropLabelsWorker {
       votes[i] = value(reader.source_voxel(around.at(i)));
     }
     int16_t winner = kOutsideLabel;
-    float most = -1;
+    float best_share = -1;
     UNROLL
     for (const int16_t candidate : votes) {
       float share = 0;
@@ -155,8 +154,8 @@ struct CropLabelsWorker {
       for (int i = 0; i < Neighbours::kCount; ++i) {
         share += votes[i] == candidate ? around.weight(i) : 0;
       }
-      if (share > most || (share == most && candidate < winner)) {
-        most = share;
+      if (share > best_share || (share == best_share && candidate < winner)) {
+        best_share = share;
         winner = candidate;
       }
     }
@@ -193,11 +192,9 @@ void run(auto& on, const MaskOutside& k) {
   map_planes<MaskOutsideWorker>(on, k, k.samples * k.channels, k.voxels);
 }
 
-struct OutsideToBackgroundWorker {
-  const OutsideToBackground& k;
+struct OutsideToBackgroundWorker : WorkerBase<OutsideToBackground> {
+  using WorkerBase::WorkerBase;
 
-  HOST_DEVICE OutsideToBackgroundWorker(const OutsideToBackground& kernel, int /*plane*/)
-      : k(kernel) {}
   HOST_DEVICE void operator()(int64_t i) const { k.to[i] = std::max<int16_t>(k.from[i], 0); }
 };
 

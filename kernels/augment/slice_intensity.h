@@ -1,5 +1,5 @@
 // The intensity augmentations of batchgenerators 0.23, where they differ from those of intensity.h.
-// With `in_plane`, each slice is a plane of its own, and has its own draws and statistics.
+// With `in_plane`, each slice is a separate plane, with its own random draws and statistics.
 #pragma once
 
 #include "kernels/augment/intensity.h"
@@ -25,7 +25,7 @@ struct OffsetWorker : ChosenPlane {
   HOST_DEVICE void operator()(int64_t i) const { to[i] = from[i] + offset; }
 };
 
-// One axis of a Gaussian blur that is the same along all.
+// One axis of an isotropic Gaussian blur.
 struct RoundBlurWorker : ChosenPlane {
   static constexpr int kLargestRadius = 4;
   std::array<float, kLargestRadius + 1> taps;
@@ -44,7 +44,8 @@ struct RoundBlurWorker : ChosenPlane {
   }
 };
 
-// The shrunken copy is never made: each of its voxels is read from the original.
+// A plane downsampled by nearest neighbour. The small plane is never stored: each of its voxels is
+// read from the original.
 struct ShrunkenPlane : ChosenPlane {
   using ChosenPlane::ChosenPlane;
   float zoom = random.uniform(0.5F, 1);
@@ -72,7 +73,8 @@ struct ShrunkenRangeWorker : ShrunkenPlane {
   HOST_DEVICE void finish(const Sum& total) const { k.before[plane] = summarise(total); }
 };
 
-// Shrinks and enlarges along one axis. After the last, it clips to the shrunken copy's range.
+// Downsamples along one axis, and upsamples again with a cubic spline. After the last axis, it
+// clips to the range of the downsampled plane.
 struct SplineLowResolutionWorker : ShrunkenPlane {
   using ShrunkenPlane::ShrunkenPlane;
 
@@ -87,19 +89,6 @@ struct SplineLowResolutionWorker : ShrunkenPlane {
     to[i] = last ? std::min(std::max(value, range.lowest), range.highest) : value;
   }
 };
-
-template <class Worker>
-void along_axes(auto& on, IntensityPass pass, int first, int last) {
-  const int planes = pass.samples * pass.channels;
-  const int64_t voxels = volume(pass.size);
-  std::array<float*, 2> buffers{pass.planes, on.template scratch<float>(planes * voxels)};
-  for (pass.axis = first; pass.axis <= last; ++pass.axis, std::swap(buffers[0], buffers[1])) {
-    pass.from = buffers[0], pass.to = buffers[1];
-    map_planes<Worker>(on, pass, planes, voxels);
-  }
-  pass.from = buffers[0], pass.to = pass.planes;
-  if (pass.from != pass.to) map_planes<CopyPlaneWorker>(on, pass, planes, voxels);
-}
 
 template <class T>
 void run(auto& on, const AugmentSlices& k) {

@@ -1,5 +1,6 @@
-// Takes a step's samples from a store of equal volumes, and deforms, rotates, scales and mirrors
-// each in one cubic interpolation. A sample that draws none of the first three is only copied.
+// Reads a step's samples from a store of equally sized volumes. Elastic deformation, rotation,
+// scaling and mirroring together cost one cubic interpolation, which is skipped for a sample that
+// is at most mirrored.
 #pragma once
 
 #include <algorithm>
@@ -13,9 +14,9 @@ namespace ingot::kernels {
 
 struct WarpParams {
   uint64_t seed = 0;
-  int first_sample = 0;  // of a batch that several ranks share
-  bool in_plane = true;  // all slices move alike, and none reads another
-  // Probabilities, of which the last is for each axis.
+  int first_sample = 0;  // this rank's first sample in the global batch
+  bool in_plane = true;  // apply the same 2D warp to every slice
+  // The probability of each transform. `mirror` applies to each axis independently.
   float elastic = 0, rotation = 0, scale = 0, mirror = 0;
   float largest_strength = 0;  // of the elastic field
   float largest_angle = 0;
@@ -64,7 +65,7 @@ struct WarpSamples {
   int16_t* labels;
   const float* stored_images;
   const uint8_t* stored_labels;
-  const int32_t* slots;  // [listed_steps, samples] of the store; the list repeats
+  const int32_t* slots;  // [listed_steps, samples] indices into the store; the list repeats
   const int64_t* step;
 
   HOST_DEVICE Index3 field_size() const {
@@ -83,10 +84,9 @@ struct WarpPass : WarpSamples {
   int axis = 0;
 };
 
-struct SampleWarpWorker {
-  const WarpPass& k;
+struct SampleWarpWorker : WorkerBase<WarpPass> {
+  using WorkerBase::WorkerBase;
 
-  HOST_DEVICE SampleWarpWorker(const WarpPass& pass, int /*plane*/) : k(pass) {}
   HOST_DEVICE void operator()(int64_t sample) const {
     k.warps[sample] = Warp::draw(
         k.params, Random(k.params.seed, *k.step, k.params.first_sample + int(sample), Use::warp));
@@ -118,7 +118,7 @@ struct FieldNoiseWorker : FieldPlane {
   }
 };
 
-// One axis of a Gaussian, with zeros past the border.
+// Smooths the field with a Gaussian along one axis, with zero padding.
 struct SmoothFieldWorker : FieldPlane {
   using FieldPlane::FieldPlane;
 
@@ -138,7 +138,7 @@ struct SmoothFieldWorker : FieldPlane {
   }
 };
 
-// One axis of the spline's coefficients. With no `from`, it reads the store.
+// Computes the spline coefficients along one axis. If `from` is null, it reads the stored images.
 struct FitSplineWorker {
   const WarpPass& k;
   const float* from;
@@ -206,7 +206,7 @@ struct WarpWorker {
       sum += deep[i] * in_slice(reflect(int(point[0]) - 1 + i, k.size[0]), point);
     return sum;
   }
-  // The highest class whose interpolated indicator reaches a half.
+  // Returns the highest class whose interpolated one-hot value is at least 0.5.
   HOST_DEVICE int label_at(const Point3& point) const {
     const Neighbours around(point);
     std::array<int, Neighbours::kCount> votes;
@@ -246,8 +246,8 @@ struct WarpWorker {
   }
 };
 
-// Runs the worker along each axis that moves, back and forth between two buffers. The first holds
-// any input, and the result is in `pass.from`.
+// Runs the worker along each warped axis, alternating between two buffers. The input is
+// `pass.from`, which must not be the second buffer, and `pass.from` is left pointing at the result.
 template <class Worker>
 void filter_axes(auto& on, WarpPass& pass, std::array<float*, 2> buffers, int planes,
                  int64_t voxels) {

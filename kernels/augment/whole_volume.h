@@ -1,4 +1,4 @@
-// From one stored volume to a training sample of the same size.
+// Affine augmentation and standardisation of a whole volume, which keeps its size.
 #pragma once
 
 #include <algorithm>
@@ -17,16 +17,16 @@ struct MakeKey {
   const int64_t* step;
 };
 
-// Each axis draws its own magnification, angle and mirror.
+// The scale, angle and mirror are drawn independently for each axis.
 struct AffineParams {
   float smallest_scale = 1;
   float largest_scale = 1;
   float largest_angle = 0;
   float mirror_probability = 0;
-  unsigned mirror_axes = 7;  // a bit for each
+  unsigned mirror_axes = 7;  // a bit for each axis
 };
 
-// From a voxel of the result to the place that it reads, both relative to the volume's centre.
+// Draws the matrix that maps an output voxel to its source, both relative to the volume's centre.
 struct SampleAffine {
   static constexpr std::string_view name = "sample_affine";
   AffineParams params;
@@ -34,8 +34,8 @@ struct SampleAffine {
   const SampleKey* key;
 };
 
-// Trilinear for an image and nearest for labels. As in ITK, a volume ends half a voxel past its
-// last centre.
+// Applies an affine matrix, with trilinear interpolation for an image and nearest neighbour for
+// labels. As in ITK, a volume ends half a voxel past its last voxel's centre.
 template <class Voxel>
 struct Resample {
   static constexpr std::string_view name =
@@ -47,8 +47,8 @@ struct Resample {
   const Matrix3* matrix;
 };
 
-// Shifts and scales every voxel of each plane, so that its positive ones have a mean of 0 and a
-// sample deviation of 1. With no deviation, it only shifts. `to` may be `from`.
+// Shifts and scales each plane so that its positive voxels have a mean of 0 and a sample standard
+// deviation of 1. If they are all equal, it only shifts. `to` may be `from`.
 struct Standardise {
   static constexpr std::string_view name = "standardise";
   int planes;

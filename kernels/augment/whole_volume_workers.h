@@ -5,10 +5,9 @@
 
 namespace ingot::kernels {
 
-struct MakeKeyWorker {
-  const MakeKey& k;
+struct MakeKeyWorker : WorkerBase<MakeKey> {
+  using WorkerBase::WorkerBase;
 
-  HOST_DEVICE MakeKeyWorker(const MakeKey& kernel, int /*plane*/) : k(kernel) {}
   HOST_DEVICE void operator()(int64_t /*item*/) const { *k.key = {k.seed, *k.step, k.sample}; }
 };
 
@@ -17,11 +16,11 @@ void run(auto& on, const MakeKey& k) {
   map_planes<MakeKeyWorker>(on, k, 1, 1);
 }
 
-struct SampleAffineWorker {
-  const SampleAffine& k;
+struct SampleAffineWorker : WorkerBase<SampleAffine> {
+  using WorkerBase::WorkerBase;
 
-  HOST_DEVICE SampleAffineWorker(const SampleAffine& kernel, int /*plane*/) : k(kernel) {}
-  // The content is magnified, rotated and then mirrored, so a read undoes those in reverse.
+  // The image is scaled, rotated and then mirrored. The matrix is the inverse map, so it undoes
+  // those in reverse order.
   HOST_DEVICE void operator()(int64_t /*item*/) const {
     Random random = k.key->stream(Use::affine);
     Matrix3 matrix{};
@@ -102,9 +101,9 @@ struct PositiveMomentsWorker {
   HOST_DEVICE void finish(const Sum& total) const {
     const auto [count, sum, squares] = total.of;
     const double mean = count > 0 ? sum / count : 0;
-    const double spread = squares - sum * mean;
-    const bool varies = count > 1 && spread > 1e-13 * squares;  // less is only rounding
-    k.mean_and_stddev[plane] = {float(mean), varies ? float(sqrt(spread / (count - 1))) : 1};
+    const double squared_error = squares - sum * mean;
+    const bool varies = count > 1 && squared_error > 1e-13 * squares;  // less is rounding error
+    k.mean_and_stddev[plane] = {float(mean), varies ? float(sqrt(squared_error / (count - 1))) : 1};
   }
 };
 

@@ -14,7 +14,8 @@ struct ConvGeometry {
   Index3 padding{0, 0, 0};
   Index3 dilation{1, 1, 1};
 
-  // With the padding that keeps the size, at a stride of 1 and with an odd kernel.
+  // Returns the geometry with "same" padding, which keeps the size for a stride of 1 and an odd
+  // kernel.
   static ConvGeometry centred(const Index3& kernel, const Index3& stride, const Index3& dilation) {
     ConvGeometry window{kernel, stride, {}, dilation};
     for (int a = 0; a < 3; ++a) window.padding[a] = kernel[a] / 2 * dilation[a];
@@ -29,7 +30,7 @@ struct ConvGeometry {
     }
     return output;
   }
-  // From an output voxel times the stride, to the input voxel that a tap reads.
+  // Returns a tap's offset: it reads the input at output position * stride + shift.
   Index3 shift(int tap) const {
     Index3 at = unflatten(tap, kernel);
     for (int a = 0; a < 3; ++a) at[a] = at[a] * dilation[a] - padding[a];
@@ -43,37 +44,40 @@ struct ConvGeometry {
 namespace kernels {
 
 // x is [samples, size, inputs], w is [outputs, kernel, inputs] and y is [samples, output size,
-// outputs], all dense, with channel counts padded to whole packs. The pass names which of the three
-// is written, as a gradient, from the other two. A filter's gradient is float whatever `dtype` is.
+// outputs]. All are dense, with channel counts padded to whole packs. `pass` selects which is
+// written from the other two: y, the gradient of x, or the gradient of w. The gradient of w is
+// float whatever `dtype` is.
 struct Convolution {
   static constexpr std::string_view name = "convolution";
   enum class Pass : uint8_t { forward, dgrad, wgrad };
 
-  // A pointwise convolution of another tensor, in the same pass.
+  // A pointwise convolution of another tensor, whose result is added to this one's.
   struct Term {
     void* source;
     void* filter;
     int channels;  // of the source
   };
-  // A pointwise convolution's y as a transposed convolution's result. Each of its rows is then a
-  // block of voxels in a finer tensor, whose channels the bias and its gradient have.
-  struct Spread {
+  // Stores a pointwise convolution's y through a depth-to-space, which makes it a transposed
+  // convolution. Each row of y becomes a block of voxels in a finer tensor. The bias and its
+  // gradient have the finer tensor's channels.
+  struct DepthToSpace {
     Index3 block;
     int pitch;  // of the finer tensor
   };
-  // Work that saves a pass over memory if a plan does it too. unfused.h is for those that cannot.
+  // Work that a plan may fuse to save a pass over memory. unfused.h runs what a plan leaves out.
   struct Fused {
     static constexpr int kMaxTerms = 4;
 
     int term_count = 0;
-    std::array<Term, kMaxTerms> terms = {};  // added to the sums
-    Epilogue epilogue = {};                  // and then applied to them
-    float* bias_grad = nullptr;              // y summed over its rows, beside a filter's gradient
-    std::optional<NormStatistics> statistics = {};  // of the y that a forward pass stores
+    std::array<Term, kMaxTerms> terms = {};         // added to the convolution's result
+    Epilogue epilogue = {};                         // applied after the terms
+    float* bias_grad = nullptr;                     // wgrad only: dy summed over its rows
+    std::optional<NormStatistics> statistics = {};  // forward only: computed over the stored y
 
-    // With these, x or y is not one dense tensor. Only a device that `reads_in_place` gets them.
+    // With either of these, x or y is not one dense tensor. They are set only if the device
+    // `reads_in_place`.
     std::optional<void*> second_half = {};  // of x's channels, where `x` holds only the first
-    std::optional<Spread> spread = {};
+    std::optional<DepthToSpace> spread = {};
   };
 
   Pass pass;
@@ -92,7 +96,7 @@ struct Convolution {
   Index3 output_size() const { return window.output_size(size); }
   int padded_inputs() const { return round_up(inputs, kChannelPack); }
   int padded_outputs() const { return round_up(outputs, kChannelPack); }
-  // These four describe y as it is stored, which differs where it is spread.
+  // These four describe y as it is stored, that is, after any depth-to-space.
   Index3 block() const { return fused.spread ? fused.spread->block : Index3{1, 1, 1}; }
   int64_t y_rows() const { return samples * volume(output_size()) * volume(block()); }
   int y_channels() const { return padded_outputs() / int(volume(block())); }

@@ -1,5 +1,5 @@
-// What may follow a convolution's sums: a bias, a ReLU and dropout on the way forward, and their
-// mask on the way back. A thin convolution applies it in registers; elsewhere it is one pass.
+// A convolution's epilogue: bias, ReLU and dropout in the forward pass, and their mask in the
+// backward pass. Ingot's thin kernels apply it in registers, and otherwise it takes one extra pass.
 #pragma once
 
 #include "kernels/core/random.h"
@@ -12,14 +12,14 @@ struct Epilogue {
   const float* bias = nullptr;
   bool relu = false;
   const SampleKey* key = nullptr;  // null without dropout
-  int dropout_layer = 0;           // tells apart the masks of one sample
-  uint32_t dropout_threshold = 0;  // of 65536
-  const void* gate = nullptr;      // like the result, which is zeroed where this is not positive
+  int dropout_layer = 0;           // distinguishes the masks of one sample
+  uint32_t dropout_threshold = 0;  // the probability times 65536
+  const void* gate = nullptr;      // the result is zeroed where this tensor is not positive
   float scale = 1;
 
   bool empty() const { return !bias && !relu && !key && !gate && scale == 1; }
 
-  // Sixteen bits for each channel of one pack.
+  // Returns 16 random bits for each channel of one pack.
   HOST_DEVICE Words4 dropout_bits(int64_t row, int channels, int channel) const {
     return key->stream(Use::dropout, dropout_layer)
         .words_at((row * channels + channel) / kChannelPack);
@@ -29,7 +29,7 @@ struct Epilogue {
   }
 };
 
-// y may be x. All three tensors are dense.
+// Runs an epilogue as its own pass. y may be x, and x, y and the gate are all dense.
 struct ApplyEpilogue {
   static constexpr std::string_view name = "apply_epilogue";
   DType dtype;

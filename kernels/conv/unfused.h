@@ -1,4 +1,4 @@
-// How a fused convolution runs on a plan that cannot do all of it.
+// Runs the parts of a fused convolution that its plan cannot do, as separate kernels.
 #pragma once
 
 #include <vector>
@@ -9,13 +9,14 @@
 
 namespace ingot::kernels {
 
-// What must follow a plan that does all but the statistics.
+// Returns the kernels that must follow a plan that fuses everything but the norm statistics.
 inline std::vector<KernelCall> statistics_of(const Convolution& k) {
   if (!k.fused.statistics) return {};
   return {*k.fused.statistics};
 }
 
-// What must follow a plan that does only the sums. The bias of a spread y is added as it is spread.
+// Returns the kernels that must follow a plan that fuses nothing. With a depth-to-space, the kernel
+// that rearranges y adds the bias, so it is not listed here.
 inline std::vector<KernelCall> remainder_of(const Convolution& k) {
   const Convolution::Fused& fused = k.fused;
   const int64_t output_rows = k.samples * volume(k.output_size());
@@ -45,7 +46,7 @@ inline std::vector<KernelCall> remainder_of(const Convolution& k) {
   return list;
 }
 
-// `sums`, and then the rest as `prepare` gives it.
+// Returns a launch that runs `sums` and then each kernel of `rest`, in one shared workspace.
 Launch with_remainder(Launch sums, const std::vector<KernelCall>& rest, const auto& prepare) {
   for (const KernelCall& kernel : rest) {
     Launch next = prepare(kernel);

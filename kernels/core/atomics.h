@@ -1,5 +1,5 @@
-// Relaxed access to integers that several threads share. Sums and minima of integers do not depend
-// on their order, so kernels that use them still repeat to the bit.
+// Relaxed atomics on integers, for both the host and a GPU. Integer sums and minima do not depend
+// on their order, so kernels that use them stay deterministic.
 #pragma once
 
 #include <atomic>
@@ -34,7 +34,7 @@ void atomic_store(T& at, T value) {
 inline void atomic_add(int& at, int value) {
   std::atomic_ref(at).fetch_add(value, std::memory_order_relaxed);
 }
-// Gives what was there before.
+// Returns the previous value.
 inline int atomic_min(int& at, int value) {
   int before = atomic_load(at);
   while (value < before &&

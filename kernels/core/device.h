@@ -1,5 +1,5 @@
-// What a back end offers: memory, kernels and timing, on one ordered queue of work. A GPU
-// also has a side queue, for small kernels that nothing needs soon.
+// The interface of a back end: memory, kernels and timing, on one ordered stream. A GPU also has a
+// side stream, for small kernels whose results are not needed soon.
 #pragma once
 
 #include <cstddef>
@@ -21,20 +21,21 @@ class Communicator;
 struct Rendezvous;
 
 struct DeviceOptions {
-  // A GPU's convolutions are the fastest of both kinds, or Ingot's own wherever it has one, or
-  // always cuDNN's and cuBLASLt's. `thin` is `own` without the Hopper kernels.
+  // Which convolution kernels a GPU may choose: the `fastest` of all, Ingot's `own` wherever one
+  // supports the shape, or only the `library` ones (cuDNN and cuBLASLt). `thin` is `own` without
+  // the Hopper kernels.
   enum class Convolutions : uint8_t { fastest, own, library, thin };
 
-  int threads = 0;             // of the CPU; 0 for all that this process may use
-  bool deterministic = false;  // choose plans by rule, and only those that repeat to the bit
+  int threads = 0;             // CPU threads; 0 for all that this process may use
+  bool deterministic = false;  // choose only reproducible plans, and never by timing
   size_t workspace_limit = size_t{512} << 20;
-  size_t side_limit = size_t{32} << 20;
+  size_t side_limit = size_t{32} << 20;  // see Device::side_limit
   Convolutions convolutions = Convolutions::fastest;
-  std::string cpu_convolution = {};  // a provider to use wherever it supports the shape
-  size_t max_plans = 1024;      // that stay in host memory while no recorded program holds them
-  std::string plan_cache = {};  // a folder; empty for none
+  std::string cpu_convolution = {};  // a provider to force wherever it supports the shape
+  size_t max_plans = 1024;           // plans kept in host memory while no program holds them
+  std::string plan_cache = {};       // a folder; empty for none
   std::function<void(const std::string&)> warn = {};
-  std::function<void(const std::string&)> warn_of_wrong_plan = {};  // if not as of anything else
+  std::function<void(const std::string&)> warn_of_wrong_plan = {};  // if empty, `warn` is used
 };
 
 class OutOfMemory : public std::runtime_error {
@@ -43,8 +44,7 @@ class OutOfMemory : public std::runtime_error {
 };
 
 struct PrepareOptions {
-  bool tuned =
-      true;  // false picks a plan by rule, where there are too many shapes to time them all
+  bool tuned = true;  // false chooses a plan without timing, for when there are too many shapes
   bool on_side_stream = false;
   std::span<std::byte> scratch = {};  // device memory that trying out plans may overwrite
 };
@@ -54,8 +54,8 @@ struct Launch {
   std::function<void(std::byte* workspace)> enqueue;
   size_t workspace_bytes = 0;
   std::string plan = {};  // set where the back end had a choice
-  // Set for a kernel on the side queue, which starts after all that was enqueued before it. Later
-  // work on the main queue waits for it only from this call on.
+  // Set for a kernel on the side stream, which starts after everything enqueued before it. The main
+  // stream does not wait for that kernel until this is called.
   std::function<void()> wait = {};
 };
 
@@ -68,7 +68,7 @@ class DeviceTimer {
   virtual double seconds() = 0;  // waits for that work
 };
 
-// One thread at a time may use a device. It must outlive all that it hands out.
+// One thread at a time may use a device. It must outlive every buffer and launch that it returns.
 class Device {
  public:
   virtual ~Device() = default;
@@ -76,31 +76,33 @@ class Device {
   virtual std::string description() const = 0;
   virtual bool supports_bf16() const = 0;
   virtual size_t free_bytes() const = 0;
-  // The most bytes that a kernel on the side queue should read. 0 if there is no such queue.
+  // The maximum number of bytes that a kernel on the side stream should read, or 0 if there is no
+  // side stream.
   virtual size_t side_limit() const = 0;
-  // No other GPU anywhere has the same. Empty for the CPU.
+  // Identifies the GPU uniquely across all hosts. Empty for the CPU.
   virtual std::string gpu_identity() const = 0;
 
-  // Uninitialised, and aligned to 256 bytes. Throws OutOfMemory.
+  // Returns uninitialised device memory, aligned to 256 bytes. Throws OutOfMemory.
   virtual std::shared_ptr<std::byte> allocate(size_t bytes) = 0;
-  // Host memory that copies to and from the device are fastest with.
+  // Returns page-locked host memory, for fast copies to and from the device.
   virtual std::shared_ptr<std::byte> allocate_pinned(size_t bytes) = 0;
-  // Both wait for earlier work, and for the copy.
+  // Both copies are synchronous: they wait for earlier work, and then for the copy itself.
   virtual void upload(void* to, const void* from, size_t bytes) = 0;
   virtual void download(void* to, const void* from, size_t bytes) = 0;
-  // Waits for all that is enqueued.
   virtual void synchronize() = 0;
 
-  // Whether, at this shape, it reads the halves of a concatenation and the blocks of a transposed
-  // convolution where they lie, so that no pass need copy them.
+  // Whether a convolution of this shape can access the halves of a concatenation, or the output of
+  // a transposed convolution, in place. The graph then needs no separate copy.
   virtual bool reads_in_place(const kernels::Convolution& shape) const = 0;
-  // May run plans, to check and time them, but writes only to `options.scratch`.
+  // Chooses a plan for the call. It may run candidates to check and time them, but writes only to
+  // `options.scratch`.
   virtual Launch prepare(const kernels::KernelCall& call, const PrepareOptions& options) = 0;
-  // Gives a function that enqueues what `work` does, as cheaply as the device can. Runs nothing.
+  // Returns a function that replays what `work` enqueues, as a CUDA graph on a GPU. Capturing runs
+  // nothing.
   virtual std::function<void()> capture(std::function<void()> work) = 0;
   virtual std::unique_ptr<DeviceTimer> make_timer() = 0;
 
-  // The back end's own communicator, or null if it has none. Every rank must call it.
+  // Returns the back end's own communicator, or null if it has none. Every rank must call this.
   virtual std::unique_ptr<Communicator> connect(const Rendezvous& rendezvous) = 0;
 };
 

@@ -23,6 +23,7 @@ constexpr std::string_view name_of(DType dtype) {
   return std::array{"f32", "bf16", "u8", "i16", "i32", "i64"}[size_t(dtype)];
 }
 
+// std::bit_cast, for code that also runs on a GPU.
 template <class To, class From>
 HOST_DEVICE To same_bits(const From& from) {
   static_assert(sizeof(To) == sizeof(From));
@@ -44,7 +45,7 @@ struct Bf16 {
   HOST_DEVICE explicit operator float() const { return same_bits<float>(uint32_t{bits} << 16); }
 };
 
-// Two bf16 values as they lie in memory.
+// Rounds two floats to bf16, and packs them into one word with `first` in the low half.
 HOST_DEVICE uint32_t pair_of(float first, float second) {
 #ifdef __CUDA_ARCH__
   return same_bits<uint32_t>(__floats2bfloat162_rn(first, second));
@@ -53,6 +54,7 @@ HOST_DEVICE uint32_t pair_of(float first, float second) {
 #endif
 }
 
+// Returns the low (0) or high (1) bf16 of a packed pair.
 HOST_DEVICE float unpair(uint32_t pair, int half) {
   return same_bits<float>(half == 0 ? pair << 16 : pair & 0xFFFF0000U);
 }

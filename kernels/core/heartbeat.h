@@ -1,4 +1,5 @@
-// Counts the pieces of work that this process finishes, so that slow is not taken for stalled.
+// A count of the work that this process has finished. The watchdog reads it to tell a slow process
+// from a stalled one.
 #pragma once
 
 #include <atomic>

@@ -1,4 +1,4 @@
-// Points between voxels: where a transform puts them, and the eight voxels around each.
+// Affine transforms of voxel grids, border handling and trilinear interpolation.
 #pragma once
 
 #include <cmath>
@@ -10,7 +10,7 @@ namespace ingot::kernels {
 using Point3 = std::array<float, 3>;
 using Matrix3 = std::array<Point3, 3>;
 
-// Follows `matrix` with a rotation about one axis.
+// Multiplies `matrix` on the left by a rotation about one axis.
 HOST_DEVICE void rotate(Matrix3& matrix, int axis, float angle) {
   const Point3 first = matrix[(axis + 1) % 3];
   const Point3 second = matrix[(axis + 2) % 3];
@@ -21,7 +21,7 @@ HOST_DEVICE void rotate(Matrix3& matrix, int axis, float angle) {
   }
 }
 
-// Takes a voxel of the grid `from` to a point of the grid `to`, with their centres aligned.
+// Maps a voxel of the grid `from` to a point of the grid `to`, with the grids' centres aligned.
 HOST_DEVICE Point3 about_centres(const Matrix3& matrix, const Index3& at, const Index3& from,
                                  const Index3& to) {
   Point3 point;
@@ -34,7 +34,7 @@ HOST_DEVICE Point3 about_centres(const Matrix3& matrix, const Index3& at, const 
   return point;
 }
 
-// Mirrors about the first and last voxel, without repeating them.
+// Reflects an index at the borders without repeating the edge voxel, like PyTorch's "reflect".
 HOST_DEVICE int reflect(int at, int size) {
   if (size == 1) return 0;
   while (at < 0 || at >= size) at = at < 0 ? -at : 2 * (size - 1) - at;
@@ -53,14 +53,14 @@ struct Line {
         first(voxel - int64_t{at} * stride) {}
 
   HOST_DEVICE int64_t voxel(int place) const { return first + int64_t{place} * stride; }
-  // As `reflect`, but repeating them.
+  // Reflects an index at the borders and repeats the edge voxel, like NumPy's "symmetric".
   HOST_DEVICE int mirrored_with_ends(int place) const {
     while (place < 0 || place >= length) place = place < 0 ? -1 - place : 2 * length - 1 - place;
     return place;
   }
 };
 
-// With their trilinear weights.
+// The eight voxels around a point, with their trilinear weights.
 class Neighbours {
  public:
   static constexpr int kCount = 8;

@@ -33,7 +33,8 @@ class KernelCall {
   Cost cost_;
 };
 
-// A copy within the device, or a memset to zero if `from` is null. Each back end has its own.
+// A device-to-device copy, or a memset to zero if `from` is null. Each back end implements it
+// directly.
 struct CopyBytes {
   static constexpr std::string_view name = "copy_bytes";
   void* to;

@@ -1,16 +1,17 @@
-// Eight neighbouring channels: the unit in which kernels load, compute and store. That is one
-// 128-bit access in bf16 on a GPU, and one AVX register on a CPU.
+// A pack is eight consecutive channels, the unit in which kernels load, compute and store. That is
+// one 128-bit access in bf16 on a GPU, and one AVX register on a CPU.
 #pragma once
 
 #include "kernels/core/dtype.h"
 
 namespace ingot::kernels {
 
-// Channels are stored in whole packs. The lanes past the last real channel always hold zero.
+// Channel counts are padded to a multiple of this. The padding channels always hold zero.
 constexpr int kChannelPack = 8;
 
 #ifdef INGOT_CUDA_SOURCE
-// The tag keeps apart the functions that return either Float8, where tests link both.
+// The tests link both definitions of Float8. The ABI tag gives the functions that return this one
+// different symbols.
 struct __attribute__((abi_tag("lanes"))) Float8 {
   float lanes[kChannelPack];
   HOST_DEVICE float& operator[](int i) { return lanes[i]; }
@@ -42,15 +43,15 @@ HOST_DEVICE Float8 where_positive(const Float8& test, Float8 yes, const Float8& 
 
 #else
 
-// Host compilers vectorise their own vector type reliably, which they do not for loops over lanes.
+// Host compilers vectorise their own vector type reliably, but not loops over an array.
 using Float8 = float __attribute__((vector_size(sizeof(float) * kChannelPack)));
 
 inline Float8 where_positive(Float8 test, Float8 yes, Float8 no) { return test > 0 ? yes : no; }
 
 #endif
 
-// Eight channels as they lie in memory. A thread holds several of these while their loads are in
-// flight, and widens each only when it needs it.
+// A pack in its storage type. A thread holds several while their loads are in flight, and widens
+// each to float only when it needs it.
 template <class T>
 struct Pack;
 
@@ -102,7 +103,7 @@ HOST_DEVICE void store8(T* to, const Float8& values) {
   *reinterpret_cast<Pack<T>*>(to) = Pack<T>::narrow(values);
 }
 
-// The first, on a tie.
+// Returns the arg-max, which is the first index on a tie.
 template <class T>
 HOST_DEVICE int index_of_largest(const T* values, int count) {
   int best = 0;
@@ -112,13 +113,13 @@ HOST_DEVICE int index_of_largest(const T* values, int count) {
   return best;
 }
 
-// A channels-last tensor, or some of its channels: one row for each voxel.
+// A view of a channels-last tensor, or of some of its channels, with one row for each voxel.
 struct Rows {
   void* data = nullptr;
   int pitch = 0;  // elements from one row to the next
 };
 
-// One pack of every row.
+// A view of the same pack of channels in every row. It is false if `rows` is null.
 template <class T>
 class Column {
  public:

@@ -1,5 +1,5 @@
-// Points in a picture, and the colours there. Pixel centres lie on whole numbers, x runs to the
-// right and y down, and a pixel is three bytes: red, green and blue.
+// 2D points, affine maps and bilinear sampling of RGB images with a byte for each channel. Pixel
+// centres lie on whole numbers, x runs to the right and y runs down.
 #pragma once
 
 #include <cmath>
@@ -18,7 +18,7 @@ struct Affine2 {
   HOST_DEVICE Point2 operator()(const Point2& p) const {
     return {xx * p.x + xy * p.y + x0, yx * p.x + yy * p.y + y0};
   }
-  // This one's turn and scale, and the shift that takes `from` to `to`.
+  // Returns the map with the same linear part, translated so that it takes `from` to `to`.
   HOST_DEVICE Affine2 taking(const Point2& from, const Point2& to) const {
     return {xx, xy, to.x - xx * from.x - xy * from.y, yx, yy, to.y - yx * from.x - yy * from.y};
   }
@@ -29,7 +29,7 @@ struct Affine2 {
   }
 };
 
-// Bilinear and rounded, with black outside the picture.
+// Samples one RGB pixel bilinearly and rounds it to bytes. Outside the image is black.
 HOST_DEVICE void sample_pixel(uint8_t* to, const uint8_t* pixels, int width, int height,
                               const Point2& at) {
   float sums[3] = {};

@@ -1,4 +1,4 @@
-// The vocabulary of code that compiles for both the host and a GPU.
+// Macros and index helpers for code that compiles for both the host and a GPU.
 #pragma once
 
 #include <array>
@@ -25,7 +25,8 @@ namespace ingot {
 // A size or a position, as (depth, height, width). Width varies fastest in memory.
 using Index3 = std::array<int, 3>;
 
-// The work of a kernel beyond reading its op's inputs and writing its result.
+// The bytes and floating-point operations of a kernel, for profiles. They are in addition to
+// reading its op's inputs and writing its result.
 struct Cost {
   double bytes = 0;
   double operations = 0;
@@ -60,7 +61,7 @@ HOST_DEVICE constexpr bool contains(const Index3& size, const Index3& at) {
          unsigned(at[2]) < unsigned(size[2]);
 }
 
-// Bit `a` of `axes` reverses axis `a`.
+// Mirrors a position along each axis `a` whose bit is set in `axes`.
 HOST_DEVICE constexpr Index3 mirrored(Index3 at, const Index3& size, unsigned axes) {
   UNROLL
   for (int a = 0; a < 3; ++a) {

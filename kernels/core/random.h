@@ -1,5 +1,5 @@
-// Counter-based random numbers. A draw depends only on what it is for, never on what was drawn
-// before or by which thread, so a run resumes exactly from its step number alone.
+// Stateless, counter-based random numbers. A draw depends only on the seed, step, sample and
+// purpose, never on earlier draws or on the thread, so a run resumes exactly from its step number.
 #pragma once
 
 #include <cmath>
@@ -26,7 +26,8 @@ HOST_DEVICE Words4 philox(Words4 counter, uint64_t key) {
   return counter;
 }
 
-// Append new uses: renumbering would change what a resumed run draws.
+// What a random stream is for. Append new values: renumbering would change what a resumed run
+// draws.
 enum class Use : uint8_t {
   weights,
   locations,
@@ -60,7 +61,7 @@ enum class Use : uint8_t {
 
 class Random {
  public:
-  // `part` tells apart the streams of one sample, such as those of its channels.
+  // `part` distinguishes several streams of one sample, such as one for each channel.
   HOST_DEVICE Random(uint64_t seed, int64_t step, int sample, Use use, int part = 0)
       : seed_(seed),
         counter_{0, uint32_t(step), uint32_t(sample), uint32_t(part) << 8 | uint32_t(use)} {}
@@ -75,18 +76,19 @@ class Random {
   HOST_DEVICE bool chance(float probability) { return uniform() < probability; }
   HOST_DEVICE int below(int count) { return int(uint64_t{next()[0]} * uint32_t(count) >> 32); }
 
-  // Below and above 1 equally often.
+  // Draws from [low, 1) or from [1, high), with equal probability.
   HOST_DEVICE float either_side_of_one(float low, float high) {
     return chance(0.5F) ? uniform(low, 1) : uniform(1, high);
   }
 
-  // Turns this into one of many streams, where they are too many for `part` to number.
+  // Switches to substream `index`. Use it where there are too many streams for the 24 bits of
+  // `part`.
   HOST_DEVICE void branch(int index) {
     const Words4 words = words_at(index);
     seed_ = uint64_t{words[0]} << 32 | words[1];
   }
 
-  // These give what lies `index` draws ahead, without drawing.
+  // The `_at` functions return the draw that is `index` positions ahead, without advancing.
   HOST_DEVICE Words4 words_at(int64_t index) const {
     Words4 counter = counter_;
     counter[0] += uint32_t(index);
@@ -118,7 +120,8 @@ class Random {
   Words4 counter_;
 };
 
-// All that one sample's draws depend on. It lies on the device, so one program serves any sample.
+// Everything that one sample's random numbers depend on. It is kept in device memory, so that one
+// captured program serves any sample.
 struct SampleKey {
   uint64_t seed;
   int64_t step;

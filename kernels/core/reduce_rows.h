@@ -1,10 +1,10 @@
-// Reduces each voxel's channels, as a softmax or an arg-max does. It is built on the skeletons.
+// A reduction over each voxel's channels, as in a softmax or an arg-max, built on the skeletons.
 //
 //   reduce_rows<W>(on, args, extent)
-//     W(args, sample)             sets up
-//     w.term(row, channel)        gives a W::Sum for one pack, which has `merge(other)`
-//     w.finish(row, total)        runs once for each row, if it exists
-//     w.store(row, channel, total)  or else this runs for each pack
+//     W(args, sample)               sets up for one sample
+//     w.term(row, channel)          returns one pack's W::Sum, which has `merge(other)`
+//     w.finish(row, total)          runs once for each row, if W defines it
+//     w.store(row, channel, total)  otherwise runs for each pack of the row
 #pragma once
 
 #include <algorithm>
@@ -20,7 +20,7 @@ struct RowReduction {
   Arguments arguments;
   Extent extent;
 
-  // Four packs are 64 bytes in bf16, so these threads use all of each access to memory.
+  // Four packs are 64 bytes in bf16, so a row's threads use whole memory transactions.
   HOST_DEVICE int threads_per_row() const { return extent.channels < 4 * kChannelPack ? 2 : 4; }
   HOST_DEVICE int block_rows() const { return kThreads / threads_per_row(); }
   HOST_DEVICE int sample_blocks() const {
@@ -38,7 +38,7 @@ HOST_DEVICE void use_row_total(const Worker& worker, int64_t row, const Sum& tot
   }
 }
 
-// With one pack, as most tasks have, a thread takes a whole row.
+// The worker for rows of a single pack, which most data sets have: each thread takes a whole row.
 template <class Worker, class Arguments>
 struct OnePackRows {
   Worker worker;
@@ -52,7 +52,8 @@ struct OnePackRows {
   }
 };
 
-// With more, neighbouring threads share a row, and so read and write neighbouring memory.
+// The worker for rows of several packs. Neighbouring threads share a row, so that their accesses
+// are coalesced.
 template <class Worker, class Arguments>
 struct SharedRows {
   static constexpr int kThreads = RowReduction<Arguments>::kThreads;

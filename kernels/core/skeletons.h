@@ -1,36 +1,40 @@
-// Every kernel but convolution is written once, as *workers* that run inside five skeletons. Each
-// back end implements the skeletons (cpu/skeletons.h, cuda/skeletons.cuh), and with them all
-// indexing, threading and order of summation. That order is fixed, so results repeat to the bit.
+// Every kernel but convolution is written once, as *workers* that run inside five generic loops,
+// the *skeletons*. Each back end implements the skeletons (cpu/skeletons.h, cuda/skeletons.cuh),
+// which own all indexing and threading. Their order of summation is fixed, so results are
+// deterministic.
 //
 // A kernel is a struct of arguments, and a function `run<T>(on, kernel)` that calls skeletons. T is
-// the storage type named by the kernel's `dtype`, or float if it has none.
+// the storage type named by the kernel's `dtype`, or float if it has none. Where many sources
+// include the arguments (X.h), the workers have their own header (X_workers.h) to limit
+// recompilation.
 //
 //   map_channels<W>(on, args, extent)
 //     W(args, sample, channel)      sets up for one pack of channels of one sample
 //     w.load(row)                   reads; a GPU thread issues several before it uses the first
 //     w.store(row, loaded)          computes and writes
 //   reduce_channels<W>(on, args, extent)
-//     w.terms(loaded)               gives Terms<W::kSums>, which are summed over the sample's rows
+//     w.terms(loaded)               returns Terms<W::kSums>, which are summed over a sample's rows
 //     W::finish(args, sample, channel, totals)      runs once for each single channel
 //   map_planes<W>(on, args, planes, count)
 //     W(args, plane)                sets up; the plane is skipped if `w.active` exists and is false
 //     w(i)                          handles item i of `count`
 //   reduce_planes<W>(on, args, planes, count)
-//     w(i)                          gives a W::Sum, which has `identity()` and `merge(other)`
+//     w(i)                          returns a W::Sum, which has `identity()` and `merge(other)`
 //     w.finish(total)               runs once for each active plane
-//   map_blocks<W>(on, args, teams)
-//     W(args, team)                 sets up W::kThreads threads, unless `w.active` is false
-//     w(phase, thread, shared)      runs for each of W::kPhases, and sees in its team's W::Shared
-//                                   what earlier phases wrote
+//   map_blocks<W>(on, args, blocks)
+//     W(args, block)                sets up W::kThreads threads; skipped if `w.active` is false
+//     w(phase, thread, shared)      runs for each of W::kPhases, with a barrier after each phase;
+//                                   `shared` is the block's shared memory, a W::Shared
 //
-// `on.scratch<T>(count)` lends memory until the kernel ends.
+// `on.scratch<T>(count)` returns device memory that is valid until the kernel ends.
 #pragma once
 
 #include "kernels/core/pack.h"
 
 namespace ingot::kernels {
 
-// Row `sample * voxels + voxel` holds `channels` values, a multiple of kChannelPack.
+// The shape of a channels-last tensor. Row `sample * voxels + voxel` holds `channels` values, a
+// multiple of kChannelPack.
 struct Extent {
   int samples;
   int64_t voxels;
@@ -65,6 +69,17 @@ struct DoubleSums {
   }
 };
 
+// The base of a worker whose set-up only stores its constructor's arguments.
+template <class Arguments>
+struct WorkerBase {
+  const Arguments& k;
+  int sample;   // or the plane
+  int channel;  // the first of the pack, in map_channels and reduce_channels
+
+  HOST_DEVICE WorkerBase(const Arguments& arguments, int sample_index, int first_channel = 0)
+      : k(arguments), sample(sample_index), channel(first_channel) {}
+};
+
 template <class Worker>
 HOST_DEVICE bool is_active(const Worker& worker) {
   if constexpr (requires { worker.active; }) {
@@ -74,8 +89,8 @@ HOST_DEVICE bool is_active(const Worker& worker) {
   }
 }
 
-// The part of a back end's skeletons that hands out scratch memory. A kernel is first run with no
-// workspace, which launches nothing and only adds up what it asks for.
+// The base of each back end's Skeletons, which hands out scratch memory. A kernel first runs with
+// no workspace. That run launches nothing, and only adds up the requests.
 class Scratch {
  public:
   Scratch() = default;

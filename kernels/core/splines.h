@@ -1,6 +1,6 @@
-// Cubic B-splines that pass through their samples, as SciPy's of order 3 do. The recursive filter
-// that fits one falls off by a factor of 3.7 a sample, so here it is a short sum that threads can
-// take anywhere.
+// Interpolating cubic B-splines, as in SciPy with order 3. The response of the recursive prefilter
+// decays by a factor of 3.7 per sample, so it is truncated to a short sum, which each thread can
+// evaluate independently.
 #pragma once
 
 #include <cmath>
@@ -13,14 +13,14 @@ constexpr float kSplinePole = -0.267949192F;
 constexpr float kSplineGain = 1.73205081F;
 constexpr int kSplineReach = 12;  // further samples weigh less than a float's rounding
 
-// Of the coefficients from one below a point's cell to two above, at a fraction t into it.
+// Returns the weights of the coefficients at i - 1 to i + 2, for the point i + t.
 HOST_DEVICE std::array<float, 4> spline_weights(float t) {
   const float u = 1 - t;
   return {u * u * u / 6, (4 + t * t * (3 * t - 6)) / 6, (4 + u * u * (3 * u - 6)) / 6,
           t * t * t / 6};
 }
 
-// `sample` must extend the line past its ends.
+// Returns the spline coefficient at `at`. `sample` must also accept indices past the line's ends.
 template <class Sample>
 HOST_DEVICE float spline_coefficient(int at, const Sample& sample) {
   float sum = 0;
@@ -29,7 +29,8 @@ HOST_DEVICE float spline_coefficient(int at, const Sample& sample) {
   return (sum + sample(at)) * kSplineGain;
 }
 
-// The four coefficients around a point share their sums over the samples on either side.
+// Evaluates the spline directly from its samples. The four coefficients around the point share
+// their sums over the samples on either side.
 template <class Sample>
 HOST_DEVICE float spline_at(float point, const Sample& sample) {
   const int first = int(floorf(point)) - 1;

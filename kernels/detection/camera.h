@@ -1,4 +1,5 @@
-// A camera, and the boxes that it sees. Its axes are x right, y down and z forward, in metres.
+// A pinhole camera and the 3D boxes that it sees. Its axes are x right, y down and z forward, in
+// metres.
 #pragma once
 
 #include <algorithm>
@@ -38,7 +39,7 @@ struct Rectangle {
 struct RoadObject {
   int32_t class_id;
   float truncation, occlusion;
-  float alpha;  // the yaw, less the angle of the ray to it
+  float alpha;  // the observation angle: the yaw minus the angle of the viewing ray
   Rectangle box;
   float height, width, length;
   Position foot;  // the centre of its bottom face
@@ -48,14 +49,15 @@ struct RoadObject {
 
 struct Camera {
   float fx, fy, cx, cy;
-  Point2 origin = {0, 0};    // of the labels' coordinates: KITTI's are another camera's
+  Point2 origin = {0, 0};    // of the labels' coordinates, which KITTI gives for another camera
   Position up = {0, -1, 0};  // the ground's unit normal
 
   HOST_DEVICE float inverse_focal() const {
     return sqrtf(1 / (fx * fx) + 1 / (fy * fy)) / 1.41421356F;
   }
   HOST_DEVICE float pitch_sine() const { return -up.z / hypotf(up.y, up.z); }
-  // How the pitch scales the apparent size of what lies along a ray whose y / z is `slope`.
+  // The factor by which the camera's pitch scales apparent size, along a ray whose y / z is
+  // `slope`.
   HOST_DEVICE float foreshortening(float slope) const {
     return (slope * up.z - up.y) / hypotf(up.y, up.z);
   }
@@ -73,14 +75,14 @@ struct Camera {
   HOST_DEVICE Position ray_through(const Point2& pixel) const {
     return {(pixel.x - cx) / fx, (pixel.y - cy) / fy, 1};
   }
-  // Along the length, the height and the width of a box that stands on the ground.
+  // Returns the length, height and width axes of a box that stands on the ground.
   HOST_DEVICE std::array<Position, 3> axes_at(float yaw) const {
     const Position ahead{0, up.z, -up.y};
     return {Position{cosf(yaw), 0, 0} + ahead * -sinf(yaw), Position{0, up.y, up.z},
             Position{sinf(yaw), 0, 0} + ahead * cosf(yaw)};
   }
 
-  // Where the ray first meets the object's 3D box, as a depth. Zero if it does not.
+  // Returns the depth at which a pixel's ray first hits the object's 3D box, or 0 if it misses.
   HOST_DEVICE float depth_of_hit(const Point2& pixel, const RoadObject& object) const {
     const std::array<Position, 3> axes = axes_at(object.yaw);
     const std::array<float, 3> halves{object.length / 2, object.height / 2, object.width / 2};
@@ -101,15 +103,15 @@ struct Camera {
   }
 };
 
-// What the network knows of one input beside its pixels.
+// The camera and geometry of one input image, which the network needs besides its pixels.
 struct View {
   Camera camera;
   float frame_width, frame_height;
   Rectangle shown;  // the frame's pixels that the input covers
 };
 
-// Overlapping ranges of depth, each with outputs of its own. Depths are divided by the focal
-// length, so a range is widened to serve every camera between two of those.
+// Overlapping depth ranges, each with its own network outputs. Depths are normalised by the focal
+// length, so each range is widened to cover every camera from `shortest_focal` to `longest_focal`.
 struct DepthBins {
   static constexpr int kMost = 8;
   static constexpr float kMargin = 4.5F;

@@ -1,6 +1,5 @@
-// The 3x3 pixels about each slot's cell, side by side as channels. A head that is read only at
-// those cells is then a matrix product of a few hundred rows, in place of a convolution of the
-// whole map.
+// An im2col of the 3x3 pixels around each slot's cell. A head that is read only at those cells then
+// becomes a matrix product of a few hundred rows, instead of a convolution of the whole map.
 #pragma once
 
 #include "kernels/detection/slots.h"
@@ -12,7 +11,7 @@ struct CellWindows {
   static constexpr int kTaps = 9;
 
   DType dtype;
-  bool is_gradient;  // then `map` is written, from `windows` plus any `other`
+  bool is_gradient;  // writes `map` from `windows`, and adds `other` if given
   SlotGrid grid;
   int channels;  // of the map
   Rows windows, map;

@@ -41,7 +41,7 @@ struct CellWindowsGradWorker {
     Float8 sum = added.widen();
     for (int slot = sample * k.grid.slots; slot < (sample + 1) * k.grid.slots; ++slot) {
       const int centre = k.slots[slot].cell;
-      if (centre < 0 || abs(cell - centre) > width + 1) continue;  // spares most the divisions
+      if (centre < 0 || abs(cell - centre) > width + 1) continue;  // avoids most divisions
       const int down = cell / width - centre / width + 1;
       const int across = cell % width - centre % width + 1;
       if (!contains({1, 3, 3}, {0, down, across})) continue;

@@ -1,4 +1,4 @@
-// From what the heads say of a whole frame to its objects.
+// Decodes the heads' outputs for a whole frame into 3D detections.
 #pragma once
 
 #include "kernels/detection/focal_loss.h"
@@ -16,7 +16,7 @@ struct Detection {
 
 struct DecodeObjects {
   static constexpr std::string_view name = "decode_objects";
-  static constexpr float kLargestDoubt = 80;  // an untrained network's would overflow
+  static constexpr float kLargestDoubt = 80;  // an untrained network would overflow
 
   DType dtype;
   HeadOutputs heads;

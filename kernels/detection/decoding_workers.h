@@ -7,10 +7,8 @@
 namespace ingot::kernels {
 
 template <class T>
-struct DecodeObjectsWorker {
-  const DecodeObjects& k;
-
-  HOST_DEVICE DecodeObjectsWorker(const DecodeObjects& kernel, int /*plane*/) : k(kernel) {}
+struct DecodeObjectsWorker : WorkerBase<DecodeObjects> {
+  using WorkerBase::WorkerBase;
 
   HOST_DEVICE int likeliest_bin(const SlotOutputs<T>& own) const {
     const auto odds = [&](int bin) {
@@ -21,19 +19,20 @@ struct DecodeObjectsWorker {
     for (int bin = 1; bin < k.heads.bins.count; ++bin) best = odds(bin) > odds(best) ? bin : best;
     return best;
   }
-  // Weights are taken beside the surest point's, or they could all round to zero.
+  // Averages the points' depths, with weights of softmax(-stddev). The smallest stddev is
+  // subtracted first, or every weight could underflow to zero.
   HOST_DEVICE static float mean_depth(const SlotOutputs<T>& own, int bin) {
     const auto stddev = [](const PointDepth& depth) {
       return expf(fminf(depth.doubt(), DecodeObjects::kLargestDoubt) / 2);
     };
-    float least = INFINITY;
+    float min_stddev = INFINITY;
     for (int point = 0; point < kRegionBins; ++point)
-      least = fminf(least, stddev(own.at(point, bin)));
+      min_stddev = fminf(min_stddev, stddev(own.at(point, bin)));
     float sum = 0;
     float weights = 0;
     for (int point = 0; point < kRegionBins; ++point) {
       const PointDepth depth = own.at(point, bin);
-      const float weight = expf(least - stddev(depth));
+      const float weight = expf(min_stddev - stddev(depth));
       sum += weight * (depth.normalised * own.depth_scale(point) + depth.inward);
       weights += weight;
     }

@@ -1,4 +1,5 @@
-// CenterNet's focal loss, from logits. Its probabilities are clamped, and have no gradient there.
+// CenterNet's focal loss, from logits. Probabilities are clamped to [kMinScore, 1 - kMinScore], and
+// a clamped one has no gradient.
 #pragma once
 
 #include "kernels/detection/heads.h"
@@ -17,7 +18,7 @@ struct FocalLoss {
   void* result;  // a pack of float sums, or the logits' gradient
   const void* logits;
   const float* targets;
-  const float* sums_grad = nullptr;  // given for the gradient
+  const float* sums_grad = nullptr;  // if set, the kernel runs backward
 };
 
 }  // namespace ingot::kernels

@@ -10,11 +10,12 @@ HOST_DEVICE float score_of(float logit) {
   return p < kMinScore ? kMinScore : p > 1 - kMinScore ? 1 - kMinScore : p;  // keeps NaN
 }
 
-// A peak's loss is the background's with p and 1 - p swapped, and a weight of 1.
+// The loss at one cell and class. A peak uses the background's formula, with p and 1 - p swapped
+// and a weight of 1.
 struct FocalTerm {
   bool is_peak;
   float weight;
-  float wrong, right;  // the probabilities of each answer
+  float wrong, right;  // the predicted probabilities of the wrong and the right class
 
   HOST_DEVICE FocalTerm(float logit, float target)
       : is_peak(target == 1),
@@ -33,27 +34,26 @@ struct FocalTerm {
 template <class T>
 struct FocalPack {
   Float8 logits, targets;
-  int real_lanes;
+  int real_in_pack;
 
   HOST_DEVICE FocalPack(const FocalLoss& k, int64_t pack)
       : logits(load8(static_cast<const T*>(k.logits) + pack * kChannelPack)),
         targets(load8(k.targets + pack * kChannelPack)),
-        real_lanes(k.channels - int(pack) % ceil_div(k.channels, kChannelPack) * kChannelPack) {}
+        real_in_pack(k.channels - int(pack) % ceil_div(k.channels, kChannelPack) * kChannelPack) {}
 };
 
 template <class T>
-struct FocalLossWorker {
+struct FocalLossWorker : WorkerBase<FocalLoss> {
+  using WorkerBase::WorkerBase;
   using Sum = DoubleSums<FocalLoss::kCount>;
-  const FocalLoss& k;
 
-  HOST_DEVICE FocalLossWorker(const FocalLoss& kernel, int /*plane*/) : k(kernel) {}
   HOST_DEVICE Sum operator()(int64_t pack) const {
     const FocalPack<T> in(k, pack);
     float loss = 0;
     float peaks = 0;
     UNROLL
     for (int i = 0; i < kChannelPack; ++i) {
-      if (i >= in.real_lanes) continue;
+      if (i >= in.real_in_pack) continue;
       const FocalTerm term(in.logits[i], in.targets[i]);
       loss += term.loss();
       peaks += float(term.is_peak);
@@ -80,7 +80,7 @@ struct FocalLossGradWorker {
     Float8 gradient{};
     UNROLL
     for (int i = 0; i < kChannelPack; ++i) {
-      if (i < in.real_lanes) gradient[i] = dy * FocalTerm(in.logits[i], in.targets[i]).slope();
+      if (i < in.real_in_pack) gradient[i] = dy * FocalTerm(in.logits[i], in.targets[i]).slope();
     }
     store8(static_cast<T*>(k.result) + pack * kChannelPack, gradient);
   }

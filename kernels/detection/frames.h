@@ -1,4 +1,4 @@
-// From a camera's frame to the network's input, in one interpolation.
+// Turns a camera frame into the network's input, in one interpolation.
 #pragma once
 
 #include "kernels/core/skeletons.h"
@@ -6,13 +6,14 @@
 
 namespace ingot::kernels {
 
-// A frame is mirrored, cropped, and pasted on a black canvas, each about its principal point.
+// The augmentation of a frame: it is mirrored, cropped, and pasted on a black canvas, each about
+// its principal point.
 struct Canvas {
-  int mirror_first, mirror_end;  // the columns that are mirrored and kept; equal if none is
+  int mirror_first, mirror_end;  // the range of columns to mirror and keep; empty for no mirror
   int crop_left, crop_top, crop_width, crop_height;
   int paste_left, paste_top;
   int width, height;
-  float zoom;  // its size, over the frame's
+  float zoom;  // the canvas's size divided by the frame's
 
   static Canvas whole(int frame_width, int frame_height) {
     return {0, 0, 0, 0, frame_width, frame_height, 0, 0, frame_width, frame_height, 1};
@@ -20,16 +21,16 @@ struct Canvas {
   HOST_DEVICE bool mirrors() const { return mirror_first != mirror_end; }
 };
 
-// One sample: a frame, where its parts lie on the device, and how it is changed.
+// One sample: a frame, the offsets of its data in device memory, and its augmentation.
 struct FrameSample {
   Camera camera;
   int width, height;
   Canvas canvas;
   int first_object = 0, objects = 0;
   int64_t pixels_at = 0;   // in bytes
-  int64_t depths_at = -1;  // likewise, of 256 times each pixel's depth; -1 if the boxes give it
+  int64_t depths_at = -1;  // in bytes, of a uint16 map of 256 * depth; -1 to use the 3D boxes
 
-  // The frame's pixel that a pixel of the canvas shows, or -1 if it is black.
+  // Returns the frame's pixel that a pixel of the canvas shows, or -1 where the canvas is black.
   HOST_DEVICE int64_t source_of(int x, int y) const {
     x -= canvas.paste_left;
     y -= canvas.paste_top;
@@ -51,8 +52,8 @@ struct FrameSample {
   }
 };
 
-// Resizes each canvas as OpenCV does, and normalises it. Upstream's order is blue, green and red,
-// with ImageNet's statistics of red, green and blue.
+// Resizes each canvas bilinearly as OpenCV does, and normalises it. As upstream, the channels are
+// in BGR order, although ImageNet's statistics are applied in RGB order.
 struct WarpFrames {
   static constexpr std::string_view name = "warp_frames";
   static constexpr std::array<float, 3> kMean{0.485F, 0.456F, 0.406F};

@@ -1,4 +1,4 @@
-// What the heads say of each slot, and the depth that follows from it.
+// The layout of the heads' outputs for each slot, and the depth that they predict.
 #pragma once
 
 #include "kernels/detection/regions.h"
@@ -8,7 +8,8 @@ namespace ingot::kernels {
 constexpr int kHeadings = 12;
 constexpr float kHeadingStep = 2 * kHalfTurn / kHeadings;
 
-// The first channel of each head in a slot's row. A depth bin has two logits: outside, and inside.
+// The first channel of each head in a slot's row. Each depth bin has two logits, for outside and
+// inside the bin.
 struct HeadChannels {
   enum Channel : uint8_t {
     kOffset = 0,
@@ -19,7 +20,7 @@ struct HeadChannels {
   };
 };
 
-// The heads of each of a region's 49 points. Each has a channel for every depth bin.
+// The heads that run at each of a region's 7x7 points. Each has one channel for every depth bin.
 struct DepthHeads {
   enum Head : uint8_t { kSurface, kInward, kSurfaceDoubt, kInwardDoubt, kCount };
 };
@@ -33,25 +34,25 @@ struct HeadOutputs {
 HOST_DEVICE float logistic(float x) { return 1 / (1 + expf(-x)); }
 HOST_DEVICE float log_of_sum(float a, float b) { return fmaxf(a, b) + log1pf(expf(-fabsf(a - b))); }
 
-// An object's depth is that of its visible surface, plus the way in from there to its centre. A
-// doubt is the logarithm of a variance.
+// The prediction at one point. An object's depth is the depth of its visible surface, plus the
+// `inward` distance from there to its centre. Each part has a predicted log variance.
 struct PointDepth {
   float surface;     // from 0 to 1, within its bin
-  float normalised;  // the same, as a depth over the focal length
+  float normalised;  // the surface's depth divided by the focal length
   float inward;
-  float surface_doubt, inward_doubt;
+  float surface_log_var, inward_log_var;
 
-  HOST_DEVICE float doubt() const { return log_of_sum(surface_doubt, inward_doubt); }
+  HOST_DEVICE float doubt() const { return log_of_sum(surface_log_var, inward_log_var); }
 };
 
 template <class T>
-struct SlotOutputs : SeenRegion<T> {
+struct SlotOutputs : CameraRegion<T> {
   const HeadOutputs& heads;
   int slot;
-  float cell_rows;  // of the frame, were all of it shown
+  float cell_rows;  // frame rows per cell, without the canvas's zoom
 
   HOST_DEVICE SlotOutputs(const HeadOutputs& outputs, int index)
-      : SeenRegion<T>(outputs.regions, index),
+      : CameraRegion<T>(outputs.regions, index),
         heads(outputs),
         slot(index),
         cell_rows(this->view.frame_height / float(heads.regions.grid.height)) {}
@@ -67,8 +68,8 @@ struct SlotOutputs : SeenRegion<T> {
             head(DepthHeads::kInwardDoubt)};
   }
 
-  // Undoes the canvas's zoom. Upstream takes it from the box's height in both frames, with a floor
-  // of one pixel, and so the smallest boxes get a gradient from it.
+  // The factor that undoes the canvas's zoom. Upstream computes it as a ratio of two box heights,
+  // each at least one pixel, so the smallest boxes get a gradient through it.
   HOST_DEVICE float unzoom() const {
     const float height = this->box[RegionInputs::kHeight];
     return fmaxf(cell_rows * height, 1) / fmaxf(this->cell_size.y * height, 1);
@@ -79,7 +80,7 @@ struct SlotOutputs : SeenRegion<T> {
     return ((cell_rows * height > 1 ? cell_rows : 0) - (rows * height > 1 ? rows * unzoom() : 0)) /
            fmaxf(rows * height, 1);
   }
-  // From a normalised depth to metres.
+  // The factor that converts a normalised depth to metres.
   HOST_DEVICE float depth_scale(int point) const {
     const Camera& camera = this->view.camera;
     return camera.foreshortening(this->ray(point).y) * unzoom() / camera.inverse_focal();

@@ -7,7 +7,7 @@ namespace ingot::kernels {
 
 HOST_DEVICE float sign_of(float x) { return float(x > 0) - float(x < 0); }
 
-// The negative log-likelihood of a Laplace distribution, and its slopes.
+// The negative log-likelihood of a Laplace distribution, and its derivatives.
 struct Laplace {
   static constexpr float kSurfaceScale = 40;
   float error, steepness, doubt;
@@ -17,8 +17,8 @@ struct Laplace {
         steepness(scale * 1.4142F * expf(-log_variance / 2)),
         doubt(log_variance) {}
   HOST_DEVICE float loss() const { return steepness * fabsf(error) + doubt / 2; }
-  HOST_DEVICE float by_error() const { return steepness * sign_of(error); }
-  HOST_DEVICE float by_doubt() const { return (1 - steepness * fabsf(error)) / 2; }
+  HOST_DEVICE float d_error() const { return steepness * sign_of(error); }
+  HOST_DEVICE float d_log_var() const { return (1 - steepness * fabsf(error)) / 2; }
 };
 
 template <class T>
@@ -30,11 +30,11 @@ HOST_DEVICE float log_sum_exp_of(const T* logits, int count) {
 }
 
 template <class T>
-struct JudgedSlot : SlotOutputs<T> {
+struct LabelledSlot : SlotOutputs<T> {
   const SlotTarget& target;
   const DepthTarget* depth_targets;
 
-  HOST_DEVICE JudgedSlot(const ObjectLoss& k, int index)
+  HOST_DEVICE LabelledSlot(const ObjectLoss& k, int index)
       : SlotOutputs<T>(k.heads, index),
         target(k.targets[index]),
         depth_targets(k.depth_targets + int64_t{index} * kRegionBins * k.heads.bins.count) {}
@@ -44,7 +44,7 @@ struct JudgedSlot : SlotOutputs<T> {
   HOST_DEVICE Laplace centre(const PointDepth& depth, float scale) const {
     return {depth.normalised * scale + depth.inward - target.depth, depth.doubt()};
   }
-  // These two are the sum that each plain channel belongs to, and its share of that.
+  // For an offset or size channel, these return the loss that it belongs to and its weight there.
   HOST_DEVICE static ObjectLoss::Sum sum_of_attribute(int channel) {
     return channel < HeadChannels::kSize ? ObjectLoss::kOffset3d : ObjectLoss::kSize3d;
   }
@@ -54,13 +54,11 @@ struct JudgedSlot : SlotOutputs<T> {
 };
 
 template <class T>
-struct ObjectLossWorker {
+struct ObjectLossWorker : WorkerBase<ObjectLoss> {
+  using WorkerBase::WorkerBase;
   using Sum = DoubleSums<ObjectLoss::kCount>;
-  const ObjectLoss& k;
 
-  HOST_DEVICE ObjectLossWorker(const ObjectLoss& kernel, int /*plane*/) : k(kernel) {}
-
-  HOST_DEVICE static Sum of_attributes(const JudgedSlot<T>& own) {
+  HOST_DEVICE static Sum of_attributes(const LabelledSlot<T>& own) {
     const SlotTarget& target = own.target;
     Sum sum{};
     UNROLL
@@ -87,7 +85,7 @@ struct ObjectLossWorker {
     const int slot = int(index) / kRegionBins;
     const int point = int(index) % kRegionBins;
     if (!k.heads.regions.slots[slot].filled()) return {};
-    const JudgedSlot<T> own(k, slot);
+    const LabelledSlot<T> own(k, slot);
     Sum sum = point == 0 ? of_attributes(own) : Sum{};
     const float scale = own.depth_scale(point);
     for (int bin = 0; bin < own.bins(); ++bin) {
@@ -97,9 +95,9 @@ struct ObjectLossWorker {
       const DepthTarget wanted = own.depth_targets[point * own.bins() + bin];
       if (wanted.counts == 0) continue;
       sum.of[ObjectLoss::kSurface] +=
-          Laplace(depth.surface - wanted.surface, depth.surface_doubt, Laplace::kSurfaceScale)
+          Laplace(depth.surface - wanted.surface, depth.surface_log_var, Laplace::kSurfaceScale)
               .loss() +
-          Laplace(depth.inward - wanted.inward, depth.inward_doubt).loss();
+          Laplace(depth.inward - wanted.inward, depth.inward_log_var).loss();
       sum.of[ObjectLoss::kPoints] += 1;
     }
     return sum;
@@ -117,7 +115,8 @@ void run(auto& on, const ObjectLoss& k) {
                                      int64_t{k.heads.regions.grid.all_slots()} * kRegionBins);
 }
 
-// A slot's points each write their own gradient, and their sum goes to its box.
+// One plane for each slot. Each point writes its own depth gradients, and the reduction over the
+// points gives the gradient of the box.
 template <class T>
 struct ObjectLossGradWorker {
   using Sum = DoubleSums<RegionInputs::kChannels>;
@@ -136,31 +135,31 @@ struct ObjectLossGradWorker {
   HOST_DEVICE Sum operator()(int64_t index) const {
     T* row = cleared_row(k.depths_grad, k.heads.depths.pitch, int64_t{slot} * kRegionBins + index);
     if (!filled) return {};
-    const JudgedSlot<T> own(k, slot);
+    const LabelledSlot<T> own(k, slot);
     const auto point = int(index);
     const float scale = own.depth_scale(point);
-    float by_scale = 0;
+    float d_scale = 0;
     for (int bin = 0; bin < own.bins(); ++bin) {
       const PointDepth depth = own.at(point, bin);
       std::array<float, DepthHeads::kCount> grad{};
       if (own.target.in_bin[bin] > 0) {
         const Laplace centre = own.centre(depth, scale);
         const float dy = k.sums[ObjectLoss::kDepth] * own.share_of_point();
-        const float share = logistic(depth.surface_doubt - depth.inward_doubt);
-        grad = {dy * centre.by_error() * scale * k.heads.bins.span(bin), dy * centre.by_error(),
-                dy * centre.by_doubt() * share, dy * centre.by_doubt() * (1 - share)};
-        by_scale += dy * centre.by_error() * depth.normalised;
+        const float share = logistic(depth.surface_log_var - depth.inward_log_var);
+        grad = {dy * centre.d_error() * scale * k.heads.bins.span(bin), dy * centre.d_error(),
+                dy * centre.d_log_var() * share, dy * centre.d_log_var() * (1 - share)};
+        d_scale += dy * centre.d_error() * depth.normalised;
       }
       if (const DepthTarget wanted = own.depth_targets[point * own.bins() + bin];
           wanted.counts > 0) {
-        const Laplace surface(depth.surface - wanted.surface, depth.surface_doubt,
+        const Laplace surface(depth.surface - wanted.surface, depth.surface_log_var,
                               Laplace::kSurfaceScale);
-        const Laplace inward(depth.inward - wanted.inward, depth.inward_doubt);
+        const Laplace inward(depth.inward - wanted.inward, depth.inward_log_var);
         const float dy = k.sums[ObjectLoss::kSurface];
-        grad[DepthHeads::kSurface] += dy * surface.by_error();
-        grad[DepthHeads::kInward] += dy * inward.by_error();
-        grad[DepthHeads::kSurfaceDoubt] += dy * surface.by_doubt();
-        grad[DepthHeads::kInwardDoubt] += dy * inward.by_doubt();
+        grad[DepthHeads::kSurface] += dy * surface.d_error();
+        grad[DepthHeads::kInward] += dy * inward.d_error();
+        grad[DepthHeads::kSurfaceDoubt] += dy * surface.d_log_var();
+        grad[DepthHeads::kInwardDoubt] += dy * inward.d_log_var();
       }
       grad[DepthHeads::kSurface] *= depth.surface * (1 - depth.surface);
       UNROLL
@@ -169,8 +168,8 @@ struct ObjectLossGradWorker {
     }
     const Camera& camera = own.view.camera;
     Sum sum = own.box_grad(point, 0,
-                           -by_scale * camera.pitch_sine() * own.unzoom() / camera.inverse_focal());
-    sum.of[RegionInputs::kHeight] += by_scale * scale / own.unzoom() * own.unzoom_slope();
+                           -d_scale * camera.pitch_sine() * own.unzoom() / camera.inverse_focal());
+    sum.of[RegionInputs::kHeight] += d_scale * scale / own.unzoom() * own.unzoom_slope();
     return sum;
   }
 
@@ -183,7 +182,7 @@ struct ObjectLossGradWorker {
   HOST_DEVICE void write_attributes_grad() const {
     T* row = cleared_row(k.attributes_grad, k.heads.attributes.pitch, slot);
     if (!filled) return;
-    const JudgedSlot<T> own(k, slot);
+    const LabelledSlot<T> own(k, slot);
     const SlotTarget& target = own.target;
     for (int i = 0; i < HeadChannels::kHeading; ++i)
       row[i] = T(k.sums[own.sum_of_attribute(i)] * own.share_of_attribute(i) *
@@ -204,14 +203,14 @@ struct ObjectLossGradWorker {
     if (k.attributes_grad) write_attributes_grad();
     if (!k.boxes_grad) return;
     if (filled) {
-      const JudgedSlot<T> own(k, slot);
+      const LabelledSlot<T> own(k, slot);
       UNROLL
       for (int i = 0; i < RegionInputs::kChannels; ++i)
         total.of[i] +=
             k.sums[ObjectLoss::kOffset2d + i / 2] * sign_of(own.box[i] - own.target.box[i]) / 2;
     }
     store8(static_cast<T*>(k.boxes_grad) + int64_t{slot} * kChannelPack,
-           SeenRegion<T>::as_pack(total));
+           CameraRegion<T>::as_pack(total));
   }
 };
 
@@ -220,14 +219,13 @@ void run(auto& on, const ObjectLossGrad& k) {
   reduce_planes<ObjectLossGradWorker<T>>(on, k, k.heads.regions.grid.all_slots(), kRegionBins);
 }
 
-struct WeighTermsWorker {
+struct WeighTermsWorker : WorkerBase<WeighTerms> {
+  using WorkerBase::WorkerBase;
   struct Part {
     int sum, count, term;
     float factor;
   };
-  const WeighTerms& k;
 
-  HOST_DEVICE WeighTermsWorker(const WeighTerms& kernel, int /*plane*/) : k(kernel) {}
   HOST_DEVICE void operator()(int64_t /*only*/) const {
     using O = ObjectLoss;
     using W = WeighTerms;

@@ -1,5 +1,5 @@
-// The highest cells of each sample's heat maps that are also the highest of their 3x3 neighbours.
-// Teams keep the best of a tile each, and then of those, until one tile is left.
+// The top k local maxima (over 3x3 cells) of each sample's heat maps. Each thread block keeps the
+// top k of one tile, and rounds repeat on the survivors until one tile is left.
 #pragma once
 
 #include "kernels/detection/focal_loss.h"
@@ -14,9 +14,9 @@ struct TopKPeaks {
   SlotGrid grid;
   int classes;
   bool keeps_ties;  // otherwise only the first of equal neighbours is a peak
-  Slot* slots;      // from the highest down
+  Slot* slots;      // in descending order of score
   Rows logits;
-  // Null, or a slot for each sample. Where that is filled, only the peaks after it count.
+  // Null, or one slot for each sample. If that slot is filled, only peaks that rank below it count.
   const Slot* after = nullptr;
 };
 

@@ -5,11 +5,12 @@
 
 namespace ingot::kernels {
 
-// Keys order peaks by height, and then by class and cell. Zero is no peak.
+// One round of the selection. A key is an integer that sorts peaks by score, and then by class and
+// cell. A key of zero means no peak.
 struct PeakRound : TopKPeaks {
   static constexpr int kTile = 4 * kMaxSlots;
 
-  int count;             // of each sample's candidates
+  int count;             // candidates in each sample
   const uint64_t* keys;  // null in the first round, which reads the logits
   uint64_t* kept;
 

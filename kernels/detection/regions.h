@@ -1,11 +1,12 @@
-// Where each slot's predicted box lies, on the map and in the camera's frame.
+// The region of interest of each slot: its predicted 2D box, on the feature map and in the frame.
 #pragma once
 
 #include "kernels/detection/roi_align.h"
 
 namespace ingot::kernels {
 
-// `boxes` has a row for each slot: its centre less its cell, and its size, in cells.
+// `boxes` has a row for each slot: the centre's offset from the slot's cell, and the size, both in
+// cells.
 struct RegionInputs {
   static constexpr int kX = 0, kY = 1, kWidth = 2, kHeight = 3, kChannels = 4;
 
@@ -25,7 +26,8 @@ struct Region {
              floorf(float(in.slots[slot].cell) / float(in.grid.width))},
         box(Column<T>(in.boxes, 0).load(slot).widen()) {}
 
-  // From the centre to point `i` of the seven that span the box, in sizes.
+  // The offset of point `i` of the seven that span the box, from its centre, as a fraction of its
+  // size.
   HOST_DEVICE static float reach(int i) { return float(i) / (kRegionSide - 1) - 0.5F; }
   HOST_DEVICE float column(int j) const {
     return cell.x + box[RegionInputs::kX] + reach(j) * box[RegionInputs::kWidth];
@@ -38,13 +40,13 @@ struct Region {
   }
 };
 
-// With the rays through its points.
+// A region, with the camera rays through its 7x7 points.
 template <class T>
-struct SeenRegion : Region<T> {
+struct CameraRegion : Region<T> {
   const View& view;
   Point2 cell_size;  // in the frame's pixels
 
-  HOST_DEVICE SeenRegion(const RegionInputs& in, int slot)
+  HOST_DEVICE CameraRegion(const RegionInputs& in, int slot)
       : Region<T>(in, slot),
         view(in.views[slot / in.grid.slots]),
         cell_size{view.shown.width() / float(in.grid.width),
@@ -54,7 +56,7 @@ struct SeenRegion : Region<T> {
     return view.camera.ray_through({view.shown.left + this->column(bin % kRegionSide) * cell_size.x,
                                     view.shown.top + this->row(bin / kRegionSide) * cell_size.y});
   }
-  // The gradient of `box`, from those of a ray's x and y.
+  // Returns the gradient of `box`, given the gradients of one ray's x and y.
   HOST_DEVICE DoubleSums<RegionInputs::kChannels> box_grad(int bin, float dx, float dy) const {
     dx *= cell_size.x / view.camera.fx;
     dy *= cell_size.y / view.camera.fy;
@@ -68,7 +70,8 @@ struct SeenRegion : Region<T> {
   }
 };
 
-// An empty slot's lies off the map, so that it reads zeros and sends no gradient.
+// Writes each slot's region for RoiAlign. An empty slot's region lies off the map, so that it reads
+// zeros and passes no gradient.
 struct RegionCorners {
   static constexpr std::string_view name = "region_corners";
   DType dtype;
@@ -76,8 +79,8 @@ struct RegionCorners {
   Rectangle* corners;
 };
 
-// What a region's heads get beside its own features: those of its whole picture, the ray through
-// each bin, and its class, one-hot. An empty slot gets zeros.
+// The extra input channels of a region's heads: the pooled features of the whole image, the ray
+// through each bin, and the one-hot class. An empty slot gets zeros.
 struct RegionContext {
   static constexpr std::string_view name = "region_context";
   enum class Pass : uint8_t { forward, whole_grad, box_grad };
@@ -88,7 +91,7 @@ struct RegionContext {
   int whole_channels;  // a multiple of kChannelPack
   int channels;
   Rows context;
-  Rows other;  // the whole pictures' features, or the gradient that the pass writes
+  Rows other;  // the whole images' features, or the gradient that the pass writes
 };
 
 }  // namespace ingot::kernels

@@ -6,10 +6,9 @@
 namespace ingot::kernels {
 
 template <class T>
-struct RegionCornersWorker {
-  const RegionCorners& k;
+struct RegionCornersWorker : WorkerBase<RegionCorners> {
+  using WorkerBase::WorkerBase;
 
-  HOST_DEVICE RegionCornersWorker(const RegionCorners& kernel, int /*plane*/) : k(kernel) {}
   HOST_DEVICE void operator()(int64_t slot) const {
     k.corners[slot] =
         k.in.slots[slot].filled() ? Region<T>(k.in, int(slot)).on_map() : Rectangle{-8, -8, -8, -8};
@@ -38,7 +37,7 @@ struct RegionContextWorker {
     for (int i = 0; i < kChannelPack; ++i)
       values[i] = float(channel + i == k.whole_channels + 2 + k.in.slots[slot].class_id);
     if (channel == k.whole_channels) {
-      const Position ray = SeenRegion<T>(k.in, slot).ray(bin);
+      const Position ray = CameraRegion<T>(k.in, slot).ray(bin);
       values[0] = ray.x;
       values[1] = ray.y;
     }
@@ -80,10 +79,10 @@ struct BoxContextGradWorker {
     if (!k.in.slots[slot].filled()) return {};
     const Float8 dy =
         Column<T>(k.context, k.whole_channels).load(int64_t{slot} * kRegionBins + bin).widen();
-    return SeenRegion<T>(k.in, slot).box_grad(int(bin), dy[0], dy[1]);
+    return CameraRegion<T>(k.in, slot).box_grad(int(bin), dy[0], dy[1]);
   }
   HOST_DEVICE void finish(const Sum& total) const {
-    Column<T>(k.other, 0).store(slot, SeenRegion<T>::as_pack(total));
+    Column<T>(k.other, 0).store(slot, CameraRegion<T>::as_pack(total));
   }
 };
 

@@ -1,6 +1,6 @@
-// RoIAlign as torchvision has it, with adaptive sampling and no shift of half a pixel. It is
-// separable: a bin is a sum over pixels, each weighted by its row and by its column. So each pixel
-// is read once however many samples touch it, and the gradient is a gather, which needs no atomics.
+// torchvision's RoIAlign, with adaptive sampling and aligned=False. It is computed separably: a bin
+// is a sum over pixels, each weighted by its row and by its column. Each pixel is therefore read
+// once however many samples touch it, and the gradient is a gather, which needs no atomics.
 #pragma once
 
 #include "kernels/detection/camera.h"
@@ -21,7 +21,7 @@ struct RoiAlign {
   const Rectangle* regions;
 };
 
-// Writes `map` from the gradient in `bins`, plus any `other`.
+// Writes the map's gradient to `map`, from dy in `bins`, and adds `other` if given.
 struct RoiAlignGrad : RoiAlign {
   static constexpr std::string_view name = "roi_align_grad";
   Rows other;

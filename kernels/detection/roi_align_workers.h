@@ -14,7 +14,7 @@ class RegionAxis {
     step_ = bin_ / samples_;
   }
 
-  // The pixels that a bin may read. There are none if the region is not finite.
+  // The range of pixels that a bin may read. It is empty if the region is not finite.
   HOST_DEVICE int first_pixel(int bin) const {
     return int(fmaxf(fminf(floorf(edge(bin)), last_), 0));
   }
@@ -28,8 +28,8 @@ class RegionAxis {
     const auto at = float(pixel);
     const float first = fmaxf(floorf((at - 1 - start) / step_ - 0.5F), 0);
     float sum = 0;
-    // Where there are several samples they are over half a pixel apart, so six cover a pixel's
-    // reach.
+    // If a bin has several samples, they are over half a pixel apart, so six cover all that can
+    // touch one pixel.
     NO_UNROLL
     for (int i = 0; i < 6 && first + float(i) < samples_; ++i) {
       const float sample = start + (first + float(i) + 0.5F) * step_;
@@ -45,8 +45,8 @@ class RegionAxis {
   float start_, bin_, last_, samples_, step_;
 };
 
-// A team takes one bin of up to eight packs, and shares out its rows: a bin of the region that
-// covers a whole map has hundreds of pixels.
+// A thread block computes one bin for up to eight packs. It divides the bin's rows among its
+// threads, because a bin has hundreds of pixels when the region covers the whole map.
 template <class T>
 struct RoiAlignWorker {
   static constexpr int kPacks = 8;

@@ -1,5 +1,6 @@
-// Each picture has a fixed number of slots for its objects, so that a step never changes its shape.
-// A slot's tensors are one sample of a larger batch, and empty slots count for nothing.
+// Each image has a fixed number of slots for its objects, so that a step's shapes never change. The
+// per-object heads treat every slot as a sample of a larger batch, and empty slots contribute
+// nothing.
 #pragma once
 
 #include "kernels/norm/batch_norm.h"
@@ -14,24 +15,24 @@ struct Slot {
 };
 
 struct SlotGrid {
-  int samples, slots;  // of each sample
+  int samples, slots;  // `slots` is per sample
   int height, width;   // of the maps
 
   HOST_DEVICE int all_slots() const { return samples * slots; }
   HOST_DEVICE int cells() const { return height * width; }
 };
 
-// In place, so that it touches no filled slot.
+// Zeroes the rows of empty slots. It works in place, so it never touches a filled slot.
 struct ClearEmptySlots {
   static constexpr std::string_view name = "clear_empty_slots";
   DType dtype;
   int count;
-  int64_t packs;  // of each
+  int64_t packs;  // per slot
   void* x;
   const Slot* slots;
 };
 
-// BatchMoments of the filled slots.
+// Like BatchMoments, but over the filled slots only.
 struct SlotMoments {
   static constexpr std::string_view name = "slot_moments";
   DType dtype;
@@ -41,7 +42,8 @@ struct SlotMoments {
   Rows x;
   const Slot* slots;
 
-  // As in NormStatistics, sums are taken about one value: the middle of the first filled slot.
+  // As in NormStatistics, the sums are taken relative to a pivot value, for precision. The pivot is
+  // the middle row of the first filled slot.
   HOST_DEVICE int64_t pivot_row() const {
     int slot = 0;
     while (slot + 1 < extent.samples && !slots[slot].filled()) ++slot;

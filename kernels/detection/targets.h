@@ -1,4 +1,4 @@
-// From a frame's labels to what the heads should say of its canvas.
+// Builds the heads' training targets from a frame's labels and its augmentation.
 #pragma once
 
 #include "kernels/detection/frames.h"
@@ -12,29 +12,30 @@ struct TargetParams {
 
   SlotGrid grid;
   DepthBins bins;
-  uint32_t trained_classes = ~0U;  // a bit for each
-  bool from_3d_centre = false;     // an object's cell; otherwise that of its 2D box's centre
+  uint32_t trained_classes = ~0U;  // a bit for each class
+  bool from_3d_centre = false;     // put an object's peak at its 3D centre, not its 2D one
 };
 
-// All floats, so that it is a row of a tensor.
+// One slot's targets. Every field is a float, so that it can be a row of a tensor.
 struct SlotTarget {
   std::array<float, RegionInputs::kChannels> box;
-  std::array<float, HeadChannels::kHeading> attributes;  // the offset, and the size
+  std::array<float, HeadChannels::kHeading> attributes;  // the 3D centre's offset, and the 3D size
   float heading, residual;
   float depth;
   std::array<float, DepthBins::kMost> in_bin;
-  Point2 cell;  // these three are for the heat map
+  Point2 cell;  // `cell`, `class_id` and `radius` define the heat map's peak
   float class_id;
   float radius;  // negative if it has no peak
 };
 
-// Of one point of a region, in one bin.
+// The depth target of one point of a region, in one depth bin.
 struct DepthTarget {
   float surface, inward;
-  float counts;  // 1 or 0
+  float counts;  // 1 if it contributes to the loss, otherwise 0
 };
 
-// One label on one canvas. The host asks it too, to redraw a sample that has no objects.
+// A label, transformed onto its augmented canvas. The host uses it too, to draw a new augmentation
+// for a sample that is left with no objects.
 struct PlacedObject {
   const TargetParams& params;
   const FrameSample& frame_sample;
@@ -131,7 +132,7 @@ struct PlacedObject {
   }
 };
 
-// A frame's first labels fill its slots, in their order.
+// Assigns a frame's first labels to its slots, in order, and writes their targets.
 struct PlaceObjects {
   static constexpr std::string_view name = "place_objects";
   TargetParams params;
@@ -141,7 +142,7 @@ struct PlaceObjects {
   const RoadObject* objects;
 };
 
-// A Gaussian about each object's cell, in the channel of its class.
+// Draws a Gaussian around each object's cell, in the channel of its class.
 struct HeatmapTargets {
   static constexpr std::string_view name = "heatmap_targets";
   SlotGrid grid;
@@ -150,11 +151,11 @@ struct HeatmapTargets {
   const SlotTarget* targets;
 };
 
-// The depth of the surface at 7x7 pixels of each object's box. Where a frame has no depth map, just
-// those pixels of one are made, from its 3D boxes.
+// Samples the surface depth at 7x7 pixels of each object's box. If a frame has no depth map, only
+// those pixels are rendered, by casting rays at its 3D boxes.
 struct DepthTargets {
   static constexpr std::string_view name = "depth_targets";
-  static constexpr float kReach = 3;  // from its centre, for a surface to be the object's own
+  static constexpr float kReach = 3;  // metres from the centre within which a surface counts
 
   TargetParams params;
   DepthTarget* depths;  // [slots, 49, bins]

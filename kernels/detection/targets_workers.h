@@ -5,10 +5,9 @@
 
 namespace ingot::kernels {
 
-struct PlaceObjectsWorker {
-  const PlaceObjects& k;
+struct PlaceObjectsWorker : WorkerBase<PlaceObjects> {
+  using WorkerBase::WorkerBase;
 
-  HOST_DEVICE PlaceObjectsWorker(const PlaceObjects& kernel, int /*plane*/) : k(kernel) {}
   HOST_DEVICE void operator()(int64_t index) const {
     const FrameSample& frame_sample = k.frame_samples[int(index) / k.params.grid.slots];
     const int line = int(index) % k.params.grid.slots;
@@ -33,12 +32,9 @@ void run(auto& on, const PlaceObjects& k) {
   map_planes<PlaceObjectsWorker>(on, k, 1, k.params.grid.all_slots());
 }
 
-struct HeatmapTargetsWorker {
-  const HeatmapTargets& k;
-  int sample, channel;
+struct HeatmapTargetsWorker : WorkerBase<HeatmapTargets> {
+  using WorkerBase::WorkerBase;
 
-  HOST_DEVICE HeatmapTargetsWorker(const HeatmapTargets& kernel, int own_sample, int first)
-      : k(kernel), sample(own_sample), channel(first) {}
   HOST_DEVICE Float8 load(int64_t row) const {
     const auto [own, y, x] = unflatten(row, {0, k.grid.height, k.grid.width});
     Float8 heat{};

@@ -1,5 +1,5 @@
-// From pictures as they were saved to what the network is shown. As upstream, references are warped
-// and lines are drawn at a picture's own size, and only then is each resized.
+// Turns stored images into the denoiser's conditioning inputs (hints). As upstream, references are
+// warped and lines are extracted at an image's original size, and only then resized.
 #pragma once
 
 #include "kernels/core/interpolation.h"
@@ -8,14 +8,14 @@
 namespace ingot::kernels {
 
 struct StoredPicture {
-  int64_t at;  // its first byte
+  int64_t at;  // the offset of its first byte
   int width, height;
 
   HOST_DEVICE int64_t pixels() const { return int64_t{width} * height; }
 };
 
-// Over the unit square. Its knots are the corners and two points on the diagonal, and it moves a
-// point equally in x and in y.
+// A thin-plate spline over the unit square. Its knots are the four corners and two points on the
+// diagonal, and it displaces a point equally in x and in y.
 struct ThinPlate {
   static constexpr int kKnots = 6;
 
@@ -46,24 +46,25 @@ struct LineFilter {
   std::array<float, kReach + 1> narrow, wide;
 };
 
-// Each has three bytes to a pixel, but for a `line` that is a drawing already, which has one.
+// The images have three bytes per pixel, except a `line` that is already a drawing, which has one.
 struct DiffusionSample {
   StoredPicture colour, line, reference;
   ThinPlate warp;
   LineFilter filter;
 };
 
-// As Pillow rounds it.
+// Converts RGB to grey, with Pillow's rounding.
 HOST_DEVICE uint8_t grey_of(const uint8_t* pixel) {
   return uint8_t((19595 * pixel[0] + 38470 * pixel[1] + 7471 * pixel[2] + 0x8000) >> 16);
 }
 
-// Both write `room` pixels for each sample, or as many as it has.
+// The arguments of WarpReferences and XdogLines. `result` has space for `max_pixels` pixels per
+// sample, of which each image fills as many as it has.
 struct DiffusionSampleWork {
   int samples;
-  int64_t room;
+  int64_t max_pixels;
   uint8_t* result;
-  const DiffusionSample* subjects;
+  const DiffusionSample* sources;
   const uint8_t* bytes;
 };
 struct WarpReferences : DiffusionSampleWork {
@@ -80,12 +81,12 @@ struct WarpReferencesWorker {
   uint8_t* result;
 
   HOST_DEVICE WarpReferencesWorker(const WarpReferences& k, int sample)
-      : warp(k.subjects[sample].warp),
-        picture(k.subjects[sample].reference),
+      : warp(k.sources[sample].warp),
+        picture(k.sources[sample].reference),
         source(k.bytes + picture.at),
-        result(k.result + sample * k.room * kColours) {}
+        result(k.result + sample * k.max_pixels * kColours) {}
 
-  // Keys's cubic with OpenCV's a = -0.75, for the pixels from one before to two after.
+  // Returns the bicubic weights of pixels -1 to 2, with OpenCV's a = -0.75.
   HOST_DEVICE static std::array<float, 4> cubic(float fraction) {
     const auto near = [](float d) { return (1.25F * d - 2.25F) * d * d + 1; };
     const auto far = [](float d) { return -0.75F * (d - 1) * (d - 2) * (d - 2); };
@@ -97,7 +98,7 @@ struct WarpReferencesWorker {
     const int row = int(pixel) / width;
     const float qx = float(int(pixel) - row * width) / float(std::max(width - 1, 1));
     const float qy = float(row) / float(std::max(height - 1, 1));
-    const float shift = fminf(fmaxf(warp(qx, qy), -2), 2);  // any further is outside too
+    const float shift = fminf(fmaxf(warp(qx, qy), -2), 2);  // larger shifts also land outside
     const float x = (qx + shift) * float(width);
     const float y = (qy + shift) * float(height);
     const std::array<float, 4> across = cubic(x - floorf(x));
@@ -121,16 +122,16 @@ struct WarpReferencesWorker {
 
 template <class T>
 void run(auto& on, const WarpReferences& k) {
-  map_planes<WarpReferencesWorker>(on, k, k.samples, k.room);
+  map_planes<WarpReferencesWorker>(on, k, k.samples, k.max_pixels);
 }
 
 struct LinePass : XdogLines {
   enum class Stage : uint8_t { grey, across, down };
   Stage stage;
-  std::array<float, 2>* blurred;  // along rows, by the narrow and by the wide Gaussian
+  std::array<float, 2>* blurred;  // blurred along rows, by the narrow and the wide Gaussian
 };
 
-// The result first holds the grey picture.
+// Runs in three stages. `result` holds the grey image until the last stage overwrites it.
 struct XdogLinesWorker {
   LinePass::Stage stage;
   LineFilter filter;
@@ -141,11 +142,11 @@ struct XdogLinesWorker {
 
   HOST_DEVICE XdogLinesWorker(const LinePass& k, int sample)
       : stage(k.stage),
-        filter(k.subjects[sample].filter),
-        picture(k.subjects[sample].line),
+        filter(k.sources[sample].filter),
+        picture(k.sources[sample].line),
         source(k.bytes + picture.at),
-        result(k.result + sample * k.room),
-        blurred(k.blurred + sample * k.room) {}
+        result(k.result + sample * k.max_pixels),
+        blurred(k.blurred + sample * k.max_pixels) {}
 
   template <bool Across>
   HOST_DEVICE std::array<float, 2> blur(int64_t pixel) const {
@@ -178,26 +179,27 @@ struct XdogLinesWorker {
 
 template <class T>
 void run(auto& on, const XdogLines& k) {
-  auto* blurred = on.template scratch<std::array<float, 2>>(k.samples * k.room);
+  auto* blurred = on.template scratch<std::array<float, 2>>(k.samples * k.max_pixels);
   for (const auto stage : {LinePass::Stage::grey, LinePass::Stage::across, LinePass::Stage::down})
-    map_planes<XdogLinesWorker>(on, LinePass{k, stage, blurred}, k.samples, k.room);
+    map_planes<XdogLinesWorker>(on, LinePass{k, stage, blurred}, k.samples, k.max_pixels);
 }
 
-// Resizes each picture's shorter side to `size` as Pillow does, crops its centre, and maps its
-// bytes to [-1, 1].
+// Resizes each image's shorter side to `size` as Pillow does, crops its centre, and maps its bytes
+// to [-1, 1].
 struct ResizePairs {
   static constexpr std::string_view name = "resize_pairs";
   int samples, size;
-  int64_t room;
+  int64_t max_pixels;
   float* hints;
   float* clean;  // may be null
-  const DiffusionSample* subjects;
+  const DiffusionSample* sources;
   const uint8_t* bytes;
-  const uint8_t* drawn;  // either may be null, and otherwise stands for the stored one
+  const uint8_t* drawn;  // if set, these two replace the stored line and reference
   const uint8_t* warped;
 };
 
-// The source pixels along one axis that make a pixel of the result, under a triangle.
+// The source pixels along one axis that contribute to an output pixel, under Pillow's antialiased
+// bilinear (triangle) filter.
 struct Footprint {
   float centre, steepness;
   int first, end;
@@ -217,16 +219,13 @@ struct Footprint {
   }
 };
 
-struct ResizePairsWorker {
-  const ResizePairs& k;
-  int sample;
-
-  HOST_DEVICE ResizePairsWorker(const ResizePairs& kernel, int plane) : k(kernel), sample(plane) {}
+struct ResizePairsWorker : WorkerBase<ResizePairs> {
+  using WorkerBase::WorkerBase;
 
   template <int Channels>
   HOST_DEVICE std::array<float, Channels> fitted(const StoredPicture& picture, const uint8_t* made,
                                                  int64_t pixel) const {
-    const uint8_t* source = made ? made + sample * k.room * Channels : k.bytes + picture.at;
+    const uint8_t* source = made ? made + sample * k.max_pixels * Channels : k.bytes + picture.at;
     const int shorter = std::min(picture.width, picture.height);
     const Footprint across(int(pixel) % k.size, picture.width, shorter, k.size);
     const Footprint down(int(pixel) / k.size, picture.height, shorter, k.size);
@@ -246,13 +245,13 @@ struct ResizePairsWorker {
     return sums;
   }
   HOST_DEVICE void operator()(int64_t pixel) const {
-    const DiffusionSample& subject = k.subjects[sample];
+    const DiffusionSample& source = k.sources[sample];
     const int64_t at = (int64_t{sample} * k.size * k.size + pixel) * kChannelPack;
-    const auto line = fitted<1>(subject.line, k.drawn, pixel);
-    const auto hint = fitted<kColours>(subject.reference, k.warped, pixel);
+    const auto line = fitted<1>(source.line, k.drawn, pixel);
+    const auto hint = fitted<kColours>(source.reference, k.warped, pixel);
     store8(k.hints + at, Float8{line[0], hint[0], hint[1], hint[2]});
     if (!k.clean) return;
-    const auto colour = fitted<kColours>(subject.colour, nullptr, pixel);
+    const auto colour = fitted<kColours>(source.colour, nullptr, pixel);
     store8(k.clean + at, Float8{colour[0], colour[1], colour[2]});
   }
 };

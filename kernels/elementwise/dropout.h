@@ -1,5 +1,5 @@
-// Dropout of whole samples, of channels or of single values, as factors that are drawn wherever
-// they are needed and never stored.
+// Dropout masks for whole samples, channels or single values. A mask is never stored: each kernel
+// that needs it draws it again.
 #pragma once
 
 #include "kernels/core/pack.h"
@@ -9,10 +9,11 @@ namespace ingot::kernels {
 
 struct DropoutMask {
   float probability = 0;
-  int layer = 0;                   // tells apart the draws of one sample
+  int layer = 0;                   // distinguishes the masks of one sample
   const SampleKey* key = nullptr;  // of the batch's first sample; null if nothing is dropped
 
-  // For eight of a sample's items: 0 if it is dropped, or else what keeps its expectation.
+  // Returns the factors of eight of a sample's items: 0 if dropped, otherwise 1 / (1 -
+  // probability).
   HOST_DEVICE Float8 factors(int sample, int64_t pack) const {
     if (!key) return Float8{} + 1;
     const Words4 bits = SampleKey{key->seed, key->step, key->sample + sample}

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "kernels/core/skeletons.h"
-#include "kernels/elementwise/silu.h"
+#include "kernels/elementwise/activations.h"
 
 namespace ingot::kernels {
 
@@ -16,13 +16,13 @@ HOST_DEVICE Float8 leaky_relu_grad(const Float8& dy, const Float8& x, float slop
   return where_positive(x, dy, dy * slope);
 }
 
-HOST_DEVICE Float8 sigmoid(Float8 x, int real_lanes) {
+HOST_DEVICE Float8 sigmoid(Float8 x, int real_in_pack) {
   UNROLL
-  for (int i = 0; i < kChannelPack; ++i) x[i] = i < real_lanes ? 1 / (1 + expf(-x[i])) : 0;
+  for (int i = 0; i < kChannelPack; ++i) x[i] = i < real_in_pack ? 1 / (1 + expf(-x[i])) : 0;
   return x;
 }
 
-// y = f(a, b, per_channel), where the formula f names which operands it reads.
+// y = f(a, b, per_channel). The formula determines which operands are read.
 struct Elementwise {
   static constexpr std::string_view name = "elementwise";
   enum class Formula : uint8_t {
@@ -46,10 +46,10 @@ struct Elementwise {
   Rows b = {};
   const float* per_channel = nullptr;
   float factor = 0;
-  int real_channels = 0;  // for a formula that would not keep the padding zero
+  int real_channels = 0;  // for formulas that would turn zero padding nonzero
 };
 
-// Of scalars, such as the terms of a loss. Each is one pack.
+// A weighted sum of scalars, such as the terms of a loss. Each scalar is stored as one pack.
 struct WeightedSum {
   static constexpr std::string_view name = "weighted_sum";
   static constexpr int kMaxTerms = 48;
@@ -79,7 +79,7 @@ struct CastToFloat {
   const void* x;
 };
 
-// The reverse.
+// Converts whole packs from float to `dtype`.
 struct CastFromFloat {
   static constexpr std::string_view name = "cast_from_float";
   DType dtype;

@@ -20,14 +20,14 @@ struct ElementwiseWorker {
   Column<T> y, a, b;
   Float8 bias{};
   float factor;
-  int real_lanes;
+  int real_in_pack;
 
   HOST_DEVICE ElementwiseWorker(const Elementwise& k, int /*sample*/, int channel)
       : y(k.y, channel),
         a(k.a, channel),
         b(k.b, channel),
         factor(k.factor),
-        real_lanes(k.real_channels - channel) {
+        real_in_pack(k.real_channels - channel) {
     if constexpr (kBiased) bias = load8(k.per_channel + channel);
   }
   HOST_DEVICE Loaded load(int64_t row) const {
@@ -43,7 +43,7 @@ struct ElementwiseWorker {
     if constexpr (F == Formula::leaky_relu_grad) {
       y.store(row, leaky_relu_grad(first, in.b.widen(), factor));
     }
-    if constexpr (F == Formula::sigmoid) y.store(row, sigmoid(first + bias, real_lanes));
+    if constexpr (F == Formula::sigmoid) y.store(row, sigmoid(first + bias, real_in_pack));
     if constexpr (F == Formula::silu) y.store(row, silu(first));
     if constexpr (F == Formula::silu_grad) y.store(row, silu_grad(first, in.b.widen()));
     if constexpr (F == Formula::sigmoid_grad) {
@@ -80,10 +80,9 @@ void run(auto& on, const Elementwise& k) {
   }
 }
 
-struct WeightedSumWorker {
-  const WeightedSum& k;
+struct WeightedSumWorker : WorkerBase<WeightedSum> {
+  using WorkerBase::WorkerBase;
 
-  HOST_DEVICE WeightedSumWorker(const WeightedSum& kernel, int /*plane*/) : k(kernel) {}
   HOST_DEVICE void operator()(int64_t /*only*/) const {
     float sum = 0;
     for (int i = 0; i < k.count; ++i) sum += k.weights[i] * *k.terms[i];
@@ -117,10 +116,9 @@ void run(auto& on, const ChannelSum& k) {
 }
 
 template <class T>
-struct CastToFloatWorker {
-  const CastToFloat& k;
+struct CastToFloatWorker : WorkerBase<CastToFloat> {
+  using WorkerBase::WorkerBase;
 
-  HOST_DEVICE CastToFloatWorker(const CastToFloat& kernel, int /*plane*/) : k(kernel) {}
   HOST_DEVICE void operator()(int64_t pack) const {
     store8(k.y + pack * kChannelPack, load8(static_cast<const T*>(k.x) + pack * kChannelPack));
   }
@@ -132,10 +130,9 @@ void run(auto& on, const CastToFloat& k) {
 }
 
 template <class T>
-struct CastFromFloatWorker {
-  const CastFromFloat& k;
+struct CastFromFloatWorker : WorkerBase<CastFromFloat> {
+  using WorkerBase::WorkerBase;
 
-  HOST_DEVICE CastFromFloatWorker(const CastFromFloat& kernel, int /*plane*/) : k(kernel) {}
   HOST_DEVICE void operator()(int64_t pack) const {
     store8(static_cast<T*>(k.y) + pack * kChannelPack, load8(k.x + pack * kChannelPack));
   }

@@ -1,10 +1,10 @@
-// What follows a linear layer in a transformer. Each kernel adds the layer's bias on its way, and
-// its gradient sums the bias's.
+// The kernels that follow a linear layer in a transformer. Each one also adds the layer's bias, and
+// the backward kernel sums the bias's gradient.
 #pragma once
 
 #include "kernels/core/skeletons.h"
+#include "kernels/elementwise/activations.h"
 #include "kernels/elementwise/dropout.h"
-#include "kernels/elementwise/gelu.h"
 
 namespace ingot::kernels {
 
@@ -30,7 +30,7 @@ struct Gelu {
   const float* bias;
 };
 
-// The gradient of Gelu's x if that is given, and otherwise that of ResidualAdd's branch.
+// The backward pass of Gelu if `x` is given, and otherwise of ResidualAdd's branch.
 struct ResidualGrad {
   static constexpr std::string_view name = "residual_grad";
   DType dtype;
@@ -43,7 +43,7 @@ struct ResidualGrad {
   const float* bias = nullptr;
 };
 
-// Plain dropout, which is its own gradient.
+// Elementwise dropout. The backward pass is the same kernel, applied to dy.
 struct Dropout {
   static constexpr std::string_view name = "dropout";
   DType dtype;

@@ -87,12 +87,9 @@ void run(auto& on, const ResidualGrad& k) {
 }
 
 template <class T>
-struct DropoutWorker {
-  const Dropout& k;
-  int sample, channel;
+struct DropoutWorker : WorkerBase<Dropout> {
+  using WorkerBase::WorkerBase;
 
-  HOST_DEVICE DropoutWorker(const Dropout& kernel, int own_sample, int own_channel)
-      : k(kernel), sample(own_sample), channel(own_channel) {}
   HOST_DEVICE Pack<T> load(int64_t row) const { return Column<T>(k.x, channel).load(row); }
   HOST_DEVICE void store(int64_t row, const Pack<T>& in) const {
     const int64_t item = (row - sample * k.extent.voxels) * k.extent.channels + channel;

@@ -1,13 +1,13 @@
-// The Adaptive Wing loss (Wang et al., 2019) with its weight map, for targets from 0 to 1. A
-// *marked* target has its sign bit set in the foreground, so the weights take no memory of their
-// own.
+// The Adaptive Wing loss (Wang et al., 2019), for targets from 0 to 1. It gives foreground pixels
+// more weight. Targets are never negative, so a *marked* target stores the foreground flag in its
+// sign bit, and no weight tensor is needed.
 #pragma once
 
 #include "kernels/landmarks/heat_maps.h"
 
 namespace ingot::kernels {
 
-// The foreground is where the largest target of the 3x3 pixels around is 0.2 or more.
+// Marks a pixel as foreground if the largest target in its 3x3 neighbourhood is at least 0.2.
 struct MarkForeground {
   static constexpr std::string_view name = "mark_foreground";
   DType dtype;  // of `marked`; the targets are float
@@ -49,7 +49,7 @@ void run(auto& on, const MarkForeground& k) {
   map_channels<MarkForegroundWorker<T>>(on, k, k.extent);
 }
 
-// Logarithmic up to an error of kKnee, and straight from there.
+// The loss of one element, which is logarithmic up to an error of kKnee and linear beyond it.
 class WingTerm {
  public:
   HOST_DEVICE WingTerm(float prediction, float marked)
@@ -75,7 +75,7 @@ class WingTerm {
   float error_, curved_, power_, lower_power_, weight_;
 };
 
-// The sum over all elements, times `scale`. Both tensors are dense.
+// The loss summed over all elements, times `scale`. Both tensors are dense.
 struct AdaptiveWing {
   static constexpr std::string_view name = "adaptive_wing";
   DType dtype;
@@ -87,11 +87,10 @@ struct AdaptiveWing {
 };
 
 template <class T>
-struct AdaptiveWingWorker {
+struct AdaptiveWingWorker : WorkerBase<AdaptiveWing> {
+  using WorkerBase::WorkerBase;
   using Sum = DoubleSum;
-  const AdaptiveWing& k;
 
-  HOST_DEVICE AdaptiveWingWorker(const AdaptiveWing& kernel, int /*plane*/) : k(kernel) {}
   HOST_DEVICE Sum operator()(int64_t pack) const {
     const Float8 predictions = load8(static_cast<const T*>(k.predictions) + pack * kChannelPack);
     const Float8 marked = load8(static_cast<const T*>(k.marked) + pack * kChannelPack);
@@ -110,7 +109,7 @@ void run(auto& on, const AdaptiveWing& k) {
   reduce_planes<AdaptiveWingWorker<T>>(on, k, 1, k.packs);
 }
 
-// Its result is the predictions' gradient, plus `other` if that is given.
+// Writes the predictions' gradient to `result`, and adds `other` if given.
 struct AdaptiveWingGrad : AdaptiveWing {
   static constexpr std::string_view name = "adaptive_wing_grad";
   const float* dy;

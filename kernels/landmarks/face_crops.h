@@ -1,4 +1,4 @@
-// From photographs on the device to a batch of augmented face crops, and their landmarks.
+// Builds a batch of augmented face crops and their landmarks from photographs in device memory.
 #pragma once
 
 #include <algorithm>
@@ -15,10 +15,10 @@ struct StoredFace {
   int width, height;
   Point2 centre;
   float side;
-  float mirror_shift;  // how far a mirrored picture lies from its landmarks
+  float mirror_shift;  // the x offset between a mirrored image and its landmarks
 };
 
-// Each is a chance, but for the three deviations.
+// Every field is a probability, except the three standard deviations.
 struct FaceAugmentation {
   float any = 0;
   float mirror = 0;
@@ -28,20 +28,21 @@ struct FaceAugmentation {
   float occlusion = 0, blur = 0, gamma = 0, noise = 0, grey = 0;
 };
 
+// The augmentation that was drawn for one sample.
 struct FaceSample {
   SampleKey key;
   int face;
   bool mirrored, grey;
   Affine2 to_crop, to_picture;
-  std::array<int, 4> hole;  // left, top, right and bottom, inclusive
-  int blur;                 // the side of the mean
+  std::array<int, 4> hole;  // the occlusion: left, top, right and bottom, inclusive
+  int blur;                 // the side of the box filter
   float gamma, noise;
 };
 
 struct FaceParams {
   uint64_t seed;
   int size;          // of a crop
-  int first_sample;  // this rank's, in the batch
+  int first_sample;  // this rank's first sample in the global batch
 
   FaceAugmentation augmentation;
 };
@@ -55,10 +56,8 @@ struct SampleFaces {
   const StoredFace* faces;  // one for each sample
 };
 
-struct SampleFacesWorker {
-  const SampleFaces& k;
-
-  HOST_DEVICE SampleFacesWorker(const SampleFaces& kernel, int /*plane*/) : k(kernel) {}
+struct SampleFacesWorker : WorkerBase<SampleFaces> {
+  using WorkerBase::WorkerBase;
 
   HOST_DEVICE void draw_geometry(FaceSample& draw, const FaceAugmentation& odds) const {
     Random random = draw.key.stream(Use::face_geometry, 1);
@@ -112,7 +111,7 @@ void run(auto& on, const SampleFaces& k) {
   map_planes<SampleFacesWorker>(on, k, 1, k.samples);
 }
 
-// Mirror, crop, rotation, scale and shift in one interpolation, and then the hole.
+// Mirrors, crops, rotates, scales and shifts in one interpolation, and blacks out the occlusion.
 struct WarpFaces {
   static constexpr std::string_view name = "warp_faces";
   int samples;
@@ -149,8 +148,8 @@ void run(auto& on, const WarpFaces& k) {
   map_planes<WarpFacesWorker>(on, k, k.samples, int64_t{k.size} * k.size);
 }
 
-// From crops to the network's input, which is blue, green and red from -1 to 1. With draws, the
-// blur, gamma, noise and grey come first, each rounded to bytes as upstream rounds it.
+// Converts crops to the network's input, which is BGR from -1 to 1. Given `draws`, it first applies
+// blur, gamma, noise and greyscale, and rounds to bytes after each as upstream does.
 struct ColourFaces {
   static constexpr std::string_view name = "colour_faces";
   DType dtype;
@@ -199,7 +198,7 @@ struct ColourFacesWorker {
       colour[c] = floorf(colour[c] + draw->noise * (float(noise[c] >> 24) - colour[c]));
     }
     if (!draw->grey) return;
-    // Upstream gives blue the weight of red.
+    // Upstream applies the RGB luma weights to BGR pixels, so blue gets the weight of red.
     const float grey = floorf((299 * colour[0] + 587 * colour[1] + 114 * colour[2] + 500) / 1000);
     colour = {grey, grey, grey};
   }
@@ -217,8 +216,8 @@ void run(auto& on, const ColourFaces& k) {
   map_planes<ColourFacesWorker<T>>(on, k, k.samples, int64_t{k.size} * k.size);
 }
 
-// Both results are [samples, x and y, points]: in the crop's pixels, and from -1 to 1 between its
-// edges. The second is optional.
+// Transforms the landmarks into each crop. Both results are [samples, x and y, points]: `in_pixels`
+// is in the crop's pixels, and the optional `normalised` runs from -1 to 1 between its edges.
 struct PlaceLandmarks {
   static constexpr std::string_view name = "place_landmarks";
   int samples;
@@ -228,15 +227,12 @@ struct PlaceLandmarks {
   float* normalised;
   const FaceSample* draws;
   const Point2* landmarks;  // [faces, points]
-  const int32_t* opposite;  // the point that each becomes in a mirror
+  const int32_t* opposite;  // each point's index after mirroring
 };
 
-struct PlaceLandmarksWorker {
-  const PlaceLandmarks& k;
-  int sample;
+struct PlaceLandmarksWorker : WorkerBase<PlaceLandmarks> {
+  using WorkerBase::WorkerBase;
 
-  HOST_DEVICE PlaceLandmarksWorker(const PlaceLandmarks& kernel, int plane)
-      : k(kernel), sample(plane) {}
   HOST_DEVICE void operator()(int64_t point) const {
     const FaceSample& draw = k.draws[sample];
     const bool real = point < k.points;

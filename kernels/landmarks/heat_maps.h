@@ -1,5 +1,6 @@
-// A heat map as a distribution over a grid that runs from -1 to 1 between its outer pixels'
-// centres. The map is a product of up to three tensors, which is never stored.
+// The moments of a heat map, treated as a probability distribution over a grid that runs from -1 to
+// 1 between the centres of its outer pixels. The map is a product of up to three tensors, and that
+// product is never stored.
 #pragma once
 
 #include <cmath>
@@ -21,8 +22,8 @@ struct MapGrid {
   }
 };
 
-// CoordConv's channels: y, x and the distance from the centre. With a gate, also y and x where that
-// one channel is above `threshold`, and 0 elsewhere.
+// CoordConv's channels: y, x and the distance from the centre. Given a `gate`, two more channels
+// hold y and x where `gate_channel` is above `threshold`, and 0 elsewhere.
 struct CoordChannels {
   static constexpr std::string_view name = "coord_channels";
   DType dtype;
@@ -34,9 +35,8 @@ struct CoordChannels {
   float threshold;
 };
 
-// The rows of a tensor [samples, kCount, channels]. With p the map over its mass, they are the
-// mean, the second moments about it, and the sum of p squared. An empty map has zeros for all of
-// these.
+// The rows of a moments tensor [samples, kCount, channels]. With p = map / mass, they are the mass,
+// the mean of p, its central second moments, and the sum of p^2. All are zero for an empty map.
 struct MapMoment {
   enum Row : uint8_t { kMass, kX, kY, kXX, kXY, kYY, kSquares, kCount };
   static constexpr float kMinMass = 1e-6F;
@@ -46,7 +46,7 @@ struct MapMoment {
   }
 };
 
-// heat * points * (attention + its bias). The last factor, or the last two, may be absent.
+// The map is heat * points * (attention + its bias). The last factor, or the last two, may be null.
 struct MapFactors {
   Rows heat, points, attention;
 };
@@ -65,7 +65,7 @@ struct MapMoments {
   }
 };
 
-// The gradients of those factors that are wanted, from that of the moments.
+// Writes the gradient of `heat`, and of each other factor that is not null in `grads`.
 struct MapMomentsGrad : MapMoments {
   static constexpr std::string_view name = "map_moments_grad";
   const float* moments_grad;

@@ -89,10 +89,10 @@ struct CentredMapReader : MapReader<T> {
   }
 };
 
-// A second pass, about the mean. STAR divides a sharp map's moments by 1e-5, so the rounding in
-// E[x^2] - E[x]^2 would make its covariance negative.
+// The second moments take a second pass, about the mean. STAR divides a sharp map's moments by
+// 1e-5, so the rounding error of E[x^2] - E[x]^2 could make its covariance negative.
 template <class T>
-struct MapSpreadWorker : CentredMapReader<T> {
+struct MapCovarianceWorker : CentredMapReader<T> {
   static constexpr int kSums = 4;
   using CentredMapReader<T>::CentredMapReader;
 
@@ -112,15 +112,16 @@ struct MapSpreadWorker : CentredMapReader<T> {
 template <class T>
 void run(auto& on, const MapMoments& k) {
   reduce_channels<MapMeanWorker<T>>(on, k, k.extent);
-  reduce_channels<MapSpreadWorker<T>>(on, k, k.extent);
+  reduce_channels<MapCovarianceWorker<T>>(on, k, k.extent);
 }
 
-// The gradient by p is a quadratic in the pixel's place, plus a term in p itself. Dividing by the
-// mass subtracts that gradient's mean, which the moments give with no further pass.
+// The gradient with respect to p is a quadratic in the pixel's position, plus a term in p itself.
+// The normalisation by the mass subtracts that gradient's mean under p, which follows from the
+// moments without another pass.
 template <class T>
 struct MapMomentsGradWorker : CentredMapReader<T> {
   Column<T> heat_grad, points_grad, attention_grad;
-  Float8 by_x, by_y, by_xx, by_xy, by_yy, by_map, offset;
+  Float8 d_x, d_y, d_xx, d_xy, d_yy, d_map, offset;
 
   HOST_DEVICE MapMomentsGradWorker(const MapMomentsGrad& k, int sample, int channel)
       : CentredMapReader<T>(k, sample, channel),
@@ -132,23 +133,23 @@ struct MapMomentsGradWorker : CentredMapReader<T> {
       return load8(k.moments_grad + MapMoment::index(k.extent.channels, sample, row, channel)) *
              this->inverse_mass;
     };
-    by_x = grad(MapMoment::kX);
-    by_y = grad(MapMoment::kY);
-    by_xx = grad(MapMoment::kXX);
-    by_xy = grad(MapMoment::kXY);
-    by_yy = grad(MapMoment::kYY);
-    const Float8 by_p = grad(MapMoment::kSquares) * 2.F;
-    by_map = by_p * this->inverse_mass;
-    offset = grad(MapMoment::kMass) * moment(MapMoment::kMass) - by_xx * moment(MapMoment::kXX) -
-             by_xy * moment(MapMoment::kXY) - by_yy * moment(MapMoment::kYY) -
-             by_p * moment(MapMoment::kSquares);
+    d_x = grad(MapMoment::kX);
+    d_y = grad(MapMoment::kY);
+    d_xx = grad(MapMoment::kXX);
+    d_xy = grad(MapMoment::kXY);
+    d_yy = grad(MapMoment::kYY);
+    const Float8 d_p = grad(MapMoment::kSquares) * 2.F;
+    d_map = d_p * this->inverse_mass;
+    offset = grad(MapMoment::kMass) * moment(MapMoment::kMass) - d_xx * moment(MapMoment::kXX) -
+             d_xy * moment(MapMoment::kXY) - d_yy * moment(MapMoment::kYY) -
+             d_p * moment(MapMoment::kSquares);
   }
   HOST_DEVICE void store(int64_t row, const typename MapReader<T>::Loaded& in) const {
     const auto f = this->decode(in);
-    const Float8 x = this->mean_x - in.place.x;  // both with the sign reversed
+    const Float8 x = this->mean_x - in.place.x;  // x and y are both negated
     const Float8 y = this->mean_y - in.place.y;
     const Float8 grad =
-        x * (by_xx * x + by_xy * y - by_x) + y * (by_yy * y - by_y) + by_map * f.product() + offset;
+        x * (d_xx * x + d_xy * y - d_x) + y * (d_yy * y - d_y) + d_map * f.product() + offset;
     heat_grad.store(row, grad * f.points * f.attention);
     if (points_grad) points_grad.store(row, grad * f.heat * f.attention);
     if (attention_grad) attention_grad.store(row, grad * f.heat * f.points);

@@ -1,5 +1,6 @@
-// From each heat map's moments to its landmark's loss, and back. STAR (Zhou et al., 2023) measures
-// the error along the axes of the map's covariance, and forgives it along the longer one.
+// The landmark loss and its gradient, as functions of each heat map's moments. STAR (Zhou et al.,
+// 2023) measures the error along the principal axes of the map's covariance, and so penalises it
+// less along the longer axis.
 #pragma once
 
 #include "kernels/landmarks/heat_maps.h"
@@ -8,11 +9,11 @@ namespace ingot::kernels {
 
 struct LandmarkParams {
   enum class Form : uint8_t {
-    star,        // each axis's distance, over that axis's deviation
-    older_star,  // the distance of the error, once each axis is divided by its deviation
-    plain,       // the distance of the error
+    star,        // the sum over the axes of distance(error) / stddev
+    older_star,  // distance(error / stddev), of both axes together
+    plain,       // distance(error), without the covariance
   };
-  // The last is for the older form alone.
+  // `wing` is only for `older_star`.
   enum class Distance : uint8_t { smooth_l1, l1, l2, wing };
 
   Form form = Form::star;
@@ -22,12 +23,12 @@ struct LandmarkParams {
 
 using Pair = std::array<double, 2>;
 
-// A heat map's unbiased covariance [[a, b], [b, c]], and its axes in closed form.
+// A heat map's unbiased covariance [[a, b], [b, c]], and its eigendecomposition in closed form.
 struct Covariance {
   static constexpr double kEpsilon = 1e-5;
   double divisor, a, b, c;
-  double half_gap;  // between the two variances
-  Pair variances;   // the smaller first, along (-sine, cosine), and then along (cosine, sine)
+  double half_gap;  // half the difference of the two variances
+  Pair variances;   // the smaller along (-sine, cosine), then the larger along (cosine, sine)
   double cosine, sine;
 
   // `moments` points at one map's mass, and its rows are `pitch` apart.
@@ -45,11 +46,11 @@ struct Covariance {
   }
 };
 
-struct Sloped {
+struct ValueAndSlope {
   double value, slope;
 };
 
-HOST_DEVICE Sloped distance_of(double z, LandmarkParams::Distance distance) {
+HOST_DEVICE ValueAndSlope distance_of(double z, LandmarkParams::Distance distance) {
   using Distance = LandmarkParams::Distance;
   constexpr double kKnee = 0.01;
   const double size = fabs(z);
@@ -57,7 +58,8 @@ HOST_DEVICE Sloped distance_of(double z, LandmarkParams::Distance distance) {
   if (distance == Distance::l1) return {size, sign};
   if (distance == Distance::l2) return {z * z, 2 * z};
   if (distance == Distance::smooth_l1)
-    return size < kKnee ? Sloped{z * z / (2 * kKnee), z / kKnee} : Sloped{size - kKnee / 2, sign};
+    return size < kKnee ? ValueAndSlope{z * z / (2 * kKnee), z / kKnee}
+                        : ValueAndSlope{size - kKnee / 2, sign};
   constexpr double kShortest = 1e-3;
   if (size < kShortest) return {kKnee * log1p(kShortest / 2), 0};
   if (size < kKnee) return {kKnee * log1p(size / 2), sign * kKnee / (2 + size)};
@@ -68,11 +70,11 @@ struct PairDistance {
   double value;
   Pair slopes;
 
-  // As upstream: l1 and l2 are means over the two parts, and the others are of the length.
+  // As upstream, l1 and l2 are means over the two components, and the others apply to the length.
   HOST_DEVICE static PairDistance of(const Pair& z, LandmarkParams::Distance distance) {
     if (distance == LandmarkParams::Distance::l1 || distance == LandmarkParams::Distance::l2) {
-      const Sloped first = distance_of(z[0], distance);
-      const Sloped second = distance_of(z[1], distance);
+      const ValueAndSlope first = distance_of(z[0], distance);
+      const ValueAndSlope second = distance_of(z[1], distance);
       return {(first.value + second.value) / 2, {first.slope / 2, second.slope / 2}};
     }
     const double length = sqrt(z[0] * z[0] + z[1] * z[1]);
@@ -84,53 +86,57 @@ struct PairDistance {
 
 struct LandmarkTerm {
   double loss = 0;
-  std::array<double, MapMoment::kCount> by_moment{};
+  std::array<double, MapMoment::kCount> d_moment{};
 };
 
-HOST_DEVICE LandmarkTerm star_term(const LandmarkParams& params, const Covariance& spread,
+HOST_DEVICE LandmarkTerm star_term(const LandmarkParams& params, const Covariance& covariance,
                                    const Pair& error) {
-  const double cs = spread.cosine;
-  const double sn = spread.sine;
+  const double cs = covariance.cosine;
+  const double sn = covariance.sine;
   const Pair along{cs * error[1] - sn * error[0], cs * error[0] + sn * error[1]};
-  const Pair scale{1 / sqrt(spread.variances[0] + Covariance::kEpsilon),
-                   1 / sqrt(spread.variances[1] + Covariance::kEpsilon)};
+  const Pair scale{1 / sqrt(covariance.variances[0] + Covariance::kEpsilon),
+                   1 / sqrt(covariance.variances[1] + Covariance::kEpsilon)};
   const bool older = params.form == LandmarkParams::Form::older_star;
   const PairDistance whole =
       older ? PairDistance::of({scale[0] * along[0], scale[1] * along[1]}, params.distance)
             : PairDistance{};
 
   LandmarkTerm term{whole.value};
-  Pair by_along;
-  Pair by_variance;
+  Pair d_along;
+  Pair d_variance;
   UNROLL
   for (int i = 0; i < 2; ++i) {
-    const Sloped own = older ? Sloped{0, whole.slopes[i]} : distance_of(along[i], params.distance);
-    const double by_scale = older ? own.slope * along[i] : own.value;
-    term.loss += scale[i] * own.value + params.variance_weight * spread.variances[i];
-    by_along[i] = scale[i] * own.slope;
-    by_variance[i] = (spread.variances[i] > 0 ? params.variance_weight : 0) -
-                     scale[i] * scale[i] * scale[i] * by_scale / 2;
+    const ValueAndSlope own =
+        older ? ValueAndSlope{0, whole.slopes[i]} : distance_of(along[i], params.distance);
+    const double d_scale = older ? own.slope * along[i] : own.value;
+    term.loss += scale[i] * own.value + params.variance_weight * covariance.variances[i];
+    d_along[i] = scale[i] * own.slope;
+    d_variance[i] = (covariance.variances[i] > 0 ? params.variance_weight : 0) -
+                    scale[i] * scale[i] * scale[i] * d_scale / 2;
   }
 
-  // A round map has no axes to turn.
-  const double turn = spread.half_gap < 1e-12 ? 0
-                                              : (by_along[1] * along[0] - by_along[0] * along[1]) /
-                                                    (2 * spread.half_gap);
-  const double by_a = by_variance[0] * sn * sn + by_variance[1] * cs * cs - turn * sn * cs;
-  const double by_b = 2 * (by_variance[1] - by_variance[0]) * sn * cs + turn * (cs * cs - sn * sn);
-  const double by_c = by_variance[0] * cs * cs + by_variance[1] * sn * sn + turn * sn * cs;
-  term.by_moment[MapMoment::kX] = sn * by_along[0] - cs * by_along[1];
-  term.by_moment[MapMoment::kY] = -cs * by_along[0] - sn * by_along[1];
-  term.by_moment[MapMoment::kXX] = by_a / spread.divisor;
-  term.by_moment[MapMoment::kXY] = by_b / spread.divisor;
-  term.by_moment[MapMoment::kYY] = by_c / spread.divisor;
-  term.by_moment[MapMoment::kSquares] = (by_a * spread.a + by_b * spread.b + by_c * spread.c) /
-                                        spread.divisor / (1 + Covariance::kEpsilon);
+  // The gradient through the axes' angle. It is zero for an isotropic map, whose axes are
+  // arbitrary.
+  const double d_angle =
+      covariance.half_gap < 1e-12
+          ? 0
+          : (d_along[1] * along[0] - d_along[0] * along[1]) / (2 * covariance.half_gap);
+  const double d_a = d_variance[0] * sn * sn + d_variance[1] * cs * cs - d_angle * sn * cs;
+  const double d_b = 2 * (d_variance[1] - d_variance[0]) * sn * cs + d_angle * (cs * cs - sn * sn);
+  const double d_c = d_variance[0] * cs * cs + d_variance[1] * sn * sn + d_angle * sn * cs;
+  term.d_moment[MapMoment::kX] = sn * d_along[0] - cs * d_along[1];
+  term.d_moment[MapMoment::kY] = -cs * d_along[0] - sn * d_along[1];
+  term.d_moment[MapMoment::kXX] = d_a / covariance.divisor;
+  term.d_moment[MapMoment::kXY] = d_b / covariance.divisor;
+  term.d_moment[MapMoment::kYY] = d_c / covariance.divisor;
+  term.d_moment[MapMoment::kSquares] =
+      (d_a * covariance.a + d_b * covariance.b + d_c * covariance.c) / covariance.divisor /
+      (1 + Covariance::kEpsilon);
   return term;
 }
 
-// The sum over all landmarks, times `scale`. Given `dy`, the result is instead the moments'
-// gradient.
+// The loss summed over all landmarks, times `scale`. Given `dy`, it runs backward, and writes the
+// moments' gradient to `result`.
 struct LandmarkLoss {
   static constexpr std::string_view name = "landmark_loss";
   LandmarkParams params;

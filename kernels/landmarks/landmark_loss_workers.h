@@ -5,27 +5,25 @@
 
 namespace ingot::kernels {
 
-struct LandmarkLossWorker {
+struct LandmarkLossWorker : WorkerBase<LandmarkLoss> {
+  using WorkerBase::WorkerBase;
   using Sum = DoubleSum;
-  const LandmarkLoss& k;
 
-  HOST_DEVICE LandmarkLossWorker(const LandmarkLoss& kernel, int /*plane*/) : k(kernel) {}
   HOST_DEVICE Sum operator()(int64_t item) const { return {k.term(item).loss}; }
   HOST_DEVICE void finish(const Sum& total) const {
     store8(k.result, Float8{float(total.value * k.scale)});
   }
 };
 
-struct LandmarkLossGradWorker {
-  const LandmarkLoss& k;
+struct LandmarkLossGradWorker : WorkerBase<LandmarkLoss> {
+  using WorkerBase::WorkerBase;
 
-  HOST_DEVICE LandmarkLossGradWorker(const LandmarkLoss& kernel, int /*plane*/) : k(kernel) {}
   HOST_DEVICE void operator()(int64_t item) const {
     const LandmarkTerm term = k.term(item);
     UNROLL
     for (int64_t row = 0; row < MapMoment::kCount; ++row)
       k.result[k.first_moment(item) + row * k.channels()] =
-          float(term.by_moment[row] * k.scale * *k.dy);
+          float(term.d_moment[row] * k.scale * *k.dy);
   }
 };
 

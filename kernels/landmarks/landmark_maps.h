@@ -1,15 +1,17 @@
-// STAR's targets: a blob for each landmark, and a line for each edge through some of them. Upstream
-// draws them large and shrinks them. These compute each pixel of the result directly.
+// STAR's target maps: a Gaussian for each landmark, and a curve through the landmarks of each
+// facial edge. Upstream draws them at a higher resolution and downsamples. These kernels compute
+// each output pixel directly.
 #pragma once
 
 #include "kernels/landmarks/face_crops.h"
 
 namespace ingot::kernels {
 
-// A map has a quarter of the crop's size. Its pixel i is the mean of the crop's 4i + 1 and 4i + 2.
+// A map's side is a quarter of the crop's. Its pixel i is the mean of crop pixels 4i + 1 and 4i +
+// 2.
 constexpr int kCropPerMap = 4;
 
-// [samples, x and y, points], in the pixels of a crop of `size`.
+// Landmarks as [samples, x and y, points], in the pixels of a crop whose side is `size`.
 struct CropLandmarks {
   int size;
   int count;
@@ -31,12 +33,12 @@ struct PointMaps {
 };
 
 struct PointMapsWorker {
-  // Upstream's window for a Gaussian with a deviation of 1.5. Its ends are rounded towards zero,
-  // which moves the peak near the top and the left.
-  struct ConvGeometry {
+  // Upstream's window for a Gaussian with a stddev of 1.5. Its ends are rounded towards zero, which
+  // shifts the peak for landmarks near the top or left border.
+  struct GaussianWindow {
     int first, end;
 
-    HOST_DEVICE static ConvGeometry around(float at) { return {int(at - 4.5F), int(at + 5.5F)}; }
+    HOST_DEVICE static GaussianWindow around(float at) { return {int(at - 4.5F), int(at + 5.5F)}; }
     HOST_DEVICE float shrunk(int pixel) const {
       float sum = 0;
       UNROLL
@@ -51,7 +53,7 @@ struct PointMapsWorker {
 
   Column<float> maps;
   int size;
-  ConvGeometry across[kChannelPack] = {}, down[kChannelPack] = {};
+  GaussianWindow across[kChannelPack] = {}, down[kChannelPack] = {};
 
   HOST_DEVICE PointMapsWorker(const PointMaps& k, int sample, int channel)
       : maps(k.maps, channel), size(k.landmarks.map_size()) {
@@ -59,8 +61,8 @@ struct PointMapsWorker {
     for (int i = 0; i < kChannelPack; ++i) {
       if (channel + i >= k.landmarks.count) continue;
       const Point2 at = k.landmarks.at(sample, channel + i);
-      across[i] = ConvGeometry::around(k.landmarks.clamped(at.x));
-      down[i] = ConvGeometry::around(k.landmarks.clamped(at.y));
+      across[i] = GaussianWindow::around(k.landmarks.clamped(at.x));
+      down[i] = GaussianWindow::around(k.landmarks.clamped(at.y));
     }
   }
   HOST_DEVICE int load(int64_t row) const { return int(row) % (size * size); }
@@ -79,7 +81,7 @@ void run(auto& on, const PointMaps& k) {
 }
 
 // Edge e passes through the landmarks `knots[starts[e]]` up to `knots[starts[e + 1]]`, exclusive.
-// It is a loop if its last is its first.
+// It is a closed loop if its first and last landmarks are the same.
 struct EdgeMaps {
   static constexpr std::string_view name = "edge_maps";
   int samples;
@@ -92,14 +94,14 @@ struct EdgeMaps {
 };
 
 struct EdgePass : EdgeMaps {
-  static constexpr int kSteps = 5;          // of the polyline, from each knot to the next
+  static constexpr int kSteps = 5;          // polyline segments from each knot to the next
   static constexpr int kCanvasPerCrop = 4;  // the line is drawn on a canvas this much larger
 
   struct Knot {
     double at[2];
-    double span;     // to the next
-    double upper;    // these two solve for the second derivatives of x and y, which end in `bend`;
-    double bend[3];  // a loop's third is how they depend on the first knot's
+    double span;     // the distance to the next knot
+    double upper;    // the upper diagonal of the tridiagonal system, after elimination
+    double bend[3];  // the second derivatives of x and y; for a loop, their response to knot 0's
   };
   struct Bounds {
     Point2 low, high;
@@ -115,13 +117,14 @@ struct EdgePass : EdgeMaps {
   HOST_DEVICE int spans(int edge) const { return starts[edge + 1] - starts[edge] - 1; }
 };
 
-// A cubic spline by chord length: periodic for a loop, and otherwise with not-a-knot ends.
+// A cubic spline, parameterised by chord length. It is periodic for a loop, and otherwise has
+// not-a-knot ends.
 class Spline {
  public:
   HOST_DEVICE Spline(EdgePass::Knot* knots, int spans, bool loop)
       : knots_(knots), spans_(spans), loop_(loop) {}
 
-  // False for too few points, or repeated ones.
+  // Returns false if there are fewer than four knots, or two consecutive knots coincide.
   HOST_DEVICE bool fit() const {
     for (int i = 0; i < spans_; ++i) {
       knots_[i].span =
@@ -204,10 +207,9 @@ class Spline {
   bool loop_;
 };
 
-struct TraceEdgesWorker {
-  const EdgePass& k;
+struct TraceEdgesWorker : WorkerBase<EdgePass> {
+  using WorkerBase::WorkerBase;
 
-  HOST_DEVICE TraceEdgesWorker(const EdgePass& kernel, int /*plane*/) : k(kernel) {}
   HOST_DEVICE float on_canvas(double value) const {
     return floorf(EdgePass::kCanvasPerCrop * k.landmarks.clamped(float(value)) + 0.5F);
   }
@@ -240,15 +242,12 @@ struct TraceEdgesWorker {
   }
 };
 
-// A canvas pixel is 3 less its distance to the line, within 0 and 1, which stands for upstream's
-// line of thickness 4. A map's pixel is the mean of the 8x8 canvas pixels at its middle.
-struct DrawEdgesWorker {
+// A canvas pixel is clamp(3 - its distance to the curve, 0, 1), which approximates upstream's line
+// of thickness 4. A map pixel is the mean of the 8x8 canvas pixels at its centre.
+struct DrawEdgesWorker : WorkerBase<EdgePass> {
+  using WorkerBase::WorkerBase;
   static constexpr int kBlock = 2 * EdgePass::kCanvasPerCrop;
   static constexpr float kReach = 3;
-  const EdgePass& k;
-  int sample;
-
-  HOST_DEVICE DrawEdgesWorker(const EdgePass& kernel, int plane) : k(kernel), sample(plane) {}
 
   HOST_DEVICE static bool reaches(const Point2& corner, const Point2& a, const Point2& b) {
     return fminf(a.x, b.x) < corner.x + kBlock - 1 + kReach &&
@@ -258,7 +257,7 @@ struct DrawEdgesWorker {
   HOST_DEVICE float coverage(int edge, const Point2& corner) const {
     const EdgePass::Bounds bounds = k.bounds[sample * k.edges + edge];
     if (!reaches(corner, bounds.low, bounds.high)) return 0;
-    float nearest[kBlock * kBlock];  // squared
+    float nearest[kBlock * kBlock];  // squared distances
     UNROLL
     for (float& distance : nearest) distance = kReach * kReach;
     const Point2* line = k.lines + k.first_knot(sample, edge) * EdgePass::kSteps;

@@ -4,7 +4,7 @@
 
 namespace ingot::kernels {
 
-// Copies the table's row at the cursor, and then moves the cursor on.
+// Copies the table's row at the cursor, and then advances the cursor.
 struct NextRow {
   static constexpr std::string_view name = "next_row";
   int64_t bytes;

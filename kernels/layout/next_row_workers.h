@@ -5,24 +5,22 @@
 
 namespace ingot::kernels {
 
-struct CopyRowWorker {
-  const NextRow& k;
+struct CopyRowWorker : WorkerBase<NextRow> {
+  using WorkerBase::WorkerBase;
 
-  HOST_DEVICE CopyRowWorker(const NextRow& kernel, int /*plane*/) : k(kernel) {}
   HOST_DEVICE void operator()(int64_t i) const { k.row[i] = k.table[*k.cursor * k.bytes + i]; }
 };
 
-struct MoveCursorWorker {
-  const NextRow& k;
+struct AdvanceCursorWorker : WorkerBase<NextRow> {
+  using WorkerBase::WorkerBase;
 
-  HOST_DEVICE MoveCursorWorker(const NextRow& kernel, int /*plane*/) : k(kernel) {}
   HOST_DEVICE void operator()(int64_t /*item*/) const { ++*k.cursor; }
 };
 
 template <class T>
 void run(auto& on, const NextRow& k) {
   map_planes<CopyRowWorker>(on, k, 1, k.bytes);
-  map_planes<MoveCursorWorker>(on, k, 1, 1);
+  map_planes<AdvanceCursorWorker>(on, k, 1, 1);
 }
 
 }  // namespace ingot::kernels

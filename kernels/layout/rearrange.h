@@ -21,7 +21,7 @@ struct CopyChannels {
   Cost cost() const { return {2 * double(rows) * count * double(size_of(dtype))}; }
 };
 
-// to[i] = from[i - shift] for i from `first` up to `end`, and 0 elsewhere. It is for parameters.
+// to[i] = from[i - shift] for i in [first, end), and 0 elsewhere. It is used on parameters.
 struct ShiftElements {
   static constexpr std::string_view name = "shift_elements";
   DType dtype;
@@ -31,12 +31,13 @@ struct ShiftElements {
   const void* from;
 };
 
-// Each row of `coarse` holds a block of `fine`'s rows, side by side. After a pointwise convolution,
-// spreading them is a transposed convolution whose kernel equals its stride.
+// Depth-to-space or its inverse: each row of `coarse` holds a block of `fine`'s rows as channels. A
+// pointwise convolution followed by depth-to-space is a transposed convolution whose kernel size
+// equals its stride.
 struct ShuffleBlocks {
   static constexpr std::string_view name = "shuffle_blocks";
   DType dtype;
-  bool spread;  // from coarse to fine; otherwise the reverse
+  bool to_fine;  // depth-to-space; otherwise space-to-depth
   int samples;
   Index3 coarse_size;
   Index3 block;
@@ -46,7 +47,7 @@ struct ShuffleBlocks {
   const float* bias = nullptr;
 };
 
-// From float planes [samples, channels, size] to a network's input.
+// Converts float planes [samples, channels, size] to a channels-last tensor of `dtype`.
 struct ToChannelsLast {
   static constexpr std::string_view name = "to_channels_last";
   DType dtype;

@@ -18,10 +18,9 @@ struct CopyPacksWorker {
 };
 
 template <class T>
-struct CopyScalarsWorker {
-  const CopyChannels& k;
+struct CopyScalarsWorker : WorkerBase<CopyChannels> {
+  using WorkerBase::WorkerBase;
 
-  HOST_DEVICE CopyScalarsWorker(const CopyChannels& kernel, int /*plane*/) : k(kernel) {}
   HOST_DEVICE void operator()(int64_t row) const {
     T* to = Column<T>(k.to, k.to_first).at(row);
     const T* from = Column<T>(k.from, k.from_first).at(row);
@@ -40,10 +39,9 @@ void run(auto& on, const CopyChannels& k) {
 }
 
 template <class T>
-struct ShiftElementsWorker {
-  const ShiftElements& k;
+struct ShiftElementsWorker : WorkerBase<ShiftElements> {
+  using WorkerBase::WorkerBase;
 
-  HOST_DEVICE ShiftElementsWorker(const ShiftElements& kernel, int /*plane*/) : k(kernel) {}
   HOST_DEVICE void operator()(int64_t i) const {
     static_cast<T*>(k.to)[i] =
         i >= k.first && i < k.end ? static_cast<const T*>(k.from)[i - k.shift] : T(0.F);
@@ -55,7 +53,7 @@ void run(auto& on, const ShiftElements& k) {
   map_planes<ShiftElementsWorker<T>>(on, k, 1, k.count);
 }
 
-// Threads follow the coarse tensor, so each keeps one place in the block.
+// Threads iterate over the coarse tensor, so each one keeps a fixed position within the block.
 template <class T>
 struct ShuffleBlocksWorker {
   const ShuffleBlocks& k;
@@ -83,10 +81,10 @@ struct ShuffleBlocksWorker {
     return first_row * volume(k.block) + flatten(at, size);
   }
   HOST_DEVICE Pack<T> load(int64_t row) const {
-    return load_pack(k.spread ? coarse.at(row) : fine.at(fine_row(row)));
+    return load_pack(k.to_fine ? coarse.at(row) : fine.at(fine_row(row)));
   }
   HOST_DEVICE void store(int64_t row, const Pack<T>& in) const {
-    store8(k.spread ? fine.at(fine_row(row)) : coarse.at(row), in.widen() + bias);
+    store8(k.to_fine ? fine.at(fine_row(row)) : coarse.at(row), in.widen() + bias);
   }
 };
 
@@ -97,25 +95,22 @@ void run(auto& on, const ShuffleBlocks& k) {
 }
 
 template <class T>
-struct ToChannelsLastWorker {
-  const ToChannelsLast& k;
-  int sample, first;
+struct ToChannelsLastWorker : WorkerBase<ToChannelsLast> {
+  using WorkerBase::WorkerBase;
 
-  HOST_DEVICE ToChannelsLastWorker(const ToChannelsLast& kernel, int which_sample, int channel)
-      : k(kernel), sample(which_sample), first(channel) {}
   HOST_DEVICE Float8 load(int64_t row) const {
     const int64_t voxels = volume(k.size);
     const int64_t voxel = row - sample * voxels;
-    const float* source = k.planes + (int64_t{sample} * k.channels + first) * voxels + voxel;
+    const float* source = k.planes + (int64_t{sample} * k.channels + channel) * voxels + voxel;
     Float8 values{};
     UNROLL
     for (int i = 0; i < kChannelPack; ++i) {
-      if (first + i < k.channels) values[i] = source[i * voxels];
+      if (channel + i < k.channels) values[i] = source[i * voxels];
     }
     return values;
   }
   HOST_DEVICE void store(int64_t row, const Float8& values) const {
-    Column<T>(k.y, first).store(row, values);
+    Column<T>(k.y, channel).store(row, values);
   }
 };
 

@@ -24,7 +24,8 @@ struct LabelledLogits {
   }
 };
 
-// The rows of a tensor [samples, kCount, channels], each summed over the voxels that count.
+// The rows of a tensor [samples, kCount, channels]. Each is a sum over the voxels that are not
+// ignored.
 struct LossSum {
   enum Row : uint8_t { kOverlap, kPredicted, kTarget, kEntropy, kVoxels, kCount };
 
@@ -44,7 +45,8 @@ struct LogSumExp {
 };
 
 template <class T>
-struct LogSumExpWorker {
+struct LogSumExpWorker : WorkerBase<LogSumExp> {
+  using WorkerBase::WorkerBase;
   struct Sum {
     float largest;
     float relative;  // the sum of exp(logit - largest)
@@ -55,9 +57,7 @@ struct LogSumExpWorker {
       largest = both;
     }
   };
-  const LogSumExp& k;
 
-  HOST_DEVICE LogSumExpWorker(const LogSumExp& kernel, int /*sample*/) : k(kernel) {}
   HOST_DEVICE Sum term(int64_t row, int first) const {
     const Float8 z = Column<T>(k.logits, first).load(row).widen();
     Sum sum{-INFINITY, 0};
@@ -100,7 +100,8 @@ struct LossSums {
 };
 
 template <class T>
-struct LossSumsWorker {
+struct LossSumsWorker : WorkerBase<LossSums> {
+  using WorkerBase::WorkerBase;
   static constexpr int kSums = LossSum::kCount;
   struct Loaded {
     Pack<T> logits;
@@ -108,25 +109,20 @@ struct LossSumsWorker {
     float log_sum;
   };
 
-  const LossSums& k;
-  int first;
-
-  HOST_DEVICE LossSumsWorker(const LossSums& kernel, int /*sample*/, int channel)
-      : k(kernel), first(channel) {}
   HOST_DEVICE Loaded load(int64_t row) const {
-    return {Column<T>(k.in.logits, first).load(row), k.in.labels[row],
+    return {Column<T>(k.in.logits, channel).load(row), k.in.labels[row],
             k.in.regions ? 0 : k.log_sum_exp[row]};
   }
   HOST_DEVICE Terms<kSums> terms(const Loaded& in) const {
     if (in.label == k.in.ignored_label) return {};
     const Float8 z = in.logits.widen();
-    const Float8 p = probabilities(k.in, first, z, in.log_sum);
-    const Float8 target = k.in.target(in.label, first);
+    const Float8 p = probabilities(k.in, channel, z, in.log_sum);
+    const Float8 target = k.in.target(in.label, channel);
     Float8 entropy = target * in.log_sum - target * z;
     if (k.in.regions) {
       UNROLL
       for (int i = 0; i < kChannelPack; ++i) {
-        if (first + i < k.in.classes) entropy[i] += fmaxf(z[i], 0) + log1pf(expf(-fabsf(z[i])));
+        if (channel + i < k.in.classes) entropy[i] += fmaxf(z[i], 0) + log1pf(expf(-fabsf(z[i])));
       }
     }
     return {{p * target, p, target, entropy, Float8{} + 1.F}};
@@ -157,23 +153,19 @@ struct LossSumsGrad {
 };
 
 template <class T>
-struct LossSumsGradWorker {
+struct LossSumsGradWorker : WorkerBase<LossSumsGrad> {
+  using WorkerBase::WorkerBase;
   struct Part {
     Float8 p;
-    Float8 gradient;  // of the logits with regions; of the log-probabilities with a softmax
+    Float8 gradient;  // of the logits with regions, otherwise of the log-probabilities
   };
 
-  // Of the log-probabilities' gradients, which a softmax takes back from each class.
+  // The sum of the log-probabilities' gradients over the classes, which softmax's backward needs.
   struct Sum {
     float value;
     HOST_DEVICE void merge(const Sum& other) { value += other.value; }
   };
 
-  const LossSumsGrad& k;
-  int sample;
-
-  HOST_DEVICE LossSumsGradWorker(const LossSumsGrad& kernel, int which)
-      : k(kernel), sample(which) {}
   HOST_DEVICE Float8 dsum(LossSum::Row row, int first) const {
     return load8(k.dsums + LossSum::index(k.in.extent.channels, sample, row, first));
   }
@@ -208,12 +200,13 @@ void run(auto& on, const LossSumsGrad& k) {
 }
 
 struct DiceCeParams {
-  int first_dice_class;  // 1 leaves out the background, and the count of classes all Dice
+  int first_dice_class;  // 1 excludes the background; the class count disables Dice
   bool batch_dice;       // one ratio for the whole batch; otherwise one for each sample
   float entropy_weight;  // applied to the sum over classes
 };
 
-// With `dloss`, writes the gradient of the sums to `result`. Without, writes the loss as one pack.
+// Computes the loss from the sums, and writes it as one pack. Given `dloss`, it runs backward, and
+// writes the sums' gradient to `result`.
 struct DiceCeLoss {
   static constexpr std::string_view name = "dice_ce_loss";
   DiceCeParams params;
@@ -248,11 +241,10 @@ struct DiceCeTerm {
   }
 };
 
-struct DiceCeLossWorker {
+struct DiceCeLossWorker : WorkerBase<DiceCeLoss> {
+  using WorkerBase::WorkerBase;
   using Sum = DoubleSum;
-  const DiceCeLoss& k;
 
-  HOST_DEVICE DiceCeLossWorker(const DiceCeLoss& kernel, int /*plane*/) : k(kernel) {}
   HOST_DEVICE Sum operator()(int64_t i) const {
     const int sample = int(i) / k.classes;
     const int channel = int(i) % k.classes;
@@ -264,19 +256,16 @@ struct DiceCeLossWorker {
   HOST_DEVICE void finish(const Sum& total) const { store8(k.result, Float8{float(total.value)}); }
 };
 
-struct DiceCeLossGradWorker {
-  const DiceCeLoss& k;
-  int sample;
+struct DiceCeLossGradWorker : WorkerBase<DiceCeLoss> {
+  using WorkerBase::WorkerBase;
 
-  HOST_DEVICE DiceCeLossGradWorker(const DiceCeLoss& kernel, int plane)
-      : k(kernel), sample(plane) {}
   HOST_DEVICE void operator()(int64_t channel) const {
     const DiceCeTerm term(k, sample, int(channel));
     const auto set = [&](LossSum::Row row, float value) {
       k.result[LossSum::index(round_up(k.classes, kChannelPack), sample, row, int(channel))] =
           *k.dloss * value;
     };
-    // A batch's one ratio appears in the term of every sample.
+    // With batch Dice, the same ratio appears in the term of every sample.
     const float weight = term.dice_weight * (k.params.batch_dice ? float(k.samples) : 1);
     set(LossSum::kOverlap, -2 * weight / term.denominator);
     set(LossSum::kPredicted, weight * term.numerator / term.denominator / term.denominator);
@@ -295,7 +284,7 @@ void run(auto& on, const DiceCeLoss& k) {
   }
 }
 
-// counts[sample] = the voxels of each class that are {predicted rightly, predicted, labelled}.
+// counts[sample] = each class's voxel counts, as {true positive, predicted, labelled}.
 struct CountOverlap {
   static constexpr std::string_view name = "count_overlap";
   DType dtype;
@@ -305,20 +294,16 @@ struct CountOverlap {
 };
 
 template <class T>
-struct CountOverlapWorker {
+struct CountOverlapWorker : WorkerBase<CountOverlap> {
+  using WorkerBase::WorkerBase;
   static constexpr int kSums = 3;
   struct Loaded {
     Pack<T> logits;
     int label, best;
   };
 
-  const CountOverlap& k;
-  int first;
-
-  HOST_DEVICE CountOverlapWorker(const CountOverlap& kernel, int /*sample*/, int channel)
-      : k(kernel), first(channel) {}
   HOST_DEVICE Loaded load(int64_t row) const {
-    if (k.in.regions) return {Column<T>(k.in.logits, first).load(row), k.in.labels[row], 0};
+    if (k.in.regions) return {Column<T>(k.in.logits, channel).load(row), k.in.labels[row], 0};
     return {{}, k.in.labels[row], k.arg_max[row]};
   }
   HOST_DEVICE Terms<3> terms(const Loaded& in) const {
@@ -327,8 +312,8 @@ struct CountOverlapWorker {
     Float8 predicted;
     UNROLL
     for (int i = 0; i < kChannelPack; ++i)
-      predicted[i] = (k.in.regions ? z[i] > 0 : first + i == in.best) ? 1 : 0;
-    const Float8 target = k.in.target(in.label, first);
+      predicted[i] = (k.in.regions ? z[i] > 0 : channel + i == in.best) ? 1 : 0;
+    const Float8 target = k.in.target(in.label, channel);
     return {{predicted * target, predicted, target}};
   }
   HOST_DEVICE static void finish(const CountOverlap& k, int sample, int channel,

@@ -4,7 +4,7 @@
 
 namespace ingot::kernels {
 
-// loss = scale * the sum of (x - target)^2. With `dx`, `loss` is its gradient, and is read.
+// loss = scale * sum((x - target)^2). Given `dx`, it runs backward, and reads dy from `loss`.
 struct SquaredError {
   static constexpr std::string_view name = "squared_error";
   DType dtype;
@@ -17,11 +17,10 @@ struct SquaredError {
 };
 
 template <class T>
-struct SquaredErrorWorker {
+struct SquaredErrorWorker : WorkerBase<SquaredError> {
+  using WorkerBase::WorkerBase;
   using Sum = DoubleSum;
-  const SquaredError& k;
 
-  HOST_DEVICE SquaredErrorWorker(const SquaredError& kernel, int /*plane*/) : k(kernel) {}
   HOST_DEVICE Float8 errors(int64_t pack) const {
     return load8(static_cast<const T*>(k.x) + pack * kChannelPack) -
            load8(k.target + pack * kChannelPack);

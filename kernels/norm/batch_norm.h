@@ -1,17 +1,18 @@
-// What batch norm adds to the kernels of norm.h, which it runs with the whole batch as one sample.
-// Each rank finds the moments of its own rows, and then merges those of all ranks.
+// The extra kernels of batch norm, which otherwise runs those of norm.h with the whole batch as one
+// sample. Each rank computes the moments of its own rows, and then merges the moments of all ranks.
 #pragma once
 
 #include "kernels/norm/norm.h"
 
 namespace ingot::kernels {
 
-// The rows of a tensor [ranks, kCount, channels].
+// The rows of a moments tensor [ranks, kCount, channels]. `kValues` is the number of values.
 struct Moment {
   enum Row : uint8_t { kMean, kVariance, kValues, kCount };
 };
 
-// The rows of a tensor [1, kCount, channels]. The first two are as an instance norm's.
+// The rows of a statistics tensor [1, kCount, channels]. The first two match NormStatistics, and
+// the third is 1 / the number of values.
 struct BatchStatistic {
   enum Row : uint8_t { kMean, kInverseStddev, kShareOfOneValue, kCount };
 };
@@ -20,8 +21,8 @@ struct BatchMoments : NormStatistics {
   static constexpr std::string_view name = "batch_moments";
 };
 
-// Also moves the running statistics, unless the batch's are not finite. With no ranks or no values
-// it gives the running ones, which depend on no value of the batch.
+// Merges the ranks' moments, and updates the running statistics unless the batch's are not finite.
+// With no ranks or no values, it returns the running statistics instead, as in evaluation.
 struct BatchStatistics {
   static constexpr std::string_view name = "batch_statistics";
   int ranks;
@@ -32,10 +33,10 @@ struct BatchStatistics {
   float* running_mean;
   float* running_variance;
   const float* moments;
-  const float* bias;  // may be null; it was left out of x, and belongs in the running mean
+  const float* bias;  // optional bias that was left out of x; the running mean includes it
 };
 
-// BatchMoments and then BatchStatistics, for a rank whose batch is all that counts.
+// BatchMoments fused with BatchStatistics, for when no other rank's moments are needed.
 struct LocalBatchStatistics : NormStatistics {
   static constexpr std::string_view name = "local_batch_statistics";
   BatchStatistics then;
@@ -47,14 +48,15 @@ struct NormApplyAndAdd : NormApply {
   Rows residual;
 };
 
-// NormInputGrad, added to another gradient of x, such as the one that came by a skip.
+// NormInputGrad plus another gradient of x, such as one from a skip connection.
 struct NormInputGradAndAdd : NormInputGrad {
   static constexpr std::string_view name = "norm_input_grad_and_add";
   Rows other;
 };
 
-// NormGradSums where a residual was added, so that only y tells the activation's sign. It also
-// stores the gradient before the activation, which is the residual's and all that dx then needs.
+// NormGradSums for NormApplyAndAdd, where the activation's mask must be read from y. It also stores
+// the masked gradient in `gated`, which is both the residual's gradient and the dy of
+// NormInputGrad.
 struct GatedGradSums : NormGradSums {
   static constexpr std::string_view name = "gated_grad_sums";
   Rows y;

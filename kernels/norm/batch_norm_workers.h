@@ -37,7 +37,8 @@ struct BatchStatisticsWorker {
       : k(kernel), row(round_up(k.real_channels, kChannelPack)) {}
 
   HOST_DEVICE float bias(int64_t channel) const { return k.bias ? k.bias[channel] : 0; }
-  // About the common mean, so that a large one does not drown the variance.
+  // Merges the ranks' moments about their common mean, so that a large mean does not cancel the
+  // variance.
   HOST_DEVICE Pooled pool(int64_t channel) const {
     const auto of = [&](int rank, Moment::Row which) -> double {
       return k.moments[(rank * Moment::kCount + which) * row + channel];
@@ -88,7 +89,7 @@ struct LocalBatchStatisticsWorker : NormStatisticsWorker<T> {
   HOST_DEVICE static void finish(const LocalBatchStatistics& k, int /*sample*/, int channel,
                                  const Totals<2>& totals) {
     const auto [mean, variance] = NormStatisticsWorker<T>::moments(k, 0, channel, totals);
-    // Rounded as BatchMoments stores them, so that fusing changes no bit.
+    // Round to float as BatchMoments does, so that fusing the two kernels changes no bit.
     BatchStatisticsWorker(k.then, 0).store(channel,
                                            {float(mean), float(variance), float(k.extent.voxels)});
   }
@@ -133,7 +134,7 @@ struct NormInputGradAndAddWorker : NormInputGradWorker<T> {
     return {this->x.load(row), this->dy.load(row), other.load(row)};
   }
   HOST_DEVICE void store(int64_t row, const Loaded& in) const {
-    this->dx.store(row, this->dgrad({in.x, in.dy, {}}) + in.other.widen());
+    this->dx.store(row, this->input_grad({in.x, in.dy, {}}) + in.other.widen());
   }
 };
 

@@ -1,23 +1,23 @@
-// Group norm, perhaps fused with a SiLU. Each direction is a reduction by channel, a tiny kernel
-// that joins each group's channels, and a map.
+// Group norm, optionally fused with a SiLU. Each direction is a per-channel reduction, a tiny
+// kernel that combines the channels of each group, and a map.
 //
-// It may normalise x plus a *shift* for each sample and channel, such as a time embedding. That
-// only moves the channel's mean, so neither the sum nor its gradient costs a pass.
+// It can normalise x plus a *shift* for each sample and channel, such as a timestep embedding. A
+// shift changes only the channel's mean, so neither the addition nor its gradient costs a pass.
 #pragma once
 
-#include "kernels/elementwise/silu.h"
+#include "kernels/elementwise/activations.h"
 #include "kernels/norm/norm_workers.h"
 
 namespace ingot::kernels {
 
 struct Groups {
-  // The rows of a sample's statistics. The first is the group's mean less the shift, and the last
-  // is the mean of what is left of the channel when that is subtracted.
-  enum Row : uint8_t { kCentre, kInverseStddev, kExcess, kRows };
+  // The rows of a sample's statistics. `kCentre` is the group's mean minus the channel's shift, and
+  // `kCentredMean` is the channel's mean of x - centre.
+  enum Row : uint8_t { kCentre, kInverseStddev, kCentredMean, kRows };
 
   Extent extent;
   int real_channels;
-  int size;  // of one, in channels
+  int size;  // channels per group
 
   HOST_DEVICE int64_t index(int sample, Row row, int channel) const {
     return (int64_t{sample} * kRows + row) * extent.channels + channel;
@@ -52,12 +52,9 @@ struct GroupStatisticsPass : GroupStatistics {
 };
 
 template <class T>
-struct GroupStatisticsWorker {
-  const GroupStatisticsPass& k;
-  int sample;
+struct GroupStatisticsWorker : WorkerBase<GroupStatisticsPass> {
+  using WorkerBase::WorkerBase;
 
-  HOST_DEVICE GroupStatisticsWorker(const GroupStatisticsPass& kernel, int plane)
-      : k(kernel), sample(plane) {}
   HOST_DEVICE float moment(int which, int channel) const {
     return k.moments[pair_index(k.groups.extent, sample, which, channel)];
   }
@@ -84,7 +81,7 @@ struct GroupStatisticsWorker {
     }
     k.statistics[groups.index(sample, Groups::kCentre, channel)] = centre;
     k.statistics[groups.index(sample, Groups::kInverseStddev, channel)] = inverse_stddev;
-    k.statistics[groups.index(sample, Groups::kExcess, channel)] = moment(0, channel) - centre;
+    k.statistics[groups.index(sample, Groups::kCentredMean, channel)] = moment(0, channel) - centre;
   }
 };
 
@@ -98,7 +95,7 @@ void run(auto& on, const GroupStatistics& k) {
                                        extent.channels);
 }
 
-// What both directions read.
+// The inputs that the forward and backward kernels share.
 struct GroupNormInputs {
   Groups groups;
   bool silu;
@@ -190,8 +187,8 @@ void run(auto& on, const GroupNormGradSums& k) {
   reduce_channels<GroupNormGradSumsWorker<T>>(on, k, k.in.groups.extent);
 }
 
-// paths[sample] = {a, b}, such that a + b * (x - centre) is what x's gradient loses through the
-// statistics.
+// Computes the part of x's gradient that flows through the mean and the variance. It writes
+// paths[sample] = {a, b}, and GroupNormInputGrad subtracts a + b * (x - centre).
 struct GroupNormPaths {
   static constexpr std::string_view name = "group_norm_paths";
   DType dtype;
@@ -204,12 +201,9 @@ struct GroupNormPaths {
 };
 
 template <class T>
-struct GroupNormPathsWorker {
-  const GroupNormPaths& k;
-  int sample;
+struct GroupNormPathsWorker : WorkerBase<GroupNormPaths> {
+  using WorkerBase::WorkerBase;
 
-  HOST_DEVICE GroupNormPathsWorker(const GroupNormPaths& kernel, int plane)
-      : k(kernel), sample(plane) {}
   HOST_DEVICE double weighted_sum(int which, int channel) const {
     return double{k.weight[channel]} * k.sums[pair_index(k.groups.extent, sample, which, channel)];
   }
@@ -230,9 +224,9 @@ struct GroupNormPathsWorker {
     k.paths[pair_index(groups.extent, sample, 0, channel)] = float(a);
     k.paths[pair_index(groups.extent, sample, 1, channel)] = float(b);
     if (!k.shift_grad.data) return;
-    const double excess = k.statistics[groups.index(sample, Groups::kExcess, channel)];
+    const double centred_mean = k.statistics[groups.index(sample, Groups::kCentredMean, channel)];
     *Column<T>(k.shift_grad, channel).at(sample) =
-        T(float(inverse * weighted_sum(0, channel) - voxels * (a + b * excess)));
+        T(float(inverse * weighted_sum(0, channel) - voxels * (a + b * centred_mean)));
   }
 };
 

@@ -1,5 +1,6 @@
-// Layer norm over each row's channels, which fill whole packs. Eight threads share a row, which
-// stays in L1 between their phases. No statistics are kept: the gradient takes them again.
+// Layer norm over each row's channels, whose count must be a multiple of kChannelPack. Eight
+// threads share a row, which stays in L1 between the phases. The forward pass saves no statistics,
+// so the backward pass computes them again.
 #pragma once
 
 #include "kernels/elementwise/residual_workers.h"
@@ -48,7 +49,7 @@ class RowPart {
     for (int i = 0; i < kChannelPack; ++i) total += sums[i];
     partials[thread_] = total;
   }
-  // Of what the row's threads summed in an earlier phase.
+  // Returns the row's mean, from the partial sums that its threads wrote in an earlier phase.
   HOST_DEVICE float mean(const Partials& partials) const {
     float total = 0;
     UNROLL
@@ -72,7 +73,7 @@ struct LayerNorm {
   LayerNormInputs in;
   const float* bias;
   Rows y;
-  ResidualAdd sum = {};  // if its result is x, that is computed first
+  ResidualAdd sum = {};  // if set, a fused residual add that first produces x
 };
 
 template <class T>
@@ -128,7 +129,7 @@ struct LayerNormGrad {
 };
 
 struct LayerNormGradPass : LayerNormGrad {
-  std::array<float, 2>* statistics;  // each row's mean and inverse deviation
+  std::array<float, 2>* statistics;  // each row's mean and inverse stddev
 };
 
 template <class T>

@@ -1,18 +1,18 @@
-// Instance norm fused with a leaky ReLU (a slope of 1 leaves it out) or a GELU. Each direction is a
-// reduction and then a map. The backward pass recomputes the activation's input from the norm's.
+// Instance norm, fused with a leaky ReLU (a slope of 1 disables it) or a GELU. Each direction is a
+// reduction and then a map. The backward pass recomputes the activation's input from x.
 #pragma once
 
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/elementwise/activations.h"
 #include "kernels/elementwise/dropout.h"
 #include "kernels/elementwise/elementwise.h"
-#include "kernels/elementwise/gelu.h"
 
 namespace ingot::kernels {
 
-// statistics[sample] = {mean, 1 / sqrt(variance + epsilon)}. Dropout of whole channels just before
-// the norm changes nothing but that second figure, in either direction.
+// statistics[sample] = {mean, 1 / sqrt(variance + epsilon)}. Channel dropout just before the norm
+// is folded into the second value, since it changes nothing else in either direction.
 struct NormStatistics {
   static constexpr std::string_view name = "norm_statistics";
   DType dtype;
@@ -24,7 +24,7 @@ struct NormStatistics {
   DropoutMask channels = {};
 };
 
-// What both directions read.
+// The inputs that the forward and backward kernels share.
 struct NormInputs {
   Extent extent;
   float slope;
@@ -61,7 +61,8 @@ struct NormGradSums {
   DType dtype;
   NormGradInputs in;
   float* sums;
-  // Where there is one sample, as in batch norm, these may take the same two. Either may be null.
+  // With a single sample, as in batch norm, the two sums can also be written straight to the
+  // parameters' gradients. Either may be null.
   float* bias_grad = nullptr;
   float* weight_grad = nullptr;
 };
@@ -72,7 +73,7 @@ struct NormInputGrad {
   NormGradInputs in;
   const float* sums;
   Rows dx;
-  const float* share = nullptr;  // of one value in the statistics, if not 1 / voxels
+  const float* inverse_count = nullptr;  // 1 / the number of values, if not 1 / voxels
 };
 
 // gradient[channel] = sums[:, which, channel], added over the few samples of a batch.

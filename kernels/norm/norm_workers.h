@@ -5,13 +5,14 @@
 
 namespace ingot::kernels {
 
-// Where a tensor of shape [samples, 2, channels] keeps one of its two figures.
+// Returns the index of [sample, which, channel] in a tensor of shape [samples, 2, channels].
 HOST_DEVICE int64_t pair_index(const Extent& extent, int sample, int which, int channel) {
   return (int64_t{sample} * 2 + which) * extent.channels + channel;
 }
 
-// Sums are taken about one voxel's value, so that a large mean does not drown the variance. It is
-// not the first voxel, which a convolution's zero padding makes an outlier.
+// The sums are taken relative to one voxel's value, the pivot, so that a large mean does not cancel
+// the variance. The pivot is not the first voxel, which a convolution's zero padding makes an
+// outlier.
 template <class T>
 struct NormStatisticsWorker {
   static constexpr int kSums = 2;
@@ -28,7 +29,7 @@ struct NormStatisticsWorker {
     const Float8 centred = in.widen() - pivot;
     return {{centred, centred * centred}};
   }
-  // The mean and the variance.
+  // Returns the mean and the biased variance.
   HOST_DEVICE static std::array<double, 2> moments(const NormStatistics& k, int sample, int channel,
                                                    const Totals<2>& totals) {
     const auto count = double(k.extent.voxels);
@@ -106,7 +107,7 @@ void run(auto& on, const NormApplyGelu& k) {
   map_channels<NormApplyGeluWorker<T>>(on, k, k.in.extent);
 }
 
-// Reads the centred input, and the gradient as it is before the activation.
+// Reads the centred input, and backpropagates dy through the activation.
 template <class T, bool IsGelu>
 struct NormGradReader {
   struct Loaded {
@@ -175,16 +176,18 @@ struct NormInputGradWorker : NormGradReader<T, IsGelu> {
       : NormGradReader<T, IsGelu>(k.in, sample, channel), dx(k.dx, channel) {
     const Extent& extent = k.in.forward.extent;
     const int64_t second = pair_index(extent, sample, 1, channel);
-    const float share = k.share ? k.share[channel] : 1 / float(extent.voxels);
-    through_mean = load8(k.sums + pair_index(extent, sample, 0, channel)) * share;
-    through_variance = load8(k.sums + second) * load8(k.in.forward.statistics + second) * share;
+    const float inverse_count =
+        k.inverse_count ? k.inverse_count[channel] : 1 / float(extent.voxels);
+    through_mean = load8(k.sums + pair_index(extent, sample, 0, channel)) * inverse_count;
+    through_variance =
+        load8(k.sums + second) * load8(k.in.forward.statistics + second) * inverse_count;
   }
-  HOST_DEVICE Float8 dgrad(const typename NormGradReader<T, IsGelu>::Loaded& in) const {
+  HOST_DEVICE Float8 input_grad(const typename NormGradReader<T, IsGelu>::Loaded& in) const {
     const auto [centred, gradient] = this->decode(in);
     return (gradient - through_mean - centred * through_variance) * this->norm.scale;
   }
   HOST_DEVICE void store(int64_t row, const typename NormGradReader<T, IsGelu>::Loaded& in) const {
-    dx.store(row, dgrad(in));
+    dx.store(row, input_grad(in));
   }
 };
 
@@ -195,10 +198,9 @@ void run(auto& on, const NormInputGrad& k) {
   map_channels<NormInputGradWorker<T>>(on, k, k.in.forward.extent);
 }
 
-struct NormParameterGradWorker {
-  const NormParameterGrad& k;
+struct NormParameterGradWorker : WorkerBase<NormParameterGrad> {
+  using WorkerBase::WorkerBase;
 
-  HOST_DEVICE NormParameterGradWorker(const NormParameterGrad& kernel, int /*plane*/) : k(kernel) {}
   HOST_DEVICE void operator()(int64_t channel) const {
     float total = 0;
     for (int sample = 0; sample < k.extent.samples; ++sample) {

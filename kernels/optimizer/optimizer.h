@@ -1,5 +1,5 @@
-// The whole update of all parameters: one reduction for the gradient's norm, then one pass that
-// clips, decays, steps, writes the weights' working copy, and moves their running average.
+// The optimizer step for all parameters: one reduction for the gradient norm, and then one pass
+// that clips, applies weight decay, steps, writes the working copy in `dtype` and updates the EMA.
 #pragma once
 
 #include "kernels/core/skeletons.h"
@@ -38,7 +38,7 @@ namespace kernels {
 // Parameters start at multiples of this, which also aligns them for cuBLASLt in bf16.
 constexpr int64_t kParameterBlock = 128;
 
-// An exponential moving average of all parameters, those that are not trained too.
+// An exponential moving average of all parameters, including those that are not trained.
 struct Ema {
   int64_t count = 0;
   float* weights = nullptr;
@@ -46,7 +46,8 @@ struct Ema {
   float rate = 0;
 };
 
-// Parameters whose updates can be paused, and are therefore counted apart.
+// The state of the parameter group that can be paused. Its updates are counted separately, for
+// Adam's bias correction.
 struct GroupCounters {
   int64_t paused;
   int64_t updates;
@@ -65,13 +66,13 @@ struct Update {
   const float* decay;  // one for each parameter block
   const float* loss;
   StepCounters* counters;
-  StepRecord* records;  // a ring, which the host reads late
+  StepRecord* records;  // a ring buffer, which the host reads some steps later
   int record_count;
   Ema ema = {};
   GroupCounters* group = nullptr;
   const uint8_t* in_group = nullptr;  // for each parameter block
 
-  // The gradient is read twice, the weights and moments are read and written.
+  // The gradient is read twice, and the weights and moments are each read and written once.
   Cost cost() const {
     const auto copy = double(working ? size_of(dtype) : 0);
     return {double(count) * ((second_moment ? 32 : 24) + copy) + double(ema.count) * (8 + copy)};

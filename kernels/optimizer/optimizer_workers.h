@@ -5,14 +5,14 @@
 
 namespace ingot::kernels {
 
-// Adam's, for the bias of its two moments.
-struct Corrections {
+// Adam's bias corrections, 1 - beta^t, for its two moments.
+struct BiasCorrections {
   float first, second;
 };
 
 struct UpdateCoefficients {
   float rate, gradient_scale;
-  Corrections of_rest, of_group;
+  BiasCorrections of_rest, of_group;
   bool skipped, group_paused;
 };
 
@@ -20,11 +20,10 @@ struct UpdatePass : Update {
   UpdateCoefficients* coefficients;
 };
 
-struct GradientNormWorker {
+struct GradientNormWorker : WorkerBase<UpdatePass> {
+  using WorkerBase::WorkerBase;
   using Sum = DoubleSum;
-  const UpdatePass& k;
 
-  HOST_DEVICE GradientNormWorker(const UpdatePass& kernel, int /*plane*/) : k(kernel) {}
   HOST_DEVICE Sum operator()(int64_t pack) const {
     const Float8 gradient = load8(k.gradients + pack * kChannelPack);
     float squares = 0;
@@ -49,7 +48,7 @@ struct GradientNormWorker {
                        record.skipped(),
                        paused};
   }
-  HOST_DEVICE Corrections corrections(int64_t updates) const {
+  HOST_DEVICE BiasCorrections corrections(int64_t updates) const {
     return {float(1 - pow(double(k.params.momentum), double(updates))),
             float(1 - pow(double(k.params.second_beta), double(updates)))};
   }
@@ -79,11 +78,11 @@ struct UpdateWorker {
     const Float8 second = load8(k.second_moment + at) * beta2 + gradient * gradient * (1 - beta2);
     store8(k.first_moment + at, first);
     store8(k.second_moment + at, second);
-    const Corrections corrections = in_group(at) ? now.of_group : now.of_rest;
-    Float8 spread = second / corrections.second;
+    const BiasCorrections corrections = in_group(at) ? now.of_group : now.of_rest;
+    Float8 root = second / corrections.second;
     UNROLL
-    for (int i = 0; i < kChannelPack; ++i) spread[i] = sqrtf(spread[i]);
-    return first / corrections.first / (spread + k.params.epsilon);
+    for (int i = 0; i < kChannelPack; ++i) root[i] = sqrtf(root[i]);
+    return first / corrections.first / (root + k.params.epsilon);
   }
   HOST_DEVICE Float8 step(int64_t at) const {
     const float decay = k.decay[at / kParameterBlock];
@@ -102,8 +101,8 @@ struct UpdateWorker {
   }
   HOST_DEVICE void operator()(int64_t pack) const {
     const int64_t at = pack * kChannelPack;
-    const bool moves = at < k.count && !(now.group_paused && in_group(at));
-    const Float8 weight = moves ? step(at) : load8(k.weights + at);
+    const bool trained = at < k.count && !(now.group_paused && in_group(at));
+    const Float8 weight = trained ? step(at) : load8(k.weights + at);
     if (!k.ema.weights) return;
     const Float8 before = load8(k.ema.weights + at);
     const Float8 after = before + (weight - before) * k.ema.rate;

@@ -18,15 +18,15 @@ struct Schedule {
   double final_rate = 0;
   int64_t steps = 1;
   int64_t warmup_steps = 0;
-  int64_t levels = 0;  // holds the rate through each of this many equal parts; 0 for none
+  int64_t levels = 0;  // if not 0, the rate is a staircase of this many equal parts
   double power = 1;
   double factor = 1;  // applied at each milestone, or after each period
   double period = 1;  // as a fraction of the run
   int milestone_count = 0;
   std::array<double, kMaxMilestones> milestones{};  // as fractions of the run
-  double warmup_rate = -1;     // of the first step; if negative, an equal share of the peak
-  bool counts_warmup = false;  // the curve starts with the run, and the warm-up hides its start
-  int64_t warmup_levels = 0;   // if not 0, it rises along half a cosine, in this many equal parts
+  double warmup_rate = -1;     // the rate at step 0; if negative, peak_rate / warmup_steps
+  bool counts_warmup = false;  // the curve starts at step 0, not after the warm-up
+  int64_t warmup_levels = 0;   // if not 0, warm up along half a cosine in this many stairs
   double cosine_span = 1;      // the fraction of the run that the cosine takes to fall
 
   HOST_DEVICE static double falling(double progress) {

@@ -1,4 +1,4 @@
-// Between each sample's voxels and their mean.
+// The mean over each sample's voxels, and its gradient.
 #pragma once
 
 #include "kernels/core/skeletons.h"
@@ -8,7 +8,7 @@ namespace ingot::kernels {
 struct GlobalAvgPool {
   static constexpr std::string_view name = "global_avg_pool";
   DType dtype;
-  bool is_gradient;  // then `all` is written, with an equal share of `means` in each voxel
+  bool is_gradient;  // writes `means` / voxels to every voxel of `all`
   Extent extent;
   Rows all, means;
 };

@@ -1,4 +1,5 @@
-// Between a picture and one of half its height and width. A thread takes a whole 2x2 block.
+// 2x2 pooling and nearest-neighbour upsampling, between a *fine* image and a *coarse* one of half
+// its height and width. Each thread handles a whole 2x2 block.
 #pragma once
 
 #include "kernels/core/skeletons.h"
@@ -8,8 +9,8 @@ namespace ingot::kernels {
 struct Pool {
   static constexpr std::string_view name = "pool";
   enum class Kind : uint8_t {
-    largest,       // y is coarse: the largest of each block of `fine`
-    largest_grad,  // y is fine: `coarse` at the first largest of `fine`, plus any `other`
+    largest,       // y is coarse: max pooling of `fine`
+    largest_grad,  // y is fine: dy in `coarse` goes to the first maximum, plus any `other`
     sum,           // y is coarse: `factor` times the sum of each block of `fine`
     repeat,        // y is fine: `factor` times `coarse`
   };
@@ -25,7 +26,7 @@ struct Pool {
   float factor = 1;
 };
 
-// Of one corner of a block, from the row of its coarse pixel.
+// Returns the fine row of one corner of the block whose coarse pixel is at `row`.
 HOST_DEVICE int64_t fine_row(int64_t row, int corner, int coarse_width) {
   const int column = int(row) % coarse_width;
   return 4 * (row - column) + (2 * column + corner / 2 * 2 * coarse_width + corner % 2);
@@ -109,7 +110,8 @@ void run(auto& on, const Pool& k) {
   }
 }
 
-// Where an hourglass's branches meet. Each ends in a residual block, whose sum is never stored.
+// y = fine + upsample(coarse), where an hourglass's two branches meet. Each branch ends in a
+// residual sum a + b + bias, which is fused here and never stored.
 struct AddUpsampled {
   static constexpr std::string_view name = "add_upsampled";
   struct ResidualSum {

@@ -1,6 +1,6 @@
-// The clicks of a user who corrects a proposed mask. Along each axis, the user looks at the slice
-// with the most missed voxels and at the one with the most false ones, and clicks at random in
-// each of their large enough 8-connected components.
+// Simulates the clicks of a user who corrects a proposed mask. Along each axis, the user looks at
+// the slice with the most false negatives and at the one with the most false positives. Each large
+// enough 8-connected component of errors there gets clicks at random positions.
 #pragma once
 
 #include <algorithm>
@@ -12,7 +12,7 @@
 namespace ingot::kernels {
 
 struct ClickParams {
-  int smallest_error;    // in pixels
+  int smallest_error;    // the smallest component that gets clicks, in pixels
   int pixels_per_click;  // the count of clicks is rounded up
 };
 
@@ -27,11 +27,12 @@ struct SimulateClicks {
   const SampleKey* key;
 };
 
-// A *view* is one kind of error along one axis.
+// A *view* is one kind of error (false negative or false positive) along one axis.
 struct ClickPass : SimulateClicks {
   static constexpr int kViews = 6;
   static constexpr int kNoError = -1;
-  // The last three are kept at a component's root, its first pixel. Maxima are negated.
+  // A union-find node. The size and bounding box are valid only at a component's root, which is its
+  // first pixel. The maxima are negated, so that atomic_min can update them.
   struct Pixel {
     int parent, members, left, minus_right, minus_bottom;
   };
@@ -53,7 +54,7 @@ struct ClickPass : SimulateClicks {
     if (axis == 0) return flatten({slice, row, column}, size);
     return flatten(axis == 1 ? Index3{row, slice, column} : Index3{row, column, slice}, size);
   }
-  // 0 if it was missed, and 1 if it is false.
+  // Returns 0 for a false negative, 1 for a false positive, or kNoError.
   HOST_DEVICE int error_at(int64_t voxel) const {
     const bool proposed = proposal[voxel] > 0;
     return proposed == (labels[voxel] > 0) ? kNoError : int(proposed);
@@ -96,8 +97,8 @@ struct WorstSliceWorker {
   HOST_DEVICE void finish(const Sum& worst) const { k.worst[view] = worst.slice; }
 };
 
-// Components come from a union-find whose links only ever point to earlier pixels, so threads may
-// race and still agree on every root.
+// Connected components come from a union-find whose links always point to earlier pixels, so racing
+// threads still agree on every root.
 enum class ClickStage : uint8_t { mark, link, measure, pick };
 
 template <ClickStage Stage>
@@ -115,7 +116,7 @@ struct ClickWorker {
 
   HOST_DEVICE int64_t voxel(int pixel) const { return k.voxel(axis, k.worst[view], pixel); }
   HOST_DEVICE int parent(int pixel) const { return atomic_load(pixels[pixel].parent); }
-  // It halves the path on its way.
+  // Finds the root, with path halving.
   HOST_DEVICE int root(int pixel) const {
     for (int above = parent(pixel); above != pixel; above = parent(pixel)) {
       const int higher = parent(above);
@@ -129,7 +130,7 @@ struct ClickWorker {
     for (a = root(a), b = root(b); a != b; a = root(a), b = root(b)) {
       const int later = std::max(a, b);
       b = std::min(a, b);
-      a = atomic_min(pixels[later].parent, b);  // if another thread linked it first, go on there
+      a = atomic_min(pixels[later].parent, b);  // retry from there if another thread linked it
     }
   }
 
@@ -149,7 +150,7 @@ struct ClickWorker {
     atomic_min(pixels[first].minus_right, -(pixel % width));
     atomic_min(pixels[first].minus_bottom, -(pixel / width));
   }
-  // Draws in the component's box until it has hit enough of its pixels, each of which then leaves.
+  // Picks a component's clicks by rejection sampling in its bounding box, without replacement.
   HOST_DEVICE void pick(int first) const {
     const ClickPass::Pixel& component = pixels[first];
     if (component.members < k.params.smallest_error) return;
@@ -203,7 +204,8 @@ void run(auto& on, const SimulateClicks& k) {
   map_planes<ClickWorker<ClickStage::pick>>(on, pass, kViews, area);
 }
 
-// The input of a network that refines: the image, the proposal, and a map for each kind of click.
+// Builds the refinement network's input: the image, the proposal, and a distance map for each kind
+// of click.
 struct RefinementInput {
   static constexpr std::string_view name = "refinement_input";
   DType dtype;
@@ -215,10 +217,9 @@ struct RefinementInput {
 };
 
 template <class T>
-struct RefinementInputWorker {
-  const RefinementInput& k;
+struct RefinementInputWorker : WorkerBase<RefinementInput> {
+  using WorkerBase::WorkerBase;
 
-  HOST_DEVICE RefinementInputWorker(const RefinementInput& kernel, int /*plane*/) : k(kernel) {}
   HOST_DEVICE void operator()(int64_t i) const {
     store8(static_cast<T*>(k.y) + i * kChannelPack,
            Float8{k.image[i], float(k.proposal[i]), k.maps[i], k.maps[k.voxels + i]});

@@ -1,10 +1,11 @@
 // Geodesic distance over an image, by GeodisTK's raster scan. A few iterations are far from
-// converged, so the order of updates is part of the result.
+// converged, so the result depends on the order of the updates, and that order must be kept.
 //
-// With (u, v, t) = (d, d + h, 2d + h + w), whatever a voxel must follow lies no further along any
-// of the three. Wavefronts of equal u + v + t = 4d + 2h + w therefore give the sequential result,
-// and so do boxes in (u, v, t), taken in wavefronts themselves. A team scans one box in its shared
-// memory, so a volume takes about a fourteenth as many launches as it has wavefronts.
+// In the skewed coordinates (u, v, t) = (d, d + h, 2d + h + w), no voxel depends on one that lies
+// further along any axis. Wavefronts of equal u + v + t = 4d + 2h + w therefore give the sequential
+// result, and so do boxes in (u, v, t) that are themselves scanned in wavefronts. A thread block
+// scans one box in shared memory, so a volume takes about a fourteenth as many launches as it has
+// wavefronts.
 #pragma once
 
 #include <cmath>
@@ -15,12 +16,13 @@ namespace ingot::kernels {
 
 struct GeodesicParams {
   Index3 axes{0, 1, 2};                   // the tensor's axes that are the scan's (d, h, w)
-  std::array<float, 3> spacing{1, 1, 1};  // along those
+  std::array<float, 3> spacing{1, 1, 1};  // along (d, h, w)
   float lambda = 1;                       // 0 counts only length, and 1 only change of intensity
   int iterations = 2;
 };
 
-// A map for each plane of `sources`. That of a plane with no source is the image itself.
+// Computes a distance map for each plane of `sources`. A plane with no source gets a copy of the
+// image.
 struct Geodesic {
   static constexpr std::string_view name = "geodesic";
   GeodesicParams params;

@@ -8,7 +8,8 @@ namespace ingot::kernels {
 struct GeodesicPass : Geodesic {
   static constexpr int kOffsets = 13;
 
-  // The forward pass's neighbours. The backward pass is the forward one on the mirrored volume.
+  // The neighbours that the forward scan reads. The backward scan is the forward scan of the
+  // mirrored volume.
   HOST_DEVICE static constexpr Index3 offset(int i) {
     if (i == kOffsets - 1) return {-1, 0, 0};
     return {i / 4 - 1, i % 4 == 3 ? 0 : -1, i % 4 == 3 ? -1 : i % 4 - 1};
@@ -17,7 +18,7 @@ struct GeodesicPass : Geodesic {
   int* has_source;
   std::array<float, kOffsets> lengths = {};
   Index3 extent = {};   // as (d, h, w)
-  Index3 strides = {};  // negative in the backward pass
+  Index3 strides = {};  // negative in the backward scan
   int origin = 0;
   Index3 boxes = {};
   int front = 0;
@@ -47,7 +48,7 @@ struct GeodesicWithoutSourceWorker {
   HOST_DEVICE void operator()(int64_t voxel) const { map[voxel] = image[voxel]; }
 };
 
-// The first phase stages the box with its neighbours. Then thread (u, v) marches along t.
+// The first phase loads the box and its halo into shared memory. Thread (u, v) then steps along t.
 struct GeodesicBoxWorker {
   static constexpr int kU = 8, kV = 16, kT = 16;
   static constexpr int kBeforeU = 1, kBeforeV = 2, kBeforeT = 4;
@@ -78,7 +79,7 @@ struct GeodesicBoxWorker {
   HOST_DEVICE static constexpr int cell(int u, int v, int t) {
     return ((u + kBeforeU) * kStagedV + v + kBeforeV) * kStagedT + t + kBeforeT;
   }
-  // -1 outside the volume.
+  // Returns the voxel's index, or -1 outside the volume.
   HOST_DEVICE int voxel(int u, int v, int t) const {
     u += first_u, v += first_v, t += first_t;
     const Index3 at{u, v - u, t - v - u};
@@ -93,7 +94,7 @@ struct GeodesicBoxWorker {
       const int u = d - kBeforeU;
       const int v = (i / kStagedU + d) % kStagedV - kBeforeV;
       const int t = (i / (kStagedU * kStagedV) + 2 * d) % kStagedT - kBeforeT;
-      // No voxel reads these corners, and another team may be writing them.
+      // No voxel reads these corners of the halo, and another block may be writing them.
       const bool foreign = (u < 0 || v < 0 || t < 0) && (u >= kU || v >= kV || t >= kT);
       const int at = foreign ? -1 : voxel(u, v, t);
       shared.distance[cell(u, v, t)] = at < 0 ? INFINITY : map[at];

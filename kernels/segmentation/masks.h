@@ -1,4 +1,4 @@
-// From logits to a mask, and from a mask to its scores.
+// Turns logits into a mask, and scores a mask against its labels.
 #pragma once
 
 #include <algorithm>
@@ -8,7 +8,7 @@
 
 namespace ingot::kernels {
 
-// The lowest class on a tie.
+// The arg-max over each row's classes. A tie goes to the lowest class.
 struct ArgMax {
   static constexpr std::string_view name = "arg_max";
   DType dtype;
@@ -19,7 +19,8 @@ struct ArgMax {
 };
 
 template <class T>
-struct ArgMaxWorker {
+struct ArgMaxWorker : WorkerBase<ArgMax> {
+  using WorkerBase::WorkerBase;
   struct Sum {
     float largest;
     int label;
@@ -29,9 +30,7 @@ struct ArgMaxWorker {
         *this = other;
     }
   };
-  const ArgMax& k;
 
-  HOST_DEVICE ArgMaxWorker(const ArgMax& kernel, int /*sample*/) : k(kernel) {}
   HOST_DEVICE Sum term(int64_t row, int first) const {
     const Float8 z = Column<T>(k.logits, first).load(row).widen();
     Sum best{z[0], first};
@@ -51,19 +50,19 @@ void run(auto& on, const ArgMax& k) {
   reduce_rows<ArgMaxWorker<T>>(on, k, {1, k.rows, round_up(k.classes, kChannelPack)});
 }
 
-// Moves a mask to another grid. A voxel's place in `from` is the sum of an offset for each axis.
+// Resamples a mask onto another grid. A voxel's index in `from` is the sum of one offset for each
+// axis.
 struct GatherMask {
   static constexpr std::string_view name = "gather_mask";
   Index3 size;
   int16_t* to;
   const int16_t* from;
-  const int32_t* offsets;  // one axis's after another's; negative where `from` does not reach
+  const int32_t* offsets;  // the three axes' tables in turn; negative outside `from`
 };
 
-struct GatherMaskWorker {
-  const GatherMask& k;
+struct GatherMaskWorker : WorkerBase<GatherMask> {
+  using WorkerBase::WorkerBase;
 
-  HOST_DEVICE GatherMaskWorker(const GatherMask& kernel, int /*plane*/) : k(kernel) {}
   HOST_DEVICE void operator()(int64_t voxel) const {
     const Index3 at = unflatten(voxel, k.size);
     const int32_t z = k.offsets[at[0]];
@@ -78,14 +77,15 @@ void run(auto& on, const GatherMask& k) {
   map_planes<GatherMaskWorker>(on, k, 1, volume(k.size));
 }
 
-// The lanes of one case's scores. A score that is undefined is 0 and does not count, so the scores
-// of many cases can simply be added up.
+// The channels of one case's scores. An undefined score is 0 and has its `kHas` flag cleared, so
+// the scores of many cases can simply be added up.
 struct MaskScore {
   enum Lane : uint8_t { kDice, kIou, kAssd, kHasDice, kHasIou, kHasAssd, kCases, kCount };
 };
 
-// Dice needs a label, IoU either mask, and the average symmetric surface distance both. A surface
-// voxel has one of its six neighbours outside its mask, or outside the volume.
+// Computes Dice, IoU and the average symmetric surface distance (ASSD). Dice is defined if the
+// label is not empty, IoU if either mask is not, and ASSD if both are not. A surface voxel has at
+// least one of its six neighbours outside its mask or outside the volume.
 struct ScoreMask {
   static constexpr std::string_view name = "score_mask";
   Index3 size;
@@ -94,8 +94,8 @@ struct ScoreMask {
   std::array<const int16_t*, 2> masks;  // predicted and labelled
 };
 
-// The squared distance to a surface is separable. Two axes are done for every voxel, and the last
-// only for those on the other surface.
+// The squared distance transform is separable. Two axes are transformed for every voxel, and the
+// last only for the voxels on the other mask's surface.
 struct ScoreMaskPass : ScoreMask {
   struct Parabola {
     int position;
@@ -141,7 +141,7 @@ struct EnvelopeWorker {
     const float gap = float(position - parabola.position) * k.line_spacing;
     return parabola.height + gap * gap;
   }
-  // Twice the position from which `later` is the lower one.
+  // Returns twice the position beyond which `later` is the lower parabola.
   HOST_DEVICE float crossing(const Parabola& earlier, const Parabola& later) const {
     const float run = float(later.position - earlier.position) * k.line_spacing * k.line_spacing;
     return (later.height - earlier.height) / run + float(earlier.position + later.position);
@@ -168,21 +168,20 @@ struct EnvelopeWorker {
   }
 };
 
-struct ScoreMaskWorker {
+struct ScoreMaskWorker : WorkerBase<ScoreMaskPass> {
+  using WorkerBase::WorkerBase;
   using Sum = DoubleSums<7>;
-  const ScoreMaskPass& k;
 
-  HOST_DEVICE ScoreMaskWorker(const ScoreMaskPass& pass, int /*plane*/) : k(pass) {}
   HOST_DEVICE float distance(const float* squares, int64_t voxel) const {
     const int column = int(voxel) % k.size[2];
-    float least = squares[voxel];
+    float nearest = squares[voxel];
     for (int gap = 1; gap < k.size[2]; ++gap) {
       const float along = float(gap) * k.spacing[2] * float(gap) * k.spacing[2];
-      if (along >= least) break;
-      if (gap <= column) least = std::min(least, along + squares[voxel - gap]);
-      if (column + gap < k.size[2]) least = std::min(least, along + squares[voxel + gap]);
+      if (along >= nearest) break;
+      if (gap <= column) nearest = std::min(nearest, along + squares[voxel - gap]);
+      if (column + gap < k.size[2]) nearest = std::min(nearest, along + squares[voxel + gap]);
     }
-    return sqrtf(least);
+    return sqrtf(nearest);
   }
   HOST_DEVICE Sum operator()(int64_t voxel) const {
     const bool predicted = k.masks[0][voxel] > 0;

@@ -1,5 +1,5 @@
-// The arg-max of logits that are resized trilinearly, a slab of the result at a time. The resized
-// logits, which would be gigabytes for a CT, are never stored.
+// The arg-max of trilinearly resized logits, computed one slab of the result at a time. The resized
+// logits, which would take gigabytes for a CT, are never stored.
 #pragma once
 
 #include <algorithm>
@@ -9,13 +9,14 @@
 
 namespace ingot::kernels {
 
-// It lies on the device, so one program serves every size.
+// The part of the result to compute. It is kept in device memory, so that one program serves every
+// size.
 struct Slab {
   Index3 size;  // of the whole result
   int first_voxel;
 };
 
-// The lowest class on a tie, and 0 past the result's end.
+// A tie goes to the lowest class, and voxels past the end of the result get 0.
 struct ResizedLabels {
   static constexpr std::string_view name = "resized_labels";
   DType dtype;

@@ -1,4 +1,5 @@
-// Sliding windows: cutting them from a volume, blending their logits, and labelling the result.
+// Sliding-window inference: cropping windows from a volume, blending their logits, and labelling
+// the result.
 #pragma once
 
 #include <algorithm>
@@ -8,8 +9,8 @@
 
 namespace ingot::kernels {
 
-// The mirrored axes of each of up to eight passes over one window. They are packed, since a GPU
-// would keep an array that is indexed at run time in memory.
+// The mirrored axes of up to eight test-time augmentation passes over one window. They are packed
+// into a word, because a GPU would put a dynamically indexed array in local memory.
 struct Mirrorings {
   int count = 0;
   uint32_t packed = 0;
@@ -18,7 +19,8 @@ struct Mirrorings {
   HOST_DEVICE unsigned operator[](int pass) const { return packed >> 4 * pass & 7U; }
 };
 
-// From float planes [channels, size] to one sample for each pass. Outside the planes it is zero.
+// Crops a window from float planes [channels, size], as one mirrored sample for each pass. Voxels
+// outside the planes are zero.
 struct CropWindow {
   static constexpr std::string_view name = "crop_window";
   DType dtype;
@@ -60,8 +62,8 @@ void run(auto& on, const CropWindow& k) {
   map_channels<CropWindowWorker<T>>(on, k, extent);
 }
 
-// The blended logits of some rows of a volume, channels last. A slice takes the place of the one
-// that lies `size[0]` before it.
+// A ring buffer of blended logits, channels last, for some rows of a volume. Slice d is stored at d
+// % size[0].
 struct LogitRing {
   float* sums;
   Index3 size;
@@ -82,34 +84,30 @@ struct BlendWindow {
   Index3 start, patch;
   Index3 first, count;  // the part of the window that lies in the ring
   Mirrorings passes;
-  unsigned swapping_axes;   // a mirror of these trades left for right,
-  const int32_t* opposite;  // and so each output for this one; padded as the channels are
-  float share;              // of one pass in the mean
+  unsigned swapping_axes;   // mirroring these axes swaps left and right
+  const int32_t* opposite;  // each output's left-right partner, padded like the channels
+  float share;              // the weight of one pass in the mean
   std::array<const float*, 3> weights;  // along each axis of the window
   Rows logits;
   LogitRing ring;
 };
 
 template <class T>
-struct BlendWindowWorker {
+struct BlendWindowWorker : WorkerBase<BlendWindow> {
+  using WorkerBase::WorkerBase;
   struct Loaded {
     Float8 sum;
     float* place;
   };
 
-  const BlendWindow& k;
-  int first;
-
-  HOST_DEVICE BlendWindowWorker(const BlendWindow& kernel, int /*sample*/, int channel)
-      : k(kernel), first(channel) {}
   HOST_DEVICE Float8 logits_of(int pass, const Index3& at) const {
     const unsigned axes = k.passes[pass];
     const T* row = Column<T>(k.logits, 0)
                        .at(pass * volume(k.patch) + flatten(mirrored(at, k.patch, axes), k.patch));
-    if ((axes & k.swapping_axes) == 0) return load8(row + first);
+    if ((axes & k.swapping_axes) == 0) return load8(row + channel);
     Float8 swapped;
     UNROLL
-    for (int i = 0; i < kChannelPack; ++i) swapped[i] = float(row[k.opposite[first + i]]);
+    for (int i = 0; i < kChannelPack; ++i) swapped[i] = float(row[k.opposite[channel + i]]);
     return swapped;
   }
   HOST_DEVICE Loaded load(int64_t voxel) const {
@@ -120,7 +118,7 @@ struct BlendWindowWorker {
       at[a] += k.first[a];
       weight *= k.weights[a][at[a]];
     }
-    float* place = k.ring.at(k.start[0] + at[0], k.start[1] + at[1], k.start[2] + at[2]) + first;
+    float* place = k.ring.at(k.start[0] + at[0], k.start[1] + at[1], k.start[2] + at[2]) + channel;
     Float8 sum = load8(place);
     NO_UNROLL
     for (int pass = 0; pass < k.passes.count; ++pass) sum = sum + logits_of(pass, at) * weight;
@@ -134,14 +132,14 @@ void run(auto& on, const BlendWindow& k) {
   map_channels<BlendWindowWorker<T>>(on, k, Extent{1, volume(k.count), k.ring.pitch()});
 }
 
-// A voxel of a resized volume, along one axis: (1 - share) of the low one, and `share` of the high.
+// One output position of a linear resize along one axis: (1 - share) * low + share * high.
 struct LinearTap {
   int low, high;
   float share;
 };
 
-// Resizes the ring's logits linearly, and gives each voxel's winning output: the first of the
-// largest or, of regions, the last that is above 0.
+// Resizes the ring's logits trilinearly, and writes each voxel's winning output. That is the first
+// arg-max or, with `regions`, the last output whose logit is above 0.
 struct LabelRing {
   static constexpr std::string_view name = "label_ring";
   static constexpr int16_t kNoRegion = -1;
@@ -156,10 +154,9 @@ struct LabelRing {
   float* logits;  // [rows, outputs, columns], or null
 };
 
-struct LabelRingWorker {
-  const LabelRing& k;
+struct LabelRingWorker : WorkerBase<LabelRing> {
+  using WorkerBase::WorkerBase;
 
-  HOST_DEVICE LabelRingWorker(const LabelRing& kernel, int /*plane*/) : k(kernel) {}
   HOST_DEVICE static Float8 mix(const Float8& low, const Float8& high, float share) {
     return low + (high - low) * share;
   }

@@ -1,5 +1,4 @@
-// GELU in its erf form, x Φ(x), to the precision of a float. Its gradient needs the normal density,
-// so Φ is taken from that too (Abramowitz and Stegun, 26.2.17), and both cost one exponential.
+// GELU and SiLU on packs. Each costs one exponential, in the forward and in the backward pass.
 #pragma once
 
 #include <cmath>
@@ -24,9 +23,10 @@ HOST_DEVICE Float8 reciprocal(Float8 x) {
 
 #else
 
-// The C library's would go lane by lane. It stops falling at e^-40, well short of slow subnormals.
+// A vectorised exp(x) for x <= 0, because the C library's is scalar. The input is clamped at -40,
+// which keeps the results far from slow subnormals.
 HOST_DEVICE Float8 exp_of_negative(Float8 x) {
-  constexpr float kRounder = 0x1.8p23F;  // adding it leaves a whole number in the lowest bits
+  constexpr float kRounder = 0x1.8p23F;  // adding it rounds to an integer in the low mantissa bits
   x = where_positive(x + 40, x, Float8{} - 40);
   const Float8 shifted = x * 1.44269504F + kRounder;
   const Float8 rest = x - (shifted - kRounder) * 0.693147181F;
@@ -45,7 +45,9 @@ HOST_DEVICE Float8 normal_density(const Float8& x) {
   return exp_of_negative(x * x * -0.5F) * 0.398942280F;
 }
 
-HOST_DEVICE Float8 normal_below(const Float8& x, const Float8& density) {
+// Φ(x), to the precision of a float, for the erf form of GELU. It is computed from the normal
+// density (Abramowitz and Stegun, 26.2.17), because the gradient needs that density too.
+HOST_DEVICE Float8 normal_cdf(const Float8& x, const Float8& density) {
   const Float8 t = reciprocal(where_positive(x, x, x * -1) * 0.2316419F + 1);
   const Float8 series =
       (((t * 1.330274429F - 1.821255978F) * t + 1.781477937F) * t - 0.356563782F) * t +
@@ -54,11 +56,25 @@ HOST_DEVICE Float8 normal_below(const Float8& x, const Float8& density) {
   return where_positive(x, tail * -1 + 1, tail);
 }
 
-HOST_DEVICE Float8 gelu(const Float8& x) { return x * normal_below(x, normal_density(x)); }
+HOST_DEVICE Float8 gelu(const Float8& x) { return x * normal_cdf(x, normal_density(x)); }
 
 HOST_DEVICE Float8 gelu_grad(const Float8& dy, const Float8& x) {
   const Float8 density = normal_density(x);
-  return dy * (normal_below(x, density) + x * density);
+  return dy * (normal_cdf(x, density) + x * density);
+}
+
+// The sigmoid, computed from exp(-|x|) so that it cannot overflow.
+HOST_DEVICE Float8 logistic(const Float8& x) {
+  const Float8 odds = exp_of_negative(where_positive(x, x * -1, x));
+  const Float8 larger = reciprocal(odds + 1);
+  return where_positive(x, larger, odds * larger);
+}
+
+HOST_DEVICE Float8 silu(const Float8& x) { return x * logistic(x); }
+
+HOST_DEVICE Float8 silu_grad(const Float8& dy, const Float8& x) {
+  const Float8 gate = logistic(x);
+  return dy * gate * (x - x * gate + 1);
 }
 
 }  // namespace ingot::kernels
