@@ -7,12 +7,12 @@
 namespace ingot::api {
 namespace {
 
-// Of a fixed size, so that a lack of memory can be reported too.
+// The buffer has a fixed size, so that running out of memory can be reported too.
 thread_local std::array<char, 4096> message;
 
-ingot_status keep(ingot_status status, std::string_view text) {
+ingot_status set_last_error(ingot_status status, std::string_view text) {
   size_t length = std::min(text.size(), message.size() - 1);
-  // A long text is not cut inside a character.
+  // Truncate at the start of a UTF-8 character.
   while (length > 0 && length < text.size() && (text[length] & 0xC0) == 0x80) --length;
   message[text.copy(message.data(), length)] = '\0';
   return status;
@@ -42,27 +42,27 @@ void Caller::report_end() const {
 
 const char* last_error() { return message.data(); }
 
-ingot_status succeeded() noexcept { return keep(INGOT_OK, ""); }
+ingot_status succeeded() noexcept { return set_last_error(INGOT_OK, ""); }
 
 ingot_status failed_with_current_exception(ingot_status refused) noexcept {
   try {
     throw;
   } catch (const CallError& error) {
-    return keep(error.status(), error.what());
+    return set_last_error(error.status(), error.what());
   } catch (const InputError& error) {
     const std::array<ingot_status, 4> by_cause{refused, INGOT_BAD_MODEL, INGOT_NEWER_MODEL,
                                                INGOT_OUT_OF_MEMORY};
-    return keep(by_cause[size_t(error.cause())], error.what());
+    return set_last_error(by_cause[size_t(error.cause())], error.what());
   } catch (const std::filesystem::filesystem_error& error) {
-    return keep(INGOT_BAD_MODEL, error.what());  // a model is all that is read from files
+    return set_last_error(INGOT_BAD_MODEL, error.what());  // only models are read from files
   } catch (const OutOfMemory& error) {
-    return keep(INGOT_OUT_OF_MEMORY, error.what());
+    return set_last_error(INGOT_OUT_OF_MEMORY, error.what());
   } catch (const std::bad_alloc&) {
-    return keep(INGOT_OUT_OF_MEMORY, "the host is out of memory");
+    return set_last_error(INGOT_OUT_OF_MEMORY, "the host is out of memory");
   } catch (const std::exception& error) {
-    return keep(INGOT_FAILURE, error.what());
+    return set_last_error(INGOT_FAILURE, error.what());
   } catch (...) {
-    return keep(INGOT_FAILURE, "a callback threw an exception");
+    return set_last_error(INGOT_FAILURE, "a callback threw an exception");
   }
 }
 

@@ -1,4 +1,4 @@
-// Where exceptions become statuses, and notes and progress become callbacks.
+// The C boundary: turns exceptions into statuses, and messages and progress into callbacks.
 #pragma once
 
 #include <ingot/ingot.h>
@@ -9,7 +9,7 @@
 
 namespace ingot::api {
 
-// A failure whose status is known where it is found.
+// An error that carries its own C status.
 class CallError : public std::runtime_error {
  public:
   CallError(ingot_status status, const std::string& message)
@@ -27,22 +27,22 @@ template <class... Arguments>
 }
 
 template <class T>
-T& given(T* pointer, const char* name) {
+T& non_null(T* pointer, const char* name) {
   if (!pointer) fail(INGOT_INVALID_ARGUMENT, "{} is null", name);
   return *pointer;
 }
 
-// The caller's side of one call.
+// One call's stream and callbacks. While it lives, this thread's messages go to the caller.
 class Caller {
  public:
   explicit Caller(const ingot_call* call);
 
   void* stream() const { return call_.stream; }
-  // Empty if nobody watches, so that the device need not be waited for.
+  // Is empty if the caller wants no progress, so that the device need not be synchronised.
   ProgressCallback on_progress() const;
-  // Throws if the call is cancelled.
+  // Reports progress, and throws if the caller cancels.
   void report(double done) const;
-  // Once the result is written, which nothing can then take back.
+  // Reports completion. The result is already written, so the call can no longer be cancelled.
   void report_end() const;
 
  private:
@@ -51,7 +51,7 @@ class Caller {
 };
 
 const char* last_error();
-// These keep the message for this thread. A refusal with no cause of its own gives `refused`.
+// These two set this thread's last error. An InputError with no specific cause maps to `refused`.
 ingot_status succeeded() noexcept;
 ingot_status failed_with_current_exception(ingot_status refused) noexcept;
 

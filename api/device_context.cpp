@@ -8,14 +8,6 @@
 
 namespace ingot::api {
 
-DeviceContext::DeviceGuard::DeviceGuard(const DeviceContext& context) {
-  if (context.gpus_) switch_back_ = context.gpus_->plugin().switch_to(context.index_);
-}
-
-DeviceContext::DeviceGuard::~DeviceGuard() {
-  if (switch_back_) switch_back_();
-}
-
 DeviceContext::DeviceContext(const ingot_options& options)
     : cache_(options.cache ? fs::path(options.cache) : usual_cache_folder()) {
   const std::string name = lowercase(options.device ? options.device : "");
@@ -66,18 +58,18 @@ void DeviceContext::check(const CallerMemory& buffer, size_t needed) const {
   }
 }
 
-void DeviceContext::follow(const Caller& caller) const {
+void DeviceContext::wait_for_stream(const Caller& caller) const {
   if (!caller.stream()) return;
   if (!gpus_) fail(INGOT_INVALID_ARGUMENT, "call.stream is given, and the model is on the CPU");
   gpus_->plugin().wait_on(caller.stream());
 }
 
 const std::byte* DeviceContext::read(const CallerMemory& buffer, size_t bytes,
-                                     std::vector<std::byte>& spare, const Caller& caller) const {
+                                     std::vector<std::byte>& staging, const Caller& caller) const {
   if (buffer.memory == INGOT_HOST) return static_cast<const std::byte*>(buffer.data);
-  spare.resize(bytes);
-  gpus_->plugin().copy_on(caller.stream(), spare.data(), buffer.data, bytes);
-  return spare.data();
+  staging.resize(bytes);
+  gpus_->plugin().copy_on(caller.stream(), staging.data(), buffer.data, bytes);
+  return staging.data();
 }
 
 void DeviceContext::write(void* to, int32_t memory, std::span<const std::byte> bytes,

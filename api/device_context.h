@@ -1,4 +1,4 @@
-// The device that a model sits on, and the caller's memory there.
+// The device that a model runs on, and access to the caller's buffers there.
 #pragma once
 
 #include <span>
@@ -10,7 +10,7 @@
 
 namespace ingot::api {
 
-// A buffer of the caller's.
+// A buffer that the caller owns. `name` is for error messages.
 struct CallerMemory {
   const char* name;
   const void* data;
@@ -20,13 +20,17 @@ struct CallerMemory {
 
 class DeviceContext {
  public:
-  // While it lives, this thread uses the seat's GPU. It then has its own back.
+  // Makes the context's GPU current on this thread, and restores the previous one when destroyed.
   class DeviceGuard {
    public:
-    explicit DeviceGuard(const DeviceContext& context);
+    explicit DeviceGuard(const DeviceContext& context) {
+      if (context.gpus_) switch_back_ = context.gpus_->plugin().switch_to(context.index_);
+    }
     DeviceGuard(const DeviceGuard&) = delete;
     DeviceGuard& operator=(const DeviceGuard&) = delete;
-    ~DeviceGuard();
+    ~DeviceGuard() {
+      if (switch_back_) switch_back_();
+    }
 
    private:
     std::function<void()> switch_back_;
@@ -34,20 +38,20 @@ class DeviceContext {
 
   explicit DeviceContext(const ingot_options& options);
 
-  // These need the seat to be taken.
+  // The functions below must be called under a DeviceGuard.
   Runtime open(const Settings& settings) const;
-  // Refuses a buffer that is null, has under `needed` bytes, or is not where it says.
+  // Rejects a buffer that is null, smaller than `needed`, or not in the memory that it claims.
   void check(const CallerMemory& buffer, size_t needed) const;
-  // Waits for the caller's earlier work, which may still fill or read a buffer on the host too.
-  void follow(const Caller& caller) const;
-  // The buffer itself, or else a copy in `spare`.
-  const std::byte* read(const CallerMemory& buffer, size_t bytes, std::vector<std::byte>& spare,
+  // Waits for the caller's stream, whose pending work may still use a host buffer as well.
+  void wait_for_stream(const Caller& caller) const;
+  // Returns a host pointer to the data: the buffer itself, or a copy of device memory in `staging`.
+  const std::byte* read(const CallerMemory& buffer, size_t bytes, std::vector<std::byte>& staging,
                         const Caller& caller) const;
   void write(void* to, int32_t memory, std::span<const std::byte> bytes,
              const Caller& caller) const;
 
  private:
-  std::optional<Gpus> gpus_;  // nothing for the CPU
+  std::optional<Gpus> gpus_;  // empty for the CPU
   int index_ = 0;
   fs::path cache_;
 };

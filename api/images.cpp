@@ -14,8 +14,8 @@ void check_constant(int32_t value, int32_t first, int32_t last, const std::strin
     fail(INGOT_INVALID_ARGUMENT, "{} is {}, which is none of its constants", name, value);
 }
 
-// Ingot's arrays have their slowest axis first.
-void place(Geometry& geometry, const ingot_volume& given) {
+// The C API orders axes x, y, z, but Ingot's arrays have their slowest axis first.
+void set_geometry(Geometry& geometry, const ingot_volume& given) {
   for (int a = 0; a < 3; ++a) {
     const Vector3 axis{given.direction[a], given.direction[3 + a], given.direction[6 + a]};
     if (!(std::abs(length(axis) - 1) < 1e-3)) {
@@ -46,7 +46,7 @@ VolumeArgument::VolumeArgument(const ingot_volume& given, const SegmentationSess
   with_context(kScanInMemory, [&] { formats::set_dimensions(shape_, size, given.channels); });
   bytes_ = voxels() * given.channels * size_of(formats::Scalar(given.type - 1));
   context.check(buffer(), bytes_);
-  place(shape_.header.geometry, given);
+  set_geometry(shape_.header.geometry, given);
 }
 
 Volume VolumeArgument::read(const Caller& caller) const {
@@ -90,7 +90,7 @@ std::vector<Click> clicks_of(const ingot_click* clicks, size_t count) {
   using enum Click::Coordinates;
   std::vector<Click> result;
   for (size_t i = 0; i < count; ++i) {
-    const auto& [position, coordinates, kind] = (&given(clicks, "clicks"))[i];
+    const auto& [position, coordinates, kind] = (&non_null(clicks, "clicks"))[i];
     const std::string name = fmt::format("clicks[{}]", i);
     check_constant(coordinates, INGOT_VOXELS, INGOT_RAS, name + ".coordinates");
     check_constant(kind, INGOT_FOREGROUND, INGOT_BACKGROUND, name + ".kind");
@@ -101,7 +101,7 @@ std::vector<Click> clicks_of(const ingot_click* clicks, size_t count) {
 }
 
 Picture picture_of(const ingot_photograph& given, const DeviceContext& context,
-                   const Caller& caller, Clear clear) {
+                   const Caller& caller, AlphaMode alpha) {
   struct Format {
     size_t bytes;
     int red, green, blue;
@@ -132,15 +132,17 @@ Picture picture_of(const ingot_photograph& given, const DeviceContext& context,
     for (int x = 0; x < given.width; ++x) {
       const uint8_t* pixel = raw + y * step + x * format.bytes;
       const Colour colour{pixel[format.red], pixel[format.green], pixel[format.blue]};
-      picture.pixels.push_back(
-          clear == Clear::white && format.bytes == 4 ? on_white(colour, pixel[3]) : colour);
+      picture.pixels.push_back(alpha == AlphaMode::over_white && format.bytes == 4
+                                   ? on_white(colour, pixel[3])
+                                   : colour);
     }
   }
   return picture;
 }
 
-Square square_of(const ingot_box& box) {
-  const auto [left, top, right, bottom] = box;
+std::optional<Square> square_of(const ingot_box* box) {
+  if (!box) return std::nullopt;
+  const auto [left, top, right, bottom] = *box;
   if (!(right - left >= 2 && bottom - top >= 2 && right - left + bottom - top < 1e6F)) {
     fail(
         INGOT_BAD_INPUT,

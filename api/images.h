@@ -1,4 +1,4 @@
-// Between the C interface's structs and Ingot's own. Each is checked whole before it is read.
+// Converts between the C API's structs and Ingot's, validating each before its data is read.
 #pragma once
 
 #include "api/device_context.h"
@@ -37,14 +37,15 @@ class LabelsArgument {
 
 std::vector<Click> clicks_of(const ingot_click* clicks, size_t count);
 
-// What shows where a photograph is transparent.
-enum class Clear : uint8_t { hidden_colour, white };
+// How to read transparent pixels: ignore the alpha channel, or composite over white.
+enum class AlphaMode : uint8_t { ignore, over_white };
 Picture picture_of(const ingot_photograph& given, const DeviceContext& context,
-                   const Caller& caller, Clear clear = Clear::hidden_colour);
-Square square_of(const ingot_box& box);
+                   const Caller& caller, AlphaMode alpha = AlphaMode::ignore);
+// Returns nothing for a null box.
+std::optional<Square> square_of(const ingot_box* box);
 
 ingot_face face_of(const FoundFace& face);
-// Gives the end of what it has written.
+// Returns the end of the range that it has written.
 ingot_landmark* copy_landmarks(const Landmarks& found, ingot_landmark* out);
 
 Camera camera_of(const ingot_camera& given);

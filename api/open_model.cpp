@@ -6,7 +6,7 @@
 namespace ingot::api {
 namespace {
 
-// A viewer may show the description, and the names of training cases may be those of people.
+// An application may display the description, and case names may identify people.
 Json without_case_names(Json description) {
   if (!description.is_object()) return description;
   description.erase("held_out");
@@ -18,11 +18,11 @@ Json without_case_names(Json description) {
 
 }  // namespace
 
-OpenModel::Turn::Turn(std::shared_ptr<OpenModel> model, const Caller& caller)
+OpenModel::CallLock::CallLock(std::shared_ptr<OpenModel> model, const Caller& caller)
     : model_(std::move(model)), lock_(model_->mutex_), guard_(model_->context_) {
   if (model_->in_call_)
     fail(INGOT_INVALID_ARGUMENT, "a callback may not use the model that calls it");
-  model_->context_.follow(caller);
+  model_->context_.wait_for_stream(caller);
   model_->in_call_ = true;
 }
 
@@ -37,7 +37,7 @@ OpenModel::OpenModel(const fs::path& path, const ingot_options& options) : conte
   family_ = settings["family"].text();
   description_ = to_json_text(without_case_names(model.description));
 
-  // Locals, so that after a failure they are freed while the seat is still taken.
+  // The runtime is a local at first, so that a failure frees it while the guard is still active.
   const DeviceContext::DeviceGuard guard(context_);
   auto runtime = std::make_unique<Runtime>(context_.open(settings));
   device_ = describe_device(*runtime);
@@ -75,7 +75,7 @@ void OpenModel::release(const std::function<void()>& free) noexcept {
     const DeviceContext::DeviceGuard guard(context_);
     free();
   } catch (const std::exception&) {
-    free();  // the GPU is lost, or CUDA is unloading; the host's part must still go
+    free();  // the GPU is lost or CUDA is unloading, but host memory must still be freed
   }
 }
 

@@ -1,4 +1,4 @@
-// A model on its device, which its handle and its sessions share.
+// A model loaded on its device, shared by its C handle and its sessions.
 #pragma once
 
 #include <mutex>
@@ -10,13 +10,13 @@ namespace ingot::api {
 
 class OpenModel {
  public:
-  // One call's hold on the model and its device.
-  class Turn {
+  // Locks the model and makes its GPU current for the duration of one call.
+  class CallLock {
    public:
-    Turn(std::shared_ptr<OpenModel> model, const Caller& caller);
-    Turn(const Turn&) = delete;
-    Turn& operator=(const Turn&) = delete;
-    ~Turn() { model_->in_call_ = false; }
+    CallLock(std::shared_ptr<OpenModel> model, const Caller& caller);
+    CallLock(const CallLock&) = delete;
+    CallLock& operator=(const CallLock&) = delete;
+    ~CallLock() { model_->in_call_ = false; }
 
     const DeviceContext& context() const { return model_->context_; }
     template <class Interface>
@@ -36,19 +36,20 @@ class OpenModel {
   ~OpenModel();
 
   ingot_model_info info() const;
-  // Refuses a model that has another task. Without a turn, only what never changes may be asked.
+  // Returns the session as `Interface`, or fails if the model has another task. Without a CallLock,
+  // only its constant properties may be read.
   template <class Interface>
   Interface& as(const char* task) const {
-    auto* able = dynamic_cast<Interface*>(session_.get());
-    if (!able) fail(INGOT_INVALID_ARGUMENT, "a {} model does not {}", family_, task);
-    return *able;
+    auto* session = dynamic_cast<Interface*>(session_.get());
+    if (!session) fail(INGOT_INVALID_ARGUMENT, "a {} model does not {}", family_, task);
+    return *session;
   }
-  // Runs `free`, which gives back some of the device's memory, between calls.
+  // Runs `free`, which releases device memory, with the model locked and its GPU current.
   void release(const std::function<void()>& free) noexcept;
 
  private:
   DeviceContext context_;
-  std::recursive_mutex mutex_;  // so that a callback's call is refused, and does not hang
+  std::recursive_mutex mutex_;  // so that a call from a callback fails instead of deadlocking
   bool in_call_ = false;
   std::unique_ptr<Runtime> runtime_;
   std::unique_ptr<InferenceSession> session_;

@@ -15,7 +15,8 @@ std::vector<bool> depends_on(const Graph& graph, std::span<const Value> wanted) 
   return depends;
 }
 
-// Each node's value as the backward pass reads it: its own, or that of a copy.
+// Maps each forward node to the value that the backward pass reads: the original, or the recomputed
+// copy under activation checkpointing.
 class ForwardValues {
  public:
   explicit ForwardValues(Graph& graph) : graph_(graph), ids_(graph.size()) {
@@ -63,7 +64,7 @@ std::vector<Value> gradients(Value y, Value dy, std::span<const Value> wanted) {
     const Grads grads = node.op->backward(total[id], forward.of(id), forward.inputs_of(id));
     for (size_t i = 0; i < grads.size(); ++i) {
       if (!grads[i] || !depends[node.inputs[i]]) continue;
-      // The newer term comes first, since an op in place overwrites its first input.
+      // The newer term comes first, because an in-place op overwrites its first input.
       Value& sum = total[node.inputs[i]];
       sum = sum ? emit(ops::Add{}, grads[i], sum) : grads[i];
     }

@@ -4,8 +4,8 @@
 
 namespace ingot {
 
-// Adds the ops that carry `dy` from `y` back to each of `wanted`. The gradient of a value that `y`
-// does not depend on is empty.
+// Appends the backward pass to the graph of `y`, whose gradient is `dy`. Returns the gradient of
+// each value in `wanted`, or an empty value where `y` does not depend on it.
 std::vector<Value> gradients(Value y, Value dy, std::span<const Value> wanted);
 
 }  // namespace ingot

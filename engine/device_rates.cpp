@@ -28,15 +28,15 @@ double best_seconds(Device& device, const kernels::KernelCall& kernel) {
 }  // namespace
 
 std::vector<double> time_runs(Device& device, const std::function<void()>& run, int count) {
-  std::vector<std::unique_ptr<DeviceTimer>> watches(count);
-  std::ranges::generate(watches, [&] { return device.make_timer(); });
-  for (const auto& watch : watches) {
-    watch->start();
+  std::vector<std::unique_ptr<DeviceTimer>> timers(count);
+  std::ranges::generate(timers, [&] { return device.make_timer(); });
+  for (const auto& timer : timers) {
+    timer->start();
     run();
-    watch->stop();
+    timer->stop();
   }
   std::vector<double> seconds;
-  std::ranges::transform(watches, std::back_inserter(seconds), &DeviceTimer::seconds);
+  std::ranges::transform(timers, std::back_inserter(seconds), &DeviceTimer::seconds);
   std::ranges::sort(seconds);
   return seconds;
 }
@@ -49,7 +49,7 @@ DeviceRates measure_rates(Device& device, DType dtype) {
   const double copy =
       best_seconds(device, {kernels::CopyBytes{to.address(), from.address(), kBytes}});
 
-  // It grows until it lasts long enough to fill the device.
+  // The batch grows until the convolution runs long enough to saturate the device.
   kernels::Convolution wide{kernels::Convolution::Pass::forward,
                             dtype,
                             {{3, 3, 3}, {1, 1, 1}, {1, 1, 1}},

@@ -1,4 +1,4 @@
-// Timing, and the rates that bound how fast a kernel can be.
+// Times work on a device, and measures the peak rates for a roofline estimate.
 #pragma once
 
 #include <algorithm>
@@ -9,7 +9,7 @@
 
 namespace ingot {
 
-// The seconds of each run, shortest first. All are enqueued before any is waited for.
+// Returns the seconds of each run, shortest first. Enqueues all runs before waiting for any.
 std::vector<double> time_runs(Device& device, const std::function<void()>& run, int count);
 
 struct DeviceRates {

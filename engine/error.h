@@ -8,11 +8,11 @@
 
 namespace ingot {
 
-// Something that the user can put right: a file, a flag or a setting. The program exits with 2.
+// An error that the user can fix, in a file, a flag or a setting. The program exits with status 2.
 // The message names the file, the cause and the cure.
 class InputError : public std::runtime_error {
  public:
-  // What a program that embeds Ingot can tell apart.
+  // The C API maps these to its status codes.
   enum class Cause : uint8_t { other, model, newer_model, memory };
 
   explicit InputError(const std::string& message, Cause cause = Cause::other)
@@ -34,7 +34,7 @@ template <class... Arguments>
   throw InputError(fmt::format(message, std::forward<Arguments>(arguments)...));
 }
 
-// Runs `action`, and puts `subject`, such as a file's name, in front of any refusal.
+// Runs `action`, and prefixes the message of any InputError with `subject`, such as a file's name.
 template <class Action>
 auto with_context(const std::string& subject, const Action& action) {
   try {
@@ -44,7 +44,7 @@ auto with_context(const std::string& subject, const Action& action) {
   }
 }
 
-// Runs `action`, and gives this cause to any refusal that has none.
+// Runs `action`, and sets `cause` on any InputError whose cause is `other`.
 template <class Action>
 auto caused_by(InputError::Cause cause, const Action& action) {
   try {
@@ -55,7 +55,7 @@ auto caused_by(InputError::Cause cause, const Action& action) {
   }
 }
 
-// Runs `action`, and adds a refusal to `problems` instead of letting it end the search for more.
+// Runs `action`, and appends any InputError to `problems`, so that all can be reported together.
 void collect_errors(std::vector<std::string>& problems, const auto& action) {
   try {
     action();
@@ -70,7 +70,7 @@ inline void refuse_problems(const std::string& subject, const std::vector<std::s
          fmt::join(problems, "\n  "));
 }
 
-// For a caller's mistake, such as shapes that do not fit.
+// Asserts against a programming error, such as mismatched shapes. Bad user input uses `refuse`.
 template <class... Arguments>
 void require(bool holds, fmt::format_string<Arguments...> message, Arguments&&... arguments) {
   if (!holds) throw std::logic_error(fmt::format(message, std::forward<Arguments>(arguments)...));

@@ -1,4 +1,4 @@
-// A program as a list of ops in the order in which they run. Each op gives one value.
+// A computation graph: a list of ops in execution order, each of which produces one value.
 #pragma once
 
 #include <deque>
@@ -11,7 +11,7 @@ class Graph;
 class Op;
 struct Node;
 
-// A node's result. A default one stands for "no value".
+// A handle to a node's result. A default-constructed Value is empty, and means "no value".
 struct Value {
   Graph* graph = nullptr;
   int id = -1;
@@ -33,30 +33,32 @@ struct Node {
 
 class Graph {
  public:
-  // Checks the shapes. Without a scope, the node takes that of its parameters or its first input.
+  // Appends a node and infers its type. If no scope is set, the node takes that of its first
+  // parameter, or else that of its first input.
   Value add(std::shared_ptr<const Op> op, std::span<const Value> inputs);
 
   Value read(const Variable& variable);
   Value constant(HostTensor contents, Layout layout = Layout::dense);
-  // `variable` holds `value` once the program has run.
+  // Stores `value` in `variable` each time the program runs.
   void write(Value value, const Variable& variable);
+  // Writes `value` to a new variable, and returns that.
   Variable output(Value value);
 
   int size() const { return int(nodes_.size()); }
   const Node& operator[](int id) const { return nodes_[id]; }
-  // The value of a variable that this graph reads, if it does.
+  // Returns the node that reads `variable`, or an empty value if there is none.
   Value find(const Variable& variable);
-  // For each value, the nodes that take it, in order.
+  // Returns the consumers of each node, in execution order.
   std::vector<std::vector<int>> users() const;
   std::string text() const;
 
-  // The nodes from `first` to the latest are run again when the backward pass comes to them, so
-  // that their values need not be kept until then.
+  // Activation checkpointing: the backward pass runs the nodes from `first` to the latest again, so
+  // that their results need not be kept until then.
   void recompute_in_backward(int first) { recomputed_[size() - 1] = first; }
-  // The first node of each such run, by its last.
+  // Maps the last node of each checkpointed range to its first.
   const std::map<int, int>& recomputed() const { return recomputed_; }
 
-  // Given to every new node until it is cleared.
+  // Sets the scope of all new nodes, until it is set to empty.
   void set_scope(std::string scope) { scope_ = std::move(scope); }
 
  private:

@@ -35,7 +35,7 @@ class HostTensor {
   HostTensor(DType dtype, Shape shape)
       : dtype_(dtype), shape_(std::move(shape)), bytes_(element_count(shape_) * size_of(dtype)) {}
 
-  // One axis long, unless a shape is given.
+  // Copies `values` into a tensor, which is one-dimensional unless a shape is given.
   template <class T>
   static HostTensor of(const std::vector<T>& values, const Shape& shape = {}) {
     const auto bytes = std::as_bytes(std::span(values));
@@ -83,7 +83,7 @@ inline NamedTensors with_prefix(NamedTensors tensors, const std::string& prefix)
   return renamed;
 }
 
-// Those whose names start with `prefix`, without it.
+// Returns the tensors whose names start with `prefix`, with the prefix removed.
 inline NamedTensors under_prefix(const NamedTensors& tensors, const std::string& prefix) {
   NamedTensors found;
   for (const auto& [name, tensor] : tensors) {

@@ -1,13 +1,13 @@
-// An op is a plain struct. Beside its attributes it has
+// An op is a plain struct. Beside its attributes, it has these members:
 //
 //   static constexpr std::string_view name;
-//   static constexpr OpTraits traits;                             (optional)
-//   TensorType infer(const TensorType&... inputs) const;          the shape rule
-//   Grads backward(Value dy, Value... inputs) const;              more graph (optional)
-//   Grads backward_from_result(Value dy, Value y) const;          or that, from its result
-//   Kernels lower(const Operand& y, const Operand&... inputs) const;
+//   static constexpr OpTraits traits;                         optional
+//   TensorType infer(const TensorType&... inputs) const;      checks shapes, returns the result's
+//   Grads backward(Value dy, Value... inputs) const;          optional; emits the gradient's ops
+//   Grads backward_from_result(Value dy, Value y) const;      optional; replaces `backward`
+//   Kernels lower(const Operand& y, const Operand&... inputs) const;    returns its kernel calls
 //
-// and `emit(op, inputs...)` adds it to its inputs' graph.
+// `emit(op, inputs...)` appends the op to the graph of its inputs.
 #pragma once
 
 #include "engine/graph.h"
@@ -16,21 +16,21 @@
 namespace ingot {
 
 struct OpTraits {
-  bool strided = false;        // its operands may be some channels of a wider tensor
-  bool strided_first = false;  // that holds only for its first input
-  bool in_place = false;       // its result may take the memory of its first input
-  bool cheap = false;          // better run twice than have its result kept for long
-  bool effect = false;         // it changes variables, and so is never pruned
-  bool on_side_stream =
-      false;  // usually only the optimizer takes its result, so nothing waits for it
+  bool strided = false;         // its operands may be channel slices of wider tensors
+  bool strided_first = false;   // only its first input may be such a slice
+  bool in_place = false;        // its result may overwrite its first input
+  bool cheap = false;           // recomputing its result is better than keeping it for long
+  bool effect = false;          // it has side effects, and so is never pruned
+  bool on_side_stream = false;  // may use the side stream: usually only the optimizer needs it
 };
 
-// A value, with the address that the memory plan gave it.
+// A value with the address that the memory plan gave it. An absent optional input has null data.
 struct Operand {
   TensorType type = {};
   std::byte* data = nullptr;
   int pitch = 0;
-  std::array<std::byte*, 3> extra = {};  // for an op's further results, if anything takes them
+  // The addresses of the op's extra results (see ops::ExtraResult). Each is null if unused.
+  std::array<std::byte*, 3> extra = {};
 
   kernels::Rows rows() const { return {data, pitch}; }
   template <class T>
@@ -41,10 +41,11 @@ struct Operand {
   float* extra_floats(int index = 0) const { return reinterpret_cast<float*>(extra.at(index)); }
 };
 
-// One for each input, in order. Those that are left out or empty have no gradient.
+// A gradient for each input, in order. An empty or omitted entry means no gradient.
 using Grads = std::vector<Value>;
 using Kernels = std::vector<kernels::KernelCall>;
 
+// The type-erased op that a graph holds. The adapters below wrap an op's struct in it.
 class Op {
  public:
   virtual ~Op() = default;
@@ -77,7 +78,7 @@ class OpWith : public Op {
   Definition definition;
 };
 
-// Spreads the lists of inputs over a definition's parameters.
+// Adapts an op with a fixed number of inputs, by unpacking each span into separate arguments.
 template <class Definition, size_t... I>
 class OpAdapter final : public OpWith<Definition> {
  public:
@@ -98,7 +99,7 @@ class OpAdapter final : public OpWith<Definition> {
   }
 };
 
-// For a definition that takes the lists as they are, since their length varies.
+// Adapts an op with a variable number of inputs, which takes the spans as they are.
 template <class Definition>
 class ListAdapter final : public OpWith<Definition> {
  public:
@@ -131,7 +132,7 @@ Value emit(Definition definition, Value first, Rest... rest) {
   return emit_in(*first.graph, std::move(definition), first, rest...);
 }
 
-// The node's attributes if it is such an op, or else null.
+// Returns the node's op if it has this type, and null otherwise.
 template <class Definition>
 const Definition* op_as(const Node& node) {
   const auto* op = dynamic_cast<const OpWith<Definition>*>(node.op.get());
@@ -143,7 +144,7 @@ const Definition* made_by(Value value) {
   return op_as<Definition>(value.node());
 }
 
-// For a kernel that works only in place: copies x to y first, unless they are the same memory.
+// Lowers to a kernel that works only in place, copying x to y first unless they share memory.
 inline Kernels overwriting(const Operand& y, const Operand& x, const kernels::KernelCall& kernel) {
   if (y.data == x.data) return {kernel};
   return {kernels::CopyBytes{y.data, x.data, y.type.bytes()}, kernel};

@@ -4,7 +4,6 @@
 #include "engine/ops/collectives.h"
 #include "engine/ops/elementwise/elementwise.h"
 #include "engine/ops/variables.h"
-#include "kernels/optimizer/optimizer.h"
 
 namespace ingot {
 namespace {
@@ -15,7 +14,8 @@ constexpr const char* kFirstMoment = "first_moment.";
 constexpr const char* kSecondMoment = "second_moment.";
 constexpr const char* kEmaPrefix = "average.";
 
-// It reaches the flat buffers directly, and relies on coming after the writes of all gradients.
+// The update op. It addresses the flat buffers directly and not through graph inputs, so it must be
+// emitted after all gradient writes.
 struct Update {
   static constexpr std::string_view name = "update";
   static constexpr OpTraits traits{.effect = true};
@@ -37,7 +37,7 @@ T* address_of(const Variable& variable) {
   return variable ? reinterpret_cast<T*>(variable.address()) : nullptr;
 }
 
-// A flat buffer, in a shape that elementwise ops take.
+// Returns a 2D view of a flat buffer, which elementwise ops accept.
 Variable in_blocks(const Variable& flat) {
   constexpr int64_t kBlock = kernels::kParameterBlock;
   const Variable view(
@@ -59,7 +59,7 @@ Optimizer::Optimizer(Device& device, ParameterStore& store, const OptimizerOptio
 }
 
 void Optimizer::minimise(Value loss) {
-  send_in_buckets(differentiate(loss));
+  all_reduce_in_buckets(differentiate(loss));
   update(loss);
 }
 
@@ -68,7 +68,7 @@ void Optimizer::accumulate(Value loss) {
   Graph& graph = *loss.graph;
   const Variable gradients = in_blocks(store_.gradients());
   if (!gradient_sum_) gradient_sum_ = Variable(device_, gradients.type());
-  // Like the update, this read relies on coming after the writes of all gradients.
+  // No graph edge orders this read of the gradients, so it must be emitted after their writes.
   graph.write(emit(ops::Add{}, graph.read(gradient_sum_), graph.read(gradients)), gradient_sum_);
   graph.write(emit(ops::Add{}, graph.read(loss_sum_), loss), loss_sum_);
 }
@@ -118,7 +118,7 @@ Optimizer::Gradients Optimizer::differentiate(Value loss) {
   return found;
 }
 
-void Optimizer::send_in_buckets(const Gradients& gradients) const {
+void Optimizer::all_reduce_in_buckets(const Gradients& gradients) const {
   std::map<int64_t, Value> by_end;
   for (const auto& [parameter, gradient] : gradients)
     by_end[parameter->offset +
@@ -179,7 +179,7 @@ void Optimizer::allocate(std::span<const Parameter* const> trained) {
 
   if (options_.ema_half_life > 0) ema_ = store_.twin(device_);
 
-  const auto of_blocks = [&](const auto& value_for) {
+  const auto per_block = [&](const auto& value_for) {
     std::vector<decltype(value_for(trained[0]->spec))> values(flat.stored_elements() /
                                                               kernels::kParameterBlock);
     for (const Parameter* parameter : trained) {
@@ -191,15 +191,15 @@ void Optimizer::allocate(std::span<const Parameter* const> trained) {
     table.allocate(device_);
     return table;
   };
-  decay_ = of_blocks([&](const ParameterSpec& spec) {
+  decay_ = per_block([&](const ParameterSpec& spec) {
     const bool is_vector = spec.file_shape.size() <= 1 || spec.is_bias;
-    const bool spared = (is_vector && !options_.decay_vectors) ||
+    const bool exempt = (is_vector && !options_.decay_vectors) ||
                         (spec.name.ends_with("bias") && !options_.decay_biases);
-    return spared ? 0 : options_.weight_decay;
+    return exempt ? 0 : options_.weight_decay;
   });
   if (group_) {
     in_group_ =
-        of_blocks([&](const ParameterSpec& spec) { return uint8_t{options_.pausable(spec.name)}; });
+        per_block([&](const ParameterSpec& spec) { return uint8_t{options_.pausable(spec.name)}; });
   }
 }
 

@@ -8,58 +8,62 @@ namespace ingot {
 struct OptimizerOptions {
   UpdateParams params;
   float weight_decay = 0;
-  bool decay_vectors = true;  // biases and norm weights
-  // With several ranks, the gradient is summed in slices of at least this size as it completes.
+  bool decay_vectors = true;  // applies weight decay to biases and norm weights
+  // With several ranks, gradients are all-reduced in buckets of at least this size.
   size_t bucket_bytes = size_t{16} << 20;
   bool sends_bf16 = false;
-  double ema_half_life = 0;  // in steps, of a moving average of the weights; 0 keeps none
-  bool decay_biases = true;  // those whose names end in "bias", whatever their shape
+  double ema_half_life = 0;  // in steps; 0 keeps no moving average of the weights
+  bool decay_biases = true;  // applies weight decay to every "*bias", whatever its shape
 
-  // Either may be empty. A frozen parameter gets no gradient, and so costs no backward pass.
+  // Optional filters on parameter names. A frozen parameter gets no gradient, and so costs no
+  // backward pass. A pausable one is subject to `Optimizer::pause`.
   using Selection = std::function<bool(const std::string& name)>;
   Selection frozen = {};
   Selection pausable = {};
 };
 
-// A step whose loss or gradient is not finite changes nothing but the step counter.
+// Owns the optimizer's state on the device. A step with a non-finite loss or gradient is skipped:
+// it only advances the step counter.
 class Optimizer {
  public:
-  // How many steps may run between two calls of `records`.
+  // At most this many steps may run between calls of `records`, which reads a ring buffer.
   static constexpr int kRecordCapacity = 256;
 
   Optimizer(Device& device, ParameterStore& store, const OptimizerOptions& options);
 
-  // Adds the backward pass and the update to the loss's graph. The first call allocates the store,
-  // in the order in which gradients complete. A parameter with no gradient is never decayed.
-  // With several ranks, the loss is the whole batch's: see ops/collectives.h.
+  // Appends the backward pass and the update to the loss's graph. The first call allocates the
+  // store, in the order in which gradients complete. A parameter with no gradient is never decayed.
+  // With several ranks, `loss` must be that of the global batch: see ops/collectives.h.
   void minimise(Value loss);
 
-  // For a batch whose samples run one by one. The first adds the backward pass to a sample's graph,
-  // and adds its gradient to a running sum. The second updates with the mean over the samples of
-  // all ranks, of which this one may have had none, and clears the sum.
+  // Gradient accumulation: appends the backward pass to one sample's graph, and adds its gradients
+  // to a running sum.
   void accumulate(Value loss);
+  // Returns a graph that updates with the mean accumulated gradient, and clears the sum. `samples`
+  // counts those of all ranks; this rank may have had none.
   Graph update_with_mean(int samples);
 
-  // Its first element is the number of the step that runs next.
+  // The first element of this variable is the index of the next step.
   const Variable& step_counter() const { return counters_; }
   double rate_at(int64_t step) const { return options_.params.schedule.rate(step); }
-  // These wait for the device.
+  // `steps_done` and `records` synchronise with the device.
   int64_t steps_done() const;
   std::vector<StepRecord> records(int64_t first_step, int64_t end_step) const;
 
-  // While they are paused, the pausable parameters keep their values and their moments, and Adam
-  // counts their steps apart. It waits for the device.
+  // Pauses or resumes the pausable parameters, and synchronises with the device. Paused parameters
+  // keep their values and moments, and have their own count for Adam's bias correction.
   void pause(bool paused);
 
   const ParameterStore& store() const { return store_; }
-  // Null if none is kept, or before the store is allocated. The caller gives it its first values.
+  // Returns the moving average of the weights, which the caller must initialise. It is null if none
+  // is kept, or before the store is allocated.
   ParameterStore* ema() { return ema_ ? &*ema_ : nullptr; }
 
-  // What updates have changed of the store, as it lies there.
+  // Downloads the trained prefix of the flat weight buffer, in storage order.
   HostTensor trained_weights() const;
   NamedTensors save() const;
   void load(const NamedTensors& state);
-  // Moves along the schedule. The moments, and Adam's count of its updates, stay as they are.
+  // Sets the step counter, and so the learning rate. The moments and Adam's update count stay.
   void skip_to(int64_t step);
   size_t bytes() const;
   size_t gradient_bytes() const { return store_.gradients().type().bytes(); }
@@ -68,7 +72,7 @@ class Optimizer {
   using Gradients = std::map<const Parameter*, Value>;
 
   Gradients differentiate(Value loss);
-  void send_in_buckets(const Gradients& gradients) const;
+  void all_reduce_in_buckets(const Gradients& gradients) const;
   void update(Value loss);
   void allocate(std::span<const Parameter* const> trained);
 

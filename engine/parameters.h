@@ -6,15 +6,15 @@
 namespace ingot {
 
 struct ParameterSpec {
-  std::string name;    // upstream's
+  std::string name;    // as in upstream's state_dict
   Shape file_shape;    // in PyTorch's axis order
-  Shape file_strides;  // the step in storage that each of those axes takes
+  Shape file_strides;  // the stride in storage of each of those axes
   TensorType type;     // as stored, in float32
   float initial_mean = 0;
   float initial_stddev = 0;
-  bool initially_uniform = false;  // and not normal
-  bool is_bias = false;            // although it has several axes, and so is decayed as vectors are
-  std::vector<float> initial_pattern = {};  // if given, it repeats in place of the mean
+  bool initially_uniform = false;           // otherwise normal
+  bool is_bias = false;                     // decayed like a vector, although it has several axes
+  std::vector<float> initial_pattern = {};  // if given, it is tiled and replaces the mean
 };
 
 struct Parameter {
@@ -28,14 +28,15 @@ class ParameterStore {
  public:
   explicit ParameterStore(DType compute) : compute_(compute) {}
 
-  // A name that is declared again gives the same parameter, which is how programs share weights.
+  // Declaring a name again returns the same parameter, which is how programs share weights.
   const Parameter& declare(ParameterSpec spec);
   const std::deque<Parameter>& parameters() const { return parameters_; }
 
-  // Lays the parameters out, with those in `trained` first and in that order, and ends declaring.
+  // Allocates the flat buffers, after which no new parameter may be declared. Those in `trained`
+  // come first, in that order, and form the buffers' trained prefix.
   void allocate(Device& device, std::span<const Parameter* const> trained = {});
   bool allocated() const { return bool(weights_); }
-  // Another store with this one's layout, which holds zeros and no gradients.
+  // Returns a zero-filled store with the same layout and no gradients, as the EMA needs.
   ParameterStore twin(Device& device) const;
 
   void initialise(uint64_t seed) const;
@@ -43,13 +44,13 @@ class ParameterStore {
   void load(const NamedTensors& tensors) const;
   NamedTensors save() const { return from_flat(weights_); }
 
-  // Between a flat buffer, or its trained front, and tensors as files hold them.
+  // These convert between a flat buffer, or its trained prefix, and tensors in PyTorch's layout.
   NamedTensors from_flat(const Variable& flat) const;
   HostTensor to_flat(const NamedTensors& tensors, int64_t elements) const;
 
   const Variable& weights() const { return weights_; }
-  const Variable& working_copy() const { return working_copy_; }  // empty in float32
-  const Variable& gradients() const { return gradients_; }        // of the trained front only
+  const Variable& working_copy() const { return working_copy_; }  // in bf16; empty for float32
+  const Variable& gradients() const { return gradients_; }        // covers only the trained prefix
   size_t bytes() const;
 
  private:

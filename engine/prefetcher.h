@@ -1,4 +1,4 @@
-// Makes the data of the coming steps on other threads, while the device works on this one.
+// Loads the data of upcoming steps on other threads, while the device runs the current step.
 #pragma once
 
 #include <functional>
@@ -16,20 +16,20 @@ class Prefetcher {
   Prefetcher(int steps_ahead, std::function<Job(int64_t step)> job_for)
       : steps_ahead_(steps_ahead), job_for_(std::move(job_for)) {}
 
-  // On return, jobs are at work only for the `steps_ahead` steps after this one.
+  // Waits for the step's data. On return, only the next `steps_ahead` steps have running jobs.
   Data take(int64_t step) {
-    if (coming_.empty() || coming_.begin()->first != step) coming_.clear();
+    if (pending_.empty() || pending_.begin()->first != step) pending_.clear();
     for (int64_t later = step; later <= step + steps_ahead_; ++later) {
-      if (!coming_.contains(later))
-        coming_[later] = std::async(std::launch::async, job_for_(later));
+      if (!pending_.contains(later))
+        pending_[later] = std::async(std::launch::async, job_for_(later));
     }
-    return coming_.extract(step).mapped().get();
+    return pending_.extract(step).mapped().get();
   }
 
  private:
   int steps_ahead_;
   std::function<Job(int64_t)> job_for_;
-  std::map<int64_t, std::future<Data>> coming_;
+  std::map<int64_t, std::future<Data>> pending_;
 };
 
 }  // namespace ingot

@@ -2,7 +2,6 @@
 
 #include "engine/ops/collectives.h"
 #include "engine/ops/layout/rearrange.h"
-#include "engine/ops/stream_wait.h"
 #include "engine/ops/variables.h"
 #include "kernels/core/heartbeat.h"
 
@@ -26,14 +25,14 @@ std::vector<Program> Program::untuned(std::vector<Graph> graphs, Runtime& runtim
   Device& device = *runtime.device;
   std::vector<Program> programs;
   programs.reserve(graphs.size());
-  // Outside a recording, the host would spend longer on a side queue's events than the queue saves.
+  // Without graph capture, a side stream's events would cost the host more time than they save.
   for (Graph& graph : graphs) programs.push_back({std::move(graph), runtime, /*side_limit=*/0});
-  const auto most = [&](const auto& bytes) {
+  const auto largest = [&](const auto& bytes) {
     return std::invoke(bytes, *std::ranges::max_element(programs, {}, bytes));
   };
-  const auto arena = runtime.arena.borrow(device, most(&Program::arena_bytes));
+  const auto arena = runtime.arena.borrow(device, largest(&Program::arena_bytes));
   for (Program& program : programs) program.prepare(arena, /*tuned=*/false);
-  const auto workspace = runtime.workspace.borrow(device, most(&Program::workspace_bytes));
+  const auto workspace = runtime.workspace.borrow(device, largest(&Program::workspace_bytes));
   for (Program& program : programs) {
     program.workspace_ = workspace;
     program.pieces_ = {program.enqueuer(0, program.steps_->size())};
@@ -45,7 +44,7 @@ void Program::prepare(std::shared_ptr<const SharedBlock::Block> arena, bool tune
   arena_ = std::move(arena);
   allocate_variables();
   const std::vector<Operand> operands = placed_operands();
-  std::map<int, std::function<void()>> waits;  // of the nodes on the side queue
+  std::map<int, std::function<void()>> waits;  // by node, for those on the side stream
   for (int id = 0; id < graph_.size(); ++id) {
     if (op_as<ops::StreamWait>(graph_[id])) waits[graph_[id].inputs[0]] = {};
   }
@@ -88,22 +87,17 @@ Program::Step Program::step_of(int id, std::span<const Operand> operands, bool t
   const Node& node = graph_[id];
   Step step{on_side_stream ? Step::Kind::on_side_stream : Step::Kind::main,
             {},
-            {std::string(node.op->name()),
-             node.scope,
-             node.type.text(),
-             {},
-             double(node.type.bytes()),
-             0,
-             0}};
+            {std::string(node.op->name()), node.scope, node.type.text()}};
+  step.description.bytes = double(node.type.bytes());
   std::vector<Operand> inputs;
   for (const int input : node.inputs) {
     inputs.push_back(operands[input]);
     step.description.bytes += double(graph_[input].type.bytes());
   }
-  // These move only the channels that are not already in their place.
+  // These two copy only the channels that are not in place, which their kernels' costs count.
   if (op_as<ops::ConcatChannels>(node) || op_as<ops::SliceChannels>(node))
     step.description.bytes = 0;
-  const std::span scratch(arena_->memory.get(), arena_->bytes);  // it holds nothing between runs
+  const std::span scratch(arena_->memory.get(), arena_->bytes);  // unused between runs
   for (const kernels::KernelCall& call : node.op->lower(operands[id], inputs)) {
     step.launches.push_back(device_->prepare(call, {tuned, on_side_stream, scratch}));
     step.description.plan += step.launches.back().plan;
@@ -180,18 +174,18 @@ void Program::allocate_variables() const {
 std::vector<KernelProfile> Program::profile(int repeats) const {
   std::vector<Step> steps = *steps_;
   std::erase_if(steps, [](const Step& step) { return step.kind == Step::Kind::wait; });
-  std::vector<std::unique_ptr<DeviceTimer>> watches(steps.size());
-  std::ranges::generate(watches, [&] { return device_->make_timer(); });
+  std::vector<std::unique_ptr<DeviceTimer>> timers(steps.size());
+  std::ranges::generate(timers, [&] { return device_->make_timer(); });
   std::vector<std::vector<double>> times(steps.size());
   for (int repeat = 0; repeat < repeats; ++repeat) {
     run();  // keeps the device busy while the host gets ahead of it
     for (size_t i = 0; i < steps.size(); ++i) {
-      watches[i]->start();
+      timers[i]->start();
       steps[i].enqueue(workspace_->memory.get(), side_workspace());
       if (steps[i].kind == Step::Kind::on_side_stream) steps[i].launches.back().wait();
-      watches[i]->stop();
+      timers[i]->stop();
     }
-    for (size_t i = 0; i < steps.size(); ++i) times[i].push_back(watches[i]->seconds());
+    for (size_t i = 0; i < steps.size(); ++i) times[i].push_back(timers[i]->seconds());
   }
 
   std::vector<KernelProfile> profiles;

@@ -1,4 +1,4 @@
-// A graph made ready to run: optimised, given addresses and plans, and recorded for replay.
+// A compiled graph: optimised, with its memory and kernels planned, and captured for replay.
 #pragma once
 
 #include "engine/passes/memory_plan.h"
@@ -12,24 +12,24 @@ struct KernelProfile {
   std::string op;
   std::string scope;
   std::string result;
-  std::string plan;
-  double bytes;  // that it cannot avoid moving
-  double operations;
-  double seconds;
+  std::string plan = {};
+  double bytes = 0;  // the minimum memory traffic
+  double operations = 0;
+  double seconds = 0;
 };
 
 class Program {
  public:
   Program(const Graph& graph, Runtime& runtime);
 
-  // For work that comes in too many sizes to tune and record. These programs take their plans by
-  // rule, launch kernel by kernel, and share memory that is allocated once, for the largest.
+  // Compiles graphs that come in too many sizes to autotune and capture. These programs choose
+  // plans by heuristics, launch kernel by kernel, and share memory that is sized for the largest.
   static std::vector<Program> untuned(std::vector<Graph> graphs, Runtime& runtime);
 
   // Enqueues one run, and allocates nothing.
   void run() const;
 
-  // Runs it `repeats` times op by op, and gives each op's median time.
+  // Runs the program op by op `repeats` times, and returns each op's median time.
   std::vector<KernelProfile> profile(int repeats) const;
 
   size_t arena_bytes() const { return memory_.arena_bytes; }

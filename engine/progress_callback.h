@@ -4,7 +4,7 @@
 
 namespace ingot {
 
-// Is told what share of a long piece of work is done, and may throw to end it. It may be empty.
+// Receives the fraction of the work that is done, and may throw to cancel it. It may be empty.
 using ProgressCallback = std::function<void(double done)>;
 
 }  // namespace ingot

@@ -8,7 +8,7 @@ void with_collectives(Runtime& runtime, const std::function<void()>& work) {
     work();
     runtime.group.barrier();
   } catch (...) {
-    // The cause is made known first, or the others would report only that their sums broke off.
+    // Publish the failure first, or the other ranks would report only an aborted all-reduce.
     runtime.group.local_group().fail(std::current_exception());
     if (runtime.communicator) runtime.communicator->abandon();
     throw;

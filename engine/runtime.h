@@ -7,8 +7,8 @@
 
 namespace ingot {
 
-// Memory whose contents do not outlive one run, so that programs can take turns in it. A program
-// that needs more than is there gets a new block, and so the largest should be built first.
+// Scratch memory that all programs reuse, since its contents do not outlive one run. A program that
+// needs more than the current block allocates a new one, so build the largest program first.
 class SharedBlock {
  public:
   struct Block {
@@ -28,7 +28,7 @@ class SharedBlock {
   std::weak_ptr<const Block> current_;
 };
 
-// It must outlive its programs and variables.
+// A Runtime must outlive its programs and variables.
 struct Runtime {
   std::unique_ptr<Device> device;
   DType dtype = DType::f32;  // of activations
@@ -37,14 +37,14 @@ struct Runtime {
   SharedBlock workspace = {};
 
   ProcessGroup group = {};
-  std::unique_ptr<Communicator> communicator = {};  // null if the rank is alone
-  // Otherwise a program is recorded in pieces, and its collectives are launched between them.
+  std::unique_ptr<Communicator> communicator = {};  // null with a single rank
+  // If false, a program is captured in pieces, and its collectives are launched between them.
   bool captures_collectives = false;
 };
 
-// For work that enqueues sums, and waits for them. It starts and ends on all ranks together, since
-// allocating, freeing or tuning beside another rank's sum can deadlock. If it throws, the sums are
-// given up before unwinding frees anything.
+// Runs `work`, which enqueues all-reduces and waits for them, between two barriers: allocating,
+// freeing or autotuning during another rank's all-reduce can deadlock. If `work` throws, the
+// pending all-reduces are aborted before the caller's unwinding frees anything.
 void with_collectives(Runtime& runtime, const std::function<void()>& work);
 
 }  // namespace ingot

@@ -24,10 +24,10 @@ StepParamsBuffer::StepParamsBuffer(const Variable& target, Planner planner, Runt
     : planner_(std::move(planner)),
       table_({DType::u8, {rows_ahead(target, max_rows), int64_t(target.type().bytes())}}),
       cursor_({DType::i64, {1}}),
-      next_(next_row_graph(target, table_, cursor_), runtime) {}
+      copy_next_row_(next_row_graph(target, table_, cursor_), runtime) {}
 
 void StepParamsBuffer::take(int64_t row) {
-  if (row != coming_ || row == end_) {
+  if (row != next_row_ || row == end_) {
     end_ = row + table_.type().samples();
     std::vector<std::byte> bytes;
     for (int64_t later = row; later < end_; ++later)
@@ -35,8 +35,8 @@ void StepParamsBuffer::take(int64_t row) {
     table_.upload(HostTensor::of(bytes, table_.type().shape));
     cursor_.upload(HostTensor::of<int64_t>({0}));
   }
-  next_.run();
-  coming_ = row + 1;
+  copy_next_row_.run();
+  next_row_ = row + 1;
 }
 
 }  // namespace ingot

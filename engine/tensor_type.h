@@ -8,8 +8,8 @@ namespace ingot {
 
 enum class Layout : uint8_t {
   dense,     // labels, tables and float planes
-  channels,  // the last axis is padded to whole packs: activations, per-channel vectors, scalars
-  filter,    // [outputs, d, h, w, inputs], with both ends padded
+  channels,  // last axis padded to kChannelPack: activations, per-channel vectors, scalars
+  filter,    // [outputs, d, h, w, inputs], with outputs and inputs padded
 };
 
 struct TensorType {
@@ -29,9 +29,10 @@ struct TensorType {
   bool is_activation() const { return layout == Layout::channels && shape.size() == 5; }
   int samples() const { return int(shape.front()); }
   int channels() const { return int(shape.back()); }
-  // Of an activation, a filter or labels [samples, d, h, w].
+  // Returns the spatial size of an activation, a filter, or labels [samples, d, h, w].
   Index3 size() const { return {int(shape.at(1)), int(shape.at(2)), int(shape.at(3))}; }
 
+  // Returns the stored length of the last axis, including its padding.
   int pitch() const {
     return layout == Layout::dense ? channels() : round_up(channels(), kernels::kChannelPack);
   }

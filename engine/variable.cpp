@@ -11,7 +11,7 @@ bool same_on_host(const TensorType& type) {
   return type.dtype != DType::bf16 && type.stored_elements() == element_count(type.shape);
 }
 
-// Calls visit(index on the host, index in storage) for every real element.
+// Calls visit(index on the host, index in storage) for every element that is not padding.
 void for_elements(const TensorType& type, const auto& visit) {
   const int64_t channels = type.channels();
   const int64_t pitch = type.pitch();

@@ -8,8 +8,7 @@
 
 namespace ingot {
 
-// A shared handle. A graph may mention a variable before it has an address: a program allocates
-// those that have none yet.
+// A shared handle. A graph may use a variable with no memory yet, which its Program allocates.
 class Variable {
  public:
   Variable() = default;
@@ -23,15 +22,15 @@ class Variable {
   bool placed() const { return state_->memory != nullptr; }
   std::byte* address() const;
 
-  // Gives it memory of its own, holding zeros or its constant.
+  // Allocates the variable's own memory, and fills it with zeros or with its constant.
   void allocate(Device& device) const;
-  // Makes it a view of `whole`, from one of its elements on.
+  // Makes the variable a view of `whole` that starts at `first_element`.
   void place_in(const Variable& whole, int64_t first_element) const;
 
-  // On the host a tensor has no padding, and bf16 is float.
+  // Host tensors have no padding and hold bf16 as float; these two convert.
   void upload(const HostTensor& tensor) const;
   HostTensor download() const;
-  // These take part of a dense variable.
+  // These two copy raw bytes to or from part of a dense variable.
   void upload_at(int64_t first_element, std::span<const std::byte> bytes) const;
   void download_at(int64_t first_element, std::span<std::byte> bytes) const;
 

@@ -13,6 +13,8 @@
 namespace ingot {
 namespace {
 
+constexpr float kNormEpsilon = 1e-5F;  // PyTorch's default
+
 struct Weights {
   Value filter, bias;
 };
@@ -23,9 +25,9 @@ Weights weights(const Scope& scope, const Shape& shape, const Shape& strides,
   const int64_t fan_in = element_count(shape) / shape[0];
   const float slope = options.init_slope;
   const bool uniform = options.uniform_init;
-  const float usual = uniform ? std::sqrt(1 / (3 * float(fan_in)))
-                              : std::sqrt(2 / ((1 + slope * slope) * float(fan_in)));
-  const float stddev = options.stddev > 0 ? options.stddev : usual;
+  const float default_stddev = uniform ? std::sqrt(1 / (3 * float(fan_in)))
+                                       : std::sqrt(2 / ((1 + slope * slope) * float(fan_in)));
+  const float stddev = options.stddev > 0 ? options.stddev : default_stddev;
   const int outputs = options.channels;
   const Value filter = scope.parameter({"weight", shape, strides, type, 0, stddev, uniform});
   if (!options.bias) return {filter, {}};
@@ -34,7 +36,7 @@ Weights weights(const Scope& scope, const Shape& shape, const Shape& strides,
                                    {1},
                                    TensorType::vector(outputs),
                                    options.initial_bias,
-                                   uniform && options.stddev == 0 ? usual : 0,
+                                   uniform && options.stddev == 0 ? default_stddev : 0,
                                    uniform})};
 }
 
@@ -56,13 +58,22 @@ Weights conv_weights(const Scope& scope, const TensorType& x, const ConvOptions&
 struct Biased {
   Value x, bias;
 
-  // The bias is empty if y has none.
+  // Splits y into the input and the bias of its AddBias. The bias is empty if y has none.
   static Biased parts_of(Value y) {
     return made_by<ops::AddBias>(y) ? Biased{y.input(0), y.input(1)} : Biased{y, {}};
   }
 };
 
 Value with_bias(Value x, Value bias) { return bias ? emit(ops::AddBias{}, x, bias) : x; }
+
+// A 1x1 convolution. `shape` and `strides` describe its filter as model files hold it.
+Value pointwise_conv(const Scope& scope, Value x, const Shape& shape, const Shape& strides,
+                     const ConvOptions& options) {
+  const auto type =
+      TensorType::filter(DType::f32, options.channels, {1, 1, 1}, x.type().channels());
+  const auto [filter, bias] = weights(scope, shape, strides, type, options);
+  return with_bias(emit(ops::Conv{}, x, filter), bias);
+}
 
 Value plus(Value sum, Value term) { return sum ? emit(ops::Add{}, sum, term) : term; }
 
@@ -76,33 +87,30 @@ Value conv(const Scope& scope, Value x, const ConvOptions& options) {
 }
 
 Value linear(const Scope& scope, Value x, const ConvOptions& options, int axes) {
-  const int inputs = x.type().channels();
-  Shape shape{options.channels, inputs};
+  Shape shape{options.channels, x.type().channels()};
   Shape strides{x.type().pitch(), 1};
   shape.resize(axes, 1);
   strides.resize(axes, 0);
-  const auto [filter, bias] =
-      weights(scope, shape, strides,
-              TensorType::filter(DType::f32, options.channels, {1, 1, 1}, inputs), options);
-  return with_bias(emit(ops::Conv{}, x, filter), bias);
+  return pointwise_conv(scope, x, shape, strides, options);
 }
 
-// With each filter padded by zeros to the full width, the concatenation is a sum. Fusion makes that
-// one pass, and each branch's gradient a term of the convolution that also reads its input.
+// Padding each filter's outputs with zeros to the full width turns the concatenation into a sum.
+// Fusion makes that sum one kernel, and merges each branch's dgrad into that of the other
+// convolution that reads the same input.
 Value concat_convs(std::span<const std::pair<Scope, Value>> branches, const ConvOptions& options) {
-  ops::ShiftOutputs widen{0, options.channels * int(branches.size())};
+  ops::ShiftOutputs pad_outputs{0, options.channels * int(branches.size())};
   Value sums;
   Value biases;
   for (const auto& [scope, x] : branches) {
     const auto [filter, bias] = conv_weights(scope, x.type(), options);
-    sums = plus(sums, emit(ops::Conv{}, x, emit(widen, filter)));
-    biases = plus(biases, emit(widen, bias));
-    widen.shift += options.channels;
+    sums = plus(sums, emit(ops::Conv{}, x, emit(pad_outputs, filter)));
+    biases = plus(biases, emit(pad_outputs, bias));
+    pad_outputs.shift += options.channels;
   }
   return emit(ops::AddBias{}, sums, biases);
 }
 
-// The blocks do not overlap, so each is one row of a matrix product.
+// The output blocks do not overlap, so this is a pointwise convolution followed by DepthToSpace.
 Value conv_transpose(const Scope& scope, Value x, const ConvOptions& options) {
   const int inputs = x.type().channels();
   const auto [d, h, w] = options.stride;
@@ -120,21 +128,14 @@ Value patch_conv(const Scope& scope, Value x, const ConvOptions& options) {
   const auto [d, h, w] = options.stride;
   const int64_t tap = x.type().pitch();
   const Value blocks = emit(ops::SpaceToDepth{options.stride}, x);
-  const auto [filter, bias] =
-      weights(scope, {options.channels, x.type().channels(), d, h, w},
-              {tap * w * h * d, 1, tap * w * h, tap * w, tap},
-              TensorType::filter(DType::f32, options.channels, {1, 1, 1}, blocks.type().channels()),
-              options);
-  return with_bias(emit(ops::Conv{}, blocks, filter), bias);
+  return pointwise_conv(scope, blocks, {options.channels, x.type().channels(), d, h, w},
+                        {tap * w * h * d, 1, tap * w * h, tap * w, tap}, options);
 }
 
 Value conv_of_windows(const Scope& scope, Value windows, const ConvOptions& options) {
   const int64_t tap = windows.type().channels() / kernels::CellWindows::kTaps;
-  const auto [filter, bias] = weights(
-      scope, {options.channels, tap, 3, 3}, {9 * tap, 1, 3 * tap, tap},
-      TensorType::filter(DType::f32, options.channels, {1, 1, 1}, windows.type().channels()),
-      options);
-  return with_bias(emit(ops::Conv{}, windows, filter), bias);
+  return pointwise_conv(scope, windows, {options.channels, tap, 3, 3}, {9 * tap, 1, 3 * tap, tap},
+                        options);
 }
 
 Value depthwise_conv_transpose(const Scope& scope, Value x) {
@@ -155,13 +156,13 @@ Value instance_norm(const Scope& scope, Value x) {
   const int channels = x.type().channels();
   const Value weight = scope.per_channel("weight", channels, 1);
   const Value bias = scope.per_channel("bias", channels, 0);
-  return emit(ops::InstanceNorm{}, x, emit(ops::NormStatistics{1e-5F}, x), weight, bias);
+  return emit(ops::InstanceNorm{}, x, emit(ops::NormStatistics{kNormEpsilon}, x), weight, bias);
 }
 
 Value instance_norm_gelu(const Scope& scope, Value x, const Dropout& channels, Value residual) {
   const Value weight = scope.per_channel("weight", x.type().channels(), 1);
   const Value bias = scope.per_channel("bias", x.type().channels(), 0);
-  const ops::NormStatistics measure{1e-5F, {channels.probability, channels.layer}};
+  const ops::NormStatistics measure{kNormEpsilon, {channels.probability, channels.layer}};
   const Value statistics = channels.key ? emit(measure, x, channels.key) : emit(measure, x);
   const ops::InstanceNorm normalize{.gelu = true};
   return residual ? emit(normalize, x, statistics, weight, bias, residual)
@@ -173,14 +174,14 @@ Value instance_norm(Value x) {
     return x.graph->constant(HostTensor::of(std::vector(x.type().channels(), value)),
                              Layout::channels);
   };
-  return emit(ops::InstanceNorm{}, x, emit(ops::NormStatistics{1e-5F}, x), all(1), all(0));
+  return emit(ops::InstanceNorm{}, x, emit(ops::NormStatistics{kNormEpsilon}, x), all(1), all(0));
 }
 
 Value group_norm(const Scope& scope, Value x, const GroupNormOptions& options, Value shift) {
   const Value weight = scope.per_channel("weight", x.type().channels(), 1);
   const Value bias = scope.per_channel("bias", x.type().channels(), 0);
   const ops::GroupNorm normalize{{options.groups, options.silu}};
-  const ops::GroupStatistics measure{normalize.params, 1e-5F};
+  const ops::GroupStatistics measure{normalize.params, kNormEpsilon};
   if (!shift) return emit(normalize, x, emit(measure, x), weight, bias);
   const auto [unbiased, earlier_bias] = Biased::parts_of(x);
   const Value whole = with_bias(shift, earlier_bias);
@@ -188,7 +189,7 @@ Value group_norm(const Scope& scope, Value x, const GroupNormOptions& options, V
 }
 
 Value batch_norm(const Scope& scope, Value biased, const BatchNormOptions& options) {
-  // Clearing on both sides stops the gradient into the empty slots, and that out of them.
+  // Clearing both the input and the output stops gradients into and out of the empty slots.
   const Value slots = options.training ? options.slots : Value{};
   const auto cleared = [&](Value all) {
     return slots ? emit(ops::ClearEmptySlots{}, all, slots) : all;
@@ -207,7 +208,8 @@ Value batch_norm(const Scope& scope, Value biased, const BatchNormOptions& optio
     sources.push_back(ops::gather_samples(
         slots ? emit(ops::SlotMoments{}, x, slots) : emit(ops::BatchMoments{}, x), shard));
   }
-  const Value statistics = emit_list(ops::BatchStatistics{1e-5F, 0.1F, bool(cancelled)}, sources);
+  const Value statistics =
+      emit_list(ops::BatchStatistics{kNormEpsilon, 0.1F, bool(cancelled)}, sources);
   const ops::BatchNorm normalize{options.slope, !shard.whole()};
   return cleared(options.residual ? emit(normalize, x, statistics, weight, bias, options.residual)
                                   : emit(normalize, x, statistics, weight, bias));

@@ -10,12 +10,12 @@ struct ConvOptions {
   int channels;
   Index3 kernel = {1, 1, 1};  // odd; the padding keeps the size at stride 1
   Index3 stride = {1, 1, 1};
-  float init_slope = 0;  // of the leaky ReLU that He's initialisation allows for
+  float init_slope = 0;  // the leaky ReLU slope that He initialisation assumes
   Index3 dilation = {1, 1, 1};
-  bool uniform_init = false;  // PyTorch's default for the filter and the bias, in place of He's
-  bool planar = false;        // a Conv2d, whose filter has no depth in files
+  bool uniform_init = false;  // PyTorch's default initialisation instead of He's
+  bool planar = false;        // a Conv2d, whose filter has no depth axis in model files
   bool bias = true;
-  float stddev = 0;  // of the filter's first values, if not 0. The bias then starts as below
+  float stddev = 0;  // if not 0, the filter's initial stddev, and the bias starts constant
   float initial_bias = 0;
 };
 
@@ -25,9 +25,9 @@ struct Dropout {
   int layer = 0;  // layers with the same number and key drop the same values
 };
 
-// Numbers a network's dropout layers as it is built.
+// Gives each dropout layer its own number while a network is built.
 struct Dropouts {
-  Value key = {};  // of the batch's first sample; without one, nothing is dropped
+  Value key = {};  // the random key of the batch's first sample; empty turns dropout off
   int layers = 0;
 
   Dropout next(float probability) {
@@ -37,52 +37,53 @@ struct Dropouts {
 
 struct BatchNormOptions {
   float slope = 1;       // of the leaky ReLU that follows: 0 for a ReLU, and 1 for none
-  Value residual = {};   // is added before that
+  Value residual = {};   // optional; added before the activation
   bool training = true;  // otherwise it normalises with its running statistics
-  const ProcessGroup* synchronised = nullptr;  // takes its statistics over the batches of all ranks
-  Value slots =
-      {};  // one for each sample. In training, the empty ones count for nothing and give 0
+  const ProcessGroup* synchronised = nullptr;  // if set, statistics span all ranks (SyncBatchNorm)
+  // An optional kernels::Slot for each sample. In training, the samples of empty slots are left
+  // out of the statistics, and their output is 0.
+  Value slots = {};
 };
 
 struct GroupNormOptions {
   int groups;
-  bool silu = true;  // follows it
+  bool silu = true;  // applies a SiLU after the norm
 };
 
 Value conv(const Scope& scope, Value x, const ConvOptions& options);
-// A pointwise one whose filter has `axes` axes in files: 2 for a Linear, and 3 for a Conv1d.
+// A pointwise convolution whose filter has `axes` axes in model files: 2 for Linear, 3 for Conv1d.
 Value linear(const Scope& scope, Value x, const ConvOptions& options, int axes = 2);
-// The concatenation of a pointwise convolution of each input, each with `options.channels`.
+// Applies a pointwise convolution with `options.channels` to each input, and concatenates them.
 Value concat_convs(std::span<const std::pair<Scope, Value>> branches, const ConvOptions& options);
-// A transposed convolution whose kernel is its stride.
+// A transposed convolution whose kernel size equals its stride.
 Value conv_transpose(const Scope& scope, Value x, const ConvOptions& options);
-// A convolution whose kernel is its stride.
+// A convolution whose kernel size equals its stride.
 Value patch_conv(const Scope& scope, Value x, const ConvOptions& options);
-// A 3x3 convolution of a picture with whole packs of channels, from what ops::CellWindows took of
-// it.
+// A 3x3 convolution at only the cells that ops::CellWindows gathered. The channels of the gathered
+// map must be a multiple of kChannelPack.
 Value conv_of_windows(const Scope& scope, Value windows, const ConvOptions& options);
-// Doubles a picture with a transposed convolution of each channel alone, which starts as bilinear.
+// Upsamples an image 2x with a depthwise transposed convolution, which is initialised as bilinear.
 Value depthwise_conv_transpose(const Scope& scope, Value x);
 Value instance_norm(const Scope& scope, Value x);
 // gelu(norm(dropout of whole channels(x))), plus any residual.
 Value instance_norm_gelu(const Scope& scope, Value x, const Dropout& channels, Value residual = {});
-// With no weight and no bias.
+// An instance norm with no weight and no bias.
 Value instance_norm(Value x);
-// Of x plus any `shift`, which has one voxel. A bias that comes just before it joins that shift.
+// Normalises x plus an optional one-voxel `shift`. A bias just before the norm joins that shift.
 Value group_norm(const Scope& scope, Value x, const GroupNormOptions& options, Value shift = {});
-// A bias that comes just before it moves only the running mean, and is not trained.
+// The norm cancels a bias just before it, which only shifts the running mean and is not trained.
 Value batch_norm(const Scope& scope, Value x, const BatchNormOptions& options = {});
 Value relu(Value x, const Dropout& dropout = {});
 Value leaky_relu(Value x, float slope);
 Value concatenate(Value first, Value second);
-// `convolved` is what `conv` gave, so that its bias costs no pass of its own.
+// `convolved` must be a result of `conv`, whose bias is fused into the sigmoid's kernel.
 Value sigmoid(Value convolved);
-// The sum of any x and the results of `conv`, likewise.
+// Adds up results of `conv` and an optional x. Their biases are summed first and added once.
 Value add_convolved(Value x, std::span<const Value> convolved);
-// Of 2x2 blocks of height and width.
+// 2x2 max pooling in height and width.
 Value max_pool(Value x);
-// Adds `coarse` to each pixel of its 2x2 block. Both are what `add_convolved` gave with an x, so
-// that those sums cost no pass of their own.
+// fine + upsample_nearest(coarse). Both must be results of `add_convolved` with an x, whose
+// additions are fused into this kernel.
 Value add_upsampled(Value fine, Value coarse);
 
 }  // namespace ingot

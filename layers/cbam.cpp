@@ -14,13 +14,13 @@ Value cbam(const Scope& scope, Value x) {
                        .planar = true,
                        .bias = false};
   };
-  const auto perceptron = [&, layers = scope / "channel_attention" / "fc"](Value pooled) {
+  const auto mlp = [&, layers = scope / "channel_attention" / "fc"](Value pooled) {
     return linear(layers / 2, relu(linear(layers / 0, pooled, options(channels / kCbamReduction))),
                   options(channels));
   };
-  const Value of_peaks = perceptron(emit(ops::GlobalMaxPool{}, x));
-  const Value of_means = perceptron(emit(ops::GlobalAvgPool{}, x));
-  const Value gated = emit(ops::Gate{}, x, emit(ops::Add{}, of_peaks, of_means));
+  const Value from_max = mlp(emit(ops::GlobalMaxPool{}, x));
+  const Value from_mean = mlp(emit(ops::GlobalAvgPool{}, x));
+  const Value gated = emit(ops::Gate{}, x, emit(ops::Add{}, from_max, from_mean));
   return emit(
       ops::Gate{}, gated,
       conv(scope / "spatial_attention" / "conv", emit(ops::ChannelPool{}, gated), options(1, 7)));

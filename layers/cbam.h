@@ -6,8 +6,8 @@ namespace ingot {
 
 constexpr int kCbamReduction = 16;
 
-// Woo et al.'s convolutional block attention, on pictures: a gate for each channel, and then one
-// for each pixel.
+// CBAM, Woo et al.'s convolutional block attention, on 2D images: a gate for each channel, and then
+// one for each pixel.
 Value cbam(const Scope& scope, Value x);
 
 }  // namespace ingot

@@ -40,7 +40,8 @@ Value cross_entropy_loss(Value logits, Value labels) {
 
 Value dice_ce_loss(Value logits, Value labels, const Targets& targets, bool batch_dice,
                    const Shard& shard) {
-  // Upstream averages over regions only when there is no ignore label, and that sets the balance.
+  // nnU-Net averages the cross-entropy over regions only when there is no ignore label, which
+  // changes its weight against Dice.
   const bool averaged = targets.regions && targets.ignored_label < 0;
   return emit(ops::DiceCeLoss{{targets.first_foreground_output(), batch_dice,
                                averaged ? 1 / float(targets.outputs()) : 1}},

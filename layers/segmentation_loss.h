@@ -1,4 +1,4 @@
-// Cross-entropy, and nnU-Net's loss: that minus soft Dice, on each of several heads.
+// Cross-entropy, and nnU-Net's loss: cross-entropy minus soft Dice, with deep supervision.
 #pragma once
 
 #include "engine/distributed/shard.h"
@@ -10,31 +10,31 @@ namespace ingot {
 struct Targets {
   int label_count = 0;
   std::vector<std::vector<int>> labels_of_output;
-  bool regions = false;    // outputs may overlap, and each has a sigmoid; otherwise 0 is background
-  int ignored_label = -1;  // counts in no loss or metric
+  bool regions = false;    // sigmoid outputs that may overlap; otherwise 0 is background
+  int ignored_label = -1;  // excluded from every loss and metric
 
-  // One for each label, under a softmax.
+  // Returns targets with one softmax output for each label.
   static Targets classes(int count);
 
   int outputs() const { return int(labels_of_output.size()); }
   int first_foreground_output() const { return regions ? 0 : 1; }
 };
 
-// The mean over all voxels. Each label is a class.
+// The mean cross-entropy over all voxels, with each label as a class.
 Value cross_entropy_loss(Value logits, Value labels);
-// With a `shard`, the logits are this rank's, and the result is that of the whole batch.
+// With a `shard`, the logits are this rank's, and the loss is that of the global batch.
 Value dice_ce_loss(Value logits, Value labels, const Targets& targets, bool batch_dice,
                    const Shard& shard = {});
 
-// Halving from the full-size head down, with none for the coarsest unless it is alone. They sum
-// to 1.
+// Returns each head's weight. They halve from the full-size head down and sum to 1. The coarsest
+// head gets 0, unless it is the only one.
 std::vector<double> deep_supervision_weights(int heads);
 
 // `heads` run from full size down, and `labels` are full size.
 Value deep_supervision_loss(std::span<const Value> heads, Value labels, const Targets& targets,
                             bool batch_dice, const Shard& shard = {});
 
-// [samples, 3, outputs]: the voxels that are predicted rightly, predicted, and labelled.
+// Returns voxel counts as [samples, 3, outputs]: true positives, predicted, and labelled.
 Value overlap_counts(Value logits, Value labels, const Targets& targets, const Shard& shard = {});
 
 }  // namespace ingot

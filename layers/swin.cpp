@@ -13,8 +13,8 @@ Index3 shift_of(const Index3& window, bool shifted) {
   return shifted ? Index3{window[0] / 2, window[1] / 2, window[2] / 2} : Index3{};
 }
 
-// Without its bias, which the next op adds.
-Value product(const Scope& scope, Value x, int outputs) {
+// The op that follows adds the layer's bias in its own kernel.
+Value linear_without_bias(const Scope& scope, Value x, int outputs) {
   return linear(scope, x, {.channels = outputs, .bias = false, .stddev = kInitialStddev});
 }
 
@@ -38,7 +38,7 @@ class SwinBlock {
  private:
   Value attend(const Scope& scope, Value x) const {
     const int channels = x.type().channels();
-    Value qkv = product(scope / "qkv", x, 3 * channels);
+    Value qkv = linear_without_bias(scope / "qkv", x, 3 * channels);
     if (options_.qkv_bias)
       qkv = emit(ops::AddBias{}, qkv, (scope / "qkv").per_channel("bias", 3 * channels, 0));
     const ops::WindowParams params{
@@ -55,17 +55,17 @@ class SwinBlock {
   }
 
   Value expand(const Scope& scope, Value x) {
-    const Value hidden = product(scope, x, options_.hidden_channels);
-    return drop_values(
+    const Value hidden = linear_without_bias(scope, x, options_.hidden_channels);
+    return apply_dropout(
         emit(ops::Gelu{}, hidden, scope.per_channel("bias", options_.hidden_channels, 0)));
   }
 
   Value add_projected(const Scope& scope, Value skip, Value x) {
     const int channels = skip.type().channels();
-    Value branch = product(scope, x, channels);
+    Value branch = linear_without_bias(scope, x, channels);
     Value bias = scope.per_channel("bias", channels, 0);
     if (dropouts_.key && options_.dropout > 0) {
-      branch = drop_values(emit(ops::AddBias{}, branch, bias));
+      branch = apply_dropout(emit(ops::AddBias{}, branch, bias));
       bias = x.graph->constant(HostTensor(DType::f32, {channels}), Layout::channels);
     }
     const auto [probability, key, layer] = dropouts_.next(options_.drop_path);
@@ -73,7 +73,7 @@ class SwinBlock {
                : emit(ops::ResidualAdd{}, branch, skip, bias);
   }
 
-  Value drop_values(Value x) {
+  Value apply_dropout(Value x) {
     const auto [probability, key, layer] = dropouts_.next(options_.dropout);
     return key ? emit(ops::Dropout{{probability, layer}}, x, key) : x;
   }

@@ -11,14 +11,14 @@ struct SwinOptions {
   int heads;
   int hidden_channels;
   bool qkv_bias = false;
-  std::optional<float> scale = {};  // of the scores, if not one over the root of a head's width
+  std::optional<float> scale = {};  // of the attention scores; the default is 1 / sqrt(head width)
   float drop_path = 0;
   float dropout = 0;
 };
 
 Value swin_block(const Scope& scope, Value x, const SwinOptions& options, Dropouts& dropouts);
 
-// The buffers that PyTorch's block keeps beside its parameters. Ours derives them as it goes.
+// Returns the buffers in the state_dict of PyTorch's block. Ingot's kernels compute them instead.
 NamedTensors swin_buffers(const Index3& size, const Index3& window, bool shifted);
 bool is_swin_buffer(const std::string& name);
 

@@ -29,7 +29,8 @@ class HostCommunicator final : public Communicator {
  private:
   static constexpr int64_t kPiece = int64_t{1} << 20;
 
-  // bf16 saves nothing here. It rounds all the same, so that a setting has one meaning.
+  // bf16 saves no bandwidth here, but values are still rounded so that the setting means the same
+  // for every communicator.
   void reduce(const AllReduceArgs& piece) const {
     const std::span values(reinterpret_cast<float*>(staging_.get()), piece.count);
     const auto round = [&] {

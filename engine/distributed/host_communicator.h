@@ -5,8 +5,8 @@
 
 namespace ingot {
 
-// Sums through the host: in shared memory between threads, and over MPI between processes. It
-// serves any device, and each sum is done by the time that its function returns.
+// Returns a communicator that all-reduces on the host: in shared memory between threads, and over
+// MPI between processes. It works with any device, and each all-reduce blocks until it is complete.
 std::unique_ptr<Communicator> connect_through_host(const ProcessGroup& group, Device& device);
 
 }  // namespace ingot

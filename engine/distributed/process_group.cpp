@@ -74,37 +74,38 @@ void LocalGroup::barrier(int local_rank, const std::function<void()>& once) {
   check();
 }
 
-// No rank can finish the next meeting, and so replace the result, before all have copied this one.
+// Reading `gathered_` needs no lock: the next all-gather cannot overwrite it until every rank has
+// copied it and reached that barrier.
 std::vector<std::string> ProcessGroup::all_gather(const std::string& message) const {
-  LocalGroup& local_group = *local_;
-  local_group.slots_[local_rank_].message = message;
-  local_group.barrier(local_rank_, [&] {
+  LocalGroup& local = *local_;
+  local.slots_[local_rank_].message = message;
+  local.barrier(local_rank_, [&] {
     std::string own;
-    for (const LocalGroup::RankSlot& local_rank : local_group.slots_)
-      append_with_length(own, local_rank.message);
-    local_group.gathered_.clear();
+    for (const auto& slot : local.slots_) append_with_length(own, slot.message);
+    local.gathered_.clear();
     for (const std::string& packed :
-         local_group.processes_ ? local_group.processes_->all_gather(own) : std::vector{own})
-      unpack(packed, local_group.gathered_);
+         local.processes_ ? local.processes_->all_gather(own) : std::vector{own})
+      unpack(packed, local.gathered_);
   });
-  return local_group.gathered_;
+  return local.gathered_;
 }
 
-// The values are copied into the team, which outlives a rank that leaves because of a failure.
+// The values are copied into the LocalGroup, because a rank that fails may free its own buffer
+// while the others are still reading.
 void ProcessGroup::all_reduce(std::span<float> values) const {
-  LocalGroup& local_group = *local_;
-  std::vector<float>& total = local_group.total_;
-  local_group.slots_[local_rank_].values.assign(values.begin(), values.end());
-  local_group.barrier(local_rank_, [&] { total.resize(values.size()); });
+  LocalGroup& local = *local_;
+  std::vector<float>& total = local.total_;
+  local.slots_[local_rank_].values.assign(values.begin(), values.end());
+  local.barrier(local_rank_, [&] { total.resize(values.size()); });
 
-  const Shard part = Shard::of(int(values.size()), local_rank_, local_group.size());
+  const Shard part = Shard::of(int(values.size()), local_rank_, local.size());
   const auto own = std::span(total).subspan(part.first, part.count);
-  std::copy_n(local_group.slots_[0].values.begin() + part.first, part.count, own.begin());
-  for (const LocalGroup::RankSlot& other : std::span(local_group.slots_).subspan(1))
+  std::copy_n(local.slots_[0].values.begin() + part.first, part.count, own.begin());
+  for (const LocalGroup::RankSlot& other : std::span(local.slots_).subspan(1))
     std::transform(own.begin(), own.end(), other.values.begin() + part.first, own.begin(),
                    std::plus<>());
-  local_group.barrier(local_rank_, [&] {
-    if (local_group.processes_) local_group.processes_->all_reduce(total);
+  local.barrier(local_rank_, [&] {
+    if (local.processes_) local.processes_->all_reduce(total);
   });
   std::ranges::copy(total, values.begin());
 }
@@ -119,11 +120,11 @@ Rendezvous ProcessGroup::rendezvous() const {
 }
 
 std::any ProcessGroup::once_per_process_any(const std::function<std::any()>& make) const {
-  LocalGroup& local_group = *local_;
-  if (local_rank_ == 0) local_group.shared_ = make();
-  local_group.barrier(local_rank_);
-  const std::any result = local_group.shared_;
-  local_group.barrier(local_rank_, [&] { local_group.shared_.reset(); });
+  LocalGroup& local = *local_;
+  if (local_rank_ == 0) local.shared_ = make();
+  local.barrier(local_rank_);
+  const std::any result = local.shared_;
+  local.barrier(local_rank_, [&] { local.shared_.reset(); });
   return result;
 }
 

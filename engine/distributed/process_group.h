@@ -1,4 +1,4 @@
-// The ranks of a run, and how their threads meet on the host.
+// The ranks of a run, one thread each, and their collectives on the host.
 #pragma once
 
 #include <any>
@@ -13,18 +13,19 @@
 
 namespace ingot {
 
-// The ranks of this process. Every process of a run has equally many.
+// The state that the ranks of this process share. Every process of a run has the same number.
 class LocalGroup {
  public:
   using Handler = std::function<void(const std::exception_ptr&)>;
 
-  // `on_failure` hears of the first cause before any rank does.
+  // `on_failure` is called with the first failure, before any rank sees it.
   explicit LocalGroup(int size, Processes* processes = nullptr, Handler on_failure = {});
 
   int size() const { return int(slots_.size()); }
-  Processes* processes() const { return processes_; }
+  Processes* processes() const { return processes_; }  // null without MPI
+  Processes::Place place() const { return place_; }
 
-  // Keeps the first cause. Each rank then throws at its next meeting, or in the one that it is in.
+  // Stores the first failure. Each rank then throws from its current or next collective.
   void fail(std::exception_ptr cause);
   std::exception_ptr failure() const;
   HeartbeatMessage heartbeat() const;
@@ -38,7 +39,7 @@ class LocalGroup {
     std::vector<float> values;
   };
 
-  // Waits for all ranks. The last to come runs `once` before any goes on.
+  // Waits for all local ranks. The last to arrive runs `once` before any of them continues.
   void barrier(int local_rank, const std::function<void()>& once = {});
   void check() const;
 
@@ -57,10 +58,10 @@ class LocalGroup {
   std::exception_ptr failure_;
 };
 
-// One rank's handle. All ranks must call `all_gather`, `all_reduce` and `share` in the same order.
+// One rank's handle to the group. All ranks must call the collectives in the same order.
 class ProcessGroup {
  public:
-  // Alone.
+  // A group of one rank.
   ProcessGroup() : ProcessGroup(std::make_shared<LocalGroup>(1), 0) {}
   ProcessGroup(std::shared_ptr<LocalGroup> local_group, int local_rank)
       : local_(std::move(local_group)), local_rank_(local_rank) {}
@@ -72,12 +73,12 @@ class ProcessGroup {
   LocalGroup& local_group() const { return *local_; }
   Shard shard_of(int total) const { return Shard::of(total, rank(), size()); }
 
-  // Gives each rank's message.
+  // Returns every rank's message, in rank order.
   std::vector<std::string> all_gather(const std::string& message) const;
   void barrier() const { all_gather({}); }
-  // In place, and in the order of the ranks.
+  // Sums in place. It adds in rank order, so the result is reproducible.
   void all_reduce(std::span<float> values) const;
-  // One rank of each process runs `make`, and all of them get its result.
+  // A collective: one rank of each process runs `make`, and all of its ranks share the result.
   template <class Make>
   auto once_per_process(const Make& make) const {
     using Result = std::shared_ptr<const std::invoke_result_t<Make>>;
@@ -88,7 +89,7 @@ class ProcessGroup {
   // Throws once any rank has failed.
   void check() const { local_->check(); }
   Rendezvous rendezvous() const;
-  // For a meeting that takes place on the device, so that the rank that never came can be named.
+  // Counts a device collective, so that the watchdog can name a rank that misses it.
   void count_collective() const { ++local_->slots_[local_rank_].collectives; }
 
  private:

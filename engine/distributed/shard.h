@@ -4,13 +4,13 @@
 
 namespace ingot {
 
-// One rank's run of the items that all ranks share out, such as a batch's samples.
+// One rank's contiguous range of `total` items, such as the samples of a batch.
 struct Shard {
   int first = 0;
   int count = 0;
   int total = 0;
 
-  // As even as can be, with the larger ones first.
+  // Splits as evenly as possible. The lower ranks get the remainder.
   static Shard of(int total, int rank, int ranks) {
     const auto start = [&](int r) { return r * (total / ranks) + std::min(r, total % ranks); };
     return {start(rank), start(rank + 1) - start(rank), total};

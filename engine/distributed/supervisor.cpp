@@ -11,7 +11,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Time is counted in ticks, so that a run that is suspended as a whole has not stalled.
+// Time is counted in ticks and not by the clock, so that suspending the whole run is not a stall.
 constexpr auto kTick = 100ms;
 constexpr int kTicksPerSecond = 1s / kTick;
 constexpr int kTicksToUnwind = 4 * kTicksPerSecond;
@@ -19,29 +19,25 @@ constexpr int kTicksToUnwind = 4 * kTicksPerSecond;
 class Watchdog {
  public:
   Watchdog(const LocalGroup& local_group, double seconds)
-      : local_(local_group),
-        seconds_(seconds),
-        place_(local_group.processes() ? local_group.processes()->in_run()
-                                       : Processes::Place{0, 1}),
-        peers_(place_.count) {}
+      : local_(local_group), seconds_(seconds), place_(local_group.place()), peers_(place_.count) {}
 
   bool all_finished() const {
     return std::ranges::all_of(peers_,
                                [](const Peer& peer) { return peer.heartbeat.finished != 0; });
   }
 
-  // Throws at a stall.
+  // Exchanges heartbeats, and throws if the run has stalled.
   void tick(bool finished) {
-    std::vector<std::optional<HeartbeatMessage>> heartbeat_messages(1);
+    std::vector<std::optional<HeartbeatMessage>> messages(1);
     HeartbeatMessage own = local_.heartbeat();
     own.finished = int(finished);
-    if (local_.processes()) heartbeat_messages = local_.processes()->exchange_heartbeats(own);
-    heartbeat_messages[place_.index] = own;
+    if (local_.processes()) messages = local_.processes()->exchange_heartbeats(own);
+    messages[place_.index] = own;
 
     ++idle_ticks_;
     for (size_t i = 0; i < peers_.size(); ++i) {
       ++peers_[i].silent_ticks;
-      if (const std::optional<HeartbeatMessage>& heartbeat = heartbeat_messages[i]) {
+      if (const std::optional<HeartbeatMessage>& heartbeat = messages[i]) {
         if (heartbeat->heartbeats != peers_[i].heartbeat.heartbeats) idle_ticks_ = 0;
         peers_[i] = {*heartbeat, 0};
       }
@@ -86,7 +82,7 @@ void run_ranks(int count, Processes* processes, const Supervision& supervision,
                const std::function<void(const ProcessGroup&)>& work) {
   const auto local_group =
       std::make_shared<LocalGroup>(count, processes, processes ? supervision.give_up : nullptr);
-  const auto failing_group = [&](const auto& action) {
+  const auto reporting_failure = [&](const auto& action) {
     try {
       action();
     } catch (...) {
@@ -95,20 +91,20 @@ void run_ranks(int count, Processes* processes, const Supervision& supervision,
   };
   std::vector<std::future<void>> running;
   for (int local_rank = 0; local_rank < count; ++local_rank) {
-    failing_group([&] {
-      running.push_back(std::async(std::launch::async, failing_group,
+    reporting_failure([&] {
+      running.push_back(std::async(std::launch::async, reporting_failure,
                                    [&, local_rank] { work({local_group, local_rank}); }));
     });
   }
 
-  Watchdog watch(*local_group, supervision.stall_seconds);
-  for (int ticks_since_failure = 0; !watch.all_finished();) {
+  Watchdog watchdog(*local_group, supervision.stall_seconds);
+  for (int ticks_since_failure = 0; !watchdog.all_finished();) {
     if (running.empty()) std::this_thread::sleep_for(kTick);
     while (!running.empty() && running.back().wait_for(kTick) == std::future_status::ready)
       running.pop_back();
     const std::exception_ptr failure = local_group->failure();
     if (!failure) {
-      failing_group([&] { watch.tick(running.empty()); });
+      reporting_failure([&] { watchdog.tick(running.empty()); });
     } else if (running.empty()) {
       std::rethrow_exception(failure);
     } else if (++ticks_since_failure > kTicksToUnwind) {

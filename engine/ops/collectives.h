@@ -1,8 +1,8 @@
-// Ops that join the ranks of a run. The program gives them to its communicator; with none, a rank
-// is alone, and they leave their input as it is.
+// Collective ops. Program runs them on its communicator. With a single rank there is none, and they
+// leave their input unchanged.
 //
-// A loss is that of the whole batch, and the same on every rank. Each rank finds the gradient
-// through its own samples, so the ranks' gradients are added, and uneven shares need no weights.
+// A loss is that of the global batch, and is the same on every rank. Each rank backpropagates
+// through its own samples only, so gradients are summed, and uneven shards need no weighting.
 #pragma once
 
 #include "engine/distributed/shard.h"
@@ -19,7 +19,7 @@ struct AllReduce {
     require(x.dtype == DType::f32 && x.layout != Layout::dense, "it sums only packs of floats");
     return x;
   }
-  // What follows is the same on every rank, and so is its gradient.
+  // Everything downstream is the same on every rank, and so dy needs no all-reduce.
   Grads backward(Value dy, Value /*x*/) const { return {dy}; }
   Kernels lower(const Operand& y, const Operand& x) const {
     if (y.data == x.data) return {};
@@ -41,7 +41,7 @@ struct TakeSamples {
   }
 };
 
-// This rank's samples in their places in the whole batch, with zeros for the others.
+// Scatters this rank's samples to their positions in the global batch, with zeros elsewhere.
 struct PlaceSamples {
   static constexpr std::string_view name = "place_samples";
   Shard shard;
@@ -60,13 +60,13 @@ struct PlaceSamples {
   }
 };
 
-// For a few figures of each sample. Adding zeros is exact, so a sum is the only collective needed.
+// An all-gather for a few values per sample. Adding zeros is exact, so an all-reduce can do it.
 inline Value gather_samples(Value own, const Shard& shard) {
   return shard.whole() ? own : emit(AllReduce{}, emit(PlaceSamples{shard}, own));
 }
 
-// Starts the sum of a slice of the flat gradient. Its inputs are the gradients in that slice, and
-// it relies on coming after their writes.
+// Starts the all-reduce of one slice of the flat gradient buffer. Its inputs are the gradients in
+// that slice, and it must be emitted after their writes.
 struct AllReduceBucket {
   static constexpr std::string_view name = "all_reduce_bucket";
   static constexpr OpTraits traits{.effect = true};

@@ -1,4 +1,4 @@
-// Where values come from and go to.
+// Ops that do no arithmetic: they read, write, forward or wait for values.
 #pragma once
 
 #include "engine/op.h"
@@ -14,7 +14,7 @@ struct Read {
   Kernels lower(const Operand& /*y*/) const { return {}; }
 };
 
-// Usually free: the memory plan has the value computed in the variable.
+// Usually launches nothing, because the memory plan computes the value directly in the variable.
 struct Write {
   static constexpr std::string_view name = "write";
   static constexpr OpTraits traits{.effect = true};
@@ -30,7 +30,7 @@ struct Write {
   }
 };
 
-// What the op of its input writes to `Operand::extra`, beside its own result.
+// A further result of the op that produces its input. That op writes it to `Operand::extra[index]`.
 struct ExtraResult {
   static constexpr std::string_view name = "extra_result";
   TensorType type;
@@ -40,7 +40,7 @@ struct ExtraResult {
   Kernels lower(const Operand& /*y*/, const Operand& /*first*/) const { return {}; }
 };
 
-// Its input, through which no gradient flows back.
+// Returns its input and stops the gradient.
 struct Detach {
   static constexpr std::string_view name = "detach";
   static constexpr OpTraits traits{.in_place = true};
@@ -53,7 +53,7 @@ struct Detach {
   }
 };
 
-// Takes a table of bytes and a cursor, which it moves on.
+// Copies the row of a table that a cursor points to, and advances the cursor.
 struct NextRow {
   static constexpr std::string_view name = "next_row";
   TensorType row;
@@ -77,6 +77,17 @@ struct Zeros {
   Kernels lower(const Operand& y) const {
     return {kernels::CopyBytes{y.data, nullptr, type.bytes()}};
   }
+};
+
+// Puts the op that produces its first input on the side stream, and marks where the main stream
+// waits for it. The other inputs are everything that the op reads or writes, so that the memory
+// plan cannot reuse them before then.
+struct StreamWait {
+  static constexpr std::string_view name = "stream_wait";
+  static constexpr OpTraits traits{.strided = true, .effect = true};
+
+  TensorType infer(std::span<const TensorType> /*inputs*/) const { return {}; }
+  Kernels lower(const Operand& /*y*/, std::span<const Operand> /*inputs*/) const { return {}; }
 };
 
 }  // namespace ingot::ops

@@ -1,5 +1,4 @@
 #include "engine/ops/collectives.h"
-#include "engine/ops/stream_wait.h"
 #include "engine/ops/variables.h"
 #include "engine/passes/passes.h"
 #include "engine/passes/rewriter.h"
@@ -7,19 +6,20 @@
 namespace ingot {
 namespace {
 
-// About two layers of a backward pass. A longer lead would hold more memory.
+// How many nodes the main stream may run ahead of a side-stream op: about two layers of a backward
+// pass. A longer lead would keep more memory alive.
 constexpr int kLeadNodes = 14;
 
-class SideStream {
+class SideStream : Rewriter {
  public:
-  SideStream(const Graph& graph, size_t limit) : old_(graph), limit_(limit), rewriter_(graph) {}
+  SideStream(const Graph& graph, size_t limit) : Rewriter(graph), limit_(limit) {}
 
-  Graph run() && {
+  Graph run() {
     for (int id = 0; id < old_.size(); ++id) {
       const auto blocks = [&](const Running& op) { return must_end_before(op, id); };
-      while (std::ranges::any_of(running_, blocks)) await_oldest();
-      const Value result = rewriter_.copy(id);
-      if (fits_side_stream(old_[id])) running_.push_back({{id}, {result}, rewriter_.visit(id)});
+      while (std::ranges::any_of(running_, blocks)) wait_for_oldest();
+      const Value result = copy(id);
+      if (fits_side_stream(old_[id])) running_.push_back({{id}, {result}, visit(id)});
       if (!op_as<ops::ExtraResult>(old_[id])) continue;
       for (Running& op : running_) {
         if (op.old_results.front() != old_[id].inputs[0]) continue;
@@ -27,13 +27,13 @@ class SideStream {
         op.results.push_back(result);
       }
     }
-    while (!running_.empty()) await_oldest();
-    return std::move(rewriter_).finish();
+    while (!running_.empty()) wait_for_oldest();
+    return finish();
   }
 
  private:
   struct Running {
-    std::vector<int> old_results;  // its own first, and then its extra ones
+    std::vector<int> old_results;  // the op's result, and then its extra results
     std::vector<Value> results, inputs;
   };
 
@@ -46,22 +46,20 @@ class SideStream {
   bool must_end_before(const Running& op, int id) const {
     const Node& node = old_[id];
     if (op_as<ops::ExtraResult>(node)) return false;
-    // An effect may change a variable that the op reads, and a collective may end a recording.
+    // An effect may change a variable that the op reads, and an all-reduce may end a graph capture.
     return node.op->traits().effect || op_as<ops::AllReduce>(node) ||
            id > op.old_results.front() + kLeadNodes ||
            std::ranges::find_first_of(node.inputs, op.old_results) != node.inputs.end();
   }
 
-  void await_oldest() {
+  void wait_for_oldest() {
     std::vector<Value> held = running_.front().results;
     std::ranges::copy(running_.front().inputs, std::back_inserter(held));
     emit_list(ops::StreamWait{}, held);
     running_.pop_front();
   }
 
-  const Graph& old_;
   size_t limit_;
-  Rewriter rewriter_;
   std::deque<Running> running_;
 };
 

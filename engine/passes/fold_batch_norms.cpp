@@ -10,23 +10,16 @@
 namespace ingot {
 namespace {
 
-class NormFolder {
+class NormFolder : Rewriter {
  public:
-  NormFolder(const Graph& graph, const ParameterStore& store)
-      : old_(graph), users_(graph.users()), store_(store), rewriter_(graph) {}
+  NormFolder(const Graph& graph, const ParameterStore& store) : Rewriter(graph), store_(store) {}
 
-  Graph run() && {
-    for (int id = 0; id < old_.size(); ++id) {
-      if (uses_running_statistics(old_[id])) {
-        rewriter_.replace(
-            id, rewriter_.visit(id)[0].graph->constant(statistics_of(old_[id]), Layout::channels));
-      } else if (folds(old_[id])) {
-        rewriter_.replace(id, folded(old_[id], rewriter_.visit(id)[0]));
-      } else {
-        rewriter_.copy(id);
-      }
-    }
-    return prune(std::move(rewriter_).finish());
+  Graph run() {
+    return rewrite([&](int id) {
+      if (uses_running_statistics(old_[id]))
+        return visit(id)[0].graph->constant(statistics_of(old_[id]), Layout::channels);
+      return folds(old_[id]) ? folded(old_[id], visit(id)[0]) : Value{};
+    });
   }
 
  private:
@@ -40,7 +33,7 @@ class NormFolder {
            op_as<ops::Conv>(old_[node.inputs[0]]) && users_[node.inputs[0]].size() == 1;
   }
 
-  // In float32, so that a filter is rounded only once.
+  // Downloads the parameter's float32 master copy, so that a folded filter is rounded only once.
   HostTensor parameter_in(const Node& node, int input) const {
     const auto* read = op_as<ops::Read>(old_[node.inputs[input]]);
     const auto found = std::ranges::find(store_.parameters(), read ? read->variable : Variable(),
@@ -94,17 +87,16 @@ class NormFolder {
     return slope == 0 ? emit(ops::Relu{}, y) : emit(ops::LeakyRelu{slope}, y);
   }
 
-  const Graph& old_;
-  std::vector<std::vector<int>> users_;
   const ParameterStore& store_;
-  Rewriter rewriter_;
+  const std::vector<std::vector<int>> users_ = old_.users();
 };
 
 }  // namespace
 
 Graph fold_batch_norms(const Graph& graph, const ParameterStore& store) {
-  const Graph pruned = prune(graph);  // a bias that a norm cancels would still count as a user
-  return NormFolder(pruned, store).run();
+  // Prune first, or the unused AddBias before a norm would count as a user of the convolution.
+  const Graph pruned = prune(graph);
+  return prune(NormFolder(pruned, store).run());
 }
 
 }  // namespace ingot

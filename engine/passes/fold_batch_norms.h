@@ -4,9 +4,8 @@
 
 namespace ingot {
 
-// For weights that will not change again, which `store` already holds. A batch norm that uses its
-// running statistics becomes part of the convolution before it or, where there is none, keeps
-// statistics that are worked out once.
+// Folds each inference-mode batch norm into the convolution before it, or precomputes its
+// statistics where there is none. `store` must already hold the final weights.
 Graph fold_batch_norms(const Graph& graph, const ParameterStore& store);
 
 }  // namespace ingot

@@ -1,4 +1,4 @@
-// Moves into a convolution what would otherwise read its result, or its gradient, again.
+// Fuses into a convolution the ops that would otherwise reread its result or its dy.
 #include "engine/ops/conv/fused_convolution.h"
 #include "engine/ops/variables.h"
 #include "engine/passes/passes.h"
@@ -7,7 +7,7 @@
 namespace ingot {
 namespace {
 
-// A convolution with its inputs, to be extended.
+// A convolution and its inputs, into which more ops can be fused.
 struct Chain {
   ops::FusedConv op;
   std::vector<Value> inputs;
@@ -36,33 +36,28 @@ struct Chain {
   }
 };
 
-class Fuser {
+class ConvFuser : Rewriter {
  public:
-  explicit Fuser(const Graph& graph) : old_(graph), users_(graph.users()), rewriter_(graph) {}
+  using Rewriter::Rewriter;
 
-  Graph run() && {
-    for (int id = 0; id < old_.size(); ++id) {
-      if (rewriter_.has(id)) continue;
-      Value fused = op_as<ops::Add>(old_[id]) ? join_terms(id) : extend_epilogue(id);
-      if (!fused && op_as<ops::ChannelSum>(old_[id])) fused = sum_with_wgrad(id);
-      if (!fused && op_as<ops::NormStatistics>(old_[id])) fused = measure_while_convolving(id);
-      if (fused) {
-        rewriter_.replace(id, fused);
-      } else {
-        rewriter_.copy(id);
-      }
-    }
-    return std::move(rewriter_).finish();
+  Graph run() {
+    return rewrite([&](int id) {
+      if (op_as<ops::Add>(old_[id])) return join_terms(id);
+      if (op_as<ops::ChannelSum>(old_[id])) return fuse_bias_grad(id);
+      if (op_as<ops::NormStatistics>(old_[id])) return fuse_statistics(id);
+      return extend_epilogue(id);
+    });
   }
 
  private:
-  // Only if nothing else takes that input, which would otherwise be computed twice.
+  // Returns the convolution behind an input, unless it has other users and would have to run twice.
   std::optional<Chain> chain_into(int id, size_t input) {
     const std::vector<int>& inputs = old_[id].inputs;
     if (input >= inputs.size() || users_[inputs[input]].size() != 1) return std::nullopt;
-    return Chain::ending_in(rewriter_.visit(id)[input]);
+    return Chain::ending_in(visit(id)[input]);
   }
 
+  // Fuses the sum of two convolutions, if one of them is pointwise.
   Value join_terms(int id) {
     std::optional<Chain> main = chain_into(id, 0);
     std::optional<Chain> term = chain_into(id, 1);
@@ -85,44 +80,44 @@ class Fuser {
     } else {
       return {};
     }
-    const std::vector<Value> inputs = rewriter_.visit(id);
+    const std::vector<Value> inputs = visit(id);
     return chain->emit_with(std::span(inputs).subspan(1));
   }
 
-  // A bias's gradient comes before its filter's, which therefore moves up to it.
-  Value sum_with_wgrad(int id) {
+  // Has the wgrad of the same dy compute a bias gradient too. The wgrad comes later in the graph,
+  // and so moves up to here.
+  Value fuse_bias_grad(int id) {
     const int dy = old_[id].inputs[0];
     for (const int user : users_[dy]) {
       const Node& node = old_[user];
-      if (rewriter_.has(user) || !op_as<ops::ConvWgrad>(node) || node.inputs[0] != dy ||
-          !rewriter_.has(node.inputs[1])) {
+      if (has(user) || !op_as<ops::ConvWgrad>(node) || node.inputs[0] != dy ||
+          !has(node.inputs[1])) {
         continue;
       }
-      return emit(ops::ExtraResult{old_[id].type}, rewriter_.copy(user));
+      return emit(ops::ExtraResult{old_[id].type}, copy(user));
     }
     return {};
   }
 
-  // The convolution moves down to the statistics, whose dropout key may come after it.
-  Value measure_while_convolving(int id) {
+  // Has a convolution compute the instance norm statistics of its result. It moves down to the
+  // statistics node, because their dropout key may be computed after it.
+  Value fuse_statistics(int id) {
     const int y = old_[id].inputs[0];
     const auto* conv = op_as<ops::Conv>(old_[y]);
     if (!conv || users_[y].front() != id) return {};
     const ops::ConvWithStats op{*conv, *op_as<ops::NormStatistics>(old_[id])};
-    const std::vector<Value> in = rewriter_.visit(id);
+    const std::vector<Value> in = visit(id);
     const Value x = in[0].input(0), w = in[0].input(1);
     const Value fused = in.size() == 1 ? emit(op, x, w) : emit(op, x, w, in[1]);
-    rewriter_.replace(y, fused);
+    replace(y, fused);
     return emit(ops::ExtraResult{old_[id].type}, fused);
   }
 
-  const Graph& old_;
-  std::vector<std::vector<int>> users_;
-  Rewriter rewriter_;
+  const std::vector<std::vector<int>> users_ = old_.users();
 };
 
 }  // namespace
 
-Graph fuse_convolutions(const Graph& graph) { return Fuser(graph).run(); }
+Graph fuse_convolutions(const Graph& graph) { return ConvFuser(graph).run(); }
 
 }  // namespace ingot

@@ -1,4 +1,5 @@
-// Where a value has several users, their gradients are added. Some can do that as they store.
+// The gradients of a value with several users are added up. This pass fuses that Add into the
+// gradient ops that can accumulate as they store.
 #include "engine/ops/detection/regions.h"
 #include "engine/ops/landmarks/adaptive_wing.h"
 #include "engine/ops/norm/batch_norm.h"
@@ -10,7 +11,8 @@
 namespace ingot {
 namespace {
 
-// `gradient` again with `other` as a last input, if it is such an op with just these inputs.
+// Emits `gradient` again with `other` as a last input to add. Returns an empty value unless it is a
+// Gradient op with exactly these inputs.
 template <class Gradient, int... Input>
 Value adding(Value gradient, Value other) {
   const auto* op = made_by<Gradient>(gradient);
@@ -30,21 +32,14 @@ constexpr std::array kAdders{adding<ops::BatchInputGrad, 0, 1, 2, 3, 4, 5>,
 Graph fuse_gradient_sums(const Graph& graph) {
   const auto users = graph.users();
   Rewriter rewriter(graph);
-  for (int id = 0; id < graph.size(); ++id) {
-    Value fused;
-    if (op_as<ops::Add>(graph[id]) && users[graph[id].inputs[0]].size() == 1) {
-      const std::vector<Value> terms = rewriter.visit(id);
-      for (const auto adder : kAdders) {
-        if (!fused) fused = adder(terms[0], terms[1]);
-      }
+  return rewriter.rewrite([&](int id) {
+    if (!op_as<ops::Add>(graph[id]) || users[graph[id].inputs[0]].size() != 1) return Value{};
+    const std::vector<Value> terms = rewriter.visit(id);
+    for (const auto adder : kAdders) {
+      if (const Value fused = adder(terms[0], terms[1])) return fused;
     }
-    if (fused) {
-      rewriter.replace(id, fused);
-    } else {
-      rewriter.copy(id);
-    }
-  }
-  return std::move(rewriter).finish();
+    return Value{};
+  });
 }
 
 }  // namespace ingot

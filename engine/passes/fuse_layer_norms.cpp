@@ -1,4 +1,4 @@
-// A transformer's residual sums meet its layer norms in both directions, and join their kernels.
+// Fuses a transformer's residual additions with its layer norms, both forward and backward.
 #include "engine/ops/attention/transformer.h"
 #include "engine/passes/passes.h"
 #include "engine/passes/rewriter.h"
@@ -6,61 +6,57 @@
 namespace ingot {
 namespace {
 
-class ResidualFuser {
+class ResidualFuser : Rewriter {
  public:
-  explicit ResidualFuser(const Graph& graph)
-      : old_(graph), users_(graph.users()), rewriter_(graph) {}
+  using Rewriter::Rewriter;
 
-  Graph run() && {
-    for (int id = 0; id < old_.size(); ++id) {
-      if (!rewriter_.has(id) && !join_next_norm(id) && !join_next_sum(id)) rewriter_.copy(id);
-    }
-    return std::move(rewriter_).finish();
+  Graph run() {
+    return rewrite([&](int id) {
+      return op_as<ops::ResidualAdd>(old_[id]) ? join_next_norm(id) : join_next_sum(id);
+    });
   }
 
  private:
-  bool join_next_norm(int id) {
+  // Fuses a ResidualAdd with the LayerNorm that reads it.
+  Value join_next_norm(int id) {
     const auto* sum = op_as<ops::ResidualAdd>(old_[id]);
     const auto user =
         std::ranges::find_if(users_[id], [&](int u) { return op_as<ops::LayerNorm>(old_[u]); });
-    if (!sum || user == users_[id].end()) return false;
+    if (user == users_[id].end()) return {};
     const Node& norm = old_[*user];
     const auto parameters = std::span(norm.inputs).subspan(1);
     if (!std::ranges::all_of(parameters, [&](int p) { return op_as<ops::Read>(old_[p]); }))
-      return false;
+      return {};
     for (const int parameter : parameters) {
-      if (!rewriter_.has(parameter)) rewriter_.copy(parameter);
+      if (!has(parameter)) copy(parameter);
     }
 
-    std::vector<Value> inputs = rewriter_.visit(*user);
+    std::vector<Value> inputs = visit(*user);
     inputs.erase(inputs.begin());
-    std::ranges::copy(rewriter_.visit(id), std::back_inserter(inputs));
+    std::ranges::copy(visit(id), std::back_inserter(inputs));
     const Value fused =
         emit_list(ops::ResidualAddAndNorm{*sum, *op_as<ops::LayerNorm>(norm)}, inputs);
-    rewriter_.replace(id, fused);
-    rewriter_.replace(*user, emit(ops::ExtraResult{norm.type}, fused));
-    return true;
+    replace(*user, emit(ops::ExtraResult{norm.type}, fused));
+    return fused;
   }
 
-  // Its other users take only its extra results, which the sum does not change.
-  bool join_next_sum(int id) {
+  // Fuses a LayerNormGrad with the Add that reads it. Any other users must read only its extra
+  // results, which the addition does not change.
+  Value join_next_sum(int id) {
     const auto* gradient = op_as<ops::LayerNormGrad>(old_[id]);
     std::vector<int> users = users_[id];
     std::erase_if(users, [&](int user) { return op_as<ops::ExtraResult>(old_[user]); });
-    if (!gradient || users.size() != 1 || !op_as<ops::Add>(old_[users[0]])) return false;
-    const Value other = rewriter_.visit(users[0])[1];
-    if (!other) return false;
+    if (!gradient || users.size() != 1 || !op_as<ops::Add>(old_[users[0]])) return {};
+    const Value other = visit(users[0])[1];
+    if (!other) return {};
 
-    const std::vector<Value> in = rewriter_.visit(id);
+    const std::vector<Value> in = visit(id);
     const Value fused = emit(*gradient, in[0], in[1], in[2], other);
-    rewriter_.replace(id, fused);
-    rewriter_.replace(users[0], fused);
-    return true;
+    replace(users[0], fused);
+    return fused;
   }
 
-  const Graph& old_;
-  std::vector<std::vector<int>> users_;
-  Rewriter rewriter_;
+  const std::vector<std::vector<int>> users_ = old_.users();
 };
 
 }  // namespace

@@ -1,5 +1,5 @@
-// Each rule looks at one node and at what made its inputs, in the graph as fused so far. It gives a
-// replacement, or nothing.
+// Peephole fusions, mostly around norms. Each pattern looks at one node and at the producers of its
+// inputs in the new graph, and returns a replacement or an empty value.
 #include "engine/ops/layout/rearrange.h"
 #include "engine/ops/norm/batch_norm.h"
 #include "engine/ops/variables.h"
@@ -11,8 +11,8 @@ namespace {
 
 using Inputs = std::span<const Value>;
 
-// An instance norm subtracts each channel's mean, and with it any bias that came just before. All
-// of one norm's ops must agree, since its statistics are then those of the input without the bias.
+// An instance norm subtracts each channel's mean, which cancels a bias just before it. All of the
+// norm's ops must drop that bias, because its statistics are then those of the unbiased input.
 Value without_bias(Value x) { return made_by<ops::AddBias>(x) ? x.input(0) : x; }
 
 Value cancel_bias_before_norm(const Node& node, Inputs in) {
@@ -35,7 +35,7 @@ Value merge_activation_into_norm(const Node& node, Inputs in) {
   return emit(ops::InstanceNorm{activation->slope}, y.input(0), y.input(1), y.input(2), y.input(3));
 }
 
-// A norm's gradient takes over its activation's, and the sum of two gradients before that.
+// Fuses into a norm's gradient op the leaky ReLU's gradient, and an Add of two gradients before it.
 template <class Gradient, class... Sums>
 Value fused_norm_gradient(Gradient op, Inputs in, Sums... sums) {
   Value dy = in[0];
@@ -74,33 +74,27 @@ Value merge_moments_into_statistics(const Node& node, Inputs in) {
   return emit_list(ops::LocalBatchStatistics{*statistics}, inputs);
 }
 
-Value merge_bias_into_spread(const Node& node, Inputs in) {
-  const auto* spread = op_as<ops::AddBias>(node) ? made_by<ops::DepthToSpace>(in[0]) : nullptr;
-  if (!spread || in[0].node().inputs.size() != 1) return {};
-  return emit(*spread, in[0].input(0), in[1]);
+Value merge_bias_into_depth_to_space(const Node& node, Inputs in) {
+  const auto* shuffle = op_as<ops::AddBias>(node) ? made_by<ops::DepthToSpace>(in[0]) : nullptr;
+  if (!shuffle || in[0].node().inputs.size() != 1) return {};
+  return emit(*shuffle, in[0].input(0), in[1]);
 }
 
-constexpr std::array kRules{cancel_bias_before_norm, merge_activation_into_norm,
-                            merge_into_norm_gradient, merge_moments_into_statistics,
-                            merge_bias_into_spread};
+constexpr std::array kNormPatterns{cancel_bias_before_norm, merge_activation_into_norm,
+                                   merge_into_norm_gradient, merge_moments_into_statistics,
+                                   merge_bias_into_depth_to_space};
 
 }  // namespace
 
 Graph fuse_norms(const Graph& graph) {
   Rewriter rewriter(graph);
-  for (int id = 0; id < graph.size(); ++id) {
+  return rewriter.rewrite([&](int id) {
     const std::vector<Value> inputs = rewriter.visit(id);
-    Value replacement;
-    for (const auto params : kRules) {
-      if (!replacement) replacement = params(graph[id], inputs);
+    for (const auto pattern : kNormPatterns) {
+      if (const Value replacement = pattern(graph[id], inputs)) return replacement;
     }
-    if (replacement) {
-      rewriter.replace(id, replacement);
-    } else {
-      rewriter.copy(id);
-    }
-  }
-  return std::move(rewriter).finish();
+    return Value{};
+  });
 }
 
 }  // namespace ingot

@@ -10,19 +10,20 @@ namespace {
 
 constexpr size_t kAlignment = 256;
 
-// Each value lies in the memory of its *owner*: itself, a wider tensor, or an input that it
-// overwrites. Only owners that are not variables take room in the arena.
+// Each value lives in the memory of its owner: itself, a wider tensor that it is a view of, or an
+// input that it overwrites. Only owners that are not variables take space in the arena.
 class Planner {
  public:
   explicit Planner(const Graph& graph)
-      : graph_(graph), users_(graph.users()), homes_(graph.size()) {
+      : graph_(graph), users_(graph.users()), storage_(graph.size()) {
     for (int id = 0; id < graph.size(); ++id) {
-      homes_[id].parent = id;
-      if (const auto* read = op_as<ops::Read>(graph[id])) homes_[id].variable = read->variable;
+      storage_[id].parent = id;
+      if (const auto* read = op_as<ops::Read>(graph[id])) storage_[id].variable = read->variable;
     }
   }
 
-  // A value is computed in its variable, unless the program also reads or rewrites that.
+  // Computes a value directly in the variable that it is written to, unless the program also reads
+  // that variable or writes it twice.
   void compute_in_variables() {
     std::multiset<Variable> mentions;
     for (int id = 0; id < graph_.size(); ++id) {
@@ -31,13 +32,13 @@ class Planner {
     }
     for (int id = 0; id < graph_.size(); ++id) {
       const auto* write = op_as<ops::Write>(graph_[id]);
-      if (write && mentions.count(write->variable) == 1 && homeless(graph_[id].inputs[0])) {
-        homes_[graph_[id].inputs[0]].variable = write->variable;
+      if (write && mentions.count(write->variable) == 1 && owns_arena_block(graph_[id].inputs[0])) {
+        storage_[graph_[id].inputs[0]].variable = write->variable;
       }
     }
   }
 
-  // Slices are views, and the parts of a concatenation are computed where they belong.
+  // Makes slices views of their input, and the inputs of a concatenation views of its result.
   void make_views() {
     for (int id = 0; id < graph_.size(); ++id) {
       const Node& node = graph_[id];
@@ -54,26 +55,27 @@ class Planner {
     measure_lifetimes();
     for (int id = 0; id < graph_.size(); ++id) {
       const Node& node = graph_[id];
-      if (!node.op->traits().in_place || !homeless(id) || lifetimes_[id].first != id) continue;
+      if (!node.op->traits().in_place || !owns_arena_block(id) || lifetimes_[id].first != id)
+        continue;
       const int input = node.inputs[0];
       const int block = owner(input);
       const auto overlaps = [&](int other) { return other != input && owner(other) == block; };
-      if (homes_[block].variable || lifetimes_[block].last != id ||
+      if (storage_[block].variable || lifetimes_[block].last != id ||
           graph_[block].type != node.type || graph_[input].type != node.type ||
           std::ranges::any_of(node.inputs, overlaps)) {
         continue;
       }
-      homes_[id].parent = block;
+      storage_[id].parent = block;
       lifetimes_[block].last = lifetimes_[id].last;
     }
   }
 
-  // Largest first, each at the lowest offset that is free for its whole life.
+  // Places the largest blocks first, each at the lowest offset that is free for its whole lifetime.
   MemoryPlan pack(bool share) {
     measure_lifetimes();
     std::vector<int> blocks;
     for (int id = 0; id < graph_.size(); ++id) {
-      if (homeless(id) && bytes(id) > 0) blocks.push_back(id);
+      if (owns_arena_block(id) && bytes(id) > 0) blocks.push_back(id);
     }
     std::ranges::stable_sort(blocks, std::greater<>(), [&](int id) { return bytes(id); });
 
@@ -95,13 +97,13 @@ class Planner {
       const int block = owner(id);
       const size_t within = first_channel(id) * size_of(graph_[id].type.dtype);
       plan.placements.push_back(
-          {homes_[block].variable, offsets[block] + within, graph_[block].type.pitch()});
+          {storage_[block].variable, offsets[block] + within, graph_[block].type.pitch()});
     }
     return plan;
   }
 
  private:
-  struct Home {
+  struct Storage {
     int parent = 0;
     int first_channel = 0;
     Variable variable;
@@ -113,17 +115,19 @@ class Planner {
     }
   };
 
-  bool homeless(int id) const { return homes_[id].parent == id && !homes_[id].variable; }
-  int owner(int id) const { return homes_[id].parent == id ? id : owner(homes_[id].parent); }
+  bool owns_arena_block(int id) const {
+    return storage_[id].parent == id && !storage_[id].variable;
+  }
+  int owner(int id) const { return storage_[id].parent == id ? id : owner(storage_[id].parent); }
   int first_channel(int id) const {
-    return homes_[id].parent == id ? 0
-                                   : homes_[id].first_channel + first_channel(homes_[id].parent);
+    const Storage& storage = storage_[id];
+    return storage.parent == id ? 0 : storage.first_channel + first_channel(storage.parent);
   }
   size_t bytes(int id) const { return round_up(graph_[id].type.bytes(), kAlignment); }
 
   void try_view(int part, int whole, int first) {
     const int count = graph_[part].type.channels();
-    // The padding of a part that ends inside a pack would lie on the next part's channels.
+    // If a part ended inside a channel pack, its padding would overlap the next part's channels.
     const bool aligned =
         first % kernels::kChannelPack == 0 &&
         (count % kernels::kChannelPack == 0 || first + count == graph_[whole].type.channels());
@@ -133,9 +137,9 @@ class Planner {
       return traits.strided || (traits.strided_first && node.inputs[0] == part &&
                                 std::ranges::count(node.inputs, part) == 1);
     };
-    if (aligned && homeless(part) && owner(whole) != part && graph_[part].op->traits().strided &&
-        std::ranges::all_of(users_[part], takes_view)) {
-      homes_[part] = {whole, first, {}};
+    if (aligned && owns_arena_block(part) && owner(whole) != part &&
+        graph_[part].op->traits().strided && std::ranges::all_of(users_[part], takes_view)) {
+      storage_[part] = {whole, first, {}};
     }
   }
 
@@ -151,7 +155,7 @@ class Planner {
 
   const Graph& graph_;
   std::vector<std::vector<int>> users_;
-  std::vector<Home> homes_;
+  std::vector<Storage> storage_;
   std::vector<Lifetime> lifetimes_;  // by owner
 };
 

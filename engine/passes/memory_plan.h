@@ -1,4 +1,4 @@
-// Gives every value an address: in a variable, or in one arena that values share over time.
+// Gives every value an address: in a variable, or in an arena that is reused as lifetimes end.
 #pragma once
 
 #include "engine/graph.h"
@@ -12,11 +12,11 @@ struct Placement {
 };
 
 struct MemoryPlan {
-  std::vector<Placement> placements;  // by value
+  std::vector<Placement> placements;  // indexed by node
   size_t arena_bytes = 0;
 };
 
-// Without `share`, every value has memory of its own throughout.
+// Without `share`, every value gets memory of its own, with no views, in-place ops or reuse.
 MemoryPlan plan_memory(const Graph& graph, bool share);
 
 }  // namespace ingot

@@ -11,13 +11,13 @@ Graph overlap_all_reduce(const Graph& graph) {
   const auto users = graph.users();
   std::multimap<int, int> run_after;
   std::set<int> moved;
-  int ready = 0;  // it only rises, so buckets keep their order, which all ranks share
+  int ready = 0;  // never decreases, so buckets keep the order that all ranks share
   for (int id = 0; id < graph.size(); ++id) {
     if (!op_as<ops::AllReduceBucket>(graph[id])) continue;
     std::vector<int> effects;
     for (const int gradient : graph[id].inputs) {
       ready = std::max(ready, gradient);
-      // The sum overwrites the gradient, so whatever reads that must come first.
+      // The all-reduce overwrites the gradient, so every reader of the gradient must run first.
       for (const int user : users[gradient]) {
         if (op_as<ops::Write>(graph[user])) {
           effects.push_back(user);
@@ -38,7 +38,7 @@ Graph overlap_all_reduce(const Graph& graph) {
     const auto [first, last] = run_after.equal_range(id);
     for (auto effect = first; effect != last; ++effect) rewriter.copy(effect->second);
   }
-  return std::move(rewriter).finish();
+  return rewriter.finish();
 }
 
 }  // namespace ingot

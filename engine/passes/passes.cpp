@@ -14,12 +14,12 @@ Graph prune(const Graph& graph) {
   for (int id = 0; id < graph.size(); ++id) {
     if (needed[id]) rewriter.copy(id);
   }
-  return std::move(rewriter).finish();
+  return rewriter.finish();
 }
 
 Graph recompute(const Graph& graph) {
-  // Recomputing costs a pass over the tensor. One that waits only briefly is needed again while
-  // memory is still at its peak, so that would gain nothing.
+  // Recomputing costs a pass over the tensor, so it needs a long gap between two uses. After a
+  // short gap the tensor is needed again while memory use is still at its peak.
   const int long_wait = graph.size() / 8;
   size_t large = 0;
   for (int id = 0; id < graph.size(); ++id) large = std::max(large, graph[id].type.bytes() / 16);
@@ -44,7 +44,7 @@ Graph recompute(const Graph& graph) {
     for (auto again = first; again != last; ++again) rewriter.copy(again->second);
     rewriter.copy(id);
   }
-  return std::move(rewriter).finish();
+  return rewriter.finish();
 }
 
 Graph optimise(Graph graph, const Passes& passes, const Device& device, size_t side_limit) {

@@ -1,4 +1,4 @@
-// Functions from graph to graph. The plain graph is their reference.
+// Optimisation passes, each from graph to graph. Tests compare them with the unoptimised graph.
 #pragma once
 
 #include "engine/graph.h"
@@ -18,23 +18,23 @@ struct Passes {
 // Drops the nodes that no effect depends on.
 Graph prune(const Graph& graph);
 
-// These merge ops so that fewer passes go over memory, and leave the old nodes for `prune`. The
-// later ones count each value's users, and so find more in a pruned graph.
+// The fusion passes merge ops to save memory traffic, and leave dead nodes for `prune`. All but
+// `fuse_norms` count each value's users, and so find more in a pruned graph.
 Graph fuse_norms(const Graph& graph);
 Graph fuse_layer_norms(const Graph& graph);
 Graph fuse_convolutions(const Graph& graph);
 Graph fuse_gradient_sums(const Graph& graph);
-// These two ask the device which convolutions need no copy of their operands, and run nothing.
+// These two ask the device which convolutions can read operands in place. They run no kernel.
 Graph fuse_blocks(const Graph& graph, const Device& device);
 Graph fuse_concatenations(const Graph& graph, const Device& device);
 
-// Moves each bucket of gradients to where it is complete, so that its sum overlaps the rest.
+// Starts each bucket's all-reduce as soon as its gradients are ready, to overlap the backward pass.
 Graph overlap_all_reduce(const Graph& graph);
 
-// Runs a cheap op again where its large result would otherwise lie unused for long.
+// Runs a cheap op again where its large result would otherwise be kept unused for long.
 Graph recompute(const Graph& graph);
 
-// Lets parameters' gradients that read at most `limit` bytes run beside the ops after them. Small
+// Moves parameter-gradient ops that read at most `limit` bytes to the side stream, because small
 // kernels leave much of a GPU idle.
 Graph assign_streams(const Graph& graph, size_t limit);
 

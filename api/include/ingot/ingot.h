@@ -1,13 +1,14 @@
-/* Ingot's C interface: from an image in memory to its result. docs/embedding.md is the manual.
+/* Ingot's C API, for inference on images in memory. docs/embedding.md is the manual.
  *
- * Errors. No call throws, prints or ends the process. One that fails gives a status, writes no
- * result, and leaves every handle usable. ingot_last_error() then says why.
+ * Errors. No call throws, prints or ends the process. A call that fails returns a status, writes no
+ * result, and leaves every handle usable. ingot_last_error() then gives the reason.
  *
- * Threads. Any thread may make any call. Calls on different models run at once, and calls on one
- * model and its sessions take turns. Every call on a handle must have returned before its close.
+ * Threads. Any thread may make any call. Calls on different models run concurrently, and calls on
+ * one model and its sessions are serialised. Every call on a handle must have returned before the
+ * handle is closed.
  *
- * Versions. A struct's layout and a constant's value never change. In each struct, a field of zeros
- * has the meaning that its comment gives first, or else is refused. */
+ * Versions. A struct's layout and a constant's value never change. A zeroed field has the meaning
+ * that its comment gives first, and is rejected where zero has no meaning. */
 #ifndef INGOT_INGOT_H
 #define INGOT_INGOT_H
 
@@ -29,8 +30,7 @@ extern "C" {
 typedef int32_t ingot_status;
 enum {
   INGOT_OK = 0,
-  INGOT_INVALID_ARGUMENT =
-      1, /* a null pointer, a bad constant or setting, or another task's call */
+  INGOT_INVALID_ARGUMENT = 1, /* a null pointer, a bad constant or setting, or the wrong task */
   INGOT_WRONG_CHANNELS = 2,
   INGOT_BUFFER_TOO_SMALL = 3,
   INGOT_BAD_INPUT = 4,   /* an image, a box, a click or a camera that the model cannot take */
@@ -42,21 +42,22 @@ enum {
   INGOT_FAILURE = 10 /* anything else, such as an error of CUDA's */
 };
 
-/* The library's, as in "0.1.0". */
+/* Returns the library's version, such as "0.1.0". */
 INGOT_API const char* ingot_version(void);
-/* Of this thread's last call that gave a status, until its next. Empty if that succeeded. */
+/* Returns the message of this thread's last call that returned a status, or "" if that call
+ * succeeded. The text is valid until the thread's next such call. */
 INGOT_API const char* ingot_last_error(void);
 
-/* What goes with one call. It may be null, and so may each field.
+/* The stream and the callbacks of one call. The pointer to it may be null, and so may each field.
  *
- * The callbacks run on the calling thread. They may not use the same model, throw, or change the
- * thread's GPU. */
+ * The callbacks run on the calling thread. They must not use the same model, throw, or change the
+ * thread's current GPU. */
 typedef struct ingot_call {
-  /* A cudaStream_t of the model's GPU. The call follows the work that is already in it, and copies
-   * device memory on it. When the call returns, its result is complete. */
+  /* A cudaStream_t on the model's GPU. The call waits for the work already in the stream, and
+   * copies device memory on it. The result is complete when the call returns. */
   void* stream;
   void (*progress)(void* user, double done);     /* rising from 0 to 1 */
-  int (*cancelled)(void* user);                  /* not 0 ends the call with INGOT_CANCELLED */
+  int (*cancelled)(void* user);                  /* nonzero ends the call with INGOT_CANCELLED */
   void (*message)(void* user, const char* text); /* the notes and warnings that `ingot` prints */
   void* user;
 } ingot_call;
@@ -65,37 +66,37 @@ typedef struct ingot_call {
 
 typedef struct ingot_model ingot_model;
 
-/* It may be null, and so may each field. */
+/* The pointer to the options may be null, and so may each field. */
 typedef struct ingot_options {
-  const char* device;   /* the first GPU or else the CPU; or "cpu"; or a GPU's number, as in "0" */
-  const char* settings; /* changes, as YAML or JSON: "prediction.mirror: false" */
-  const char* cache;    /* $XDG_CACHE_HOME/ingot; or a folder for a GPU's plans; or "" for none */
-  const char* cuda_plugin; /* the one beside the library; or the path of its libingot_cuda.so */
+  const char* device;      /* null: the first GPU, or else the CPU; "cpu"; or a GPU, as in "0" */
+  const char* settings;    /* overrides, as YAML or JSON: "prediction.mirror: false" */
+  const char* cache;       /* null: $XDG_CACHE_HOME/ingot; a folder for GPU plans; or "" for none */
+  const char* cuda_plugin; /* null: the one beside the library; or a libingot_cuda.so's path */
 } ingot_options;
 
 /* `path` is a model file, a run folder, or a folder of a U-Net's folds. If this fails, `*model` is
  * null. */
 INGOT_API ingot_status ingot_model_open(const char* path, const ingot_options* options,
                                         const ingot_call* call, ingot_model** model);
-/* Takes null too. The model's sessions stay usable. */
+/* Accepts null. The model's sessions stay usable. */
 INGOT_API void ingot_model_close(ingot_model* model);
 
 enum {
   INGOT_TASK_SEGMENT = 1,   /* ingot_segment */
-  INGOT_TASK_REFINE = 2,    /* that, and ingot_session_open */
+  INGOT_TASK_REFINE = 2,    /* ingot_segment and ingot_session_open */
   INGOT_TASK_LANDMARKS = 3, /* ingot_find_faces and ingot_find_landmarks */
   INGOT_TASK_OBJECTS = 4,   /* ingot_detect_objects */
   INGOT_TASK_COLOUR = 5     /* ingot_colour */
 };
 
-/* Its texts last until the model is closed. */
+/* The strings are valid until the model is closed. */
 typedef struct ingot_model_info {
   int32_t task;
   int32_t channels;      /* of a volume */
   int32_t highest_label; /* that a mask can hold */
   int32_t landmarks;     /* of a face */
   const char* family;
-  const char* device;      /* and its precision, in words */
+  const char* device;      /* the device and its precision, for display */
   const char* description; /* JSON: the preprocessing, and any names of channels and labels */
 } ingot_model_info;
 
@@ -118,21 +119,21 @@ enum {
   INGOT_FLOAT64 = 10
 };
 
-/* As ITK holds an image: x is the fastest axis, and the world is LPS, in millimetres. */
+/* A volume in ITK's convention: x is the fastest axis, and world space is LPS, in millimetres. */
 typedef struct ingot_volume {
   const void* data;
   size_t bytes;
   int32_t memory; /* INGOT_HOST or INGOT_DEVICE */
   int32_t type;
   int32_t channels;
-  int32_t interleaved; /* 0 for one whole channel after another; 1 for a vector in each voxel */
+  int32_t interleaved; /* 0 for planar channels; 1 for a vector of channels in each voxel */
   int32_t size[3];     /* x, y, z */
   double spacing[3];
   double origin[3];    /* the first voxel's centre */
   double direction[9]; /* row by row; each column is the unit vector of an axis */
 } ingot_volume;
 
-/* Gets a label value for each of a volume's voxels, in the same order. */
+/* An output buffer that receives a label for each voxel of a volume, in the same order. */
 typedef struct ingot_labels {
   void* data;
   size_t bytes;
@@ -145,7 +146,7 @@ INGOT_API ingot_status ingot_segment(ingot_model* model, const ingot_volume* vol
 
 /* ---- Clicks ---- */
 
-/* A volume that stays on an R-Net's device between clicks. */
+/* An interactive refinement, which keeps one volume on an R-Net's device between clicks. */
 typedef struct ingot_session ingot_session;
 
 enum { INGOT_FOREGROUND = 1, INGOT_BACKGROUND = 2 };
@@ -153,29 +154,29 @@ enum { INGOT_VOXELS = 1, INGOT_LPS = 2, INGOT_RAS = 3 };
 
 typedef struct ingot_click {
   double position[3];  /* x, y, z */
-  int32_t coordinates; /* indices from 0, or millimetres */
+  int32_t coordinates; /* INGOT_VOXELS (indices from 0), or INGOT_LPS or INGOT_RAS (millimetres) */
   int32_t kind;
 } ingot_click;
 
-/* The volume's memory is not needed afterwards. If this fails, `*session` is null. */
+/* Copies the volume, so its memory may be freed afterwards. If this fails, `*session` is null. */
 INGOT_API ingot_status ingot_session_open(ingot_model* model, const ingot_volume* volume,
                                           const ingot_call* call, ingot_session** session);
-/* Takes all of the clicks so far. To undo one, leave it out. */
+/* Segments with all of the clicks so far. To undo a click, leave it out. */
 INGOT_API ingot_status ingot_session_refine(ingot_session* session, const ingot_click* clicks,
                                             size_t count, const ingot_labels* labels,
                                             const ingot_call* call);
-/* Takes null too. */
+/* Accepts null. */
 INGOT_API void ingot_session_close(ingot_session* session);
 
 /* ---- Faces ---- */
 
 enum { INGOT_RGB = 1, INGOT_BGR = 2, INGOT_RGBA = 3, INGOT_BGRA = 4, INGOT_GREY = 5 };
 
-/* Upright, from the top row down, with a byte for each channel. */
+/* An upright image, from the top row down, with one byte for each channel. */
 typedef struct ingot_photograph {
   const void* data;
   size_t bytes;
-  size_t row_bytes; /* 0 if no row is padded; or the step from one to the next */
+  size_t row_bytes; /* 0 for unpadded rows; or the stride from one row to the next */
   int32_t memory;
   int32_t format;
   int32_t width, height;
@@ -186,15 +187,15 @@ typedef struct ingot_box {
   float left, top, right, bottom;
 } ingot_box;
 
-/* With the ellipse of one standard deviation about it. */
+/* A landmark, with the uncertainty ellipse of one standard deviation around it. */
 typedef struct ingot_landmark {
   float x, y;
   float major, minor;
   float degrees; /* of the major axis, from x towards y */
 } ingot_landmark;
 
-/* For one face. Without a box, the photograph must have just one. `landmarks` is in host memory,
- * with room for `capacity` of them. */
+/* Finds the landmarks of one face. Without a box, the photograph must show exactly one face.
+ * `landmarks` is in host memory, with room for `capacity` entries. */
 INGOT_API ingot_status ingot_find_landmarks(ingot_model* model, const ingot_photograph* photograph,
                                             const ingot_box* box, ingot_landmark* landmarks,
                                             size_t capacity, const ingot_call* call);
@@ -204,9 +205,10 @@ typedef struct ingot_face {
   float confidence; /* from 0 to 1 */
 } ingot_face;
 
-/* Finds every face, from left to right, or else the one in `box`. `faces` has room for `capacity`
- * of them, and `landmarks` for all of theirs, one face's after another's. Both are in host memory.
- * `*count` may be 0. It is also set with INGOT_BUFFER_TOO_SMALL, to the capacity that is needed. */
+/* Finds every face, from left to right, or only the one in `box` if that is given. `faces` has room
+ * for `capacity` entries, and `landmarks` for the landmarks of that many faces, face by face. Both
+ * are in host memory. `*count` may be 0. With INGOT_BUFFER_TOO_SMALL, it is set to the capacity
+ * that is needed. */
 INGOT_API ingot_status ingot_find_faces(ingot_model* model, const ingot_photograph* photograph,
                                         const ingot_box* box, ingot_face* faces,
                                         ingot_landmark* landmarks, size_t capacity, size_t* count,
@@ -214,15 +216,15 @@ INGOT_API ingot_status ingot_find_faces(ingot_model* model, const ingot_photogra
 
 /* ---- Objects on a road ---- */
 
-/* Its axes are x to the right, y down and z forward, in metres. */
+/* A camera whose axes are x to the right, y down and z forward, in metres. */
 typedef struct ingot_camera {
   double projection[12]; /* KITTI's P2, row by row: fx 0 cx tx, 0 fy cy ty, 0 0 1 tz */
-  double ground[3];      /* zeros if no training camera was tilted either; or the ground's normal */
+  double ground[3];      /* zeros, unless trained on tilted cameras; or the ground's normal */
 } ingot_camera;
 
-/* As a line of a KITTI label file. */
+/* A detected object, with the fields of a line in a KITTI label file. */
 typedef struct ingot_object {
-  const char* name; /* of its class; it lasts until the model is closed */
+  const char* name; /* of its class; valid until the model is closed */
   int32_t kind;     /* the index of that class */
   float score;
   ingot_box box;
@@ -233,29 +235,29 @@ typedef struct ingot_object {
 } ingot_object;
 
 enum {
-  INGOT_MOST_OBJECTS = 256, /* with this much room, a fuller frame gives its best and a warning */
+  INGOT_MOST_OBJECTS = 256, /* from this capacity up, extra objects are dropped with a warning */
   INGOT_OBJECT_LIMIT = 2048 /* the most that any frame gives */
 };
 
-/* `objects` is in host memory, with room for `capacity` of them. It gets `*count`, from the highest
- * score down. */
+/* `objects` is in host memory, with room for `capacity` entries. It receives `*count` objects, from
+ * the highest score down. */
 INGOT_API ingot_status ingot_detect_objects(ingot_model* model, const ingot_photograph* frame,
                                             const ingot_camera* camera, ingot_object* objects,
                                             size_t capacity, size_t* count, const ingot_call* call);
 
 /* ---- Colouring ---- */
 
-/* Gets a square picture from the top row down, with red, green and blue bytes and no padding. */
+/* An output buffer for a square image, from the top row down, as RGB bytes with no padding. */
 typedef struct ingot_canvas {
   void* data;
   size_t bytes;
   int32_t memory;
 } ingot_canvas;
 
-/* The side, in pixels, of the pictures that the model gives. */
+/* Sets `*side` to the width and height, in pixels, of the images that the model produces. */
 INGOT_API ingot_status ingot_canvas_side(const ingot_model* model, int32_t* side);
 
-/* Both inputs may have any size. Of each, the square at the centre is used. */
+/* Colours a line drawing after a reference. The central square of each is used, at any size. */
 INGOT_API ingot_status ingot_colour(ingot_model* model, const ingot_photograph* line_drawing,
                                     const ingot_photograph* reference, const ingot_canvas* canvas,
                                     const ingot_call* call);

@@ -1,4 +1,4 @@
-// ingot.h for C++17: handles that close themselves, and exceptions in place of statuses.
+// A C++17 wrapper of ingot.h, with RAII handles and exceptions instead of statuses.
 #ifndef INGOT_INGOT_HPP
 #define INGOT_INGOT_HPP
 
@@ -26,7 +26,7 @@ class Error : public std::runtime_error {
   ingot_status status_;
 };
 
-// As ingot_call. If a callback throws, the call ends as soon as it can, with that exception.
+// The C++ form of ingot_call. If a callback throws, the call ends as soon as it can and rethrows.
 struct Call {
   std::function<void(double done)> progress = {};
   std::function<bool()> cancelled = {};
@@ -44,7 +44,8 @@ constexpr int32_t type_of() {
   return std::is_signed_v<T> ? INGOT_INT64 : INGOT_UINT64;
 }
 
-// One channel in host memory, at the world's origin and along its axes. Change what differs.
+// Describes a one-channel volume in host memory, with a zero origin and an identity direction.
+// Change the fields that differ.
 template <class T>
 ingot_volume volume_of(const T* voxels, size_t count, const std::array<int32_t, 3>& size,
                        const std::array<double, 3>& spacing) {
@@ -71,7 +72,7 @@ inline void check(ingot_status status) {
   if (status != INGOT_OK) throw Error(status, ingot_last_error());
 }
 
-// Carries a callback's exception around the C interface.
+// Calls a C function, and carries any exception from a callback across it.
 class Relay {
  public:
   explicit Relay(const Call& call) : call_(call) {}
@@ -111,7 +112,7 @@ class Relay {
   std::exception_ptr thrown_;
 };
 
-// None if its buffer cannot hold that many, which the library then refuses.
+// Returns 0 if the buffer is too small for the volume's size, which the library then rejects.
 inline size_t voxel_count(const ingot_volume& volume) {
   const double count = double(volume.size[0]) * volume.size[1] * volume.size[2];
   return count > 0 && count <= double(volume.bytes) ? size_t(count) : 0;
@@ -239,7 +240,7 @@ class Model : public detail::Owner<ingot_model, ingot_model_close> {
   }
 };
 
-// It may outlive its model.
+// An interactive refinement of one volume. It may outlive its Model.
 class Session : public detail::Owner<ingot_session, ingot_session_close> {
  public:
   Session(const Model& model, const ingot_volume& volume, const Call& call = {})

@@ -1,7 +1,8 @@
-// Attention over all of a sample's voxels. Each head's matrix products are pointwise convolutions,
-// and so get their tuned plans on either back end.
+// Attention over all of a sample's voxels. Each head's matrix products run as pointwise
+// convolutions, and so use the tuned convolution plans of either back end.
 //
-// `heads` holds a matrix for each head and sample: all queries, then all keys, then all values.
+// Below, `heads` holds one [tokens, width] matrix for each head and sample: all queries, then all
+// keys, then all values.
 #pragma once
 
 #include <cmath>
@@ -11,14 +12,14 @@
 
 namespace ingot::ops {
 
-// So that every matrix starts at a multiple of 256 bytes, as cuBLASLt's plans assume.
+// Token counts are padded to this, so that every matrix is 256-byte aligned for cuBLASLt's plans.
 constexpr int kTokenMultiple = 16;
 
 inline TensorType matrices_type(DType dtype, int64_t count, int64_t rows, int64_t columns) {
   return {dtype, {count, rows, columns}, Layout::channels};
 }
 
-// The matrices of a tensor, from one of them on.
+// The matrices of a tensor, starting at index `first`.
 struct Matrices {
   const Operand& all;
   int first = 0;
@@ -28,8 +29,9 @@ struct Matrices {
   }
 };
 
-// Products of a [tokens, tokens] and two [tokens, width] matrices. By the pass, these are
-// square = left right', left = square right, and right = square' left in float32.
+// Appends one matrix product for each head. `square` is [tokens, tokens], and the other two are
+// [tokens, width]. The forward pass computes square = left * right^T, dgrad computes left = square
+// * right, and wgrad computes right = square^T * left in float32.
 inline void add_products(Kernels& list, Pass pass, const Operand& square, const Matrices& left,
                          const Matrices& right) {
   const int tokens = square.type.channels();
@@ -107,7 +109,7 @@ inline kernels::Softmax softmax_of(const Operand& scores, const Operand& heads, 
           weights.data};
 }
 
-// The softmax of each query's products with the keys.
+// softmax(Q * K^T / sqrt(width)).
 struct AttentionWeights {
   static constexpr std::string_view name = "attention_weights";
   int tokens;
@@ -157,7 +159,7 @@ struct KeysAndValuesGrad {
   }
 };
 
-// The queries' gradient, followed by the others'.
+// The gradient of `heads`: computes that of the queries, and appends those of the keys and values.
 struct HeadsGrad {
   static constexpr std::string_view name = "heads_grad";
 
@@ -174,7 +176,8 @@ struct HeadsGrad {
   }
 };
 
-// `weights` must be those of `heads`, whose gradient includes the path through them.
+// Multiplies the attention weights by the values. `weights` must come from the same `heads`,
+// because the backward pass includes the path through them.
 struct MixValues {
   static constexpr std::string_view name = "mix_values";
   int tokens;
@@ -195,7 +198,7 @@ struct MixValues {
   }
 };
 
-// From each voxel's queries, keys and values, which are three runs of channels.
+// `qkv` holds each voxel's queries, keys and values as three consecutive ranges of channels.
 inline Value full_attention(Value qkv, int head_count) {
   const auto tokens = int(volume(qkv.type().size()));
   const Value heads = emit(SplitHeads{3 * head_count}, qkv);

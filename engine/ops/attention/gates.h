@@ -1,4 +1,4 @@
-// The ops of kernels/attention/gates.h.
+// The broadcasts and pooling of channel and spatial attention. See kernels/attention/gates.h.
 #pragma once
 
 #include "engine/ops/elementwise/elementwise.h"
@@ -7,7 +7,7 @@
 
 namespace ingot::ops {
 
-// Adds one voxel to all of its sample's.
+// Adds each sample's one-voxel `shift` to all of its voxels.
 struct AddToVoxels {
   static constexpr std::string_view name = "add_to_voxels";
   static constexpr OpTraits traits = kElementwise;
@@ -40,7 +40,7 @@ struct GateGrad {
   }
 };
 
-// x times the sigmoid of logits that have either one voxel or one channel.
+// x * sigmoid(logits). The logits have either one voxel or one channel, and are broadcast.
 struct Gate {
   static constexpr std::string_view name = "gate";
   static constexpr OpTraits traits = kElementwise;
@@ -72,7 +72,7 @@ struct ChannelPoolGrad {
   }
 };
 
-// Gives two channels: the largest, and the mean.
+// Reduces the channels to two: their maximum and their mean.
 struct ChannelPool {
   static constexpr std::string_view name = "channel_pool";
   static constexpr OpTraits traits{.strided = true};

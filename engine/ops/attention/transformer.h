@@ -1,4 +1,4 @@
-// The parts of a transformer block that lie between its linear layers and its attention.
+// The elementwise ops and the layer norm of a transformer block.
 #pragma once
 
 #include "engine/ops/elementwise/dropout.h"
@@ -7,7 +7,7 @@
 
 namespace ingot::ops {
 
-// The extra result of this, and of GeluGrad, is the gradient of the bias.
+// The extra result is the gradient of the bias.
 struct DropPathGrad {
   static constexpr std::string_view name = "drop_path_grad";
   static constexpr OpTraits traits = kElementwise;
@@ -47,6 +47,7 @@ struct ResidualAdd {
   }
 };
 
+// The extra result is the gradient of the bias.
 struct GeluGrad {
   static constexpr std::string_view name = "gelu_grad";
   static constexpr OpTraits traits = kElementwise;
@@ -66,7 +67,7 @@ struct GeluGrad {
   }
 };
 
-// Of x plus a bias.
+// gelu(x + bias).
 struct Gelu {
   static constexpr std::string_view name = "gelu";
   static constexpr OpTraits traits = kElementwise;
@@ -83,7 +84,7 @@ struct Gelu {
   }
 };
 
-// Its extra results are the gradients of the weight and the bias. A fourth input is added to it.
+// The extra results are the weight and bias gradients. The optional `other` is added to dx.
 struct LayerNormGrad {
   static constexpr std::string_view name = "layer_norm_grad";
   static constexpr OpTraits traits{.strided = true};
@@ -125,8 +126,8 @@ struct LayerNorm {
   }
 };
 
-// An ResidualAdd whose extra result is the layer norm of its own. Only fusion makes one. It takes
-// the norm's weight and bias, and then what ResidualAdd does.
+// A ResidualAdd whose extra result is the layer norm of its sum. Only fusion emits it. The inputs
+// are the norm's weight and bias, followed by those of the ResidualAdd.
 struct ResidualAddAndNorm {
   static constexpr std::string_view name = "residual_add_and_norm";
   static constexpr OpTraits traits{.strided = true};

@@ -9,7 +9,7 @@ struct WindowParams {
   Index3 window;
   Index3 shift;
   int heads;
-  float scale;  // of a query's product with a key
+  float scale;  // multiplies the query-key products
 
   TensorType table_type() const {
     return {DType::f32, {kernels::Windows{1, window, window, shift}.entries(), heads}};
@@ -24,7 +24,7 @@ struct WindowParams {
   }
 };
 
-// Its extra result is the gradient of the table.
+// The extra result is the gradient of the bias table.
 struct AttentionGrad {
   static constexpr std::string_view name = "attention_grad";
   WindowParams params;
@@ -40,7 +40,7 @@ struct AttentionGrad {
   }
 };
 
-// Takes each voxel's queries, keys and values, and the table of biases by relative position.
+// Swin's window attention. Takes the queries, keys and values, and the relative position biases.
 struct Attention {
   static constexpr std::string_view name = "attention";
   WindowParams params;

@@ -1,5 +1,6 @@
-// The ops of kernels/augment/patches.h and kernels/augment/intensity.h. A `step` is a counter on
-// the device, which keys the random numbers. Tables of structs travel as bytes.
+// Patch sampling and augmentation. See kernels/augment/patches.h and kernels/augment/intensity.h.
+// `step` is the step counter on the device, which keys the random numbers. Arrays of structs are
+// passed as byte tensors.
 #pragma once
 
 #include "engine/ops/layout/rearrange.h"

@@ -1,4 +1,4 @@
-// The augmentation of whole samples that are all of one size.
+// Augmentation of whole volumes that all have the same size.
 #pragma once
 
 #include "engine/ops/layout/rearrange.h"
@@ -7,8 +7,9 @@
 
 namespace ingot::ops {
 
-// Takes the step, each listed step's slots, and the store's images and labels. It gives float
-// planes, and their labels as its extra result, which must be taken.
+// Gathers a batch from the stored images and labels, and warps it. `slots` is [steps, batch], and
+// indexes the stored volumes. The result is float planes. The extra result is their labels, and the
+// graph must use it, because the kernel always writes it.
 struct WarpSamples {
   static constexpr std::string_view name = "warp_samples";
   kernels::WarpParams params;

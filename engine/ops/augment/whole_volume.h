@@ -1,4 +1,4 @@
-// The ops of kernels/augment/whole_volume.h. Each takes one sample.
+// Augmentation of one whole volume at a time. See kernels/augment/whole_volume.h.
 #pragma once
 
 #include "engine/ops/layout/rearrange.h"
@@ -8,13 +8,14 @@ namespace ingot::ops {
 
 inline TensorType key_type() { return {DType::u8, {sizeof(kernels::SampleKey)}}; }
 
-// The size of labels that hold one sample.
+// Returns the spatial size of `labels`, and checks that they hold exactly one sample.
 inline Index3 mask_size(const TensorType& labels) {
   require(labels.shape.size() == 4 && labels == labels_type(1, labels.size()),
           "{} is not the labels of one sample", labels.text());
   return labels.size();
 }
 
+// Makes the key of one sample's random numbers from the seed and the step counter.
 struct MakeKey {
   static constexpr std::string_view name = "make_key";
   uint64_t seed;
@@ -42,7 +43,7 @@ struct SampleAffine {
   }
 };
 
-// Takes one float plane or labels, and a matrix.
+// Resamples one float plane, or one sample's labels, through a 3x3 matrix.
 struct Resample {
   static constexpr std::string_view name = "resample";
   float outside;

@@ -32,7 +32,7 @@ struct ConvDgrad {
   }
 };
 
-// Its extra result is the gradient of a bias: the sum of dy.
+// The extra result is the gradient of a bias: the sum of dy for each channel.
 struct ConvWgrad {
   static constexpr std::string_view name = "conv_wgrad";
   static constexpr OpTraits traits{.on_side_stream = true};

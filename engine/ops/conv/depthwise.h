@@ -1,4 +1,4 @@
-// The learned upsampling of kernels/conv/depthwise.h.
+// Learned 2x upsampling by a depthwise transposed convolution. See kernels/conv/depthwise.h.
 #pragma once
 
 #include "engine/ops/pooling/pooling.h"

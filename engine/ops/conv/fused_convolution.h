@@ -1,5 +1,5 @@
-// A convolution or its input's gradient, with the ops that followed it. Only fusion makes one, once
-// the gradients exist.
+// Convolutions fused with their neighbouring ops. Only fusion passes emit them, after autograd, so
+// they have no backward.
 #pragma once
 
 #include "engine/ops/conv/convolution.h"
@@ -8,8 +8,9 @@
 
 namespace ingot::ops {
 
-// Its inputs are a source and a filter, those two again for each pointwise term, and then the
-// other inputs of each op that it took over, in the order of these fields.
+// A forward convolution or a dgrad, with an epilogue. The inputs are a source and a filter, another
+// such pair for each added pointwise term, and then the other inputs of each fused op, in the order
+// of the fields below.
 struct FusedConv {
   static constexpr std::string_view name = "fused_conv";
   Pass pass;
@@ -40,7 +41,7 @@ struct FusedConv {
   }
 };
 
-// Its extra result is the statistics of its own, for the instance norm that follows.
+// A convolution whose extra result is the instance norm statistics of its output.
 struct ConvWithStats {
   static constexpr std::string_view name = Conv::name;
   Conv conv;
@@ -57,8 +58,8 @@ struct ConvWithStats {
   }
 };
 
-// Any op that is one convolution, whose x is a concatenation of equal halves that is never made.
-// The first half takes the place of x among its inputs, and the second comes last.
+// Wraps a convolution op whose input x is a concatenation of two equal halves, which is never
+// materialised. The first half replaces x among the inputs, and the second comes last.
 class ConvOfHalves final : public Op {
  public:
   ConvOfHalves(const Node& conv, size_t x) : conv_(conv.op), result_(conv.type), x_(x) {}

@@ -1,6 +1,6 @@
-// A transposed convolution whose kernel is its stride, as one kernel for each pass. A network emits
-// a pointwise convolution and DepthToSpace, and fusion makes these where the device has the
-// kernels.
+// A transposed convolution whose kernel size equals its stride, as one kernel for each pass.
+// Networks emit a pointwise convolution and DepthToSpace, which fusion turns into these ops if the
+// device supports them.
 #pragma once
 
 #include "engine/ops/conv/convolution.h"
@@ -15,7 +15,7 @@ inline kernels::Convolution transposed_convolution(Pass pass, const Index3& bloc
   return k;
 }
 
-// A third input is a bias.
+// Takes (x, w) and an optional bias.
 struct ConvTranspose {
   static constexpr std::string_view name = "conv_transpose";
   Index3 block;
@@ -42,7 +42,7 @@ struct ConvTransposeDgrad {
   }
 };
 
-// Its extra result is the gradient of the bias.
+// The extra result is the gradient of the bias.
 struct ConvTransposeWgrad {
   static constexpr std::string_view name = "conv_transpose_wgrad";
   static constexpr OpTraits traits{.strided_first = true, .on_side_stream = true};

@@ -1,4 +1,4 @@
-// From frames and their labels on the device to a batch and its targets.
+// Builds MonoUNI's input batch and its targets from the frames and labels on the device.
 #pragma once
 
 #include "engine/ops/detection/objects.h"
@@ -9,7 +9,7 @@ inline TensorType frame_samples_type(int64_t count) {
   return records_type<kernels::FrameSample>(DType::u8, {count});
 }
 
-// Its extra result is the views.
+// Makes the network's input. The extra result is each sample's kernels::View.
 struct WarpFrames {
   static constexpr std::string_view name = "warp_frames";
   DType dtype;
@@ -28,7 +28,7 @@ struct WarpFrames {
   }
 };
 
-// Its extra result is the slots.
+// Assigns each sample's objects to slots, and gives their targets. The extra result is the slots.
 struct PlaceObjects {
   static constexpr std::string_view name = "place_objects";
   kernels::TargetParams params;
@@ -59,7 +59,7 @@ struct HeatmapTargets {
   }
 };
 
-// Takes PlaceObjects's result, its inputs, and the frames' bytes.
+// Takes the result of PlaceObjects, its two inputs, and the frames' bytes.
 struct DepthTargets {
   static constexpr std::string_view name = "depth_targets";
   kernels::TargetParams params;

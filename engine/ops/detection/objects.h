@@ -1,4 +1,4 @@
-// What follows MonoUNI's heads: its losses, and its objects.
+// MonoUNI's losses, and the decoding of its heads into objects.
 #pragma once
 
 #include "engine/ops/detection/regions.h"
@@ -7,7 +7,7 @@
 
 namespace ingot::ops {
 
-// An activation of one voxel, so that several can be joined.
+// The type of a loss's partial sums: a one-voxel activation, so that several can be concatenated.
 inline TensorType sums_type(int count) {
   return TensorType::activation(DType::f32, 1, {1, 1, 1}, count);
 }
@@ -39,7 +39,7 @@ struct FocalLossGrad {
   }
 };
 
-// Gives the loss's sum, and the number of peaks.
+// Gives the sum of the loss, and the number of peaks in the targets.
 struct FocalLoss {
   static constexpr std::string_view name = "focal_loss";
 
@@ -56,7 +56,7 @@ struct FocalLoss {
   }
 };
 
-// For ops whose inputs start with (depths, figures, boxes, slots, views).
+// The base of the ops whose inputs start with (depths, attributes, boxes, slots, views).
 struct OnHeads {
   kernels::SlotGrid grid;
   kernels::DepthBins bins;
@@ -84,7 +84,7 @@ struct OnHeads {
   }
 };
 
-// Gives the gradient of the depths, and as extras those of the figures and the boxes.
+// Gives the gradient of the depths. The extra results are those of the attributes and the boxes.
 struct ObjectLossGrad : OnHeads {
   static constexpr std::string_view name = "object_loss_grad";
 
@@ -135,7 +135,7 @@ struct WeighTermsGrad {
   }
 };
 
-// Its extra result is the terms.
+// Turns the partial sums into the weighted total loss. The extra result is the separate terms.
 struct WeighTerms {
   static constexpr std::string_view name = "weigh_terms";
 

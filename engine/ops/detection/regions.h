@@ -1,4 +1,4 @@
-// From the slots' predicted boxes to the input of the heads that look inside them.
+// Builds the input of MonoUNI's RoI heads from the predicted box of each slot.
 #pragma once
 
 #include "engine/ops/detection/slots.h"
@@ -45,7 +45,7 @@ inline kernels::RoiAlign roi_align(const Operand& bins, const Operand& map,
           map.rows(),     corners.as<kernels::Rectangle>()};
 }
 
-// Takes (dy, corners), and perhaps a gradient to add.
+// Takes (dy, corners), and an optional gradient to add to the result.
 struct RoiAlignGrad {
   static constexpr std::string_view name = "roi_align_grad";
   static constexpr OpTraits traits{.strided = true};

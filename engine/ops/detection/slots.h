@@ -1,4 +1,4 @@
-// Ops on the fixed slots of kernels/detection/slots.h.
+// Ops on object slots, of which each image has a fixed number so that shapes are static.
 #pragma once
 
 #include "engine/ops/norm/batch_norm.h"
@@ -7,7 +7,7 @@
 
 namespace ingot::ops {
 
-// An array of structs, as a dense tensor with their words for its last axis.
+// The type of an array of structs: a dense tensor whose last axis spans one struct.
 template <class Record>
 TensorType records_type(DType dtype, Shape shape) {
   shape.push_back(int64_t(sizeof(Record) / size_of(dtype)));
@@ -23,7 +23,7 @@ inline TensorType for_each_slot(DType dtype, const kernels::SlotGrid& grid, int 
   return TensorType::activation(dtype, grid.all_slots(), {1, side, side}, channels);
 }
 
-// `table` has a record for each slot of each sample.
+// `table` is any tensor with one struct for each slot of each sample.
 inline kernels::SlotGrid slot_grid(const TensorType& map, const TensorType& table) {
   require(map.is_activation() && map.size()[0] == 1 && table.shape.size() == 3 &&
               table.samples() == map.samples(),
@@ -69,7 +69,8 @@ struct SlotMoments {
   }
 };
 
-// Takes the logits, and perhaps a slot for each sample, whose peak and higher ones are passed over.
+// Fills the slots with the heat map's highest peaks. The optional `after` holds one slot for each
+// sample; that peak and all higher ones are skipped.
 struct TopKPeaks {
   static constexpr std::string_view name = "top_k_peaks";
   int slots;
@@ -93,7 +94,7 @@ inline Kernels cell_windows(bool is_gradient, const Operand& windows, const Oper
                                slots.as<kernels::Slot>(), other.rows()}};
 }
 
-// Takes (dy, slots), and perhaps a gradient to add.
+// Takes (dy, slots), and an optional gradient to add to the result.
 struct CellWindowsGrad {
   static constexpr std::string_view name = "cell_windows_grad";
   static constexpr OpTraits traits{.strided = true};
@@ -106,6 +107,7 @@ struct CellWindowsGrad {
   }
 };
 
+// Gathers the 3x3 pixels around each slot's cell as channels, like an im2col of only those cells.
 struct CellWindows {
   static constexpr std::string_view name = "cell_windows";
   static constexpr OpTraits traits{.strided = true};

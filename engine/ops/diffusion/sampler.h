@@ -1,4 +1,5 @@
-// The ops of kernels/diffusion/sampler.h. Keys and moves come one for each sample.
+// Diffusion noising and sampling. See kernels/diffusion/sampler.h. Each sample has its own random
+// key and kernels::SamplerCoefficients.
 #pragma once
 
 #include "engine/ops/variables.h"
@@ -16,7 +17,7 @@ inline TensorType keys_type(int samples) {
 inline TensorType pictures_type(int samples, int height, int width) {
   return TensorType::activation(DType::f32, samples, {1, height, width}, kernels::kColours);
 }
-// The line drawing, and then the reference's colours.
+// The hints have one channel for the line drawing, followed by the reference's colours.
 inline TensorType hints_for(const TensorType& pictures) {
   return pictures.with_channels(1 + kernels::kColours);
 }
@@ -30,55 +31,57 @@ struct SampleNoise {
   static constexpr std::string_view name = "sample_noise";
   TensorType pictures;
 
-  TensorType infer(const TensorType& keys, const TensorType& moves) const {
-    require(keys == keys_type(pictures.samples()) && moves == coefficients_type(pictures.samples()),
+  TensorType infer(const TensorType& keys, const TensorType& coefficients) const {
+    require(keys == keys_type(pictures.samples()) &&
+                coefficients == coefficients_type(pictures.samples()),
             "each sample needs a key and a move");
     return checked_pictures(pictures);
   }
-  Kernels lower(const Operand& y, const Operand& keys, const Operand& moves) const {
+  Kernels lower(const Operand& y, const Operand& keys, const Operand& coefficients) const {
     return {kernels::SampleNoise{pictures.extent(), y.floats(), keys.as<kernels::SampleKey>(),
-                                 moves.as<kernels::SamplerCoefficients>()}};
+                                 coefficients.as<kernels::SamplerCoefficients>()}};
   }
 };
 
-// Gives the gradient of the predicted noise. Its extra result is that of x.
+// Gives the gradient of the predicted noise. The extra result is the gradient of x.
 struct SamplerStepGrad {
   static constexpr std::string_view name = "sampler_step_grad";
 
-  TensorType infer(const TensorType& /*dy*/, const TensorType& /*x*/, const TensorType& /*moves*/,
-                   const TensorType& predicted) const {
+  TensorType infer(const TensorType& /*dy*/, const TensorType& /*x*/,
+                   const TensorType& /*coefficients*/, const TensorType& predicted) const {
     return predicted;
   }
-  Kernels lower(const Operand& y, const Operand& dy, const Operand& x, const Operand& moves,
+  Kernels lower(const Operand& y, const Operand& dy, const Operand& x, const Operand& coefficients,
                 const Operand& predicted) const {
     return {kernels::SamplerStep{y.type.dtype, y.type.extent(),
-                                 moves.as<kernels::SamplerCoefficients>(), dy.floats(), x.floats(),
-                                 predicted.data, nullptr, y.data, y.extra_floats()}};
+                                 coefficients.as<kernels::SamplerCoefficients>(), dy.floats(),
+                                 x.floats(), predicted.data, nullptr, y.data, y.extra_floats()}};
   }
 };
 
-// Without a prediction it only adds noise, and has no gradient.
+// One sampler step. Without `predicted` it only adds noise, and has no backward.
 struct SamplerStep {
   static constexpr std::string_view name = "sampler_step";
   static constexpr OpTraits traits{.in_place = true};
 
-  TensorType infer(const TensorType& x, const TensorType& noise, const TensorType& moves,
+  TensorType infer(const TensorType& x, const TensorType& noise, const TensorType& coefficients,
                    const TensorType& predicted = {}) const {
-    require(noise == x && moves == coefficients_type(x.samples()) &&
+    require(noise == x && coefficients == coefficients_type(x.samples()) &&
                 (predicted == TensorType{} || predicted.with_dtype(DType::f32) == x),
             "the noise, moves and prediction do not fit the pictures");
     return checked_pictures(x);
   }
-  Grads backward(Value dy, Value x, Value /*noise*/, Value moves, Value predicted = {}) const {
+  Grads backward(Value dy, Value x, Value /*noise*/, Value coefficients,
+                 Value predicted = {}) const {
     require(bool(predicted), "noising has no gradient rule");
-    const Value predicted_grad = emit(SamplerStepGrad{}, dy, x, moves, predicted);
+    const Value predicted_grad = emit(SamplerStepGrad{}, dy, x, coefficients, predicted);
     return {emit(ExtraResult{x.type()}, predicted_grad), {}, {}, predicted_grad};
   }
-  Kernels lower(const Operand& y, const Operand& x, const Operand& noise, const Operand& moves,
-                const Operand& predicted = {}) const {
+  Kernels lower(const Operand& y, const Operand& x, const Operand& noise,
+                const Operand& coefficients, const Operand& predicted = {}) const {
     return {kernels::SamplerStep{predicted.type.dtype, y.type.extent(),
-                                 moves.as<kernels::SamplerCoefficients>(), y.floats(), x.floats(),
-                                 predicted.data, noise.floats()}};
+                                 coefficients.as<kernels::SamplerCoefficients>(), y.floats(),
+                                 x.floats(), predicted.data, noise.floats()}};
   }
 };
 
@@ -117,14 +120,15 @@ struct TimestepEmbedding {
   DType dtype;
   int channels;
 
-  TensorType infer(const TensorType& moves) const {
-    require(moves == coefficients_type(moves.samples()) && channels % kernels::kChannelPack == 0,
+  TensorType infer(const TensorType& coefficients) const {
+    require(coefficients == coefficients_type(coefficients.samples()) &&
+                channels % kernels::kChannelPack == 0,
             "it takes moves, and gives whole packs");
-    return TensorType::activation(dtype, moves.samples(), {1, 1, 1}, channels);
+    return TensorType::activation(dtype, coefficients.samples(), {1, 1, 1}, channels);
   }
-  Kernels lower(const Operand& y, const Operand& moves) const {
+  Kernels lower(const Operand& y, const Operand& coefficients) const {
     return {kernels::TimestepEmbedding{dtype, y.type.samples(), channels, y.data,
-                                       moves.as<kernels::SamplerCoefficients>()}};
+                                       coefficients.as<kernels::SamplerCoefficients>()}};
   }
 };
 

@@ -5,8 +5,8 @@
 
 namespace ingot::ops {
 
-// An attribute of the ops that can drop something. If they do, their last input is the key of the
-// batch's first sample.
+// An attribute of the ops that support dropout. If the probability is above 0, the op's last input
+// is the random key of the batch's first sample.
 struct DropoutSpec {
   float probability = 0;
   int layer = 0;

@@ -44,7 +44,7 @@ struct Scale {
   }
 };
 
-// Of scalars, in one launch however many they are.
+// A weighted sum of scalars, in one kernel launch.
 struct WeightedSum {
   static constexpr std::string_view name = "weighted_sum";
   std::vector<float> weights;
@@ -127,7 +127,7 @@ struct SigmoidGrad {
   }
 };
 
-// Of x plus a bias.
+// sigmoid(x + bias).
 struct Sigmoid {
   static constexpr std::string_view name = "sigmoid";
   static constexpr OpTraits traits = kElementwise;

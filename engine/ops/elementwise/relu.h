@@ -1,5 +1,5 @@
-// ReLU, with any dropout that follows it. The result is its own mask, so the gradient needs neither
-// the input nor the random numbers again.
+// ReLU, with optional dropout after it. The result's zeros serve as the mask, so the backward pass
+// needs neither the input nor the random numbers.
 #pragma once
 
 #include "engine/ops/augment/whole_volume.h"
@@ -30,7 +30,7 @@ struct ReluGrad {
   }
 };
 
-// With dropout, a second input is the sample's key.
+// With dropout, the second input is the sample's random key.
 struct Relu {
   static constexpr std::string_view name = "relu";
   static constexpr OpTraits traits{.in_place = true};

@@ -5,6 +5,8 @@
 
 namespace ingot::ops {
 
+// The Adaptive Wing loss gives foreground pixels more weight. Targets are never negative, so this
+// op stores the foreground flag in each target's sign bit.
 struct MarkForeground {
   static constexpr std::string_view name = "mark_foreground";
   DType dtype;
@@ -28,7 +30,7 @@ inline kernels::AdaptiveWing adaptive_wing(int batch, const Operand& y, const Op
           marked.data,         y.data};
 }
 
-// Takes (predictions, marked targets, dy), and perhaps a gradient to add.
+// Takes (predictions, marked targets, dy), and an optional gradient to add to the result.
 struct AdaptiveWingGrad {
   static constexpr std::string_view name = "adaptive_wing_grad";
   int batch;
@@ -43,7 +45,7 @@ struct AdaptiveWingGrad {
   }
 };
 
-// This rank's part of the mean over a batch.
+// Gives this rank's part of the mean loss over a global batch of `batch` samples.
 struct AdaptiveWing {
   static constexpr std::string_view name = "adaptive_wing";
   int batch;

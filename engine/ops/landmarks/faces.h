@@ -1,4 +1,4 @@
-// A batch of face crops and its targets, made on the device.
+// Builds a batch of face crops and its targets on the device.
 #pragma once
 
 #include "engine/ops/landmarks/heat_maps.h"
@@ -10,7 +10,7 @@ inline TensorType crops_type(int samples, int size) {
   return {DType::u8, {samples, size, size, 3}};
 }
 
-// Takes the step counter and a StoredFace for each sample, and draws each one's augmentation.
+// Draws each sample's augmentation from the step counter and its kernels::StoredFace.
 struct SampleFaces {
   static constexpr std::string_view name = "sample_faces";
   kernels::FaceParams params;
@@ -29,48 +29,49 @@ struct WarpFaces {
   static constexpr std::string_view name = "warp_faces";
   int size;
 
-  TensorType infer(const TensorType& draws, const TensorType& /*faces*/,
+  TensorType infer(const TensorType& samples, const TensorType& /*faces*/,
                    const TensorType& /*pixels*/) const {
-    return crops_type(draws.samples(), size);
+    return crops_type(samples.samples(), size);
   }
-  Kernels lower(const Operand& y, const Operand& draws, const Operand& faces,
+  Kernels lower(const Operand& y, const Operand& samples, const Operand& faces,
                 const Operand& pixels) const {
     return {kernels::WarpFaces{y.type.samples(), size, y.as<uint8_t>(),
-                               draws.as<kernels::FaceSample>(), faces.as<kernels::StoredFace>(),
+                               samples.as<kernels::FaceSample>(), faces.as<kernels::StoredFace>(),
                                pixels.as<uint8_t>()}};
   }
 };
 
-// Takes crops, and in training their draws.
+// Turns crops into the network's input. In training, the optional second input is the result of
+// SampleFaces, whose colour augmentation is applied first.
 struct ColourFaces {
   static constexpr std::string_view name = "colour_faces";
   static constexpr OpTraits traits{.strided = true};
   DType dtype;
 
-  TensorType infer(const TensorType& crops, const auto&... /*draws*/) const {
+  TensorType infer(const TensorType& crops, const auto&... /*samples*/) const {
     const auto size = int(crops.shape.at(1));
     require(crops == crops_type(crops.samples(), size), "the input is not square crops");
     return TensorType::activation(dtype, crops.samples(), {1, size, size}, 3);
   }
-  Kernels lower(const Operand& y, const Operand& crops, const Operand& draws = {}) const {
+  Kernels lower(const Operand& y, const Operand& crops, const Operand& samples = {}) const {
     return {kernels::ColourFaces{dtype, y.type.samples(), y.type.size()[1], y.rows(),
-                                 crops.as<uint8_t>(), draws.as<kernels::FaceSample>()}};
+                                 crops.as<uint8_t>(), samples.as<kernels::FaceSample>()}};
   }
 };
 
-// Gives them in the crop's pixels and, as an extra, as the loss takes them.
+// Gives the augmented landmarks in crop pixels. The extra result has them in [-1, 1], for the loss.
 struct PlaceLandmarks {
   static constexpr std::string_view name = "place_landmarks";
   int size;
 
-  TensorType infer(const TensorType& draws, const TensorType& /*landmarks*/,
+  TensorType infer(const TensorType& samples, const TensorType& /*landmarks*/,
                    const TensorType& opposite) const {
-    return landmarks_type(draws.samples(), opposite.channels());
+    return landmarks_type(samples.samples(), opposite.channels());
   }
-  Kernels lower(const Operand& y, const Operand& draws, const Operand& landmarks,
+  Kernels lower(const Operand& y, const Operand& samples, const Operand& landmarks,
                 const Operand& opposite) const {
     return {kernels::PlaceLandmarks{y.type.samples(), y.type.channels(), size, y.floats(),
-                                    y.extra_floats(), draws.as<kernels::FaceSample>(),
+                                    y.extra_floats(), samples.as<kernels::FaceSample>(),
                                     landmarks.as<kernels::Point2>(), opposite.as<int32_t>()}};
   }
 };

@@ -1,4 +1,4 @@
-// From heat maps to landmarks, their spread and their loss.
+// Computes landmarks, their covariances and their loss from heat maps.
 #pragma once
 
 #include "engine/ops/variables.h"
@@ -12,12 +12,13 @@ inline kernels::MapGrid grid_of(const TensorType& maps) {
   return {maps.size()[1], maps.size()[2]};
 }
 
-// [samples, x and y, points].
+// The type of landmark coordinates: [samples, x and y, points].
 inline TensorType landmarks_type(int samples, int points) {
   return {DType::f32, {samples, 2, points}, Layout::channels};
 }
 
-// Takes any tensor of the wanted size. With a threshold, its last channel is the gate.
+// CoordConv's coordinate channels, at the size of x. With a threshold it adds two more, which are
+// zero except where the last channel of x exceeds it.
 struct CoordChannels {
   static constexpr std::string_view name = "coord_channels";
   static constexpr OpTraits traits{.strided = true};
@@ -43,8 +44,8 @@ inline kernels::MapMoments map_moments(const Operand& moments, const Operand& he
           attention_bias.floats(), moments.floats()};
 }
 
-// Takes the moments' gradient, the moments, and their inputs. It gives the first factor's gradient,
-// and the others' as extras.
+// Takes dy, the moments, and the inputs of MapMoments. Gives the gradient of `heat`; the extra
+// results are those of `points` and `attention`.
 struct MapMomentsGrad {
   static constexpr std::string_view name = "map_moments_grad";
   static constexpr OpTraits traits{.strided = true};
@@ -59,8 +60,8 @@ struct MapMomentsGrad {
   }
 };
 
-// Of heat * points * (attention + its bias), which takes one, two or four inputs. The bias gets no
-// gradient.
+// The spatial moments of heat * points * (attention + bias). It takes the first one, two or all
+// four of these inputs. The bias gets no gradient.
 struct MapMoments {
   static constexpr std::string_view name = "map_moments";
   static constexpr OpTraits traits{.strided = true};
@@ -92,8 +93,8 @@ struct MapMoments {
   }
 };
 
-// Takes the moments and the targets, and gives this rank's part of the mean over a batch. With the
-// loss's gradient as a third input, it gives the moments'.
+// Takes (moments, targets), and gives this rank's part of the mean loss over the global batch. With
+// dy as a third input, it gives the gradient of the moments instead.
 struct LandmarkLoss {
   static constexpr std::string_view name = "landmark_loss";
   kernels::LandmarkParams params;

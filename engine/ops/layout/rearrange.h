@@ -5,7 +5,7 @@
 
 namespace ingot::ops {
 
-// Copies `count` channels, unless the memory plan has already made the two ranges one.
+// Appends a copy of `count` channels, unless the memory plan has put them in place already.
 inline void copy_channels(Kernels& list, const Operand& to, int to_first, const Operand& from,
                           int from_first, int count) {
   const size_t element = size_of(to.type.dtype);
@@ -53,8 +53,8 @@ struct ConcatChannels {
   }
 };
 
-// A filter or a bias with `outputs` outputs, of which number i + shift is the input's number i, and
-// any others are zero.
+// Pads or crops a filter or a bias to `outputs` output channels. Channel i moves to i + shift, and
+// the remaining channels are zero.
 struct ShiftOutputs {
   static constexpr std::string_view name = "shift_outputs";
   int shift;
@@ -78,9 +78,10 @@ struct ShiftOutputs {
   }
 };
 
-inline kernels::ShuffleBlocks blocks(bool spread, const Index3& block, const Operand& coarse,
-                                     const Operand& fine, const Operand& bias = {}) {
-  return {fine.type.dtype,   spread,        fine.type.samples(), coarse.type.size(), block,
+inline kernels::ShuffleBlocks shuffle_blocks(bool to_space, const Index3& block,
+                                             const Operand& coarse, const Operand& fine,
+                                             const Operand& bias = {}) {
+  return {fine.type.dtype,   to_space,      fine.type.samples(), coarse.type.size(), block,
           fine.type.pitch(), coarse.rows(), fine.rows(),         bias.floats()};
 }
 
@@ -99,11 +100,13 @@ struct SpaceToDepth {
     return TensorType::activation(x.dtype, x.samples(), size, int(volume(block)) * x.pitch());
   }
   Grads backward(Value dy, Value x) const;
-  Kernels lower(const Operand& y, const Operand& x) const { return {blocks(false, block, y, x)}; }
+  Kernels lower(const Operand& y, const Operand& x) const {
+    return {shuffle_blocks(false, block, y, x)};
+  }
 };
 
-// Turns each voxel into a block of voxels with `channels` channels. The input holds those of one
-// voxel after another, each padded to whole packs. A second input is a bias.
+// Turns each voxel into a block of voxels with `channels` channels. The input's channels hold those
+// voxels in turn, each padded to kChannelPack. The optional second input is a bias.
 struct DepthToSpace {
   static constexpr std::string_view name = "depth_to_space";
   static constexpr OpTraits traits{.strided = true};
@@ -123,7 +126,7 @@ struct DepthToSpace {
     return {emit(SpaceToDepth{block}, dy), bias ? emit(ChannelSum{}, dy) : Value{}};
   }
   Kernels lower(const Operand& y, const Operand& x, const Operand& bias = {}) const {
-    return {blocks(true, block, x, y, bias)};
+    return {shuffle_blocks(true, block, x, y, bias)};
   }
 };
 
@@ -131,7 +134,7 @@ inline Grads SpaceToDepth::backward(Value dy, Value x) const {
   return {emit(DepthToSpace{block, x.type().channels()}, dy)};
 }
 
-// The type of float planes, the layout of images outside a network.
+// The type of float planes (unpadded NCDHW), which is the layout of images outside a network.
 inline TensorType planes_type(int samples, int channels, const Index3& size) {
   return {DType::f32, {samples, channels, size[0], size[1], size[2]}};
 }

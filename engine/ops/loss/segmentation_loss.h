@@ -1,5 +1,5 @@
-// The ops of kernels/loss/segmentation_loss.h. Most take (logits, labels, targets), where `targets`
-// is the table [labels, classes] of which label belongs to which class.
+// Dice and cross-entropy; see kernels/loss/segmentation_loss.h. Most ops take (logits, labels,
+// targets), where `targets` is a table [labels, classes] of which label belongs to which class.
 #pragma once
 
 #include "engine/ops/layout/rearrange.h"
@@ -51,8 +51,8 @@ struct LossSumsGrad {
   }
 };
 
-// With a softmax, a fourth input is the LogSumExp of the logits, and their gradient includes the
-// path through it.
+// The sums for each sample and class that DiceCeLoss needs. With a softmax, the fourth input is the
+// LogSumExp of the logits; the backward pass includes the path through it.
 struct LossSums {
   static constexpr std::string_view name = "loss_sums";
   Labelling labelling;
@@ -108,7 +108,7 @@ struct DiceCeLoss {
   }
 };
 
-// With a softmax, a fourth input is the ArgMax of the logits.
+// Counts the voxels for a Dice metric. With a softmax, the fourth input is the logits' ArgMax.
 struct CountOverlap {
   static constexpr std::string_view name = "count_overlap";
   Labelling labelling;

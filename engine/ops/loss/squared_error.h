@@ -18,7 +18,7 @@ struct SquaredErrorGrad {
   }
 };
 
-// `scale` times its sum over all elements.
+// scale * sum((x - target)^2).
 struct SquaredError {
   static constexpr std::string_view name = "squared_error";
   float scale;

@@ -1,4 +1,4 @@
-// Batch norm, with its leaky ReLU (a slope of 1 leaves that out) and any residual before it.
+// Batch norm, fused with an optional residual and then a leaky ReLU. A slope of 1 means no ReLU.
 #pragma once
 
 #include "engine/ops/collectives.h"
@@ -38,8 +38,9 @@ struct BatchMoments {
   }
 };
 
-// Takes the running mean and variance, and then any bias that was left out of x because the norm
-// cancels it. In training it also takes the moments of each rank, and changes those two variables.
+// Takes the running mean and variance, and with `has_bias` the bias that was left out of x because
+// the norm cancels it. In training, the last input is every rank's moments, and the op also updates
+// the running mean and variance in place.
 struct BatchStatistics {
   static constexpr std::string_view name = "batch_statistics";
   static constexpr OpTraits traits{.effect = true};
@@ -71,8 +72,8 @@ struct BatchStatistics {
   }
 };
 
-// BatchStatistics with x in place of its moments, where no other rank's join them. Only fusion
-// makes one.
+// BatchMoments and BatchStatistics in one op, for a norm that is not synchronised across ranks. It
+// takes x instead of the moments. Only fusion emits it.
 struct LocalBatchStatistics {
   static constexpr std::string_view name = BatchStatistics::name;
   static constexpr OpTraits traits{.strided = true, .effect = true};
@@ -85,8 +86,7 @@ struct LocalBatchStatistics {
   }
 };
 
-// Takes (dy, x, statistics, weight, bias). Its extra results are the gradients of the bias and the
-// weight.
+// The reductions of the backward pass. The extra results are the bias and weight gradients.
 struct BatchGradSums {
   static constexpr std::string_view name = "batch_grad_sums";
   static constexpr OpTraits traits{.strided = true};
@@ -105,8 +105,8 @@ struct BatchGradSums {
   }
 };
 
-// Takes (dy, x, statistics, y). Gives the gradient before the activation. Its extra results are
-// those of BatchGradSums, and then the sums.
+// BatchGradSums for a norm with a residual, where only y shows the activation's sign. Gives the
+// gradient before the activation, and as extra results the bias and weight gradients and the sums.
 struct GatedGradSums {
   static constexpr std::string_view name = "gated_grad_sums";
   static constexpr OpTraits traits{.strided = true, .in_place = true};
@@ -125,7 +125,7 @@ struct GatedGradSums {
   }
 };
 
-// Takes what BatchGradSums does, its result over all ranks, and perhaps a gradient to add.
+// Takes the inputs of BatchGradSums, its result over all ranks, and an optional gradient to add.
 struct BatchInputGrad {
   static constexpr std::string_view name = "batch_input_grad";
   static constexpr OpTraits traits{.strided = true, .in_place = true};
@@ -146,8 +146,8 @@ struct BatchInputGrad {
   }
 };
 
-// Takes (x, statistics, weight, bias), and perhaps a residual. The statistics must be those of x,
-// or running ones: the gradient of x includes the path through them.
+// Takes (x, statistics, weight, bias) and an optional residual. The statistics must be those of x
+// or the running ones, because the gradient of x includes the path through them.
 struct BatchNorm {
   static constexpr std::string_view name = "batch_norm";
   static constexpr OpTraits traits{.strided = true, .in_place = true, .cheap = true};
@@ -172,7 +172,7 @@ struct BatchNorm {
     const Value reduced = gated ? dy : emit(BatchGradSums{slope}, dy, x, statistics, weight, bias);
     const Value sums =
         gated ? emit(ExtraResult{rows_of_channels(2, x.type().channels()), 2}, reduced) : reduced;
-    // From this rank's own sums, since the optimizer adds up the ranks' gradients.
+    // These use this rank's own sums, because the optimizer all-reduces parameter gradients.
     const Value weight_grad = emit(ExtraResult{weight.type(), 1}, reduced);
     const Value bias_grad = emit(ExtraResult{bias.type(), 0}, reduced);
     const Value dx = emit(BatchInputGrad{gated ? 1 : slope}, dy, x, statistics, weight, bias,

@@ -1,4 +1,4 @@
-// The ops of kernels/norm/group_norm.h. A shift is an activation with one voxel.
+// Group norm of x plus an optional `shift`: a one-voxel activation, such as a time embedding.
 #pragma once
 
 #include "engine/ops/norm/instance_norm.h"
@@ -54,7 +54,8 @@ struct GroupNormGradSums {
   }
 };
 
-// Its extra result is the gradient of a shift. Taking that shift keeps it for recomputing the norm.
+// Computes the part of dx that flows through the statistics. The extra result is the gradient of
+// the shift. The shift is an input only to keep it alive, so that the norm can be recomputed.
 struct GroupNormPaths {
   static constexpr std::string_view name = "group_norm_paths";
   GroupNormParams params;
@@ -87,7 +88,7 @@ struct GroupNormInputGrad {
   }
 };
 
-// `statistics` must be those of x and of any shift, whose gradients include the path through them.
+// `statistics` must come from the same x and shift, whose gradients include the path through them.
 struct GroupNorm {
   static constexpr std::string_view name = "group_norm";
   static constexpr OpTraits traits{.strided = true, .in_place = true, .cheap = true};

@@ -1,4 +1,4 @@
-// Instance norm. Where a `slope` is not 1, fusion has merged a leaky ReLU into the op.
+// Instance norm. A `slope` other than 1 means that a leaky ReLU has been fused into the op.
 #pragma once
 
 #include "engine/ops/elementwise/dropout.h"
@@ -21,7 +21,7 @@ struct NormStatistics {
   static constexpr std::string_view name = "norm_statistics";
   static constexpr OpTraits traits{.strided = true};
   float epsilon;
-  DropoutSpec channels = {};  // before the norm
+  DropoutSpec channels = {};  // drops whole channels before the norm
 
   TensorType infer(const TensorType& x, const TensorType& key = {}) const {
     channels.check(key);
@@ -37,7 +37,7 @@ struct NormStatistics {
   }
 };
 
-// Takes (dy, x, statistics, weight, bias), and perhaps a second gradient to add to dy.
+// The reductions of the backward pass. The optional last input is a second gradient to add to dy.
 struct NormGradSums {
   static constexpr std::string_view name = "norm_grad_sums";
   static constexpr OpTraits traits{.strided = true};
@@ -56,7 +56,7 @@ struct NormGradSums {
   }
 };
 
-// Takes what NormGradSums does, with its result after the bias.
+// Takes the same inputs as NormGradSums, with that op's result inserted after the bias.
 struct NormInputGrad {
   static constexpr std::string_view name = "norm_input_grad";
   static constexpr OpTraits traits{.strided = true, .in_place = true};
@@ -88,8 +88,8 @@ struct NormParameterGrad {
   }
 };
 
-// `statistics` must be those of x: the gradient of x includes the path through them. With a GELU, a
-// fifth input is added after it.
+// `statistics` must be those of x, because the gradient of x includes the path through them. With
+// `gelu`, an optional residual is added after the GELU.
 struct InstanceNorm {
   static constexpr std::string_view name = "instance_norm";
   static constexpr OpTraits traits{.strided = true, .in_place = true, .cheap = true};

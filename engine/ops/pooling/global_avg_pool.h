@@ -21,7 +21,7 @@ struct GlobalAvgPoolGrad {
   }
 };
 
-// Gives one voxel for each sample.
+// Averages each sample's voxels into one.
 struct GlobalAvgPool {
   static constexpr std::string_view name = "global_avg_pool";
   static constexpr OpTraits traits{.strided = true};

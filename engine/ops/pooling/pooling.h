@@ -1,4 +1,4 @@
-// Ops on 2x2 blocks of height and width.
+// Pooling and upsampling by 2x2 in height and width.
 #pragma once
 
 #include "engine/ops/elementwise/elementwise.h"
@@ -20,7 +20,7 @@ inline kernels::Pool pool(kernels::Pool::Kind kind, const Operand& y, const Oper
           y.rows(), fine.rows(), coarse.rows(), other.rows()};
 }
 
-// Takes (dy, x), and perhaps a gradient to add.
+// Takes (dy, x), and an optional gradient to add to the result.
 struct MaxPoolGrad {
   static constexpr std::string_view name = "max_pool_grad";
   static constexpr OpTraits traits{.strided = true};
@@ -45,7 +45,7 @@ struct MaxPool {
   }
 };
 
-// With a factor of 1/4, their mean.
+// Sums each block and multiplies by `factor`, so 1/4 gives average pooling.
 struct SumPool {
   static constexpr std::string_view name = "sum_pool";
   static constexpr OpTraits traits{.strided = true};
@@ -60,7 +60,7 @@ struct SumPool {
   }
 };
 
-// Makes each pixel, times `factor`, a block.
+// Repeats each pixel, multiplied by `factor`, over a 2x2 block.
 struct UpsampleNearest {
   static constexpr std::string_view name = "upsample_nearest";
   static constexpr OpTraits traits{.strided = true};
@@ -82,8 +82,8 @@ inline Grads SumPool::backward(Value dy, Value /*x*/) const {
   return {emit(UpsampleNearest{factor}, dy)};
 }
 
-// Takes the three inputs of an AddWithBias, and then those of another at half the size. It adds the
-// second sum to each pixel of its block in the first.
+// fine + upsample_nearest(coarse), with both terms computed in the same kernel. The inputs are the
+// three of the fine AddWithBias, followed by the three of the coarse one.
 struct AddUpsampled {
   static constexpr std::string_view name = "add_upsampled";
   static constexpr OpTraits traits{.strided = true, .in_place = true};
@@ -96,8 +96,8 @@ struct AddUpsampled {
   }
   Grads backward_from_result(Value dy, Value /*y*/) const {
     const Value pooled = emit(SumPool{}, dy);
-    const Value of_either_bias = emit(ChannelSum{}, pooled);
-    return {dy, dy, of_either_bias, pooled, pooled, of_either_bias};
+    const Value bias_grad = emit(ChannelSum{}, pooled);
+    return {dy, dy, bias_grad, pooled, pooled, bias_grad};
   }
   Kernels lower(const Operand& y, std::span<const Operand> in) const {
     const TensorType& coarse = in[3].type;

@@ -1,5 +1,5 @@
-// The ops of kernels/segmentation/clicks.h and kernels/segmentation/geodesic.h. Each takes one
-// sample.
+// Simulated clicks and their geodesic distance maps, for one sample at a time. See
+// kernels/segmentation/clicks.h and kernels/segmentation/geodesic.h.
 #pragma once
 
 #include "engine/ops/augment/whole_volume.h"
@@ -8,7 +8,7 @@
 
 namespace ingot::ops {
 
-// The foreground's clicks, and then the background's.
+// The type of two click masks: the foreground's, and then the background's.
 inline TensorType clicks_type(const Index3& size) {
   return {DType::u8, {2, size[0], size[1], size[2]}};
 }

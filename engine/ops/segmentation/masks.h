@@ -19,7 +19,7 @@ struct ArgMax {
   }
 };
 
-// Takes a mask, and the offsets of kernels::GatherMask.
+// Moves a mask to another grid. See kernels::GatherMask for the offsets.
 struct GatherMask {
   static constexpr std::string_view name = "gather_mask";
   Index3 size;
@@ -37,7 +37,7 @@ struct GatherMask {
 
 inline TensorType slab_type() { return {DType::u8, {sizeof(kernels::Slab)}}; }
 
-// Takes the logits of one sample, and a kernels::Slab.
+// The arg-max of one sample's trilinearly resized logits, for one kernels::Slab of the result.
 struct ResizedLabels {
   static constexpr std::string_view name = "resized_labels";
   int64_t voxels;  // in a slab
@@ -55,7 +55,7 @@ struct ResizedLabels {
   }
 };
 
-// Gives the lanes of kernels::MaskScore.
+// Gives a vector of overlap and surface metrics, indexed by kernels::MaskScore.
 struct ScoreMask {
   static constexpr std::string_view name = "score_mask";
   std::array<float, 3> spacing;
