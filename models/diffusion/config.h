@@ -1,6 +1,5 @@
-// The settings of the anime-diffusion recipes. docs/anime-diffusion.md explains each key.
-// Description reads those under `network` and `noise`, because a pretrained model's values take
-// their place.
+// The settings of the anime-diffusion recipes. docs/anime-diffusion.md explains each key. The keys
+// under `network` and `noise` are read by Description, because a pretrained model overrides them.
 #pragma once
 
 #include "models/training/plan.h"
@@ -18,7 +17,7 @@ struct Config : BaseConfig {
   int sampling_batch = schema["prediction.batch_size"].integer(1, 256);
   bool prediction_draws_lines = schema["prediction.draw_lines"].flag();
   bool prediction_warps = schema["prediction.warp"].flag();
-  // These are checked against the model's own limits.
+  // These are parsed later, because their limits depend on the model.
   Setting sampling_steps = schema["prediction.steps"];
   Setting size = schema["prediction.size"];
   Setting prefix = schema["prediction.prefix"];
@@ -30,7 +29,7 @@ struct TrainingConfig : Config {
   TrainerConfig trainer{schema};
   int first_epoch = schema["first_epoch"].integer(0, trainer.epochs - 1);
   int batch = schema["batch_size"].integer(1, 1024);        // over all ranks
-  int accumulated = schema["accumulate"].integer(1, 4096);  // batches in a step
+  int accumulated = schema["accumulate"].integer(1, 4096);  // micro-batches in a step
   float dropout = float(schema["dropout"].number(0, 0.99));
   bool shuffles = schema["data.shuffle"].flag();
   double hold_out = schema["data.hold_out"].number(0, 0.9);

@@ -14,7 +14,7 @@
 namespace ingot::diffusion {
 namespace {
 
-// Marks a digest of the pixels that libjpeg gives. One without it is of those that stb gave.
+// Marks a digest of pixels that libjpeg decoded. An unmarked digest is of pixels that stb decoded.
 constexpr std::string_view kDigestPrefix = "libjpeg ";
 
 bool is_named(const fs::path& folder, std::initializer_list<const char*> names) {
@@ -24,18 +24,19 @@ bool is_named(const fs::path& folder, std::initializer_list<const char*> names) 
   });
 }
 
-// What a colour picture and its line drawing have in common.
+// Returns the key that a colour picture shares with its line drawing: its relative path, without
+// the extension or any folder whose name only says which of the two it is.
 std::string pairing_key(const fs::path& within) {
   fs::path key;
   for (const fs::path& folder : within.parent_path()) {
-    if (!names_lines(folder) && !names_colours(folder)) key /= folder;
+    if (!is_line_folder(folder) && !is_colour_folder(folder)) key /= folder;
   }
   return key / within.stem();
 }
 
 struct Listing {
-  std::vector<fs::path> colours;               // within the data
-  std::multimap<std::string, fs::path> lines;  // by their keys
+  std::vector<fs::path> colours;               // relative to the data's folder
+  std::multimap<std::string, fs::path> lines;  // by pairing_key
 };
 
 std::vector<fs::path> pictures_within(const fs::path& folder) {
@@ -67,7 +68,7 @@ Listing list_pictures(const fs::path& data, const fs::path& lines) {
   }
   for (const fs::path& file : all) {
     if (!inner.empty() && file.string().starts_with(inner.string() + '/')) continue;
-    if (std::ranges::none_of(file.parent_path(), names_lines)) {
+    if (std::ranges::none_of(file.parent_path(), is_line_folder)) {
       listing.colours.push_back(file);
     } else if (lines.empty()) {
       listing.lines.emplace(pairing_key(file), data / file);
@@ -79,21 +80,21 @@ Listing list_pictures(const fs::path& data, const fs::path& lines) {
 void pair_up(std::vector<ImagePair>& cases, std::multimap<std::string, fs::path> lines,
              std::vector<std::string>& problems) {
   std::map<std::string, std::vector<ImagePair*>> by_key;
-  for (ImagePair& one : cases) by_key[pairing_key(one.name)].push_back(&one);
+  for (ImagePair& pair : cases) by_key[pairing_key(pair.name)].push_back(&pair);
   for (const auto& [key, group] : by_key) {
-    // Where files differ only in their endings, so must their partners.
+    // If several files share a key, partners must have the same extension too.
     const bool alone = group.size() == 1 && lines.count(key) == 1;
-    for (ImagePair* one : group) {
+    for (ImagePair* pair : group) {
       const auto [first, end] = lines.equal_range(key);
       const auto found = std::find_if(first, end, [&](const auto& line) {
-        return alone || line.second.filename() == one->colour.filename();
+        return alone || line.second.filename() == pair->colour.filename();
       });
       if (found == end) {
         problems.push_back(
             fmt::format("{}: has no line drawing of the same name. Add one, or remove it",
-                        one->colour.string()));
+                        pair->colour.string()));
       } else {
-        one->line = lines.extract(found).mapped();
+        pair->line = lines.extract(found).mapped();
       }
     }
   }
@@ -130,11 +131,11 @@ Picture read_picture(const fs::path& file, JpegDecoder decoder) {
   return decode_on_white(read_photograph_file(file), file, decoder);
 }
 
-bool names_lines(const fs::path& folder) {
+bool is_line_folder(const fs::path& folder) {
   return is_named(folder, {"condition", "sketch", "sketches", "line", "lineart"});
 }
 
-bool names_colours(const fs::path& folder) {
+bool is_colour_folder(const fs::path& folder) {
   return is_named(folder, {"reference", "color", "colour", "colored", "coloured"});
 }
 
@@ -160,18 +161,18 @@ Dataset::Dataset(const fs::path& data, const fs::path& lines, int largest_side) 
   Progress progress("reading picture", std::ssize(cases));
   std::atomic<size_t> grey_ones = 0;
   const std::vector<std::string> damaged = parallel_check(std::ssize(cases), [&](int64_t index) {
-    ImagePair& one = cases[index];
-    if (!has_lines) one.largest_side = largest_side;
-    const DecodedPair decoded(one);
-    one.stored_colour = {0, decoded.colour.width, decoded.colour.height};
-    one.stored_line = {3 * one.stored_colour.pixels(), decoded.line.width, decoded.line.height};
-    one.digest = decoded.digest;
+    ImagePair& pair = cases[index];
+    if (!has_lines) pair.largest_side = largest_side;
+    const DecodedPair decoded(pair);
+    pair.stored_colour = {0, decoded.colour.width, decoded.colour.height};
+    pair.stored_line = {3 * pair.stored_colour.pixels(), decoded.line.width, decoded.line.height};
+    pair.digest = decoded.digest;
     grey_ones += is_grey(decoded.colour);
     progress.advance();
-    // Both are cropped at the centre, so any other shape shows another part of the scene.
+    // Both are cropped at the centre, so different aspect ratios would not line up.
     const double widths = double(decoded.line.width) * decoded.colour.height;
     if (std::abs(widths - double(decoded.colour.width) * decoded.line.height) > 0.05 * widths) {
-      refuse("{}: is {}x{}, and its colour picture is {}x{}. Crop both alike", one.line.string(),
+      refuse("{}: is {}x{}, and its colour picture is {}x{}. Crop both alike", pair.line.string(),
              decoded.line.width, decoded.line.height, decoded.colour.width, decoded.colour.height);
     }
   });
@@ -184,7 +185,7 @@ Dataset::Dataset(const fs::path& data, const fs::path& lines, int largest_side) 
   }
 
   Digest all;
-  for (const ImagePair& one : cases) all.add(one.name).add(std::to_string(one.digest));
+  for (const ImagePair& pair : cases) all.add(pair.name).add(std::to_string(pair.digest));
   digest = std::string(kDigestPrefix) + all.hex();
 }
 
@@ -200,9 +201,9 @@ std::string Dataset::migrate_digest(const std::string& stored) const {
 }
 
 void Dataset::hold_out(double share) {
-  for (ImagePair& one : cases) {
-    one.validation =
-        std::ranges::any_of(fs::path(one.name).parent_path(), [](const fs::path& folder) {
+  for (ImagePair& pair : cases) {
+    pair.validation =
+        std::ranges::any_of(fs::path(pair.name).parent_path(), [](const fs::path& folder) {
           return is_named(folder, {"test", "testset", "val", "valid", "validation"});
         });
   }

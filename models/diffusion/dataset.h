@@ -7,18 +7,18 @@
 
 namespace ingot::diffusion {
 
-// As a viewer shows it: upright, and on white paper.
+// Reads a picture as a viewer shows it: upright, with transparent pixels on white.
 Picture read_picture(const fs::path& file, JpegDecoder decoder = JpegDecoder::libjpeg);
 
 // Whether a folder's name says that it holds line drawings, or their colour pictures.
-bool names_lines(const fs::path& folder);
-bool names_colours(const fs::path& folder);
+bool is_line_folder(const fs::path& folder);
+bool is_colour_folder(const fs::path& folder);
 
 struct ImagePair {
   std::string name;       // the colour picture's path within the data
-  fs::path colour, line;  // the second is empty if lines are to be drawn
+  fs::path colour, line;  // `line` is empty if XDoG is to draw the lines
   bool validation = false;
-  kernels::StoredPicture stored_colour = {}, stored_line = {};  // within its bytes
+  kernels::StoredPicture stored_colour = {}, stored_line = {};  // within the pair's bytes
   uint64_t digest = 0;
   int largest_side = 0;  // the limit on the colour picture's shorter side; 0 for none
 
@@ -32,11 +32,11 @@ struct Dataset {
   // Decodes every picture, to find all problems. `lines` may name a folder outside `data`.
   Dataset(const fs::path& data, const fs::path& lines, int largest_side = 0);
 
-  // Those of a test folder, or if there is none this share and at least one, chosen by their names
-  // alone.
+  // Marks the validation cases: those in a test or validation folder if there is one. Otherwise it
+  // marks the fraction `share`, rounded down but at least one, by a hash of their names.
   void hold_out(double share);
-  // Returns `digest` if a checkpoint's `stored` one is of the same files as stb decoded them, and
-  // otherwise `stored`.
+  // Returns `digest` if a checkpoint's `stored` digest is that of the same files decoded by stb.
+  // Otherwise returns `stored`.
   std::string migrate_digest(const std::string& stored) const;
 
   bool has_lines = false;

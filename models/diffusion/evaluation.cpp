@@ -1,12 +1,10 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <set>
 
 #include "io/console.h"
 #include "io/digest.h"
 #include "io/parallel.h"
-#include "io/text.h"
 #include "kernels/core/interpolation.h"
 #include "models/diffusion/family.h"
 
@@ -27,6 +25,7 @@ Plane product(Plane a, const Plane& b) {
   return a;
 }
 
+// Applies a Gaussian filter of `reach` pixels to each side, and mirrors the borders.
 Plane smoothed(Plane plane, const Picture& shape, double stddev, int reach) {
   std::vector<double> taps;
   double total = 0;
@@ -45,6 +44,17 @@ Plane smoothed(Plane plane, const Picture& shape, double stddev, int reach) {
   return plane;
 }
 
+Picture blurred(const Picture& picture, double stddev) {
+  Picture result = picture;
+  for (int channel = 0; channel < 3; ++channel) {
+    const Plane plane =
+        smoothed(channel_of(picture, channel), picture, stddev, int(std::lround(4 * stddev)));
+    for (size_t i = 0; i < plane.size(); ++i)
+      result.pixels[i][channel] = uint8_t(std::lround(plane[i]));
+  }
+  return result;
+}
+
 constexpr size_t kCasesOnSheet = 12;
 constexpr double kBaselineBlur = 1.0 / 16;  // of the picture's side
 
@@ -52,14 +62,14 @@ std::vector<ImagePair> scored_cases(const ModelFile& model, const Config& config
                                     const EvaluationRequest& request) {
   const Description description = Description::of(model);
   const bool other_data =
-      is_inherited(config.lines, model) && description.lines_are_for != place_digest(request.data);
+      is_inherited(config.lines, model) && description.lines_are_for != path_digest(request.data);
   Dataset dataset(request.data, other_data ? "" : config.lines.text());
   refuse_problems(request.data, dataset.problems);
   if (!dataset.has_lines) note("the data has no line drawings, so XDoG draws them");
   if (request.split == Subset::all) return std::move(dataset.cases);
 
   ValidationFilter filter(description.validation, "picture");
-  std::erase_if(dataset.cases, [&](const ImagePair& one) { return !filter.keeps(one.name); });
+  std::erase_if(dataset.cases, [&](const ImagePair& pair) { return !filter.keeps(pair.name); });
   filter.check_all_found(request.data);
   return std::move(dataset.cases);
 }
@@ -99,34 +109,24 @@ double ssim(const Picture& a, const Picture& b) {
   return count > 0 ? sum / double(count) : NAN;
 }
 
-Picture blurred(const Picture& picture, double stddev) {
-  Picture result = picture;
-  for (int channel = 0; channel < 3; ++channel) {
-    const Plane plane =
-        smoothed(channel_of(picture, channel), picture, stddev, int(std::lround(4 * stddev)));
-    for (size_t i = 0; i < plane.size(); ++i)
-      result.pixels[i][channel] = uint8_t(std::lround(plane[i]));
-  }
-  return result;
-}
-
-void sample_cases(DiffusionSampler& sampler, int batch, std::span<const ImagePair> cases,
+void sample_cases(DiffusionSampler& sampler, std::span<const ImagePair> cases,
                   const std::function<void(const ImagePair&, const ColourResult&)>& visit) {
   Progress progress("colouring picture", std::ssize(cases));
-  for (size_t first = 0; first < cases.size(); first += batch) {
-    std::vector<ColourInput> inputs(std::min<size_t>(batch, cases.size() - first));
-    refuse_problems("the data", parallel_check(std::ssize(inputs), [&](int64_t i) {
-                      const ImagePair& one = cases[first + i];
-                      const Picture colour = read_picture(one.colour);
-                      inputs[i] = {one.line.empty() ? colour : read_picture(one.line), colour};
-                    }));
+  for (size_t first = 0; first < cases.size(); first += sampler.batch()) {
+    std::vector<ColourInput> inputs(std::min<size_t>(sampler.batch(), cases.size() - first));
+    const auto read = [&](int64_t i) {
+      const ImagePair& pair = cases[first + i];
+      const Picture colour = read_picture(pair.colour);
+      inputs[i] = {pair.line.empty() ? colour : read_picture(pair.line), colour};
+    };
+    refuse_problems("the data", parallel_check(std::ssize(inputs), read));
     const std::vector<ColourResult> results = sampler.sample(inputs);
     for (size_t i = 0; i < results.size(); ++i) visit(cases[first + i], results[i]);
     progress.advance(std::ssize(results));
   }
 }
 
-std::string place_digest(const fs::path& data) {
+std::string path_digest(const fs::path& data) {
   return Digest().add(fs::weakly_canonical(fs::absolute(data) / ".").string()).hex();
 }
 
@@ -143,22 +143,22 @@ Evaluation evaluate(const ModelFile& model, const Config& config, const Evaluati
   Json metrics{{"psnr", 0.0}, {"ssim", 0.0}, {"blurred_reference_psnr", 0.0}};
   Json by_case = Json::object();
   std::vector<Figure> sheet;
-  sample_cases(predictor.sampler(), predictor.batch(), cases,
-               [&](const ImagePair& one, const ColourResult& p) {
-                 const Picture baseline = blurred(p.reference, kBaselineBlur * predictor.size());
-                 const Json own{{"psnr", psnr(p.result, p.original)},
-                                {"ssim", ssim(p.result, p.original)},
-                                {"blurred_reference_psnr", psnr(baseline, p.original)}};
-                 for (const auto& [name, mean] : metrics.items())
-                   mean = mean.get<double>() + own[name].get<double>() / double(cases.size());
-                 by_case[one.name] = own;
-                 if (sheet.size() == kCasesOnSheet) return;
-                 sheet.push_back({fmt::format("{}: {:.2f} dB", one.name, own["psnr"].get<double>()),
-                                  {{"Lines", p.line},
-                                   {"Reference", p.reference},
-                                   {"Coloured", p.result},
-                                   {"Original", p.original}}});
-               });
+  const auto score = [&](const ImagePair& pair, const ColourResult& coloured) {
+    const Picture baseline = blurred(coloured.reference, kBaselineBlur * predictor.size());
+    const Json own{{"psnr", psnr(coloured.result, coloured.original)},
+                   {"ssim", ssim(coloured.result, coloured.original)},
+                   {"blurred_reference_psnr", psnr(baseline, coloured.original)}};
+    for (const auto& [name, mean] : metrics.items())
+      mean = mean.get<double>() + own[name].get<double>() / double(cases.size());
+    by_case[pair.name] = own;
+    if (sheet.size() == kCasesOnSheet) return;
+    sheet.push_back({fmt::format("{}: {:.2f} dB", pair.name, own["psnr"].get<double>()),
+                     {{"Lines", coloured.line},
+                      {"Reference", coloured.reference},
+                      {"Coloured", coloured.result},
+                      {"Original", coloured.original}}});
+  };
+  sample_cases(predictor.sampler(), cases, score);
 
   const auto shown = [&](const char* name) {
     return fmt::format("{:.3f}", metrics[name].get<double>());

@@ -1,8 +1,6 @@
 #include "models/diffusion/family.h"
 
 #include "engine/ops/diffusion/sampler.h"
-#include "models/diffusion/network.h"
-#include "models/diffusion/sampler.h"
 
 namespace ingot::diffusion {
 namespace {
@@ -11,7 +9,7 @@ std::vector<ExportedNetwork> export_networks(const ModelFile& model, const Confi
   Description description = Description::of(model);
   description.resize(config.size);
   const int size = description.architecture.size;
-  const SamplerSteps moves = SamplingOptions(config, description.schedule).moves;
+  const SamplerSteps steps = SamplingOptions(config, description.schedule).steps;
   const Json before{
       {"size", size},
       {"steps",
@@ -27,22 +25,22 @@ std::vector<ExportedNetwork> export_networks(const ModelFile& model, const Confi
         "With guess = clamp(`guess_x` x - `guess_e` e, -1, 1) and n fresh standard normal noise, x "
         "becomes `of_guess` guess + `of_e` e + `of_x` x + `of_noise` n.",
         "After the last, each byte is 127.5 (clamp(x, -1, 1) + 1), rounded down."}}};
-  for (const SamplerCoefficients& move : moves) {
-    after["moves"].push_back({{"timestep", move.timestep},
-                              {"guess_x", move.guess_x},
-                              {"guess_e", move.guess_e},
-                              {"of_guess", move.of_guess},
-                              {"of_e", move.of_e},
-                              {"of_x", move.of_x},
-                              {"of_noise", move.of_noise}});
+  for (const SamplerCoefficients& step : steps) {
+    after["moves"].push_back({{"timestep", step.timestep},
+                              {"guess_x", step.guess_x},
+                              {"guess_e", step.guess_e},
+                              {"of_guess", step.of_guess},
+                              {"of_e", step.of_e},
+                              {"of_x", step.of_x},
+                              {"of_noise", step.of_noise}});
   }
   // In ONNX the timestep is an input.
-  const SamplerCoefficients sampled = moves[moves.size() / 2];
+  const SamplerCoefficients sampled = steps[steps.size() / 2];
   const auto build = [architecture = description.architecture, sampled](const Scope& scope,
                                                                         Value image) {
-    const Value move = image.graph->constant(
+    const Value coefficients = image.graph->constant(
         HostTensor::of(SamplerSteps{sampled}, ops::coefficients_type(1).shape));
-    return Denoiser{scope, architecture}(image, move).noise;
+    return Denoiser{scope, architecture}(image, coefficients).noise;
   };
   return {{"",
            {{.weights = parameters_of(model), .description = {}, .source = model.source}},
@@ -54,11 +52,6 @@ std::vector<ExportedNetwork> export_networks(const ModelFile& model, const Confi
            after,
            "noise",
            {{"timestep", HostTensor::of<float>({sampled.timestep})}}}};
-}
-
-std::optional<Configuration> refuse_task_list(const Json& tree, const std::string& source) {
-  if (is_upstream_pipeline(tree)) refuse("{}: is a list of tasks. Give it to `ingot run`", source);
-  return std::nullopt;
 }
 
 }  // namespace
@@ -75,13 +68,7 @@ const Family& family() {
       .companions = reference_folders,
       .evaluate = evaluate,
       .export_networks = export_networks,
-      .upstream = {.translate = refuse_task_list,
-                   .translate_pipeline =
-                       [](const Json& tree, int gpus) {
-                         return is_upstream_pipeline(tree)
-                                    ? std::optional(from_upstream(tree, gpus))
-                                    : std::nullopt;
-                       }},
+      .upstream = upstream_spec(),
       .selftest = {
           {kRecipe,
            "network: {width: 32, multipliers: [1, 2], blocks: 1, groups: 8}\nprediction.steps: 2",

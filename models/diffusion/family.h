@@ -15,26 +15,23 @@ std::vector<std::string> check_inputs(const ModelFile* model, const Config& conf
                                       const PredictionRequest& request);
 Evaluation evaluate(const ModelFile& model, const Config& config, const EvaluationRequest& request,
                     Runtime* runtime);
-// Those beside an input, if there are any.
+// Returns the folder of colour pictures that lies beside an input's line drawings, if any.
 std::vector<fs::path> reference_folders(const fs::path& input);
 
-// Calls `visit` for each case, in order.
-void sample_cases(DiffusionSampler& sampler, int batch, std::span<const ImagePair> cases,
+// Colours the cases a batch at a time, and calls `visit` on each result in order.
+void sample_cases(DiffusionSampler& sampler, std::span<const ImagePair> cases,
                   const std::function<void(const ImagePair&, const ColourResult&)>& visit);
 
-// What a model keeps of the path of its data, to know when its data.lines applies.
-std::string place_digest(const fs::path& data);
+// Returns the digest of the data's path that a model stores, so that its data.lines is applied only
+// to the same data.
+std::string path_digest(const fs::path& data);
 
-// In decibels, over all bytes. Equal pictures score 100.
+// Returns the PSNR in decibels, over all channels. Equal pictures score 100.
 double psnr(const Picture& a, const Picture& b);
-// Wang et al.'s, with a Gaussian window of 11 pixels, averaged over the channels and over the
-// windows that lie wholly inside. NaN if none does.
+// Returns the SSIM of Wang et al., with an 11-pixel Gaussian window, averaged over the channels and
+// over the windows that lie wholly inside the picture. It is NaN if none does.
 double ssim(const Picture& a, const Picture& b);
-// By a Gaussian, with the border mirrored.
-Picture blurred(const Picture& picture, double stddev);
 
-bool is_upstream_pipeline(const Json& tree);
-// For a host with so many GPUs.
-Pipeline from_upstream(const Json& tree, int gpus);
+Upstream upstream_spec();
 
 }  // namespace ingot::diffusion

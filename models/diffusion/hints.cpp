@@ -26,7 +26,7 @@ std::array<float, kUnknowns> solved(Equations rows) {
   return solution;
 }
 
-// Cut off where OpenCV's is.
+// Returns one side of a Gaussian kernel, truncated where OpenCV truncates it.
 auto gaussian_taps(double stddev) {
   const long reach = std::lround(8 * stddev + 1) / 2;
   decltype(kernels::LineFilter::wide) taps{};
@@ -88,10 +88,11 @@ Picture shrunk_for_lines(Picture picture, int largest_side) {
   return block_means(picture, ceil_div(shorter, largest_side));
 }
 
-Hints make_hints(Value subjects, Value bytes, const HintParams& params, int64_t room) {
-  const Value lines = params.draws_lines ? emit(ops::XdogLines{room}, subjects, bytes) : bytes;
-  const Value references = params.warps ? emit(ops::WarpReferences{room}, subjects, bytes) : bytes;
-  const Value hints = emit(ops::ResizePairs{params.size}, subjects, bytes, lines, references);
+Hints make_hints(Value samples, Value bytes, const HintParams& params, int64_t capacity) {
+  const Value lines = params.draws_lines ? emit(ops::XdogLines{capacity}, samples, bytes) : bytes;
+  const Value references =
+      params.warps ? emit(ops::WarpReferences{capacity}, samples, bytes) : bytes;
+  const Value hints = emit(ops::ResizePairs{params.size}, samples, bytes, lines, references);
   return {hints, emit(ops::ExtraResult{hints.type().with_channels(kernels::kColours)}, hints)};
 }
 

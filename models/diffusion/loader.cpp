@@ -8,7 +8,8 @@ std::unique_ptr<DataLoader> make_loader(std::span<const ImagePair> cases,
                                         const TrainingConfig& config,
                                         const Description& description, const Shard& shard,
                                         const Batch& batch, Runtime& runtime) {
-  // A step's samples are numbered through all its batches, so accumulating changes none of them.
+  // Samples are numbered across a step's micro-batches, so gradient accumulation does not change
+  // their random streams.
   const auto key_of = [seed = config.trainer.seed, parts = config.accumulated, shard](
                           int64_t number, int position) {
     return kernels::SampleKey{seed, number / parts,

@@ -6,22 +6,22 @@
 namespace ingot::diffusion {
 namespace {
 
-Value for_every_sample(const DiffusionBatch& batch, const SamplerCoefficients& move) {
+Value for_every_sample(const DiffusionBatch& batch, const SamplerCoefficients& step) {
   const int samples = batch.clean.type().samples();
   return batch.clean.graph->constant(
-      HostTensor::of(SamplerSteps(samples, move), ops::coefficients_type(samples).shape));
+      HostTensor::of(SamplerSteps(samples, step), ops::coefficients_type(samples).shape));
 }
 
-Value noise_for(const DiffusionBatch& batch, Value moves) {
-  return emit(ops::SampleNoise{batch.clean.type()}, batch.keys, moves);
+Value noise_for(const DiffusionBatch& batch, Value coefficients) {
+  return emit(ops::SampleNoise{batch.clean.type()}, batch.keys, coefficients);
 }
 
-Value moved(Denoiser& network, const DiffusionBatch& batch, Value x,
-            const SamplerCoefficients& move) {
-  const Value moves = for_every_sample(batch, move);
+Value denoising_step(Denoiser& network, const DiffusionBatch& batch, Value x,
+                     const SamplerCoefficients& step) {
+  const Value coefficients = for_every_sample(batch, step);
   const Value predicted =
-      network(emit(ops::DenoiserInput{batch.dtype}, x, batch.hints), moves).noise;
-  return emit(ops::SamplerStep{}, x, noise_for(batch, moves), moves, predicted);
+      network(emit(ops::DenoiserInput{batch.dtype}, x, batch.hints), coefficients).noise;
+  return emit(ops::SamplerStep{}, x, noise_for(batch, coefficients), coefficients, predicted);
 }
 
 }  // namespace
@@ -38,8 +38,8 @@ Value inverted(Denoiser& network, const DiffusionBatch& batch, const RoundTrip& 
   if (trip.inversion.empty()) return noise_for(batch, for_every_sample(batch, {}));
   const Value noising = for_every_sample(batch, trip.inversion[0]);
   Value x = emit(ops::SamplerStep{}, batch.clean, noise_for(batch, noising), noising);
-  for (const SamplerCoefficients& move : std::span(trip.inversion).subspan(1))
-    x = moved(network, batch, x, move);
+  for (const SamplerCoefficients& step : std::span(trip.inversion).subspan(1))
+    x = denoising_step(network, batch, x, step);
   return emit(ops::Detach{}, x);
 }
 
@@ -47,18 +47,18 @@ Value sampling_loss(Denoiser& network, const DiffusionBatch& batch, const RoundT
                     Value start, float scale) {
   Graph& graph = *start.graph;
   Value x = start;
-  for (const SamplerCoefficients& move : trip.sampling) {
+  for (const SamplerCoefficients& step : trip.sampling) {
     const int first = graph.size();
-    x = moved(network, batch, x, move);
-    // The last step's gradient comes at once.
-    if (trip.recomputes && &move != &trip.sampling.back()) graph.recompute_in_backward(first);
+    x = denoising_step(network, batch, x, step);
+    // The last step's backward pass follows at once, so recomputing it would save no memory.
+    if (trip.recomputes && &step != &trip.sampling.back()) graph.recompute_in_backward(first);
   }
   return emit(ops::SquaredError{scale}, x, batch.clean);
 }
 
 std::optional<RoundTrip> round_trip_of(const TrainingConfig& config,
                                        const NoiseSchedule& schedule) {
-  constexpr int kMaxSteps = 50;  // the step's graph holds each four times over
+  constexpr int kMaxSteps = 50;  // the graph holds each step's network four times over
   if (!config.finetunes) return std::nullopt;
   const int count = config.finetuning_steps.integer(1, std::min(kMaxSteps, schedule.steps() - 1));
   if (config.finetuning_eta == 0)

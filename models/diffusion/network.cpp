@@ -43,9 +43,9 @@ ConvOptions layer_of(int channels, int side = 1) {
 
 Value silu(Value x) { return emit(ops::Silu{}, x); }
 
-// After the SiLU that every block starts with.
-Value time_embedding(const Scope& scope, Value moves, DType dtype, int width) {
-  const Value features = emit(ops::TimestepEmbedding{dtype, width}, moves);
+// Returns the embedding after a SiLU, which upstream applies again at the start of every block.
+Value time_embedding(const Scope& scope, Value coefficients, DType dtype, int width) {
+  const Value features = emit(ops::TimestepEmbedding{dtype, width}, coefficients);
   const Value hidden = silu(linear(scope / 0, features, layer_of(4 * width)));
   return silu(linear(scope / 2, hidden, layer_of(4 * width)));
 }
@@ -73,7 +73,7 @@ struct Blocks {
     return add_convolved({}, std::array{h, conv(scope / "skip_connection", x, layer_of(channels))});
   }
 
-  // Upstream's has no output projection.
+  // Upstream's attention has no output projection.
   Value attention(const Scope& scope, Value x) const {
     const Value qkv = linear(scope / 1, group_norm(scope / 0, x, norm(/*activated=*/false)),
                              layer_of(3 * x.type().channels()), /*axes=*/3);
@@ -135,12 +135,12 @@ NamedTensors parameters_of(const ModelFile& model) {
   return parameters;
 }
 
-Denoiser::Outputs Denoiser::operator()(Value input, Value moves) {
+Denoiser::Outputs Denoiser::operator()(Value input, Value coefficients) {
   const Scope root = scope / "denoise_fn";
   const int width = architecture.width;
   const auto levels = int(architecture.multipliers.size());
-  const Blocks blocks{*this,
-                      time_embedding(root / "time_embedding", moves, input.type().dtype, width)};
+  const Blocks blocks{
+      *this, time_embedding(root / "time_embedding", coefficients, input.type().dtype, width)};
 
   Value h = conv(root / "input" / 0, input, layer_of(width));
   std::vector<Value> skips;

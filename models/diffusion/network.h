@@ -1,19 +1,17 @@
-// AnimeDiffusion's noise schedule, the U-Net that predicts the noise, and what a model file says of
-// both.
+// AnimeDiffusion's noise schedule, the U-Net that predicts the noise, and the description of both
+// that a model file stores.
 #pragma once
 
-#include "engine/host_tensor.h"
-#include "io/config/settings.h"
 #include "kernels/diffusion/sampler.h"
 #include "layers/blocks.h"
 #include "models/model_file.h"
 
 namespace ingot::diffusion {
 
-// How much noise each timestep has, and the moves between timesteps.
 using kernels::SamplerCoefficients;
 using SamplerSteps = std::vector<SamplerCoefficients>;
 
+// The noise level of each timestep, and the samplers' steps between timesteps.
 class NoiseSchedule {
  public:
   static constexpr std::array kBuffers{"gammas",
@@ -30,26 +28,27 @@ class NoiseSchedule {
   Json to_json() const;
   NamedTensors buffers() const;
 
-  // From a clean picture.
+  // Returns the forward step, from a clean picture to this timestep.
   SamplerCoefficients noising(int timestep) const;
-  // From noise to a picture, in under `steps()` moves, or for DDPM in up to that many.
+  // Return `count` steps from noise to a picture. DDIM takes fewer than `steps()`, and DDPM up to
+  // that many.
   SamplerSteps ddim(int count, double eta) const;
   SamplerSteps ddpm(int count) const;
-  // From a clean picture to where `ddim` starts. Only its first move adds noise.
+  // Returns DDIM inversion, from a clean picture to where `ddim` starts. Only its first step adds
+  // noise.
   SamplerSteps inversion(int count) const;
 
  private:
   double beta(int timestep) const;
   double gamma(int timestep) const { return timestep < 0 ? 1 : gammas_[timestep]; }
   int ddim_timestep(int index, int count) const;
-  SamplerCoefficients guessing(int timestep) const;
-  SamplerCoefficients implicit(int from, int to, double eta) const;
+  SamplerCoefficients predicting_x0(int timestep) const;
+  SamplerCoefficients ddim_step(int from, int to, double eta) const;
 
   double first_beta_, last_beta_;
-  std::vector<float> gammas_;  // the share of the variance that is still the picture's
+  std::vector<float> gammas_;  // the cumulative products of 1 - beta, or alpha-bar in DDPM
 };
 
-// What a model's file says of its network and its noise.
 constexpr const char* kRecipe = "anime-diffusion";
 constexpr int kLargestSize = 1024;
 
@@ -61,24 +60,25 @@ struct Architecture {
   bool cbam;
 };
 
+// What a model file stores besides its weights.
 struct Description {
-  // From the sections `network` and `noise`.
+  // Reads the sections `network` and `noise`.
   explicit Description(const Settings& settings);
   static Description of(const ModelFile& model);
 
-  // Without the data's keys.
+  // Returns the `network` and `noise` sections alone, without the keys that describe the data.
   Json design() const;
   Json to_json() const;
-  // The same weights serve other sizes.
+  // Applies a size setting, unless it is auto. No weight depends on the picture's size.
   void resize(const Setting& setting);
-  // Lines are drawn from pictures whose shorter side is at most this. It is 0 for no limit.
+  // Returns the limit on the shorter side of a picture that XDoG draws lines from, or 0 for none.
   int largest_side() const { return shrinks_pictures ? 4 * architecture.size : 0; }
 
   Architecture architecture;
   NoiseSchedule schedule;
   std::vector<std::string> validation;
   std::string lines_are_for;      // a digest of the data's path, if data.lines was set
-  bool shrinks_pictures = false;  // upstream's models and those of format 1 learnt without that
+  bool shrinks_pictures = false;  // false for upstream's models and those of format 1
 };
 
 // Drops upstream's buffers, which a model file has so that PyTorch can load it strictly.
@@ -90,8 +90,9 @@ struct Denoiser {
     Value bottom, noise;
   };
 
-  // `input` has the noisy picture, the line drawing and the reference. `moves` give the timesteps.
-  Outputs operator()(Value input, Value moves);
+  // `input` has the noisy picture, the line drawing and the reference. `coefficients` holds each
+  // sample's timestep.
+  Outputs operator()(Value input, Value coefficients);
 
   Scope scope;
   Architecture architecture;

@@ -1,19 +1,15 @@
 #include <set>
 
-#include "io/image/photograph.h"
-#include "io/output_paths.h"
 #include "io/parallel.h"
 #include "io/text.h"
-#include "models/diffusion/dataset.h"
 #include "models/diffusion/family.h"
-#include "models/diffusion/sampler.h"
 
 namespace ingot::diffusion {
 namespace {
 
 struct ColourJob {
   fs::path drawing, reference, result;
-  std::string problem = {};  // if it has no reference
+  std::string problem = {};  // set if the drawing has no reference
 
   ColourInput read() const {
     if (!problem.empty()) throw InputError(problem);
@@ -21,7 +17,7 @@ struct ColourJob {
   }
 };
 
-// Empty unless there is just one.
+// Returns the only subfolder that `named` accepts, or an empty path if there is not exactly one.
 fs::path only_child(const fs::path& folder, bool (*named)(const fs::path&)) {
   std::vector<fs::path> children = visible_entries(folder);
   std::erase_if(children, [&](const fs::path& c) { return !named(c) || !fs::is_directory(c); });
@@ -29,7 +25,7 @@ fs::path only_child(const fs::path& folder, bool (*named)(const fs::path&)) {
 }
 
 fs::path beside(const fs::path& lines) {
-  return names_lines(lines) ? only_child(lines.parent_path(), names_colours) : fs::path();
+  return is_line_folder(lines) ? only_child(lines.parent_path(), is_colour_folder) : fs::path();
 }
 
 class References {
@@ -39,7 +35,8 @@ class References {
       refuse("{}: does not exist. Check the path", given_.string());
   }
 
-  // The one for all drawings, or its namesake in the given folder or the one beside its own.
+  // Returns the given picture, if it is one file. Otherwise returns the picture of the same name in
+  // the given folder, or by default in the colour folder beside the drawing's.
   fs::path of(const fs::path& drawing) {
     if (!given_.empty() && !fs::is_directory(given_)) return given_;
     const fs::path home = drawing.parent_path();
@@ -76,7 +73,7 @@ std::vector<ColourJob> colour_jobs_of(const Config& config, const PredictionRequ
     config.prefix.reject("the start of a file's name");
   std::vector<fs::path> inputs = request.inputs;
   for (fs::path& input : inputs) {  // a data set's folder stands for its line drawings
-    const fs::path lines = fs::is_directory(input) ? only_child(input, names_lines) : fs::path();
+    const fs::path lines = fs::is_directory(input) ? only_child(input, is_line_folder) : fs::path();
     if (!lines.empty() && std::ranges::none_of(visible_entries(input), is_photograph))
       input = lines;
   }
@@ -98,19 +95,19 @@ void check_results(std::span<const ColourJob> colour_jobs, const PredictionReque
     for (const fs::path& source : {job.drawing, job.reference})
       sources.insert(fs::weakly_canonical(source));
   }
-  OutputPaths destinations;
+  OutputPaths outputs;
   for (const ColourJob& job : colour_jobs) {
-    if (destinations.claim(job.result, job.drawing) && sources.contains(fs::canonical(job.result)))
+    if (outputs.claim(job.result, job.drawing) && sources.contains(fs::canonical(job.result)))
       refuse("{}: is among the inputs, and the result would replace it. Choose another --out",
              job.result.string());
   }
-  destinations.check(request, [](const std::string& own, const std::string& neighbour) {
-    return (names_colours(own) && names_lines(neighbour)) ||
-           (names_lines(own) && names_colours(neighbour));
+  outputs.check(request, [](const std::string& own, const std::string& neighbour) {
+    return (is_colour_folder(own) && is_line_folder(neighbour)) ||
+           (is_line_folder(own) && is_colour_folder(neighbour));
   });
 }
 
-// Orders that are sampled together. One that fails does not stop the others.
+// Jobs that are sampled together. One that fails does not stop the others.
 class ColourBatch {
  public:
   ColourBatch(std::span<const ColourJob> colour_jobs, std::shared_ptr<Predictor> predictor)
@@ -147,7 +144,7 @@ class ColourBatch {
  private:
   std::vector<ColourJob> jobs_;
   std::shared_ptr<Predictor> predictor_;
-  std::vector<ColourInput> inputs_;  // of those that have not failed, until they are painted
+  std::vector<ColourInput> inputs_;  // of the jobs that have not failed, until they are sampled
   std::vector<std::exception_ptr> failures_;
   std::vector<Picture> results_;
 };
@@ -164,7 +161,7 @@ std::vector<fs::path> reference_folders(const fs::path& input) {
 
 std::vector<std::string> check_inputs(const ModelFile* /*model*/, const Config& config,
                                       const PredictionRequest& request) {
-  // These are the loosest limits. The model's own are in its description.
+  // Check only the loosest limits here, because the model may be absent.
   config.sampling_steps.optional_integer(1, 10'000);
   config.size.optional_integer(1, kLargestSize);
   const std::vector<ColourJob> colour_jobs = colour_jobs_of(config, request);
@@ -178,10 +175,10 @@ std::vector<PredictionJob> predict(const ModelFile& model, const Config& config,
   const auto predictor = std::make_shared<Predictor>(model, config, Predictor::params_of(config),
                                                      int(colour_jobs.size()), runtime);
   std::vector<PredictionJob> jobs;
-  for (size_t first = 0; first < colour_jobs.size(); first += predictor->batch()) {
+  const size_t batch_size = predictor->sampler().batch();
+  for (size_t first = 0; first < colour_jobs.size(); first += batch_size) {
     const auto batch =
-        std::span(colour_jobs)
-            .subspan(first, std::min<size_t>(predictor->batch(), colour_jobs.size() - first));
+        std::span(colour_jobs).subspan(first, std::min(batch_size, colour_jobs.size() - first));
     const auto colour_batch = std::make_shared<ColourBatch>(batch, predictor);
     for (size_t i = 0; i < batch.size(); ++i) {
       jobs.push_back({batch[i].drawing.filename(),

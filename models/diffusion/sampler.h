@@ -12,17 +12,18 @@
 
 namespace ingot::diffusion {
 
-// It moves each of two places on the diagonal by its offset, and keeps the corners.
+// Returns the thin-plate spline that shifts two points on the diagonal by their offsets, and keeps
+// the corners fixed.
 kernels::ThinPlate thin_plate(const std::array<float, 2>& places,
                               const std::array<float, 2>& offsets);
 kernels::LineFilter line_filter(double stddev);
-// With a random warp and filter, and no pictures yet.
+// Returns a sample with a random warp and XDoG filter. The caller sets its pictures.
 kernels::DiffusionSample draw_sample(const kernels::SampleKey& key);
 
 std::vector<std::byte> grey_bytes(const Picture& picture);
 
-// XDoG's lines are a pixel or two wide, and would fade away in a picture that is then shrunk by
-// much. So one whose shorter side is over `largest_side` is shrunk before, unless that is 0.
+// Shrinks a picture whose shorter side is over `largest_side`, unless that is 0. XDoG's lines are a
+// pixel or two wide, so they would fade if they were drawn first and then shrunk by much.
 Picture shrunk_for_lines(Picture picture, int largest_side);
 
 struct HintParams {
@@ -32,44 +33,48 @@ struct HintParams {
 };
 
 struct Hints {
-  Value hints, clean;
+  Value hints;  // the line drawing and the reference, which condition the network
+  Value clean;  // the colour picture, without any warp
 };
 
-// No picture that is warped, or that lines are drawn from, may have over `room` pixels.
-Hints make_hints(Value subjects, Value bytes, const HintParams& params, int64_t room);
+// Emits the ops that draw lines, warp references and resize both. `capacity` bounds the pixels of
+// any picture that is warped or that lines are drawn from.
+Hints make_hints(Value samples, Value bytes, const HintParams& params, int64_t capacity);
 
-// The section `prediction`.
+// The sampler that the `prediction` settings ask for.
 struct SamplingOptions {
   SamplingOptions(const Config& config, const NoiseSchedule& schedule);
 
-  SamplerSteps moves;
+  SamplerSteps steps;
   uint64_t seed;
   int batch;
 };
 
 struct ColourInput {
-  Picture subject;  // a line drawing, or else the picture that it is drawn from
+  Picture line_source;  // a line drawing, or else the picture that it is drawn from
   Picture reference;
 };
 
-// All at the network's size.
+// All of these pictures have the network's size.
 struct ColourResult {
   Picture result;
   Picture line, reference;  // as the network saw them
   Picture original;         // the reference before any warp
 };
 
-// A picture's noise and warp depend on the seed and on its subject's pixels alone, and so neither
-// on its reference nor on the rest of the batch.
+// A picture's noise and warp depend only on the seed and on the pixels of its `line_source`, and
+// not on its reference or on the rest of the batch.
 class DiffusionSampler {
  public:
-  // It allocates the store if nothing has.
+  // Allocates `store` if it has no memory yet.
   DiffusionSampler(ParameterStore& store, const Architecture& architecture,
                    const HintParams& params, SamplingOptions options, Runtime& runtime);
 
-  // After this, pictures of up to so many pixels need no allocation.
-  void make_room(int64_t pixels);
-  // Up to a batch of them.
+  int batch() const { return options_.batch; }
+  int size() const { return params_.size; }
+  // After this call, inputs of up to `pixels` pixels need no allocation.
+  void reserve(int64_t pixels);
+  // Colours up to `batch()` inputs.
   std::vector<ColourResult> sample(std::span<const ColourInput> inputs,
                                    const ProgressCallback& on_progress = {});
 
@@ -80,30 +85,28 @@ class DiffusionSampler {
   Runtime& runtime_;
   HintParams params_;
   SamplingOptions options_;
-  Variable pictures_, hints_, originals_, subjects_, keys_, moves_, bytes_;
+  Variable pictures_, hints_, originals_, samples_, keys_, coefficients_, bytes_;
   Program step_;
-  StepParamsBuffer plan_;
-  int64_t room_ = 0;
+  StepParamsBuffer step_params_;
+  int64_t capacity_ = 0;
   std::optional<Program> start_;
 };
 
-// A painter with a model's weights.
+// A sampler with a trained model's weights.
 class Predictor final : public ColouringSession {
  public:
-  // `params`'s size is replaced by the model's, or by prediction.size.
+  // The size in `params` is replaced by the model's, or by prediction.size.
   Predictor(const ModelFile& model, const Config& config, HintParams params, int max_at_once,
             Runtime& runtime);
-  // As the section `prediction` says.
+  // Returns the hint parameters that the `prediction` settings ask for.
   static HintParams params_of(const Config& config);
 
-  int batch() const { return batch_; }
   DiffusionSampler& sampler() { return *sampler_; }
-  int size() const override { return size_; }
+  int size() const override { return sampler_->size(); }
   Picture colour(Picture line, Picture reference, const ProgressCallback& on_progress) override;
 
  private:
   ParameterStore store_;
-  int size_, batch_;
   std::optional<DiffusionSampler> sampler_;
 };
 

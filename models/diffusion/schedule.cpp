@@ -3,12 +3,12 @@
 namespace ingot::diffusion {
 namespace {
 
-constexpr int kNominalSteps = 1000;  // that the betas are given for
+constexpr int kNominalSteps = 1000;  // the betas in the settings are for this many steps
 
-// Stream 0 is left for the noise that a picture starts with.
-SamplerSteps with_own_streams(SamplerSteps moves) {
-  for (int stream = 0; SamplerCoefficients& move : moves) move.stream = ++stream;
-  return moves;
+// Gives each step its own random stream. Stream 0 is reserved for a picture's initial noise.
+SamplerSteps with_own_streams(SamplerSteps steps) {
+  for (int stream = 0; SamplerCoefficients& step : steps) step.stream = ++stream;
+  return steps;
 }
 
 }  // namespace
@@ -22,9 +22,7 @@ NoiseSchedule::NoiseSchedule(const Settings& settings)
   if (gammas_[0] >= 1) settings["noise.first_beta"].reject("large enough to show in float32");
   if (std::max(beta(0), beta(steps() - 1)) >= 1 || product < 1e-20F) {
     settings["noise.last_beta"].reject(
-        fmt::format("small enough that {} steps leave "
-                    "something of a picture",
-                    steps()));
+        fmt::format("small enough that {} steps leave something of a picture", steps()));
   }
 }
 
@@ -62,54 +60,54 @@ SamplerCoefficients NoiseSchedule::noising(int timestep) const {
           float(std::sqrt(1 - gamma(timestep)))};
 }
 
-SamplerCoefficients NoiseSchedule::guessing(int timestep) const {
+SamplerCoefficients NoiseSchedule::predicting_x0(int timestep) const {
   const double kept = gamma(timestep);
   return {float(timestep), 0, 0, 0, float(std::sqrt(1 / kept)), float(std::sqrt(1 / kept - 1))};
 }
 
-SamplerCoefficients NoiseSchedule::implicit(int from, int to, double eta) const {
+SamplerCoefficients NoiseSchedule::ddim_step(int from, int to, double eta) const {
   const double variance =
       eta * eta * (1 - gamma(to)) / (1 - gamma(from)) * std::abs(1 - gamma(from) / gamma(to));
-  SamplerCoefficients move = guessing(from);
-  move.of_guess = float(std::sqrt(gamma(to)));
-  move.of_e = float(std::sqrt(std::max(1 - gamma(to) - variance, 0.0)));
-  move.of_noise = float(std::sqrt(variance));
-  return move;
+  SamplerCoefficients step = predicting_x0(from);
+  step.of_guess = float(std::sqrt(gamma(to)));
+  step.of_e = float(std::sqrt(std::max(1 - gamma(to) - variance, 0.0)));
+  step.of_noise = float(std::sqrt(variance));
+  return step;
 }
 
-// With ten of 1000, these are 1, 101 and so on to 901. Before the first comes 0.
+// For 10 steps out of 1000, the timesteps are 1, 101, ..., 901. Index -1 gives timestep 0.
 int NoiseSchedule::ddim_timestep(int index, int count) const {
   return index < 0 ? 0 : 1 + index * steps() / count;
 }
 
 SamplerSteps NoiseSchedule::ddim(int count, double eta) const {
-  SamplerSteps moves;
+  SamplerSteps result;
   for (int i = count - 1; i >= 0; --i)
-    moves.push_back(implicit(ddim_timestep(i, count), ddim_timestep(i - 1, count), eta));
-  return with_own_streams(moves);
+    result.push_back(ddim_step(ddim_timestep(i, count), ddim_timestep(i - 1, count), eta));
+  return with_own_streams(result);
 }
 
 SamplerSteps NoiseSchedule::inversion(int count) const {
-  SamplerSteps moves{noising(ddim_timestep(0, count))};
+  SamplerSteps result{noising(ddim_timestep(0, count))};
   for (int i = 1; i < count; ++i)
-    moves.push_back(implicit(ddim_timestep(i - 1, count), ddim_timestep(i, count), 0));
-  return moves;
+    result.push_back(ddim_step(ddim_timestep(i - 1, count), ddim_timestep(i, count), 0));
+  return result;
 }
 
-// Each move draws from the posterior of the next timestep that it visits, given the guess.
+// Each step samples the posterior at the next timestep that it visits, given the predicted picture.
 SamplerSteps NoiseSchedule::ddpm(int count) const {
   const auto timestep = [&](int index) { return (index + 1) * steps() / count - 1; };
-  SamplerSteps moves;
+  SamplerSteps result;
   for (int i = count - 1; i >= 0; --i) {
     const double now = gamma(timestep(i));
     const double next = gamma(timestep(i - 1));
     const double added = 1 - now / next;
-    SamplerCoefficients& move = moves.emplace_back(guessing(timestep(i)));
-    move.of_guess = float(added * std::sqrt(next) / (1 - now));
-    move.of_x = float((1 - next) * std::sqrt(1 - added) / (1 - now));
-    move.of_noise = float(std::sqrt(added * (1 - next) / (1 - now)));
+    SamplerCoefficients& step = result.emplace_back(predicting_x0(timestep(i)));
+    step.of_guess = float(added * std::sqrt(next) / (1 - now));
+    step.of_x = float((1 - next) * std::sqrt(1 - added) / (1 - now));
+    step.of_noise = float(std::sqrt(added * (1 - next) / (1 - now)));
   }
-  return with_own_streams(moves);
+  return with_own_streams(result);
 }
 
 }  // namespace ingot::diffusion

@@ -14,10 +14,10 @@ namespace ingot::diffusion {
 namespace {
 
 constexpr std::string_view kModelEnding = ".model.safetensors";
-
 constexpr const char* kOptimizerEnding = ".optim.safetensors";
 
-// Takes the moments from the file beside the model's, if there is one, and goes on from `step`.
+// Loads the optimizer's moments from the file beside the model's, if any, and continues from
+// `step`.
 void continue_optimizer(Optimizer& optimizer, const fs::path& model, int64_t step) {
   const std::string name = model;
   const fs::path saved = name.ends_with(kModelEnding)
@@ -107,11 +107,11 @@ class Training final : public Network {
     const Shard own = trainer.runtime.group.shard_of(int(cases_->validation.size()));
     validated_ = std::span(cases_->validation).subspan(own.first, own.count);
     if (!validated_.empty()) {
-      validation_batch_ = sampling.batch = std::min(sampling.batch, own.count);
+      sampling.batch = std::min(sampling.batch, own.count);
       const HintParams hints{description.architecture.size, validated_[0].line.empty(),
                              config.warps, description.largest_side()};
       sampler_.emplace(trainer.store, description.architecture, hints, sampling, trainer.runtime);
-      sampler_->make_room(std::ranges::max(validated_, {}, &ImagePair::max_pixels).max_pixels());
+      sampler_->reserve(std::ranges::max(validated_, {}, &ImagePair::max_pixels).max_pixels());
     }
     loader_ =
         make_loader(cases_->training, config, description, trainer.shard, batch_, trainer.runtime);
@@ -136,7 +136,7 @@ class Training final : public Network {
     const auto count = double(cases_->validation.size());
     std::array<float, 2> means{};
     if (sampler_) {
-      sample_cases(*sampler_, validation_batch_, validated_,
+      sample_cases(*sampler_, validated_,
                    [&](const ImagePair& /*pair*/, const ColourResult& result) {
                      means[0] += float(psnr(result.result, result.original) / count);
                      means[1] += float(ssim(result.result, result.original) / count);
@@ -166,14 +166,13 @@ class Training final : public Network {
   TrainingConfig config_;
   std::shared_ptr<const Cases> cases_;
   fs::path run_;
-  std::span<const ImagePair> validated_;  // by this rank
-  int validation_batch_ = 0;
+  std::span<const ImagePair> validated_;  // this rank's validation cases
   std::optional<DiffusionSampler> sampler_;
   std::unique_ptr<DataLoader> loader_;
 };
 
-// A run that starts from a model, or goes on from a checkpoint, takes that model's network and
-// noise. Refuses a setting that asks for another.
+// A run that starts from a model or resumes a checkpoint takes that model's network and noise
+// schedule. Refuses a setting that contradicts them.
 Description description_for(const Settings& settings, const ModelFile* origin) {
   if (!origin) return Description(settings);
   Description description = Description::of(*origin);
@@ -198,7 +197,8 @@ RunPlan plan_run(const TrainingConfig& config, const RunContext& context) {
   description.shrinks_pictures = !context.began_in_format_1();
   const std::optional<RoundTrip> trip = round_trip_of(config, description.schedule);
   const SamplingOptions sampling(config, description.schedule);
-  Description(description).resize(config.size);  // or a bad one would show only after training
+  // Check prediction.size on a copy, or a bad value would show only after training.
+  Description(description).resize(config.size);
 
   Dataset dataset(context.data, config.lines.text(), description.largest_side());
   dataset.hold_out(config.hold_out);
@@ -206,12 +206,12 @@ RunPlan plan_run(const TrainingConfig& config, const RunContext& context) {
   const auto cases = std::make_shared<Cases>();
   description.validation.clear();
   int64_t bytes = 0;
-  for (const ImagePair& one : dataset.cases) {
-    (one.validation ? cases->validation : cases->training).push_back(one);
-    if (one.validation) description.validation.push_back(one.name);
-    bytes += one.validation ? 0 : one.bytes();
+  for (const ImagePair& pair : dataset.cases) {
+    (pair.validation ? cases->validation : cases->training).push_back(pair);
+    if (pair.validation) description.validation.push_back(pair.name);
+    bytes += pair.validation ? 0 : pair.bytes();
   }
-  description.lines_are_for = config.lines.text().empty() ? "" : place_digest(context.data);
+  description.lines_are_for = config.lines.text().empty() ? "" : path_digest(context.data);
 
   const int count = int(cases->training.size());
   const int batch = context.fit_batch(config.batch, count, "picture");

@@ -8,7 +8,6 @@
 
 namespace ingot::diffusion {
 
-// The losses of the two stages.
 struct DiffusionBatch {
   Value clean, hints;
   Value keys;  // one for each sample
@@ -21,18 +20,19 @@ struct DenoisingLoss {
   Value loss;
 };
 
-// Pre-training: the summed squared error of the noise that is predicted after `noising`.
+// The pre-training loss: the summed squared error of the noise that is predicted after `noising`.
 DenoisingLoss denoising_loss(Denoiser& network, const DiffusionBatch& batch, Value noising,
                              Value noise);
 
+// Fine-tuning takes each picture to noise, and samples it back.
 struct RoundTrip {
   SamplerSteps inversion;  // empty to start from fresh noise, as prediction does
   SamplerSteps sampling;
-  bool recomputes = true;  // otherwise every step's activations wait for the backward pass
+  bool recomputes = true;  // otherwise every step's activations are kept for the backward pass
 };
 
-// These two are fine-tuning. The first takes the pictures to noise, with no gradient. The second is
-// `scale` times the summed squared error of what is sampled from there.
+// The two halves of fine-tuning. `inverted` takes the pictures to noise, with no gradient.
+// `sampling_loss` is `scale` times the summed squared error of what is sampled from `start`.
 Value inverted(Denoiser& network, const DiffusionBatch& batch, const RoundTrip& trip);
 Value sampling_loss(Denoiser& network, const DiffusionBatch& batch, const RoundTrip& trip,
                     Value start, float scale);

@@ -19,36 +19,38 @@ struct CocoParams {
 
 struct Match {
   float score;
-  bool right;
+  bool is_true_positive;
 };
 
-// From the highest score down, each takes the free truth that it overlaps most. One of another size
-// is taken last, and neither it nor an unmatched detection of another size counts.
-void add_answers(std::vector<Match>& answers, const EvalFrame& frame, int class_id,
+// From the highest score down, each detection takes the unmatched ground-truth object that it
+// overlaps most, preferring objects in the size range. A detection is ignored if its match is
+// outside that range, or if it has no match and is itself outside it.
+void add_matches(std::vector<Match>& matches, const EvalFrame& frame, int class_id,
                  const CocoParams& params) {
   const auto is_other = [&](const RoadObject& object) { return object.class_id != class_id; };
-  std::vector<RoadObject> free = frame.ground_truth;
+  std::vector<RoadObject> unmatched = frame.ground_truth;
   std::vector<RoadObject> found = frame.found;
-  std::erase_if(free, is_other);
+  std::erase_if(unmatched, is_other);
   std::erase_if(found, is_other);
   std::ranges::stable_sort(found, std::greater<>(), &RoadObject::score);
   for (const RoadObject& object : found) {
-    const auto merit = [&](const RoadObject& truth) {
+    const auto priority = [&](const RoadObject& truth) {
       const double value = overlap(Space::image, truth, object);
       return value < params.overlap ? 0 : value + params.covers(truth, frame);
     };
-    const auto best = std::ranges::max_element(free, {}, merit);
-    const bool matched = best != free.end() && merit(*best) > 0;
-    if (params.covers(matched ? *best : object, frame)) answers.push_back({object.score, matched});
-    if (matched) free.erase(best);
+    const auto best = std::ranges::max_element(unmatched, {}, priority);
+    const bool matched = best != unmatched.end() && priority(*best) > 0;
+    if (params.covers(matched ? *best : object, frame)) matches.push_back({object.score, matched});
+    if (matched) unmatched.erase(best);
   }
 }
 
-double area_under_curve(std::vector<Match> answers, int64_t ground_truth, Recalls recalls) {
-  std::ranges::stable_sort(answers, std::greater<>(), &Match::score);
-  std::vector<double> precisions;  // at each hit
-  for (size_t i = 0; i < answers.size(); ++i) {
-    if (answers[i].right) precisions.push_back(double(precisions.size() + 1) / double(i + 1));
+double area_under_curve(std::vector<Match> matches, int64_t ground_truth, Recalls recalls) {
+  std::ranges::stable_sort(matches, std::greater<>(), &Match::score);
+  std::vector<double> precisions;  // at each true positive
+  for (size_t i = 0; i < matches.size(); ++i) {
+    if (matches[i].is_true_positive)
+      precisions.push_back(double(precisions.size() + 1) / double(i + 1));
   }
   if (recalls == Recalls::all)
     return std::accumulate(precisions.begin(), precisions.end(), 0.0) / double(ground_truth);
@@ -71,16 +73,16 @@ Json coco_metrics(std::span<const EvalFrame> frames, std::span<const int> class_
     double sum = 0;
     double classes = 0;
     for (const int class_id : class_ids) {
-      std::vector<Match> answers;
+      std::vector<Match> matches;
       int64_t ground_truth = 0;
       for (const EvalFrame& frame : frames) {
-        add_answers(answers, frame, class_id, params);
+        add_matches(matches, frame, class_id, params);
         ground_truth += std::ranges::count_if(frame.ground_truth, [&](auto& truth) {
           return truth.class_id == class_id && params.covers(truth, frame);
         });
       }
       if (ground_truth == 0) continue;
-      sum += area_under_curve(std::move(answers), ground_truth, recalls);
+      sum += area_under_curve(std::move(matches), ground_truth, recalls);
       classes += 1;
     }
     return 100 * sum / classes;

@@ -5,7 +5,7 @@
 namespace ingot::monouni {
 namespace {
 
-constexpr int kMaxSlotsOnDevice = 65535;  // a CUDA grid has no more rows
+constexpr int kMaxSlotsOnDevice = 65535;  // the limit on a CUDA grid's y dimension
 
 std::array<bool, 3> frozen_parts(const Settings& settings) {
   constexpr std::array kNames{"backbone", "neck", "heads"};
@@ -45,7 +45,8 @@ kernels::TargetParams TrainingConfig::target_params(int samples) const {
   return {grid, description.bins, trained_classes, from_3d_centre};
 }
 
-// A frozen part keeps its running statistics too, and so must use them.
+// A frozen part does not update its running statistics, so its batch norms use them in training
+// too.
 Norms TrainingConfig::training_norms(const ProcessGroup& group) const {
   return {{!frozen[0], !frozen[1], !frozen[2]}, synchronises_norms ? &group : nullptr};
 }

@@ -8,11 +8,12 @@
 namespace ingot::monouni {
 
 struct Augmentation {
-  float mirror, crop, expand;  // chances
+  float mirror, crop, expand;  // probabilities
   float smallest_crop, largest_expansion;
-  float keep_empty;  // the chance that a sample with no objects is not drawn again
+  float keep_empty;  // the probability of keeping a sample that has no objects
 };
 
+// The recall points at which COCO's precision is sampled.
 enum class Recalls : uint8_t { hundred_and_one, eleven, all };
 
 struct Config : BaseConfig {
@@ -39,8 +40,8 @@ struct TrainingConfig : Config {
   TrainerConfig trainer{schema};
   Description description = Description::from(schema);
   int batch_per_device = schema["batch_per_device"].integer(1, 4096);
-  std::optional<int> batch =
-      schema["batch_size"].optional_integer(1, 4096);  // over all ranks, in place of that
+  // The global batch size, which overrides batch_per_device.
+  std::optional<int> batch = schema["batch_size"].optional_integer(1, 4096);
   bool synchronises_norms = schema["network.synchronised_norm"].flag();
   bool takes_only_backbone = schema["network.pretrained_part"].choice({"all", "backbone"}) == 1;
   bool weighs_equally = schema["loss.weighting"].choice({"hierarchical", "equal"}) == 1;
@@ -52,7 +53,7 @@ struct TrainingConfig : Config {
                             float(schema["augmentation.smallest_crop"].number(0.1, 1)),
                             float(schema["augmentation.largest_expansion"].number(1, 8)),
                             float(schema["augmentation.keep_empty"].number(0.01, 1))};
-  std::array<bool, 3> frozen;    // by part
+  std::array<bool, 3> frozen;    // indexed by Part
   uint32_t trained_classes = 0;  // a bit for each class
 };
 

@@ -16,7 +16,7 @@ namespace {
 
 constexpr int kMaxPicturesAhead = 16;
 
-// The files of a frame's pixels.
+// The undecoded bytes of a frame's image and depth map.
 struct PixelFiles {
   std::string image, depths;
 
@@ -38,7 +38,7 @@ void check_pixels(Frame& frame) {
   const Photograph photo = decode_photograph(files.image, frame.files.image, frame.as_stored);
   frame.width = photo.picture.width;
   frame.height = photo.picture.height;
-  frame.turned = photo.orientation != 1;
+  frame.reoriented = photo.orientation != 1;
   frame.pixels_digest = files.digest();
   if (frame.files.depths.empty()) return;
   const DepthMap map = decode_depth_map(files.depths, frame.files.depths);
@@ -58,7 +58,8 @@ struct FrameReader {
   FolderLayout layout;
   const Classes& classes;
 
-  // Gives why each object that is left out is. Refuses with every problem of the frame's files.
+  // Fills in the frame, and returns the reason for each object that it leaves out. A refusal lists
+  // every problem in the frame's files.
   std::vector<std::string> read(Frame& frame, const fs::path& labels) const {
     const FrameFiles& files = frame.files;
     std::vector<std::string> problems;
@@ -123,12 +124,12 @@ void warn_of_left_out(const std::vector<std::vector<std::string>>& reasons, size
 }
 
 void warn_of_doubtful_cameras(const std::vector<Frame>& frames) {
-  std::vector<std::string> names, turned;
+  std::vector<std::string> names, reoriented;
   for (const Frame& frame : frames) {
-    if (frame.turned) turned.push_back(frame.files.name);
+    if (frame.reoriented) reoriented.push_back(frame.files.name);
     if (is_off_centre(frame.camera, frame.width, frame.height)) names.push_back(frame.files.name);
   }
-  warn_of_turned(turned);
+  warn_of_reoriented(reoriented);
   if (names.empty()) return;
   warn(fmt::format(
       "the principal point is far from the middle of {}. If they were resized, scale their "
@@ -151,7 +152,7 @@ Picture Frame::picture() const {
   return decode_photograph(unchanged_pixels(*this).image, files.image, as_stored).picture;
 }
 
-void warn_of_turned(const std::vector<std::string>& frames) {
+void warn_of_reoriented(const std::vector<std::string>& frames) {
   if (frames.empty()) return;
   warn(
       fmt::format("{}: made upright by an EXIF tag. If the calibration is of the pixels as they "
@@ -175,7 +176,6 @@ void for_each_picture(std::span<const Frame> frames, const char* activity,
 
 Dataset::Dataset(const fs::path& data, const Config& config, const Classes& classes,
                  Purpose purpose) {
-  const bool as_stored = config.as_stored;
   FrameListing listing = list_frames(data, config.data_name, purpose == Purpose::scoring_all);
   root = listing.root;
   layout = listing.layout;
@@ -190,7 +190,7 @@ Dataset::Dataset(const fs::path& data, const Config& config, const Classes& clas
     if (purpose == Purpose::scoring_all && !images.insert(files.image).second) continue;
     if (purpose != Purpose::training) files.validation = true;
     if (files.validation) files.depths.clear();
-    frames.push_back({std::move(files), as_stored});
+    frames.push_back({std::move(files), config.as_stored});
   }
   validation = {int(validation_names.size()),
                 Digest().add(fmt::format("{}", fmt::join(validation_names, "\n"))).hex()};

@@ -1,18 +1,16 @@
-// A data set's frames in Rope3D's layout, KITTI's or M-fast's, read once to check them. Their
-// pixels are not kept.
+// A data set in the layout of Rope3D, KITTI or M-fast. Every frame is read once to check it, but
+// its pixels are not kept.
 #pragma once
 
-#include "io/files.h"
 #include "io/image/photograph.h"
 #include "models/monouni/config.h"
-#include "models/monouni/network.h"
 
 namespace ingot::monouni {
 
-// Where a data set keeps its frames: in Rope3D's layout, KITTI's or M-fast's.
+// Rope3D uses KITTI's layout.
 enum class FolderLayout : uint8_t { kitti, mfast };
 
-// Those that a frame lacks are empty.
+// The path of a file that the frame lacks is empty.
 struct FrameFiles {
   std::string name;
   bool validation;
@@ -28,22 +26,22 @@ struct FrameListing {
   std::vector<std::string> problems = {};  // of the frames that are left out
 };
 
-// Looks in the folder `name` under `data`, if there is one. Refuses a folder in no known layout.
-// Labelled frames that ImageSets does not name are left out, unless `every_label` is wanted.
+// Lists the frames in the subfolder `name` of `data` if there is one, and otherwise in `data`.
+// Refuses an unknown layout. Labelled frames that ImageSets omits are listed only with
+// `every_label`.
 FrameListing list_frames(const fs::path& data, const std::string& name, bool every_label);
 
-// KITTI's folder of images in `folder`, or under its `training`. Empty if there is none.
+// Returns KITTI's image_2 in `folder` or in its `training` subfolder, or an empty path.
 fs::path image_folder_in(const fs::path& folder);
-// The folder of images that this one is in: the nearest image_2 above it, or else its own.
+// Returns the nearest image_2 folder above the image, or else the image's own folder.
 fs::path image_folder_of(const fs::path& image);
-// Where M-fast's layout would have this image's label. Empty if the image is not in that layout.
+// Returns the path of the image's label in M-fast's layout, or an empty path in any other layout.
 fs::path mfast_label_of(const fs::path& image);
 
-// A data set's frames, read once to check them. Their pixels are not kept.
 struct Frame {
   FrameFiles files;
-  bool as_stored;       // its pixels, whatever their EXIF orientation
-  bool turned = false;  // by that
+  bool as_stored;           // its EXIF orientation is ignored
+  bool reoriented = false;  // its EXIF orientation was applied
   int width = 0, height = 0;
   Camera camera = {};
   bool has_ground = false;  // otherwise the camera is taken to be level
@@ -52,7 +50,7 @@ struct Frame {
   std::vector<Rectangle> unlabelled = {};  // KITTI's DontCare
   uint64_t pixels_digest = 0;
 
-  // Its pixels, and then any depth map, each at a multiple of 16.
+  // The loader's sample is the pixels and then any depth map, each padded to 16 bytes.
   int64_t depths_offset() const { return round_up<int64_t>(int64_t{3} * width * height, 16); }
   int64_t bytes() const {
     return depths_offset() +
@@ -63,13 +61,14 @@ struct Frame {
   Picture picture() const;
 };
 
-void warn_of_turned(const std::vector<std::string>& frames);
+void warn_of_reoriented(const std::vector<std::string>& frames);
 
-// The frames in order, each decoded while the earlier ones are used.
+// Calls `use` on each frame's picture in order, while other threads decode the next ones.
 void for_each_picture(std::span<const Frame> frames, const char* activity,
                       const std::function<void(size_t index, const Picture&)>& use);
 
-// Frames that are scored have other labels in Rope3D, and need no depth map.
+// The purpose decides which files are read: scored frames have their own labels in Rope3D, and need
+// no depth map.
 enum class Purpose : uint8_t { training, scoring_all, scoring_validation };
 
 struct Dataset {
@@ -83,13 +82,13 @@ struct Dataset {
   std::string digest;
 };
 
-// Whether it is pitched by more than a vehicle's camera pitches on its springs.
+// Whether the camera is pitched by more than a vehicle's suspension could explain.
 bool is_tilted(const Camera& camera);
 
 constexpr const char* kGroundCure = "For a level camera, the plane is \"0 -1 0 0\"";
 
-// A message for each camera whose frames need a ground plane and have none. They need one if their
-// objects do not stand on a level road, or if the model was `trained_tilted`.
+// Returns a message for each camera whose frames need a ground plane and have none. They need one
+// if their objects do not stand on a level road, or if the model was `trained_tilted`.
 std::vector<std::string> ground_problems(std::span<const Frame> frames, bool trained_tilted);
 
 }  // namespace ingot::monouni

@@ -1,7 +1,6 @@
 #include "engine/error.h"
 #include "io/text.h"
 #include "kernels/detection/peaks.h"
-#include "models/model_file.h"
 #include "models/monouni/network.h"
 #include "models/recipes.h"
 
@@ -39,8 +38,9 @@ kernels::DepthBins bins_from(const Settings& settings) {
 }  // namespace
 
 Architecture Architecture::from(const Settings& settings) {
-  const auto multiples = [&](const char* key, size_t count, int unit, int most, const char* what) {
-    const std::vector<int> values = settings[key].integers(unit, most);
+  const auto multiples = [&](const char* key, size_t count, int unit, int highest,
+                             const char* what) {
+    const std::vector<int> values = settings[key].integers(unit, highest);
     if (values.size() != count || std::ranges::any_of(values, [&](int v) { return v % unit != 0; }))
       settings[key].reject(fmt::format("{}, each a multiple of {}", what, unit));
     return values;
@@ -70,8 +70,8 @@ Json Architecture::to_json() const {
 
 Classes::Classes(const Settings& settings) {
   const Json& listed = settings["classes"].value;
-  if (!listed.is_array() || listed.empty() || listed.size() > kMost)
-    settings["classes"].reject(fmt::format("a list of 1 to {} classes", kMost));
+  if (!listed.is_array() || listed.empty() || listed.size() > kMaxClasses)
+    settings["classes"].reject(fmt::format("a list of 1 to {} classes", kMaxClasses));
   for (const Json& given : listed) {
     const Json group = given.is_array() ? given : Json::array({given});
     if (group.empty() || !std::ranges::all_of(group, is_one_word))

@@ -3,7 +3,6 @@
 #include "engine/ops/detection/frames.h"
 #include "engine/passes/fold_batch_norms.h"
 #include "io/console.h"
-#include "models/model_file.h"
 
 namespace ingot::monouni {
 
@@ -30,17 +29,13 @@ Detector::Detector(const ModelFile& model, const Config& config, Runtime& runtim
           3)),
       views_(ops::views_type(1)),
       after_(*runtime.device, ops::slots_type(1, 1)) {
-  compile(model);
-}
-
-void Detector::compile(const ModelFile& model) {
   Graph once;
   Graph each;
   const Trunk maps = trunk(Scope(once, store_), once.read(image_), description_);
   const Trunk kept{{}, each.read(once.output(maps.feature)), each.read(once.output(maps.heat))};
   const Value slots = peaks(kept.heat, description_, each.read(after_));
   slots_ = each.output(slots);
-  found_ = each.output(
+  detections_ = each.output(
       monouni::detect(Scope(each, store_), kept, each.read(views_), description_, slots));
   store_.allocate(*runtime_.device);
   with_model_context(model, [&] { store_.load(without_batch_counters(model.weights)); });
@@ -48,7 +43,7 @@ void Detector::compile(const ModelFile& model) {
   heads_.emplace(fold_batch_norms(each, store_), runtime_);
 }
 
-void Detector::make_room(size_t bytes) {
+void Detector::reserve(size_t bytes) {
   if (warp_ && pixels_.type().bytes() >= bytes) return;
   warp_.reset();
   pixels_ = Variable({DType::u8, {int64_t(bytes)}});
@@ -61,11 +56,11 @@ void Detector::make_room(size_t bytes) {
   warp_.emplace(graph, runtime_);
 }
 
-std::vector<RoadObject> Detector::detect(const Picture& frame, const Camera& camera, size_t most,
-                                         const ProgressCallback& on_progress) {
+std::vector<RoadObject> Detector::detect(const Picture& frame, const Camera& camera,
+                                         size_t max_objects, const ProgressCallback& on_progress) {
   check_camera_fits(camera, frame.width, frame.height);
   const auto pixels = std::as_bytes(std::span(frame.pixels));
-  make_room(pixels.size());
+  reserve(pixels.size());
   const kernels::FrameSample frame_sample{camera, frame.width, frame.height,
                                           kernels::Canvas::whole(frame.width, frame.height)};
   frame_sample_.upload_at(0, std::as_bytes(std::span(&frame_sample, 1)));
@@ -73,25 +68,25 @@ std::vector<RoadObject> Detector::detect(const Picture& frame, const Camera& cam
   if (on_progress) on_progress(0.1);
   warp_->run();
   trunk_->run();
-  std::vector<RoadObject> objects = objects_above_threshold(most);
-  if (objects.size() > most) {
+  std::vector<RoadObject> objects = objects_above_threshold(max_objects);
+  if (objects.size() > max_objects) {
     warn(
         fmt::format("a frame has over {} objects, and the rest are left out. Raise "
                     "prediction.threshold",
-                    most));
-    objects.resize(most);
+                    max_objects));
+    objects.resize(max_objects);
   }
   return objects;
 }
 
-std::vector<RoadObject> Detector::objects_above_threshold(size_t most) const {
+std::vector<RoadObject> Detector::objects_above_threshold(size_t max_objects) const {
   std::vector<RoadObject> objects;
   kernels::Slot last{-1, 0};
-  // A peak whose box has a negative size gives no object, so the peaks are counted too.
+  // A peak whose box has a negative size gives no object, so the loop bounds the peaks too.
   for (size_t peaks = 0; peaks <= kMaxObjects; peaks += description_.architecture.slots) {
     after_.upload_at(0, std::as_bytes(std::span(&last, 1)));
     heads_->run();
-    const HostTensor found = found_.download();
+    const HostTensor found = detections_.download();
     check_finite(found);
     for (const RoadObject& object : objects_in(found.values<float>(), 0)) {
       if (object.score < threshold_) return objects;
@@ -99,7 +94,7 @@ std::vector<RoadObject> Detector::objects_above_threshold(size_t most) const {
     }
     slots_.download_at(slots_.type().stored_elements() - 2,
                        std::as_writable_bytes(std::span(&last, 1)));
-    if (!last.filled() || objects.size() > most) break;
+    if (!last.filled() || objects.size() > max_objects) break;
   }
   return objects;
 }

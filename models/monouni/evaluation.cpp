@@ -1,6 +1,4 @@
 #include "io/annotations/scenes/formats.h"
-#include "models/monouni/dataset.h"
-#include "models/monouni/detector.h"
 #include "models/monouni/family.h"
 #include "models/monouni/scores.h"
 
@@ -50,7 +48,7 @@ void report_class(Report& report, const std::string& name, const Json& own) {
 
 Figure figure_of(const Frame& frame, const EvalFrame& evaluated) {
   const int factor = ceil_div(frame.width, kShownWidth);
-  Picture picture = shrunk(frame.picture(), factor);
+  Picture picture = block_means(frame.picture(), factor);
   draw_boxes(picture, frame.camera, evaluated.found, 1 / float(factor));
   return {frame.files.name,
           {{"predicted", picture},
@@ -97,12 +95,12 @@ Dataset scored_frames(const Description& description, const Config& config,
 
 }  // namespace
 
-// With an `out`, it also writes each frame's detections there, as upstream does.
+// With `request.out`, this also writes each frame's detections there, as upstream does.
 Evaluation evaluate(const ModelFile& model, const Config& config, const EvaluationRequest& request,
                     Runtime* runtime) {
   const auto description = read_description<Description>(model);
   const Dataset dataset = scored_frames(description, config, request);
-  const Evaluator scorer(dataset, description.classes, config);
+  const Evaluator evaluator(dataset, description.classes, config);
   if (!runtime) return {};
   Detector detector(model, config, *runtime);
   const std::vector<Frame>& frames = dataset.scored;
@@ -114,8 +112,8 @@ Evaluation evaluate(const ModelFile& model, const Config& config, const Evaluati
     make_folder(path.parent_path());
     write_file(path, {to_label_text(found[i], description.classes)});
   });
-  const std::vector<EvalFrame> evaluated = scorer.eval_frames(std::move(found));
-  Json metrics = scorer.metrics(evaluated);
+  const std::vector<EvalFrame> evaluated = evaluator.eval_frames(std::move(found));
+  Json metrics = evaluator.metrics(evaluated);
   metrics["threshold"] = config.schema["prediction.threshold"].value;
   for (size_t i = 0; i < frames.size(); ++i) {
     metrics["cases"].push_back({{"name", frames[i].files.name},

@@ -1,8 +1,6 @@
 #include "models/monouni/family.h"
 
 #include "kernels/detection/frames.h"
-#include "models/model_file.h"
-#include "models/monouni/detector.h"
 
 namespace ingot::monouni {
 namespace {
@@ -21,8 +19,7 @@ std::vector<ExportedNetwork> export_networks(const ModelFile& model, const Confi
       {"camera", {"fx", "fy", "cx", "cy", "tx", "ty", "a", "b", "c", "width", "height"}},
       {"steps",
        {"Resize the whole frame to `size`, a width and a height: bilinear, with half-pixel "
-        "centres, "
-        "without smoothing, and rounded to a byte.",
+        "centres, without smoothing, and rounded to a byte.",
         "Order the channels as blue, green, red, and map each byte v to (v / 255 - `mean`) / "
         "`deviation`, with those in their written order.",
         "Fill the input `camera` from the frame as it was. With P its 3x4 projection, tx is "
@@ -36,8 +33,7 @@ std::vector<ExportedNetwork> export_networks(const ModelFile& model, const Confi
         "z", "yaw", "score"}},
       {"steps",
        {"Each row of `objects` is a KITTI label, in the frame's own pixels and in metres. Its "
-        "class "
-        "is an index into `classes`, each of which has its own name first.",
+        "class is an index into `classes`, each of which has its own name first.",
         "Keep the rows whose score is above 0 and at least `threshold`. They are sorted by it, and "
         "need no suppression. `heatmap` has the logits whose peaks they are. If all rows pass, the "
         "frame may have more objects: export again with a larger network.slots."}}};

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "models/family.h"
-#include "models/monouni/config.h"
+#include "models/monouni/detector.h"
 
 namespace ingot::monouni {
 
@@ -15,29 +15,26 @@ std::vector<std::string> check_inputs(const ModelFile* model, const Config& conf
 Evaluation evaluate(const ModelFile& model, const Config& config, const EvaluationRequest& request,
                     Runtime* runtime);
 
-// Nothing unless it is such a file.
+// These translate the configuration files of MonoUNI's official code and of M-fast. Each returns
+// nothing for a file of another kind.
 std::optional<Configuration> from_official(const Json& tree, const std::string& source);
-// What -e means: to score the file's tester.resume_model.
+std::optional<Configuration> from_mfast(const Json& tree, const std::string& source);
+// Translates upstream's -e flag, which scores the model in the file's tester.resume_model.
 FlagEffects testing_effects(const fs::path& config);
 
-// Nothing unless it is such a file.
-std::optional<Configuration> from_mfast(const Json& tree, const std::string& source);
-
-// In the colours of their classes, with a cross on each front. `scale` is the picture's size over
-// the frame's.
+// Draws each object's 3D box in its class's colour, with a cross on its front face. `scale` is the
+// picture's size divided by the frame's.
 void draw_boxes(Picture& picture, const Camera& camera, std::span<const RoadObject> objects,
                 float scale = 1);
 
-// The camera is at the bottom, and the grid's lines are 10 m apart. Truths are white.
+// Draws a bird's-eye view, with the camera at the bottom, a 10 m grid and the ground truth in
+// white.
 Picture view_from_above(const Camera& camera, std::span<const RoadObject> ground_truth,
-                        std::span<const RoadObject> found);
-
-// Each pixel is the mean of a square of `factor` by `factor`.
-Picture shrunk(const Picture& picture, int factor);
+                        std::span<const RoadObject> detections);
 
 std::string to_label_text(std::span<const RoadObject> objects, const Classes& classes);
 
-// Those beside an input, if there are any.
+// Returns the paths of the calib and denorm folders that belong to an input.
 std::vector<fs::path> camera_folders(const fs::path& input);
 
 }  // namespace ingot::monouni

@@ -1,23 +1,24 @@
-// Fits the network to its data, and its first weights to a pretrained model.
+// Fits the network's settings to the data, its initial weights to a pretrained model, and the
+// optimizer to upstream's schedule.
 #include "io/console.h"
 #include "io/text.h"
 #include "models/monouni/training.h"
-#include "models/training/plan.h"
 #include "models/training/pretrained.h"
 
 namespace ingot::monouni {
 namespace {
 
-// The recipe's largest expansion also makes objects seem this much farther.
+// How far the depth bins reach beyond the farthest object. The recipe's largest expansion makes
+// objects seem farther by the same factor.
 constexpr float kDepthHeadroom = 1.5F;
 
-// As a depth over the focal length, which is what the bins divide.
+// Returns the largest normalised depth, which is depth over focal length and is what the bins
+// cover.
 float deepest_target(const Dataset& dataset, const TrainingConfig& config) {
   const kernels::TargetParams params = config.target_params(1);
   float deepest = 0;
   for (const Frame& frame : dataset.trained) {
-    const kernels::FrameSample frame_sample =
-        frame_sample_of(frame, kernels::Canvas::whole(frame.width, frame.height));
+    const kernels::FrameSample frame_sample = frame_sample_of(frame);
     for (const kernels::PlacedObject& object : placed_objects(frame, frame_sample, params)) {
       const Position& centre = object.centre;
       deepest = std::max(deepest, object.normalised(centre.z, centre.y / centre.z));
@@ -26,7 +27,7 @@ float deepest_target(const Dataset& dataset, const TrainingConfig& config) {
   return deepest;
 }
 
-// A backbone's file may lack these.
+// Whether a tensor has no effect on the output, so that a backbone's file may lack it.
 bool is_unused(const std::string& name) {
   return std::ranges::any_of(std::array{"backbone.fc.", "backbone.level3.project.",
                                         "backbone.level4.project.", "mean_size"},
@@ -36,10 +37,10 @@ bool is_unused(const std::string& name) {
 NamedTensors from_pretrained(NamedTensors weights, const ModelFile& pretrained,
                              bool only_backbone) {
   if (!only_backbone) {
-    // Other classes change the heat map's last layer, and the first of each region's head.
-    const ReinitPolicy renewal{
-        [](const std::string& name) { return part_of(name) == Part::heads; }};
-    return with_pretrained(std::move(weights), pretrained, renewal);
+    // Different classes change the shapes of the heat map's last layer and of each region head's
+    // first.
+    const ReinitPolicy policy{[](const std::string& name) { return part_of(name) == Part::heads; }};
+    return with_pretrained(std::move(weights), pretrained, policy);
   }
   NamedTensors backbone;
   for (const auto& [name, tensor] : weights) {
@@ -70,15 +71,15 @@ TrainingConfig fitted_to(const Dataset& dataset, const TrainingConfig& config,
     return settings;
   }
   fit("network.slots", [&] {
-    size_t most = kPublishedSlots;
-    for (const Frame& frame : dataset.trained) most = std::max(most, frame.objects.size());
-    return std::min<size_t>(most, kernels::TopKPeaks::kMaxSlots);
+    size_t fullest = kPublishedSlots;
+    for (const Frame& frame : dataset.trained) fullest = std::max(fullest, frame.objects.size());
+    return std::min<size_t>(fullest, kernels::TopKPeaks::kMaxSlots);
   });
   fit("depth.focal", [&] {
     const kernels::DepthBins& bins = config.description.bins;
-    // The longest focal length at which the last bin still holds the farthest object.
-    const float reach = bins.farthest.at(bins.count - 1) /
-                        deepest_target(dataset, settings);  // with the fitted slots
+    // `reach` is the longest focal length at which the last bin still holds the farthest object. It
+    // is computed from `settings`, which by now has the fitted slots.
+    const float reach = bins.farthest.at(bins.count - 1) / deepest_target(dataset, settings);
     if (pretrained && !config.takes_only_backbone && !pretrained->description.contains("part")) {
       const kernels::DepthBins learnt = read_description<Description>(*pretrained).bins;
       if (learnt.shortest_focal < reach || config.trainer.resumes_pretrained)
@@ -90,7 +91,7 @@ TrainingConfig fitted_to(const Dataset& dataset, const TrainingConfig& config,
       shortest = std::min(shortest, 1 / frame.camera.inverse_focal());
       longest = std::max(longest, 1 / frame.camera.inverse_focal());
     }
-    // Where all objects are near, narrower bins learn better. They leave room for farther ones.
+    // If all objects are near, narrower bins learn better. They still leave room for farther ones.
     if (const float scale = reach / kDepthHeadroom / shortest; scale > 1 && std::isfinite(scale))
       shortest *= scale, longest *= scale;
     return Json{std::clamp(std::floor(std::min(shortest, 0.999F * reach)), 1.F, 1e6F),
@@ -107,8 +108,7 @@ Json count_targets(const Dataset& dataset, const TrainingConfig& config) {
   int in_no_bin = 0;
   for (const Frame& frame : dataset.trained) {
     crowded += std::ssize(frame.objects) > params.grid.slots;
-    const kernels::FrameSample frame_sample =
-        frame_sample_of(frame, kernels::Canvas::whole(frame.width, frame.height));
+    const kernels::FrameSample frame_sample = frame_sample_of(frame);
     for (const kernels::PlacedObject& object : placed_objects(frame, frame_sample, params)) {
       ++counts[object.label.class_id];
       in_no_bin += std::ranges::max(object.target().in_bin) == 0;
@@ -148,16 +148,16 @@ void load_first_weights(const ParameterStore& store, const ModelFile* pretrained
         "the backbone starts at random. Upstream's starts from ImageNet: give that with "
         "--pretrained");
   }
-  std::vector<std::string> stuck;
+  std::vector<std::string> random_frozen;
   for (const auto& [name, tensor] : weights) {
     const bool loaded =
         pretrained && pretrained->weights.contains(name) && pretrained->weights.at(name) == tensor;
     if (!loaded && !is_unused(name) && config.frozen.at(size_t(part_of(name))))
-      stuck.push_back(name);
+      random_frozen.push_back(name);
   }
-  if (!stuck.empty())
+  if (!random_frozen.empty())
     warn(fmt::format("these are frozen as they start, and come from no model: {}",
-                     short_list(stuck)));
+                     short_list(random_frozen)));
 }
 
 // Upstream warms up along half a cosine, in whole epochs.
@@ -171,7 +171,7 @@ void adjust_optimizer(RunPlan& plan, const TrainingConfig& config) {
   plan.optimizer.frozen = [frozen = config.frozen](const std::string& name) {
     return frozen[size_t(part_of(name))];
   };
-  plan.optimizer.pausable = is_of_region_head;
+  plan.optimizer.pausable = is_region_head;
 }
 
 }  // namespace ingot::monouni

@@ -4,7 +4,6 @@
 
 #include "engine/error.h"
 #include "io/console.h"
-#include "io/image/photograph.h"
 #include "io/table.h"
 #include "io/text.h"
 #include "models/monouni/dataset.h"
@@ -14,7 +13,7 @@ namespace {
 
 constexpr size_t kLargestList = size_t{64} << 20;
 
-// The first of these that is there. Empty if none is.
+// Returns the first of these subfolders that exists, or an empty path.
 fs::path first_folder(const fs::path& parent, std::initializer_list<const char*> names) {
   for (const char* name : names) {
     if (parent.empty()) break;
@@ -27,7 +26,7 @@ bool is_frame_image(const fs::path& file) {
   return is_photograph(file) && !file.string().ends_with(kOverlayEnding);
 }
 
-// The files under a folder, by their paths from it with no ending, in any letter case.
+// Indexes the files under a folder by their relative paths, ignoring extension and letter case.
 class FolderIndex {
  public:
   FolderIndex(fs::path folder, std::string ending)
@@ -47,7 +46,7 @@ class FolderIndex {
       all.push_back(name_of(at->second));
     return all;
   }
-  // Empty if there is none.
+  // Returns an empty path if the frame has no file here.
   fs::path find(const std::string& name) const {
     const auto [first, end] = files_.equal_range(lowercase(name));
     if (std::distance(first, end) > 1)
@@ -77,7 +76,7 @@ class FolderIndex {
 struct ListedFrame {
   std::string name;
   bool validation;
-  std::string place = {};  // of its line in a list
+  std::string place = {};  // the list and line that name it, for messages
 };
 
 void add_listed(std::vector<ListedFrame>& frames, const fs::path& list, bool validation,
@@ -192,7 +191,7 @@ FrameListing list_kitti(const fs::path& root, const fs::path& image_folder, bool
   return listing;
 }
 
-// Nothing unless it has that layout.
+// Returns nothing unless the folder has M-fast's layout.
 std::optional<FrameListing> list_mfast(const fs::path& root) {
   std::optional<FrameListing> listing;
   for (const bool validation : {false, true}) {

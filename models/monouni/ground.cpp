@@ -10,8 +10,8 @@ constexpr double kDegree = std::numbers::pi / 180;
 constexpr double kMaxPitch = 3 * kDegree;
 constexpr double kSteepestRoad = 5 * kDegree;
 
-// The slope of a line through the places where objects stand, seen from the side, and the least
-// that it can be with two standard errors taken off.
+// The least-squares slope of the points where objects stand, seen from the side. `lower_bound` is
+// that slope less two standard errors.
 struct RoadSlope {
   explicit RoadSlope(std::span<const Position> feet) {
     const auto count = double(feet.size());
@@ -24,10 +24,10 @@ struct RoadSlope {
     }
     if (feet.size() < 3 || zz < 1) return;
     fitted = std::abs(zy / zz);
-    least = fitted - 2 * std::sqrt(std::max(yy - zy * zy / zz, 0.0) / (count - 2) / zz);
+    lower_bound = fitted - 2 * std::sqrt(std::max(yy - zy * zy / zz, 0.0) / (count - 2) / zz);
   }
 
-  double fitted = 0, least = 0;
+  double fitted = 0, lower_bound = 0;
 };
 
 }  // namespace
@@ -39,7 +39,7 @@ std::vector<std::string> ground_problems(std::span<const Frame> frames, bool tra
     std::vector<std::string> frames;
     std::vector<Position> feet;
   };
-  // A vehicle's frames may each show a hill, but together they show its camera.
+  // Pool each camera's frames: one frame may show a hill, but together they show the camera's tilt.
   std::map<std::array<float, 4>, Seen> by_camera;
   for (const Frame& frame : frames) {
     if (frame.has_ground) continue;
@@ -50,7 +50,7 @@ std::vector<std::string> ground_problems(std::span<const Frame> frames, bool tra
   std::vector<std::string> problems;
   for (const auto& [camera, seen] : by_camera) {
     const RoadSlope slope(seen.feet);
-    const bool shows_tilt = slope.least > std::tan(kSteepestRoad);
+    const bool shows_tilt = slope.lower_bound > std::tan(kSteepestRoad);
     if (!shows_tilt && !trained_tilted) continue;
     problems.push_back(fmt::format(
         "{}: no ground plane is given, and {}. Add denorm/ID.txt for each frame. {}",

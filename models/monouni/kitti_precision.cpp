@@ -5,15 +5,16 @@
 namespace ingot::monouni {
 namespace {
 
-using Spot = std::array<double, 2>;  // x and z
-using Polygon = std::vector<Spot>;
+using GroundPoint = std::array<double, 2>;  // x and z
+using Polygon = std::vector<GroundPoint>;
 
-// Anticlockwise, with z up.
+// Returns the box's corners on the ground, anticlockwise when z points up the page.
 Polygon footprint(const RoadObject& object) {
   const double cosine = std::cos(double{object.yaw});
   const double sine = std::sin(double{object.yaw});
   Polygon corners;
-  for (const auto& [along, across] : {Spot{1, 1}, Spot{-1, 1}, Spot{-1, -1}, Spot{1, -1}}) {
+  for (const auto& [along, across] :
+       {GroundPoint{1, 1}, GroundPoint{-1, 1}, GroundPoint{-1, -1}, GroundPoint{1, -1}}) {
     const double x = along * object.length / 2;
     const double z = across * object.width / 2;
     corners.push_back(
@@ -23,15 +24,15 @@ Polygon footprint(const RoadObject& object) {
 }
 
 // Twice the area of a triangle, which is positive if `p` is to the left of the line from a to b.
-double side_of(const Spot& a, const Spot& b, const Spot& p) {
+double side_of(const GroundPoint& a, const GroundPoint& b, const GroundPoint& p) {
   return (b[0] - a[0]) * (p[1] - a[1]) - (b[1] - a[1]) * (p[0] - a[0]);
 }
 
-Polygon part_left_of(const Polygon& polygon, const Spot& a, const Spot& b) {
+Polygon part_left_of(const Polygon& polygon, const GroundPoint& a, const GroundPoint& b) {
   Polygon part;
   for (size_t i = 0; i < polygon.size(); ++i) {
-    const Spot& from = polygon[i];
-    const Spot& to = polygon[(i + 1) % polygon.size()];
+    const GroundPoint& from = polygon[i];
+    const GroundPoint& to = polygon[(i + 1) % polygon.size()];
     const double before = side_of(a, b, from);
     const double after = side_of(a, b, to);
     if (before >= 0) part.push_back(from);
@@ -42,7 +43,7 @@ Polygon part_left_of(const Polygon& polygon, const Spot& a, const Spot& b) {
   return part;
 }
 
-double shared_ground(const RoadObject& a, const RoadObject& b) {
+double footprint_overlap(const RoadObject& a, const RoadObject& b) {
   const double reach = (a.length + a.width + b.length + b.width) / 2;
   if (!(std::abs(a.foot.x - b.foot.x) < reach && std::abs(a.foot.z - b.foot.z) < reach)) return 0;
   Polygon shared = footprint(a);
@@ -55,125 +56,134 @@ double shared_ground(const RoadObject& a, const RoadObject& b) {
   return area;
 }
 
-double over_union(double shared, double a, double b) {
+double iou(double shared, double a, double b) {
   return shared > 0 && a > 0 && b > 0 ? shared / (a + b - shared) : 0;
 }
 
 struct MatchCounts {
-  double hits = 0, misfires = 0, similarity = 0;
+  double true_positives = 0, false_positives = 0, similarity = 0;
 };
 
-// One frame, with only the pairs that overlap enough.
+// Matches one frame's detections to its ground truth. It keeps only the pairs that overlap enough.
 class FrameMatcher {
  public:
   FrameMatcher(const EvalFrame& frame, const Matching& matching) {
-    for (const RoadObject& found : frame.found) {
-      const bool ignored = std::abs(found.box.height()) < matching.difficulty.height;
-      if (!ignored && found.class_id != matching.class_id) continue;
-      const bool excused = matching.space == Space::image &&
-                           std::ranges::any_of(frame.unlabelled, [&](const Rectangle& part) {
-                             return found.box.area() > 0 && found.box.area_inside(part) >
-                                                                matching.overlap * found.box.area();
-                           });
-      entries_.push_back({&found, ignored, excused});
+    for (const RoadObject& detection : frame.found) {
+      const bool ignored = std::abs(detection.box.height()) < matching.difficulty.height;
+      if (!ignored && detection.class_id != matching.class_id) continue;
+      const bool excused =
+          matching.space == Space::image &&
+          std::ranges::any_of(frame.unlabelled, [&](const Rectangle& part) {
+            return detection.box.area() > 0 &&
+                   detection.box.area_inside(part) > matching.overlap * detection.box.area();
+          });
+      entries_.push_back({&detection, ignored, excused});
     }
     for (const RoadObject& truth : frame.ground_truth) {
       if (truth.class_id != matching.class_id) continue;
-      Truth own{&truth, !matching.difficulty.counts(truth), {}};
+      GroundTruth own{&truth, !matching.difficulty.counts(truth), {}};
       for (size_t i = 0; i < entries_.size(); ++i) {
-        const double value = overlap(matching.space, truth, *entries_[i].found);
-        if (value > matching.overlap) own.rivals.push_back({i, value});
+        const double value = overlap(matching.space, truth, *entries_[i].detection);
+        if (value > matching.overlap) own.candidates.push_back({i, value});
       }
-      if (!own.rivals.empty()) truths_.push_back(std::move(own));
+      if (!own.candidates.empty()) ground_truth_.push_back(std::move(own));
     }
   }
 
   void add_scores_of_hits(std::vector<float>& scores) const {
     match(
-        -INFINITY, [&](const Rival& rival) { return double{entries_[rival.entry].found->score}; },
-        [&](const RoadObject& /*truth*/, const RoadObject& found) {
-          scores.push_back(found.score);
+        -INFINITY,
+        [&](const Candidate& candidate) {
+          return double{entries_[candidate.entry].detection->score};
+        },
+        [&](const RoadObject& /*truth*/, const RoadObject& detection) {
+          scores.push_back(detection.score);
         });
   }
 
-  void tally(float cut, MatchCounts& tallies) const {
+  void add_counts(float threshold, MatchCounts& counts) const {
     const std::vector<bool> taken = match(
-        cut, [&](const Rival& rival) { return entries_[rival.entry].ignored ? 0 : rival.overlap; },
-        [&](const RoadObject& truth, const RoadObject& found) {
-          tallies.hits += 1;
-          tallies.similarity += (1 + std::cos(truth.alpha - found.alpha)) / 2;
+        threshold,
+        [&](const Candidate& candidate) {
+          return entries_[candidate.entry].ignored ? 0 : candidate.overlap;
+        },
+        [&](const RoadObject& truth, const RoadObject& detection) {
+          counts.true_positives += 1;
+          counts.similarity += (1 + std::cos(truth.alpha - detection.alpha)) / 2;
         });
     for (size_t i = 0; i < entries_.size(); ++i) {
       const Entry& entry = entries_[i];
-      tallies.misfires +=
-          !taken[i] && !entry.ignored && !entry.excused && entry.found->score >= cut;
+      counts.false_positives +=
+          !taken[i] && !entry.ignored && !entry.excused && entry.detection->score >= threshold;
     }
   }
 
  private:
   struct Entry {
-    const RoadObject* found;
-    bool ignored, excused;
+    const RoadObject* detection;
+    bool ignored;  // it is too small for this difficulty
+    bool excused;  // it lies in a DontCare region, and so is no false positive
   };
-  struct Rival {
+  struct Candidate {
     size_t entry;
     double overlap;
   };
-  struct Truth {
+  struct GroundTruth {
     const RoadObject* object;
     bool ignored;
-    std::vector<Rival> rivals;
+    std::vector<Candidate> candidates;
   };
 
-  // Each truth takes the first free rival of the highest merit. Gives which entries were taken.
+  // Each ground-truth object takes the first unmatched candidate of the highest priority. Returns
+  // which detections were taken.
   std::vector<bool> match(
-      float cut, const std::function<double(const Rival&)>& merit,
+      float threshold, const std::function<double(const Candidate&)>& priority,
       const std::function<void(const RoadObject&, const RoadObject&)>& hit) const {
     std::vector<bool> taken(entries_.size());
-    for (const Truth& truth : truths_) {
-      const Rival* best = nullptr;
-      for (const Rival& rival : truth.rivals) {
-        if (taken[rival.entry] || entries_[rival.entry].found->score < cut) continue;
-        if (!best || merit(rival) > merit(*best)) best = &rival;
+    for (const GroundTruth& truth : ground_truth_) {
+      const Candidate* best = nullptr;
+      for (const Candidate& candidate : truth.candidates) {
+        if (taken[candidate.entry] || entries_[candidate.entry].detection->score < threshold)
+          continue;
+        if (!best || priority(candidate) > priority(*best)) best = &candidate;
       }
       if (!best) continue;
       taken[best->entry] = true;
       if (!truth.ignored && !entries_[best->entry].ignored)
-        hit(*truth.object, *entries_[best->entry].found);
+        hit(*truth.object, *entries_[best->entry].detection);
     }
     return taken;
   }
 
   std::vector<Entry> entries_;
-  std::vector<Truth> truths_;
+  std::vector<GroundTruth> ground_truth_;
 };
 
-// The scores whose recalls lie nearest to each of the points.
-std::vector<float> cuts_among(std::vector<float> scores, double counted) {
+// Returns the score thresholds whose recalls lie nearest to each of the recall points.
+std::vector<float> score_thresholds(std::vector<float> scores, double counted) {
   std::ranges::sort(scores, std::greater<>());
-  std::vector<float> cuts;
+  std::vector<float> thresholds;
   double goal = 0;
   for (size_t rank = 1; rank <= scores.size(); ++rank) {
     if (rank < scores.size() && double(rank + 1) / counted - goal < goal - double(rank) / counted)
       continue;
-    cuts.push_back(scores[rank - 1]);
+    thresholds.push_back(scores[rank - 1]);
     goal += 1.0 / kRecallPoints;
   }
-  return cuts;
+  return thresholds;
 }
 
 }  // namespace
 
 double overlap(Space space, const RoadObject& a, const RoadObject& b) {
-  if (space == Space::image)
-    return over_union(a.box.area_inside(b.box), a.box.area(), b.box.area());
+  if (space == Space::image) return iou(a.box.area_inside(b.box), a.box.area(), b.box.area());
   const double ground_a = double{a.length} * a.width;
   const double ground_b = double{b.length} * b.width;
-  if (space == Space::from_above) return over_union(shared_ground(a, b), ground_a, ground_b);
+  if (space == Space::from_above) return iou(footprint_overlap(a, b), ground_a, ground_b);
   const double height =
       std::min(a.foot.y, b.foot.y) - std::max(a.foot.y - a.height, b.foot.y - b.height);
-  return over_union(shared_ground(a, b) * std::max(height, 0.0), ground_a * a.height,
-                    ground_b * b.height);
+  return iou(footprint_overlap(a, b) * std::max(height, 0.0), ground_a * a.height,
+             ground_b * b.height);
 }
 
 int counted_ground_truth(std::span<const EvalFrame> frames, int class_id,
@@ -189,20 +199,21 @@ int counted_ground_truth(std::span<const EvalFrame> frames, int class_id,
 Precision kitti_precision(std::span<const EvalFrame> frames, const Matching& matching) {
   const int counted = counted_ground_truth(frames, matching.class_id, matching.difficulty);
   if (counted == 0) return {NAN, NAN};
-  std::vector<FrameMatcher> contests;
+  std::vector<FrameMatcher> matchers;
   std::vector<float> scores;
   for (const EvalFrame& frame : frames)
-    contests.emplace_back(frame, matching).add_scores_of_hits(scores);
-  const std::vector<float> cuts = cuts_among(std::move(scores), counted);
+    matchers.emplace_back(frame, matching).add_scores_of_hits(scores);
+  const std::vector<float> thresholds = score_thresholds(std::move(scores), counted);
 
   Precision best{};
   Precision sum{};
-  for (auto point = std::min<int64_t>(std::ssize(cuts) - 1, kRecallPoints); point > 0; --point) {
-    MatchCounts tallies;
-    for (const FrameMatcher& contest : contests) contest.tally(cuts[point], tallies);
-    const double answers = std::max(tallies.hits + tallies.misfires, 1.0);
-    sum.average += best.average = std::max(best.average, tallies.hits / answers);
-    sum.orientation += best.orientation = std::max(best.orientation, tallies.similarity / answers);
+  for (auto point = std::min<int64_t>(std::ssize(thresholds) - 1, kRecallPoints); point > 0;
+       --point) {
+    MatchCounts counts;
+    for (const FrameMatcher& matcher : matchers) matcher.add_counts(thresholds[point], counts);
+    const double positives = std::max(counts.true_positives + counts.false_positives, 1.0);
+    sum.average += best.average = std::max(best.average, counts.true_positives / positives);
+    sum.orientation += best.orientation = std::max(best.orientation, counts.similarity / positives);
   }
   return {100 * sum.average / kRecallPoints, 100 * sum.orientation / kRecallPoints};
 }

@@ -2,24 +2,26 @@
 #include "models/monouni/training.h"
 
 namespace ingot::monouni {
+namespace {
 
-kernels::Canvas draw_canvas(const Frame& frame, const Augmentation& chances,
+kernels::Canvas draw_canvas(const Frame& frame, const Augmentation& augmentation,
                             kernels::Random& random) {
   const double cx = frame.camera.cx;
   const double cy = frame.camera.cy;
   kernels::Canvas canvas{};
-  if (random.chance(chances.mirror)) {
+  if (random.chance(augmentation.mirror)) {
     const bool left = 2 * cx < frame.width;
     canvas.mirror_first = left ? 0 : int(2 * cx - frame.width + 2) - 1;
     canvas.mirror_end = left ? int(2 * cx) + 1 : frame.width;
   }
-  const double kept = random.chance(chances.crop) ? random.uniform(chances.smallest_crop, 1) : 1;
+  const double kept =
+      random.chance(augmentation.crop) ? random.uniform(augmentation.smallest_crop, 1) : 1;
   canvas.crop_left = int(cx - kept * cx);
   canvas.crop_top = int(cy - kept * cy);
   canvas.crop_width = std::max(int(frame.width * kept), 1);
   canvas.crop_height = std::max(int(frame.height * kept), 1);
   const double grown =
-      random.chance(chances.expand) ? random.uniform(1, chances.largest_expansion) : 1;
+      random.chance(augmentation.expand) ? random.uniform(1, augmentation.largest_expansion) : 1;
   canvas.paste_left = int(kept * cx * (grown - 1));
   canvas.paste_top = int(kept * cy * (grown - 1));
   canvas.width = int(canvas.crop_width * grown);
@@ -28,8 +30,11 @@ kernels::Canvas draw_canvas(const Frame& frame, const Augmentation& chances,
   return canvas;
 }
 
-kernels::FrameSample frame_sample_of(const Frame& frame, const kernels::Canvas& canvas) {
-  return {frame.camera, frame.width, frame.height, canvas, 0, int(frame.objects.size())};
+}  // namespace
+
+kernels::FrameSample frame_sample_of(const Frame& frame, std::optional<kernels::Canvas> canvas) {
+  if (!canvas) canvas = kernels::Canvas::whole(frame.width, frame.height);
+  return {frame.camera, frame.width, frame.height, *canvas, 0, int(frame.objects.size())};
 }
 
 std::vector<kernels::PlacedObject> placed_objects(const Frame& frame,
@@ -47,7 +52,7 @@ std::vector<kernels::PlacedObject> placed_objects(const Frame& frame,
 Draws::Draws(std::span<const Frame> frames, const TrainingConfig& config, int batch)
     : frames_(frames),
       seed_(config.trainer.seed),
-      chances_(config.augmentation),
+      augmentation_(config.augmentation),
       params_(config.target_params(1)),
       batch_(batch),
       steps_per_pass_(config.trainer.batches_in(int(frames.size()), batch)),
@@ -61,8 +66,9 @@ Draws::Draw Draws::at(int64_t step, int sample) {
        ; index = random.below(count)) {
     const Frame& frame = frames_[index];
     const kernels::FrameSample frame_sample =
-        frame_sample_of(frame, draw_canvas(frame, chances_, random));
-    if (!placed_objects(frame, frame_sample, params_).empty() || random.chance(chances_.keep_empty))
+        frame_sample_of(frame, draw_canvas(frame, augmentation_, random));
+    if (!placed_objects(frame, frame_sample, params_).empty() ||
+        random.chance(augmentation_.keep_empty))
       return {index, frame_sample.canvas};
   }
 }
@@ -84,7 +90,7 @@ Batch make_batch(Value frame_samples, Value objects, Value bytes, const Training
 
 StoredBatch allocate_batch(int samples, const TrainingConfig& config, DType dtype,
                            const std::function<Variable(const TensorType&)>& allocate) {
-  Graph graph;  // only for the types
+  Graph graph;  // built only to infer the batch's types
   const Value any = graph.read(Variable({DType::u8, {1}}));
   const Batch batch =
       make_batch(graph.read(Variable(ops::frame_samples_type(samples))), any, any, config, dtype);

@@ -37,8 +37,8 @@ Terms hierarchical_weights(std::span<const Terms> history, int64_t epochs) {
   };
   const double time =
       std::min(double(epoch - kLastEpochIn2d) / double(epochs - kLastEpochIn2d), 1.0);
-  // Terms that fall faster than at the start can make upstream's weight any size. NaN becomes 1
-  // too.
+  // Upstream's weight has no bound when terms fall faster than at the start, so cap it at 1. fmin
+  // also turns NaN into 1.
   const auto weight = [&](double readiness) { return std::fmin(std::pow(time, 1 - readiness), 1); };
   const double boxes = settled(Term::kSize2d) * settled(Term::kOffset2d);
   weights[Term::kOffset3d] = weights[Term::kSize3d] = weights[Term::kHeading] = weight(boxes);

@@ -1,6 +1,5 @@
 #include "io/text.h"
 #include "models/monouni/family.h"
-#include "models/monouni/network.h"
 #include "models/recipes.h"
 #include "models/run_files.h"
 
@@ -23,7 +22,8 @@ constexpr const char* kMfastKeys = R"(
  loss: {alpha: {class: null, location: null}}, info: {avg_size: null}}
 )";
 
-// A section names its method by a key, whose settings may be left out. The first is the default.
+// Returns the method that a section, such as `optimizer`, names by one of its keys. That key may
+// have no settings, and is then removed from `tree`. The first of `methods` is the default.
 std::string method_in(Json& tree, const char* section, const std::vector<std::string>& methods) {
   std::vector<std::string> named;
   for (const auto& [key, own] : tree.items()) {
@@ -79,13 +79,13 @@ Json mfast_schedule(const Settings& given, const std::string& method, double epo
   return schedule;
 }
 
-// Names as many as num_classes are classes of their own, unless they are just the published ones.
-// Otherwise they are merged into those.
+// Merges the listed names into the four published classes if num_classes is 4 and the names cover
+// exactly those. Otherwise each name is a class of its own.
 Json mfast_classes(const Settings& given) {
   const Classes listed(given);
   const Classes published(builtin_recipe("monouni"));
   std::vector<std::vector<std::string>> merged(published.count());
-  bool merges = given["num_classes"].integer(1, Classes::kMost) == published.count();
+  bool merges = given["num_classes"].integer(1, Classes::kMaxClasses) == published.count();
   for (int i = 0; i < listed.count() && merges; ++i) {
     const std::optional<int> class_id = published.id_of(listed.name(i));
     merges = class_id.has_value();
@@ -107,7 +107,7 @@ void add_start(Json& settings, const Settings& given) {
   const std::string backbone = given["backbone_init_weight"].text();
   if (const std::string whole = given["model_init_weight"].text(); !whole.empty()) {
     settings["pretrained"] = in_place_of_pytorch(whole);
-  } else if (!backbone.empty() && !same_name(backbone, "torchvision")) {  // which has no DLA
+  } else if (!backbone.empty() && !same_name(backbone, "torchvision")) {  // it has no DLA
     settings.update(
         {{"pretrained", in_place_of_pytorch(backbone)}, {"network.pretrained_part", "backbone"}});
   }
@@ -147,8 +147,8 @@ std::optional<Configuration> from_mfast(const Json& tree, const std::string& sou
   });
   Settings given(parse_yaml(kMfastKeys, source));
   if (model) given.override_with({{"model", *model}}, source);
-  given["model"].choice(
-      {"monouni"});  // first, since another model's keys would only be called unknown
+  // Check the model first, because another model's keys would only be reported as unknown.
+  given["model"].choice({"monouni"});
   given.override_with(plain, source);
   given["backbone"].choice({"dla34"});
 

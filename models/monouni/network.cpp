@@ -1,6 +1,7 @@
 #include "models/monouni/network.h"
 
 #include <cmath>
+#include <numeric>
 
 #include "engine/ops/pooling/global_avg_pool.h"
 
@@ -17,8 +18,9 @@ struct Unit {
   Value residual = {};
 };
 
+// The building blocks of Deep Layer Aggregation (Yu et al., 2018).
 struct Dla {
-  BatchNormOptions norm;
+  BatchNormOptions norm;  // only says how the batch norms take their statistics
 
   Value conv_norm(const Scope& conv_scope, const Scope& norm_scope, Value x,
                   const Unit& unit) const {
@@ -49,7 +51,7 @@ struct Dla {
     if (x.type().channels() == channels) return x;
     return numbered(s / "project", x, {.channels = channels, .kernel = 1, .slope = 1});
   }
-  // `pooled` is x at the size of the result.
+  // `pooled` is x at the resolution of the result.
   Value tree(const Scope& s, Value x, Value pooled, int channels,
              std::initializer_list<Value> extra = {}) const {
     const Value first = block(s / "tree1", x, project(s, pooled, channels), x == pooled ? 1 : 2);
@@ -59,7 +61,8 @@ struct Dla {
   }
   Value two_trees(const Scope& s, Value x, int channels) const {
     const Value pooled = max_pool(x);
-    project(s, pooled, channels);  // upstream discards it, and so only its statistics move
+    // Upstream runs this projection and discards the result, so only its running statistics change.
+    project(s, pooled, channels);
     const Value first = tree(s / "tree1", x, pooled, channels);
     return tree(s / "tree2", first, first, channels, {pooled, first});
   }
@@ -71,6 +74,32 @@ struct Dla {
     return named(s / fmt::format("node_{}", step), concatenate(fine, doubled), unit);
   }
 };
+
+Levels dla34(const Scope& scope, Value image, const std::array<int, 6>& channels, const Dla& dla) {
+  Value x = dla.numbered(scope / "base_layer", image, {.channels = channels[0], .kernel = 7});
+  x = dla.numbered(scope / "level0", x, {channels[0]});
+  x = dla.numbered(scope / "level1", x, {.channels = channels[1], .stride = 2});
+  Levels levels;
+  levels[0] = dla.tree(scope / "level2", x, max_pool(x), channels[2]);
+  levels[1] = dla.two_trees(scope / "level3", levels[0], channels[3]);
+  levels[2] = dla.two_trees(scope / "level4", levels[1], channels[4]);
+  const Value pooled = max_pool(levels[2]);
+  levels[3] = dla.tree(scope / "level5", levels[2], pooled, channels[5], {pooled});
+  // Never run, but upstream's files hold the classifier.
+  conv(scope / "fc", levels[3], {.channels = kImageNetClasses, .planar = true});
+  return levels;
+}
+
+Value dla_up(const Scope& scope, const Levels& levels, const Dla& dla) {
+  Levels merged = levels;
+  for (int group = 0; group < 3; ++group) {
+    for (int step = 1, finest = 2 - group; step <= group + 1; ++step) {
+      merged[finest + step] = dla.merge(scope / fmt::format("ida_{}", group), step,
+                                        merged[finest + step - 1], merged[finest + step]);
+    }
+  }
+  return merged.back();
+}
 
 constexpr Index3 kThreeByThree{1, 3, 3};
 constexpr float kLeak = 0.01F;
@@ -109,7 +138,7 @@ Value region_input(Value feature, Value boxes, Value slots, Value views,
   const auto [left, top, right, bottom] = description.architecture.whole_region;
   std::vector<float> corners;
   for (int i = 0; i < grid.samples; ++i) corners.insert(corners.end(), {left, top, right, bottom});
-  // Upstream aligns this one again for each region.
+  // Upstream repeats this RoIAlign for each region. Once for each frame gives the same values.
   const Value whole = emit(ops::RoiAlign{}, feature,
                            feature.graph->constant(HostTensor::of(corners, {grid.samples, 1, 4})));
   const Value own = emit(ops::RoiAlign{}, feature, emit(ops::RegionCorners{grid}, boxes, slots));
@@ -119,41 +148,12 @@ Value region_input(Value feature, Value boxes, Value slots, Value views,
 
 }  // namespace
 
-Levels dla34(const Scope& scope, Value image, const std::array<int, 6>& channels,
-             const BatchNormOptions& norm) {
-  const Dla dla{norm};
-  Value x = dla.numbered(scope / "base_layer", image, {.channels = channels[0], .kernel = 7});
-  x = dla.numbered(scope / "level0", x, {channels[0]});
-  x = dla.numbered(scope / "level1", x, {.channels = channels[1], .stride = 2});
-  Levels levels;
-  levels[0] = dla.tree(scope / "level2", x, max_pool(x), channels[2]);
-  levels[1] = dla.two_trees(scope / "level3", levels[0], channels[3]);
-  levels[2] = dla.two_trees(scope / "level4", levels[1], channels[4]);
-  const Value pooled = max_pool(levels[2]);
-  levels[3] = dla.tree(scope / "level5", levels[2], pooled, channels[5], {pooled});
-  // Never run, but upstream's files hold the classifier.
-  conv(scope / "fc", levels[3], {.channels = kImageNetClasses, .planar = true});
-  return levels;
-}
-
-Value dla_up(const Scope& scope, const Levels& levels, const BatchNormOptions& norm) {
-  const Dla dla{norm};
-  Levels merged = levels;
-  for (int group = 0; group < 3; ++group) {
-    for (int step = 1, finest = 2 - group; step <= group + 1; ++step) {
-      merged[finest + step] = dla.merge(scope / fmt::format("ida_{}", group), step,
-                                        merged[finest + step - 1], merged[finest + step]);
-    }
-  }
-  return merged.back();
-}
-
 Part part_of(std::string_view parameter) {
   if (parameter.starts_with("backbone.")) return Part::backbone;
   return parameter.starts_with("feat_up.") ? Part::neck : Part::heads;
 }
 
-bool is_of_region_head(std::string_view parameter) {
+bool is_region_head(std::string_view parameter) {
   const std::string_view head = parameter.substr(0, parameter.find('.'));
   return part_of(parameter) == Part::heads && head != "heatmap" && !head.ends_with("_2d");
 }
@@ -168,13 +168,14 @@ Trunk trunk(const Scope& scope, Value image, const Description& description, con
   // Never read, but upstream's files hold it.
   scope.parameter({"mean_size", {classes, 3}, {3, 1}, TensorType::vector(3 * classes)});
   const Levels levels =
-      dla34(scope / "backbone", image, architecture.channels, norms.of(Part::backbone));
-  const Value feature = dla_up(scope / "feat_up", levels, norms.of(Part::neck));
+      dla34(scope / "backbone", image, architecture.channels, Dla{norms.of(Part::backbone)});
+  const Value feature = dla_up(scope / "feat_up", levels, Dla{norms.of(Part::neck)});
   return {levels, feature,
           heat_head(scope / "heatmap", feature, architecture.head_channels, classes)};
 }
 
-// Upstream runs these on the whole map, which is two thirds of its heads' work, and reads 50 cells.
+// These heads run only on the slots' cells. Upstream runs them on the whole map, which is two
+// thirds of its heads' work, and then reads 50 cells.
 Value box_heads(const Scope& scope, Value feature, Value slots, const Description& description) {
   const Value windows = emit(ops::CellWindows{}, feature, slots);
   const auto head = [&](const char* name) {

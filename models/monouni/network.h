@@ -1,5 +1,5 @@
-// MonoUNI (Jia et al., 2023): a DLA-34 backbone, a heat map of centres, and heads on the region
-// about each. Also what a model file says of it.
+// MonoUNI (Jia et al., 2023): a DLA-34 backbone, a heat map of object centres, and heads on the
+// region around each centre. Also the description of it that a model file stores.
 #pragma once
 
 #include "engine/ops/detection/objects.h"
@@ -10,9 +10,8 @@
 
 namespace ingot::monouni {
 
-// All that a model file says beside its weights.
 constexpr int kStride = 4;  // of the heat map
-
+// Each frame has a fixed number of slots. A slot holds one object's heat map cell, or is empty.
 constexpr int kPublishedSlots = 50;
 
 struct Architecture {
@@ -20,16 +19,16 @@ struct Architecture {
   std::array<int, 6> channels;  // of the backbone's levels
   int head_channels;
   int slots;
-  Rectangle whole_region;  // of the heat map, which every region sees beside its own
+  Rectangle whole_region;  // in heat map cells; the region heads see it as global context
 
   static Architecture from(const Settings& settings);
   Json to_json() const;
 };
 
-// Each is the names that labels may have for it, with its own first.
+// Each class is a list of the label names that map to it. The first is the class's own name.
 class Classes {
  public:
-  static constexpr int kMost = 32;
+  static constexpr int kMaxClasses = 32;
 
   explicit Classes(const Settings& settings);
 
@@ -37,7 +36,7 @@ class Classes {
   const std::string& name(int class_id) const { return groups_[class_id].front(); }
   const std::vector<std::string>& labels(int class_id) const { return groups_[class_id]; }
   std::optional<int> id_of(std::string_view label) const;
-  // Those that a setting lists, or all if it is auto.
+  // Returns the ids of the classes that a setting lists, or of all classes if it is auto.
   std::vector<int> chosen_by(const Setting& setting) const;
   Json to_json() const { return groups_; }
 
@@ -50,6 +49,7 @@ struct ValidationFrames {
   std::string digest;  // of their names
 };
 
+// Everything that a model file stores besides its weights.
 struct Description {
   Architecture architecture;
   Classes classes;
@@ -59,29 +59,23 @@ struct Description {
 
   static Description from(const Settings& settings);
   static Description from_json(const Json& tree);
-  // Applies any other count of slots that the user asks for.
+  // Reads a model's description for inference, with any number of slots that the user has set.
   static Description for_use(const ModelFile& model, const Setting& slots);
   Json to_json() const;
 };
 
-// At strides of 4, 8, 16 and 32.
+// The backbone's feature maps, at strides of 4, 8, 16 and 32.
 using Levels = std::array<Value, 4>;
 
-// `norm` says only how the batch norms take their statistics.
-Levels dla34(const Scope& scope, Value image, const std::array<int, 6>& channels,
-             const BatchNormOptions& norm);
-Value dla_up(const Scope& scope, const Levels& levels, const BatchNormOptions& norm);
-
-// MonoUNI (Jia et al., 2023): a heat map of centres, and heads on the region about each.
 enum class Part : uint8_t { backbone, neck, heads };
 
 Part part_of(std::string_view parameter);
-// Whether only the 3D terms of the loss train it.
-bool is_of_region_head(std::string_view parameter);
+// Whether the parameter belongs to a head that only the 3D terms of the loss train.
+bool is_region_head(std::string_view parameter);
 
-// How the batch norms take their statistics. By default, all use their running ones.
+// How the batch norms take their statistics. By default, all use their running statistics.
 struct Norms {
-  std::array<bool, 3> training = {};  // by part
+  std::array<bool, 3> training = {};  // indexed by Part
   const ProcessGroup* synchronised = nullptr;
 
   BatchNormOptions of(Part part) const {
@@ -106,15 +100,15 @@ kernels::SlotGrid grid_of(const Architecture& architecture, int samples);
 
 Trunk trunk(const Scope& scope, Value image, const Description& description,
             const Norms& norms = {});
-// The offset and the size of each slot's 2D box.
+// Returns the offset and the size of each slot's 2D box.
 Value box_heads(const Scope& scope, Value feature, Value slots, const Description& description);
 RegionHeads region_heads(const Scope& scope, Value feature, Value slots, Value views,
                          const Description& description, const Norms& norms = {});
-// A kernels::Detection for each slot, which by default hold the highest peaks.
+// Returns a kernels::Detection for each slot. By default the slots hold the highest peaks.
 Value detect(const Scope& scope, const Trunk& trunk, Value views, const Description& description,
              Value slots = {});
 
-// The highest, or those that follow the slot `after`.
+// Returns slots with the heat map's highest peaks or, given the slot `after`, the next highest.
 Value peaks(Value heat, const Description& description, Value after = {});
 
 }  // namespace ingot::monouni

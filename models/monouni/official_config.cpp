@@ -52,7 +52,7 @@ Settings official_settings(const Json& tree, const std::string& source) {
   return given;
 }
 
-// Upstream has each twice, and needs them equal.
+// Upstream gives the depth bins under both `dataset` and `model`, and the two must agree.
 void add_bins(Json& settings, const Settings& given, const std::string& theirs, const char* ours) {
   for (const std::string& key : {"dataset." + theirs, "model." + theirs}) {
     if (given[key].value.is_null()) continue;

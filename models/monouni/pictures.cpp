@@ -8,7 +8,7 @@ constexpr float kNearPlane = 0.1F;
 constexpr int kAboveSide = 400;
 constexpr float kGridStep = 10;
 
-// Bit 0 of a corner's number is the front, bit 1 the top and bit 2 one side.
+// In a corner's index, bit 0 selects the front, bit 1 the top and bit 2 the side.
 std::array<Position, 8> corners_of(const Camera& camera, const RoadObject& object) {
   const auto [along, up, across] = camera.axes_at(object.yaw);
   std::array<Position, 8> corners;
@@ -48,10 +48,10 @@ void draw_boxes(Picture& picture, const Camera& camera, std::span<const RoadObje
 }
 
 Picture view_from_above(const Camera& camera, std::span<const RoadObject> ground_truth,
-                        std::span<const RoadObject> found) {
+                        std::span<const RoadObject> detections) {
   const Position ahead = camera.axes_at(0)[2];
   float reach = 3 * kGridStep;
-  for (const RoadObject& object : ground_truth.empty() ? found : ground_truth)
+  for (const RoadObject& object : ground_truth.empty() ? detections : ground_truth)
     reach = std::fmin(std::fmax(reach, object.foot.dot(ahead) + kGridStep), 30 * kGridStep);
   const float scale = kAboveSide / reach;
   const auto pixel = [&](const Position& p) {
@@ -76,23 +76,8 @@ Picture view_from_above(const Camera& camera, std::span<const RoadObject> ground
               pixel((corners[1] + corners[5]) * 0.5F), radius, colour);
   };
   for (const RoadObject& truth : ground_truth) outline(truth, 0.9F, {255, 255, 255});
-  for (const RoadObject& object : found) outline(object, 0.5F, class_colour(object.class_id));
+  for (const RoadObject& object : detections) outline(object, 0.5F, class_colour(object.class_id));
   return picture;
-}
-
-Picture shrunk(const Picture& picture, int factor) {
-  Picture small{ceil_div(picture.width, factor), ceil_div(picture.height, factor)};
-  std::vector<std::array<int64_t, 4>> sums(size_t(small.width) * small.height);  // the last counts
-  for (int y = 0; y < picture.height; ++y) {
-    for (int x = 0; x < picture.width; ++x) {
-      auto& sum = sums[size_t(y / factor) * small.width + x / factor];
-      for (int c = 0; c < 3; ++c) sum[c] += picture.pixels[size_t(y) * picture.width + x][c];
-      ++sum[3];
-    }
-  }
-  for (const auto& [red, green, blue, count] : sums)
-    small.pixels.push_back({uint8_t(red / count), uint8_t(green / count), uint8_t(blue / count)});
-  return small;
 }
 
 }  // namespace ingot::monouni

@@ -2,8 +2,6 @@
 
 #include "io/annotations/scenes/formats.h"
 #include "io/console.h"
-#include "io/image/photograph.h"
-#include "io/output_paths.h"
 #include "io/parallel.h"
 #include "io/text.h"
 #include "models/monouni/dataset.h"
@@ -12,11 +10,12 @@
 namespace ingot::monouni {
 namespace {
 
-// That which holds its folder of images, beside those of its calibrations and labels.
+// Returns the folder that holds the image's image_2, and so also its calib and label_2.
 fs::path base_of(const fs::path& image) { return image_folder_of(image).parent_path(); }
 
-// One file for all frames, or the frame's own in a folder: the given one, or else the usual one.
-// Empty if there is no such folder.
+// Returns a frame's calibration or ground plane file. `given` may be one file for all frames or a
+// folder, and defaults to `usual_folder` beside the images. The path is empty if there is no
+// folder.
 fs::path camera_file(const fs::path& image, const fs::path& given, const char* usual_folder) {
   if (!given.empty() && !fs::is_directory(given)) return given;
   const fs::path folder = given.empty() ? find_child(base_of(image), usual_folder) : given;
@@ -47,7 +46,7 @@ struct FrameJob {
   fs::path labels, overlay;
   Picture picture = {};
   Camera camera = {};
-  std::vector<RoadObject> found = {};
+  std::vector<RoadObject> detections = {};
 
   FrameJob(fs::path source, const PredictionRequest& request)
       : image(std::move(source)),
@@ -69,7 +68,7 @@ struct FrameJob {
         refuse("{}: is missing, so the frame has no {}. Add it", file.string(), what);
     }
     Photograph photo = decode_photograph(read_photograph_file(image), image, as_stored);
-    if (photo.orientation != 1) warn_of_turned({image});
+    if (photo.orientation != 1) warn_of_reoriented({image});
     picture = std::move(photo.picture);
     camera = lowercase(calibration.extension()) == ".json"
                  ? read_mfast_label(calibration, picture.width, picture.height).camera
@@ -91,9 +90,9 @@ struct FrameJob {
   }
   void write(const Classes& classes) {
     Picture drawn = std::move(picture);
-    draw_boxes(drawn, camera, found);
+    draw_boxes(drawn, camera, detections);
     write_file(overlay, {to_png(drawn)});
-    write_file(labels, {to_label_text(found, classes)});
+    write_file(labels, {to_label_text(detections, classes)});
   }
 };
 
@@ -108,7 +107,8 @@ std::vector<std::shared_ptr<FrameJob>> frame_jobs(const PredictionRequest& reque
   return frames;
 }
 
-// A frame's calibration, ground plane and labels all have the name of its result.
+// Whether the result would replace the frame's calibration, ground plane or labels, which all have
+// the same file name as it does.
 bool is_among_inputs(const FrameJob& job) {
   const fs::path result = fs::canonical(job.labels);
   std::error_code missing;
@@ -121,14 +121,14 @@ bool is_among_inputs(const FrameJob& job) {
 
 void check_frame_outputs(std::span<const std::shared_ptr<FrameJob>> jobs,
                          const PredictionRequest& request) {
-  OutputPaths destinations;
+  OutputPaths outputs;
   for (const auto& job : jobs) {
-    if (destinations.claim(job->labels, job->image) && is_among_inputs(*job))
+    if (outputs.claim(job->labels, job->image) && is_among_inputs(*job))
       refuse_replacing_data(job->labels);
-    destinations.claim(job->overlay, job->image);
+    outputs.claim(job->overlay, job->image);
   }
   // KITTI's training and testing frames have the same names.
-  destinations.check(request, [](const std::string& own, const std::string& neighbour) {
+  outputs.check(request, [](const std::string& own, const std::string& neighbour) {
     return (own.starts_with("label_2") || own == "calib" || own == "denorm") &&
            neighbour == "image_2";
   });
@@ -152,12 +152,11 @@ std::string to_label_text(std::span<const RoadObject> objects, const Classes& cl
 
 std::vector<std::string> check_inputs(const ModelFile* model, const Config& config,
                                       const PredictionRequest& request) {
-  const bool as_stored = config.as_stored;
   const std::vector<std::shared_ptr<FrameJob>> frames = frame_jobs(request);
   const bool tilted = model && read_description<Description>(*model).tilted;
-  // Each on a copy, so that its pixels are freed.
+  // Read into a copy of each job, so that its pixels are freed at once.
   return parallel_check(std::ssize(frames),
-                        [&](int64_t i) { FrameJob(*frames[i]).read(as_stored, tilted); });
+                        [&](int64_t i) { FrameJob(*frames[i]).read(config.as_stored, tilted); });
 }
 
 std::vector<PredictionJob> predict(const ModelFile& model, const Config& config,
@@ -174,7 +173,7 @@ std::vector<PredictionJob> predict(const ModelFile& model, const Config& config,
         {frame->image.filename(),
          [frame, detector] {
            Picture picture = std::move(frame->picture);  // so that a failure frees it
-           frame->found = detector->detect(picture, frame->camera, Detector::kMaxObjects, {});
+           frame->detections = detector->detect(picture, frame->camera, Detector::kMaxObjects, {});
            frame->picture = std::move(picture);
            return frame->labels;
          },

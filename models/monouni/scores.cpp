@@ -7,31 +7,31 @@
 namespace ingot::monouni {
 namespace {
 
-constexpr int kHighestScoredRow = 200;  // where there are masks
+constexpr int kHighestScoredRow = 200;  // with masks, boxes centred above it are dropped
 constexpr double kFoundOverlap = 0.7;
 constexpr std::array kDifficulties{kEasy, kModerate, kHard};
 
-// In the image, and in the other two spaces.
+// Returns pairs of IoU thresholds, strictest first: for 2D boxes, and for bird's-eye and 3D boxes.
 std::vector<std::array<double, 2>> overlaps_for(const std::string& name) {
   if (same_name(name, "car")) return {{0.7, 0.7}, {0.5, 0.5}, {0.5, 0.3}};
   return {{0.7, 0.5}, {0.5, 0.25}};
 }
 
-// Plainer than a precision, and defined for a few objects too.
+// Returns the recall and the median depth error, which unlike AP are meaningful for a few objects.
 Json recall_metrics(std::span<const EvalFrame> frames, int class_id) {
   std::vector<double> errors;
   for (const EvalFrame& frame : frames) {
-    std::vector<RoadObject> free = frame.found;
+    std::vector<RoadObject> unmatched = frame.found;
     for (const RoadObject& truth : frame.ground_truth) {
       if (truth.class_id != class_id || !kHard.counts(truth)) continue;
-      const auto merit = [&](const RoadObject& found) {
-        return found.class_id == class_id ? overlap(Space::image, truth, found) : 0;
+      const auto priority = [&](const RoadObject& object) {
+        return object.class_id == class_id ? overlap(Space::image, truth, object) : 0;
       };
-      const auto best = std::ranges::max_element(free, {}, merit);
-      if (best == free.end() || !(merit(*best) > kFoundOverlap)) continue;
+      const auto best = std::ranges::max_element(unmatched, {}, priority);
+      if (best == unmatched.end() || !(priority(*best) > kFoundOverlap)) continue;
       const double error = std::abs(best->foot.z / truth.foot.z - 1);
       errors.push_back(std::isnan(error) ? INFINITY : error);
-      free.erase(best);
+      unmatched.erase(best);
     }
   }
   std::ranges::sort(errors);

@@ -1,32 +1,29 @@
 // KITTI's and COCO's average precision of a model's detections on labelled frames.
 #pragma once
 
-#include <vector>
-
-#include "io/annotations/camera.h"
-#include "io/documents.h"
 #include "models/monouni/dataset.h"
 
 namespace ingot::monouni {
 
-// The intersection over union of two objects, as KITTI measures it: with no regard to the pitch.
+// Where overlap is measured: on 2D boxes, in the bird's-eye view or in 3D.
 enum class Space : uint8_t { image, from_above, volume };
 
+// Returns the IoU as KITTI measures it, which ignores the pitch of the ground.
 double overlap(Space space, const RoadObject& a, const RoadObject& b);
 
-// One frame's part in a score.
+// One frame's inputs to the metrics.
 struct EvalFrame {
   std::vector<RoadObject> ground_truth, found;
   std::vector<Rectangle> unlabelled = {};
   double pixels = 1;
 };
 
-// KITTI's average precision at 40 recall points.
+// KITTI's average precision is sampled at this many recall points.
 constexpr int kRecallPoints = 40;
 
 struct Difficulty {
   const char* name;
-  float height;  // in pixels, which a truth must exceed
+  float height;  // in pixels; a ground-truth box must be taller
   float occlusion, truncation;
 
   bool counts(const RoadObject& truth) const {
@@ -42,43 +39,44 @@ constexpr Difficulty kHard{"hard", 25, 2, 0.5F};
 struct Matching {
   int class_id;
   Space space;
-  double overlap;  // which a match must exceed
+  double overlap;  // the IoU that a match must exceed
   Difficulty difficulty;
 };
 
-// In percent, and NaN if no truth counts.
+// Both are in percent, and are NaN if no ground-truth object counts.
 struct Precision {
   double average;
-  double orientation;  // AOS
+  double orientation;  // average orientation similarity (AOS)
 };
 
 int counted_ground_truth(std::span<const EvalFrame> frames, int class_id,
                          const Difficulty& difficulty);
 Precision kitti_precision(std::span<const EvalFrame> frames, const Matching& matching);
 
-// COCO's mean average precision of 2D boxes, with M-fast's names and sizes.
+// The key of the headline value in `coco_metrics`.
 constexpr const char* kCocoMean = "mAP_0.5_0.95";
 
-// In percent. A class with no truths takes no part, and a figure with no class is NaN.
+// Returns COCO's mean average precisions of 2D boxes, in percent, with M-fast's keys and size
+// ranges. Classes with no ground truth are left out, and a metric with no class left is NaN.
 Json coco_metrics(std::span<const EvalFrame> frames, std::span<const int> class_ids,
                   Recalls recalls);
 
-// All the figures of a model's detections on labelled frames.
+// Computes all the metrics of a model's detections on labelled frames.
 class Evaluator {
  public:
   // Reads the masks of the cameras' regions of interest, where there are any.
   Evaluator(const Dataset& dataset, Classes classes, const Config& config);
 
-  // `found` has a list for each of the data set's scored frames. What a mask hides is dropped.
+  // Takes a list of detections for each scored frame. Masked detections are dropped.
   std::vector<EvalFrame> eval_frames(std::vector<std::vector<RoadObject>> found) const;
 
-  // In 3D, of moderate objects at the strictest overlap, for cars or else the first class that has
-  // any.
+  // Returns the matching for the headline AP: in 3D, on moderate objects, at the strictest IoU. The
+  // class is car, or else the first class that has such objects.
   Matching headline(std::span<const EvalFrame> frames) const;
   Json coco(std::span<const EvalFrame> frames) const {
     return coco_metrics(frames, class_ids_, recalls_);
   }
-  // Warns of classes with too few truths to reach 100.
+  // Warns of classes that have too few ground-truth objects for an AP of 100.
   Json metrics(std::span<const EvalFrame> frames) const;
 
  private:

@@ -27,7 +27,8 @@ FaceRecord made_upright(FaceRecord face, const Photograph& photo, const Scheme& 
   return face;
 }
 
-// Points that lie beside an overlay are predictions, and labels only if their folder is named.
+// A subfolder that contains an overlay holds Ingot's own predictions. Its points are read as labels
+// only if the user names that folder itself.
 std::vector<fs::path> without_predictions(std::vector<fs::path> files, const fs::path& root) {
   std::set<fs::path> results;
   for (const fs::path& file : files) {
@@ -39,7 +40,8 @@ std::vector<fs::path> without_predictions(std::vector<fs::path> files, const fs:
   return files;
 }
 
-// Those that lie with the files that were read, and have the same ending or the name of a split.
+// Warns of files that look like annotations but were not read: those with the same extension as an
+// annotation file, and either its folder or the name of a split.
 void warn_of_unread_files(const Annotations& annotations) {
   std::set<fs::path> read;
   std::set<std::pair<fs::path, fs::path>> kinds;
@@ -62,7 +64,7 @@ void warn_of_unread_files(const Annotations& annotations) {
 
 }  // namespace
 
-Annotations::Annotations(const fs::path& data, const ReadOptions& rules) {
+Annotations::Annotations(const fs::path& data, const ReadOptions& options) {
   if (!fs::exists(data)) refuse("{}: does not exist. Check the path", data.string());
   const bool is_folder = fs::is_directory(data);
   root = (is_folder ? data : (data.has_parent_path() ? data.parent_path() : ".")) / "";
@@ -73,7 +75,7 @@ Annotations::Annotations(const fs::path& data, const ReadOptions& rules) {
     if (const std::optional<FaceFormat> found = face_format(path))
       by_format[*found].push_back(path);
   }
-  // So that its lines say what is wrong with them.
+  // Parse an unrecognised .tsv file anyway, so that the errors say what is wrong with each line.
   if (by_format.empty() && !is_folder && lowercase(data.extension()) == ".tsv")
     by_format[FaceFormat::tsv] = {data};
   for (const auto& [candidate, paths] : by_format) {
@@ -81,7 +83,7 @@ Annotations::Annotations(const fs::path& data, const ReadOptions& rules) {
     Progress progress("annotation file", std::ssize(paths));
     for (const fs::path& path : paths) {
       read.push_back(
-          {path, path.lexically_relative(root), read_faces(path, candidate, rules.pts_origin)});
+          {path, path.lexically_relative(root), read_faces(path, candidate, options.pts_origin)});
       progress.advance();
     }
     const bool landmarks = std::ranges::any_of(read, has_landmarks);
@@ -108,15 +110,15 @@ Annotations::Annotations(const fs::path& data, const ReadOptions& rules) {
   }
 }
 
-FaceRecord on_photograph(FaceRecord face, const Photograph& photo, const ReadOptions& rules,
+FaceRecord on_photograph(FaceRecord face, const Photograph& photo, const ReadOptions& options,
                          const Scheme& scheme) {
-  if (rules.stored_frame) face = made_upright(std::move(face), photo, scheme);
+  if (options.stored_frame) face = made_upright(std::move(face), photo, scheme);
   const std::array size{photo.picture.width, photo.picture.height};
   const std::string cure =
       photo.orientation == 1
           ? "Check that it is the right image, and was not resized"
           : fmt::format("The image has an EXIF orientation, so try --set data.frame={}",
-                        rules.stored_frame ? "upright" : "stored");
+                        options.stored_frame ? "upright" : "stored");
   if (face.image_size && *face.image_size != size)
     refuse("{}: is for an image of {}, and this one has {}. {}", face.place,
            fmt::join(*face.image_size, "x"), fmt::join(size, "x"), cure);

@@ -11,9 +11,9 @@
 namespace ingot::star {
 
 struct ReadOptions {
-  fs::path images;  // a folder of photographs, for those that the data's own lacks
+  fs::path images;  // searched for photographs that the data's own folder lacks
   int pts_origin;
-  bool stored_frame;  // annotations are of the pixels as stored, and not as EXIF turns them
+  bool stored_frame;  // annotations refer to the stored pixels, before EXIF rotation
   bool skip_incomplete;
 };
 
@@ -34,10 +34,10 @@ struct Config : BaseConfig {
                       schema["data.skip_incomplete"].flag()};
   std::string scored = schema["data.scored"].text();
   int prediction_batch = schema["prediction.batch_size"].integer(1, 1024);
-  // It is empty for `auto`, where the count depends on how well the face's square is known.
+  // Empty for `auto`, in which case the count depends on how well the face's square is known.
   std::optional<int> refinements = schema["prediction.refinements"].optional_integer(0, 20);
-  bool detects =
-      schema["prediction.detect"].flag();  // otherwise each photograph is a crop of one face
+  // Without detection, each photograph is taken to be a crop of one face.
+  bool detects = schema["prediction.detect"].flag();
   float min_confidence = schema["prediction.least_confidence"].probability();
 };
 
@@ -48,8 +48,8 @@ struct TrainingConfig : Config {
   int batch = schema["batch_size"].integer(1, 4096);
   std::string validation_part =
       schema["data.validation"].is_auto() ? "" : schema["data.validation"].text();
-  double hold_out =
-      schema["data.hold_out"].number(0, 0.9);  // of the photographs, if the data has no split
+  // The fraction of the photographs to validate on, if the data has no split of its own.
+  double hold_out = schema["data.hold_out"].number(0, 0.9);
   std::optional<int> largest_face =
       schema["data.largest_face"].text().empty()
           ? std::nullopt

@@ -5,7 +5,6 @@
 #include "io/digest.h"
 #include "io/text.h"
 #include "models/data/split.h"
-#include "models/star/annotations.h"
 
 namespace ingot::star {
 namespace {
@@ -61,7 +60,7 @@ bool is_named(const AnnotationFile& file, Part part, const std::string& wanted) 
          (is_split && lowercase(wanted) != "ibug" && part == part_of(wanted));
 }
 
-// 300-W's two test subsets.
+// Tags the face with its 300-W test subset, if it is in one.
 void tag_300w(Face& face, const fs::path& photo) {
   if (face.part != Part::test) return;
   const std::string path = lowercase(photo);
@@ -76,7 +75,7 @@ void tag_300w(Face& face, const fs::path& photo) {
 class Collector {
  public:
   Collector(const Annotations& annotations, Dataset& dataset)
-      : dataset_(dataset), photos_(annotations, dataset.rules.images) {}
+      : dataset_(dataset), photos_(annotations, dataset.options.images) {}
 
   void add(const AnnotationFile& file, Part part, bool named) {
     std::ranges::copy(file.contents.problems, std::back_inserter(dataset_.problems));
@@ -85,7 +84,7 @@ class Collector {
       const bool incomplete =
           record.points.empty() || (dataset_.format == FaceFormat::dlib &&
                                     std::ssize(record.points) < dataset_.scheme.count);
-      if (incomplete && dataset_.rules.skip_incomplete) {
+      if (incomplete && dataset_.options.skip_incomplete) {
         ++incomplete_;
         continue;
       }
@@ -98,8 +97,8 @@ class Collector {
         photo = with_context(record.place, [&] { return photos_.of(record, file.path); });
       });
       if (photo.empty()) continue;
-      std::vector<Face>& faces =
-          faces_of(photo, record.place);  // even for a bad face, so that it is decoded
+      // Even a bad face's photograph is listed, so that it is decoded and checked too.
+      std::vector<Face>& faces = faces_of(photo, record.place);
       if (dataset_.problems.size() > problems) continue;
       const Point2 centre = square_around(record.points).centre;
       Face face{record,
@@ -117,7 +116,7 @@ class Collector {
       warn(fmt::format(
           "faces in several splits count only in the last of training, validation and test: {}",
           short_list(leaks_)));
-    photos_.warn_of_doubts();
+    photos_.warn_of_ambiguities();
     if (read_all && dataset_.format == FaceFormat::pts && fs::is_directory(dataset_.source) &&
         photos_.own_count() > index_.size())
       warn(fmt::format("{} photographs have no usable .pts file, and are left out",
@@ -131,8 +130,8 @@ class Collector {
     return dataset_.photos[entry->second].faces;
   }
 
-  // A subset's file repeats faces of the whole, and a face counts once. Within a file, it may
-  // repeat.
+  // A subset's annotation file repeats faces from the full set's, so a face that several files list
+  // counts once. Repeats within one file are kept.
   void add_once(std::vector<Face>& faces, Face face, const fs::path& photo,
                 const fs::path& annotation) {
     const auto first = first_file_.emplace(std::pair{photo, face.id}, annotation).first;
@@ -155,8 +154,9 @@ class Collector {
   int incomplete_ = 0;
 };
 
-// Centred crops that are numbered within each folder share their names and places.
-void tell_apart_by_folder(std::vector<LabelledPhoto>& photos) {
+// Adds folders to the ids of faces that would otherwise share one, as centred crops do when each
+// folder numbers them from the start.
+void disambiguate_ids(std::vector<LabelledPhoto>& photos) {
   std::map<std::string, fs::path> shared_folder;
   for (const LabelledPhoto& photo : photos) {
     const fs::path own = fs::absolute(photo.file).parent_path();
@@ -183,8 +183,8 @@ bool any_face(const std::vector<LabelledPhoto>& photos, const auto& test) {
 
 Dataset::Dataset(const fs::path& data, const Config& config, const std::string& wanted,
                  const Scheme* known)
-    : source(data), rules(config.reading) {
-  const Annotations annotations(data, rules);
+    : source(data), options(config.reading) {
+  const Annotations annotations(data, options);
   format = annotations.format;
   const int count = usual_count(annotations);
   scheme = known ? *known : Scheme::from(config.schema, count);
@@ -204,7 +204,7 @@ Dataset::Dataset(const fs::path& data, const Config& config, const std::string& 
       collector.add(file, part, named);
   }
   collector.warn_of_omissions(read_all);
-  tell_apart_by_folder(photos);
+  disambiguate_ids(photos);
   if (!wanted.empty() && problems.empty() &&
       !any_face(photos, [](const Face& face) { return face.named; }))
     refuse("{}: has no file, folder or split named \"{}\" with faces in it. Check the name",
@@ -240,7 +240,7 @@ std::string Dataset::hold_out(double share, uint64_t seed) {
                      source.string()));
   }
 
-  // By photograph, so that no face is validated beside one that was trained on.
+  // Split by photograph, so that no photograph has both training and validation faces.
   std::vector<LabelledPhoto*> with_faces;
   std::vector<uint64_t> hashes;
   for (LabelledPhoto& photo : photos) {
@@ -274,12 +274,12 @@ int Dataset::count(bool validation) const {
   return int(total);
 }
 
-void note_turned_photos(int64_t count, const ReadOptions& rules) {
+void note_reoriented_photos(int64_t count, const ReadOptions& options) {
   if (count == 0) return;
   note(
       "photographs that their EXIF tags turn: {}. Their points are taken to lie on the {} pixels, "
       "as data.frame says",
-      count, rules.stored_frame ? "stored" : "upright");
+      count, options.stored_frame ? "stored" : "upright");
 }
 
 std::vector<FaceRecord> faces_on(const Photograph& photo, const LabelledPhoto& labelled,
@@ -289,7 +289,7 @@ std::vector<FaceRecord> faces_on(const Photograph& photo, const LabelledPhoto& l
   for (const Face& face : labelled.faces) {
     collect_errors(problems, [&] {
       FaceRecord& upright =
-          faces.emplace_back(on_photograph(face, photo, dataset.rules, dataset.scheme));
+          faces.emplace_back(on_photograph(face, photo, dataset.options, dataset.scheme));
       if (!upright.crop) upright.crop = square_around(upright.points);
     });
   }

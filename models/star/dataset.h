@@ -1,64 +1,63 @@
 // Labelled faces by photograph, which of them validate, and the crops that training keeps.
 #pragma once
 
-#include <atomic>
-
 #include "io/parallel.h"
 #include "io/tensors/tensor_cache.h"
 #include "models/star/annotations.h"
-#include "models/star/config.h"
-#include "models/star/network.h"
 
 namespace ingot::star {
 
-// Labelled faces, by photograph, and which of them are held out.
 struct Face : FaceRecord {
-  std::string id = {};  // its photograph's name, with its folders if need be, and its place there
+  std::string id = {};  // the photograph's name, with folders if needed, and the face's centre
   Part part = Part::unsaid;
-  bool named = false;  // it is in the file or folder that was asked for
+  bool named = false;  // it is in the file, folder or split that `wanted` names
   bool validation = false;
 };
 
 struct LabelledPhoto {
   fs::path file;
-  std::string place;  // where it is first named
+  std::string place;  // the annotation that first names it, for messages
   std::vector<Face> faces;
 };
 
 struct Dataset {
-  // `wanted` may name a file, a folder or a split. Given a model's scheme, only that part is
-  // read. With none, the settings and the data choose the scheme.
+  // `wanted` may name a file, a folder or a split. `known` is a trained model's scheme, and with it
+  // only the wanted part is read. If it is null, the settings and the data choose the scheme.
   Dataset(const fs::path& data, const Config& config, const std::string& wanted,
           const Scheme* known);
 
-  // Marks the faces to validate on, drops those of any other test split, and says which they are.
+  // Marks the validation faces, and drops those of any other validation or test split. Returns a
+  // phrase that says how they were chosen.
   std::string hold_out(double share, uint64_t seed);
   void keep(const std::function<bool(const Face&)>& wanted);
   int count(bool validation) const;
 
   fs::path source;
-  ReadOptions rules;
+  ReadOptions options;
   FaceFormat format;
   Scheme scheme;
   std::vector<LabelledPhoto> photos;
   std::vector<std::string> problems;
 };
 
-// Says how their points are read, since nothing else would show a wrong guess.
-void note_turned_photos(int64_t count, const ReadOptions& rules);
+// Logs how the points of photographs with an EXIF orientation are read, since nothing else would
+// reveal a wrong data.frame.
+void note_reoriented_photos(int64_t count, const ReadOptions& options);
 
-// The photograph's faces in its upright frame, each with its crop. Refuses with all of their
-// problems.
+// Returns the photograph's faces in upright coordinates, each with its crop square. A refusal lists
+// the problems of all the faces.
 std::vector<FaceRecord> faces_on(const Photograph& photo, const LabelledPhoto& labelled,
                                  const Dataset& dataset);
 
-// A training face has all of its photograph that augmentation is likely to reach. A held-out one
-// has just its crop.
+// A training face keeps as much of its photograph as augmentation is likely to sample. A validation
+// face keeps only the crop that the network sees.
 struct FaceCrop {
   Picture picture;
-  Square square;  // these two are in `picture`
+  Square square;  // this and `points` are in the pixels of `picture`
   Points points;
-  float scale = 1;  // of a training face, from its photograph
+  float scale = 1;  // from the photograph's pixels to a training crop's
+
+  int64_t bytes() const { return int64_t{3} * picture.width * picture.height; }
 };
 
 // Reads each photograph once, which checks it and fills the cache with its faces' crops.
@@ -83,12 +82,12 @@ class FaceCrops {
   TensorFile crop_faces(const LabelledPhoto& labelled, const std::string& bytes) const;
 
   int size_;
-  float reach_;  // from a square's centre, in its sides
+  float reach_;  // how far a training crop extends from its square's centre, in square sides
   std::optional<int> largest_face_;
   mutable TensorCache cache_;
   std::vector<Digest> digests_;  // of each photograph and its labels
-  std::vector<std::pair<size_t, size_t>>
-      origins_;  // each training face's photograph, and its index there
+  // For each training face, the index of its photograph and its index within that photograph.
+  std::vector<std::pair<size_t, size_t>> origins_;
 };
 
 }  // namespace ingot::star

@@ -3,11 +3,8 @@
 #include <numeric>
 
 #include "io/console.h"
-#include "io/text.h"
-#include "models/star/config.h"
 #include "models/star/dataset.h"
 #include "models/star/family.h"
-#include "models/star/predictor.h"
 
 namespace ingot::star {
 namespace {
@@ -44,24 +41,23 @@ Photograph photograph_of(const LabelledPhoto& labelled) {
 std::vector<ScoredFace> score_all(Dataset& dataset, const Predictor& predictor) {
   const int size = predictor.description().architecture.size;
   std::vector<ScoredFace> scored;
-  std::atomic<int64_t> turned = 0;
+  std::atomic<int64_t> reoriented = 0;
   Progress progress("scoring photograph", std::ssize(dataset.photos));
   for (std::span<const LabelledPhoto> left = dataset.photos; !left.empty();) {
     const auto photos = left.first(std::min(left.size(), kPhotosAtOnce));
     left = left.subspan(photos.size());
     std::vector<std::vector<std::pair<FaceRecord, Picture>>> cropped(photos.size());
-    std::ranges::move(
-        parallel_check(std::ssize(photos),
-                       [&](int64_t i) {
-                         const Photograph photo = photograph_of(photos[i]);
-                         turned += photo.orientation != 1;
-                         for (const FaceRecord& face : faces_on(photo, photos[i], dataset))
-                           cropped[i].emplace_back(face, crop_of(photo.picture, *face.crop, size));
-                       }),
-        std::back_inserter(dataset.problems));
+    const auto crop_faces = [&](int64_t i) {
+      const Photograph photo = photograph_of(photos[i]);
+      reoriented += photo.orientation != 1;
+      for (const FaceRecord& face : faces_on(photo, photos[i], dataset))
+        cropped[i].emplace_back(face, crop_of(photo.picture, *face.crop, size));
+    };
+    std::ranges::move(parallel_check(std::ssize(photos), crop_faces),
+                      std::back_inserter(dataset.problems));
 
     std::vector<const Picture*> crops;
-    // After a problem there will be no score, so the rest are only checked.
+    // After a problem nothing will be scored, so the remaining photographs are only checked.
     for (size_t i = 0; i < photos.size() && dataset.problems.empty(); ++i) {
       const Face* labelled = photos[i].faces.data();
       for (const auto& [face, crop] : cropped[i]) {
@@ -79,7 +75,7 @@ std::vector<ScoredFace> score_all(Dataset& dataset, const Predictor& predictor) 
     progress.advance(std::ssize(photos));
   }
   refuse_problems(dataset.source, dataset.problems);
-  note_turned_photos(turned, dataset.rules);
+  note_reoriented_photos(reoriented, dataset.options);
   return scored;
 }
 
@@ -88,7 +84,7 @@ Figure figure_of(const ScoredFace& face, int size) {
   const kernels::Affine2 to_view = to_crop(view, kShownSize);
   Picture labelled = crop_of(read_photograph(face.photo->file).picture, view, kShownSize);
   Picture predicted = labelled;
-  draw_points(labelled, moved(face.truth, to_view), 1.5F, class_colour(2));
+  draw_points(labelled, transformed(face.truth, to_view), 1.5F, class_colour(2));
   const Square in_view{to_view(face.square.centre), face.square.side * to_view.xx};
   draw_landmarks(predicted, in_photograph(face.found, in_view, size), 1.5F);
   return {fmt::format("{}: NME {:.1f}%", face.face->id, 100 * face.error),
@@ -139,8 +135,8 @@ double Scores::auc() const {
   return sum / 3 / double(steps);
 }
 
-// As upstream's evaluator does, it makes one pass on each face's own square and scores it in the
-// photograph's pixels.
+// Like upstream's evaluator, this runs the network once on each face's annotated square, and
+// measures errors in the photograph's pixels.
 Evaluation evaluate(const ModelFile& model, const Config& config, const EvaluationRequest& request,
                     Runtime* runtime) {
   Dataset dataset = scored_faces(request.data, request.split, model, config);

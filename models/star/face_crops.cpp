@@ -1,3 +1,4 @@
+#include <atomic>
 #include <numbers>
 
 #include "io/console.h"
@@ -9,7 +10,7 @@ namespace {
 
 constexpr std::string_view kCropVersion = "faces 3";
 
-// Its geometry is the square, the scale, and then the points.
+// Stores a crop in a cache file. The geometry tensor holds the square, the scale and the points.
 void pack(TensorFile& file, size_t index, const FaceCrop& crop) {
   Points geometry{crop.square.centre, {crop.square.side, crop.scale}};
   geometry.insert(geometry.end(), crop.points.begin(), crop.points.end());
@@ -28,9 +29,11 @@ FaceCrop unpack(const TensorFile& file, size_t index) {
           geometry[1].y};
 }
 
-// A corner of the crop, when the shift is two deviations out and the scale three deviations down.
-float reach_of(const kernels::FaceAugmentation& odds) {
-  return (std::numbers::sqrt2_v<float> / 2 + 2 * odds.shift_stddev) / (1 - 3 * odds.scale_stddev);
+// Returns the distance from the square's centre to a corner of an augmented crop, in square sides,
+// when the shift is two standard deviations out and the scale is three standard deviations down.
+float reach_of(const kernels::FaceAugmentation& augmentation) {
+  return (std::numbers::sqrt2_v<float> / 2 + 2 * augmentation.shift_stddev) /
+         (1 - 3 * augmentation.scale_stddev);
 }
 
 Framing usual_framing(const std::vector<std::vector<FaceCrop>>& by_photo) {
@@ -51,7 +54,7 @@ Framing usual_framing(const std::vector<std::vector<FaceCrop>>& by_photo) {
 
 FaceCrop FaceCrops::surroundings(const Picture& photo, const FaceRecord& face) const {
   const Square& square = *face.crop;
-  // Pixels are left out and not averaged, since the crop that they stand in for is not smoothed.
+  // Large faces are subsampled and not averaged, because the network's crops are not antialiased.
   const int step = largest_face_ ? int(std::ceil(square.side / float(*largest_face_))) : 1;
   const auto bound = [&](float centre, float sign, int size) {
     return int(std::clamp<float>(centre + sign * (reach_ * square.side + 2), 0, size - 1));
@@ -70,7 +73,7 @@ FaceCrop FaceCrops::surroundings(const Picture& photo, const FaceRecord& face) c
       kernels::Affine2{scale, 0, 0, 0, scale, 0}.taking({float(left), float(top)}, {0, 0});
   return {std::move(part),
           {to_part(square.centre), square.side * scale},
-          moved(face.points, to_part),
+          transformed(face.points, to_part),
           scale};
 }
 
@@ -92,7 +95,7 @@ CacheKey FaceCrops::key_of(size_t photo) const {
       Digest(digests_[photo])
           .add(kCropVersion)
           .add(fmt::format("{} {} {} {} {}", size_, reach_, largest_face_.value_or(0),
-                           dataset.rules.stored_frame, fmt::join(dataset.scheme.opposite, " ")))};
+                           dataset.options.stored_frame, fmt::join(dataset.scheme.opposite, " ")))};
 }
 
 TensorFile FaceCrops::crop_faces(const LabelledPhoto& labelled, const std::string& bytes) const {
@@ -105,7 +108,7 @@ TensorFile FaceCrops::crop_faces(const LabelledPhoto& labelled, const std::strin
     pack(file, index,
          labelled.faces[index].validation ? FaceCrop{crop_of(photo.picture, *face.crop, size_),
                                                      {map(face.crop->centre), float(size_)},
-                                                     moved(face.points, map)}
+                                                     transformed(face.points, map)}
                                           : surroundings(photo.picture, face));
     ++index;
   }
@@ -123,7 +126,7 @@ FaceCrops::FaceCrops(Dataset labelled, const TrainingConfig& config, const RunCo
   const std::vector<LabelledPhoto>& photos = dataset.photos;
   digests_.resize(photos.size());
   std::vector<std::vector<FaceCrop>> crops(photos.size());
-  std::atomic<int64_t> turned = 0;
+  std::atomic<int64_t> reoriented = 0;
   Progress progress("photograph", std::ssize(photos));
   const auto read = [&](int64_t i) {
     progress.advance();
@@ -131,7 +134,7 @@ FaceCrops::FaceCrops(Dataset labelled, const TrainingConfig& config, const RunCo
         with_context(photos[i].place, [&] { return read_photograph_file(photos[i].file); });
     digests_[i] = digest_of(photos[i], bytes);
     const TensorFile file = cache_.get(key_of(i), [&] { return crop_faces(photos[i], bytes); });
-    turned += file.metadata.contains("turned");
+    reoriented += file.metadata.contains("turned");
     for (const Face& face : photos[i].faces) {
       FaceCrop& crop = crops[i].emplace_back(unpack(file, crops[i].size()));
       if (!face.validation) crop.picture.pixels = std::vector<Colour>();
@@ -142,7 +145,7 @@ FaceCrops::FaceCrops(Dataset labelled, const TrainingConfig& config, const RunCo
     dataset.problems.emplace_back("no face is left to train on");
   context.require_none(dataset.problems);
 
-  note_turned_photos(turned, dataset.rules);
+  note_reoriented_photos(reoriented, dataset.options);
   description.framing = usual_framing(crops);
   Digest all;
   for (size_t i = 0; i < photos.size(); ++i) {

@@ -1,6 +1,6 @@
 #include "models/star/predictor.h"
 
-// Only dlib's headers are used, so it must call no BLAS, nor check the build of its library.
+// Ingot uses only dlib's headers, so dlib must not call BLAS or check how its library was built.
 #define DLIB_TEST_FOR_ODR_VIOLATIONS_H_
 #include <dlib/assert.h>
 #undef DLIB_USE_BLAS

@@ -1,5 +1,6 @@
-// A program for the build, which writes dlib's face detector as a C++ string. Unpacking it takes
-// dlib's compiled part, which would bring BLAS and 100 MB of other models into libingot.so.
+// A build tool that writes the weights of dlib's face detector as a C++ string. Unpacking them
+// needs dlib's compiled library, which would bring BLAS and 100 MB of other models into
+// libingot.so.
 #include <dlib/image_processing/frontal_face_detector.h>
 
 #include <fstream>

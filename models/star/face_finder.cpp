@@ -3,7 +3,7 @@
 namespace ingot::star {
 namespace {
 
-// Of a photograph's longer side, for it to count as a crop of the face.
+// A photograph counts as a crop of a face that spans at least this fraction of its longer side.
 constexpr float kMinShareOfCrop = 0.3F;
 
 bool same_face(const Square& a, const Square& b) {
@@ -67,7 +67,8 @@ FoundFace FaceFinder::find_at(const Picture& photo, const Starts& starts,
   return face;
 }
 
-// Points of the user's own may not be on human faces at all, and then the detector has no say.
+// Custom landmarks may not be on human faces at all. With those, a nearly square photograph in
+// which the detector finds nothing is treated as a crop.
 bool FaceFinder::passes_for_a_crop(const Picture& photo) const {
   const auto [shorter, longer] = std::minmax({photo.width, photo.height});
   return predictor_.description().scheme.name == "custom" && 4.0 * longer <= 5.0 * shorter;
@@ -86,14 +87,17 @@ std::vector<FoundFace> FaceFinder::find_all(const Picture& photo,
     faces.push_back(find_at(photo, Starts::around_box(box)));
   }
 
-  // The detector misses profiles, tight crops and drawings. There the network alone must tell.
+  // The detector misses profiles, tight crops and drawings, so also try the whole photograph and
+  // let the network's confidence decide.
   const float min_side = kMinShareOfCrop * float(std::max(photo.width, photo.height));
   if (std::ranges::none_of(boxes, [&](const Square& box) { return box.side >= min_side; })) {
     if (on_progress) on_progress(double(boxes.size() + 1) / double(boxes.size() + 2));
     const FoundFace whole = find_at(photo, Starts::in_whole(photo));
-    const auto is_it = [&](const FoundFace& face) { return same_face(face.square, whole.square); };
+    const auto is_duplicate = [&](const FoundFace& face) {
+      return same_face(face.square, whole.square);
+    };
     if (whole.confidence >= min_confidence_ && whole.square.side >= min_side &&
-        std::ranges::none_of(faces, is_it))
+        std::ranges::none_of(faces, is_duplicate))
       faces.push_back(whole);
   }
   std::ranges::stable_sort(faces, {}, [](const FoundFace& face) { return face.square.centre.x; });

@@ -1,7 +1,5 @@
 #include "models/star/family.h"
 
-#include "models/star/predictor.h"
-
 namespace ingot::star {
 namespace {
 
@@ -71,11 +69,7 @@ const Family& family() {
       .check_inputs = check_inputs,
       .evaluate = evaluate,
       .export_networks = export_networks,
-      .upstream = {.flags = star_flags(),
-                   .translate_flags =
-                       [](const UpstreamCall& call, const std::string& /*family*/) {
-                         return effects_of(call.flags);
-                       }},
+      .upstream = upstream_spec(),
       .selftest = {{"star",
                     "network: {stacks: 2, levels: 1, channels: 32}\nprediction.refinements: 0",
                     {{4, 3, 32, 32}, 68},

@@ -16,21 +16,24 @@ std::vector<std::string> check_inputs(const ModelFile* model, const Config& conf
 Evaluation evaluate(const ModelFile& model, const Config& config, const EvaluationRequest& request,
                     Runtime* runtime);
 
-std::vector<UpstreamFlag> star_flags();
-FlagEffects effects_of(const GivenFlags& flags);
+// Upstream's command-line flags, and their translation.
+Upstream upstream_spec();
 
-// For each photograph. Without boxes or a file of faces, each has an empty list.
+// Returns the faces that --box or --faces gives for each photograph. With neither flag, every
+// photograph has an empty list.
 std::map<fs::path, std::vector<FaceRecord>> hints_for(const std::vector<fs::path>& photos,
                                                       const FlagValues& flags,
-                                                      const ReadOptions& rules);
+                                                      const ReadOptions& options);
 
-Starts starts_of(const FaceRecord& hint, const Photograph& photo, const ReadOptions& rules,
+// Returns the squares from which to search for a hinted face.
+Starts starts_of(const FaceRecord& hint, const Photograph& photo, const ReadOptions& options,
                  const Description& description);
 
 void draw_points(Picture& picture, const Points& points, float radius, const Colour& colour);
-// Each point, with its ellipse.
+// Draws each point with its uncertainty ellipse.
 void draw_landmarks(Picture& picture, const Landmarks& landmarks, float radius);
 
+// Returns one face's normalised mean error (NME), or infinity in place of NaN.
 double face_error(const Points& found, const Points& truth, const Scheme& scheme);
 
 class Scores {
@@ -38,10 +41,11 @@ class Scores {
   Scores(std::vector<double> errors, double threshold);
 
   double nme() const;
-  // Of the faces whose error is at most this.
+  // Returns the fraction of the faces whose error is at most `error`.
   double share_within(double error) const;
   double failure_rate() const { return 1 - share_within(threshold_); }
-  // Under `share_within` up to the threshold, and over that, by Simpson's rule in steps of 1e-4.
+  // Returns the area under the cumulative error curve up to the threshold, divided by the
+  // threshold. It uses Simpson's rule in steps of 1e-4.
   double auc() const;
 
   Json metrics() const { return {{"nme", nme()}, {"fr", failure_rate()}, {"auc", auc()}}; }

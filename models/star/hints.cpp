@@ -27,7 +27,8 @@ FaceRecord box_hint(const std::string& text) {
   return hint;
 }
 
-// As the annotations may name it: from any folder above it.
+// Returns the input photograph that an annotated face refers to, or an empty path. The annotation
+// may give its path relative to any folder above it.
 fs::path photo_among(const PhotoFinder& inputs, const PhotoFinder& neighbours,
                      const FaceRecord& face, const fs::path& annotation) {
   if (face.image.empty()) {
@@ -46,7 +47,7 @@ fs::path photo_among(const PhotoFinder& inputs, const PhotoFinder& neighbours,
 
 std::map<fs::path, std::vector<FaceRecord>> hints_for(const std::vector<fs::path>& photos,
                                                       const FlagValues& flags,
-                                                      const ReadOptions& rules) {
+                                                      const ReadOptions& options) {
   const fs::path given = flags.path("--faces");
   const std::vector<std::string> boxes = flags.list("--box");
   std::map<fs::path, std::vector<FaceRecord>> found;
@@ -57,7 +58,7 @@ std::map<fs::path, std::vector<FaceRecord>> hints_for(const std::vector<fs::path
     return found;
   }
 
-  const Annotations annotations(given, rules);
+  const Annotations annotations(given, options);
   const bool one_to_one =
       photos.size() == 1 && annotations.format == FaceFormat::pts && !fs::is_directory(given);
   const PhotoFinder inputs("/", photos);
@@ -81,9 +82,9 @@ std::map<fs::path, std::vector<FaceRecord>> hints_for(const std::vector<fs::path
   return found;
 }
 
-Starts starts_of(const FaceRecord& hint, const Photograph& photo, const ReadOptions& rules,
+Starts starts_of(const FaceRecord& hint, const Photograph& photo, const ReadOptions& options,
                  const Description& description) {
-  const FaceRecord face = on_photograph(hint, photo, rules, description.scheme);
+  const FaceRecord face = on_photograph(hint, photo, options, description.scheme);
   if (face.crop) return {{*face.crop}, true};
   if (std::ssize(face.points) == description.scheme.count)
     return {{description.framing.around(face.points)}, true};

@@ -53,16 +53,14 @@ std::unique_ptr<DataLoader> make_loader(const FaceCrops& crops, const TrainingCo
                                         const Shard& shard, const Variable& step,
                                         const Batch& batch, Runtime& runtime) {
   const int faces = int(crops.training.size());
-  const int steps =
-      faces / shard.total;  // the faces that would not fill a last batch wait for another epoch
+  const int steps = faces / shard.total;  // per epoch; a short last batch is dropped
   const auto face_at = [=, order = std::make_shared<EpochOrder>(faces, config.trainer.seed)](
                            int64_t number, int position) {
     return order->of(number / steps)[number % steps * shard.total + shard.first + position];
   };
   SampleSource source{"face",      {DType::u8}, {}, std::bind_front(&FaceCrops::read_into, &crops),
                       shard.count, face_at};
-  for (const FaceCrop& crop : crops.training)
-    source.elements.push_back(int64_t{3} * crop.picture.width * crop.picture.height);
+  for (const FaceCrop& crop : crops.training) source.elements.push_back(crop.bytes());
   auto loader =
       std::make_unique<DataLoader>(std::move(source), config.trainer.data_budget, runtime);
 

@@ -10,7 +10,8 @@ namespace {
 
 constexpr float kBoundaryThreshold = 0.05F;
 
-// Which edges each landmark lies on. One that lies on none has a bias of 1.
+// The fixed 1x1 convolution that sums, for each landmark, the maps of the edges that it lies on. A
+// landmark that lies on no edge gets a bias of 1.
 struct EdgesToPoints {
   HostTensor weight, bias;
 
@@ -45,8 +46,8 @@ struct Hourglasses {
   }
 
   Value residual(const Scope& s, Value x, int channels) const {
-    const Value projected =
-        conv2d(s / "skip_layer", x, channels);  // files hold it even where it is unused
+    // Upstream's weights include the projection even where the block does not use it.
+    const Value projected = conv2d(s / "skip_layer", x, channels);
     Value y = conv2d(s / "conv1", bn_relu(s / "bn1", x), channels / 2);
     y = conv2d(s / "conv2", bn_relu(s / "bn2", y), channels / 2, 3);
     y = conv2d(s / "conv3", bn_relu(s / "bn3", y), channels);
@@ -54,8 +55,8 @@ struct Hourglasses {
   }
 
   Value hourglass(const Scope& s, Value x, int levels) const {
-    // The low branch comes first, so that backward the pool's gradient is the last and adds the
-    // rest.
+    // Build the low branch first. The pool's gradient then comes last in the backward pass, and its
+    // kernel can add the other branch's gradient.
     Value low = residual(s / "low1", max_pool(x), shape.channels);
     low = levels > 1 ? hourglass(s / "low2", low, levels - 1)
                      : residual(s / "low2", low, shape.channels);
@@ -63,7 +64,8 @@ struct Hourglasses {
     return add_upsampled(residual(s / "up1", x, shape.channels), low);
   }
 
-  // The last of the previous stack's heat maps gates two more channels.
+  // Appends CoordConv's channels. After the first stack there are two more, which are masked by the
+  // previous stack's last heat map.
   static Value with_coordinates(Value x, Value previous_heat = {}) {
     return concatenate(x, previous_heat
                               ? emit(ops::CoordChannels{kBoundaryThreshold}, previous_heat)

@@ -1,5 +1,5 @@
-// STAR's stacked hourglass under upstream's names, its landmark scheme, and what a model file says
-// of both.
+// STAR's stacked hourglass network, its landmark scheme, and the description of both that a model
+// file stores. Parameters have upstream's names.
 #pragma once
 
 #include "engine/distributed/process_group.h"
@@ -9,10 +9,10 @@
 
 namespace ingot::star {
 
-// What a set of landmarks means: their edges, their mirror images, and the distance that scales
-// errors.
 using Indices = std::vector<int>;
 
+// What a set of landmarks means: the edges that join them, their left-right pairs, and the distance
+// that normalises errors.
 struct Scheme {
   static constexpr int kMaxPoints = 1024;
   static constexpr int kMaxEdges = 64;
@@ -20,16 +20,17 @@ struct Scheme {
   std::string name;
   int count = 0;
   std::vector<Indices> edges = {};  // a loop ends with its first point
-  Indices opposite = {};            // empty if it is not known, and faces cannot be mirrored
-  // Errors are divided by the distance between the means of two groups or, with none, by the longer
-  // side of the landmarks' box.
+  Indices opposite = {};  // each point's mirror partner; if empty, faces are never mirrored
+  // Errors are divided by the distance between the means of these two groups of points or, if there
+  // are none, by the longer side of the landmarks' bounding box.
   std::vector<Indices> between = {};
   double threshold = 0.1;  // of the NME, for the failure rate and the area under the curve
   float mirror_shift = 0;  // upstream mirrors COFW's points about a line one pixel off
 
-  // `usual_count` is the data's, for where the settings name neither a definition nor a count.
+  // `usual_count` is the data's most common number of points. It applies if the settings give
+  // neither a definition nor a count.
   static Scheme from(const Settings& settings, int usual_count);
-  // With any changes that the `metric` settings make.
+  // Returns a copy with the normalising distance and threshold that the settings ask for.
   Scheme measured_as(const Settings& settings) const;
 
   double distance(const Points& points) const;
@@ -39,10 +40,6 @@ struct Scheme {
   static Scheme from_json(const Json& tree);
 };
 
-// WFLW, 300W, 300VW and COFW.
-std::vector<std::string> definition_names();
-
-// STAR's stacked hourglass, with upstream's names.
 struct Architecture {
   int size = 256;  // of a crop
   int stacks = 4;
@@ -51,30 +48,31 @@ struct Architecture {
   bool coordinates = true;  // upstream's add_coord
   bool attention = true;    // upstream's use_AAM: point and edge maps
 
-  // From a recipe's `network` section, or a model's.
+  // Reads the `network` section of a recipe or of a model's description.
   static Architecture from(const Settings& settings);
   Json to_json() const;
 };
 
-// Without attention, the heat maps are all that there is. Without edges, so are the point maps.
+// `points` and `edges` are absent without attention, and `edges` also if the scheme has none.
 struct StackOutputs {
   Value input, hourglass, heat, points, edges;
   Value moments;  // of the fused map; see kernels/landmarks/heat_maps.h
 };
 
-// Calls `each` as soon as a stack is whole, so that its loss's gradients are made only when they
-// are needed. With a rank, the batch norms train, over the samples of all ranks.
+// Builds the network. It calls `each` right after each stack, so that the backward pass computes
+// that stack's loss gradients only when it needs them. If `training` is not null, the batch norms
+// are in training mode and are synchronised over that group.
 void network(const Scope& scope, Value image, const Architecture& architecture,
              const Scheme& scheme, const ProcessGroup* training,
              const std::function<void(int stack, const StackOutputs&)>& each);
 
-// Files also hold the buffers that upstream's network has, and nothing here reads.
+// These add and remove the buffers that upstream's state_dict has and Ingot never reads.
 NamedTensors with_buffers(NamedTensors weights, const Architecture& architecture,
                           const Scheme& scheme, int64_t steps);
 NamedTensors without_buffers(NamedTensors weights);
 
-// How the faces' squares lay about their landmarks in training, in sides of the landmarks' own
-// square.
+// The mean size and offset of the training crops, in units of the side of the landmarks' bounding
+// square. Prediction frames faces the same way.
 struct Framing {
   float side = 1;
   Point2 offset = {0, 0};
@@ -90,7 +88,7 @@ struct Description {
   Architecture architecture;
   Scheme scheme;
   Framing framing = {};
-  std::string validation_source = {};  // in words
+  std::string validation_source = {};  // how the validation faces were chosen
   std::vector<std::string> validation = {};
 
   Json to_json() const;

@@ -2,7 +2,6 @@
 
 #include "engine/error.h"
 #include "io/console.h"
-#include "io/image/photograph.h"
 #include "io/text.h"
 #include "models/star/annotations.h"
 
@@ -28,7 +27,7 @@ Part part_in_word(std::string_view word) {
   return found == kWords.end() ? Part::unsaid : found->second;
 }
 
-// A name that says two things, as WFLW's "train_test" does, says nothing.
+// A name that mentions two splits, such as WFLW's "train_test", belongs to neither.
 Part part_in_name(const std::string& name) {
   std::string spaced;
   for (const char c : name) {
@@ -56,7 +55,8 @@ Part part_of(const fs::path& relative) {
   bool tests_300w = false;
   for (const fs::path& name : relative) {
     const std::string folded = lowercase(name);
-    // "ibug" is also the name of the group that publishes all of 300-W.
+    // "ibug" names a test subset, but also the group that publishes all of 300-W, and AFW is
+    // training data even under such a folder.
     if (folded == "afw") tests_300w = false;
     if (folded == "ibug" || folded == "01_indoor" || folded == "02_outdoor") tests_300w = true;
     if (const Part part = part_in_name(name); part != Part::unsaid)
@@ -85,7 +85,8 @@ std::vector<const PhotoFinder::Photo*> PhotoFinder::with_key(const std::string& 
   return found;
 }
 
-// With a separator at its end. Empty if the folder is not under the root.
+// Returns the nearest of `folder` and its ancestors that has photographs under it, with a trailing
+// separator. Returns an empty path if none is under the root.
 fs::path PhotoFinder::nearest_with_photos(fs::path folder) const {
   for (; folder.string().starts_with(root_.string()) && folder.has_relative_path();
        folder = folder.parent_path()) {
@@ -108,7 +109,7 @@ fs::path PhotoFinder::only(std::vector<fs::path> found, const fs::path& annotati
 fs::path PhotoFinder::find(const std::string& written, const fs::path& annotation) const {
   const std::string wanted = folded_path(written);
 
-  // By how much of the written path is left over. The least wins.
+  // Matches are keyed by the length of the written path that is left unmatched. The smallest wins.
   std::multimap<size_t, fs::path> matches;
   for (const Photo* photo : with_key(fs::path(written).stem())) {
     const std::string& here = photo->folded;
@@ -130,8 +131,9 @@ fs::path PhotoFinder::find_for_pts(const fs::path& pts) const {
   const bool numbered =
       mark != std::string::npos && stem.size() - mark <= 3 && parse_integer(stem.substr(mark + 1));
   for (const std::string& name : {stem, numbered ? stem.substr(0, mark) : stem}) {
-    // Among photographs it belongs to one beside it. Apart from them, to one in the same split,
-    // under the nearest folder that has any: each video of a set may number its frames from 1.
+    // A .pts file in a folder of photographs belongs to one in that folder. Otherwise it belongs to
+    // one of the same split under the nearest folder that has any, because each video of a data set
+    // may number its frames from 1.
     const bool among = folders_.contains(folder);
     const std::string nearest = nearest_with_photos(folder);
     std::vector<fs::path> found;
@@ -179,16 +181,14 @@ fs::path PhotoSources::search(const FaceRecord& face, const fs::path& annotation
   return found;
 }
 
-// Files may spell one path from different folders, but train/0.jpg is not test/0.jpg.
+// Refuses if two different annotated paths lead to one photograph. The same path may be written
+// from different folders, but train/0.jpg is not test/0.jpg.
 void PhotoSources::check_sole_claim(const fs::path& photo, const std::string& written) {
-  const auto folded = [](const fs::path& path) {
-    return lowercase(("/" / path).lexically_normal());
-  };
   const std::string& first = written_as_.emplace(photo, written).first->second;
-  const std::string own = folded(written);
-  const std::string other = folded(first);
+  const std::string own = folded_path(written);
+  const std::string other = folded_path(first);
   if (own.ends_with(other) || other.ends_with(own)) return;
-  const std::string name = folded(photo.parent_path().filename() / photo.filename());
+  const std::string name = folded_path(photo.parent_path().filename() / photo.filename());
   if (own.ends_with(name) && other.ends_with(name)) return;
   refuse("{} and {} would both be read from {}, so an image is missing. Add it in its folder",
          first, written, photo.string());
@@ -221,7 +221,7 @@ fs::path PhotoSources::of(const FaceRecord& face, const fs::path& annotation) {
   return photo;
 }
 
-void PhotoSources::warn_of_doubts() const {
+void PhotoSources::warn_of_ambiguities() const {
   if (passed_over_other_)
     warn(fmt::format("photographs are read from {}, which comes before data.images",
                      annotations_.root.string()));

@@ -2,10 +2,8 @@
 
 #include "io/console.h"
 #include "io/image/drawing.h"
-#include "io/output_paths.h"
 #include "io/parallel.h"
 #include "models/star/family.h"
-#include "models/star/predictor.h"
 
 namespace ingot::star {
 namespace {
@@ -34,7 +32,7 @@ std::vector<fs::path> photos_among(const std::vector<fs::path>& inputs) {
          photo.string());
 }
 
-// The JSON, the overlay, and then each face's points.
+// Returns a photograph's output paths: the JSON, the overlay, and then a .pts file for each face.
 std::vector<fs::path> outputs_of(const fs::path& photo, size_t faces, const fs::path& out) {
   const std::string stem = photo.stem();
   std::vector<fs::path> paths{out / (stem + ".json"),
@@ -44,7 +42,7 @@ std::vector<fs::path> outputs_of(const fs::path& photo, size_t faces, const fs::
   return paths;
 }
 
-// The files that an earlier result for this photograph has left, by that result's JSON.
+// Returns the paths that an earlier prediction wrote for this photograph, according to its JSON.
 std::vector<fs::path> earlier_outputs(const fs::path& photo, const fs::path& out) {
   std::vector<fs::path> paths;
   std::vector<std::string> not_a_result;
@@ -56,10 +54,10 @@ std::vector<fs::path> earlier_outputs(const fs::path& photo, const fs::path& out
   return paths;
 }
 
-// Claims each photograph's files. How many faces one has may show only once it has been searched.
-class FaceDestinations {
+// Claims each photograph's output paths. Its number of faces may be known only after the search.
+class FaceOutputPaths {
  public:
-  explicit FaceDestinations(const PredictionRequest& request)
+  explicit FaceOutputPaths(const PredictionRequest& request)
       : request_(request),
         given_(request.flags.path("--faces").empty()
                    ? fs::path()
@@ -76,20 +74,20 @@ class FaceDestinations {
         if (is_input(path, photo))
           refuse("{}: is among the inputs, and the result would replace it. Choose another --out",
                  path.string());
-        if (std::ranges::count(earlier, path) == 0 && !destinations_.has(path))
+        if (std::ranges::count(earlier, path) == 0 && !claimed_.has(path))
           refuse_replacing_data(path);
       }
     }
-    for (const fs::path& path : paths) destinations_.claim(path, photo);
+    for (const fs::path& path : paths) claimed_.claim(path, photo);
   }
-  void check() { destinations_.check(request_); }
+  void check() { claimed_.check(request_); }
 
-  // Those of an earlier result that had another count of faces.
+  // Removes the files left by an earlier prediction that found a different number of faces.
   void discard_outdated(const fs::path& photo, size_t faces) const {
     const std::vector<fs::path> now = outputs_of(photo, faces, request_.out);
     for (const fs::path& path : earlier_outputs(photo, request_.out)) {
       if (std::ranges::count(now, path) == 0 && fs::exists(path) && !is_input(path, photo) &&
-          !destinations_.has(path))
+          !claimed_.has(path))
         discard(path);
     }
   }
@@ -105,7 +103,7 @@ class FaceDestinations {
 
   PredictionRequest request_;
   fs::path given_;
-  OutputPaths destinations_;
+  OutputPaths claimed_;
 };
 
 Json to_json(const FoundFace& face) {
@@ -125,7 +123,7 @@ Json to_json(const FoundFace& face) {
           {"ellipses", ellipses}};
 }
 
-// Back to the pixels as they lie in the file.
+// Maps a face from the upright photograph back to the pixels as the file stores them.
 FoundFace in_stored_frame(FoundFace face, const Photograph& photo, const Scheme& scheme) {
   const kernels::Affine2 back = photo.from_stored.inverse();
   const Landmarks upright = face.landmarks;
@@ -145,50 +143,51 @@ FoundFace in_stored_frame(FoundFace face, const Photograph& photo, const Scheme&
 struct LandmarkWriter {
   Predictor predictor;
   FaceFinder finder;
-  ReadOptions rules;
-  FaceDestinations destinations;
+  ReadOptions options;
+  FaceOutputPaths outputs;
   fs::path out;
 
-  LandmarkWriter(const ModelFile& model, const Config& config, FaceDestinations claimed,
+  LandmarkWriter(const ModelFile& model, const Config& config, FaceOutputPaths claimed,
                  fs::path folder, Runtime& runtime)
       : predictor(model, batch_for_one_face(runtime), runtime),
         finder(predictor, config),
-        rules(config.reading),
-        destinations(std::move(claimed)),
+        options(config.reading),
+        outputs(std::move(claimed)),
         out(std::move(folder)) {}
 
-  // With no hints, the faces are searched for.
+  // Predicts one photograph and writes its outputs. With no hints, it detects the faces first.
   fs::path write(const fs::path& source, const std::vector<FaceRecord>& hints) {
     const Description& description = predictor.description();
     const Photograph photo = read_photograph(source);
     std::vector<FoundFace> faces;
     if (hints.empty()) faces = finder.find_all(photo.picture);
     for (const FaceRecord& hint : hints)
-      faces.push_back(finder.find_at(photo.picture, starts_of(hint, photo, rules, description)));
+      faces.push_back(finder.find_at(photo.picture, starts_of(hint, photo, options, description)));
     if (faces.empty()) {
       note("{}: has no face. If it is a crop of one, pass --set prediction.detect=false",
            source.filename().string());
     }
-    destinations.claim(source, faces.size());
-    destinations.check();
-    destinations.discard_outdated(source, faces.size());
+    outputs.claim(source, faces.size());
+    outputs.check();
+    outputs.discard_outdated(source, faces.size());
 
     const std::vector<fs::path> paths = outputs_of(source, faces.size(), out);
     Picture overlay = photo.picture;
     Json tree{{"image", source},
               {"definition", description.scheme.name},
-              {"frame", rules.stored_frame ? "stored" : "upright"},
+              {"frame", options.stored_frame ? "stored" : "upright"},
               {"faces", Json::array()}};
     for (size_t i = 0; i < faces.size(); ++i) {
       FoundFace& face = faces[i];
       draw_landmarks(overlay, face.landmarks, std::clamp(face.square.side / 130, 0.7F, 20.F));
-      if (rules.stored_frame) face = in_stored_frame(face, photo, description.scheme);
+      if (options.stored_frame) face = in_stored_frame(face, photo, description.scheme);
       tree["faces"].push_back(to_json(face));
     }
-    write_file(paths[0], {to_json_text(tree), "\n"});  // first, since it says whose the others are
+    // The JSON goes first, because it is what marks the other files as predictions.
+    write_file(paths[0], {to_json_text(tree), "\n"});
     write_file(paths[1], {to_png(overlay)});
     for (size_t i = 0; i < faces.size(); ++i)
-      write_file(paths[2 + i], {to_pts_text(faces[i].landmarks.points, rules.pts_origin)});
+      write_file(paths[2 + i], {to_pts_text(faces[i].landmarks.points, options.pts_origin)});
     return paths[0];
   }
 };
@@ -215,17 +214,16 @@ std::vector<std::string> check_inputs(const ModelFile* /*model*/, const Config& 
   });
 }
 
-// For each photograph it writes the points and ellipses as JSON, a .pts file for each face, and an
-// overlay.
+// Each job writes the points and ellipses as JSON, a .pts file for each face, and an overlay.
 std::vector<PredictionJob> predict(const ModelFile& model, const Config& config,
                                    const PredictionRequest& request, Runtime& runtime) {
   const std::vector<fs::path> photos = photos_among(request.inputs);
   auto hints = hints_for(photos, request.flags, config.reading);
-  FaceDestinations destinations(request);
-  for (const auto& [photo, faces] : hints) destinations.claim(photo, faces.size());
-  destinations.check();
-  const auto writer = std::make_shared<LandmarkWriter>(model, config, std::move(destinations),
-                                                       request.out, runtime);
+  FaceOutputPaths outputs(request);
+  for (const auto& [photo, faces] : hints) outputs.claim(photo, faces.size());
+  outputs.check();
+  const auto writer =
+      std::make_shared<LandmarkWriter>(model, config, std::move(outputs), request.out, runtime);
   std::vector<PredictionJob> jobs;
   jobs.reserve(photos.size());
   for (const fs::path& photo : photos) {

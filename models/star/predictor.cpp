@@ -15,7 +15,7 @@ Starts scaled(const Square& square, const StartScales& factors) {
   return starts;
 }
 
-// `moments` are one sample's, as the host holds them.
+// Converts one sample's heat map moments, laid out as [moment, landmark], to the crop's pixels.
 Landmarks landmarks_of(const float* moments, int64_t count, int size) {
   using kernels::MapMoment;
   const double half = size / 2.0;
@@ -33,8 +33,9 @@ Landmarks landmarks_of(const float* moments, int64_t count, int size) {
   return found;
 }
 
-// As a fraction of the square, so that squares of any size compare.
-double doubt(const FoundFace& face) {
+// Sums the ellipses' axes as fractions of the square's side, so that squares of any size compare.
+// Each empty heat map adds 1.
+double uncertainty(const FoundFace& face) {
   double sum = face.landmarks.empty_maps;
   for (const Ellipse& ellipse : face.landmarks.ellipses)
     sum += (ellipse.major + ellipse.minor) / face.square.side;
@@ -102,7 +103,7 @@ Predictor::Predictor(const ModelFile& model, int batch, Runtime& runtime)
       store_(runtime.dtype),
       network_(description_, store_, batch, runtime, &model) {}
 
-void Predictor::look_again(const Picture& photo, std::span<FoundFace* const> faces) const {
+void Predictor::locate_in_squares(const Picture& photo, std::span<FoundFace* const> faces) const {
   const int size = description_.architecture.size;
   std::vector<Picture> crops(faces.size());
   std::vector<const Picture*> batch(faces.size());
@@ -118,26 +119,27 @@ FoundFace Predictor::find(const Picture& photo, const Starts& starts,
                           const ProgressCallback& on_progress) const {
   const int rounds = refinements.value_or(starts.as_in_training ? 0 : kUsualRefinements);
   std::vector<FoundFace> results(rounds == 0 ? 1 : starts.squares.size());
-  std::vector<FoundFace*> closing_in;
+  std::vector<FoundFace*> refining;
   for (size_t i = 0; i < results.size(); ++i) {
     results[i].square = starts.squares[i];
-    closing_in.push_back(&results[i]);
+    refining.push_back(&results[i]);
   }
-  look_again(photo, closing_in);
+  locate_in_squares(photo, refining);
   for (int round = 1; round <= rounds; ++round) {
     if (on_progress) on_progress(double(round) / (rounds + 1));
-    for (FoundFace* face : std::exchange(closing_in, {})) {
+    for (FoundFace* face : std::exchange(refining, {})) {
       Square next = description_.framing.around(face->landmarks.points);
       next.side *= kRegrowth;
-      if (!(next.side > face->square.side / 3)) continue;  // it has found no face to close in on
+      if (!(next.side > face->square.side / 3)) continue;  // the points collapsed: no face
       face->square = next;
-      closing_in.push_back(face);
+      refining.push_back(face);
     }
-    look_again(photo, closing_in);
+    locate_in_squares(photo, refining);
   }
-  if (std::ranges::any_of(results, [](const FoundFace& face) { return std::isnan(doubt(face)); }))
+  if (std::ranges::any_of(results,
+                          [](const FoundFace& face) { return std::isnan(uncertainty(face)); }))
     refuse("the network gave NaN for a face. Its training diverged, or its file is damaged");
-  return *std::ranges::min_element(results, {}, doubt);
+  return *std::ranges::min_element(results, {}, uncertainty);
 }
 
 float Predictor::confidence(const Picture& photo, const FoundFace& face) const {
@@ -151,14 +153,14 @@ float Predictor::confidence(const Picture& photo, const FoundFace& face) const {
     shifted.at(i).square = {{centre.x + kShift * side * x, centre.y + kShift * side * y}, side};
     all.push_back(&shifted.at(i++));
   }
-  look_again(photo, all);
+  locate_in_squares(photo, all);
   const Points& points = face.landmarks.points;
   double drift = 0;
   int count = 0;
   for (const auto& [square, landmarks, unset] : shifted) {
     for (size_t i = 0; i < points.size(); ++i) {
       const auto [x, y] = points[i];
-      // One that the shift has taken out of the crop cannot be found again.
+      // The network cannot find a landmark that the shift has taken out of the crop.
       if (std::max(std::abs(x - square.centre.x), std::abs(y - square.centre.y)) > kInner * side)
         continue;
       drift += std::hypot(landmarks.points[i].x - x, landmarks.points[i].y - y);
@@ -169,7 +171,7 @@ float Predictor::confidence(const Picture& photo, const FoundFace& face) const {
 }
 
 Landmarks in_photograph(Landmarks landmarks, const Square& square, int size) {
-  landmarks.points = moved(std::move(landmarks.points), to_crop(square, size).inverse());
+  landmarks.points = transformed(std::move(landmarks.points), to_crop(square, size).inverse());
   const float scale = square.side / float(size);
   for (Ellipse& ellipse : landmarks.ellipses)
     ellipse = {ellipse.major * scale, ellipse.minor * scale, ellipse.degrees};

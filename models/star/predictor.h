@@ -4,22 +4,20 @@
 #include <memory>
 
 #include "engine/program.h"
-#include "io/annotations/faces/annotations.h"
 #include "io/image/picture.h"
 #include "models/inference_session.h"
 #include "models/star/config.h"
-#include "models/star/network.h"
 
 namespace ingot::star {
 
-// The square of a photograph that the network sees.
+// Returns the map from a photograph's pixels to those of the crop of `square`.
 inline kernels::Affine2 to_crop(const Square& square, int size) {
   const float scale = float(size) / square.side;
   const float middle = float(size - 1) / 2;
   return kernels::Affine2{scale, 0, 0, 0, scale, 0}.taking(square.centre, {middle, middle});
 }
 
-// One bilinear pass with no smoothing, as in training.
+// Resamples the square bilinearly with no antialiasing, as training does.
 inline Picture crop_of(const Picture& photo, const Square& square, int size) {
   const kernels::Affine2 to_photo = to_crop(square, size).inverse();
   Picture crop{size, size, std::vector<Colour>(size_t(size) * size)};
@@ -39,12 +37,13 @@ inline bool lies_outside(const Square& square, const Picture& photo) {
   return std::hypot(nearest.x - square.centre.x, nearest.y - square.centre.y) > square.side / 4;
 }
 
-inline Points moved(Points points, const kernels::Affine2& map) {
+inline Points transformed(Points points, const kernels::Affine2& map) {
   for (Point2& point : points) point = map(point);
   return points;
 }
 
-// A landmark cannot be found outside the crop, so without this each round would shrink the square.
+// Each refinement enlarges the square by this factor. The network cannot place a landmark outside
+// the crop, so the square would otherwise shrink in every round.
 constexpr float kRegrowth = 1.05F;
 constexpr int kUsualRefinements = 3;
 // The sides of the squares that a search starts from, as multiples of what was given.
@@ -52,15 +51,15 @@ using StartScales = std::array<float, 3>;
 constexpr StartScales kScalesOfPhotograph{1, 0.75F, 0.55F};
 constexpr StartScales kScalesOfBox{1, 0.8F, 1.2F};
 
-// The network on crops, with weights that another owns.
+// Runs the network on crops. The caller owns the weights.
 class CropNetwork {
  public:
-  // It allocates a store that has no memory yet. A trained model's weights are loaded into it, and
-  // their batch norms are folded.
+  // Allocates `store` if it has no memory yet. If `trained` is given, its weights are loaded and
+  // the batch norms are folded into the convolutions.
   CropNetwork(const Description& description, ParameterStore& store, int batch, Runtime& runtime,
               const ModelFile* trained = nullptr);
 
-  // In the crops' own pixels.
+  // Returns the landmarks in each crop's own pixels.
   std::vector<Landmarks> locate(std::span<const Picture* const> crops) const;
 
  private:
@@ -71,18 +70,19 @@ class CropNetwork {
   Program program_;
 };
 
-// Where the search for a face begins.
+// The candidate squares from which the search for one face begins.
 struct Starts {
-  std::vector<Square> squares;  // the plainest reading comes first
-  bool as_in_training = false;  // and is then the only one
+  std::vector<Square> squares;  // the likeliest comes first
+  bool as_in_training = false;  // there is one square, already framed as in training
 
   static Starts in_whole(const Picture& photo);
   static Starts around_box(const Square& detected);
-  // Such as the eyes, the nose and the mouth.
+  // For a few rough points, such as the eyes, the nose and the mouth.
   static Starts around_few(const Points& points);
 };
 
-// For `Predictor::find`: a GPU takes all of a face's starts at once.
+// Returns the batch size for `Predictor::find`. A GPU runs all of a face's starting squares at
+// once.
 int batch_for_one_face(const Runtime& runtime);
 
 class Predictor {
@@ -92,33 +92,34 @@ class Predictor {
   const Description& description() const { return description_; }
   const CropNetwork& network() const { return network_; }
 
-  // Starts from each square, and then frames what it found as in training, `refinements` times. It
-  // gives the result that it is surest of, in the photograph's pixels.
+  // Runs the network on each starting square, and then `refinements` times on a square that frames
+  // the previous result as in training. Returns the least uncertain result, in the photograph's
+  // pixels.
   FoundFace find(const Picture& photo, const Starts& starts, std::optional<int> refinements,
                  const ProgressCallback& on_progress = {}) const;
 
-  // From 0 to 1: how well the landmarks stay in place when the crop is moved. A face holds them,
-  // and where there is none the network draws its mean face in the middle of any crop.
+  // Returns a score from 0 to 1 for how well the landmarks stay in place when the crop is shifted.
+  // On a real face they do. Elsewhere the network predicts its mean face at the centre of any crop.
   float confidence(const Picture& photo, const FoundFace& face) const;
 
  private:
-  void look_again(const Picture& photo, std::span<FoundFace* const> faces) const;
+  void locate_in_squares(const Picture& photo, std::span<FoundFace* const> faces) const;
 
   Description description_;
   ParameterStore store_;
   CropNetwork network_;
 };
 
-// From a crop's pixels to its photograph's.
+// Maps landmarks from a crop's pixels to its photograph's.
 Landmarks in_photograph(Landmarks landmarks, const Square& square, int size);
 
-// dlib's frontal face detector, whose weights are part of its source.
+// dlib's frontal face detector, whose weights are compiled in.
 class FaceDetector {
  public:
   FaceDetector();
   ~FaceDetector();
 
-  // The square about each face, from the likeliest down.
+  // Returns a square around each face, the likeliest first.
   std::vector<Square> detect(const Picture& photo);
 
  private:
@@ -126,14 +127,14 @@ class FaceDetector {
   std::unique_ptr<Scanner> scanner_;
 };
 
-// Every face in a photograph that comes with no boxes.
+// Combines the face detector with the landmark network.
 class FaceFinder {
  public:
   FaceFinder(const Predictor& predictor, const Config& config);
 
-  // From left to right, each with its confidence.
+  // Returns every face from left to right, each with its confidence.
   std::vector<FoundFace> find_all(const Picture& photo, const ProgressCallback& on_progress = {});
-  // Where the user says that one is. It is given whatever its confidence.
+  // Returns the face at a position that the user gave, however low its confidence.
   FoundFace find_at(const Picture& photo, const Starts& starts,
                     const ProgressCallback& on_progress = {}) const;
 

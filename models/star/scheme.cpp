@@ -7,7 +7,7 @@
 namespace ingot::star {
 namespace {
 
-// In the notation of the settings.
+// A built-in scheme. Its lists of points are written as they are in the settings.
 struct Definition {
   const char* name;
   int count;
@@ -50,7 +50,7 @@ const Definition* definition_named(const std::string& name) {
   return found == kDefinitions.end() ? nullptr : found;
 }
 
-// A point's number, a run such as 3-7 or 7-3, or a list of those.
+// Parses a point's index, a range such as 3-7 or 7-3, or a list of those.
 Indices indices_in(const Json& group, int count) {
   Indices indices;
   for (const Json& item : group.is_array() ? group : Json::array({group})) {
@@ -114,7 +114,7 @@ std::vector<Indices> ends_in(const Json& list, int count) {
   return ends;
 }
 
-// The parsers above refuse with what the value should have been.
+// Parses a setting with one of the functions above, whose refusals describe the expected value.
 template <class Result>
 Result setting(const Settings& settings, const std::string& key, int count,
                Result (*parse)(const Json&, int)) {
@@ -138,14 +138,9 @@ Scheme built_in(const Definition& d) {
 
 }  // namespace
 
-std::vector<std::string> definition_names() {
+Scheme Scheme::from(const Settings& settings, int usual_count) {
   std::vector<std::string> names(kDefinitions.size());
   std::ranges::transform(kDefinitions, names.begin(), &Definition::name);
-  return names;
-}
-
-Scheme Scheme::from(const Settings& settings, int usual_count) {
-  std::vector<std::string> names = definition_names();
   names.insert(names.end(), {"auto", "custom"});
   const std::string& name = names[settings["data.definition"].choice(names)];
   const bool counted = !settings["landmarks.count"].is_auto();

@@ -3,7 +3,6 @@
 
 #include "io/console.h"
 #include "models/star/family.h"
-#include "models/star/predictor.h"
 #include "models/training/pretrained.h"
 #include "models/training/trainer.h"
 
@@ -62,14 +61,14 @@ class Training final : public Network {
                             batch_, trainer.runtime)) {
     for (ParameterStore* store : {&trainer.store, trainer.optimizer.ema()}) {
       if (store && trainer.plan.has_validation)
-        validators_.emplace_back(description_, *store,
-                                 std::clamp(validated_.count, 1, config.prediction_batch),
-                                 trainer.runtime);
+        networks_.emplace_back(description_, *store,
+                               std::clamp(validated_.count, 1, config.prediction_batch),
+                               trainer.runtime);
     }
   }
 
   void start_from(const ModelFile* pretrained) override {
-    // Upstream takes whatever fits. Without the first layer, nothing would.
+    // Upstream loads whichever tensors fit. If even the first layer does not, none will, so refuse.
     const ReinitPolicy any_but_first{
         [](const std::string& name) { return name != "pre.0.conv.weight"; }};
     if (pretrained)
@@ -78,7 +77,7 @@ class Training final : public Network {
 
   void load(int64_t batch) override { loader_->load(batch); }
 
-  // As upstream's validation does, it scores against landmarks that are clamped to the crop.
+  // Like upstream's validation, this clamps the ground truth to the crop before it scores.
   Json validate(const EpochEnd& /*epoch*/, bool ema) override {
     const float edge = float(description_.architecture.size) - 0.5F;
     std::vector<const Picture*> pictures(validated_.count);
@@ -86,7 +85,7 @@ class Training final : public Network {
       pictures[i] = &crops_->validation[validated_.first + i].picture;
     std::vector<float> errors(validated_.total);
     for (int face = validated_.first;
-         const Landmarks& found : validators_[ema ? 1 : 0].locate(pictures)) {
+         const Landmarks& found : networks_[ema ? 1 : 0].locate(pictures)) {
       Points truth = crops_->validation[face].points;
       for (auto& [x, y] : truth) x = std::clamp(x, -0.5F, edge), y = std::clamp(y, -0.5F, edge);
       errors[face++] = float(face_error(found.points, truth, description_.scheme));
@@ -102,7 +101,7 @@ class Training final : public Network {
   std::shared_ptr<const FaceCrops> crops_;
   Shard validated_;  // this rank's validation faces
   std::unique_ptr<DataLoader> loader_;
-  std::vector<CropNetwork> validators_;  // with the weights, and then with their EMA
+  std::vector<CropNetwork> networks_;  // one for the weights, and one for any EMA
 };
 
 }  // namespace
@@ -125,8 +124,7 @@ RunPlan plan_run(const TrainingConfig& config, const RunContext& context) {
     refuse("the data has {} faces to train on, which is fewer than the {} ranks. Use fewer devices",
            faces, context.ranks());
   int64_t bytes = 0;
-  for (const FaceCrop& crop : crops->training)
-    bytes += int64_t{3} * crop.picture.width * crop.picture.height;
+  for (const FaceCrop& crop : crops->training) bytes += crop.bytes();
 
   RunPlan plan(config.trainer, batch, faces / batch);
   plan.description = description.to_json();

@@ -1,31 +1,29 @@
-// The pieces of STAR's step: its batch, the loader that fills it, and its loss. Every stack is
-// scored against the same targets, and each counts half as much as the next.
+// The pieces of STAR's training step: its batch, the loader that fills it, and its loss.
 #pragma once
 
 #include "engine/ops/landmarks/adaptive_wing.h"
 #include "models/data/loader.h"
-#include "models/star/config.h"
 #include "models/star/dataset.h"
-#include "models/star/network.h"
 
 namespace ingot::star {
 
-// The maps are float, and absent where the network has none.
+// The maps are float32, and are absent if the network has no such output.
 struct LossTargets {
   Value landmarks, points, edges;
 };
 
-// Unweighted, and only this rank's part of the mean over the batch.
+// One stack's unweighted terms. Each is only this rank's contribution to the batch mean.
 struct StackLoss {
   Value landmarks, points, edges;
 };
 
+// Every stack is scored against the same targets, and each counts half as much as the next.
 class Loss {
  public:
   Loss(const LossOptions& options, const LossTargets& targets, int batch, DType dtype);
 
   StackLoss add(const StackOutputs& stack);
-  // The whole batch's.
+  // Returns the weighted sum of all terms, all-reduced over the ranks.
   Value total() const;
 
  private:
@@ -36,7 +34,7 @@ class Loss {
   std::vector<float> weights_;
 };
 
-// One rank's samples. The maps are empty where the network has none.
+// One rank's inputs and targets. A map is empty if the network has no such output.
 struct Batch {
   Batch(const Description& description, int samples, DType dtype,
         const std::function<Variable(const TensorType&)>& allocate);

@@ -4,7 +4,6 @@
 #include "io/text.h"
 #include "models/run_files.h"
 #include "models/star/family.h"
-#include "models/star/network.h"
 
 namespace ingot::star {
 namespace {
@@ -12,7 +11,7 @@ namespace {
 struct PlainFlag {
   const char* flag;
   const char* key;
-  bool trains;  // it means nothing to a trained model
+  bool trains;  // it is ignored with --mode test
 };
 
 constexpr std::array kPlainFlags{PlainFlag{"--data_definition", "data.definition", false},
@@ -26,14 +25,13 @@ constexpr std::array kPlainFlags{PlainFlag{"--data_definition", "data.definition
                                  PlainFlag{"--star_w", "loss.variance_weight", true},
                                  PlainFlag{"--star_dist", "loss.distance", true}};
 
-// Upstream's folders hold one for each data set, and ours may be that one itself.
+// Upstream's folders have a subfolder for each data set, but the user may give that subfolder
+// itself.
 fs::path set_folder(const fs::path& folder, const std::string& name) {
   if (!fs::is_directory(folder)) return folder;
   const fs::path inner = find_child(folder, name);
   return fs::is_directory(inner) ? inner : folder;
 }
-
-}  // namespace
 
 std::vector<UpstreamFlag> star_flags() {
   std::vector<UpstreamFlag> flags{
@@ -52,7 +50,8 @@ std::vector<UpstreamFlag> star_flags() {
   return flags;
 }
 
-FlagEffects effects_of(const GivenFlags& flags) {
+FlagEffects translate_flags(const UpstreamCall& call, const std::string& /*family*/) {
+  const GivenFlags& flags = call.flags;
   const auto given = [&](const char* flag, const char* otherwise = "") {
     return flags.contains(flag) ? flags.at(flag).back() : otherwise;
   };
@@ -105,5 +104,9 @@ FlagEffects effects_of(const GivenFlags& flags) {
   }
   return effects;
 }
+
+}  // namespace
+
+Upstream upstream_spec() { return {.flags = star_flags(), .translate_flags = translate_flags}; }
 
 }  // namespace ingot::star

@@ -1,3 +1,5 @@
+// Translates upstream's task lists into Ingot's pipelines.
+#include <numeric>
 #include <set>
 
 #include "engine/ops/diffusion/sampler.h"
@@ -5,13 +7,132 @@
 #include "io/text.h"
 #include "kernels/cpu/cpu_device.h"
 #include "models/diffusion/family.h"
-#include "models/diffusion/network.h"
-#include "models/diffusion/upstream_entries.h"
 #include "models/recipes.h"
 #include "models/run_files.h"
 
 namespace ingot::diffusion {
 namespace {
+
+// One named entry of upstream's `model`, `optim`, `datas` or `logger` section.
+struct Entry {
+  Json tree;
+  std::string source;  // for messages
+};
+
+// `defaults` is YAML that lists the known keys. Others get a warning, or with `strict` a refusal.
+Settings entry_settings(const Entry& entry, const char* defaults, bool strict) {
+  const Json known = parse_yaml(defaults, entry.source);
+  Settings settings(known);
+  Json used = Json::object();
+  for (const auto& [key, value] : entry.tree.items()) {
+    if (strict || find_member(known, key)) {
+      used[key] = value;
+    } else {
+      warn(fmt::format("{}: \"{}\" has no use, and is ignored. The nearest key is \"{}\"",
+                       entry.source, key, nearest_name(key, settings.keys())));
+    }
+  }
+  // Apply the defaults again under the entry's name, so that a message about one names the entry.
+  settings.override_with(known, entry.source);
+  settings.override_with(used, entry.source);
+  return settings;
+}
+
+struct ModelEntry {
+  explicit ModelEntry(const Entry& entry);
+
+  Json design;  // the settings of the network and the noise
+  double dropout;
+  fs::path checkpoint;  // names a .safetensors file if the PyTorch file is absent or converted
+};
+
+ModelEntry::ModelEntry(const Entry& entry) {
+  const Settings given = entry_settings(entry, R"({
+    name: null, checkpoint: "", time_step: 1000, distributed_parallel: null,
+    betas: {linear_start: 1.0e-6, linear_end: 1.0e-2},
+    unet: {channel_in: 7, channel_out: 3, channel_base: 64, channel_mult: [1, 2, 4, 8],
+           n_res_blocks: 2, dropout: 0, attention_head: 4, cbam: false}})",
+                                        /*strict=*/true);
+  given["name"].choice({"GaussianDiffusion"});
+  if (given["unet.channel_in"].value != 7) given["unet.channel_in"].reject("7");
+  if (given["unet.channel_out"].value != 3) given["unet.channel_out"].reject("3");
+  constexpr int kGroups = 32;
+  if (given["unet.channel_base"].integer(1, 512) % kGroups != 0)
+    given["unet.channel_base"].reject("a multiple of 32, since its norms have so many groups");
+  design = {{"network.width", given["unet.channel_base"].value},
+            {"network.multipliers", given["unet.channel_mult"].integers(1, 16)},
+            {"network.blocks", given["unet.n_res_blocks"].integer(1, 8)},
+            {"network.heads", given["unet.attention_head"].integer(1, 64)},
+            {"network.groups", kGroups},
+            {"network.cbam", given["unet.cbam"].flag()},
+            {"noise.steps", given["time_step"].integer(2, 10'000)},
+            {"noise.first_beta", given["betas.linear_start"].number(0, 1)},
+            {"noise.last_beta", given["betas.linear_end"].number(0, 1)}};
+  dropout = given["unet.dropout"].number(0, 0.99);
+  checkpoint = given["checkpoint"].text();
+  if (checkpoint.empty()) return;
+  checkpoint = in_place_of_pytorch(checkpoint);
+  if (is_pytorch_file(checkpoint) && !fs::exists(checkpoint))
+    checkpoint.replace_extension(".safetensors");
+}
+
+struct DataEntry {
+  explicit DataEntry(const Entry& entry);
+
+  fs::path colours, lines;
+  int64_t size, batch;
+  bool warps, shuffles, drops_last;
+};
+
+DataEntry::DataEntry(const Entry& entry) {
+  const Settings given = entry_settings(entry, R"({
+    name: null, reference_path: "", condition_path: "", size: 512, torch_dtype: float32,
+    distored_condition: true, batch_size: 1, shuffle: true, drop_last: false, num_workers: null,
+    pin_memory: null})",
+                                        /*strict=*/false);
+  given["name"].choice({"Anime"});
+  for (const char* key : {"reference_path", "condition_path"}) {
+    if (given[key].text().empty()) given[key].reject("a folder");
+  }
+  colours = fs::absolute(given["reference_path"].text());
+  lines = fs::absolute(given["condition_path"].text());
+  size = given["size"].integer(1, 1024);
+  batch = given["batch_size"].integer(1, 1024);
+  warps = given["distored_condition"].flag();
+  shuffles = given["shuffle"].flag();
+  drops_last = given["drop_last"].flag();
+}
+
+// The defaults are PyTorch's.
+Json optimizer_settings_of(const Entry& entry) {
+  const Settings given = entry_settings(entry, R"({
+    name: null, lr: null, min_lr: 0, lr_decay: true, warmup_epochs: -1, weight_decay: auto,
+    betas: [0.9, 0.999], eps: 1.0e-8, momentum: 0, nesterov: false, amsgrad: false})",
+                                        /*strict=*/true);
+  const bool adamw = given["name"].choice({"AdamW", "Adam", "SGD"}) == 0;
+  if (given["amsgrad"].flag()) given["amsgrad"].reject("false, since Ingot does not have it");
+  return {
+      {"optimizer.method", lowercase(given["name"].text())},
+      {"optimizer.learning_rate", given["lr"].number(0, 1e6)},
+      {"optimizer.weight_decay",
+       given["weight_decay"].is_auto() ? (adamw ? 0.01 : 0) : given["weight_decay"].number(0, 1e3)},
+      {"optimizer.betas", given["betas"].numbers(0, 0.999999)},
+      {"optimizer.epsilon", given["eps"].number(1e-30, 1)},
+      {"optimizer.momentum", given["momentum"].number(0, 0.999999)},
+      {"optimizer.nesterov", given["nesterov"].flag()},
+      {"schedule.curve", given["lr_decay"].flag() ? "cosine" : "constant"},
+      {"schedule.final_rate", given["min_lr"].number(0, 1e6)},
+      {"schedule.warmup_epochs", std::max(given["warmup_epochs"].number(-1e6, 1e6), 0.0)}};
+}
+
+TaskLog log_of(const Entry& entry) {
+  const Settings given = entry_settings(
+      entry, R"({level: info, console: true, logfile: "", logdir: ""})", /*strict=*/false);
+  const fs::path folder = given["logdir"].text();
+  const fs::path file = given["logfile"].text();
+  return {file.empty() && !folder.empty() ? folder / "rank0.log" : file, given["console"].flag(),
+          given["level"].choice({"debug", "info", "warn", "warning", "error", "critical"}) > 1};
+}
 
 constexpr const char* kTaskKeys = R"({
   run: null, name: null, global_rank: null, distributed: true, model: "", optim: "", datas: "",
@@ -66,7 +187,7 @@ class UpstreamTasks {
   }
 
  private:
-  // Each part is tried, so that one pass finds all that is wrong.
+  // Collects a part's refusal and goes on, so that one pass finds every problem.
   void checked(const std::function<void()>& part) {
     collect_errors(pipeline_.problems, [&] { with_context("task " + name_, part); });
   }
@@ -123,7 +244,8 @@ class UpstreamTasks {
     pipeline_.tasks.push_back(std::move(task));
   }
 
-  // As upstream loads it strictly. Its heads cannot be told from its tensors, and must agree too.
+  // Refuses a checkpoint of another design, as upstream's strict loading does. The number of heads
+  // does not show in the tensors' shapes, so it compares descriptions.
   void check_checkpoint(const ModelEntry& model, int64_t size) const {
     const Description wanted(recipe_with(model.design, size));
     const fs::path path = model.checkpoint.lexically_normal();
@@ -178,7 +300,7 @@ class UpstreamTasks {
       task.set("accumulate", keys["accumulate_step"].integer(1, 4096));
       task.set("run.snapshot_every", every);
       task.set("run.log_every", keys["logging_step"].integer(1, INT32_MAX));
-      if (finetunes) pass_over_eta(keys);
+      if (finetunes) note_ignored_eta(keys);
       start_from(task, model->checkpoint, first, out);
 
       auto& [design, names] = written_[out] = {model->design, {"trained.model.safetensors"}};
@@ -187,7 +309,7 @@ class UpstreamTasks {
     });
   }
 
-  // Upstream's way to go on with a run is to name its own checkpoint and a later start_epoch.
+  // Upstream resumes a run by naming the run's own checkpoint and a later start_epoch.
   void start_from(PipelineTask& task, const fs::path& checkpoint, int64_t epoch,
                   const fs::path& out) const {
     if (epoch > 0 && checkpoint.lexically_normal().parent_path() == out) {
@@ -199,8 +321,8 @@ class UpstreamTasks {
     if (!checkpoint.empty()) task.add("--pretrained", checkpoint);
   }
 
-  // Obeying the 0 in upstream's own file would spoil the model.
-  void pass_over_eta(const Settings& keys) const {
+  // Upstream ignores its `eta` key, and obeying the 0 in its own file would spoil the model.
+  void note_ignored_eta(const Settings& keys) const {
     if (keys["eta"].number(0, 1) != 1)
       note("task {} samples with an eta of 1. As upstream, it does not read its own", name_);
   }
@@ -218,7 +340,7 @@ class UpstreamTasks {
     task.set("prediction.batch_size", std::min<int64_t>(data.batch, 256));
     task.set("prediction.warp", data.warps);
     task.set("prediction.prefix", "ret_");
-    checked([&] { pass_over_eta(keys); });
+    checked([&] { note_ignored_eta(keys); });
     if (is_trained) return;
     const Json design = model ? model->design : Json();
     task.makes_model = [design, size = data.size] {
@@ -239,18 +361,30 @@ class UpstreamTasks {
 
   const Json& tree_;
   int gpus_;
-  std::string name_;                     // of the task at hand
-  std::map<fs::path, Results> written_;  // by the folders of the tasks so far
+  std::string name_;                     // of the task being translated
+  std::map<fs::path, Results> written_;  // what the earlier tasks write, by output folder
   Pipeline pipeline_;
 };
 
-}  // namespace
-
-bool is_upstream_pipeline(const Json& tree) {
+bool is_task_list(const Json& tree) {
   const Json* tasks = find_member(tree, "tasks");
   return tasks && tasks->is_object();
 }
 
-Pipeline from_upstream(const Json& tree, int gpus) { return UpstreamTasks(tree, gpus).translate(); }
+std::optional<Configuration> refuse_task_list(const Json& tree, const std::string& source) {
+  if (is_task_list(tree)) refuse("{}: is a list of tasks. Give it to `ingot run`", source);
+  return std::nullopt;
+}
+
+std::optional<Pipeline> translate_pipeline(const Json& tree, int gpus) {
+  if (!is_task_list(tree)) return std::nullopt;
+  return UpstreamTasks(tree, gpus).translate();
+}
+
+}  // namespace
+
+Upstream upstream_spec() {
+  return {.translate = refuse_task_list, .translate_pipeline = translate_pipeline};
+}
 
 }  // namespace ingot::diffusion
