@@ -1,4 +1,3 @@
-// The workers of the kernels that patches.h declares.
 #pragma once
 
 #include "kernels/augment/patches.h"

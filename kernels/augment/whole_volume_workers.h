@@ -1,4 +1,3 @@
-// The workers of the kernels that whole_volume.h declares.
 #pragma once
 
 #include "kernels/augment/whole_volume.h"

@@ -1,4 +1,3 @@
-// The workers of the kernels that epilogue.h declares.
 #pragma once
 
 #include "kernels/conv/epilogue.h"

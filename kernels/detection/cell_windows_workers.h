@@ -1,4 +1,3 @@
-// The workers of the kernels that cell_windows.h declares.
 #pragma once
 
 #include "kernels/detection/cell_windows.h"

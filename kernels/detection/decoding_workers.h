@@ -1,4 +1,3 @@
-// The workers of the kernels that decoding.h declares.
 #pragma once
 
 #include "kernels/detection/decoding.h"

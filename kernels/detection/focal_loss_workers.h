@@ -1,4 +1,3 @@
-// The workers of the kernels that focal_loss.h declares.
 #pragma once
 
 #include "kernels/detection/focal_loss.h"

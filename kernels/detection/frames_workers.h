@@ -1,4 +1,3 @@
-// The workers of the kernels that frames.h declares.
 #pragma once
 
 #include "kernels/detection/frames.h"

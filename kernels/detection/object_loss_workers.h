@@ -1,4 +1,3 @@
-// The workers of the kernels that object_loss.h declares.
 #pragma once
 
 #include "kernels/detection/object_loss.h"

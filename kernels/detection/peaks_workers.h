@@ -1,4 +1,3 @@
-// The workers of the kernels that peaks.h declares.
 #pragma once
 
 #include "kernels/detection/peaks.h"

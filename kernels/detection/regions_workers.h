@@ -1,4 +1,3 @@
-// The workers of the kernels that regions.h declares.
 #pragma once
 
 #include "kernels/detection/regions.h"

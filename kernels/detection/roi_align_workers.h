@@ -1,4 +1,3 @@
-// The workers of the kernels that roi_align.h declares.
 #pragma once
 
 #include "kernels/detection/roi_align.h"

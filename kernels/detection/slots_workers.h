@@ -1,4 +1,3 @@
-// The workers of the kernels that slots.h declares.
 #pragma once
 
 #include "kernels/detection/slots.h"

@@ -1,4 +1,3 @@
-// The workers of the kernels that targets.h declares.
 #pragma once
 
 #include "kernels/detection/targets.h"

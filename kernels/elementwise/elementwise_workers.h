@@ -1,4 +1,3 @@
-// The workers of the kernels that elementwise.h declares.
 #pragma once
 
 #include "kernels/elementwise/elementwise.h"

@@ -1,4 +1,3 @@
-// The workers of the kernels that residual.h declares.
 #pragma once
 
 #include "kernels/elementwise/residual.h"

@@ -1,4 +1,3 @@
-// The workers of the kernels that heat_maps.h declares.
 #pragma once
 
 #include "kernels/landmarks/heat_maps.h"

@@ -1,4 +1,3 @@
-// The workers of the kernels that landmark_loss.h declares.
 #pragma once
 
 #include "kernels/landmarks/landmark_loss.h"

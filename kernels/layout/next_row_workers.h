@@ -1,4 +1,3 @@
-// The workers of the kernels that next_row.h declares.
 #pragma once
 
 #include "kernels/layout/next_row.h"

@@ -1,4 +1,3 @@
-// The workers of the kernels that rearrange.h declares.
 #pragma once
 
 #include "kernels/layout/rearrange.h"

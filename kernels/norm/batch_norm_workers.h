@@ -1,4 +1,3 @@
-// The workers of the kernels that batch_norm.h declares.
 #pragma once
 
 #include "kernels/norm/batch_norm.h"

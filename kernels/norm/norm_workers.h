@@ -1,4 +1,3 @@
-// The workers of the kernels that norm.h declares.
 #pragma once
 
 #include "kernels/norm/norm.h"

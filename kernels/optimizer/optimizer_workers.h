@@ -1,4 +1,3 @@
-// The workers of the kernels that optimizer.h declares.
 #pragma once
 
 #include "kernels/optimizer/optimizer.h"

@@ -1,4 +1,3 @@
-// The workers of the kernels that geodesic.h declares.
 #pragma once
 
 #include "kernels/segmentation/geodesic.h"
