@@ -1,3 +1,4 @@
+// Data in BraTS's layout, and upstream's split of it. See dataset.h.
 #include <bit>
 #include <random>
 #include <set>
@@ -11,7 +12,7 @@
 namespace ingot::deepigeos {
 namespace {
 
-// One for each volume in the folder, with "" for any that is not BraTS's.
+// Returns the brats_kind of each volume in the folder, or "" where it has none.
 std::multiset<std::string> kinds_in(const fs::path& folder) {
   std::multiset<std::string> kinds;
   for (const fs::path& file : visible_entries(folder)) {
@@ -37,7 +38,7 @@ void find_folders_of_volumes(const fs::path& folder, int depth, std::vector<fs::
   }
 }
 
-// What CPython's random.seed does to the Mersenne Twister, as a seed sequence.
+// A seed sequence that initialises the Mersenne Twister as CPython's random.seed does.
 struct PythonSeed {
   using result_type = uint32_t;  // NOLINT(readability-identifier-naming): the standard's name
   uint32_t key;

@@ -1,6 +1,5 @@
 #include "models/deepigeos/cascade.h"
 
-#include "engine/ops/segmentation/clicks.h"
 #include "engine/ops/segmentation/masks.h"
 #include "io/digest.h"
 
@@ -25,7 +24,7 @@ Cascade::Cascade(const Architecture& last, std::optional<int> pnet_width, Parame
   declare(store_, last_, input_channels(), runtime.dtype);
 }
 
-NetworkInput Cascade::input(Value image, const Clicker& clicks) {
+NetworkInput Cascade::input(Value image, const ClickSource& clicks) {
   if (!pnet_) return {emit(ops::ToChannelsLast{runtime_.dtype}, emit(ops::Standardise{}, image))};
   const Proposed proposed = propose(image);
   return {refinement_input(proposed, clicks(proposed.mask)), proposed.mask};
@@ -61,7 +60,7 @@ void Cascade::load(const NamedTensors& tensors) {
 StoredCase::StoredCase(const std::string& name, const Index3& size, float lowest)
     : image(ops::planes_type(1, 1, size)),
       labels(ops::labels_type(1, size)),
-      darkest(lowest),
+      min_intensity(lowest),
       stream(int32_t(Digest().add(name).value())) {}
 
 StoredCase::StoredCase(const std::string& name, const Sample& sample, Device& device)
@@ -80,7 +79,7 @@ Value fixed_key(uint64_t seed, const StoredCase& stored, Graph& graph) {
   return sample_key(seed, stored, graph.constant(HostTensor::of<int64_t>({-1})));
 }
 
-Clicker simulated_clicks(const kernels::ClickParams& params, Value labels, Value key) {
+ClickSource simulated_clicks(const kernels::ClickParams& params, Value labels, Value key) {
   return [=](Value proposal) { return emit(ops::SimulateClicks{params}, proposal, labels, key); };
 }
 

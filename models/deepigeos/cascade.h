@@ -1,4 +1,5 @@
-// A P-Net alone, or an R-Net behind its frozen P-Net: their weights, and how a volume reaches them.
+// A P-Net alone, or an R-Net behind its frozen P-Net: their weights, and the graphs of their
+// inputs.
 #pragma once
 
 #include <functional>
@@ -14,18 +15,19 @@ namespace ingot::deepigeos {
 
 constexpr const char* kPnetPrefix = "pnet.";
 
-// Upstream scans (Z, X, Y), and stops long before the result ceases to depend on that.
+// Upstream's geodesic scan takes the axes as (Z, X, Y). It stops long before it converges, so the
+// order affects the result.
 constexpr kernels::GeodesicParams kUpstreamScan{.axes = {2, 0, 1}};
 
-// Gives the two sets of clicks, from P-Net's mask.
-using Clicker = std::function<Value(Value proposal)>;
+// Returns the foreground and background clicks, given P-Net's mask.
+using ClickSource = std::function<Value(Value proposal)>;
 
 struct NetworkInput {
   Value channels;
-  Value proposal = {};  // only for an R-Net
+  Value proposal = {};  // P-Net's mask; only for an R-Net
 };
 
-// What an R-Net reads that no click changes.
+// The part of an R-Net's input that does not depend on the clicks.
 struct Proposed {
   Value image, standardised, mask;
 };
@@ -38,16 +40,16 @@ class Cascade {
 
   bool refines() const { return pnet_.has_value(); }
   int input_channels() const { return refines() ? kRefinementInputs : kProposalInputs; }
-  // From one float plane with the scan's own intensities to what the last network reads.
-  NetworkInput input(Value image, const Clicker& clicks);
-  // That in two parts, for an R-Net.
+  // Builds the last network's input from one float channel with the scan's original intensities.
+  NetworkInput input(Value image, const ClickSource& clicks);
+  // These two split `input` for an R-Net, so that P-Net need not run again for each click.
   Proposed propose(Value image);
   Value refinement_input(const Proposed& proposed, Value clicks) const;
   Value logits(Value channels, Value key = {});
 
   // An R-Net's file holds its own tensors and, under "pnet.", its P-Net's.
   void load(const NamedTensors& tensors);
-  // It is not allocated without a P-Net.
+  // This store is allocated only for an R-Net.
   const ParameterStore& pnet_store() const { return pnet_store_; }
 
  private:
@@ -58,23 +60,23 @@ class Cascade {
   ParameterStore pnet_store_;
 };
 
-// A case on the device, and its random draws.
+// A case's image and labels on the device.
 struct StoredCase {
   StoredCase(const std::string& name, const Sample& sample, Device& device);
-  // The same with no memory, for the caller to place.
+  // Allocates nothing, so that the caller can place the variables in its own buffer.
   StoredCase(const std::string& name, const Index3& size, float lowest);
 
   Index3 size() const { return labels.type().size(); }
 
   Variable image, labels;
-  float darkest;
-  int32_t stream;  // of random numbers: it depends on the case's name alone
+  float min_intensity;
+  int32_t stream;  // the random stream, which depends only on the case's name
 };
 
-// A case's random draws at a step.
+// Returns the key for a case's random numbers at a step.
 Value sample_key(uint64_t seed, const StoredCase& stored, Value step);
-// Those that validation and evaluation use, so that a case gets the same clicks each time.
+// Returns the key that validation and evaluation use, so that a case always gets the same clicks.
 Value fixed_key(uint64_t seed, const StoredCase& stored, Graph& graph);
-Clicker simulated_clicks(const kernels::ClickParams& params, Value labels, Value key);
+ClickSource simulated_clicks(const kernels::ClickParams& params, Value labels, Value key);
 
 }  // namespace ingot::deepigeos

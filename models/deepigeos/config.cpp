@@ -13,9 +13,10 @@ Config::Config(const Settings& settings) : VolumeConfig(settings) {
       schema.declare("clicks.pixels_per_click", Schema::kFreeAtInference).integer(1, 1'000'000)};
 }
 
-int Config::chosen_channel(const std::vector<std::string>& names, const std::string& usual) const {
+int Config::chosen_channel(const std::vector<std::string>& names,
+                           const std::string& default_name) const {
   if (channel.value.is_number()) return channel.integer(0, int(names.size()) - 1);
-  const std::string wanted = channel.is_auto() ? usual : channel.text();
+  const std::string wanted = channel.is_auto() ? default_name : channel.text();
   const auto is_wanted = [&](const std::string& name) {
     return segmentation::same_channel(name, wanted);
   };

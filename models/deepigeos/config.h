@@ -13,12 +13,12 @@ namespace ingot::deepigeos {
 struct Config : segmentation::VolumeConfig {
   Config(const Settings& settings);
 
-  // Returns the index of the channel to read: the one that data.channel gives by name or number or,
-  // for `auto`, the one named `usual` or else the only one.
-  int chosen_channel(const std::vector<std::string>& names, const std::string& usual) const;
-  // The same, for a scan that has all the channels of the model's training data.
+  // Returns the index of the channel that data.channel gives by name or number. For `auto`, that is
+  // the one named `default_name`, or else the only one.
+  int chosen_channel(const std::vector<std::string>& names, const std::string& default_name) const;
+  // Returns the channel to read from a scan that has all the channels of the training data.
   int channel_to_read(const ModelFile& model, const Description& description) const;
-  // Forgets a channel that the model's training chose, since its number may differ in other data.
+  // Resets a data.channel that came from the model, since its number may differ in other data.
   Config for_other_data(const ModelFile& model) const;
   // Refuses data of another modality than a network was trained on, unless the user asked for it.
   void check_channel(const std::string& subject, const std::string& given,
@@ -39,10 +39,10 @@ struct TrainingConfig : Config {
 
   TrainerConfig trainer{schema};
   int batch_per_device = schema["batch_per_device"].integer(1, 1024);
-  std::optional<double> spacing = schema["plan.spacing"].optional_number(
-      Description::kFinestSpacing, Description::kCoarsestSpacing);
+  std::optional<double> spacing =
+      schema["plan.spacing"].optional_number(Description::kMinSpacing, Description::kMaxSpacing);
   Architecture architecture{
-      .width = schema["network.width"].integer(Architecture::kNarrowest, Architecture::kWidest),
+      .width = schema["network.width"].integer(Architecture::kMinWidth, Architecture::kMaxWidth),
       .dropout = float(schema["network.dropout"].number(0, 0.99)),
       .uniform_init = schema["network.initialisation"].choice({"he", "uniform"}) == 1};
   kernels::AffineParams augmentation = augmentation_of(schema);

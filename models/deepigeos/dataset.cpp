@@ -48,44 +48,43 @@ fs::path run_named(const std::string& name, const fs::path& beside) {
 }  // namespace
 
 LabelledData::LabelledData(const Config& config, const fs::path& folder,
-                           const std::string& usual_channel) {
+                           const std::string& default_channel) {
   if (!fs::is_directory(folder) || fs::exists(find_child(folder, "dataset.json")) ||
       fs::exists(find_child(folder, "imagesTr"))) {
     dataset = segmentation::open_dataset(folder);
     default_folds = segmentation::default_folds;
-    channel = config.chosen_channel(dataset.channel_names, usual_channel);
+    channel = config.chosen_channel(dataset.channel_names, default_channel);
   } else {
     const std::vector<std::string>& modalities = segmentation::brats_modalities();
-    dataset = open_brats(folder, modalities[config.chosen_channel(modalities, usual_channel)]);
+    dataset = open_brats(folder, modalities[config.chosen_channel(modalities, default_channel)]);
     default_folds = upstream_folds;
   }
   if (dataset.scheme.targets.ignored_label >= 0) {
     refuse("{}: has an ignore label, and DeepIGeoS needs every voxel labelled. Use the unet recipe",
            folder.string());
   }
-  rules = config.read_options(int(dataset.channel_names.size()));
+  options = config.read_options(int(dataset.channel_names.size()));
 }
 
 segmentation::Case LabelledData::read(const CaseFiles& files) const {
-  segmentation::Case scan = read_case(files, rules, dataset.scheme);
-  std::ranges::for_each(scan.warnings, warn);
+  segmentation::Case scan = read_and_warn(files, options, dataset.scheme);
   with_context(image_of(files), [&] { reduce_to_channel(scan, channel); });
   return scan;
 }
 
 const fs::path& LabelledData::image_of(const CaseFiles& files) const {
-  return files.images[std::ssize(files.images) == rules.channels ? channel : 0];
+  return files.images[std::ssize(files.images) == options.channels ? channel : 0];
 }
 
 TrainingData::TrainingData(LabelledData labelled, const TrainingConfig& config,
                            const RunContext& context, double spacing,
-                           const std::function<void(const Index3&)>& admit)
+                           const std::function<void(const Index3&)>& check_size)
     : data(std::move(labelled)),
       spacing_(spacing),
       cache_(context.cache, CacheFolder::Kind::deepigeos) {
   const std::vector<CaseFiles>& files = data.dataset.cases;
   std::vector<std::string> problems = data.dataset.problems;
-  // A case with a missing file would be reported again, as one that the splits list in vain.
+  // Skip the folds if files are missing, since the splits file would report those cases again.
   if (problems.empty())
     collect_errors(problems,
                    [&] { split = choose_fold(data.dataset, config.fold, data.default_folds); });
@@ -96,19 +95,19 @@ TrainingData::TrainingData(LabelledData labelled, const TrainingConfig& config,
   cpu::ThreadPool pool(
       segmentation::case_threads(largest_case_bytes(files, spacing), config.host_budget));
   Progress progress("reading case", std::ssize(files));
-  // The digest takes the voxels in order, so only one case for each thread is read ahead of it.
+  // The digest needs the voxels in order, so cases are read in chunks of one for each thread.
   for (int first = 0; first < std::ssize(files); first += pool.size()) {
-    std::vector<std::vector<Use>> uses(std::min<size_t>(pool.size(), files.size() - first));
-    std::vector<std::vector<std::string>> faults(uses.size());
-    pool.for_each(std::ssize(uses), [&](int64_t i) {
-      collect_errors(faults[i], [&] { uses[i] = prepare(first + int(i), admit); });
-      for (const Use& use : uses[i])
-        cache_.get({use.first.key}, [&] { return file_of(use.second); });
+    std::vector<std::vector<Entry>> entries(std::min<size_t>(pool.size(), files.size() - first));
+    std::vector<std::vector<std::string>> errors(entries.size());
+    pool.for_each(std::ssize(entries), [&](int64_t i) {
+      collect_errors(errors[i], [&] { entries[i] = prepare(first + int(i), check_size); });
+      for (const Entry& entry : entries[i])
+        cache_.get({entry.first.key}, [&] { return file_of(entry.second); });
       progress.advance();
     });
-    for (size_t i = 0; i < uses.size(); ++i) {
-      std::ranges::move(faults[i], std::back_inserter(problems));
-      for (const auto& [one, sample] : uses[i]) {
+    for (size_t i = 0; i < entries.size(); ++i) {
+      std::ranges::move(errors[i], std::back_inserter(problems));
+      for (const auto& [one, sample] : entries[i]) {
         all.add(files_of(one).name).add(one.validation ? "held out" : "trained on");
         all.add(bytes_of(sample.size)).add(bytes_of(sample.image)).add(bytes_of(sample.labels));
         any_foreground |= !one.validation && std::ranges::any_of(sample.labels, std::identity());
@@ -121,21 +120,21 @@ TrainingData::TrainingData(LabelledData labelled, const TrainingConfig& config,
   digest = all.hex();
 }
 
-// Returns the case as it trains, as it validates, or both.
-std::vector<TrainingData::Use> TrainingData::prepare(
-    int source, const std::function<void(const Index3&)>& admit) const {
+// Returns one entry if the case trains, and one if it validates.
+std::vector<TrainingData::Entry> TrainingData::prepare(
+    int source, const std::function<void(const Index3&)>& check_size) const {
   const CaseFiles& files = data.dataset.cases[source];
   const segmentation::Case scan = data.read(files);
   return with_context(data.image_of(files), [&] {
     const NetworkGrid grid(scan.image.geometry(), spacing_);
     if (!data.began_in_format_1) check_unit(scan.image.geometry(), spacing_);
-    if (admit) admit(grid.size());
+    if (check_size) check_size(grid.size());
     const Sample whole = resampled(scan, grid);
     const CroppedSample part = cropped(whole, grid);
-    std::vector<Use> uses;
-    const auto use = [&](bool validation, const CroppedSample& given) {
+    std::vector<Entry> entries;
+    const auto add = [&](bool validation, const CroppedSample& given) {
       const Sample& sample = given.sample;
-      uses.emplace_back(
+      entries.emplace_back(
           PreparedCase{source,
                        validation,
                        given.grid,
@@ -144,10 +143,10 @@ std::vector<TrainingData::Use> TrainingData::prepare(
                        Digest().add(bytes_of(sample.image)).add(bytes_of(sample.labels))},
           sample);
     };
-    if (split.trains(files.name)) use(false, part);
+    if (split.trains(files.name)) add(false, part);
     if (split.validates(files.name))
-      use(true, data.began_in_format_1 ? CroppedSample{grid, whole} : part);
-    return uses;
+      add(true, data.began_in_format_1 ? CroppedSample{grid, whole} : part);
+    return entries;
   });
 }
 
@@ -156,8 +155,7 @@ void TrainingData::read_into(const PreparedCase& one, std::span<std::byte> to) c
     for (const auto& [again, sample] : prepare(one.source, {})) {
       if (again.key.value() == one.key.value()) return file_of(sample);
     }
-    refuse("{}: its case changed while it was being read. Start again",
-           files_of(one).label.string());
+    refuse_changed_case(files_of(one));
   };
   cache_.read_into({one.key}, read_again, {"image", "labels"}, to);
 }

@@ -9,54 +9,56 @@
 
 namespace ingot::deepigeos {
 
-// BraTS's layout: a folder for each case, with a file for each modality and one for the mask.
+// Whether the folder has volume files directly in it.
 bool holds_volumes(const fs::path& folder);
-// Whether it is a folder of several volumes, each of another kind.
+// Whether the folder is a BraTS case: several volumes, each a different modality or the mask.
 bool is_brats_case(const fs::path& folder);
-// The folders with volumes in `folder`, or in its groups such as HGG/, if any holds a BraTS file.
+// Returns the folders with volumes in `folder` or in its groups, such as HGG/. Returns none unless
+// at least one of them holds a BraTS file.
 std::vector<fs::path> brats_cases_in(const fs::path& folder);
 
-// The file in a case's folder that ends in this modality, or in "seg". Refuses none, and several.
+// Returns the case's file of this modality, or its mask for "seg". Refuses unless there is exactly
+// one.
 fs::path brats_file(const fs::path& case_folder, const std::string& kind);
 
-// With that one modality as its channel. Opens no volume.
+// Lists the cases, with `modality` as their only channel. Opens no volume.
 segmentation::Dataset open_brats(const fs::path& folder, const std::string& modality);
 
-// Upstream's split as fold 0: Python's shuffle with the seed 1111, with the last fifth held out.
-// Each later fold holds out the fifth before.
+// Fold 0 is upstream's split: Python's shuffle with seed 1111, with the last fifth for validation.
+// Each later fold validates on the fifth before.
 std::vector<Split> upstream_folds(const std::vector<std::string>& sorted_names);
 
 // A labelled data set in either layout, and the one channel of it that the networks read.
 struct LabelledData {
-  LabelledData(const Config& config, const fs::path& folder, const std::string& usual_channel);
+  LabelledData(const Config& config, const fs::path& folder, const std::string& default_channel);
 
-  // With that channel alone, and its labels merged. Shows its warnings.
+  // Reads a case with only that channel and with binary labels, and prints its warnings.
   segmentation::Case read(const segmentation::CaseFiles& files) const;
   const fs::path& image_of(const segmentation::CaseFiles& files) const;
 
   segmentation::Dataset dataset;
   segmentation::SplitMaker default_folds;
-  segmentation::ReadOptions rules{};
+  segmentation::ReadOptions options{};
   int channel = 0;
-  bool began_in_format_1 = false;  // the run then validates on whole volumes, as it did before
+  bool began_in_format_1 = false;  // such a run validates on uncropped volumes
 };
 
-// What the run keeps of a case on the network's grid. Its voxels stay in the cache.
+// The metadata of a case on the network's grid. Its voxels stay in the cache.
 struct PreparedCase {
   int source;  // its index in the data set
   bool validation;
   NetworkGrid grid;
-  segmentation::Case scan;  // only its grids, to put a mask back on
-  float darkest;
-  Digest key;  // of its voxels
+  segmentation::Case scan;  // without voxels; its grids place the saved masks
+  float min_intensity;
+  Digest key;  // the cache key: a digest of its voxels
 };
 
 // Reads each case once, which finds every problem and fills the cache.
 class TrainingData {
  public:
-  // `admit` may refuse a case by its size before it is resampled, and is called on any thread.
+  // `check_size` may refuse a case before it is resampled. Any thread may call it.
   TrainingData(LabelledData labelled, const TrainingConfig& config, const RunContext& context,
-               double spacing, const std::function<void(const Index3&)>& admit);
+               double spacing, const std::function<void(const Index3&)>& check_size);
 
   const segmentation::CaseFiles& files_of(const PreparedCase& one) const {
     return data.dataset.cases[one.source];
@@ -66,13 +68,14 @@ class TrainingData {
 
   LabelledData data;
   Split split;
-  std::vector<PreparedCase> cases;  // those that train, and then those that validate
+  std::vector<PreparedCase> cases;  // the training cases, and then the validation cases
   int training_cases = 0;
   std::string digest;
 
  private:
-  using Use = std::pair<PreparedCase, Sample>;
-  std::vector<Use> prepare(int source, const std::function<void(const Index3&)>& admit) const;
+  using Entry = std::pair<PreparedCase, Sample>;
+  std::vector<Entry> prepare(int source,
+                             const std::function<void(const Index3&)>& check_size) const;
 
   double spacing_;
   mutable TensorCache cache_;

@@ -1,7 +1,6 @@
 #include "models/deepigeos/family.h"
 
 #include "models/deepigeos/cascade.h"
-#include "models/deepigeos/network.h"
 #include "models/deepigeos/predictor.h"
 
 namespace ingot::deepigeos {

@@ -1,4 +1,4 @@
-// The functions that family.cpp puts in this family's table. See Family for what each does.
+// The functions in this family's table (see Family), and the click files and metrics that they use.
 #pragma once
 
 #include "kernels/segmentation/masks.h"
@@ -17,7 +17,7 @@ std::vector<std::string> check_inputs(const ModelFile* model, const Config& conf
 Evaluation evaluate(const ModelFile& model, const Config& config, const EvaluationRequest& request,
                     Runtime* runtime);
 
-// Nothing unless the tree has upstream's sections.
+// Translates upstream's configuration file. Returns nothing for any other tree.
 std::optional<Configuration> from_upstream(const Json& tree, const std::string& source);
 
 // The files that --clicks, --foreground-clicks and --background-clicks name.
@@ -26,32 +26,33 @@ struct ClickFiles {
   fs::path foreground, background;  // .npy volumes
 };
 
-// Refuses, before any scan is read, clicks that cannot be told to belong to one of these scans.
+// Refuses, before any scan is read, click files that cannot be matched to one of these scans.
 void check_click_files(const ClickFiles& files, const std::vector<std::string>& scans);
 
-// As Predictor::segment takes them.
+// Reads a scan's clicks, in the layout that Predictor::segment takes.
 std::vector<uint8_t> user_clicks(const ClickFiles& files, const std::string& name,
                                  const segmentation::Case& scan, const NetworkGrid& grid);
 
+// Accumulates Dice, IoU and the average symmetric surface distance (ASSD) over cases.
 class ScoreSums {
  public:
   ScoreSums() = default;
-  explicit ScoreSums(const HostTensor& lanes) { add(lanes); }
+  explicit ScoreSums(const HostTensor& scores) { add(scores); }
 
   // Takes a result of ops::ScoreMask, or a sum of them.
-  void add(const HostTensor& lanes);
+  void add(const HostTensor& scores);
 
-  // NaN if it is defined for no case.
+  // Returns NaN if Dice is defined for no case.
   double dice() const { return mean(kernels::MaskScore::kDice, kernels::MaskScore::kHasDice); }
-  // "dice", "iou" and "assd".
+  // Returns the means of "dice", "iou" and "assd".
   Json means() const;
-  // For each of those, how many cases it leaves out.
+  // Returns, for each metric, the number of cases for which it is undefined.
   Json undefined() const;
-  // Both, as figures of the log.
+  // Returns the means and the undefined counts, under their names in the training log.
   Json metrics(const std::string& prefix) const;
 
  private:
-  double mean(int lane, int count) const { return sums_[lane] / sums_[count]; }
+  double mean(int sum, int count) const { return sums_[sum] / sums_[count]; }
 
   std::array<double, kernels::MaskScore::kCount> sums_{};
 };

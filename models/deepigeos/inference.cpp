@@ -1,18 +1,17 @@
+// DeepIGeoS's `predict` and `evaluate` commands.
 #include "engine/ops/segmentation/masks.h"
-#include "io/console.h"
-#include "models/deepigeos/config.h"
 #include "models/deepigeos/dataset.h"
 #include "models/deepigeos/family.h"
 #include "models/deepigeos/predictor.h"
 #include "models/segmentation/mask_jobs.h"
 #include "models/segmentation/names.h"
 #include "models/segmentation/scoring.h"
-#include "models/training/plan.h"
 
 namespace ingot::deepigeos {
 namespace {
 
 using kernels::MaskScore;
+using segmentation::Case;
 
 struct Metric {
   const char* name;
@@ -23,9 +22,7 @@ constexpr std::array<Metric, 3> kMetrics{{{"dice", MaskScore::kDice, MaskScore::
                                           {"iou", MaskScore::kIou, MaskScore::kHasIou},
                                           {"assd", MaskScore::kAssd, MaskScore::kHasAssd}}};
 
-using segmentation::Case;
-
-// A BraTS case's folder, or a folder of those, stands for the files of one modality.
+// Replaces each BraTS case folder, or folder of cases, with the files of this channel's modality.
 std::vector<fs::path> scans_among(const std::vector<fs::path>& inputs, const std::string& channel) {
   const std::optional<std::string> modality = segmentation::brats_modality(channel);
   if (!modality) return inputs;
@@ -47,14 +44,14 @@ struct Inputs {
   Inputs(const std::vector<fs::path>& given, const ModelFile& model, const Config& config) {
     const Description description = read_description<Description>(model);
     channel = config.channel_to_read(model, description);
-    rules = config.read_options(int(description.channel_names.size()));
-    rules.lone_channel = channel;
-    if (!config.ignore_channel_mismatch) rules.channel_name = description.channel_names[channel];
+    options = config.read_options(int(description.channel_names.size()));
+    options.lone_channel = channel;
+    if (!config.ignore_channel_mismatch) options.channel_name = description.channel_names[channel];
     scans = scans_among(given, description.channel_names[channel]);
   }
 
   std::vector<fs::path> scans;
-  segmentation::ReadOptions rules{};
+  segmentation::ReadOptions options{};
   int channel = 0;
 };
 
@@ -85,11 +82,9 @@ class Evaluator {
   Evaluator(Predictor& predictor, const Config& config, Runtime& runtime)
       : predictor_(predictor),
         runtime_(runtime),
+        config_(config),
         refines_(predictor.description().pnet_width),
-        params_(config.clicks),
-        seed_(config.click_seed),
-        board_(segmentation::LabelScheme::parse({{"background", 0}, {"foreground", 1}}, nullptr),
-               config.tolerance_mm) {}
+        flare_(segmentation::LabelScheme::binary(), config.tolerance_mm) {}
 
   void add(const std::string& name, const Case& scan) {
     const CroppedSample prepared = predictor_.prepare(scan);
@@ -100,7 +95,8 @@ class Evaluator {
       sums.add(scores);
       return ScoreSums(scores);
     };
-    const Masks masks = predictor_.segment_with_simulated_clicks(name, sample, params_, seed_);
+    const Masks masks =
+        predictor_.segment_with_simulated_clicks(name, sample, config_.clicks, config_.click_seed);
     Json row{{"name", name}};
     row.update(scored(masks.last, last_).means());
     if (refines_) {
@@ -109,7 +105,7 @@ class Evaluator {
       row["dice_without_clicks"] = scored(alone.last, without_clicks_).dice();
     }
     cases_.push_back(std::move(row));
-    board_.add(name, scan, grid.on_source(masks.last.values<int16_t>()));
+    flare_.add(name, scan, grid.on_source(masks.last.values<int16_t>()));
   }
 
   Evaluation evaluation() const {
@@ -121,7 +117,7 @@ class Evaluator {
       bars.push_back(bar("R-Net, with no clicks", without_clicks_));
       bars.push_back(bar("P-Net", proposal_));
     }
-    const Json surfaces = board_.evaluation().metrics;
+    const Json surfaces = flare_.evaluation().metrics;
     Json cases = cases_;
     for (const char* key : {"flare_dice", "nsd", "hd95"}) {
       result.metrics[key] = surfaces[key];
@@ -131,7 +127,7 @@ class Evaluator {
     result.metrics["cases"] = cases;
     result.report.heading("Dice");
     result.report.bars(bars);
-    result.report.append(board_.notable_cases());
+    result.report.append(flare_.notable_cases());
     return result;
   }
 
@@ -147,18 +143,17 @@ class Evaluator {
 
   Predictor& predictor_;
   Runtime& runtime_;
+  const Config& config_;
   bool refines_;
-  kernels::ClickParams params_;
-  uint64_t seed_;
   ScoreSums last_, proposal_, without_clicks_;
   Json cases_ = Json::array();
-  segmentation::Evaluator board_;  // for the surface scores and the pictures
+  segmentation::Evaluator flare_;  // for the surface scores and the pictures
 };
 
 }  // namespace
 
-void ScoreSums::add(const HostTensor& lanes) {
-  std::ranges::transform(sums_, lanes.values<float>(), sums_.begin(), std::plus<>());
+void ScoreSums::add(const HostTensor& scores) {
+  std::ranges::transform(sums_, scores.values<float>(), sums_.begin(), std::plus<>());
 }
 
 Json ScoreSums::means() const {
@@ -188,7 +183,7 @@ std::vector<std::string> check_inputs(const ModelFile* model, const Config& conf
                                       const PredictionRequest& request) {
   if (!model) return {};
   const Inputs inputs(request.inputs, *model, config);
-  return header_problems(inputs.scans, inputs.rules);
+  return header_problems(inputs.scans, inputs.options);
 }
 
 std::vector<PredictionJob> predict(const ModelFile& model, const Config& config,
@@ -197,7 +192,7 @@ std::vector<PredictionJob> predict(const ModelFile& model, const Config& config,
   const ClickFiles files{given.flags.path("--clicks"), given.flags.path("--foreground-clicks"),
                          given.flags.path("--background-clicks")};
   const auto predictor = std::make_shared<Predictor>(model, runtime);
-  const auto [scans, rules, channel] = Inputs(request.inputs, model, config);
+  const auto [scans, options, channel] = Inputs(request.inputs, model, config);
   request.inputs = scans;
 
   const auto segment = [predictor, channel = channel, files](const std::string& name, Case& scan) {
@@ -208,14 +203,14 @@ std::vector<PredictionJob> predict(const ModelFile& model, const Config& config,
                                             : std::vector<uint8_t>();
     return grid.on_source(predictor->segment(sample, clicks).last.values<int16_t>());
   };
-  std::vector<PredictionJob> jobs = mask_jobs(request, rules, segment);
+  std::vector<PredictionJob> jobs = mask_jobs(request, options, segment);
   std::vector<std::string> names;
   std::ranges::transform(jobs, std::back_inserter(names), &PredictionJob::name);
   check_click_files(files, names);
   return jobs;
 }
 
-// It scores on each source's own grid. An R-Net gets simulated clicks, and is also scored without
+// Scores each mask on its scan's own grid. An R-Net is scored with simulated clicks and without
 // any.
 Evaluation evaluate(const ModelFile& model, const Config& config, const EvaluationRequest& request,
                     Runtime* runtime) {
@@ -227,10 +222,10 @@ Evaluation evaluate(const ModelFile& model, const Config& config, const Evaluati
     return {};
   }
   Predictor predictor(model, *runtime);
-  Evaluator scorer(predictor, config, *runtime);
+  Evaluator evaluator(predictor, config, *runtime);
   score_cases(data.dataset, request.split, validation, read,
-              std::bind_front(&Evaluator::add, &scorer));
-  return scorer.evaluation();
+              std::bind_front(&Evaluator::add, &evaluator));
+  return evaluator.evaluation();
 }
 
 }  // namespace ingot::deepigeos

@@ -65,7 +65,7 @@ Training::Training(Trainer& trainer, std::shared_ptr<const TrainingData> data,
     return graphs.size() - 1;
   };
   for (int index = 0; const PreparedCase& one : data_->cases) {
-    const StoredCase stored(data_->files_of(one).name, one.grid.size(), one.darkest);
+    const StoredCase stored(data_->files_of(one).name, one.grid.size(), one.min_intensity);
     stored.image.place_in(loader_.field(0), loader_.offset(index, 0));
     stored.labels.place_in(loader_.field(1), loader_.offset(index++, 0));
     of_case_.push_back(add(one.validation ? validation_graph(stored) : augmentation_graph(stored)));
@@ -87,7 +87,7 @@ int Training::batch_size_at(int64_t step) const {
                   data_->training_cases - int(step % plan.steps_per_epoch) * plan.batch);
 }
 
-// The ranks take a step's samples in turn. Returns -1 if none is left for this one.
+// A step's samples are dealt to the ranks in turn. Returns -1 if none is left for this rank.
 int Training::case_at(int64_t batch) {
   const RunPlan& plan = trainer_.plan;
   const ProcessGroup& group = trainer_.runtime.group;
@@ -135,7 +135,7 @@ Graph Training::augmentation_graph(const StoredCase& stored) {
   const Value key =
       sample_key(config_.trainer.seed, stored, graph.read(trainer_.optimizer.step_counter()));
   const Value matrix = emit(ops::SampleAffine{config_.augmentation}, key);
-  const Value image = emit(ops::Resample{stored.darkest}, graph.read(stored.image), matrix);
+  const Value image = emit(ops::Resample{stored.min_intensity}, graph.read(stored.image), matrix);
   const Value labels = emit(ops::Resample{0}, graph.read(stored.labels), matrix);
   const NetworkInput input = cascade.input(image, simulated_clicks(config_.clicks, labels, key));
   graph.write(input.channels, view_of(input_, stored.size()));
@@ -160,7 +160,8 @@ Graph Training::step_graph(const Index3& size) {
   return graph;
 }
 
-// All of a step's collectives are here, so they are the same whatever a rank's samples were.
+// All of a step's collectives are in this graph, so every rank issues the same ones whatever the
+// sizes of its volumes.
 Graph Training::update_graph(int samples) {
   Graph graph = trainer_.optimizer.update_with_mean(samples);
   add_to(training_scores_, emit(ops::AllReduce{}, graph.read(batch_scores_)));

@@ -59,8 +59,8 @@ class Training final : public Networks {
   Variable key_, loss_, scores_, batch_scores_;
   Variable training_scores_;  // summed over the epoch's steps and over the ranks
 
-  // These index `programs_`: by case for its augmentation or its validation, by volume size for the
-  // step, and by batch size for the update.
+  // The three tables hold indices into `programs_`: each case's augmentation or validation, the
+  // step for each volume size, and the update for each batch size.
   std::vector<Program> programs_;
   std::vector<size_t> of_case_;
   std::map<Index3, size_t> of_size_;

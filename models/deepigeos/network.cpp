@@ -50,11 +50,11 @@ Description Description::from_json(const Json& tree) {
       tree.at("held_out")};
   if (tree.contains("pnet_width")) result.pnet_width = tree.at("pnet_width").get<int>();
   const auto is_width = [](int width) {
-    return width >= Architecture::kNarrowest && width <= Architecture::kWidest;
+    return width >= Architecture::kMinWidth && width <= Architecture::kMaxWidth;
   };
   if (result.channel < 0 || result.channel >= std::ssize(result.channel_names) ||
-      result.channel_names.size() > kMaxChannels || result.spacing < kFinestSpacing ||
-      result.spacing > kCoarsestSpacing || !is_width(result.width) ||
+      result.channel_names.size() > kMaxChannels || result.spacing < kMinSpacing ||
+      result.spacing > kMaxSpacing || !is_width(result.width) ||
       !is_width(result.pnet_width.value_or(result.width))) {
     refuse("its description has a channel, spacing or width out of range. Restore it from a copy");
   }

@@ -8,13 +8,13 @@
 
 namespace ingot::deepigeos {
 
-// The architecture that P-Net and R-Net share.
+// The input channels of P-Net, and of R-Net: the image, P-Net's mask and two geodesic maps.
 constexpr int kProposalInputs = 1;
 constexpr int kRefinementInputs = 4;
 
 struct Architecture {
-  static constexpr int kNarrowest = 4;  // its side outputs have a quarter of its width
-  static constexpr int kWidest = 512;
+  static constexpr int kMinWidth = 4;  // its side outputs have a quarter of its width
+  static constexpr int kMaxWidth = 512;
 
   int width = 16;
   int classes = 2;
@@ -22,16 +22,16 @@ struct Architecture {
   bool uniform_init = false;
 };
 
-// Gives logits. Without a sample's key there is no dropout.
+// Returns the logits. Dropout applies only if a random `key` is given.
 Value network(const Scope& scope, Value x, const Architecture& architecture, Value key = {});
 
-// What a P-Net or R-Net model says of itself, beside its weights.
+// The metadata that a model file stores beside the weights.
 struct Description {
-  static constexpr double kFinestSpacing = 1e-4;
-  static constexpr double kCoarsestSpacing = 1e3;
+  static constexpr double kMinSpacing = 1e-4;
+  static constexpr double kMaxSpacing = 1e3;
 
-  std::vector<std::string> channel_names;  // of the data that it was trained on
-  int channel = 0;                         // the one that it reads
+  std::vector<std::string> channel_names;  // of the training data
+  int channel = 0;                         // the one that the network reads
   double spacing = 1;                      // in millimetres, along every axis
   int width = 0;
   std::optional<int> pnet_width = {};  // only an R-Net has one

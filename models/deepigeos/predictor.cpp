@@ -2,24 +2,86 @@
 
 #include "engine/ops/segmentation/clicks.h"
 #include "engine/ops/segmentation/masks.h"
-#include "engine/program.h"
-#include "io/console.h"
 #include "io/text.h"
-#include "models/deepigeos/config.h"
 
 namespace ingot::deepigeos {
 namespace {
+
+// Keeps a scan on the device, with everything that does not depend on the clicks. A new click then
+// costs only the geodesic maps and the R-Net, and only the clicks and the mask are transferred.
+class ResidentScan final : public Interaction {
+ public:
+  // `reduced` has one channel.
+  ResidentScan(Predictor& predictor, segmentation::Case reduced, const CroppedSample& prepared,
+               Runtime& runtime)
+      : scan_(std::move(reduced)), grid_(prepared.grid) {
+    scan_.image.voxels = std::vector<float>();
+    predictor.memory_check().fit(grid_.size(),
+                                 [&] { prepare(predictor.cascade(), prepared.sample, runtime); });
+  }
+
+  LabelMap refine(std::span<const Click> clicks) override {
+    for (const int64_t place : std::exchange(marked_, {})) marks_[place] = 0;
+    for (const Click& click : clicks) {
+      if (const auto place = click_index(click, scan_, grid_))
+        marks_[marked_.emplace_back(*place)] = 1;
+    }
+    clicks_.upload_at(0, std::as_bytes(std::span(marks_)));
+    replay_();
+    LabelMap mask(mask_.type().stored_elements());
+    mask_.download_at(0, std::as_writable_bytes(std::span(mask)));
+    return on_source_grid(std::move(mask), scan_);
+  }
+
+ private:
+  // Uses the same untuned convolution plans as `ingot predict`, so that the masks are identical.
+  void prepare(Cascade& cascade, const Sample& sample, Runtime& runtime) {
+    const Variable image(*runtime.device, ops::planes_type(1, 1, sample.size));
+    image.upload_at(0, std::as_bytes(std::span(sample.image)));
+    clicks_ = Variable(*runtime.device, ops::clicks_type(sample.size));
+    marks_.resize(clicks_.type().bytes());
+    clicks_.upload_at(0, std::as_bytes(std::span(marks_)));
+
+    std::vector<Graph> graphs(2);
+    Graph& once = graphs[0];
+    Graph& each = graphs[1];
+    const Proposed proposed = cascade.propose(once.read(image));
+    const Proposed kept{each.read(image), each.read(once.output(proposed.standardised)),
+                        each.read(once.output(proposed.mask))};
+    const Value refined =
+        emit(ops::ArgMax{}, cascade.logits(cascade.refinement_input(kept, each.read(clicks_))));
+    mask_ = each.output(emit(ops::GatherMask{scan_.image.geometry().size}, refined,
+                             each.constant(HostTensor::of(grid_.source_offsets()))));
+
+    std::vector<Program> programs = Program::untuned(std::move(graphs), runtime);
+    programs[0].run();
+    program_ = std::move(programs[1]);
+    // A GPU library loads its code on first use, which it must not do during graph capture.
+    program_->run();
+    // The geodesic scan is hundreds of small launches, so replaying a captured graph is faster.
+    replay_ = runtime.device->capture([this] { program_->run(); });
+    runtime.device->synchronize();
+  }
+
+  segmentation::Case scan_;  // without its voxels
+  NetworkGrid grid_;
+  std::vector<uint8_t> marks_;   // the host's copy of `clicks_`
+  std::vector<int64_t> marked_;  // the indices where `marks_` is set
+  Variable clicks_, mask_;
+  std::optional<Program> program_;
+  std::function<void()> replay_;
+};
 
 template <class Interface>
 class CascadeSession : public Interface {
  public:
   CascadeSession(const ModelFile& model, const Config& config, Runtime& runtime)
       : predictor(model, runtime),
-        rules_(config.read_options(int(predictor.description().channel_names.size()))),
+        options_(config.read_options(int(predictor.description().channel_names.size()))),
         channel_(config.channel_to_read(model, predictor.description())) {}
 
   std::vector<int> channel_counts() const override {
-    return rules_.channels == 1 ? std::vector{1} : std::vector{1, rules_.channels};
+    return options_.channels == 1 ? std::vector{1} : std::vector{1, options_.channels};
   }
   int highest_label() const override { return 1; }
   LabelMap segment(Volume image, const ProgressCallback& /*on_progress*/) override {
@@ -35,8 +97,7 @@ class CascadeSession : public Interface {
 
  protected:
   segmentation::Case reduced(Volume image) const {
-    segmentation::Case scan = conformed(std::move(image), {}, kScanInMemory, rules_);
-    std::ranges::for_each(scan.warnings, warn);
+    segmentation::Case scan = case_in_memory(std::move(image), options_);
     with_context(kScanInMemory, [&] { reduce_to_channel(scan, channel_); });
     return scan;
   }
@@ -44,7 +105,7 @@ class CascadeSession : public Interface {
   Predictor predictor;
 
  private:
-  segmentation::ReadOptions rules_;
+  segmentation::ReadOptions options_;
   int channel_;
 };
 
@@ -67,16 +128,17 @@ class RnetSession final : public CascadeSession<ClickSession> {
 
 }  // namespace
 
-// The last layers read the results of all five blocks together.
+// The last layers read the outputs of all five blocks, so those must be in memory together.
 VolumeMemoryCheck::VolumeMemoryCheck(int width, const Runtime& runtime)
     : device_(runtime.device->description()),
       free_bytes_(double(runtime.device->free_bytes())),
       min_bytes_per_voxel_(5.0 * width * double(size_of(runtime.dtype))) {}
 
 void VolumeMemoryCheck::check(const Index3& size) const {
-  if (const double least = double(volume(size)) * min_bytes_per_voxel_; least > free_bytes_) {
-    refuse_size(size, fmt::format("the network needs over {}, and {} is free", format_bytes(least),
-                                  format_bytes(free_bytes_)));
+  if (const double min_bytes = double(volume(size)) * min_bytes_per_voxel_;
+      min_bytes > free_bytes_) {
+    refuse_size(size, fmt::format("the network needs over {}, and {} is free",
+                                  format_bytes(min_bytes), format_bytes(free_bytes_)));
   }
 }
 
@@ -117,65 +179,18 @@ Masks Predictor::segment_with_simulated_clicks(const std::string& name, const Sa
   });
 }
 
-Masks Predictor::run(const std::string& name, const Sample& sample, const ClickerOf& clicker_of) {
+Masks Predictor::run(const std::string& name, const Sample& sample,
+                     const ClickSourceMaker& make_clicks) {
   return memory_check().fit(sample.size, [&] {
     const StoredCase stored(name, sample, *runtime_.device);
     Graph graph;
-    const NetworkInput input = cascade_.input(graph.read(stored.image), clicker_of(graph, stored));
+    const NetworkInput input = cascade_.input(graph.read(stored.image), make_clicks(graph, stored));
     const Variable mask = graph.output(emit(ops::ArgMax{}, cascade_.logits(input.channels)));
     const Variable proposal = input.proposal ? graph.output(input.proposal) : Variable();
     const std::vector<Program> programs = Program::untuned({graph}, runtime_);
     programs.front().run();
     return Masks{mask.download(), proposal ? proposal.download() : HostTensor()};
   });
-}
-
-ResidentScan::ResidentScan(Predictor& predictor, segmentation::Case reduced,
-                           const CroppedSample& prepared, Runtime& runtime)
-    : scan_(std::move(reduced)), grid_(prepared.grid) {
-  scan_.image.voxels = std::vector<float>();
-  predictor.memory_check().fit(grid_.size(),
-                               [&] { prepare(predictor.cascade(), prepared.sample, runtime); });
-}
-
-// The plans are those that `ingot predict` takes, so the masks are the same.
-void ResidentScan::prepare(Cascade& cascade, const Sample& sample, Runtime& runtime) {
-  const Variable image(*runtime.device, ops::planes_type(1, 1, sample.size));
-  image.upload_at(0, std::as_bytes(std::span(sample.image)));
-  clicks_ = Variable(*runtime.device, ops::clicks_type(sample.size));
-  marks_.resize(clicks_.type().bytes());
-  clicks_.upload_at(0, std::as_bytes(std::span(marks_)));
-
-  std::vector<Graph> graphs(2);
-  Graph& once = graphs[0];
-  Graph& each = graphs[1];
-  const Proposed proposed = cascade.propose(once.read(image));
-  const Proposed kept{each.read(image), each.read(once.output(proposed.standardised)),
-                      each.read(once.output(proposed.mask))};
-  const Value refined =
-      emit(ops::ArgMax{}, cascade.logits(cascade.refinement_input(kept, each.read(clicks_))));
-  mask_ = each.output(emit(ops::GatherMask{scan_.image.geometry().size}, refined,
-                           each.constant(HostTensor::of(grid_.source_offsets()))));
-
-  std::vector<Program> programs = Program::untuned(std::move(graphs), runtime);
-  programs[0].run();
-  program_ = std::move(programs[1]);
-  program_->run();  // a library loads its code on first use, and may not while it is recorded
-  // The geodesic scan is hundreds of small launches.
-  replay_ = runtime.device->capture([this] { program_->run(); });
-  runtime.device->synchronize();
-}
-
-LabelMap ResidentScan::refine(std::span<const Click> clicks) {
-  for (const int64_t place : std::exchange(marked_, {})) marks_[place] = 0;
-  for (const Click& click : clicks) {
-    if (const auto place = place_of(click, scan_, grid_)) marks_[marked_.emplace_back(*place)] = 1;
-  }
-  clicks_.upload_at(0, std::as_bytes(std::span(marks_)));
-  replay_();
-  LabelMap mask(mask_.type().stored_elements());
-  mask_.download_at(0, std::as_writable_bytes(std::span(mask)));
-  return on_source_grid(std::move(mask), scan_);
 }
 
 const PredictorSpec& predictor_spec() {

@@ -11,16 +11,16 @@
 
 namespace ingot::deepigeos {
 
-// Whether a whole volume fits on the device, and what the user is told if not.
+// Refuses, with advice, a volume that does not fit on the device as a whole.
 class VolumeMemoryCheck {
  public:
-  // Takes the memory that is free now.
+  // Measures the device's free memory once, here.
   VolumeMemoryCheck(int width, const Runtime& runtime);
 
-  // A quick bound, for before a volume is resampled.
+  // Checks a lower bound on the memory, which is cheap enough to do before resampling.
   void check(const Index3& size) const;
 
-  // Runs `allocate`, which gives the exact answer.
+  // Runs `allocate`, and turns running out of memory into a refusal.
   auto fit(const Index3& size, const auto& allocate) const {
     try {
       return allocate();
@@ -37,7 +37,7 @@ class VolumeMemoryCheck {
   double min_bytes_per_voxel_;
 };
 
-// On the network's grid.
+// The masks of the last network and of any P-Net before it, on the network's grid.
 struct Masks {
   HostTensor last;
   HostTensor proposal = {};  // only from an R-Net
@@ -49,22 +49,22 @@ class Predictor {
 
   const Description& description() const { return description_; }
   Cascade& cascade() { return cascade_; }
-  // As it is now, since a predictor may live for days.
+  // Measures the free memory anew on each call, since a predictor may live for days.
   VolumeMemoryCheck memory_check() const { return {description_.width, runtime_}; }
-  // Resamples and crops it, as training does. Refuses a scan that is plainly too large.
+  // Resamples and crops a one-channel scan as training does. Refuses one that is clearly too large.
   CroppedSample prepare(const segmentation::Case& reduced) const;
 
-  // `clicks` is 1 at each click, as [2, size]: the foreground's, and then the background's. A P-Net
-  // takes none.
+  // `clicks` is a [2, size] mask of the foreground clicks and the background clicks. A P-Net
+  // ignores it.
   Masks segment(const Sample& sample, const std::vector<uint8_t>& clicks);
-  // With the clicks that validation makes for a case of this name.
+  // Uses the clicks that validation would simulate for a case of this name.
   Masks segment_with_simulated_clicks(const std::string& name, const Sample& labelled,
                                       const kernels::ClickParams& params, uint64_t seed);
 
  private:
-  using ClickerOf = std::function<Clicker(Graph&, const StoredCase&)>;
+  using ClickSourceMaker = std::function<ClickSource(Graph&, const StoredCase&)>;
 
-  Masks run(const std::string& name, const Sample& sample, const ClickerOf& clicker_of);
+  Masks run(const std::string& name, const Sample& sample, const ClickSourceMaker& make_clicks);
 
   Runtime& runtime_;
   Description description_;
@@ -73,27 +73,5 @@ class Predictor {
 };
 
 const PredictorSpec& predictor_spec();
-
-// An R-Net's scan that stays on the device, with all that no click changes. A click then costs the
-// geodesic maps and the R-Net, and moves only the clicks and the mask.
-class ResidentScan final : public Interaction {
- public:
-  // `reduced` has one channel.
-  ResidentScan(Predictor& predictor, segmentation::Case reduced, const CroppedSample& prepared,
-               Runtime& runtime);
-
-  LabelMap refine(std::span<const Click> clicks) override;
-
- private:
-  void prepare(Cascade& cascade, const Sample& sample, Runtime& runtime);
-
-  segmentation::Case scan_;  // without its voxels
-  NetworkGrid grid_;
-  std::vector<uint8_t> marks_;   // what `clicks_` is to hold
-  std::vector<int64_t> marked_;  // where that is not 0
-  Variable clicks_, mask_;
-  std::optional<Program> program_;
-  std::function<void()> replay_;
-};
 
 }  // namespace ingot::deepigeos

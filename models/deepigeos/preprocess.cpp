@@ -8,12 +8,12 @@
 #include "io/console.h"
 #include "io/volume/volume.h"
 #include "kernels/cpu/cpu_device.h"
-#include "models/segmentation/scan.h"
 
 namespace ingot::deepigeos {
 namespace {
 
-// A header's single-precision spacing must neither add a slice nor blur every other.
+// Headers store spacings in float32. This tolerance keeps their rounding from adding a slice, or
+// from causing a needless interpolation.
 constexpr double kRoundingVoxels = 1e-3;
 
 template <class T, class Taps>
@@ -30,8 +30,7 @@ std::vector<T> gather(const std::array<std::vector<Taps>, 3>& taps, const auto& 
 }
 
 void check_contrast(std::span<const float> image) {
-  const auto differ = std::not_equal_to<>();
-  if (std::ranges::adjacent_find(image, differ) == image.end())
+  if (segmentation::is_constant(image))
     refuse("is constant: every voxel is {}. Check that it is the right file", image[0]);
   auto positive = image | std::views::filter([](float value) { return value > 0; });
   if (positive.empty()) {
@@ -39,7 +38,7 @@ void check_contrast(std::span<const float> image) {
         "has no voxel above 0, and those are the ones that it is normalised by. Give the scan "
         "with its original intensities");
   }
-  if (std::ranges::adjacent_find(positive, differ) == positive.end()) {
+  if (segmentation::is_constant(positive)) {
     refuse("is constant where it is above 0: every such voxel is {}. Check that it is not a mask",
            positive.front());
   }
@@ -156,7 +155,7 @@ std::vector<uint16_t> NetworkGrid::on_source(std::span<const int16_t> mask) cons
   });
 }
 
-// A scan that is much finer along every axis, as a micro-CT is, may still leave enough to see.
+// A scan that is much finer along every axis, such as a micro-CT, passes if enough voxels remain.
 void check_unit(const Geometry& source, double spacing) {
   constexpr double kMinVoxels = 8;
   bool merely_fine = segmentation::kMaxSpacingRatio * std::ranges::min(source.spacing) >
@@ -192,8 +191,8 @@ Sample resampled(const segmentation::Case& reduced, const NetworkGrid& grid) {
           reduced.labels.empty() ? reduced.labels : grid.nearest(reduced.labels)};
 }
 
-std::optional<int64_t> place_of(const Click& click, const segmentation::Case& scan,
-                                const NetworkGrid& grid) {
+std::optional<int64_t> click_index(const Click& click, const segmentation::Case& scan,
+                                   const NetworkGrid& grid) {
   const Geometry& source = scan.source.geometry;
   const Vector3 index = click.index_in(source);
   // The two grids differ if the source was sheared.
@@ -206,18 +205,11 @@ std::optional<int64_t> place_of(const Click& click, const segmentation::Case& sc
 }
 
 CroppedSample cropped(const Sample& whole, const NetworkGrid& grid) {
-  segmentation::Box box;
-  segmentation::Box{{}, whole.size}.for_rows([&](Index3 at) {
-    const auto row = std::span(whole.image).subspan(flatten(at, whole.size), whole.size[2]);
-    const auto is_positive = [](float value) { return value > 0; };
-    at[2] = int(std::ranges::find_if(row, is_positive) - row.begin());
-    const int end = int(row.rend() - std::find_if(row.rbegin(), row.rend(), is_positive));
-    box.include({at, {1, 1, std::max(end - at[2], 0)}});
-  });
+  const segmentation::Box box = segmentation::positive_box<float>(whole.image, whole.size);
   if (box.empty()) return {grid, whole};
   return {grid.cropped(box),
-          {box.size, cut<float>(whole.image, whole.size, box),
-           whole.labels.empty() ? whole.labels : cut<int16_t>(whole.labels, whole.size, box)}};
+          {box.size, crop<float>(whole.image, whole.size, box),
+           whole.labels.empty() ? whole.labels : crop<int16_t>(whole.labels, whole.size, box)}};
 }
 
 }  // namespace ingot::deepigeos

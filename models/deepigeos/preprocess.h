@@ -1,4 +1,5 @@
-// From a case as it was read to one volume on the network's grid, and from a mask back.
+// Resamples and crops a case to the network's grid, and maps masks and clicks between the two
+// grids.
 #pragma once
 
 #include <optional>
@@ -19,21 +20,22 @@ class NetworkGrid {
   // Refuses a grid with more voxels than any volume may have.
   NetworkGrid(const Geometry& source, double spacing);
 
-  // A part of it. A mask is 0 outside that.
+  // Returns the grid cropped to `box`. Masks are 0 outside the box.
   NetworkGrid cropped(const segmentation::Box& box) const;
 
   const Index3& size() const { return box_.size; }
   const segmentation::Box& box() const { return box_; }
   const Index3& whole_size() const { return whole_size_; }
 
-  // From the source's grid. Voxels that lie past its edge are 0.
+  // These two resample from the source's grid. Voxels past its edge are 0.
   std::vector<float> trilinear(std::span<const float> image) const;
   std::vector<int16_t> nearest(std::span<const int16_t> labels) const;
-  // Nothing if the crop leaves it out.
+  // Returns the voxel at a position in the source, or nothing if that is outside the crop.
   std::optional<Index3> voxel_at(const Vector3& source_index) const;
 
+  // Resamples a mask back to the source's grid, by nearest neighbour.
   std::vector<uint16_t> on_source(std::span<const int16_t> mask) const;
-  // The same as a table, for kernels::GatherMask.
+  // Returns the mapping of `on_source` as a table of offsets, for kernels::GatherMask.
   std::vector<int32_t> source_offsets() const;
 
  private:
@@ -67,22 +69,22 @@ struct Sample {
   std::vector<int16_t> labels;  // 0 or 1; empty if the case has none
 };
 
-// Drops the scan's other channels, and merges its labels. Refuses an image that cannot be
+// Drops the scan's other channels, and makes its labels binary. Refuses an image that cannot be
 // normalised.
 void reduce_to_channel(segmentation::Case& scan, int channel);
 
 Sample resampled(const segmentation::Case& reduced, const NetworkGrid& grid);
-// The click's place in a stack of two volumes on the grid: the foreground's, and the background's.
-// Nothing if the crop leaves it out, which for the foreground brings a warning.
-std::optional<int64_t> place_of(const Click& click, const segmentation::Case& scan,
-                                const NetworkGrid& grid);
+// Returns the click's index in a [2, size] mask of foreground and background clicks. Returns
+// nothing for a click outside the crop, with a warning if it is a foreground click.
+std::optional<int64_t> click_index(const Click& click, const segmentation::Case& scan,
+                                   const NetworkGrid& grid);
 
 struct CroppedSample {
   NetworkGrid grid;
   Sample sample;
 };
 
-// To the box around the image's positive voxels.
+// Crops to the bounding box of the image's positive voxels.
 CroppedSample cropped(const Sample& whole, const NetworkGrid& grid);
 
 }  // namespace ingot::deepigeos

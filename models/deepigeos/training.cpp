@@ -35,21 +35,21 @@ Description describe(const TrainingConfig& config, const LabelledData& data,
   return description;
 }
 
-constexpr int kLargestBatch = 16;
+constexpr int kMaxBatch = 16;
 
 Shape checked_input(const Shape& given, int channels) {
   if (given.empty()) return {1, channels, 144, 176, 144};  // a BraTS brain, cropped
   if (given.size() != 5 || std::ranges::min(given) < 1 || std::ranges::max(given) > 4096 ||
-      given[0] > kLargestBatch || (given[1] != 1 && given[1] != channels) ||
+      given[0] > kMaxBatch || (given[1] != 1 && given[1] != channels) ||
       given[2] * given[3] * given[4] > kMaxVoxels) {
     refuse(
         "--shape must be batch (up to {}), channels ({}), and three sizes, as in 1,{},144,176,144",
-        kLargestBatch, channels, channels);
+        kMaxBatch, channels, channels);
   }
   return {given[0], channels, given[2], given[3], given[4]};
 }
 
-// Noise, with a box in its middle as the label.
+// Returns a noise image whose label is a box in the middle.
 Sample random_sample(const Index3& size, uint64_t seed, int index) {
   kernels::Random random(seed, 0, index, kernels::Use::synthetic_data);
   Sample sample{size, std::vector<float>(volume(size)), std::vector<int16_t>(volume(size))};
@@ -62,7 +62,8 @@ Sample random_sample(const Index3& size, uint64_t seed, int index) {
   return sample;
 }
 
-// Unlike a run, it takes the whole batch in one program, because all its volumes have one size.
+// Unlike training, the benchmark runs the whole batch in one program, since its volumes have one
+// size.
 std::unique_ptr<Module> benchmark_module(Trainer& trainer, const TrainingConfig& config,
                                          const Description& description, const Index3& size) {
   auto module = std::make_unique<Networks>(trainer, config, description);

@@ -1,10 +1,11 @@
+// Translates upstream's configuration files into Ingot's settings.
 #include "models/deepigeos/family.h"
 #include "models/deepigeos/network.h"
 
 namespace ingot::deepigeos {
 namespace {
 
-// It means 22.5 degrees, but passes that in radians to a function that takes degrees.
+// Upstream intends 22.5 degrees, but passes that in radians to a function that takes degrees.
 constexpr double kUpstreamRotationDegrees = 0.3927;
 
 // Every key that upstream reads or ships. Those that Ingot has no use for are null.
@@ -53,7 +54,7 @@ std::optional<Configuration> from_upstream(const Json& tree, const std::string& 
                 {"epochs", epochs},
                 {"batch_per_device", given["data.batch_size"].integer(1, 1024)},
                 {"network.width",
-                 given["model.c_blk"].integer(Architecture::kNarrowest, Architecture::kWidest)},
+                 given["model.c_blk"].integer(Architecture::kMinWidth, Architecture::kMaxWidth)},
                 {"network.initialisation", he ? "he" : "uniform"},
                 {"augmentation.rotation_degrees", kUpstreamRotationDegrees},
                 {"optimizer", optimizer_of(given)},

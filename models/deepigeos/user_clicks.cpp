@@ -1,8 +1,8 @@
+// Finds and reads the clicks that a user gives to `ingot predict`. See family.h.
 #include "io/annotations/clicks.h"
 #include "io/console.h"
 #include "io/text.h"
 #include "io/volume/npy.h"
-#include "models/deepigeos/dataset.h"
 #include "models/deepigeos/family.h"
 #include "models/segmentation/names.h"
 
@@ -14,7 +14,7 @@ bool is_list(const fs::path& file) {
   return ending == ".json" || ending == ".csv" || ending == ".tsv" || ending == ".txt";
 }
 
-// A BraTS scan's may be named after its case.
+// The click file of a BraTS scan may also be named after its case, without the modality.
 bool is_named_after(const fs::path& file, const std::string& scan) {
   const std::string name = file.filename();
   const std::string brats_case =
@@ -24,7 +24,7 @@ bool is_named_after(const fs::path& file, const std::string& scan) {
   });
 }
 
-// Empty if the scan has none.
+// Returns the scan's click file, or an empty path if it has none.
 fs::path list_for(const fs::path& given, const std::string& scan) {
   if (!fs::is_directory(given)) return given;
   std::vector<fs::path> lists = visible_entries(given);
@@ -79,13 +79,13 @@ std::vector<uint8_t> user_clicks(const ClickFiles& files, const std::string& nam
   for (size_t set = 0; const fs::path& file : {files.foreground, files.background}) {
     if (!file.empty()) {
       const std::vector<uint8_t> whole = read_npy_mask(file, grid.whole_size());
-      std::ranges::copy(cut<uint8_t>(whole, grid.whole_size(), grid.box()), sets.at(set).begin());
+      std::ranges::copy(crop<uint8_t>(whole, grid.whole_size(), grid.box()), sets.at(set).begin());
     }
     ++set;
   }
   if (const fs::path list = list_for(files.list, name); !list.empty()) {
     for (const Click& click : read_clicks(list)) {
-      if (const auto place = place_of(click, scan, grid)) clicks[*place] = 1;
+      if (const auto place = click_index(click, scan, grid)) clicks[*place] = 1;
     }
   }
   note("{}: {} foreground and {} background clicks", name, std::ranges::count(sets[0], 1),

@@ -23,7 +23,7 @@ Box clamped(const Vector3& first, const Vector3& end, const Index3& size) {
 }  // namespace
 
 Box box_around_labels(std::span<const int16_t> labels, const Geometry& grid, double margin_mm) {
-  const Box box = segmentation::foreground_box(labels, grid.size);
+  const Box box = segmentation::positive_box(labels, grid.size);
   if (box.empty()) return {{}, grid.size};
   Vector3 first;
   Vector3 end;
@@ -37,7 +37,7 @@ Box box_around_labels(std::span<const int16_t> labels, const Geometry& grid, dou
 
 Box box_around_mask(std::span<const uint8_t> mask, const Index3& mask_size, const Geometry& grid,
                     double margin_mm) {
-  const Box box = segmentation::foreground_box(mask, mask_size);
+  const Box box = segmentation::positive_box(mask, mask_size);
   if (box.empty()) return box;
   Vector3 first;
   Vector3 end;
@@ -123,12 +123,12 @@ std::vector<uint16_t> pasted(std::span<const uint8_t> labels, const Index3& size
   return mask;
 }
 
-void standardise(std::span<float> image, int lost_degrees) {
+void standardise(std::span<float> image, int ddof) {
   const auto count = double(image.size());
   const double mean = std::accumulate(image.begin(), image.end(), 0.0) / count;
   double squares = 0;
   for (const float value : image) squares += (value - mean) * (value - mean);
-  const double scale = 1 / (std::sqrt(squares / std::max(count - lost_degrees, 1.0)) + 1e-5);
+  const double scale = 1 / (std::sqrt(squares / std::max(count - ddof, 1.0)) + 1e-5);
   for (float& value : image) value = float((value - mean) * scale);
 }
 

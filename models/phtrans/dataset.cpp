@@ -17,7 +17,8 @@ fs::path folder_of(const Setting& setting) {
   return setting.text();
 }
 
-// In the folder, or else in just one of those up to three levels below it. Empty if it has none.
+// Finds the images and labels folders in `folder`, or else in exactly one folder up to `levels`
+// below it. Returns empty paths if there are none.
 std::array<fs::path, 2> own_images_and_labels(const fs::path& folder, int levels = 3) {
   for (const std::string ending : {"", "Tr"}) {
     std::array pair{find_child(folder, "images" + ending), find_child(folder, "labels" + ending)};
@@ -50,7 +51,8 @@ std::array<fs::path, 2> images_and_labels(const fs::path& folder, const Config& 
 }  // namespace
 
 Dataset labelled_cases(const fs::path& folder, const Config& config,
-                       const segmentation::LabelScheme& usual, bool inherited, bool reads_nested) {
+                       const segmentation::LabelScheme& fallback, bool inherited,
+                       bool reads_nested) {
   if (!fs::is_directory(folder)) refuse("{}: is not a folder. Check the path", folder.string());
   const bool is_described = fs::exists(find_child(folder, "dataset.json"));
   if (!inherited && !config.labels.text().empty() &&
@@ -71,12 +73,12 @@ Dataset labelled_cases(const fs::path& folder, const Config& config,
   const auto [images, labels] = images_and_labels(folder, config);
   const fs::path beside = find_child((images / "..").lexically_normal(), "dataset.json");
   if (fs::exists(beside) && images != folder && reads_nested)
-    return labelled_cases(images.parent_path(), config, usual, inherited);
+    return labelled_cases(images.parent_path(), config, fallback, inherited);
   if (fs::exists(beside))
     warn(fmt::format(
         "{}: is not read, so the classes are data.classes. To read it, give its folder as --data",
         beside.string()));
-  Dataset dataset{folder, {"CT"}, usual};
+  Dataset dataset{folder, {"CT"}, fallback};
   dataset.cases = segmentation::pair_folders(images, labels, dataset.problems);
   if (dataset.cases.empty() && dataset.problems.empty()) {
     refuse("{}: has no cases. Put volumes such as a_0000.nii.gz in it, and a.nii.gz in {}",

@@ -9,35 +9,37 @@
 
 namespace ingot::phtrans {
 
-// `folder` has a dataset.json, or images/ and labels/, or is the images' own beside `data.labels`.
-// Where no dataset.json declares the labels, they are `usual`. A `data.labels` that only
-// a model has `inherited` gives way to the folder's own. A dataset.json further down, beside the
-// images that were found, is read unless `reads_nested` is false, as it is for runs of format 1.
+// Lists the labelled cases. `folder` has a dataset.json, or has images/ and labels/, or holds the
+// images while data.labels names the labels' folder. Without a dataset.json, the scheme is
+// `fallback`. If data.labels was `inherited` from a model, the folder's own labels win over it. A
+// dataset.json in a subfolder, beside the images, is read only with `reads_nested`, which runs of
+// format 1 turn off.
 segmentation::Dataset labelled_cases(const fs::path& folder, const Config& config,
-                                     const segmentation::LabelScheme& usual, bool inherited = false,
-                                     bool reads_nested = true);
+                                     const segmentation::LabelScheme& fallback,
+                                     bool inherited = false, bool reads_nested = true);
 
-// Those of `data.pseudo_images` that have a mask in `data.pseudo_labels`, and are not labelled.
+// Returns the cases in data.pseudo_images that have a mask in data.pseudo_labels and no true label.
 std::vector<segmentation::CaseFiles> pseudo_labelled_cases(const TrainingConfig& config,
                                                            segmentation::Dataset& labelled);
 
-// Each case as one volume of the network's size, made once and cached.
+// A case, resized to the network's input size.
 struct Sample {
   HostTensor image;   // float
-  HostTensor labels;  // bytes
+  HostTensor labels;  // uint8
 };
 
 // `scan` has labels. A fine sample is the box around them, and a coarse one the whole scan.
 Sample preprocess(const segmentation::Case& scan, const Description& description, double margin_mm);
 
-// The labelled cases that train, then the pseudo-labelled ones, and then those that are held out.
+// The cached samples of a run, in this order: labelled training cases, pseudo-labelled cases and
+// validation cases.
 class Samples {
  public:
-  // One pass over the cases, which checks them and fills the cache. With no cache it only checks.
-  // Throws DataProblems with all that it finds.
+  // Checks every case and, unless the run is only being checked, fills the cache. Throws
+  // DataProblems with every problem that it finds.
   Samples(const TrainingConfig& config, const RunContext& context);
 
-  // Any thread may call these. The second writes the image and then the labels.
+  // Any thread may call these two. `read_into` writes the image and then the labels.
   Sample get(int index) const;
   void read_into(int index, std::span<std::byte> to) const;
 
@@ -50,7 +52,7 @@ class Samples {
   size_t bytes_of_each() const {
     return volume(description_.architecture.size()) * (sizeof(float) + 1);
   }
-  // Changes if any file, or its part in the run, does.
+  // The digest changes if any file does, or its role in the run.
   std::string digest() const;
 
  private:
@@ -63,7 +65,7 @@ class Samples {
 
   segmentation::Dataset dataset_;
   Description description_;
-  segmentation::ReadOptions rules_{};
+  segmentation::ReadOptions options_{};
   double margin_mm_;
   mutable TensorCache cache_;
   std::vector<segmentation::CaseFiles> cases_;
@@ -71,8 +73,8 @@ class Samples {
   int labelled_ = 0, pseudo_labelled_ = 0;
 };
 
-// Each labelled case once, and the rest drawn from the pseudo-labelled ones, in a shuffled order.
-// With none of those, the labelled cases take turns.
+// Returns an epoch's `count` samples in shuffled order: each labelled case once, and random
+// pseudo-labelled cases for the rest. If there are none of those, the labelled cases repeat.
 std::vector<int> epoch_samples(int count, int labelled, int pseudo_labelled, uint64_t seed,
                                int64_t epoch);
 

@@ -2,7 +2,6 @@
 
 #include "engine/error.h"
 #include "io/console.h"
-#include "models/phtrans/network.h"
 #include "models/run_files.h"
 
 namespace ingot::phtrans {
@@ -42,12 +41,12 @@ Description Description::from_json(const Json& tree) {
     if (const Json spacing = tree.value("spacing", Json()); !spacing.is_null())
       description.spacing = spacing.get<Vector3>();
     description.smallest_components = tree.value("smallest_components", std::vector<double>());
-    description.locating_share = tree.value("locating_share", kUsualLocatingShare);
+    description.locating_share = tree.value("locating_share", kDefaultLocatingShare);
     if (!description.smallest_components.empty() &&
         description.smallest_components.size() != description.outputs().output_names.size())
       refuse("its description does not have a figure for each class. Restore it from a copy");
     return description;
-  } catch (const std::logic_error& missing) {  // here the file, and no recipe, says what keys exist
+  } catch (const std::logic_error& missing) {  // Settings throws this for a missing key
     refuse("its description is damaged: {}. Restore it from a copy", missing.what());
   }
 }
@@ -65,16 +64,15 @@ Json Description::to_json() const {
 }
 
 segmentation::ReadOptions Description::read_options(const Config& config) const {
-  auto rules =
+  auto options =
       config.read_options(1, segmentation::orientation_of(config.orientation, orientation));
-  if (rules.orientation.empty() && oriented) rules.orientation = "RAS";
-  rules.usual_spacing = spacing;
-  return rules;
+  if (options.orientation.empty() && oriented) options.orientation = "RAS";
+  options.expected_spacing = spacing;
+  return options;
 }
 
 segmentation::LabelScheme Description::outputs() const {
-  return fine ? labels
-              : segmentation::LabelScheme::parse({{"background", 0}, {"foreground", 1}}, nullptr);
+  return fine ? labels : segmentation::LabelScheme::binary();
 }
 
 std::optional<ModelFile> find_coarse(const Config& config, const ModelFile* stored,

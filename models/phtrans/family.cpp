@@ -1,9 +1,6 @@
 #include "models/phtrans/family.h"
 
-#include "models/phtrans/description.h"
-#include "models/phtrans/network.h"
 #include "models/phtrans/predictor.h"
-#include "models/phtrans/upstream_keys.h"
 
 namespace ingot::phtrans {
 namespace {

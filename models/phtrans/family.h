@@ -15,6 +15,8 @@ std::vector<std::string> check_inputs(const ModelFile* model, const Config& conf
 Evaluation evaluate(const ModelFile& model, const Config& config, const EvaluationRequest& request,
                     Runtime* runtime);
 
+// Whether the tree is one of upstream's YAML configuration files.
+bool is_upstream_tree(const Json& tree);
 std::vector<UpstreamFlag> phtrans_flags();
 FlagEffects effects_of(const UpstreamCall& call, bool fine);
 

@@ -10,7 +10,7 @@
 namespace ingot::phtrans {
 namespace {
 
-constexpr int kLongestSide = 512;
+constexpr int kMaxSide = 512;
 constexpr size_t kMaxStages = 8;
 
 Index3 triple(const Settings& settings, const std::string& key, int highest) {
@@ -35,14 +35,14 @@ std::vector<Index3> triples(const Settings& settings, const std::string& key,
 }
 
 void check_size(const Settings& settings, const Index3& size, const Index3& multiple) {
-  if (std::ranges::max(multiple) > kLongestSide)
+  if (std::ranges::max(multiple) > kMaxSide)
     settings["network.window"].reject(
-        fmt::format("smaller, since with the strides it needs a side of over {}", kLongestSide));
+        fmt::format("smaller, since with the strides it needs a side of over {}", kMaxSide));
   Index3 below;
   Index3 above;
   for (int a = 0; a < 3; ++a) {
     below[a] = std::max(size[a] / multiple[a], 1) * multiple[a];
-    above[a] = std::min(round_up(size[a], multiple[a]), kLongestSide / multiple[a] * multiple[a]);
+    above[a] = std::min(round_up(size[a], multiple[a]), kMaxSide / multiple[a] * multiple[a]);
   }
   if (above == size) return;
   settings["network.size"].reject(
@@ -63,17 +63,17 @@ std::vector<Stage> convolution_stages(const Settings& settings) {
 
   int64_t channels = settings["network.features"].integer(1, 1024);
   const int64_t growth = settings["network.growth"].integer(1, 4);
-  const int64_t most = settings["network.most_features"].integer(1, 2048);
-  Index3 size = triple(settings, "network.size", kLongestSide);
+  const int64_t max_channels = settings["network.most_features"].integer(1, 2048);
+  Index3 size = triple(settings, "network.size", kMaxSide);
   std::vector<Stage> stages;
   for (size_t s = 0; s < strides.size(); ++s, channels *= growth) {
     for (int a = 0; a < 3; ++a) size[a] /= strides[s][a];
-    stages.push_back({int(std::min(channels, most)), size, strides[s], kernels[s]});
+    stages.push_back({int(std::min(channels, max_channels)), size, strides[s], kernels[s]});
   }
   return stages;
 }
 
-// As upstream's, the ramp of drop rates runs over all of `depths`, even the entries with no stage.
+// As in upstream, the drop-path rate ramps over all of `depths`, even entries that have no stage.
 void add_swin_blocks(std::span<Stage> stages, const Settings& settings) {
   const std::vector<int> depths = settings["network.depths"].integers(1, 32);
   const std::vector<int> heads = settings["network.heads"].integers(1, 64);

@@ -7,7 +7,6 @@
 
 namespace ingot::phtrans {
 
-// The shape of a PHTrans, from a recipe's `network` section.
 struct Stage {
   int channels;
   Index3 size;
@@ -17,8 +16,9 @@ struct Stage {
   std::vector<float> drop_paths = {};  // one for each Swin block
 };
 
+// The shape of a PHTrans, from a recipe's `network` section.
 struct Architecture {
-  // Refuses a size that the windows do not tile, with the nearest that they do.
+  // Refuses a size that the attention windows do not tile, and suggests the nearest valid ones.
   explicit Architecture(const Settings& settings);
 
   const Index3& size() const { return stages.front().size; }
@@ -33,11 +33,12 @@ struct Architecture {
   bool deep_supervision;
 };
 
-// The logits of each head, from full size down. Only with a `key` is anything dropped.
+// Returns the logits of each head, from full size down. Dropout and stochastic depth apply only if
+// a random `key` is given.
 std::vector<Value> network(const Scope& scope, Value image, const Architecture& architecture,
                            int classes, Value key = {});
 
-// Upstream's loader wants some derived tensors beside the parameters.
+// These add and remove Swin's derived buffers, which upstream's state_dict must contain.
 NamedTensors with_buffers(NamedTensors weights, const Architecture& architecture);
 NamedTensors without_buffers(NamedTensors weights);
 

@@ -2,11 +2,8 @@
 
 #include "engine/ops/segmentation/masks.h"
 #include "io/console.h"
-#include "models/phtrans/description.h"
-#include "models/phtrans/network.h"
 #include "models/segmentation/names.h"
 #include "models/segmentation/postprocessing.h"
-#include "models/segmentation/scan.h"
 
 namespace ingot::phtrans {
 namespace {
@@ -23,9 +20,7 @@ class Session final : public SegmentationSession {
   std::vector<int> channel_counts() const override { return {1}; }
   int highest_label() const override { return predictor_.description().outputs().values.back(); }
   LabelMap segment(Volume image, const ProgressCallback& on_progress) override {
-    const segmentation::Case scan =
-        conformed(std::move(image), {}, kScanInMemory, predictor_.rules());
-    std::ranges::for_each(scan.warnings, warn);
+    const segmentation::Case scan = case_in_memory(std::move(image), predictor_.options());
     const Box box = predictor_.region_of(kScanInMemory, scan.image);
     if (on_progress && predictor_.locates()) on_progress(0.25);
     return on_source_grid(predictor_.segment(scan.image, box), scan);
@@ -46,7 +41,7 @@ std::vector<double> component_shares(const Description& description, const Confi
   std::vector<double> shares = description.smallest_components;
   if (!description.fine) {
     const double smallest = shares.empty() ? 1 : shares[1];
-    return {0, config.coarse_share.value_or(std::min(kUsualLocatingShare, smallest / 2))};
+    return {0, config.coarse_share.value_or(std::min(kDefaultLocatingShare, smallest / 2))};
   }
   if (shares.empty()) {  // each of FLARE's organs is known to be one piece
     shares.assign(outputs.output_names.size(),
@@ -56,7 +51,7 @@ std::vector<double> component_shares(const Description& description, const Confi
   return shares;
 }
 
-// Tuning would take longer than it saves on a folder of scans.
+// The programs are untuned, since tuning takes longer than it saves on a folder of scans.
 Labeller::Labeller(const Description& description, ParameterStore& store, Runtime& runtime)
     : image_(ops::planes_type(1, 1, description.architecture.size())), slab_(ops::slab_type()) {
   std::vector<Graph> graphs(2);
@@ -102,8 +97,8 @@ std::vector<uint8_t> Predictor::Loaded::label(const Volume& image, const Box& bo
 }
 
 Predictor::Predictor(const ModelFile& model, const Config& config, Runtime& runtime)
-    : config_(config), own_(model, runtime), rules_(description().read_options(config)) {
-  if (rules_.orientation.empty()) {
+    : config_(config), own_(model, runtime), options_(description().read_options(config)) {
+  if (options_.orientation.empty()) {
     note("{}", segmentation::kTakenAsStored);
   } else if (segmentation::orientation_of(config.orientation, description().orientation).empty()) {
     note(
@@ -111,7 +106,7 @@ Predictor::Predictor(const ModelFile& model, const Config& config, Runtime& runt
         "not, give theirs as in --set data.orientation=PIL");
   }
   if (const std::optional<ModelFile> coarse = find_coarse(config, &model)) {
-    check_same_orientation(*coarse, rules_.orientation);
+    check_same_orientation(*coarse, options_.orientation);
     coarse_.emplace(*coarse, runtime);
   }
 }

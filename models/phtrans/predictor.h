@@ -11,13 +11,13 @@
 
 namespace ingot::phtrans {
 
-// Returns, for each output, the fraction of the largest component above which others are kept. It
-// never drops what the training labels had.
+// Returns, for each output, the fraction of its largest component above which other components are
+// kept. It is low enough to keep the kinds of component that the training labels had.
 std::vector<double> component_shares(const Description& description, const Config& config);
-// The same, for the coarse mask that only gives the fine stage's box.
+// Returns those fractions for a coarse mask that only locates the fine stage's crop.
 std::vector<double> locating_shares(const Description& coarse, const Config& config);
 
-// One network, without dropout.
+// Runs one network without dropout, and takes the arg-max of its resized logits.
 class Labeller {
  public:
   // `store` is allocated here, unless it already is.
@@ -37,12 +37,12 @@ class Predictor {
 
   const Description& description() const { return own_.description; }
 
-  const segmentation::ReadOptions& rules() const { return rules_; }
+  const segmentation::ReadOptions& options() const { return options_; }
   bool locates() const { return coarse_.has_value(); }
-  // Where the coarse network finds the organs, with the margin, or else the whole scan. Its
-  // warnings call the scan `name`.
+  // Returns the box around the organs that the coarse network finds, with the margin, or else the
+  // whole scan. Warnings call the scan `name`.
   Box region_of(const std::string& name, const Volume& image) const;
-  // The label value of each voxel, from the part of the scan in `box`.
+  // Returns the label value of each voxel. Only the part of the scan in `box` is segmented.
   std::vector<uint16_t> segment(const Volume& image, const Box& box) const;
 
  private:
@@ -57,7 +57,7 @@ class Predictor {
 
   Config config_;
   Loaded own_;
-  segmentation::ReadOptions rules_;
+  segmentation::ReadOptions options_;
   std::optional<Loaded> coarse_;
 };
 

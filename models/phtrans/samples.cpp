@@ -1,13 +1,13 @@
+// Preprocesses and caches the samples, and orders them for each epoch. See dataset.h.
 #include "io/console.h"
 #include "io/text.h"
 #include "kernels/cpu/thread_pool.h"
 #include "models/data/loader.h"
 #include "models/phtrans/crops.h"
 #include "models/phtrans/dataset.h"
-#include "models/segmentation/dataset.h"
+#include "models/segmentation/names.h"
 #include "models/segmentation/postprocessing.h"
 #include "models/segmentation/resample.h"
-#include "models/segmentation/scoring.h"
 
 namespace ingot::phtrans {
 namespace {
@@ -17,11 +17,10 @@ using segmentation::CaseFiles;
 
 constexpr std::string_view kSampleVersion = "phtrans 1";
 
-// Inflating thousands of CTs only to find them in the cache would take many minutes, so a file's
-// bytes stand for it, unless its voxels lie in other files.
+// Hashes a file's raw bytes, since decompressing thousands of CTs only to find them in the cache
+// would take many minutes. A volume whose voxels lie in other files has to be decoded.
 void add_file(Digest& digest, const fs::path& path) {
-  const std::string ending = lowercase(path.extension());
-  if (ending != ".hdr" && ending != ".nhdr" && ending != ".mhd" && !fs::is_directory(path)) {
+  if (!segmentation::is_detached_header(path) && !fs::is_directory(path)) {
     digest.add(read_file(path, size_t{32} << 30));
     return;
   }
@@ -29,11 +28,13 @@ void add_file(Digest& digest, const fs::path& path) {
   digest.add(contents.geometry().text()).add(std::as_bytes(std::span(contents.voxels)));
 }
 
-// They are cached with the sample, so that a later run need not read the scan to repeat them.
-using Findings = decltype(TensorFile::metadata);
+// A case's statistics and warnings. They are cached with its sample, so that a later run need not
+// read the scan again.
+using CaseStats = decltype(TensorFile::metadata);
 
-// The share of the largest component above which others must count, for the box to hold all of a
-// case's labels but their specks. It allows for a component being predicted at half its size.
+// Returns a threshold on a component's size, as a fraction of the largest, at which the crop still
+// covers all of the case's labels but specks. It allows for a component being predicted at half its
+// size.
 double locating_share_of(const std::vector<uint8_t>& mask, const Geometry& grid, double margin_mm) {
   const auto box_above = [&](double share, double margin) {
     std::vector<uint8_t> kept = mask;
@@ -41,7 +42,7 @@ double locating_share_of(const std::vector<uint8_t>& mask, const Geometry& grid,
     return box_around_mask(kept, grid.size, grid, margin);
   };
   const Box wanted = box_above(segmentation::kSpeckShare, 0);
-  double share = kUsualLocatingShare;
+  double share = kDefaultLocatingShare;
   while (2 * share > segmentation::kSpeckShare) {
     Box box = box_above(2 * share, margin_mm);
     const Index3 size = box.size;
@@ -52,7 +53,7 @@ double locating_share_of(const std::vector<uint8_t>& mask, const Geometry& grid,
   return share;
 }
 
-Findings findings_of(const Case& scan, const Description& description, double margin_mm) {
+CaseStats stats_of(const Case& scan, const Description& description, double margin_mm) {
   std::string present(256, '0');
   std::vector<uint8_t> targets(scan.labels.size());
   for (size_t i = 0; i < targets.size(); ++i) {
@@ -62,7 +63,7 @@ Findings findings_of(const Case& scan, const Description& description, double ma
   const Json smallest = segmentation::smallest_components(targets, scan.image.geometry().size,
                                                           description.outputs().targets.outputs());
   const Json locating_share = description.fine
-                                  ? kUsualLocatingShare
+                                  ? kDefaultLocatingShare
                                   : locating_share_of(targets, scan.image.geometry(), margin_mm);
   return {{"locating_share", locating_share.dump()},
           {"warnings", as_utf8(fmt::format("{}", fmt::join(scan.warnings, "; ")))},
@@ -70,17 +71,8 @@ Findings findings_of(const Case& scan, const Description& description, double ma
           {"smallest_components", smallest.dump()}};
 }
 
-std::vector<double> smallest_components_in(std::span<const Findings> cases, int outputs) {
-  std::vector<double> smallest(outputs, 1);
-  for (const Findings& found : cases) {
-    const Json own = Json::parse(found.at("smallest_components"));
-    for (int c = 0; c < outputs; ++c) smallest[c] = std::min<double>(smallest[c], own.at(c));
-  }
-  return smallest;
-}
-
-// Format 1 only reversed each axis whose diagonal entry in the RAS affine is negative, so the
-// network of such a run has learnt this orientation.
+// Returns the grid that a run of format 1 trained on. Such a run did not permute the axes, and only
+// flipped those with a negative diagonal entry in the RAS affine.
 Geometry only_flipped(Geometry grid) {
   for (int a = 0; a < 3; ++a) {
     if (grid.axes[a][2 - a] * (a == 0 ? 1 : -1) < 0) grid.axes[a] = difference({}, grid.axes[a]);
@@ -99,16 +91,16 @@ Vector3 median_spacing(std::span<const Geometry> grids, const std::string& orien
   return median;
 }
 
-// Those of `among` that are in none of the cases.
-std::vector<int> absent_classes(std::span<const Findings> cases, std::vector<int> among) {
+// Returns the labels in `among` that no case contains.
+std::vector<int> absent_classes(std::span<const CaseStats> cases, std::vector<int> among) {
   std::erase_if(among, [&](int label) {
     return std::ranges::any_of(
-        cases, [&](const Findings& found) { return found.at("classes").at(label) == '1'; });
+        cases, [&](const CaseStats& found) { return found.at("classes").at(label) == '1'; });
   });
   return among;
 }
 
-void warn_of_absent_classes(std::span<const Findings> labelled, std::span<const Findings> pseudo,
+void warn_of_absent_classes(std::span<const CaseStats> labelled, std::span<const CaseStats> pseudo,
                             const segmentation::LabelScheme& scheme) {
   const auto names = [&](const std::vector<int>& labels) {
     std::vector<std::string> list;
@@ -134,7 +126,7 @@ Sample preprocess(const Case& scan, const Description& description, double margi
       description.fine ? box_around_labels(scan.labels, grid, margin_mm) : Box{{}, grid.size};
   const Index3& size = description.architecture.size();
   std::vector<float> image =
-      segmentation::resize_cubic(cut(scan.image.channel(0), grid.size, box), {box.size, size});
+      segmentation::resize_cubic(crop(scan.image.channel(0), grid.size, box), {box.size, size});
   standardise(image, 0);
   std::vector<uint8_t> labels = resize_nearest(scan.labels, grid.size, box, size);
   if (!description.fine) {
@@ -155,32 +147,35 @@ Samples::Samples(const TrainingConfig& config, const RunContext& context)
   describe_grids(config, context);
   keys_.resize(cases_.size());
   std::vector<std::vector<std::string>> problems(cases_.size());
-  std::vector<Findings> findings(cases_.size());
+  std::vector<CaseStats> stats(cases_.size());
   Progress progress("preparing case", std::ssize(cases_));
   const int threads = segmentation::case_threads(largest_case_bytes(cases_), config.host_budget);
   cpu::ThreadPool(threads).for_each(std::ssize(cases_), [&](int64_t i) {
     collect_errors(problems[i], [&] {
       if (context.runtime) keys_[i] = key_of(cases_[i]);
-      findings[i] = context.runtime
-                        ? cache_.get(entry_of(int(i)), [&] { return prepare(int(i)); }).metadata
-                        : findings_of(read(int(i)), description_, margin_mm_);
+      stats[i] = context.runtime
+                     ? cache_.get(entry_of(int(i)), [&] { return prepare(int(i)); }).metadata
+                     : stats_of(read(int(i)), description_, margin_mm_);
     });
     progress.advance();
   });
   for (size_t i = 0; i < cases_.size(); ++i) {
-    if (const std::string& text = findings[i]["warnings"]; !text.empty()) warn(text);
+    if (const std::string& text = stats[i]["warnings"]; !text.empty()) warn(text);
     std::ranges::move(problems[i], std::back_inserter(dataset_.problems));
   }
   context.require_none(dataset_.problems);
-  const auto labelled = std::span(findings).first(labelled_);
-  description_.smallest_components =
-      smallest_components_in(labelled, description_.outputs().targets.outputs());
-  for (const Findings& found : labelled) {
+  const auto labelled = std::span(stats).first(labelled_);
+  std::vector<double>& smallest = description_.smallest_components;
+  smallest.assign(description_.outputs().output_names.size(), 1.0);
+  for (const CaseStats& found : labelled) {
+    const Json own = Json::parse(found.at("smallest_components"));
+    for (size_t c = 0; c < smallest.size(); ++c)
+      smallest[c] = std::min<double>(smallest[c], own.at(c));
     description_.locating_share =
         std::min<double>(description_.locating_share, Json::parse(found.at("locating_share")));
   }
   if (description_.fine) {
-    warn_of_absent_classes(labelled, std::span(findings).subspan(labelled_, pseudo_labelled_),
+    warn_of_absent_classes(labelled, std::span(stats).subspan(labelled_, pseudo_labelled_),
                            dataset_.scheme);
   }
 }
@@ -188,30 +183,30 @@ Samples::Samples(const TrainingConfig& config, const RunContext& context)
 void Samples::describe_grids(const Config& config, const RunContext& context) {
   const ModelFile* origin = context.origin();
   std::vector<Geometry> grids = grids_of(std::span(cases_).first(labelled_));
-  const std::string recorded = origin ? read_description<Description>(*origin).orientation : "";
+  const std::string stored = origin ? read_description<Description>(*origin).orientation : "";
   std::string& orientation = description_.orientation;
-  orientation = segmentation::orientation_of(config.orientation, recorded);
+  orientation = segmentation::orientation_of(config.orientation, stored);
   if (orientation.empty() && description_.oriented && !context.checkpoint) orientation = "RAS";
   if (orientation.empty()) {
     std::vector<Geometry> seen = grids;
     if (description_.oriented) std::ranges::transform(grids, seen.begin(), only_flipped);
-    orientation = segmentation::usual_orientation(seen);
+    orientation = segmentation::majority_orientation(seen);
   }
   if (!grids.empty()) {
     description_.spacing = median_spacing(grids, orientation);
     warn_if_in_metres(dataset_.folder, *description_.spacing);
   }
-  rules_ = description_.read_options(config);
+  options_ = description_.read_options(config);
   if (context.began_in_format_1()) {
-    rules_.accepts_blank = true;
-    rules_.usual_spacing.reset();
+    options_.accepts_blank = true;
+    options_.expected_spacing.reset();
   }
 }
 
 void Samples::list_cases(const TrainingConfig& config) {
   const std::vector<CaseFiles> pseudo = pseudo_labelled_cases(config, dataset_);
   const std::optional<int>& index = config.fold;
-  // A case with a missing file would be reported again, as one that the splits list in vain.
+  // Skip the folds if files are missing, since the splits file would report those cases again.
   const Split fold = choose_fold(dataset_, dataset_.problems.empty() ? index : std::nullopt);
   const auto add = [&](const std::vector<std::string>& names) {
     std::ranges::copy_if(dataset_.cases, std::back_inserter(cases_), [&](const CaseFiles& files) {
@@ -231,7 +226,7 @@ Digest Samples::key_of(const CaseFiles& files) const {
       .add(fmt::format("{} {} {} {} {} {} {}", description_.fine, description_.oriented,
                        fmt::join(description_.architecture.size(), ","),
                        description_.fine ? margin_mm_ : 0, fmt::join(dataset_.scheme.values, ","),
-                       rules_.ignore_header_mismatch, rules_.resample_sheared));
+                       options_.ignore_header_mismatch, options_.resample_sheared));
   for (const fs::path& image : files.images) add_file(key, image);
   add_file(key, files.label);
   return key;
@@ -239,7 +234,7 @@ Digest Samples::key_of(const CaseFiles& files) const {
 
 Case Samples::read(int index) const {
   const CaseFiles& files = cases_[index];
-  Case scan = read_case(files, rules_, dataset_.scheme);
+  Case scan = read_case(files, options_, dataset_.scheme);
   if (std::ranges::max(scan.labels) == 0)
     scan.warnings.push_back(fmt::format("{}: has no foreground, so the whole scan is its sample",
                                         files.label.string()));
@@ -247,17 +242,15 @@ Case Samples::read(int index) const {
 }
 
 CacheKey Samples::entry_of(int index) const {
-  return {Digest(keys_[index]).add(fmt::format("{} {}", rules_.orientation, margin_mm_))};
+  return {Digest(keys_[index]).add(fmt::format("{} {}", options_.orientation, margin_mm_))};
 }
 
 TensorFile Samples::prepare(int index) const {
   const Case scan = read(index);
-  if (key_of(cases_[index]).value() != keys_[index].value())
-    refuse("{}: its case changed while it was being read. Start again",
-           cases_[index].label.string());
+  if (key_of(cases_[index]).value() != keys_[index].value()) refuse_changed_case(cases_[index]);
   Sample sample = preprocess(scan, description_, margin_mm_);
   return {{{"image", std::move(sample.image)}, {"labels", std::move(sample.labels)}},
-          findings_of(scan, description_, margin_mm_)};
+          stats_of(scan, description_, margin_mm_)};
 }
 
 Sample Samples::get(int index) const {

@@ -143,7 +143,8 @@ class Training final : public Network {
     return order_[step % plan.steps_per_epoch * plan.batch + trainer_.shard.first + position];
   }
 
-  // The samples are all of one size and lie without gaps, so the warp finds each by its slot.
+  // The samples have one size and are packed without gaps, so the warp kernel finds each by its
+  // slot.
   SampleSource sample_source() {
     return {"sample",
             {DType::f32, DType::u8},
@@ -207,7 +208,8 @@ RunPlan plan_run(const TrainingConfig& config, const RunContext& context) {
   const Description& description = samples->description();
   if (*coarse) check_same_orientation(**coarse, description.orientation);
   TrainingConfig fitted = config;
-  // Slices also turn by any angle, which makes a mirror from left to right out of any other.
+  // All mirrors are turned off, because slices rotate by any angle, and a rotation makes a
+  // left-to-right mirror out of any other.
   if (const std::vector<std::string> sided = sided_classes(description.labels);
       !sided.empty() && config.warp.mirror > 0 && !context.began_in_format_1()) {
     note("scans are not mirrored, since these classes have a side: {}", short_list(sided));

@@ -1,4 +1,4 @@
-// Parts of a volume.
+// Axis-aligned boxes of voxels: cropping, run-length iteration and bounding boxes.
 #pragma once
 
 #include <algorithm>
@@ -16,6 +16,7 @@ struct Box {
   bool empty() const { return volume(size) == 0; }
   int end(int axis) const { return first[axis] + size[axis]; }
 
+  // Grows this box to the bounding box of both.
   void include(const Box& other) {
     if (other.empty()) return;
     if (empty()) *this = other;
@@ -25,7 +26,7 @@ struct Box {
       size[a] = last - first[a];
     }
   }
-  // Calls visit(a row's first voxel in the volume).
+  // Calls `visit` with the first voxel of each row, in the volume's coordinates.
   void for_rows(const auto& visit) const {
     for (int z = first[0]; z < end(0); ++z) {
       for (int y = first[1]; y < end(1); ++y) visit(Index3{z, y, first[2]});
@@ -33,9 +34,9 @@ struct Box {
   }
 };
 
-// The values in the box, of a volume of that size.
+// Copies the box out of `whole`, a volume of that `size`.
 template <class T>
-std::vector<T> cut(std::span<const T> whole, const Index3& size, const Box& box) {
+std::vector<T> crop(std::span<const T> whole, const Index3& size, const Box& box) {
   std::vector<T> part;
   part.reserve(volume(box.size));
   box.for_rows([&](const Index3& start) {
@@ -45,7 +46,7 @@ std::vector<T> cut(std::span<const T> whole, const Index3& size, const Box& box)
   return part;
 }
 
-// Calls visit(label, box) for each stretch of equal labels along a row, in the volume's order.
+// Calls visit(label, box) for each run of equal labels along a row, in memory order.
 template <class Label>
 void for_runs(std::span<const Label> labels, const Index3& size, const auto& visit) {
   Box{{}, size}.for_rows([&](Index3 at) {
@@ -57,14 +58,23 @@ void for_runs(std::span<const Label> labels, const Index3& size, const auto& vis
   });
 }
 
-// Around the labels above 0.
-template <class Label>
-Box foreground_box(std::span<const Label> labels, const Index3& size) {
+// Returns the bounding box of the voxels that satisfy `wanted`, which is empty if none do.
+template <class T>
+Box bounding_box(std::span<const T> values, const Index3& size, const auto& wanted) {
   Box box;
-  for_runs(labels, size, [&](Label label, const Box& run) {
-    if (label > 0) box.include(run);
+  Box{{}, size}.for_rows([&](Index3 at) {
+    const auto row = values.subspan(flatten(at, size), size[2]);
+    at[2] = int(std::ranges::find_if(row, wanted) - row.begin());
+    if (at[2] == size[2]) return;
+    const int end = int(row.rend() - std::find_if(row.rbegin(), row.rend(), wanted));
+    box.include(Box{at, {1, 1, end - at[2]}});
   });
   return box;
+}
+
+template <class T>
+Box positive_box(std::span<const T> values, const Index3& size) {
+  return bounding_box(values, size, [](T value) { return value > 0; });
 }
 
 }  // namespace ingot::segmentation

@@ -1,5 +1,7 @@
+// Reads the files of one case and checks them against each other. See dataset.h.
 #include <cmath>
 
+#include "io/console.h"
 #include "io/text.h"
 #include "io/volume/voxels.h"
 #include "kernels/cpu/thread_pool.h"
@@ -11,11 +13,11 @@ namespace {
 constexpr double kRoundingVoxels = 0.1;
 
 void check_same_grid(const Volume& first, const fs::path& first_path, const Volume& other,
-                     const fs::path& other_path, const ReadOptions& rules) {
+                     const fs::path& other_path, const ReadOptions& options) {
   const auto compare = [&](const Geometry& wanted, const Geometry& given) {
     const bool same_size = wanted.size == given.size;
     if (same_size &&
-        (rules.ignore_header_mismatch || displacement(wanted, given) < kRoundingVoxels))
+        (options.ignore_header_mismatch || displacement(wanted, given) < kRoundingVoxels))
       return;
     refuse(
         "{}: does not lie on the grid of {}. Resample it onto that grid{}\n    it has: {}\n    "
@@ -30,16 +32,24 @@ void check_same_grid(const Volume& first, const fs::path& first_path, const Volu
   if (first.header.sform && other.header.sform) compare(*first.header.sform, *other.header.sform);
 }
 
-// Converters change DICOM's order of voxels, so a series takes that of its label.
+// DICOM converters reorder the voxels, so a series is reoriented to match its label file.
 Volume read_image(const fs::path& path, const CaseFiles& files) {
   Volume image = read_volume(path);
   if (!fs::is_directory(path) || files.label.empty()) return image;
   std::vector<std::string> reported_later;
   collect_errors(reported_later, [&] {
     const std::string wanted = read_volume_header(files.label).geometry().orientation();
-    turn(image, image.geometry().reoriented(wanted));
+    reorient(image, image.geometry().reoriented(wanted));
   });
   return image;
+}
+
+// Calls visit(index) for each case in parallel. Refusals are dropped, since read_case repeats them.
+void for_readable_cases(std::span<const CaseFiles> cases, const auto& visit) {
+  cpu::ThreadPool(case_threads()).for_each(std::ssize(cases), [&](int64_t i) {
+    std::vector<std::string> dropped;
+    collect_errors(dropped, [&] { visit(i); });
+  });
 }
 
 }  // namespace
@@ -58,7 +68,7 @@ std::vector<int16_t> labels_of(const Volume& mask, const fs::path& path,
   std::vector<int16_t> labels(mask.voxels.size());
   std::map<float, int64_t> unknown;
   for (size_t i = 0; i < labels.size(); ++i) {
-    // Tools that scale a mask into integers leave each value a little off.
+    // A mask that was stored as scaled integers has values that are slightly off.
     const float value = mask.voxels[i];
     const float whole = std::nearbyint(value);
     const bool close =
@@ -83,59 +93,72 @@ std::vector<int16_t> labels_of(const Volume& mask, const fs::path& path,
              : cure);
 }
 
-bool may_be_lone_channel(const CaseFiles& files, const ReadOptions& rules) {
+bool may_be_lone_channel(const CaseFiles& files, const ReadOptions& options) {
   const std::string stem = volume_stem(files.images[0]);
-  return rules.lone_channel && files.images.size() == 1 &&
-         (stem == files.name || stem == fmt::format("{}_{:04}", files.name, *rules.lone_channel));
+  return options.lone_channel && files.images.size() == 1 &&
+         (stem == files.name || stem == fmt::format("{}_{:04}", files.name, *options.lone_channel));
 }
 
-void check_channel_count(const CaseFiles& files, int channels, const ReadOptions& rules) {
-  if (channels == rules.channels || (channels == 1 && may_be_lone_channel(files, rules))) return;
+void check_channel_count(const CaseFiles& files, int channels, const ReadOptions& options) {
+  if (channels == options.channels || (channels == 1 && may_be_lone_channel(files, options)))
+    return;
   refuse(
       "{}: its case has {} channel{}, and needs {}. Give one file for each, named {}_0000 "
       "and up, or one file with all of them",
-      files.images[0].string(), channels, channels == 1 ? "" : "s", rules.channels, files.name);
+      files.images[0].string(), channels, channels == 1 ? "" : "s", options.channels, files.name);
 }
 
-Case read_case(const CaseFiles& files, const ReadOptions& rules, const LabelScheme& scheme) {
-  std::vector<std::string> faults;
+Case read_case(const CaseFiles& files, const ReadOptions& options, const LabelScheme& scheme) {
+  std::vector<std::string> errors;
   Case scan;
   const fs::path& first = files.images.at(0);
-  collect_errors(faults, [&] { scan.image = read_image(first, files); });
-  const bool has_grid = faults.empty();
+  collect_errors(errors, [&] { scan.image = read_image(first, files); });
+  const bool has_grid = errors.empty();
   for (const fs::path& path : std::span(files.images).subspan(1)) {
-    collect_errors(faults, [&] {
+    collect_errors(errors, [&] {
       const Volume more = read_image(path, files);
-      if (has_grid) check_same_grid(scan.image, first, more, path, rules);
+      if (has_grid) check_same_grid(scan.image, first, more, path, options);
       scan.image.voxels.insert(scan.image.voxels.end(), more.voxels.begin(), more.voxels.end());
       scan.image.channels += more.channels;
     });
   }
-  if (faults.empty())
-    collect_errors(faults, [&] { check_channel_count(files, scan.image.channels, rules); });
+  if (errors.empty())
+    collect_errors(errors, [&] { check_channel_count(files, scan.image.channels, options); });
   if (!files.label.empty()) {
-    collect_errors(faults, [&] {
+    collect_errors(errors, [&] {
       const Volume mask = read_volume(files.label);
       if (has_grid)
-        collect_errors(faults,
-                       [&] { check_same_grid(scan.image, first, mask, files.label, rules); });
+        collect_errors(errors,
+                       [&] { check_same_grid(scan.image, first, mask, files.label, options); });
       scan.labels = labels_of(mask, files.label, scheme);
     });
   }
-  if (!faults.empty()) refuse("{}", fmt::join(faults, "\n  "));
-  return conformed(std::move(scan.image), std::move(scan.labels), first, rules);
+  if (!errors.empty()) refuse("{}", fmt::join(errors, "\n  "));
+  return conformed(std::move(scan.image), std::move(scan.labels), first, options);
+}
+
+Case read_and_warn(const CaseFiles& files, const ReadOptions& options, const LabelScheme& scheme) {
+  Case scan = read_case(files, options, scheme);
+  std::ranges::for_each(scan.warnings, warn);
+  return scan;
+}
+
+void refuse_changed_case(const CaseFiles& files) {
+  refuse("{}: its case changed while it was being read. Start again", files.label.string());
+}
+
+bool is_detached_header(const fs::path& file) {
+  const std::string ending = lowercase(file.extension());
+  return ending == ".hdr" || ending == ".nhdr" || ending == ".mhd";
 }
 
 std::vector<Geometry> grids_of(std::span<const CaseFiles> cases) {
   std::vector<std::optional<Geometry>> read(cases.size());
-  cpu::ThreadPool(case_threads()).for_each(std::ssize(cases), [&](int64_t i) {
+  for_readable_cases(cases, [&](int64_t i) {
     const fs::path& image = cases[i].images.at(0);
-    std::vector<std::string> reported_when_read;
-    collect_errors(reported_when_read, [&] {
-      const Volume header = read_volume_header(fs::is_directory(image) ? cases[i].label : image);
-      formats::check_values(header);
-      read[i] = header.geometry();
-    });
+    const Volume header = read_volume_header(fs::is_directory(image) ? cases[i].label : image);
+    formats::check_values(header);
+    read[i] = header.geometry();
   });
   std::vector<Geometry> grids;
   for (const std::optional<Geometry>& grid : read) {
@@ -144,7 +167,7 @@ std::vector<Geometry> grids_of(std::span<const CaseFiles> cases) {
   return grids;
 }
 
-std::string usual_orientation(std::span<const Geometry> grids) {
+std::string majority_orientation(std::span<const Geometry> grids) {
   std::map<std::string, size_t> counts;
   for (const Geometry& grid : grids) {
     if (2 * ++counts[grid.orientation()] > grids.size()) return grid.orientation();
@@ -156,17 +179,14 @@ size_t case_bytes(int channels, int64_t voxels) { return voxels * (8 * channels 
 
 size_t largest_case_bytes(std::span<const CaseFiles> cases, std::optional<double> spacing) {
   std::vector<size_t> bytes(cases.size() + 1);
-  cpu::ThreadPool(case_threads()).for_each(std::ssize(cases), [&](int64_t i) {
-    std::vector<std::string> reported_when_read;
-    collect_errors(reported_when_read, [&] {
-      const Volume first = read_volume_header(cases[i].images.at(0));
-      const Geometry& grid = first.geometry();
-      double growth = 1;
-      for (const double own : grid.spacing) growth *= own / spacing.value_or(own);
-      const double voxels =
-          std::fmin(double(volume(grid.size)) * std::fmax(growth, 1), double(kMaxVoxels));
-      bytes[i] = case_bytes(first.channels * int(cases[i].images.size()), int64_t(voxels));
-    });
+  for_readable_cases(cases, [&](int64_t i) {
+    const Volume first = read_volume_header(cases[i].images.at(0));
+    const Geometry& grid = first.geometry();
+    double growth = 1;
+    for (const double own : grid.spacing) growth *= own / spacing.value_or(own);
+    const double voxels =
+        std::fmin(double(volume(grid.size)) * std::fmax(growth, 1), double(kMaxVoxels));
+    bytes[i] = case_bytes(first.channels * int(cases[i].images.size()), int64_t(voxels));
   });
   return std::ranges::max(bytes);
 }

@@ -1,4 +1,4 @@
-// The settings that the families for volumes share.
+// The settings that all families for 3D segmentation share.
 #pragma once
 
 #include "io/text.h"
@@ -14,11 +14,11 @@ struct VolumeConfig : BaseConfig {
     return {channels, ignore_header_mismatch, resample_sheared, orientation};
   }
 
-  // It is empty for `all`, which holds no case out.
+  // Empty for fold=all, which trains on every case.
   std::optional<int> fold = fold_index(schema["fold"]);
   bool ignore_header_mismatch = schema["data.ignore_header_mismatch"].flag();
   bool resample_sheared = schema["data.resample_sheared"].flag();
-  // It is empty for `auto`, which takes each organ's own tolerance.
+  // The NSD tolerance. Empty for `auto`, which uses each organ's own.
   std::optional<double> tolerance_mm =
       schema.declare("metric.tolerance_mm", Schema::kFreeOnResume).optional_number(0, 1e3);
 

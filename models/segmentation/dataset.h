@@ -12,7 +12,6 @@
 
 namespace ingot::segmentation {
 
-// The files of a data set in nnU-Net's layout or the Medical Segmentation Decathlon's.
 struct CaseFiles {
   std::string name;
   std::vector<fs::path> images;  // one for each channel, or one with all of them
@@ -25,34 +24,35 @@ struct Dataset {
   LabelScheme scheme;
   std::vector<CaseFiles> cases = {};       // sorted by name
   std::vector<std::string> problems = {};  // files that are missing or have no partner
-  fs::path splits = {};                    // in place of the folder's splits_final.json
-  std::string orientation = {};            // that its dataset.json asks for, if any
+  fs::path splits = {};                    // overrides the folder's splits_final.json
+  std::string orientation = {};            // requested by dataset.json, or empty
 };
 
-// RAS if this key of an nnU-Net file names one of its reorienting readers, and otherwise empty.
+// Returns "RAS" if this key of an nnU-Net file names a reorienting reader, and otherwise "".
 std::string orientation_of_reader(const Json& tree, const std::string& key);
 
-// Refuses at once only what is wrong with dataset.json itself. Opens no volume.
-// `ending` follows "images" and "labels" in the names of its folders.
+// Lists the cases without opening any volume. Errors in dataset.json are refused at once, and
+// unpaired files go to `problems`. The folders are "images" and "labels", followed by `ending`.
 Dataset open_dataset(const fs::path& folder, const std::string& ending = "Tr");
 
-// The cases that have a file in both, sorted by name. One that does not is a problem, or, if it has
-// an image, is listed among any `unlabelled`.
+// Returns the cases that have both an image and a label, sorted by name. An unpaired file is added
+// to `problems`, except that an image with no label goes to `unlabelled` if that is given.
 std::vector<CaseFiles> pair_folders(const fs::path& image_folder, const fs::path& label_folder,
                                     std::vector<std::string>& problems,
                                     std::vector<std::string>* unlabelled = nullptr);
 
-// Against a model's. Names that differ may mean the same. A name that has another number cannot.
+// Compares a data set's channels and labels with a model's. Refuses a name that has another number
+// in the model. An unknown name only warns, because it may be a synonym.
 void check_same_meaning(const Dataset& dataset, const std::vector<std::string>& trained_channels,
                         const LabelScheme& trained_scheme);
 
 // Groups files by case: `scan_0000.nii.gz` and `scan_0001.nii.gz` are two channels of `scan`. A
-// name among `whole_names` is a case's own, even if it ends like a channel's.
+// stem in `whole_names` is a whole case name, even if it ends in a channel number.
 std::vector<CaseFiles> group_channels(const std::vector<fs::path>& files,
                                       const std::vector<std::string>& whole_names = {});
 
-// dataset.json may name a case anything. This stays in its folder, is not hidden, and is no
-// other's.
+// Makes a safe file name, since dataset.json may name a case anything. The result has no slash and
+// is not hidden, and a name that had to change gets a digest so that it stays unique.
 std::string as_file_name(const std::string& case_name);
 
 // Refuses a case whose numbered files do not run from 0000 without a gap.
@@ -64,33 +64,42 @@ std::vector<Split> default_folds(const std::vector<std::string>& sorted_names);
 
 using SplitMaker = std::vector<Split> (*)(const std::vector<std::string>& sorted_names);
 
-// From splits_final.json in the data folder, if it is there. With no index, every case is in both.
+// Returns a fold from the splits file if there is one, and otherwise from `make_folds`. With no
+// index, every case is in both lists.
 Split choose_fold(const Dataset& dataset, std::optional<int> index,
                   SplitMaker make_folds = default_folds);
 
-// Whether it is one file, with no channel's number or with that of the rules' lone channel.
-bool may_be_lone_channel(const CaseFiles& files, const ReadOptions& rules);
+// Whether the case is a single file that may stand for `options.lone_channel`: its name has either
+// that channel's number or none.
+bool may_be_lone_channel(const CaseFiles& files, const ReadOptions& options);
 
-// Refuses a case whose files have, in all, another number of channels than the rules need.
-void check_channel_count(const CaseFiles& files, int channels, const ReadOptions& rules);
+// Refuses a case whose total of `channels` is not what `options` asks for.
+void check_channel_count(const CaseFiles& files, int channels, const ReadOptions& options);
 
-// Refuses with every fault in the case's files, one on each line.
-Case read_case(const CaseFiles& files, const ReadOptions& rules, const LabelScheme& scheme);
+// Reads and conforms a case. A refusal lists every error in its files, one on each line.
+Case read_case(const CaseFiles& files, const ReadOptions& options, const LabelScheme& scheme);
+// Calls read_case, and prints the case's warnings.
+Case read_and_warn(const CaseFiles& files, const ReadOptions& options, const LabelScheme& scheme);
+// Refuses a case whose contents differ between two reads in the same run.
+[[noreturn]] void refuse_changed_case(const CaseFiles& files);
+// Whether the file is only a header (.hdr, .nhdr or .mhd), with its voxels in another file.
+bool is_detached_header(const fs::path& file);
 
-// A label file's, or a mask's.
+// Converts a mask's values to labels, and refuses any value that the scheme does not declare.
 std::vector<int16_t> labels_of(const Volume& mask, const fs::path& path, const LabelScheme& scheme);
 
-// Those of labelled cases, by their headers. One that cannot be read is left out.
+// Reads the grids of labelled cases from their headers. Unreadable cases are left out.
 std::vector<Geometry> grids_of(std::span<const CaseFiles> cases);
-// That of over half of them, or else RAS.
-std::string usual_orientation(std::span<const Geometry> grids);
+// Returns the orientation that over half of the grids have, or else RAS.
+std::string majority_orientation(std::span<const Geometry> grids);
 
-// About the most memory that reading and resampling a case takes, by the larger of its two grids.
+// Estimates the peak memory for reading and resampling a case. `voxels` is the count before or
+// after resampling, whichever is larger.
 size_t case_bytes(int channels, int64_t voxels);
-// That of the largest case, by the headers, as it is or at that spacing. Those that cannot be read
-// do not count.
+// Returns the largest case_bytes, from the headers and with any resampling to `spacing`. Unreadable
+// cases do not count.
 size_t largest_case_bytes(std::span<const CaseFiles> cases, std::optional<double> spacing = {});
-// How many cases of that size fit the budget together.
+// Returns how many cases of `bytes` each may be prepared at once within the budget.
 int case_threads(size_t bytes, const HostBudget& budget);
 
 }  // namespace ingot::segmentation

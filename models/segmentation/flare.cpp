@@ -1,3 +1,4 @@
+// The FLARE22 challenge's Dice, normalised surface Dice (NSD) and HD95. See scoring.h.
 #include <cmath>
 
 #include "kernels/cpu/thread_pool.h"
@@ -9,10 +10,10 @@
 namespace ingot::segmentation {
 namespace {
 
-class ClassScorer {
+class FlareEvaluator {
  public:
-  ClassScorer(std::span<const int16_t> labelled, std::span<const int16_t> predicted,
-              const Geometry& grid, const Targets& targets)
+  FlareEvaluator(std::span<const int16_t> labelled, std::span<const int16_t> predicted,
+                 const Geometry& grid, const Targets& targets)
       : masks_{labelled, predicted}, grid_(grid), targets_(targets) {
     for (const int side : {0, 1}) {
       boxes_[side].resize(targets.label_count);
@@ -25,6 +26,7 @@ class ClassScorer {
     std::vector<uint8_t> belongs(targets_.label_count);
     for (const int label : targets_.labels_of_output[output]) belongs[label] = 1;
     const Box box = scored_box(output, is_tube);
+    // Bit 0 of each voxel is the label, and bit 1 is the prediction. `counts` has the same index.
     std::vector<uint8_t> both;
     both.reserve(volume(box.size));
     std::array<double, 4> counts{};
@@ -41,12 +43,13 @@ class ClassScorer {
     if (labelled == 0 || predicted == 0)
       return {double(labelled == predicted), double(labelled == predicted), NAN};
     const double dice = 2 * counts[3] / (labelled + predicted);
-    const SurfaceGap gap = compare_surfaces(both, box.size, grid_.spacing, tolerance);
-    return {dice, dice < 0.2 ? 0 : gap.share_within, gap.hd95};
+    const SurfaceDistances gap = compare_surfaces(both, box.size, grid_.spacing, tolerance);
+    return {dice, dice < 0.2 ? 0 : gap.nsd, gap.hd95};
   }
 
  private:
-  // FLARE leaves out a tube's last labelled slice. Here that is kept if it is the only one.
+  // Returns the box around both masks. FLARE scores a tubular organ only on its labelled slices,
+  // without the last. Unlike FLARE, this keeps that slice if it is the only one.
   Box scored_box(int output, bool is_tube) const {
     Box labelled;
     Box either;
@@ -74,12 +77,13 @@ class ClassScorer {
 std::vector<FlareScores> flare_scores(std::span<const int16_t> labelled,
                                       std::span<const int16_t> predicted, const Geometry& grid,
                                       const LabelScheme& scheme, std::optional<double> tolerance) {
-  const ClassScorer scorer(labelled, predicted, grid, scheme.targets);
+  const FlareEvaluator evaluator(labelled, predicted, grid, scheme.targets);
   const int first = scheme.targets.first_foreground_output();
   std::vector<FlareScores> scores(scheme.targets.outputs() - first);
   cpu::ThreadPool(case_threads()).for_each(std::ssize(scores), [&](int64_t i) {
     const Organ& organ = organ_named(scheme.output_names[first + i]);
-    scores[i] = scorer.score(first + int(i), organ.is_tube, tolerance.value_or(organ.tolerance_mm));
+    scores[i] =
+        evaluator.score(first + int(i), organ.is_tube, tolerance.value_or(organ.tolerance_mm));
   });
   return scores;
 }

@@ -1,3 +1,4 @@
+// Cross-validation folds: nnU-Net's default ones, or those of a splits file. See dataset.h.
 #include <bit>
 #include <boost/algorithm/string.hpp>
 #include <random>
@@ -11,7 +12,7 @@
 namespace ingot::segmentation {
 namespace {
 
-// numpy.random.RandomState(seed).shuffle, draw for draw.
+// Reproduces numpy.random.RandomState(seed).shuffle exactly.
 std::vector<size_t> numpy_permutation(size_t count, uint32_t seed) {
   std::mt19937 generator(seed);
   std::vector<size_t> order(count);
@@ -24,14 +25,15 @@ std::vector<size_t> numpy_permutation(size_t count, uint32_t seed) {
   return order;
 }
 
-// Finds the case that a name stands for, as people type it or paste it from a folder's listing.
+// Resolves a case name as people type or paste it: in another letter case, or with a folder, a file
+// ending or a channel number.
 class CaseNames {
  public:
   explicit CaseNames(const std::vector<std::string>& names) {
     for (const std::string& name : names) by_lowercase_[lowercase(name)].push_back(name);
   }
 
-  // The name as it is, if it stands for none.
+  // Returns `listed` unchanged if it matches no case.
   std::string meant_by(const std::string& listed) const {
     std::string plain = boost::trim_copy(boost::replace_all_copy(listed, "\u00A0", " "));
     std::ranges::replace(plain, '\\', '/');

@@ -55,7 +55,7 @@ std::vector<Declared> declarations(const Json& labels) {
   return declared;
 }
 
-// Removes the entry that `matches`, if there is one.
+// Removes and returns the first entry that `matches`, if there is one.
 std::optional<Declared> take(std::vector<Declared>& declared, const auto& matches) {
   const auto found = std::ranges::find_if(declared, matches);
   if (found == declared.end()) return std::nullopt;

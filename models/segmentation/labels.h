@@ -8,30 +8,32 @@
 namespace ingot::segmentation {
 
 struct LabelScheme {
-  std::vector<int> values;                // rising from 0, the background
+  std::vector<int> values;                // ascending; the first is 0, the background
   std::vector<std::string> output_names;  // one for each output of the network
   Targets targets;
-  std::vector<int> painted_values = {};  // with regions, what each output writes, in order
+  std::vector<int> painted_values = {};  // with regions, the value that each output writes
 
-  // From dataset.json's "labels", in nnU-Net's form or the Decathlon's, and "regions_class_order".
+  // Parses dataset.json's "labels", in nnU-Net's or the Decathlon's form, and its
+  // "regions_class_order".
   static LabelScheme parse(const Json& labels, const Json* regions_class_order);
+  static LabelScheme binary() { return parse({{"background", 0}, {"foreground", 1}}, nullptr); }
 
-  // Gives what `parse` takes, under those two keys.
+  // Returns an object with "labels" and "regions_class_order", as `parse` reads them.
   Json to_json() const;
 
-  // -1 if the value is not declared.
+  // Returns -1 if the value is not declared.
   int label_of(int value) const;
   std::vector<int> values_of_output(int output) const;
 };
 
-// Whether each output stands for the same class, by its name.
+// Whether both schemes have the same outputs, judged by their names.
 bool same_classes(const LabelScheme& a, const LabelScheme& b);
 
-// Which label, and which output, each becomes in a left-right mirror.
+// The label or output that each one becomes when a scan is mirrored from left to right.
 struct MirrorPairs {
   std::vector<int16_t> labels;
   std::vector<int32_t> outputs;
-  std::vector<bool> listed;  // by label. One that is paired with itself is listed, and stays
+  std::vector<bool> listed;  // whether each label is in a pair, if only with itself
 
   // `pairs` lists [left, right], by name or by value.
   static MirrorPairs parse(const Json& pairs, const LabelScheme& scheme);

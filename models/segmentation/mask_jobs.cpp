@@ -12,7 +12,7 @@
 namespace ingot::segmentation {
 namespace {
 
-// As imagesTr and labelsTr, or images and labels, lie side by side.
+// Whether two sibling folders are named like a data set's, as imagesTr and labelsTr are.
 bool are_images_and_labels(const std::string& own, const std::string& neighbour) {
   for (const auto& [kind, other] : {std::pair{"labels", "images"}, {"images", "labels"}}) {
     if (own.starts_with(kind) && neighbour == other + own.substr(std::strlen(kind))) return true;
@@ -20,7 +20,7 @@ bool are_images_and_labels(const std::string& own, const std::string& neighbour)
   return own == "gt_segmentations";  // nnU-Net's copy of the labels
 }
 
-// Every file that is named by a dataset.json in or a little above one of these places.
+// Returns every volume that a dataset.json lists, in these folders or up to three levels above.
 std::set<fs::path> listed_files(const std::vector<fs::path>& places) {
   constexpr int kLevels = 4;
   std::set<fs::path> folders;
@@ -45,13 +45,13 @@ std::set<fs::path> listed_files(const std::vector<fs::path>& places) {
 }
 
 void check_not_data(const std::vector<fs::path>& replaced, const PredictionRequest& request,
-                    const MaskFiles& options) {
+                    const MaskFiles& outputs) {
   if (replaced.empty()) return;
   std::vector<fs::path> places = request.inputs;
   places.push_back(request.out);
   const std::set<fs::path> listed = listed_files(places);
   std::error_code absent;
-  const bool all = fs::equivalent(request.out, options.training_labels, absent);
+  const bool all = fs::equivalent(request.out, outputs.training_labels, absent);
   for (const fs::path& mask : replaced) {
     if (all || listed.contains(fs::canonical(mask))) refuse_replacing_data(mask);
   }
@@ -62,7 +62,7 @@ fs::path probabilities_path(const fs::path& mask) {
   return mask.parent_path() / (volume_stem(mask) + ".npz");
 }
 
-// The masks that are in the folder already, by their names without the ending.
+// Returns the volumes that the folder already holds, by stem.
 std::multimap<std::string, fs::path> masks_in(const fs::path& folder) {
   std::multimap<std::string, fs::path> masks;
   for (const fs::path& file :
@@ -70,6 +70,48 @@ std::multimap<std::string, fs::path> masks_in(const fs::path& folder) {
     if (const auto name = split_volume_name(file)) masks.emplace(name->stem, file);
   }
   return masks;
+}
+
+fs::path mask_path(const CaseFiles& files, const fs::path& out) {
+  const auto name = split_volume_name(files.images[0]);
+  return out /
+         (files.name + (name && !fs::is_directory(files.images[0]) ? name->ending : ".nii.gz"));
+}
+
+// Refuses masks that would replace each other, an input or a data set's file, and, without
+// --overwrite, any existing file.
+void check_destinations(const std::vector<CaseFiles>& cases, const PredictionRequest& request,
+                        const MaskFiles& outputs) {
+  std::set<fs::path> sources;
+  for (const CaseFiles& files : cases) {
+    for (const fs::path& image : files.images) sources.insert(fs::weakly_canonical(image));
+  }
+  const auto earlier_masks = masks_in(request.out);
+  OutputPaths destinations;
+  std::vector<fs::path> replaced;
+  for (const CaseFiles& files : cases) {
+    const fs::path mask = mask_path(files, request.out);
+    if (sources.contains(fs::weakly_canonical(mask)))
+      refuse("{}: is an input, and its mask would replace it. Choose another --out", mask.string());
+    if (destinations.claim(mask, files.images[0])) replaced.push_back(mask);
+
+    const fs::path npz = probabilities_path(mask);
+    const fs::path pkl = fs::path(npz).replace_extension(".pkl");
+    const bool has_probabilities = fs::exists(npz) && (fs::exists(pkl) || fs::exists(mask));
+    if (!outputs.with_probabilities && !has_probabilities) continue;
+    if ((fs::exists(npz) || fs::exists(pkl)) && !are_own_probabilities(npz)) {
+      refuse("{}: may be another program's, and would not match the new mask. Move it away",
+             (fs::exists(npz) ? npz : pkl).string());
+    }
+    for (auto [other, end] = earlier_masks.equal_range(files.name); other != end; ++other) {
+      if (other->second.filename() != mask.filename())
+        refuse("{} and {} would share {}. Choose another --out", other->second.string(),
+               mask.filename().string(), npz.filename().string());
+    }
+    destinations.claim(npz, files.images[0]);
+  }
+  check_not_data(replaced, request, outputs);
+  destinations.check(request, are_images_and_labels);
 }
 
 std::vector<fs::path> volumes_among(const std::vector<fs::path>& inputs) {
@@ -125,31 +167,35 @@ std::vector<CaseFiles> cases_among(const std::vector<fs::path>& files, int chann
   return cases;
 }
 
-// What the names of a case's files say of its channels.
-void check_names(const CaseFiles& files, const ReadOptions& rules) {
-  if (!may_be_lone_channel(files, rules)) check_channel_numbers(files);
+// Refuses file names that show a missing channel or the wrong modality.
+void check_names(const CaseFiles& files, const ReadOptions& options) {
+  if (!may_be_lone_channel(files, options)) check_channel_numbers(files);
   if (files.images.size() == 1)
-    check_same_modality(files.images[0], files.name, rules.channel_name);
+    check_same_modality(files.images[0], files.name, options.channel_name);
 }
 
-// Each stage takes what the one before left, so a finished or failed job holds no volume.
+// Each stage moves its input out of the job, so a finished or failed job holds no volume.
 struct MaskJob {
   CaseFiles files;
-  ReadOptions rules;
+  ReadOptions options;
   Segmenter segment;
   fs::path path;
   bool replace, with_probabilities;
+  // DICOM is decoded in a forked process. Forking during a prediction would make the system copy
+  // every page that the prediction writes, so a DICOM series is read only when its job runs.
+  bool reads_ahead = std::ranges::none_of(files.images, is_dicom_series);
   Case scan = {};
   std::vector<uint16_t> mask = {};
 
-  // DICOM is decoded in a child process, which would copy each page that a prediction writes
-  // meanwhile.
-  bool reads_ahead() const { return std::ranges::none_of(files.images, is_dicom_series); }
+  void read_ahead() {
+    if (reads_ahead) read();
+  }
   void read() {
-    check_names(files, rules);
-    scan = read_case(files, rules, {});
+    check_names(files, options);
+    scan = read_case(files, options, {});
   }
   fs::path run() {
+    if (!reads_ahead) read();
     Case own = std::exchange(scan, {});
     std::ranges::for_each(own.warnings, warn);
     mask = on_source_grid(with_context(files.images[0], [&] { return segment(files.name, own); }),
@@ -165,46 +211,6 @@ struct MaskJob {
 
 }  // namespace
 
-fs::path mask_path(const CaseFiles& files, const fs::path& out) {
-  const auto name = split_volume_name(files.images[0]);
-  return out /
-         (files.name + (name && !fs::is_directory(files.images[0]) ? name->ending : ".nii.gz"));
-}
-
-void check_destinations(const std::vector<CaseFiles>& cases, const PredictionRequest& request,
-                        const MaskFiles& options) {
-  std::set<fs::path> sources;
-  for (const CaseFiles& files : cases) {
-    for (const fs::path& image : files.images) sources.insert(fs::weakly_canonical(image));
-  }
-  const auto earlier_masks = masks_in(request.out);
-  OutputPaths destinations;
-  std::vector<fs::path> replaced;
-  for (const CaseFiles& files : cases) {
-    const fs::path mask = mask_path(files, request.out);
-    if (sources.contains(fs::weakly_canonical(mask)))
-      refuse("{}: is an input, and its mask would replace it. Choose another --out", mask.string());
-    if (destinations.claim(mask, files.images[0])) replaced.push_back(mask);
-
-    const fs::path npz = probabilities_path(mask);
-    const fs::path pkl = fs::path(npz).replace_extension(".pkl");
-    const bool has_probabilities = fs::exists(npz) && (fs::exists(pkl) || fs::exists(mask));
-    if (!options.with_probabilities && !has_probabilities) continue;
-    if ((fs::exists(npz) || fs::exists(pkl)) && !are_own_probabilities(npz)) {
-      refuse("{}: may be another program's, and would not match the new mask. Move it away",
-             (fs::exists(npz) ? npz : pkl).string());
-    }
-    for (auto [other, end] = earlier_masks.equal_range(files.name); other != end; ++other) {
-      if (other->second.filename() != mask.filename())
-        refuse("{} and {} would share {}. Choose another --out", other->second.string(),
-               mask.filename().string(), npz.filename().string());
-    }
-    destinations.claim(npz, files.images[0]);
-  }
-  check_not_data(replaced, request, options);
-  destinations.check(request, are_images_and_labels);
-}
-
 void discard_probabilities(const fs::path& mask) {
   const fs::path npz = probabilities_path(mask);
   if (!are_own_probabilities(npz)) return;
@@ -213,37 +219,29 @@ void discard_probabilities(const fs::path& mask) {
 }
 
 std::vector<std::string> header_problems(const std::vector<fs::path>& inputs,
-                                         const ReadOptions& rules) {
+                                         const ReadOptions& options) {
   std::vector<std::string> problems;
-  for (const CaseFiles& files : cases_among(volumes_among(inputs), rules.channels)) {
+  for (const CaseFiles& files : cases_among(volumes_among(inputs), options.channels)) {
     collect_errors(problems, [&] {
-      check_names(files, rules);
+      check_names(files, options);
       int channels = 0;
       for (const fs::path& image : files.images) channels += read_volume_header(image).channels;
-      check_channel_count(files, channels, rules);
+      check_channel_count(files, channels, options);
     });
   }
   return problems;
 }
 
-std::vector<PredictionJob> mask_jobs(const PredictionRequest& request, const ReadOptions& rules,
-                                     const Segmenter& segment, const MaskFiles& options) {
-  const std::vector<CaseFiles> cases = cases_among(volumes_among(request.inputs), rules.channels);
-  check_destinations(cases, request, options);
+std::vector<PredictionJob> mask_jobs(const PredictionRequest& request, const ReadOptions& options,
+                                     const Segmenter& segment, const MaskFiles& outputs) {
+  const std::vector<CaseFiles> cases = cases_among(volumes_among(request.inputs), options.channels);
+  check_destinations(cases, request, outputs);
   std::vector<PredictionJob> jobs;
   for (const CaseFiles& files : cases) {
     const auto job =
-        std::make_shared<MaskJob>(MaskJob{files, rules, segment, mask_path(files, request.out),
-                                          request.overwrite, options.with_probabilities});
-    const bool ahead = job->reads_ahead();
-    const auto run = [job, ahead] {
-      if (!ahead) job->read();
-      return job->run();
-    };
-    jobs.push_back({files.name, run,
-                    [job, ahead] {
-                      if (ahead) job->read();
-                    },
+        std::make_shared<MaskJob>(MaskJob{files, options, segment, mask_path(files, request.out),
+                                          request.overwrite, outputs.with_probabilities});
+    jobs.push_back({files.name, [job] { return job->run(); }, [job] { job->read_ahead(); },
                     [job] { job->write(); }});
   }
   return jobs;

@@ -1,4 +1,4 @@
-// From the files and folders on a command line to one mask file for each case.
+// Turns the inputs of `ingot predict` into jobs that each write one mask file.
 #pragma once
 
 #include "models/family.h"
@@ -6,31 +6,26 @@
 
 namespace ingot::segmentation {
 
-// Where masks and their side files go, and what they may never replace.
+// What is written beside the masks, and what they must never replace.
 struct MaskFiles {
   bool with_probabilities = false;  // NAME.npz and NAME.pkl beside each mask
-  fs::path training_labels = {};    // the model's data.labels, which may have any name
+  fs::path training_labels = {};    // the folder in data.labels, whatever its name
 };
 
-fs::path mask_path(const CaseFiles& files, const fs::path& out);
-
-// Refuses results that would replace each other, an input or a data set's files, or any file
-// unasked.
-void check_destinations(const std::vector<CaseFiles>& cases, const PredictionRequest& request,
-                        const MaskFiles& options);
-
-// Removes any that Ingot wrote for an earlier mask of that name.
+// Removes the .npz and .pkl that Ingot wrote for an earlier mask of this name, if any.
 void discard_probabilities(const fs::path& mask);
 
-// Gives label values on the image's grid, and may change its voxels.
+// Returns label values on the grid of `scan.image`. It may modify the scan's voxels.
 using Segmenter = std::function<std::vector<uint16_t>(const std::string& name, Case& scan)>;
 
-// What shows in the names and headers of these inputs. Their voxels could take hours to read.
+// Returns the problems that show in the inputs' names and headers. The voxels are not checked,
+// since reading them could take hours.
 std::vector<std::string> header_problems(const std::vector<fs::path>& inputs,
-                                         const ReadOptions& rules);
+                                         const ReadOptions& options);
 
-// Refuses, before anything is written, inputs that would overwrite each other or existing files.
-std::vector<PredictionJob> mask_jobs(const PredictionRequest& request, const ReadOptions& rules,
-                                     const Segmenter& segment, const MaskFiles& options = {});
+// Returns one job for each case. Refuses, before anything is written, masks that would overwrite
+// each other or existing files.
+std::vector<PredictionJob> mask_jobs(const PredictionRequest& request, const ReadOptions& options,
+                                     const Segmenter& segment, const MaskFiles& outputs = {});
 
 }  // namespace ingot::segmentation

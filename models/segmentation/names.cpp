@@ -11,7 +11,8 @@
 namespace ingot::segmentation {
 namespace {
 
-// As lkidney and rkidney do, or rein_G and rein_D, where neither alone would show a side.
+// Whether two names differ only in a letter for the side, as lkidney and rkidney or rein_G and
+// rein_D do. Neither name alone would show a side.
 bool differ_by_a_sides_letter(const std::string& first, const std::string& second) {
   const auto [one, other] = std::ranges::mismatch(first, second);
   if (one == first.end() || other == second.end() ||
@@ -21,8 +22,8 @@ bool differ_by_a_sides_letter(const std::string& first, const std::string& secon
   return letters == "lr" || letters == "dg" || letters == "ds";
 }
 
-// By the last word that names a sequence. Within a name, T1 may begin a longer one such as
-// "t1_post", and T2 a FLAIR's such as "t2_dark_fluid".
+// Returns the last MRI sequence that the name mentions, or nothing if it may mean `trained`. T1 may
+// begin a longer name such as "t1_post", and T2 a FLAIR's such as "t2_dark_fluid".
 std::optional<std::string> kind_named_in(const std::string& name, const std::string& trained) {
   if (const std::optional<std::string> last = brats_kind(name)) return last;
   std::vector<std::string> words;
@@ -61,7 +62,7 @@ bool names_a_side(const std::string& name) {
   // ParotidL and LKidney are two words each. L1, a vertebra, is one.
   static const std::regex hump("([a-z0-9](?=[A-Z])|[A-Z](?=[A-Z][a-z]))");
   const std::string words = lowercase(std::regex_replace(name.substr(0, 1000), hump, "$1 "));
-  // Without \b, which libstdc++ cannot match on several threads at once.
+  // These patterns avoid \b, which libstdc++ cannot match on several threads at once.
   static const std::regex false_friends("(^|[^a-z])(cleft|bright)|upright");
   static const std::regex anywhere(
       "left|right|gauche|droit|izquierd|derech|esquerd|direit|sinist|dext[er]|左|右|(л|Л)ев|(п|П)"

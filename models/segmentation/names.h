@@ -9,43 +9,44 @@
 
 namespace ingot::segmentation {
 
-// Whether a class's name says left or right, as "left kidney", "Parotid_R" and "LV" do. A false
-// alarm only turns off one mirror, so a doubtful name counts.
+// Whether a class name implies left or right, as "left kidney", "Parotid_R" and "LV" do. A doubtful
+// name counts, because a false positive only turns off one mirror augmentation.
 bool names_a_side(const std::string& name);
 
-// The names of the classes that have a side, less any whose labels are all `listed` in mirror
-// pairs.
+// Returns the names of the classes that have a side, except those whose labels are all `listed` in
+// mirror pairs.
 std::vector<std::string> sided_classes(const LabelScheme& scheme,
                                        const std::vector<bool>& listed = {});
 
-// BraTS's modalities, in 2021's spelling. 2023's (t2f, t1n, t1c, t2w) is read too.
+// BraTS's modalities, spelt as in 2021.
 const std::vector<std::string>& brats_modalities();
-// Which of those a channel's name means, if any.
+// Returns the BraTS modality that a name means, if any. It also accepts the spellings of BraTS 2023
+// (t2f, t1n, t1c, t2w) and of the Decathlon.
 std::optional<std::string> brats_modality(const std::string& name);
 
 constexpr const char* kBratsMask = "seg";
-// That, or the modality, which a file's name ends in, as CASE_flair or CASE-t2f does.
+// Returns the modality, or kBratsMask, that a file's stem ends in, as in CASE_flair or CASE-t2f.
 std::optional<std::string> brats_kind(const std::string& stem);
 
 bool same_channel(const std::string& a, const std::string& b);
 
-// Refuses two names that are known to mean different things. Others that differ, such as MR and
-// MRI, may mean the same.
+// Refuses a name that shows another BraTS modality than `trained`. Other differences pass, because
+// names such as MR and MRI may mean the same.
 void check_same_modality(const std::string& subject, const std::string& given,
                          const std::string& trained);
 
-// The organs of the FLARE22 challenge.
+// An organ of the FLARE22 challenge, with its NSD tolerance.
 struct Organ {
   std::array<std::string_view, 3> names;
   double tolerance_mm;
-  bool is_tube = false;  // it runs on past the slices that are labelled
+  bool is_tube = false;  // a tubular organ continues past its labelled slices
 };
 
-// Any other name gets the smallest tolerance.
+// An unknown name gets the smallest tolerance, 2 mm.
 const Organ& organ_named(const std::string& name);
 
 constexpr int kFlareClasses = 14;  // with the background
-// With that many classes, its organs. With any other count, classes that are only numbered.
+// Returns FLARE22's organs if `classes` is kFlareClasses, and otherwise numbered classes.
 LabelScheme flare_scheme(int classes);
 
 }  // namespace ingot::segmentation

@@ -1,3 +1,4 @@
+// Draws a mask over a slice of its scan, for reports. See scoring.h.
 #include <algorithm>
 #include <cmath>
 
@@ -66,7 +67,7 @@ View fullest_view(const Geometry& geometry, std::span<const int16_t> a,
   return view_of(geometry, across, slice);
 }
 
-// A tint inside each class, and its full colour on the outline.
+// Tints the inside of each class, and draws its outline in full colour.
 Picture paint(const View& view, std::span<const float> image, std::span<const int16_t> mask) {
   std::vector<float> sorted;
   sorted.reserve(view.voxels.size());

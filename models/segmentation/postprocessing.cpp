@@ -6,7 +6,8 @@
 namespace ingot::segmentation {
 namespace {
 
-// A union-find over runs. A component's root is its first run.
+// Finds connected components by union-find over runs of equal labels. A component's root is its
+// first run.
 class Components {
  public:
   enum class Of : uint8_t { background_across_faces, labels_across_corners };
@@ -78,17 +79,16 @@ struct ComponentSizes {
   }
 
   std::vector<int> voxels;         // by root
-  std::array<int, 256> largest{};  // each label's root
+  std::array<int, 256> largest{};  // the root of each label's largest component
 };
 
 constexpr const char* kFunctionName = "remove_all_but_largest_component_from_segmentation";
 constexpr double kOnlyTies = 1 - 1e-10;  // nnU-Net keeps all components that are as large as any
 
-// Empty if the item is, or lists, anything that the scheme does not know.
+// Returns the label values that an item names, or none if the scheme does not know one of them.
 std::vector<int> values_named(const Json& item, const LabelScheme& scheme) {
-  if (item.is_string() && same_name(item.get<std::string>(), "foreground"))
-    return foreground_values(scheme);
-  const std::vector<int> known = foreground_values(scheme);
+  std::vector<int> known = foreground_values(scheme);
+  if (item.is_string() && same_name(item.get<std::string>(), "foreground")) return known;
   std::vector<int> values;
   for (const Json& part : item.flatten()) {
     const auto name = std::ranges::find_if(scheme.output_names, [&](const std::string& candidate) {
@@ -130,7 +130,7 @@ std::vector<double> smallest_components(std::span<uint8_t> labels, const Index3&
   std::vector<double> smallest(count, 1);
   for (int i = 0; i < runs.count(); ++i) {
     const int label = runs[i].label;
-    // Two components of equal size are not one piece either.
+    // The + 1 keeps the fraction below 1 for two components of equal size, since 1 means one piece.
     const double share = double(voxels[i]) / (voxels[largest[label]] + 1);
     if (i != largest[label] && share >= kSpeckShare)
       smallest[label] = std::min(smallest[label], share);

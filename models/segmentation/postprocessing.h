@@ -10,35 +10,36 @@
 
 namespace ingot::segmentation {
 
-// Of each label above 0, where voxels join across faces, edges and corners. The first on a tie.
-// Others stay too if they have more than `shares[label]` of its voxels.
+// Keeps the largest 26-connected component of each label above 0, or the first on a tie. Another
+// component stays too if it is larger than `shares[label]` times the largest.
 void keep_largest_components(std::span<uint8_t> labels, const Index3& size,
                              std::span<const double> shares);
-// With one share for all labels.
+// Uses the same `share` for every label.
 void keep_largest_components(std::span<uint8_t> labels, const Index3& size, double share = 1);
 
-// A labelled component with under this share of the largest one's voxels is a speck: a labelling
-// error.
+// A labelled component below this fraction of the largest one is a speck: a labelling error.
 constexpr double kSpeckShare = 1e-3;
 
-// By label, the voxels of its smallest component as a share of its largest's: 1 if it is in one
-// piece or absent. Specks do not count.
+// Returns, for each of `count` labels, the size of its smallest component as a fraction of its
+// largest. That is 1 for a label that is absent or in one piece. Specks are ignored.
 std::vector<double> smallest_components(std::span<uint8_t> labels, const Index3& size, int count);
 
-// Sets to 1 the background that no path across faces joins to the volume's border.
+// Sets to 1 all background that is not 6-connected to the volume's border.
 void fill_holes(std::span<uint8_t> mask, const Index3& size);
 
-// Applied in order. Each lists the label values that count as one shape.
+// Post-processing steps, applied in order. Each merges the label values that it lists, and keeps
+// only their largest component.
 using ComponentSteps = std::vector<std::vector<int>>;
 
 void keep_largest(std::span<uint16_t> mask, const Index3& size, const ComponentSteps& steps);
 
-// The setting prediction.keep_largest.
+// Parses the setting prediction.keep_largest.
 ComponentSteps largest_component_steps(const Setting& keep_largest, const LabelScheme& scheme);
 
-// To and from nnU-Net's postprocessing.json. The second gives that setting's value, or nothing if
-// the tree is another file's.
+// Returns the steps in the form of nnU-Net's postprocessing.json.
 Json postprocessing_tree(const ComponentSteps& steps);
+// Reads a postprocessing.json as a value for prediction.keep_largest. Returns nothing if the tree
+// is another kind of file.
 std::optional<Json> postprocessing_in(const Json& tree);
 
 // The label values of all foreground classes.

@@ -13,7 +13,7 @@ enum class Order : uint8_t { nearest, linear, cubic };
 
 // SciPy extends a line by this many copies of its ends before fitting the spline.
 constexpr int kMargin = 12;
-// These are resized side by side, so that each loop over them is vectorised.
+// This many lines are resized together, so that the loops across them vectorise.
 constexpr int64_t kLinesAtOnce = 32;
 
 struct Taps {
@@ -45,6 +45,12 @@ std::vector<Taps> taps_along(int from, int to, Order order) {
   return result;
 }
 
+// Linear interpolation along the axis, or nearest neighbour if it is the coarse one.
+std::vector<Taps> linear_taps_along(const Resizing& resizing, int axis) {
+  return taps_along(resizing.from[axis], resizing.to[axis],
+                    axis == resizing.coarse_axis ? Order::nearest : Order::linear);
+}
+
 // Turns samples into B-spline coefficients (Unser, 1999), on interleaved lines. The margins are
 // constant, so each recursion starts from its steady state.
 void fit_spline(std::span<double> lines) {
@@ -58,6 +64,7 @@ void fit_spline(std::span<double> lines) {
   for (size_t i = last; i-- > 0;) lines[i] = kPole * (lines[i + kWidth] - lines[i]);
 }
 
+// Up to kLinesAtOnce parallel lines of voxels, in the source and in the result.
 struct Bundle {
   const float* from;
   float* to;
@@ -129,15 +136,8 @@ std::vector<float> resize_fine_axes(std::span<const float> image, Index3& size,
   return result;
 }
 
-std::vector<float> resize_coarse_axis(std::vector<float> image, Index3 size,
-                                      const Resizing& resizing, cpu::ThreadPool& pool) {
-  if (!resizing.coarse_axis || size == resizing.to) return image;
-  return resize_axis(image, size, *resizing.coarse_axis, resizing.to[*resizing.coarse_axis],
-                     Order::nearest, pool);
-}
-
-// To the range of each of the source's slices across `axis`, or with no axis, of all of it. A range
-// is held for each column, so that a row is handled as one vector.
+// Clips each slice across `axis` to the range of the source's slice, or with no axis, everything to
+// the source's range. Ranges are stored by column, so that the loops over a row vectorise.
 void clip_to_source(std::span<float> result, const Index3& size, std::span<const float> source,
                     const Index3& from, std::optional<int> axis) {
   const auto slice_of = [&](int64_t row, const Index3& of) {
@@ -196,14 +196,15 @@ std::vector<float> resize_cubic(std::span<const float> image, const Resizing& re
   Index3 size = resizing.from;
   std::vector<float> result = resize_fine_axes(image, size, resizing, pool);
   clip_to_source(result, size, image, resizing.from, resizing.coarse_axis);
-  return resize_coarse_axis(std::move(result), size, resizing, pool);
+  if (!resizing.coarse_axis || size == resizing.to) return result;
+  const int coarse = *resizing.coarse_axis;
+  return resize_axis(result, size, coarse, resizing.to[coarse], Order::nearest, pool);
 }
 
 std::array<std::vector<kernels::LinearTap>, 3> linear_taps(const Resizing& resizing) {
   std::array<std::vector<kernels::LinearTap>, 3> result;
   for (int a = 0; a < 3; ++a) {
-    for (const Taps& taps : taps_along(resizing.from[a], resizing.to[a],
-                                       a == resizing.coarse_axis ? Order::nearest : Order::linear))
+    for (const Taps& taps : linear_taps_along(resizing, a))
       result[a].push_back(
           {taps.index[0], taps.index[taps.weight[1] == 0 ? 0 : 1], float(taps.weight[1])});
   }
@@ -213,10 +214,7 @@ std::array<std::vector<kernels::LinearTap>, 3> linear_taps(const Resizing& resiz
 std::vector<int16_t> resize_labels(std::span<const int16_t> labels, const Resizing& resizing) {
   if (resizing.from == resizing.to) return {labels.begin(), labels.end()};
   std::array<std::vector<Taps>, 3> taps;
-  for (int a = 0; a < 3; ++a) {
-    taps[a] = taps_along(resizing.from[a], resizing.to[a],
-                         a == resizing.coarse_axis ? Order::nearest : Order::linear);
-  }
+  for (int a = 0; a < 3; ++a) taps[a] = linear_taps_along(resizing, a);
   std::vector<int16_t> result;
   result.reserve(volume(resizing.to));
   std::array<int16_t, 8> votes{};

@@ -1,5 +1,5 @@
-// Changes a volume's size as nnU-Net does. Voxel j of m reads (j + 0.5) n / m - 0.5 of n, with the
-// edges extended and no anti-aliasing.
+// Resizes volumes as nnU-Net does. From n voxels to m, output j samples the input at (j + 0.5) n /
+// m - 0.5, with edge padding and no anti-aliasing.
 #pragma once
 
 #include <optional>
@@ -14,18 +14,22 @@ namespace ingot::segmentation {
 struct Resizing {
   Index3 from;
   Index3 to;
-  // An axis so coarse that blending its slices would invent anatomy. It takes the nearest slice.
+  // An axis whose slices are so far apart that blending them would invent anatomy. It is resized by
+  // nearest neighbour.
   std::optional<int> coarse_axis = {};
 };
 
+// Returns the one axis that is over three times as coarse as the finest, if there is one.
 std::optional<int> coarse_axis(const Vector3& source_spacing, const Vector3& target_spacing);
 
-// An interpolating cubic B-spline, clipped to the input's range: each slice's, with a coarse axis.
+// Interpolates with a cubic B-spline, and clips to the input's range. With a coarse axis, each
+// slice is clipped to its own range.
 std::vector<float> resize_cubic(std::span<const float> image, const Resizing& resizing,
                                 int threads = 1);
 
+// Returns the taps with which the device resizes logits along each axis.
 std::array<std::vector<kernels::LinearTap>, 3> linear_taps(const Resizing& resizing);
-// The highest label whose interpolated indicator reaches a half, or 0.
+// Gives each voxel the highest label whose interpolated one-hot channel reaches 0.5, or else 0.
 std::vector<int16_t> resize_labels(std::span<const int16_t> labels, const Resizing& resizing);
 
 }  // namespace ingot::segmentation

@@ -4,8 +4,10 @@
 #include <cmath>
 
 #include "engine/error.h"
+#include "io/console.h"
 #include "kernels/core/interpolation.h"
 #include "kernels/cpu/thread_pool.h"
+#include "models/inference_session.h"
 #include "models/segmentation/box.h"
 
 namespace ingot::segmentation {
@@ -13,7 +15,7 @@ namespace {
 
 constexpr double kRepairableDegrees = 0.2;
 
-// Calls visit(index in `to`, the same place as indices of `from`) for every voxel of `to`.
+// Calls visit(flat index in `to`, continuous index in `from`) for every voxel of `to`.
 void for_voxels(const Geometry& to, const Geometry& from, const auto& visit) {
   const IndexMap map(to, from);
   for (int64_t i = 0; i < volume(to.size); ++i) visit(i, map(unflatten(i, to.size)));
@@ -29,7 +31,7 @@ std::vector<T> regrid_nearest(std::span<const T> values, const Geometry& from, c
   return result;
 }
 
-// What the sheared volume does not cover is 0, which later counts as outside the scan.
+// Voxels that the sheared volume does not cover are 0, which later counts as outside the scan.
 Volume regrid_linear(const Volume& image, const Geometry& to) {
   const Index3& size = image.geometry().size;
   Volume result{{to}, image.channels, std::vector<float>(image.channels * volume(to.size))};
@@ -49,7 +51,7 @@ Volume regrid_linear(const Volume& image, const Geometry& to) {
   return result;
 }
 
-void straighten(Case& scan, const std::string& subject, const ReadOptions& rules) {
+void straighten(Case& scan, const std::string& subject, const ReadOptions& options) {
   const Geometry geometry = scan.image.geometry();
   const double skew = geometry.skew_degrees();
   if (skew < kRoundingDegrees) return;
@@ -60,7 +62,7 @@ void straighten(Case& scan, const std::string& subject, const ReadOptions& rules
                     subject, skew));
     return;
   }
-  if (!rules.resample_sheared) {
+  if (!options.resample_sheared) {
     refuse(
         "{}: is sheared by {:.2g} degrees, as by a tilted gantry. Pass --set "
         "data.resample_sheared=true",
@@ -76,13 +78,12 @@ void straighten(Case& scan, const std::string& subject, const ReadOptions& rules
   if (!scan.labels.empty()) scan.labels = regrid_nearest<int16_t>(scan.labels, geometry, straight);
 }
 
-// In cubes that fit the processor's cache, since the rows that are read may lie across those that
-// are written.
+// Copies in cubes that fit the CPU's cache, because the source's rows may run across the result's.
 template <class T>
-void copy_reoriented(const T* from, const Geometry& stored, T* to, const Geometry& turned) {
+void copy_reoriented(const T* from, const Geometry& stored, T* to, const Geometry& target) {
   constexpr int kSide = 32;
-  const Strides source(turned, stored);
-  const Index3& size = turned.size;
+  const Strides source(target, stored);
+  const Index3& size = target.size;
   const Index3 cubes{ceil_div(size[0], kSide), ceil_div(size[1], kSide), ceil_div(size[2], kSide)};
   for (int64_t index = 0; index < volume(cubes); ++index) {
     Box cube{unflatten(index, cubes)};
@@ -100,46 +101,45 @@ void copy_reoriented(const T* from, const Geometry& stored, T* to, const Geometr
 
 // `values` has one or more channels.
 template <class T>
-void turn_values(std::vector<T>& values, const Geometry& stored, const Geometry& turned) {
-  if (turned.orientation() == stored.orientation()) return;
+void reorient_values(std::vector<T>& values, const Geometry& stored, const Geometry& target) {
+  if (target.orientation() == stored.orientation()) return;
   std::vector<T> result(values.size());
   for (size_t first = 0; first < values.size(); first += volume(stored.size))
-    copy_reoriented(&values[first], stored, &result[first], turned);
+    copy_reoriented(&values[first], stored, &result[first], target);
   values = std::move(result);
 }
 
 void check_not_blank(const Volume& image) {
   for (int channel = 0; channel < image.channels; ++channel) {
-    const std::span<const float> values = image.channel(channel);
-    if (std::ranges::adjacent_find(values, std::not_equal_to<>()) != values.end()) return;
+    if (!is_constant(image.channel(channel))) return;
   }
   refuse("is constant: every voxel is {}. Check that it is the right file", image.voxels[0]);
 }
 
 }  // namespace
 
-std::string orientation_of(const Setting& setting, const std::string& recorded) {
-  if (setting.is_auto()) return recorded;
+std::string orientation_of(const Setting& setting, const std::string& stored_orientation) {
+  if (setting.is_auto()) return stored_orientation;
   const std::string given = boost::to_upper_copy(setting.text());
   if (!is_orientation(given))
     setting.reject("auto, or where the x, y and z axes point, as in RAS or LPS");
-  if (!recorded.empty() && given != recorded)
-    setting.reject(fmt::format("auto or {}, which the model was trained in", recorded));
+  if (!stored_orientation.empty() && given != stored_orientation)
+    setting.reject(fmt::format("auto or {}, which the model was trained in", stored_orientation));
   return given;
 }
 
-void check_spacing(const Vector3& spacing, const Vector3& usual) {
+void check_spacing(const Vector3& spacing, const Vector3& expected) {
   for (int a = 0; a < 3; ++a) {
-    if (std::max(spacing[a] / usual[a], usual[a] / spacing[a]) <= kMaxSpacingRatio) continue;
+    if (std::max(spacing[a] / expected[a], expected[a] / spacing[a]) <= kMaxSpacingRatio) continue;
     refuse(
         "its spacing of {:.4g} mm is over {} times from the model's {:.4g} mm. Check the unit in "
         "its header",
-        fmt::join(spacing, "x"), kMaxSpacingRatio, fmt::join(usual, "x"));
+        fmt::join(spacing, "x"), kMaxSpacingRatio, fmt::join(expected, "x"));
   }
 }
 
 Case conformed(Volume image, std::vector<int16_t> labels, const std::string& subject,
-               const ReadOptions& rules) {
+               const ReadOptions& options) {
   Case scan{image.header, std::move(image), std::move(labels)};
   const Geometry& stored = scan.source.geometry;
   if (scan.source.disputed_spacing) {
@@ -148,22 +148,28 @@ Case conformed(Volume image, std::vector<int16_t> labels, const std::string& sub
         "counts",
         subject, fmt::join(stored.spacing, "x"), fmt::join(*scan.source.disputed_spacing, "x")));
   }
-  const Geometry turned = stored.reoriented(rules.orientation);
+  const Geometry target = stored.reoriented(options.orientation);
   with_context(subject, [&] {
     const bool labelled_empty = !scan.labels.empty() && std::ranges::max(scan.labels) == 0;
-    if (!labelled_empty && !rules.accepts_blank) check_not_blank(scan.image);
-    if (rules.usual_spacing) check_spacing(turned.spacing, *rules.usual_spacing);
+    if (!labelled_empty && !options.accepts_blank) check_not_blank(scan.image);
+    if (options.expected_spacing) check_spacing(target.spacing, *options.expected_spacing);
   });
-  turn(scan.image, turned);
-  turn_values(scan.labels, stored, turned);
-  straighten(scan, subject, rules);
+  reorient(scan.image, target);
+  reorient_values(scan.labels, stored, target);
+  straighten(scan, subject, options);
   return scan;
 }
 
-void turn(Volume& image, const Geometry& turned) {
-  if (turned.orientation() == image.geometry().orientation()) return;
-  turn_values(image.voxels, image.geometry(), turned);
-  image.header = {turned};
+Case case_in_memory(Volume image, const ReadOptions& options) {
+  Case scan = conformed(std::move(image), {}, kScanInMemory, options);
+  std::ranges::for_each(scan.warnings, warn);
+  return scan;
+}
+
+void reorient(Volume& image, const Geometry& target) {
+  if (target.orientation() == image.geometry().orientation()) return;
+  reorient_values(image.voxels, image.geometry(), target);
+  image.header = {target};
 }
 
 int case_threads() { return std::min(cpu::usable_cores(), 8); }
@@ -175,7 +181,7 @@ bool was_straightened(const Case& scan) {
 std::vector<uint16_t> on_source_grid(std::vector<uint16_t> mask, const Case& scan) {
   if (was_straightened(scan))
     return regrid_nearest<uint16_t>(mask, scan.image.geometry(), scan.source.geometry);
-  turn_values(mask, scan.image.geometry(), scan.source.geometry);
+  reorient_values(mask, scan.image.geometry(), scan.source.geometry);
   return mask;
 }
 

@@ -19,11 +19,11 @@ std::vector<std::vector<int>> classes_by_label(const Targets& targets) {
   return classes;
 }
 
-// Each figure's mean, over those where it is defined.
+// Averages each metric over the entries where it is defined.
 FlareScores mean_of(const std::vector<FlareScores>& scores) {
-  const auto mean = [&](double FlareScores::* figure) {
+  const auto mean = [&](double FlareScores::* metric) {
     std::vector<double> values;
-    std::ranges::transform(scores, std::back_inserter(values), figure);
+    std::ranges::transform(scores, std::back_inserter(values), metric);
     return mean_of_defined(values);
   };
   return {mean(&FlareScores::dice), mean(&FlareScores::nsd), mean(&FlareScores::hd95)};
@@ -40,7 +40,7 @@ void score_cases(const Dataset& dataset, Subset split, const std::vector<std::st
                  const std::function<Case(const CaseFiles&)>& read,
                  const std::function<void(const std::string& name, const Case&)>& score) {
   if (dataset.cases.empty()) refuse_problems(dataset.folder, dataset.problems);
-  std::ranges::for_each(dataset.problems, warn);  // the cases that are whole are still scored
+  std::ranges::for_each(dataset.problems, warn);  // complete cases are still scored
   std::vector<CaseFiles> cases = dataset.cases;
   if (split == Subset::validation) {
     if (validation.empty())
@@ -54,7 +54,7 @@ void score_cases(const Dataset& dataset, Subset split, const std::vector<std::st
   for (const CaseFiles& files : cases) {
     collect_errors(problems, [&] {
       const Case scan = read(files);
-      if (!score || !problems.empty()) return;  // with no score to give, the rest are only checked
+      if (!score || !problems.empty()) return;  // after an error, the rest are only checked
       with_context(files.images[0], [&] { score(files.name, scan); });
     });
     progress.advance();
@@ -80,7 +80,7 @@ std::vector<Overlap> overlaps_of(std::span<const int16_t> labelled,
     for (const int c : own) ++overlaps[c].labelled;
     for (const int c : classes[predicted[i]]) {
       ++overlaps[c].predicted;
-      overlaps[c].both += double(std::ranges::count(own, c));
+      overlaps[c].intersection += double(std::ranges::count(own, c));
     }
   }
   return overlaps;
@@ -177,9 +177,9 @@ Evaluation Evaluator::evaluation() const {
       const Overlap& o = scored.classes[c];
       by_class[class_name(c)] = with_flare({{"dice", o.dice()},
                                             {"iou", o.iou()},
-                                            {"tp", int64_t(o.both)},
-                                            {"fp", int64_t(o.predicted - o.both)},
-                                            {"fn", int64_t(o.labelled - o.both)}},
+                                            {"tp", int64_t(o.intersection)},
+                                            {"fp", int64_t(o.predicted - o.intersection)},
+                                            {"fn", int64_t(o.labelled - o.intersection)}},
                                            scored.flare[c]);
     }
     cases.push_back(

@@ -12,54 +12,54 @@
 
 namespace ingot::segmentation {
 
-// The FLARE22 challenge's rules for scoring a class.
+// The FLARE22 challenge's metrics for one class.
 struct FlareScores {
   double dice;
   double nsd;
   double hd95;  // NaN if either mask is empty
 };
 
-// One for each foreground output.
+// Scores each foreground output. Without a `tolerance` in mm, each organ has its own.
 std::vector<FlareScores> flare_scores(std::span<const int16_t> labelled,
                                       std::span<const int16_t> predicted, const Geometry& grid,
                                       const LabelScheme& scheme, std::optional<double> tolerance);
 
-// The slice with the most labelled or predicted voxels, drawn once with each mask, with square
-// pixels and the way up that radiologists expect. A mask holds 0, or 1 + an index for
-// `class_colour`.
+// Draws the slice with the most labelled or predicted voxels once with each mask, with square
+// pixels and in radiological orientation. A mask holds 0, or 1 + an index for `class_colour`.
 Figure overlay(const std::string& caption, const Volume& image, std::span<const int16_t> reference,
                std::span<const int16_t> prediction);
 
-// Dice and IoU as nnU-Net reports them, FLARE's scores, and the report's pages on them.
+// Voxel counts for one class.
 struct Overlap {
-  double both = 0;
+  double intersection = 0;
   double predicted = 0;
   double labelled = 0;
 
   // NaN if both masks are empty.
-  double dice() const { return 2 * both / (predicted + labelled); }
-  double iou() const { return both / (predicted + labelled - both); }
+  double dice() const { return 2 * intersection / (predicted + labelled); }
+  double iou() const { return intersection / (predicted + labelled - intersection); }
 };
 
-// Label values as labels. One that is not declared counts as the background.
+// Converts label values to labels. An undeclared value counts as background.
 std::vector<int16_t> predicted_labels(std::span<const uint16_t> values, const LabelScheme& scheme);
-// One for each foreground class. Ignored voxels count in none.
+// Counts the overlap of each foreground class, without the ignored voxels.
 std::vector<Overlap> overlaps_of(std::span<const int16_t> labelled,
                                  std::span<const int16_t> predicted, const Targets& targets);
 
-// The mean of those that are not NaN, or NaN.
+// Returns the mean of the values that are not NaN, as numpy.nanmean does.
 double mean_of_defined(const std::vector<double>& values);
 // Returns the mean Dice under `name`, and each class's under "name/class". The counts are laid out
 // as overlap_counts gives them for one sample.
 Json dice_metrics(const std::string& name, std::span<const double> counts,
                   const LabelScheme& scheme);
 
-// Reads the cases of a split one by one, and hands each to any `score`. Refuses with the faults of
-// all.
+// Reads the cases of a split one by one, and passes each to `score` if that is given. A refusal
+// lists the errors of all cases.
 void score_cases(const Dataset& dataset, Subset split, const std::vector<std::string>& validation,
                  const std::function<Case(const CaseFiles&)>& read,
                  const std::function<void(const std::string& name, const Case&)>& score = {});
 
+// Collects nnU-Net's Dice and IoU and FLARE's metrics over cases, and builds the report's pages.
 class Evaluator {
  public:
   explicit Evaluator(LabelScheme scheme, std::optional<double> tolerance_mm = {})
@@ -70,7 +70,7 @@ class Evaluator {
 
   // Each class is averaged over the cases, and then the classes are averaged.
   Evaluation evaluation() const;
-  // Pictures of the best and the worst.
+  // Returns overlays of the best and the worst cases.
   Report notable_cases() const;
 
  private:
@@ -90,7 +90,6 @@ class Evaluator {
   std::multimap<double, Figure> notable_;  // the best and the worst so far, by Dice
 };
 
-// What nnU-Net writes beside a validation's masks: summary.json, and its choice of post-processing.
 struct SavedMask {
   fs::path mask, label;
 };
@@ -98,11 +97,12 @@ struct SavedMask {
 constexpr const char* kSummaryFile = "summary.json";
 constexpr const char* kPostprocessingFile = "postprocessing.json";
 
-// `applied` are the steps that the masks have had already. The choice starts with them.
+// Writes what nnU-Net puts beside its validation masks: summary.json, and the post-processing that
+// improves Dice. The chosen steps start with `applied`, which the masks have already had.
 void write_summaries(const fs::path& folder, std::span<const SavedMask> masks,
                      const LabelScheme& scheme, const ComponentSteps& applied);
 
-// Removes those two files, and the masks and probabilities that they describe.
+// Removes what write_summaries wrote, and the masks and probabilities that it describes.
 void discard_summaries(const fs::path& folder);
 
 }  // namespace ingot::segmentation

@@ -16,15 +16,15 @@ struct AxisWindows {
   AxisWindows(int size, int patch, double step) {
     const int padded = std::max(size, patch);
     starts = window_starts(padded, patch, step);
-    std::vector<double> bell(patch);
+    std::vector<double> gaussian(patch);
     std::vector<double> total(padded);
     const int centre = patch / 2;
     for (int j = 0; j < patch; ++j) {
-      bell[j] = std::exp(-0.5 * std::pow((j - centre) / (patch / 8.0), 2));
-      for (const int start : starts) total[start + j] += bell[j];
+      gaussian[j] = std::exp(-0.5 * std::pow((j - centre) / (patch / 8.0), 2));
+      for (const int start : starts) total[start + j] += gaussian[j];
     }
     for (int& start : starts) {
-      for (int j = 0; j < patch; ++j) weights.push_back(float(bell[j] / total[start + j]));
+      for (int j = 0; j < patch; ++j) weights.push_back(float(gaussian[j] / total[start + j]));
       start -= (padded - size) / 2;
     }
   }
@@ -36,10 +36,10 @@ struct AxisWindows {
 struct Strip {
   int first, end;                // rows of the result
   int first_source, end_source;  // the image's rows that they read
-  std::vector<int> windows;      // those along the rows that reach these
+  std::vector<int> windows;      // the windows along the row axis that overlap those rows
 };
 
-// Some passes over one window, which lie side by side in a batch.
+// Mirrored passes over one window, which are consecutive samples of a batch.
 struct BatchPart {
   Index3 window;  // its number along each axis
   int first_sample;
@@ -49,10 +49,11 @@ using WindowBatch = std::vector<BatchPart>;
 
 int ring_slices(const Index3& size, const Index3& patch) { return std::min(size[0], patch[0] + 1); }
 
-class Slider {
+class SlidingWindowRunner {
  public:
-  Slider(const HostTensor& image, const WindowNetwork& network, const SlidingWindowParams& params,
-         Device& device, const ProgressCallback& on_progress)
+  SlidingWindowRunner(const HostTensor& image, const WindowNetwork& network,
+                      const SlidingWindowParams& params, Device& device,
+                      const ProgressCallback& on_progress)
       : image_(image),
         network_(network),
         params_(params),
@@ -72,7 +73,7 @@ class Slider {
     if (!std::ranges::is_sorted(params.opposite)) swapping_axes_ = 1U << params.lateral_axis;
     std::ranges::copy(params.opposite, opposite.begin());
     opposite_ = on_device(opposite);
-    cut_into_strips();
+    split_into_strips();
     allocate();
   }
 
@@ -107,7 +108,7 @@ class Slider {
     device_.prepare(kernel, {}).enqueue(nullptr);
   }
 
-  void cut_into_strips() {
+  void split_into_strips() {
     const std::vector<kernels::LinearTap>& rows = params_.taps[1];
     for (int first = 0, end = 1; first < std::ssize(rows); first = end++) {
       while (end < std::ssize(rows) && rows[end].high - rows[first].low < params_.strip_rows) ++end;
@@ -152,13 +153,14 @@ class Slider {
                               sizeof(float) * ring_.size[1] * ring_.size[2] * ring_.pitch()});
   }
 
-  // The members take turns for a whole layer, so that the order of each sum is fixed.
+  // Runs all windows at one depth. Each ensemble member finishes the layer before the next starts,
+  // so the order of each sum does not depend on the batch size.
   void run_layer(int layer, const Strip& strip) {
     upload_slab(layer);
     const std::vector<WindowBatch> batches = batches_of(layer, strip);
     for (const std::function<void()>& member : network_.members) {
       for (const WindowBatch& batch : batches) {
-        for (const BatchPart& part : batch) cut(part);
+        for (const BatchPart& part : batch) crop(part);
         member();
         for (const BatchPart& part : batch) blend(part);
         passes_done_ += batch.back().first_sample + batch.back().passes.count;
@@ -205,7 +207,7 @@ class Slider {
     return {batch.address() + type.bytes() / type.samples() * sample, type.pitch()};
   }
 
-  void cut(const BatchPart& part) const {
+  void crop(const BatchPart& part) const {
     const TensorType& input = network_.input.type();
     Index3 start = start_of(part.window);
     start[0] = std::min(start[0], 0);  // in the slab
@@ -305,7 +307,7 @@ WindowMemory::WindowMemory(const Index3& size, const Index3& patch, int channels
 void slide_windows(const HostTensor& image, const WindowNetwork& network,
                    const SlidingWindowParams& params, Device& device, const RowWriter& write,
                    const ProgressCallback& on_progress) {
-  Slider(image, network, params, device, on_progress).run(write);
+  SlidingWindowRunner(image, network, params, device, on_progress).run(write);
 }
 
 }  // namespace ingot

@@ -1,5 +1,5 @@
-// Runs a network that takes one patch over a volume of any size. The windows are cut, mirrored,
-// blended, resized and labelled on the device, which holds one slab of their logits.
+// Sliding-window inference. The windows are cropped, mirrored, blended, resized and labelled on the
+// device, which holds only one slab of the logits at a time.
 #pragma once
 
 #include "engine/progress_callback.h"
@@ -8,7 +8,7 @@
 
 namespace ingot {
 
-// Evenly spread, and at most `step` patches apart. The axis is at least one patch long.
+// Returns evenly spread offsets that are at most `step` patches apart. Needs `size` >= `patch`.
 std::vector<int> window_starts(int size, int patch, double step);
 
 struct WindowNetwork {
@@ -19,26 +19,27 @@ struct WindowNetwork {
 
 struct SlidingWindowParams {
   double step = 0.5;
-  unsigned mirror_axes = 0;  // every combination of these is a pass over each window
-  // A mirror of this axis trades each output for its opposite, if those are given.
+  unsigned mirror_axes = 0;  // a bit mask; each subset of these axes is one pass
+  // Mirroring this axis swaps output i with opposite[i], if `opposite` is given.
   int lateral_axis = 0;
   std::vector<int32_t> opposite = {};
 
-  // The result's voxels, along each axis, in rising order.
+  // For each axis, the taps that resize the blended logits to the result, in ascending order.
   std::array<std::vector<kernels::LinearTap>, 3> taps = {};
   bool regions = false;  // see kernels::LabelRing
   bool gives_logits = false;
-  // Of the image, and at least two. A window that lies in several such strips runs for each.
+  // The maximum number of image rows to blend at once, which bounds memory. It must be at least 2.
+  // A window that overlaps several strips runs once for each.
   int strip_rows = INT32_MAX;
 };
 
-// Of the result.
+// One row of the result. `winners` holds the output that each voxel takes.
 struct LabelledRow {
   int slice, row;
   std::span<const int16_t> winners;
   std::span<const float> logits;  // [outputs, w], or empty
 };
-// With logits, it is called on several threads at once.
+// With `gives_logits`, the writer is called on several threads at once.
 using RowWriter = std::function<void(const LabelledRow&)>;
 
 // What `slide_windows` allocates on the device, for an image of this size.
@@ -48,8 +49,8 @@ struct WindowMemory {
   size_t fixed_bytes, row_bytes;
 };
 
-// `image` is [channels, d, h, w]. Overlapping windows are blended in float32, with weights that
-// fall off as a Gaussian from each one's centre. No value depends on the strips.
+// `image` is [channels, d, h, w]. Overlapping windows are blended in float32, with Gaussian weights
+// about each one's centre. The result does not depend on `strip_rows`.
 void slide_windows(const HostTensor& image, const WindowNetwork& network,
                    const SlidingWindowParams& params, Device& device, const RowWriter& write,
                    const ProgressCallback& on_progress = {});

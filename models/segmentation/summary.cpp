@@ -1,3 +1,4 @@
+// nnU-Net's summary.json, and its search for post-processing. See scoring.h.
 #include "io/console.h"
 #include "models/run_files.h"
 #include "models/segmentation/mask_jobs.h"
@@ -20,18 +21,18 @@ std::string summary_key(const std::vector<int>& values) {
                             : fmt::format("({})", fmt::join(values, ", "));
 }
 
-Json figures_of(const Overlap& o, double voxels) {
+Json metrics_of(const Overlap& o, double voxels) {
   return {{"Dice", o.dice()},
-          {"FN", int64_t(o.labelled - o.both)},
-          {"FP", int64_t(o.predicted - o.both)},
+          {"FN", int64_t(o.labelled - o.intersection)},
+          {"FP", int64_t(o.predicted - o.intersection)},
           {"IoU", o.iou()},
-          {"TN", int64_t(voxels - o.labelled - o.predicted + o.both)},
-          {"TP", int64_t(o.both)},
+          {"TN", int64_t(voxels - o.labelled - o.predicted + o.intersection)},
+          {"TP", int64_t(o.intersection)},
           {"n_pred", int64_t(o.predicted)},
           {"n_ref", int64_t(o.labelled)}};
 }
 
-// Each figure's, where it is defined.
+// Averages each metric over the entries where it is defined.
 Json mean_metrics(const Json& all) {
   Json means;
   for (const auto& [name, unused] : all.front().items()) {
@@ -42,7 +43,8 @@ Json mean_metrics(const Json& all) {
   return means;
 }
 
-// The masks are read again for each trial, so that memory does not grow with their number.
+// Scores the masks after these steps. Each call reads them again, so that memory does not grow with
+// their number.
 Json summary_after(const ComponentSteps& steps, std::span<const SavedMask> masks,
                    const LabelScheme& scheme) {
   const ComponentSteps classes = each_class(scheme);
@@ -60,7 +62,7 @@ Json summary_after(const ComponentSteps& steps, std::span<const SavedMask> masks
     Json metrics;
     for (size_t c = 0; c < classes.size(); ++c)
       by_class[summary_key(classes[c])].push_back(metrics[summary_key(classes[c])] =
-                                                      figures_of(overlaps[c], voxels));
+                                                      metrics_of(overlaps[c], voxels));
     cases.push_back({{"metrics", metrics},
                      {"prediction_file", fs::absolute(saved.mask)},
                      {"reference_file", fs::absolute(saved.label)}});
@@ -70,9 +72,11 @@ Json summary_after(const ComponentSteps& steps, std::span<const SavedMask> masks
       {"foreground_mean", mean_metrics(by_class)}, {"mean", by_class}, {"metric_per_case", cases}};
 }
 
-class Chooser {
+// nnU-Net's greedy search: it tries keeping the largest component of the whole foreground, and then
+// of each class.
+class PostprocessingSearch {
  public:
-  Chooser(std::span<const SavedMask> masks, const LabelScheme& scheme, Json summary)
+  PostprocessingSearch(std::span<const SavedMask> masks, const LabelScheme& scheme, Json summary)
       : masks_(masks), scheme_(scheme), classes_(each_class(scheme)), best_(std::move(summary)) {
     try_foreground();
     if (classes_.size() == 1) return;
@@ -80,7 +84,7 @@ class Chooser {
       try_classes(classes_);
       return;
     }
-    for (const std::vector<int>& region : classes_) try_classes({region});  // since they overlap
+    for (const std::vector<int>& region : classes_) try_classes({region});  // regions may overlap
   }
 
   const ComponentSteps& steps() const { return steps_; }
@@ -96,7 +100,7 @@ class Chooser {
     return summary_after(steps, masks_, scheme_);
   }
 
-  // It must raise the mean, and lower no class.
+  // This step is kept only if it raises the mean Dice and lowers no class's.
   void try_foreground() {
     Json after = trial({foreground_values(scheme_)});
     if (after["foreground_mean"]["Dice"].get<double>() >
@@ -107,7 +111,7 @@ class Chooser {
       best_ = std::move(after);
     }
   }
-  // They share no value, so one trial judges each.
+  // The candidates share no label value, so one trial judges all of them independently.
   void try_classes(ComponentSteps candidates) {
     const Json after = trial(candidates);
     std::erase_if(candidates, [&](const auto& c) { return !(dice(after, c) > dice(best_, c)); });
@@ -134,7 +138,7 @@ void write_summaries(const fs::path& folder, std::span<const SavedMask> masks,
   const Json summary = summary_after({}, masks, scheme);
   write_file(folder / kSummaryFile, {to_json_text(summary, 4), "\n"});
 
-  const Chooser chosen(masks, scheme, summary);
+  const PostprocessingSearch chosen(masks, scheme, summary);
   ComponentSteps steps = applied;
   steps.insert(steps.end(), chosen.steps().begin(), chosen.steps().end());
   Json choice{{"input_folder", means_in(summary)}, {"postprocessed", means_in(chosen.summary())}};

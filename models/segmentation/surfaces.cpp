@@ -1,12 +1,11 @@
-// The surface cuts each edge that has one end inside, at its middle. It goes around the fewer of
-// the two kinds of voxel, and keeps apart those that share no edge. A polygon that is not flat is
-// cut into the triangles that are largest in a cube. These rules give the areas of Nikolov et al.'s
-// table, with which FLARE scores.
+// Surface areas come from marching cubes. The surface cuts each edge that has one end inside at its
+// middle. It encloses the inside or the outside corners, whichever are fewer, and separates corners
+// that share no edge. A polygon that is not flat gets the triangulation with the largest area in a
+// unit cube. This reproduces the table of Nikolov et al., which FLARE uses.
 #include "models/segmentation/surfaces.h"
 
 #include <bit>
 #include <cmath>
-#include <span>
 #include <vector>
 
 #include "models/segmentation/box.h"
@@ -22,7 +21,7 @@ struct CutEdge {
   }
 };
 
-// Each starts on an edge that no earlier one has cut.
+// Traces the surface's polygons in a cube. Each starts on an edge that no earlier one has cut.
 std::vector<std::vector<CutEdge>> polygons_of(unsigned corners) {
   const auto has = [&](int corner) { return (corners >> corner & 1U) != 0; };
   std::vector<std::vector<CutEdge>> polygons;
@@ -60,7 +59,7 @@ double triangle_area(const CutEdge& a, const CutEdge& b, const CutEdge& c, const
   return std::hypot(normal(0), normal(1), normal(2)) / 2;
 }
 
-// Its area in a cube, and then at this spacing.
+// Finds the triangulation that is largest in a unit cube. Returns its area there and at `spacing`.
 std::array<double, 2> largest_areas(std::span<const CutEdge> polygon, const Vector3& spacing) {
   std::array<double, 2> largest{};
   for (size_t apex = 1; apex + 1 < polygon.size(); ++apex) {
@@ -75,7 +74,7 @@ std::array<double, 2> largest_areas(std::span<const CutEdge> polygon, const Vect
   return largest;
 }
 
-// It lies at a corner of voxels, between the eight that touch that.
+// A piece of surface at a voxel corner. `corners` says which of the eight voxels there are inside.
 struct SurfaceElement {
   Index3 at;
   uint8_t corners;
@@ -101,8 +100,8 @@ std::vector<SurfaceElement> surface_of(std::span<const uint8_t> masks, const Ind
   return surface;
 }
 
-// A k-d tree, whose cost grows with the surface. A distance transform's would grow with the box
-// around it, which one stray voxel makes the whole scan.
+// A k-d tree, whose cost grows with the surface. The cost of a distance transform would grow with
+// the bounding box, which one stray voxel can stretch over the whole scan.
 class NearestElement {
  public:
   NearestElement(const std::vector<SurfaceElement>& surface, const Vector3& spacing)
@@ -112,12 +111,12 @@ class NearestElement {
     nearest_ = points_.front();
   }
 
-  // The last answer is the first guess, so queries should come in order.
+  // The previous result is the first guess, so the search is fastest for queries in scan order.
   double distance(const Index3& from) {
     from_ = from;
-    least_ = squared_gap({nearest_, {1, 1, 1}});
+    best_squared_ = squared_gap({nearest_, {1, 1, 1}});
     search(0, points_);
-    return std::sqrt(least_);
+    return std::sqrt(best_squared_);
   }
 
  private:
@@ -149,11 +148,11 @@ class NearestElement {
   }
 
   void search(size_t node, std::span<const Index3> points) {
-    if (squared_gap(boxes_[node]) >= least_) return;
+    if (squared_gap(boxes_[node]) >= best_squared_) return;
     if (points.size() <= kLeafSize) {
       for (const Index3& point : points) {
-        if (const double gap = squared_gap({point, {1, 1, 1}}); gap < least_)
-          least_ = gap, nearest_ = point;
+        if (const double gap = squared_gap({point, {1, 1, 1}}); gap < best_squared_)
+          best_squared_ = gap, nearest_ = point;
       }
       return;
     }
@@ -166,7 +165,7 @@ class NearestElement {
   std::vector<Index3> points_;
   std::vector<Box> boxes_;
   Index3 from_{}, nearest_{};
-  double least_ = 0;
+  double best_squared_ = 0;
 };
 
 }  // namespace
@@ -180,13 +179,13 @@ std::array<double, 256> surface_element_areas(const Vector3& spacing) {
   return areas;
 }
 
-SurfaceGap compare_surfaces(std::span<const uint8_t> masks, const Index3& size,
-                            const Vector3& spacing, double tolerance) {
+SurfaceDistances compare_surfaces(std::span<const uint8_t> masks, const Index3& size,
+                                  const Vector3& spacing, double tolerance) {
   const std::array<double, 256> areas = surface_element_areas(spacing);
   const std::array surfaces{surface_of(masks, size, 0), surface_of(masks, size, 1)};
   double both = 0;
   double beyond = 0;
-  SurfaceGap gap{};
+  SurfaceDistances gap{};
   for (const int side : {0, 1}) {
     NearestElement other(surfaces[1 - side], spacing);
     std::vector<std::pair<double, double>> distances_and_areas;
@@ -205,7 +204,7 @@ SurfaceGap compare_surfaces(std::span<const uint8_t> masks, const Index3& size,
     }
     both += total;
   }
-  gap.share_within = std::max(1 - beyond / both, 0.0);
+  gap.nsd = std::max(1 - beyond / both, 0.0);
   return gap;
 }
 

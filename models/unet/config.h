@@ -7,13 +7,13 @@
 
 namespace ingot::unet {
 
-// With the most channels, this keeps the planes of a batch within what one CUDA grid can index.
-constexpr int kLargestBatch = 255;
+// Even with kMaxChannels, this keeps a batch's planes within what one CUDA grid can index.
+constexpr int kMaxBatch = 255;
 
-// What the user has fixed, and so the planner does not choose.
+// The parts of the plan that the user has set. The planner chooses the rest.
 struct PlanRequest {
   double memory_gb = 8;
-  std::vector<int> features = {};       // by stage, which also caps their number
+  std::vector<int> features = {};       // for each stage; its length caps the stages
   std::optional<Vector3> spacing = {};  // this and the patch are in the file's axis order
   std::optional<Index3> patch = {};
   std::optional<int> batch = {};

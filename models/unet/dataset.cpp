@@ -4,30 +4,76 @@
 #include "io/digest.h"
 #include "io/text.h"
 #include "models/unet/family.h"
-#include "models/unet/plan.h"
-#include "models/unet/planner.h"
 #include "models/unet/predictor.h"
 #include "models/unet/preprocess.h"
 
 namespace ingot::unet {
 namespace {
 
+// A plan that is not derived from this data set: nnU-Net's own, or a pretrained model's.
+struct GivenPlan {
+  Plan plan;
+  fs::path source;
+  bool is_for_other_data = false;
+  std::string orientation = {};  // RAS if the plans file names a reorienting reader
+};
+
 Plan plan_of(const ModelFile& model) { return read_description<Description>(model).plan; }
 
-Index3 divisible_patch(Index3 patch, const std::vector<Stage>& stages) {
-  const Index3 asked = patch;
-  for (int a = 0; a < 3; ++a) {
-    int divisor = 1;
-    for (const Stage& stage : stages) divisor *= stage.stride[a];
-    patch[a] = round_up(patch[a], divisor);
-  }
-  if (patch != asked)
-    warn(fmt::format("the patch is {}, which the given plan's strides divide",
-                     fmt::join(patch, "x")));
-  return patch;
+GivenPlan read_nnunet_plan(const fs::path& file, const std::string& configuration) {
+  const Json plans = read_document(file);
+  return {with_context(file, [&] { return plan_in(plans, configuration); }), file, false,
+          segmentation::orientation_of_reader(plans, "image_reader_writer")};
 }
 
-// A model to build on decides, and then the user, nnU-Net's files and the cases, in that order.
+// Returns the plan from `plan.file`, or else from `pretrained`. A resumed run that had either takes
+// the plan from its checkpoint.
+std::optional<GivenPlan> given_plan(const TrainingConfig& config, const RunContext& context) {
+  const fs::path& file = config.plan_file;
+  const ModelFile* pretrained = context.pretrained;
+  if (const ModelFile* checkpoint = context.checkpoint) {
+    if (file.empty() && config.trainer.pretrained.empty()) return std::nullopt;
+    return GivenPlan{plan_of(*checkpoint), checkpoint->source};
+  }
+  if (file.empty() && config.configuration != "3d_fullres")
+    config.schema["plan.configuration"].reject(
+        "3d_fullres, unless plan.file gives nnU-Net's plans");
+  if (file.empty() && !pretrained) return std::nullopt;
+  GivenPlan given = file.empty() ? GivenPlan{plan_of(*pretrained), pretrained->source, true}
+                                 : read_nnunet_plan(file, config.configuration);
+  for (const char* key : {"plan.features", "plan.memory_gb"}) {
+    if (config.schema[key].source == "--set")
+      refuse("--set {}: has no effect, since the network is that of {}. Leave it out", key,
+             given.source.string());
+  }
+  note("the plan is that of {}", given.source.string());
+  return given;
+}
+
+// Applies the user's overrides to a given plan. A plan for other data takes the normalisation from
+// `own`, this data set's plan, for each channel whose scheme differs.
+Plan adapted(const GivenPlan& given, const Plan& own, const PlanRequest& request) {
+  Plan result = given.plan;
+  Preprocessing& preprocessing = result.preprocessing;
+  for (size_t c = 0; given.is_for_other_data && c < preprocessing.channels.size(); ++c) {
+    if (preprocessing.channels[c].scheme != own.preprocessing.channels[c].scheme)
+      preprocessing.channels[c] = own.preprocessing.channels[c];
+  }
+  if (request.spacing) preprocessing.spacing = preprocessing.transposed(*request.spacing);
+  if (request.patch) {
+    const Index3 asked = preprocessing.transposed(*request.patch);
+    for (int a = 0; a < 3; ++a) result.patch[a] = round_up(asked[a], result.size_multiple()[a]);
+    if (result.patch != asked)
+      warn(fmt::format("the patch is {}, which the given plan's strides divide",
+                       fmt::join(result.patch, "x")));
+  }
+  result.batch = request.batch.value_or(std::min(result.batch, kMaxBatch));
+  result.batch_dice = request.batch_dice.value_or(result.batch_dice);
+  return result;
+}
+
+// Takes the first orientation that is given by a pretrained model, the user, nnU-Net's files or the
+// majority of the cases.
 std::string training_orientation(const Config& config, const std::optional<Description>& origin,
                                  const std::optional<GivenPlan>& given,
                                  const segmentation::Dataset& dataset) {
@@ -36,7 +82,7 @@ std::string training_orientation(const Config& config, const std::optional<Descr
         given ? given->orientation : "", dataset.orientation}) {
     if (is_orientation(orientation)) return orientation;
   }
-  return segmentation::usual_orientation(grids_of(dataset.cases));
+  return segmentation::majority_orientation(grids_of(dataset.cases));
 }
 
 void count_used_cases(PlannedData& data, std::vector<std::string>& problems) {
@@ -54,71 +100,26 @@ void count_used_cases(PlannedData& data, std::vector<std::string>& problems) {
   }
 }
 
-// Now, and not once training has ended. The network's own memory is not known yet.
-void check_room_for_scoring(const PlannedData& data, const HostBudget& budget) {
-  size_t most = 0;
+// Checks the budget for the final evaluation before training starts, so that it cannot fail at the
+// end. The network's own memory is not known yet, and is left out.
+void check_evaluation_memory(const PlannedData& data, const HostBudget& budget) {
+  size_t largest = 0;
   for (const auto& [index, size] : data.used) {
     if (data.split.validates(data.dataset.cases[index].name))
-      most = std::max(
-          most, PredictionMemory(data.description, volume(data.fingerprints[index].size), size, 0)
-                    .least());
+      largest = std::max(largest, PredictionMemory(data.description,
+                                                   volume(data.fingerprints[index].size), size, 0)
+                                      .min_bytes());
   }
-  budget.check("scoring the largest case", most);
+  budget.check("scoring the largest case", largest);
 }
 
 }  // namespace
-
-void GivenPlan::check_channels(const segmentation::Dataset& dataset) const {
-  if (plan.preprocessing.channels.size() == dataset.channel_names.size()) return;
-  refuse("{}: is for {} channels, and {} has {}. Give one with the same channels", source.string(),
-         plan.preprocessing.channels.size(), dataset.folder.string(), dataset.channel_names.size());
-}
-
-Plan GivenPlan::in_place_of(const Plan& own, const PlanRequest& request) const {
-  Plan result = plan;
-  Preprocessing& preprocessing = result.preprocessing;
-  for (size_t c = 0; is_for_other_data && c < preprocessing.channels.size(); ++c) {
-    if (preprocessing.channels[c].scheme != own.preprocessing.channels[c].scheme)
-      preprocessing.channels[c] = own.preprocessing.channels[c];
-  }
-  if (request.spacing) preprocessing.spacing = preprocessing.transposed(*request.spacing);
-  if (request.patch)
-    result.patch = divisible_patch(preprocessing.transposed(*request.patch), result.stages);
-  result.batch = request.batch.value_or(std::min(result.batch, kLargestBatch));
-  result.batch_dice = request.batch_dice.value_or(result.batch_dice);
-  return result;
-}
-
-std::optional<GivenPlan> given_plan(const TrainingConfig& config, const RunContext& context) {
-  const fs::path& file = config.plan_file;
-  const ModelFile* pretrained = context.pretrained;
-  if (const ModelFile* checkpoint = context.checkpoint) {
-    if (file.empty() && config.trainer.pretrained.empty()) return std::nullopt;
-    return GivenPlan{plan_of(*checkpoint), checkpoint->source};
-  }
-  if (file.empty() && config.configuration != "3d_fullres")
-    config.schema["plan.configuration"].reject(
-        "3d_fullres, unless plan.file gives nnU-Net's plans");
-  if (file.empty() && !pretrained) return std::nullopt;
-  GivenPlan given = file.empty() ? GivenPlan{plan_of(*pretrained), pretrained->source, true}
-                                 : GivenPlan{read_nnunet_plan(file, config.configuration), file};
-  if (!file.empty())
-    given.orientation =
-        segmentation::orientation_of_reader(read_document(file), "image_reader_writer");
-  for (const char* key : {"plan.features", "plan.memory_gb"}) {
-    if (config.schema[key].source == "--set")
-      refuse("--set {}: has no effect, since the network is that of {}. Leave it out", key,
-             given.source.string());
-  }
-  note("the plan is that of {}", given.source.string());
-  return given;
-}
 
 std::string PlannedData::digest() const {
   Digest digest;
   for (const CaseFingerprint& c : fingerprints) digest.add(c.digest);
   Json plan = description.to_json();
-  plan.erase("lateral_mirroring");  // the digests in format 1 were taken without it
+  plan.erase("lateral_mirroring");  // digests in format 1 do not cover it
   return digest.add(to_json_text(plan)).add(to_json_text(split.training)).hex();
 }
 
@@ -128,18 +129,23 @@ PlannedData plan_data(const TrainingConfig& config, const RunContext& context) {
   if (context.origin()) origin = read_description<Description>(*context.origin());
   segmentation::Dataset dataset = segmentation::open_dataset(context.data);
   dataset.splits = config.splits;
-  if (given) given->check_channels(dataset);
+  if (given && given->plan.preprocessing.channels.size() != dataset.channel_names.size()) {
+    refuse("{}: is for {} channels, and {} has {}. Give one with the same channels",
+           given->source.string(), given->plan.preprocessing.channels.size(),
+           dataset.folder.string(), dataset.channel_names.size());
+  }
 
   const std::string orientation = context.checkpoint
                                       ? origin->orientation
                                       : training_orientation(config, origin, given, dataset);
   const bool reorients = config.reorient && !context.began_in_format_1();
-  auto rules = config.read_options(int(dataset.channel_names.size()), reorients ? orientation : "");
-  rules.accepts_blank = context.began_in_format_1();
-  DatasetStats stats = fingerprint_cases(dataset, rules, config.host_budget);
+  auto options =
+      config.read_options(int(dataset.channel_names.size()), reorients ? orientation : "");
+  options.accepts_blank = context.began_in_format_1();
+  DatasetStats stats = fingerprint_cases(dataset, options, config.host_budget);
   std::vector<std::string>& problems = stats.problems;
-  PlannedData data{std::move(dataset), rules, std::move(stats.cases)};
-  // A case with a missing file would be reported again, as one that the splits list in vain.
+  PlannedData data{std::move(dataset), options, std::move(stats.cases)};
+  // Skip the folds if files are missing, since the splits file would report those cases again.
   if (data.dataset.problems.empty())
     collect_errors(problems, [&] { data.split = choose_fold(data.dataset, config.fold); });
   context.require_none(problems);
@@ -149,15 +155,14 @@ PlannedData plan_data(const TrainingConfig& config, const RunContext& context) {
   const Plan own = with_context(context.data, [&] {
     return make_plan(data.fingerprints, data.dataset.channel_names, labels, config.plan_request);
   });
-  data.description = {data.dataset.channel_names, scheme,
-                      given ? given->in_place_of(own, config.plan_request) : own,
-                      config.fold ? data.split.validation : std::vector<std::string>{},
-                      orientation};
+  data.description = {
+      data.dataset.channel_names, scheme, given ? adapted(*given, own, config.plan_request) : own,
+      config.fold ? data.split.validation : std::vector<std::string>{}, orientation};
   data.description.lateral_mirroring =
       context.checkpoint ? origin->lateral_mirroring
                          : allows_lateral_mirroring(config, scheme, context.pretrained);
   count_used_cases(data, problems);
-  collect_errors(problems, [&] { check_room_for_scoring(data, config.host_budget); });
+  collect_errors(problems, [&] { check_evaluation_memory(data, config.host_budget); });
   context.require_none(problems);
   return data;
 }

@@ -1,4 +1,4 @@
-// From a data folder to a plan, a split, and the patches of each step.
+// Turns a data folder into a plan, a split, and the patches of each step.
 #pragma once
 
 #include "io/tensors/tensor_cache.h"
@@ -11,23 +11,7 @@
 
 namespace ingot::unet {
 
-// A plan that is not made from the data: nnU-Net's own, or that of a model to start from.
-struct GivenPlan {
-  Plan plan;
-  fs::path source;
-  bool is_for_other_data = false;
-  std::string orientation = {};  // that the reader of nnU-Net's plans turns scans to, if any
-
-  void check_channels(const segmentation::Dataset& dataset) const;
-  // With what the user has fixed. One for other data takes from `own` the normalisation of any
-  // channel that is of another kind.
-  Plan in_place_of(const Plan& own, const PlanRequest& request) const;
-};
-
-// From `plan.file`, or else `pretrained`. A resumed run has it in its checkpoint.
-std::optional<GivenPlan> given_plan(const TrainingConfig& config, const RunContext& context);
-
-// From a data folder to a plan and a fold.
+// A case that the fold trains or validates on.
 struct UsedCase {
   int index;    // in the data set
   Index3 size;  // after preprocessing
@@ -35,7 +19,7 @@ struct UsedCase {
 
 struct PlannedData {
   segmentation::Dataset dataset;
-  segmentation::ReadOptions rules;
+  segmentation::ReadOptions options;
 
   std::vector<CaseFingerprint> fingerprints = {};
   Split split = {};
@@ -47,10 +31,10 @@ struct PlannedData {
   std::string digest() const;
 };
 
-// Throws DataProblems with all that it finds.
+// Reads every case, and plans the run. Throws DataProblems with every problem that it finds.
 PlannedData plan_data(const TrainingConfig& config, const RunContext& context);
 
-// As TrainingVolume lists them.
+// Sampled voxels of each class, for centring patches on. See TrainingVolume for the layout.
 struct Locations {
   std::vector<int32_t> voxels;
   std::vector<int32_t> list_ends;
@@ -58,8 +42,8 @@ struct Locations {
 
 Locations choose_locations(std::span<const int16_t> labels, const Targets& targets);
 
-// The preprocessed cases: on the device if they all fit its budget, and otherwise mapped from the
-// cache, where each lies under a digest of its voxels and of the plan.
+// Supplies patches of the preprocessed cases. The cases stay on the device if they all fit its
+// budget. Otherwise they are mapped from the cache, keyed by digests of their voxels and the plan.
 class PatchLoader {
  public:
   enum class Pool : uint8_t { training, validation };
@@ -67,9 +51,9 @@ class PatchLoader {
   PatchLoader(std::shared_ptr<const PlannedData> data, const TrainingConfig& config,
               const fs::path& cache, const Runtime& runtime);
 
-  // For one graph of each pool. `opposite` is as for PatchStore::crop.
+  // Call this once for each pool. `opposite` is as for PatchStore::crop.
   PatchCropper cropper(Pool pool, Value step, const std::vector<int16_t>& opposite);
-  // Before that graph runs.
+  // Call this before each run of the pool's graph, to upload any streamed patches.
   void load(Pool pool, int64_t step);
 
  private:
@@ -81,8 +65,8 @@ class PatchLoader {
   std::shared_ptr<const PlannedData> data_;
   Device& device_;
   TensorCache cache_;
-  std::string plan_origin_;  // the settings that chose the plan, so each plan has its own entries
-  std::array<std::vector<int>, 2> pools_;  // of places among the used cases
+  std::string plan_origin_;  // the settings that chose the plan; part of each cache key
+  std::array<std::vector<int>, 2> pools_;  // for each Pool, indices into PlannedData::used
   std::optional<PatchStore> store_;
   std::array<std::optional<PatchStream>, 2> streams_;
 };

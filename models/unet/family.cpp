@@ -11,16 +11,12 @@ using Steps = std::vector<const char*>;
 
 Json steps_before(const Description& description, const Config& config,
                   const std::string& orientation) {
-  Index3 multiple{1, 1, 1};
-  for (const Stage& stage : description.plan.stages) {
-    for (int a = 0; a < 3; ++a) multiple[a] *= stage.stride[a];
-  }
   Json tree{{"channel_names", description.channel_names},
             {"orientation", orientation.empty() ? description.orientation : orientation},
             {"reorient", !orientation.empty()}};
   tree.update(to_json(description.plan.preprocessing));
   tree.update({{"patch", description.plan.patch},
-               {"size_multiple", multiple},
+               {"size_multiple", description.plan.size_multiple()},
                {"window_step", config.window_step}});
   tree["steps"] = Steps{
       "With `reorient`, exchange and reverse the scan's axes until x, y and z point most nearly "
@@ -99,10 +95,7 @@ const Family& family() {
       .export_networks = export_networks,
       .upstream = {.translate = from_nnunet,
                    .flags = nnunet_flags(),
-                   .translate_flags =
-                       [](const UpstreamCall& call, const std::string& /*family*/) {
-                         return effects_of(call.flags);
-                       }},
+                   .translate_flags = effects_of},
       .selftest = {{"unet", "plan.features: [32, 64]", {{2, 1, 8, 8, 8}, 11}, {8, 8, 11}}}};
   return spec;
 }

@@ -15,14 +15,13 @@ std::vector<std::string> check_inputs(const ModelFile* model, const Config& conf
 Evaluation evaluate(const ModelFile& model, const Config& config, const EvaluationRequest& request,
                     Runtime* runtime);
 
-// Refuses a configuration that Ingot would not compute as nnU-Net does.
+// Reads one configuration of nnU-Net's plans. Refuses any that Ingot would compute differently.
 Plan plan_in(const Json& plans, const std::string& configuration);
-Plan read_nnunet_plan(const fs::path& file, const std::string& configuration);
 
-// Nothing unless the tree is that of a plans file or of postprocessing.json.
+// Translates nnU-Net's plans file or postprocessing.json. Returns nothing for any other tree.
 std::optional<Configuration> from_nnunet(const Json& tree, const fs::path& source);
 
 std::vector<UpstreamFlag> nnunet_flags();
-FlagEffects effects_of(const GivenFlags& flags);
+FlagEffects effects_of(const UpstreamCall& call, const std::string& family);
 
 }  // namespace ingot::unet

@@ -1,3 +1,4 @@
+// nnU-Net's data set fingerprint: the statistics of each case that the planner needs.
 #include "io/console.h"
 #include "io/digest.h"
 #include "io/text.h"
@@ -49,8 +50,8 @@ CaseFingerprint fingerprint(const Case& scan, const Dataset& dataset) {
 void warn_of_constant_channels(const Case& scan, const segmentation::CaseFiles& files) {
   for (int channel = 0; channel < scan.image.channels; ++channel) {
     const auto values = scan.image.channel(channel);
-    if (std::ranges::adjacent_find(values, std::not_equal_to<>()) != values.end()) continue;
-    warn(fmt::format("{}: channel {} is {} everywhere", files.name, channel, values[0]));
+    if (segmentation::is_constant(values))
+      warn(fmt::format("{}: channel {} is {} everywhere", files.name, channel, values[0]));
   }
 }
 
@@ -82,25 +83,24 @@ std::string digest_of(const Case& scan) {
 }
 
 DatasetStats fingerprint_cases(const segmentation::Dataset& dataset,
-                               const segmentation::ReadOptions& rules, const HostBudget& budget) {
+                               const segmentation::ReadOptions& options, const HostBudget& budget) {
   const size_t count = dataset.cases.size();
   DatasetStats result{std::vector<CaseFingerprint>(count), dataset.problems};
-  std::vector<std::string> faults(count);
+  std::vector<std::string> errors(count);
   Progress progress("reading case", int64_t(count));
   const int threads = segmentation::case_threads(largest_case_bytes(dataset.cases), budget);
   cpu::ThreadPool(threads).for_each(int64_t(count), [&](int64_t i) {
     try {
-      const Case scan = read_case(dataset.cases[i], rules, dataset.scheme);
-      std::ranges::for_each(scan.warnings, warn);
+      const Case scan = read_and_warn(dataset.cases[i], options, dataset.scheme);
       warn_of_constant_channels(scan, dataset.cases[i]);
       result.cases[i] = fingerprint(scan, dataset);
     } catch (const InputError& error) {
-      faults[i] = error.what();
+      errors[i] = error.what();
     }
     progress.advance();
   });
-  std::ranges::copy_if(faults, std::back_inserter(result.problems),
-                       [](auto& fault) { return !fault.empty(); });
+  std::ranges::copy_if(errors, std::back_inserter(result.problems),
+                       [](auto& error) { return !error.empty(); });
   if (result.problems.empty()) warn_of_absent_classes(result, dataset.scheme);
   return result;
 }

@@ -1,5 +1,4 @@
-#include "io/console.h"
-#include "io/text.h"
+// The U-Net's `predict` and `evaluate` commands.
 #include "models/segmentation/mask_jobs.h"
 #include "models/segmentation/names.h"
 #include "models/segmentation/scoring.h"
@@ -11,9 +10,9 @@ namespace {
 
 using segmentation::Case;
 using segmentation::CaseFiles;
-using segmentation::ReadOptions;
 
-// Like the mask, the probabilities lie on the source's grid, unless that is sheared.
+// Segments a scan, and saves its probabilities if the config asks. They lie on the source's grid,
+// as the mask does, unless that grid is sheared.
 std::vector<uint16_t> segment_and_save(const Predictor& predictor, const Case& scan,
                                        const fs::path& stem, bool replace) {
   if (!predictor.config().save_probabilities) return predictor.segment(scan.image);
@@ -25,7 +24,7 @@ std::vector<uint16_t> segment_and_save(const Predictor& predictor, const Case& s
   return mask;
 }
 
-// Which models score which cases.
+// An ensemble, and the cases that it scores. With --split val, each fold scores its own.
 struct Round {
   std::vector<const ModelFile*> folds;
   std::vector<std::string> validation;
@@ -47,36 +46,23 @@ std::vector<Round> rounds_of(const ModelFile& model, Subset split) {
   return rounds;
 }
 
-struct ScoredData {
-  ScoredData(const ModelFile& model, const Config& config, const fs::path& folder)
-      : dataset(segmentation::open_dataset(folder)),
-        description(common_description(model.folds())),
-        rules(read_options(config, description)) {
-    check_same_meaning(dataset, description.channel_names, description.scheme);
-    if (config.ignore_channel_mismatch) return;
-    for (size_t c = 0; c < std::min(dataset.channel_names.size(), size_t(rules.channels)); ++c) {
-      segmentation::check_same_modality(fmt::format("{}'s channel {}", folder.string(), c),
-                                        dataset.channel_names[c], description.channel_names[c]);
-    }
+// Refuses a data set whose labels or channels mean something else than the model's.
+void check_dataset(const segmentation::Dataset& dataset, const Description& description,
+                   const Config& config) {
+  check_same_meaning(dataset, description.channel_names, description.scheme);
+  if (config.ignore_channel_mismatch) return;
+  const std::vector<std::string>& trained = description.channel_names;
+  for (size_t c = 0; c < std::min(dataset.channel_names.size(), trained.size()); ++c) {
+    segmentation::check_same_modality(fmt::format("{}'s channel {}", dataset.folder.string(), c),
+                                      dataset.channel_names[c], trained[c]);
   }
+}
 
-  Case read(const CaseFiles& files) const {
-    Case scan = read_case(files, rules, description.scheme);
-    std::ranges::for_each(scan.warnings, warn);
-    return scan;
-  }
-
-  segmentation::Dataset dataset;
-  Description description;
-  ReadOptions rules;
-};
-
-// As its label's, so that nnU-Net's tools pair the two, unless that takes two files.
+// A mask gets its label's file ending, so that nnU-Net's tools pair the two, unless that format
+// takes two files.
 std::string mask_ending(const fs::path& label) {
   const auto name = split_volume_name(label);
-  const bool single = name && !same_name(name->ending, ".hdr") &&
-                      !same_name(name->ending, ".nhdr") && !same_name(name->ending, ".mhd");
-  return single ? name->ending : ".nii.gz";
+  return name && !segmentation::is_detached_header(label) ? name->ending : ".nii.gz";
 }
 
 }  // namespace
@@ -100,13 +86,16 @@ std::vector<PredictionJob> predict(const ModelFile& model, const Config& config,
 
 Evaluation evaluate(const ModelFile& model, const Config& config, const EvaluationRequest& request,
                     Runtime* runtime) {
-  ScoredData data(model, config, request.data);
-  segmentation::Dataset& dataset = data.dataset;
-  const Description& description = data.description;
+  segmentation::Dataset dataset = segmentation::open_dataset(request.data);
+  const Description description = common_description(model.folds());
+  const segmentation::ReadOptions options = read_options(config, description);
+  check_dataset(dataset, description, config);
+  const auto read = [&](const CaseFiles& files) {
+    return read_and_warn(files, options, description.scheme);
+  };
   segmentation::Evaluator scores(description.scheme, config.tolerance_mm);
   std::vector<segmentation::SavedMask> saved;
   for (const Round& round : rounds_of(model, request.split)) {
-    const auto read = std::bind_front(&ScoredData::read, &data);
     if (!runtime) {
       score_cases(dataset, request.split, round.validation, read);
       continue;
@@ -129,7 +118,7 @@ Evaluation evaluate(const ModelFile& model, const Config& config, const Evaluati
           write_mask(saved.back().mask, scan.source, on_source_grid(std::move(mask), scan),
                      /*replace=*/true);
         });
-    dataset.problems.clear();  // they have been shown
+    dataset.problems.clear();  // so that later rounds do not repeat them
   }
   if (!saved.empty())
     write_summaries(request.out, saved, description.scheme,

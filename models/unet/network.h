@@ -6,7 +6,7 @@
 
 namespace ingot::unet {
 
-// The logits of each decoder stage, from full size down.
+// Returns the logits of each decoder stage, from full size down.
 std::vector<Value> network(const Scope& scope, Value image, std::span<const Stage> stages,
                            int outputs);
 

@@ -1,3 +1,4 @@
+// Preprocesses and caches the cases, and crops training patches from them. See dataset.h.
 #include "io/console.h"
 #include "io/text.h"
 #include "kernels/core/random.h"
@@ -8,7 +9,8 @@
 namespace ingot::unet {
 namespace {
 
-// Picks one voxel at random from each of `wanted` equal runs of a class's `count` voxels.
+// Stratified sampling: picks one voxel at random from each of `wanted_` equal runs of a class's
+// `count` voxels.
 class LocationPicker {
  public:
   LocationPicker(int64_t count, int list)
@@ -38,7 +40,7 @@ class LocationPicker {
   kernels::Random random_;
 };
 
-// Raise it whenever `prepare` would give another result.
+// Raise this version whenever PatchLoader::prepare changes its result.
 constexpr std::string_view kCacheVersion = "unet-2";
 
 }  // namespace
@@ -48,7 +50,7 @@ Locations choose_locations(std::span<const int16_t> labels, const Targets& targe
       targets.labels_of_output.begin() + targets.first_foreground_output(),
       targets.labels_of_output.end());
   const size_t foreground = lists.size();
-  if (targets.ignored_label >= 0) {  // it is the highest, so this list has all the others
+  if (targets.ignored_label >= 0) {  // that is the highest label, so list all below it
     std::vector<int>& labelled = lists.emplace_back(targets.ignored_label);
     std::iota(labelled.begin(), labelled.end(), 0);
   }
@@ -84,7 +86,7 @@ Locations choose_locations(std::span<const int16_t> labels, const Targets& targe
   return chosen;
 }
 
-// `values` gives a tensor by its name and a value of its type.
+// `values(name, T{})` returns the named tensor as a span of T.
 TrainingVolume PatchLoader::view_of(const UsedCase& used, const auto& values) const {
   const int lateral_axis = data_->fingerprints[used.index].lateral_axis;
   return {used.size,
@@ -106,9 +108,9 @@ PatchLoader::PatchLoader(std::shared_ptr<const PlannedData> data, const Training
     if (data_->split.validates(name)) pools_[int(Pool::validation)].push_back(place);
   }
   const size_t budget = config.trainer.data_budget.bytes(runtime);
-  if (const size_t bytes = PatchStore::bytes_for(data_->rules.channels, data_->used_voxels);
+  if (const size_t bytes = PatchStore::bytes_for(data_->options.channels, data_->used_voxels);
       bytes <= budget) {
-    store_.emplace(device_, data_->rules.channels, data_->used_voxels);
+    store_.emplace(device_, data_->options.channels, data_->used_voxels);
   } else {
     note(
         "the data takes {}, and run.data_gb allows {}, so patches are read from the cache for each "
@@ -131,7 +133,7 @@ PatchCropper PatchLoader::cropper(Pool pool, Value step, const std::vector<int16
       return view;
     };
     return streams_[int(pool)]
-        .emplace(device_, data_->rules.channels, int(places.size()), open, params)
+        .emplace(device_, data_->options.channels, int(places.size()), open, params)
         .crop(*step.graph, opposite);
   };
 }
@@ -145,7 +147,7 @@ void PatchLoader::prepare_all(const HostBudget& budget, const ProcessGroup& grou
   for (const auto& [index, size] : data_->used)
     largest = std::max({largest, volume(size), volume(data_->fingerprints[index].size)});
   const auto threads = group.once_per_process([&] {
-    return segmentation::case_threads(segmentation::case_bytes(data_->rules.channels, largest),
+    return segmentation::case_threads(segmentation::case_bytes(data_->options.channels, largest),
                                       budget);
   });
   cpu::ThreadPool pool(*threads);
@@ -187,9 +189,8 @@ CacheKey PatchLoader::key_of(const UsedCase& used) const {
 
 TensorFile PatchLoader::prepare(const UsedCase& used) const {
   const segmentation::CaseFiles& files = data_->dataset.cases[used.index];
-  const auto scan = read_case(files, data_->rules, data_->dataset.scheme);
-  if (digest_of(scan) != data_->fingerprints[used.index].digest)
-    refuse("{}: its case changed while it was being read. Start again", files.label.string());
+  const auto scan = read_case(files, data_->options, data_->dataset.scheme);
+  if (digest_of(scan) != data_->fingerprints[used.index].digest) refuse_changed_case(files);
   Preprocessed prepared = preprocess(scan.image, nonzero_box(scan.image), scan.labels,
                                      data_->description.plan.preprocessing);
   const Locations locations =

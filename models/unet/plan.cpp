@@ -64,9 +64,8 @@ bool is_valid(const Plan& plan, size_t channels) {
 }
 
 Normalisation::Scheme Normalisation::scheme_of(std::string channel_name) {
-  std::erase_if(channel_name, [](unsigned char c) {
-    return std::isalnum(c) == 0;
-  });  // such as a pasted no-break space
+  // A pasted name may hold invisible characters, such as a no-break space.
+  std::erase_if(channel_name, [](unsigned char c) { return std::isalnum(c) == 0; });
   const auto* const found =
       std::ranges::find_if(kSchemeNames, [&](auto name) { return same_name(name, channel_name); });
   return found == kSchemeNames.end() ? Scheme::z_score : Scheme(found - kSchemeNames.begin());

@@ -13,15 +13,15 @@ struct Normalisation {
   enum class Scheme : uint8_t { z_score, ct, none, rescale_to_0_1, rgb_to_0_1 };
 
   Scheme scheme = Scheme::z_score;
-  bool masked = false;  // a z-score measures and changes only what is inside the nonzero mask
-  // CT's, from the foreground of the whole data set.
+  bool masked = false;  // apply the z-score only inside the nonzero mask
+  // CT only: the clipping range and the moments of the whole data set's foreground.
   double lowest = 0, highest = 0, mean = 0, stddev = 1;
 
   static Scheme scheme_of(std::string channel_name);
 };
 
 struct Preprocessing {
-  Index3 transpose{0, 1, 2};  // the turned scan's axis for each of the network's
+  Index3 transpose{0, 1, 2};  // the reoriented scan's axis for each network axis
   Vector3 spacing{1, 1, 1};
   std::vector<Normalisation> channels = {};
 
@@ -46,15 +46,24 @@ struct Plan {
   std::vector<Stage> stages;
   int batch;
   bool batch_dice;
+
+  // The product of the strides, which must divide the size of the network's input.
+  Index3 size_multiple() const {
+    Index3 multiple{1, 1, 1};
+    for (const Stage& stage : stages) {
+      for (int a = 0; a < 3; ++a) multiple[a] *= stage.stride[a];
+    }
+    return multiple;
+  }
 };
 
-// What a model file says beside its weights.
+// The metadata that a model file stores beside the weights.
 struct Description {
   std::vector<std::string> channel_names;
   segmentation::LabelScheme scheme;
   Plan plan;
   std::vector<std::string> validation;
-  std::string orientation = {};   // that scans are turned to; a converted model may have none
+  std::string orientation = {};   // of the training scans; a converted model may have none
   bool lateral_mirroring = true;  // whether left and right may be mirrored into each other
 
   Json to_json() const;
@@ -63,23 +72,25 @@ struct Description {
 };
 
 Json to_json(const Preprocessing& preprocessing);
-// Whether a network can be built from it.
+// Whether a network can be built from the plan.
 bool is_valid(const Plan& plan, size_t channels);
 
-// The mirrors that training and prediction share.
+// The mirroring that augmentation and test-time augmentation share.
 struct Mirroring {
-  unsigned axes = 0;  // a bit for each of the network's
+  unsigned axes = 0;  // one bit for each of the network's axes
   segmentation::MirrorPairs pairs;
 
   Mirroring(const Config& config, const Description& description);
 };
 
-// For a new model: false, with a note, if a class has a side and is not in
-// augmentation.mirror_pairs, or if that is empty and the pretrained model had sides.
+// Decides whether a new model may mirror left and right. It may not if a class has a side and is
+// not in augmentation.mirror_pairs, or if that is empty and the pretrained model kept the sides
+// apart. Logs the reason.
 bool allows_lateral_mirroring(const Config& config, const segmentation::LabelScheme& scheme,
                               const ModelFile* pretrained);
 
-// A half turn within a slice, after a mirror from front to back, is a mirror from left to right.
+// Whether 180-degree rotations must be off because classes have sides. Within a slice, such a
+// rotation and a front-to-back mirror combine into a left-to-right mirror.
 bool half_turns_would_swap_sides(const Mirroring& mirroring, const Description& description);
 
 }  // namespace ingot::unet

@@ -10,7 +10,7 @@ constexpr double kAnisotropy = 3;
 
 double product(const Vector3& v) { return v[0] * v[1] * v[2]; }
 
-// With linear interpolation, as in NumPy.
+// Interpolates linearly, as numpy.percentile does.
 template <class T>
 double percentile(std::vector<T> values, double percent) {
   std::ranges::sort(values);
@@ -19,9 +19,10 @@ double percentile(std::vector<T> values, double percent) {
   return below + (at - std::floor(at)) * (values[size_t(std::ceil(at))] - below);
 }
 
-double percentile_over(std::span<const CaseFingerprint> cases, double percent, const auto& figure) {
+double percentile_over(std::span<const CaseFingerprint> cases, double percent,
+                       const auto& statistic) {
   std::vector<double> values;
-  std::ranges::transform(cases, std::back_inserter(values), figure);
+  std::ranges::transform(cases, std::back_inserter(values), statistic);
   return percentile(std::move(values), percent);
 }
 
@@ -75,7 +76,7 @@ Normalisation normalisation(std::span<const CaseFingerprint> cases, int channel,
   return result;
 }
 
-// The axes that the next stage halves, or all 1s if there is no next stage.
+// Returns the next stage's stride, or all 1s if there is no next stage.
 Index3 next_stride(const Index3& size, const Vector3& spacing) {
   double finest = INFINITY;
   for (int a = 0; a < 3; ++a) finest = size[a] >= 8 ? std::min(finest, spacing[a]) : finest;
@@ -86,13 +87,46 @@ Index3 next_stride(const Index3& size, const Vector3& spacing) {
   return lone_and_short ? Index3{1, 1, 1} : stride;
 }
 
-class Fitter {
+// Returns at least two stages, and enlarges the patch if that is needed.
+Topology topology_of(const Index3& patch, const Vector3& spacing,
+                     const std::vector<int>& features) {
+  const auto width = [&](size_t stage) {
+    return features.empty() ? 32 << std::min<size_t>(stage, 4) : features[stage];
+  };
+  const int widest = features.empty() ? 320 : INT32_MAX;
+  Topology result{patch, {1, 1, 1}, {{width(0), {}, {1, 1, 1}}}};
+  Index3 size = patch;
+  Vector3 now = spacing;
+  Index3 kernel{1, 1, 1};
+  while (result.stages.size() != features.size()) {
+    const Index3 stride = next_stride(size, now);
+    if (volume(stride) == 1) break;
+    const double finest = std::ranges::min(now);
+    for (int a = 0; a < 3; ++a) {
+      if (now[a] / finest < 2) kernel[a] = 3;
+      now[a] *= stride[a];
+      size[a] = ceil_div(size[a], stride[a]);
+      result.divisor[a] *= stride[a];
+    }
+    result.stages.back().kernel = kernel;
+    result.stages.push_back({std::min(width(result.stages.size()), widest), {}, stride});
+  }
+  result.stages.back().kernel = {3, 3, 3};
+  for (int a = 0; a < 3; ++a) result.patch[a] = round_up(std::max(patch[a], 1), result.divisor[a]);
+  if (result.stages.size() > 1) return result;
+
+  // With one stage there would be no decoder, and so no output.
+  result.patch[std::ranges::min_element(spacing) - spacing.begin()] = 12;
+  return topology_of(result.patch, spacing, features);
+}
+
+class PatchFitter {
  public:
-  Fitter(const PlanRequest& request, int labels) : request_(request), labels_(labels) {}
+  PatchFitter(const PlanRequest& request, int labels) : request_(request), labels_(labels) {}
 
   double budget() const { return kBudgetPerGb * request_.memory_gb; }
 
-  // The largest patch within the budget.
+  // Returns the largest patch within the memory budget.
   Topology fit(const Vector3& spacing, const Vector3& median) const {
     Index3 patch;
     for (int a = 0; a < 3; ++a) {
@@ -108,7 +142,8 @@ class Fitter {
     return topology;
   }
 
-  // Whether upstream would add a low-resolution stage, since a patch sees so little of a case.
+  // Whether nnU-Net would plan a 3d_lowres configuration, because a patch covers little of a case.
+  // It turns on batch Dice exactly then.
   bool wants_low_resolution(Index3 patch, Vector3 spacing, const Vector3& full) const {
     Vector3 median = full;
     while (double(volume(patch)) / product(median) < 0.25) {
@@ -127,8 +162,8 @@ class Fitter {
   }
 
  private:
-  // Takes the axis that covers most of the median case. Where rounding up would undo the cut, which
-  // upstream does not allow for, it takes the next.
+  // Shrinks the axis that covers most of the median case. If rounding up would undo that, which
+  // nnU-Net does not allow for, it tries the next axis.
   std::optional<Topology> shrink(const Topology& now, const Vector3& spacing,
                                  const Vector3& median) const {
     Index3 axes{2, 1, 0};
@@ -171,7 +206,7 @@ PlanRequest PlanRequest::from(const Settings& settings) {
   if (!settings["plan.patch"].is_auto()) {
     request.patch = three<Index3>(settings, "plan.patch", settings["plan.patch"].integers(1, 4096));
   }
-  request.batch = settings["batch_size"].optional_integer(1, kLargestBatch);
+  request.batch = settings["batch_size"].optional_integer(1, kMaxBatch);
   request.batch_dice = settings["plan.batch_dice"].optional_flag();
   return request;
 }
@@ -184,38 +219,6 @@ int64_t Topology::cost(int labels) const {
     total += voxels * stage.features * (&stage == &stages.back() ? 2 : 5);
   }
   return total;
-}
-
-Topology topology_of(const Index3& patch, const Vector3& spacing,
-                     const std::vector<int>& features) {
-  const auto width = [&](size_t stage) {
-    return features.empty() ? 32 << std::min<size_t>(stage, 4) : features[stage];
-  };
-  const int widest = features.empty() ? 320 : INT32_MAX;
-  Topology result{patch, {1, 1, 1}, {{width(0), {}, {1, 1, 1}}}};
-  Index3 size = patch;
-  Vector3 now = spacing;
-  Index3 kernel{1, 1, 1};
-  while (result.stages.size() != features.size()) {
-    const Index3 stride = next_stride(size, now);
-    if (volume(stride) == 1) break;
-    const double finest = std::ranges::min(now);
-    for (int a = 0; a < 3; ++a) {
-      if (now[a] / finest < 2) kernel[a] = 3;
-      now[a] *= stride[a];
-      size[a] = ceil_div(size[a], stride[a]);
-      result.divisor[a] *= stride[a];
-    }
-    result.stages.back().kernel = kernel;
-    result.stages.push_back({std::min(width(result.stages.size()), widest), {}, stride});
-  }
-  result.stages.back().kernel = {3, 3, 3};
-  for (int a = 0; a < 3; ++a) result.patch[a] = round_up(std::max(patch[a], 1), result.divisor[a]);
-  if (result.stages.size() > 1) return result;
-
-  // With one stage there would be no decoder, and so no output.
-  result.patch[std::ranges::min_element(spacing) - spacing.begin()] = 12;
-  return topology_of(result.patch, spacing, features);
 }
 
 Topology topology_of_given(const Index3& patch, const Vector3& spacing,
@@ -253,7 +256,7 @@ Plan make_plan(std::span<const CaseFingerprint> cases,
   }
   median = preprocessing.transposed(median);
 
-  const Fitter fitter(request, labels);
+  const PatchFitter fitter(request, labels);
   const Vector3& spacing = preprocessing.spacing;
   const Topology topology =
       request.patch
@@ -262,7 +265,7 @@ Plan make_plan(std::span<const CaseFingerprint> cases,
   const double fits = std::nearbyint(2 * fitter.budget() / double(topology.cost(labels)));
   const double twentieth_of_data = std::nearbyint(0.05 * product(median) * double(cases.size()) /
                                                   double(volume(topology.patch)));
-  const int batch = int(std::clamp<double>(std::min(fits, twentieth_of_data), 2, kLargestBatch));
+  const int batch = int(std::clamp<double>(std::min(fits, twentieth_of_data), 2, kMaxBatch));
   return {preprocessing, topology.patch, topology.stages, request.batch.value_or(batch),
           request.batch_dice ? *request.batch_dice
                              : fitter.wants_low_resolution(topology.patch, spacing, median)};

@@ -2,17 +2,16 @@
 #pragma once
 
 #include "models/segmentation/dataset.h"
-#include "models/unet/config.h"
 #include "models/unet/plan.h"
 
 namespace ingot::unet {
 
-// The little that planning needs to know of each case.
+// What the planner needs to know about one case.
 struct CaseFingerprint {
-  Vector3 spacing;  // this and the sizes are in the turned scan's axis order
+  Vector3 spacing;  // this and the sizes are in the reoriented scan's axis order
   Index3 size;
   Index3 cropped_size;
-  std::vector<std::vector<float>> ct_quantiles = {};  // by channel, of the foreground
+  std::vector<std::vector<float>> ct_quantiles = {};  // of the foreground, for each CT channel
   std::vector<bool> has_label = {};
   int lateral_axis = 2;
   std::string digest = {};
@@ -25,25 +24,23 @@ struct DatasetStats {
 
 // Reads every file of the data set, and so finds every problem in one pass.
 DatasetStats fingerprint_cases(const segmentation::Dataset& dataset,
-                               const segmentation::ReadOptions& rules, const HostBudget& budget);
+                               const segmentation::ReadOptions& options, const HostBudget& budget);
 
-// Of all that preprocessing reads.
+// Returns a digest of everything in the case that preprocessing reads.
 std::string digest_of(const segmentation::Case& scan);
 
-// nnU-Net's default planner for 3d_fullres.
+// A patch size, and the network stages that fit it.
 struct Topology {
-  Index3 patch;  // rounded up to what the strides divide
+  Index3 patch;  // a multiple of `divisor`, the product of the strides
   Index3 divisor;
   std::vector<Stage> stages;
 
-  // Upstream's fitted proxy for PyTorch's memory use, which keeps our plans the same as theirs.
+  // nnU-Net's empirical proxy for PyTorch's memory use. Using it keeps the plans the same as
+  // theirs.
   int64_t cost(int labels) const;
 };
 
-// It always has two stages or more, if need be by enlarging the patch.
-Topology topology_of(const Index3& patch, const Vector3& spacing, const std::vector<int>& features);
-
-// For a patch that the user gave: warns if it has to be enlarged.
+// Returns the topology for a patch that the user chose, and warns if the patch must be enlarged.
 Topology topology_of_given(const Index3& patch, const Vector3& spacing,
                            const std::vector<int>& features);
 

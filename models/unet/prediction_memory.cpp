@@ -5,8 +5,8 @@
 namespace ingot::unet {
 namespace {
 
-// By default a case takes this much, or if it needs more, what gives it strips of half a patch.
-constexpr size_t kUsualBytes = size_t{7} << 30;
+// The default budget for a case. It grows if strips of half a patch would not fit.
+constexpr size_t kDefaultBytes = size_t{7} << 30;
 constexpr size_t kProgramBytes = size_t{256} << 20;  // the libraries, and buffers of a fixed size
 // A GPU hands out whole pages, and loads each kernel when it first runs.
 constexpr size_t kGpuHeadroom = size_t{128} << 20;
@@ -22,7 +22,7 @@ PredictionMemory::PredictionMemory(const Description& description, int64_t voxel
                description.scheme.targets.outputs()) {
   const size_t voxel_bytes = description.channel_names.size() * sizeof(float);
   in_use_ = kProgramBytes + network_bytes + voxels * voxel_bytes;
-  // The next scan is read, and the last mask is written, meanwhile.
+  // The next scan is read, and the previous mask is written, during this prediction.
   const size_t held = in_use_ + voxels * (voxel_bytes + 3) + volume(size) * voxel_bytes;
   while_resampling_ = held + std::max(voxels, volume(size)) * 3 * sizeof(float);
   beside_windows_ = held + voxels * sizeof(uint16_t);
@@ -35,7 +35,7 @@ size_t PredictionMemory::with_rows(int rows) const {
 
 int PredictionMemory::rows_within(const HostBudget& budget, const Device& device) const {
   const bool on_gpu = !device.gpu_identity().empty();
-  const size_t needed = on_gpu ? std::max(while_resampling_, beside_windows_) : least();
+  const size_t needed = on_gpu ? std::max(while_resampling_, beside_windows_) : min_bytes();
   const size_t free = cpu::available_memory() + in_use_;
   if (needed > free) {
     refuse(
@@ -44,7 +44,7 @@ int PredictionMemory::rows_within(const HostBudget& budget, const Device& device
         format_bytes(double(needed)), format_bytes(double(free)));
   }
   const size_t granted =
-      budget.grant("predicting it", needed, std::max(kUsualBytes, with_rows(patch_rows_ / 2)));
+      budget.grant("predicting it", needed, std::max(kDefaultBytes, with_rows(patch_rows_ / 2)));
   if (on_gpu) return rows_on_gpu(device);
   const size_t spare = std::min(granted, free) - beside_windows_ - windows_.fixed_bytes;
   return int(std::min<size_t>(spare / windows_.row_bytes, rows_));

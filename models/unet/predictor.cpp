@@ -4,7 +4,6 @@
 #include <bit>
 
 #include "io/console.h"
-#include "models/config.h"
 #include "models/unet/network.h"
 
 namespace ingot::unet {
@@ -12,7 +11,7 @@ namespace {
 
 constexpr size_t kMaxUnreleasedBytes = size_t{64} << 20;
 
-// Turns [outputs, w] into probabilities along the outputs.
+// Applies softmax in place along the first axis of [outputs, width].
 void softmax(std::span<float> values, size_t width) {
   for (size_t w = 0; w < width; ++w) {
     float highest = -INFINITY;
@@ -24,70 +23,8 @@ void softmax(std::span<float> values, size_t width) {
   }
 }
 
-// A batch of this many voxels fills a large GPU even in the deepest stages. A layer of windows may
-// end in a part-empty batch, so only the mirror images of one window go past the smaller figure.
-constexpr int64_t kFillingVoxels = int64_t{1} << 24;
-constexpr int64_t kCheapVoxels = int64_t{1} << 21;
-constexpr int64_t kLargestUsualBatch = 16;
-
-class Session final : public SegmentationSession {
- public:
-  Session(const ModelFile& model, const Config& config, Runtime& runtime)
-      : predictor_(model.folds(), config, runtime),
-        rules_(read_options(config, predictor_.description())) {
-    if (config.save_probabilities)
-      config.schema["prediction.save_probabilities"].reject(
-          "false, since the library writes no results");
-  }
-
-  std::vector<int> channel_counts() const override { return {rules_.channels}; }
-  int highest_label() const override {
-    const segmentation::LabelScheme& scheme = predictor_.description().scheme;
-    return std::ranges::max(scheme.targets.regions ? scheme.painted_values
-                                                   : segmentation::foreground_values(scheme));
-  }
-  LabelMap segment(Volume image, const ProgressCallback& on_progress) override {
-    const segmentation::Case scan = conformed(std::move(image), {}, kScanInMemory, rules_);
-    std::ranges::for_each(scan.warnings, warn);
-    return on_source_grid(
-        with_context(kScanInMemory,
-                     [&] { return predictor_.segment(scan.image, nullptr, on_progress); }),
-        scan);
-  }
-
- private:
-  Predictor predictor_;
-  segmentation::ReadOptions rules_;
-};
-
-}  // namespace
-
-int64_t Placement::stride(int network_axis) const {
-  return strides.steps[plan.transpose[network_axis]];
-}
-
-int64_t Placement::row_start(int slice, int row) const {
-  return strides.at(box.first) + slice * stride(0) + row * stride(1);
-}
-
-RowWriter mask_writer(std::span<uint16_t> mask, const Placement& place,
-                      const segmentation::LabelScheme& scheme) {
-  const std::span<const int> values =
-      scheme.targets.regions ? scheme.painted_values : scheme.values;
-  return [mask, place, values](const LabelledRow& row) {
-    int64_t at = place.row_start(row.slice, row.row);
-    for (const int64_t stride = place.stride(2); const int16_t winner : row.winners) {
-      if (winner == kernels::LabelRing::kUndefined) {
-        refuse(
-            "the network gave NaN for it. Either its values are unlike those in training, or "
-            "training diverged");
-      }
-      mask[std::exchange(at, at + stride)] =
-          winner == kernels::LabelRing::kNoRegion ? 0 : uint16_t(values[winner]);
-    }
-  };
-}
-
+// Writes the softmax of the logits, or their sigmoids for regions. Outside the crop, the background
+// has probability 1.
 RowWriter probability_writer(const ProbabilityPlanes& planes, const Placement& place,
                              const Targets& targets) {
   if (!targets.regions) std::ranges::fill(planes.values.first(volume(planes.grid.size)), 1.F);
@@ -113,14 +50,70 @@ RowWriter probability_writer(const ProbabilityPlanes& planes, const Placement& p
   };
 }
 
+// A batch of kFillingVoxels saturates a large GPU even in the deepest stages. The last batch of a
+// layer of windows may be partly empty, so a batch exceeds kCheapVoxels only to hold the mirror
+// images of one window.
+constexpr int64_t kFillingVoxels = int64_t{1} << 24;
+constexpr int64_t kCheapVoxels = int64_t{1} << 21;
+constexpr int64_t kMaxDefaultBatch = 16;
+
+class Session final : public SegmentationSession {
+ public:
+  Session(const ModelFile& model, const Config& config, Runtime& runtime)
+      : predictor_(model.folds(), config, runtime),
+        options_(read_options(config, predictor_.description())) {
+    if (config.save_probabilities)
+      config.schema["prediction.save_probabilities"].reject(
+          "false, since the library writes no results");
+  }
+
+  std::vector<int> channel_counts() const override { return {options_.channels}; }
+  int highest_label() const override {
+    const segmentation::LabelScheme& scheme = predictor_.description().scheme;
+    return std::ranges::max(scheme.targets.regions ? scheme.painted_values
+                                                   : segmentation::foreground_values(scheme));
+  }
+  LabelMap segment(Volume image, const ProgressCallback& on_progress) override {
+    const segmentation::Case scan = case_in_memory(std::move(image), options_);
+    return on_source_grid(
+        with_context(kScanInMemory,
+                     [&] { return predictor_.segment(scan.image, nullptr, on_progress); }),
+        scan);
+  }
+
+ private:
+  Predictor predictor_;
+  segmentation::ReadOptions options_;
+};
+
+}  // namespace
+
+RowWriter mask_writer(std::span<uint16_t> mask, const Placement& place,
+                      const segmentation::LabelScheme& scheme) {
+  const std::span<const int> values =
+      scheme.targets.regions ? scheme.painted_values : scheme.values;
+  return [mask, place, values](const LabelledRow& row) {
+    int64_t at = place.row_start(row.slice, row.row);
+    for (const int64_t stride = place.stride(2); const int16_t winner : row.winners) {
+      if (winner == kernels::LabelRing::kUndefined) {
+        refuse(
+            "the network gave NaN for it. Either its values are unlike those in training, or "
+            "training diverged");
+      }
+      mask[std::exchange(at, at + stride)] =
+          winner == kernels::LabelRing::kNoRegion ? 0 : uint16_t(values[winner]);
+    }
+  };
+}
+
 segmentation::ReadOptions read_options(const Config& config, const Description& description) {
   const std::string orientation =
       segmentation::orientation_of(config.orientation, description.orientation);
-  auto rules = config.read_options(int(description.channel_names.size()),
-                                   config.reorient ? orientation : "");
-  if (rules.channels == 1 && !config.ignore_channel_mismatch)
-    rules.channel_name = description.channel_names[0];
-  return rules;
+  auto options = config.read_options(int(description.channel_names.size()),
+                                     config.reorient ? orientation : "");
+  if (options.channels == 1 && !config.ignore_channel_mismatch)
+    options.channel_name = description.channel_names[0];
+  return options;
 }
 
 Description common_description(const std::vector<const ModelFile*>& folds) {
@@ -151,10 +144,10 @@ Predictor::Predictor(const std::vector<const ModelFile*>& folds, const Config& c
       postprocessing_(
           segmentation::largest_component_steps(config.keep_largest, description_.scheme)),
       stores_(folds.size(), ParameterStore(runtime.dtype)),
-      windows_(variables_for(config.window_batch ? *config.window_batch : usual_batch(folds))) {
+      windows_(variables_for(config.window_batch ? *config.window_batch : default_batch(folds))) {
   if (segmentation::orientation_of(config.orientation, description_.orientation).empty())
     note("{}", segmentation::kTakenAsStored);
-  // The folds take turns in one arena.
+  // The folds run one at a time, so they share one arena.
   size_t program_bytes = 0;
   for (size_t i = 0; i < folds.size(); ++i) {
     const Graph graph = graph_of(stores_[i], windows_);
@@ -164,7 +157,7 @@ Predictor::Predictor(const std::vector<const ModelFile*>& folds, const Config& c
     windows_.members.emplace_back([program] { program->run(); });
     program_bytes = program->arena_bytes() + program->workspace_bytes();
   }
-  host_bytes_ = stores_.size() * stores_[0].bytes();  // the models as they were read
+  host_bytes_ = stores_.size() * stores_[0].bytes();  // the host's copies of the model files
   if (runtime.device->gpu_identity().empty()) {
     host_bytes_ += stores_.size() * stores_[0].bytes() + program_bytes +
                    windows_.input.type().bytes() + windows_.logits.type().bytes();
@@ -191,24 +184,24 @@ Graph Predictor::graph_of(ParameterStore& store, const WindowNetwork& variables)
 }
 
 // The CPU gains nothing from a batch. A GPU keeps half of its memory for the blended logits.
-int Predictor::usual_batch(const std::vector<const ModelFile*>& folds) {
+int Predictor::default_batch(const std::vector<const ModelFile*>& folds) {
   if (runtime_.device->gpu_identity().empty()) return 1;
   const int64_t voxels = volume(description_.plan.patch);
   const int64_t mirrors = config_.mirror ? 1 << std::popcount(mirroring_.axes) : 1;
   int64_t wanted = std::max(std::min(mirrors, kFillingVoxels / voxels), kCheapVoxels / voxels);
-  if (!config_.device.options.deterministic) {  // the batch decides the plans, and so the last bits
+  if (!config_.device.options.deterministic) {  // the batch size affects the last bits
     const WindowNetwork one = variables_for(1);
     const size_t bytes =
         plan_memory(optimise(graph_of(stores_[0], one), runtime_.passes, *runtime_.device), true)
             .arena_bytes +
         one.input.type().bytes() + one.logits.type().bytes();
     auto spare = int64_t(runtime_.device->free_bytes());
-    for (const ModelFile* fold : folds) {  // each is held in float32, and at most once more
+    for (const ModelFile* fold : folds) {  // float32 weights, and at most one more copy
       for (const auto& [name, tensor] : fold->weights) spare -= 2 * std::ssize(tensor.bytes());
     }
     wanted = std::min(wanted, spare / 2 / int64_t(bytes));
   }
-  return int(std::bit_floor(size_t(std::clamp<int64_t>(wanted, 1, kLargestUsualBatch))));
+  return int(std::bit_floor(size_t(std::clamp<int64_t>(wanted, 1, kMaxDefaultBatch))));
 }
 
 std::vector<uint16_t> Predictor::segment(const Volume& image,

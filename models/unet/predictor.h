@@ -1,4 +1,4 @@
-// A trained U-Net, or the folds of an ensemble, from a scan in memory to its mask.
+// Segments a scan in memory with a trained U-Net, or with an ensemble of its folds.
 #pragma once
 
 #include "engine/parameters.h"
@@ -19,14 +19,15 @@ namespace ingot::unet {
 // The memory that predicting one scan takes.
 class PredictionMemory {
  public:
-  // `size` is the scan's on the network's grid. `network_bytes` is what the network holds on the
-  // host.
+  // `voxels` counts the scan's own voxels, and `size` is its size on the network's grid.
+  // `network_bytes` is the host memory that the network holds.
   PredictionMemory(const Description& description, int64_t voxels, const Index3& size,
                    size_t network_bytes);
 
-  // Of the host, if that is the device too.
-  size_t least() const { return with_rows(min_rows_); }
-  // How many rows a strip of logits may have. Refuses if too few fit the budget, or what is free.
+  // The minimum host memory for predicting on the CPU.
+  size_t min_bytes() const { return with_rows(min_rows_); }
+  // Returns how many rows a strip of logits may have. Refuses if even the minimum exceeds the
+  // budget or the free memory.
   int rows_within(const HostBudget& budget, const Device& device) const;
 
  private:
@@ -39,26 +40,22 @@ class PredictionMemory {
   size_t while_resampling_, beside_windows_;
 };
 
-// Labelled rows, of the cropped scan in the network's axis order, become results on the whole
-// scan.
+// Maps rows of the cropped scan, in the network's axis order, to offsets in a whole-scan array.
 struct Placement {
-  Strides strides;  // of the scan that was predicted, in the array that is written
+  Strides strides;  // from the predicted scan's grid into the output array
   Box box;
   const Preprocessing& plan;
 
-  int64_t stride(int network_axis) const;
-  int64_t row_start(int slice, int row) const;
+  int64_t stride(int network_axis) const { return strides.steps[plan.transpose[network_axis]]; }
+  int64_t row_start(int slice, int row) const {
+    return strides.at(box.first) + slice * stride(0) + row * stride(1);
+  }
 };
 
-// `mask` holds zeros, and gets label values.
+// Writes label values into `mask`, which must start as zeros.
 RowWriter mask_writer(std::span<uint16_t> mask, const Placement& place,
                       const segmentation::LabelScheme& scheme);
 
-// Softmax, or with regions sigmoids. Outside the box the background is certain.
-RowWriter probability_writer(const ProbabilityPlanes& planes, const Placement& place,
-                             const Targets& targets);
-
-// A trained U-Net, or the folds of an ensemble, from a scan in memory to its mask.
 class Predictor {
  public:
   // The folds' logits are averaged.
@@ -66,7 +63,7 @@ class Predictor {
 
   const Description& description() const { return description_; }
   const Config& config() const { return config_; }
-  // The label value of each voxel. Fills `probabilities` too, if they are given.
+  // Returns the label value of each voxel, and fills `probabilities` if it is given.
   std::vector<uint16_t> segment(const Volume& image,
                                 const ProbabilityPlanes* probabilities = nullptr,
                                 const ProgressCallback& on_progress = {}) const;
@@ -74,7 +71,7 @@ class Predictor {
  private:
   WindowNetwork variables_for(int batch) const;
   Graph graph_of(ParameterStore& store, const WindowNetwork& variables) const;
-  int usual_batch(const std::vector<const ModelFile*>& folds);
+  int default_batch(const std::vector<const ModelFile*>& folds);
 
   Runtime& runtime_;
   Description description_;
@@ -89,7 +86,8 @@ class Predictor {
 
 segmentation::ReadOptions read_options(const Config& config, const Description& description);
 
-// Refuses folds that would not read a scan, or answer, alike.
+// Returns the description that the folds of an ensemble share. Refuses folds that differ in their
+// preprocessing, network or labels.
 Description common_description(const std::vector<const ModelFile*>& folds);
 
 const PredictorSpec& predictor_spec();

@@ -1,6 +1,7 @@
 #include "models/unet/preprocess.h"
 
 #include "kernels/augment/patches.h"
+#include "models/segmentation/postprocessing.h"
 #include "models/segmentation/scan.h"
 
 namespace ingot::unet {
@@ -23,49 +24,22 @@ void for_box(const Index3& whole, const Box& box, const Preprocessing& plan, con
   }
 }
 
-// The zeros that a path of zeros connects to the border. Zeros inside the body are holes, and count
-// as inside.
-std::vector<bool> flood_from_border(std::vector<bool> zero, const Index3& size) {
-  std::vector<bool> reached(zero.size());
-  std::vector<int32_t> front;
-  const auto reach = [&](const Index3& at) {
-    if (!contains(size, at)) return;
-    const int64_t voxel = flatten(at, size);
-    if (!zero[voxel] || reached[voxel]) return;
-    reached[voxel] = true;
-    front.push_back(int32_t(voxel));
-  };
-  for (int d = 0; d < size[0]; ++d) {
-    for (int h = 0; h < size[1]; ++h) {
-      const bool on_face = d == 0 || h == 0 || d == size[0] - 1 || h == size[1] - 1;
-      for (int w = 0; w < size[2]; w += on_face ? 1 : std::max(size[2] - 1, 1)) reach({d, h, w});
-    }
-  }
-  while (!front.empty()) {
-    for (const int32_t voxel : std::exchange(front, {})) {
-      for (int side = 0; side < 6; ++side) {
-        Index3 next = unflatten(voxel, size);
-        next[side / 2] += side % 2 * 2 - 1;
-        reach(next);
-      }
-    }
-  }
-  return reached;
-}
-
+// Crops and transposes the labels, and marks the background outside nnU-Net's nonzero mask as
+// kOutsideLabel. That mask has its holes filled, so zeros enclosed by the body count as inside.
 std::vector<int16_t> cropped_labels(const Volume& image, const Box& box,
                                     std::span<const int16_t> labels, const Preprocessing& plan) {
   const Index3& whole = image.geometry().size;
-  std::vector<bool> zero(volume(box.size), true);
+  std::vector<uint8_t> inside(volume(box.size));
   for (int channel = 0; channel < image.channels; ++channel) {
     const auto values = image.channel(channel);
-    for_box(whole, box, plan, [&](int64_t i, int64_t at) { zero[i] = zero[i] && values[at] == 0; });
+    for_box(whole, box, plan,
+            [&](int64_t i, int64_t at) { inside[i] |= uint8_t(values[at] != 0); });
   }
-  const std::vector<bool> outside = flood_from_border(std::move(zero), plan.transposed(box.size));
-  std::vector<int16_t> cropped(outside.size());
+  segmentation::fill_holes(inside, plan.transposed(box.size));
+  std::vector<int16_t> cropped(inside.size());
   for_box(whole, box, plan, [&](int64_t i, int64_t at) {
     const int16_t label = labels.empty() ? int16_t{0} : labels[at];
-    cropped[i] = label == 0 && outside[i] ? kOutsideLabel : label;
+    cropped[i] = label == 0 && inside[i] == 0 ? kOutsideLabel : label;
   });
   return cropped;
 }
@@ -115,21 +89,11 @@ void normalise(std::span<float> values, std::span<const int16_t> labels,
 
 Box nonzero_box(const Volume& image) {
   const Index3& size = image.geometry().size;
-  Index3 first = size;
-  Index3 last{};
-  for (int64_t row = 0; row < int64_t{image.channels} * size[0] * size[1]; ++row) {
-    const auto values = std::span(image.voxels).subspan(row * size[2], size[2]);
-    const auto nonzero = [](float value) { return value != 0; };
-    const int start = int(std::ranges::find_if(values, nonzero) - values.begin());
-    if (start == size[2]) continue;
-    const int end = int(values.rend() - std::find_if(values.rbegin(), values.rend(), nonzero));
-    const int d = int(row / size[1] % size[0]);
-    const int h = int(row % size[1]);
-    first = {std::min(first[0], d), std::min(first[1], h), std::min(first[2], start)};
-    last = {std::max(last[0], d), std::max(last[1], h), std::max(last[2], end - 1)};
-  }
-  if (first == size) return {{}, size};
-  return {first, {last[0] - first[0] + 1, last[1] - first[1] + 1, last[2] - first[2] + 1}};
+  const auto is_nonzero = [](float value) { return value != 0; };
+  Box box;
+  for (int channel = 0; channel < image.channels; ++channel)
+    box.include(segmentation::bounding_box(image.channel(channel), size, is_nonzero));
+  return box.empty() ? Box{{}, size} : box;
 }
 
 Resizing resizing_for(const Index3& size, const Vector3& spacing, const Preprocessing& plan) {
@@ -159,7 +123,7 @@ Preprocessed preprocess(const Volume& image, const Box& box, std::span<const int
       needs_mask ? cropped_labels(image, box, labels, plan) : std::vector<int16_t>{};
 
   Preprocessed result{HostTensor(DType::f32, {image.channels, d, h, w}), {}};
-  // A scan that has the plan's spacing already is prepared in its place in the result.
+  // A scan that already has the plan's spacing is normalised directly in the result, with no copy.
   const bool resizes = resizing.from != resizing.to;
   std::vector<float> unresized(resizes ? volume(box.size) : 0);
   for (int channel = 0; channel < image.channels; ++channel) {

@@ -1,4 +1,4 @@
-// From a scan to a network's input.
+// nnU-Net's preprocessing, from a scan to the network's input.
 #pragma once
 
 #include "io/volume/volume.h"
@@ -10,18 +10,18 @@ namespace ingot::unet {
 
 using segmentation::Box;
 
-// Around the voxels where any channel is not 0, in the file's axis order. If there are none, all.
+// Returns the bounding box, in the file's axis order, of the voxels where any channel is not 0. For
+// a blank image it is the whole volume.
 Box nonzero_box(const Volume& image);
 
-// From a cropped volume, in the network's axis order, to the plan's spacing. `size` and `spacing`
-// are in the file's order. Refuses a result past the limit on voxels.
+// Returns how a cropped volume is resized to the plan's spacing, in the network's axis order.
+// `size` and `spacing` are in the file's order. Refuses a result of over kMaxVoxels.
 segmentation::Resizing resizing_for(const Index3& size, const Vector3& spacing,
                                     const Preprocessing& plan);
 
 struct Preprocessed {
-  HostTensor image;  // float [channels, d, h, w]
-  HostTensor
-      labels;  // int16 [d, h, w], with kOutsideLabel outside the nonzero mask; empty without labels
+  HostTensor image;   // float [channels, d, h, w]
+  HostTensor labels;  // int16 [d, h, w] or empty; kOutsideLabel outside the nonzero mask
 };
 
 // Transposes, crops to `box`, normalises and resamples.

@@ -146,7 +146,8 @@ std::unique_ptr<Kind> make_module(Trainer& trainer, const auto&... arguments) {
   }
 }
 
-// [batch, channels, d, h, w]. By default, what the planner gives for many large one-channel scans.
+// Returns [batch, channels, d, h, w]. The default is what the planner chooses for many large
+// one-channel scans.
 Shape benchmark_input(const BenchmarkShape& shape, const PlanRequest& request, int classes) {
   if (shape.input.empty()) {
     const std::vector<CaseFingerprint> cases(100, {{1, 1, 1}, {160, 160, 160}, {160, 160, 160}});
@@ -155,11 +156,11 @@ Shape benchmark_input(const BenchmarkShape& shape, const PlanRequest& request, i
   }
   const Shape& input = shape.input;
   if (input.size() != 5 || std::ranges::min(input) < 1 || std::ranges::max(input) > 4096 ||
-      input[0] > kLargestBatch || input[1] > kMaxChannels) {
+      input[0] > kMaxBatch || input[1] > kMaxChannels) {
     refuse(
         "--shape must be batch (up to {}), channels (up to {}), depth, height and width, as in "
         "2,1,128,128,128",
-        kLargestBatch, kMaxChannels);
+        kMaxBatch, kMaxChannels);
   }
   return input;
 }
@@ -170,8 +171,8 @@ RunPlan plan_run(const TrainingConfig& config, const RunContext& context) {
   const auto data = std::make_shared<const PlannedData>(plan_data(config, context));
   const Description& description = data->description;
   const Mirroring mirroring(config, description);
-  segmentation::largest_component_steps(config.keep_largest,
-                                        description.scheme);  // refuses a bad one early
+  // Refuses a bad prediction.keep_largest before training starts.
+  segmentation::largest_component_steps(config.keep_largest, description.scheme);
   TrainingConfig fitted = config;
   fitted.augmentation.mirror_axes = mirroring.axes;
   fitted.augmentation.half_turns =
@@ -187,7 +188,7 @@ RunPlan plan_run(const TrainingConfig& config, const RunContext& context) {
   plan.summary = {{"cases", data->dataset.cases.size()},
                   {"training_cases", data->split.training.size()},
                   {"steps", plan.steps},
-                  {"data_bytes", PatchStore::bytes_for(data->rules.channels, data->used_voxels)}};
+                  {"data_bytes", PatchStore::bytes_for(data->options.channels, data->used_voxels)}};
   plan.summary.update(plan.description);
   plan.overview = fmt::format(
       "cases: {} to train on, {} held out; batches of {} patches of {} at {:.3g} mm; {} stages",

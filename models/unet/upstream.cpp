@@ -1,3 +1,4 @@
+// Reads nnU-Net's plans files, its postprocessing.json and its command-line flags.
 #include "io/console.h"
 #include "io/text.h"
 #include "models/run_files.h"
@@ -11,7 +12,7 @@ namespace {
 constexpr std::array kNormaliserNames{"ZScoreNormalization", "CTNormalization", "NoNormalization",
                                       "RescaleTo01Normalization", "RGBTo01Normalization"};
 
-// What Ingot computes. A key that a file lacks has this value in nnU-Net too.
+// The only values that Ingot supports. They are also nnU-Net's defaults for a missing key.
 constexpr std::string_view kSupported = R"({
   "preprocessor_name": "DefaultPreprocessor",
   "previous_stage": null,
@@ -90,14 +91,14 @@ Normalisation normalisation_in(const Json& plans, const Json& configuration, siz
   Normalisation params{Normalisation::Scheme(found - kNormaliserNames.begin()),
                        configuration.at("use_mask_for_norm").at(channel)};
   if (params.scheme != Normalisation::Scheme::ct) return params;
-  const Json& metrics =
+  const Json& statistics =
       plans.at("foreground_intensity_properties_per_channel").at(std::to_string(channel));
   return {params.scheme,
           params.masked,
-          metrics.at("percentile_00_5"),
-          metrics.at("percentile_99_5"),
-          metrics.at("mean"),
-          metrics.at("std")};
+          statistics.at("percentile_00_5"),
+          statistics.at("percentile_99_5"),
+          statistics.at("mean"),
+          statistics.at("std")};
 }
 
 }  // namespace
@@ -126,11 +127,6 @@ Plan plan_in(const Json& plans, const std::string& configuration) {
   }
 }
 
-Plan read_nnunet_plan(const fs::path& file, const std::string& configuration) {
-  const Json plans = read_document(file);
-  return with_context(file, [&] { return plan_in(plans, configuration); });
-}
-
 std::optional<Configuration> from_nnunet(const Json& tree, const fs::path& source) {
   if (const auto steps =
           with_context(source, [&] { return segmentation::postprocessing_in(tree); }))
@@ -157,9 +153,9 @@ std::vector<UpstreamFlag> nnunet_flags() {
            prediction}};
 }
 
-FlagEffects effects_of(const GivenFlags& flags) {
+FlagEffects effects_of(const UpstreamCall& call, const std::string& /*family*/) {
   FlagEffects effects;
-  for (const auto& [flag, words] : flags) {
+  for (const auto& [flag, words] : call.flags) {
     const auto set = [&, name = flag](const char* key, const Json& value) {
       effects.settings.emplace_back(name, Json{{key, value}});
     };

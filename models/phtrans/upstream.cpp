@@ -1,13 +1,116 @@
+// Translates upstream's configuration files and command-line flags into Ingot's settings.
 #include <fmt/chrono.h>
 
 #include "io/console.h"
 #include "io/text.h"
 #include "models/phtrans/family.h"
-#include "models/phtrans/upstream_keys.h"
 #include "models/run_files.h"
 
 namespace ingot::phtrans {
 namespace {
+
+constexpr int kMaxParents = 8;
+
+// Every key that upstream has. Those whose default Ingot has no use for are null.
+Json upstream_defaults() {
+  return parse_yaml(R"(
+DIS: false
+WORLD_SIZE: 1
+SEED:
+AMP:
+EXPERIMENT_ID:
+SAVE_DIR: save_pth
+VAL_OUTPUT_PATH:
+COARSE_MODEL_PATH:
+FINE_MODEL_PATH:
+WANDB: {COARSE_PROJECT, FINE_PROJECT, TAG: PHTrans, MODE}
+DATASET:
+  {WITH_VAL, TRAIN_UNLABELED_IMAGE_PATH, TRAIN_UNLABELED_MASK_PATH, TRAIN_IMAGE_PATH, TRAIN_MASK_PATH,
+   VAL_IMAGE_PATH, EXTEND_SIZE, IS_NORMALIZATION_DIRECTION,
+   COARSE: &data {PROPRECESS_PATH, PROPRECESS_UL_PATH, NUM_EACH_EPOCH, SIZE, LABEL_CLASSES}, FINE: *data,
+   DA: {DO_2D_AUG, DO_ELASTIC, DO_SCALING, DO_ROTATION, RANDOM_CROP: false, DO_GAMMA, DO_MIRROR,
+        DO_ADDITIVE_BRIGHTNESS}}
+DATALOADER: {BATCH_SIZE, PIN_MEMORY, NUM_WORKERS}
+MODEL:
+  DEEP_SUPERVISION:
+  COARSE: &model
+    {TYPE: phtrans, BASE_NUM_FEATURES, NUM_ONLY_CONV_STAGE, NUM_CONV_PER_STAGE, FEAT_MAP_MUL_ON_DOWNSCALE,
+     POOL_OP_KERNEL_SIZES, CONV_KERNEL_SIZES, DROPOUT_P, MAX_NUM_FEATURES, DEPTHS, NUM_HEADS, WINDOW_SIZE,
+     MLP_RATIO, QKV_BIAS, QK_SCALE, DROP_RATE: 0, DROP_PATH_RATE}
+  FINE: *model
+TRAIN:
+  {DO_BACKPROP, VAL_NUM_EPOCHS, SAVE_PERIOD, EPOCHS: 300, WEIGHT_DECAY, WARMUP_EPOCHS, BASE_LR: 5.0e-4,
+   WARMUP_LR, MIN_LR, LR_SCHEDULER: {NAME: cosine, DECAY_EPOCHS: 30, DECAY_RATE},
+   OPTIMIZER: {NAME, EPS, BETAS, MOMENTUM}}
+VAL: {IS_POST_PROCESS, IS_WITH_DATALOADER}
+)",
+                    "upstream's keys");
+}
+
+// yacs evaluates a string as a Python literal where it can. This handles None, tuples and lists.
+Json python_literals(Json tree, const std::string& source) {
+  if (tree.is_structured()) {
+    for (Json& part : tree) part = python_literals(std::move(part), source);
+  }
+  if (!tree.is_string()) return tree;
+  std::string text = tree.get<std::string>();
+  if (text == "None") return nullptr;
+  const bool is_list = (text.starts_with('(') && text.ends_with(')')) ||
+                       (text.starts_with('[') && text.ends_with(']'));
+  if (!is_list) return tree;
+  std::ranges::replace(text, '(', '[');
+  std::ranges::replace(text, ')', ']');
+  return parse_yaml(text, source);
+}
+
+// Upstream's yacs configuration: its defaults, overridden by a YAML file and that file's BASE
+// parents, and then by --opts.
+class UpstreamKeys {
+ public:
+  void read(const fs::path& file, int depth = 0) {
+    if (depth > kMaxParents) refuse("{}: is among its own parents. Correct BASE", file.string());
+    Json tree = read_document(file);
+    if (tree.contains("BASE")) {
+      const Json& base = tree["BASE"];
+      for (const Json& parent : base.is_array() ? base : Json::array({base})) {
+        if (!parent.is_string() && !parent.is_null())
+          refuse("{}: BASE must list files", file.string());
+        if (parent.is_null() || parent.get<std::string>().empty()) continue;
+        const fs::path path = file.parent_path() / parent.get<std::string>();
+        if (!fs::exists(path))
+          refuse("{}: its BASE lists {}, which does not exist. Check the path", file.string(),
+                 path.string());
+        read(path, depth + 1);
+      }
+      tree.erase("BASE");
+    }
+    values_.override_with(python_literals(tree, file), "--cfg " + file.string());
+  }
+
+  // `words` alternates keys and values.
+  void set_pairs(const std::vector<std::string>& words) {
+    if (words.size() % 2 != 0)
+      refuse("--opts: {} has no value. Give keys and values in turn, and quote a list",
+             words.back());
+    for (size_t i = 0; i < words.size(); i += 2) {
+      const std::string& text = words[i + 1];
+      set(words[i],
+          parse_number(text) ? parse_yaml(text, "--opts") : python_literals(text, "--opts"),
+          "--opts");
+    }
+  }
+
+  void set(const std::string& key, const Json& value, const std::string& source) {
+    values_.override_with(Json::object({{key, value}}), source);
+  }
+
+  bool given(const std::string& key) const { return values_[key].source.starts_with("--"); }
+
+  const Settings& values() const { return values_; }
+
+ private:
+  Settings values_ = Settings(upstream_defaults());
+};
 
 struct SameKey {
   const char* upstream;  // with {} for COARSE or FINE
@@ -49,8 +152,8 @@ constexpr std::array<SameKey, 32> kSameKeys{{
     {"TRAIN.OPTIMIZER.MOMENTUM", "optimizer.momentum"},
 }};
 
-// A setting is changed only where upstream's key is given, so that other files and flags keep
-// theirs.
+// A setting changes only if its upstream key was given, so that values from other files and flags
+// survive.
 class Translation {
  public:
   Translation(const UpstreamCall& call, bool fine) : call_(call), fine_(fine) {
@@ -168,7 +271,8 @@ class Translation {
     const std::string scale = of_stage("MODEL.{}.QK_SCALE");
     set(scale, "network.qk_scale",
         values()[scale].value.is_null() ? "auto" : values()[scale].value);
-    // Upstream passes the drop rate where the bias's switch belongs, and its weights show it.
+    // Upstream passes the drop rate as the qkv_bias argument, so its weights have that bias only if
+    // the rate is above 0.
     const std::string rate = of_stage("MODEL.{}.DROP_RATE");
     const bool biased = values()[rate].number(0, 0.99) > 0;
     set(rate, "network.qkv_bias", biased);
@@ -216,6 +320,16 @@ class Translation {
 };
 
 }  // namespace
+
+bool is_upstream_tree(const Json& tree) {
+  const Json known = upstream_defaults();
+  if (!tree.is_object()) return false;
+  for (const auto& [key, value] : tree.items()) {
+    const std::string section = key.substr(0, key.find('.'));
+    if (section == "BASE" || (section != "SEED" && known.contains(section))) return true;
+  }
+  return false;
+}
 
 std::vector<UpstreamFlag> phtrans_flags() {
   using enum UpstreamFlag::Takes;
