@@ -47,7 +47,7 @@ class Caller {
 
  private:
   ingot_call call_;
-  DivertedNotes notes_;
+  ScopedNoteHandler notes_;
 };
 
 const char* last_error();

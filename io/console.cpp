@@ -13,7 +13,7 @@ namespace ingot {
 namespace {
 
 thread_local bool thread_is_silent = false;
-thread_local const DivertedNotes* diversion = nullptr;
+thread_local const ScopedNoteHandler* diversion = nullptr;
 std::atomic<bool> process_is_silent = false;
 std::function<bool(const std::string&)> line_filter;
 
@@ -47,10 +47,10 @@ void silence_thread() { thread_is_silent = true; }
 void silence_process() { process_is_silent = true; }
 bool silenced() { return thread_is_silent || process_is_silent; }
 
-DivertedNotes::DivertedNotes(std::function<void(const std::string&)> listener)
+ScopedNoteHandler::ScopedNoteHandler(std::function<void(const std::string&)> listener)
     : listener_(std::move(listener)), outer_(std::exchange(diversion, this)) {}
 
-DivertedNotes::~DivertedNotes() { diversion = outer_; }
+ScopedNoteHandler::~ScopedNoteHandler() { diversion = outer_; }
 
 void post_note(const std::string& line) {
   if (diversion) return diversion->listener_(line);

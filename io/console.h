@@ -31,18 +31,18 @@ void silence_process();
 bool silenced();
 
 // While it exists, this thread's notes go to `listener` instead of being printed.
-class DivertedNotes {
+class ScopedNoteHandler {
  public:
-  explicit DivertedNotes(std::function<void(const std::string&)> listener);
-  DivertedNotes(const DivertedNotes&) = delete;
-  DivertedNotes& operator=(const DivertedNotes&) = delete;
-  ~DivertedNotes();
+  explicit ScopedNoteHandler(std::function<void(const std::string&)> listener);
+  ScopedNoteHandler(const ScopedNoteHandler&) = delete;
+  ScopedNoteHandler& operator=(const ScopedNoteHandler&) = delete;
+  ~ScopedNoteHandler();
 
  private:
   friend void post_note(const std::string& line);
 
   std::function<void(const std::string&)> listener_;
-  const DivertedNotes* outer_;
+  const ScopedNoteHandler* outer_;
 };
 
 void post_note(const std::string& line);

@@ -29,7 +29,7 @@ int report_failure(const std::exception_ptr& cause, const std::string& who) {
                                        error.path1().string(), error.code().message()));
   } catch (const OutOfMemory& error) {
     return fail(kFailure,
-                std::string(error.what()) + ". Free some memory, or use a smaller batch or input ");
+                std::string(error.what()) + ". Free some memory, or use a smaller batch or input");
   } catch (const std::bad_alloc&) {
     return fail(kFailure, "the host is out of memory");
   } catch (const std::exception& error) {

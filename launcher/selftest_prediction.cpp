@@ -88,7 +88,7 @@ Prediction predict_generated(InferenceSession& session, const Index3& size) {
     const std::array<double, 12> projection{
         width, 0, width / 2.0, 0, 0, width, picture.height / 2.0, 0, 0, 0, 1, 0};
     // Random weights find an object at every peak, which is no cause for a warning here.
-    const DivertedNotes silence([](const std::string& /*line*/) {});
+    const ScopedNoteHandler silence([](const std::string& /*line*/) {});
     for (const RoadObject& object :
          detector->detect(picture, camera_of(projection), kObjects, {})) {
       const auto [left, top, right, bottom] = object.box;

@@ -89,7 +89,7 @@ struct Family {
   std::function<RunPlan(const Settings&, const RunContext&)> plan_run;
   // Plans the same step on random data.
   std::function<RunPlan(const Settings&, const BenchmarkShape&, const Runtime&)> plan_benchmark =
-      {};
+      [](const auto&...) -> RunPlan { refuse("this family has no benchmark"); };
 
   std::function<std::vector<PredictionJob>(const ModelFile&, const Settings&,
                                            const PredictionRequest&, Runtime&)>
@@ -97,7 +97,7 @@ struct Family {
   // Returns the problems that `predict` would meet. It reads no weights, and the model may be null.
   std::function<std::vector<std::string>(const ModelFile*, const Settings&,
                                          const PredictionRequest&)>
-      check_inputs = {};
+      check_inputs = [](const auto&...) { return std::vector<std::string>(); };
   // Returns the folders beside an input that `predict` reads without being told to.
   std::function<std::vector<fs::path>(const fs::path& input)> companions = {};
 
@@ -110,7 +110,9 @@ struct Family {
   std::function<void(const fs::path& out)> discard_evaluation = {};
 
   std::function<std::vector<ExportedNetwork>(const ModelFile&, const Settings&)> export_networks =
-      {};
+      [](const auto&...) -> std::vector<ExportedNetwork> {
+    refuse("this family has no ONNX export");
+  };
   Upstream upstream = {};
   std::vector<SelfTestCase> selftest = {};
 };

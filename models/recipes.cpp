@@ -80,7 +80,7 @@ Settings stored_settings(const Json& tree, const std::string& source) {
 }
 
 void register_recipe(const std::string& name, const std::string& yaml) {
-  builtin_recipes()[name] = yaml;
+  builtin_recipes()[lowercase(name)] = yaml;
 }
 
 void keep_earlier_defaults(const Settings& before, Settings& after) {

@@ -2,13 +2,11 @@
 
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
-#include <cstring>
 #include <map>
 
 #include "engine/error.h"
 #include "io/console.h"
 #include "io/text.h"
-#include "models/recipes.h"
 
 namespace ingot {
 namespace {

@@ -33,7 +33,7 @@ class BlockFuser : Rewriter {
  private:
   bool device_can_fuse(const Node& conv, const Index3& block, const TensorType& fine) const {
     kernels::Convolution shape = shape_of(old_, conv);
-    shape.fused.spread = {block, fine.pitch()};
+    shape.fused.depth_to_space = {block, fine.pitch()};
     return shape.window.pointwise() && device_.reads_in_place(shape);
   }
 

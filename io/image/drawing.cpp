@@ -1,7 +1,6 @@
 #include "io/image/drawing.h"
 
 #include <algorithm>
-#include <array>
 #include <tuple>
 
 namespace ingot {

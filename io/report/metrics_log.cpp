@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 
-#include <bit>
 #include <boost/crc.hpp>
 #include <chrono>
 #include <fstream>

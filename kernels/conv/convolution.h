@@ -77,7 +77,7 @@ struct Convolution {
     // With either of these, x or y is not one dense tensor. They are set only if the device
     // `reads_in_place`.
     std::optional<void*> second_half = {};  // of x's channels, where `x` holds only the first
-    std::optional<DepthToSpace> spread = {};
+    std::optional<DepthToSpace> depth_to_space = {};
   };
 
   Pass pass;
@@ -97,10 +97,14 @@ struct Convolution {
   int padded_inputs() const { return round_up(inputs, kChannelPack); }
   int padded_outputs() const { return round_up(outputs, kChannelPack); }
   // These four describe y as it is stored, that is, after any depth-to-space.
-  Index3 block() const { return fused.spread ? fused.spread->block : Index3{1, 1, 1}; }
+  Index3 block() const {
+    return fused.depth_to_space ? fused.depth_to_space->block : Index3{1, 1, 1};
+  }
   int64_t y_rows() const { return samples * volume(output_size()) * volume(block()); }
   int y_channels() const { return padded_outputs() / int(volume(block())); }
-  int y_pitch() const { return fused.spread ? fused.spread->pitch : padded_outputs(); }
+  int y_pitch() const {
+    return fused.depth_to_space ? fused.depth_to_space->pitch : padded_outputs();
+  }
   int64_t filter_elements() const {
     return padded_outputs() * volume(window.kernel) * padded_inputs();
   }

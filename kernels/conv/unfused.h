@@ -36,7 +36,7 @@ inline std::vector<KernelCall> remainder_of(const Convolution& k) {
     term.accumulates = true;
     list.emplace_back(term);
   }
-  if (!fused.epilogue.empty() && !fused.spread) {
+  if (!fused.epilogue.empty() && !fused.depth_to_space) {
     void* result = forward ? k.y : k.x;
     list.emplace_back(ApplyEpilogue{k.dtype, forward ? output_rows : k.samples * volume(k.size),
                                     forward ? k.padded_outputs() : k.padded_inputs(), result,

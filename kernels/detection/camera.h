@@ -10,7 +10,7 @@ namespace ingot::kernels {
 
 constexpr float kHalfTurn = 3.14159265F;
 
-HOST_DEVICE float within_half_turn(float angle) { return remainderf(angle, 2 * kHalfTurn); }
+HOST_DEVICE float wrap_angle(float angle) { return remainderf(angle, 2 * kHalfTurn); }
 
 struct Position {
   float x, y, z;
@@ -113,11 +113,11 @@ struct View {
 // Overlapping depth ranges, each with its own network outputs. Depths are normalised by the focal
 // length, so each range is widened to cover every camera from `shortest_focal` to `longest_focal`.
 struct DepthBins {
-  static constexpr int kMost = 8;
+  static constexpr int kMaxCount = 8;
   static constexpr float kMargin = 4.5F;
 
   int count;
-  std::array<float, kMost> nearest, farthest;
+  std::array<float, kMaxCount> nearest, farthest;
   float shortest_focal, longest_focal;
 
   HOST_DEVICE bool holds(int bin, float normalised) const {

@@ -16,7 +16,7 @@ struct Detection {
 
 struct DecodeObjects {
   static constexpr std::string_view name = "decode_objects";
-  static constexpr float kLargestDoubt = 80;  // an untrained network would overflow
+  static constexpr float kMaxLogVar = 80;  // an untrained network would overflow
 
   DType dtype;
   HeadOutputs heads;

@@ -22,7 +22,7 @@ struct DecodeObjectsWorker : WorkerBase<DecodeObjects> {
   // subtracted first, or every weight could underflow to zero.
   HOST_DEVICE static float mean_depth(const SlotOutputs<T>& own, int bin) {
     const auto stddev = [](const PointDepth& depth) {
-      return expf(fminf(depth.doubt(), DecodeObjects::kLargestDoubt) / 2);
+      return expf(fminf(depth.log_var(), DecodeObjects::kMaxLogVar) / 2);
     };
     float min_stddev = INFINITY;
     for (int point = 0; point < kRegionBins; ++point)
@@ -52,7 +52,7 @@ struct DecodeObjectsWorker : WorkerBase<DecodeObjects> {
     const int heading = index_of_largest(own.attributes() + HeadChannels::kHeading, kHeadings);
     found.alpha = float(heading) * kHeadingStep + own.attribute(HeadChannels::kResidual + heading);
     if (found.alpha > kHalfTurn) found.alpha -= 2 * kHalfTurn;
-    found.yaw = within_half_turn(found.alpha + camera.ray_angle(found.box.centre().x));
+    found.yaw = wrap_angle(found.alpha + camera.ray_angle(found.box.centre().x));
 
     found.height = own.attribute(HeadChannels::kSize);
     found.width = own.attribute(HeadChannels::kSize + 1);

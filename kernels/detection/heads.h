@@ -22,7 +22,7 @@ struct HeadChannels {
 
 // The heads that run at each of a region's 7x7 points. Each has one channel for every depth bin.
 struct DepthHeads {
-  enum Head : uint8_t { kSurface, kInward, kSurfaceDoubt, kInwardDoubt, kCount };
+  enum Head : uint8_t { kSurface, kInward, kSurfaceLogVar, kInwardLogVar, kCount };
 };
 
 struct HeadOutputs {
@@ -42,7 +42,7 @@ struct PointDepth {
   float inward;
   float surface_log_var, inward_log_var;
 
-  HOST_DEVICE float doubt() const { return log_of_sum(surface_log_var, inward_log_var); }
+  HOST_DEVICE float log_var() const { return log_of_sum(surface_log_var, inward_log_var); }
 };
 
 template <class T>
@@ -64,8 +64,8 @@ struct SlotOutputs : CameraRegion<T> {
     const auto head = [&](int64_t which) { return float(row[which * heads.bins.count]); };
     const float surface = logistic(head(DepthHeads::kSurface));
     return {surface, heads.bins.lowest(bin) + surface * heads.bins.span(bin),
-            head(DepthHeads::kInward), head(DepthHeads::kSurfaceDoubt),
-            head(DepthHeads::kInwardDoubt)};
+            head(DepthHeads::kInward), head(DepthHeads::kSurfaceLogVar),
+            head(DepthHeads::kInwardLogVar)};
   }
 
   // The factor that undoes the canvas's zoom. Upstream computes it as a ratio of two box heights,

@@ -9,13 +9,13 @@ HOST_DEVICE float sign_of(float x) { return float(x > 0) - float(x < 0); }
 // The negative log-likelihood of a Laplace distribution, and its derivatives.
 struct Laplace {
   static constexpr float kSurfaceScale = 40;
-  float error, steepness, doubt;
+  float error, steepness, log_var;
 
   HOST_DEVICE Laplace(float difference, float log_variance, float scale = 1)
       : error(difference),
         steepness(scale * 1.4142F * expf(-log_variance / 2)),
-        doubt(log_variance) {}
-  HOST_DEVICE float loss() const { return steepness * fabsf(error) + doubt / 2; }
+        log_var(log_variance) {}
+  HOST_DEVICE float loss() const { return steepness * fabsf(error) + log_var / 2; }
   HOST_DEVICE float d_error() const { return steepness * sign_of(error); }
   HOST_DEVICE float d_log_var() const { return (1 - steepness * fabsf(error)) / 2; }
 };
@@ -41,7 +41,7 @@ struct LabelledSlot : SlotOutputs<T> {
   HOST_DEVICE int bins() const { return this->heads.bins.count; }
   HOST_DEVICE float share_of_point() const { return 1 / float(kRegionBins * bins()); }
   HOST_DEVICE Laplace centre(const PointDepth& depth, float scale) const {
-    return {depth.normalised * scale + depth.inward - target.depth, depth.doubt()};
+    return {depth.normalised * scale + depth.inward - target.depth, depth.log_var()};
   }
   // For an offset or size channel, these return the loss that it belongs to and its weight there.
   HOST_DEVICE static ObjectLoss::Sum sum_of_attribute(int channel) {
@@ -157,8 +157,8 @@ struct ObjectLossGradWorker {
         const float dy = k.sums[ObjectLoss::kSurface];
         grad[DepthHeads::kSurface] += dy * surface.d_error();
         grad[DepthHeads::kInward] += dy * inward.d_error();
-        grad[DepthHeads::kSurfaceDoubt] += dy * surface.d_log_var();
-        grad[DepthHeads::kInwardDoubt] += dy * inward.d_log_var();
+        grad[DepthHeads::kSurfaceLogVar] += dy * surface.d_log_var();
+        grad[DepthHeads::kInwardLogVar] += dy * inward.d_log_var();
       }
       grad[DepthHeads::kSurface] *= depth.surface * (1 - depth.surface);
       UNROLL

@@ -22,7 +22,7 @@ struct SlotTarget {
   std::array<float, HeadChannels::kHeading> attributes;  // the 3D centre's offset, and the 3D size
   float heading, residual;
   float depth;
-  std::array<float, DepthBins::kMost> in_bin;
+  std::array<float, DepthBins::kMaxCount> in_bin;
   Point2 cell;  // `cell`, `class_id` and `radius` define the heat map's peak
   float class_id;
   float radius;  // negative if it has no peak
@@ -126,7 +126,7 @@ struct PlacedObject {
         fmaxf(truncf(sqrtf(0.49F * (w + h) * (w + h) + 0.84F * w * h) - 0.7F * (w + h)), 0)};
     const float depth = normalised(centre.z, centre.y / centre.z);
     UNROLL
-    for (int bin = 0; bin < DepthBins::kMost; ++bin)
+    for (int bin = 0; bin < DepthBins::kMaxCount; ++bin)
       result.in_bin[bin] = float(bin < params.bins.count && params.bins.holds(bin, depth));
     return result;
   }

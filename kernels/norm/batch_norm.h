@@ -14,7 +14,7 @@ struct Moment {
 // The rows of a statistics tensor [1, kCount, channels]. The first two match NormStatistics, and
 // the third is 1 / the number of values.
 struct BatchStatistic {
-  enum Row : uint8_t { kMean, kInverseStddev, kShareOfOneValue, kCount };
+  enum Row : uint8_t { kMean, kInverseStddev, kInverseCount, kCount };
 };
 
 struct BatchMoments : NormStatistics {

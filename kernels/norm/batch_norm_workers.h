@@ -72,7 +72,7 @@ struct BatchStatisticsWorker {
     column[BatchStatistic::kMean * row] = float(used.mean);
     column[BatchStatistic::kInverseStddev * row] =
         real ? float(1 / sqrt(used.variance + k.epsilon)) : 0;
-    column[BatchStatistic::kShareOfOneValue * row] = used.values > 0 ? float(1 / used.values) : 0;
+    column[BatchStatistic::kInverseCount * row] = used.values > 0 ? float(1 / used.values) : 0;
   }
 };
 

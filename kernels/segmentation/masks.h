@@ -80,7 +80,7 @@ void run(auto& on, const GatherMask& k) {
 // The channels of one case's scores. An undefined score is 0 and has its `kHas` flag cleared, so
 // the scores of many cases can simply be added up.
 struct MaskScore {
-  enum Lane : uint8_t { kDice, kIou, kAssd, kHasDice, kHasIou, kHasAssd, kCases, kCount };
+  enum Channel : uint8_t { kDice, kIou, kAssd, kHasDice, kHasIou, kHasAssd, kCases, kCount };
 };
 
 // Computes Dice, IoU and the average symmetric surface distance (ASSD). Dice is defined if the

@@ -31,7 +31,7 @@ std::vector<Reference> references_for(const Arguments& arguments) {
     roles.refuse_changes(settings, changed, Schema::kFreeAtInference,
                          "only the run settings apply to the self-test");
     Runtime plain{cpu::open_device(), DType::f32, Passes::none()};
-    const DivertedNotes silence([](const std::string& /*line*/) {});  // inputs are synthetic
+    const ScopedNoteHandler silence([](const std::string& /*line*/) {});  // inputs are synthetic
     references.push_back({test_case, changed, selftest::run_case(test_case, changed, plain)});
   }
   return references;
@@ -43,7 +43,7 @@ Json check_case(const Reference& reference, Runtime& runtime) {
              {"precision", precision_name(runtime.dtype)},
              {"passed", true}};
   try {
-    const DivertedNotes silence([](const std::string& /*line*/) {});
+    const ScopedNoteHandler silence([](const std::string& /*line*/) {});
     const selftest::Outcome outcome =
         selftest::run_case(reference.test_case, reference.settings, runtime);
     for (const selftest::Error& error : errors_of(outcome, reference.outcome, runtime.dtype)) {

@@ -258,7 +258,7 @@ std::vector<PlannedStep> plan_pipeline(const fs::path& file, const Arguments& ar
   std::set<std::string> found;
   {
     // Keep only the warnings, since the tasks print their other notes when they run.
-    const DivertedNotes only_warnings([&](const std::string& line) {
+    const ScopedNoteHandler only_warnings([&](const std::string& line) {
       if (line.starts_with("warning")) warnings.insert(line);
     });
     for (const PipelineTask& task : tasks) {

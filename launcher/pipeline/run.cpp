@@ -2,7 +2,6 @@
 #include <fcntl.h>
 
 #include "io/console.h"
-#include "io/text.h"
 #include "launcher/pipeline/plan.h"
 #include "launcher/processes.h"
 #include "models/run_files.h"

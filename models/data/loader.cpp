@@ -36,11 +36,11 @@ DataLoader::DataLoader(SampleSource source, const DataBudget& budget, Runtime& r
 
 void DataLoader::choose_resident(size_t budget) {
   int64_t total = 0;
-  for (const int64_t elements : source_.elements) {
+  for (int sample = 0; const int64_t elements : source_.elements) {
     const int64_t padded = round_up(elements, source_.alignment);
     total += padded;
     if (size_t(total * element_bytes_) <= budget) {
-      offsets_.push_back(total);
+      offsets_.push_back(offsets_.back() + (source_.is_used(sample++) ? padded : 0));
     } else {
       slot_elements_ = std::max(slot_elements_, padded);
     }
@@ -67,7 +67,7 @@ void DataLoader::load_resident() const {
       return samples;
     });
     for (int sample = first; sample < end; ++sample)
-      upload(sample, 0, (*chunk)[sample - first].data());
+      if (source_.is_used(sample)) upload(sample, 0, (*chunk)[sample - first].data());
   }
 }
 

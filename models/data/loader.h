@@ -43,6 +43,8 @@ struct SampleSource {
   // its arguments and the seed, so that a resumed run sees the same data.
   std::function<int(int64_t batch, int position)> sampler;
   int64_t alignment = 16;  // of each sample on the device, in elements
+  // Whether this rank ever loads the sample. Other samples take no memory on its device.
+  std::function<bool(int sample)> is_used = [](int) { return true; };
 };
 
 class DataLoader {

@@ -15,7 +15,7 @@ using segmentation::Case;
 
 struct Metric {
   const char* name;
-  MaskScore::Lane sum, count;
+  MaskScore::Channel sum, count;
 };
 
 constexpr std::array<Metric, 3> kMetrics{{{"dice", MaskScore::kDice, MaskScore::kHasDice},

@@ -64,11 +64,13 @@ Training::Training(Trainer& trainer, std::shared_ptr<const TrainingData> data,
     graphs.push_back(std::move(graph));
     return graphs.size() - 1;
   };
-  for (int index = 0; const PreparedCase& one : data_->cases) {
+  for (int index = 0; index < std::ssize(data_->cases); ++index) {
+    if (!uses(index)) continue;
+    const PreparedCase& one = data_->cases[index];
     const StoredCase stored(data_->files_of(one).name, one.grid.size(), one.min_intensity);
     stored.image.place_in(loader_.field(0), loader_.offset(index, 0));
-    stored.labels.place_in(loader_.field(1), loader_.offset(index++, 0));
-    of_case_.push_back(add(one.validation ? validation_graph(stored) : augmentation_graph(stored)));
+    stored.labels.place_in(loader_.field(1), loader_.offset(index, 0));
+    of_case_[index] = add(one.validation ? validation_graph(stored) : augmentation_graph(stored));
     if (!one.validation && !of_size_.contains(stored.size()))
       of_size_[stored.size()] = add(step_graph(stored.size()));
   }
@@ -97,15 +99,24 @@ int Training::case_at(int64_t batch) {
   return order_.of(step / plan.steps_per_epoch)[step % plan.steps_per_epoch * plan.batch + sample];
 }
 
+// Any rank may train on any training case, but each validation case belongs to one rank.
+bool Training::uses(int index) const {
+  const ProcessGroup& group = trainer_.runtime.group;
+  const int validation_index = index - data_->training_cases;
+  return validation_index < 0 || validation_index % group.size() == group.rank();
+}
+
 SampleSource Training::sample_source() {
   std::vector<int64_t> voxels;
   for (const PreparedCase& one : data_->cases) voxels.push_back(volume(one.grid.size()));
-  return {"volume",
-          {DType::f32, DType::i16},
-          voxels,
-          [this](int index, std::span<std::byte> to) { data_->read_into(data_->cases[index], to); },
-          1,
-          [this](int64_t batch, int /*position*/) { return case_at(batch); }};
+  SampleSource source{"volume",
+                      {DType::f32, DType::i16},
+                      voxels,
+                      [this](int index, std::span<std::byte> to) { data_->read_into(data_->cases[index], to); },
+                      1,
+                      [this](int64_t batch, int /*position*/) { return case_at(batch); }};
+  source.is_used = [this](int index) { return uses(index); };
+  return source;
 }
 
 Index3 Training::largest(bool validation) const {

@@ -40,6 +40,7 @@ class Training final : public Networks {
  private:
   int batch_size_at(int64_t step) const;
   int case_at(int64_t batch);
+  bool uses(int index) const;
   SampleSource sample_source();
   Index3 largest(bool validation) const;
   Graph augmentation_graph(const StoredCase& stored);
@@ -62,7 +63,7 @@ class Training final : public Networks {
   // The three tables hold indices into `programs_`: each case's augmentation or validation, the
   // step for each volume size, and the update for each batch size.
   std::vector<Program> programs_;
-  std::vector<size_t> of_case_;
+  std::map<int, size_t> of_case_;
   std::map<Index3, size_t> of_size_;
   std::map<int, size_t> of_batch_size_;
 };

@@ -29,11 +29,11 @@ void add_matches(std::vector<Match>& matches, const EvalFrame& frame, int class_
                  const CocoParams& params) {
   const auto is_other = [&](const RoadObject& object) { return object.class_id != class_id; };
   std::vector<RoadObject> unmatched = frame.ground_truth;
-  std::vector<RoadObject> found = frame.found;
+  std::vector<RoadObject> detections = frame.detections;
   std::erase_if(unmatched, is_other);
-  std::erase_if(found, is_other);
-  std::ranges::stable_sort(found, std::greater<>(), &RoadObject::score);
-  for (const RoadObject& object : found) {
+  std::erase_if(detections, is_other);
+  std::ranges::stable_sort(detections, std::greater<>(), &RoadObject::score);
+  for (const RoadObject& object : detections) {
     const auto priority = [&](const RoadObject& truth) {
       const double value = overlap(Space::image, truth, object);
       return value < params.overlap ? 0 : value + params.covers(truth, frame);

@@ -23,8 +23,8 @@ kernels::DepthBins bins_from(const Settings& settings) {
   const std::vector<double> focal = settings["depth.focal"].is_auto()
                                         ? std::vector<double>{2250, 2800}
                                         : settings["depth.focal"].numbers(1, 1e6);
-  if (nearest.empty() || nearest.size() > kernels::DepthBins::kMost)
-    settings["depth.nearest"].reject(fmt::format("1 to {} depths", kernels::DepthBins::kMost));
+  if (nearest.empty() || nearest.size() > kernels::DepthBins::kMaxCount)
+    settings["depth.nearest"].reject(fmt::format("1 to {} depths", kernels::DepthBins::kMaxCount));
   if (!std::ranges::equal(nearest, farthest, std::less<>()))
     settings["depth.farthest"].reject("a larger depth for each of depth.nearest");
   if (focal.size() != 2 || focal[0] > focal[1])

@@ -1,4 +1,3 @@
-#include "io/annotations/scenes/formats.h"
 #include "models/monouni/family.h"
 #include "models/monouni/scores.h"
 
@@ -49,11 +48,11 @@ void report_class(Report& report, const std::string& name, const Json& own) {
 Figure figure_of(const Frame& frame, const EvalFrame& evaluated) {
   const int factor = ceil_div(frame.width, kShownWidth);
   Picture picture = block_means(frame.picture(), factor);
-  draw_boxes(picture, frame.camera, evaluated.found, 1 / float(factor));
+  draw_boxes(picture, frame.camera, evaluated.detections, 1 / float(factor));
   return {frame.files.name,
           {{"predicted", picture},
            {"from above, with the labels in white and a grid of 10 m",
-            view_from_above(frame.camera, evaluated.ground_truth, evaluated.found)}}};
+            view_from_above(frame.camera, evaluated.ground_truth, evaluated.detections)}}};
 }
 
 Report report_of(const Json& metrics, std::span<const Frame> frames,
@@ -104,21 +103,21 @@ Evaluation evaluate(const ModelFile& model, const Config& config, const Evaluati
   if (!runtime) return {};
   Detector detector(model, config, *runtime);
   const std::vector<Frame>& frames = dataset.scored;
-  std::vector<std::vector<RoadObject>> found(frames.size());
+  std::vector<std::vector<RoadObject>> detections(frames.size());
   for_each_picture(frames, "scoring frame", [&](size_t i, const Picture& picture) {
-    found[i] = detector.detect(picture, frames[i].camera, Detector::kMaxObjects, {});
+    detections[i] = detector.detect(picture, frames[i].camera, Detector::kMaxObjects, {});
     if (request.out.empty()) return;
     const fs::path path = request.out / "data" / (frames[i].files.name + ".txt");
     make_folder(path.parent_path());
-    write_file(path, {to_label_text(found[i], description.classes)});
+    write_file(path, {to_label_text(detections[i], description.classes)});
   });
-  const std::vector<EvalFrame> evaluated = evaluator.eval_frames(std::move(found));
+  const std::vector<EvalFrame> evaluated = evaluator.eval_frames(std::move(detections));
   Json metrics = evaluator.metrics(evaluated);
   metrics["threshold"] = config.schema["prediction.threshold"].value;
   for (size_t i = 0; i < frames.size(); ++i) {
     metrics["cases"].push_back({{"name", frames[i].files.name},
                                 {"labelled", evaluated[i].ground_truth.size()},
-                                {"detected", evaluated[i].found.size()}});
+                                {"detected", evaluated[i].detections.size()}});
   }
   return {metrics, report_of(metrics, frames, evaluated)};
 }

@@ -1,7 +1,5 @@
 #include "models/monouni/family.h"
 
-#include "kernels/detection/frames.h"
-
 namespace ingot::monouni {
 namespace {
 

@@ -68,7 +68,7 @@ struct MatchCounts {
 class FrameMatcher {
  public:
   FrameMatcher(const EvalFrame& frame, const Matching& matching) {
-    for (const RoadObject& detection : frame.found) {
+    for (const RoadObject& detection : frame.detections) {
       const bool ignored = std::abs(detection.box.height()) < matching.difficulty.height;
       if (!ignored && detection.class_id != matching.class_id) continue;
       const bool excused =

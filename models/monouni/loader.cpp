@@ -49,7 +49,7 @@ std::vector<kernels::PlacedObject> placed_objects(const Frame& frame,
   return placed;
 }
 
-Draws::Draws(std::span<const Frame> frames, const TrainingConfig& config, int batch)
+FrameSampler::FrameSampler(std::span<const Frame> frames, const TrainingConfig& config, int batch)
     : frames_(frames),
       seed_(config.trainer.seed),
       augmentation_(config.augmentation),
@@ -58,7 +58,7 @@ Draws::Draws(std::span<const Frame> frames, const TrainingConfig& config, int ba
       steps_per_pass_(config.trainer.batches_in(int(frames.size()), batch)),
       order_(int(frames.size()), seed_) {}
 
-Draws::Draw Draws::at(int64_t step, int sample) {
+FrameSampler::Draw FrameSampler::at(int64_t step, int sample) {
   const auto count = int(frames_.size());
   kernels::Random random(seed_, step, sample, kernels::Use::canvas);
   for (int index =
@@ -116,7 +116,7 @@ Variable objects_variable(Device& device, size_t count) {
 std::unique_ptr<DataLoader> make_loader(std::span<const Frame> frames, const TrainingConfig& config,
                                         const Shard& shard, const StoredBatch& batch,
                                         Runtime& runtime) {
-  const auto draw = [draws = std::make_shared<Draws>(frames, config, shard.total),
+  const auto draw = [draws = std::make_shared<FrameSampler>(frames, config, shard.total),
                      first = shard.first](int64_t step, int position) {
     return draws->at(step, first + position);
   };

@@ -21,7 +21,7 @@ std::vector<std::array<double, 2>> overlaps_for(const std::string& name) {
 Json recall_metrics(std::span<const EvalFrame> frames, int class_id) {
   std::vector<double> errors;
   for (const EvalFrame& frame : frames) {
-    std::vector<RoadObject> unmatched = frame.found;
+    std::vector<RoadObject> unmatched = frame.detections;
     for (const RoadObject& truth : frame.ground_truth) {
       if (truth.class_id != class_id || !kHard.counts(truth)) continue;
       const auto priority = [&](const RoadObject& object) {
@@ -77,19 +77,20 @@ void Evaluator::read_masks(const fs::path& folder) {
   }
 }
 
-std::vector<EvalFrame> Evaluator::eval_frames(std::vector<std::vector<RoadObject>> found) const {
+std::vector<EvalFrame> Evaluator::eval_frames(
+    std::vector<std::vector<RoadObject>> detections) const {
   std::vector<EvalFrame> evaluated;
   for (size_t i = 0; i < frames_.size(); ++i) {
     const Frame& frame = frames_[i];
-    std::erase_if(found[i], [&](const RoadObject& object) {
+    std::erase_if(detections[i], [&](const RoadObject& object) {
       if (masks_.empty()) return false;
       const auto [x, y] = object.box.centre();
       return !(x > -1 && y >= kHighestScoredRow && x < float(frame.width) &&
                y < float(frame.height) &&
                masks_.at(frame.focal_as_written).white[int64_t(y) * frame.width + int(x)]);
     });
-    evaluated.push_back(
-        {frame.objects, std::move(found[i]), frame.unlabelled, double(frame.width) * frame.height});
+    evaluated.push_back({frame.objects, std::move(detections[i]), frame.unlabelled,
+                         double(frame.width) * frame.height});
   }
   return evaluated;
 }

@@ -13,7 +13,7 @@ double overlap(Space space, const RoadObject& a, const RoadObject& b);
 
 // One frame's inputs to the metrics.
 struct EvalFrame {
-  std::vector<RoadObject> ground_truth, found;
+  std::vector<RoadObject> ground_truth, detections;
   std::vector<Rectangle> unlabelled = {};
   double pixels = 1;
 };
@@ -68,7 +68,7 @@ class Evaluator {
   Evaluator(const Dataset& dataset, Classes classes, const Config& config);
 
   // Takes a list of detections for each scored frame. Masked detections are dropped.
-  std::vector<EvalFrame> eval_frames(std::vector<std::vector<RoadObject>> found) const;
+  std::vector<EvalFrame> eval_frames(std::vector<std::vector<RoadObject>> detections) const;
 
   // Returns the matching for the headline AP: in 3D, on moderate objects, at the strictest IoU. The
   // class is car, or else the first class that has such objects.

@@ -18,7 +18,7 @@ std::vector<kernels::PlacedObject> placed_objects(const Frame& frame,
                                                   const kernels::TargetParams& params);
 
 // Chooses the frame and the augmentation of each sample of each step, from the seed alone.
-class Draws {
+class FrameSampler {
  public:
   struct Draw {
     int frame;
@@ -26,7 +26,7 @@ class Draws {
   };
 
   // `batch` is the global batch size.
-  Draws(std::span<const Frame> frames, const TrainingConfig& config, int batch);
+  FrameSampler(std::span<const Frame> frames, const TrainingConfig& config, int batch);
 
   Draw at(int64_t step, int sample);
 

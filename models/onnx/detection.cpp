@@ -201,9 +201,9 @@ Symbol depth_of(Translator& translator, const CameraRegions& regions, const Symb
       camera.constant(1.41421356F) / length(camera.channels(kFx, 2).then("Reciprocal"));
   const Symbol each = normalised * foreshortening * focal + head(Heads::kInward).channel_at(bin);
   const Symbol stddevs =
-      (head(Heads::kSurfaceDoubt).then("Exp") + head(Heads::kInwardDoubt).then("Exp"))
+      (head(Heads::kSurfaceLogVar).then("Exp") + head(Heads::kInwardLogVar).then("Exp"))
           .channel_at(bin)
-          .then("Min", {depths.file->scalar(std::exp(kernels::DecodeObjects::kLargestDoubt))})
+          .then("Min", {depths.file->scalar(std::exp(kernels::DecodeObjects::kMaxLogVar))})
           .then("Sqrt");
   const Symbol weights = stddevs.then("Neg").shaped({0, -1}).then("Softmax");
   return (weights * each.shaped({0, -1}))

@@ -4,7 +4,6 @@
 
 #include "io/console.h"
 #include "io/text.h"
-#include "io/volume/volume.h"
 
 namespace ingot::phtrans {
 namespace {

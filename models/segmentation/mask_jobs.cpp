@@ -4,7 +4,6 @@
 
 #include "io/console.h"
 #include "io/output_paths.h"
-#include "io/text.h"
 #include "io/volume/probabilities.h"
 #include "io/volume/volume.h"
 #include "models/segmentation/names.h"

@@ -1,7 +1,6 @@
 #include "models/segmentation/scoring.h"
 
 #include "io/console.h"
-#include "io/text.h"
 
 namespace ingot::segmentation {
 namespace {

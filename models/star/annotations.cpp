@@ -53,7 +53,7 @@ void warn_of_unread_files(const Annotations& annotations) {
   for (const fs::path& file : annotations.all_files) {
     const bool alike = kinds.contains({file.parent_path(), file.extension()}) ||
                        (file.extension() == annotations.files[0].path.extension() &&
-                        part_of(file.lexically_relative(annotations.root)) != Part::unsaid);
+                        part_of(file.lexically_relative(annotations.root)) != Part::unspecified);
     if (alike && !read.contains(file) && !lowercase(file.filename()).starts_with("readme"))
       unread.push_back(file);
   }

@@ -33,7 +33,7 @@ FaceRecord on_photograph(FaceRecord face, const Photograph& photo, const ReadOpt
                          const Scheme& scheme);
 
 // The data split that the names of a file and its folders suggest.
-enum class Part : uint8_t { unsaid, training, validation, test };
+enum class Part : uint8_t { unspecified, training, validation, test };
 
 Part part_of(const fs::path& relative);
 

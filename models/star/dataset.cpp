@@ -54,7 +54,7 @@ bool is_named(const AnnotationFile& file, Part part, const std::string& wanted) 
   if (std::error_code absent; fs::equivalent(file.path, wanted, absent)) return true;
   const std::string path = lowercase("/" / file.relative / "");
   const bool is_split = fs::path(wanted).stem() == wanted && std::ranges::all_of(wanted, isalpha) &&
-                        part_of(wanted) != Part::unsaid;
+                        part_of(wanted) != Part::unspecified;
   return path.find(lowercase(("/" / fs::path(wanted) / "").lexically_normal())) !=
              std::string::npos ||
          (is_split && lowercase(wanted) != "ibug" && part == part_of(wanted));
@@ -138,7 +138,7 @@ class Collector {
     if (first->second == annotation) return faces.push_back(std::move(face));
     for (Face& known : faces) {
       if (known.id != face.id) continue;
-      if (std::min(known.part, face.part) != Part::unsaid && known.part != face.part)
+      if (std::min(known.part, face.part) != Part::unspecified && known.part != face.part)
         leaks_.push_back(face.id);
       known.part = std::max(known.part, face.part);
       known.named = known.named || face.named;

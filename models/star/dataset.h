@@ -9,7 +9,7 @@ namespace ingot::star {
 
 struct Face : FaceRecord {
   std::string id = {};  // the photograph's name, with folders if needed, and the face's centre
-  Part part = Part::unsaid;
+  Part part = Part::unspecified;
   bool named = false;  // it is in the file, folder or split that `wanted` names
   bool validation = false;
 };

@@ -24,7 +24,7 @@ Part part_in_word(std::string_view word) {
        {"testing", Part::test},
        {"testset", Part::test}}};
   const auto* found = std::ranges::find(kWords, word, [](auto& entry) { return entry.first; });
-  return found == kWords.end() ? Part::unsaid : found->second;
+  return found == kWords.end() ? Part::unspecified : found->second;
 }
 
 // A name that mentions two splits, such as WFLW's "train_test", belongs to neither.
@@ -36,11 +36,11 @@ Part part_in_name(const std::string& name) {
   }
   std::vector<std::string> words;
   boost::split(words, lowercase(spaced), !boost::is_alpha());
-  Part said = Part::unsaid;
+  Part said = Part::unspecified;
   for (const std::string& word : words) {
     const Part part = part_in_word(word);
-    if (part == Part::unsaid) continue;
-    if (said != Part::unsaid && said != part) return Part::unsaid;
+    if (part == Part::unspecified) continue;
+    if (said != Part::unspecified && said != part) return Part::unspecified;
     said = part;
   }
   return said;
@@ -51,7 +51,7 @@ std::string folded_path(const fs::path& path) { return lowercase(("/" / path).le
 }  // namespace
 
 Part part_of(const fs::path& relative) {
-  Part deepest = Part::unsaid;
+  Part deepest = Part::unspecified;
   bool tests_300w = false;
   for (const fs::path& name : relative) {
     const std::string folded = lowercase(name);
@@ -59,7 +59,7 @@ Part part_of(const fs::path& relative) {
     // training data even under such a folder.
     if (folded == "afw") tests_300w = false;
     if (folded == "ibug" || folded == "01_indoor" || folded == "02_outdoor") tests_300w = true;
-    if (const Part part = part_in_name(name); part != Part::unsaid)
+    if (const Part part = part_in_name(name); part != Part::unspecified)
       deepest = part, tests_300w = false;
   }
   return tests_300w ? Part::test : deepest;
@@ -102,7 +102,7 @@ fs::path PhotoFinder::only(std::vector<fs::path> found, const fs::path& annotati
   std::erase_if(found, [&](const fs::path& photo) {
     return part_of(photo.parent_path().lexically_relative(root_)) != wanted;
   });
-  if (wanted != Part::unsaid && found.size() == 1) return found[0];
+  if (wanted != Part::unspecified && found.size() == 1) return found[0];
   refuse("its image may be any of {}. Keep one, or name its folder", short_list(names));
 }
 
@@ -143,7 +143,7 @@ fs::path PhotoFinder::find_for_pts(const fs::path& pts) const {
     const Part part = part_of(folder.lexically_relative(root_));
     std::erase_if(found, [&](const fs::path& photo) {
       const Part other = part_of(photo.parent_path().lexically_relative(root_));
-      return other != part && other != Part::unsaid && part != Part::unsaid;
+      return other != part && other != Part::unspecified && part != Part::unspecified;
     });
     if (!found.empty()) return only(std::move(found), {});
   }

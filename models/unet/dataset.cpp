@@ -2,7 +2,6 @@
 
 #include "io/console.h"
 #include "io/digest.h"
-#include "io/text.h"
 #include "models/unet/family.h"
 #include "models/unet/predictor.h"
 #include "models/unet/preprocess.h"

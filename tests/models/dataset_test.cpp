@@ -164,7 +164,7 @@ class Cases : public testing::Test {
   static constexpr Geometry kGrid{{4, 5, 6}, {3, 0.01, 0.01}};
 
   static Case read(const std::vector<float>& first_labels, const Geometry& label_grid = kGrid,
-                   const Geometry& image_grid = kGrid, const ReadOptions& rules = {1}) {
+                   const Geometry& image_grid = kGrid, const ReadOptions& options = {1}) {
     const Scratch folder;
     std::vector<float> labels = first_labels;
     labels.resize(volume(label_grid.size));
@@ -172,7 +172,7 @@ class Cases : public testing::Test {
     image[0] = 2;  // a blank one would be refused
     write_image(folder / "image.nii", {image_grid}, image);
     write_image(folder / "label.nii", {label_grid}, labels);
-    return read_case({"case", {folder / "image.nii"}, folder / "label.nii"}, rules,
+    return read_case({"case", {folder / "image.nii"}, folder / "label.nii"}, options,
                      scheme_of(R"({"a": 1, "b": 255})"));
   }
   static Geometry sheared(Geometry geometry, double degrees) {

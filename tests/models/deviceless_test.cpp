@@ -67,7 +67,7 @@ std::vector<Convolution> convolutions_of_every_recipe() {
   std::vector<std::pair<std::string, BenchmarkShape>> benchmarks{{"unet", {{9, 1, 40, 56, 40}, 3}}};
   for (const std::string& recipe : recipe_names()) benchmarks.push_back({recipe, {}});
 
-  const DivertedNotes unheard([](const std::string& /*of blank results*/) {});
+  const ScopedNoteHandler unheard([](const std::string& /*of blank results*/) {});
   std::map<std::string, Convolution> seen;
   for (const auto& [recipe, shape] : benchmarks) {
     const Settings settings = builtin_recipe(recipe);

@@ -73,13 +73,14 @@ std::vector<RoadObject> decoded_targets(const monouni::Frame& frame, Runtime& ru
   HostTensor boxes(DType::f32, {50, 1, 1, 1, 4});
   HostTensor attributes(DType::f32, {50, 1, 1, 1, 39});
   HostTensor depths(DType::f32, {50, 1, 7, 7, 20});
-  const auto found = records_of<kernels::Slot>(peaks);
-  for (size_t i = 0; i < found.size(); ++i) {
-    const size_t slot =
-        std::ranges::find_if(
-            slots,
-            [&](auto& s) { return s.cell == found[i].cell && s.class_id == found[i].class_id; }) -
-        slots.begin();
+  const auto detections = records_of<kernels::Slot>(peaks);
+  for (size_t i = 0; i < detections.size(); ++i) {
+    const size_t slot = std::ranges::find_if(slots,
+                                             [&](auto& s) {
+                                               return s.cell == detections[i].cell &&
+                                                      s.class_id == detections[i].class_id;
+                                             }) -
+                        slots.begin();
     if (slot == slots.size()) continue;
     const kernels::SlotTarget& target = targets[slot];
     std::ranges::copy(target.box, &boxes.values<float>()[4 * i]);
@@ -118,17 +119,17 @@ size_t expect_labels_back(const fs::path& data) {
     std::erase_if(wanted, [](auto& o) {
       return o.box.height() < 24 || o.truncation > 0.5 || o.occlusion > 2;
     });
-    const std::vector<RoadObject> found = decoded_targets(frame, runtime);
-    EXPECT_EQ(found.size(), wanted.size()) << frame.files.name;
+    const std::vector<RoadObject> detections = decoded_targets(frame, runtime);
+    EXPECT_EQ(detections.size(), wanted.size()) << frame.files.name;
     for (const RoadObject& label : wanted) {
       SCOPED_TRACE(fmt::format("{} at {}", frame.files.name, label.box.left));
       const RoadObject own = std::ranges::max(
-          found, {}, [&](auto& o) { return overlap(monouni::Space::image, o, label); });
+          detections, {}, [&](auto& o) { return overlap(monouni::Space::image, o, label); });
       EXPECT_EQ(own.class_id, label.class_id);
       EXPECT_GT(overlap(monouni::Space::image, own, label), 0.9999);
       EXPECT_EQ((std::array{own.height, own.width, own.length}),
                 (std::array{label.height, label.width, label.length}));
-      EXPECT_NEAR(kernels::within_half_turn(own.yaw - label.yaw), 0, 1e-4);
+      EXPECT_NEAR(kernels::wrap_angle(own.yaw - label.yaw), 0, 1e-4);
       // A target's row is a pixel's, and the head's is one of seven that span the box.
       const float allowed = frame.camera.up.z == 0 ? 1e-4F : 0.005F;
       for (const auto axis : {&Position::x, &Position::y, &Position::z})
@@ -168,7 +169,7 @@ TEST(MonouniTargets, DepthsFromTheBoxesAreThoseOfAStoredMap) {
 TEST(MonouniDraws, CanvasesKeepThePrincipalPointInItsPlace) {
   const monouni::Dataset dataset = frames_in(stored_roads());
   const monouni::TrainingConfig options(monouni_settings());
-  monouni::Draws draws(dataset.trained, options, 3);
+  monouni::FrameSampler draws(dataset.trained, options, 3);
   EXPECT_EQ(options.trainer.batches_in(int(dataset.trained.size()), 3), 2);
   std::array<int, 3> changed{};
   std::vector<int> frames;
@@ -196,7 +197,7 @@ TEST(MonouniDraws, AFrameWithNoObjectsIsMostlyDrawnAgain) {
   std::vector<monouni::Frame> frames = frames_in(stored_roads()).trained;
   frames.resize(2);
   frames[1].objects.clear();
-  monouni::Draws draws(frames, monouni::TrainingConfig(monouni_settings()), 1);
+  monouni::FrameSampler draws(frames, monouni::TrainingConfig(monouni_settings()), 1);
   int empty = 0;
   for (int step = 0; step < 4000; ++step) empty += draws.at(step, 0).frame;
   EXPECT_NEAR(empty, 4000 * 0.15 / 0.65, 70);  // p = (0.3 + 0.7 p) / 2
@@ -272,12 +273,14 @@ TEST_F(MonouniData, MasksHideDetectionsAndSoDoTheTopRows) {
   const monouni::Dataset dataset = frames_in(folder_.path());
   const Settings settings = monouni_settings();
   const monouni::Classes classes(settings);
-  std::vector<RoadObject> found;
+  std::vector<RoadObject> detections;
   for (const auto& [x, y] :
        {std::pair{100.F, 200.F}, {99.9F, 300}, {150, 199.9F}, {320, 300}, {150, 400}})
-    found.push_back({0, 0, 0, 0, {x - 8, y - 8, x + 8, y + 8}, 1, 1, 1, {}, 0});
+    detections.push_back({0, 0, 0, 0, {x - 8, y - 8, x + 8, y + 8}, 1, 1, 1, {}, 0});
   const auto kept = [&] {
-    return monouni::Evaluator(dataset, classes, settings).eval_frames({found})[0].found.size();
+    return monouni::Evaluator(dataset, classes, settings)
+        .eval_frames({detections})[0]
+        .detections.size();
   };
   EXPECT_EQ(kept(), 5);
   folder_.write("mask/401_mask.jpg", "");

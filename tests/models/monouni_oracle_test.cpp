@@ -106,7 +106,7 @@ class MonouniOracle : public OnEveryTarget {
         layout.bins,
         {},
         {depth_rows.bytes().data(), 4 * kBins}};
-    std::vector<float> surface, depth, doubt;
+    std::vector<float> surface, depth, log_var;
     for (int slot = 0; slot < layout.grid.all_slots(); ++slot) {
       if (input("mask_2d")[slot] == 0) continue;
       const kernels::SlotOutputs<float> own(heads, slot);
@@ -114,12 +114,12 @@ class MonouniOracle : public OnEveryTarget {
         const kernels::PointDepth point = own.at(i % kPoints, i / kPoints);
         surface.push_back(point.surface);
         depth.push_back(point.normalised * own.depth_scale(i % kPoints) + point.inward);
-        doubt.push_back(point.doubt());
+        log_var.push_back(point.log_var());
       }
     }
     return {{"vis_depth", HostTensor::of(surface)},
             {"ins_depth", HostTensor::of(depth)},
-            {"ins_depth_uncer", HostTensor::of(doubt)}};
+            {"ins_depth_uncer", HostTensor::of(log_var)}};
   }
 
   const Oracle oracle_{"monouni"};

@@ -22,7 +22,7 @@ EvalFrame all_found(int count) {
   EvalFrame frame;
   for (int i = 0; i < count; ++i) {
     frame.ground_truth.push_back(car_number(i));
-    frame.found.push_back(car_number(i, 0.9F - float(i) / 1000));
+    frame.detections.push_back(car_number(i, 0.9F - float(i) / 1000));
   }
   return frame;
 }
@@ -85,16 +85,16 @@ TEST(KittiPrecision, APerfectDetectorNeeds41ObjectsToScore100) {
 
 TEST(KittiPrecision, MissesCutTheCurveAndMisfiresLowerIt) {
   EvalFrame half = all_found(80);
-  half.found.resize(40);
+  half.detections.resize(40);
   EXPECT_NEAR(average_of(half), 50, 1e-9);
 
   // The cuts have precisions of 1, 1, 3/4, 4/5 and 5/6, and the first does not count.
   EvalFrame frame = all_found(5);
-  frame.found.push_back(car_number(9, 0.8985F));
+  frame.detections.push_back(car_number(9, 0.8985F));
   EXPECT_NEAR(average_of(frame), 2.5 * (1 + 3 * 5 / 6.0), 1e-9);
-  frame.found.back() = car_number(0, 0.8985F);  // a second box on one car
+  frame.detections.back() = car_number(0, 0.8985F);  // a second box on one car
   EXPECT_NEAR(average_of(frame), 2.5 * (1 + 3 * 5 / 6.0), 1e-9);
-  frame.found.back().class_id = 1;
+  frame.detections.back().class_id = 1;
   EXPECT_NEAR(average_of(frame), 10, 1e-9);
 }
 
@@ -107,22 +107,22 @@ TEST(KittiPrecision, WhatIsIgnoredIsNeitherRightNorWrong) {
   EXPECT_NEAR(average_of(frame, Space::volume, monouni::kHard), 10, 1e-9);
 
   frame = all_found(5);
-  frame.found.push_back(car_number(9, 0.99F));
+  frame.detections.push_back(car_number(9, 0.99F));
   frame.unlabelled.push_back({1820, 0, 2000, 50});
   EXPECT_NEAR(average_of(frame, Space::image), 10, 1e-9);
   EXPECT_NEAR(average_of(frame, Space::volume), 10 * 5 / 6.0, 1e-9);
-  frame.found.back().box.bottom = 24;
+  frame.detections.back().box.bottom = 24;
   EXPECT_NEAR(average_of(frame, Space::volume), 10, 1e-9);
   // A short one of any class takes a truth from a lower score, which then gives no cut.
-  frame.found.back().class_id = 3;
-  frame.found.back().foot = frame.ground_truth[2].foot;
+  frame.detections.back().class_id = 3;
+  frame.detections.back().foot = frame.ground_truth[2].foot;
   EXPECT_NEAR(average_of(frame, Space::volume), 7.5, 1e-9);
 }
 
 TEST(KittiPrecision, AMatchMustExceedItsOverlapAndAosWeighsItsAngle) {
   EvalFrame frame = all_found(41);
-  for (RoadObject& found : frame.found)
-    found.box.right -= 50, found.alpha = std::numbers::pi_v<float> / 3;
+  for (RoadObject& detections : frame.detections)
+    detections.box.right -= 50, detections.alpha = std::numbers::pi_v<float> / 3;
   EXPECT_EQ(average_of(frame, Space::image, monouni::kModerate, 0.5), 0);
   const auto [average, orientation] =
       monouni::kitti_precision({&frame, 1}, {0, Space::image, 0.49, monouni::kModerate});
@@ -142,7 +142,7 @@ TEST(CocoPrecision, FollowsTheCurveInEachMode) {
   EXPECT_TRUE(std::isnan(metrics(frame).at("mAP_large").get<double>()));
 
   // Right, wrong, right, right: the precisions at the hits are 1, 2/3 and 3/4.
-  frame.found[1].box = car_number(9).box;
+  frame.detections[1].box = car_number(9).box;
   EXPECT_NEAR(metrics(frame, Recalls::all).at("mAP_0.5"), 100 * (1 + 2 / 3.0 + 0.75) / 4, 1e-9);
   EXPECT_NEAR(metrics(frame, Recalls::eleven).at("mAP_0.5"), 100 * (3 + 5 * 0.75) / 11, 1e-9);
   EXPECT_NEAR(metrics(frame).at("mAP_0.5"), 100 * (26 + 50 * 0.75) / 101, 1e-9);
@@ -151,15 +151,15 @@ TEST(CocoPrecision, FollowsTheCurveInEachMode) {
   frame = all_found(2);
   frame.pixels = 1e6;
   frame.ground_truth[1].class_id = 1;
-  frame.found[0].box.right = 72;
+  frame.detections[0].box.right = 72;
   EXPECT_NEAR(metrics(frame).at("mAP_0.5_0.95"), 25, 1e-9);
   EXPECT_NEAR(metrics(frame).at("mAP_0.5_0.95_weighted"), 50 * 3 / 7.25, 1e-9);
 
   // A large detection is no misfire among the small.
   frame = all_found(2);
   frame.pixels = 1e6;
-  frame.found.insert(frame.found.begin(), car_number(9));
-  frame.found[0].box.bottom = 2000;
+  frame.detections.insert(frame.detections.begin(), car_number(9));
+  frame.detections[0].box.bottom = 2000;
   EXPECT_EQ(metrics(frame).at("mAP_small"), 100);
   EXPECT_NEAR(metrics(frame).at("mAP_0.5"), 100 * 2 / 3.0, 1e-9);
 }

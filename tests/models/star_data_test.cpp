@@ -152,11 +152,11 @@ TEST(StarData, SplitsAreFoundInTheNamesThatPeopleGiveThem) {
                                    {"dev", validation},
                                    {"eval", test},
                                    {"300W/01_Indoor", test},
-                                   {"ibug/afw", unsaid},
+                                   {"ibug/afw", unspecified},
                                    {"ibug/helen/trainset", training},
                                    {"ibug/ibug", test},
                                    {"test/afw", test},
-                                   {"contest", unsaid}}) {
+                                   {"contest", unspecified}}) {
     EXPECT_EQ(star::part_of(path), part) << path;
   }
 }

@@ -11,7 +11,7 @@ inline kernels::Convolution transposed_convolution(Pass pass, const Index3& bloc
                                                    const Operand& w, const Operand& fine) {
   kernels::Convolution k = convolution(pass, {}, x, w, fine);
   k.outputs = w.type.samples();
-  k.fused.spread = {block, fine.pitch};
+  k.fused.depth_to_space = {block, fine.pitch};
   return k;
 }
 

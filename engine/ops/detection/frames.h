@@ -18,7 +18,7 @@ struct WarpFrames {
   TensorType infer(const TensorType& frame_samples, const TensorType& bytes) const {
     require(
         frame_samples == frame_samples_type(frame_samples.samples()) && bytes.dtype == DType::u8,
-        "the inputs are not shots and bytes");
+        "the inputs are not frame samples and bytes");
     return TensorType::activation(dtype, frame_samples.samples(), {1, height, width}, 3);
   }
   Kernels lower(const Operand& y, const Operand& frame_samples, const Operand& bytes) const {
@@ -34,7 +34,8 @@ struct PlaceObjects {
   kernels::TargetParams params;
 
   TensorType infer(const TensorType& frame_samples, const TensorType& /*objects*/) const {
-    require(frame_samples == frame_samples_type(params.grid.samples), "each sample needs a shot");
+    require(frame_samples == frame_samples_type(params.grid.samples),
+            "each sample needs a FrameSample");
     return slot_targets_type(params.grid);
   }
   Kernels lower(const Operand& y, const Operand& frame_samples, const Operand& objects) const {

@@ -13,7 +13,7 @@ inline TensorType diffusion_samples_type(int samples) {
 
 inline int sample_count(const TensorType& samples, const TensorType& bytes) {
   require(samples == diffusion_samples_type(samples.samples()) && bytes.dtype == DType::u8,
-          "the inputs are not subjects and bytes");
+          "the inputs are not samples and bytes");
   return samples.samples();
 }
 

@@ -34,7 +34,7 @@ struct SampleNoise {
   TensorType infer(const TensorType& keys, const TensorType& coefficients) const {
     require(keys == keys_type(pictures.samples()) &&
                 coefficients == coefficients_type(pictures.samples()),
-            "each sample needs a key and a move");
+            "each sample needs a key and coefficients");
     return checked_pictures(pictures);
   }
   Kernels lower(const Operand& y, const Operand& keys, const Operand& coefficients) const {
@@ -68,7 +68,7 @@ struct SamplerStep {
                    const TensorType& predicted = {}) const {
     require(noise == x && coefficients == coefficients_type(x.samples()) &&
                 (predicted == TensorType{} || predicted.with_dtype(DType::f32) == x),
-            "the noise, moves and prediction do not fit the pictures");
+            "the noise, coefficients and prediction do not fit the pictures");
     return checked_pictures(x);
   }
   Grads backward(Value dy, Value x, Value /*noise*/, Value coefficients,
@@ -123,7 +123,7 @@ struct TimestepEmbedding {
   TensorType infer(const TensorType& coefficients) const {
     require(coefficients == coefficients_type(coefficients.samples()) &&
                 channels % kernels::kChannelPack == 0,
-            "it takes moves, and gives whole packs");
+            "it takes coefficients, and gives whole packs");
     return TensorType::activation(dtype, coefficients.samples(), {1, 1, 1}, channels);
   }
   Kernels lower(const Operand& y, const Operand& coefficients) const {

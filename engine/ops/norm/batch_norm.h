@@ -140,7 +140,7 @@ struct BatchInputGrad {
         {batch_inputs(slope, x, statistics, weight, bias), dy.rows(), {}},
         sums.floats(),
         dx.rows(),
-        statistics.floats() + int64_t{kernels::BatchStatistic::kShareOfOneValue} * x.type.pitch()};
+        statistics.floats() + int64_t{kernels::BatchStatistic::kInverseCount} * x.type.pitch()};
     if (!other.data) return {gradient};
     return {kernels::NormInputGradAndAdd{gradient, other.rows()}};
   }

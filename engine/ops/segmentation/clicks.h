@@ -20,7 +20,8 @@ struct SimulateClicks {
   TensorType infer(const TensorType& proposal, const TensorType& labels,
                    const TensorType& key) const {
     require(proposal == labels && key == key_type(), "it needs two masks of one size, and a key");
-    require(params.smallest_error > 0 && params.pixels_per_click > 0, "its rule is not positive");
+    require(params.smallest_error > 0 && params.pixels_per_click > 0,
+            "its parameters are not positive");
     return clicks_type(mask_size(labels));
   }
   Kernels lower(const Operand& y, const Operand& proposal, const Operand& labels,

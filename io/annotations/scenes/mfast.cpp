@@ -81,7 +81,7 @@ MfastLabel mfast_label(const Json& tree, int width, int height) {
     RoadObject& object = named.object;
     object.foot = object.foot + camera.up * (-object.height / 2);
     object.yaw = std::atan2(-along.dot(unrotated[2]), along.dot(unrotated[0]));
-    object.alpha = kernels::within_half_turn(object.yaw - camera.ray_angle(object.box.centre().x));
+    object.alpha = kernels::wrap_angle(object.yaw - camera.ray_angle(object.box.centre().x));
     label.objects.push_back(std::move(named));
   }
   return label;

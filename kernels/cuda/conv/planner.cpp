@@ -43,7 +43,7 @@ std::string shape_name(const Convolution& k) {
        << (epilogue.key ? "-dropout" : "") << (epilogue.gate ? "-gate" : "")
        << (k.fused.statistics ? "-statistics" : "") << (k.accumulates ? "-added" : "");
   if (k.fused.second_half) name << "-halves";
-  if (k.fused.spread) {
+  if (k.fused.depth_to_space) {
     add("-spread", k.block());
     name << "-pitch" << k.y_pitch();
   }

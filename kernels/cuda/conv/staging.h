@@ -12,9 +12,9 @@ namespace ingot::cuda {
 inline Plan with_dense_copy(const Plan& plan, const kernels::Convolution& shape,
                             cudaStream_t stream) {
   using kernels::Convolution;
-  if (!shape.fused.second_half && !shape.fused.spread) return plan;
+  if (!shape.fused.second_half && !shape.fused.depth_to_space) return plan;
   const int64_t rows = shape.samples * volume(shape.size);
-  const int channels = shape.fused.spread ? shape.padded_outputs() : shape.padded_inputs();
+  const int channels = shape.fused.depth_to_space ? shape.padded_outputs() : shape.padded_inputs();
   const size_t copy_bytes = round_up(rows * channels * size_of(shape.dtype), size_t{256});
 
   const auto enqueue = [=](const Convolution& k, std::byte* workspace) {
@@ -23,7 +23,7 @@ inline Plan with_dense_copy(const Plan& plan, const kernels::Convolution& shape,
     };
     const kernels::Rows copy{workspace, channels};
     Convolution dense = k;
-    (k.fused.spread ? dense.y : dense.x) = copy.data;
+    (k.fused.depth_to_space ? dense.y : dense.x) = copy.data;
     if (k.fused.second_half) {
       const int half = channels / 2;
       run(kernels::CopyChannels{k.dtype, rows, half, false, copy, 0, {k.x, half}, 0});
