@@ -42,10 +42,11 @@ struct FocalPack {
 };
 
 template <class T>
-struct FocalLossWorker : WorkerBase<FocalLoss> {
-  using WorkerBase::WorkerBase;
+struct FocalLossWorker {
   using Sum = DoubleSums<FocalLoss::kCount>;
+  const FocalLoss& k;
 
+  HOST_DEVICE FocalLossWorker(const FocalLoss& kernel, int /*plane*/) : k(kernel) {}
   HOST_DEVICE Sum operator()(int64_t pack) const {
     const FocalPack<T> in(k, pack);
     float loss = 0;

@@ -54,8 +54,8 @@ Training::Training(Trainer& trainer, std::shared_ptr<const TrainingData> data,
       mask_(trainer.input(ops::labels_type(1, largest(true)))),
       proposal_(trainer.input(mask_.type())),
       key_(ops::key_type()),
-      loss_(TensorType::scalar()),
-      scores_(scores_type()),
+      loss_(*trainer.runtime.device, TensorType::scalar()),
+      scores_(*trainer.runtime.device, scores_type()),
       batch_scores_(scores_type()),
       training_scores_(*trainer.runtime.device, scores_type()) {
   spacing_.fill(float(description.spacing));

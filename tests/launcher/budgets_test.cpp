@@ -17,9 +17,9 @@ class Budgets : public Commands {
                        const Process::Options& options = {}) const {
     for (const char* run : {"held", "mapped"}) fs::remove_all(folder_ / run);
     EXPECT_THAT(succeeds(line + " --out held", options).err,
-                testing::Not(mentions({"are read for each step"})));
+                testing::Not(mentions({"for each step"})));
     EXPECT_THAT(succeeds(line + " --out mapped --set run.data_gb=" + gigabytes, options).err,
-                mentions({"are read for each step"}));
+                mentions({"for each step"}));
     EXPECT_TRUE(weights_of("mapped") == weights_of("held")) << line;
     EXPECT_EQ(log_of("mapped"), log_of("held")) << line;
   }

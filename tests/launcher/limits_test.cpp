@@ -1,4 +1,5 @@
 // Small files that claim a great deal, given to a program that may use 1 GiB.
+#include <boost/crc.hpp>
 #include <cstring>
 
 #include "models/model_file.h"
@@ -124,7 +125,11 @@ TEST_F(Limits, APhotographIsRefusedPastThemPastMemoryAndPastItsOwnFile) {
     const uint32_t wide = __builtin_bswap32(side);
     expect_refused(predict, "a.jpg",
                    with(jpeg, jpeg.find("\xFF\xC0") + 5, std::array{narrow, narrow}) + tail, cause);
-    expect_refused(predict, "a.png", with(png, 16, std::array{wide, wide}) + tail, cause);
+    const std::string resized = with(png, 16, std::array{wide, wide});
+    boost::crc_32_type crc;
+    crc.process_bytes(&resized[12], 17);  // the header chunk's type and body
+    expect_refused(predict, "a.png", with(resized, 29, __builtin_bswap32(crc.checksum())) + tail,
+                   cause);
   }
 }
 

@@ -136,7 +136,7 @@ TEST_P(StarOracle, star) {
       results.gradients.emplace(name, HostTensor(DType::f32, tensor.shape()));
   }
   oracle.expect_match(results, runtime_.dtype,
-                      {.median = 0.15, .norm = 0.5, .projection = 1.5, .noise = 3});
+                      {.median = 0.15, .norm = 0.1, .projection = 0.9, .noise = 3});
 }
 
 TEST_P(StarOracle, star_loss) {
