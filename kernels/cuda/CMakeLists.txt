@@ -25,7 +25,8 @@ target_link_libraries(ingot_cuda_hopper PRIVATE ingot_cuda_host)
 
 add_library(ingot_cuda MODULE ${INGOT_KERNEL_SOURCES} own_kernels.cu conv/thin/plan.cu conv/trial/trial.cu)
 set_source_files_properties(${INGOT_KERNEL_SOURCES} PROPERTIES LANGUAGE CUDA)
-set_target_properties(ingot_cuda PROPERTIES EXPORT_COMPILE_COMMANDS OFF) # clang-tidy cannot read nvcc's
+# clang-tidy cannot take nvcc's flags, and checks these sources as the emulated GPU compiles them.
+set_target_properties(ingot_cuda ingot_cuda_hopper PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_link_libraries(ingot_cuda PRIVATE ingot_cuda_host ingot_cuda_hopper ${CUDNN_LIBRARY} ${CUBLASLT_LIBRARY}
                                          $<$<BOOL:${INGOT_HAS_NCCL}>:${NCCL_LIBRARY}>)
 target_compile_options(ingot_cuda PRIVATE --expt-relaxed-constexpr)

@@ -1,6 +1,7 @@
 """The folder check, on a small tree with one planted fault."""
 
 import pytest
+
 from check_folders import faults
 
 
