@@ -1,4 +1,5 @@
-// GELU and SiLU on packs. Each costs one exponential, in the forward and in the backward pass.
+// Exponentials, logarithms, GELU and SiLU on packs. Each activation costs one exponential, in the
+// forward and in the backward pass.
 #pragma once
 
 #include <cmath>
@@ -21,6 +22,18 @@ HOST_DEVICE Float8 reciprocal(Float8 x) {
   return x;
 }
 
+HOST_DEVICE Float8 log1p_of_small(Float8 x) {
+  UNROLL
+  for (int i = 0; i < kChannelPack; ++i) x[i] = log1pf(x[i]);
+  return x;
+}
+
+HOST_DEVICE Float8 log_of_positive(Float8 x) {
+  UNROLL
+  for (int i = 0; i < kChannelPack; ++i) x[i] = logf(x[i]);
+  return x;
+}
+
 #else
 
 // A vectorised exp(x) for x <= 0, because the C library's is scalar. The input is clamped at -40,
@@ -38,6 +51,26 @@ HOST_DEVICE Float8 exp_of_negative(Float8 x) {
 }
 
 HOST_DEVICE Float8 reciprocal(const Float8& x) { return (Float8{} + 1) / x; }
+
+// log(1 + x) for x from -0.3 to 0.5, from the series of 2 atanh(s), where s = x / (2 + x).
+HOST_DEVICE Float8 log1p_of_small(const Float8& x) {
+  const Float8 s = x / (x + 2), square = s * s;
+  Float8 series = square * (2.F / 9) + 2.F / 7;
+  for (const float term : {2.F / 5, 2.F / 3, 2.F}) series = series * square + term;
+  return series * s;
+}
+
+// Splits a normal float into a power of two and a factor from 0.75 to 1.5.
+HOST_DEVICE Float8 log_of_positive(const Float8& x) {
+  auto bits = same_bits<std::array<int32_t, kChannelPack> >(x);
+  std::array<float, kChannelPack> exponents{};
+  for (int i = 0; i < kChannelPack; ++i) {
+    const int32_t exponent = (bits[i] - same_bits<int32_t>(0.75F)) >> 23;
+    bits[i] -= exponent * (1 << 23);
+    exponents[i] = float(exponent);
+  }
+  return log1p_of_small(same_bits<Float8>(bits) - 1) + same_bits<Float8>(exponents) * 0.693147181F;
+}
 
 #endif
 

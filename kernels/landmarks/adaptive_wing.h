@@ -3,6 +3,7 @@
 // sign bit, and no weight tensor is needed.
 #pragma once
 
+#include "kernels/elementwise/activations.h"
 #include "kernels/landmarks/heat_maps.h"
 
 namespace ingot::kernels {
@@ -49,30 +50,41 @@ void run(auto& on, const MarkForeground& k) {
   map_channels<MarkForegroundWorker<T>>(on, k, k.extent);
 }
 
-// The loss of one element, which is logarithmic up to an error of kKnee and linear beyond it.
-class WingTerm {
+// The loss of each element of a pack, which is logarithmic up to an error of kKnee and linear
+// beyond it.
+class WingTerms {
  public:
-  HOST_DEVICE WingTerm(float prediction, float marked)
-      : error_(prediction - fabsf(marked)),
-        curved_(fminf(fabsf(error_), kKnee)),
-        power_(2.1F - fabsf(marked)),
-        lower_power_(exp2f((power_ - 1) * log2f(curved_))),
-        weight_(kOmega * (same_bits<int32_t>(marked) < 0 ? 11.F : 1.F)) {}
-
-  HOST_DEVICE float loss() const {
-    return weight_ * (log1pf(lower_power_ * curved_) + steepness() * (fabsf(error_) - curved_));
+  HOST_DEVICE WingTerms(const Float8& predictions, const Float8& marked) {
+    auto targets = same_bits<std::array<float, kChannelPack>>(marked);
+    std::array<float, kChannelPack> weights{};
+    UNROLL
+    for (int i = 0; i < kChannelPack; ++i) {
+      weights[i] = kOmega * (same_bits<int32_t>(targets[i]) < 0 ? 11.F : 1.F);
+      targets[i] = fabsf(targets[i]);
+    }
+    weight_ = same_bits<Float8>(weights);
+    error_ = predictions - same_bits<Float8>(targets);
+    distance_ = where_positive(error_, error_, error_ * -1);
+    curved_ = where_positive(distance_ - kKnee, Float8{} + kKnee, distance_);
+    const Float8 power = same_bits<Float8>(targets) * -1 + 2.1F;
+    const Float8 lower_power =
+        where_positive(curved_, exp_of_negative((power - 1) * log_of_positive(curved_)), curved_);
+    powered_ = lower_power * curved_;
+    steepness_ = power * lower_power / (powered_ + 1);
   }
-  HOST_DEVICE float slope() const { return copysignf(weight_ * steepness(), error_); }
+
+  HOST_DEVICE Float8 loss() const {
+    return weight_ * (log1p_of_small(powered_) + steepness_ * (distance_ - curved_));
+  }
+  HOST_DEVICE Float8 slope() const {
+    return where_positive(error_, weight_, weight_ * -1) * steepness_;
+  }
 
  private:
   static constexpr float kOmega = 14;
   static constexpr float kKnee = 0.5F;
 
-  HOST_DEVICE float steepness() const {
-    return power_ * lower_power_ / (1 + lower_power_ * curved_);
-  }
-
-  float error_, curved_, power_, lower_power_, weight_;
+  Float8 weight_, error_, distance_, curved_, powered_, steepness_;
 };
 
 // The loss summed over all elements, times `scale`. Both tensors are dense.
@@ -94,9 +106,10 @@ struct AdaptiveWingWorker : WorkerBase<AdaptiveWing> {
   HOST_DEVICE Sum operator()(int64_t pack) const {
     const Float8 predictions = load8(static_cast<const T*>(k.predictions) + pack * kChannelPack);
     const Float8 marked = load8(static_cast<const T*>(k.marked) + pack * kChannelPack);
+    const Float8 losses = WingTerms(predictions, marked).loss();
     float sum = 0;
     UNROLL
-    for (int i = 0; i < kChannelPack; ++i) sum += WingTerm(predictions[i], marked[i]).loss();
+    for (int i = 0; i < kChannelPack; ++i) sum += losses[i];
     return {sum};
   }
   HOST_DEVICE void finish(const Sum& total) const {
@@ -127,11 +140,8 @@ struct AdaptiveWingGradWorker {
     const int64_t at = pack * kChannelPack;
     const Float8 predictions = load8(static_cast<const T*>(k.predictions) + at);
     const Float8 marked = load8(static_cast<const T*>(k.marked) + at);
-    Float8 sum = k.other ? load8(static_cast<const T*>(k.other) + at) : Float8{};
-    UNROLL
-    for (int i = 0; i < kChannelPack; ++i)
-      sum[i] += factor * WingTerm(predictions[i], marked[i]).slope();
-    store8(static_cast<T*>(k.result) + at, sum);
+    const Float8 other = k.other ? load8(static_cast<const T*>(k.other) + at) : Float8{};
+    store8(static_cast<T*>(k.result) + at, other + WingTerms(predictions, marked).slope() * factor);
   }
 };
 

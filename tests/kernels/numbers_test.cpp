@@ -2,6 +2,7 @@
 
 #include "kernels/core/dtype.h"
 #include "kernels/core/random.h"
+#include "kernels/elementwise/activations.h"
 #include "kernels/optimizer/schedule.h"
 
 namespace ingot::kernels {
@@ -35,6 +36,14 @@ TEST(Random, NormalValuesHaveTheNormalMoments) {
   EXPECT_NEAR(moments[1], 1, 0.01);
   EXPECT_NEAR(moments[2], 0, 0.03);
   EXPECT_NEAR(moments[3], 3, 0.08);
+}
+
+TEST(Logarithms, AreWithinRoundingOfTheLibrarys) {
+  for (int step = 0; step < 8000; ++step) {
+    const float x = 0.5F * std::pow(0.99F, float(step));
+    EXPECT_NEAR(log_of_positive(Float8{} + x)[3] / std::log(double{x}), 1, 3e-7) << x;
+    EXPECT_NEAR(log1p_of_small(Float8{} + x)[3] / std::log1p(double{x}), 1, 3e-7) << x;
+  }
 }
 
 TEST(Bf16, RoundsToNearestAndTiesToEven) {
