@@ -1,5 +1,6 @@
 # These need no file formats, so the engine's sanitized tests can run them.
-set(volume_sources data/augmentation.cpp data/patch_store.cpp data/patch_stream.cpp segmentation/sliding_windows.cpp)
+set(volume_sources data/augmentation.cpp data/patch_store.cpp data/patch_stream.cpp
+  segmentation/device_image.cpp segmentation/sliding_windows.cpp)
 add_library(ingot_volumes STATIC ${volume_sources})
 target_link_libraries(ingot_volumes PUBLIC ingot_layers)
 ingot_compile_in_batches(ingot_volumes)

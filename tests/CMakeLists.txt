@@ -56,6 +56,7 @@ if(NOT INGOT_SANITIZE STREQUAL thread)
     kernels/random_draws_test.cpp
     kernels/thin_convolution_test.cpp
     layers/blocks_test.cpp
+    models/device_image_test.cpp
     models/patches_test.cpp
     models/sliding_windows_test.cpp)
 endif()

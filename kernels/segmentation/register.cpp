@@ -2,6 +2,7 @@
 #include "kernels/segmentation/clicks.h"
 #include "kernels/segmentation/geodesic_workers.h"
 #include "kernels/segmentation/masks.h"
+#include "kernels/segmentation/preprocessing.h"
 #include "kernels/segmentation/resized_labels.h"
 #include "kernels/segmentation/sliding_windows.h"
 
@@ -11,6 +12,7 @@ void register_segmentation(KernelTable<Backend>& table) {
   table.add<SimulateClicks, RefinementInput>();
   table.add<Geodesic>();
   table.add<ArgMax, GatherMask, ScoreMask>();
+  table.add<SummariseSlices, RescaleSlices, ResizeAxis>();
   table.add<ResizedLabels>();
   table.add<CropWindow, BlendWindow, LabelRing>();
 }

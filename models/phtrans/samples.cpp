@@ -5,6 +5,7 @@
 #include "models/data/loader.h"
 #include "models/phtrans/crops.h"
 #include "models/phtrans/dataset.h"
+#include "models/segmentation/device_image.h"
 #include "models/segmentation/names.h"
 #include "models/segmentation/postprocessing.h"
 #include "models/segmentation/resample.h"

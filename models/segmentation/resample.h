@@ -22,11 +22,6 @@ struct Resizing {
 // Returns the one axis that is over three times as coarse as the finest, if there is one.
 std::optional<int> coarse_axis(const Vector3& source_spacing, const Vector3& target_spacing);
 
-// Interpolates with a cubic B-spline, and clips to the input's range. With a coarse axis, each
-// slice is clipped to its own range.
-std::vector<float> resize_cubic(std::span<const float> image, const Resizing& resizing,
-                                int threads = 1);
-
 // Returns the taps with which the device resizes logits along each axis.
 std::array<std::vector<kernels::LinearTap>, 3> linear_taps(const Resizing& resizing);
 // Gives each voxel the highest label whose interpolated one-hot channel reaches 0.5, or else 0.

@@ -224,10 +224,7 @@ std::vector<uint16_t> Predictor::segment(const Volume& image,
       .strip_rows = PredictionMemory(description_, volume(geometry.size), forward.to, host_bytes_)
                         .rows_within(config_.host_budget, *runtime_.device)};
 
-  const int threads = config_.device.options.threads;
-  const HostTensor input =
-      preprocess(image, place.box, {}, plan, threads > 0 ? threads : segmentation::case_threads())
-          .image;
+  const HostTensor input = preprocess(image, place.box, {}, plan, runtime_.device.get()).image;
   std::vector<uint16_t> mask(volume(geometry.size));
   std::vector writers{mask_writer(mask, place, description_.scheme)};
   if (probabilities)

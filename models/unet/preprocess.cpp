@@ -1,6 +1,7 @@
 #include "models/unet/preprocess.h"
 
-#include "kernels/augment/patches.h"
+#include "kernels/cpu/cpu_device.h"
+#include "models/segmentation/device_image.h"
 #include "models/segmentation/postprocessing.h"
 #include "models/segmentation/scan.h"
 
@@ -8,6 +9,7 @@ namespace ingot::unet {
 namespace {
 
 using kernels::kOutsideLabel;
+using segmentation::DeviceImage;
 using segmentation::Resizing;
 
 // Calls visit(index in the transposed crop, index in the whole volume) for every voxel of the box.
@@ -44,44 +46,35 @@ std::vector<int16_t> cropped_labels(const Volume& image, const Box& box,
   return cropped;
 }
 
-void z_score(std::span<float> values, std::span<const int16_t> labels, bool masked) {
-  const auto for_inside = [&](const auto& visit) {
-    for (size_t i = 0; i < values.size(); ++i) {
-      if (!masked || labels[i] != kOutsideLabel) visit(values[i]);
-    }
-  };
-  double count = 0;
-  double sum = 0;
-  double squares = 0;
-  for_inside([&](float value) { sum += value, ++count; });
-  const double mean = sum / count;
-  for_inside([&](float value) { squares += (value - mean) * (value - mean); });
-  const double stddev = std::max(std::sqrt(squares / count), 1e-8);
-  for_inside([&](float& value) { value = float((value - mean) / stddev); });
+std::vector<float> cropped_channel(const Volume& image, int channel, const Box& box,
+                                   const Preprocessing& plan) {
+  std::vector<float> values(volume(box.size));
+  const auto source = image.channel(channel);
+  for_box(image.geometry().size, box, plan, [&](int64_t i, int64_t at) { values[i] = source[at]; });
+  return values;
 }
 
-void normalise(std::span<float> values, std::span<const int16_t> labels,
-               const Normalisation& params) {
-  const auto apply = [&](double offset, double divisor, double lowest = -HUGE_VAL,
-                         double highest = HUGE_VAL) {
-    for (float& value : values) {
-      value = float((std::min(std::max<double>(value, lowest), highest) - offset) /
-                    std::max(divisor, 1e-8));
-    }
-  };
+void normalise(DeviceImage& image, std::span<const int16_t> labels, const Normalisation& params) {
+  constexpr double kLeastDivisor = 1e-8;
   switch (params.scheme) {
-    case Normalisation::Scheme::z_score:
-      return z_score(values, labels, params.masked);
+    case Normalisation::Scheme::z_score: {
+      if (params.masked) image.set_mask(labels);
+      const kernels::ValueSummary all = image.summarise();
+      const double mean = all.sum / all.count;
+      const double stddev = std::sqrt(image.summarise(mean).squares / all.count);
+      return image.rescale({mean, std::max(stddev, kLeastDivisor)});
+    }
     case Normalisation::Scheme::ct:
-      return apply(params.mean, params.stddev, params.lowest, params.highest);
+      return image.rescale(
+          {params.mean, std::max(params.stddev, kLeastDivisor), params.lowest, params.highest});
     case Normalisation::Scheme::none:
       return;
     case Normalisation::Scheme::rescale_to_0_1: {
-      const auto [lowest, highest] = std::ranges::minmax(values);
-      return apply(lowest, double{highest} - lowest);
+      const kernels::ValueSummary all = image.summarise();
+      return image.rescale({all.lowest, std::max(double{all.highest} - all.lowest, kLeastDivisor)});
     }
     case Normalisation::Scheme::rgb_to_0_1:
-      return apply(0, 255);
+      return image.rescale({0, 255});
   }
 }
 
@@ -114,7 +107,7 @@ Resizing resizing_for(const Index3& size, const Vector3& spacing, const Preproce
 }
 
 Preprocessed preprocess(const Volume& image, const Box& box, std::span<const int16_t> labels,
-                        const Preprocessing& plan, int threads) {
+                        const Preprocessing& plan, Device* device) {
   const Resizing resizing = resizing_for(box.size, image.geometry().spacing, plan);
   const auto [d, h, w] = resizing.to;
   const bool needs_mask =
@@ -122,19 +115,22 @@ Preprocessed preprocess(const Volume& image, const Box& box, std::span<const int
   const auto cropped =
       needs_mask ? cropped_labels(image, box, labels, plan) : std::vector<int16_t>{};
 
-  Preprocessed result{HostTensor(DType::f32, {image.channels, d, h, w}), {}};
-  // A scan that already has the plan's spacing is normalised directly in the result, with no copy.
-  const bool resizes = resizing.from != resizing.to;
-  std::vector<float> unresized(resizes ? volume(box.size) : 0);
+  // Half of a GPU's free memory leaves room for its pages and workspaces.
+  std::unique_ptr<Device> host;
+  if (!device || (!device->gpu_identity().empty() &&
+                  DeviceImage::peak_bytes(resizing) > device->free_bytes() / 2)) {
+    host = cpu::open_device({.threads = device ? segmentation::case_threads() : 1});
+    device = host.get();
+  }
+  Preprocessed result;
   for (int channel = 0; channel < image.channels; ++channel) {
-    const auto source = image.channel(channel);
-    const auto plane =
-        result.image.values<float>().subspan(channel * volume(resizing.to), volume(resizing.to));
-    const std::span<float> values = resizes ? std::span(unresized) : plane;
-    for_box(image.geometry().size, box, plan,
-            [&](int64_t i, int64_t at) { values[i] = source[at]; });
-    normalise(values, cropped, plan.channels.at(channel));
-    if (resizes) std::ranges::copy(resize_cubic(values, resizing, threads), plane.begin());
+    DeviceImage own(*device, cropped_channel(image, channel, box, plan), resizing.from);
+    normalise(own, cropped, plan.channels.at(channel));
+    own.resize(resizing);
+    // Allocated this late, a single channel's result does not add to the peak.
+    if (channel == 0) result.image = HostTensor(DType::f32, {image.channels, d, h, w});
+    own.download(
+        result.image.values<float>().subspan(channel * volume(resizing.to), volume(resizing.to)));
   }
   if (!labels.empty()) result.labels = HostTensor::of(resize_labels(cropped, resizing), {d, h, w});
   return result;

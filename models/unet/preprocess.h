@@ -2,6 +2,7 @@
 #pragma once
 
 #include "io/volume/volume.h"
+#include "kernels/core/device.h"
 #include "models/segmentation/box.h"
 #include "models/segmentation/resample.h"
 #include "models/unet/plan.h"
@@ -24,8 +25,9 @@ struct Preprocessed {
   HostTensor labels;  // int16 [d, h, w] or empty; kOutsideLabel outside the nonzero mask
 };
 
-// Transposes, crops to `box`, normalises and resamples.
+// Transposes, crops to `box`, normalises and resamples. The last two run on `device` if it is given
+// and has room, and otherwise on the CPU. With no device, only the calling thread works.
 Preprocessed preprocess(const Volume& image, const Box& box, std::span<const int16_t> labels,
-                        const Preprocessing& plan, int threads = 1);
+                        const Preprocessing& plan, Device* device = nullptr);
 
 }  // namespace ingot::unet

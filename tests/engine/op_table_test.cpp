@@ -128,8 +128,9 @@ TEST(OpTable, ReachesEveryKernel) {
   // The casts run inside convolutions and all-reduces. The others have tests of their own, over
   // many steps or windows.
   std::set<std::string_view> reached{
-      "cast_to_float", "cast_from_float", "sample_patches", "sample_affine", "simulate_clicks",
-      "sample_faces",  "update",          "crop_window",    "blend_window",  "label_ring"};
+      "cast_to_float",    "cast_from_float", "sample_patches", "sample_affine", "simulate_clicks",
+      "sample_faces",     "update",          "crop_window",    "blend_window",  "label_ring",
+      "summarise_slices", "rescale_slices",  "resize_axis"};
   Runtime runtime{Target{Target::Kind::cpu, DType::f32}.open()};
   for (const OpCase& row : op_table()) {
     Graph graph;

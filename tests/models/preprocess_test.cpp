@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "kernels/cpu/cpu_device.h"
+#include "models/segmentation/device_image.h"
 #include "models/unet/dataset.h"
 #include "models/unet/predictor.h"
 #include "tests/support/tensors.h"
