@@ -22,6 +22,8 @@ DeviceConfig::DeviceConfig(const Settings& settings)
               .side_limit = size_t(settings["run.side_mb"].integer(0, 1 << 20)) << 20,
               .convolutions = DeviceOptions::Convolutions(
                   settings["run.convolutions"].choice({"fastest", "own", "library", "thin"})),
+              .instruction_set = DeviceOptions::InstructionSet(
+                  settings["run.instruction_set"].choice({"auto", "avx2", "avx512"})),
               .warn = warn},
       transport(Transport(settings["run.transport"].choice({"auto", "nccl", "host"}))),
       collectives_in_graphs(settings["run.collectives_in_graphs"].optional_flag()),
@@ -94,6 +96,7 @@ BaseConfig::BaseConfig(const Settings& settings) : schema(settings) {
   schema.declare_section("data", Schema::kFreeAtInference);
   schema.declare_section("metric", Schema::kFreeAtInference);
   schema.declare("run.threads", Schema::kPerHost);
+  schema.declare("run.instruction_set", Schema::kPerHost);
 }
 
 }  // namespace ingot

@@ -5,12 +5,14 @@ ingot_program(ingot_tests
   engine/ranks_test.cpp
   kernels/thread_pool_test.cpp
   layers/data_parallel_test.cpp
-  support/targets.cpp)
+  support/targets.cpp
+  support/wide_microkernels.cpp)
 target_link_libraries(ingot_tests PRIVATE ingot_volumes GTest::gmock_main ${CMAKE_DL_LIBS})
 target_compile_definitions(ingot_tests PRIVATE INGOT_HAS_NCCL=$<BOOL:${INGOT_HAS_NCCL}>)
 configure_file(.clang-tidy . COPYONLY) # for the batches, which lie there
 # Test code takes far longer to optimise than to run.
 target_compile_options(ingot_tests PRIVATE -Og)
+set_source_files_properties(support/wide_microkernels.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
 if(NOT INGOT_ENGINE_ONLY)
   target_sources(ingot_tests PRIVATE api/soak_test.cpp launcher/ranks_test.cpp launcher/train_test.cpp support/process.cpp)

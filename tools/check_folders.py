@@ -28,7 +28,6 @@ CONFINED: dict[str, tuple[str, ...]] = {
     "stb/": ("io/image/",),
     "jpeglib.h": ("io/image/decoders.cpp",),
     "png.h": ("io/image/decoders.cpp",),
-    "Eigen/": ("kernels/cpu/",),
     "cudnn": ("kernels/cuda/",),
     "cublas": ("kernels/cuda/",),
     "cuda_runtime": ("kernels/cuda/",),

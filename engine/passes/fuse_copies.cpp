@@ -1,8 +1,9 @@
-// Removes the copies around a convolution that can address its operands in place: a concatenation
-// before it, and the DepthToSpace and SpaceToDepth of a transposed convolution.
+// Removes the passes over memory around a convolution that can address its operands in place: a
+// concatenation or a norm before it, and the DepthToSpace and SpaceToDepth of a transposed one.
 #include "engine/ops/conv/fused_convolution.h"
 #include "engine/ops/conv/transposed_convolution.h"
 #include "engine/ops/layout/rearrange.h"
+#include "engine/ops/norm/batch_norm.h"
 #include "engine/ops/variables.h"
 #include "engine/passes/passes.h"
 #include "engine/passes/rewriter.h"
@@ -98,24 +99,37 @@ class BlockFuser : Rewriter {
 std::optional<size_t> activation_input(const Node& node) {
   const auto* fused = op_as<ops::FusedConv>(node);
   if (op_as<ops::Conv>(node) || op_as<ops::ConvWithStats>(node) ||
-      (fused && fused->pass == ops::Pass::forward)) {
+      op_as<ops::ConvTranspose>(node) || (fused && fused->pass == ops::Pass::forward)) {
     return 0;
   }
-  return op_as<ops::ConvWgrad>(node) ? std::optional<size_t>(1) : std::nullopt;
+  if (op_as<ops::ConvWgrad>(node) || op_as<ops::ConvTransposeWgrad>(node)) return 1;
+  return std::nullopt;
 }
 
-// Whether `whole` concatenates two equal halves that every one of its users can read directly.
-bool can_stay_in_halves(const Graph& graph, int whole, std::span<const int> users,
-                        const Device& device) {
-  const Node& concat = graph[whole];
-  if (!op_as<ops::ConcatChannels>(concat)) return false;
-  const TensorType& half = graph[concat.inputs[0]].type;
-  if (half != graph[concat.inputs[1]].type || half.channels() != half.pitch()) return false;
+bool joins_equal_halves(const Graph& graph, const Node& node) {
+  if (!op_as<ops::ConcatChannels>(node)) return false;
+  const TensorType& half = graph[node.inputs[0]].type;
+  return half == graph[node.inputs[1]].type && half.channels() == half.pitch();
+}
+
+// Whether the node is a norm with at most a leaky ReLU, and no residual.
+bool is_plain_norm(const Node& node) {
+  const auto* instance = op_as<ops::InstanceNorm>(node);
+  return (instance && !instance->gelu) || (op_as<ops::BatchNorm>(node) && node.inputs.size() == 4);
+}
+
+// Whether all of a value's users are convolutions that can read its inputs instead.
+bool need_not_materialise(const Graph& graph, int value, std::span<const int> users,
+                          const Device& device) {
+  const bool is_norm = is_plain_norm(graph[value]);
+  if (!is_norm && !joins_equal_halves(graph, graph[value])) return false;
   return std::ranges::all_of(users, [&](int user) {
     const Node& node = graph[user];
     const std::optional<size_t> x = activation_input(node);
-    return x && node.inputs[*x] == whole && std::ranges::count(node.inputs, whole) == 1 &&
-           device.reads_in_place(shape_of(graph, node));
+    if (!x || node.inputs[*x] != value || std::ranges::count(node.inputs, value) != 1) return false;
+    kernels::Convolution shape = shape_of(graph, node);
+    if (is_norm) shape.fused.input_norm.emplace();
+    return device.reads_in_place(shape);
   });
 }
 
@@ -125,19 +139,21 @@ Graph fuse_blocks(const Graph& graph, const Device& device) {
   return BlockFuser(graph, device).run();
 }
 
-Graph fuse_concatenations(const Graph& graph, const Device& device) {
+Graph fuse_producers(const Graph& graph, const Device& device) {
   const auto users = graph.users();
   Rewriter rewriter(graph);
   return rewriter.rewrite([&](int id) {
     const Node& node = graph[id];
     const std::optional<size_t> x = activation_input(node);
-    if (!x || !can_stay_in_halves(graph, node.inputs[*x], users[node.inputs[*x]], device))
+    if (!x || !need_not_materialise(graph, node.inputs[*x], users[node.inputs[*x]], device))
       return Value{};
     std::vector<Value> inputs = rewriter.visit(id);
-    const Value whole = inputs[*x];
-    inputs[*x] = whole.input(0);
-    inputs.push_back(whole.input(1));
-    return whole.graph->add(std::make_shared<ops::ConvOfHalves>(node, *x), inputs);
+    const Value produced = inputs[*x];
+    inputs[*x] = produced.input(0);
+    for (int i = 1; i < std::ssize(produced.node().inputs); ++i)
+      inputs.push_back(produced.input(i));
+    return produced.graph->add(std::make_shared<ops::ConvOfProducer>(node, *x, produced.node()),
+                               inputs);
   });
 }
 

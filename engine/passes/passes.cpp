@@ -52,7 +52,7 @@ Graph optimise(Graph graph, const Passes& passes, const Device& device, size_t s
     graph = fuse_blocks(prune(fuse_norms(graph)), device);
     for (const auto fuse : {fuse_layer_norms, fuse_gradient_sums, fuse_convolutions})
       graph = fuse(prune(graph));
-    graph = fuse_concatenations(prune(graph), device);
+    graph = fuse_producers(prune(graph), device);
   }
   if (passes.prune) graph = prune(graph);
   graph = overlap_all_reduce(graph);

@@ -26,7 +26,7 @@ Graph fuse_convolutions(const Graph& graph);
 Graph fuse_gradient_sums(const Graph& graph);
 // These two ask the device which convolutions can read operands in place. They run no kernel.
 Graph fuse_blocks(const Graph& graph, const Device& device);
-Graph fuse_concatenations(const Graph& graph, const Device& device);
+Graph fuse_producers(const Graph& graph, const Device& device);
 
 // Starts each bucket's all-reduce as soon as its gradients are ready, to overlap the backward pass.
 Graph overlap_all_reduce(const Graph& graph);

@@ -5,6 +5,8 @@
 
 #ifdef INGOT_CUDA_SOURCE
 #include "kernels/cuda/attention.cuh"  // the same kernels on tensor cores
+#else
+#include "kernels/cpu/window_attention.h"
 #endif
 
 namespace ingot::kernels {

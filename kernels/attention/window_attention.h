@@ -1,8 +1,8 @@
 // Swin's attention within shifted windows of a volume. Each window is addressed as a list of rows,
 // so no tensor is rolled, partitioned or merged.
 //
-// These workers serve the CPU, float32 and unusual window shapes, and keep the attention weights in
-// scratch memory. In bf16 a GPU runs cuda/attention.cuh instead.
+// These workers serve a GPU in float32 and for unusual window shapes, and keep the attention
+// weights in scratch memory. Otherwise cuda/attention.cuh or cpu/window_attention.cpp runs instead.
 #pragma once
 
 #include <algorithm>
@@ -19,6 +19,7 @@ struct Windows {
     int16_t wrapped;  // a bit for each axis along which the shift wrapped it around
   };
   static constexpr int kMaxTokens = 512;
+  static constexpr float kMasked = -100;  // added to the score of tokens that the shift parted
 
   int samples;
   Index3 size, window, shift;
@@ -52,7 +53,7 @@ struct Windows {
             int16_t(flatten(within, spans())), int16_t(wrapped)};
   }
   HOST_DEVICE static float mask(const Token& query, const Token& key) {
-    return query.wrapped == key.wrapped ? 0.F : -100.F;
+    return query.wrapped == key.wrapped ? 0.F : kMasked;
   }
 };
 

@@ -74,9 +74,10 @@ struct Convolution {
     float* bias_grad = nullptr;                     // wgrad only: dy summed over its rows
     std::optional<NormStatistics> statistics = {};  // forward only: computed over the stored y
 
-    // With either of these, x or y is not one dense tensor. They are set only if the device
+    // With any of these, x or y is not stored as one dense tensor. They are set only if the device
     // `reads_in_place`.
-    std::optional<void*> second_half = {};  // of x's channels, where `x` holds only the first
+    std::optional<NormInputs> input_norm = {};  // x is this norm's result; `x` holds its input
+    std::optional<void*> second_half = {};      // of x's channels, where `x` holds only the first
     std::optional<DepthToSpace> depth_to_space = {};
   };
 
@@ -107,6 +108,14 @@ struct Convolution {
   }
   int64_t filter_elements() const {
     return padded_outputs() * volume(window.kernel) * padded_inputs();
+  }
+  // Returns a fused term as a convolution of its own, which adds to this one's result.
+  Convolution term(int index) const {
+    const auto [source, filter, channels] = fused.terms[index];
+    if (pass == Pass::forward)
+      return {pass,   dtype,  {}, samples, output_size(), channels, outputs,
+              source, filter, y,  {},      true};
+    return {pass, dtype, {}, samples, size, inputs, channels, x, filter, source, {}, true};
   }
   double operations() const {
     double products = double(volume(output_size()) * volume(window.kernel)) * inputs * outputs;

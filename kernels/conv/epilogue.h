@@ -27,6 +27,21 @@ struct Epilogue {
   HOST_DEVICE bool drops(uint32_t word, int half) const {
     return (word >> 16 * half & 0xFFFFU) < dropout_threshold;
   }
+
+  // Applies every step after the bias to one pack. `gates` is the same pack of the gate.
+  HOST_DEVICE Float8 activate(Float8 values, const Float8& gates, int64_t row, int channels,
+                              int channel) const {
+    if (relu) values = where_positive(Float8{} - values, Float8{}, values);  // NaN stays NaN
+    if (key) {
+      const Words4 bits = dropout_bits(row, channels, channel);
+      Float8 kept;
+      UNROLL
+      for (int i = 0; i < kChannelPack; ++i) kept[i] = float(!drops(bits[i / 2], i % 2));
+      values = where_positive(kept, values, Float8{});
+    }
+    if (gate) values = where_positive(gates, values, Float8{});
+    return values * scale;
+  }
 };
 
 // Runs an epilogue as its own pass. y may be x, and x, y and the gate are all dense.

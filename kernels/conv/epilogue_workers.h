@@ -24,18 +24,8 @@ struct ApplyEpilogueWorker {
     return {load_pack(static_cast<const T*>(k.x) + at), gate ? load_pack(gate + at) : Pack<T>{}};
   }
   HOST_DEVICE void store(int64_t row, const Loaded& in) const {
-    const Epilogue& e = k.epilogue;
-    Float8 values = in.x.widen() + bias;
-    if (e.relu) values = where_positive(Float8{} - values, Float8{}, values);  // NaN stays NaN
-    if (e.key) {
-      const Words4 bits = e.dropout_bits(row, k.channels, first);
-      Float8 kept;
-      UNROLL
-      for (int i = 0; i < kChannelPack; ++i) kept[i] = float(!e.drops(bits[i / 2], i % 2));
-      values = where_positive(kept, values, Float8{});
-    }
-    if (e.gate) values = where_positive(in.gate.widen(), values, Float8{});
-    store8(static_cast<T*>(k.y) + row * k.channels + first, values * e.scale);
+    store8(static_cast<T*>(k.y) + row * k.channels + first,
+           k.epilogue.activate(in.x.widen() + bias, in.gate.widen(), row, k.channels, first));
   }
 };
 

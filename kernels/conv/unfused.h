@@ -26,16 +26,7 @@ inline std::vector<KernelCall> remainder_of(const Convolution& k) {
         ChannelSum{k.dtype, k.y_rows(), k.y_channels(), fused.bias_grad, Rows{k.y, k.y_pitch()}});
   }
   const bool forward = k.pass == Convolution::Pass::forward;
-  for (int i = 0; i < fused.term_count; ++i) {
-    const auto [source, filter, channels] = fused.terms[i];
-    Convolution term = forward
-                           ? Convolution{k.pass,   k.dtype,   {},     k.samples, k.output_size(),
-                                         channels, k.outputs, source, filter,    k.y}
-                           : Convolution{k.pass,   k.dtype,  {},  k.samples, k.size,
-                                         k.inputs, channels, k.x, filter,    source};
-    term.accumulates = true;
-    list.emplace_back(term);
-  }
+  for (int i = 0; i < fused.term_count; ++i) list.emplace_back(k.term(i));
   if (!fused.epilogue.empty() && !fused.depth_to_space) {
     void* result = forward ? k.y : k.x;
     list.emplace_back(ApplyEpilogue{k.dtype, forward ? output_rows : k.samples * volume(k.size),

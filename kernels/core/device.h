@@ -25,15 +25,17 @@ struct DeviceOptions {
   // supports the shape, or only the `library` ones (cuDNN and cuBLASLt). `thin` is `own` without
   // the Hopper kernels.
   enum class Convolutions : uint8_t { fastest, own, library, thin };
+  // The widest vector instructions that the CPU may use. It never uses one that it lacks.
+  enum class InstructionSet : uint8_t { widest, avx2, avx512 };
 
   int threads = 0;             // CPU threads; 0 for all that this process may use
   bool deterministic = false;  // choose only reproducible plans, and never by timing
   size_t workspace_limit = size_t{512} << 20;
   size_t side_limit = size_t{32} << 20;  // see Device::side_limit
   Convolutions convolutions = Convolutions::fastest;
-  std::string cpu_convolution = {};  // a provider to force wherever it supports the shape
-  size_t max_plans = 1024;           // plans kept in host memory while no program holds them
-  std::string plan_cache = {};       // a folder; empty for none
+  InstructionSet instruction_set = InstructionSet::widest;
+  size_t max_plans = 1024;      // plans kept in host memory while no program holds them
+  std::string plan_cache = {};  // a folder; empty for none
   std::function<void(const std::string&)> warn = {};
   std::function<void(const std::string&)> warn_of_wrong_plan = {};  // if empty, `warn` is used
 };
@@ -91,8 +93,9 @@ class Device {
   virtual void download(void* to, const void* from, size_t bytes) = 0;
   virtual void synchronize() = 0;
 
-  // Whether a convolution of this shape can access the halves of a concatenation, or the output of
-  // a transposed convolution, in place. The graph then needs no separate copy.
+  // Whether a convolution of this shape can access the halves of a concatenation, the output of a
+  // transposed convolution, or the input of a norm, in place. The graph then needs no separate
+  // pass.
   virtual bool reads_in_place(const kernels::Convolution& shape) const = 0;
   // Chooses a plan for the call. It may run candidates to check and time them, but writes only to
   // `options.scratch`.

@@ -20,7 +20,7 @@ Launch make_launch(void (*run)(Skeletons&, const K&), const Skeletons& on, const
     static_cast<Scratch&>(with_workspace) = Scratch(workspace);
     run(with_workspace, k);
   };
-  return {enqueue, measure.used(), plan};
+  return {enqueue, measure.peak(), plan};
 }
 
 template <class T, class Skeletons, class K>

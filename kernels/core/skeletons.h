@@ -29,6 +29,8 @@
 // `on.scratch<T>(count)` returns device memory that is valid until the kernel ends.
 #pragma once
 
+#include <algorithm>
+
 #include "kernels/core/pack.h"
 
 namespace ingot::kernels {
@@ -100,14 +102,18 @@ class Scratch {
   T* scratch(int64_t count) {
     std::byte* start = measuring_ ? nullptr : workspace_ + used_;
     used_ += round_up(size_t(count) * sizeof(T), size_t{256});
+    peak_ = std::max(peak_, used_);
     return reinterpret_cast<T*>(start);
   }
+  // Lets later requests reuse all that was handed out since `used()` returned this value.
+  void rewind(size_t used) { used_ = used; }
   bool measuring() const { return measuring_; }
   size_t used() const { return used_; }
+  size_t peak() const { return peak_; }
 
  private:
   std::byte* workspace_ = nullptr;
-  size_t used_ = 0;
+  size_t used_ = 0, peak_ = 0;
   bool measuring_ = true;
 };
 

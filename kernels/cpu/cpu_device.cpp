@@ -1,5 +1,6 @@
 #include "kernels/cpu/cpu_device.h"
 
+#include <sys/mman.h>
 #include <sys/resource.h>
 
 #include <chrono>
@@ -12,7 +13,7 @@
 #include "kernels/core/communicator.h"
 #include "kernels/core/kernel_table.h"
 #include "kernels/cpu/control_groups.h"
-#include "kernels/cpu/conv/providers.h"
+#include "kernels/cpu/conv/algorithms.h"
 #include "kernels/cpu/skeletons.h"
 
 namespace ingot::cpu {
@@ -30,11 +31,11 @@ class WallClock final : public DeviceTimer {
 
 class CpuDevice final : public Device {
  public:
-  explicit CpuDevice(const DeviceOptions& options)
-      : pool_(options.threads), preferred_(options.cpu_convolution) {}
+  CpuDevice(int threads, const Microkernels& simd) : pool_(threads), simd_(simd) {}
 
   std::string description() const override {
-    return "cpu (" + std::to_string(pool_.size()) + (pool_.size() == 1 ? " thread)" : " threads)");
+    return "cpu (" + std::to_string(pool_.size()) +
+           (pool_.size() == 1 ? " thread, " : " threads, ") + std::string(simd_.name) + ")";
   }
   bool supports_bf16() const override { return false; }
   size_t free_bytes() const override { return available_memory(); }
@@ -44,10 +45,15 @@ class CpuDevice final : public Device {
   std::shared_ptr<std::byte> allocate(size_t bytes) override {
     // Linux overcommits memory, and would kill the process later when the pages are touched.
     const bool fits = bytes < size_t{1} << 26 || bytes <= available_memory();
+    constexpr size_t kHugePage = size_t{2} << 20;
+    const bool is_huge = bytes >= 2 * kHugePage;
     void* memory = nullptr;
-    if (!fits || posix_memalign(&memory, 256, std::max<size_t>(bytes, 1)) != 0) {
+    if (!fits ||
+        posix_memalign(&memory, is_huge ? kHugePage : 256, std::max<size_t>(bytes, 1)) != 0) {
       throw OutOfMemory("the host cannot allocate " + std::to_string(bytes >> 20) + " MiB");
     }
+    // A tile's voxels lie on many small pages. This is only advice, so a failure does not matter.
+    if (is_huge) madvise(memory, bytes, MADV_HUGEPAGE);
     return {static_cast<std::byte*>(memory), std::free};
   }
   std::shared_ptr<std::byte> allocate_pinned(size_t bytes) override { return allocate(bytes); }
@@ -55,16 +61,16 @@ class CpuDevice final : public Device {
   void download(void* to, const void* from, size_t bytes) override { copy({to, from, bytes}); }
   void synchronize() override {}
 
-  bool reads_in_place(const kernels::Convolution& /*shape*/) const override { return false; }
+  bool reads_in_place(const kernels::Convolution& /*shape*/) const override { return true; }
   Launch prepare(const kernels::KernelCall& call, const PrepareOptions& options) override {
     if (const auto* k = call.get_if<kernels::CopyBytes>())
       return {[this, k = *k](std::byte*) { copy(k); }};
     if (const auto* k = call.get_if<kernels::Convolution>()) {
       return with_remainder(
-          prepare_convolution(*k, pool_, preferred_), remainder_of(*k),
+          prepare_convolution({{}, pool_, simd_}, *k), statistics_of(*k),
           [&](const kernels::KernelCall& rest) { return prepare(rest, options); });
     }
-    return kernels::kernel_table<Skeletons>().prepare({{}, pool_}, call);
+    return kernels::kernel_table<Skeletons>().prepare({{}, pool_, simd_}, call);
   }
   std::function<void()> capture(std::function<void()> work) override { return work; }
   std::unique_ptr<DeviceTimer> make_timer() override { return std::make_unique<WallClock>(); }
@@ -88,7 +94,7 @@ class CpuDevice final : public Device {
   }
 
   ThreadPool pool_;
-  std::string preferred_;
+  const Microkernels& simd_;
 };
 
 // Returns the number that follows the word `name` in a file of /proc or /sys.
@@ -103,7 +109,11 @@ std::optional<size_t> number_in(const std::filesystem::path& file, std::string_v
 }  // namespace
 
 std::unique_ptr<Device> open_device(const DeviceOptions& options) {
-  return std::make_unique<CpuDevice>(options);
+  return open_device(options.threads, microkernels_for(options.instruction_set));
+}
+
+std::unique_ptr<Device> open_device(int threads, const Microkernels& simd) {
+  return std::make_unique<CpuDevice>(threads, simd);
 }
 
 size_t available_memory() {

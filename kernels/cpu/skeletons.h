@@ -2,8 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 
 #include "kernels/core/skeletons.h"
+#include "kernels/cpu/simd/microkernels.h"
 #include "kernels/cpu/thread_pool.h"
 
 namespace ingot::cpu {
@@ -11,7 +13,23 @@ namespace ingot::cpu {
 struct Skeletons : kernels::Scratch {
   static constexpr bool kHasBf16 = false;
   ThreadPool& pool;
+  const Microkernels& simd;
 };
+
+// Calls job(index, scratch) for each index below `count`. Each thread has its own `floats` of
+// scratch memory, which therefore stay in its cache.
+inline void for_each_with_scratch(Skeletons& on, int64_t count, int64_t floats,
+                                  const std::function<void(int64_t, float*)>& job) {
+  const int64_t threads = std::min<int64_t>(on.pool.size(), count);
+  const int64_t pitch = round_up<int64_t>(floats, 64);
+  float* const scratch = on.scratch<float>(threads * pitch);
+  if (on.measuring()) return;
+  std::atomic<int64_t> next = 0;
+  on.pool.for_each(threads, [&](int64_t thread) {
+    for (int64_t index = next++; index < count; index = next++)
+      job(index, scratch + thread * pitch);
+  });
+}
 
 // Cuts a tensor's rows into jobs of 16 tiles. A tile is traversed once for each pack of channels,
 // so it is sized to fit in L1.

@@ -125,7 +125,7 @@ class CudaDevice final : public Device {
   }
 
   bool reads_in_place(const kernels::Convolution& shape) const override {
-    return main_.convolutions().has_own_kernel(shape);
+    return !shape.fused.input_norm && main_.convolutions().has_own_kernel(shape);
   }
   Launch prepare(const kernels::KernelCall& call, const PrepareOptions& options) override {
     if (!options.on_side_stream) return main_.prepare(call, options);

@@ -4,6 +4,7 @@ run:
   deterministic: false
   convolutions: fastest
   threads: auto
+  instruction_set: auto
   workspace_mb: 512
   side_mb: 32
   memory_gb: auto

@@ -218,7 +218,7 @@ TEST_F(Library, DescribesEachModel) {
     const ModelHandle model = opened(stored_model(name), {"cpu", "run.threads: 1", "", nullptr});
     ingot_model_info info{};
     EXPECT_TRUE(gives(ingot_model_describe(model.get(), &info), INGOT_OK));
-    EXPECT_STREQ(info.device, "cpu (1 thread), in float32");
+    EXPECT_THAT(info.device, testing::MatchesRegex(R"(cpu \(1 thread, .+\), in float32)"));
     Json wanted = read_model(stored_model(name) / "model.safetensors").description;
     wanted.merge_patch({{"held_out", nullptr}, {"held_out_from", nullptr}});
     if (wanted.contains("coarse")) wanted["coarse"].erase("held_out");

@@ -7,7 +7,8 @@
 #include <map>
 #include <set>
 
-#include "kernels/cpu/conv/providers.h"
+#include "kernels/core/kernel_table.h"
+#include "kernels/cpu/conv/algorithms.h"
 #include "tests/emulated_gpu/stream.h"
 
 struct cudnnContext {  // NOLINT(readability-identifier-naming)
@@ -147,7 +148,10 @@ void convolve(const Problem& problem, const std::map<int64_t, void*>& pointers, 
   if (const size_t source = k.pass == kernels::Convolution::Pass::forward ? 0 : 2; wrongly)
     std::fill_n(data[source].rbegin(), problem.tensors[source].channels, 0.F);
   k.x = data[0].data(), k.w = data[1].data(), k.y = data[2].data();
-  const Launch launch = cpu::prepare_convolution(k, pool);
+  // Not Winograd, since tests expect exact sums of integers.
+  const Launch launch = kernels::make_launch(
+      k.pass == kernels::Convolution::Pass::wgrad ? cpu::im2col_wgrad : cpu::im2col_correlation,
+      cpu::Skeletons{{}, pool, cpu::microkernels_for({})}, k);
   std::vector<std::byte> workspace(launch.workspace_bytes);
   launch.enqueue(workspace.data());
   const size_t written = std::array<size_t, 3>{2, 0, 1}[size_t(k.pass)];

@@ -214,7 +214,7 @@ TEST_F(PassesOnCpu, FusionLeavesNoPassThatANormCouldDo) {
 TEST_F(PassesOnCpu, EachConvolutionFindsTheStatisticsOfItsNorm) {
   const Graph optimised = optimise(net_.graph, {}, *runtime_.device);
   EXPECT_EQ(count_of(optimised, "norm_statistics"), 0) << optimised.text();
-  EXPECT_EQ(count_of(optimised, "conv") + count_of(optimised, "fused_conv"), 6);
+  EXPECT_EQ(count_of(optimised, "conv") + count_of(optimised, "fused_conv"), 5);
 }
 
 TEST_F(PassesOnCpu, OnlySmallGradientsTakeTheSideStream) {
@@ -226,8 +226,8 @@ TEST_F(PassesOnCpu, OnlySmallGradientsTakeTheSideStream) {
       const int started = graph[id].inputs[0];
       bool overlaps = false;
       for (int other = started; other < id; ++other)
-        overlaps |= graph[other].op->name() == "conv_dgrad";
-      count += int(overlaps && graph[started].op->name() == "conv_wgrad");
+        overlaps |= graph[other].op->name().ends_with("dgrad");
+      count += int(overlaps && graph[started].op->name().ends_with("wgrad"));
     }
     return count;
   };
@@ -239,12 +239,20 @@ TEST_F(PassesOnCpu, OnlySmallGradientsTakeTheSideStream) {
 }
 
 TEST_F(PassesOnCpu, ConcatenationCopiesOnlyWhatAConvolutionAlsoReads) {
-  const auto kernels = Program(net_.graph, runtime_).profile(1);
+  runtime_.passes.fuse = false;
+  const auto kernels = Program(fuse_norms(net_.graph), runtime_).profile(1);
   EXPECT_EQ(std::ranges::count(kernels, "slice_channels", &KernelProfile::op), 0);
   EXPECT_EQ(std::ranges::count(kernels, "write", &KernelProfile::op), 0);
-  EXPECT_EQ(std::ranges::count(kernels, "concat_channels", &KernelProfile::op), 1);
+  ASSERT_EQ(std::ranges::count(kernels, "concat_channels", &KernelProfile::op), 1);
   EXPECT_EQ(std::ranges::find(kernels, "concat_channels", &KernelProfile::op)->bytes,
             2 * TensorType::activation(DType::f32, 2, kPassesSize, 8).bytes());
+}
+
+TEST_F(PassesOnCpu, ConvolutionsReadNormsConcatenationsAndBlocksInPlace) {
+  const Graph optimised = optimise(net_.graph, {.recompute = false}, *runtime_.device);
+  for (const char* op : {"concat_channels", "depth_to_space", "space_to_depth", "channel_sum"})
+    EXPECT_EQ(count_of(optimised, op), 0) << optimised.text();
+  EXPECT_EQ(count_of(optimised, "instance_norm"), 1);  // the skip, which is half of an input
 }
 
 TEST_F(PassesOnCpu, SharingAndRecomputingEachShrinkTheArena) {

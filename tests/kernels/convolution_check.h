@@ -1,5 +1,5 @@
-// Our own convolution kernels against a direct sum. All values are small integers, so every sum is
-// exact in any order, and a single misplaced term shows.
+// Our own convolution kernels against a direct sum. The values are small integers, so every sum is
+// exact in any order, and a single misplaced term shows. Only Winograd's algorithm rounds.
 #pragma once
 
 #include "engine/autograd.h"
@@ -101,11 +101,12 @@ class Convolutions : public OnEveryTarget {
     return tensor;
   }
 
-  // With `plan`, each pass that it serves must have run on it.
-  void check(const ConvLayer& layer, const std::string& plan = {}) {
-    SCOPED_TRACE(layer.text());
-    const ConvOperands given{signs(layer.input()), signs(layer.filter()), signs({layer.outputs}),
-                             signs(layer.output())};
+  struct Computed {
+    std::vector<std::vector<double>> results;  // in the order of `direct_sums`
+    std::vector<std::string> plans;
+  };
+
+  Computed compute(const ConvLayer& layer, const ConvOperands& given) {
     Graph graph;
     const auto uploaded = [&](const HostTensor& values, DType dtype,
                               Layout layout = Layout::channels) {
@@ -128,12 +129,30 @@ class Convolutions : public OnEveryTarget {
     for (const Variable& result : results)
       result.upload_at(0, std::vector<std::byte>(result.type().bytes(), std::byte{0xFF}));
     program.run();
+    Computed computed;
+    for (const Variable& result : results)
+      computed.results.push_back(as_doubles(result.download()));
+    for (const KernelProfile& kernel : program.profile(1)) computed.plans.push_back(kernel.plan);
+    return computed;
+  }
+
+  // Returns the plans that ran. With `plan`, each pass that it serves must have run on it.
+  std::vector<std::string> check(const ConvLayer& layer, const std::string& plan = {}) {
+    SCOPED_TRACE(layer.text());
+    ConvOperands given{signs(layer.input()), signs(layer.filter()), signs({layer.outputs}),
+                       signs(layer.output())};
+    // On the CPU no sum may be 0, where rounding would decide the ReLU.
+    for (float& bias : given.bias.values<float>()) bias += GetParam().is_cpu() ? 0.5F : 0;
+    const auto [results, plans] = compute(layer, given);
     const auto expected = direct_sums(layer, given);
+    const double tolerance = std::ranges::count(plans, "winograd") > 0 ? 5e-6 : 0;
     for (size_t i = 0; i < results.size(); ++i)
-      EXPECT_TRUE(close(as_doubles(results[i].download()), expected[i], 0)) << "result " << i;
-    if (plan.empty()) return;
-    const int passes = plan == "hopper" && layer.inputs <= 8 ? 2 : 3;  // an image has no gradient
-    EXPECT_EQ(std::ranges::count(program.profile(1), plan, &KernelProfile::plan), passes);
+      EXPECT_TRUE(close(results[i], expected[i], tolerance, /*floor=*/1)) << "result " << i;
+    if (!plan.empty()) {
+      const int passes = plan == "hopper" && layer.inputs <= 8 ? 2 : 3;  // an image has no gradient
+      EXPECT_EQ(std::ranges::count(plans, plan), passes);
+    }
+    return plans;
   }
 
   bool emulated() const { return GetParam().kind == Target::Kind::emulated_gpu; }

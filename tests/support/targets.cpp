@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include "kernels/cpu/cpu_device.h"
+#include "tests/support/wide_microkernels.h"
 
 namespace ingot::test {
 namespace {
@@ -32,11 +33,13 @@ emulated::Controls& emulated_controls() {
 }
 
 std::string Target::name() const {
-  return fmt::format("{}_{}", std::array{"cpu", "emulated", "gpu"}[size_t(kind)], name_of(dtype));
+  return fmt::format("{}_{}",
+                     std::array{"cpu", "emulated", "gpu", "avx2", "emulated_avx512"}[size_t(kind)],
+                     name_of(dtype));
 }
 
 std::string Target::why_absent() const {
-  if (kind == Kind::cpu) return {};
+  if (is_cpu()) return {};
   const Gpus& gpus = gpus_of(kind);
   // Where the emulator was built, failing to load it must not pass as a skip.
   if (kind == Kind::emulated_gpu && std::filesystem::exists(emulated_plugin())) {
@@ -49,18 +52,27 @@ std::unique_ptr<Device> Target::open(DeviceOptions options, int index) const {
   // Or another plan would hide a fault in one of our kernels.
   if (!options.warn && !options.warn_of_wrong_plan)
     options.warn_of_wrong_plan = [](const std::string& text) { ADD_FAILURE() << text; };
-  return kind == Kind::cpu ? cpu::open_device(options) : gpus_of(kind).open(index, options);
+  if (kind == Kind::cpu_emulated_avx512)
+    return cpu::open_device(options.threads, emulated_avx512());
+  if (kind == Kind::cpu_avx2) options.instruction_set = DeviceOptions::InstructionSet::avx2;
+  return is_cpu() ? cpu::open_device(options) : gpus_of(kind).open(index, options);
 }
 
-int Target::gpu_count() const { return kind == Kind::cpu ? 0 : gpus_of(kind).count(); }
+int Target::gpu_count() const { return is_cpu() ? 0 : gpus_of(kind).count(); }
+
+std::vector<Target> cpu_targets() {
+  using enum Target::Kind;
+  const bool has_avx512 =
+      cpu::microkernels_for(DeviceOptions::InstructionSet::widest).name == "AVX-512";
+  return {{cpu, DType::f32}, {has_avx512 ? cpu_avx2 : cpu_emulated_avx512, DType::f32}};
+}
 
 std::vector<Target> all_targets() {
-  using enum Target::Kind;
-  return {{cpu, DType::f32},
-          {emulated_gpu, DType::f32},
-          {emulated_gpu, DType::bf16},
-          {gpu, DType::f32},
-          {gpu, DType::bf16}};
+  std::vector<Target> targets = cpu_targets();
+  for (const Target::Kind kind : {Target::Kind::emulated_gpu, Target::Kind::gpu}) {
+    for (const DType dtype : {DType::f32, DType::bf16}) targets.push_back({kind, dtype});
+  }
+  return targets;
 }
 
 void OnEveryTarget::SetUp() {

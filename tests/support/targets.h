@@ -20,11 +20,13 @@ const Gpus& emulated_gpus();
 emulated::Controls& emulated_controls();
 
 struct Target {
-  enum class Kind : uint8_t { cpu, emulated_gpu, gpu };
+  // `cpu` has the processor's widest vectors. The last two are the width that it would not pick.
+  enum class Kind : uint8_t { cpu, emulated_gpu, gpu, cpu_avx2, cpu_emulated_avx512 };
   Kind kind;
   DType dtype;
 
   std::string name() const;
+  bool is_cpu() const { return kind != Kind::emulated_gpu && kind != Kind::gpu; }
   // Empty if it is there.
   std::string why_absent() const;
   std::unique_ptr<Device> open(DeviceOptions options = {.deterministic = true},
@@ -32,6 +34,7 @@ struct Target {
   int gpu_count() const;
 };
 
+std::vector<Target> cpu_targets();
 std::vector<Target> all_targets();
 inline void PrintTo(const Target& target, std::ostream* out) { *out << target.name(); }  // NOLINT
 

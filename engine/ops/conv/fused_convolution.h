@@ -4,6 +4,7 @@
 
 #include "engine/ops/conv/convolution.h"
 #include "engine/ops/elementwise/relu.h"
+#include "engine/ops/layout/rearrange.h"
 #include "engine/ops/norm/instance_norm.h"
 
 namespace ingot::ops {
@@ -58,29 +59,37 @@ struct ConvWithStats {
   }
 };
 
-// Wraps a convolution op whose input x is a concatenation of two equal halves, which is never
-// materialised. The first half replaces x among the inputs, and the second comes last.
-class ConvOfHalves final : public Op {
+// Wraps a convolution op whose input x is never materialised. The convolution reads the inputs of
+// the op that would produce x instead: the first replaces x, and the others come last.
+class ConvOfProducer final : public Op {
  public:
-  ConvOfHalves(const Node& conv, size_t x) : conv_(conv.op), result_(conv.type), x_(x) {}
+  // The producer is a concatenation of two equal halves, or a norm that lowers to a NormApply.
+  ConvOfProducer(const Node& conv, size_t x, const Node& producer)
+      : conv_(conv), producer_(producer), x_(x) {}
 
-  std::string_view name() const override { return conv_->name(); }
-  OpTraits traits() const override { return conv_->traits(); }
-  TensorType infer(std::span<const TensorType> /*inputs*/) const override { return result_; }
+  std::string_view name() const override { return conv_.op->name(); }
+  OpTraits traits() const override { return conv_.op->traits(); }
+  TensorType infer(std::span<const TensorType> /*inputs*/) const override { return conv_.type; }
   Grads backward(Value /*dy*/, Value /*y*/, std::span<const Value> /*inputs*/) const override {
     throw std::logic_error("a fused convolution has no gradient rule");
   }
   Kernels lower(const Operand& y, std::span<const Operand> inputs) const override {
-    std::vector<Operand> whole(inputs.begin(), inputs.end() - 1);
-    whole[x_].type = whole[x_].type.with_channels(2 * whole[x_].type.channels());
-    kernels::Convolution k = *conv_->lower(y, whole).at(0).get_if<kernels::Convolution>();
-    k.fused.second_half = inputs.back().data;
+    const auto others = inputs.begin() + std::ssize(conv_.inputs);
+    std::vector<Operand> own(inputs.begin(), others), produced_from{inputs[x_]};
+    produced_from.insert(produced_from.end(), others, inputs.end());
+    own[x_].type = producer_.type;
+    kernels::Convolution k = *conv_.op->lower(y, own).at(0).get_if<kernels::Convolution>();
+    if (op_as<ConcatChannels>(producer_)) {
+      k.fused.second_half = produced_from.back().data;
+    } else {
+      k.fused.input_norm =
+          producer_.op->lower(own[x_], produced_from).at(0).get_if<kernels::NormApply>()->in;
+    }
     return {k};
   }
 
  private:
-  std::shared_ptr<const Op> conv_;
-  TensorType result_;
+  Node conv_, producer_;
   size_t x_;
 };
 

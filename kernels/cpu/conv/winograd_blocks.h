@@ -1,0 +1,56 @@
+// A block of tiles in Winograd's transformed space, where a tile is 36 *points* and the convolution
+// is one GEMM for each point.
+#pragma once
+
+#include "kernels/cpu/conv/winograd_tiles.h"
+
+namespace ingot::cpu {
+
+constexpr int kTileChannels = 64;  // transformed at once, so that a gathered tile stays in L1
+
+// A matrix for each point, in scratch memory.
+struct PointMatrices {
+  float* data;
+  int64_t pitch, step;
+
+  // An odd number of cache lines, which spreads the points over the cache's sets.
+  static int64_t step_for(int64_t rows, int64_t pitch) {
+    return round_up<int64_t>(rows * pitch, 32) + 16;
+  }
+  static int64_t floats(int64_t rows, int64_t pitch) { return kPoints * step_for(rows, pitch); }
+
+  PointMatrices(float* first, int64_t rows, int64_t row_pitch)
+      : data(first), pitch(row_pitch), step(step_for(rows, pitch)) {}
+  float* at(int point, int64_t row = 0) const { return data + point * step + row * pitch; }
+  float* end() const { return at(kPoints); }
+};
+
+// Transforming a tile takes as long as this many columns of its GEMMs.
+inline int transform_columns(const WinogradTiles& tiles) { return 24 / tiles.slice_taps(); }
+
+// Gathers each tile of a block, and calls visit(row, channels, tile) on each part of its channels.
+template <int Side>
+void gather_tiles(const WinogradTiles& tiles, const WinogradTiles::Block& block,
+                  const Activation& source, Range channels, const auto& visit) {
+  alignas(64) float tile[Side * Side * kTileChannels];
+  tiles.for_rows<Side>(block, [&](int row, Voxels voxels) {
+    for (int i = 0; i * kTileChannels < channels.count; ++i) {
+      const Range part = channels.part(i, kTileChannels);
+      source.gather(voxels, part, tile, part.count);
+      visit(row, part, tile);
+    }
+  });
+}
+
+// Transforms the tiles that a block reads, those of its halo included.
+inline void transform_inputs(const Microkernels& simd, const WinogradTiles& tiles,
+                             const WinogradTiles::Block& block, const Activation& source,
+                             Range channels, const PointMatrices& to) {
+  gather_tiles<kTileSide + 2>(
+      tiles, tiles.with_halo(block), source, channels, [&](int row, Range part, const float* tile) {
+        simd.transform_input(tile, part.count, to.at(0, row) + part.first - channels.first, to.step,
+                             part.count);
+      });
+}
+
+}  // namespace ingot::cpu

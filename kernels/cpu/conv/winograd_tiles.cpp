@@ -1,0 +1,92 @@
+#include "kernels/cpu/conv/winograd_tiles.h"
+
+namespace ingot::cpu {
+namespace {
+
+// The offset of a zero. A voxel's index stays negative even if all three of its offsets are this.
+constexpr int64_t kGap = INT64_MIN / 4;
+
+// A dilated filter is an ordinary one on each of `dilation` interleaved sub-grids. Laid end to end
+// with one zero between them, these form a single line, so short sub-grids waste no tiles.
+int sub_grids(const Convolution& k, int axis) {
+  return k.window.kernel[axis] == 1 ? 1 : std::min(k.window.dilation[axis], k.size[axis]);
+}
+
+int line_length(const Convolution& k, int axis) { return k.size[axis] + sub_grids(k, axis) - 1; }
+
+std::vector<int64_t> line_along(const Convolution& k, int axis) {
+  Index3 unit{};
+  unit[axis] = 1;
+  const int grids = sub_grids(k, axis);
+  std::vector<int64_t> line;
+  for (int first = 0; first < grids; ++first) {
+    line.push_back(kGap);
+    for (int at = first; at < k.size[axis]; at += grids) line.push_back(at * flatten(unit, k.size));
+  }
+  line.resize(round_up(line_length(k, axis), kTileSide) + 2, kGap);
+  return line;
+}
+
+Index3 axes_from(int slice_axis) {
+  return {slice_axis, slice_axis == 0 ? 1 : 0, slice_axis == 2 ? 1 : 2};
+}
+
+}  // namespace
+
+std::optional<int> WinogradTiles::slice_axis(const Convolution& k) {
+  const ConvGeometry& window = k.window;
+  const auto is_one_or_three = [](int taps) { return taps == 1 || taps == 3; };
+  if (volume(window.stride) != 1 || !std::ranges::all_of(window.kernel, is_one_or_three) ||
+      window.padding !=
+          ConvGeometry::centred(window.kernel, window.stride, window.dilation).padding) {
+    return std::nullopt;
+  }
+  std::optional<int> best;
+  for (int axis = 0; axis < 3; ++axis) {
+    if (volume(window.kernel) / window.kernel[axis] != 9) continue;
+    // Tiles across the last two axes read memory in longer runs, so another must be clearly better.
+    if (!best || share_of_products(k, axis) < 0.9 * share_of_products(k, *best)) best = axis;
+  }
+  return best;
+}
+
+double WinogradTiles::share_of_products(const Convolution& k, int slice_axis) {
+  const Index3 axes = axes_from(slice_axis);
+  const double tiles = double(line_length(k, axes[0])) *
+                       ceil_div(line_length(k, axes[1]), kTileSide) *
+                       ceil_div(line_length(k, axes[2]), kTileSide);
+  return tiles * kPoints / (9 * double(volume(k.size)));
+}
+
+WinogradTiles::WinogradTiles(const Convolution& k)
+    : axes_(axes_from(slice_axis(k).value_or(0))),
+      kernel_(k.window.kernel),
+      sample_voxels_(volume(k.size)),
+      lines_{line_along(k, axes_[0]), line_along(k, axes_[1]), line_along(k, axes_[2])},
+      grid_{k.samples, ceil_div(line_length(k, axes_[1]), kTileSide),
+            ceil_div(line_length(k, axes_[2]), kTileSide)},
+      slices_(line_length(k, axes_[0])) {
+  // Many slices share the cost of the halo, and are contiguous if they lie along the last axis.
+  const int most_slices = slice_taps() == 3 || axes_[0] == 2 ? 24 : 1;
+  slice_blocks_ = ceil_div(slices_, most_slices);
+  // Many rows reuse a wide filter. A thin layer is faster with few, whose points then fit in L2.
+  const int rows = std::max(k.inputs, k.outputs) > 32 ? 48 : 24;
+  const int tiles = std::max(rows / ceil_div(slices_, slice_blocks_), 1);
+  tile_blocks_ = int(ceil_div<int64_t>(volume(grid_), tiles));
+}
+
+int WinogradTiles::filter_tap(int slice_tap, int tile_tap) const {
+  Index3 at;
+  at[axes_[0]] = slice_tap, at[axes_[1]] = tile_tap / 3, at[axes_[2]] = tile_tap % 3;
+  return int(flatten(at, kernel_));
+}
+
+WinogradTiles::Block WinogradTiles::block(int64_t index) const {
+  return {even_part(slices_, slice_blocks_, index / tile_blocks_),
+          even_part(volume(grid_), tile_blocks_, index % tile_blocks_)};
+}
+
+// The last of the even parts is always among the largest.
+WinogradTiles::Block WinogradTiles::largest_block() const { return block(blocks() - 1); }
+
+}  // namespace ingot::cpu

@@ -1,0 +1,77 @@
+// The geometry of Winograd's F(4x4, 3x3). Two axes are cut into *tiles* of 4x4 results, each of
+// which reads 6x6 voxels. Along the third, the *slice* axis, the filter's one or three taps are
+// summed directly.
+#pragma once
+
+#include "kernels/cpu/conv/operands.h"
+
+namespace ingot::cpu {
+
+constexpr int kTileSide = 4, kTileResults = kTileSide * kTileSide;
+constexpr int kPoints = (kTileSide + 2) * (kTileSide + 2);
+
+class WinogradTiles {
+ public:
+  // The same tiles in consecutive slices, which share their transformed inputs. Each tile of each
+  // slice is one row of the block's GEMMs.
+  struct Block {
+    Range slices, tiles;
+
+    int rows() const { return slices.count * tiles.count; }
+  };
+
+  // Returns the best slice axis, or nothing if the window is not one that Winograd computes.
+  static std::optional<int> slice_axis(const Convolution& k);
+  // The multiplications with that axis, as a share of a direct sum's.
+  static double share_of_products(const Convolution& k, int slice_axis);
+
+  explicit WinogradTiles(const Convolution& k);
+
+  int slice_taps() const { return kernel_[axes_[0]]; }
+  // Returns the filter's index of a tap, given along the slice axis and within the 3x3.
+  int filter_tap(int slice_tap, int tile_tap) const;
+
+  int64_t blocks() const { return int64_t{slice_blocks_} * tile_blocks_; }
+  Block block(int64_t index) const;
+  Block largest_block() const;
+  // Returns the block with the slices that its taps also read.
+  Block with_halo(const Block& block) const {
+    return {{block.slices.first - slice_taps() / 2, block.slices.count + slice_taps() - 1},
+            block.tiles};
+  }
+
+  // Calls visit(row, voxels) for each row of a block. `Side` is 4 for the tile's own voxels, or 6
+  // for those that it reads.
+  template <int Side>
+  void for_rows(const Block& block, const auto& visit) const {
+    constexpr int kBorder = (Side - kTileSide) / 2;
+    std::array<int64_t, size_t{Side} * Side> in_slice, voxels;
+    for (int t = 0; t < block.tiles.count; ++t) {
+      const auto [sample, down, across] = unflatten(block.tiles.first + t, grid_);
+      for (int i = 0; i < Side; ++i) {
+        for (int j = 0; j < Side; ++j) {
+          in_slice[i * Side + j] = sample * sample_voxels_ +
+                                   offset(1, kTileSide * down + i - kBorder) +
+                                   offset(2, kTileSide * across + j - kBorder);
+        }
+      }
+      for (int s = 0; s < block.slices.count; ++s) {
+        const int64_t slice = offset(0, block.slices.first + s);
+        for (size_t i = 0; i < voxels.size(); ++i) voxels[i] = in_slice[i] + slice;
+        visit(s * block.tiles.count + t, Voxels(voxels));
+      }
+    }
+  }
+
+ private:
+  int64_t offset(int axis, int position) const { return lines_[axis][position + 1]; }
+
+  Index3 axes_;  // the slice axis, and then the tiled ones
+  Index3 kernel_;
+  int64_t sample_voxels_;
+  std::array<std::vector<int64_t>, 3> lines_;  // voxel offsets along `axes_`, from position -1
+  Index3 grid_;                                // samples, and tiles along each tiled axis
+  int slices_, slice_blocks_, tile_blocks_;
+};
+
+}  // namespace ingot::cpu
