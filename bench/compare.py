@@ -9,10 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import chart
-from results import Timing, Timings, add_ratios, strongest, table
-from workloads import FOR_CPU, FOR_GPU, Workload, workload_named
+from results import ROOT, Timing, Timings, add_ratios, hold_to_avx2, processor, strongest, table
+from workloads import FOR_CPU, FOR_GPU, SMALL, Workload, workload_named
 
-ROOT = Path(__file__).resolve().parents[1]
 MODES = ["eager", "compiled"]
 CORES_TO_COMPILE = 4  # for one twin
 
@@ -27,7 +26,8 @@ def json_from(command: list[str], given: Timing | None = None) -> Timing:
 
 def time_ingot(program: str, workload: Workload, *more: str) -> Timing:
     timing = json_from([program, "bench", workload.recipe, *workload.flags(), "--json", *more])
-    return timing | {"version": subprocess.check_output([program, "--version"], text=True).strip()}
+    version = subprocess.check_output([program, "--version"], text=True).strip()
+    return timing | {"version": version, "processor": processor()}
 
 
 def time_twin(workload: Workload, mode: str, ours: Timing) -> Timing:
@@ -51,8 +51,8 @@ def compile_ahead(program: str, workloads: list[Workload]) -> None:
             pool.submit(time_twin, workload, "compiled", ours)
 
 
-def compare(program: str, workload: Workload, modes: list[str]) -> Timings:
-    ours = time_ingot(program, workload)
+def compare(program: str, workload: Workload, modes: list[str], settings: list[str]) -> Timings:
+    ours = time_ingot(program, workload, *(f"--set={setting}" for setting in settings))
     timings = {"ingot": ours} | {mode: time_twin(workload, mode, ours) for mode in modes}
     add_ratios(timings, workload)
     return timings
@@ -63,10 +63,11 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--workloads",
         nargs="+",
-        choices=FOR_GPU | FOR_CPU,
-        help="default: the full ones on a GPU, else small ones",
+        choices=FOR_GPU | FOR_CPU | SMALL,
+        help="default: the published networks, at sizes for the device",
     )
     parser.add_argument("--modes", nargs="+", choices=MODES, default=MODES)
+    parser.add_argument("--avx2", action="store_true", help="hold both sides to AVX2")
     parser.add_argument("--ingot", default=str(ROOT / "build/bin/ingot"), metavar="PROGRAM")
     parser.add_argument("--json", action="store_true", help="print one JSON object, not a table")
     parser.add_argument(
@@ -76,17 +77,10 @@ def parse_arguments() -> argparse.Namespace:
         metavar="FILE",
         help="where the JSON also goes, after each workload; default: build/speed.json",
     )
-    parser.add_argument(
-        "--chart",
-        type=Path,
-        metavar="FILE",
-        help="an SVG file; default: the README's, unless workloads or modes are left out",
-    )
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="also draw an SVG chart")
     arguments = parser.parse_args()
     if arguments.chart and set(arguments.modes) != set(MODES):
         parser.error("--chart needs both modes")
-    if not arguments.chart and not arguments.workloads and set(arguments.modes) == set(MODES):
-        arguments.chart = ROOT / "docs/speed.svg"
     for file in filter(None, (arguments.save, arguments.chart)):
         file.parent.mkdir(parents=True, exist_ok=True)
     return arguments
@@ -101,9 +95,10 @@ def main() -> None:
     if on_gpu and "compiled" in arguments.modes:
         compile_ahead(arguments.ingot, list(workloads.values()))
 
+    settings = hold_to_avx2() if arguments.avx2 else []
     results: dict[str, Timings] = {}
     for name, workload in workloads.items():
-        results[name] = compare(arguments.ingot, workload, arguments.modes)
+        results[name] = compare(arguments.ingot, workload, arguments.modes, settings)
         arguments.save.write_text(json.dumps(results, indent=2) + "\n")
         stream = sys.stderr if arguments.json else sys.stdout
         print(table(name, results[name]), file=stream, flush=True)

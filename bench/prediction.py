@@ -1,37 +1,40 @@
-"""Time a click, and a U-Net's prediction beside PyTorch's with the same weights, on one device."""
+"""Time a click, and a U-Net's prediction beside its peers' with the same weights, on one device."""
 
 import argparse
 import json
 import os
-import statistics
 import subprocess
 import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
-from safetensors.torch import load_file
 
-from time_twin import captured, tune_for_gpu, tune_inductor
-from twins.unet import UNet
-from twins.windows import Windows
+import folder_prediction
+import prediction_peers
+from results import ROOT, Timing, Timings, add_ratios, hold_to_avx2, processor, spread, table
+from workloads import Workload
 
-RUNS = 7
+CLASSES = 14
+Size = tuple[int, int, int]  # z, y, x
 
 
 @dataclass(frozen=True)
 class Sizes:
     recipe: str
     patch: int
-    scan: tuple[int, int, int]  # z, y, x
-    clicked_scan: tuple[int, int, int]
+    scan: Size
+    clicked_scan: Size
+    folder_scan: Size
+    runs: int
 
 
-FULL = Sizes("unet", 128, (256, 256, 256), (155, 240, 240))
-SMALL = Sizes("unet-tiny", 32, (64, 64, 64), (40, 60, 60))
+GPU = Sizes("unet", 128, (256, 256, 256), (155, 240, 240), (150, 256, 256), 7)
+CPU = Sizes("unet", 128, (128, 128, 128), (40, 60, 60), (150, 256, 256), 3)
+SMALL = Sizes("unet-tiny", 32, (40, 40, 40), (20, 30, 30), (30, 50, 50), 1)
+PEERS = ["eager", "compiled", "onnxruntime", "openvino", "nnunet"]
 
 
 def train(folder: Path, recipe: str, *more: str) -> Path:
@@ -42,80 +45,111 @@ def train(folder: Path, recipe: str, *more: str) -> Path:
     return folder / recipe
 
 
-def time_library(model: Path, size: tuple[int, int, int]) -> dict[str, Any]:
-    voxels = np.random.default_rng(0).uniform(1, 100, size).astype(np.float32)
+def train_unet(folder: Path, sizes: Sizes) -> Path:
+    """The phantoms are declared to be CTs of many organs, as an abdominal model's are."""
+    file = folder / "data/dataset.json"
+    dataset = json.loads(file.read_text()) | {"channel_names": {"0": "CT"}}
+    dataset["labels"] |= {f"organ {i}": i for i in range(len(dataset["labels"]), CLASSES)}
+    file.write_text(json.dumps(dataset))
+    settings = [f"plan.patch={[sizes.patch] * 3}", "plan.spacing=[1,1,1]", "batch_size=2"]
+    settings += ["validation_batches=1", "prediction.mirror=false"]
+    return train(folder, sizes.recipe, *(f"--set={setting}" for setting in settings))
+
+
+def random_scan(size: Size) -> np.ndarray:
+    return np.random.default_rng(0).uniform(1, 1000, size).astype(np.float32)
+
+
+def time_library(model: Path, size: Size, runs: int, settings: list[str]) -> Timing:
+    """Leaves the last result in the model's folder, as labels.raw."""
     files = model / "voxels.raw", model / "labels.raw"
-    voxels.tofile(files[0])
-    flags = ["--size", ",".join(map(str, size[::-1])), "--runs", str(RUNS)]
-    output = subprocess.check_output(["ingot_prediction_bench", model, *files, *flags])
-    labels = np.fromfile(files[1], np.uint8).reshape(size)
-    return dict(json.loads(output), voxels=voxels, labels=labels)
+    random_scan(size).tofile(files[0])
+    flags = ["--size", ",".join(map(str, size[::-1])), "--runs", str(runs)]
+    flags += ["--settings", "\n".join(settings).replace("=", ": ")]
+    found = json.loads(subprocess.check_output(["ingot_prediction_bench", model, *files, *flags]))
+    version = subprocess.check_output(["ingot", "--version"], text=True).strip()
+    about = {"shape": size, "version": version, "processor": processor()}
+    return spread(found.pop("milliseconds")) | dict(found) | about
 
 
-def time_twin(model: Path, ours: dict[str, Any], compiled: bool) -> tuple[list[float], float]:
-    """Return PyTorch's times, and the fraction of voxels whose label agrees with Ingot's."""
-    plan = ours["description"]
-    device = "cpu" if ours["device"].startswith("cpu") else "cuda"
-    if device == "cuda":
-        tune_for_gpu()
-    classes = len(plan["labels"])
-    network = UNet(1, plan["features"], plan["strides"], classes, not compiled)
-    network.load_state_dict(load_file(model / "model.safetensors"))
-    network.to(device, memory_format=torch.channels_last_3d)
-    windows = Windows(network, plan["patch"], device, ours["device"].endswith("bf16"))
-    if compiled:
-        tune_inductor()
-        windows.run = torch.compile(windows.run, fullgraph=True, dynamic=False)
-    for _ in range(3):
-        windows.run()
-    if device == "cuda":
-        windows.run = captured(windows.run)
+def time_peer(name: str, model: Path, ours: Timing, runs: int) -> Timing:
+    windows, version = prediction_peers.open_peer(name, model, ours)
+    voxels = torch.from_numpy(random_scan(ours["shape"]))
     times = []
-    for _ in range(RUNS + 1):
+    for _ in range(runs):
         start = time.perf_counter()
-        labels = windows.segment(torch.from_numpy(ours["voxels"]), classes)
+        labels = windows.segment(voxels)
         times.append(1e3 * (time.perf_counter() - start))
-    return times[1:], float(np.mean(labels.numpy() == ours["labels"]))
+    agreement = np.mean(labels.numpy().ravel() == np.fromfile(model / "labels.raw", np.uint8))
+    return spread(times) | {"version": version, "agreement": float(agreement)}
 
 
-def line(who: str, times: list[float]) -> str:
-    return f"  {who:<9}{statistics.median(times):9.1f} ms ({min(times):.1f} to {max(times):.1f})"
+def compare_windows(
+    model: Path, sizes: Sizes, runs: int, peers: list[str], settings: list[str]
+) -> dict[str, Timings]:
+    ours = time_library(model, sizes.scan, runs, [*settings, "prediction.mirror=true"])
+    timings = {"ingot": ours} | {name: time_peer(name, model, ours, runs) for name in peers}
+    on_cpu = ours["device"].startswith("cpu")
+    needed = {"onnxruntime", "openvino"} if on_cpu else {"eager", "compiled"}
+    add_ratios(timings, Workload(sizes.recipe, "", min_speed=1.75 if on_cpu else 1.5), needed)
+    results = {f"{sizes.recipe} prediction": timings}
+    if "openvino" in peers and prediction_peers.openvino_prefers_bf16():
+        default = {
+            "ingot": dict(ours),
+            "openvino-bf16": time_peer("openvino-bf16", model, ours, runs),
+        }
+        add_ratios(default, Workload(sizes.recipe, "", min_speed=1), {"openvino-bf16"})
+        results[f"{sizes.recipe} prediction beside bf16"] = default
+    return results
 
 
-def compare(folder: Path, sizes: Sizes) -> dict[str, Any]:
+def compare(folder: Path, arguments: argparse.Namespace) -> None:
+    on_gpu = torch.cuda.is_available()
+    sizes = SMALL if arguments.small else GPU if on_gpu or arguments.full else CPU
+    peers = arguments.peers or (["eager", "compiled"] if on_gpu else PEERS)
+    runs = arguments.runs or sizes.runs
+    settings = hold_to_avx2() if arguments.avx2 else []
+    results: dict[str, Timings] = {}
+
+    def report(found: dict[str, Timings]) -> None:
+        results.update(found)
+        arguments.save.write_text(json.dumps(results, indent=2) + "\n")
+        for name, timings in found.items():
+            print(table(name, timings), flush=True)
+
     subprocess.run(["ingot_phantoms", folder / "data"], check=True)
-    pnet = train(folder, "pnet", "--set=plan.spacing=1")
-    click = time_library(train(folder, "rnet", f"--pnet={pnet}"), sizes.clicked_scan)
-    print(f"A click on {sizes.clicked_scan}, on {click['device']}")
-    print(line("ingot", click["milliseconds"]), flush=True)
-
-    plan = [f"--set=plan.patch={[sizes.patch] * 3}", "--set=plan.spacing=[1,1,1]"]
-    unet = train(folder, sizes.recipe, *plan, "--set=batch_size=2")
-    ours = time_library(unet, sizes.scan)
-    print(f"{sizes.recipe} on {sizes.scan}, in windows of {sizes.patch} with eight mirrors")
-    print(line("ingot", ours["milliseconds"]), flush=True)
-    ratios = {}
-    for mode in ("eager", "compiled"):
-        times, agreement = time_twin(unet, ours, mode == "compiled")
-        ratio = ratios[mode] = statistics.median(times) / statistics.median(ours["milliseconds"])
-        verdict = f"Ingot is {ratio:.2f} times as fast, and {agreement:.2%} of the labels agree"
-        print(f"{line(mode, times)}; {verdict} (PyTorch {torch.__version__})", flush=True)
-    return {"click_ms": statistics.median(click["milliseconds"]), "speed_ratios": ratios}
+    rnet = train(folder, "rnet", f"--pnet={train(folder, 'pnet', '--set=plan.spacing=1')}")
+    report({"click": {"ingot": time_library(rnet, sizes.clicked_scan, GPU.runs, settings)}})
+    unet = train_unet(folder, sizes)
+    report(compare_windows(unet, sizes, runs, [p for p in peers if p != "nnunet"], settings))
+    if "nnunet" in peers:
+        timings = folder_prediction.compare(unet, folder, sizes.folder_scan, settings)
+        report({f"{sizes.recipe} on a folder": timings})
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--full", action="store_true", help="the GPU's sizes, even on the CPU")
-    built = Path(__file__).resolve().parents[1] / "build/bin"
-    parser.add_argument("--programs", type=Path, default=built, metavar="DIR")
-    parser.add_argument("--save", type=Path, metavar="FILE", help="for the figures, as JSON")
+    size = parser.add_mutually_exclusive_group()
+    size.add_argument("--full", action="store_true", help="the GPU's sizes, even on the CPU")
+    size.add_argument("--small", action="store_true", help="tiny sizes, to check the set-up")
+    parser.add_argument(
+        "--peers", nargs="+", choices=PEERS, help="default: all, or PyTorch on a GPU"
+    )
+    parser.add_argument("--runs", type=int, help="of each prediction; default: 3, or 7 on a GPU")
+    parser.add_argument("--avx2", action="store_true", help="hold both sides to AVX2")
+    parser.add_argument("--programs", type=Path, default=ROOT / "build/bin", metavar="DIR")
+    parser.add_argument(
+        "--save",
+        type=Path,
+        default=ROOT / "build/latency.json",
+        metavar="FILE",
+        help="for the figures; default: build/latency.json",
+    )
     arguments = parser.parse_args()
+    arguments.save.parent.mkdir(parents=True, exist_ok=True)
     os.environ["PATH"] = f"{arguments.programs}:{os.environ['PATH']}"
-    full = arguments.full or torch.cuda.is_available()
     with tempfile.TemporaryDirectory() as folder, torch.inference_mode():
-        metrics = compare(Path(folder), FULL if full else SMALL)
-    if arguments.save:
-        arguments.save.write_text(json.dumps(metrics) + "\n")
+        compare(Path(folder), arguments)
 
 
 if __name__ == "__main__":

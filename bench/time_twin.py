@@ -7,7 +7,6 @@ step has bf16 autocast, channels-last, `cudnn.benchmark`, the fused optimizer an
 import argparse
 import json
 import math
-import statistics
 import sys
 import time
 from collections.abc import Callable
@@ -19,8 +18,9 @@ import torch
 import torch._inductor.config
 from torch import Tensor
 
+from results import spread
 from twins import Update, diffusion, monouni, phtrans, pnet, star, unet
-from workloads import FOR_CPU, FOR_GPU
+from workloads import FOR_GPU, SMALL
 
 Step = Callable[[], Tensor]
 Twin = tuple[Step, Update]  # the first returns the loss of a fixed random batch
@@ -162,7 +162,7 @@ def milliseconds(step: Step, cuda: bool, count: int) -> list[float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    recipes = sorted({workload.recipe for workload in (*FOR_GPU.values(), *FOR_CPU.values())})
+    recipes = sorted({workload.recipe for workload in (*FOR_GPU.values(), *SMALL.values())})
     parser.add_argument("recipe", choices=recipes)
     parser.add_argument("mode", choices=("eager", "compiled"))
     arguments = parser.parse_args()
@@ -184,10 +184,7 @@ def main() -> None:
         peak = torch.cuda.max_memory_allocated()
         step = captured(step)
     times = milliseconds(step, cuda, workload["timed_steps"])
-    result = {
-        "step_ms": statistics.median(times),
-        "fastest_ms": min(times),
-        "slowest_ms": max(times),
+    result = spread(times) | {
         "peak_bytes": peak,
         "version": f"PyTorch {torch.__version__}"
         + (f", cuDNN {torch.backends.cudnn.version()}" if cuda else ""),

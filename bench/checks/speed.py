@@ -142,5 +142,6 @@ def latency(context: Context) -> None:
     context.need_pytorch()
     context.run(f"{context.script('prediction.py')} --programs '{context.programs}' --save p.json")
     found = json.loads((context.folder / "p.json").read_text())
-    context.aim("a click's milliseconds", found["click_ms"], most=150)
-    context.aim("the U-Net's speed", min(found["speed_ratios"].values()), least=1.5)
+    context.aim("a click's milliseconds", found["click"]["ingot"]["step_ms"], most=150)
+    ratios = [found["unet prediction"][mode]["speed_ratio"] for mode in ("eager", "compiled")]
+    context.aim("the U-Net's speed", min(ratios), least=1.5)

@@ -1,13 +1,13 @@
-"""nnU-Net's sliding windows, with all of the work on the device and the mirrors as one batch."""
+"""nnU-Net's sliding windows, with all of the work on the device. A GPU takes the mirrors as one batch."""
 
+import functools
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
-
-from twins.unet import UNet
 
 MIRRORS = [axes for n in range(4) for axes in itertools.combinations((2, 3, 4), n)]
 
@@ -18,8 +18,13 @@ def window_starts(size: int, patch: int) -> list[int]:
 
 
 class Windows:
-    def __init__(self, network: UNet, patch: Sequence[int], device: str, bf16: bool) -> None:
-        self.network, self.patch, self.device, self.bf16 = network, patch, device, bf16
+    """`plan` is the description of a model for CT, and `network` gives a batch's logits."""
+
+    def __init__(
+        self, network: Callable[[Tensor], Tensor], plan: dict[str, Any], device: str
+    ) -> None:
+        self.network, self.plan, self.device = network, plan, device
+        patch = self.patch = plan["patch"]
         self.window = torch.zeros(1, 1, *patch, device=device)
         d, h, w = (
             torch.exp(-(((torch.arange(n, device=device) - n // 2) / (n / 8)) ** 2) / 2)
@@ -30,17 +35,22 @@ class Windows:
         self.run: Callable[[], Tensor] = self.weighted_logits
 
     def weighted_logits(self) -> Tensor:
-        batch = torch.cat([self.window.flip(axes) for axes in MIRRORS])
-        with torch.autocast(self.device, torch.bfloat16, self.bf16, cache_enabled=False):
-            logits = self.network(batch, heads=1)[0]
-        back = [one.flip(axes).float() for one, axes in zip(logits.split(1), MIRRORS, strict=True)]
-        return sum(back[1:], back[0])[0] * self.gaussian
+        mirrored = [self.window.flip(axes) for axes in MIRRORS]
+        # The CPU gains nothing from a batch.
+        logits = (
+            map(self.network, mirrored)
+            if self.device == "cpu"
+            else self.network(torch.cat(mirrored)).split(1)
+        )
+        back = (one.flip(axes).float() for one, axes in zip(logits, MIRRORS, strict=True))
+        return functools.reduce(torch.Tensor.add_, back)[0] * self.gaussian
 
-    def segment(self, voxels: Tensor, classes: int) -> Tensor:
+    def segment(self, voxels: Tensor) -> Tensor:
         """Input and output are on the host. The arg-max needs no division by the weights."""
-        image = voxels.to(self.device)
-        image = (image - image.mean()) / image.std(correction=0)
-        sums = torch.zeros(classes, *image.shape, device=self.device)
+        (ct,) = self.plan["normalisation"]
+        image = voxels.to(self.device).clamp(ct["lowest"], ct["highest"])
+        image = (image - ct["mean"]) / ct["deviation"]
+        sums = torch.zeros(len(self.plan["labels"]), *image.shape, device=self.device)
         for start in itertools.product(*map(window_starts, image.shape, self.patch)):
             box = tuple(slice(s, s + n) for s, n in zip(start, self.patch, strict=True))
             self.window.copy_(image[box])

@@ -19,7 +19,10 @@ def timing(ms, peak_bytes, **more):
 
 
 def judged(name="unet", on_gpu=True, **twins):
-    timings = {"ingot": timing(10, 90, shape=[2, 1, 8], device="<Card> & co"), **twins}
+    timings = {
+        "ingot": timing(10, 90, shape=[2, 1, 8], device="<Card> & co", processor="p"),
+        **twins,
+    }
     add_ratios(timings, workload_named(name, on_gpu))
     return timings
 
@@ -44,20 +47,23 @@ def test_no_aim_is_met_against_the_eager_twin_alone(others):
 
 
 def test_a_gpus_aims_do_not_apply_to_the_cpu():
-    timings = judged(on_gpu=False, eager=timing(40, None), compiled=timing(50, None))
+    timings = judged(
+        "phtrans-fine", on_gpu=False, eager=timing(40, None), compiled=timing(50, None)
+    )
     assert timings["ingot"]["aims"] == {}
 
 
 def test_the_chart_draws_ratios_to_scale_and_keeps_text_as_text(tmp_path):
     results = {
         "ahead": judged(eager=timing(40, 1), compiled=timing(20, 1)),
+        "alone": judged(),
         "behind": judged(eager=timing(5, 1), compiled=timing(7, 1)),
     }
     chart.draw(results, tmp_path / "chart.svg")
     svg = ElementTree.parse(tmp_path / "chart.svg")
     _, ahead, behind = (bar.get("width") for bar in svg.findall("{*}rect"))
     assert int(ahead) == pytest.approx(4 * int(behind), abs=2)
-    assert "<Card> & co; v" in [text.text for text in svg.findall("{*}text")]
+    assert "p; <Card> & co" in [text.text for text in svg.findall("{*}text")]
 
 
 def test_pace_runs_to_its_end_and_passes_on_a_runs_refusal(folder):
