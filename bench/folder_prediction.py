@@ -49,9 +49,10 @@ def measure(command: list[str | Path], environment: dict[str, str], log: Path) -
     """The peak is the main process's or, if more, that of all its processes at one moment."""
     import psutil
 
+    environment = os.environ | environment | {"GLIBC_TUNABLES": ""}  # malloc as users have it
     sampled = start = time.perf_counter()
     with log.open("w") as out:
-        process = psutil.Popen(command, env=os.environ | environment, stdout=out, stderr=out)
+        process = psutil.Popen(command, env=environment, stdout=out, stderr=out)
     peak = 0
     while process.poll() is None:
         peak = max(peak, highest_resident_bytes(process.pid))

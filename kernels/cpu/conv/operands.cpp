@@ -10,8 +10,8 @@ using simd::pack_at;
 
 namespace {
 
-void copy_rows(const float* first, int64_t source_pitch, Voxels voxels, int channels, float* to,
-               int64_t pitch) {
+[[gnu::flatten]] void copy_rows(const float* first, int64_t source_pitch, Voxels voxels,
+                                int channels, float* to, int64_t pitch) {
   with_packs(channels, [=](auto packs) {
     for (float* row = to; const int64_t voxel : voxels) {
       if (voxel < 0) [[unlikely]] {

@@ -38,7 +38,7 @@ inline int pitch_for(int floats) { return floats % 64 == 0 ? floats + 16 : float
 
 // Calls visit(packs) with the number of packs in `channels`. A small number is passed as a
 // constant, because a loop over a few packs would cost more than its body.
-void with_packs(int channels, const auto& visit) {
+[[gnu::always_inline]] inline void with_packs(int channels, const auto& visit) {
   switch (const int packs = ceil_div(channels, kChannelPack)) {
     case 1:
       return visit(std::integral_constant<int, 1>());

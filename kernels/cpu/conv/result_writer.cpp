@@ -27,27 +27,36 @@ void ResultWriter::write(Voxels voxels, Range channels, float* sums, int64_t pit
   }
 
   if (result_.depth_to_space) return scatter_blocks(voxels, channels, sums, pitch);
+  store(voxels, channels, sums, pitch);
+}
 
-  // Stores may alias anything, so the loops read only local copies.
+// Stores may alias anything, so the loops read only local copies. The common epilogues get loops of
+// their own, from which the compiler removes the other steps.
+[[gnu::flatten]] void ResultWriter::store(Voxels voxels, Range channels, const float* sums,
+                                          int64_t pitch) const {
   const int row_channels = result_.padded_channels();
-  const auto store_all = [=, result = result_.data + channels.first](auto packs, auto finish) {
-    for (const float* from = sums; const int64_t voxel : voxels) {
-      for (int c = 0; voxel >= 0 && c < packs * kChannelPack; c += kChannelPack)
-        pack_at(result + voxel * row_channels + c) =
-            finish(pack_at(from + c), voxel, channels.first + c);
-      from += pitch;
-    }
-  };
-  with_packs(channels.count, [&](auto packs) {
-    if (epilogue_.empty())
-      return store_all(packs, [](Float8 values, int64_t, int) { return values; });
-    store_all(packs, [e = epilogue_, row_channels](Float8 values, int64_t voxel, int channel) {
-      const auto* gate = static_cast<const float*>(e.gate);
-      return e.activate(e.bias ? values + pack_at(e.bias + channel) : values,
-                        gate ? pack_at(gate + voxel * row_channels + channel) : Float8{}, voxel,
-                        row_channels, channel);
+  float* const result = result_.data;
+  const auto store_with = [&](const kernels::Epilogue& e) {
+    with_packs(channels.count, [&](auto packs) {
+      for (const float* from = sums; const int64_t voxel : voxels) {
+        for (int i = 0; voxel >= 0 && i < packs; ++i) {
+          const int channel = channels.first + i * kChannelPack;
+          const int64_t at = voxel * row_channels + channel;
+          Float8 values = pack_at(from + int64_t{i} * kChannelPack);
+          if (e.bias) values += pack_at(e.bias + channel);
+          const Float8 gates = e.gate ? pack_at(static_cast<const float*>(e.gate) + at) : Float8{};
+          pack_at(result + at) = e.activate(values, gates, voxel, row_channels, channel);
+        }
+        from += pitch;
+      }
     });
-  });
+  };
+  const kernels::Epilogue e = epilogue_;
+  if (e.empty()) return store_with({});
+  if (e.bias && e.relu && !e.key && !e.gate)
+    return store_with({.bias = e.bias, .relu = true, .scale = e.scale});
+  if (e.gate && !e.bias && !e.relu && !e.key) return store_with({.gate = e.gate, .scale = e.scale});
+  store_with(e);
 }
 
 // A transposed convolution's only epilogue is a bias, which has the finer tensor's channels.

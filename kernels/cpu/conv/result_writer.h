@@ -22,6 +22,7 @@ class ResultWriter {
     PackedFilter filter;
   };
 
+  void store(Voxels voxels, Range channels, const float* sums, int64_t pitch) const;
   void scatter_blocks(Voxels voxels, Range channels, const float* sums, int64_t pitch) const;
 
   Activation result_;

@@ -99,7 +99,7 @@ class WinogradCorrelation {
         });
   }
 
-  // Each slice tap reads the same rows of `inputs`, one slice further on.
+  // Each slice tap reads the same rows of `inputs`, one dilation further on.
   void multiply(const WinogradTiles::Block& block, const PointMatrices& inputs,
                 Range filter_columns, const PointMatrices& sums) const {
     for (int point = 0; point < kPoints; ++point) {
@@ -114,7 +114,7 @@ class WinogradCorrelation {
                      .c = sums.at(point),
                      .c_row = sums.pitch,
                      .batch = tiles_.slice_taps(),
-                     .a_batch = block.tiles.count * inputs.pitch});
+                     .a_batch = tiles_.rows_per_tap(block) * inputs.pitch});
     }
   }
 

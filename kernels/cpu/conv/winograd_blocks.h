@@ -46,10 +46,16 @@ void gather_tiles(const WinogradTiles& tiles, const WinogradTiles::Block& block,
 inline void transform_inputs(const Microkernels& simd, const WinogradTiles& tiles,
                              const WinogradTiles::Block& block, const Activation& source,
                              Range channels, const PointMatrices& to) {
+  const WinogradTiles::Block whole = tiles.with_halo(block), inside = tiles.without_padding(whole);
+  const int64_t first = int64_t{inside.slices.first - whole.slices.first} * block.tiles.count;
+  for (int point = 0; inside.rows() < whole.rows() && point < kPoints; ++point) {
+    std::fill(to.at(point), to.at(point, first), 0.F);
+    std::fill(to.at(point, first + inside.rows()), to.at(point, whole.rows()), 0.F);
+  }
   gather_tiles<kTileSide + 2>(
-      tiles, tiles.with_halo(block), source, channels, [&](int row, Range part, const float* tile) {
-        simd.transform_input(tile, part.count, to.at(0, row) + part.first - channels.first, to.step,
-                             part.count);
+      tiles, inside, source, channels, [&](int row, Range part, const float* tile) {
+        simd.transform_input(tile, part.count, to.at(0, first + row) + part.first - channels.first,
+                             to.step, part.count);
       });
 }
 

@@ -3,27 +3,35 @@
 namespace ingot::cpu {
 namespace {
 
-// The offset of a zero. A voxel's index stays negative even if all three of its offsets are this.
+// The offset of a zero. A voxel's index stays negative whatever other offsets are added.
 constexpr int64_t kGap = INT64_MIN / 4;
+
+int64_t stride_along(const Convolution& k, int axis) {
+  Index3 unit{};
+  unit[axis] = 1;
+  return flatten(unit, k.size);
+}
+
+// A dilation past the size reads only padding, as the size itself does.
+int dilation_along(const Convolution& k, int axis) {
+  return std::min(k.window.dilation[axis], k.size[axis]);
+}
 
 // A dilated filter is an ordinary one on each of `dilation` interleaved sub-grids. Laid end to end
 // with one zero between them, these form a single line, so short sub-grids waste no tiles.
-int sub_grids(const Convolution& k, int axis) {
-  return k.window.kernel[axis] == 1 ? 1 : std::min(k.window.dilation[axis], k.size[axis]);
+int tiles_along(const Convolution& k, int axis) {
+  return ceil_div(k.size[axis] + dilation_along(k, axis) - 1, kTileSide);
 }
 
-int line_length(const Convolution& k, int axis) { return k.size[axis] + sub_grids(k, axis) - 1; }
-
 std::vector<int64_t> line_along(const Convolution& k, int axis) {
-  Index3 unit{};
-  unit[axis] = 1;
-  const int grids = sub_grids(k, axis);
+  const int dilation = dilation_along(k, axis);
   std::vector<int64_t> line;
-  for (int first = 0; first < grids; ++first) {
+  for (int first = 0; first < dilation; ++first) {
     line.push_back(kGap);
-    for (int at = first; at < k.size[axis]; at += grids) line.push_back(at * flatten(unit, k.size));
+    for (int at = first; at < k.size[axis]; at += dilation)
+      line.push_back(at * stride_along(k, axis));
   }
-  line.resize(round_up(line_length(k, axis), kTileSide) + 2, kGap);
+  line.resize(tiles_along(k, axis) * kTileSide + 2, kGap);
   return line;
 }
 
@@ -42,9 +50,9 @@ std::optional<int> WinogradTiles::slice_axis(const Convolution& k) {
     return std::nullopt;
   }
   std::optional<int> best;
-  for (int axis = 0; axis < 3; ++axis) {
+  for (const int axis : {2, 0, 1}) {
     if (volume(window.kernel) / window.kernel[axis] != 9) continue;
-    // Tiles across the last two axes read memory in longer runs, so another must be clearly better.
+    // Slices along the last axis are contiguous in memory, so another axis must be clearly better.
     if (!best || share_of_products(k, axis) < 0.9 * share_of_products(k, *best)) best = axis;
   }
   return best;
@@ -52,22 +60,21 @@ std::optional<int> WinogradTiles::slice_axis(const Convolution& k) {
 
 double WinogradTiles::share_of_products(const Convolution& k, int slice_axis) {
   const Index3 axes = axes_from(slice_axis);
-  const double tiles = double(line_length(k, axes[0])) *
-                       ceil_div(line_length(k, axes[1]), kTileSide) *
-                       ceil_div(line_length(k, axes[2]), kTileSide);
-  return tiles * kPoints / (9 * double(volume(k.size)));
+  return double(tiles_along(k, axes[1])) * tiles_along(k, axes[2]) * kPoints /
+         (9. * k.size[axes[1]] * k.size[axes[2]]);
 }
 
 WinogradTiles::WinogradTiles(const Convolution& k)
     : axes_(axes_from(slice_axis(k).value_or(0))),
       kernel_(k.window.kernel),
       sample_voxels_(volume(k.size)),
-      lines_{line_along(k, axes_[0]), line_along(k, axes_[1]), line_along(k, axes_[2])},
-      grid_{k.samples, ceil_div(line_length(k, axes_[1]), kTileSide),
-            ceil_div(line_length(k, axes_[2]), kTileSide)},
-      slices_(line_length(k, axes_[0])) {
+      slice_stride_(stride_along(k, axes_[0])),
+      lines_{line_along(k, axes_[1]), line_along(k, axes_[2])},
+      grid_{k.samples, tiles_along(k, axes_[1]), tiles_along(k, axes_[2])},
+      slices_(k.size[axes_[0]]),
+      halo_(slice_taps() == 3 ? dilation_along(k, axes_[0]) : 0) {
   // Many slices share the cost of the halo, and are contiguous if they lie along the last axis.
-  const int most_slices = slice_taps() == 3 || axes_[0] == 2 ? 24 : 1;
+  const int most_slices = halo_ > 0 || axes_[0] == 2 ? std::clamp(48 * halo_, 24, 96) : 1;
   slice_blocks_ = ceil_div(slices_, most_slices);
   // Many rows reuse a wide filter. A thin layer is faster with few, whose points then fit in L2.
   const int rows = std::max(k.inputs, k.outputs) > 32 ? 48 : 24;

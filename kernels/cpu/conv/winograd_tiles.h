@@ -34,44 +34,46 @@ class WinogradTiles {
   int64_t blocks() const { return int64_t{slice_blocks_} * tile_blocks_; }
   Block block(int64_t index) const;
   Block largest_block() const;
-  // Returns the block with the slices that its taps also read.
+  // Returns the block with the slices that its taps also read, which may lie in the padding.
   Block with_halo(const Block& block) const {
-    return {{block.slices.first - slice_taps() / 2, block.slices.count + slice_taps() - 1},
-            block.tiles};
+    return {{block.slices.first - halo_, block.slices.count + 2 * halo_}, block.tiles};
   }
+  Block without_padding(const Block& block) const {
+    const int first = std::max(block.slices.first, 0);
+    return {{first, std::min(block.slices.end(), slices_) - first}, block.tiles};
+  }
+  // The distance in rows from one slice tap's inputs to the next's.
+  int64_t rows_per_tap(const Block& block) const { return int64_t{halo_} * block.tiles.count; }
 
   // Calls visit(row, voxels) for each row of a block. `Side` is 4 for the tile's own voxels, or 6
   // for those that it reads.
   template <int Side>
   void for_rows(const Block& block, const auto& visit) const {
-    constexpr int kBorder = (Side - kTileSide) / 2;
-    std::array<int64_t, size_t{Side} * Side> in_slice, voxels;
+    constexpr int kSkipped = (kTileSide + 2 - Side) / 2;
+    std::array<int64_t, size_t{Side} * Side> voxels;
     for (int t = 0; t < block.tiles.count; ++t) {
       const auto [sample, down, across] = unflatten(block.tiles.first + t, grid_);
+      const int64_t slice = sample * sample_voxels_ + block.slices.first * slice_stride_;
       for (int i = 0; i < Side; ++i) {
         for (int j = 0; j < Side; ++j) {
-          in_slice[i * Side + j] = sample * sample_voxels_ +
-                                   offset(1, kTileSide * down + i - kBorder) +
-                                   offset(2, kTileSide * across + j - kBorder);
+          voxels[i * Side + j] = slice + lines_[0][kTileSide * down + kSkipped + i] +
+                                 lines_[1][kTileSide * across + kSkipped + j];
         }
       }
       for (int s = 0; s < block.slices.count; ++s) {
-        const int64_t slice = offset(0, block.slices.first + s);
-        for (size_t i = 0; i < voxels.size(); ++i) voxels[i] = in_slice[i] + slice;
         visit(s * block.tiles.count + t, Voxels(voxels));
+        for (int64_t& voxel : voxels) voxel += slice_stride_;
       }
     }
   }
 
  private:
-  int64_t offset(int axis, int position) const { return lines_[axis][position + 1]; }
-
   Index3 axes_;  // the slice axis, and then the tiled ones
   Index3 kernel_;
-  int64_t sample_voxels_;
-  std::array<std::vector<int64_t>, 3> lines_;  // voxel offsets along `axes_`, from position -1
+  int64_t sample_voxels_, slice_stride_;
+  std::array<std::vector<int64_t>, 2> lines_;  // voxel offsets along the tiled axes, with padding
   Index3 grid_;                                // samples, and tiles along each tiled axis
-  int slices_, slice_blocks_, tile_blocks_;
+  int slices_, halo_, slice_blocks_, tile_blocks_;
 };
 
 }  // namespace ingot::cpu

@@ -78,7 +78,7 @@ class WinogradWgrad {
                          .a = dy.at(point),
                          .a_row = 1,
                          .a_column = dy.pitch,
-                         .b = x.at(point, tap * block.tiles.count),
+                         .b = x.at(point, tap * tiles_.rows_per_tap(block)),
                          .b_row = x.pitch,
                          .c = job.sums.at(point, tap * height_),
                          .c_row = width_,
