@@ -98,7 +98,7 @@ struct SoftmaxWorker {
       const Float8 values = load8(scores + first);
       UNROLL
       for (int i = 0; i < kChannelPack; ++i) {
-        if (first + i < k.tokens) largest = fmaxf(largest, values[i]);
+        if (first + i < k.tokens) largest = std::max(largest, float{values[i]});
       }
     }
     return largest;
@@ -113,7 +113,7 @@ struct SoftmaxWorker {
     float largest = -INFINITY;
     float total = 0;
     for (int other = 0; other < busy; ++other) {
-      largest = fmaxf(largest, shared.largest[other]);
+      largest = std::max(largest, shared.largest[other]);
       if (phase == 2) total += shared.sums[other];
     }
     for (int first = start; first < k.padded_tokens; first += kThreads * kChannelPack) {

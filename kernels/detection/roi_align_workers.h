@@ -4,28 +4,33 @@
 
 namespace ingot::kernels {
 
+// These give the bound for a NaN, as fmaxf and fminf do, but are no library calls on a CPU.
+HOST_DEVICE float at_least(float value, float bound) { return value > bound ? value : bound; }
+HOST_DEVICE float at_most(float value, float bound) { return value < bound ? value : bound; }
+
 // One axis of one region.
 class RegionAxis {
  public:
   HOST_DEVICE RegionAxis(float low, float high, int pixels)
-      : start_(low), bin_(fmaxf(high - low, 1) / kRegionSide), last_(float(pixels - 1)) {
+      : start_(low), bin_(at_least(high - low, 1) / kRegionSide), last_(float(pixels - 1)) {
     samples_ = ceilf(bin_);
     step_ = bin_ / samples_;
   }
 
   // The range of pixels that a bin may read. It is empty if the region is not finite.
   HOST_DEVICE int first_pixel(int bin) const {
-    return int(fmaxf(fminf(floorf(edge(bin)), last_), 0));
+    return int(at_least(at_most(floorf(edge(bin)), last_), 0));
   }
   HOST_DEVICE int end_pixel(int bin) const {
     const float reach = edge(bin + 1);
-    return reach >= -1 && edge(bin) <= last_ + 1 ? int(fminf(fmaxf(reach, 0) + 1, last_)) + 1 : 0;
+    return reach >= -1 && edge(bin) <= last_ + 1 ? int(at_most(at_least(reach, 0) + 1, last_)) + 1
+                                                 : 0;
   }
 
   HOST_DEVICE float weight(int bin, int pixel) const {
     const float start = edge(bin);
     const auto at = float(pixel);
-    const float first = fmaxf(floorf((at - 1 - start) / step_ - 0.5F), 0);
+    const float first = at_least(floorf((at - 1 - start) / step_ - 0.5F), 0);
     float sum = 0;
     // If a bin has several samples, they are over half a pixel apart, so six cover all that can
     // touch one pixel.
@@ -33,7 +38,7 @@ class RegionAxis {
     for (int i = 0; i < 6 && first + float(i) < samples_; ++i) {
       const float sample = start + (first + float(i) + 0.5F) * step_;
       if (sample >= -1 && sample <= last_ + 1)
-        sum += fmaxf(1 - fabsf(fminf(fmaxf(sample, 0), last_) - at), 0);
+        sum += at_least(1 - fabsf(at_most(at_least(sample, 0), last_) - at), 0);
     }
     return sum / samples_;
   }
@@ -117,7 +122,7 @@ struct RoiAlignGradWorker {
         other(k.other, channel) {}
 
   HOST_DEVICE static bool reaches(float low, float high, int pixel) {
-    return float(pixel) >= low - 1 && float(pixel) <= fmaxf(high, low + 1) + 1;
+    return float(pixel) >= low - 1 && float(pixel) <= at_least(high, low + 1) + 1;
   }
   HOST_DEVICE Float8 from_region(int slot, int y, int x) const {
     const Rectangle region = k.regions[slot];
