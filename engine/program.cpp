@@ -100,6 +100,7 @@ Program::Step Program::step_of(int id, std::span<const Operand> operands, bool t
   const std::span scratch(arena_->memory.get(), arena_->bytes);  // unused between runs
   for (const kernels::KernelCall& call : node.op->lower(operands[id], inputs)) {
     step.launches.push_back(device_->prepare(call, {tuned, on_side_stream, scratch}));
+    // An op with a kernel for each head names their plan once.
     if (const std::string& plan = step.launches.back().plan; !step.description.plan.ends_with(plan))
       step.description.plan += plan;
     step.description.bytes += call.cost().bytes;

@@ -54,6 +54,7 @@ if(NOT INGOT_SANITIZE STREQUAL thread)
     kernels/cudnn_errata_test.cpp
     kernels/hopper_convolution_test.cpp
     kernels/landmarks_test.cpp
+    kernels/microkernels_test.cpp
     kernels/numbers_test.cpp
     kernels/random_draws_test.cpp
     kernels/thin_convolution_test.cpp

@@ -128,7 +128,11 @@ bool need_not_materialise(const Graph& graph, int value, std::span<const int> us
     const std::optional<size_t> x = activation_input(node);
     if (!x || node.inputs[*x] != value || std::ranges::count(node.inputs, value) != 1) return false;
     kernels::Convolution shape = shape_of(graph, node);
-    if (is_norm) shape.fused.input_norm.emplace();
+    if (is_norm) {
+      shape.fused.input_norm.emplace();
+    } else {
+      shape.fused.second_half.emplace();
+    }
     return device.reads_in_place(shape);
   });
 }

@@ -1,4 +1,4 @@
-// Convolution is the one kernel that each back end writes for itself.
+// A convolution in any of its three passes. Each back end writes this kernel for itself.
 #pragma once
 
 #include <optional>
@@ -92,7 +92,7 @@ struct Convolution {
   void* w;
   void* y;
   Fused fused = {};
-  bool accumulates = false;  // adds to the result; only for the pointwise terms of unfused.h
+  bool accumulates = false;  // adds to the result; only for a GPU's terms, in unfused.h
 
   Index3 output_size() const { return window.output_size(size); }
   int padded_inputs() const { return round_up(inputs, kChannelPack); }

@@ -1,4 +1,4 @@
-// Every kernel but convolution is written once, as *workers* that run inside five generic loops,
+// Most kernels are written once, as *workers* that run inside five generic loops,
 // the *skeletons*. Each back end implements the skeletons (cpu/skeletons.h, cuda/skeletons.cuh),
 // which own all indexing and threading. Their order of summation is fixed, so results are
 // deterministic.
@@ -26,7 +26,7 @@
 //     w(phase, thread, shared)      runs for each of W::kPhases, with a barrier after each phase;
 //                                   `shared` is the block's shared memory, a W::Shared
 //
-// `on.scratch<T>(count)` returns device memory that is valid until the kernel ends.
+// `on.scratch<T>(count)` returns device memory that is valid until the kernel ends or rewinds.
 #pragma once
 
 #include <algorithm>

@@ -16,6 +16,10 @@ struct Skeletons : kernels::Scratch {
   const Microkernels& simd;
 };
 
+inline void require_float32(DType dtype) {
+  if (dtype != DType::f32) throw std::invalid_argument("the CPU computes only in float32");
+}
+
 // Calls job(index, scratch) for each index below `count`. Each thread has its own `floats` of
 // scratch memory, which therefore stay in its cache.
 inline void for_each_with_scratch(Skeletons& on, int64_t count, int64_t floats,

@@ -51,7 +51,7 @@ int usable_cores() {
   return cores_in_quota(control_groups(), allowed);
 }
 
-// Eigen's pool is unsuitable: it hangs if a thread cannot start, and also in a forked child.
+// OpenMP's and Eigen's pools abort or hang if a thread cannot start, and hang in a forked child.
 class ThreadPool::Helpers {
  public:
   ~Helpers() {

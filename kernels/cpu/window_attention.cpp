@@ -10,7 +10,6 @@ namespace ingot::cpu {
 namespace {
 
 using kernels::AttentionInputs, kernels::Float8, kernels::kChannelPack, kernels::Windows;
-using simd::pack_at;
 
 float sum_of(Float8 v) { return ((v[0] + v[4]) + (v[1] + v[5])) + ((v[2] + v[6]) + (v[3] + v[7])); }
 
@@ -66,7 +65,7 @@ class Head {
       float* grads = score_grads_ + query * keys_;
       Float8 products{};
       for (int key = 0; key < keys_; key += kChannelPack)
-        products += pack_at(weights + key) * pack_at(grads + key);
+        products += simd::load(weights + key) * simd::load(grads + key);
       const float mean = sum_of(products);
       for (int key = 0; key < keys_; ++key) grads[key] = weights[key] * (grads[key] - mean);
       for (int key = 0; key < count_; ++key) score_sums[query * count_ + key] += grads[key];
@@ -129,21 +128,21 @@ class Head {
     Float8 largest = Float8{} - INFINITY;
     for (int key = 0; key < keys_; key += kChannelPack) {
       const Float8 mask =
-          pack_at(&wrapped_[key]) == wrapped_[query] ? Float8{} : Float8{} + Windows::kMasked;
+          simd::load(&wrapped_[key]) == wrapped_[query] ? Float8{} : Float8{} + Windows::kMasked;
       const Float8 score =
-          pack_at(row + key) * in_.scale + pack_at(bias_ + query * keys_ + key) + mask;
+          simd::load(row + key) * in_.scale + simd::load(bias_ + query * keys_ + key) + mask;
       largest = score > largest ? score : largest;
-      pack_at(row + key) = score;
+      simd::store(row + key, score);
     }
     const float top = std::ranges::max(same_bits<std::array<float, kChannelPack>>(largest));
     Float8 total{};
     for (int key = 0; key < keys_; key += kChannelPack) {
-      const Float8 gap = pack_at(row + key) - top;
+      const Float8 gap = simd::load(row + key) - top;
       // Masked keys get exactly 0. The exponential clamps its input, and so would hide a NaN.
       const Float8 weight =
           gap > -40 ? kernels::exp_of_negative(gap) : (gap <= -40 ? Float8{} : gap);
       total += weight;
-      pack_at(row + key) = weight;
+      simd::store(row + key, weight);
     }
     const float inverse = 1 / sum_of(total);
     for (int key = 0; key < keys_; ++key) row[key] *= inverse;
@@ -200,10 +199,12 @@ void attention_grad(Skeletons& on, const kernels::AttentionGrad& k) {
 }  // namespace
 
 Launch prepare_specialised(const Skeletons& on, const kernels::Attention& k) {
+  require_float32(k.dtype);
   return kernels::make_launch(attention, on, k, "gemm");
 }
 
 Launch prepare_specialised(const Skeletons& on, const kernels::AttentionGrad& k) {
+  require_float32(k.dtype);
   return kernels::make_launch(attention_grad, on, k, "gemm");
 }
 

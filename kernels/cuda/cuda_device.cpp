@@ -125,7 +125,10 @@ class CudaDevice final : public Device {
   }
 
   bool reads_in_place(const kernels::Convolution& shape) const override {
-    return !shape.fused.input_norm && main_.convolutions().has_own_kernel(shape);
+    // A library's plan can stage only one of a concatenation and a depth-to-space.
+    const kernels::Convolution::Fused& fused = shape.fused;
+    if (fused.input_norm || (fused.second_half && fused.depth_to_space)) return false;
+    return main_.convolutions().has_own_kernel(shape);
   }
   Launch prepare(const kernels::KernelCall& call, const PrepareOptions& options) override {
     if (!options.on_side_stream) return main_.prepare(call, options);

@@ -62,11 +62,11 @@ HOST_DEVICE Float8 log1p_of_small(const Float8& x) {
 
 // Splits a normal float into a power of two and a factor from 0.75 to 1.5.
 HOST_DEVICE Float8 log_of_positive(const Float8& x) {
-  auto bits = same_bits<std::array<int32_t, kChannelPack> >(x);
+  auto bits = same_bits<std::array<uint32_t, kChannelPack> >(x);
   std::array<float, kChannelPack> exponents{};
   for (int i = 0; i < kChannelPack; ++i) {
-    const int32_t exponent = (bits[i] - same_bits<int32_t>(0.75F)) >> 23;
-    bits[i] -= exponent * (1 << 23);
+    const int32_t exponent = int32_t(bits[i] - same_bits<uint32_t>(0.75F)) >> 23;
+    bits[i] -= uint32_t(exponent) << 23;
     exponents[i] = float(exponent);
   }
   return log1p_of_small(same_bits<Float8>(bits) - 1) + same_bits<Float8>(exponents) * 0.693147181F;

@@ -4,6 +4,8 @@
 #include <bit>
 
 #include "io/console.h"
+#include "kernels/cpu/cpu_device.h"
+#include "models/segmentation/device_image.h"
 #include "models/unet/network.h"
 
 namespace ingot::unet {
@@ -224,7 +226,16 @@ std::vector<uint16_t> Predictor::segment(const Volume& image,
       .strip_rows = PredictionMemory(description_, volume(geometry.size), forward.to, host_bytes_)
                         .rows_within(config_.host_budget, *runtime_.device)};
 
-  const HostTensor input = preprocess(image, place.box, {}, plan, runtime_.device.get()).image;
+  // A GPU prepares the scan if it has room. That affects the last bits, so a deterministic run,
+  // which must not depend on free memory, leaves it to the CPU.
+  Device& device = *runtime_.device;
+  const bool on_host = !device.gpu_identity().empty() &&
+                       (config_.device.options.deterministic ||
+                        segmentation::DeviceImage::peak_bytes(forward) > device.free_bytes() / 2);
+  const HostTensor input =
+      preprocess(image, place.box, {}, plan,
+                 on_host ? cpu::open_device(config_.device.options).get() : &device)
+          .image;
   std::vector<uint16_t> mask(volume(geometry.size));
   std::vector writers{mask_writer(mask, place, description_.scheme)};
   if (probabilities)
@@ -234,7 +245,7 @@ std::vector<uint16_t> Predictor::segment(const Volume& image,
   const auto write_all = [&](const LabelledRow& row) {
     for (const RowWriter& write : writers) write(row);
   };
-  slide_windows(input, windows_, params, *runtime_.device, write_all, on_progress);
+  slide_windows(input, windows_, params, device, write_all, on_progress);
   segmentation::keep_largest(mask, geometry.size, postprocessing_);
   return mask;
 }

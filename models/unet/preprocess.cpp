@@ -115,16 +115,11 @@ Preprocessed preprocess(const Volume& image, const Box& box, std::span<const int
   const auto cropped =
       needs_mask ? cropped_labels(image, box, labels, plan) : std::vector<int16_t>{};
 
-  // Half of a GPU's free memory leaves room for its pages and workspaces.
-  std::unique_ptr<Device> host;
-  if (!device || (!device->gpu_identity().empty() &&
-                  DeviceImage::peak_bytes(resizing) > device->free_bytes() / 2)) {
-    host = cpu::open_device({.threads = device ? segmentation::case_threads() : 1});
-    device = host.get();
-  }
+  const auto own_device = device ? nullptr : cpu::open_device({.threads = 1});
   Preprocessed result;
   for (int channel = 0; channel < image.channels; ++channel) {
-    DeviceImage own(*device, cropped_channel(image, channel, box, plan), resizing.from);
+    DeviceImage own(device ? *device : *own_device, cropped_channel(image, channel, box, plan),
+                    resizing.from);
     normalise(own, cropped, plan.channels.at(channel));
     own.resize(resizing);
     // Allocated this late, a single channel's result does not add to the peak.

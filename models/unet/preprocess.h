@@ -25,8 +25,8 @@ struct Preprocessed {
   HostTensor labels;  // int16 [d, h, w] or empty; kOutsideLabel outside the nonzero mask
 };
 
-// Transposes, crops to `box`, normalises and resamples. The last two run on `device` if it is given
-// and has room, and otherwise on the CPU. With no device, only the calling thread works.
+// Transposes, crops to `box`, normalises and resamples. The last two run on `device`, or with none,
+// on the calling thread.
 Preprocessed preprocess(const Volume& image, const Box& box, std::span<const int16_t> labels,
                         const Preprocessing& plan, Device* device = nullptr);
 

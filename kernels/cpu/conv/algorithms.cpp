@@ -18,7 +18,7 @@ bool suits_winograd(const Convolution& k) {
 }  // namespace
 
 Launch prepare_convolution(const Skeletons& on, const Convolution& k) {
-  if (k.dtype != DType::f32) throw std::invalid_argument("the CPU computes only in float32");
+  require_float32(k.dtype);
   const bool is_wgrad = k.pass == Convolution::Pass::wgrad;
   if (suits_winograd(k))
     return kernels::make_launch(is_wgrad ? winograd_wgrad : winograd_correlation, on, k,

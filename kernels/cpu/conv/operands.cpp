@@ -6,7 +6,6 @@
 namespace ingot::cpu {
 
 using kernels::Float8;
-using simd::pack_at;
 
 namespace {
 
@@ -15,11 +14,11 @@ namespace {
   with_packs(channels, [=](auto packs) {
     for (float* row = to; const int64_t voxel : voxels) {
       if (voxel < 0) [[unlikely]] {
-        for (int64_t i = 0; i < packs; ++i) pack_at(row + i * kChannelPack) = Float8{};
+        for (int64_t i = 0; i < packs; ++i) simd::store(row + i * kChannelPack, Float8{});
       } else {
         const float* from = first + voxel * source_pitch;
         for (int64_t i = 0; i < packs; ++i)
-          pack_at(row + i * kChannelPack) = pack_at(from + i * kChannelPack);
+          simd::store(row + i * kChannelPack, simd::load(from + i * kChannelPack));
       }
       row += pitch;
     }
@@ -57,7 +56,7 @@ void Activation::gather_blocks(Voxels voxels, Range range, float* to, int64_t pi
   for (const int64_t voxel : voxels) {
     for_blocks(voxel, range, [&](const float* from, Range part, int /*fine_channel*/) {
       for (int c = 0; c < part.count; c += kChannelPack)
-        pack_at(to + part.first - range.first + c) = pack_at(from + c);
+        simd::store(to + part.first - range.first + c, simd::load(from + c));
     });
     to += pitch;
   }
@@ -77,12 +76,12 @@ void Activation::gather_normalised(Voxels voxels, Range range, float* to, int64_
       const kernels::NormCoefficients affine(*norm, sample, range.first + c);
       const float* const first = data + range.first + c;
       for (float* row = to + c; const int64_t voxel : own) {
-        pack_at(row) =
-            voxel < 0
-                ? Float8{}
-                : kernels::leaky_relu(
-                      affine.before_activation(pack_at(first + voxel * source_pitch) - affine.mean),
-                      slope);
+        simd::store(row, voxel < 0
+                             ? Float8{}
+                             : kernels::leaky_relu(
+                                   affine.before_activation(
+                                       simd::load(first + voxel * source_pitch) - affine.mean),
+                                   slope));
         row += pitch;
       }
     }
@@ -100,8 +99,8 @@ void pack_tap(const Convolution& k, int tap, Range sources, Range results, float
   }
   for (int r = 0; r < results.count; r += kChannelPack) {
     for (int64_t s = 0; s < sources.count; ++s)
-      pack_at(to + s * pitch + r) =
-          pack_at(w + (sources.first + s) * per_output + results.first + r);
+      simd::store(to + s * pitch + r,
+                  simd::load(w + (sources.first + s) * per_output + results.first + r));
   }
 }
 

@@ -5,7 +5,6 @@
 namespace ingot::cpu {
 
 using kernels::Float8;
-using simd::pack_at;
 
 ResultWriter::ResultWriter(Skeletons& on, const Convolution& k)
     : result_(Activation::result_of(k)), epilogue_(k.fused.epilogue) {
@@ -42,10 +41,11 @@ void ResultWriter::write(Voxels voxels, Range channels, float* sums, int64_t pit
         for (int i = 0; voxel >= 0 && i < packs; ++i) {
           const int channel = channels.first + i * kChannelPack;
           const int64_t at = voxel * row_channels + channel;
-          Float8 values = pack_at(from + int64_t{i} * kChannelPack);
-          if (e.bias) values += pack_at(e.bias + channel);
-          const Float8 gates = e.gate ? pack_at(static_cast<const float*>(e.gate) + at) : Float8{};
-          pack_at(result + at) = e.activate(values, gates, voxel, row_channels, channel);
+          Float8 values = simd::load(from + int64_t{i} * kChannelPack);
+          if (e.bias) values += simd::load(e.bias + channel);
+          const Float8 gates =
+              e.gate ? simd::load(static_cast<const float*>(e.gate) + at) : Float8{};
+          simd::store(result + at, e.activate(values, gates, voxel, row_channels, channel));
         }
         from += pitch;
       }
@@ -67,7 +67,8 @@ void ResultWriter::scatter_blocks(Voxels voxels, Range channels, const float* su
     result_.for_blocks(voxel, channels, [&](float* to, Range part, int fine_channel) {
       const float* from = sums + part.first - channels.first;
       for (int c = 0; c < part.count; c += kChannelPack)
-        pack_at(to + c) = pack_at(from + c) + (bias ? pack_at(bias + fine_channel + c) : Float8{});
+        simd::store(to + c,
+                    simd::load(from + c) + (bias ? simd::load(bias + fine_channel + c) : Float8{}));
     });
     sums += pitch;
   }

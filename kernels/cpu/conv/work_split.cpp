@@ -49,8 +49,9 @@ void PartialGradients::add_to_bias(int64_t slab, Range outputs, const float* dy,
   if (!k_.fused.bias_grad) return;
   for (int c = 0; c < outputs.count; c += kChannelPack) {
     kernels::Float8 sum{};
-    for (int row = 0; row < rows; ++row) sum += simd::pack_at(dy + row * pitch + c);
-    simd::pack_at(biases_ + slab * k_.padded_outputs() + outputs.first + c) += sum;
+    for (int row = 0; row < rows; ++row) sum += simd::load(dy + row * pitch + c);
+    float* const total = biases_ + slab * k_.padded_outputs() + outputs.first + c;
+    simd::store(total, simd::load(total) + sum);
   }
 }
 

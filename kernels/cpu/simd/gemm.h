@@ -9,19 +9,18 @@
 namespace ingot::cpu::simd {
 
 template <int Lanes, int Vectors, int Rows>
-void multiply_tile(const Gemm& g, const float* a, const float* b, float* c) {
-  using Vector = VectorOf<Lanes>::Type;
+INGOT_INLINE void multiply_tile(const Gemm& g, const float* a, const float* b, float* c) {
   const int64_t a_row = g.a_row, a_column = g.a_column, b_row = g.b_row, c_row = g.c_row;
-  Vector sums[Rows][Vectors] = {};
+  Vector<Lanes> sums[Rows][Vectors] = {};
   int matrices_left = g.batch;
   do {
     const float* column = a;
     const float* const end = b + g.depth * b_row;
 #pragma GCC unroll 2
     do {
-      Vector row[Vectors];
+      Vector<Lanes> row[Vectors];
 #pragma GCC unroll 4
-      for (int v = 0; v < Vectors; ++v) row[v] = vector_at<Lanes>(b + v * Lanes);
+      for (int v = 0; v < Vectors; ++v) row[v] = load<Lanes>(b + v * Lanes);
 #pragma GCC unroll 8
       for (int r = 0; r < Rows; ++r) {
 #pragma GCC unroll 4
@@ -38,8 +37,8 @@ void multiply_tile(const Gemm& g, const float* a, const float* b, float* c) {
   for (int r = 0; r < Rows; ++r) {
 #pragma GCC unroll 4
     for (int v = 0; v < Vectors; ++v) {
-      auto& result = vector_at<Lanes>(c + r * c_row + v * Lanes);
-      result = accumulates ? result + sums[r][v] : sums[r][v];
+      float* const to = c + r * c_row + v * Lanes;
+      store<Lanes>(to, accumulates ? load<Lanes>(to) + sums[r][v] : sums[r][v]);
     }
   }
 }
@@ -47,7 +46,7 @@ void multiply_tile(const Gemm& g, const float* a, const float* b, float* c) {
 // Takes tiles of `Rows` rows, and ends with smaller ones. A tile with few rows has too few sums to
 // hide an FMA's latency, so the last ones share their rows evenly: 8 rows are 4 + 4, not 6 + 2.
 template <int Lanes, int Vectors, int Rows>
-void multiply_rows(const Gemm& g, int rows, const float* a, const float* b, float* c) {
+INGOT_INLINE void multiply_rows(const Gemm& g, int rows, const float* a, const float* b, float* c) {
   for (int tiles = ceil_div(rows, Rows); rows > tiles * (Rows - 1); --tiles) {
     multiply_tile<Lanes, Vectors, Rows>(g, a, b, c);
     rows -= Rows, a += Rows * g.a_row, c += Rows * g.c_row;
@@ -59,7 +58,7 @@ void multiply_rows(const Gemm& g, int rows, const float* a, const float* b, floa
 
 // Multiplies up to `Vectors` vectors of columns.
 template <int Lanes, int Vectors>
-void multiply_panel(const Gemm& g, int columns, const float* b, float* c) {
+INGOT_INLINE void multiply_panel(const Gemm& g, int columns, const float* b, float* c) {
   if (columns >= Vectors * Lanes) {
     multiply_rows<Lanes, Vectors, Vectors == 1 ? 8 : 6>(g, g.rows, g.a, b, c);
     columns -= Vectors * Lanes, b += Vectors * Lanes, c += Vectors * Lanes;
@@ -76,7 +75,7 @@ template <int Lanes>
 constexpr int kPanelVectors = Lanes / 4;
 
 template <int Lanes>
-void gemm(const Gemm& g) {
+INGOT_INLINE void gemm(const Gemm& g) {
   constexpr int kPanel = kPanelVectors<Lanes> * Lanes;
   const float* b = g.b;
   for (int first = 0; first < g.columns; first += kPanel, b += g.b_panel ? g.b_panel : kPanel)

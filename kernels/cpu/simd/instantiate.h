@@ -6,12 +6,12 @@
 
 namespace ingot::cpu::simd {
 
-// An instruction set is a function template that inlines all of `Function` into itself. Compiling a
+// An instruction set is a function template into which `Function` is inlined. Compiling a
 // whole file with other flags would be unsafe, because the linker could pick that file's copy of
 // an inline function for the rest of the program.
 struct Baseline {
   template <auto Function, class... Arguments>
-  [[gnu::flatten]] static void call(Arguments... arguments) {
+  static void call(Arguments... arguments) {
     Function(arguments...);
   }
 };

@@ -14,7 +14,7 @@ constexpr std::string_view kBaselineName = "portable SIMD";
 #ifdef __x86_64__
 struct Avx512 {
   template <auto Function, class... Arguments>
-  [[gnu::flatten, gnu::target("avx512f,avx512vl,fma")]] static void call(Arguments... arguments) {
+  [[gnu::target("avx512f,avx512vl,fma")]] static void call(Arguments... arguments) {
     Function(arguments...);
   }
   static bool is_supported() {

@@ -13,7 +13,7 @@ inline void transpose(const float* from, int64_t from_pitch, int rows, int colum
   for (int column = 0; column < columns; column += 8) {
     for (int row = 0; row < rows; row += 8) {
       kernels::Float8 a[8], b[8];
-      for (int i = 0; i < 8; ++i) a[i] = pack_at(from + (row + i) * from_pitch + column);
+      for (int i = 0; i < 8; ++i) a[i] = load(from + (row + i) * from_pitch + column);
       // Swaps single values, then pairs, then halves, between rows 1, 2 and 4 apart.
       for (const int i : {0, 2, 4, 6}) {
         b[i] = __builtin_shufflevector(a[i], a[i + 1], 0, 8, 1, 9, 4, 12, 5, 13);
@@ -28,7 +28,7 @@ inline void transpose(const float* from, int64_t from_pitch, int rows, int colum
         b[i + 4] = __builtin_shufflevector(a[i], a[i + 4], 4, 5, 6, 7, 12, 13, 14, 15);
       }
       for (int i = 0; i < std::min(8, columns - column); ++i)
-        pack_at(to + (column + i) * to_pitch + row) = b[i];
+        store(to + (column + i) * to_pitch + row, b[i]);
     }
   }
 }

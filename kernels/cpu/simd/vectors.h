@@ -3,27 +3,32 @@
 
 #include "kernels/core/pack.h"
 
+// Code gets the instruction set of the function that it is inlined into: see instantiate.h.
+#define INGOT_INLINE [[gnu::always_inline]] inline
+
 namespace ingot::cpu::simd {
 
+// GCC drops attributes from an alias template, but not from a typedef.
 template <int Lanes>
-struct VectorOf {
-  // GCC drops the attributes from an alias template, but not from a typedef.
-  typedef float Type __attribute__((vector_size(sizeof(float) * Lanes), aligned(sizeof(float))));
+struct VectorTypes {
+  typedef float Aligned __attribute__((vector_size(sizeof(float) * Lanes)));
+  typedef float Unaligned
+      __attribute__((vector_size(sizeof(float) * Lanes), aligned(sizeof(float))));
 };
 
-// Returns the vector that starts at `first`, which need not be aligned.
 template <int Lanes>
-VectorOf<Lanes>::Type& vector_at(float* first) {
-  return *reinterpret_cast<VectorOf<Lanes>::Type*>(first);
+using Vector = VectorTypes<Lanes>::Aligned;
+
+// These take any address. They pass vectors by value, because `auto&` or a template parameter would
+// silently drop a reference's lower alignment.
+template <int Lanes = kernels::kChannelPack>
+INGOT_INLINE Vector<Lanes> load(const float* from) {
+  return *reinterpret_cast<const VectorTypes<Lanes>::Unaligned*>(from);
 }
 
-template <int Lanes>
-const VectorOf<Lanes>::Type& vector_at(const float* first) {
-  return *reinterpret_cast<const VectorOf<Lanes>::Type*>(first);
+template <int Lanes = kernels::kChannelPack>
+INGOT_INLINE void store(float* to, Vector<Lanes> values) {
+  *reinterpret_cast<VectorTypes<Lanes>::Unaligned*>(to) = values;
 }
-
-// Returns the pack that starts at `first`, with any alignment.
-inline VectorOf<8>::Type& pack_at(float* first) { return vector_at<8>(first); }
-inline kernels::Float8 pack_at(const float* first) { return vector_at<8>(first); }
 
 }  // namespace ingot::cpu::simd

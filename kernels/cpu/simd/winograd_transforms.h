@@ -22,7 +22,7 @@ struct InputTransform {  // B'
   static constexpr int kFrom = 6, kTo = 6;
 
   template <class V>
-  static void apply(const V* x, V* to) {
+  INGOT_INLINE static void apply(const V* x, V* to) {
     const V even_a = x[4] - kB2 * x[2], odd_a = x[3] - kB2 * x[1];
     const V even_b = x[4] - kA2 * x[2], odd_b = x[3] - kA2 * x[1];
     to[0] = kA2 * kB2 * x[0] + (even_a - kA2 * x[2]);
@@ -36,7 +36,7 @@ struct FilterTransform {  // G
   static constexpr int kFrom = 3, kTo = 6;
 
   template <class V>
-  static void apply(const V* w, V* to) {
+  INGOT_INLINE static void apply(const V* w, V* to) {
     const V even_a = kScaleA * (w[0] + kA2 * w[2]), even_b = kScaleB * (w[0] + kB2 * w[2]);
     to[0] = kScale0 * w[0];
     to[1] = even_a + kScaleA * kA * w[1], to[2] = even_a - kScaleA * kA * w[1];
@@ -49,7 +49,7 @@ struct OutputTransform {  // A'
   static constexpr int kFrom = 6, kTo = 4;
 
   template <class V>
-  static void apply(const V* m, V* y) {
+  INGOT_INLINE static void apply(const V* m, V* y) {
     const V even_a = m[1] + m[2], odd_a = m[1] - m[2];
     const V even_b = m[3] + m[4], odd_b = m[3] - m[4];
     y[0] = m[0] + even_a + even_b;
@@ -63,7 +63,7 @@ struct OutputGradTransform {  // A
   static constexpr int kFrom = 4, kTo = 6;
 
   template <class V>
-  static void apply(const V* dy, V* to) {
+  INGOT_INLINE static void apply(const V* dy, V* to) {
     const V even_a = dy[0] + kA2 * dy[2], odd_a = dy[1] + kA2 * dy[3];
     const V even_b = dy[0] + kB2 * dy[2], odd_b = dy[1] + kB2 * dy[3];
     to[0] = dy[0];
@@ -77,7 +77,7 @@ struct FilterGradTransform {  // G'
   static constexpr int kFrom = 6, kTo = 3;
 
   template <class V>
-  static void apply(const V* m, V* dw) {
+  INGOT_INLINE static void apply(const V* m, V* dw) {
     const V even_a = m[1] + m[2], odd_a = m[1] - m[2];
     const V even_b = m[3] + m[4], odd_b = m[3] - m[4];
     dw[0] = kScale0 * m[0] + kScaleA * even_a + kScaleB * even_b;
@@ -88,17 +88,16 @@ struct FilterGradTransform {  // G'
 
 // Applies a transform along a tile's rows and then along its columns. See TileTransform.
 template <int Lanes, class Transform>
-void transform_tile(const float* from, int64_t from_step, float* to, int64_t to_step,
-                    int channels) {
-  using Vector = VectorOf<Lanes>::Type;
+INGOT_INLINE void transform_tile(const float* from, int64_t from_step, float* to, int64_t to_step,
+                                 int channels) {
   constexpr int kFrom = Transform::kFrom, kTo = Transform::kTo;
   for (; channels >= Lanes; channels -= Lanes, from += Lanes, to += Lanes) {
-    Vector rows[kFrom][kTo], line[kFrom], result[kTo];
+    Vector<Lanes> rows[kFrom][kTo], line[kFrom], result[kTo];
     const float* source = from;
 #pragma GCC unroll 6
     for (int i = 0; i < kFrom; ++i) {
 #pragma GCC unroll 6
-      for (int j = 0; j < kFrom; ++j, source += from_step) line[j] = vector_at<Lanes>(source);
+      for (int j = 0; j < kFrom; ++j, source += from_step) line[j] = load<Lanes>(source);
       Transform::apply(line, rows[i]);
     }
 #pragma GCC unroll 6
@@ -107,7 +106,7 @@ void transform_tile(const float* from, int64_t from_step, float* to, int64_t to_
       for (int i = 0; i < kFrom; ++i) line[i] = rows[i][j];
       Transform::apply(line, result);
 #pragma GCC unroll 6
-      for (int i = 0; i < kTo; ++i) vector_at<Lanes>(to + (i * kTo + j) * to_step) = result[i];
+      for (int i = 0; i < kTo; ++i) store<Lanes>(to + (i * kTo + j) * to_step, result[i]);
     }
   }
   if constexpr (Lanes > kernels::kChannelPack)
