@@ -76,7 +76,7 @@ class WinogradCorrelation {
     const int sums_pitch = std::min(width, kTileChannels);
     const int64_t floats = PointMatrices::floats(input_rows, input_pitch) +
                            PointMatrices::floats(rows, sums_pitch) +
-                           writer_.scratch_floats(kTileResults);
+                           writer_.scratch_floats(kTileResults * kMostGroupRows);
 
     // A job takes a run of neighbouring blocks, since they read some of the same voxels.
     const int64_t runs = std::min(blocks, 32 * int64_t{on_.pool.size()});
@@ -119,11 +119,13 @@ class WinogradCorrelation {
   }
 
   void write(const WinogradTiles::Block& block, Range columns, const PointMatrices& sums) const {
-    alignas(64) float tile[kTileResults * kTileChannels];
-    tiles_.for_rows<kTileSide>(block, [&](int row, Voxels voxels) {
-      on_.simd.transform_output(sums.at(0, row), sums.step, tile, columns.count, columns.count);
-      writer_.write(voxels, columns, tile, columns.count, sums.end());
-    });
+    alignas(64) float tile[kTileResults * kGroupFloats];
+    tiles_.for_rows<kTileSide>(
+        block, rows_per_group(block, columns.count, sums.pitch), [&](Range rows, Voxels voxels) {
+          const int floats = rows.count * columns.count;
+          on_.simd.transform_output(sums.at(0, rows.first), sums.step, tile, floats, floats);
+          writer_.write(voxels, columns, tile, columns.count, sums.end());
+        });
   }
 
   Skeletons& on_;

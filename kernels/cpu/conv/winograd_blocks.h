@@ -8,6 +8,15 @@ namespace ingot::cpu {
 
 constexpr int kTileChannels = 64;  // transformed at once, so that a gathered tile stays in L1
 
+// A thin layer transforms several rows at once, as if they were more channels of one tile. That
+// needs them to be contiguous in the points' matrices.
+constexpr int kGroupFloats = kMostGroupRows * kChannelPack;
+inline int rows_per_group(const WinogradTiles::Block& block, int channels, int64_t pitch) {
+  return block.tiles.count == 1 && pitch == channels && channels <= kTileChannels
+             ? kGroupFloats / channels
+             : 1;
+}
+
 // A matrix for each point, in scratch memory.
 struct PointMatrices {
   float* data;
@@ -28,18 +37,20 @@ struct PointMatrices {
 // Transforming a tile takes as long as this many columns of its GEMMs.
 inline int transform_columns(const WinogradTiles& tiles) { return 24 / tiles.slice_taps(); }
 
-// Gathers each tile of a block, and calls visit(row, channels, tile) on each part of its channels.
+// Gathers a block's tiles, for matrices with the given pitch. Calls visit(rows, channels, tile) on
+// each group of rows and each part of the channels.
 template <int Side>
 void gather_tiles(const WinogradTiles& tiles, const WinogradTiles::Block& block,
-                  const Activation& source, Range channels, const auto& visit) {
-  alignas(64) float tile[Side * Side * kTileChannels];
-  tiles.for_rows<Side>(block, [&](int row, Voxels voxels) {
-    for (int i = 0; i * kTileChannels < channels.count; ++i) {
-      const Range part = channels.part(i, kTileChannels);
-      source.gather(voxels, part, tile, part.count);
-      visit(row, part, tile);
-    }
-  });
+                  const Activation& source, Range channels, int64_t pitch, const auto& visit) {
+  alignas(64) float tile[Side * Side * kGroupFloats];
+  tiles.for_rows<Side>(block, rows_per_group(block, channels.count, pitch),
+                       [&](Range rows, Voxels voxels) {
+                         for (int i = 0; i * kTileChannels < channels.count; ++i) {
+                           const Range part = channels.part(i, kTileChannels);
+                           source.gather(voxels, part, tile, part.count);
+                           visit(rows, part, tile);
+                         }
+                       });
 }
 
 // Transforms the tiles that a block reads, those of its halo included.
@@ -53,9 +64,11 @@ inline void transform_inputs(const Microkernels& simd, const WinogradTiles& tile
     std::fill(to.at(point, first + inside.rows()), to.at(point, whole.rows()), 0.F);
   }
   gather_tiles<kTileSide + 2>(
-      tiles, inside, source, channels, [&](int row, Range part, const float* tile) {
-        simd.transform_input(tile, part.count, to.at(0, first + row) + part.first - channels.first,
-                             to.step, part.count);
+      tiles, inside, source, channels, to.pitch, [&](Range rows, Range part, const float* tile) {
+        const int floats = rows.count * part.count;
+        simd.transform_input(tile, floats,
+                             to.at(0, first + rows.first) + part.first - channels.first, to.step,
+                             floats);
       });
 }
 

@@ -74,7 +74,7 @@ WinogradTiles::WinogradTiles(const Convolution& k)
       slices_(k.size[axes_[0]]),
       halo_(slice_taps() == 3 ? dilation_along(k, axes_[0]) : 0) {
   // Many slices share the cost of the halo, and are contiguous if they lie along the last axis.
-  const int most_slices = halo_ > 0 || axes_[0] == 2 ? std::clamp(48 * halo_, 24, 96) : 1;
+  const int most_slices = halo_ > 0 || axes_[0] == 2 ? std::clamp(48 * halo_, 48, 96) : 1;
   slice_blocks_ = ceil_div(slices_, most_slices);
   // Many rows reuse a wide filter. A thin layer is faster with few, whose points then fit in L2.
   const int rows = std::max(k.inputs, k.outputs) > 32 ? 48 : 24;

@@ -10,6 +10,8 @@ namespace ingot::cpu {
 constexpr int kTileSide = 4, kTileResults = kTileSide * kTileSide;
 constexpr int kPoints = (kTileSide + 2) * (kTileSide + 2);
 
+constexpr int kMostGroupRows = 16;
+
 class WinogradTiles {
  public:
   // The same tiles in consecutive slices, which share their transformed inputs. Each tile of each
@@ -45,24 +47,28 @@ class WinogradTiles {
   // The distance in rows from one slice tap's inputs to the next's.
   int64_t rows_per_tap(const Block& block) const { return int64_t{halo_} * block.tiles.count; }
 
-  // Calls visit(row, voxels) for each row of a block. `Side` is 4 for the tile's own voxels, or 6
-  // for those that it reads.
+  // Calls visit(rows, voxels) for a block's rows, up to `group` consecutive ones at a time.
+  // `voxels` is [element of the tile, row]. `Side` is 4 for a tile's own voxels, or 6 for those
+  // that it reads.
   template <int Side>
-  void for_rows(const Block& block, const auto& visit) const {
-    constexpr int kSkipped = (kTileSide + 2 - Side) / 2;
-    std::array<int64_t, size_t{Side} * Side> voxels;
+  void for_rows(const Block& block, int group, const auto& visit) const {
+    constexpr int kSkipped = (kTileSide + 2 - Side) / 2, kElements = Side * Side;
+    std::array<int64_t, kElements> in_slice;
+    std::array<int64_t, size_t{kElements} * kMostGroupRows> voxels;
     for (int t = 0; t < block.tiles.count; ++t) {
       const auto [sample, down, across] = unflatten(block.tiles.first + t, grid_);
-      const int64_t slice = sample * sample_voxels_ + block.slices.first * slice_stride_;
-      for (int i = 0; i < Side; ++i) {
-        for (int j = 0; j < Side; ++j) {
-          voxels[i * Side + j] = slice + lines_[0][kTileSide * down + kSkipped + i] +
-                                 lines_[1][kTileSide * across + kSkipped + j];
-        }
+      for (int i = 0; i < kElements; ++i) {
+        in_slice[i] = sample * sample_voxels_ + lines_[0][kTileSide * down + kSkipped + i / Side] +
+                      lines_[1][kTileSide * across + kSkipped + i % Side];
       }
-      for (int s = 0; s < block.slices.count; ++s) {
-        visit(s * block.tiles.count + t, Voxels(voxels));
-        for (int64_t& voxel : voxels) voxel += slice_stride_;
+      for (int s = 0; s < block.slices.count; s += group) {
+        const int count = std::min(group, block.slices.count - s);
+        for (int row = 0; row < count; ++row) {
+          const int64_t slice = (block.slices.first + s + row) * slice_stride_;
+          for (int i = 0; i < kElements; ++i) voxels[i * count + row] = in_slice[i] + slice;
+        }
+        visit(Range{s * block.tiles.count + t, count},
+              Voxels(voxels).first(size_t{kElements} * count));
       }
     }
   }

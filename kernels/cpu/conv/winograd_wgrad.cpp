@@ -62,13 +62,14 @@ class WinogradWgrad {
       const WinogradTiles::Block block = tiles_.block(index);
       transform_inputs(on_.simd, tiles_, block, Activation::x_of(k_), job.inputs, x);
       gather_tiles<kTileSide>(
-          tiles_, block, Activation::y_of(k_), job.outputs,
-          [&](int row, Range part, const float* tile) {
+          tiles_, block, Activation::y_of(k_), job.outputs, dy.pitch,
+          [&](Range rows, Range part, const float* tile) {
             if (job.inputs.first == 0)
-              partials_.add_to_bias(job.slab, part, tile, kTileResults, part.count);
-            on_.simd.transform_output_grad(tile, part.count,
-                                           dy.at(0, row) + part.first - job.outputs.first, dy.step,
-                                           part.count);
+              partials_.add_to_bias(job.slab, part, tile, kTileResults * rows.count, part.count);
+            const int floats = rows.count * part.count;
+            on_.simd.transform_output_grad(tile, floats,
+                                           dy.at(0, rows.first) + part.first - job.outputs.first,
+                                           dy.step, floats);
           });
       for (int point = 0; point < kPoints; ++point) {
         for (int64_t tap = 0; tap < tiles_.slice_taps(); ++tap) {
