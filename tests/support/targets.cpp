@@ -69,6 +69,8 @@ std::vector<Target> cpu_targets() {
 
 std::vector<Target> all_targets() {
   std::vector<Target> targets = cpu_targets();
+  // Emulated vectors are too slow for whole networks.
+  if (targets.back().kind == Target::Kind::cpu_emulated_avx512) targets.pop_back();
   for (const Target::Kind kind : {Target::Kind::emulated_gpu, Target::Kind::gpu}) {
     for (const DType dtype : {DType::f32, DType::bf16}) targets.push_back({kind, dtype});
   }
