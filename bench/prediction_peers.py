@@ -1,4 +1,4 @@
-"""The runtimes that a U-Net's prediction is compared with. Each runs inside the same sliding windows."""
+"""The peers of a U-Net's prediction. Each runs inside the same sliding windows."""
 
 import os
 import subprocess

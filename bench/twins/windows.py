@@ -1,4 +1,4 @@
-"""nnU-Net's sliding windows, with all of the work on the device. A GPU takes the mirrors as one batch."""
+"""nnU-Net's sliding windows, all on the device. A GPU takes the mirrors as one batch."""
 
 import functools
 import itertools

@@ -19,7 +19,7 @@ class Head {
  public:
   static int64_t scratch_floats(const AttentionInputs& in) {
     const int64_t keys = round_up(in.windows.tokens(), kChannelPack);
-    return keys * (6 * round_up(in.width, kChannelPack) + 3 * keys);
+    return keys * (6 * round_up<int64_t>(in.width, kChannelPack) + 3 * keys);
   }
 
   Head(const Microkernels& simd, const AttentionInputs& in, int head, float* scratch)

@@ -3,9 +3,10 @@
 namespace ingot::test {
 namespace {
 
-using CpuConvolutions = Convolutions;
-
-const std::vector kConvWidths{1, 2, 3, 6, 7, 8, 9, 16, 20, 24, 37, 56, 72};
+class CpuConvolutions : public Convolutions {
+ protected:
+  int any_width() { return one_of({1, 2, 3, 6, 7, 8, 9, 16, 20, 24, 37, 56, 72}); }
+};
 
 int64_t products_of(const ConvLayer& layer) {
   return layer.samples * volume(layer.window().output_size(layer.size)) * volume(layer.kernel) *
@@ -14,8 +15,7 @@ int64_t products_of(const ConvLayer& layer) {
 
 TEST_P(CpuConvolutions, MatchADirectSumOnRandomShapes) {
   for (int trial = 0; trial < 200; ++trial) {
-    ConvLayer layer{between(1, 3), {}, one_of(kConvWidths), one_of(kConvWidths), {}, {},
-                    trial % 4 == 0};
+    ConvLayer layer{between(1, 3), {}, any_width(), any_width(), {}, {}, trial % 4 == 0};
     layer.padded = trial % 5 != 0;
     do {
       for (int a = 0; a < 3; ++a) {
@@ -37,7 +37,7 @@ TEST_P(CpuConvolutions, WinogradMatchesADirectSumOnRandomShapes) {
     const int slice_axis = between(0, 2);
     layer.kernel[slice_axis] = one_of({1, 3});
     do {
-      layer.inputs = one_of(kConvWidths), layer.outputs = one_of(kConvWidths);
+      layer.inputs = any_width(), layer.outputs = any_width();
       for (int a = 0; a < 3; ++a) {
         layer.size[a] = a == slice_axis ? one_of({1, 2, between(3, 30)}) : between(6, 19);
         layer.dilation[a] = one_of({1, 1, 1, 2, 3});

@@ -110,7 +110,7 @@ void im2col_wgrad(Skeletons& on, const Convolution& k) {
           for (int tap = 0; tap < part.taps.count; ++tap) {
             float* to = partials.filter(slab, outputs.first + row, part.taps.first + tap) +
                         part.channels.first;
-            std::fill_n(std::copy_n(sums + row * kPatchPitch + tap * channels, channels, to),
+            std::fill_n(std::copy_n(&sums[row * kPatchPitch + tap * channels], channels, to),
                         padding, 0.F);
           }
         }

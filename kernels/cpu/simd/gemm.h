@@ -20,11 +20,11 @@ INGOT_INLINE void multiply_tile(const Gemm& g, const float* a, const float* b, f
     do {
       Vector<Lanes> row[Vectors];
 #pragma GCC unroll 4
-      for (int v = 0; v < Vectors; ++v) row[v] = load<Lanes>(b + v * Lanes);
+      for (int64_t v = 0; v < Vectors; ++v) row[v] = load<Lanes>(b + v * Lanes);
 #pragma GCC unroll 8
       for (int r = 0; r < Rows; ++r) {
 #pragma GCC unroll 4
-        for (int v = 0; v < Vectors; ++v) sums[r][v] += column[r * a_row] * row[v];
+        for (int64_t v = 0; v < Vectors; ++v) sums[r][v] += column[r * a_row] * row[v];
       }
       column += a_column;
       b += b_row;
@@ -36,7 +36,7 @@ INGOT_INLINE void multiply_tile(const Gemm& g, const float* a, const float* b, f
 #pragma GCC unroll 8
   for (int r = 0; r < Rows; ++r) {
 #pragma GCC unroll 4
-    for (int v = 0; v < Vectors; ++v) {
+    for (int64_t v = 0; v < Vectors; ++v) {
       float* const to = c + r * c_row + v * Lanes;
       store<Lanes>(to, accumulates ? load<Lanes>(to) + sums[r][v] : sums[r][v]);
     }
@@ -59,9 +59,10 @@ INGOT_INLINE void multiply_rows(const Gemm& g, int rows, const float* a, const f
 // Multiplies up to `Vectors` vectors of columns.
 template <int Lanes, int Vectors>
 INGOT_INLINE void multiply_panel(const Gemm& g, int columns, const float* b, float* c) {
-  if (columns >= Vectors * Lanes) {
+  constexpr int kWidth = Vectors * Lanes;
+  if (columns >= kWidth) {
     multiply_rows<Lanes, Vectors, Vectors == 1 ? 8 : 6>(g, g.rows, g.a, b, c);
-    columns -= Vectors * Lanes, b += Vectors * Lanes, c += Vectors * Lanes;
+    columns -= kWidth, b += kWidth, c += kWidth;
   }
   if constexpr (Vectors > 1) {
     multiply_panel<Lanes, Vectors - 1>(g, columns, b, c);
