@@ -61,6 +61,7 @@ TEST_P(CpuConvolutions, MatchADirectSumWhereTheWorkIsCutUp) {
 // More threads split the channels more finely, which must not reorder any sum.
 TEST_P(CpuConvolutions, GiveTheSameBitsOnAnyNumberOfThreads) {
   for (const ConvLayer& layer : {ConvLayer{2, {5, 12, 13}, 72, 137, {3, 3, 3}, {1, 1, 1}, true},
+                                 ConvLayer{1, {8, 12, 30}, 16, 32, {3, 3, 3}, {1, 1, 1}, true},
                                  ConvLayer{1, {1, 8, 8}, 300, 200, {1, 3, 3}, {1, 1, 1}, false},
                                  ConvLayer{2, {1, 31, 30}, 170, 97, {1, 1, 1}, {1, 1, 1}, true}}) {
     const ConvOperands given{

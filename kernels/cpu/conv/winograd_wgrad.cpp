@@ -64,9 +64,10 @@ class WinogradWgrad {
       gather_tiles<kTileSide>(
           tiles_, block, Activation::y_of(k_), job.outputs, dy.pitch,
           [&](Range rows, Range part, const float* tile) {
-            if (job.inputs.first == 0)
-              partials_.add_to_bias(job.slab, part, tile, kTileResults * rows.count, part.count);
             const int floats = rows.count * part.count;
+            // One row at a time, because the size of a group depends on the thread count.
+            for (int64_t row = 0; job.inputs.first == 0 && row < rows.count; ++row)
+              partials_.add_to_bias(job.slab, part, tile + row * part.count, kTileResults, floats);
             on_.simd.transform_output_grad(tile, floats,
                                            dy.at(0, rows.first) + part.first - job.outputs.first,
                                            dy.step, floats);
