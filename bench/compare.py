@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import chart
-from results import ROOT, Timing, Timings, add_ratios, hold_to_avx2, processor, strongest, table
+from results import ROOT, Timing, Timings, about_ingot, add_ratios, hold_to_avx2, strongest, table
 from workloads import FOR_CPU, FOR_GPU, SMALL, Workload, workload_named
 
 MODES = ["eager", "compiled"]
@@ -26,8 +26,7 @@ def json_from(command: list[str], given: Timing | None = None) -> Timing:
 
 def time_ingot(program: str, workload: Workload, *more: str) -> Timing:
     timing = json_from([program, "bench", workload.recipe, *workload.flags(), "--json", *more])
-    version = subprocess.check_output([program, "--version"], text=True).strip()
-    return timing | {"version": version, "processor": processor()}
+    return timing | about_ingot(program)
 
 
 def time_twin(workload: Workload, mode: str, ours: Timing) -> Timing:

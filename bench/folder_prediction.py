@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from results import ROOT, Timing, Timings, add_ratios, processor, spread
+from results import ROOT, Timing, Timings, about_ingot, add_ratios, spread
 from workloads import Workload
 
 SCANS = 3
@@ -19,7 +19,7 @@ SPACING = (0.7, 0.7, 1.2)  # x, y, z; the model's is 1 mm
 
 
 def write_scans(folder: Path, size: tuple[int, int, int]) -> None:
-    """Noise over smooth structure, in 16 bits, compresses about as a real CT does."""
+    """Each scan is noise over smooth structure, stored in 16 bits as a CT is."""
     import SimpleITK
 
     folder.mkdir()
@@ -82,12 +82,7 @@ def compare(model: Path, folder: Path, size: tuple[int, int, int], settings: lis
         log,
     )
     device = next(line for line in log.read_text().splitlines() if line.startswith("device: "))
-    ours |= {
-        "shape": [SCANS, *size],
-        "device": device.removeprefix("device: "),
-        "processor": processor(),
-    }
-    ours["version"] = subprocess.check_output(["ingot", "--version"], text=True).strip()
+    ours |= about_ingot() | {"shape": [SCANS, *size], "device": device.removeprefix("device: ")}
 
     flags = ["-d", "1", "-c", "3d_fullres", "-f", "0", "-device", "cpu", "--disable_tta"]
     program = Path(sys.executable).with_name("nnUNetv2_predict")

@@ -14,7 +14,7 @@ import torch
 
 import folder_prediction
 import prediction_peers
-from results import ROOT, Timing, Timings, add_ratios, hold_to_avx2, processor, spread, table
+from results import ROOT, Timing, Timings, about_ingot, add_ratios, hold_to_avx2, spread, table
 from workloads import Workload
 
 CLASSES = 14
@@ -67,9 +67,7 @@ def time_library(model: Path, size: Size, runs: int, settings: list[str]) -> Tim
     flags = ["--size", ",".join(map(str, size[::-1])), "--runs", str(runs)]
     flags += ["--settings", "\n".join(settings).replace("=", ": ")]
     found = json.loads(subprocess.check_output(["ingot_prediction_bench", model, *files, *flags]))
-    version = subprocess.check_output(["ingot", "--version"], text=True).strip()
-    about = {"shape": size, "version": version, "processor": processor()}
-    return spread(found.pop("milliseconds")) | dict(found) | about
+    return spread(found.pop("milliseconds")) | dict(found) | about_ingot() | {"shape": size}
 
 
 def time_peer(name: str, model: Path, ours: Timing, runs: int) -> Timing:

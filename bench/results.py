@@ -2,6 +2,7 @@
 
 import os
 import statistics
+import subprocess
 from collections.abc import Set
 from pathlib import Path
 from typing import Any
@@ -22,9 +23,12 @@ def spread(milliseconds: list[float]) -> Timing:
     }
 
 
-def processor() -> str:
+def about_ingot(program: str = "ingot") -> Timing:
+    """Return the program's version, and the name of the processor that it runs on."""
     lines = Path("/proc/cpuinfo").read_text().splitlines()
-    return next((line.partition(": ")[2] for line in lines if line.startswith("model name")), "")
+    names = (line.partition(": ")[2] for line in lines if line.startswith("model name"))
+    version = subprocess.check_output([program, "--version"], text=True).strip()
+    return {"version": version, "processor": next(names, "")}
 
 
 def hold_to_avx2() -> list[str]:
