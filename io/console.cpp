@@ -17,6 +17,15 @@ thread_local const ScopedNoteHandler* diversion = nullptr;
 std::atomic<bool> process_is_silent = false;
 std::function<bool(const std::string&)> line_filter;
 
+std::mutex warning_logs_mutex;
+std::vector<WarningLog*> warning_logs;
+
+std::string printable(std::string_view line) {
+  std::string text(line);
+  std::ranges::replace_if(text, [](unsigned char c) { return std::iscntrl(c) && c != '\n'; }, '?');
+  return text;
+}
+
 bool on_terminal() { return isatty(STDERR_FILENO) == 1; }
 
 // A closed pipe must not end a training run, so errors are ignored.
@@ -32,9 +41,7 @@ size_t terminal_columns() {
 }  // namespace
 
 void print_line(std::string_view line) {
-  std::string text(line);
-  std::ranges::replace_if(text, [](unsigned char c) { return std::iscntrl(c) && c != '\n'; }, '?');
-  text += '\n';
+  const std::string text = printable(line) + '\n';
   if (!line_filter || line_filter(text)) emit(text);
 }
 
@@ -55,6 +62,33 @@ ScopedNoteHandler::~ScopedNoteHandler() { diversion = outer_; }
 void post_note(const std::string& line) {
   if (diversion) return diversion->listener_(line);
   if (!silenced()) print_line(line);
+}
+
+void warn(const std::string& message) {
+  note("warning: {}", message);
+  const std::scoped_lock lock(warning_logs_mutex);
+  for (WarningLog* log : warning_logs) log->add(message);
+}
+
+WarningLog::WarningLog() {
+  const std::scoped_lock lock(warning_logs_mutex);
+  warning_logs.push_back(this);
+}
+
+WarningLog::~WarningLog() {
+  const std::scoped_lock lock(warning_logs_mutex);
+  std::erase(warning_logs, this);
+}
+
+void WarningLog::add(const std::string& message) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto [text, is_new] = known_.insert(printable(message)); is_new)
+    messages_.push_back(*text);
+}
+
+std::vector<std::string> WarningLog::messages() const {
+  const std::scoped_lock lock(mutex_);
+  return messages_;
 }
 
 Progress::Progress(std::string unit, int64_t total, int64_t done)

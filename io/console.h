@@ -6,6 +6,8 @@
 #include <chrono>
 #include <functional>
 #include <mutex>
+#include <set>
+#include <vector>
 
 namespace ingot {
 
@@ -52,7 +54,25 @@ void note(fmt::format_string<Arguments...> message, Arguments&&... arguments) {
   post_note(fmt::format(message, std::forward<Arguments>(arguments)...));
 }
 
-inline void warn(const std::string& message) { note("warning: {}", message); }
+void warn(const std::string& message);
+
+// While it exists, it keeps each distinct warning of any thread.
+class WarningLog {
+ public:
+  WarningLog();
+  WarningLog(const WarningLog&) = delete;
+  WarningLog& operator=(const WarningLog&) = delete;
+  ~WarningLog();
+
+  // Keeps a warning without printing it.
+  void add(const std::string& message);
+  std::vector<std::string> messages() const;
+
+ private:
+  mutable std::mutex mutex_;
+  std::vector<std::string> messages_;  // in the order in which they came
+  std::set<std::string> known_;
+};
 
 // Shows a progress bar on a terminal, and otherwise prints a line at most every ten seconds.
 class Progress {

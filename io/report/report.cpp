@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "io/report/rows.h"
+
 namespace ingot {
 namespace {
 
@@ -22,6 +24,40 @@ table { border-collapse: collapse; width: 100% } td { padding: .2em .8em .2em 0 
 td.bar { width: 45% } td.bar div { height: .9em; border-radius: 2px }
 .panels { display: flex; gap: 4px; text-align: center } .panels div { flex: 1 }
 img { width: 100%; image-rendering: pixelated; display: block } pre { overflow-x: auto }
+.picture { position: relative }
+.picture i { position: absolute; translate: -50% -50%; font: bold 13px/1 system-ui, sans-serif;
+             color: #fff; text-shadow: 0 0 3px #000, 0 0 3px #000; left: 50%; top: 50% }
+.picture .left { left: 9px } .picture .right { left: calc(100% - 9px) }
+.picture .top { top: 9px } .picture .bottom { top: calc(100% - 9px) }
+.warnings { border-left: 4px solid #d98e04; padding-left: 2em; max-height: 24em; overflow-y: auto }
+.rows { max-height: 36em; overflow: auto; margin: 1em 0; overflow-wrap: normal }
+.rows td, .rows th { padding: .2em .6em; text-align: right; font-variant-numeric: tabular-nums }
+.rows .text { text-align: left } .rows tbody tr:nth-child(odd) { background: #8881 }
+.rows th { position: sticky; top: 0; background: Canvas; white-space: nowrap }
+.rows button { all: unset; cursor: pointer } .rows button:focus-visible { outline: auto }
+[aria-sort=ascending] button::after { content: " \25B4" }
+[aria-sort=descending] button::after { content: " \25BE" }
+)";
+
+// A number is sorted by its full value, and an undefined one comes last in either direction.
+constexpr std::string_view kSortingScript = R"(
+const names = new Intl.Collator(undefined, {numeric: true});
+for (const header of document.querySelectorAll(".rows th")) {
+  header.onclick = () => {
+    const sign = header.getAttribute("aria-sort") === "ascending" ? -1 : 1;
+    for (const other of header.parentNode.cells) other.removeAttribute("aria-sort");
+    header.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
+    const order = (a, b) => {
+      if (header.className === "text") return sign * names.compare(a.textContent, b.textContent);
+      const [x, y] = [a, b].map((cell) => parseFloat(cell.dataset.value));
+      return isNaN(x) - isNaN(y) || sign * ((x > y) - (x < y));
+    };
+    const body = header.closest("table").tBodies[0];
+    const rows = [...body.rows];
+    rows.sort((a, b) => order(a.cells[header.cellIndex], b.cells[header.cellIndex]));
+    for (const row of rows) body.append(row);
+  };
+}
 )";
 
 std::string escaped(std::string_view text) {
@@ -97,16 +133,33 @@ std::string chart(const Curve& curve) {
 }
 
 std::string figure_html(const Figure& figure, bool equally_high) {
-  std::string html =
-      fmt::format(R"(<figure><b>{}</b><div class="panels">)", escaped(figure.caption));
+  std::string html = fmt::format(R"(<figure><b>{}</b> <small>{}</small><div class="panels">)",
+                                 escaped(figure.caption), escaped(figure.detail));
+  constexpr std::array kEdges{"left", "right", "top", "bottom"};
+  std::string sides;
+  for (size_t i = 0; i < figure.sides.size(); ++i)
+    sides +=
+        fmt::format(R"(<i class="{}">{}</i>)", kEdges.at(i), escaped(figure.sides.substr(i, 1)));
   for (const auto& [name, picture] : figure.panels) {
     const std::string style = equally_high ? fmt::format(R"( style="flex:{:.3f}")",
                                                          double(picture.width) / picture.height)
                                            : "";
-    html += fmt::format(R"(<div{2}><img alt="{0}" src="{1}"><small>{0}</small></div>)",
-                        escaped(name), to_data_url(picture), style);
+    html += fmt::format(
+        R"(<div{2}><div class="picture"><img alt="{0}" src="{1}">{3}</div><small>{0}</small></div>)",
+        escaped(name), to_data_url(picture), style, sides);
   }
   return html + "</div></figure>";
+}
+
+std::string cell_html(const Json& value) {
+  if (!value.is_number()) {
+    return fmt::format("<td{}>{}</td>", value.is_string() ? R"( class="text")" : "",
+                       escaped(cell_text(value)));
+  }
+  // JavaScript cannot parse "inf".
+  constexpr double kLargest = std::numeric_limits<double>::max();
+  return fmt::format(R"(<td data-value="{}">{}</td>)",
+                     std::clamp(value.get<double>(), -kLargest, kLargest), cell_text(value));
 }
 
 }  // namespace
@@ -120,6 +173,30 @@ void Report::facts(const std::vector<std::pair<std::string, std::string>>& rows)
   for (const auto& [name, value] : rows)
     body_ += fmt::format("<dt>{}</dt><dd>{}</dd>", escaped(name), escaped(value));
   body_ += "</dl>\n";
+}
+
+void Report::warnings(const std::vector<std::string>& messages) {
+  if (messages.empty()) return;
+  heading(fmt::format("Warnings ({})", messages.size()));
+  body_ += R"(<ul class="warnings">)";
+  for (const std::string& message : messages) body_ += "<li>" + escaped(message) + "</li>";
+  body_ += "</ul>\n";
+}
+
+void Report::table(const Json& rows) {
+  if (rows.empty()) return;
+  body_ += R"(<div class="rows"><table><thead><tr>)";
+  for (const auto& [name, value] : rows[0].items()) {
+    body_ += fmt::format("<th{}><button>{}</button></th>",
+                         value.is_string() ? R"( class="text")" : "", escaped(name));
+  }
+  body_ += "</tr></thead><tbody>\n";
+  for (const Json& row : rows) {
+    body_ += "<tr>";
+    for (const Json& value : row) body_ += cell_html(value);
+    body_ += "</tr>\n";
+  }
+  body_ += "</tbody></table></div>\n";
 }
 
 void Report::charts(const std::vector<Curve>& curves) {
@@ -158,11 +235,11 @@ void Report::listing(const std::string& title, const std::string& text) {
 }
 
 std::string Report::html(const std::string& title) const {
-  return fmt::format(
-      R"(<!doctype html><html lang="en"><head><meta charset="utf-8">)"
-      R"(<meta name="viewport" content="width=device-width, initial-scale=1">)"
-      "<title>{0}</title><style>{1}</style></head>\n<body><h1>{0}</h1>\n{2}</body></html>\n",
-      escaped(title), kStyle, body_);
+  return fmt::format(R"(<!doctype html><html lang="en"><head><meta charset="utf-8">)"
+                     R"(<meta name="viewport" content="width=device-width, initial-scale=1">)"
+                     "<title>{0}</title><style>{1}</style></head>\n<body><h1>{0}</h1>\n{2}"
+                     "<script type=\"module\">{3}</script></body></html>\n",
+                     escaped(title), kStyle, body_, kSortingScript);
 }
 
 }  // namespace ingot

@@ -1,6 +1,7 @@
-// Builds a self-contained HTML page, with no scripts. All strings are escaped.
+// Builds a self-contained HTML page, whose only script sorts its tables. All strings are escaped.
 #pragma once
 
+#include "io/documents.h"
 #include "io/image/picture.h"
 
 namespace ingot {
@@ -21,12 +22,17 @@ struct Bar {
 struct Figure {
   std::string caption;
   std::vector<std::pair<std::string, Picture>> panels;
+  std::string detail = {};
+  std::string sides = {};  // a letter for each panel's left, right, top and bottom edge, or empty
 };
 
 class Report {
  public:
   void heading(const std::string& text);
   void facts(const std::vector<std::pair<std::string, std::string>>& rows);
+  void warnings(const std::vector<std::string>& messages);
+  // Adds a table that a click on a column's name sorts. See rows.h for `rows`.
+  void table(const Json& rows);
   void charts(const std::vector<Curve>& curves);
   void bars(const std::vector<Bar>& rows);
   void figures(const std::vector<Figure>& list);
