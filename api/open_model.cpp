@@ -4,19 +4,6 @@
 #include "models/run_files.h"
 
 namespace ingot::api {
-namespace {
-
-// An application may display the description, and case names may identify people.
-Json without_case_names(Json description) {
-  if (!description.is_object()) return description;
-  description.erase("held_out");
-  description.erase("held_out_from");
-  if (description.contains("coarse") && description["coarse"].is_object())
-    description["coarse"].erase("held_out");
-  return description;
-}
-
-}  // namespace
 
 OpenModel::CallLock::CallLock(std::shared_ptr<OpenModel> model, const Caller& caller)
     : model_(std::move(model)), lock_(model_->mutex_), guard_(model_->context_) {
@@ -35,7 +22,7 @@ OpenModel::OpenModel(const fs::path& path, const ingot_options& options) : conte
     return trained;
   });
   family_ = settings["family"].text();
-  description_ = to_json_text(without_case_names(model.description));
+  description_ = to_json_text(model.description);
 
   // The runtime is a local at first, so that a failure frees it while the guard is still active.
   const DeviceContext::DeviceGuard guard(context_);

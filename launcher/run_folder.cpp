@@ -23,13 +23,21 @@ RunFolder::RunFolder(fs::path path, bool resume)
       refuse("{}: holds results but no {} to resume from. Choose another --out", path_.string(),
              kCheckpointFile);
     }
+    refuse_newer_files();
   }
-  if (fs::exists(config()) && !read_file(config(), size_t{1} << 20).starts_with(kConfigHeading)) {
+  if (fs::exists(config()) && !is_run_config(config())) {
     refuse("{}: is not a run's own, and would be replaced. Move it away, or choose another --out",
            config().string());
   }
   remove_partial_files(path_);
   remove_partial_files(validation());
+}
+
+void RunFolder::refuse_newer_files() const {
+  for (const fs::path& file : {scores(), split(), warnings()}) {
+    if (fs::exists(file))
+      refuse("{}: is not this run's own, and would be replaced. Move it away", file.string());
+  }
 }
 
 RunFolder::~RunFolder() {

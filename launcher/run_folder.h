@@ -3,16 +3,13 @@
 
 #include <optional>
 
+#include "launcher/results.h"
 #include "models/run_files.h"
 
 namespace ingot {
 
 class RunFolder {
  public:
-  // The first line of a config.yaml that Ingot wrote, and so may replace.
-  static constexpr std::string_view kConfigHeading =
-      "# The settings of this run, as Ingot resolved them.\n";
-
   // Refuses a folder where the run would overwrite anything but its own earlier state.
   RunFolder(fs::path path, bool resume);
   RunFolder(const RunFolder&) = delete;
@@ -25,7 +22,14 @@ class RunFolder {
   fs::path checkpoint() const { return path_ / kCheckpointFile; }
   fs::path model() const { return path_ / kModelFile; }
   fs::path validation() const { return path_ / kValidationFolder; }
-  fs::path report() const { return path_ / "report.html"; }
+  fs::path report() const { return path_ / kReportFile; }
+  fs::path scores() const { return path_ / kScoresFile; }
+  fs::path split() const { return path_ / kSplitFile; }
+  fs::path warnings() const { return path_ / "warnings.json"; }
+
+  // Refuses the files that only a run of format 3 or later writes. Beside an older checkpoint, or
+  // with none, they are the user's.
+  void refuse_newer_files() const;
 
  private:
   fs::path path_;

@@ -5,6 +5,7 @@
 #include "io/text.h"
 #include "launcher/processes.h"
 #include "launcher/ranks.h"
+#include "launcher/results.h"
 #include "launcher/run_folder.h"
 #include "launcher/training_loop.h"
 #include "models/recipes.h"
@@ -43,40 +44,6 @@ void require_same_start(const Trainer& trainer) {
                     "Every process must see the same --data, and the same --out when it resumes");
 }
 
-// Returns a curve for each logged metric, except breakdowns such as "pseudo_dice/liver" and metrics
-// that were always 0.
-std::vector<Curve> curves_of(const std::vector<Json>& records) {
-  std::vector<Curve> curves;
-  for (const Json& record : records) {
-    for (const auto& [key, value] : record.items()) {
-      if (key == "step" || key == "time" || key.find('/') != std::string::npos ||
-          !value.is_number() || !std::isfinite(value.get<double>())) {
-        continue;
-      }
-      std::string name = key;
-      std::ranges::replace(name, '_', ' ');
-      auto curve = std::ranges::find(curves, name, &Curve::name);
-      if (curve == curves.end()) curve = curves.insert(curve, {name, {}});
-      curve->points.push_back({record.at("step").get<double>(), value.get<double>()});
-    }
-  }
-  std::erase_if(curves, [](const Curve& c) {
-    return std::ranges::all_of(c.points, [](auto& p) { return p[1] == 0; });
-  });
-  // The loss comes first, and then the validation metrics, which have the fewest points.
-  if (!curves.empty())
-    std::ranges::stable_sort(curves.begin() + 1, curves.end(), {},
-                             [](auto& c) { return c.points.size(); });
-  return curves;
-}
-
-// Formats the family's main metric, as in "dice 0.8512".
-std::string headline(const Evaluation& evaluation) {
-  const auto first = evaluation.metrics.begin();
-  const auto value = first->get<double>();
-  return first.key() + (std::isnan(value) ? " undefined" : fmt::format(" {:.4f}", value));
-}
-
 class Run {
  public:
   // Only the first process holds the folder, and writes.
@@ -86,7 +53,8 @@ class Run {
         folder_(writes ? std::make_unique<RunFolder>(request.out, request.resume) : nullptr),
         settings_(request.settings) {
     if (const fs::path path = request.out / kCheckpointFile; request.resume && fs::exists(path)) {
-      checkpoint_ = read_model(path);
+      checkpoint_ = read_model_in_run(path);
+      if (folder_) resume_folder();
       settings_ = resumed_settings(request, stored_settings(checkpoint_->settings, path), true);
       return;
     }
@@ -105,11 +73,16 @@ class Run {
                              &runtime,
                              checkpoint_ ? &*checkpoint_ : nullptr,
                              pretrained_ ? &*pretrained_ : nullptr};
-    const auto plan = runtime.group.once_per_process(
-        [&] { return family_of(settings_).plan_run(settings_, context); });
+    const auto plan =
+        runtime.group.once_per_process([&] { return checked_plan(settings_, context); });
     note("{}", plan->overview);
     Trainer trainer(*plan, runtime);
-    TrainingLoop loop(trainer, settings_.tree(), request_.out / kCheckpointFile, callbacks_);
+    Callbacks callbacks = callbacks_;
+    callbacks.on_checkpoint = [&](const fs::path& checkpoint) {
+      save_notes(plan->cases);
+      if (callbacks_.on_checkpoint) callbacks_.on_checkpoint(checkpoint);
+    };
+    TrainingLoop loop(trainer, request_.out / kCheckpointFile, callbacks);
     if (checkpoint_) {
       loop.restore(*checkpoint_);
       announce_resumption(trainer, *checkpoint_);
@@ -125,7 +98,7 @@ class Run {
     if (runtime.group.is_first()) {
       checkpoint_.reset();
       pretrained_.reset();
-      write_file(folder_->config(), {RunFolder::kConfigHeading, to_yaml_text(settings_.tree())});
+      write_file(folder_->config(), {kConfigHeading, to_yaml_text(settings_.tree())});
       log.emplace(request_.out, trainer.optimizer.steps_done());
     }
     with_collectives(runtime, [&] { loop.run(log ? &*log : nullptr); });
@@ -141,61 +114,70 @@ class Run {
     note("model: {}, after {}", result_.model.string(),
          format_duration(
              std::chrono::duration<double>(std::chrono::steady_clock::now() - started_).count()));
-    Json description;
+    ModelFile model;
     Evaluation evaluation;
+    std::string cases = "training";
     try {
-      const ModelFile model = read_model(result_.model);
-      description = model.description;
+      model = read_model_in_run(result_.model);
+      // A test split is scored only here, once the weights are chosen.
+      Subset split = Subset::all;
+      if (const Provenance own = Provenance::of(model); !own.test.digests.empty()) {
+        split = Subset::test, cases = "test";
+      } else if (!own.validation.digests.empty()) {
+        split = Subset::validation, cases = "held-out";
+      }
       Runtime runtime = Devices(request_.device, settings_).open(0, /*alone=*/true);
-      const Family& family = family_of(settings_);
+      const bool keeps_masks = family_of(settings_).predictor.ensembles;
       evaluation =
-          family.evaluate(model, stored_settings(model.settings, model.source),
-                          {request_.data, has_validation_ ? Subset::validation : Subset::all,
-                           family.predictor.ensembles ? folder_->validation() : fs::path()},
-                          &runtime);
+          evaluate_model(model, stored_settings(settings_.tree(), model.source),
+                         {request_.data, split, keeps_masks ? folder_->validation() : ""}, runtime);
     } catch (const InputError& error) {  // the data passed every check before training
       throw std::runtime_error(
           fmt::format("the model is saved, but could not be scored: {}", error.what()));
     }
-    write_report(evaluation, description);
-    note("{} on the {} cases", headline(evaluation), has_validation_ ? "held-out" : "training");
+    const std::string result = fmt::format("{} on the {} cases", evaluation.headline(), cases);
+    write_results(request_.out, evaluation,
+                  {result + (cases == "training" ? ", since none was held out" : ""),
+                   warnings_.messages(),
+                   {{"Recipe", settings_["recipe"].text()},
+                    {"Data", request_.data.string()},
+                    {"Device", device_description_}},
+                   log_records_,
+                   {{"Model", model.description}, {"Settings", settings_.tree()}}});
+    note("{} ({})", result, evaluation.precision());
     note("report: {}", folder_->report().string());
     result_.metrics = evaluation.metrics;
     return result_;
   }
 
  private:
+  void resume_folder() {
+    if (!Provenance::of(*checkpoint_).has_digests) folder_->refuse_newer_files();
+    if (!fs::exists(folder_->warnings())) return;
+    const Json earlier = read_document(folder_->warnings());
+    for (const Json& message : earlier) warnings_.add(Setting{"", message}.text());
+  }
+
+  // These may name cases, so they lie beside the checkpoint and not in it.
+  void save_notes(const RunCases& cases) {
+    if (!std::exchange(has_saved_split_, true))
+      write_file(folder_->split(), {to_json_text(split_names(cases), 1), "\n"});
+    if (const Json messages = warnings_.messages(); !messages.empty())
+      write_file(folder_->warnings(), {to_json_text(messages, 1), "\n"});
+  }
+
   void save_model(const Trainer& trainer, const MetricsLog& log) {
-    ModelFile model = trainer.final_model();
-    model.settings = settings_.tree();
     // The scores of a shorter run must not stay beside this model if its own scoring is stopped.
     discard(folder_->report());
+    discard(folder_->scores());
     if (const auto& discard_evaluation = family_of(settings_).discard_evaluation)
       discard_evaluation(folder_->validation());
-    write_model(result_.model = folder_->model(), std::move(model));
+    write_model(result_.model = folder_->model(), trainer.final_model());
     device_description_ = describe(trainer.runtime);
     log_records_ = log.records();
-    has_validation_ = trainer.plan.has_validation;
   }
 
-  void write_report(const Evaluation& evaluation, const Json& description) const {
-    const Json settings = settings_.tree();
-    const char* cases =
-        has_validation_ ? "the held-out cases" : "the training cases, since none was held out";
-    Report report;
-    report.facts({{"Result", fmt::format("{} on {}", headline(evaluation), cases)},
-                  {"Recipe", settings.at("recipe").get<std::string>()},
-                  {"Data", request_.data.string()},
-                  {"Device", device_description_}});
-    report.heading("Training, by step");
-    report.charts(curves_of(log_records_));
-    report.append(evaluation.report);
-    report.heading("Details");
-    report.listing("Model", to_yaml_text(description));
-    report.listing("Settings", to_yaml_text(settings));
-    write_file(folder_->report(), {report.html(fs::canonical(request_.out).filename().string())});
-  }
-
+  WarningLog warnings_;
   std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
   const TrainRequest& request_;
   const Callbacks& callbacks_;
@@ -203,10 +185,10 @@ class Run {
   Settings settings_;
   std::optional<ModelFile> checkpoint_, pretrained_;
   TrainResult result_;
+  bool has_saved_split_ = false;
   // save_model keeps these for the report, which is written after the trainer is gone.
   std::string device_description_;
   std::vector<Json> log_records_;
-  bool has_validation_ = false;
 };
 
 }  // namespace
@@ -222,8 +204,14 @@ Settings resumed_settings(const TrainRequest& request, const Settings& before,
   }
   if (!has_checkpoint) return after;
   keep_earlier_defaults(before, after);
+  // Without its config.yaml a run does not know its paths, and takes any that are given.
+  Settings fixed = before;
+  for (const Setting& was : before) {
+    if (was.value == kLocalPath && !after[was.key].text().empty())
+      fixed.override_with({{was.key, after[was.key].value}}, was.source);
+  }
   roles_of(after).refuse_changes(
-      before, after, Schema::kFreeOnResume,
+      fixed, after, Schema::kFreeOnResume,
       fmt::format("{}: a resumed run keeps its settings", request.out.string()));
   return after;
 }
@@ -250,20 +238,22 @@ TrainResult train(const TrainRequest& request, const Callbacks& callbacks) {
   return run->conclude();
 }
 
-DataCheck check_training(Settings settings, const fs::path& data, PendingModels pending_models) {
+DataCheck check_training(Settings settings, const fs::path& data, PendingModels pending_models,
+                         const ModelFile* checkpoint) {
   family_of(settings).schema(settings);  // throws, so a bad setting is not listed as bad data
   DataCheck result;
   std::optional<ModelFile> pretrained;
   collect_errors(result.problems, [&] {
+    if (checkpoint) return;
     pretrained = read_pretrained(settings, pending_models);
     if (pretrained) inherit_mirroring(settings, *pretrained);
   });
   try {
-    const RunPlan plan =
-        family_of(settings).plan_run(settings, {.data = data,
-                                                .pretrained = pretrained ? &*pretrained : nullptr,
-                                                .pending_models = std::move(pending_models)});
-    if (result.problems.empty()) return {{}, plan.summary, plan.description};
+    const RunPlan plan = checked_plan(settings, {.data = data,
+                                                 .checkpoint = checkpoint,
+                                                 .pretrained = pretrained ? &*pretrained : nullptr,
+                                                 .pending_models = std::move(pending_models)});
+    if (result.problems.empty()) return {{}, plan.summary, plan.description, plan.provenance};
   } catch (const DataProblems& found) {
     std::ranges::copy(found.problems, std::back_inserter(result.problems));
   } catch (const InputError& error) {

@@ -50,12 +50,15 @@ Settings resumed_settings(const TrainRequest& request, const Settings& before, b
 
 struct DataCheck {
   std::vector<std::string> problems;
-  Json plan = {};         // null if there are problems
-  Json description = {};  // the metadata of the model to be trained; also null then
+  Json plan = {};  // null if there are problems
+  // The metadata of the model to be trained. Both are also null then.
+  Json description = {};
+  Json provenance = {};
 };
 
-// Runs every check that `train` makes before it touches a device or the cache.
-DataCheck check_training(Settings settings, const fs::path& data,
-                         PendingModels pending_models = {});
+// Runs every check that `train` makes before it touches a device or the cache. With a
+// `checkpoint`, they are those of resuming it.
+DataCheck check_training(Settings settings, const fs::path& data, PendingModels pending_models = {},
+                         const ModelFile* checkpoint = nullptr);
 
 }  // namespace ingot

@@ -37,13 +37,12 @@ std::recursive_mutex& callback_mutex() {
   return mutex;
 }
 
-TrainingLoop::TrainingLoop(Trainer& trainer, Json settings, fs::path checkpoint,
-                           const Callbacks& callbacks)
+TrainingLoop::TrainingLoop(Trainer& trainer, fs::path checkpoint, const Callbacks& callbacks)
     : trainer_(trainer),
       plan_(trainer.plan),
       group_(trainer.runtime.group),
       callbacks_(group_.local_rank() == 0 ? callbacks : Callbacks()),
-      settings_(std::move(settings)),
+
       checkpoint_(std::move(checkpoint)),
       load_timer_(trainer.runtime.device->make_timer()),
       step_timer_(trainer.runtime.device->make_timer()) {}
@@ -186,7 +185,6 @@ Json TrainingLoop::take_metrics() {
 
 void TrainingLoop::save(const MetricsLog& log) const {
   ModelFile checkpoint = trainer_.checkpoint();
-  checkpoint.settings = settings_;
   checkpoint.training_state["total_steps"] = plan_.steps;
   checkpoint.training_state["first_format_version"] = first_format_version_;
   checkpoint.training_state["tally"] = {{"loss", running_.loss},

@@ -14,9 +14,7 @@ std::recursive_mutex& callback_mutex();
 
 class TrainingLoop {
  public:
-  // `settings` are stored in each checkpoint.
-  TrainingLoop(Trainer& trainer, Json settings, fs::path checkpoint,
-               const Callbacks& callbacks = {});
+  TrainingLoop(Trainer& trainer, fs::path checkpoint, const Callbacks& callbacks = {});
 
   void restore(const ModelFile& checkpoint);
   int64_t steps_done() const { return step_; }
@@ -59,7 +57,7 @@ class TrainingLoop {
   const RunPlan& plan_;
   ProcessGroup group_;
   Callbacks callbacks_;  // empty on all but the first rank of each process
-  Json settings_;
+
   fs::path checkpoint_;
   std::unique_ptr<DeviceTimer> load_timer_, step_timer_;
   int64_t step_ = 0;

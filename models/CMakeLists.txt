@@ -27,7 +27,8 @@ set(predictor_sources
   diffusion/hints.cpp diffusion/network.cpp diffusion/sampler.cpp diffusion/schedule.cpp
   monouni/description.cpp monouni/detector.cpp monouni/network.cpp
   phtrans/crops.cpp phtrans/description.cpp phtrans/network.cpp phtrans/predictor.cpp
-  segmentation/labels.cpp segmentation/names.cpp segmentation/postprocessing.cpp segmentation/resample.cpp segmentation/scan.cpp
+  segmentation/labels.cpp segmentation/names.cpp segmentation/patient_rule.cpp
+  segmentation/postprocessing.cpp segmentation/resample.cpp segmentation/scan.cpp
   star/face_detector.cpp star/face_finder.cpp star/network.cpp star/predictor.cpp star/scheme.cpp
   unet/network.cpp unet/plan.cpp unet/prediction_memory.cpp unet/predictor.cpp unet/preprocess.cpp)
 add_library(ingot_predictors STATIC ${predictor_sources})

@@ -3,8 +3,7 @@
 #pragma once
 
 #include "io/output_paths.h"
-#include "io/report/report.h"
-#include "models/data/split.h"
+#include "models/evaluation/evaluation.h"
 #include "models/inference_session.h"
 #include "models/onnx/export.h"
 #include "models/training/plan.h"
@@ -52,17 +51,6 @@ struct PredictionJob {
   std::function<void()> write = {};
 };
 
-struct EvaluationRequest {
-  fs::path data;
-  Subset split;
-  fs::path out = {};  // where predictions go, if Family::evaluation_writes
-};
-
-struct Evaluation {
-  Json metrics;  // the family's headline metric comes first
-  Report report;
-};
-
 struct BenchmarkShape {
   Shape input;  // per rank, in upstream's axis order; empty for the family's default
   std::optional<int> classes;
@@ -85,7 +73,7 @@ struct Family {
   std::vector<FamilyFlag> flags = {};
 
   // Reads and checks the data set. Only one rank of each process calls it, so it must not use
-  // collectives.
+  // collectives. Call it through `checked_plan`.
   std::function<RunPlan(const Settings&, const RunContext&)> plan_run;
   // Plans the same step on random data.
   std::function<RunPlan(const Settings&, const BenchmarkShape&, const Runtime&)> plan_benchmark =
@@ -102,10 +90,10 @@ struct Family {
   std::function<std::vector<fs::path>(const fs::path& input)> companions = {};
 
   // Scores a model on a data set. With a null runtime it only checks the data, reads no weights and
-  // returns no metrics.
+  // returns no metrics. Otherwise call it through `evaluate_model`.
   std::function<Evaluation(const ModelFile&, const Settings&, const EvaluationRequest&, Runtime*)>
       evaluate;
-  bool evaluation_writes = false;
+
   // Removes what `evaluate` wrote to its `out`, once the model has changed.
   std::function<void(const fs::path& out)> discard_evaluation = {};
 
@@ -123,6 +111,12 @@ const std::vector<const Family*>& families();
 // other thread uses a family.
 void register_family(const Family& family);
 const Family& family_of(const Settings& settings);
+
+// Plans a run, refuses any leak of its held-out cases, and adds what its model files record.
+RunPlan checked_plan(const Settings& settings, const RunContext& context);
+// Scores a model, and says which cases the figure stands for.
+Evaluation evaluate_model(const ModelFile& model, const Settings& settings,
+                          const EvaluationRequest& request, Runtime& runtime);
 
 // Returns the roles of these settings' keys, whether or not their values are valid.
 Schema roles_of(const Settings& settings);

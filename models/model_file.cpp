@@ -10,6 +10,22 @@ namespace {
 // No upstream's tensor has a slash in its name.
 constexpr const char* kTrainingPrefix = "training/";
 
+// Formats 1 and 2 have no digests, and name the held-out cases in the description. This moves the
+// names to where they are never written again.
+void migrate_held_out(ModelFile& model) {
+  Json& description = model.description;
+  if (!description.is_object()) return;
+  const Json held_out = description.value("held_out", Json());
+  const Json* pretrained = find_member(model.settings, "pretrained");
+  const bool has_origin = description.contains("pnet_width") || description.contains("coarse") ||
+                          (pretrained && pretrained->is_string() && *pretrained != "");
+  model.provenance = {{"held_out", held_out}, {"complete", !held_out.is_null() && !has_origin}};
+  description.erase("held_out");
+  description.erase("held_out_from");
+  if (description.contains("coarse") && description["coarse"].is_object())
+    description["coarse"].erase("held_out");
+}
+
 }  // namespace
 
 void write_model(const fs::path& path, ModelFile model) {
@@ -18,6 +34,8 @@ void write_model(const fs::path& path, ModelFile model) {
                    {"ingot_format_version", std::to_string(ModelFile::kFormatVersion)},
                    {"description", to_json_text(model.description)},
                    {"settings", to_json_text(model.settings)}}};
+  if (model.provenance.contains("training"))
+    file.metadata["provenance"] = to_json_text(model.provenance);
   file.tensors.merge(with_prefix(std::move(model.training_tensors), kTrainingPrefix));
   if (!model.training_state.is_null())
     file.metadata["training_state"] = to_json_text(model.training_state);
@@ -41,7 +59,10 @@ ModelFile read_model(const fs::path& path) {
                ? parse_json(file.metadata[key], fmt::format("{}'s {}", path.string(), key))
                : Json();
   };
-  ModelFile model{{}, tree("description"), tree("settings"), {}, tree("training_state"), path};
+  ModelFile model{
+      {},  tree("description"), tree("settings"), tree("provenance"), {}, tree("training_state"),
+      path};
+  if (*version < 3) migrate_held_out(model);
   for (auto& [name, tensor] : file.tensors) {
     if (name.starts_with(kTrainingPrefix)) {
       model.training_tensors[name.substr(std::strlen(kTrainingPrefix))] = std::move(tensor);

@@ -7,11 +7,12 @@
 namespace ingot {
 
 struct ModelFile {
-  static constexpr int kFormatVersion = 2;
+  static constexpr int kFormatVersion = 3;
 
   NamedTensors weights;  // under upstream's names, in PyTorch's axis order
   Json description;      // the family's own: network, preprocessing and labels
-  Json settings = {};    // the resolved recipe
+  Json settings = {};    // the resolved recipe, without local paths
+  Json provenance = {};  // the cases that it trained on: see Provenance
 
   // Only a checkpoint has these.
   NamedTensors training_tensors = {};
@@ -26,6 +27,9 @@ struct ModelFile {
     return all;
   }
 };
+
+// Model files get passed around, so this stands in their settings for each local path.
+constexpr const char* kLocalPath = "<set in the run's config.yaml>";
 
 // Models that a pipeline has yet to train, keyed by the setting that names each. They have no
 // weights.

@@ -27,8 +27,16 @@ bool is_nnunet_fold(const fs::path& folder) {
          std::ranges::any_of(visible_entries(folder), is_pytorch_file);
 }
 
+void restore_local_paths(Json& settings, const Json& config) {
+  if (settings == kLocalPath) settings = config;
+  if (!settings.is_object()) return;
+  for (const auto& [key, value] : settings.items()) {
+    if (config.contains(key)) restore_local_paths(value, config[key]);
+  }
+}
+
 ModelFile open_run(const fs::path& path) {
-  ModelFile model = read_model(model_file(path));
+  ModelFile model = read_model_in_run(model_file(path));
   const fs::path config = path / kConfigFile;
   const Json settings = fs::exists(config) ? read_document(config) : Json();
   for (const std::string unit : {"step", "epoch"}) {
@@ -43,6 +51,18 @@ ModelFile open_run(const fs::path& path) {
 }
 
 }  // namespace
+
+bool is_run_config(const fs::path& file) {
+  return fs::exists(file) && read_file(file, size_t{1} << 20).starts_with(kConfigHeading);
+}
+
+ModelFile read_model_in_run(const fs::path& file) {
+  ModelFile model = read_model(file);
+  const fs::path config = file.parent_path() / kConfigFile;
+  if (to_json_text(model.settings).find(kLocalPath) != std::string::npos && is_run_config(config))
+    restore_local_paths(model.settings, read_document(config));
+  return model;
+}
 
 fs::path model_file(const fs::path& path) {
   if (!fs::is_directory(path)) return path;

@@ -9,7 +9,14 @@ namespace ingot {
 constexpr const char* kConfigFile = "config.yaml";
 constexpr const char* kModelFile = "model.safetensors";
 constexpr const char* kCheckpointFile = "last.safetensors";
+constexpr const char* kSplitFile = "split.json";
 constexpr const char* kValidationFolder = "validation";
+// The first line of a config.yaml that Ingot wrote, and so may replace.
+constexpr std::string_view kConfigHeading = "# The settings of this run, as Ingot resolved them.\n";
+
+bool is_run_config(const fs::path& file);
+// Reads a model or a checkpoint, with the local paths that the config.yaml beside it has for it.
+ModelFile read_model_in_run(const fs::path& file);
 
 // Returns `path` if it is not a folder, and otherwise the model file of that run.
 fs::path model_file(const fs::path& path);

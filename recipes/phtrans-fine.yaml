@@ -85,6 +85,7 @@ data:
   margin_mm: 20
   ignore_header_mismatch: false
   resample_sheared: false
+  patient: auto
   orientation: auto
 
 prediction:
@@ -93,3 +94,4 @@ prediction:
 
 metric:
   tolerance_mm: auto
+  lesion_iou: 0.1

@@ -48,9 +48,11 @@ data:
   ignore_header_mismatch: false
   ignore_channel_mismatch: false
   resample_sheared: false
+  patient: auto
 
 metric:
   tolerance_mm: auto
+  lesion_iou: 0.1
 
 run:
   score_training_steps: true

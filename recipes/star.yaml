@@ -71,6 +71,7 @@ data:
   definition: auto
   images: ""
   validation: auto
+  test: auto
   hold_out: 0.1
   scored: ""
   frame: upright

@@ -56,6 +56,7 @@ augmentation:
 data:
   ignore_header_mismatch: false
   resample_sheared: false
+  patient: auto
   ignore_channel_mismatch: false
   reorient: true
   orientation: auto
@@ -70,3 +71,4 @@ prediction:
 
 metric:
   tolerance_mm: auto
+  lesion_iou: 0.1

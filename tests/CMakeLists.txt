@@ -87,6 +87,7 @@ if(NOT INGOT_SANITIZE)
     launcher/deepigeos_test.cpp
     launcher/diffusion_test.cpp
     launcher/families_test.cpp
+    launcher/leaks_test.cpp
     launcher/limits_test.cpp
     launcher/monouni_test.cpp
     launcher/names_test.cpp
@@ -94,6 +95,7 @@ if(NOT INGOT_SANITIZE)
     launcher/own_files_test.cpp
     launcher/phtrans_test.cpp
     launcher/pipeline_test.cpp
+    launcher/scores_test.cpp
     launcher/selftest_test.cpp
     launcher/star_test.cpp
     launcher/switching_test.cpp
@@ -104,6 +106,7 @@ if(NOT INGOT_SANITIZE)
     models/deviceless_test.cpp
     models/diffusion_data_test.cpp
     models/diffusion_oracle_test.cpp
+    models/evaluation_test.cpp
     models/masks_test.cpp
     models/monouni_data_test.cpp
     models/monouni_oracle_test.cpp

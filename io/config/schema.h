@@ -14,7 +14,7 @@ namespace ingot {
 class Schema : public Settings {
  public:
   // A key with no role is fixed for the life of a run and of its model.
-  enum Role : uint8_t {
+  enum Role : uint16_t {
     kFreeOnResume = 1 << 0,
     kFreeAtInference = 1 << 1,
     kMovable = 1 << 2,    // on resume its path may change, but may not be added or removed
@@ -23,6 +23,7 @@ class Schema : public Settings {
     kPath = 1 << 5,       // it names a file or a folder, which a pipeline's earlier task may write
     kFolder = 1 << 6,     // it names a folder that is listed, so a new file there changes the run
     kModel = 1 << 7,      // it names a model that the run builds on
+    kLocal = 1 << 8,      // it may hold a path or a name, so model files omit it, like a kPath
 
     // Data may move at any time, because checksums guard what the files hold.
     kDataPath = kPath | kPerHost | kFreeOnResume,

@@ -17,16 +17,18 @@ constexpr double kPositionTolerance = 0.05;
 constexpr const char* kConverterCure = "Convert the series to NIfTI, with dcm2niix for example";
 
 constexpr uint32_t kStorageClass = 0x00020002, kImageType = 0x00080008, kModality = 0x00080060,
-                   kSeriesDescription = 0x0008103E, kThickness = 0x00180050, kSeries = 0x0020000E,
-                   kSeriesNumber = 0x00200011, kPosition = 0x00200032, kDirections = 0x00200037,
-                   kSamples = 0x00280002, kPhotometry = 0x00280004, kFrames = 0x00280008,
-                   kRows = 0x00280010, kColumns = 0x00280011, kPixelSpacing = 0x00280030,
-                   kBits = 0x00280100, kIntercept = 0x00281052, kSlope = 0x00281053;
+                   kSeriesDescription = 0x0008103E, kPatientId = 0x00100020,
+                   kThickness = 0x00180050, kSeries = 0x0020000E, kSeriesNumber = 0x00200011,
+                   kPosition = 0x00200032, kDirections = 0x00200037, kSamples = 0x00280002,
+                   kPhotometry = 0x00280004, kFrames = 0x00280008, kRows = 0x00280010,
+                   kColumns = 0x00280011, kPixelSpacing = 0x00280030, kBits = 0x00280100,
+                   kIntercept = 0x00281052, kSlope = 0x00281053;
 
 struct Slice {
   fs::path path;
   std::string series, title;
   Geometry plane;
+  std::string patient_id;
 };
 
 // Whether a storage class of PS3.4 holds images. That excludes waveforms, presentation states, raw
@@ -91,7 +93,7 @@ std::optional<Slice> slice_in(const fs::path& path) {
   return Slice{
       path, tags.text(kSeries),
       fmt::format("number {} \"{}\"", tags.text(kSeriesNumber), tags.text(kSeriesDescription)),
-      plane};
+      plane, tags.text(kPatientId)};
 }
 
 std::vector<Slice> slices_in(const fs::path& folder) {
@@ -171,7 +173,7 @@ Volume read_dicom_series(const fs::path& folder, Extent extent) {
   std::ranges::stable_sort(slices, {}, [normal = slices[0].plane.axes[0]](const Slice& slice) {
     return dot(normal, slice.plane.origin);
   });
-  Volume result{{stacked(slices)}};
+  Volume result{{.geometry = stacked(slices), .patient_id = slices[0].patient_id}};
   const auto [depth, rows, columns] = result.geometry().size;
   set_dimensions(result, std::array<int64_t, 3>{columns, rows, depth}, 1);
   if (extent == Extent::header) return result;

@@ -19,6 +19,7 @@ struct VolumeHeader {
   std::optional<Geometry> sform = {};  // NIfTI's second transform, which other tools prefer
   std::string nifti = {};              // the raw NIfTI header, with both transforms and their codes
   std::optional<Vector3> disputed_spacing = {};  // the sform's, if pixdim disagrees
+  std::string patient_id = {};                   // DICOM's
 };
 
 struct Volume {

@@ -21,13 +21,14 @@ struct Arguments {
   std::vector<std::pair<std::string, Json>> upstream_settings;
   std::vector<fs::path> inputs;
   fs::path data;
+  fs::path masks, labels;
   fs::path out;
   fs::path scored_out;  // the optional --out of `evaluate`
   DeviceChoice device;
   std::vector<std::string> assignments;  // KEY=VALUE
   std::optional<std::string> steps;      // these two are parsed as settings are
   std::optional<std::string> seed;
-  std::string split = "all";
+  std::string split = kSubsetNames.front();
   std::vector<int64_t> shape;
   std::optional<int> classes;
   std::optional<double> limit_gb;
@@ -38,6 +39,7 @@ struct Arguments {
   bool overwrite = false;
   bool samples = false;
   bool json = false;
+  bool csv = false;
   bool profile = false;
   bool dry_run = false;
 };

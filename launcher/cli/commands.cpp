@@ -1,4 +1,4 @@
-// The commands that are short enough to share a file. `bench`, `selftest` and `run` have their own.
+// The commands that are short enough to share a file. The others have their own.
 #include "launcher/cli/commands.h"
 
 #include <array>
@@ -37,15 +37,6 @@ class StopSignals {
   std::array<void (*)(int), kSignals.size()> previous_{};
 };
 
-// Rounds every number to six decimals, which is more than any score's precision.
-Json rounded(Json tree) {
-  if (tree.is_number_float()) return std::round(tree.get<double>() * 1e6) / 1e6;
-  if (tree.is_structured()) {
-    for (Json& part : tree) part = rounded(std::move(part));
-  }
-  return tree;
-}
-
 }  // namespace
 
 void print_result(const std::string& text) {
@@ -60,6 +51,10 @@ Command Command::completed() const {
   all.upstream.predicts = action == predict || action == evaluate;
   all = with_upstream_flags(with_configuration(all));
   if (action == run_training && !all.model.empty()) result.action = evaluate;
+  if (action == evaluate && !all.masks.empty()) {
+    result.action = evaluate_masks;
+    return result;
+  }
   for (const auto& [need, path] : {std::pair{"MODEL", all.model},
                                    {"INPUT", all.inputs.empty() ? fs::path() : all.inputs[0]},
                                    {"--data", all.data},
@@ -112,34 +107,6 @@ void predict(const Arguments& arguments) {
   make_folder(arguments.out);
   remove_partial_files(arguments.out, kAbandonedAfter);
   run_jobs(jobs);
-}
-
-EvaluationRequest evaluation_request(const Arguments& arguments) {
-  return {arguments.data, arguments.split == "val" ? Subset::validation : Subset::all,
-          arguments.scored_out};
-}
-
-void check_scored_out(const Arguments& arguments, const Settings& settings) {
-  if (arguments.scored_out.empty() || family_of(settings).evaluation_writes) return;
-  refuse("--out: the evaluation of {} writes no files. Use `ingot predict` for its results",
-         settings["family"].text());
-}
-
-void evaluate(const Arguments& arguments) {
-  const ModelFile model = open_model(arguments.model, arguments.folds);
-  const Settings settings = settings_of(model, arguments);
-  const fs::path& out = arguments.scored_out;
-  check_scored_out(arguments, settings);
-  if (!out.empty() && !arguments.overwrite && fs::exists(out) && !visible_entries(out).empty())
-    refuse("{}: is not empty. Choose another --out", out.string());
-  Runtime runtime = open_runtime(arguments.device, settings);
-  Json metrics = family_of(settings)
-                     .evaluate(model, settings, evaluation_request(arguments), &runtime)
-                     .metrics;
-  metrics["split"] = arguments.split;
-  if (arguments.json) return print_result(to_json_text(metrics) + '\n');
-  metrics["cases"] = metrics["cases"].size();
-  print_result(to_yaml_text(rounded(metrics)));
 }
 
 fs::path exported_file(const fs::path& out) {

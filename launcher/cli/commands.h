@@ -9,6 +9,7 @@ namespace ingot {
 void run_training(const Arguments& arguments);
 void predict(const Arguments& arguments);
 void evaluate(const Arguments& arguments);
+void evaluate_masks(const Arguments& arguments);
 void export_model(const Arguments& arguments);
 void check(const Arguments& arguments);
 void bench(const Arguments& arguments);
@@ -36,8 +37,6 @@ void run_pipeline(const Arguments& arguments, const CommandParser& parse);
 fs::path exported_file(const fs::path& out);
 PredictionRequest prediction_request(const Arguments& arguments);
 EvaluationRequest evaluation_request(const Arguments& arguments);
-// Refuses an --out that this model's evaluation has no use for.
-void check_scored_out(const Arguments& arguments, const Settings& settings);
 TrainRequest train_request(const Arguments& arguments, Settings settings);
 
 // While it exists, print_result also appends to `text`.

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "models/evaluation/selection.h"
 #include "models/recipes.h"
 
 namespace ingot {
@@ -22,7 +23,7 @@ Words assignable_keys(const Words& words) {
 Words values_for(const std::string& flag, const Words& words) {
   if (flag == "--set") return assignable_keys(words);
   if (flag == "--devices") return {"all", "cpu"};
-  if (flag == "--split") return {"all", "val"};
+  if (flag == "--split") return {kSubsetNames.begin(), kSubsetNames.end()};
   return {};
 }
 

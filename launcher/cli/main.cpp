@@ -213,21 +213,34 @@ class CommandLine {
     add_upstream_flags(c, UpstreamFlag::For::prediction);
   }
   void add_evaluate() {
-    CLI::App& c =
-        command("evaluate", "Scores a model on labelled data", evaluate,
-                "Example: ingot evaluate runs/first --data Task04_Hippocampus --split val --json");
+    CLI::App& c = command(
+        "evaluate", "Scores a model on labelled data, or any masks against their labels", evaluate,
+        "Examples:\n  ingot evaluate runs/first --data Task04_Hippocampus --json\n"
+        "  ingot evaluate --masks predictions --labels labelsTs --csv");
     add_model(c);
     add_data(c);
     c.add_option("--split", arguments_.split,
-                 "Every case (the default), or those that the run held out")
-        ->transform(CLI::IsMember({"all", "val"}, CLI::ignore_case));
-    c.add_option(
-         "--out", arguments_.scored_out,
-         "A new folder for the predictions and their summaries, where the family writes any")
+                 "The cases that the model did not train on (the default), those that its run held "
+                 "out for validation or for testing, or every one")
+        ->transform(CLI::IsMember(
+            std::vector<std::string>(kSubsetNames.begin(), kSubsetNames.end()), CLI::ignore_case));
+    CLI::Option* masks =
+        c.add_option("--masks", arguments_.masks, "A folder of masks to score, with no model")
+            ->check(kNotEmpty)
+            ->type_name("DIR");
+    masks->needs(c.add_option("--labels", arguments_.labels, "Their labels, of the same names")
+                     ->check(kNotEmpty)
+                     ->needs(masks)
+                     ->type_name("DIR"));
+    for (const char* of_model : {"MODEL", "--folds", "--data", "--split"})
+      masks->excludes(of_model);
+    c.add_option("--out", arguments_.scored_out,
+                 "A new folder for a report, a table of scores and any predictions")
         ->check(kNotEmpty)
         ->type_name("DIR");
     add_model_changes(c);
     add_json(c);
+    c.add_flag("--csv", arguments_.csv, "Prints a row for each case and class")->excludes("--json");
     add_device(c);
   }
   void add_export() {

@@ -37,6 +37,13 @@ std::pair<std::string, std::string> split_assignment(const std::string& assignme
   return {assignment.substr(0, equals), assignment.substr(equals + 1)};
 }
 
+void apply_assignments(Settings& settings, const std::vector<std::string>& assignments) {
+  for (const std::string& assignment : assignments) {
+    const auto [key, value] = split_assignment(assignment);
+    assign(settings, key, value, "--set");
+  }
+}
+
 Arguments with_configuration(Arguments arguments) {
   arguments.upstream.has_data = !arguments.data.empty();
   arguments.upstream.has_out = !arguments.out.empty();
@@ -123,10 +130,7 @@ Settings with_changes(Settings settings, const Arguments& arguments) {
   const Schema roles = roles_of(settings);
   settings.override_with(arguments.configured, arguments.config);
   for (const auto& [flag, tree] : arguments.upstream_settings) settings.override_with(tree, flag);
-  for (const std::string& assignment : arguments.assignments) {
-    const auto [key, value] = split_assignment(assignment);
-    assign(settings, key, value, "--set");
-  }
+  apply_assignments(settings, arguments.assignments);
   // A path that may move is made absolute, so that the run resumes from any folder.
   for (const Setting& setting : Settings(settings)) {
     if (setting.source == "--set" && roles.has_role(setting.key, Schema::kPath) &&

@@ -9,6 +9,7 @@ namespace ingot {
 
 // Splits the KEY=VALUE of a --set.
 std::pair<std::string, std::string> split_assignment(const std::string& assignment);
+void apply_assignments(Settings& settings, const std::vector<std::string>& assignments);
 
 // Reads any configuration file, and takes from it the folders and devices that no flag gives.
 Arguments with_configuration(Arguments arguments);

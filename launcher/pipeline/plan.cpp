@@ -18,6 +18,7 @@ ModelFile pending_model(const PlannedStep& producer) {
   return {.weights = {},
           .description = producer.description,
           .settings = producer.settings.value().tree(),
+          .provenance = producer.provenance,
           .source = producer.step.output()};
 }
 
@@ -120,6 +121,8 @@ class StepCheck {
     if (command.action == run_training || command.action == ingot::check ||
         command.action == bench) {
       check_recipe(command);
+    } else if (command.action == evaluate_masks) {
+      require_inputs(command.arguments);
     } else {
       check_use_of_model(command);
     }
@@ -158,12 +161,18 @@ class StepCheck {
       require_inputs(arguments);
       return;
     }
-    DataCheck found = check_training(settings, arguments.data, pending_models_);
+    // A run that has begun keeps its split, which a new run might not be allowed.
+    std::optional<ModelFile> checkpoint;
+    if (step_.trains() && fs::exists(step_.output() / kCheckpointFile))
+      checkpoint = read_model(step_.output() / kCheckpointFile);
+    DataCheck found = check_training(settings, arguments.data, pending_models_,
+                                     checkpoint ? &*checkpoint : nullptr);
     problems_.insert(problems_.end(), found.problems.begin(), found.problems.end());
     planned_.details = std::move(found.plan);
     // With `resume`, the run keeps settings that the task omits, so its metadata is unknown.
-    if (!is_partial_ && arguments.restates_settings)
-      planned_.description = std::move(found.description);
+    if (is_partial_ || !arguments.restates_settings) return;
+    planned_.description = std::move(found.description);
+    planned_.provenance = std::move(found.provenance);
   }
 
   // Reports inputs that are missing and have no producer. Returns whether all inputs are ready.
@@ -223,7 +232,6 @@ class StepCheck {
 
     const Family& family = family_of(*settings);
     if (command.action == evaluate) {
-      collect_errors(problems_, [&] { check_scored_out(arguments, *settings); });
       if (ready && described && !awaits_settings_)
         family.evaluate(*described, *settings, evaluation_request(arguments), nullptr);
       return;

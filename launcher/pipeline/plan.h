@@ -13,8 +13,9 @@ struct PlannedStep {
   std::vector<std::string> uses = {};     // the earlier tasks whose outputs it reads
   std::optional<Settings> settings = {};  // set for `train`, `check` and `bench`
   Json details = {};                      // the plan that `ingot check` would print
-  Json description = {};                  // the metadata of the model it will train, if known
-  bool changes_model = false;             // it will replace its folder's weights
+  Json description = {};  // this and the next are those of the model it will train, if known
+  Json provenance = {};
+  bool changes_model = false;  // it will replace its folder's weights
 };
 
 // Plans the tasks, and refuses with every problem that can be found before any of them runs.

@@ -17,7 +17,7 @@ std::vector<fs::path*> input_paths(Arguments& a) {
     }
   };
   add_flags(true);
-  paths.insert(paths.end(), {&a.config, &a.data});
+  paths.insert(paths.end(), {&a.config, &a.data, &a.masks, &a.labels});
   add_flags(false);
   for (fs::path& input : a.inputs) paths.push_back(&input);
   std::erase_if(paths, [](const fs::path* path) { return path->empty(); });

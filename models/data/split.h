@@ -1,11 +1,10 @@
-// Which cases train and which validate. Each family chooses them in its own way, in order to
-// reproduce its upstream's folds.
+// Which cases train and which are held out. Each family chooses them in its own way, in order to
+// reproduce its upstream's folds, and all share the checks for leaks.
 #pragma once
 
 #include <algorithm>
-#include <set>
 
-#include "io/files.h"
+#include "models/data/case_id.h"
 
 namespace ingot {
 
@@ -21,27 +20,24 @@ struct Split {
 };
 
 // Marks the `count` cases with the smallest hashes, so that adding cases moves few of the others
-// between training and validation.
-std::vector<bool> hold_out_by_hash(std::span<const uint64_t> hashes, int64_t count);
+// between training and validation. A case takes its whole group along, unless that would leave
+// nothing to train on. `groups` is as groups_of gives it.
+std::vector<bool> hold_out_by_hash(std::span<const uint64_t> hashes, std::span<const size_t> groups,
+                                   int64_t count);
 
-// The cases that `ingot evaluate --split` scores.
-enum class Subset : uint8_t { all, validation };
+// Returns the refusal of cases that the data lists both for training and as held out.
+std::string listed_on_both_sides(const std::string& noun, const std::vector<std::string>& names);
 
-[[noreturn]] void refuse_missing_validation(const std::string& noun);
+// The cases of a run.
+struct RunCases {
+  std::string noun = "case";
+  std::string cure = {};  // how to change which cases are held out
+  std::vector<CaseId> training = {};
+  std::vector<CaseId> validation = {};
+  std::vector<CaseId> test = {};  // set aside until training has ended
 
-// Finds a model's validation cases in a data set, for `--split val`.
-class ValidationFilter {
- public:
-  // Refuses a model that has no validation cases.
-  ValidationFilter(const std::vector<std::string>& validation, std::string noun);
-
-  bool keeps(const std::string& name);
-  // Refuses the data set if `keeps` has not seen every validation case.
-  void check_all_found(const fs::path& data) const;
-
- private:
-  std::string noun_;
-  std::set<std::string> wanted_, missing_;
+  // Returns a message for each way in which a case or a patient is on two sides.
+  std::vector<std::string> leaks() const;
 };
 
 }  // namespace ingot

@@ -47,7 +47,7 @@ struct TrainingConfig : Config {
       .uniform_init = schema["network.initialisation"].choice({"he", "uniform"}) == 1};
   kernels::AffineParams augmentation = augmentation_of(schema);
   fs::path pnet_model = is_rnet ? schema.declare("pnet.model", Schema::kModelPath).text() : "";
-  std::string pnet_name = is_rnet ? schema["pnet.name"].text() : "";
+  std::string pnet_name = is_rnet ? schema.declare("pnet.name", Schema::kLocal).text() : "";
   bool score_training_steps = schema["run.score_training_steps"].flag();
   bool save_validation_masks = schema["run.save_validation_masks"].flag();
 };

@@ -67,7 +67,7 @@ LabelledData::LabelledData(const Config& config, const fs::path& folder,
 }
 
 segmentation::Case LabelledData::read(const CaseFiles& files) const {
-  segmentation::Case scan = read_and_warn(files, options, dataset.scheme);
+  segmentation::Case scan = read_case(files, options, dataset.scheme);
   with_context(image_of(files), [&] { reduce_to_channel(scan, channel); });
   return scan;
 }
@@ -84,14 +84,22 @@ TrainingData::TrainingData(LabelledData labelled, const TrainingConfig& config,
       cache_(context.cache, CacheFolder::Kind::deepigeos) {
   const std::vector<CaseFiles>& files = data.dataset.cases;
   std::vector<std::string> problems = data.dataset.problems;
+  std::vector<CaseId> known;
+  collect_errors(problems, [&] { known = ids_of(files, config.patient); });
   // Skip the folds if files are missing, since the splits file would report those cases again.
-  if (problems.empty())
-    collect_errors(problems,
-                   [&] { split = choose_fold(data.dataset, config.fold, data.default_folds); });
-  if (!config.fold) split.validation.clear();
+  const bool has_folds = problems.empty();
+  const auto choose = [&] {
+    if (!has_folds) return;
+    collect_errors(problems, [&] {
+      split = choose_fold(data.dataset, config.fold, context.checked(known), data.default_folds);
+    });
+  };
+  // A checked split depends on the cases' contents, so all are first prepared as training cases.
+  split = choose_fold(data.dataset, std::nullopt, {});
+  if (!context.checks_split()) choose();
 
   Digest all;
-  bool any_foreground = false;
+  std::vector<bool> has_foreground(files.size());
   cpu::ThreadPool pool(
       segmentation::case_threads(largest_case_bytes(files, spacing), config.host_budget));
   Progress progress("reading case", std::ssize(files));
@@ -110,14 +118,32 @@ TrainingData::TrainingData(LabelledData labelled, const TrainingConfig& config,
       for (const auto& [one, sample] : entries[i]) {
         all.add(files_of(one).name).add(one.validation ? "held out" : "trained on");
         all.add(bytes_of(sample.size)).add(bytes_of(sample.image)).add(bytes_of(sample.labels));
-        any_foreground |= !one.validation && std::ranges::any_of(sample.labels, std::identity());
+        has_foreground[one.source] = std::ranges::any_of(sample.labels, std::identity());
+        if (has_folds) known[one.source].digest = one.scan.digest();
         cases.insert(one.validation ? cases.end() : cases.begin() + training_cases++, one);
       }
     }
   }
+  if (context.checks_split()) {
+    choose();
+    assign_sides();
+    all.add(to_json_text({split.training, split.validation}));
+  }
   context.require_none(problems);
-  if (!any_foreground) warn("every training case has an empty mask");
+  if (std::ranges::none_of(std::span(cases).first(training_cases),
+                           [&](const PreparedCase& one) { return has_foreground[one.source]; }))
+    warn("every training case has an empty mask");
+  ids = segmentation::run_cases(known, split);
   digest = all.hex();
+}
+
+void TrainingData::assign_sides() {
+  for (PreparedCase& one : cases) one.validation = split.validates(files_of(one).name);
+  std::erase_if(cases, [&](const PreparedCase& one) {
+    return !one.validation && !split.trains(files_of(one).name);
+  });
+  std::ranges::stable_sort(cases, {}, &PreparedCase::validation);
+  training_cases = int(std::ranges::count(cases, false, &PreparedCase::validation));
 }
 
 // Returns one entry if the case trains, and one if it validates.
@@ -125,6 +151,7 @@ std::vector<TrainingData::Entry> TrainingData::prepare(
     int source, const std::function<void(const Index3&)>& check_size) const {
   const CaseFiles& files = data.dataset.cases[source];
   const segmentation::Case scan = data.read(files);
+  std::ranges::for_each(scan.warnings, warn);
   return with_context(data.image_of(files), [&] {
     const NetworkGrid grid(scan.image.geometry(), spacing_);
     if (!data.began_in_format_1) check_unit(scan.image.geometry(), spacing_);
@@ -135,12 +162,13 @@ std::vector<TrainingData::Entry> TrainingData::prepare(
     const auto add = [&](bool validation, const CroppedSample& given) {
       const Sample& sample = given.sample;
       entries.emplace_back(
-          PreparedCase{source,
-                       validation,
-                       given.grid,
-                       {scan.source, {scan.image.header}},
-                       std::ranges::min(sample.image),
-                       Digest().add(bytes_of(sample.image)).add(bytes_of(sample.labels))},
+          PreparedCase{
+              source,
+              validation,
+              given.grid,
+              {.source = scan.source, .image = {scan.image.header}, .digests = scan.digests},
+              std::ranges::min(sample.image),
+              Digest().add(bytes_of(sample.image)).add(bytes_of(sample.labels))},
           sample);
     };
     if (split.trains(files.name)) add(false, part);

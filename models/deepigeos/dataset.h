@@ -5,7 +5,7 @@
 #include "io/tensors/tensor_cache.h"
 #include "models/deepigeos/config.h"
 #include "models/deepigeos/preprocess.h"
-#include "models/segmentation/dataset.h"
+#include "models/segmentation/folds.h"
 
 namespace ingot::deepigeos {
 
@@ -32,7 +32,7 @@ std::vector<Split> upstream_folds(const std::vector<std::string>& sorted_names);
 struct LabelledData {
   LabelledData(const Config& config, const fs::path& folder, const std::string& default_channel);
 
-  // Reads a case with only that channel and with binary labels, and prints its warnings.
+  // Reads a case with only that channel and with binary labels.
   segmentation::Case read(const segmentation::CaseFiles& files) const;
   const fs::path& image_of(const segmentation::CaseFiles& files) const;
 
@@ -68,6 +68,7 @@ class TrainingData {
 
   LabelledData data;
   Split split;
+  RunCases ids;
   std::vector<PreparedCase> cases;  // the training cases, and then the validation cases
   int training_cases = 0;
   std::string digest;
@@ -76,6 +77,9 @@ class TrainingData {
   using Entry = std::pair<PreparedCase, Sample>;
   std::vector<Entry> prepare(int source,
                              const std::function<void(const Index3&)>& check_size) const;
+
+  // Gives each case its side of the split, and drops those that have none.
+  void assign_sides();
 
   double spacing_;
   mutable TensorCache cache_;

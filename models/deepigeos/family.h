@@ -33,6 +33,10 @@ void check_click_files(const ClickFiles& files, const std::vector<std::string>& 
 std::vector<uint8_t> user_clicks(const ClickFiles& files, const std::string& name,
                                  const segmentation::Case& scan, const NetworkGrid& grid);
 
+// Writes clicks in that layout to a file that gives them back through `user_clicks`.
+void write_clicks(const fs::path& path, std::span<const uint8_t> clicks,
+                  const segmentation::Case& scan, const NetworkGrid& grid);
+
 // Accumulates Dice, IoU and the average symmetric surface distance (ASSD) over cases.
 class ScoreSums {
  public:

@@ -63,13 +63,15 @@ LabelledData scored_data(const fs::path& folder, const ModelFile& model, const C
   return data;
 }
 
-HostTensor score(const std::vector<uint16_t>& mask, const Case& scan, Runtime& runtime) {
-  const auto& [size, spacing, origin, axes] = scan.image.geometry();
+// `mask` is on the grid of `scan.image`, and is scored on the source's.
+HostTensor score(std::vector<uint16_t> mask, const Case& scan, Runtime& runtime) {
+  mask = on_source_grid(std::move(mask), scan);
+  const auto& [size, spacing, origin, axes] = scan.source.geometry;
   const Shape shape = ops::labels_type(1, size).shape;
   Graph graph;
   const Value predicted =
       graph.constant(HostTensor::of(std::vector<int16_t>(mask.begin(), mask.end()), shape));
-  const Value labelled = graph.constant(HostTensor::of(scan.labels, shape));
+  const Value labelled = graph.constant(HostTensor::of(source_labels(scan), shape));
   const ops::ScoreMask scoring{{float(spacing[0]), float(spacing[1]), float(spacing[2])}};
   const Variable scores = graph.output(emit(scoring, predicted, labelled));
   const std::vector<Program> programs = Program::untuned({graph}, runtime);
@@ -79,14 +81,17 @@ HostTensor score(const std::vector<uint16_t>& mask, const Case& scan, Runtime& r
 
 class Evaluator {
  public:
-  Evaluator(Predictor& predictor, const Config& config, Runtime& runtime)
+  // With a folder `out`, it writes there the clicks that it simulates.
+  Evaluator(Predictor& predictor, const Config& config, fs::path out, Runtime& runtime)
       : predictor_(predictor),
         runtime_(runtime),
         config_(config),
+        out_(std::move(out)),
         refines_(predictor.description().pnet_width),
-        flare_(segmentation::LabelScheme::binary(), config.tolerance_mm) {}
+        flare_(segmentation::LabelScheme::binary(), config.metric) {}
 
-  void add(const std::string& name, const Case& scan) {
+  void add(const segmentation::CaseFiles& files, const Case& scan) {
+    const std::string& name = files.name;
     const CroppedSample prepared = predictor_.prepare(scan);
     const NetworkGrid& grid = prepared.grid;
     const Sample& sample = prepared.sample;
@@ -103,26 +108,36 @@ class Evaluator {
       const Masks alone = predictor_.segment(sample, std::vector<uint8_t>(2 * sample.image.size()));
       row["pnet_dice"] = scored(masks.proposal, proposal_).dice();
       row["dice_without_clicks"] = scored(alone.last, without_clicks_).dice();
+      if (!out_.empty()) {
+        write_clicks(out_ / "clicks" / (segmentation::as_file_name(name) + ".json"),
+                     masks.clicks.values<uint8_t>(), scan, grid);
+      }
     }
     cases_.push_back(std::move(row));
     flare_.add(name, scan, grid.on_source(masks.last.values<int16_t>()));
   }
 
-  Evaluation evaluation() const {
-    Evaluation result{last_.means(), {}};
+  Evaluation evaluation(Selection selection) const {
+    Evaluation result{.metrics = last_.means(), .selection = std::move(selection)};
     std::vector<Bar> bars{bar(refines_ ? "R-Net, with simulated clicks" : "P-Net", last_)};
     if (refines_) {
+      note("the R-Net is scored with clicks that are simulated from the labels");
       result.metrics["pnet_dice"] = proposal_.dice();
       result.metrics["dice_without_clicks"] = without_clicks_.dice();
       bars.push_back(bar("R-Net, with no clicks", without_clicks_));
       bars.push_back(bar("P-Net", proposal_));
     }
-    const Json surfaces = flare_.evaluation().metrics;
+    const Json shared = flare_.evaluation({}).metrics;
     Json cases = cases_;
-    for (const char* key : {"flare_dice", "nsd", "hd95"}) {
-      result.metrics[key] = surfaces[key];
-      for (size_t i = 0; i < cases.size(); ++i) cases[i][key] = surfaces["cases"][i][key];
+    for (const char* key :
+         {"flare_dice", "nsd", "hd95", "lesion_precision", "lesion_recall", "lesion_f1"}) {
+      result.metrics[key] = shared[key];
+      for (size_t i = 0; i < cases.size(); ++i)
+        cases[i][key] = shared["cases"][i]["classes"].front()[key];
     }
+    std::vector<double> dice;
+    for (const Json& one : cases) dice.push_back(one["dice"]);
+    result.statistic = mean_statistic(std::move(dice));
     result.metrics["undefined_cases"] = last_.undefined();
     result.metrics["cases"] = cases;
     result.report.heading("Dice");
@@ -144,10 +159,11 @@ class Evaluator {
   Predictor& predictor_;
   Runtime& runtime_;
   const Config& config_;
+  fs::path out_;
   bool refines_;
   ScoreSums last_, proposal_, without_clicks_;
   Json cases_ = Json::array();
-  segmentation::Evaluator flare_;  // for the surface scores and the pictures
+  segmentation::Evaluator flare_;  // for the surfaces, the lesions and the pictures
 };
 
 }  // namespace
@@ -215,17 +231,14 @@ std::vector<PredictionJob> predict(const ModelFile& model, const Config& config,
 Evaluation evaluate(const ModelFile& model, const Config& config, const EvaluationRequest& request,
                     Runtime* runtime) {
   const LabelledData data = scored_data(request.data, model, config);
-  const std::vector<std::string> validation = read_description<Description>(model).validation;
-  const auto read = std::bind_front(&LabelledData::read, &data);
-  if (!runtime) {
-    score_cases(data.dataset, request.split, validation, read);
-    return {};
-  }
+  segmentation::ScoredData scored(data.dataset, config,
+                                  std::bind_front(&LabelledData::read, &data));
+  const Selection selection = scored.select(std::array{Provenance::of(model)}, request.split);
+  if (!runtime) return {};
   Predictor predictor(model, *runtime);
-  Evaluator evaluator(predictor, config, *runtime);
-  score_cases(data.dataset, request.split, validation, read,
-              std::bind_front(&Evaluator::add, &evaluator));
-  return evaluator.evaluation();
+  Evaluator evaluator(predictor, config, request.out, *runtime);
+  scored.for_each(selection, std::bind_front(&Evaluator::add, &evaluator));
+  return evaluator.evaluation(selection);
 }
 
 }  // namespace ingot::deepigeos

@@ -38,16 +38,14 @@ Json Description::to_json() const {
   Json tree{{"channel_names", channel_names},
             {"channel", channel},
             {"spacing", spacing},
-            {"width", width},
-            {"held_out", validation}};
+            {"width", width}};
   if (pnet_width) tree["pnet_width"] = *pnet_width;
   return tree;
 }
 
 Description Description::from_json(const Json& tree) {
-  Description result{
-      tree.at("channel_names"), tree.at("channel"), tree.at("spacing"), tree.at("width"), {},
-      tree.at("held_out")};
+  Description result{tree.at("channel_names"), tree.at("channel"), tree.at("spacing"),
+                     tree.at("width")};
   if (tree.contains("pnet_width")) result.pnet_width = tree.at("pnet_width").get<int>();
   const auto is_width = [](int width) {
     return width >= Architecture::kMinWidth && width <= Architecture::kMaxWidth;

@@ -35,7 +35,6 @@ struct Description {
   double spacing = 1;                      // in millimetres, along every axis
   int width = 0;
   std::optional<int> pnet_width = {};  // only an R-Net has one
-  std::vector<std::string> validation = {};
 
   const std::string& channel_name() const { return channel_names[channel]; }
 

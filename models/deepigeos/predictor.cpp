@@ -165,7 +165,7 @@ CroppedSample Predictor::prepare(const segmentation::Case& reduced) const {
 }
 
 Masks Predictor::segment(const Sample& sample, const std::vector<uint8_t>& clicks) {
-  return run({}, sample, [&](Graph& graph, const StoredCase& /*stored*/) {
+  return run({}, sample, /*keeps_clicks=*/false, [&](Graph& graph, const StoredCase& /*stored*/) {
     return [&](Value /*proposal*/) {
       return graph.constant(HostTensor::of(clicks, ops::clicks_type(sample.size).shape));
     };
@@ -174,22 +174,29 @@ Masks Predictor::segment(const Sample& sample, const std::vector<uint8_t>& click
 
 Masks Predictor::segment_with_simulated_clicks(const std::string& name, const Sample& labelled,
                                                const kernels::ClickParams& params, uint64_t seed) {
-  return run(name, labelled, [&](Graph& graph, const StoredCase& stored) {
+  return run(name, labelled, /*keeps_clicks=*/true, [&](Graph& graph, const StoredCase& stored) {
     return simulated_clicks(params, graph.read(stored.labels), fixed_key(seed, stored, graph));
   });
 }
 
-Masks Predictor::run(const std::string& name, const Sample& sample,
+Masks Predictor::run(const std::string& name, const Sample& sample, bool keeps_clicks,
                      const ClickSourceMaker& make_clicks) {
   return memory_check().fit(sample.size, [&] {
     const StoredCase stored(name, sample, *runtime_.device);
     Graph graph;
-    const NetworkInput input = cascade_.input(graph.read(stored.image), make_clicks(graph, stored));
+    const ClickSource source = make_clicks(graph, stored);
+    Variable clicks;
+    const NetworkInput input = cascade_.input(graph.read(stored.image), [&](Value proposal) {
+      const Value made = source(proposal);
+      if (keeps_clicks) clicks = graph.output(made);
+      return made;
+    });
     const Variable mask = graph.output(emit(ops::ArgMax{}, cascade_.logits(input.channels)));
     const Variable proposal = input.proposal ? graph.output(input.proposal) : Variable();
     const std::vector<Program> programs = Program::untuned({graph}, runtime_);
     programs.front().run();
-    return Masks{mask.download(), proposal ? proposal.download() : HostTensor()};
+    return Masks{mask.download(), proposal ? proposal.download() : HostTensor(),
+                 clicks ? clicks.download() : HostTensor()};
   });
 }
 

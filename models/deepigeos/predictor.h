@@ -41,6 +41,7 @@ class VolumeMemoryCheck {
 struct Masks {
   HostTensor last;
   HostTensor proposal = {};  // only from an R-Net
+  HostTensor clicks = {};    // only if they were simulated; as Predictor::segment takes them
 };
 
 class Predictor {
@@ -64,7 +65,8 @@ class Predictor {
  private:
   using ClickSourceMaker = std::function<ClickSource(Graph&, const StoredCase&)>;
 
-  Masks run(const std::string& name, const Sample& sample, const ClickSourceMaker& make_clicks);
+  Masks run(const std::string& name, const Sample& sample, bool keeps_clicks,
+            const ClickSourceMaker& make_clicks);
 
   Runtime& runtime_;
   Description description_;

@@ -128,6 +128,16 @@ std::optional<Index3> NetworkGrid::voxel_at(const Vector3& source_index) const {
   return contains(size(), voxel) ? std::optional(voxel) : std::nullopt;
 }
 
+Vector3 NetworkGrid::source_index(const Index3& voxel) const {
+  Vector3 index{};
+  for (int a = 0; a < 3; ++a) {
+    const auto [from, reversed, step] = axes_[a];
+    const double from_edge = (box_.first[a] + voxel[a] + 0.5) * step;
+    index[from] = reversed ? source_size_[from] - 0.5 - from_edge : from_edge - 0.5;
+  }
+  return index;
+}
+
 std::array<std::vector<NetworkGrid::Taps>, 3> NetworkGrid::taps_back() const {
   const std::array<int64_t, 3> strides{int64_t{size()[1]} * size()[2], size()[2], 1};
   std::array<std::vector<Taps>, 3> back;
@@ -172,9 +182,10 @@ void reduce_to_channel(segmentation::Case& scan, int channel) {
     const std::span<const float> kept = scan.image.channel(channel);
     scan.image.voxels = std::vector(kept.begin(), kept.end());
     scan.image.channels = 1;
+    if (!scan.digests.empty()) scan.digests = {scan.digests[channel]};
   }
   check_contrast(scan.image.voxels);
-  for (int16_t& label : scan.labels) label = int16_t(label > 0);
+  binarise_labels(scan);
 }
 
 Sample resampled(const segmentation::Case& reduced, const NetworkGrid& grid) {

@@ -32,6 +32,8 @@ class NetworkGrid {
   std::vector<int16_t> nearest(std::span<const int16_t> labels) const;
   // Returns the voxel at a position in the source, or nothing if that is outside the crop.
   std::optional<Index3> voxel_at(const Vector3& source_index) const;
+  // Returns where a voxel's centre lies in the source.
+  Vector3 source_index(const Index3& voxel) const;
 
   // Resamples a mask back to the source's grid, by nearest neighbour.
   std::vector<uint16_t> on_source(std::span<const int16_t> mask) const;

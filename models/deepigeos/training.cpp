@@ -119,7 +119,6 @@ RunPlan plan_run(const TrainingConfig& config, const RunContext& context) {
       std::move(labelled), config, context, description.spacing, [&](const Index3& size) {
         if (memory) memory->check(size);
       });
-  description.validation = data->split.validation;
   const auto voxels_of = [](const PreparedCase& one) { return volume(one.grid.size()); };
   const PreparedCase& largest = *std::ranges::max_element(data->cases, {}, voxels_of);
   size_t bytes = 0;
@@ -141,12 +140,14 @@ RunPlan plan_run(const TrainingConfig& config, const RunContext& context) {
                   {"data_bytes", bytes},
                   {"largest_volume", largest.grid.size()}};
   plan.summary.update(plan.description);
+  plan.summary["held_out"] = data->split.validation;
   plan.overview = fmt::format(
       "cases: {} to train on, {} held out; channel {}; whole volumes of up to {} at {:.3g} mm",
-      data->training_cases, description.validation.size(), description.channel_name(),
+      data->training_cases, data->split.validation.size(), description.channel_name(),
       fmt::join(largest.grid.size(), "x"), description.spacing);
   plan.data_digest = data->digest;
-  plan.has_validation = !description.validation.empty();
+  plan.cases = data->ids;
+  if (pnet) plan.stages = {Provenance::of(*pnet)};
   plan.best_metric = "validation_loss";
   const std::string subject = fmt::format("{}, beside up to {} of data",
                                           data->data.image_of(data->files_of(largest)).string(),

@@ -1,4 +1,4 @@
-// Finds and reads the clicks that a user gives to `ingot predict`. See family.h.
+// The files of clicks that `ingot predict` takes. See family.h.
 #include "io/annotations/clicks.h"
 #include "io/console.h"
 #include "io/text.h"
@@ -93,6 +93,23 @@ std::vector<uint8_t> user_clicks(const ClickFiles& files, const std::string& nam
   if (!std::ranges::equal(sets[0], sets[1], [](uint8_t a, uint8_t b) { return !(a && b); }))
     warn(name + ": a voxel is clicked both as foreground and as background");
   return clicks;
+}
+
+void write_clicks(const fs::path& path, std::span<const uint8_t> clicks,
+                  const segmentation::Case& scan, const NetworkGrid& grid) {
+  const Geometry& source = scan.source.geometry;
+  const int64_t voxels = volume(grid.size());
+  Json tree{{"coordinates", "voxel"}, {"foreground", Json::array()}, {"background", Json::array()}};
+  for (int64_t i = 0; i < 2 * voxels; ++i) {
+    if (clicks[i] == 0) continue;
+    Vector3 at = grid.source_index(unflatten(i % voxels, grid.size()));
+    if (was_straightened(scan)) at = source.to_index(scan.image.geometry().to_world(at));
+    // The network's grid may reach past the scan, where no user could click.
+    for (int a = 0; a < 3; ++a) at[a] = std::clamp(at[a], -0.5, source.size[a] - 0.501);
+    tree[i < voxels ? "foreground" : "background"].push_back({at[2], at[1], at[0]});
+  }
+  make_folder(path.parent_path());
+  write_file(path, {to_json_text(tree), "\n"});
 }
 
 }  // namespace ingot::deepigeos

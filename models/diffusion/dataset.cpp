@@ -106,7 +106,9 @@ void pair_up(std::vector<ImagePair>& cases, std::multimap<std::string, fs::path>
 
 struct DecodedPair {
   explicit DecodedPair(const ImagePair& pair, JpegDecoder decoder = JpegDecoder::libjpeg)
-      : colour(shrunk_for_lines(read_picture(pair.colour, decoder), pair.largest_side)),
+      : DecodedPair(pair, read_picture(pair.colour, decoder), decoder) {}
+  DecodedPair(const ImagePair& pair, Picture whole, JpegDecoder decoder = JpegDecoder::libjpeg)
+      : colour(shrunk_for_lines(std::move(whole), pair.largest_side)),
         line(pair.line.empty() ? Picture() : read_picture(pair.line, decoder)),
         grey(grey_bytes(line)),
         digest(Digest()
@@ -163,7 +165,9 @@ Dataset::Dataset(const fs::path& data, const fs::path& lines, int largest_side) 
   const std::vector<std::string> damaged = parallel_check(std::ssize(cases), [&](int64_t index) {
     ImagePair& pair = cases[index];
     if (!has_lines) pair.largest_side = largest_side;
-    const DecodedPair decoded(pair);
+    Picture whole = read_picture(pair.colour);
+    pair.image_digest = image_digest(whole);
+    const DecodedPair decoded(pair, std::move(whole));
     pair.stored_colour = {0, decoded.colour.width, decoded.colour.height};
     pair.stored_line = {3 * pair.stored_colour.pixels(), decoded.line.width, decoded.line.height};
     pair.digest = decoded.digest;
@@ -200,7 +204,13 @@ std::string Dataset::migrate_digest(const std::string& stored) const {
   return unread.empty() && all.hex() == stored ? digest : stored;
 }
 
-void Dataset::hold_out(double share) {
+std::vector<CaseId> ids_of(std::span<const ImagePair> cases) {
+  std::vector<CaseId> ids;
+  for (const ImagePair& pair : cases) ids.push_back({pair.name, pair.image_digest});
+  return ids;
+}
+
+void Dataset::hold_out(double share, bool keeps_copies_together) {
   for (ImagePair& pair : cases) {
     pair.validation =
         std::ranges::any_of(fs::path(pair.name).parent_path(), [](const fs::path& folder) {
@@ -216,7 +226,9 @@ void Dataset::hold_out(double share) {
     hashes[i] = Digest().add(pairing_key(cases[i].name)).value();
   auto left = int64_t(share * double(cases.size()) + 1e-9);
   if (share > 0 && cases.size() > 1) left = std::max<int64_t>(left, 1);
-  for (size_t i = 0; const bool chosen : hold_out_by_hash(hashes, left))
+  const std::vector<size_t> groups =
+      groups_of(keeps_copies_together ? ids_of(cases) : std::vector<CaseId>(cases.size()));
+  for (size_t i = 0; const bool chosen : hold_out_by_hash(hashes, groups, left))
     cases[i++].validation = chosen;
 }
 

@@ -58,19 +58,14 @@ Picture blurred(const Picture& picture, double stddev) {
 constexpr size_t kCasesOnSheet = 12;
 constexpr double kBaselineBlur = 1.0 / 16;  // of the picture's side
 
-std::vector<ImagePair> scored_cases(const ModelFile& model, const Config& config,
-                                    const EvaluationRequest& request) {
+std::vector<ImagePair> all_cases(const ModelFile& model, const Config& config,
+                                 const EvaluationRequest& request) {
   const Description description = Description::of(model);
   const bool other_data =
       is_inherited(config.lines, model) && description.lines_are_for != path_digest(request.data);
   Dataset dataset(request.data, other_data ? "" : config.lines.text());
   refuse_problems(request.data, dataset.problems);
   if (!dataset.has_lines) note("the data has no line drawings, so XDoG draws them");
-  if (request.split == Subset::all) return std::move(dataset.cases);
-
-  ValidationFilter filter(description.validation, "picture");
-  std::erase_if(dataset.cases, [&](const ImagePair& pair) { return !filter.keeps(pair.name); });
-  filter.check_all_found(request.data);
   return std::move(dataset.cases);
 }
 
@@ -132,7 +127,12 @@ std::string path_digest(const fs::path& data) {
 
 Evaluation evaluate(const ModelFile& model, const Config& config, const EvaluationRequest& request,
                     Runtime* runtime) {
-  const std::vector<ImagePair> cases = scored_cases(model, config, request);
+  std::vector<ImagePair> cases = all_cases(model, config, request);
+  Selection selection = select_cases(reader_of(ids_of(cases)), std::array{Provenance::of(model)},
+                                     request.split, request.data, "picture");
+  std::erase_if(cases, [names = selection.names()](const ImagePair& pair) {
+    return !names.contains(pair.name);
+  });
   if (!runtime) {
     config.sampling_steps.optional_integer(
         1, Description::of(model).schedule.steps() - int(config.ddim));
@@ -170,8 +170,10 @@ Evaluation evaluate(const ModelFile& model, const Config& config, const Evaluati
                 {"PSNR of the blurred reference", shown("blurred_reference_psnr")}});
   report.heading("The first pictures");
   report.figures(sheet);
+  std::vector<double> psnrs;
+  for (const Json& own : by_case) psnrs.push_back(own.at("psnr"));
   metrics["cases"] = std::move(by_case);
-  return {metrics, report};
+  return {metrics, report, std::move(selection), mean_statistic(std::move(psnrs))};
 }
 
 }  // namespace ingot::diffusion

@@ -101,7 +101,7 @@ Description Description::of(const ModelFile& model) {
   return with_model_context(model, [&] {
     const Json& tree = model.description;
     Description result(described_settings(Description(builtin_recipe(kRecipe)).design(), tree));
-    tree.at("held_out").get_to(result.validation);
+
     result.lines_are_for = tree.value("lines_are_for", "");
     result.shrinks_pictures = tree.value("shrinks_pictures", false);
     return result;
@@ -123,7 +123,7 @@ Json Description::design() const {
 
 Json Description::to_json() const {
   Json tree = design();
-  tree["held_out"] = validation;
+
   if (!lines_are_for.empty()) tree["lines_are_for"] = lines_are_for;
   if (shrinks_pictures) tree["shrinks_pictures"] = true;
   return tree;

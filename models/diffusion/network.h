@@ -76,7 +76,7 @@ struct Description {
 
   Architecture architecture;
   NoiseSchedule schedule;
-  std::vector<std::string> validation;
+
   std::string lines_are_for;      // a digest of the data's path, if data.lines was set
   bool shrinks_pictures = false;  // false for upstream's models and those of format 1
 };

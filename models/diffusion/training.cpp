@@ -158,9 +158,7 @@ class Training final : public Network {
   // Upstream's tasks keep the weights and the optimizer apart, as NAME.model and NAME.optim.
   void write_snapshot(const std::string& name) const {
     write_safetensors(run_ / (name + kOptimizerEnding), {trainer_.optimizer.save(), {}});
-    ModelFile model = trainer_.current_model();
-    model.settings = config_.schema.tree();
-    write_model(run_ / std::string(name).append(kModelEnding), std::move(model));
+    write_model(run_ / std::string(name).append(kModelEnding), trainer_.current_model());
   }
 
   TrainingConfig config_;
@@ -201,14 +199,14 @@ RunPlan plan_run(const TrainingConfig& config, const RunContext& context) {
   Description(description).resize(config.size);
 
   Dataset dataset(context.data, config.lines.text(), description.largest_side());
-  dataset.hold_out(config.hold_out);
+  dataset.hold_out(config.hold_out, /*keeps_copies_together=*/context.checks_split());
   context.require_none(dataset.problems);
   const auto cases = std::make_shared<Cases>();
-  description.validation.clear();
+
   int64_t bytes = 0;
   for (const ImagePair& pair : dataset.cases) {
     (pair.validation ? cases->validation : cases->training).push_back(pair);
-    if (pair.validation) description.validation.push_back(pair.name);
+
     bytes += pair.validation ? 0 : pair.bytes();
   }
   description.lines_are_for = config.lines.text().empty() ? "" : path_digest(context.data);
@@ -235,7 +233,9 @@ RunPlan plan_run(const TrainingConfig& config, const RunContext& context) {
   plan.migrate_digest = [dataset](const std::string& stored) {
     return dataset.migrate_digest(stored);
   };
-  plan.has_validation = !cases->validation.empty();
+  plan.cases = {"picture",
+                "hold out the same pictures as it did, or none with --set data.hold_out=0",
+                ids_of(cases->training), ids_of(cases->validation)};
   plan.noun = "picture";
   plan.memory_cure = "Lower batch_size and raise accumulate, or lower network.size or run.data_gb";
   plan.make_module = [=, run = context.run](Trainer& trainer) {

@@ -22,7 +22,7 @@ struct Config : BaseConfig {
   // No weight depends on the number of slots, so a trained model may take another.
   Setting slots = schema.declare("network.slots", Schema::kFreeAtInference);
   float threshold = schema["prediction.threshold"].probability();
-  std::string data_name = schema["data.name"].text();
+  std::string data_name = schema.declare("data.name", Schema::kLocal).text();
   bool as_stored = schema["data.frame"].choice({"upright", "stored"}) == 1;
   bool scores_only_validation = schema["data.scored"].choice({"all", "val"}) == 1;
   Setting scored_classes = schema["metric.classes"];

@@ -1,7 +1,5 @@
 #include "models/monouni/dataset.h"
 
-#include <set>
-
 #include "engine/error.h"
 #include "engine/prefetcher.h"
 #include "io/annotations/scenes/formats.h"
@@ -40,6 +38,7 @@ void check_pixels(Frame& frame) {
   frame.height = photo.picture.height;
   frame.reoriented = photo.orientation != 1;
   frame.pixels_digest = files.digest();
+  frame.image_digest = image_digest(photo.picture);
   if (frame.files.depths.empty()) return;
   const DepthMap map = decode_depth_map(files.depths, frame.files.depths);
   if (map.width != frame.width || map.height != frame.height) {
@@ -152,6 +151,12 @@ Picture Frame::picture() const {
   return decode_photograph(unchanged_pixels(*this).image, files.image, as_stored).picture;
 }
 
+std::vector<CaseId> ids_of(std::span<const Frame> frames) {
+  std::vector<CaseId> ids;
+  for (const Frame& frame : frames) ids.push_back({frame.files.name, frame.image_digest});
+  return ids;
+}
+
 void warn_of_reoriented(const std::vector<std::string>& frames) {
   if (frames.empty()) return;
   warn(
@@ -181,7 +186,6 @@ Dataset::Dataset(const fs::path& data, const Config& config, const Classes& clas
   layout = listing.layout;
   problems = std::move(listing.problems);
 
-  std::set<std::string> validation_names;
   std::set<fs::path> images;
   std::vector<Frame> frames;
   for (FrameFiles& files : listing.frames) {
@@ -192,8 +196,6 @@ Dataset::Dataset(const fs::path& data, const Config& config, const Classes& clas
     if (files.validation) files.depths.clear();
     frames.push_back({std::move(files), config.as_stored});
   }
-  validation = {int(validation_names.size()),
-                Digest().add(fmt::format("{}", fmt::join(validation_names, "\n"))).hex()};
 
   std::vector<std::vector<std::string>> left_out(frames.size());
   Progress progress("reading frame", std::ssize(frames));

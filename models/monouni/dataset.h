@@ -2,6 +2,8 @@
 // its pixels are not kept.
 #pragma once
 
+#include <set>
+
 #include "io/image/photograph.h"
 #include "models/monouni/config.h"
 
@@ -48,7 +50,8 @@ struct Frame {
   std::string focal_as_written = {};
   std::vector<RoadObject> objects = {};
   std::vector<Rectangle> unlabelled = {};  // KITTI's DontCare
-  uint64_t pixels_digest = 0;
+  uint64_t pixels_digest = 0;              // of the files
+  uint64_t image_digest = 0;
 
   // The loader's sample is the pixels and then any depth map, each padded to 16 bytes.
   int64_t depths_offset() const { return round_up<int64_t>(int64_t{3} * width * height, 16); }
@@ -60,6 +63,8 @@ struct Frame {
   void read_into(std::span<std::byte> to) const;
   Picture picture() const;
 };
+
+std::vector<CaseId> ids_of(std::span<const Frame> frames);
 
 void warn_of_reoriented(const std::vector<std::string>& frames);
 
@@ -78,7 +83,7 @@ struct Dataset {
   FolderLayout layout;
   std::vector<Frame> trained, scored;
   std::vector<std::string> problems;
-  ValidationFrames validation;
+  std::set<std::string> validation_names;  // as the data lists them, in lower case
   std::string digest;
 };
 

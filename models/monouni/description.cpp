@@ -120,12 +120,9 @@ Description Description::from(const Settings& settings) {
 Description Description::from_json(const Json& tree) {
   if (tree.contains("part"))
     refuse("holds only a backbone. Train from it, with `ingot train monouni --pretrained`");
-  Json usual = from(builtin_recipe("monouni")).to_json();
-  usual.erase("held_out");
+  const Json usual = from(builtin_recipe("monouni")).to_json();
   Description result = from(described_settings(usual, tree));
   result.tilted = tree.at("tilted");
-  if (const Json& validation = tree.at("held_out"); !validation.is_null())
-    result.validation = {validation.at("frames"), validation.at("digest")};
   return result;
 }
 
@@ -141,16 +138,13 @@ Json Description::to_json() const {
   const auto listed = [&](const auto& depths) {
     return std::vector(depths.begin(), depths.begin() + bins.count);
   };
-  return {
-      {"network", architecture.to_json()},
-      {"classes", classes.to_json()},
-      {"depth",
-       {{"nearest", listed(bins.nearest)},
-        {"farthest", listed(bins.farthest)},
-        {"focal", {bins.shortest_focal, bins.longest_focal}}}},
-      {"tilted", tilted},
-      {"held_out",
-       validation ? Json{{"frames", validation->frames}, {"digest", validation->digest}} : Json()}};
+  return {{"network", architecture.to_json()},
+          {"classes", classes.to_json()},
+          {"depth",
+           {{"nearest", listed(bins.nearest)},
+            {"farthest", listed(bins.farthest)},
+            {"focal", {bins.shortest_focal, bins.longest_focal}}}},
+          {"tilted", tilted}};
 }
 
 }  // namespace ingot::monouni

@@ -1,3 +1,5 @@
+#include "io/digest.h"
+#include "io/text.h"
 #include "models/monouni/family.h"
 #include "models/monouni/scores.h"
 
@@ -7,12 +9,30 @@ namespace {
 constexpr size_t kFramesShown = 4;
 constexpr int kShownWidth = 700;
 
-void check_same_frames(const Dataset& dataset, const ValidationFrames& validation) {
-  if (validation.digest == dataset.validation.digest) return;
-  refuse(
-      "{}: holds out {} frames that are not the {} that the run did. Give the data that it trained "
-      "on, or pass --set data.scored=val in place of --split val",
-      dataset.root.string(), dataset.validation.frames, validation.frames);
+// A model with no digests has no names either. One of format 1 or 2 has a digest of the names that
+// it held out, so they are known if the data lists the same. A converted one is taken at the data's
+// word under --split val.
+Provenance provenance_on(const Dataset& dataset, const ModelFile& model, Subset split) {
+  Provenance provenance = Provenance::of(model);
+  if (provenance.has_digests) return provenance;
+  const Json* held_out = find_member(model.provenance, "held_out");
+  bool has_same_list = split == Subset::validation;
+  if (held_out && held_out->is_object()) {
+    const int frames = with_model_context(model, [&] { return held_out->at("frames").get<int>(); });
+    const std::string names = fmt::format("{}", fmt::join(dataset.validation_names, "\n"));
+    has_same_list = frames > 0 && held_out->value("digest", Json()) == Digest().add(names).hex();
+    if (!has_same_list && frames > 0 && split == Subset::validation) {
+      refuse(
+          "{}: holds out {} frames that are not the {} that the run did. Give the data that it "
+          "trained on, or pass --set data.scored=val in place of --split val",
+          dataset.root.string(), dataset.validation_names.size(), frames);
+    }
+  }
+  for (const Frame& frame : dataset.scored) {
+    if (has_same_list && dataset.validation_names.contains(lowercase(frame.files.name)))
+      provenance.validation.names.insert(frame.files.name);
+  }
+  return provenance;
 }
 
 std::string metric_text(const Json& value, double factor = 1) {
@@ -20,29 +40,36 @@ std::string metric_text(const Json& value, double factor = 1) {
   return std::isfinite(number) ? fmt::format("{:.1f}", number) : "none";
 }
 
-void report_class(Report& report, const std::string& name, const Json& own) {
-  const auto by_difficulty = [](const Json& values, const auto& text) {
-    return fmt::format("{} easy, {} moderate, {} hard", text(values.at("easy")),
-                       text(values.at("moderate")), text(values.at("hard")));
-  };
-  std::vector<std::pair<std::string, std::string>> facts{
-      {"Labels",
-       fmt::format("{}", fmt::join(own.at("labels").get<std::vector<std::string>>(), ", "))},
-      {"Counted", by_difficulty(own.at("counted"), [](const Json& count) { return count.dump(); })},
-      {"Found at a 2D IoU of 0.7, hard, in %", metric_text(own.at("found"), 100)},
-      {"Their median depth error, in %", metric_text(own.at("median_depth_error"), 100)}};
-  for (const auto& [key, title] : {std::pair{"ap3d", "AP in 3D"},
-                                   {"ap_bev", "AP from above"},
-                                   {"ap2d", "AP in 2D"},
-                                   {"aos", "AOS"}}) {
-    for (const auto& [threshold, values] : own.at(key).items()) {
-      facts.emplace_back(
-          fmt::format("{}, IoU {}", title, threshold.substr(threshold.find('_') + 1)),
-          by_difficulty(values, [](const Json& value) { return metric_text(value); }));
+// Returns a row for each class, difficulty and pair of IoU thresholds.
+Json class_rows(const Json& classes) {
+  Json rows = Json::array();
+  for (const auto& [name, own] : classes.items()) {
+    for (const auto& [in_image, elsewhere] : overlaps_for(name)) {
+      for (const auto& [difficulty, count] : own.at("counted").items()) {
+        if (count == 0) continue;
+        Json& row = rows.emplace_back(
+            Json{{"class", name}, {"difficulty", difficulty}, {"objects", count}});
+        const auto add = [&](const char* column, double iou, const char* first,
+                             const char* second) {
+          row[column] = fmt::format("{}", iou);
+          for (const char* measure : {first, second})
+            row[measure] = own.at(measure).at(fmt::format("iou_{}", iou)).at(difficulty);
+        };
+        add("iou_3d", elsewhere, "ap3d", "ap_bev");
+        add("iou_2d", in_image, "ap2d", "aos");
+      }
     }
   }
+  return rows;
+}
+
+void report_class(Report& report, const std::string& name, const Json& own) {
   report.heading(fmt::format("Class: {}", name));
-  report.facts(facts);
+  report.facts(
+      {{"Labels",
+        fmt::format("{}", fmt::join(own.at("labels").get<std::vector<std::string>>(), ", "))},
+       {"Found at a 2D IoU of 0.7, hard, in %", metric_text(own.at("found"), 100)},
+       {"Their median depth error, in %", metric_text(own.at("median_depth_error"), 100)}});
 }
 
 Figure figure_of(const Frame& frame, const EvalFrame& evaluated) {
@@ -77,28 +104,23 @@ Report report_of(const Json& metrics, std::span<const Frame> frames,
   return report;
 }
 
-Dataset scored_frames(const Description& description, const Config& config,
-                      const EvaluationRequest& request) {
-  const std::optional<ValidationFrames> recorded =
-      request.split == Subset::validation ? description.validation : std::nullopt;
-  if (recorded && recorded->frames == 0) refuse_missing_validation("frame");
-  const bool only_validation = config.scores_only_validation || request.split == Subset::validation;
-  Dataset dataset(request.data, config, description.classes,
-                  only_validation ? Purpose::scoring_validation : Purpose::scoring_all);
-  if (dataset.problems.empty())
-    dataset.problems = ground_problems(dataset.scored, description.tilted);
-  refuse_problems(request.data, dataset.problems);
-  if (recorded) check_same_frames(dataset, *recorded);
-  return dataset;
-}
-
 }  // namespace
 
 // With `request.out`, this also writes each frame's detections there, as upstream does.
 Evaluation evaluate(const ModelFile& model, const Config& config, const EvaluationRequest& request,
                     Runtime* runtime) {
   const auto description = read_description<Description>(model);
-  const Dataset dataset = scored_frames(description, config, request);
+  const bool only_validation = config.scores_only_validation || request.split == Subset::validation;
+  Dataset dataset(request.data, config, description.classes,
+                  only_validation ? Purpose::scoring_validation : Purpose::scoring_all);
+  refuse_problems(request.data, dataset.problems);
+  Selection selection = select_cases(reader_of(ids_of(dataset.scored)),
+                                     std::array{provenance_on(dataset, model, request.split)},
+                                     request.split, request.data, "frame");
+  std::erase_if(dataset.scored, [names = selection.names()](const Frame& frame) {
+    return !names.contains(frame.files.name);
+  });
+  refuse_problems(request.data, ground_problems(dataset.scored, description.tilted));
   const Evaluator evaluator(dataset, description.classes, config);
   if (!runtime) return {};
   Detector detector(model, config, *runtime);
@@ -119,7 +141,9 @@ Evaluation evaluate(const ModelFile& model, const Config& config, const Evaluati
                                 {"labelled", evaluated[i].ground_truth.size()},
                                 {"detected", evaluated[i].detections.size()}});
   }
-  return {metrics, report_of(metrics, frames, evaluated)};
+  return {metrics, report_of(metrics, frames, evaluated), std::move(selection),
+          resampled_precision(evaluated, evaluator.headline(evaluated)),
+          class_rows(metrics.at("classes"))};
 }
 
 }  // namespace ingot::monouni

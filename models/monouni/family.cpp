@@ -80,7 +80,7 @@ const Family& family() {
       .check_inputs = check_inputs,
       .companions = camera_folders,
       .evaluate = evaluate,
-      .evaluation_writes = true,
+
       .export_networks = export_networks,
       .upstream = {.translate = translate,
                    .flags = {{"--dataset_root", "As --data, or the folder above it"},

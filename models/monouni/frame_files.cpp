@@ -108,9 +108,6 @@ std::vector<ListedFrame> frames_in_sets(const fs::path& sets, const FolderIndex&
   };
   if (const fs::path train = list("train.txt"); !train.empty()) {
     add_listed(frames, train, false, images);
-    if (const auto both = std::ranges::count_if(frames, is_in_both); both > 0)
-      warn(fmt::format("{}: {} of its frames are in val.txt too, which flatters the scores",
-                       train.string(), both));
   } else {
     for (const std::string& name : images.names()) frames.push_back({name, false});
     std::erase_if(frames, is_in_both);

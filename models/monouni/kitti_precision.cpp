@@ -1,4 +1,6 @@
 #include <functional>
+#include <numeric>
+#include <set>
 
 #include "models/monouni/scores.h"
 
@@ -101,6 +103,13 @@ class FrameMatcher {
         });
   }
 
+  // Returns the scores at which the counts can change, in falling order.
+  std::set<float, std::greater<>> scores() const {
+    std::set<float, std::greater<>> all;
+    for (const Entry& entry : entries_) all.insert(entry.detection->score);
+    return all;
+  }
+
   void add_counts(float threshold, MatchCounts& counts) const {
     const std::vector<bool> taken = match(
         threshold,
@@ -173,6 +182,27 @@ std::vector<float> score_thresholds(std::vector<float> scores, double counted) {
   return thresholds;
 }
 
+// `counts` has an entry for each of score_thresholds.
+Precision interpolated_average(std::span<const MatchCounts> counts) {
+  Precision best{};
+  Precision sum{};
+  for (auto point = std::min<int64_t>(std::ssize(counts) - 1, kRecallPoints); point > 0; --point) {
+    const auto& [true_positives, false_positives, similarity] = counts[point];
+    const double positives = std::max(true_positives + false_positives, 1.0);
+    sum.average += best.average = std::max(best.average, true_positives / positives);
+    sum.orientation += best.orientation = std::max(best.orientation, similarity / positives);
+  }
+  return {100 * sum.average / kRecallPoints, 100 * sum.orientation / kRecallPoints};
+}
+
+// What one frame gains as the threshold falls to `score`.
+struct CountStep {
+  float score;
+  size_t frame;
+  int hits;  // see add_scores_of_hits
+  double true_positives, false_positives;
+};
+
 }  // namespace
 
 double overlap(Space space, const RoadObject& a, const RoadObject& b) {
@@ -203,19 +233,52 @@ Precision kitti_precision(std::span<const EvalFrame> frames, const Matching& mat
   std::vector<float> scores;
   for (const EvalFrame& frame : frames)
     matchers.emplace_back(frame, matching).add_scores_of_hits(scores);
-  const std::vector<float> thresholds = score_thresholds(std::move(scores), counted);
-
-  Precision best{};
-  Precision sum{};
-  for (auto point = std::min<int64_t>(std::ssize(thresholds) - 1, kRecallPoints); point > 0;
-       --point) {
-    MatchCounts counts;
-    for (const FrameMatcher& matcher : matchers) matcher.add_counts(thresholds[point], counts);
-    const double positives = std::max(counts.true_positives + counts.false_positives, 1.0);
-    sum.average += best.average = std::max(best.average, counts.true_positives / positives);
-    sum.orientation += best.orientation = std::max(best.orientation, counts.similarity / positives);
+  std::vector<MatchCounts> counts;
+  for (const float threshold : score_thresholds(std::move(scores), counted)) {
+    MatchCounts& sum = counts.emplace_back();
+    for (const FrameMatcher& matcher : matchers) matcher.add_counts(threshold, sum);
   }
-  return {100 * sum.average / kRecallPoints, 100 * sum.orientation / kRecallPoints};
+  return interpolated_average(counts);
+}
+
+// Each frame is matched here once for each of its scores, so that a resample only has to add up.
+Statistic resampled_precision(std::span<const EvalFrame> frames, const Matching& matching) {
+  std::vector<int> counted;
+  std::vector<CountStep> steps;
+  for (size_t i = 0; i < frames.size(); ++i) {
+    counted.push_back(
+        counted_ground_truth(frames.subspan(i, 1), matching.class_id, matching.difficulty));
+    const FrameMatcher matcher(frames[i], matching);
+    std::vector<float> hits;
+    matcher.add_scores_of_hits(hits);
+    MatchCounts before;
+    for (const float score : matcher.scores()) {
+      MatchCounts now;
+      matcher.add_counts(score, now);
+      steps.push_back({score, i, int(std::ranges::count(hits, score)),
+                       now.true_positives - before.true_positives,
+                       now.false_positives - before.false_positives});
+      before = now;
+    }
+  }
+  std::ranges::stable_sort(steps, std::greater<>(), &CountStep::score);
+  return [counted, steps](std::span<const int> draws) -> double {
+    const double objects = std::inner_product(draws.begin(), draws.end(), counted.begin(), 0.0);
+    if (objects == 0) return NAN;
+    std::vector<float> scores;
+    for (const CountStep& step : steps)
+      scores.insert(scores.end(), size_t(step.hits) * draws[step.frame], step.score);
+    std::vector<MatchCounts> counts;
+    MatchCounts sum;
+    for (auto step = steps.begin(); const float threshold : score_thresholds(scores, objects)) {
+      for (; step != steps.end() && step->score >= threshold; ++step) {
+        sum.true_positives += draws[step->frame] * step->true_positives;
+        sum.false_positives += draws[step->frame] * step->false_positives;
+      }
+      counts.push_back(sum);
+    }
+    return interpolated_average(counts).average;
+  };
 }
 
 }  // namespace ingot::monouni

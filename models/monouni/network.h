@@ -44,18 +44,12 @@ class Classes {
   std::vector<std::vector<std::string>> groups_;
 };
 
-struct ValidationFrames {
-  int frames;
-  std::string digest;  // of their names
-};
-
 // Everything that a model file stores besides its weights.
 struct Description {
   Architecture architecture;
   Classes classes;
   kernels::DepthBins bins;
   bool tilted = false;  // whether any training frame's camera was tilted
-  std::optional<ValidationFrames> validation = {};  // unknown for a converted model
 
   static Description from(const Settings& settings);
   static Description from_json(const Json& tree);

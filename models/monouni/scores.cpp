@@ -11,12 +11,6 @@ constexpr int kHighestScoredRow = 200;  // with masks, boxes centred above it ar
 constexpr double kFoundOverlap = 0.7;
 constexpr std::array kDifficulties{kEasy, kModerate, kHard};
 
-// Returns pairs of IoU thresholds, strictest first: for 2D boxes, and for bird's-eye and 3D boxes.
-std::vector<std::array<double, 2>> overlaps_for(const std::string& name) {
-  if (same_name(name, "car")) return {{0.7, 0.7}, {0.5, 0.5}, {0.5, 0.3}};
-  return {{0.7, 0.5}, {0.5, 0.25}};
-}
-
 // Returns the recall and the median depth error, which unlike AP are meaningful for a few objects.
 Json recall_metrics(std::span<const EvalFrame> frames, int class_id) {
   std::vector<double> errors;
@@ -42,6 +36,11 @@ Json recall_metrics(std::span<const EvalFrame> frames, int class_id) {
 }
 
 }  // namespace
+
+std::vector<std::array<double, 2>> overlaps_for(const std::string& name) {
+  if (same_name(name, "car")) return {{0.7, 0.7}, {0.5, 0.5}, {0.5, 0.3}};
+  return {{0.7, 0.5}, {0.5, 0.25}};
+}
 
 Evaluator::Evaluator(const Dataset& dataset, Classes classes, const Config& config)
     : frames_(dataset.scored),

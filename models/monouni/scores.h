@@ -1,6 +1,7 @@
 // KITTI's and COCO's average precision of a model's detections on labelled frames.
 #pragma once
 
+#include "models/evaluation/evaluation.h"
 #include "models/monouni/dataset.h"
 
 namespace ingot::monouni {
@@ -52,6 +53,11 @@ struct Precision {
 int counted_ground_truth(std::span<const EvalFrame> frames, int class_id,
                          const Difficulty& difficulty);
 Precision kitti_precision(std::span<const EvalFrame> frames, const Matching& matching);
+// Returns that average precision for any resample of the frames.
+Statistic resampled_precision(std::span<const EvalFrame> frames, const Matching& matching);
+
+// Returns pairs of IoU thresholds, strictest first: for 2D boxes, and for bird's-eye and 3D boxes.
+std::vector<std::array<double, 2>> overlaps_for(const std::string& name);
 
 // The key of the headline value in `coco_metrics`.
 constexpr const char* kCocoMean = "mAP_0.5_0.95";

@@ -71,7 +71,7 @@ class Training final : public Network {
       loss(Scope(graph, trainer.store));
       measure_.emplace(graph, trainer.runtime);
     }
-    if (trainer.plan.has_validation)
+    if (trainer.plan.has_validation())
       validation_.emplace(dataset_->scored, config, trainer.store, trainer.runtime);
     loader_ = make_loader(dataset_->trained, config, trainer.shard, batch, trainer.runtime);
   }
@@ -224,7 +224,6 @@ class Training final : public Network {
   }
 
   void write(const std::string& name, ModelFile model) const {
-    model.settings = config_.schema.tree();
     write_model(run_ / (name + ".safetensors"), std::move(model));
   }
 
@@ -299,8 +298,7 @@ RunPlan plan_run(const TrainingConfig& given, const RunContext& context) {
   const Json targets = count_targets(*dataset, config);
   Description description = config.description;
   description.tilted = std::ranges::any_of(dataset->trained, is_tilted, &Frame::camera);
-  description.validation = dataset->validation;
-  if (dataset->scored.empty()) description.validation->frames = 0;
+
   if (!context.checkpoint) {
     std::vector<std::string> problems = ground_problems(dataset->trained, false);
     std::ranges::move(ground_problems(dataset->scored, description.tilted),
@@ -329,11 +327,12 @@ RunPlan plan_run(const TrainingConfig& given, const RunContext& context) {
       {"steps", plan.steps},
       {"data_bytes", bytes}};
   plan.summary.update(plan.description);
-  plan.summary.erase("held_out");
+
   plan.overview = fmt::format("frames: {} to train on, {} held out; targets: {}", frames,
                               dataset->scored.size(), to_json_text(targets));
   plan.data_digest = dataset->digest;
-  plan.has_validation = !dataset->scored.empty();
+  plan.cases = {"frame", "hold out the same frames as it did", ids_of(dataset->trained),
+                ids_of(dataset->scored)};
   plan.noun = "frame";
   plan.memory_cure = "Lower the batch, network.size or run.data_gb";
   plan.make_module = [=, run = context.run, old = context.began_in_format_1()](Trainer& trainer) {

@@ -5,7 +5,7 @@
 #include "io/tensors/tensor_cache.h"
 #include "models/model_file.h"
 #include "models/phtrans/description.h"
-#include "models/segmentation/dataset.h"
+#include "models/segmentation/folds.h"
 
 namespace ingot::phtrans {
 
@@ -31,6 +31,10 @@ struct Sample {
 // `scan` has labels. A fine sample is the box around them, and a coarse one the whole scan.
 Sample preprocess(const segmentation::Case& scan, const Description& description, double margin_mm);
 
+// A case's digest, statistics and warnings. They are cached with its sample, so that a later run
+// need not read the scan again.
+using CaseStats = decltype(TensorFile::metadata);
+
 // The cached samples of a run, in this order: labelled training cases, pseudo-labelled cases and
 // validation cases.
 class Samples {
@@ -44,6 +48,7 @@ class Samples {
   void read_into(int index, std::span<std::byte> to) const;
 
   const Description& description() const { return description_; }
+  const RunCases& ids() const { return ids_; }
 
   int labelled() const { return labelled_; }
   int pseudo_labelled() const { return pseudo_labelled_; }
@@ -56,8 +61,10 @@ class Samples {
   std::string digest() const;
 
  private:
-  void list_cases(const TrainingConfig& config);
-  void describe_grids(const Config& config, const RunContext& context);
+  // Chooses the fold, and puts the cases and their `stats` in the order above.
+  void choose_cases(const TrainingConfig& config, const RunContext& context,
+                    std::vector<CaseStats>& stats);
+  void describe_grids(const Config& config, const RunContext& context, const Split& fold);
   Digest key_of(const segmentation::CaseFiles& files) const;
   segmentation::Case read(int index) const;
   CacheKey entry_of(int index) const;
@@ -70,6 +77,7 @@ class Samples {
   mutable TensorCache cache_;
   std::vector<segmentation::CaseFiles> cases_;
   std::vector<Digest> keys_;
+  RunCases ids_;
   int labelled_ = 0, pseudo_labelled_ = 0;
 };
 

@@ -36,7 +36,7 @@ Description Description::from_json(const Json& tree) {
                                {"preprocessing", tree.at("preprocessing")}});
   try {
     Description description(settings, segmentation::LabelScheme::parse(tree.at("labels"), nullptr));
-    description.validation = tree.at("held_out");
+
     description.orientation = tree.value("orientation", "");
     if (const Json spacing = tree.value("spacing", Json()); !spacing.is_null())
       description.spacing = spacing.get<Vector3>();
@@ -59,8 +59,7 @@ Json Description::to_json() const {
           {"orientation", orientation},
           {"spacing", spacing ? Json(*spacing) : Json()},
           {"smallest_components", smallest_components},
-          {"locating_share", locating_share},
-          {"held_out", validation}};
+          {"locating_share", locating_share}};
 }
 
 segmentation::ReadOptions Description::read_options(const Config& config) const {
@@ -75,14 +74,18 @@ segmentation::LabelScheme Description::outputs() const {
   return fine ? labels : segmentation::LabelScheme::binary();
 }
 
+ModelFile read_coarse(const Config& config, const PendingModels& pending_models) {
+  return read_stage({"coarse.model", "phtrans-coarse", "the coarse model", kCoarseCure},
+                    config.coarse_model.text(), pending_models);
+}
+
 std::optional<ModelFile> find_coarse(const Config& config, const ModelFile* stored,
                                      const PendingModels& pending_models) {
   if (!config.is_fine) return std::nullopt;
   if (!stored || !is_inherited(config.coarse_model, *stored)) {
     const fs::path path = config.coarse_model.text();
     if (path.empty()) return std::nullopt;
-    ModelFile model = read_stage(
-        {"coarse.model", "phtrans-coarse", "the coarse model", kCoarseCure}, path, pending_models);
+    ModelFile model = read_coarse(config, pending_models);
     if (read_description<Description>(model).oriented != config.orient)
       refuse("{}: has another preprocessing.orient than the fine model. Train both with the same",
              path.string());

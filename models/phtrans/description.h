@@ -27,7 +27,7 @@ struct Description {
   bool fine;
   bool oriented;  // preprocessing.orient: use RAS, and not the data's majority orientation
   segmentation::LabelScheme labels;
-  std::vector<std::string> validation = {};
+
   // The rest come from the training data. Converted models, and those of format 1, lack them.
   std::string orientation = {};
   std::optional<Vector3> spacing = {};           // the median
@@ -36,6 +36,8 @@ struct Description {
   double locating_share = kDefaultLocatingShare;
 };
 
+// Reads the model that coarse.model names.
+ModelFile read_coarse(const Config& config, const PendingModels& pending_models = {});
 // Returns the model that coarse.model names, if this command sets that key or there is no `stored`
 // model yet. Otherwise returns the coarse model embedded in `stored`, if any.
 std::optional<ModelFile> find_coarse(const Config& config, const ModelFile* stored,

@@ -1,5 +1,4 @@
 // PHTrans's `predict` and `evaluate` commands.
-#include "io/console.h"
 #include "models/phtrans/dataset.h"
 #include "models/phtrans/family.h"
 #include "models/phtrans/predictor.h"
@@ -24,7 +23,6 @@ std::vector<PredictionJob> predict(const ModelFile& model, const Config& config,
                    {.training_labels = config.labels.text()});
 }
 
-// A fine model with no coarse one is given the box around each case's labels, as in training.
 Evaluation evaluate(const ModelFile& model, const Config& config, const EvaluationRequest& request,
                     Runtime* runtime) {
   const auto description = read_description<Description>(model);
@@ -32,37 +30,30 @@ Evaluation evaluate(const ModelFile& model, const Config& config, const Evaluati
       labelled_cases(request.data, config, description.labels, is_inherited(config.labels, model));
   check_same_meaning(dataset, dataset.channel_names, description.labels);
   const segmentation::ReadOptions options = description.read_options(config);
-  const auto read = [&](const segmentation::CaseFiles& files) {
-    segmentation::Case scan = read_and_warn(files, options, description.labels);
-    if (!description.fine) std::ranges::replace_if(scan.labels, std::identity(), int16_t{1});
+  segmentation::ScoredData data(dataset, config, [&](const segmentation::CaseFiles& files) {
+    segmentation::Case scan = read_case(files, options, description.labels);
+    if (!description.fine) binarise_labels(scan);
     return scan;
-  };
-  if (!runtime) {
-    score_cases(dataset, request.split, description.validation, read);
-    return {};
-  }
-  const Predictor predictor(model, config, *runtime);
-  const bool crops_by_labels = description.fine && !predictor.locates();
-  if (crops_by_labels)
-    warn(
-        "the model carries no coarse one, so each case is cropped around its labels, which "
-        "flatters the score");
+  });
+  std::vector stages{Provenance::of(model)};
+  // A pipeline's check may name a coarse model that is yet to be trained.
+  if (runtime && description.fine && !is_inherited(config.coarse_model, model) &&
+      !config.coarse_model.text().empty())
+    stages.push_back(Provenance::of(read_coarse(config)));
+  const Selection selection = data.select(stages, request.split);
+  if (!runtime) return {};
 
-  segmentation::Evaluator scores(description.outputs(), config.tolerance_mm);
-  score_cases(dataset, request.split, description.validation, read,
-              [&](const std::string& name, const segmentation::Case& scan) {
-                const Box box =
-                    crops_by_labels
-                        ? box_around_labels(scan.labels, scan.image.geometry(), config.margin_mm)
-                        : predictor.region_of(name, scan.image);
-                scores.add(name, scan, predictor.segment(scan.image, box));
-              });
-  Evaluation result = scores.evaluation();
-  if (description.fine) {
-    const char* locator = crops_by_labels ? "the labels" : "the coarse model";
-    result.metrics["cropped_by"] = locator;
-    result.report.facts({{"Each case is cropped by", locator}});
-  }
+  const Predictor predictor(model, config, *runtime);
+  warn_if_uncropped(predictor, model);
+  segmentation::Evaluator scores(description.outputs(), config.metric);
+  data.for_each(
+      selection, [&](const segmentation::CaseFiles& files, const segmentation::Case& scan) {
+        scores.add(files.name, scan,
+                   predictor.segment(scan.image, predictor.region_of(files.name, scan.image)));
+      });
+  Evaluation result = scores.evaluation(selection);
+  if (description.fine)
+    result.metrics["cropped_by"] = predictor.locates() ? "the coarse model" : "nothing";
   return result;
 }
 

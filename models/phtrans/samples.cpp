@@ -17,6 +17,8 @@ using segmentation::Case;
 using segmentation::CaseFiles;
 
 constexpr std::string_view kSampleVersion = "phtrans 1";
+// Changing this renews the cache but, unlike the above, lets stored runs resume.
+constexpr int kStatsVersion = 2;
 
 // Hashes a file's raw bytes, since decompressing thousands of CTs only to find them in the cache
 // would take many minutes. A volume whose voxels lie in other files has to be decoded.
@@ -28,10 +30,6 @@ void add_file(Digest& digest, const fs::path& path) {
   const Volume contents = read_volume(path);
   digest.add(contents.geometry().text()).add(std::as_bytes(std::span(contents.voxels)));
 }
-
-// A case's statistics and warnings. They are cached with its sample, so that a later run need not
-// read the scan again.
-using CaseStats = decltype(TensorFile::metadata);
 
 // Returns a threshold on a component's size, as a fraction of the largest, at which the crop still
 // covers all of the case's labels but specks. It allows for a component being predicted at half its
@@ -66,7 +64,8 @@ CaseStats stats_of(const Case& scan, const Description& description, double marg
   const Json locating_share = description.fine
                                   ? kDefaultLocatingShare
                                   : locating_share_of(targets, scan.image.geometry(), margin_mm);
-  return {{"locating_share", locating_share.dump()},
+  return {{"digest", std::to_string(scan.digest())},
+          {"locating_share", locating_share.dump()},
           {"warnings", as_utf8(fmt::format("{}", fmt::join(scan.warnings, "; ")))},
           {"classes", present},
           {"smallest_components", smallest.dump()}};
@@ -144,8 +143,18 @@ Samples::Samples(const TrainingConfig& config, const RunContext& context)
       description_(config.schema, dataset_.scheme),
       margin_mm_(config.margin_mm),
       cache_(context.cache, CacheFolder::Kind::phtrans) {
-  list_cases(config);
-  describe_grids(config, context);
+  const std::vector<CaseFiles> pseudo = pseudo_labelled_cases(config, dataset_);
+  // Copies show only once the cases are read. Until then, a fold by names alone says which are
+  // used. Skip the folds if files are missing, since the splits file would report those cases
+  // again.
+  const bool has_folds = dataset_.problems.empty();
+  const Split fold = choose_fold(dataset_, has_folds ? config.fold : std::nullopt, {});
+  std::erase_if(dataset_.cases, [&](const CaseFiles& files) {
+    return !fold.trains(files.name) && !fold.validates(files.name);
+  });
+  cases_ = dataset_.cases;
+  cases_.insert(cases_.end(), pseudo.begin(), pseudo.end());
+  describe_grids(config, context, fold);
   keys_.resize(cases_.size());
   std::vector<std::vector<std::string>> problems(cases_.size());
   std::vector<CaseStats> stats(cases_.size());
@@ -164,6 +173,7 @@ Samples::Samples(const TrainingConfig& config, const RunContext& context)
     if (const std::string& text = stats[i]["warnings"]; !text.empty()) warn(text);
     std::ranges::move(problems[i], std::back_inserter(dataset_.problems));
   }
+  if (has_folds) collect_errors(dataset_.problems, [&] { choose_cases(config, context, stats); });
   context.require_none(dataset_.problems);
   const auto labelled = std::span(stats).first(labelled_);
   std::vector<double>& smallest = description_.smallest_components;
@@ -181,9 +191,11 @@ Samples::Samples(const TrainingConfig& config, const RunContext& context)
   }
 }
 
-void Samples::describe_grids(const Config& config, const RunContext& context) {
+void Samples::describe_grids(const Config& config, const RunContext& context, const Split& fold) {
   const ModelFile* origin = context.origin();
-  std::vector<Geometry> grids = grids_of(std::span(cases_).first(labelled_));
+  std::vector<CaseFiles> trained = dataset_.cases;
+  std::erase_if(trained, [&](const CaseFiles& files) { return !fold.trains(files.name); });
+  std::vector<Geometry> grids = grids_of(trained);
   const std::string stored = origin ? read_description<Description>(*origin).orientation : "";
   std::string& orientation = description_.orientation;
   orientation = segmentation::orientation_of(config.orientation, stored);
@@ -204,21 +216,33 @@ void Samples::describe_grids(const Config& config, const RunContext& context) {
   }
 }
 
-void Samples::list_cases(const TrainingConfig& config) {
-  const std::vector<CaseFiles> pseudo = pseudo_labelled_cases(config, dataset_);
-  const std::optional<int>& index = config.fold;
-  // Skip the folds if files are missing, since the splits file would report those cases again.
-  const Split fold = choose_fold(dataset_, dataset_.problems.empty() ? index : std::nullopt);
-  const auto add = [&](const std::vector<std::string>& names) {
-    std::ranges::copy_if(dataset_.cases, std::back_inserter(cases_), [&](const CaseFiles& files) {
-      return std::ranges::binary_search(names, files.name);
-    });
+void Samples::choose_cases(const TrainingConfig& config, const RunContext& context,
+                           std::vector<CaseStats>& stats) {
+  std::vector<CaseId> ids = ids_of(cases_, config.patient);
+  for (size_t i = 0; i < ids.size(); ++i) {
+    if (stats[i].contains("digest")) ids[i].digest = std::stoull(stats[i]["digest"]);
+  }
+  const auto labelled = std::span(ids).first(dataset_.cases.size());
+  const Split fold = choose_fold(dataset_, config.fold, context.checked(labelled));
+  ids_ = segmentation::run_cases(labelled, fold);
+  labelled_ = int(ids_.training.size());
+  pseudo_labelled_ = int(ids.size() - labelled.size());
+  ids_.training.insert(ids_.training.end(), ids.end() - pseudo_labelled_, ids.end());
+
+  std::vector<size_t> order;
+  for (size_t i = 0; i < ids.size(); ++i) {
+    if (i >= labelled.size() || fold.trains(ids[i].name)) order.push_back(i);
+  }
+  for (size_t i = 0; i < labelled.size(); ++i) {
+    if (fold.validates(ids[i].name)) order.push_back(i);
+  }
+  const auto reorder = [&](auto& items) {
+    const auto before = std::exchange(items, {});
+    for (const size_t i : order) items.push_back(before[i]);
   };
-  add(fold.training);
-  labelled_ = int(cases_.size());
-  pseudo_labelled_ = int(pseudo.size());
-  cases_.insert(cases_.end(), pseudo.begin(), pseudo.end());
-  if (index && dataset_.problems.empty()) add(description_.validation = fold.validation);
+  reorder(cases_);
+  reorder(keys_);
+  reorder(stats);
 }
 
 Digest Samples::key_of(const CaseFiles& files) const {
@@ -243,7 +267,8 @@ Case Samples::read(int index) const {
 }
 
 CacheKey Samples::entry_of(int index) const {
-  return {Digest(keys_[index]).add(fmt::format("{} {}", options_.orientation, margin_mm_))};
+  return {Digest(keys_[index])
+              .add(fmt::format("{} {} {}", kStatsVersion, options_.orientation, margin_mm_))};
 }
 
 TensorFile Samples::prepare(int index) const {

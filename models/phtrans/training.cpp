@@ -79,7 +79,7 @@ class Training final : public Network {
       return int32_t(loader_.offset(sample_at(step, position), position) / volume(size()));
     });
     loader_.augment(augmentation(config, slots));
-    if (trainer.plan.has_validation)
+    if (trainer.plan.has_validation())
       labeller_.emplace(description_, trainer.store, trainer.runtime);
   }
 
@@ -243,12 +243,16 @@ RunPlan plan_run(const TrainingConfig& config, const RunContext& context) {
                   {"steps", plan.steps},
                   {"data_bytes", samples->trained() * samples->bytes_of_each()}};
   plan.summary.update(plan.description);
+  plan.summary["held_out"] = split_names(samples->ids()).at("val");
   plan.overview =
       fmt::format("cases: {} labelled, {} pseudo-labelled, {} held out; batches of {} at {}",
                   samples->labelled(), samples->pseudo_labelled(), samples->validation(), batch,
                   fmt::join(description.architecture.size(), "x"));
   plan.data_digest = samples->digest();
-  plan.has_validation = samples->validation() > 0;
+  plan.cases = samples->ids();
+  // A checkpoint's own record covers the coarse model that it carries.
+  if (*coarse && !(context.checkpoint && is_inherited(config.coarse_model, *context.checkpoint)))
+    plan.stages = {Provenance::of(**coarse)};
   plan.noun = "sample";
   plan.memory_cure = "Lower batch_per_device, network.size or run.data_gb";
   plan.make_module = [=](Trainer& trainer) {

@@ -12,26 +12,6 @@ namespace {
 
 constexpr double kRoundingVoxels = 0.1;
 
-void check_same_grid(const Volume& first, const fs::path& first_path, const Volume& other,
-                     const fs::path& other_path, const ReadOptions& options) {
-  const auto compare = [&](const Geometry& wanted, const Geometry& given) {
-    const bool same_size = wanted.size == given.size;
-    if (same_size &&
-        (options.ignore_header_mismatch || displacement(wanted, given) < kRoundingVoxels))
-      return;
-    refuse(
-        "{}: does not lie on the grid of {}. Resample it onto that grid{}\n    it has: {}\n    "
-        "wanted: {}",
-        other_path.string(), first_path.string(),
-        same_size ? ", or, if only its header is wrong, pass --set data.ignore_header_mismatch=true"
-                  : "",
-        given.text(), wanted.text());
-  };
-  compare(first.geometry(), other.geometry());
-  // A tool that flips a mask may update its sform and leave its qform as it was.
-  if (first.header.sform && other.header.sform) compare(*first.header.sform, *other.header.sform);
-}
-
 // DICOM converters reorder the voxels, so a series is reoriented to match its label file.
 Volume read_image(const fs::path& path, const CaseFiles& files) {
   Volume image = read_volume(path);
@@ -53,6 +33,26 @@ void for_readable_cases(std::span<const CaseFiles> cases, const auto& visit) {
 }
 
 }  // namespace
+
+void check_same_grid(const Volume& first, const fs::path& first_path, const Volume& other,
+                     const fs::path& other_path, const ReadOptions& options) {
+  const auto compare = [&](const Geometry& wanted, const Geometry& given) {
+    const bool same_size = wanted.size == given.size;
+    if (same_size &&
+        (options.ignore_header_mismatch || displacement(wanted, given) < kRoundingVoxels))
+      return;
+    refuse(
+        "{}: does not lie on the grid of {}. Resample it onto that grid{}\n    it has: {}\n    "
+        "wanted: {}",
+        other_path.string(), first_path.string(),
+        same_size ? ", or, if only its header is wrong, pass --set data.ignore_header_mismatch=true"
+                  : "",
+        given.text(), wanted.text());
+  };
+  compare(first.geometry(), other.geometry());
+  // A tool that flips a mask may update its sform and leave its qform as it was.
+  if (first.header.sform && other.header.sform) compare(*first.header.sform, *other.header.sform);
+}
 
 std::vector<int16_t> labels_of(const Volume& mask, const fs::path& path,
                                const LabelScheme& scheme) {
@@ -134,7 +134,12 @@ Case read_case(const CaseFiles& files, const ReadOptions& options, const LabelSc
     });
   }
   if (!errors.empty()) refuse("{}", fmt::join(errors, "\n  "));
-  return conformed(std::move(scan.image), std::move(scan.labels), first, options);
+  std::vector<uint64_t> digests;
+  for (int channel = 0; channel < scan.image.channels && !files.label.empty(); ++channel)
+    digests.push_back(image_digest(scan.image.channel(channel), scan.image.geometry().size));
+  scan = conformed(std::move(scan.image), std::move(scan.labels), first, options);
+  scan.digests = std::move(digests);
+  return scan;
 }
 
 Case read_and_warn(const CaseFiles& files, const ReadOptions& options, const LabelScheme& scheme) {

@@ -3,9 +3,21 @@
 
 #include "io/text.h"
 #include "models/config.h"
+#include "models/segmentation/patient_rule.h"
 #include "models/segmentation/scan.h"
 
 namespace ingot::segmentation {
+
+struct MetricConfig {
+  static MetricConfig from(Schema& schema) {
+    return {schema.declare("metric.tolerance_mm", Schema::kFreeOnResume).optional_number(0, 1e3),
+            schema.declare("metric.lesion_iou", Schema::kFreeOnResume).number(0, 1)};
+  }
+
+  // The NSD tolerance. Empty for `auto`, which uses each organ's own.
+  std::optional<double> tolerance_mm;
+  double lesion_iou;  // the least IoU at which a lesion counts as found
+};
 
 struct VolumeConfig : BaseConfig {
   using BaseConfig::BaseConfig;
@@ -18,9 +30,8 @@ struct VolumeConfig : BaseConfig {
   std::optional<int> fold = fold_index(schema["fold"]);
   bool ignore_header_mismatch = schema["data.ignore_header_mismatch"].flag();
   bool resample_sheared = schema["data.resample_sheared"].flag();
-  // The NSD tolerance. Empty for `auto`, which uses each organ's own.
-  std::optional<double> tolerance_mm =
-      schema.declare("metric.tolerance_mm", Schema::kFreeOnResume).optional_number(0, 1e3);
+  PatientRule patient{schema.declare("data.patient", Schema::kLocal)};
+  MetricConfig metric = MetricConfig::from(schema);
 
  private:
   static std::optional<int> fold_index(const Setting& fold) {

@@ -1,4 +1,4 @@
-// A data set in nnU-Net's layout or the Medical Segmentation Decathlon's: its files, its folds, and
+// A data set in nnU-Net's layout or the Medical Segmentation Decathlon's: its files, and
 // the reading of its cases.
 #pragma once
 
@@ -58,23 +58,16 @@ std::string as_file_name(const std::string& case_name);
 // Refuses a case whose numbered files do not run from 0000 without a gap.
 void check_channel_numbers(const CaseFiles& files);
 
-// scikit-learn's KFold(5, shuffle=True, random_state=12345), which nnU-Net uses. With fewer than
-// five names, each is a fold.
-std::vector<Split> default_folds(const std::vector<std::string>& sorted_names);
-
-using SplitMaker = std::vector<Split> (*)(const std::vector<std::string>& sorted_names);
-
-// Returns a fold from the splits file if there is one, and otherwise from `make_folds`. With no
-// index, every case is in both lists.
-Split choose_fold(const Dataset& dataset, std::optional<int> index,
-                  SplitMaker make_folds = default_folds);
-
 // Whether the case is a single file that may stand for `options.lone_channel`: its name has either
 // that channel's number or none.
 bool may_be_lone_channel(const CaseFiles& files, const ReadOptions& options);
 
 // Refuses a case whose total of `channels` is not what `options` asks for.
 void check_channel_count(const CaseFiles& files, int channels, const ReadOptions& options);
+
+// Refuses a volume that does not lie on the grid of `first`, beyond what `options` allows.
+void check_same_grid(const Volume& first, const fs::path& first_path, const Volume& other,
+                     const fs::path& other_path, const ReadOptions& options);
 
 // Reads and conforms a case. A refusal lists every error in its files, one on each line.
 Case read_case(const CaseFiles& files, const ReadOptions& options, const LabelScheme& scheme);

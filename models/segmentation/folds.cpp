@@ -1,4 +1,5 @@
-// Cross-validation folds: nnU-Net's default ones, or those of a splits file. See dataset.h.
+#include "models/segmentation/folds.h"
+
 #include <bit>
 #include <boost/algorithm/string.hpp>
 #include <random>
@@ -7,7 +8,6 @@
 #include "io/console.h"
 #include "io/text.h"
 #include "io/volume/volume.h"
-#include "models/segmentation/dataset.h"
 
 namespace ingot::segmentation {
 namespace {
@@ -24,35 +24,6 @@ std::vector<size_t> numpy_permutation(size_t count, uint32_t seed) {
   }
   return order;
 }
-
-// Resolves a case name as people type or paste it: in another letter case, or with a folder, a file
-// ending or a channel number.
-class CaseNames {
- public:
-  explicit CaseNames(const std::vector<std::string>& names) {
-    for (const std::string& name : names) by_lowercase_[lowercase(name)].push_back(name);
-  }
-
-  // Returns `listed` unchanged if it matches no case.
-  std::string meant_by(const std::string& listed) const {
-    std::string plain = boost::trim_copy(boost::replace_all_copy(listed, "\u00A0", " "));
-    std::ranges::replace(plain, '\\', '/');
-    const std::string stem = volume_stem(plain);
-    const std::string unnumbered = stem.ends_with("_0000") ? stem.substr(0, stem.size() - 5) : stem;
-    for (const std::string& form : {listed, plain, stem, unnumbered}) {
-      const auto found = by_lowercase_.find(lowercase(form));
-      if (found == by_lowercase_.end()) continue;
-      const std::vector<std::string>& names = found->second;
-      if (std::ranges::count(names, form) > 0) return form;
-      if (names.size() == 1) return names[0];
-      refuse("\"{}\" may be any of {}. Write it in its own letter case", listed, short_list(names));
-    }
-    return listed;
-  }
-
- private:
-  std::map<std::string, std::vector<std::string>> by_lowercase_;
-};
 
 std::vector<std::string> listed_names(const Json& fold, const char* key, const CaseNames& known) {
   const Json* list = find_member(fold, key);
@@ -75,20 +46,62 @@ void check_against(const Split& fold, const std::vector<std::string>& known, con
     refuse("{}: lists cases that the data set lacks: {}. Correct the list, or remove the file",
            path.string(), short_list(missing));
   }
-  std::vector<std::string> in_both;
-  std::ranges::set_intersection(fold.training, fold.validation, std::back_inserter(in_both));
-  if (!in_both.empty()) {
-    warn(fmt::format("{}: these cases are both trained on and held out: {}", path.string(),
-                     short_list(in_both)));
-  }
-  if (const size_t used = fold.training.size() + fold.validation.size() - in_both.size();
-      used < known.size()) {
+  std::vector<std::string> used;
+  std::ranges::set_union(fold.training, fold.validation, std::back_inserter(used));
+  if (used.size() < known.size()) {
     warn(fmt::format("{}: this fold leaves out {} of the {} cases", path.string(),
-                     known.size() - used, known.size()));
+                     known.size() - used.size(), known.size()));
   }
 }
 
+// Each group goes where `make_folds` puts its first case, so data with no groups keeps those folds.
+Split grouped_fold(const std::vector<std::string>& names, std::vector<size_t> groups, int index,
+                   SplitMaker make_folds) {
+  while (groups.size() < names.size()) groups.push_back(groups.size());
+  std::vector<std::string> leaders;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (groups[i] == i) leaders.push_back(names[i]);
+  }
+  if (leaders.size() == 1) {
+    warn(fmt::format("all {} cases are copies or are of one patient, so none is held out",
+                     names.size()));
+    return {names, {}};
+  }
+  if (leaders.size() < names.size()) {
+    note("copies and each patient's cases stay together, so the folds divide {} groups of {} cases",
+         leaders.size(), names.size());
+  }
+  const std::vector<Split> folds = make_folds(leaders);
+  if (index >= std::ssize(folds))
+    refuse("there is no fold {}. Choose one from 0 to {}", index, folds.size() - 1);
+  Split fold;
+  for (size_t i = 0; i < names.size(); ++i)
+    (folds[index].validates(names[groups[i]]) ? fold.validation : fold.training)
+        .push_back(names[i]);
+  return fold;
+}
+
 }  // namespace
+
+CaseNames::CaseNames(const std::vector<std::string>& names) {
+  for (const std::string& name : names) by_lowercase_[lowercase(name)].push_back(name);
+}
+
+std::string CaseNames::meant_by(const std::string& listed) const {
+  std::string plain = boost::trim_copy(boost::replace_all_copy(listed, "\u00A0", " "));
+  std::ranges::replace(plain, '\\', '/');
+  const std::string stem = volume_stem(plain);
+  const std::string unnumbered = stem.ends_with("_0000") ? stem.substr(0, stem.size() - 5) : stem;
+  for (const std::string& form : {listed, plain, stem, unnumbered}) {
+    const auto found = by_lowercase_.find(lowercase(form));
+    if (found == by_lowercase_.end()) continue;
+    const std::vector<std::string>& names = found->second;
+    if (std::ranges::count(names, form) > 0) return form;
+    if (names.size() == 1) return names[0];
+    refuse("\"{}\" may be any of {}. Write it in its own letter case", listed, short_list(names));
+  }
+  return listed;
+}
 
 std::vector<Split> default_folds(const std::vector<std::string>& sorted_names) {
   const size_t count = sorted_names.size();
@@ -107,10 +120,11 @@ std::vector<Split> default_folds(const std::vector<std::string>& sorted_names) {
   return folds;
 }
 
-Split choose_fold(const Dataset& dataset, std::optional<int> index, SplitMaker make_folds) {
+Split choose_fold(const Dataset& dataset, std::optional<int> index, std::span<const CaseId> ids,
+                  SplitMaker make_folds) {
   std::vector<std::string> names;
   std::ranges::transform(dataset.cases, std::back_inserter(names), &CaseFiles::name);
-  if (!index) return {names, names};
+  if (!index) return {names, {}};
 
   const fs::path path =
       dataset.splits.empty() ? find_child(dataset.folder, "splits_final.json") : dataset.splits;
@@ -119,10 +133,7 @@ Split choose_fold(const Dataset& dataset, std::optional<int> index, SplitMaker m
       refuse("{}: has one case, so none can be held out. Add cases, or pass --set fold=all",
              dataset.folder.string());
     }
-    const std::vector<Split> folds = make_folds(names);
-    if (*index >= std::ssize(folds))
-      refuse("there is no fold {}. Choose one from 0 to {}", *index, folds.size() - 1);
-    return folds[*index];
+    return grouped_fold(names, groups_of(ids), *index, make_folds);
   }
   const Json folds = read_document(path);
   if (!folds.is_array() || *index >= std::ssize(folds)) {
@@ -136,7 +147,18 @@ Split choose_fold(const Dataset& dataset, std::optional<int> index, SplitMaker m
                  listed_names(folds[*index], "val", known)};
   });
   check_against(fold, names, path);
+  if (const std::vector<std::string> leaks = run_cases(ids, fold).leaks(); !leaks.empty())
+    refuse("{}: {}", path.string(), fmt::join(leaks, "\n  "));
   return fold;
+}
+
+RunCases run_cases(std::span<const CaseId> ids, const Split& split) {
+  RunCases cases{.cure = "hold out the same cases as it did, or hold none out with --set fold=all"};
+  for (const CaseId& one : ids) {
+    if (split.trains(one.name)) cases.training.push_back(one);
+    if (split.validates(one.name)) cases.validation.push_back(one);
+  }
+  return cases;
 }
 
 }  // namespace ingot::segmentation

@@ -13,27 +13,33 @@ constexpr int kLongerSide = 256;
 struct View {
   int width, height;
   std::vector<int64_t> voxels;
+  int normal;         // the world axis that the slice lies across
+  std::string sides;  // see Figure
 };
 
 View view_of(const Geometry& geometry, int across, int slice) {
   // The head is up if the slice shows that direction, and otherwise the front is.
-  int down = (across + 1) % 3;
-  int right = (across + 2) % 3;
-  if (main_direction(geometry.axes[down]) < main_direction(geometry.axes[right]))
-    std::swap(down, right);
+  const Index3 nearest = geometry.nearest_axes();
+  const auto world_of = [&](int axis) {
+    return int(std::ranges::find(nearest, axis) - nearest.begin());
+  };
+  const int normal = world_of(across);
+  const int right = nearest[normal == 0 ? 1 : 0];
+  const int down = nearest[normal == 2 ? 1 : 2];
   const auto millimetres = [&](int axis) { return geometry.size[axis] * geometry.spacing[axis]; };
   const auto pixels = [&](int axis) {
     return std::max(1, int(std::lround(kLongerSide * millimetres(axis) /
                                        std::max(millimetres(down), millimetres(right)))));
   };
   const auto index = [&](int axis, int pixel, int count) {
-    const int world = main_direction(geometry.axes[axis]);
+    const int world = world_of(axis);
     const bool reversed = (geometry.axes[axis][world] < 0) != (world == 2);
     const int at = int((pixel + 0.5) * geometry.size[axis] / count);
     return reversed ? geometry.size[axis] - 1 - at : at;
   };
 
-  View view{pixels(right), pixels(down), {}};
+  constexpr std::array kSides{"APSI", "RLSI", "RLAP"};
+  View view{pixels(right), pixels(down), {}, normal, kSides.at(normal)};
   Index3 at{};
   at[across] = slice;
   for (int y = 0; y < view.height; ++y) {
@@ -97,14 +103,29 @@ Picture paint(const View& view, std::span<const float> image, std::span<const in
   return picture;
 }
 
+// Names the plane, and numbers the slice as the scan's own file does.
+std::string slice_text(const View& view, const Case& scan) {
+  constexpr std::array kPlanes{"sagittal", "coronal", "axial"};
+  const Geometry& shown = scan.image.geometry();
+  const Geometry& source = scan.source.geometry;
+  const Index3 middle =
+      unflatten(view.voxels[size_t(view.height / 2) * view.width + view.width / 2], shown.size);
+  const int axis = source.nearest_axes()[view.normal];
+  const auto slice = int(std::lround(IndexMap(shown, source)(middle)[axis]));
+  return fmt::format("{} slice {} of 0 to {}", kPlanes.at(view.normal),
+                     std::clamp(slice, 0, source.size[axis] - 1), source.size[axis] - 1);
+}
+
 }  // namespace
 
-Figure overlay(const std::string& caption, const Volume& image, std::span<const int16_t> reference,
+Figure overlay(const std::string& caption, const Case& scan, std::span<const int16_t> reference,
                std::span<const int16_t> prediction) {
-  const View view = fullest_view(image.geometry(), reference, prediction);
+  const View view = fullest_view(scan.image.geometry(), reference, prediction);
   return {caption,
-          {{"Label", paint(view, image.channel(0), reference)},
-           {"Prediction", paint(view, image.channel(0), prediction)}}};
+          {{"Label", paint(view, scan.image.channel(0), reference)},
+           {"Prediction", paint(view, scan.image.channel(0), prediction)}},
+          slice_text(view, scan),
+          view.sides};
 }
 
 }  // namespace ingot::segmentation

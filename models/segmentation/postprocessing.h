@@ -1,4 +1,4 @@
-// Connected components of a mask, and nnU-Net's post-processing that keeps only the largest.
+// nnU-Net's post-processing that keeps only a mask's largest components, and the like.
 #pragma once
 
 #include <span>

@@ -51,33 +51,6 @@ Volume regrid_linear(const Volume& image, const Geometry& to) {
   return result;
 }
 
-void straighten(Case& scan, const std::string& subject, const ReadOptions& options) {
-  const Geometry geometry = scan.image.geometry();
-  const double skew = geometry.skew_degrees();
-  if (skew < kRoundingDegrees) return;
-  if (skew < kRepairableDegrees) {
-    scan.warnings.push_back(
-        fmt::format("{}: its axes are {:.2g} degrees from perpendicular, and are taken to be "
-                    "perpendicular",
-                    subject, skew));
-    return;
-  }
-  if (!options.resample_sheared) {
-    refuse(
-        "{}: is sheared by {:.2g} degrees, as by a tilted gantry. Pass --set "
-        "data.resample_sheared=true",
-        subject, skew);
-  }
-  const Geometry straight = geometry.straightened();
-  if (double(volume(straight.size)) >
-      std::min(8.0 * double(volume(geometry.size)), double(kMaxVoxels))) {
-    refuse("{}: is sheared by {:.2g} degrees, too much to resample. Export it again", subject,
-           skew);
-  }
-  scan.image = regrid_linear(scan.image, straight);
-  if (!scan.labels.empty()) scan.labels = regrid_nearest<int16_t>(scan.labels, geometry, straight);
-}
-
 // Copies in cubes that fit the CPU's cache, because the source's rows may run across the result's.
 template <class T>
 void copy_reoriented(const T* from, const Geometry& stored, T* to, const Geometry& target) {
@@ -107,6 +80,36 @@ void reorient_values(std::vector<T>& values, const Geometry& stored, const Geome
   for (size_t first = 0; first < values.size(); first += volume(stored.size))
     copy_reoriented(&values[first], stored, &result[first], target);
   values = std::move(result);
+}
+
+void straighten(Case& scan, const std::string& subject, const ReadOptions& options) {
+  const Geometry geometry = scan.image.geometry();
+  const double skew = geometry.skew_degrees();
+  if (skew < kRoundingDegrees) return;
+  if (skew < kRepairableDegrees) {
+    scan.warnings.push_back(
+        fmt::format("{}: its axes are {:.2g} degrees from perpendicular, and are taken to be "
+                    "perpendicular",
+                    subject, skew));
+    return;
+  }
+  if (!options.resample_sheared) {
+    refuse(
+        "{}: is sheared by {:.2g} degrees, as by a tilted gantry. Pass --set "
+        "data.resample_sheared=true",
+        subject, skew);
+  }
+  const Geometry straight = geometry.straightened();
+  if (double(volume(straight.size)) >
+      std::min(8.0 * double(volume(geometry.size)), double(kMaxVoxels))) {
+    refuse("{}: is sheared by {:.2g} degrees, too much to resample. Export it again", subject,
+           skew);
+  }
+  scan.image = regrid_linear(scan.image, straight);
+  if (scan.labels.empty()) return;
+  scan.sheared_labels =
+      std::exchange(scan.labels, regrid_nearest<int16_t>(scan.labels, geometry, straight));
+  reorient_values(scan.sheared_labels, geometry, scan.source.geometry);
 }
 
 void check_not_blank(const Volume& image) {
@@ -183,6 +186,18 @@ std::vector<uint16_t> on_source_grid(std::vector<uint16_t> mask, const Case& sca
     return regrid_nearest<uint16_t>(mask, scan.image.geometry(), scan.source.geometry);
   reorient_values(mask, scan.image.geometry(), scan.source.geometry);
   return mask;
+}
+
+std::vector<int16_t> source_labels(const Case& scan) {
+  if (was_straightened(scan)) return scan.sheared_labels;
+  std::vector<int16_t> labels = scan.labels;
+  reorient_values(labels, scan.image.geometry(), scan.source.geometry);
+  return labels;
+}
+
+void binarise_labels(Case& scan) {
+  for (std::vector<int16_t>* labels : {&scan.labels, &scan.sheared_labels})
+    std::ranges::replace_if(*labels, std::identity(), int16_t{1});
 }
 
 }  // namespace ingot::segmentation

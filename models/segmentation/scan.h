@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <numeric>
 
 #include "io/config/settings.h"
 #include "io/volume/volume.h"
@@ -37,6 +38,11 @@ struct Case {
   Volume image;                      // on the source's grid, unless de-sheared or reoriented
   std::vector<int16_t> labels = {};  // on the image's grid; empty if the case has no label file
   std::vector<std::string> warnings = {};
+  std::vector<int16_t> sheared_labels = {};  // on the source's grid, if the scan was de-sheared
+  std::vector<uint64_t> digests = {};  // each channel's image_digest, if the case has a label file
+
+  // Does not depend on the order of the channels.
+  uint64_t digest() const { return std::reduce(digests.begin(), digests.end()); }
 };
 
 // Reorients and de-shears a scan as `options` asks. Refuses a constant image, unless its labels are
@@ -56,6 +62,11 @@ bool is_constant(auto&& values) {
 bool was_straightened(const Case& scan);
 // Puts a mask that was predicted for `scan.image` on the grid of its source.
 std::vector<uint16_t> on_source_grid(std::vector<uint16_t> mask, const Case& scan);
+
+// Returns the labels as their file holds them.
+std::vector<int16_t> source_labels(const Case& scan);
+// Makes one class of all the foreground.
+void binarise_labels(Case& scan);
 
 // The maximum number of cases that are prepared at once.
 int case_threads();

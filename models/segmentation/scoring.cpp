@@ -18,48 +18,35 @@ std::vector<std::vector<int>> classes_by_label(const Targets& targets) {
   return classes;
 }
 
-// Averages each metric over the entries where it is defined.
-FlareScores mean_of(const std::vector<FlareScores>& scores) {
-  const auto mean = [&](double FlareScores::* metric) {
-    std::vector<double> values;
-    std::ranges::transform(scores, std::back_inserter(values), metric);
-    return mean_of_defined(values);
-  };
-  return {mean(&FlareScores::dice), mean(&FlareScores::nsd), mean(&FlareScores::hd95)};
+// Averages one metric over the objects in which it is defined.
+double mean_over(const Json& objects, const char* metric) {
+  std::vector<double> values;
+  for (const Json& one : objects) values.push_back(one.at(metric));
+  return mean_of_defined(values);
 }
 
-Json with_flare(Json metrics, const FlareScores& scores) {
-  metrics.update({{"flare_dice", scores.dice}, {"nsd", scores.nsd}, {"hd95", scores.hd95}});
+Json means_over(const Json& objects, std::initializer_list<const char*> metrics) {
+  Json means;
+  for (const char* metric : metrics) means[metric] = mean_over(objects, metric);
+  return means;
+}
+
+// Returns the true positives, the false positives and the false negatives.
+Json confusion_of(const Overlap& o, const std::string& prefix) {
+  return {{prefix + "tp", int64_t(o.intersection)},
+          {prefix + "fp", int64_t(o.predicted - o.intersection)},
+          {prefix + "fn", int64_t(o.labelled - o.intersection)}};
+}
+
+Json lesion_metrics(const Overlap& lesions) {
+  Json metrics{{"lesion_precision", lesions.precision()},
+               {"lesion_recall", lesions.recall()},
+               {"lesion_f1", lesions.dice()}};
+  metrics.update(confusion_of(lesions, "lesion_"));
   return metrics;
 }
 
 }  // namespace
-
-void score_cases(const Dataset& dataset, Subset split, const std::vector<std::string>& validation,
-                 const std::function<Case(const CaseFiles&)>& read,
-                 const std::function<void(const std::string& name, const Case&)>& score) {
-  if (dataset.cases.empty()) refuse_problems(dataset.folder, dataset.problems);
-  std::ranges::for_each(dataset.problems, warn);  // complete cases are still scored
-  std::vector<CaseFiles> cases = dataset.cases;
-  if (split == Subset::validation) {
-    if (validation.empty())
-      refuse("the model was trained with fold=all, so it held no case out. Leave out --split val");
-    ValidationFilter filter(validation, "case");
-    std::erase_if(cases, [&](const CaseFiles& files) { return !filter.keeps(files.name); });
-    filter.check_all_found(dataset.folder);
-  }
-  std::vector<std::string> problems;
-  Progress progress(score ? "scoring case" : "reading case", std::ssize(cases));
-  for (const CaseFiles& files : cases) {
-    collect_errors(problems, [&] {
-      const Case scan = read(files);
-      if (!score || !problems.empty()) return;  // after an error, the rest are only checked
-      with_context(files.images[0], [&] { score(files.name, scan); });
-    });
-    progress.advance();
-  }
-  refuse_problems(dataset.folder, problems);
-}
 
 std::vector<int16_t> predicted_labels(std::span<const uint16_t> values, const LabelScheme& scheme) {
   std::vector<int16_t> labels(values.size());
@@ -100,17 +87,25 @@ std::string Evaluator::class_name(size_t index) const {
   return scheme_.output_names[index + scheme_.targets.first_foreground_output()];
 }
 
-void Evaluator::add(const std::string& name, const Case& scan,
-                    std::span<const uint16_t> prediction) {
-  const std::vector<int16_t> predicted = predicted_labels(prediction, scheme_);
-  Scored scored{name, overlaps_of(scan.labels, predicted, scheme_.targets), 0};
+void Evaluator::add(const std::string& name, std::span<const int16_t> labelled,
+                    std::span<const int16_t> predicted, const Geometry& grid) {
+  Scored scored{
+      name, overlaps_of(labelled, predicted, scheme_.targets),
+      lesion_overlaps(labelled, predicted, grid.size, scheme_.targets, config_.lesion_iou),
+      flare_scores(labelled, predicted, grid, scheme_, config_.tolerance_mm)};
   std::vector<double> dice;
-  std::ranges::transform(scored.classes, std::back_inserter(dice), &Overlap::dice);
+  std::ranges::transform(scored.voxels, std::back_inserter(dice), &Overlap::dice);
   scored.dice = mean_of_defined(dice);
-  scored.flare =
-      flare_scores(scan.labels, predicted, scan.image.geometry(), scheme_, tolerance_mm_);
-  if (!std::isnan(scored.dice)) keep_if_notable(scored, scan, predicted);
   cases_.push_back(std::move(scored));
+}
+
+void Evaluator::add(const std::string& name, const Case& scan,
+                    const std::vector<uint16_t>& prediction) {
+  const std::vector<int16_t> on_source =
+      predicted_labels(on_source_grid(prediction, scan), scheme_);
+  add(name, source_labels(scan), on_source, scan.source.geometry);
+  if (!std::isnan(cases_.back().dice))
+    keep_if_notable(cases_.back(), scan, predicted_labels(prediction, scheme_));
 }
 
 void Evaluator::keep_if_notable(const Scored& scored, const Case& scan,
@@ -131,70 +126,83 @@ void Evaluator::keep_if_notable(const Scored& scored, const Case& scan,
     });
     return result;
   };
-  added->second = overlay(fmt::format("{}: Dice {:.3f}", scored.name, scored.dice), scan.image,
+  added->second = overlay(fmt::format("{}: Dice {:.3f}", scored.name, scored.dice), scan,
                           colours(scan.labels), colours(predicted));
 }
 
-Evaluation Evaluator::evaluation() const {
+Json Evaluator::metrics_of_case(const Scored& scored) const {
+  Json classes = Json::object();
+  for (size_t c = 0; c < scored.voxels.size(); ++c) {
+    const auto& [flare_dice, nsd, hd95] = scored.flare[c];
+    Json own{{"dice", scored.voxels[c].dice()}, {"iou", scored.voxels[c].iou()}};
+    own.update(confusion_of(scored.voxels[c], ""));
+    own.update({{"flare_dice", flare_dice}, {"nsd", nsd}, {"hd95", hd95}});
+    own.update(lesion_metrics(scored.lesions[c]));
+    classes[class_name(c)] = std::move(own);
+  }
+  Json metrics{{"name", scored.name}};
+  metrics.update(means_over(classes, {"dice", "flare_dice", "nsd", "hd95", "lesion_f1"}));
+  metrics["classes"] = std::move(classes);
+  return metrics;
+}
+
+// Lesions are pooled over the cases, since most cases have too few for a ratio.
+Json Evaluator::metrics_of_class(size_t index, const Json& cases) const {
+  Json scores = Json::array();
+  for (const Json& one : cases) scores.push_back(one.at("classes").at(class_name(index)));
+  const auto defined = [&](const char* metric) {
+    return std::ranges::count_if(
+        scores, [&](const Json& one) { return !std::isnan(one.at(metric).get<double>()); });
+  };
+  Overlap lesions;
+  for (const Scored& scored : cases_) {
+    const Overlap& own = scored.lesions[index];
+    lesions = {lesions.intersection + own.intersection, lesions.predicted + own.predicted,
+               lesions.labelled + own.labelled};
+  }
+  Json metrics = means_over(scores, {"dice", "iou", "flare_dice", "nsd", "hd95"});
+  metrics.update({{"cases", defined("dice")}, {"hd95_cases", defined("hd95")}});
+  metrics.update(lesion_metrics(lesions));
+  return metrics;
+}
+
+Evaluation Evaluator::evaluation(Selection selection) const {
+  Json cases = Json::array();
+  for (const Scored& scored : cases_) cases.push_back(metrics_of_case(scored));
+
+  Evaluation result{.metrics = {}, .selection = std::move(selection)};
   Json classes = Json::object();
   std::vector<Bar> bars;
-  std::vector<double> class_dice;
-  std::vector<double> class_iou;
-  std::vector<FlareScores> class_flare;
-  for (size_t c = 0; c < cases_.at(0).classes.size(); ++c) {
-    std::vector<double> dice;
-    std::vector<double> iou;
-    std::vector<FlareScores> flare;
-    for (const Scored& scored : cases_) {
-      flare.push_back(scored.flare[c]);
-      if (std::isnan(scored.classes[c].dice())) continue;
-      dice.push_back(scored.classes[c].dice());
-      iou.push_back(scored.classes[c].iou());
-    }
-    class_dice.push_back(mean_of_defined(dice));
-    class_iou.push_back(mean_of_defined(iou));
-    const FlareScores surfaces = class_flare.emplace_back(mean_of(flare));
-    classes[class_name(c)] = with_flare(
-        {{"dice", class_dice.back()}, {"iou", class_iou.back()}, {"cases", dice.size()}}, surfaces);
-    classes[class_name(c)]["hd95_cases"] =
-        std::ranges::count_if(flare, [](const FlareScores& s) { return !std::isnan(s.hd95); });
-    bars.push_back({class_name(c), class_colour(int(c)), class_dice.back(),
-                    dice.empty()
-                        ? "in no label or prediction"
-                        : fmt::format("{:.3f} to {:.3f} over {} of {} cases; NSD {:.3f}{}",
-                                      std::ranges::min(dice), std::ranges::max(dice), dice.size(),
-                                      cases_.size(), surfaces.nsd,
-                                      std::isnan(surfaces.hd95)
-                                          ? ""
-                                          : fmt::format(", HD95 {:.3g} mm", surfaces.hd95))});
+  std::vector<std::vector<double>> dice_by_class(cases_.at(0).voxels.size());
+  for (size_t c = 0; c < dice_by_class.size(); ++c) {
+    const Json& own = classes[class_name(c)] = metrics_of_class(c, cases);
+    Json& row = result.class_rows.emplace_back(Json{{"class", class_name(c)}});
+    for (const char* key :
+         {"cases", "dice", "iou", "nsd", "hd95", "lesion_precision", "lesion_recall", "lesion_f1"})
+      row[key] = own.at(key);
+    for (const Scored& scored : cases_) dice_by_class[c].push_back(scored.voxels[c].dice());
+    std::vector<double> dice = dice_by_class[c];
+    std::erase_if(dice, [](double value) { return std::isnan(value); });
+    bars.push_back(
+        {class_name(c), class_colour(int(c)), own.at("dice"),
+         dice.empty() ? "in no label or prediction"
+                      : fmt::format("{:.3f} to {:.3f} over {} of {} cases", std::ranges::min(dice),
+                                    std::ranges::max(dice), dice.size(), cases_.size())});
   }
 
-  Json cases = Json::array();
-  for (const Scored& scored : cases_) {
-    Json by_class = Json::object();
-    for (size_t c = 0; c < scored.classes.size(); ++c) {
-      const Overlap& o = scored.classes[c];
-      by_class[class_name(c)] = with_flare({{"dice", o.dice()},
-                                            {"iou", o.iou()},
-                                            {"tp", int64_t(o.intersection)},
-                                            {"fp", int64_t(o.predicted - o.intersection)},
-                                            {"fn", int64_t(o.labelled - o.intersection)}},
-                                           scored.flare[c]);
-    }
-    cases.push_back(
-        with_flare({{"name", scored.name}, {"dice", scored.dice}}, mean_of(scored.flare)));
-    cases.back()["classes"] = by_class;
-  }
-
-  // With no foreground labelled and none predicted, the two agree fully.
-  const auto headline = [](const std::vector<double>& by_class) {
-    const double mean = mean_of_defined(by_class);
-    return std::isnan(mean) ? 1 : mean;
-  };
-  Evaluation result{with_flare({{"dice", headline(class_dice)}, {"iou", headline(class_iou)}},
-                               mean_of(class_flare)),
-                    {}};
+  result.metrics = means_over(classes, {"dice", "iou", "flare_dice", "nsd", "hd95",
+                                        "lesion_precision", "lesion_recall", "lesion_f1"});
+  // FLARE gives 1 to two empty masks, which must not pass for a score of the whole set.
+  if (std::isnan(result.metrics["dice"].get<double>()))
+    result.metrics.update({{"flare_dice", NAN}, {"nsd", NAN}});
   result.metrics.update({{"classes", classes}, {"cases", cases}});
+  result.statistic = [dice_by_class](std::span<const int> draws) {
+    std::vector<double> means;
+    means.reserve(dice_by_class.size());
+    for (const std::vector<double>& dice : dice_by_class)
+      means.push_back(resampled_mean(dice, draws));
+    return mean_of_defined(means);
+  };
   result.report.heading("Dice by class");
   result.report.bars(bars);
   result.report.append(notable_cases());

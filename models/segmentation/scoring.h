@@ -6,7 +6,8 @@
 #include "io/report/report.h"
 #include "io/volume/volume.h"
 #include "models/family.h"
-#include "models/segmentation/dataset.h"
+#include "models/segmentation/config.h"
+#include "models/segmentation/folds.h"
 #include "models/segmentation/names.h"
 #include "models/segmentation/postprocessing.h"
 
@@ -25,11 +26,12 @@ std::vector<FlareScores> flare_scores(std::span<const int16_t> labelled,
                                       const LabelScheme& scheme, std::optional<double> tolerance);
 
 // Draws the slice with the most labelled or predicted voxels once with each mask, with square
-// pixels and in radiological orientation. A mask holds 0, or 1 + an index for `class_colour`.
-Figure overlay(const std::string& caption, const Volume& image, std::span<const int16_t> reference,
+// pixels and in radiological orientation. A mask holds 0, or 1 + an index for `class_colour`, on
+// the grid of `scan.image`.
+Figure overlay(const std::string& caption, const Case& scan, std::span<const int16_t> reference,
                std::span<const int16_t> prediction);
 
-// Voxel counts for one class.
+// Counts of voxels, or of lesions, for one class.
 struct Overlap {
   double intersection = 0;
   double predicted = 0;
@@ -38,6 +40,8 @@ struct Overlap {
   // NaN if both masks are empty.
   double dice() const { return 2 * intersection / (predicted + labelled); }
   double iou() const { return intersection / (predicted + labelled - intersection); }
+  double precision() const { return intersection / predicted; }
+  double recall() const { return intersection / labelled; }
 };
 
 // Converts label values to labels. An undeclared value counts as background.
@@ -46,6 +50,12 @@ std::vector<int16_t> predicted_labels(std::span<const uint16_t> values, const La
 std::vector<Overlap> overlaps_of(std::span<const int16_t> labelled,
                                  std::span<const int16_t> predicted, const Targets& targets);
 
+// Counts each foreground class's lesions, which are its 26-connected components. `intersection` is
+// the most pairs of a labelled and a predicted one with at least this IoU, with none used twice.
+std::vector<Overlap> lesion_overlaps(std::span<const int16_t> labelled,
+                                     std::span<const int16_t> predicted, const Index3& size,
+                                     const Targets& targets, double least_iou);
+
 // Returns the mean of the values that are not NaN, as numpy.nanmean does.
 double mean_of_defined(const std::vector<double>& values);
 // Returns the mean Dice under `name`, and each class's under "name/class". The counts are laid out
@@ -53,42 +63,66 @@ double mean_of_defined(const std::vector<double>& values);
 Json dice_metrics(const std::string& name, std::span<const double> counts,
                   const LabelScheme& scheme);
 
-// Reads the cases of a split one by one, and passes each to `score` if that is given. A refusal
-// lists the errors of all cases.
-void score_cases(const Dataset& dataset, Subset split, const std::vector<std::string>& validation,
-                 const std::function<Case(const CaseFiles&)>& read,
-                 const std::function<void(const std::string& name, const Case&)>& score = {});
-
-// Collects nnU-Net's Dice and IoU and FLARE's metrics over cases, and builds the report's pages.
+// Collects nnU-Net's Dice and IoU, FLARE's metrics and the lesion-wise ones over cases, and builds
+// the report's pages.
 class Evaluator {
  public:
-  explicit Evaluator(LabelScheme scheme, std::optional<double> tolerance_mm = {})
-      : scheme_(std::move(scheme)), tolerance_mm_(tolerance_mm) {}
+  Evaluator(LabelScheme scheme, const MetricConfig& config)
+      : scheme_(std::move(scheme)), config_(config) {}
 
-  // `prediction` holds label values, on the grid of `scan.image`.
-  void add(const std::string& name, const Case& scan, std::span<const uint16_t> prediction);
+  void add(const std::string& name, std::span<const int16_t> labelled,
+           std::span<const int16_t> predicted, const Geometry& grid);
+  // `prediction` holds label values on the grid of `scan.image`. It is scored on the source's grid,
+  // where `predict` puts it.
+  void add(const std::string& name, const Case& scan, const std::vector<uint16_t>& prediction);
 
   // Each class is averaged over the cases, and then the classes are averaged.
-  Evaluation evaluation() const;
+  Evaluation evaluation(Selection selection) const;
   // Returns overlays of the best and the worst cases.
   Report notable_cases() const;
 
  private:
   struct Scored {
     std::string name;
-    std::vector<Overlap> classes;
-    double dice;
-    std::vector<FlareScores> flare = {};
+    std::vector<Overlap> voxels, lesions;  // these and `flare` have an entry for each class
+    std::vector<FlareScores> flare;
+    double dice = 0;
   };
 
   void keep_if_notable(const Scored& scored, const Case& scan, std::span<const int16_t> predicted);
   std::string class_name(size_t index) const;
+  Json metrics_of_class(size_t index, const Json& cases) const;
+  Json metrics_of_case(const Scored& scored) const;
 
   LabelScheme scheme_;
-  std::optional<double> tolerance_mm_;
+  MetricConfig config_;
   std::vector<Scored> cases_;
   std::multimap<double, Figure> notable_;  // the best and the worst so far, by Dice
 };
+
+// A data set whose cases a model is scored on.
+class ScoredData {
+ public:
+  // `read` may be called on any thread, and must leave the case's warnings unprinted.
+  ScoredData(const Dataset& dataset, const VolumeConfig& config,
+             std::function<Case(const CaseFiles&)> read);
+
+  // See select_cases. A refusal lists the errors of all the cases that had to be read.
+  Selection select(std::span<const Provenance> models, Subset split);
+  void for_each(const Selection& selection,
+                const std::function<void(const CaseFiles&, const Case&)>& score) const;
+
+ private:
+  const Dataset& dataset_;
+  std::function<Case(const CaseFiles&)> read_;
+  std::vector<CaseId> ids_;
+  int threads_;
+};
+
+// The defaults of `ingot evaluate --masks`.
+Settings mask_settings();
+// Scores the masks in one folder against the labels of the same names in another.
+Evaluation evaluate_masks(const fs::path& masks, const fs::path& labels, const Settings& settings);
 
 struct SavedMask {
   fs::path mask, label;

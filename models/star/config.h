@@ -32,7 +32,7 @@ struct Config : BaseConfig {
                       schema["data.pts_origin"].integer(0, 1),
                       schema["data.frame"].choice({"upright", "stored"}) == 1,
                       schema["data.skip_incomplete"].flag()};
-  std::string scored = schema["data.scored"].text();
+  std::string scored = schema.declare("data.scored", Schema::kLocal).text();
   int prediction_batch = schema["prediction.batch_size"].integer(1, 1024);
   // Empty for `auto`, in which case the count depends on how well the face's square is known.
   std::optional<int> refinements = schema["prediction.refinements"].optional_integer(0, 20);
@@ -46,8 +46,9 @@ struct TrainingConfig : Config {
 
   TrainerConfig trainer{schema};
   int batch = schema["batch_size"].integer(1, 4096);
-  std::string validation_part =
-      schema["data.validation"].is_auto() ? "" : schema["data.validation"].text();
+  std::string validation_part = part_in(schema.declare("data.validation", Schema::kLocal));
+  std::string test_part =
+      part_in(schema.declare("data.test", Schema::kLocal | Schema::kFreeOnResume));
   // The fraction of the photographs to validate on, if the data has no split of its own.
   double hold_out = schema["data.hold_out"].number(0, 0.9);
   std::optional<int> largest_face =
@@ -68,6 +69,9 @@ struct TrainingConfig : Config {
       .gamma = schema["augmentation.gamma"].probability(),
       .noise = schema["augmentation.noise"].probability(),
       .grey = schema["augmentation.grey"].probability()};
+
+ private:
+  static std::string part_in(const Setting& part) { return part.is_auto() ? "" : part.text(); }
 };
 
 }  // namespace ingot::star

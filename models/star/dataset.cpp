@@ -4,7 +4,6 @@
 #include "io/console.h"
 #include "io/digest.h"
 #include "io/text.h"
-#include "models/data/split.h"
 
 namespace ingot::star {
 namespace {
@@ -77,7 +76,7 @@ class Collector {
   Collector(const Annotations& annotations, Dataset& dataset)
       : dataset_(dataset), photos_(annotations, dataset.options.images) {}
 
-  void add(const AnnotationFile& file, Part part, bool named) {
+  void add(const AnnotationFile& file, Part part, bool named, bool test) {
     std::ranges::copy(file.contents.problems, std::back_inserter(dataset_.problems));
     for (const FaceRecord& record : file.contents.faces) {
       // dlib leaves out a part that is not labelled.
@@ -101,9 +100,10 @@ class Collector {
       std::vector<Face>& faces = faces_of(photo, record.place);
       if (dataset_.problems.size() > problems) continue;
       const Point2 centre = square_around(record.points).centre;
-      Face face{record,
-                fmt::format("{}@{:.0f},{:.0f}", as_utf8(photo.filename()), centre.x, centre.y),
-                part, named};
+      Face face{
+          record, fmt::format("{}@{:.0f},{:.0f}", as_utf8(photo.filename()), centre.x, centre.y),
+          part,   named,
+          false,  test};
       if (dataset_.scheme.count == 68) tag_300w(face, photo);
       add_once(faces, std::move(face), photo, file.path);
     }
@@ -112,10 +112,9 @@ class Collector {
   void warn_of_omissions(bool read_all) {
     if (incomplete_ > 0)
       warn(fmt::format("{} faces with unlabelled points are left out", incomplete_));
-    if (!leaks_.empty())
-      warn(fmt::format(
-          "faces in several splits count only in the last of training, validation and test: {}",
-          short_list(leaks_)));
+    if (!validation_and_test_.empty())
+      warn(fmt::format("faces in both the validation and the test split count as test faces: {}",
+                       short_list(validation_and_test_)));
     photos_.warn_of_ambiguities();
     if (read_all && dataset_.format == FaceFormat::pts && fs::is_directory(dataset_.source) &&
         photos_.own_count() > index_.size())
@@ -138,8 +137,11 @@ class Collector {
     if (first->second == annotation) return faces.push_back(std::move(face));
     for (Face& known : faces) {
       if (known.id != face.id) continue;
-      if (std::min(known.part, face.part) != Part::unspecified && known.part != face.part)
-        leaks_.push_back(face.id);
+      if (const Part first_part = std::min(known.part, face.part);
+          first_part != Part::unspecified && known.part != face.part)
+        (first_part == Part::training ? dataset_.listed_twice : validation_and_test_)
+            .push_back(face.id);
+      known.test = known.test || face.test;
       known.part = std::max(known.part, face.part);
       known.named = known.named || face.named;
       if (known.tags.empty()) known.tags = face.tags;
@@ -150,7 +152,7 @@ class Collector {
   PhotoSources photos_;
   std::map<fs::path, size_t> index_;
   std::map<std::pair<fs::path, std::string>, fs::path> first_file_;
-  std::vector<std::string> leaks_;
+  std::vector<std::string> validation_and_test_;
   int incomplete_ = 0;
 };
 
@@ -182,7 +184,7 @@ bool any_face(const std::vector<LabelledPhoto>& photos, const auto& test) {
 }  // namespace
 
 Dataset::Dataset(const fs::path& data, const Config& config, const std::string& wanted,
-                 const Scheme* known)
+                 const Scheme* known, const std::string& test)
     : source(data), options(config.reading) {
   const Annotations annotations(data, options);
   format = annotations.format;
@@ -200,78 +202,77 @@ Dataset::Dataset(const fs::path& data, const Config& config, const std::string& 
   for (const AnnotationFile& file : annotations.files) {
     const Part part =
         part_of(format == FaceFormat::pts ? file.relative.parent_path() : file.relative);
+    const bool tests = test.empty() ? part == Part::test : is_named(file, part, test);
     if (const bool named = is_named(file, part, wanted); named || read_all)
-      collector.add(file, part, named);
+      collector.add(file, tests ? Part::test : part, named, tests);
   }
   collector.warn_of_omissions(read_all);
   disambiguate_ids(photos);
-  if (!wanted.empty() && problems.empty() &&
-      !any_face(photos, [](const Face& face) { return face.named; }))
-    refuse("{}: has no file, folder or split named \"{}\" with faces in it. Check the name",
-           data.string(), wanted);
+  for (const auto& [name, mark] : {std::pair{wanted, &Face::named}, {test, &Face::test}}) {
+    if (!name.empty() && problems.empty() && !any_face(photos, mark))
+      refuse("{}: has no file, folder or split named \"{}\" with faces in it. Check the name",
+             data.string(), name);
+  }
 }
 
-std::string Dataset::hold_out(double share, uint64_t seed) {
-  const auto mark = [&](const auto& test) {
-    for (LabelledPhoto& photo : photos) {
-      for (Face& face : photo.faces) face.validation = test(face);
-    }
-    return count(true) > 0;
+std::optional<std::string> Dataset::take_splits(bool validates_on_test) {
+  const auto for_each_face = [&](const auto& visit) {
+    for (LabelledPhoto& photo : photos) std::ranges::for_each(photo.faces, visit);
+  };
+  const auto mark = [&](const auto& validates) {
+    for_each_face([&](Face& face) { face.validation = validates(face); });
+    return any_face(photos, &Face::validation);
   };
   const auto trains = [](const Face& face) { return !face.named && face.part <= Part::training; };
-  if (any_face(photos, trains)) {
-    const char* chosen = nullptr;
-    if (mark([](const Face& face) { return face.named; })) {
-      chosen = "the faces that data.validation names";
-    } else if (mark([](const Face& face) { return face.part == Part::validation; })) {
-      chosen = "the validation split";
-    } else if (mark([](const Face& face) { return face.part == Part::test; })) {
-      chosen = "the test split";
-    }
-    if (chosen) {
-      keep([&](const Face& face) { return face.validation || trains(face); });
-      return chosen;
-    }
-  } else if (any_face(photos, [](const Face& face) { return face.named; })) {
-    refuse("{}: data.validation leaves no face to train on. Name a part of the data",
-           source.string());
-  } else if (problems.empty()) {
-    warn(fmt::format("{} has only test and validation faces, so training uses those",
-                     source.string()));
+  if (!any_face(photos, trains)) {
+    if (any_face(photos, &Face::named))
+      refuse("{}: data.validation leaves no face to train on. Name a part of the data",
+             source.string());
+    if (problems.empty())
+      warn(fmt::format("{} has only test and validation faces, so training uses those",
+                       source.string()));
+    for_each_face([](Face& face) { face.test = false; });
+    return std::nullopt;
   }
+  std::optional<std::string> chosen;
+  if (mark([](const Face& face) { return face.named; })) {
+    chosen = "the faces that data.validation names";
+  } else if (mark([](const Face& face) { return face.part == Part::validation; })) {
+    chosen = "the validation split";
+  } else if (validates_on_test && mark([](const Face& face) { return face.part == Part::test; })) {
+    chosen = "the test split";
+  }
+  for_each_face(
+      [&](Face& face) { face.test = face.test && !face.validation && !validates_on_test; });
+  keep([&](const Face& face) { return !face.trains() || trains(face); });
+  return chosen;
+}
 
-  // Split by photograph, so that no photograph has both training and validation faces.
-  std::vector<LabelledPhoto*> with_faces;
+std::string Dataset::hold_out(double share, uint64_t seed, std::span<const uint64_t> digests) {
+  std::vector<LabelledPhoto*> candidates;
   std::vector<uint64_t> hashes;
-  for (LabelledPhoto& photo : photos) {
-    if (photo.faces.empty()) continue;
-    with_faces.push_back(&photo);
+  std::vector<CaseId> ids;
+  for (size_t i = 0; i < photos.size(); ++i) {
+    if (std::ranges::all_of(photos[i].faces, &Face::test)) continue;
+    candidates.push_back(&photos[i]);
     hashes.push_back(
-        Digest().add(std::to_string(seed)).add(photo.file.filename().string()).value());
+        Digest().add(std::to_string(seed)).add(photos[i].file.filename().string()).value());
+    ids.push_back({"", digests.empty() ? 0 : digests[i]});
   }
   const int64_t all = std::ssize(hashes);
   const int64_t wanted = share == 0 || all < 2
                              ? 0
                              : std::clamp<int64_t>(std::llround(share * double(all)), 1, all - 1);
-  for (size_t i = 0; const bool chosen : hold_out_by_hash(hashes, wanted)) {
-    for (Face& face : with_faces[i++]->faces) face.validation = face.validation || chosen;
+  for (size_t i = 0; const bool chosen : hold_out_by_hash(hashes, groups_of(ids), wanted)) {
+    for (Face& face : candidates[i++]->faces) face.validation = chosen && !face.test;
   }
-  return count(true) == 0
-             ? ""
-             : fmt::format("{:.3g}% of the photographs, chosen by the seed", 100 * share);
+  return fmt::format("{:.3g}% of the photographs, chosen by the seed", 100 * share);
 }
 
 void Dataset::keep(const std::function<bool(const Face&)>& wanted) {
   std::erase_if(photos, [&](LabelledPhoto& photo) {
     return std::erase_if(photo.faces, std::not_fn(wanted)) > 0 && photo.faces.empty();
   });
-}
-
-int Dataset::count(bool validation) const {
-  int64_t total = 0;
-  for (const LabelledPhoto& photo : photos)
-    total += std::ranges::count(photo.faces, validation, &Face::validation);
-  return int(total);
 }
 
 void note_reoriented_photos(int64_t count, const ReadOptions& options) {

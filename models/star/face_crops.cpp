@@ -1,4 +1,3 @@
-#include <atomic>
 #include <numbers>
 
 #include "io/console.h"
@@ -8,7 +7,7 @@
 namespace ingot::star {
 namespace {
 
-constexpr std::string_view kCropVersion = "faces 3";
+constexpr std::string_view kCropVersion = "faces 4";
 
 // Stores a crop in a cache file. The geometry tensor holds the square, the scale and the points.
 void pack(TensorFile& file, size_t index, const FaceCrop& crop) {
@@ -36,9 +35,9 @@ float reach_of(const kernels::FaceAugmentation& augmentation) {
          (1 - 3 * augmentation.scale_stddev);
 }
 
-Framing usual_framing(const std::vector<std::vector<FaceCrop>>& by_photo) {
+Framing usual_framing(std::span<const FaceCrop> training, std::span<const FaceCrop> validation) {
   std::array<double, 4> sums{};
-  for (const std::vector<FaceCrop>& crops : by_photo) {
+  for (const std::span<const FaceCrop> crops : {training, validation}) {
     for (const auto& [picture, square, points, scale] : crops) {
       const Square tight = square_around(points);
       sums = {sums[0] + 1, sums[1] + square.side / tight.side,
@@ -86,6 +85,7 @@ Digest FaceCrops::digest_of(const LabelledPhoto& labelled, const std::string& by
         .add(std::as_bytes(std::span(&crop, 1)))
         .add(fmt::format("{} {}", face.validation,
                          fmt::join(face.image_size.value_or(std::array{0, 0}), " ")));
+    if (face.test) own.add("test");
   }
   return own;
 }
@@ -103,62 +103,108 @@ TensorFile FaceCrops::crop_faces(const LabelledPhoto& labelled, const std::strin
       with_context(labelled.place, [&] { return decode_photograph(bytes, labelled.file); });
   TensorFile file;
   if (photo.orientation != 1) file.metadata["turned"] = "by EXIF";
-  for (size_t index = 0; const FaceRecord& face : faces_on(photo, labelled, dataset)) {
+  file.metadata["digest"] = std::to_string(image_digest(photo.picture));
+  const std::vector<FaceRecord> faces = faces_on(photo, labelled, dataset);
+  for (size_t index = 0; index < faces.size(); ++index) {
+    const FaceRecord& face = faces[index];
     const kernels::Affine2 map = to_crop(*face.crop, size_);
-    pack(file, index,
-         labelled.faces[index].validation ? FaceCrop{crop_of(photo.picture, *face.crop, size_),
-                                                     {map(face.crop->centre), float(size_)},
-                                                     transformed(face.points, map)}
-                                          : surroundings(photo.picture, face));
-    ++index;
+    if (labelled.faces[index].trains()) pack(file, index, surroundings(photo.picture, face));
+    if (labelled.faces[index].validation) {
+      pack(file, index,
+           {crop_of(photo.picture, *face.crop, size_),
+            {map(face.crop->centre), float(size_)},
+            transformed(face.points, map)});
+    }
   }
+  file.tensors["places"] = HostTensor::of(places_of(faces, photo.picture));
   return file;
+}
+
+FaceCrops::ReadPhoto FaceCrops::read_photo(size_t photo) {
+  const LabelledPhoto& labelled = dataset.photos[photo];
+  const std::string bytes =
+      with_context(labelled.place, [&] { return read_photograph_file(labelled.file); });
+  digests_[photo] = digest_of(labelled, bytes);
+  const TensorFile file = cache_.get(key_of(photo), [&] { return crop_faces(labelled, bytes); });
+  const auto places = file.tensors.at("places").values<Square>();
+  ReadPhoto read{std::stoull(file.metadata.at("digest")),
+                 file.metadata.contains("turned"),
+                 {},
+                 {places.begin(), places.end()}};
+  for (const Face& face : labelled.faces) {
+    FaceCrop& crop =
+        read.crops.emplace_back(face.test ? FaceCrop() : unpack(file, read.crops.size()));
+    if (!face.validation) crop.picture.pixels = std::vector<Colour>();
+  }
+  return read;
+}
+
+std::vector<FaceCrops::ReadPhoto> FaceCrops::read_and_split(const TrainingConfig& config,
+                                                            const RunContext& context) {
+  const auto given = dataset.take_splits(/*validates_on_test=*/!context.checks_split());
+  validation_source = given ? *given : dataset.hold_out(config.hold_out, config.trainer.seed, {});
+  const std::vector<LabelledPhoto>& photos = dataset.photos;
+  digests_.resize(photos.size());
+  std::vector<ReadPhoto> read(photos.size());
+  const auto read_where = [&](const auto& wanted) {
+    Progress progress("photograph", std::ssize(photos));
+    const auto read_one = [&](int64_t i) {
+      progress.advance();
+      if (wanted(i)) read[i] = read_photo(i);
+    };
+    std::ranges::move(parallel_check(std::ssize(photos), read_one),
+                      std::back_inserter(dataset.problems));
+  };
+  read_where([](int64_t /*photo*/) { return true; });
+  if (given || !context.checks_split() || !dataset.problems.empty()) return read;
+
+  // Copies show only now. Any photograph that they move to the other side needs other crops.
+  const auto validates = [&](int64_t i) {
+    return std::ranges::any_of(photos[i].faces, &Face::validation);
+  };
+  std::vector<uint64_t> digests;
+  std::vector<bool> validated;
+  for (int64_t i = 0; i < std::ssize(photos); ++i) {
+    digests.push_back(read[i].digest);
+    validated.push_back(validates(i));
+  }
+  dataset.hold_out(config.hold_out, config.trainer.seed, digests);
+  read_where([&](int64_t i) { return validates(i) != validated[i]; });
+  return read;
 }
 
 FaceCrops::FaceCrops(Dataset labelled, const TrainingConfig& config, const RunContext& context)
     : dataset(std::move(labelled)),
       description{config.architecture, dataset.scheme},
+      ids{"face",
+          "hold out the same faces as it did, with its seed and data, or none with --set "
+          "data.hold_out=0"},
       size_(config.architecture.size),
       reach_(reach_of(config.augmentation)),
       largest_face_(config.largest_face),
       cache_(context.cache, CacheFolder::Kind::star) {
-  description.validation_source = dataset.hold_out(config.hold_out, config.trainer.seed);
-  const std::vector<LabelledPhoto>& photos = dataset.photos;
-  digests_.resize(photos.size());
-  std::vector<std::vector<FaceCrop>> crops(photos.size());
-  std::atomic<int64_t> reoriented = 0;
-  Progress progress("photograph", std::ssize(photos));
-  const auto read = [&](int64_t i) {
-    progress.advance();
-    const std::string bytes =
-        with_context(photos[i].place, [&] { return read_photograph_file(photos[i].file); });
-    digests_[i] = digest_of(photos[i], bytes);
-    const TensorFile file = cache_.get(key_of(i), [&] { return crop_faces(photos[i], bytes); });
-    reoriented += file.metadata.contains("turned");
-    for (const Face& face : photos[i].faces) {
-      FaceCrop& crop = crops[i].emplace_back(unpack(file, crops[i].size()));
-      if (!face.validation) crop.picture.pixels = std::vector<Colour>();
-    }
-  };
-  std::ranges::move(parallel_check(std::ssize(photos), read), std::back_inserter(dataset.problems));
-  if (dataset.problems.empty() && dataset.count(false) == 0)
-    dataset.problems.emplace_back("no face is left to train on");
+  std::vector<ReadPhoto> read = read_and_split(config, context);
+  if (context.checks_split() && !dataset.listed_twice.empty())
+    dataset.problems.push_back(listed_on_both_sides("face", dataset.listed_twice));
   context.require_none(dataset.problems);
 
-  note_reoriented_photos(reoriented, dataset.options);
-  description.framing = usual_framing(crops);
+  note_reoriented_photos(std::ranges::count(read, true, &ReadPhoto::reoriented), dataset.options);
   Digest all;
-  for (size_t i = 0; i < photos.size(); ++i) {
+  for (size_t i = 0; i < read.size(); ++i) {
     all.add(digests_[i].hex());
-    for (size_t index = 0; const Face& face : photos[i].faces) {
-      if (face.validation) {
-        description.validation.push_back(face.id);
-      } else {
-        origins_.emplace_back(i, index);
-      }
-      (face.validation ? validation : training).push_back(std::move(crops[i][index++]));
+    for (size_t index = 0; index < read[i].crops.size(); ++index) {
+      const Face& face = dataset.photos[i].faces[index];
+      (face.test         ? ids.test
+       : face.validation ? ids.validation
+                         : ids.training)
+          .push_back(face_id(face.id, read[i].digest, read[i].places[index]));
+      if (face.trains()) origins_.emplace_back(i, index);
+      if (!face.test)
+        (face.validation ? validation : training).push_back(std::move(read[i].crops[index]));
     }
   }
+  if (training.empty()) context.require_none({"no face is left to train on"});
+  description.framing = usual_framing(training, validation);
   digest = all.hex();
 }
 

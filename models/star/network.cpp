@@ -171,9 +171,7 @@ NamedTensors without_buffers(NamedTensors weights) {
 Json Description::to_json() const {
   return {{"network", architecture.to_json()},
           {"landmarks", scheme.to_json()},
-          {"framing", {{"side", framing.side}, {"offset", {framing.offset.x, framing.offset.y}}}},
-          {"held_out_from", validation_source},
-          {"held_out", validation}};
+          {"framing", {{"side", framing.side}, {"offset", {framing.offset.x, framing.offset.y}}}}};
 }
 
 Description Description::from_json(const Json& tree) {
@@ -182,8 +180,7 @@ Description Description::from_json(const Json& tree) {
   const Framing given{framing.at("side"), {framing.at("offset").at(0), framing.at("offset").at(1)}};
   if (!(given.side > 0 && std::hypot(given.side, given.offset.x, given.offset.y) < 1e9F))
     refuse("its description has a framing out of range. Restore it from a copy");
-  return {Architecture::from(network), Scheme::from_json(tree.at("landmarks")), given,
-          tree.at("held_out_from"), tree.at("held_out")};
+  return {Architecture::from(network), Scheme::from_json(tree.at("landmarks")), given};
 }
 
 }  // namespace ingot::star

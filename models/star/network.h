@@ -88,8 +88,6 @@ struct Description {
   Architecture architecture;
   Scheme scheme;
   Framing framing = {};
-  std::string validation_source = {};  // how the validation faces were chosen
-  std::vector<std::string> validation = {};
 
   Json to_json() const;
   static Description from_json(const Json& tree);

@@ -60,7 +60,7 @@ class Training final : public Network {
         loader_(make_loader(*crops_, config, trainer.shard, trainer.optimizer.step_counter(),
                             batch_, trainer.runtime)) {
     for (ParameterStore* store : {&trainer.store, trainer.optimizer.ema()}) {
-      if (store && trainer.plan.has_validation)
+      if (store && trainer.plan.has_validation())
         networks_.emplace_back(description_, *store,
                                std::clamp(validated_.count, 1, config.prediction_batch),
                                trainer.runtime);
@@ -108,7 +108,9 @@ class Training final : public Network {
 
 RunPlan plan_run(const TrainingConfig& config, const RunContext& context) {
   const auto crops = std::make_shared<const FaceCrops>(
-      Dataset(context.data, config, config.validation_part, nullptr), config, context);
+      Dataset(context.data, config, config.validation_part, nullptr,
+              context.checks_split() ? config.test_part : ""),
+      config, context);
   const Description& description = crops->description;
   const Scheme& scheme = description.scheme;
   if (scheme.opposite.empty() && config.augmentation.mirror > 0)
@@ -132,15 +134,18 @@ RunPlan plan_run(const TrainingConfig& config, const RunContext& context) {
                   {"photographs", crops->dataset.photos.size()},
                   {"training_faces", faces},
                   {"held_out_faces", crops->validation.size()},
+                  {"test_faces", crops->ids.test.size()},
                   {"batch_size", batch},
                   {"steps", plan.steps},
                   {"data_bytes", bytes}};
   plan.summary.update(plan.description);
-  plan.summary.erase("held_out");
-  plan.has_validation = !crops->validation.empty();
-  plan.overview = fmt::format("faces: {} to train on, {} held out{}; {} points ({}), from {}",
+  plan.summary["held_out_from"] = crops->validation.empty() ? "" : crops->validation_source;
+  plan.cases = crops->ids;
+  const size_t tested = crops->ids.test.size();
+  plan.overview = fmt::format("faces: {} to train on, {} held out{}{}; {} points ({}), from {}",
                               faces, crops->validation.size(),
-                              plan.has_validation ? " (" + description.validation_source + ")" : "",
+                              plan.has_validation() ? " (" + crops->validation_source + ")" : "",
+                              tested > 0 ? fmt::format(", {} to test on at the end", tested) : "",
                               scheme.count, scheme.name, name_of(crops->dataset.format));
   plan.data_digest = crops->digest;
   plan.best_metric = "validation_nme";

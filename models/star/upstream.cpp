@@ -42,7 +42,7 @@ std::vector<UpstreamFlag> star_flags() {
       {"--image_dir", "The photographs' folder, or the one above it"},
       {"--ckpt_dir", "Without --out, the run gets a new folder in this one"},
       {"--pretrained_weight", "A checkpoint to go on from, at its step, or a model to test"},
-      {"--test_file", "The annotation file to validate or test on"},
+      {"--test_file", "The annotation file to test on"},
       {"--train_num_workers", "Has no effect: batches are made on the device"},
       {"--val_num_workers", "Has no effect"}};
   for (const PlainFlag& plain : kPlainFlags)
@@ -92,7 +92,7 @@ FlagEffects translate_flags(const UpstreamCall& call, const std::string& /*famil
     set("--test_file", "data.scored", given("--test_file", "test"));
     return effects;
   }
-  if (flags.contains("--test_file")) set("--test_file", "data.validation", given("--test_file"));
+  if (flags.contains("--test_file")) set("--test_file", "data.test", given("--test_file"));
   if (flags.contains("--pretrained_weight")) {
     set("--pretrained_weight", "pretrained", in_place_of_pytorch(given("--pretrained_weight")));
     set("--pretrained_weight", "resume_pretrained", true);

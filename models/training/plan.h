@@ -4,6 +4,7 @@
 
 #include "engine/optimizer.h"
 #include "models/config.h"
+#include "models/data/provenance.h"
 #include "models/model_file.h"
 
 namespace ingot {
@@ -61,6 +62,12 @@ struct RunContext {
   const ModelFile* origin() const { return checkpoint ? checkpoint : pretrained; }
   // A run that began in format 1 keeps that version's behaviour, so that it gives the same bits.
   bool began_in_format_1() const { return first_format_version(checkpoint) == 1; }
+  // A run that began before format 3 keeps its split, which did not look for copies or patients.
+  bool checks_split() const { return first_format_version(checkpoint) >= 3; }
+  // Returns the cases if the run checks its split, and otherwise none.
+  std::span<const CaseId> checked(std::span<const CaseId> cases) const {
+    return cases.first(checks_split() ? cases.size() : 0);
+  }
   // Returns the checkpoint's global batch size, if any. A resumed run keeps it, so that an epoch
   // has the same steps on any number of devices.
   std::optional<int> stored_batch() const;
@@ -79,6 +86,8 @@ struct RunPlan {
     return {settings, batch_size, 1000, 1000};
   }
 
+  bool has_validation() const { return !cases.validation.empty(); }
+
   TrainerConfig config;
   int batch;  // over all ranks
   int64_t steps_per_epoch;
@@ -93,7 +102,10 @@ struct RunPlan {
   // Converts a checkpoint's digest to the current method, for a family whose method has changed.
   std::function<std::string(const std::string&)> migrate_digest = std::identity();
 
-  bool has_validation = false;         // some cases are held out
+  RunCases cases;
+  std::vector<Provenance> stages;  // of earlier stages that this command adds to the model
+  Json settings, provenance;       // for the model file; set by checked_plan
+
   bool validates_on_training = false;  // the validation pass runs even if none are
   std::string best_metric;  // keep the weights that minimise this metric; if empty, the last ones
 

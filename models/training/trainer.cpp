@@ -144,7 +144,7 @@ Json Trainer::end_epoch(int64_t steps_done) {
   const EpochEnd epoch{steps_done, steps_done % plan.steps_per_epoch == 0,
                        steps_done == plan.steps};
   Json metrics = module_->training_metrics(epoch);
-  if ((plan.has_validation || plan.validates_on_training) &&
+  if ((plan.has_validation() || plan.validates_on_training) &&
       (epoch.is_last || module_->epochs_done(steps_done) % plan.config.validate_every == 0)) {
     validate(epoch, false, metrics);
     if (optimizer.ema()) validate(epoch, true, metrics);
@@ -166,7 +166,7 @@ void Trainer::validate(const EpochEnd& epoch, bool ema, Json& metrics) {
 }
 
 ModelFile Trainer::model_of(NamedTensors weights, int64_t steps_done) const {
-  ModelFile model{std::move(weights), plan.description};
+  ModelFile model{std::move(weights), plan.description, plan.settings, plan.provenance};
   module_->complete(model, steps_done);
   return model;
 }

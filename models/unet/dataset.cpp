@@ -84,6 +84,16 @@ std::string training_orientation(const Config& config, const std::optional<Descr
   return segmentation::majority_orientation(grids_of(dataset.cases));
 }
 
+void choose_cases(PlannedData& data, const TrainingConfig& config, const RunContext& context) {
+  // Skip the folds if files are missing, since the splits file would report those cases again.
+  if (!data.dataset.problems.empty()) return;
+  std::vector<CaseId> ids = ids_of(data.dataset.cases, config.patient);
+  for (size_t i = 0; i < ids.size(); ++i) ids[i].digest = data.fingerprints[i].image_digest;
+  data.split = choose_fold(data.dataset, config.fold, context.checked(ids));
+  data.cases = segmentation::run_cases(ids, data.split);
+  if (data.split.validation.empty()) data.split.validation = data.split.training;
+}
+
 void count_used_cases(PlannedData& data, std::vector<std::string>& problems) {
   for (int i = 0; i < std::ssize(data.dataset.cases); ++i) {
     const segmentation::CaseFiles& files = data.dataset.cases[i];
@@ -119,6 +129,7 @@ std::string PlannedData::digest() const {
   for (const CaseFingerprint& c : fingerprints) digest.add(c.digest);
   Json plan = description.to_json();
   plan.erase("lateral_mirroring");  // digests in format 1 do not cover it
+  plan["held_out"] = held_out_names();
   return digest.add(to_json_text(plan)).add(to_json_text(split.training)).hex();
 }
 
@@ -144,9 +155,7 @@ PlannedData plan_data(const TrainingConfig& config, const RunContext& context) {
   DatasetStats stats = fingerprint_cases(dataset, options, config.host_budget);
   std::vector<std::string>& problems = stats.problems;
   PlannedData data{std::move(dataset), options, std::move(stats.cases)};
-  // Skip the folds if files are missing, since the splits file would report those cases again.
-  if (data.dataset.problems.empty())
-    collect_errors(problems, [&] { data.split = choose_fold(data.dataset, config.fold); });
+  collect_errors(problems, [&] { choose_cases(data, config, context); });
   context.require_none(problems);
 
   const segmentation::LabelScheme& scheme = data.dataset.scheme;
@@ -154,9 +163,8 @@ PlannedData plan_data(const TrainingConfig& config, const RunContext& context) {
   const Plan own = with_context(context.data, [&] {
     return make_plan(data.fingerprints, data.dataset.channel_names, labels, config.plan_request);
   });
-  data.description = {
-      data.dataset.channel_names, scheme, given ? adapted(*given, own, config.plan_request) : own,
-      config.fold ? data.split.validation : std::vector<std::string>{}, orientation};
+  data.description = {data.dataset.channel_names, scheme,
+                      given ? adapted(*given, own, config.plan_request) : own, orientation};
   data.description.lateral_mirroring =
       context.checkpoint ? origin->lateral_mirroring
                          : allows_lateral_mirroring(config, scheme, context.pretrained);

@@ -6,7 +6,7 @@
 #include "models/data/augmentation.h"
 #include "models/data/patches.h"
 #include "models/model_file.h"
-#include "models/segmentation/dataset.h"
+#include "models/segmentation/folds.h"
 #include "models/unet/planner.h"
 
 namespace ingot::unet {
@@ -22,11 +22,13 @@ struct PlannedData {
   segmentation::ReadOptions options;
 
   std::vector<CaseFingerprint> fingerprints = {};
-  Split split = {};
+  RunCases cases = {};
+  Split split = {};  // with fold=all, it validates on the training cases
   Description description = {};
   std::vector<UsedCase> used = {};  // those in the fold
   int64_t used_voxels = 0;
 
+  Json held_out_names() const { return split_names(cases).at("val"); }
   // Changes if any voxel, the plan or the fold does.
   std::string digest() const;
 };

@@ -90,7 +90,7 @@ const Family& family() {
       .predict = predict,
       .check_inputs = check_inputs,
       .evaluate = evaluate,
-      .evaluation_writes = true,
+
       .discard_evaluation = segmentation::discard_summaries,
       .export_networks = export_networks,
       .upstream = {.translate = from_nnunet,

@@ -44,6 +44,7 @@ CaseFingerprint fingerprint(const Case& scan, const Dataset& dataset) {
   for (const int16_t label : scan.labels) result.has_label[label] = true;
   result.lateral_axis = geometry.lateral_axis();
   result.digest = digest_of(scan);
+  result.image_digest = scan.digest();
   return result;
 }
 

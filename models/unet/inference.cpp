@@ -24,19 +24,22 @@ std::vector<uint16_t> segment_and_save(const Predictor& predictor, const Case& s
   return mask;
 }
 
-// An ensemble, and the cases that it scores. With --split val, each fold scores its own.
+// An ensemble, and the cases that it scores.
 struct Round {
   std::vector<const ModelFile*> folds;
-  std::vector<std::string> validation;
+  Selection selection;
 };
 
-std::vector<Round> rounds_of(const ModelFile& model, Subset split) {
-  if (split == Subset::all) return {{model.folds(), {}}};
+// With --split val, each fold scores its own cases.
+std::vector<Round> rounds_of(const ModelFile& model, Subset split, segmentation::ScoredData& data) {
+  std::vector<Provenance> folds;
+  for (const ModelFile* fold : model.folds()) folds.push_back(Provenance::of(*fold));
+  if (split != Subset::validation) return {{model.folds(), data.select(folds, split)}};
   std::vector<Round> rounds;
   std::map<std::string, const ModelFile*> holders;
   for (const ModelFile* fold : model.folds()) {
-    for (const std::string& name :
-         rounds.emplace_back(Round{{fold}, common_description({fold}).validation}).validation) {
+    rounds.push_back({{fold}, data.select(std::span(folds).subspan(rounds.size(), 1), split)});
+    for (const std::string& name : rounds.back().selection.names()) {
       if (const auto [other, added] = holders.emplace(name, fold); !added) {
         refuse("{} and {} both held out {}, which would count twice. Choose with --folds",
                other->second->source.string(), fold->source.string(), name);
@@ -86,44 +89,40 @@ std::vector<PredictionJob> predict(const ModelFile& model, const Config& config,
 
 Evaluation evaluate(const ModelFile& model, const Config& config, const EvaluationRequest& request,
                     Runtime* runtime) {
-  segmentation::Dataset dataset = segmentation::open_dataset(request.data);
+  const segmentation::Dataset dataset = segmentation::open_dataset(request.data);
   const Description description = common_description(model.folds());
   const segmentation::ReadOptions options = read_options(config, description);
   check_dataset(dataset, description, config);
-  const auto read = [&](const CaseFiles& files) {
-    return read_and_warn(files, options, description.scheme);
-  };
-  segmentation::Evaluator scores(description.scheme, config.tolerance_mm);
+  segmentation::ScoredData data(dataset, config, [&](const CaseFiles& files) {
+    return read_case(files, options, description.scheme);
+  });
+  const std::vector<Round> rounds = rounds_of(model, request.split, data);
+  if (!runtime) return {};
+  if (request.out.empty() && config.save_probabilities)
+    config.schema["prediction.save_probabilities"].reject("false, unless --out gives a folder");
+
+  segmentation::Evaluator scores(description.scheme, config.metric);
   std::vector<segmentation::SavedMask> saved;
-  for (const Round& round : rounds_of(model, request.split)) {
-    if (!runtime) {
-      score_cases(dataset, request.split, round.validation, read);
-      continue;
-    }
-    const Predictor predictor(round.folds, config, *runtime);
-    if (request.out.empty() && config.save_probabilities)
-      config.schema["prediction.save_probabilities"].reject("false, unless --out gives a folder");
-    score_cases(
-        dataset, request.split, round.validation, read,
-        [&](const std::string& name, const Case& scan) {
-          if (request.out.empty()) return scores.add(name, scan, predictor.segment(scan.image));
-          make_folder(request.out);
-          const fs::path stem = request.out / segmentation::as_file_name(name);
-          std::vector<uint16_t> mask = segment_and_save(predictor, scan, stem, /*replace=*/true);
-          scores.add(name, scan, mask);
-          const fs::path& label = std::ranges::find(dataset.cases, name, &CaseFiles::name)->label;
-          saved.push_back({stem.string() + mask_ending(label), label});
-          if (!predictor.config().save_probabilities)
-            segmentation::discard_probabilities(saved.back().mask);
-          write_mask(saved.back().mask, scan.source, on_source_grid(std::move(mask), scan),
-                     /*replace=*/true);
-        });
-    dataset.problems.clear();  // so that later rounds do not repeat them
+  Selection all;
+  for (const auto& [folds, selection] : rounds) {
+    const Predictor predictor(folds, config, *runtime);
+    data.for_each(selection, [&](const CaseFiles& files, const Case& scan) {
+      if (request.out.empty()) return scores.add(files.name, scan, predictor.segment(scan.image));
+      make_folder(request.out);
+      const fs::path stem = request.out / segmentation::as_file_name(files.name);
+      std::vector<uint16_t> mask = segment_and_save(predictor, scan, stem, /*replace=*/true);
+      scores.add(files.name, scan, mask);
+      saved.push_back({stem.string() + mask_ending(files.label), files.label});
+      if (!config.save_probabilities) segmentation::discard_probabilities(saved.back().mask);
+      write_mask(saved.back().mask, scan.source, on_source_grid(std::move(mask), scan),
+                 /*replace=*/true);
+    });
+    all.merge(selection);
   }
   if (!saved.empty())
     write_summaries(request.out, saved, description.scheme,
                     segmentation::largest_component_steps(config.keep_largest, description.scheme));
-  return runtime ? scores.evaluation() : Evaluation();
+  return scores.evaluation(std::move(all));
 }
 
 }  // namespace ingot::unet

@@ -91,7 +91,6 @@ Json Description::to_json() const {
   }
   tree["orientation"] = orientation;
   tree["lateral_mirroring"] = lateral_mirroring;
-  tree["held_out"] = validation;
   return tree;
 }
 
@@ -116,9 +115,8 @@ Description Description::from_json(const Json& tree) {
   return {tree.at("channel_names").get<std::vector<std::string>>(),
           segmentation::LabelScheme::parse(tree.at("labels"), &tree.at("regions_class_order")),
           plan,
-          tree.at("held_out").get<std::vector<std::string>>(),
-          tree.at("orientation").get<std::string>(),
-          tree.value("lateral_mirroring", true)};
+
+          tree.at("orientation").get<std::string>(), tree.value("lateral_mirroring", true)};
 }
 
 Mirroring::Mirroring(const Config& config, const Description& description)

@@ -62,7 +62,7 @@ struct Description {
   std::vector<std::string> channel_names;
   segmentation::LabelScheme scheme;
   Plan plan;
-  std::vector<std::string> validation;
+
   std::string orientation = {};   // of the training scans; a converted model may have none
   bool lateral_mirroring = true;  // whether left and right may be mirrored into each other
 

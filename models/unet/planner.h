@@ -14,7 +14,8 @@ struct CaseFingerprint {
   std::vector<std::vector<float>> ct_quantiles = {};  // of the foreground, for each CT channel
   std::vector<bool> has_label = {};
   int lateral_axis = 2;
-  std::string digest = {};
+  std::string digest = {};  // see digest_of
+  uint64_t image_digest = 0;
 };
 
 struct DatasetStats {

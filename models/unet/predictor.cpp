@@ -125,8 +125,7 @@ Description common_description(const std::vector<const ModelFile*>& folds) {
     const Json own = read_description<Description>(*fold).to_json();
     if (own["lateral_mirroring"] == false) first.lateral_mirroring = false;
     for (const auto& [key, value] : own.items()) {
-      const bool may_differ =
-          key == "held_out" || key == "lateral_mirroring" || key.starts_with("batch_");
+      const bool may_differ = key == "lateral_mirroring" || key.starts_with("batch_");
       if (may_differ || value == wanted[key]) continue;
       refuse(
           InputError::Cause::model,

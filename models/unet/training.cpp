@@ -190,13 +190,14 @@ RunPlan plan_run(const TrainingConfig& config, const RunContext& context) {
                   {"steps", plan.steps},
                   {"data_bytes", PatchStore::bytes_for(data->options.channels, data->used_voxels)}};
   plan.summary.update(plan.description);
+  plan.summary["held_out"] = data->held_out_names();
   plan.overview = fmt::format(
       "cases: {} to train on, {} held out; batches of {} patches of {} at {:.3g} mm; {} stages",
-      data->split.training.size(), description.validation.size(), plan.batch,
+      data->split.training.size(), data->cases.validation.size(), plan.batch,
       fmt::join(description.plan.patch, "x"),
       fmt::join(description.plan.preprocessing.spacing, "x"), description.plan.stages.size());
   plan.data_digest = data->digest();
-  plan.has_validation = !description.validation.empty();
+  plan.cases = data->cases;
   plan.validates_on_training = true;
   plan.make_module = [=, cache = context.cache](Trainer& trainer) {
     return make_module<Training>(trainer, data, fitted, mirroring, cache);
@@ -220,7 +221,6 @@ RunPlan plan_benchmark(const Settings& recipe, const BenchmarkShape& shape,
                                  topology.stages,
                                  plan.batch,
                                  request.batch_dice.value_or(false)},
-                                {},
                                 Geometry().orientation()};
   const auto [d, h, w] = topology.patch;
   plan.description = description.to_json();

@@ -16,7 +16,7 @@
 #include "models/diffusion/network.h"
 #include "models/monouni/network.h"
 #include "models/phtrans/description.h"
-#include "models/segmentation/dataset.h"
+#include "models/segmentation/folds.h"
 #include "models/segmentation/postprocessing.h"
 #include "models/star/network.h"
 #include "models/unet/family.h"
@@ -130,7 +130,7 @@ void dataset(const fs::path& folder, const std::string& input) {
   using namespace segmentation;
   if (input.starts_with('[')) {
     saved(folder / "splits_final.json", input);
-    choose_fold({folder, {}, {}, {{"Bb", {}}, {"a", {}}, {"bB", {}}, {"c.1", {}}}}, 0);
+    choose_fold({folder, {}, {}, {{"Bb", {}}, {"a", {}}, {"bB", {}}, {"c.1", {}}}}, 0, {});
     return;
   }
   const Json tree = read_document(saved(folder / "dataset.json", input));

@@ -16,10 +16,11 @@ TEST_F(Commands, TrainPredictAndEvaluateAgree) {
       succeeds(training("--out run --steps 200 --set optimizer.learning_rate=0.01"));
   EXPECT_EQ(trained.out, "");
   EXPECT_THAT(trained.err, testing::AllOf(HasSubstr("device: cpu"), Not(HasSubstr("\r"))));
-  EXPECT_THAT(names_in("run"),
-              ElementsAre("config.yaml", "events.out.tfevents.ingot", "last.safetensors",
-                          "metrics.jsonl", "model.safetensors", testing::StartsWith("phantom_"),
-                          "postprocessing.json", "report.html", "summary.json", "validation"));
+  EXPECT_THAT(
+      names_in("run"),
+      ElementsAre("config.yaml", "events.out.tfevents.ingot", "last.safetensors", "metrics.jsonl",
+                  "model.safetensors", testing::StartsWith("phantom_"), "postprocessing.json",
+                  "report.html", "scores.csv", "split.json", "summary.json", "validation"));
   EXPECT_EQ(names_in("data"), data_before);
   EXPECT_THAT(file("run/report.html"),
               mentions({"Dice by class", "lesion", "<svg", "data:image/png"}));
@@ -27,7 +28,8 @@ TEST_F(Commands, TrainPredictAndEvaluateAgree) {
   const Json scores = json_of("evaluate run --data data --split val");
   EXPECT_GT(scores.at("dice"), 0.8);
   ASSERT_EQ(scores.at("cases").size(), 1);
-  EXPECT_EQ(json_of("evaluate run/model.safetensors --data data").at("cases").size(), 5);
+  EXPECT_EQ(json_of("evaluate run/model.safetensors --data data --split all").at("cases").size(),
+            5);
 
   const auto name = scores.at("cases").at(0).at("name").get<std::string>();
   succeeds("predict run data/imagesTr --out masks");
@@ -104,7 +106,7 @@ TEST_F(Commands, WhatWouldBeSilentlyMisreadIsNamed) {
   }
 
   fs::remove(folder_ / "data/labelsTr/phantom_02.nii.gz");
-  EXPECT_EQ(json_of("evaluate run --data data").at("cases").size(), 4);
+  EXPECT_EQ(json_of("evaluate run --data data --split all").at("cases").size(), 4);
   folder_.write("data/dataset.json",
                 R"({"channel_names": ["MRI"], "labels": {"lesion": 1, "organ": 2}})");
   fails(2, "evaluate run --data data", {"numbers \"lesion\" 1, and the model 2"});
@@ -163,7 +165,7 @@ TEST_F(Commands, AwkwardLabelsTrainAndComeBackAsTheyWere) {
   EXPECT_THAT(read_volume(folder_ / "masks/phantom_05.nii.gz").voxels,
               testing::AllOf(testing::Each(testing::AnyOf(0, 255, 1000)), testing::Contains(255)));
   EXPECT_THAT(file("run/report.html"), Not(HasSubstr("<b>all")));
-  fails(2, "evaluate run --data data --split val", {"fold=all"});
+  fails(2, "evaluate run --data data --split val", {"held no cases out"});
 }
 
 TEST_F(Commands, ConstantTinyAndEmptyCasesStayFinite) {
@@ -263,14 +265,17 @@ TEST_F(Commands, ARunOfFormatVersion1PredictsAndResumes) {
               HasSubstr("resuming from step 300"));
 }
 
-TEST_F(Commands, ARunOfFormatVersion2PredictsAndResumes) {
-  fs::copy(test_files() / "format-2/run", folder_ / "old");
+TEST_F(Commands, RunsOfLaterFormatVersionsPredictAndResume) {
   fs::create_directory_symlink(test_files() / "format-1/data", folder_ / "scans");
-  succeeds("predict old scans/imagesTr --out masks");
-  EXPECT_EQ(read_volume(folder_ / "masks/phantom_00.nii.gz").voxels,
-            read_volume(test_files() / "format-2/phantom_00.nii.gz").voxels);
-  EXPECT_THAT(succeeds("train unet-tiny --data scans --out old --resume --steps 301").err,
-              HasSubstr("resuming from step 300"));
+  for (const std::string old : {"format-2", "format-3"}) {
+    fs::copy(test_files() / old / "run", folder_ / old);
+    succeeds(fmt::format("predict {} scans/imagesTr --out masks --overwrite", old));
+    EXPECT_EQ(read_volume(folder_ / "masks/phantom_00.nii.gz").voxels,
+              read_volume(test_files() / old / "phantom_00.nii.gz").voxels);
+    EXPECT_EQ(json_of("evaluate --data scans " + old)["left_out"], 1);
+    EXPECT_THAT(succeeds("train unet-tiny --data scans --resume --steps 301 --out " + old).err,
+                HasSubstr("resuming from step 300"));
+  }
 }
 
 TEST_F(Commands, UnetTinyLearnsTheHippocampus) {

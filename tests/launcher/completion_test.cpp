@@ -20,12 +20,12 @@ TEST(Completion, OffersCommandsRecipesFlagsAndSettings) {
   EXPECT_THAT(completed("train u"), ElementsAre("unet", "unet-tiny"));
   EXPECT_THAT(completed("train --resume st"), ElementsAre("star", "star-tiny"));
   EXPECT_THAT(completed("export run --s"), ElementsAre("--set", "--samples"));
-  EXPECT_THAT(completed("evaluate run --split "), ElementsAre("all", "val"));
+  EXPECT_THAT(completed("evaluate run --split "), ElementsAre("unseen", "val", "test", "all"));
   EXPECT_THAT(completed("train star --set prediction.r"), ElementsAre("prediction.refinements="));
   EXPECT_THAT(completed("train unet --set prediction.r"), ElementsAre());
   EXPECT_THAT(completed("evaluate run --split=v"), ElementsAre("--split=val"));
   EXPECT_THAT(completed("evaluate run --split = v"), ElementsAre("val"));
-  EXPECT_THAT(completed("evaluate run --split ="), ElementsAre("all", "val"));
+  EXPECT_THAT(completed("evaluate run --split ="), ElementsAre("unseen", "val", "test", "all"));
   for (const char* wants_a_file : {"predict ", "train unet ", "train --data ", "nonsense --"})
     EXPECT_THAT(completed(wants_a_file), ElementsAre()) << wants_a_file;
 }

@@ -116,7 +116,7 @@ TEST_F(DeepIgeos, TheModelIsTheBestEpochsEvenAcrossAResumption) {
 TEST_F(DeepIgeos, AStoredRnetScoresAsItDidAndResumes) {
   copy_trained_rnet();
   const std::string data = test_files() / "format-1/data";
-  const Json scores = json_of("evaluate r --devices cpu --data " + data);
+  const Json scores = json_of("evaluate r --devices cpu --split all --data " + data);
   EXPECT_NEAR(scores["dice"], 0.9088, 2e-3);
   EXPECT_NEAR(scores["pnet_dice"], 0.0023, 2e-3);
   EXPECT_THAT(succeeds("train rnet --out r --resume --steps 302 --data " + data).err,
@@ -176,7 +176,7 @@ TEST_F(DeepIgeos, EmptyMasksTrainAndAreCounted) {
   const Json record = log_of("r").back();
   EXPECT_TRUE(record["validation_loss"].is_number() && record["validation_dice"].is_null());
   EXPECT_EQ(record["training_dice/undefined_cases"], 4);
-  EXPECT_EQ(json_of("evaluate r --data data")["undefined_cases"]["dice"], 5);
+  EXPECT_EQ(json_of("evaluate r --data data --split all")["undefined_cases"]["dice"], 5);
 }
 
 TEST_F(DeepIgeos, AModelKeepsItsChannelWhereverThatIsStored) {

@@ -148,7 +148,8 @@ TEST_F(DiffusionCommands, ColourPicturesAloneTrainTheSameFromMemoryOrFromDisk) {
   EXPECT_EQ(scores.at("cases").size(), 2);
   EXPECT_NEAR(scores.at("psnr").get<double>(),
               log_of("kept").back().at("validation_psnr").get<double>(), 1e-4);
-  fails(2, "evaluate kept --data art --split val", {"lacks pictures that the run held out"});
+  folder_.write("other/0.png", to_png(drawn_artwork(99)));
+  fails(2, "evaluate kept --data other --split val", {"lacks 2 of the 2 pictures"});
 }
 
 TEST_F(DiffusionCommands, AModelsFolderOfLinesServesOnlyItsOwnData) {
@@ -156,7 +157,7 @@ TEST_F(DiffusionCommands, AModelsFolderOfLinesServesOnlyItsOwnData) {
   using testing::HasSubstr;
   EXPECT_THAT(succeeds("evaluate run --data art/reference/").err, testing::Not(HasSubstr("XDoG")));
   folder_.write("more/1.png", to_png(drawn_artwork(5)));
-  EXPECT_THAT(succeeds("evaluate run --data more").err, HasSubstr("XDoG"));
+  EXPECT_THAT(succeeds("evaluate run --data more --split all").err, HasSubstr("XDoG"));
 }
 
 TEST_F(DiffusionCommands, SettingsThatCannotWorkAreRefused) {

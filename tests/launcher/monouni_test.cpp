@@ -90,14 +90,14 @@ TEST_F(MonouniCommands, LearnsItsFramesOnTwoRanksAndWritesTheirLabels) {
                         "augmentation.crop=0 --set augmentation.expand=0"));
   EXPECT_THAT(trained.err, mentions({"all 2 ranks hold the same weights", "2.5 (G - 1)",
                                      "12 moderate car", "no masks"}));
-  EXPECT_THAT(file("run/report.html"), mentions({"from above", "car, van", "AP in 3D, IoU 0.7"}));
-  const Json scores = json_of("evaluate run --data roads");
+  EXPECT_THAT(file("run/report.html"), mentions({"from above", "car, van", "ap_bev"}));
+  const Json scores = json_of("evaluate run --data roads --split all");
   EXPECT_EQ(scores.begin().key(), "ap3d");
   EXPECT_EQ(scores["ap3d_of"].dump(), R"({"class":"car","iou":0.7,"difficulty":"moderate"})");
   EXPECT_EQ(scores["classes"]["car"]["found"], 1);
   EXPECT_LT(scores["classes"]["car"]["median_depth_error"], 0.02);
   EXPECT_EQ(scores["classes"]["car"]["ap3d"]["iou_0.5"]["moderate"], 2.5 * 11);
-  fails(2, "evaluate run --data roads --split val", {"held no frames out"});
+  fails(2, "evaluate run --data roads --split val", {"no frames in ImageSets/val.txt"});
 
   succeeds("predict run roads --out found");
   const std::vector<NamedObject> found = read_kitti_labels(folder_ / "found/003.txt");
@@ -199,7 +199,8 @@ TEST_F(MonouniCommands, RanksWithTheirOwnStatisticsValidateTheModelThatIsSaved) 
   EXPECT_EQ(scores["cases"].size(), 2);
   EXPECT_NEAR(log_of("run").back()["validation_coco_map"], scores["coco"]["mAP_0.5_0.95"], 1e-9);
   folder_.write("roads/ImageSets/val.txt", "004");
-  fails(2, "evaluate run --data roads --split val", {"not the 2 that the run did"});
+  fails(2, "evaluate run --data roads --split val", {"lacks 1 of the 2 frames"});
+  fails(2, "evaluate old --data roads --split val", {"not the 2 that the run did"});
   EXPECT_EQ(json_of("evaluate run --data roads --set data.scored=val")["cases"].size(), 1);
 }
 
@@ -271,9 +272,10 @@ TEST_F(MonouniCommands, TheOfficialFileTrainsSavesAndTests) {
   }
   EXPECT_THAT(validated, testing::ElementsAre(6, 8));
   const Outcome tested = succeeds("train --config config.yaml -e");
-  EXPECT_EQ(boost::replace_all_copy(tested.out, "split: all", "split: val"),
+  EXPECT_EQ(boost::replace_all_copy(tested.out, "split: unseen", "split: val"),
             succeeds("evaluate output/run --data roads --split val").out);
-  EXPECT_THAT(names_in("output/eval"), testing::ElementsAre("004.txt", "005.txt", "data"));
+  EXPECT_THAT(names_in("output/eval"),
+              testing::ElementsAre("004.txt", "005.txt", "data", "report.html", "scores.csv"));
   fails(2, "train monouni --data roads -e", {"-e: needs MonoUNI's own YAML"});
 }
 
@@ -338,7 +340,7 @@ TEST_F(MonouniCommands, ATiltedCameraNeedsItsGroundPlane) {
 
 TEST_F(MonouniCommands, MfastsFileTrainsOnItsLayoutIntoNumberedFolders) {
   write_mfast_frames();
-  const Json ours = json_of("evaluate old --data roads");
+  const Json ours = json_of("evaluate old --data roads --split all");
   const Json theirs = json_of("evaluate old --data root/set");
   EXPECT_GT(ours["classes"]["car"]["found"], 0.5);
   EXPECT_NEAR(theirs["classes"]["car"]["median_depth_error"],

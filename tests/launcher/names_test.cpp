@@ -17,7 +17,10 @@ class Names : public Commands {
                      {"label", "labelsTr/phantom_00.nii.gz"}};
     Json tree{{"channel_names", {{"0", kMarkup}}},
               {"labels", {{"background", 0}, {kMarkup, 1}, {"=1+1, ü\n: #", 2}}},
-              {"dataset", {{"trained", files}}}};
+              {"dataset",
+               {{"trained",
+                 {{"images", {"imagesTr/phantom_01_0000.nii.gz"}},
+                  {"label", "labelsTr/phantom_01.nii.gz"}}}}}};
     for (const std::string& name : names) tree["dataset"][name] = files;
     folder_.write("data/dataset.json", tree.dump());
     const Json fold{{"train", {"trained"}}, {"val", names}};
@@ -46,10 +49,10 @@ TEST_F(Names, OfCasesAndClassesStayTextInEveryOutput) {
     const Json scores = json_of(evaluate);
     EXPECT_THAT(scores.at("cases").dump(), mentions({Json(kMarkup).dump(), kForeign})) << run;
     if (run == "pnet") continue;  // it merges the classes
-    for (const Json& tree : {scores, parse_yaml(succeeds(evaluate).out, run)}) {
-      EXPECT_TRUE(tree.at("classes").contains(kMarkup)) << run;
-      EXPECT_TRUE(tree.at("classes").contains("=1+1, ü\n: #")) << run;
-    }
+    EXPECT_TRUE(scores.at("classes").contains(kMarkup)) << run;
+    EXPECT_TRUE(scores.at("classes").contains("=1+1, ü\n: #")) << run;
+    EXPECT_THAT(succeeds(evaluate).out, mentions({kMarkup, "\n=1+1, ü?: #  "})) << run;
+    EXPECT_THAT(file(run + "/scores.csv"), mentions({"a=\"\"1\"\"", ",\"'=1+1, ü\n: #\","})) << run;
   }
 }
 
@@ -114,7 +117,7 @@ TEST_F(Names, OfPhotographsStayTextAndTheirPointsStayInTheOutputFolder) {
       "train star-tiny --data faces --out run --steps 1 --set data.hold_out=0 "
       "--set network.size=32 --set network.levels=2");
   expect_only_text_in("run");
-  EXPECT_THAT(json_of("evaluate run --data faces").at("cases").dump(),
+  EXPECT_THAT(json_of("evaluate run --data faces --split all").at("cases").dump(),
               mentions({"<x-tag a=\\\"1\\\"", kForeign}));
 
   succeeds("predict run photos --faces faces --out out/points");

@@ -143,7 +143,7 @@ TEST_F(OwnFiles, NoFamilyReplacesItsDataWhereverThatLies) {
 TEST_F(OwnFiles, APipelineNoticesCorrectionsToAnotherOnesResults) {
   fs::rename(folder_ / "data/labelsTr", folder_ / "truth");
   folder_.write("first.yaml", "- {predict: [old/run, data/imagesTr], out: data/labelsTr}");
-  folder_.write("second.yaml", "- {evaluate: old/run, data: data}");
+  folder_.write("second.yaml", "- {evaluate: old/run, data: data, split: all}");
   succeeds("run first.yaml");
   const std::string printed = succeeds("run second.yaml").out;
   folder_.write("data/labelsTr/phantom_00.nii.gz", file("truth/phantom_00.nii.gz"));

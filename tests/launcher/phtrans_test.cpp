@@ -62,7 +62,7 @@ class PhtransCommands : public Commands {
 TEST_F(PhtransCommands, TwoStagesLabelAScanHoweverItIsStored) {
   succeeds(coarse("--data flare --out coarse --steps 150"));
   EXPECT_THAT(succeeds(fine("--data flare --out fine --steps 250")).err,
-              mentions({"--coarse RUN", "flatters"}));
+              mentions({"--coarse RUN", "goes whole to the fine stage"}));
   EXPECT_THAT(succeeds("predict fine flare/images --out whole").err,
               mentions({"carries no coarse model"}));
   succeeds(fine("--data flare --out fine --resume --coarse coarse"));

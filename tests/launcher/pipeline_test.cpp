@@ -242,9 +242,8 @@ TEST_F(Pipelines, AModelThatIsStillToComeIsCheckedAsItWillBe) {
 - {name: h, train: phtrans-fine, data: data, out: h, coarse: p}
 )");
   fails(2, "run tasks.yaml",
-        {"has 1 channel, and needs 2", "task b: the model was trained with fold=all",
-         "is not a model of pnet", "network.blocks", "is for 2 channels",
-         "is not a model of phtrans-coarse"});
+        {"has 1 channel, and needs 2", "its run held no cases out", "is not a model of pnet",
+         "network.blocks", "is for 2 channels", "is not a model of phtrans-coarse"});
   EXPECT_FALSE(fs::exists(folder_ / "p"));
 }
 

@@ -62,7 +62,7 @@ TEST_F(StarCommands, TrainsScoresAndPredictsInThePhotographsPixels) {
         {best, record.value("validation_nme", 1.0), record.value("validation_ema_nme", 1.0)});
   EXPECT_NEAR(scores.at("nme"), best, 1e-5);
   EXPECT_THAT(file("run/report.html"), mentions({"The worst faces", "within an NME",
-                                                 "chosen on these same faces", "data:image/png"}));
+                                                 "chosen for their score on", "data:image/png"}));
 
   // The same faces, twice the size and side by side.
   const std::array faces{DrawnFace(100), DrawnFace(101)};
@@ -97,7 +97,7 @@ TEST_F(StarCommands, TrainsScoresAndPredictsInThePhotographsPixels) {
 
   // With all the points given, the crop is the one that was scored.
   succeeds("predict run faces --faces faces --out given");
-  const Json one = json_of("evaluate run --data faces").at("cases").at(3);
+  const Json one = json_of("evaluate run --data faces --split all").at("cases").at(3);
   const Points points = DrawnFace(3).points;
   EXPECT_NEAR(error_in("given/face_03.json", points) /
                   std::hypot(points[0].x - points[1].x, points[0].y - points[1].y),

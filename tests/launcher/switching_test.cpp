@@ -168,8 +168,8 @@ TEST_F(Switching, DicomTakesItsLabelsOrderAndAScanTheModels) {
   write_dicom_series(folder_ / "mixed" / name, sagittal,
                      in_dicom_order(scan.image, grid, sagittal));
   succeeds(training("--out run --steps 8 --set fold=all"));
-  EXPECT_EQ(json_of("evaluate run --data mixed")["cases"][0]["classes"]["organ"]["tp"],
-            json_of("evaluate run --data data")["cases"][0]["classes"]["organ"]["tp"]);
+  EXPECT_EQ(json_of("evaluate run --data mixed --split all")["cases"][0]["classes"]["organ"]["tp"],
+            json_of("evaluate run --data data --split all")["cases"][0]["classes"]["organ"]["tp"]);
 
   succeeds("predict run mixed/" + name + "/ --out masks");
   const Volume mask = read_volume(folder_ / "masks/phantom_00.nii.gz");

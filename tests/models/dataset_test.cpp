@@ -134,11 +134,11 @@ TEST_F(Layouts, SplitsComeFromTheDataFolder) {
       open("", {"imagesTr/a.nii", "imagesTr/b.nii", "labelsTr/a.nii", "labelsTr/b.nii"});
   folder_.write("splits_final.json",
                 R"([{"train": ["b"], "val": ["a"]}, {"train": ["a"], "val": ["z"]}])");
-  EXPECT_THAT(choose_fold(dataset, 0).validation, ElementsAre("a"));
-  EXPECT_THAT(choose_fold(dataset, std::nullopt).training, ElementsAre("a", "b"));
-  EXPECT_THAT(refusal([&] { choose_fold(dataset, 1); }),
+  EXPECT_THAT(choose_fold(dataset, 0, {}).validation, ElementsAre("a"));
+  EXPECT_THAT(choose_fold(dataset, std::nullopt, {}).training, ElementsAre("a", "b"));
+  EXPECT_THAT(refusal([&] { choose_fold(dataset, 1, {}); }),
               mentions({"splits_final.json", "lacks: z"}));
-  EXPECT_THAT(refusal([&] { choose_fold(dataset, 2); }),
+  EXPECT_THAT(refusal([&] { choose_fold(dataset, 2, {}); }),
               mentions({"splits_final.json", "no fold 2"}));
 }
 
@@ -148,7 +148,7 @@ TEST_F(Layouts, SplitsMayNameCasesAsPeopleTypeThem) {
   const auto validation = [&](const Json& name) {
     const Json fold{{"Train", {"t"}}, {"VAL", Json::array({name})}};
     folder_.write("Splits_Final.json", "\xEF\xBB\xBF" + Json::array({fold}).dump());
-    return choose_fold(dataset, 0).validation.at(0);
+    return choose_fold(dataset, 0, {}).validation.at(0);
   };
   for (const char* name : {"case 1.2", " Case 1.2\u00A0", "CASE 1.2.NII.GZ", "Case 1.2_0000",
                            "imagesTr\\Case 1.2_0000.nrrd"})
@@ -240,14 +240,15 @@ TEST_F(Cases, AShearedScanIsStraightenedOnRequestAndItsMaskGoesBack) {
   EXPECT_EQ(std::ranges::count_if(scan.image.voxels, [](float v) { return v >= 1; }), 120);
   EXPECT_THAT(on_source_grid({scan.labels.begin(), scan.labels.end()}, scan),
               testing::ElementsAreArray(labels));
+  EXPECT_THAT(source_labels(scan), testing::ElementsAreArray(labels));
 }
 
 Json score(const LabelScheme& scheme,
            const std::vector<std::pair<std::vector<int16_t>, std::vector<uint16_t>>>& cases) {
-  Evaluator board(scheme);
+  Evaluator board(scheme, {{}, 0.1});
   for (const auto& [labels, prediction] : cases)
-    board.add("case", {{}, {{{{1, 1, 4}}}, 1, {1, 2, 3, 4}}, labels}, prediction);
-  return board.evaluation().metrics;
+    board.add("case", labels, predicted_labels(prediction, scheme), {{1, 1, 4}});
+  return board.evaluation({}).metrics;
 }
 
 TEST(Scoring, AveragesCasesThenClassesAndSkipsWhatIsEmptyOrIgnored) {
@@ -257,7 +258,9 @@ TEST(Scoring, AveragesCasesThenClassesAndSkipsWhatIsEmptyOrIgnored) {
   EXPECT_DOUBLE_EQ(metrics["classes"]["a"]["iou"].get<double>(), 0.25);
   EXPECT_DOUBLE_EQ(metrics["classes"]["b"]["dice"].get<double>(), 1);
   EXPECT_DOUBLE_EQ(metrics["dice"].get<double>(), 2 / 3.0);
-  EXPECT_EQ(score(scheme, {{{0, 0, 0, 0}, {0, 0, 0, 0}}})["dice"], 1);
+  const Json empty = score(scheme, {{{0, 0, 0, 0}, {0, 0, 0, 0}}});
+  for (const char* key : {"dice", "iou", "flare_dice", "nsd", "lesion_f1"})
+    EXPECT_TRUE(std::isnan(empty[key].get<double>())) << key;
 }
 
 TEST(Scoring, ARegionIsTheUnionOfItsLabels) {

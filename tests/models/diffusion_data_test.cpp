@@ -61,7 +61,7 @@ class Artworks : public testing::Test {
   }
   std::vector<std::string> pairs_in(const std::string& data, const std::string& lines = "") const {
     diffusion::Dataset dataset(folder_ / data, lines.empty() ? fs::path() : folder_ / lines);
-    dataset.hold_out(0);
+    dataset.hold_out(0, /*keeps_copies_together=*/true);
     EXPECT_THAT(dataset.problems, testing::IsEmpty());
     std::vector<std::string> pairs;
     for (const ImagePair& one : dataset.cases) {

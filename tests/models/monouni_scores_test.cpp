@@ -98,6 +98,28 @@ TEST(KittiPrecision, MissesCutTheCurveAndMisfiresLowerIt) {
   EXPECT_NEAR(average_of(frame), 10, 1e-9);
 }
 
+TEST(KittiPrecision, OfAResampleIsThatOfItsFramesRepeated) {
+  std::mt19937 random(5);
+  std::vector<EvalFrame> frames(12);
+  for (EvalFrame& frame : frames) {
+    for (int i = 0; i < 8; ++i) {
+      frame.ground_truth.push_back(car_number(i));
+      frame.ground_truth.back().occlusion = float(random() % 3);
+      frame.detections.push_back(car_number(int(random() % 10), float(random() % 20) / 20));
+    }
+  }
+  const monouni::Matching matching{0, Space::volume, 0.7, monouni::kModerate};
+  const Statistic resampled = monouni::resampled_precision(frames, matching);
+  for (int trial = 0; trial < 20; ++trial) {
+    std::vector<int> draws;
+    std::vector<EvalFrame> repeated;
+    for (const EvalFrame& frame : frames)
+      repeated.insert(repeated.end(), draws.emplace_back(random() % 3), frame);
+    EXPECT_NEAR(resampled(draws), monouni::kitti_precision(repeated, matching).average, 1e-9);
+    EXPECT_GT(resampled(draws), 5);
+  }
+}
+
 TEST(KittiPrecision, WhatIsIgnoredIsNeitherRightNorWrong) {
   EvalFrame frame = all_found(5);
   frame.ground_truth[0].occlusion = 2;

@@ -136,7 +136,7 @@ TEST(Planner, AnyDataGivesANetworkThatCanBeBuilt) {
                               i % 2 == 0 ? std::vector{8, 16, 32} : std::vector<int>{}};
     const Plan plan = plan_for(spacing, size, 10, 3, request);
     const Description description{
-        {"MRI"}, segmentation::LabelScheme::parse({{"a", 1}}, nullptr), plan, {}};
+        {"MRI"}, segmentation::LabelScheme::parse({{"a", 1}}, nullptr), plan};
     ASSERT_NO_THROW(Description::from_json(description.to_json())) << description.to_json();
     ASSERT_LE((Topology{plan.patch, {}, plan.stages}.cost(3)), 7e7 * request.memory_gb)
         << description.to_json();

@@ -25,8 +25,8 @@ std::vector<std::string> problems_of(const fs::path& data) {
 
 std::vector<std::string> validation_photos(const star::FaceCrops& crops) {
   std::vector<std::string> names;
-  for (const std::string& id : crops.description.validation)
-    names.push_back(id.substr(0, id.find('.')));
+  for (const CaseId& id : crops.ids.validation)
+    names.push_back(id.name.substr(0, id.name.find('.')));
   return names;
 }
 
@@ -113,22 +113,23 @@ TEST(StarData, NamesOfFoldersAndFilesGiveTheSplit) {
   write_faces(folder, "test/lfpw/trainset", 2, 2);
   write_faces(folder, "test/lfpw/TestSet", 1, 4);
   write_faces(folder, "test/ibug", 1, 5);
-  EXPECT_THAT(validation_photos(crops_of(folder / "test")),
-              testing::UnorderedElementsAre("face_04", "face_05"));
+  const star::FaceCrops tested = crops_of(folder / "test");
+  EXPECT_THAT(split_names(tested.ids)["test"].dump(), mentions({"face_04", "face_05"}));
+  EXPECT_THAT(validation_photos(tested), testing::ElementsAre(testing::Lt("face_04")));
   write_faces(folder, "test/val", 1, 6);
   const star::FaceCrops with_validation = crops_of(folder / "test");
   EXPECT_THAT(validation_photos(with_validation), testing::ElementsAre("face_06"));
-  EXPECT_EQ(with_validation.dataset.count(false), 4);
+  EXPECT_EQ(with_validation.training.size(), 4);
 
   const auto row = [](int i) {
     return tsv_row(fmt::format("C:\\data\\AFW\\face_{:02}.png", i), DrawnFace(i).points) + "\n";
   };
-  folder.write("test/train_test/train.tsv", row(0) + row(0) + row(1));
+  folder.write("test/train_test/train.tsv", row(0) + row(0));
   folder.write("test/train_test/test.tsv", row(1));
   folder.write("test/train_test/test_blur_metadata.tsv", row(1));
   const star::FaceCrops listed = crops_of(folder / "test");
-  EXPECT_THAT(validation_photos(listed), testing::ElementsAre("face_01"));
-  EXPECT_EQ(listed.dataset.count(false), 2);
+  EXPECT_EQ(listed.ids.test.size(), 1);
+  EXPECT_EQ(listed.training.size(), 2);
   EXPECT_EQ(listed.description.framing.side, 1.25F);
 }
 
@@ -164,21 +165,21 @@ TEST(StarData, SplitsAreFoundInTheNamesThatPeopleGiveThem) {
 TEST(StarData, FacesOfTheSameNameAndPlaceAreToldApart) {
   const Scratch folder;
   write_faces(folder, "train", 2);
-  write_faces(folder, "test", 1);
-  EXPECT_THAT(validation_photos(crops_of(folder.path())), testing::ElementsAre("test/face_00"));
+  write_faces(folder, "val", 1);
+  EXPECT_THAT(validation_photos(crops_of(folder.path())), testing::ElementsAre("val/face_00"));
 }
 
-TEST(StarData, EveryCopyOfAValidationFaceLeavesTraining) {
+TEST(StarData, TsvsMayHavePandasHeadersAndRepeatAFace) {
   const Scratch folder;
-  write_faces(folder, "all", 2);
+  write_faces(folder, "all", 3);
   const auto row = [](int i) {
     return tsv_row(fmt::format("face_{:02}.png", i), DrawnFace(i).points) + "\n";
   };
   folder.write("train.tsv", "\t0\t1\t2\t3\t4\t5\n0\t" + row(0) + "1\t" + row(1) + "2\t" + row(1));
-  folder.write("val.tsv", "0\t1\t2\t3\t4\t5\n" + row(1));
+  folder.write("val.tsv", "0\t1\t2\t3\t4\t5\n" + row(2));
   const star::FaceCrops crops = crops_of(folder.path());
-  EXPECT_THAT(validation_photos(crops), testing::ElementsAre("face_01", "face_01"));
-  EXPECT_EQ(crops.dataset.count(false), 1);
+  EXPECT_THAT(validation_photos(crops), testing::ElementsAre("face_02"));
+  EXPECT_EQ(crops.training.size(), 3);
 }
 
 TEST(StarData, TheNearestPhotographIsTakenAndNeverAStandIn) {

@@ -19,8 +19,7 @@ inline Settings recipe_with(const std::string& recipe,
 // Its data is the folder's `data`.
 inline Trainer trainer_for(Runtime& runtime, const Settings& settings, const Scratch& folder,
                            const ModelFile* checkpoint = nullptr) {
-  return {family_of(settings).plan_run(
-              settings, {folder / "data", folder / "cache", {}, &runtime, checkpoint}),
+  return {checked_plan(settings, {folder / "data", folder / "cache", {}, &runtime, checkpoint}),
           runtime};
 }
 
@@ -29,7 +28,7 @@ inline ModelFile train_on(Runtime& runtime, const Settings& settings, const Scra
                           const std::string& to, const std::string& from = {}) {
   const ModelFile checkpoint = from.empty() ? ModelFile{} : read_model(folder / from);
   Trainer trainer = trainer_for(runtime, settings, folder, from.empty() ? nullptr : &checkpoint);
-  TrainingLoop loop(trainer, settings.tree(), folder / to);
+  TrainingLoop loop(trainer, folder / to);
   if (!from.empty()) loop.restore(checkpoint);
   MetricsLog log(folder.path(), trainer.optimizer.steps_done());
   loop.run(&log);
