@@ -74,9 +74,19 @@ def parameters_of(tensors):
     return {name: t for name, t in tensors.items() if not name.endswith(("index", "mask"))}
 
 
-def metadata(path):
+def metadata(path, keys=("description", "settings")):
     with safe_open(path, "numpy") as file:
-        return {key: json.loads(file.metadata()[key]) for key in ("description", "settings")}
+        return {key: json.loads(file.metadata()[key]) for key in keys}
+
+
+def without_names(trees):
+    """What format 1 stored, less its names of cases and its paths."""
+    for description in (trees["description"], trees["description"].get("coarse", {})):
+        for key in ("held_out", "held_out_from"):
+            description.pop(key, None)
+    for stage in {"pnet", "coarse"} & trees["settings"].keys():
+        trees["settings"][stage]["model"] = "<set in the run's config.yaml>"
+    return trees
 
 
 def edit(tree, changes):
@@ -145,14 +155,32 @@ def description_of(results):
 
 
 @pytest.mark.parametrize("run", ["run", "rnet", "phtrans", "star"])
-def test_a_round_trip_from_ingot_loses_nothing(run):
+def test_a_round_trip_from_ingot_loses_only_names_and_paths(run):
     model, source = STORED / run / "model.safetensors", FACE if run == "star" else SCAN
     back = convert(convert(STORED / run, "upstream.pth"), "back.safetensors")
     assert_same_bits(load_file(back), load_file(model))
-    assert edit(metadata(back), {"description.nnunet": ...} if run == "run" else {}) == metadata(
-        model
-    )
+    trees = edit(metadata(back), {"description.nnunet": ...} if run == "run" else {})
+    assert trees == without_names(metadata(model))
+    for path in Path().iterdir():
+        assert not any(name in path.read_bytes() for name in (b"phantom_0", b"face_3")), path
     assert predicted(back, source) == predicted(model, source)
+
+
+def test_a_model_keeps_the_digests_of_its_cases_and_gains_those_of_a_stage():
+    def provenance(path):
+        return metadata(path, ["provenance"])["provenance"]
+
+    run = FILES / "format-3/run"
+    back = convert(convert(run, "unet.pth"), "unet.safetensors")
+    assert provenance(back) == provenance(run / "model.safetensors")
+
+    for out, recipe, fold in (("p0", "pnet", 0), ("p1", "pnet", 1), ("r0", "rnet", 0)):
+        flags = ["--set", f"fold={fold}", "--set", "network.width=4", "--cache", "cache"]
+        flags += ["--pnet", "p0"] * (recipe == "rnet")
+        ingot("train", recipe, "--data", STORED / "data", "--out", out, "--steps", 1, *flags)
+    convert("r0", "r.pth")
+    assert len(provenance(convert("r.pth", "same.safetensors"))["training"]) == 1
+    assert len(provenance(convert("r.pth", "other.safetensors", "--pnet", "p1"))["training"]) == 2
 
 
 @pytest.mark.parametrize(
@@ -495,13 +523,12 @@ def test_folds_and_their_held_out_cases(results, refusal, capsys):
     folds = convert(results, "folds")
     assert "fold_2: has no checkpoint_final.pth" in capsys.readouterr().err
     models = {path.name: metadata(path / "model.safetensors") for path in folds.iterdir()}
-    assert {
-        n: (m["settings"]["fold"], m["description"]["held_out"]) for n, m in models.items()
-    } == {
-        "fold_0": (0, ["phantom_00"]),
-        "fold_1": (1, ["phantom_01"]),
-        "fold_all": ("all", []),
+    assert [models[name]["settings"]["fold"] for name in sorted(models)] == [0, 1, "all"]
+    assert {p.parent.name: json.loads(p.read_text()) for p in folds.glob("*/split.json")} == {
+        "fold_0": {"val": ["phantom_00"]},
+        "fold_1": {"val": ["phantom_01"]},
     }
+    assert not any(b"phantom" in path.read_bytes() for path in folds.glob("*/model.safetensors"))
     data = ["--data", STORED / "data", "--split", "val", "--json"]
     assert len(json.loads(ingot("evaluate", folds / "fold_1", *data))["cases"]) == 1
     assert sorted(path.name for path in convert(folds, "back").glob("fold_*")) == sorted(models)
@@ -562,7 +589,7 @@ def test_phtrans_drop_rate_switches_upstreams_bias(biased, dropout):
     changes = {"description.network.qkv_bias": biased, "description.network.dropout": dropout}
     model = edited_model("phtrans", "m.safetensors", changes, tensors)
     assert bool(load(convert(model, "m.pth"))["config"]["MODEL"]["FINE"]["DROP_RATE"]) == biased
-    assert metadata(convert("m.pth", "back.safetensors")) == metadata(model)
+    assert metadata(convert("m.pth", "back.safetensors")) == without_names(metadata(model))
 
 
 def test_phtrans_stage_may_need_naming(refusal):

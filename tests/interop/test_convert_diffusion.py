@@ -66,7 +66,7 @@ def state_for(tree):
 
 
 def expected_metadata(tree):
-    return {"description": tree | {"held_out": []}, "settings": SETTINGS | tree}
+    return {"description": tree, "settings": SETTINGS | tree}
 
 
 def test_the_shipped_network_has_upstreams_names_and_shapes():
@@ -139,7 +139,7 @@ def test_a_round_trip_from_ingot_loses_nothing(capsys):
     noise = {"steps": 50, "first_beta": 1e-4 / 3, "last_beta": 0.02}
     tree = narrow({"network.size": 64, "network.heads": 8, "network.cbam": True, "noise": noise})
     trees = {
-        "description": tree | {"held_out": ["a.png"]},
+        "description": tree,
         "settings": SETTINGS | tree | {"recipe": "mine", "steps": 7},
     }
     state = state_for(tree)

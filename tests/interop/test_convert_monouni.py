@@ -50,7 +50,7 @@ def state_for(tree):
 
 
 def expected_metadata(tree):
-    return {"description": tree | {"tilted": True, "held_out": None}, "settings": SETTINGS | tree}
+    return {"description": tree | {"tilted": True}, "settings": SETTINGS | tree}
 
 
 def backbone_of(state, *without):
@@ -157,7 +157,7 @@ def test_a_round_trip_from_ingot_loses_nothing(capsys):
     own = {"classes": [["car"], ["tram"]], "depth": depth}
     tree = narrow(own | {"network.size": [256, 128], "network.slots": 9})
     trees = {
-        "description": tree | {"tilted": False, "held_out": ["000008"]},
+        "description": tree | {"tilted": False},
         "settings": SETTINGS | tree | {"recipe": "mine", "steps": 7},
     }
     state = state_for(tree)

@@ -67,7 +67,9 @@ def test_rnet_with_npy_clicks_matches_the_definition(folder, rnet, tmp_path, ind
 def test_scores_match_scipy(folder, rnet, tmp_path):
     pnet = rnet.with_name("pnet")
     ingot("predict", pnet, folder / "data/imagesTr", "--out", tmp_path)
-    cases = json.loads(ingot("evaluate", pnet, "--data", folder / "data", "--json"))["cases"]
+    cases = json.loads(ingot("evaluate", pnet, "--data", folder / "data", "--split=all", "--json"))[
+        "cases"
+    ]
     for index, case in enumerate(cases):
         predicted, labelled = (
             nibabel.load(place / f"c{index}.nii.gz").get_fdata() > 0

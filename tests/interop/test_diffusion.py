@@ -93,7 +93,9 @@ def test_pictures_are_resized_as_by_pillow_and_lines_drawn_as_by_scipy(gated):
 
 def test_the_scores_are_scipys(gated):
     _, reference, x, y = panels(gated / "run")
-    scores = json.loads(ingot("evaluate", gated / "run", "--data", gated / "data", "--json"))
+    scores = json.loads(
+        ingot("evaluate", gated / "run", "--data", gated / "data", "--split=all", "--json")
+    )
 
     def psnr(picture):
         return 10 * np.log10(255**2 / np.mean(np.square(picture - y)))

@@ -81,7 +81,9 @@ def test_dice_matches_numpy(folder, tmp_path):
         mask = sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / f"c{index}.nii.gz"))
         pairs = [(mask == c, make_case(index)[1] == c) for c in (1, 2)]
         scores.append([2 * (a & b).sum() / (a.sum() + b.sum()) for a, b in pairs])
-    result = json.loads(ingot("evaluate", folder / "run", "--data", folder / "data", "--json"))
+    result = json.loads(
+        ingot("evaluate", folder / "run", "--data", folder / "data", "--split=all", "--json")
+    )
     assert result["dice"] == pytest.approx(np.mean(scores))
 
 

@@ -86,10 +86,11 @@ def test_a_model_goes_out_and_comes_back(tmp_path):
     convert(MODEL, tmp_path / "a.pth")
     convert(tmp_path / "a.pth", tmp_path / "b.safetensors")
     scores = [
-        ingot("evaluate", model, "--data", ROADS, "--json")
+        ingot("evaluate", model, "--data", ROADS, "--split=all", "--json")
         for model in (MODEL, tmp_path / "b.safetensors")
     ]
-    assert json.loads(scores[0]) == json.loads(scores[1])
+    # The old file tells its training frames by a digest of names, which is not converted.
+    assert json.loads(scores[0]) | {"training_cases": None} == json.loads(scores[1])
 
 
 def test_upstreams_files_predict_and_start_a_run(tmp_path):

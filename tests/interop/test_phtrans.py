@@ -58,6 +58,7 @@ def test_samples_match_scipy(tmp_path, recipe):
 def test_surface_scores_match_on_anisotropic_scans(folder, tmp_path, tolerance):
     ingot("predict", folder / "run", folder / "data/imagesTr", "--out", tmp_path)
     scoring = ["--data", folder / "data", "--json", "--set", f"metric.tolerance_mm={tolerance}"]
+    scoring += ["--split", "all"]
     cases = json.loads(ingot("evaluate", folder / "run", *scoring))["cases"]
     for index, spacing in enumerate(SPACINGS):
         mask = sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / f"c{index}.nii.gz"))

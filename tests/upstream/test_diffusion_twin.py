@@ -82,7 +82,7 @@ def test_the_converter_reads_the_twin_and_gives_it_back(tmp_path, changes, noise
     model = converted(twin, shape, tmp_path)
     with safe_open(model, "pt") as file:
         description = json.loads(file.metadata()["description"])
-    assert description == {"network": shape, "noise": noise, "held_out": []}
+    assert description == {"network": shape, "noise": noise}
     state = torch.load(convert(model, tmp_path / "back.pth"), weights_only=True)
     assert bits(state) == bits(twin.state_dict())
     twin.load_state_dict(state)

@@ -1,5 +1,6 @@
 """Finds out what the source is, has its family convert it, and writes the result."""
 
+import json
 import os
 import shutil
 import tempfile
@@ -8,7 +9,7 @@ from pathlib import Path
 from converter import deepigeos, diffusion, monouni, phtrans, star, unet
 from converter.checkpoints import Checkpoint, is_checkpoint
 from converter.checks import Refusal, file_context, short_list, shown
-from converter.model_files import LAST_FILE, MODEL_FILE, Model, read_model
+from converter.model_files import LAST_FILE, MODEL_FILE, SPLIT_FILE, Model, read_model
 from converter.request import TORCH_ENDINGS, Request
 
 Files = dict[Path, bytes]
@@ -54,6 +55,14 @@ def companion_beside(path: Path, own: str, part: str) -> Path | None:
     return next((place for place in places if place.is_file()), None)
 
 
+def with_cases(model: Model, checkpoint: Checkpoint) -> Model:
+    """Restores what a checkpoint that came from Ingot knows of its cases."""
+    if original := checkpoint.original:
+        model.provenance = original.provenance
+        model.held_out = model.held_out or original.held_out
+    return model
+
+
 def read_companion(source: Path, family: str, request: Request) -> Model:
     """Reads a P-Net or a coarse stage, from an upstream checkpoint or an Ingot model."""
     path = files_in(source, request)[0]
@@ -61,9 +70,9 @@ def read_companion(source: Path, family: str, request: Request) -> Model:
     if not is_checkpoint(path):
         model = read_model(path)
     elif (checkpoint := Checkpoint(path, request)).upstream == "DeepIGeoS":
-        model = deepigeos.to_ingot(checkpoint)
+        model = with_cases(deepigeos.to_ingot(checkpoint), checkpoint)
     elif checkpoint.upstream == "PHTrans":
-        model = phtrans.to_ingot(checkpoint, "coarse")
+        model = with_cases(phtrans.to_ingot(checkpoint, "coarse"), checkpoint)
     if not model or model.family != family:
         raise Refusal(f"is not a {family} model. Give one that is")
     request.notes.append(f"the model carries the {family} of {path}")
@@ -71,7 +80,7 @@ def read_companion(source: Path, family: str, request: Request) -> Model:
 
 
 def deepigeos_model(checkpoint: Checkpoint, request: Request) -> Model:
-    model = deepigeos.to_ingot(checkpoint)
+    model = with_cases(deepigeos.to_ingot(checkpoint), checkpoint)
     if model.family == "pnet":
         request.allow_only()
         return model
@@ -84,7 +93,8 @@ def deepigeos_model(checkpoint: Checkpoint, request: Request) -> Model:
 
 
 def phtrans_model(checkpoint: Checkpoint, request: Request) -> Model:
-    model = phtrans.to_ingot(checkpoint, "fine" if request.coarse else request.stage)
+    stage = "fine" if request.coarse else request.stage
+    model = with_cases(phtrans.to_ingot(checkpoint, stage), checkpoint)
     if "phtrans-coarse" in (model.family, f"phtrans-{request.stage}"):
         request.allow_only("stage")
         return model
@@ -109,23 +119,24 @@ def model_from(checkpoint: Checkpoint, request: Request) -> Model:
     match checkpoint.upstream:
         case "nnU-Net":
             request.allow_only("orientation", *(["checkpoint"] if request.source.is_dir() else []))
-            return unet.to_ingot(checkpoint, request)
+            model = unet.to_ingot(checkpoint, request)
         case "DeepIGeoS":
             return deepigeos_model(checkpoint, request)
         case "PHTrans":
             return phtrans_model(checkpoint, request)
         case "MonoUNI":
             request.allow_only("input_size")
-            return with_epoch(monouni.to_ingot(checkpoint, request), checkpoint)
+            model = with_epoch(monouni.to_ingot(checkpoint, request), checkpoint)
         case "DLA-34":
             request.allow_only()
-            return monouni.backbone_to_ingot(checkpoint, request)
+            model = monouni.backbone_to_ingot(checkpoint, request)
         case "AnimeDiffusion":
             request.allow_only("size", "heads")
-            return diffusion.to_ingot(checkpoint, request)
+            model = diffusion.to_ingot(checkpoint, request)
         case _:
             request.allow_only("size", "ema")
-            return with_epoch(star.to_ingot(checkpoint, request), checkpoint)
+            model = with_epoch(star.to_ingot(checkpoint, request), checkpoint)
+    return with_cases(model, checkpoint)
 
 
 def into_ingot(sources: list[Path], request: Request) -> Files:
@@ -141,6 +152,14 @@ def into_ingot(sources: list[Path], request: Request) -> Files:
             model = model_from(Checkpoint(source, request), request)
             fold = f"fold_{model.settings['fold']}" if model.family == "unet" else ""
             files[destination if is_file else destination / fold / MODEL_FILE] = model.file()
+            if model.held_out and not is_file:
+                split = json.dumps({"val": model.held_out}, indent=1)
+                files[destination / fold / SPLIT_FILE] = f"{split}\n".encode()
+            elif model.held_out and not model.provenance:
+                request.notes.append(
+                    "a model file holds no names of cases. For `evaluate` to know which were held "
+                    "out, give a folder as the destination"
+                )
     return files
 
 

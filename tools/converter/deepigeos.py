@@ -31,7 +31,7 @@ def to_ingot(checkpoint: Checkpoint) -> Model:
     one_of("n_classes", len(tensors["block6.4.weight"]), 2)
     family = "pnet" if one_of("c_in", inputs, *INPUTS.values()) == 1 else "rnet"
     weights = fitted(tensors, shapes(family, width), "DeepIGeoS's network")
-    description = {"channel_names": ["flair"], "channel": 0, "spacing": 1.0, "held_out": []}
+    description = {"channel_names": ["flair"], "channel": 0, "spacing": 1.0}
     settings = published_settings(family) | {"network": {"width": width}}
     if (original := checkpoint.original) and original.family == family:
         description, settings = original.description, original.settings
@@ -46,8 +46,7 @@ def with_pnet(rnet: Model, pnet: Model, request: Request) -> Model:
             f"the P-Net was trained at {spacing:g} mm, and will run at the R-Net's "
             f"{rnet.description['spacing']:g} mm"
         )
-    description = rnet.description | {"pnet_width": width}
-    return Model(rnet.weights | with_prefix(weights, PNET_PREFIX), description, rnet.settings)
+    return rnet.with_stage(pnet, with_prefix(weights, PNET_PREFIX), {"pnet_width": width})
 
 
 def checkpoint_for(model: Model, weights: Tensors) -> bytes:
@@ -71,6 +70,6 @@ def to_upstream(model: Model, request: Request) -> dict[str, bytes]:
         shared = {key: description[key] for key in ("channel_names", "channel", "spacing")}
         width = description["pnet_width"]
         settings = published_settings("pnet") | {"network": {"width": width}}
-        pnet = Model({}, shared | {"width": width, "held_out": []}, settings)
+        pnet = Model({}, shared | {"width": width}, settings, model.provenance)
         files["pnet"] = checkpoint_for(pnet, carried)
     return files

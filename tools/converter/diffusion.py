@@ -223,7 +223,7 @@ def to_ingot(checkpoint: Checkpoint, request: Request) -> Model:
         model = Model(weights, original.description, original.settings)
     else:
         sections = {"network": network, "noise": noise_of(weights)}
-        model = Model(weights, sections | {"held_out": []}, published_settings(FAMILY) | sections)
+        model = Model(weights, sections, published_settings(FAMILY) | sections)
         for key, assumption in ASSUMED.items():
             if key not in given:
                 request.notes.append(f"{assumption.format(network[key])}. If not, pass --{key}")

@@ -197,7 +197,7 @@ def to_ingot(checkpoint: Checkpoint, request: Request) -> Model:
         description, settings = original.description, original.settings
     else:
         sections = sections_of(tensors, request)
-        description = sections | {"tilted": True, "held_out": None}
+        description = sections | {"tilted": True}
         settings = published_settings("monouni") | sections
     model = Model(fitted(tensors, shapes(description), "MonoUNI's network"), description, settings)
     if request.input_size is None:

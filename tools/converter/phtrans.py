@@ -261,7 +261,7 @@ def to_ingot(checkpoint: Checkpoint, stage: str | None) -> Model:
         },
         "prediction": {"largest_components": bool(at(config, "VAL.IS_POST_PROCESS"))},
     }
-    model = Model(weights, description | {"labels": names, "held_out": []}, settings)
+    model = Model(weights, description | {"labels": names}, settings)
     if (original := checkpoint.original) and config_for(original) == config_for(model):
         return Model(weights, original.description, original.settings)
     return model
@@ -270,8 +270,8 @@ def to_ingot(checkpoint: Checkpoint, stage: str | None) -> Model:
 def with_coarse(fine: Model, coarse: Model) -> Model:
     if coarse.description["preprocessing"] != fine.description["preprocessing"]:
         raise Refusal("orients its scans otherwise than the fine model. Give two that agree")
-    weights = fine.weights | with_prefix(without_buffers(coarse.weights), COARSE_PREFIX)
-    return Model(weights, fine.description | {"coarse": coarse.description}, fine.settings)
+    weights = with_prefix(without_buffers(coarse.weights), COARSE_PREFIX)
+    return fine.with_stage(coarse, weights, {"coarse": coarse.description})
 
 
 def stage_in(model: Model) -> str:
@@ -330,10 +330,11 @@ def to_upstream(model: Model, request: Request) -> dict[str, bytes]:
     own, carried = split_off(model.weights, COARSE_PREFIX)
     description = dict(model.description)
     coarse = description.pop("coarse", None)
-    models = [Model(own, description, model.settings)]
+    models = [Model(own, description, model.settings, model.provenance)]
     if coarse:
         shared = {key: coarse[key] for key in ("network", "preprocessing")}
-        models.append(Model(carried, coarse, published_settings("phtrans-coarse") | shared))
+        settings = published_settings("phtrans-coarse") | shared
+        models.append(Model(carried, coarse, settings, model.provenance))
 
     config = config_for(model)
     options = {

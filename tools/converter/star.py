@@ -151,8 +151,6 @@ def to_ingot(checkpoint: Checkpoint, request: Request) -> Model:
         description = {
             "landmarks": landmarks_of(weights, points, request),
             "framing": {"side": 1.0, "offset": [0.0, 0.0]},
-            "held_out_from": "",
-            "held_out": [],
         }
         settings = published_settings("star")
     return Model(weights, description | {"network": network}, settings | {"network": network})

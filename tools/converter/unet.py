@@ -129,7 +129,6 @@ def to_ingot(checkpoint: Checkpoint, request: Request) -> Model:
 
     if original := checkpoint.original:
         model.settings = original.settings
-        description["held_out"] = original.description["held_out"]
         description["orientation"] = (
             description["orientation"] or original.description["orientation"]
         )
@@ -158,9 +157,9 @@ def to_ingot(checkpoint: Checkpoint, request: Request) -> Model:
     fold = fold_of(checkpoint.path.absolute().parent)
     fold = arguments.get("fold", "all") if fold is None else fold
     model.settings["fold"] = fold if fold == "all" else integer("fold", fold, 0, 9999)
-    if fold != "all" and not description["held_out"]:
-        description["held_out"] = held_out_beside(checkpoint, description["nnunet"]["file_ending"])
-        if not description["held_out"]:
+    if fold != "all":
+        model.held_out = held_out_beside(checkpoint, description["nnunet"]["file_ending"])
+        if not model.held_out and not (original and (original.provenance or original.held_out)):
             request.notes.append(f"fold {fold} has no validation/, so `--split val` will not work")
 
     if (trainer := checkpoint.entries.get("trainer_name", TRAINER)) != TRAINER:

@@ -195,7 +195,6 @@ def description_from(plans: Tree, dataset: Tree, name: str) -> Tree:
         "batch_dice": bool(configuration.get("batch_dice", False)),
         **stages_from(configuration),
         "orientation": "RAS" if reader in REORIENTING_READERS else "",
-        "held_out": [],
         # These are only for converting back to nnU-Net.
         "nnunet": {"reader": reader, "file_ending": text("file_ending", dataset["file_ending"])},
     }
