@@ -90,6 +90,30 @@ class JsonReader final : public nlohmann::json_sax<Json> {
   std::vector<Level> open_ = std::vector<Level>(1);
 };
 
+// Python's json module writes NaN, Infinity and -Infinity, which JSON lacks. They become null,
+// which any reader that needs a number there refuses.
+std::string with_nulls(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    size_t kept = 1;
+    if (text.starts_with('"')) {
+      while (kept < text.size() && text[kept] != '"') kept += text[kept] == '\\' ? 2 : 1;
+      ++kept;
+    } else if (text.starts_with("//") || text.starts_with("/*")) {
+      kept = text[1] == '/' ? text.find_first_of("\r\n") : text.find("*/");
+    }
+    for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
+      if (!text.starts_with(word)) continue;
+      result += "null";
+      text.remove_prefix(word.size());
+      kept = 0;
+    }
+    result += text.substr(0, kept);
+    text.remove_prefix(std::min(kept, text.size()));
+  }
+  return result;
+}
+
 // Gives an unquoted scalar its type by YAML 1.2's core schema, except that 010 is ten and not text.
 Json plain_scalar(const std::string& text) {
   const std::string word = lowercase(text);
@@ -216,7 +240,9 @@ void write_yaml(YAML::Emitter& out, const Json& tree) {
 }  // namespace
 
 Json parse_json(std::string_view text, const std::string& source) {
-  return JsonReader(source).read(text);
+  const bool is_plain =
+      text.find("NaN") == std::string_view::npos && text.find("Infinity") == std::string_view::npos;
+  return is_plain ? JsonReader(source).read(text) : JsonReader(source).read(with_nulls(text));
 }
 
 Json parse_yaml(const std::string& text, const std::string& source, Numbers numbers) {

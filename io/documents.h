@@ -38,6 +38,7 @@ using Json = nlohmann::basic_json<nlohmann::ordered_map, std::vector, std::strin
 enum class Numbers : uint8_t { all, as_typed };
 
 // Both parsers refuse bad syntax, duplicate keys and very deep nesting. Messages name `source`.
+// JSON may have Python's NaN and Infinity, which are read as null.
 Json parse_json(std::string_view text, const std::string& source);
 Json parse_yaml(const std::string& text, const std::string& source, Numbers numbers = Numbers::all);
 // Parses the file as JSON if its name ends in .json, and otherwise as YAML.

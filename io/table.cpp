@@ -2,6 +2,7 @@
 
 #include <boost/algorithm/string.hpp>
 #include <boost/tokenizer.hpp>
+#include <utility>
 
 #include "engine/error.h"
 #include "io/text.h"
@@ -11,6 +12,33 @@ namespace {
 
 constexpr std::string_view kSeparators = ",;\t| ";
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+// Moves the rest of each quoted cell that has line breaks up to its first line. The lines that it
+// came from stay, empty, so that messages keep their line numbers. A quote that never closes at the
+// end of a cell is a stray one, and joins nothing.
+void join_quoted_breaks(std::vector<std::string>& lines) {
+  const auto is_separator = [](char c) { return kSeparators.find(c) != std::string_view::npos; };
+  bool is_open = false;
+  size_t opened = 0, row = 0;  // the lines on which the present quote and the present row began
+  for (size_t i = 0; i < lines.size(); ++i) {
+    const std::string line = lines[i];
+    if (!is_open && line.starts_with('#')) continue;
+    if (!is_open) row = i;
+    for (size_t at = 0; (at = line.find('"', at)) != std::string::npos; ++at) {
+      if (is_open && line[at + 1] == '"') {
+        ++at;
+      } else if (is_open && (at + 1 == line.size() || is_separator(line[at + 1]))) {
+        for (size_t next = opened + 1; next <= i; ++next)
+          lines[row] += ' ' + std::exchange(lines[next], {});
+        is_open = false;
+      } else {
+        if (is_open && opened < i) row = i;
+        is_open = at == 0 || is_separator(line[at - 1]);
+        opened = i;
+      }
+    }
+  }
+}
 
 void add_rows(Table& table, const std::vector<std::string>& lines, size_t first, char separator) {
   for (size_t i = first; i < lines.size(); ++i) {
@@ -79,7 +107,8 @@ std::string Table::place(const Row& row) const { return line_of(source, row.line
 
 std::optional<Table> read_table(const fs::path& path, size_t size_limit,
                                 const std::function<bool(const Table&)>& is_header) {
-  const std::vector<std::string> lines = read_lines(path, size_limit);
+  std::vector<std::string> lines = read_lines(path, size_limit);
+  join_quoted_breaks(lines);
   for (size_t i = 0; i < lines.size(); ++i) {
     // NumPy writes its header as a comment.
     const std::string line = boost::trim_left_copy_if(lines[i], boost::is_any_of("# "));

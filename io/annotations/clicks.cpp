@@ -26,12 +26,18 @@ Coordinates coordinates_named(const std::string& word, const std::string& place)
       place, word);
 }
 
-bool names_foreground(const std::string& word, const std::string& place) {
+// Returns nothing if the word means neither foreground nor background.
+std::optional<bool> foreground_in(const std::string& word) {
   // 3D Slicer numbers its points, as in "foreground-2".
   const std::string name = word.substr(0, word.find_last_not_of("0123456789") + 1);
   if (parse_number(word) == 1 || among(name, {"foreground", "fg"})) return true;
   if (parse_number(word) == 0 || among(name, {"background", "bg"})) return false;
-  refuse("{}: has \"{:.40}\", but a click is foreground or background", place, word);
+  return std::nullopt;
+}
+
+bool names_foreground(const std::string& word, const std::string& place) {
+  if (const std::optional<bool> foreground = foreground_in(word)) return *foreground;
+  refuse("{}: has \"{:.40}\", but a click is foreground or background. Name it so", place, word);
 }
 
 struct Columns {
@@ -114,8 +120,38 @@ Vector3 position_in(const Json& point, const std::string& place) {
   return {numbers[0], numbers[1], numbers[2]};
 }
 
+// 3D Slicer's .mrk.json, whose defaults are those of its markups schema.
+std::vector<Click> read_markups(const Json& markups, const fs::path& path) {
+  const auto text = [](const Json& object, const char* key, const char* absent) -> std::string {
+    const Json* value = find_member(object, key);
+    if (value && value->is_array() && !value->empty()) value = &value->front();  // a coded unit
+    if (!value || value->is_null()) return absent;
+    return value->is_string() ? value->get<std::string>() : to_json_text(*value);
+  };
+  std::vector<Click> clicks;
+  int number = 0;
+  for (const Json& markup : markups) {
+    if (const std::string type = text(markup, "type", "Fiducial"); !same_name(type, "Fiducial"))
+      refuse("{}: holds a {:.40}. Save the clicks as a point list", path.string(), type);
+    if (const std::string unit = text(markup, "coordinateUnits", "mm"); unit != "mm")
+      refuse("{}: its coordinates are in {:.40}. Save them in mm", path.string(), unit);
+    const Coordinates coordinates =
+        coordinates_named(text(markup, "coordinateSystem", "LPS"), path);
+    const Json* points = find_member(markup, "controlPoints");
+    for (const Json& point : points ? *points : Json()) {
+      const std::string place = fmt::format("{}, point {}", path.string(), ++number);
+      if (!same_name(text(point, "positionStatus", "defined"), "defined")) continue;
+      const Json* position = find_member(point, "position");
+      clicks.push_back({names_foreground(text(point, "label", ""), place), coordinates,
+                        position_in(position ? *position : Json(), place), place});
+    }
+  }
+  return clicks;
+}
+
 std::vector<Click> read_json(const fs::path& path) {
   const Json tree = read_document(path);
+  if (const Json* markups = find_member(tree, "markups")) return read_markups(*markups, path);
   const Json* stated = find_member(tree, "coordinates");
   if (!stated || !stated->is_string()) {
     refuse(R"({}: does not state its coordinates. Write {{"coordinates": "voxel", "foreground": )"
@@ -124,15 +160,25 @@ std::vector<Click> read_json(const fs::path& path) {
   }
   const Coordinates coordinates = coordinates_named(stated->get<std::string>(), path);
   std::vector<Click> clicks;
+  bool has_side = false;
   for (const auto& [key, points] : tree.items()) {
-    if (&points == stated) continue;
+    // Other keys are notes, unless they list points or nearly name a side: that is a misspelling.
+    const bool lists_points =
+        points.is_array() && std::ranges::any_of(points, [](const Json& item) {
+          return item.is_array() && item.size() == 3;
+        });
+    if (!foreground_in(key) && !lists_points && !lowercase(key).ends_with("ground")) continue;
     const bool foreground = names_foreground(key, path);
+    has_side = true;
     int number = 0;
     for (const Json& point : points) {
       const std::string place = fmt::format("{}, {:.40} click {}", path.string(), key, ++number);
       clicks.push_back({foreground, coordinates, position_in(point, place), place});
     }
   }
+  if (tree.size() > 1 && !has_side)
+    refuse(R"({}: has neither "foreground" nor "background". List the clicks under those)",
+           path.string());
   return clicks;
 }
 
@@ -154,11 +200,10 @@ Vector3 Click::index_in(const Geometry& grid) const {
 }
 
 std::vector<Click> read_clicks(const fs::path& path) {
-  if (const std::string name = lowercase(path);
-      name.ends_with(".fcsv") || name.ends_with(".mrk.json")) {
+  if (lowercase(path.extension()) == ".fcsv") {
     refuse(
-        "{}: is in one of 3D Slicer's own formats. Label its points foreground or background, and "
-        "save them there as Control points table (.csv)",
+        "{}: is in 3D Slicer's older format. Label its points foreground or background, and save "
+        "them there as .mrk.json",
         path.string());
   }
   return lowercase(path.extension()) == ".json" ? read_json(path) : read_csv(path);

@@ -40,6 +40,19 @@ std::vector<fs::path> without_predictions(std::vector<fs::path> files, const fs:
   return files;
 }
 
+// A file with fewer or more points is found out by their count.
+void check_same_point_names(std::span<const AnnotationFile> files) {
+  std::map<size_t, const AnnotationFile*> first_with;
+  for (const AnnotationFile& file : files) {
+    const std::vector<std::string>& names = file.contents.point_names;
+    const AnnotationFile& first = *first_with.emplace(names.size(), &file).first->second;
+    const auto [own, other] = std::ranges::mismatch(names, first.contents.point_names);
+    if (own == names.end()) continue;
+    refuse(R"({}: has a part named "{:.40}" where {} has "{:.40}". Name the parts alike in both)",
+           file.path.string(), *own, first.path.string(), *other);
+  }
+}
+
 // Warns of files that look like annotations but were not read: those with the same extension as an
 // annotation file, and either its folder or the name of a split.
 void warn_of_unread_files(const Annotations& annotations) {
@@ -101,6 +114,7 @@ Annotations::Annotations(const fs::path& data, const ReadOptions& options) {
         "dlib's XML, but not COFW's .mat files: use the TSVs of STAR's authors",
         data.string());
   }
+  check_same_point_names(files);
   warn_of_unread_files(*this);
   for (auto other = by_format.upper_bound(format); other != by_format.end(); ++other) {
     warn(

@@ -215,8 +215,8 @@ std::vector<std::string> check_inputs(const ModelFile* /*model*/, const Config& 
 }
 
 // Each job writes the points and ellipses as JSON, a .pts file for each face, and an overlay.
-std::vector<PredictionJob> predict(const ModelFile& model, const Config& config,
-                                   const PredictionRequest& request, Runtime& runtime) {
+Prediction predict(const ModelFile& model, const Config& config, const PredictionRequest& request,
+                   Runtime& runtime) {
   const std::vector<fs::path> photos = photos_among(request.inputs);
   auto hints = hints_for(photos, request.flags, config.reading);
   FaceOutputPaths outputs(request);
@@ -233,7 +233,7 @@ std::vector<PredictionJob> predict(const ModelFile& model, const Config& config,
                       return writer->write(photo, faces);
                     }});
   }
-  return jobs;
+  return {request.out, std::move(jobs)};
 }
 
 }  // namespace ingot::star

@@ -56,6 +56,32 @@ TEST_F(Clicks, EveryWayToWriteThemGivesTheSameVoxels) {
   }
 }
 
+TEST_F(Clicks, NotesBesideThemChangeNothing) {
+  EXPECT_THAT(
+      read("a.json", R"({"coordinates": "voxel", "foreground": [[1, 2, 3]], "remarks": "by Ann",
+                                 "score": NaN, "history": [{"by": "Bo"}], "affine": [[1, 0, 0, 0]]})"),
+      ElementsAre("+ 1 2 3"));
+  EXPECT_THAT(
+      read("a.csv",
+           "note,i,j,k,label\r\n\"two\r\n4,5,6,fg\r\nlines\",1,2,3,fg\r\n\"5\"\" long\",3,2,1,bg"),
+      ElementsAre("+ 1 2 3", "- 3 2 1"));
+}
+
+TEST_F(Clicks, SlicersMarkupsAreInTheirOwnCoordinates) {
+  const auto markups = [](const char* type, const char* label) {
+    return fmt::format(
+        R"({{"markups": [{{"type": "{}", "coordinateSystem": "RAS", "controlPoints": [
+        {{"label": "{}", "position": [4.5, -36, 109]}},
+        {{"label": "bg-1", "position": "", "positionStatus": "undefined"}}]}},
+      {{"controlPoints": [{{"label": "Background-2", "position": [-0.5, 2, 101.5]}}]}}]}})",
+        type, label);
+  };
+  EXPECT_THAT(read("a.mrk.json", markups("Fiducial", "fg-1")),
+              ElementsAre("+ 1 2 3", "- 9 19 0.5"));
+  EXPECT_THAT(why_not("a.mrk.json", markups("Fiducial", "F-1")), mentions({"point 1", "F-1"}));
+  EXPECT_THAT(why_not("a.mrk.json", markups("Line", "fg-1")), mentions({"Line", "point list"}));
+}
+
 TEST_F(Clicks, ThereMayBeNone) {
   EXPECT_THAT(read("a.json", R"({"coordinates": "voxel", "foreground": [], "background": null})"),
               ElementsAre());
@@ -84,7 +110,7 @@ TEST_F(Clicks, AFaultNamesItsLineAndCause) {
   EXPECT_THAT(row("1,2,3,5,fg"), mentions({"line 3", "5 cells", "decimal comma"}));
   EXPECT_THAT(row("1,,3,fg"), mentions({"\"j\"", "must be a number"}));
   EXPECT_THAT(row("#N/A,2,3,fg"), mentions({"#N/A", "must be a number"}));
-  EXPECT_THAT(why_not("a.mrk.json", "{}"), mentions({"3D Slicer", ".csv"}));
+  EXPECT_THAT(why_not("a.fcsv", ""), mentions({"3D Slicer", ".mrk.json"}));
   EXPECT_THAT(row("1,nan,3,fg"), mentions({"must be a number"}));
   EXPECT_THAT(row("1,2,3,-1"), mentions({"foreground or background"}));
   EXPECT_THAT(row("1,2,3"), mentions({"foreground or background"}));

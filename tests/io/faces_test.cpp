@@ -101,8 +101,23 @@ TEST_F(FaceFiles, DlibsXmlOrdersPartsByNumber) {
       "ignore='1'/></image></images></dataset>\n";
   EXPECT_EQ(summary("a.xml", clean), wanted + " [3 5 6];");
   expect_the_same_as_saved("a.xml", clean, false);
-  EXPECT_EQ(summary("a.xml", boost::replace_all_copy(clean, "name='4'", "name='11'")),
-            "a/b.jpg: [3 5 6];");
+  for (const auto& [from, to] : {std::pair{"name='", "name='p"}, {"' x=", "0' x="}})
+    EXPECT_EQ(summary("a.xml", boost::replace_all_copy(clean, from, to)), wanted + " [3 5 6];")
+        << to;
+}
+
+TEST_F(FaceFiles, DlibsPartsMustHaveTheSameNamesInEveryFace) {
+  const auto with_third = [&](const std::vector<int>& names) {
+    std::string text = "<dataset><images>";
+    for (const std::vector<int>& face : {{36, 45}, {45, 36}, names}) {
+      text += "\n<image file='a.jpg'><box top='2' left='1' width='4' height='6'>";
+      for (const int name : face) text += fmt::format("<part name='{0}' x='{0}' y='7'/>", name);
+      text += "</box></image>";
+    }
+    return summary("a.xml", text + "</images></dataset>");
+  };
+  EXPECT_EQ(with_third({45}), "a.jpg: 36,7 45,7 [3 5 6];a.jpg: 36,7 45,7 [3 5 6];a.jpg: [3 5 6];");
+  EXPECT_THAT(with_third({36, 46}), mentions({"line 4", "\"46\", which most faces lack"}));
 }
 
 TEST_F(FaceFiles, CocoKeypoints) {
@@ -112,6 +127,10 @@ TEST_F(FaceFiles, CocoKeypoints) {
 )";
   EXPECT_EQ(summary("a.json", clean), "a/b.jpg: 1,2 3,4 [3 5 6];a/b.jpg:;");
   expect_the_same_as_saved("a.json", clean, false);
+  for (const char* placeholder : {"[0, 0, 0, 0]", "[-1, -1, -1, -1]", "[NaN, NaN, NaN, NaN]"}) {
+    EXPECT_EQ(summary("a.json", boost::replace_all_copy(clean, "[1, 2, 4, 6]", placeholder)),
+              "a/b.jpg: 1,2 3,4;a/b.jpg:;");
+  }
   for (const char* flag : {"\"1\"", "true", "\"True\"", "1.0"}) {
     const std::string other = boost::replace_last_copy(clean, "1", flag);
     EXPECT_EQ(summary("a.json", other), summary("a.json", clean)) << flag;

@@ -77,6 +77,7 @@ TEST(KittiLabels, EachBadLineIsNamed) {
 TEST(Calibrations, P2IsFoundOnAnyLine) {
   const Scratch folder;
   std::vector<std::string> texts = savings_of(kP2Line);
+  texts.push_back(fmt::format("{0}\n{0}\n{0}\n{0}\n", kP2Line));  // as DAIR-V2X has it
   texts.push_back("P0: 1 2 3\nP20: 4\n" + with_replaced(kP2Line, "P2: ", "p2=") +
                   "\nR0_rect: 1 0 0");
   for (const std::string& text : texts) {
@@ -92,7 +93,8 @@ TEST(Calibrations, P2IsFoundOnAnyLine) {
   EXPECT_THAT(fault("P0: 1\nP1: 2\n"), mentions({"a.txt, line 2", "P2:"}));
   EXPECT_THAT(fault(""), mentions({"a.txt, line 1", "P2:"}));
   EXPECT_THAT(fault("\nP2: 700 0 600"), mentions({"a.txt, line 2", "3 values"}));
-  EXPECT_THAT(fault(std::string(kP2Line) + "\n" + kP2Line), mentions({"line 2", "second time"}));
+  EXPECT_THAT(fault(with_replaced(kP2Line, "600", "601") + "\n" + kP2Line),
+              mentions({"line 2", "another P2"}));
   EXPECT_THAT(fault("P2: 700 0 0 0 710 0 600 170 1 0 0 0"), mentions({"row by row"}));
 }
 

@@ -75,6 +75,13 @@ TEST(Settings, ABadValueNamesItsSourceAndWhatIsWanted) {
               mentions({"\"0,01\""}));
 }
 
+TEST(Documents, PythonsNanIsNullExceptInText) {
+  EXPECT_EQ(parse_json(R"({"NaN": [NaN, -Infinity, Infinity, "\"NaN\\", NaN]})", "a"),
+            Json::parse(R"({"NaN": [null, null, null, "\"NaN\\", null]})"));
+  EXPECT_THAT(refusal([] { changed_by(R"({"steps": NaN})", "a.json")["steps"].integer(1, 9); }),
+              mentions({"steps"}));
+}
+
 TEST(Documents, BombsAreRefused) {
   std::string laughs = "a0: &a0 [x, x, x, x, x, x, x, x]\n";
   for (int i = 1; i < 20; ++i)

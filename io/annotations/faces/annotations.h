@@ -39,6 +39,7 @@ struct FaceRecord {
 struct FaceFile {
   std::vector<FaceRecord> faces;
   std::vector<std::string> problems;
+  std::vector<std::string> point_names = {};  // only dlib's XML gives them
 };
 
 // Listed in order of preference, for a folder that holds the same faces in several formats.

@@ -52,11 +52,17 @@ void read_annotation(const Json& annotation, const Json& image, FaceRecord& face
     const std::array size{int(number_of(width)), int(number_of(*height))};
     if (size[0] > 0 && size[1] > 0) face.image_size = size;
   }
-  if (const Json* list = find_member(annotation, "keypoints")) face.points = keypoints_of(*list);
+  const Json* list = find_member(annotation, "keypoints");
+  if (list) face.points = keypoints_of(*list);
   const Json& box = optional_member(annotation, "bbox");
   if (box.empty()) return;
   if (!box.is_array() || box.size() != 4)
     refuse("has a bbox that is not four numbers. Give left, top, width and height");
+  // Tools that label only keypoints fill the box with zeros, -1 or NaN.
+  const auto is_placeholder = [](const Json& side) {
+    return side.is_null() || number_of(side) <= 0;
+  };
+  if (list && is_placeholder(box[2]) && is_placeholder(box[3])) return;
   face.detected =
       square_of_box(number_of(box[0]), number_of(box[1]), number_of(box[2]), number_of(box[3]));
 }

@@ -14,25 +14,63 @@ float attribute(const pugi::xml_node& node, const char* name) {
   return coordinate(std::string(node.attribute(name).value()));
 }
 
-// dlib orders parts by name. Numeric names are ordered by value here, so that 10 follows 9 even
-// without leading zeros.
-Points parts_of(const pugi::xml_node& box) {
-  std::map<std::pair<int64_t, std::string>, Point2> parts;
+// Parts are ordered by name, as in dlib, but with the name's last number taken by its value. So 10
+// follows 9, and p10 follows p9.
+struct PartName {
+  explicit PartName(const std::string& name) : before(name) {
+    const size_t last = name.find_last_of("0123456789");
+    if (last == std::string::npos) return;
+    const size_t first = name.find_last_not_of("0123456789", last) + 1;
+    number = parse_integer(name.substr(first, last + 1 - first));
+    if (number) before = name.substr(0, first), after = name.substr(last + 1);
+  }
+  auto operator<=>(const PartName&) const = default;
+  std::string text() const { return before + (number ? std::to_string(*number) : "") + after; }
+
+  std::string before;
+  std::optional<int64_t> number;
+  std::string after;
+};
+
+using PartNames = std::vector<PartName>;  // sorted
+
+PartNames read_parts(const pugi::xml_node& box, Points& points) {
+  std::map<PartName, Point2> parts;
   for (const pugi::xml_node& part : box.children("part")) {
     const std::string name = part.attribute("name").value();
-    const std::optional<int64_t> number = parse_integer(name);
-    const Point2 point{attribute(part, "x"), attribute(part, "y")};
-    if (!parts.emplace(std::pair{number.value_or(0), number ? "" : name}, point).second)
+    if (!parts.emplace(PartName(name), Point2{attribute(part, "x"), attribute(part, "y")}).second)
       refuse("has two parts named \"{:.40}\". Rename one", name);
   }
-  Points points;
-  std::optional<int64_t> before;
+  PartNames names;
   for (const auto& [name, point] : parts) {
-    if (before && name.first > *before + 1) return {};  // a gap means an unlabelled point
-    before = name.first;
+    names.push_back(name);
     points.push_back(point);
   }
-  return points;
+  return names;
+}
+
+// The points are the parts that most faces have. A face with only some of those has unlabelled
+// points, and one with others is refused, since its points would take the wrong places.
+void match_parts(FaceFile& file, const std::map<PartNames, std::vector<size_t>>& faces_by_names) {
+  if (faces_by_names.empty()) return;
+  const PartNames& usual = std::ranges::max_element(faces_by_names, {}, [](const auto& entry) {
+                             return std::pair{entry.second.size(), entry.first.size()};
+                           })->first;
+  std::ranges::transform(usual, std::back_inserter(file.point_names), &PartName::text);
+  for (const auto& [names, faces] : faces_by_names) {
+    const auto other = std::ranges::find_if(
+        names, [&](const PartName& name) { return !std::ranges::binary_search(usual, name); });
+    for (const size_t index : faces) {
+      FaceRecord& face = file.faces[index];
+      if (names != usual) face.points.clear();
+      if (other == names.end()) continue;
+      face.image.clear();
+      file.problems.push_back(fmt::format(
+          "{}: has a part named \"{:.40}\", which most faces lack. Name the parts alike in all",
+          face.place, other->text()));
+    }
+  }
+  std::erase_if(file.faces, [](const FaceRecord& face) { return face.image.empty(); });
 }
 
 }  // namespace
@@ -58,9 +96,12 @@ FaceFile read_dlib(const fs::path& path) {
     refuse("{}: has <{}>, and XML heeds letter case. Write its tags in lower case", path.string(),
            root);
   FaceFile file;
+  std::map<PartNames, std::vector<size_t>> faces_by_names;
   for (const pugi::xml_node& image : document.child("dataset").child("images").children("image")) {
     for (const pugi::xml_node& box : image.children("box")) {
       if (box.attribute("ignore").as_bool()) continue;
+      PartNames names;
+      const size_t index = file.faces.size();
       add_face(file, place_at(box.offset_debug()), [&](FaceRecord& face) {
         face.image = image.attribute("file").value();
         const std::array size{image.attribute("width").as_int(),
@@ -68,10 +109,12 @@ FaceFile read_dlib(const fs::path& path) {
         if (size[0] > 0 && size[1] > 0) face.image_size = size;
         face.detected = square_of_box(attribute(box, "left"), attribute(box, "top"),
                                       attribute(box, "width"), attribute(box, "height"));
-        face.points = parts_of(box);
+        names = read_parts(box, face.points);
       });
+      if (file.faces.size() > index && !names.empty()) faces_by_names[names].push_back(index);
     }
   }
+  match_parts(file, faces_by_names);
   return file;
 }
 

@@ -106,15 +106,18 @@ std::vector<NamedObject> read_kitti_labels(const fs::path& path) {
 Calibration read_calibration(const fs::path& path) {
   const std::vector<std::string> lines = read_lines(path, kLargestKittiFile);
   std::optional<Calibration> found;
+  std::array<double, 12> first{};
   for (size_t i = 0; i < lines.size(); ++i) {
     const std::string line = boost::trim_left_copy_if(lines[i], boost::is_any_of(" \t\"'"));
     const size_t end = std::min(line.find_first_of(" \t:=,;|\"'"), line.size());
     if (!same_name(line.substr(0, end), "P2")) continue;
     with_context(line_of(path, i + 1), [&] {
-      if (found) refuse("gives P2 a second time. Keep one");
       const std::vector<std::string> words =
           kitti_words(boost::trim_left_copy_if(line.substr(end), boost::is_any_of(" \t:=\"'")));
-      found = {camera_of(numbers_of<12>(words, "P2")), words[0]};
+      // DAIR-V2X's converter writes the line once for each of KITTI's four cameras.
+      const std::array projection = numbers_of<12>(words, "P2");
+      if (found && projection != first) refuse("gives another P2 than an earlier line. Keep one");
+      if (!found) found = {camera_of(first = projection), words[0]};
     });
   }
   if (!found) {
