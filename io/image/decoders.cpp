@@ -38,7 +38,7 @@ void check_size(int64_t width, int64_t height, std::string_view file, int max_pi
   }
   if (pixels > std::ssize(file) * 8 * max_pixels_per_bit)
     refuse("{}, which {} bytes cannot hold. Restore it from a copy", claim, file.size());
-  const double needed = 2.0 * sizeof(Colour) * double(pixels);  // the decoded and upright copies
+  const double needed = 11.0 * double(pixels);  // 16-bit colour and alpha, and the upright copy
   if (needed > 0x1p26 && needed > double(cpu::available_memory())) {
     refuse("{}, which need {} of memory, more than is free. Crop it, or make it smaller", claim,
            format_bytes(needed));
@@ -69,19 +69,42 @@ struct PngReader {
   static void fail(png_structp png, const char* message) {
     refuse_damaged(static_cast<PngReader*>(png_get_error_ptr(png))->source, message);
   }
+  // libpng only warns of a fault in the compressed data once it has all the rows.
+  static void warn(png_structp png, const char* message) {
+    const std::string_view text = message;
+    const bool is_only_padding =
+        text.ends_with("Extra compressed data") || text.ends_with("Too many IDATs found");
+    if (text.starts_with("IDAT") && !is_only_padding) fail(png, message);
+  }
   static void read(png_structp png, png_bytep to, size_t count) {
-    std::string_view& rest = static_cast<PngReader*>(png_get_io_ptr(png))->rest;
-    if (count > rest.size()) png_error(png, "the file ends early");
-    std::memcpy(to, rest.data(), count);
-    rest.remove_prefix(count);
+    auto& reader = *static_cast<PngReader*>(png_get_io_ptr(png));
+    if (count > reader.rest.size()) png_error(png, "the file ends early");
+    if (count > reader.allowance) png_error(png, "it has more data than its size accounts for");
+    std::memcpy(to, reader.rest.data(), count);
+    reader.rest.remove_prefix(count);
+    reader.allowance -= count;
   }
 
   std::string_view rest;
   fs::path source;
-  png_structp png =
-      png_create_read_struct(PNG_LIBPNG_VER_STRING, this, fail, [](png_structp, const char*) {});
+  size_t allowance = SIZE_MAX;  // the bytes that may still be read
+  png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, this, fail, warn);
   png_infop info = png_create_info_struct(png);
 };
+
+// Cameras and scanners store 8 or 12 bits in a 16-bit file without scaling them, so its high bytes
+// alone would be black. Colour and alpha are judged apart.
+void narrow_to_bytes(std::vector<uint8_t>& big_endian, size_t channels) {
+  const size_t count = big_endian.size() / 2;
+  const auto sample = [&](size_t i) { return big_endian[2 * i] << 8 | big_endian[2 * i + 1]; };
+  std::array<int, 2> highest{};
+  for (size_t i = 0; i < count; ++i) highest[i % channels == 3] |= sample(i);
+  for (size_t i = 0; i < count; ++i) {
+    const int bits = highest[i % channels == 3];
+    big_endian[i] = uint8_t(sample(i) >> (bits < 1 << 8 ? 0 : bits < 1 << 12 ? 4 : 8));
+  }
+  big_endian.resize(count);
+}
 
 }  // namespace
 
@@ -132,7 +155,7 @@ DecodedImage decode_png(std::string_view file, const fs::path& source, PixelForm
   if (!reader.info) throw std::bad_alloc();
   png_set_read_fn(png, &reader, PngReader::read);
   png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);  // check_size has a clearer message
-  png_set_crc_action(png, PNG_CRC_ERROR_QUIT, /*ancil_action=*/PNG_CRC_QUIET_USE);
+  png_set_crc_action(png, PNG_CRC_ERROR_QUIT, /*ancil_action=*/PNG_CRC_ERROR_QUIT);
   // Text and colour profiles are skipped, and never inflated.
   png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
   png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_AS_DEFAULT,
@@ -153,18 +176,24 @@ DecodedImage decode_png(std::string_view file, const fs::path& source, PixelForm
     png_set_swap(png);
   } else {
     png_set_expand(png);
-    png_set_strip_16(png);
+
     png_set_gray_to_rgb(png);
     if (format == PixelFormat::rgb8) png_set_strip_alpha(png);
-    if (format == PixelFormat::rgba8) png_set_add_alpha(png, 255, PNG_FILLER_AFTER);
+    if (format == PixelFormat::rgba8) png_set_add_alpha(png, 0xFFFF, PNG_FILLER_AFTER);
   }
   const int passes = png_set_interlace_handling(png);
   png_read_update_info(png, reader.info);
   const size_t row_bytes = png_get_rowbytes(png, reader.info);
   image.bytes.resize(row_bytes * image.height);
-  for (int64_t row = 0; row < int64_t{passes} * image.height; ++row)
+  for (int64_t row = 0; row < int64_t{passes} * image.height; ++row) {
+    // After the last row libpng inflates all that follows, which could take hours.
+    reader.allowance = 2 * row_bytes + (size_t{1} << 18);
     png_read_row(png, &image.bytes[row % image.height * row_bytes], nullptr);
+  }
+  reader.allowance = SIZE_MAX;
   png_read_end(png, reader.info);
+  if (format != PixelFormat::grey16 && png_get_bit_depth(png, reader.info) == 16)
+    narrow_to_bytes(image.bytes, png_get_channels(png, reader.info));
 
   png_uint_32 length = 0;
   if (png_bytep exif = nullptr; png_get_eXIf_1(png, reader.info, &length, &exif) != 0)

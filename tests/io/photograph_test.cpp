@@ -74,6 +74,36 @@ TEST(Photographs, MissingOrAlteredPixelsAreRefused) {
     EXPECT_THAT(refusal([&] { decode_photograph(bytes, "a"); }), mentions({"or corrupt"}));
 }
 
+// One row of two grey pixels, whose bytes are stored without compression.
+std::string grey_png(char bits, const std::string& pixels) {
+  using namespace std::string_literals;
+  const std::string row = '\0' + pixels;
+  uint32_t low = 1, high = 0;  // Adler-32
+  for (const unsigned char byte : row) high = (high + (low += byte)) % 65521;
+  const std::string zlib = "\x78\x01\x01"s + char(row.size()) + '\0' + char(~row.size()) + '\xFF' +
+                           row +
+                           std::string{char(high >> 8), char(high), char(low >> 8), char(low)};
+  return "\x89PNG\r\n\x1A\n" + png_chunk("IHDR", "\0\0\0\2\0\0\0\1"s + bits + "\0\0\0\0"s) +
+         png_chunk("IDAT", zlib) + png_chunk("IEND", "");
+}
+
+TEST(Photographs, SixteenBitsAreScaledByThoseInUse) {
+  using namespace std::string_literals;
+  for (const std::string& pixels :
+       {"\xFF\xFF\x40\x00"s, "\x0F\xFF\x04\x00"s, "\x00\xFF\x00\x40"s}) {
+    EXPECT_THAT(decode_photograph(grey_png(16, pixels), "a").picture.pixels,
+                testing::ElementsAre(Colour{255, 255, 255}, Colour{64, 64, 64}));
+  }
+}
+
+TEST(Photographs, APngThatInflatesPastItsSizeOrHasAnyWrongChecksumIsRefused) {
+  EXPECT_EQ(decode_photograph(grey_png(8, "AB"), "a").picture.pixels[1][0], 'B');
+  std::string turned = png_of(DrawnFace(0).picture, 6);
+  turned[turned.find("eXIf") + 6] ^= 1;
+  for (const std::string& bytes : {grey_png(8, "AB and more"), turned})
+    EXPECT_THAT(refusal([&] { decode_photograph(bytes, "a"); }), mentions({"or corrupt"}));
+}
+
 TEST(Photographs, EveryEncodingGivesPillowsPixels) {
   for (const std::string name : {"subsampled.jpg", "progressive.jpg", "grey.jpg", "cmyk.jpg",
                                  "palette.png", "bits.png", "grey_alpha.png"}) {

@@ -2,6 +2,7 @@
 
 #include <stb/stb_image_write.h>
 
+#include <boost/crc.hpp>
 #include <random>
 
 namespace ingot::test {
@@ -47,13 +48,20 @@ std::string jpeg_of(const Picture& picture, int orientation) {
   return bytes;
 }
 
+std::string png_chunk(const std::string& type, const std::string& data) {
+  const auto big_endian = [](uint32_t value) {
+    return std::string{char(value >> 24), char(value >> 16), char(value >> 8), char(value)};
+  };
+  const std::string body = type + data;
+  boost::crc_32_type crc;
+  crc.process_bytes(body.data(), body.size());
+  return big_endian(uint32_t(data.size())) + body + big_endian(crc.checksum());
+}
+
 std::string png_of(const Picture& picture, int orientation) {
-  using namespace std::string_literals;
   constexpr size_t kAfterHeader = 33;
   std::string bytes = to_png(picture);
-  const std::string exif = tiff_with(orientation);
-  if (orientation != 0)
-    bytes.insert(kAfterHeader, "\0\0\0"s + char(exif.size()) + "eXIf" + exif + "CRC!");
+  if (orientation != 0) bytes.insert(kAfterHeader, png_chunk("eXIf", tiff_with(orientation)));
   return bytes;
 }
 

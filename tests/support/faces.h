@@ -19,6 +19,8 @@ struct DrawnFace {
 std::string jpeg_of(const Picture& picture, int orientation = 0);
 std::string png_of(const Picture& picture, int orientation = 0);
 
+std::string png_chunk(const std::string& type, const std::string& data);
+
 // face_00.png and face_00.pts, and so on.
 void write_faces(const Scratch& scratch, const fs::path& folder, int count, int first = 0);
 
