@@ -51,6 +51,37 @@ std::string event_of(const Json& record) {
   return framed(event);
 }
 
+// TensorBoard drops the events that it has from this step on.
+std::string restart_event(int64_t step) {
+  tensorboard::Event event;
+  event.set_wall_time(unix_time());
+  event.set_step(step);
+  event.mutable_session_log()->set_status(1);
+  return framed(event);
+}
+
+// Returns the step of a file's last event, or nothing if it is missing or damaged.
+std::optional<int64_t> last_step_in(const fs::path& path) {
+  if (!fs::exists(path)) return std::nullopt;
+  const std::string bytes = read_file(path, SIZE_MAX);
+  constexpr size_t kChecksum = 4;
+  std::optional<int64_t> step;
+  for (std::string_view rest = bytes; !rest.empty();) {
+    uint64_t length = 0;
+    rest.copy(reinterpret_cast<char*>(&length), sizeof length);
+    const size_t start = sizeof length + kChecksum;
+    if (rest.size() < start || length > rest.size()) return std::nullopt;
+    const std::string payload(rest.substr(start, length));
+    tensorboard::Event event;
+    if (!rest.starts_with(with_checksum(bytes_of(length)) + with_checksum(payload)) ||
+        !event.ParseFromString(payload))
+      return std::nullopt;
+    step = event.step() - int64_t{event.has_session_log()};
+    rest.remove_prefix(start + length + kChecksum);
+  }
+  return step;
+}
+
 }  // namespace
 
 MetricsLog::MetricsLog(const fs::path& folder, int64_t step) {
@@ -71,9 +102,14 @@ MetricsLog::MetricsLog(const fs::path& folder, int64_t step) {
     records_.push_back(std::move(record));
   }
   write_file(lines_path, {lines});
-  write_file(events_path, {events});
+  // A running TensorBoard holds the file open, so it is only replaced if it lacks records.
+  const std::optional<int64_t> logged = last_step_in(events_path);
+  const bool is_whole = logged && (records_.empty() || *logged >= records_.back()["step"]);
+  if (!is_whole) write_file(events_path, {events});
   lines_.emplace(lines_path, O_WRONLY | O_APPEND);
   events_.emplace(events_path, O_WRONLY | O_APPEND);
+  // TensorBoard's Python loader takes the first such event for the start of the run.
+  if (is_whole && *logged > step) events_->write(restart_event(step + 1) + restart_event(step + 1));
 }
 
 void MetricsLog::add(int64_t step, const Json& metrics) {

@@ -8,6 +8,7 @@ import SimpleITK as sitk
 from conftest import SPACINGS, as_image, ingot, make_case
 from safetensors.numpy import load_file
 from scipy.spatial.transform import Rotation
+from tensorboard.backend.event_processing import plugin_event_accumulator
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 
@@ -125,6 +126,22 @@ def test_nibabel_finds_the_sources_transforms(folder, tmp_path, kind, byte_order
     np.testing.assert_array_equal(mask.dataobj, nibabel.load(tmp_path / "out/c0.nii.gz").dataobj)
     for transform in ("get_qform", "get_sform"):
         np.testing.assert_equal(getattr(mask, transform)(True), getattr(source, transform)(True))
+
+
+def test_a_running_tensorboard_follows_a_run_that_resumes_from_an_earlier_step(folder, tmp_path):
+    train = ["train", "unet-tiny", "--data", folder / "data", "--out", tmp_path, "--resume"]
+    train += ["--cache", folder / "cache", "--set", "plan.patch=[16,16,16]", "--steps"]
+    ingot(*train, 10)
+    checkpoint = (tmp_path / "last.safetensors").read_bytes()
+    ingot(*train, 30)
+    events = plugin_event_accumulator.EventAccumulator(str(tmp_path), {"tensors": 0}).Reload()
+    (tmp_path / "last.safetensors").write_bytes(checkpoint)
+    (tmp_path / "model.safetensors").unlink()
+    ingot(*train, 40)
+    records = map(json.loads, (tmp_path / "metrics.jsonl").read_text().splitlines())
+    assert [event.step for event in events.Reload().Tensors("loss")] == [
+        one["step"] for one in records
+    ]
 
 
 def test_tensorboard_reads_what_the_log_says(folder):

@@ -100,8 +100,10 @@ TEST(Report, MarkupInNamesStaysText) {
   report.bars({{name, {}, 0.5, name}});
   report.figures({{name, {{name, Picture{1, 1, {{}}}}}}});
   report.listing(name, name);
-  EXPECT_THAT(report.html(name),
-              testing::AllOf(Not(HasSubstr("<script")), HasSubstr("&#34;&#62;&#60;script")));
+  const std::string html = report.html(name);
+  EXPECT_THAT(html,
+              testing::AllOf(Not(HasSubstr("<script>alert")), HasSubstr("&#34;&#62;&#60;script")));
+  EXPECT_EQ(html.find("<script"), html.rfind("<script"));  // the page's own, which sorts tables
 }
 
 TEST(Report, FlatLongAndUndefinedFiguresDrawSensibly) {
