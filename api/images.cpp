@@ -61,6 +61,7 @@ Volume VolumeArgument::read(const Caller& caller) const {
                        interleaved ? result.channels : 1,
                        std::span(result.voxels).subspan(channel * voxels(), voxels()));
   }
+  formats::clear_surrounding_nan(result);
   with_context(kScanInMemory, [&] { formats::check_values(result); });
   return result;
 }

@@ -12,6 +12,7 @@
 #include <set>
 
 #include "engine/error.h"
+#include "io/digest.h"
 #include "io/text.h"
 
 namespace ingot {
@@ -114,6 +115,11 @@ std::string read_file(const fs::path& path, size_t limit) {
   return text;
 }
 
+std::string content_digest(const fs::path& file) {
+  if (fs::is_empty(file)) return Digest().add("").hex();
+  return Digest().add(MappedFile(file).bytes()).hex();
+}
+
 void publish(const fs::path& path, const std::function<void(const fs::path&)>& write,
              bool replace) {
   const fs::path folder = fs::absolute(path).parent_path();
@@ -169,6 +175,10 @@ void remove_partial_files(const fs::path& folder, std::optional<std::chrono::hou
         (!age || entry.last_write_time(gone) + *age < fs::file_time_type::clock::now()))
       fs::remove_all(entry.path(), gone);
   }
+}
+
+bool is_partial_file(const fs::path& file) {
+  return file.parent_path().filename().string().starts_with(kPartialPrefix);
 }
 
 void make_folder(const fs::path& folder) {

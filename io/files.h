@@ -63,6 +63,8 @@ class MappedFile {
 // Refuses a file that is missing, unreadable or larger than `limit`.
 std::string read_file(const fs::path& path, size_t limit);
 
+std::string content_digest(const fs::path& file);
+
 // Writes a file atomically. `write` gets a path with the same name in a hidden staging folder, and
 // may put companion files beside it. All are synced and renamed into place, the named one last.
 void publish(const fs::path& path, const std::function<void(const fs::path&)>& write,
@@ -76,6 +78,8 @@ constexpr std::chrono::hours kAbandonedAfter{24};
 // Removes the staging folders that `publish` leaves when its process is killed. Pass `age` to spare
 // the newer ones, if other processes may be writing to the folder.
 void remove_partial_files(const fs::path& folder, std::optional<std::chrono::hours> age = {});
+// Whether the file lies in such a folder.
+bool is_partial_file(const fs::path& file);
 
 // Returns the absolute path if it exists, or else its nearest ancestor that does.
 fs::path nearest_existing(const fs::path& path);

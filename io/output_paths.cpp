@@ -46,11 +46,15 @@ void refuse_replacing_data(const fs::path& file) {
       file.string());
 }
 
-bool OutputPaths::claim(const fs::path& path, const fs::path& source) {
+void OutputPaths::reserve(const fs::path& path, const fs::path& source) {
   if (const auto [other, added] = source_of_.emplace(path, source); other->second != source) {
     refuse("{} and {} would both be written to {}. Predict them into different folders",
            other->second.string(), source.string(), path.string());
   }
+}
+
+bool OutputPaths::claim(const fs::path& path, const fs::path& source) {
+  reserve(path, source);
   if (!fs::exists(path)) return false;
   existing_.push_back(path.filename());
   return true;

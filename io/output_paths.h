@@ -22,8 +22,9 @@ struct OutputRequest {
 
 class OutputPaths {
  public:
-  // Reserves `path` for the result of `source`, and returns whether the file exists already.
-  // Refuses a path that another source has claimed.
+  // Reserves `path` for the result of `source`. Refuses a path that another source has.
+  void reserve(const fs::path& path, const fs::path& source);
+  // Reserves a path that will be written, and returns whether the file exists already.
   bool claim(const fs::path& path, const fs::path& source);
   bool has(const fs::path& path) const { return source_of_.contains(path); }
   // Refuses if any file claimed since the last check exists and the request does not allow

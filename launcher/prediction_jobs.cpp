@@ -6,18 +6,26 @@
 
 namespace ingot {
 
-void run_jobs(const std::vector<PredictionJob>& jobs) {
+void run_jobs(const Prediction& prediction, const std::function<void(const Json&)>& report) {
+  make_folder(prediction.folder);
+  remove_partial_files(prediction.folder, kAbandonedAfter);
+  const std::vector<PredictionJob>& jobs = prediction.jobs;
+  Json outcomes = Json::array();
   Progress progress("case", std::ssize(jobs));
   size_t failures = 0;
   bool only_bad_input = true;
   // `ran` rethrows any failure of the job's `read` or `run`.
   const auto finish = [&](const PredictionJob& job, std::future<fs::path> ran) {
+    Json& outcome = outcomes.emplace_back(Json{{"name", job.name}});
     try {
       const fs::path path = ran.get();
       if (job.write) job.write();
-      note("{}: wrote {}", job.name, path.string());
+      note("{}: {} {}", job.name, job.is_finished ? "kept the finished" : "wrote", path.string());
+      outcome.update({{"status", job.is_finished ? "kept" : "written"}, {"output", path.string()}});
+      if (job.details && report) outcome.update(job.details());
     } catch (const std::exception& error) {
       note("{}: failed: {}", job.name, error.what());
+      outcome.update({{"status", "failed"}, {"error", error.what()}});
       ++failures;
       only_bad_input = only_bad_input && dynamic_cast<const InputError*>(&error);
     }
@@ -42,6 +50,8 @@ void run_jobs(const std::vector<PredictionJob>& jobs) {
     writing = std::async(std::launch::async, finish, std::cref(jobs[i]), std::move(ran));
   }
   if (writing.valid()) writing.get();
+  if (report) report(outcomes);
+  if (prediction.finish) prediction.finish();
   if (failures == 0) return;
   const std::string summary = fmt::format("{} of {} cases failed", failures, jobs.size());
   if (only_bad_input) throw InputError(summary);

@@ -40,6 +40,7 @@ struct FlagValues {
 
 struct PredictionRequest : OutputRequest {
   FlagValues flags = {};
+  std::string model_digest = {};  // of the weights, and of the settings that can change a result
 };
 
 // One prediction, which can fail without stopping the others. The optional `read` comes before
@@ -49,6 +50,14 @@ struct PredictionJob {
   std::function<fs::path()> run;  // returns the path of the job's output
   std::function<void()> read = {};
   std::function<void()> write = {};
+  std::function<Json()> details = {};  // for --json, once the job has succeeded
+  bool is_finished = false;            // an earlier call did it, so `run` only returns the path
+};
+
+struct Prediction {
+  fs::path folder;  // which must exist before the first job runs
+  std::vector<PredictionJob> jobs;
+  std::function<void()> finish = {};  // runs after the last job, even if some failed
 };
 
 struct BenchmarkShape {
@@ -79,8 +88,7 @@ struct Family {
   std::function<RunPlan(const Settings&, const BenchmarkShape&, const Runtime&)> plan_benchmark =
       [](const auto&...) -> RunPlan { refuse("this family has no benchmark"); };
 
-  std::function<std::vector<PredictionJob>(const ModelFile&, const Settings&,
-                                           const PredictionRequest&, Runtime&)>
+  std::function<Prediction(const ModelFile&, const Settings&, const PredictionRequest&, Runtime&)>
       predict;
   // Returns the problems that `predict` would meet. It reads no weights, and the model may be null.
   std::function<std::vector<std::string>(const ModelFile*, const Settings&,

@@ -85,6 +85,7 @@ void register_recipe(const std::string& name, const std::string& yaml) {
 
 void keep_earlier_defaults(const Settings& before, Settings& after) {
   const Json then_and_now{{"augmentation.rotation_degrees", {0.3927, 22.5}},
+                          {"data.resample_sheared", {false, true}},
                           {"depth.focal", {{2250, 2800}, "auto"}},
                           {"finetuning.eta", {nullptr, 1}},
                           {"network.slots", {50, "auto"}},

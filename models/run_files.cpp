@@ -93,6 +93,10 @@ bool is_pytorch_file(const fs::path& path) {
 }
 
 void refuse_unconverted(const fs::path& path) {
+  if (!fs::exists(path)) {
+    refuse("{}: does not exist, and nor does {}. Check the path", path.string(),
+           fs::path(path).replace_extension(".safetensors").filename().string());
+  }
   const bool is_folder = fs::is_directory(path);
   const fs::path converted = is_folder ? fs::path(fs::canonical(path).string() + "-ingot")
                                        : fs::path(path).replace_extension(".safetensors");

@@ -84,7 +84,7 @@ data:
   pseudo_labels: ""
   margin_mm: 20
   ignore_header_mismatch: false
-  resample_sheared: false
+  resample_sheared: true
   patient: auto
   orientation: auto
 

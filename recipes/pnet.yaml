@@ -47,7 +47,7 @@ data:
   channel: auto
   ignore_header_mismatch: false
   ignore_channel_mismatch: false
-  resample_sheared: false
+  resample_sheared: true
   patient: auto
 
 metric:

@@ -55,7 +55,7 @@ augmentation:
 
 data:
   ignore_header_mismatch: false
-  resample_sheared: false
+  resample_sheared: true
   patient: auto
   ignore_channel_mismatch: false
   reorient: true

@@ -89,6 +89,7 @@ if(NOT INGOT_SANITIZE)
     launcher/families_test.cpp
     launcher/leaks_test.cpp
     launcher/limits_test.cpp
+    launcher/masks_test.cpp
     launcher/monouni_test.cpp
     launcher/names_test.cpp
     launcher/orientation_test.cpp
@@ -107,6 +108,7 @@ if(NOT INGOT_SANITIZE)
     models/diffusion_data_test.cpp
     models/diffusion_oracle_test.cpp
     models/evaluation_test.cpp
+    models/label_file_test.cpp
     models/masks_test.cpp
     models/monouni_data_test.cpp
     models/monouni_oracle_test.cpp

@@ -103,10 +103,11 @@ float line_at(const ModelFile& model, float x) {
          model.weights.at("line.bias").values<float>()[0];
 }
 
-std::vector<PredictionJob> predict(const ModelFile& model, const Settings& /*settings*/,
-                                   const PredictionRequest& request, Runtime& /*runtime*/) {
+Prediction predict(const ModelFile& model, const Settings& /*settings*/,
+                   const PredictionRequest& request, Runtime& /*runtime*/) {
   const std::string y = fmt::format("{}", line_at(model, numbers_in(request.inputs[0]).at(0)));
-  return {{"x", [=] { return write_file(request.out, {y}), request.out; }}};
+  return {request.out.parent_path(),
+          {{"x", [=] { return write_file(request.out, {y}), request.out; }}}};
 }
 
 Evaluation evaluate(const ModelFile& model, const Settings& /*settings*/,

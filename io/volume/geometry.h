@@ -13,6 +13,9 @@ using Vector3 = std::array<double, 3>;
 // The angular tolerance for directions, which headers store as float32 or to a few decimals.
 constexpr double kRoundingDegrees = 0.006;
 
+// Axes that are closer than this to perpendicular are taken to be so, and are not resampled.
+constexpr double kRepairableDegrees = 0.2;
+
 double dot(const Vector3& a, const Vector3& b);
 Vector3 cross(const Vector3& a, const Vector3& b);
 Vector3 difference(const Vector3& a, const Vector3& b);

@@ -1,6 +1,7 @@
 // NRRD, MetaImage and DICOM pixels. Only this file includes ITK, whose headers clang rejects.
 #include <fcntl.h>
 #include <itkGDCMImageIO.h>
+#include <itkMetaDataObject.h>
 #include <itkMetaImageIO.h>
 #include <itkNrrdImageIO.h>
 #include <sys/resource.h>
@@ -14,6 +15,7 @@
 #include "engine/error.h"
 #include "io/text.h"
 #include "io/volume/gzip_file.h"
+#include "io/volume/segments.h"
 #include "io/volume/text_header.h"
 
 namespace ingot::formats {
@@ -117,9 +119,26 @@ std::string cause_of(const itk::ExceptionObject& error) {
   return text.substr(text.rfind('\n') + 1);
 }
 
+const char* cure_for(const std::string& cause) {
+  const auto mentions = [text = lowercase(cause)](const char* word) {
+    return text.find(word) != std::string::npos;
+  };
+  if (mentions("encoding")) return "Export it again, uncompressed or with gzip";
+  if (mentions("axes") || mentions("axis"))
+    return "Export it with three axes in space, and at most one more of the kind list";
+  return "Copy or export it again";
+}
+
+// ITK rescales all frames as the first one asks.
+void undo_rescaling(std::span<float> values, const itk::GDCMImageIO& io) {
+  for (float& value : values)
+    value = float(std::nearbyint((value - io.GetRescaleIntercept()) / io.GetRescaleSlope()));
+}
+
 Volume read_unlocked(const fs::path& path, ItkFormat format, Extent extent) {
-  const auto [max_bytes, leftward_steps] =
-      format == ItkFormat::dicom_slice ? TextHeader() : check_text_header(path, format, extent);
+  const bool has_text = format == ItkFormat::nrrd || format == ItkFormat::meta_image;
+  const auto [max_bytes, leftward_steps, segments] =
+      has_text ? check_text_header(path, format, extent) : TextHeader();
   try {
     const auto io = make_io(format, path);
     io->ReadImageInformation();
@@ -131,6 +150,7 @@ Volume read_unlocked(const fs::path& path, ItkFormat format, Extent extent) {
     set_dimensions(result, dimensions, components);
     read_geometry(*io, result.header);
     undo_half_turn(result.header.geometry, leftward_steps);
+    result.header.segments = segments;
     const Scalar scalar = scalar_of(io->GetComponentType());
     if (extent == Extent::header) return result;
 
@@ -148,21 +168,26 @@ Volume read_unlocked(const fs::path& path, ItkFormat format, Extent extent) {
       to_floats(raw.get() + first * size_of(scalar), scalar, components,
                 std::span(result.voxels).subspan(channel * count, count));
     }
+    if (format == ItkFormat::enhanced_dicom)
+      undo_rescaling(result.voxels, dynamic_cast<const itk::GDCMImageIO&>(*io));
     return result;
   } catch (const itk::ExceptionObject& error) {
-    refuse("cannot be read: {}. Export it again, uncompressed or with gzip", cause_of(error));
+    refuse("cannot be read: {}. {}", cause_of(error), cure_for(cause_of(error)));
   }
 }
 
-[[noreturn]] void send_slices(std::span<const fs::path> files, const Index3& size, int descriptor) {
+[[noreturn]] void send_slices(std::span<const DicomFile> files, const Index3& size,
+                              int descriptor) {
   const rlimit no_core{};
   setrlimit(RLIMIT_CORE, &no_core);
   dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
   FILE* out = fdopen(descriptor, "w");
   try {
-    for (const fs::path& file : files) {
-      const Volume slice = read_unlocked(file, ItkFormat::dicom_slice, Extent::everything);
-      if (slice.geometry().size != size || slice.channels != 1 ||
+    for (const DicomFile& file : files) {
+      const Volume slice = read_unlocked(
+          file.path, file.is_enhanced ? ItkFormat::enhanced_dicom : ItkFormat::classic_dicom,
+          Extent::everything);
+      if (slice.geometry().size != Index3{file.frames, size[1], size[2]} || slice.channels != 1 ||
           fwrite(slice.voxels.data(), sizeof(float), slice.voxels.size(), out) == 0 ||
           fflush(out) != 0)
         break;
@@ -181,9 +206,9 @@ Volume read_with_itk(const fs::path& path, ItkFormat format, Extent extent) {
 }
 
 // Decodes in a child process, so that GDCM's abort on a damaged file fails only this case.
-std::vector<float> read_dicom_pixels(std::span<const fs::path> files, const Index3& size) {
-  std::vector<float> voxels;
-  voxels.reserve(files.size() * volume(size));
+void decode_dicom(std::span<const DicomFile> files, const Index3& size,
+                  const std::function<void(size_t, int, std::span<const float>)>& take) {
+  std::vector<float> pixels(volume(size));
   std::array<int, 2> ends{};
   std::unique_lock lock(itk_mutex);
   const pid_t child = pipe2(ends.data(), O_CLOEXEC) == 0 ? fork() : -1;
@@ -194,17 +219,18 @@ std::vector<float> read_dicom_pixels(std::span<const fs::path> files, const Inde
   lock.unlock();
 
   FILE* in = fdopen(ends[0], "r");
-  const auto failed = std::ranges::find_if_not(files, [&](const fs::path& /*file*/) {
-    voxels.resize(voxels.size() + volume(size));
-    return fread(std::span(voxels).last(volume(size)).data(), volume(size) * sizeof(float), 1,
-                 in) == 1;
+  const auto failed = std::ranges::find_if_not(files, [&](const DicomFile& file) {
+    for (int frame = 0; frame < file.frames; ++frame) {
+      if (fread(pixels.data(), pixels.size() * sizeof(float), 1, in) != 1) return false;
+      take(&file - files.data(), frame, pixels);
+    }
+    return true;
   });
   fclose(in);
   waitpid(child, nullptr, 0);
   if (failed != files.end())
     refuse("{}: its pixels cannot be decoded. Export it again, uncompressed",
-           failed->filename().string());
-  return voxels;
+           failed->path.filename().string());
 }
 
 void write_with_itk(const fs::path& path, ItkFormat format, const VolumeHeader& header,
@@ -226,6 +252,8 @@ void write_with_itk(const fs::path& path, ItkFormat format, const VolumeHeader& 
     }
     io->SetComponentType(kComponents[size_t(scalar)]);
     io->SetUseCompression(true);
+    for (const auto& [key, value] : segment_fields(header.segments, geometry.size))
+      itk::EncapsulateMetaData(io->GetMetaDataDictionary(), key, value);
     select_everything(*io);
     io->Write(voxels);
   } catch (const itk::ExceptionObject& error) {

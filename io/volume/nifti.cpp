@@ -73,6 +73,7 @@ void set_geometry(VolumeHeader& header, const nifti_image& image) {
   }
   header.geometry =
       image.qform_code > 0 ? with_transform(plain, image.qto_xyz, millimetres) : plain;
+  if (image.qform_code > 0) header.qform = header.geometry;
   if (image.sform_code <= 0) return;
   Geometry sform = with_transform(plain, image.sto_xyz, millimetres);
   const bool sheared = sform.skew_degrees() > kRoundingDegrees;
@@ -88,8 +89,21 @@ void set_geometry(VolumeHeader& header, const nifti_image& image) {
   header.sform = sform;
 }
 
+// Returns NAME.img for NAME.hdr, and NAME.img.gz for NAME.hdr.gz.
 fs::path paired_data(const fs::path& header) {
+  if (lowercase(header.extension()) == ".gz")
+    return paired_data(fs::path(header).replace_extension()) += header.extension();
   return fs::path(header).replace_extension(header.extension() == ".HDR" ? ".IMG" : ".img");
+}
+
+// People also compress only the voxels.
+fs::path existing_data(const fs::path& header) {
+  const fs::path data = paired_data(header);
+  if (fs::exists(data)) return data;
+  const fs::path compressed =
+      find_child(fs::absolute(data).parent_path(), data.filename() += ".gz");
+  if (fs::exists(compressed)) return compressed;
+  refuse("its voxels belong in {}, which is missing. Copy both files", data.filename().string());
 }
 
 void read_voxels(const fs::path& path, const nifti_image& image, bool swapped, int64_t offset,
@@ -102,6 +116,7 @@ void read_voxels(const fs::path& path, const nifti_image& image, bool swapped, i
   const auto scalar = Scalar(type - kDatatypes.begin());
   const size_t count = volume(result.geometry().size) * result.channels;
   const bool scaled = image.scl_slope != 0;
+  if (scalar < Scalar::f32) result.header.value_step = std::abs(image.scl_slope);
 
   GzipReader in(path);
   in.seek(offset);
@@ -221,17 +236,14 @@ Volume read_nifti(const fs::path& path, Extent extent) {
   set_geometry(result.header, *image);
   if (extent == Extent::header) return result;
 
-  const fs::path data = single_file ? path : paired_data(path);
-  if (!fs::exists(data))
-    refuse("its voxels belong in {}, which is missing. Copy both files", data.filename().string());
-  read_voxels(data, *image, swapped, offset, result);
+  read_voxels(single_file ? path : existing_data(path), *image, swapped, offset, result);
   return result;
 }
 
 void write_nifti(const fs::path& path, const VolumeHeader& header, Scalar scalar,
                  const void* voxels) {
   const std::string extension = lowercase(path.extension());
-  const bool single_file = extension != ".hdr";
+  const bool single_file = !is_detached_header(path);
   const bool second = header.nifti.size() == sizeof(nifti_2_header) ||
                       std::ranges::max(header.geometry.size) > INT16_MAX;
   const std::string start = second ? header_for<nifti_2_header>(header, scalar, single_file)
@@ -239,7 +251,7 @@ void write_nifti(const fs::path& path, const VolumeHeader& header, Scalar scalar
   const std::array<std::string_view, 2> pieces{
       start, {static_cast<const char*>(voxels), volume(header.geometry.size) * size_of(scalar)}};
   write_gzip(path, extension == ".gz", std::span(pieces).first(single_file ? 2 : 1));
-  if (!single_file) write_gzip(paired_data(path), false, std::span(pieces).last(1));
+  if (!single_file) write_gzip(paired_data(path), extension == ".gz", std::span(pieces).last(1));
 }
 
 }  // namespace ingot::formats

@@ -7,6 +7,7 @@
 
 #include "io/text.h"
 #include "io/volume/gzip_file.h"
+#include "io/volume/segments.h"
 
 namespace ingot::formats {
 namespace {
@@ -78,9 +79,12 @@ std::vector<fs::path> data_files(const fs::path& folder, const std::string& valu
 
 TextHeader check_nrrd(const fs::path& path, Extent extent) {
   std::map<std::string, std::string> fields;  // keyed by lower-case name without spaces
+  std::map<std::string, std::string> pairs;
   std::vector<fs::path> files;
   const size_t header_bytes = for_header_lines(path, [&](const std::string& line) {
     const auto [key, value] = key_and_value(line, ":");
+    if (const size_t cut = line.find(":="); line.starts_with("Segment") && cut != std::string::npos)
+      pairs[line.substr(0, cut)] = boost::trim_copy(line.substr(cut + 2));
     // ITK stores comments, key-value pairs and "content" unparsed, so they may be long.
     if (line.starts_with('#') || line.find(":=") < line.find(": ") || same_name(key, "content"))
       return true;
@@ -98,7 +102,7 @@ TextHeader check_nrrd(const fs::path& path, Extent extent) {
   if (files.empty())
     files = attached ? std::vector{path} : data_files(path.parent_path(), fields["datafile"]);
 
-  TextHeader header;
+  TextHeader header{.segments = segments_in(pairs)};
   const std::string encoding = lowercase(fields["encoding"]);
   for (const fs::path& file : files) {
     const std::optional<uintmax_t> stored = bytes_in(file);

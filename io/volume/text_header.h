@@ -12,6 +12,7 @@ struct TextHeader {
   std::optional<uintmax_t> max_bytes = {};
   // For an NRRD in left-anterior-superior space, the leftward component of each axis.
   std::vector<double> leftward_steps = {};
+  std::vector<Segment> segments = {};
 };
 
 // Refuses a header that would make ITK overrun a buffer, loop for minutes or allocate without

@@ -5,6 +5,7 @@
 #include "io/console.h"
 #include "io/text.h"
 #include "io/volume/gzip_file.h"
+#include "io/volume/segments.h"
 #include "io/volume/volume_formats.h"
 
 namespace ingot {
@@ -14,11 +15,15 @@ using formats::Extent;
 using formats::ItkFormat;
 using formats::Scalar;
 
+// Such as the labels.txt and the volumes.csv that `ingot predict` writes.
+bool is_table_of_masks(const std::string& name) {
+  return (name.find("labels") != std::string::npos && name.ends_with(".txt")) ||
+         (name.find("volumes") != std::string::npos && name.ends_with(".csv"));
+}
+
 Volume read_by_contents(const fs::path& path, Extent extent) {
   announce_reading(path);
-  if (is_dicom_series(path)) return formats::read_dicom_series(path, extent);
-  if (formats::is_dicom_file(path))
-    refuse("is one file of a DICOM series. Give the series' folder");
+  if (is_dicom(path)) return formats::read_dicom(path, extent);
   const std::string start = GzipReader(path).read_text(2048);
   if (formats::is_nifti(start)) return formats::read_nifti(path, extent);
   if (start.starts_with("NRRD")) return formats::read_with_itk(path, ItkFormat::nrrd, extent);
@@ -28,8 +33,9 @@ Volume read_by_contents(const fs::path& path, Extent extent) {
          start.empty() ? "empty" : "not a volume in a known format");
 }
 
-void write_volume(const fs::path& path, const VolumeHeader& header, Scalar scalar,
-                  const void* voxels, bool replace) {
+void write_volume(const fs::path& path, VolumeHeader header, Scalar scalar, const void* voxels,
+                  bool replace,
+                  const std::function<void(const fs::path&)>& before_publishing = {}) {
   const auto name = split_volume_name(path);
   if (!name) refuse("{}: does not end as a volume's name does. Use .nii.gz", path.string());
   const std::string ending = lowercase(name->ending);
@@ -37,14 +43,12 @@ void write_volume(const fs::path& path, const VolumeHeader& header, Scalar scala
     refuse("{}: in this format a % in the name stands for a slice's number. Rename the scan",
            path.string());
   }
+  if (ending != kSlicerEnding) header.segments.clear();
   const auto write = [&](const fs::path& partial) {
-    if (ending == ".nrrd" || ending == ".nhdr") {
-      formats::write_with_itk(partial, ItkFormat::nrrd, header, scalar, voxels);
-    } else if (ending == ".mha" || ending == ".mhd") {
-      formats::write_with_itk(partial, ItkFormat::meta_image, header, scalar, voxels);
-    } else {
-      return formats::write_nifti(partial, header, scalar, voxels);
-    }
+    if (is_nifti_name(path)) return formats::write_nifti(partial, header, scalar, voxels);
+    formats::write_with_itk(partial,
+                            ending.starts_with(".mh") ? ItkFormat::meta_image : ItkFormat::nrrd,
+                            header, scalar, voxels);
     try {  // ITK's writers can miss a full disk
       read_by_contents(partial, Extent::everything);
     } catch (const InputError&) {
@@ -52,7 +56,13 @@ void write_volume(const fs::path& path, const VolumeHeader& header, Scalar scala
           fmt::format("cannot write all of {}. Check that the disk has room", path.string()));
     }
   };
-  publish(path, write, replace);
+  publish(
+      path,
+      [&](const fs::path& partial) {
+        write(partial);
+        if (before_publishing) before_publishing(partial);
+      },
+      replace);
 }
 
 }  // namespace
@@ -60,7 +70,7 @@ void write_volume(const fs::path& path, const VolumeHeader& header, Scalar scala
 std::optional<VolumeName> split_volume_name(const fs::path& path) {
   const std::string name = path.filename();
   for (const std::string_view ending :
-       {".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd", ".hdr"}) {
+       {".nii.gz", ".nii", ".seg.nrrd", ".nrrd", ".nhdr", ".mha", ".mhd", ".hdr", ".hdr.gz"}) {
     if (name.size() > ending.size() && lowercase(name).ends_with(ending)) {
       const size_t cut = name.size() - ending.size();
       return VolumeName{name.substr(0, cut), name.substr(cut)};
@@ -71,15 +81,36 @@ std::optional<VolumeName> split_volume_name(const fs::path& path) {
 
 std::string volume_stem(const fs::path& file) {
   const auto name = split_volume_name(file);
-  return name ? name->stem : file.filename().string();
+  if (name) return name->stem;
+  const bool is_dcm = lowercase(file.extension()) == ".dcm" && !fs::is_directory(file);
+  return is_dcm ? file.stem() : file.filename();
 }
 
-bool is_dicom_series(const fs::path& path) {
-  return fs::is_directory(path) &&
-         std::ranges::any_of(visible_entries(path), formats::is_dicom_file);
+bool is_dicom(const fs::path& path) {
+  if (!fs::is_directory(path)) return formats::is_dicom_file(path);
+  return std::ranges::any_of(files_under(path), formats::is_dicom_file);
 }
 
-bool is_volume(const fs::path& path) { return split_volume_name(path) || is_dicom_series(path); }
+bool is_volume(const fs::path& path) {
+  return split_volume_name(path) ||
+         (fs::is_directory(path) ? is_dicom(path) : formats::is_multi_frame(path));
+}
+
+std::vector<fs::path> dicom_volumes_in(const fs::path& folder) {
+  return formats::dicom_volumes_in(folder);
+}
+
+bool is_nifti_name(const fs::path& file) {
+  const auto name = split_volume_name(file);
+  const std::string ending = name ? lowercase(name->ending) : "";
+  return ending.starts_with(".nii") || ending.starts_with(".hdr");
+}
+
+bool is_detached_header(const fs::path& file) {
+  const auto name = split_volume_name(file);
+  const std::string ending = name ? lowercase(name->ending) : "";
+  return ending.starts_with(".hdr") || ending == ".nhdr" || ending == ".mhd";
+}
 
 std::vector<fs::path> volumes_in(const fs::path& folder) {
   std::vector<fs::path> volumes;
@@ -90,8 +121,10 @@ std::vector<fs::path> volumes_in(const fs::path& folder) {
     };
     if (is_volume(entry)) {
       volumes.push_back(entry);
-    } else if (std::ranges::none_of(std::array{".img", ".raw", ".raw.gz", ".zraw", ".json", ".db"},
-                                    ends_it)) {
+    } else if (std::ranges::none_of(std::array{".img", ".img.gz", ".raw", ".raw.gz", ".zraw",
+                                               ".json", ".db", "/dicomdir"},
+                                    ends_it) &&
+               !is_table_of_masks(entry.filename())) {
       skipped.push_back(entry.filename());
     }
   }
@@ -105,6 +138,7 @@ std::vector<fs::path> volumes_in(const fs::path& folder) {
 Volume read_volume(const fs::path& path) {
   return with_context(path, [&] {
     Volume volume = read_by_contents(path, Extent::everything);
+    formats::clear_surrounding_nan(volume);
     formats::check_values(volume);
     return volume;
   });
@@ -115,12 +149,12 @@ Volume read_volume_header(const fs::path& path) {
 }
 
 void write_mask(const fs::path& path, const VolumeHeader& header, std::span<const uint16_t> labels,
-                bool replace) {
+                bool replace, const std::function<void(const fs::path&)>& before_publishing) {
   require(std::ssize(labels) == volume(header.geometry.size), "the mask does not fit its header");
   if (std::ranges::max(labels) > UINT8_MAX)
-    return write_volume(path, header, Scalar::u16, labels.data(), replace);
+    return write_volume(path, header, Scalar::u16, labels.data(), replace, before_publishing);
   const std::vector<uint8_t> narrow(labels.begin(), labels.end());
-  write_volume(path, header, Scalar::u8, narrow.data(), replace);
+  write_volume(path, header, Scalar::u8, narrow.data(), replace, before_publishing);
 }
 
 void write_image(const fs::path& path, const VolumeHeader& header, std::span<const float> voxels) {

@@ -12,14 +12,25 @@ namespace ingot {
 constexpr int64_t kMaxVoxels = (int64_t{1} << 31) - 1;  // in one channel
 constexpr int kMaxChannels = 256;
 
+// One class of a mask, as 3D Slicer lists it.
+struct Segment {
+  std::string name;
+  int value;
+  int layer = 0;  // segments that may overlap lie in different channels
+  std::array<uint8_t, 3> colour = {};
+};
+
 // A file's description of its grid. A mask that is written with it overlays that file exactly.
 struct VolumeHeader {
   Geometry geometry;
-  int rank = 3;                        // 2 for a single slice that was saved as an image
-  std::optional<Geometry> sform = {};  // NIfTI's second transform, which other tools prefer
+  int rank = 3;  // 2 for a single slice that was saved as an image
+  std::optional<Geometry> sform = {},
+                          qform = {};  // NIfTI's two transforms, of which `geometry` is one
   std::string nifti = {};              // the raw NIfTI header, with both transforms and their codes
   std::optional<Vector3> disputed_spacing = {};  // the sform's, if pixdim disagrees
   std::string patient_id = {};                   // DICOM's
+  std::vector<Segment> segments = {};            // only an NRRD holds these
+  double value_step = 0;  // between the values that a file of rescaled integers can hold
 };
 
 struct Volume {
@@ -44,24 +55,40 @@ std::optional<VolumeName> split_volume_name(const fs::path& path);
 // Returns the file's name without any such extension.
 std::string volume_stem(const fs::path& file);
 
-// Whether the path is a folder that directly holds DICOM files. Such a folder is one volume.
-bool is_dicom_series(const fs::path& path);
-// Whether the path is a DICOM series, or has the extension of a volume format.
+// Whether an output path stands for one volume, and not for a folder.
+inline bool names_one_volume(const fs::path& out) {
+  return split_volume_name(out) && !fs::is_directory(out);
+}
+
+// Whether the path is a DICOM file, or a folder that holds any at any depth.
+bool is_dicom(const fs::path& path);
+// Whether the path has the extension of a volume format, or is a multi-frame DICOM file or a folder
+// of DICOM files. Such a folder is one volume, and must hold one series.
 bool is_volume(const fs::path& path);
+// Returns the folder of each series at any depth, or its file where multi-frame files of several
+// series share a folder. Series of scouts, screen captures, contours or reports are left out.
+std::vector<fs::path> dicom_volumes_in(const fs::path& folder);
+// Whether the name has one of NIfTI's extensions.
+bool is_nifti_name(const fs::path& file);
+// Whether the file is only a header, with its voxels in another file.
+bool is_detached_header(const fs::path& file);
 
 // Lists a folder's volumes in sorted order. Warns of other entries, except hidden files and
 // companions such as .raw and .json.
 std::vector<fs::path> volumes_in(const fs::path& folder);
 
 // Detects the format from the contents, not the name. A fourth axis, or a vector in each voxel,
-// becomes the channels. Refuses a damaged file, NaN or infinite voxels, and sizes past the limits.
+// becomes the channels. NaN around the scan becomes 0. Refuses a damaged file, any other NaN,
+// infinite voxels, and sizes past the limits.
 Volume read_volume(const fs::path& path);
 // Like read_volume, but neither reads nor checks the voxels.
 Volume read_volume_header(const fs::path& path);
 
 // Both write atomically, in the format that the name implies. A mask is 8-bit if its labels fit.
+// `before_publishing` gets the finished file while it still has a temporary path.
 void write_mask(const fs::path& path, const VolumeHeader& header, std::span<const uint16_t> labels,
-                bool replace = false);
+                bool replace = false,
+                const std::function<void(const fs::path&)>& before_publishing = {});
 void write_image(const fs::path& path, const VolumeHeader& header, std::span<const float> voxels);
 
 }  // namespace ingot

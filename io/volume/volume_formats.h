@@ -1,6 +1,7 @@
 // The per-format readers and writers behind volume.h. The caller adds the file's name to errors.
 #pragma once
 
+#include "io/volume/dicom_slices.h"
 #include "io/volume/voxels.h"
 
 namespace ingot::formats {
@@ -14,12 +15,16 @@ void write_nifti(const fs::path& path, const VolumeHeader& header, Scalar scalar
                  const void* voxels);
 
 bool is_dicom_file(const fs::path& path);
-Volume read_dicom_series(const fs::path& folder, Extent extent);
+bool is_multi_frame(const fs::path& path);
+std::vector<fs::path> dicom_volumes_in(const fs::path& folder);
+Volume read_dicom(const fs::path& path, Extent extent);
 
-// Decodes and concatenates DICOM slices, each of which must have this size.
-std::vector<float> read_dicom_pixels(std::span<const fs::path> files, const Index3& size);
+// Passes each frame of each file to `take`. Frames must have this size. A classic file's values are
+// rescaled, and an enhanced one's are as stored, since each of its frames has its own rescaling.
+void decode_dicom(std::span<const DicomFile> files, const Index3& size,
+                  const std::function<void(size_t file, int frame, std::span<const float>)>& take);
 
-enum class ItkFormat : uint8_t { nrrd, meta_image, dicom_slice };
+enum class ItkFormat : uint8_t { nrrd, meta_image, classic_dicom, enhanced_dicom };
 Volume read_with_itk(const fs::path& path, ItkFormat format, Extent extent);
 void write_with_itk(const fs::path& path, ItkFormat format, const VolumeHeader& header,
                     Scalar scalar, const void* voxels);

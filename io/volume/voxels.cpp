@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <queue>
 
 #include "engine/error.h"
 #include "io/text.h"
@@ -75,6 +76,36 @@ void set_dimensions(Volume& volume, std::span<const int64_t> dimensions, int64_t
   volume.header.rank = std::min(int(dimensions.size()), 3);
   for (int axis = 0; axis < volume.header.rank; ++axis)
     volume.header.geometry.size[2 - axis] = int(dimensions[axis]);
+}
+
+void clear_surrounding_nan(Volume& volume) {
+  const Index3& size = volume.geometry().size;
+  const int64_t count = ingot::volume(size);
+  for (int64_t first = 0; first < std::ssize(volume.voxels); first += count) {
+    const std::span<float> values = std::span(volume.voxels).subspan(first, count);
+    if (std::ranges::all_of(values, [](float value) { return std::isnan(value); })) continue;
+    std::queue<Index3> reached;
+    const auto reach = [&](const Index3& at) {
+      if (!contains(size, at) || !std::isnan(values[flatten(at, size)])) return;
+      values[flatten(at, size)] = 0;
+      reached.push(at);
+    };
+    for (int64_t i = 0; i < count; ++i) {
+      if (!std::isnan(values[i])) continue;
+      const Index3 start = unflatten(i, size);
+      // Every voxel of a single slice lies on its faces, which are no border of the picture.
+      for (int a = 0; a < 3; ++a) {
+        if (size[a] > 1 && (start[a] == 0 || start[a] == size[a] - 1)) reach(start);
+      }
+      for (; !reached.empty(); reached.pop()) {
+        for (int side = 0; side < 6; ++side) {
+          Index3 next = reached.front();
+          next[side / 2] += side % 2 * 2 - 1;
+          reach(next);
+        }
+      }
+    }
+  }
 }
 
 void check_values(const Volume& volume) {

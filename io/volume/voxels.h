@@ -18,6 +18,11 @@ void to_floats(const std::byte* raw, Scalar scalar, int64_t stride, std::span<fl
 // Sets the size and channels from a file's axes, fastest first. Call it before allocating.
 void set_dimensions(Volume& volume, std::span<const int64_t> dimensions, int64_t components);
 
+// Reslicing tools write NaN where the new grid lies outside the scan. This sets the NaN voxels that
+// are connected to the border to 0, which later counts as outside, as it does in ITK. A channel
+// of nothing but NaN is left for check_values to refuse.
+void clear_surrounding_nan(Volume& volume);
+
 // Refuses an impossible geometry, and NaN or infinite voxels.
 void check_values(const Volume& volume);
 

@@ -10,19 +10,23 @@
 #include "io/tensors/cache_folder.h"
 #include "io/text.h"
 #include "launcher/cli/settings.h"
+#include "launcher/pipeline/digests.h"
 #include "launcher/prediction_jobs.h"
 #include "models/run_files.h"
 
 namespace ingot {
 namespace {
 
-// While it exists, SIGINT and SIGTERM only set a flag. So does a second signal, because schedulers
-// often send one to the process and one to its group.
+// While it exists, SIGINT, SIGTERM and SIGHUP only set a flag. So does a second signal, because
+// schedulers often send one to the process and one to its group.
 class StopSignals {
  public:
   StopSignals() {
-    for (size_t i = 0; i < kSignals.size(); ++i)
+    for (size_t i = 0; i < kSignals.size(); ++i) {
       previous_[i] = std::signal(kSignals[i], [](int) { received = true; });
+      // Under nohup, a closed terminal must not stop the run.
+      if (kSignals[i] == SIGHUP && previous_[i] == SIG_IGN) std::signal(SIGHUP, SIG_IGN);
+    }
   }
   StopSignals(const StopSignals&) = delete;
   StopSignals& operator=(const StopSignals&) = delete;
@@ -33,9 +37,28 @@ class StopSignals {
   static inline std::atomic<bool> received;
 
  private:
-  static constexpr std::array kSignals{SIGINT, SIGTERM};
+  static constexpr std::array kSignals{SIGINT, SIGTERM, SIGHUP};
   std::array<void (*)(int), kSignals.size()> previous_{};
 };
+
+// Leaves out what differs between machines, so that a stopped prediction may go on anywhere.
+std::string prediction_digest(const ModelFile& model, const Settings& settings) {
+  Digest digest;
+  for (const ModelFile* fold : model.folds()) {
+    digest.add(to_json_text(fold->description));
+    for (const auto& [name, tensor] : fold->weights) digest.add(tensor.bytes());
+  }
+  const Schema roles = roles_of(settings);
+  for (const Setting& setting : settings) {
+    if (roles.has_role(setting.key, Schema::kModel) && !is_inherited(setting, model) &&
+        !setting.text().empty()) {
+      add_input(digest, setting.text());
+    } else if (!setting.key.starts_with("run.") && !roles.has_role(setting.key, Schema::kPerHost)) {
+      digest.add(setting.key).add(to_json_text(setting.value));
+    }
+  }
+  return digest.hex();
+}
 
 }  // namespace
 
@@ -100,13 +123,13 @@ PredictionRequest prediction_request(const Arguments& arguments) {
 void predict(const Arguments& arguments) {
   const ModelFile model = open_model(arguments.model, arguments.folds);
   const Settings settings = settings_of(model, arguments);
-  const PredictionRequest request = prediction_request(arguments);
+  PredictionRequest request = prediction_request(arguments);
+  request.model_digest = prediction_digest(model, settings);
   Runtime runtime = open_runtime(arguments.device, settings);
-  const std::vector<PredictionJob> jobs =
-      family_of(settings).predict(model, settings, request, runtime);
-  make_folder(arguments.out);
-  remove_partial_files(arguments.out, kAbandonedAfter);
-  run_jobs(jobs);
+  std::function<void(const Json&)> report;
+  if (arguments.json)
+    report = [](const Json& all) { print_result(to_json_text({{"results", all}}) + '\n'); };
+  run_jobs(family_of(settings).predict(model, settings, request, runtime), report);
 }
 
 fs::path exported_file(const fs::path& out) {

@@ -205,10 +205,13 @@ class CommandLine {
                           predict, "Example: ingot predict runs/first imagesTs --out masks");
     add_model(c);
     c.add_option("INPUT", arguments_.inputs, "Files, or folders of them")->type_name("");
-    c.add_option("--out", arguments_.out, "The folder for the results")->type_name("DIR");
+    c.add_option("--out", arguments_.out,
+                 "The folder for the results, or a file for one scan's mask")
+        ->type_name("PATH");
     add_family_flags(c, [](const FamilyFlag& flag) { return flag.setting.empty(); });
     c.add_flag("--overwrite", arguments_.overwrite, "Replaces results that exist already");
     add_model_changes(c);
+    add_json(c);
     add_device(c);
     add_upstream_flags(c, UpstreamFlag::For::prediction);
   }

@@ -37,10 +37,26 @@ std::pair<std::string, std::string> split_assignment(const std::string& assignme
   return {assignment.substr(0, equals), assignment.substr(equals + 1)};
 }
 
+Json assigned_value(const std::string& key, const std::string& text) {
+  if (!has_role_anywhere(key, Schema::kPath) && !has_role_anywhere(key, Schema::kLocal))
+    return parse_yaml(text, "--set");
+  if (text.empty() || text == "null" || text == "~") return nullptr;
+  // A path may hold " #", ": " or brackets, so it is YAML only if it is in quotes.
+  const bool is_quoted =
+      text.size() > 1 && (text[0] == '"' || text[0] == '\'') && text.back() == text[0];
+  const Json value = is_quoted ? parse_yaml(text, "--set") : Json(text);
+  // Settings would take a folder named 1.10 for the number 1.1.
+  const Json number =
+      Json::parse(value.is_string() ? value.get<std::string>() : "", nullptr, false);
+  return has_role_anywhere(key, Schema::kPath) && number.is_number() && number.dump() != value
+             ? Json("./" + value.get<std::string>())
+             : value;
+}
+
 void apply_assignments(Settings& settings, const std::vector<std::string>& assignments) {
   for (const std::string& assignment : assignments) {
-    const auto [key, value] = split_assignment(assignment);
-    assign(settings, key, value, "--set");
+    const auto [key, text] = split_assignment(assignment);
+    settings.override_with(Json::object({{key, assigned_value(key, text)}}), "--set");
   }
 }
 
@@ -53,6 +69,11 @@ Arguments with_configuration(Arguments arguments) {
     arguments.config = std::exchange(arguments.recipe, {});
   }
   if (arguments.config.empty()) return arguments;
+  if (arguments.recipe.empty() && arguments.model.empty() && arguments.masks.empty() &&
+      read_document(arguments.config).empty()) {
+    refuse("{}: is empty. Write a recipe in it, as in \"recipe: {}\"", arguments.config.string(),
+           kDefaultRecipe);
+  }
   const Configuration file = read_configuration(arguments.config);
   if (file.goes_with_flags) arguments.upstream.config = std::exchange(arguments.config, {});
   arguments.upstream.translated = arguments.config;
@@ -179,9 +200,14 @@ Settings settings_for_ranks(const Arguments& arguments) {
 std::vector<OwnedFlag> family_flags() {
   std::vector<OwnedFlag> all;
   for (const Family* family : families()) {
-    for (const FamilyFlag& flag : family->flags)
-      all.push_back(
-          {flag, flag.only_for.empty() ? family->predictor.names : std::vector{flag.only_for}});
+    for (const FamilyFlag& flag : family->flags) {
+      auto known =
+          std::ranges::find(all, flag.name, [](const OwnedFlag& one) { return one.flag.name; });
+      if (known == all.end()) known = all.insert(known, {flag, {}});
+      std::ranges::copy(
+          flag.only_for.empty() ? family->predictor.names : std::vector{flag.only_for},
+          std::back_inserter(known->owners));
+    }
   }
   return all;
 }

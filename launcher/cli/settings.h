@@ -9,6 +9,8 @@ namespace ingot {
 
 // Splits the KEY=VALUE of a --set.
 std::pair<std::string, std::string> split_assignment(const std::string& assignment);
+// Parses the value of `--set KEY=TEXT`: as YAML or, if the key takes a path, as it is.
+Json assigned_value(const std::string& key, const std::string& text);
 void apply_assignments(Settings& settings, const std::vector<std::string>& assignments);
 
 // Reads any configuration file, and takes from it the folders and devices that no flag gives.

@@ -26,11 +26,6 @@ std::vector<fs::path> files_of(const fs::path& path, const std::set<fs::path>& l
   return files;
 }
 
-std::string content_digest(const fs::path& file) {
-  if (fs::is_empty(file)) return Digest().add("").hex();
-  return Digest().add(MappedFile(file).bytes()).hex();
-}
-
 std::vector<fs::path> models_at(const fs::path& path) {
   if (path.empty()) return {};
   const fs::path ours = in_place_of_pytorch(path);

@@ -18,8 +18,6 @@ fs::path resolved(const fs::path& path);
 // of tasks in its subfolders.
 std::vector<fs::path> files_of(const fs::path& path, const std::set<fs::path>& logs);
 
-std::string content_digest(const fs::path& file);
-
 // Returns the model at a path, or its folds. Empty if it holds neither.
 std::vector<fs::path> models_at(const fs::path& path);
 

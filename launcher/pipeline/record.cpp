@@ -75,7 +75,7 @@ void TaskWatcher::before_reading(const fs::path& path) {
   // Links are not resolved in the recorded name, since one may later point elsewhere.
   const fs::path input = fs::absolute(path);
   std::error_code absent;
-  if (!fs::exists(input, absent)) return;
+  if (!fs::exists(input, absent) || is_partial_file(input)) return;
   const fs::path place = resolved(input.parent_path()) / input.filename();
   for (fs::path above = place; above.has_relative_path(); above = above.parent_path()) {
     if (places_.known.contains(above)) return;

@@ -1,6 +1,7 @@
 #include "launcher/pipeline/step.h"
 
 #include "io/text.h"
+#include "io/volume/volume.h"
 #include "launcher/cli/settings.h"
 #include "launcher/pipeline/digests.h"
 #include "models/run_files.h"
@@ -27,7 +28,7 @@ std::vector<fs::path*> input_paths(Arguments& a) {
 fs::path assigned_path(const std::string& assignment) {
   const auto [key, text] = split_assignment(assignment);
   if (!has_role_anywhere(key, Schema::kPath)) return {};
-  const Json value = parse_yaml(text, "--set");
+  const Json value = assigned_value(key, text);
   return value.is_string() && value != "auto" ? value.get<std::string>() : "";
 }
 
@@ -52,6 +53,8 @@ Step::Step(PipelineTask task, Command command, std::shared_ptr<const PipelineCon
 
   const fs::path& out = command_.action == evaluate ? arguments.scored_out : arguments.out;
   if (!out.empty()) output_ = resolved(command_.action == export_model ? exported_file(out) : out);
+  writes_one_file_ =
+      command_.action == export_model || (command_.action == predict && names_one_volume(output_));
   for (size_t i = 0; i < task_.words.size(); ++i) {
     if (task_.words[i] == "--devices" || task_.words[i] == "--cache") {
       ++i;
@@ -66,9 +69,7 @@ bool Step::writes(const fs::path& path) const {
   return !output_.empty() && (resolved(path) / "").string().starts_with((output_ / "").string());
 }
 
-fs::path Step::folder() const {
-  return command_.action == export_model ? output_.parent_path() : output_;
-}
+fs::path Step::folder() const { return writes_one_file_ ? output_.parent_path() : output_; }
 
 fs::path Step::record_file() const {
   if (output_.empty()) {
@@ -76,9 +77,8 @@ fs::path Step::record_file() const {
         Digest().add(task_.name).add(identity_).add(fs::current_path().string()).hex();
     return cache_folder(command_.arguments.device) / "tasks" / (name + ".json");
   }
-  return folder() / (command_.action == export_model
-                         ? '.' + output_.filename().string() + kTaskRecord
-                         : kTaskRecord);
+  return folder() /
+         (writes_one_file_ ? '.' + output_.filename().string() + kTaskRecord : kTaskRecord);
 }
 
 std::string Step::origins() const {
@@ -218,7 +218,16 @@ void Step::perform(const std::function<void(std::string& printed)>& work) const 
   // A resumed run keeps its starting model's digest, even if the task no longer names that model.
   const std::optional<TaskRecord> last = record();
   if (last && now.origins.empty()) now.origins = last->origins;
-  for (const std::string& name : earlier_results) fs::remove(folder() / name);
+  const bool continues = command_.action == predict && last &&
+                         last->state == TaskRecord::State::running &&
+                         last->fingerprint == now.fingerprint;
+  for (const std::string& name : earlier_results) {
+    if (continues) {
+      now.written[name] = last->written.at(name);
+    } else {
+      fs::remove(folder() / name);
+    }
+  }
 
   const fs::path file = record_file();
   // A task's printed output may name cases, so a record in the cache is kept private.

@@ -61,6 +61,7 @@ class Step {
   Command command_;
   std::shared_ptr<const PipelineContext> context_;
   fs::path output_;
+  bool writes_one_file_ = false;
   std::string identity_;  // the command's words, without --devices and --cache
 };
 

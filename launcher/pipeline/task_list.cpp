@@ -103,9 +103,10 @@ class TaskList {
     for (const std::string& key : flat.keys()) {
       const Json& value = flat[key].value;
       const std::string word = word_of(value);
-      const bool is_path = has_role_anywhere(key, Schema::kPath);
+      const bool is_text =
+          has_role_anywhere(key, Schema::kPath) || has_role_anywhere(key, Schema::kLocal);
       const bool is_numeric = word.starts_with('[') || parse_number(word);
-      task.set(key, value.is_string() && is_numeric && !is_path ? parse_yaml(word, key) : value);
+      task.set(key, value.is_string() && is_numeric && !is_text ? parse_yaml(word, key) : value);
     }
   }
   static void add_flag(PipelineTask& task, const std::string& key, const Json& value) {

@@ -2,6 +2,7 @@
 
 #include "models/deepigeos/cascade.h"
 #include "models/deepigeos/predictor.h"
+#include "models/segmentation/mask_jobs.h"
 
 namespace ingot::deepigeos {
 namespace {
@@ -83,7 +84,8 @@ const Family& family() {
                  .value_name = "FILE",
                  .help = "The same, for the background",
                  .excludes = "--clicks",
-                 .only_for = "rnet"}},
+                 .only_for = "rnet"},
+                segmentation::format_flag()},
       .plan_run = plan_run,
       .plan_benchmark = plan_benchmark,
       .predict = predict,

@@ -10,8 +10,8 @@ namespace ingot::deepigeos {
 
 RunPlan plan_run(const TrainingConfig& config, const RunContext& context);
 RunPlan plan_benchmark(const Settings& recipe, const BenchmarkShape& shape, const Runtime& runtime);
-std::vector<PredictionJob> predict(const ModelFile& model, const Config& config,
-                                   const PredictionRequest& request, Runtime& runtime);
+Prediction predict(const ModelFile& model, const Config& config, const PredictionRequest& request,
+                   Runtime& runtime);
 std::vector<std::string> check_inputs(const ModelFile* model, const Config& config,
                                       const PredictionRequest& request);
 Evaluation evaluate(const ModelFile& model, const Config& config, const EvaluationRequest& request,
@@ -21,19 +21,29 @@ Evaluation evaluate(const ModelFile& model, const Config& config, const Evaluati
 std::optional<Configuration> from_upstream(const Json& tree, const std::string& source);
 
 // The files that --clicks, --foreground-clicks and --background-clicks name.
-struct ClickFiles {
-  fs::path list;                    // JSON or CSV, or a folder with one for each scan
-  fs::path foreground, background;  // .npy volumes
+class ClickFiles {
+ public:
+  // `list` is JSON or CSV, or a folder with one for each scan. The others are .npy volumes. Refuses
+  // a file that does not exist.
+  ClickFiles(fs::path list, fs::path foreground, fs::path background);
+
+  // Refuses, before any scan is read, files that cannot be matched to one of these scans.
+  void check(const std::vector<std::string>& scans) const;
+  // Returns a scan's list and the two volumes. Each path is empty if there is no such file.
+  std::vector<fs::path> of(const std::string& scan) const;
+  // Reads a scan's clicks, in the layout that Predictor::segment takes.
+  std::vector<uint8_t> read(const std::string& name, const segmentation::Case& scan,
+                            const NetworkGrid& grid) const;
+
+ private:
+  std::vector<fs::path> named_after(const std::string& scan) const;
+  fs::path list_for(const std::string& scan) const;
+
+  fs::path list_, foreground_, background_;
+  std::multimap<std::string, fs::path> lists_by_stem_;
 };
 
-// Refuses, before any scan is read, click files that cannot be matched to one of these scans.
-void check_click_files(const ClickFiles& files, const std::vector<std::string>& scans);
-
-// Reads a scan's clicks, in the layout that Predictor::segment takes.
-std::vector<uint8_t> user_clicks(const ClickFiles& files, const std::string& name,
-                                 const segmentation::Case& scan, const NetworkGrid& grid);
-
-// Writes clicks in that layout to a file that gives them back through `user_clicks`.
+// Writes clicks in that layout to a file that gives them back through ClickFiles.
 void write_clicks(const fs::path& path, std::span<const uint8_t> clicks,
                   const segmentation::Case& scan, const NetworkGrid& grid);
 

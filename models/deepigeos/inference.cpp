@@ -5,6 +5,7 @@
 #include "models/deepigeos/predictor.h"
 #include "models/segmentation/mask_jobs.h"
 #include "models/segmentation/names.h"
+#include "models/segmentation/prediction_inputs.h"
 #include "models/segmentation/scoring.h"
 
 namespace ingot::deepigeos {
@@ -202,28 +203,32 @@ std::vector<std::string> check_inputs(const ModelFile* model, const Config& conf
   return header_problems(inputs.scans, inputs.options);
 }
 
-std::vector<PredictionJob> predict(const ModelFile& model, const Config& config,
-                                   const PredictionRequest& given, Runtime& runtime) {
+Prediction predict(const ModelFile& model, const Config& config, const PredictionRequest& given,
+                   Runtime& runtime) {
   PredictionRequest request = given;
-  const ClickFiles files{given.flags.path("--clicks"), given.flags.path("--foreground-clicks"),
-                         given.flags.path("--background-clicks")};
+  const auto files = std::make_shared<const ClickFiles>(given.flags.path("--clicks"),
+                                                        given.flags.path("--foreground-clicks"),
+                                                        given.flags.path("--background-clicks"));
   const auto predictor = std::make_shared<Predictor>(model, runtime);
   const auto [scans, options, channel] = Inputs(request.inputs, model, config);
   request.inputs = scans;
 
-  const auto segment = [predictor, channel = channel, files](const std::string& name, Case& scan) {
+  const auto segment = [predictor, channel = channel, files](const std::string& name, Case& scan,
+                                                             const fs::path& /*mask*/) {
     reduce_to_channel(scan, channel);
     const auto [grid, sample] = predictor->prepare(scan);
     const std::vector<uint8_t> clicks = predictor->description().pnet_width
-                                            ? user_clicks(files, name, scan, grid)
+                                            ? files->read(name, scan, grid)
                                             : std::vector<uint8_t>();
     return grid.on_source(predictor->segment(sample, clicks).last.values<int16_t>());
   };
-  std::vector<PredictionJob> jobs = mask_jobs(request, options, segment);
+  Prediction prediction = mask_jobs(request, options, segment,
+                                    {.scheme = segmentation::LabelScheme::binary(),
+                                     .more_inputs = std::bind_front(&ClickFiles::of, files)});
   std::vector<std::string> names;
-  std::ranges::transform(jobs, std::back_inserter(names), &PredictionJob::name);
-  check_click_files(files, names);
-  return jobs;
+  std::ranges::transform(prediction.jobs, std::back_inserter(names), &PredictionJob::name);
+  files->check(names);
+  return prediction;
 }
 
 // Scores each mask on its scan's own grid. An R-Net is scored with simulated clicks and without

@@ -1,4 +1,6 @@
 // The files of clicks that `ingot predict` takes. See family.h.
+#include <set>
+
 #include "io/annotations/clicks.h"
 #include "io/console.h"
 #include "io/text.h"
@@ -14,23 +16,46 @@ bool is_list(const fs::path& file) {
   return ending == ".json" || ending == ".csv" || ending == ".tsv" || ending == ".txt";
 }
 
-// The click file of a BraTS scan may also be named after its case, without the modality.
-bool is_named_after(const fs::path& file, const std::string& scan) {
-  const std::string name = file.filename();
-  const std::string brats_case =
-      segmentation::brats_kind(scan) ? scan.substr(0, scan.find_last_of("_-")) : scan;
-  return std::ranges::any_of(std::array{scan, brats_case}, [&](const std::string& stem) {
-    return file.stem() == stem || name == stem + ".mrk.json";
-  });
+}  // namespace
+
+ClickFiles::ClickFiles(fs::path list, fs::path foreground, fs::path background)
+    : list_(std::move(list)),
+      foreground_(std::move(foreground)),
+      background_(std::move(background)) {
+  if (lowercase(list_.extension()) == ".npy") {
+    refuse("{}: is a volume of clicks. Give it with --foreground-clicks or --background-clicks",
+           list_.string());
+  }
+  for (const fs::path& file : {list_, foreground_, background_}) {
+    if (!file.empty() && !fs::exists(file))
+      refuse("{}: does not exist. Check the path", file.string());
+  }
+  for (const fs::path& file : {foreground_, background_}) {
+    if (fs::is_directory(file)) refuse("{}: is a folder. Give one .npy file", file.string());
+  }
+  for (const fs::path& file :
+       fs::is_directory(list_) ? visible_entries(list_) : std::vector<fs::path>()) {
+    const bool is_markups = lowercase(file).ends_with(".mrk.json");
+    if (!split_volume_name(file))
+      lists_by_stem_.emplace(is_markups ? file.stem().stem() : file.stem(), file);
+  }
 }
 
-// Returns the scan's click file, or an empty path if it has none.
-fs::path list_for(const fs::path& given, const std::string& scan) {
-  if (!fs::is_directory(given)) return given;
-  std::vector<fs::path> lists = visible_entries(given);
-  std::erase_if(lists, [&](const fs::path& file) {
-    return !is_named_after(file, scan) || split_volume_name(file);
-  });
+// The click file of a BraTS scan may also be named after its case, without the modality.
+std::vector<fs::path> ClickFiles::named_after(const std::string& scan) const {
+  std::set<std::string> stems{scan};
+  if (segmentation::brats_kind(scan)) stems.insert(scan.substr(0, scan.find_last_of("_-")));
+  std::vector<fs::path> files;
+  for (const std::string& stem : stems) {
+    for (auto [one, end] = lists_by_stem_.equal_range(stem); one != end; ++one)
+      files.push_back(one->second);
+  }
+  return files;
+}
+
+fs::path ClickFiles::list_for(const std::string& scan) const {
+  if (!fs::is_directory(list_)) return list_;
+  std::vector<fs::path> lists = named_after(scan);
   if (!lists.empty() && std::ranges::none_of(lists, is_list))
     refuse("{}: is not a JSON or CSV file. Save its clicks as one", lists[0].string());
   std::erase_if(lists, std::not_fn(is_list));
@@ -41,49 +66,44 @@ fs::path list_for(const fs::path& given, const std::string& scan) {
   return lists.empty() ? fs::path() : lists[0];
 }
 
-}  // namespace
+std::vector<fs::path> ClickFiles::of(const std::string& scan) const {
+  return {list_for(scan), foreground_, background_};
+}
 
-void check_click_files(const ClickFiles& files, const std::vector<std::string>& scans) {
-  if (lowercase(files.list.extension()) == ".npy") {
-    refuse("{}: is a volume of clicks. Give it with --foreground-clicks or --background-clicks",
-           files.list.string());
+void ClickFiles::check(const std::vector<std::string>& scans) const {
+  for (const fs::path& file : {list_, foreground_, background_}) {
+    if (file.empty() || scans.size() == 1 || fs::is_directory(file)) continue;
+    refuse(
+        "{}: holds the clicks of one scan, and there are {}. Give one scan, or give --clicks a "
+        "folder with files such as {}.json",
+        file.string(), scans.size(), scans[0]);
   }
-  for (const fs::path& file : {files.list, files.foreground, files.background}) {
-    if (file.empty()) continue;
-    if (!fs::exists(file)) refuse("{}: does not exist. Check the path", file.string());
-    if (scans.size() > 1 && !fs::is_directory(file)) {
-      refuse(
-          "{}: holds the clicks of one scan, and there are {}. Give one scan, or give --clicks a "
-          "folder with files such as {}.json",
-          file.string(), scans.size(), scans[0]);
-    }
-  }
-  if (!fs::is_directory(files.list)) return;
+  std::set<fs::path> used;
+  for (const std::string& scan : scans)
+    std::ranges::copy(named_after(scan), std::inserter(used, used.end()));
   std::vector<std::string> unused;
-  for (const fs::path& file : visible_entries(files.list)) {
-    const auto names_it = [&](const std::string& scan) { return is_named_after(file, scan); };
-    if (!split_volume_name(file) && std::ranges::none_of(scans, names_it))
-      unused.push_back(file.filename());
+  for (const auto& [stem, file] : lists_by_stem_) {
+    if (!used.contains(file)) unused.push_back(file.filename());
   }
   if (!unused.empty()) {
     warn(fmt::format("{}: these are not named as a scan is ({}), and so are not used: {}",
-                     files.list.string(), short_list(scans), short_list(unused)));
+                     list_.string(), short_list(scans), short_list(unused)));
   }
 }
 
-std::vector<uint8_t> user_clicks(const ClickFiles& files, const std::string& name,
-                                 const segmentation::Case& scan, const NetworkGrid& grid) {
+std::vector<uint8_t> ClickFiles::read(const std::string& name, const segmentation::Case& scan,
+                                      const NetworkGrid& grid) const {
   const int64_t voxels = volume(grid.size());
   std::vector<uint8_t> clicks(2 * voxels);
   const std::array sets{std::span(clicks).first(voxels), std::span(clicks).last(voxels)};
-  for (size_t set = 0; const fs::path& file : {files.foreground, files.background}) {
+  for (size_t set = 0; const fs::path& file : {foreground_, background_}) {
     if (!file.empty()) {
       const std::vector<uint8_t> whole = read_npy_mask(file, grid.whole_size());
       std::ranges::copy(crop<uint8_t>(whole, grid.whole_size(), grid.box()), sets.at(set).begin());
     }
     ++set;
   }
-  if (const fs::path list = list_for(files.list, name); !list.empty()) {
+  if (const fs::path list = list_for(name); !list.empty()) {
     for (const Click& click : read_clicks(list)) {
       if (const auto place = click_index(click, scan, grid)) clicks[*place] = 1;
     }

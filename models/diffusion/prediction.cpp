@@ -168,8 +168,8 @@ std::vector<std::string> check_inputs(const ModelFile* /*model*/, const Config& 
   return parallel_check(std::ssize(colour_jobs), [&](int64_t i) { colour_jobs[i].read(); });
 }
 
-std::vector<PredictionJob> predict(const ModelFile& model, const Config& config,
-                                   const PredictionRequest& request, Runtime& runtime) {
+Prediction predict(const ModelFile& model, const Config& config, const PredictionRequest& request,
+                   Runtime& runtime) {
   const std::vector<ColourJob> colour_jobs = colour_jobs_of(config, request);
   check_results(colour_jobs, request);
   const auto predictor = std::make_shared<Predictor>(model, config, Predictor::params_of(config),
@@ -189,7 +189,7 @@ std::vector<PredictionJob> predict(const ModelFile& model, const Config& config,
                       [colour_batch, i] { colour_batch->write(i); }});
     }
   }
-  return jobs;
+  return {request.out, std::move(jobs)};
 }
 
 }  // namespace ingot::diffusion

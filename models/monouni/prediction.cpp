@@ -159,8 +159,8 @@ std::vector<std::string> check_inputs(const ModelFile* model, const Config& conf
                         [&](int64_t i) { FrameJob(*frames[i]).read(config.as_stored, tilted); });
 }
 
-std::vector<PredictionJob> predict(const ModelFile& model, const Config& config,
-                                   const PredictionRequest& request, Runtime& runtime) {
+Prediction predict(const ModelFile& model, const Config& config, const PredictionRequest& request,
+                   Runtime& runtime) {
   const bool as_stored = config.as_stored;
   const std::vector<std::shared_ptr<FrameJob>> frames = frame_jobs(request);
   check_frame_outputs(frames, request);
@@ -180,7 +180,7 @@ std::vector<PredictionJob> predict(const ModelFile& model, const Config& config,
          [frame, as_stored, detector] { frame->read(as_stored, detector->needs_ground()); },
          [frame, detector] { frame->write(detector->description().classes); }});
   }
-  return jobs;
+  return {request.out, std::move(jobs)};
 }
 
 }  // namespace ingot::monouni

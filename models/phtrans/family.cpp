@@ -1,6 +1,7 @@
 #include "models/phtrans/family.h"
 
 #include "models/phtrans/predictor.h"
+#include "models/segmentation/mask_jobs.h"
 
 namespace ingot::phtrans {
 namespace {
@@ -83,7 +84,8 @@ const Family& family() {
                  .help = "The coarse run's folder, or its model file",
                  .setting = "coarse.model",
                  .at_inference = true,
-                 .only_for = "phtrans-fine"}},
+                 .only_for = "phtrans-fine"},
+                segmentation::format_flag()},
       .plan_run = plan_run,
       .plan_benchmark = plan_benchmark,
       .predict = predict,

@@ -3,6 +3,7 @@
 #include "models/phtrans/family.h"
 #include "models/phtrans/predictor.h"
 #include "models/segmentation/mask_jobs.h"
+#include "models/segmentation/prediction_inputs.h"
 #include "models/segmentation/scoring.h"
 
 namespace ingot::phtrans {
@@ -12,15 +13,17 @@ std::vector<std::string> check_inputs(const ModelFile* /*model*/, const Config& 
   return header_problems(request.inputs, config.read_options(1));
 }
 
-std::vector<PredictionJob> predict(const ModelFile& model, const Config& config,
-                                   const PredictionRequest& request, Runtime& runtime) {
+Prediction predict(const ModelFile& model, const Config& config, const PredictionRequest& request,
+                   Runtime& runtime) {
   const auto predictor = std::make_shared<const Predictor>(model, config, runtime);
   warn_if_uncropped(*predictor, model);
-  return mask_jobs(request, predictor->options(),
-                   [predictor](const std::string& name, const segmentation::Case& scan) {
-                     return predictor->segment(scan.image, predictor->region_of(name, scan.image));
-                   },
-                   {.training_labels = config.labels.text()});
+  return mask_jobs(
+      request, predictor->options(),
+      [predictor](const std::string& name, const segmentation::Case& scan,
+                  const fs::path& /*mask*/) {
+        return predictor->segment(scan.image, predictor->region_of(name, scan.image));
+      },
+      {.scheme = predictor->description().outputs(), .training_labels = config.labels.text()});
 }
 
 Evaluation evaluate(const ModelFile& model, const Config& config, const EvaluationRequest& request,

@@ -23,7 +23,7 @@ constexpr int kStatsVersion = 2;
 // Hashes a file's raw bytes, since decompressing thousands of CTs only to find them in the cache
 // would take many minutes. A volume whose voxels lie in other files has to be decoded.
 void add_file(Digest& digest, const fs::path& path) {
-  if (!segmentation::is_detached_header(path) && !fs::is_directory(path)) {
+  if (!is_detached_header(path) && !fs::is_directory(path)) {
     digest.add(read_file(path, size_t{32} << 30));
     return;
   }

@@ -6,16 +6,15 @@
 #include "io/volume/voxels.h"
 #include "kernels/cpu/thread_pool.h"
 #include "models/segmentation/dataset.h"
+#include "models/segmentation/label_file.h"
 
 namespace ingot::segmentation {
 namespace {
 
-constexpr double kRoundingVoxels = 0.1;
-
 // DICOM converters reorder the voxels, so a series is reoriented to match its label file.
 Volume read_image(const fs::path& path, const CaseFiles& files) {
   Volume image = read_volume(path);
-  if (!fs::is_directory(path) || files.label.empty()) return image;
+  if (files.label.empty() || !is_dicom(path)) return image;
   std::vector<std::string> reported_later;
   collect_errors(reported_later, [&] {
     const std::string wanted = read_volume_header(files.label).geometry().orientation();
@@ -34,74 +33,20 @@ void for_readable_cases(std::span<const CaseFiles> cases, const auto& visit) {
 
 }  // namespace
 
-void check_same_grid(const Volume& first, const fs::path& first_path, const Volume& other,
-                     const fs::path& other_path, const ReadOptions& options) {
-  const auto compare = [&](const Geometry& wanted, const Geometry& given) {
-    const bool same_size = wanted.size == given.size;
-    if (same_size &&
-        (options.ignore_header_mismatch || displacement(wanted, given) < kRoundingVoxels))
-      return;
-    refuse(
-        "{}: does not lie on the grid of {}. Resample it onto that grid{}\n    it has: {}\n    "
-        "wanted: {}",
-        other_path.string(), first_path.string(),
-        same_size ? ", or, if only its header is wrong, pass --set data.ignore_header_mismatch=true"
-                  : "",
-        given.text(), wanted.text());
-  };
-  compare(first.geometry(), other.geometry());
-  // A tool that flips a mask may update its sform and leave its qform as it was.
-  if (first.header.sform && other.header.sform) compare(*first.header.sform, *other.header.sform);
-}
-
-std::vector<int16_t> labels_of(const Volume& mask, const fs::path& path,
-                               const LabelScheme& scheme) {
-  if (mask.channels != 1) {
-    refuse("{}: has {} channels, and a label has one. Check that it is not an image", path.string(),
-           mask.channels);
-  }
-  constexpr size_t kMaxListed = 50;
-  std::vector<int16_t> label_of(scheme.values.back() + 1, -1);
-  for (size_t label = 0; label < scheme.values.size(); ++label)
-    label_of[scheme.values[label]] = int16_t(label);
-
-  std::vector<int16_t> labels(mask.voxels.size());
-  std::map<float, int64_t> unknown;
-  for (size_t i = 0; i < labels.size(); ++i) {
-    // A mask that was stored as scaled integers has values that are slightly off.
-    const float value = mask.voxels[i];
-    const float whole = std::nearbyint(value);
-    const bool close =
-        std::abs(value - whole) < 1e-3F && whole >= 0 && whole < float(label_of.size());
-    labels[i] = close ? label_of[size_t(whole)] : int16_t{-1};
-    if (labels[i] < 0 && (unknown.size() < kMaxListed || unknown.contains(value))) ++unknown[value];
-  }
-  if (unknown.empty()) return labels;
-
-  std::vector<std::string> counts;
-  counts.reserve(unknown.size());
-  for (const auto& [value, count] : unknown)
-    counts.push_back(fmt::format("{} ({} voxel{})", value, count, count == 1 ? "" : "s"));
-  const bool fractional =
-      std::ranges::any_of(unknown, [](auto& u) { return u.first != std::nearbyint(u.first); });
-  const char* cure = fractional ? "Resample masks by nearest neighbour"
-                                : "Declare them in a dataset.json, or correct the mask";
-  refuse("{}: holds values that are not declared labels: {}{}. {}", path.string(),
-         short_list(counts), unknown.size() == kMaxListed ? " at least" : "",
-         unknown.size() == kMaxListed
-             ? "It looks like an image: check that image and label are not swapped"
-             : cure);
-}
-
 bool may_be_lone_channel(const CaseFiles& files, const ReadOptions& options) {
   const std::string stem = volume_stem(files.images[0]);
   return options.lone_channel && files.images.size() == 1 &&
-         (stem == files.name || stem == fmt::format("{}_{:04}", files.name, *options.lone_channel));
+         (files.name.ends_with(stem) ||
+          fmt::format("{}_{:04}", files.name, *options.lone_channel).ends_with(stem));
 }
 
 void check_channel_count(const CaseFiles& files, int channels, const ReadOptions& options) {
   if (channels == options.channels || (channels == 1 && may_be_lone_channel(files, options)))
     return;
+  if (files.images.size() == 1 && channels > options.channels) {
+    refuse("{}: has {} channels or time points, and its case needs {}. Save only the wanted ones",
+           files.images[0].string(), channels, options.channels);
+  }
   refuse(
       "{}: its case has {} channel{}, and needs {}. Give one file for each, named {}_0000 "
       "and up, or one file with all of them",
@@ -117,7 +62,7 @@ Case read_case(const CaseFiles& files, const ReadOptions& options, const LabelSc
   for (const fs::path& path : std::span(files.images).subspan(1)) {
     collect_errors(errors, [&] {
       const Volume more = read_image(path, files);
-      if (has_grid) check_same_grid(scan.image, first, more, path, options);
+      if (has_grid) check_same_grid(scan.image.header, first, more.header, path, options);
       scan.image.voxels.insert(scan.image.voxels.end(), more.voxels.begin(), more.voxels.end());
       scan.image.channels += more.channels;
     });
@@ -126,11 +71,16 @@ Case read_case(const CaseFiles& files, const ReadOptions& options, const LabelSc
     collect_errors(errors, [&] { check_channel_count(files, scan.image.channels, options); });
   if (!files.label.empty()) {
     collect_errors(errors, [&] {
-      const Volume mask = read_volume(files.label);
-      if (has_grid)
-        collect_errors(errors,
-                       [&] { check_same_grid(scan.image, first, mask, files.label, options); });
-      scan.labels = labels_of(mask, files.label, scheme);
+      Volume mask = read_volume(files.label);
+      const VolumeHeader header = mask.header;
+      std::optional<LabelFile> label;
+      collect_errors(errors, [&] { label.emplace(files.label, std::move(mask), scheme); });
+      if (!has_grid) return;
+      if (label) {
+        scan.labels = std::move(*label).on_grid(scan.image.header, first, options);
+      } else if (header.segments.empty()) {
+        check_same_grid(scan.image.header, first, header, files.label, options);
+      }
     });
   }
   if (!errors.empty()) refuse("{}", fmt::join(errors, "\n  "));
@@ -152,16 +102,11 @@ void refuse_changed_case(const CaseFiles& files) {
   refuse("{}: its case changed while it was being read. Start again", files.label.string());
 }
 
-bool is_detached_header(const fs::path& file) {
-  const std::string ending = lowercase(file.extension());
-  return ending == ".hdr" || ending == ".nhdr" || ending == ".mhd";
-}
-
 std::vector<Geometry> grids_of(std::span<const CaseFiles> cases) {
   std::vector<std::optional<Geometry>> read(cases.size());
   for_readable_cases(cases, [&](int64_t i) {
     const fs::path& image = cases[i].images.at(0);
-    const Volume header = read_volume_header(fs::is_directory(image) ? cases[i].label : image);
+    const Volume header = read_volume_header(is_dicom(image) ? cases[i].label : image);
     formats::check_values(header);
     read[i] = header.geometry();
   });

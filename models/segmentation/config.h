@@ -29,7 +29,7 @@ struct VolumeConfig : BaseConfig {
   // Empty for fold=all, which trains on every case.
   std::optional<int> fold = fold_index(schema["fold"]);
   bool ignore_header_mismatch = schema["data.ignore_header_mismatch"].flag();
-  bool resample_sheared = schema["data.resample_sheared"].flag();
+  bool resample_sheared = schema.declare("data.resample_sheared", Schema::kTransient).flag();
   PatientRule patient{schema.declare("data.patient", Schema::kLocal)};
   MetricConfig metric = MetricConfig::from(schema);
 

@@ -10,6 +10,8 @@
 namespace ingot::segmentation {
 namespace {
 
+constexpr std::array kPictureEndings{".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff"};
+
 bool has_channel_number(std::string_view stem) {
   const size_t cut = stem.size() - 5;
   return stem.size() > 5 && stem.substr(cut, 2) == "_0" && parse_integer(stem.substr(cut + 1));
@@ -20,7 +22,15 @@ std::vector<fs::path> required_volumes_in(const fs::path& folder) {
     refuse("{}: is not a folder. A data set has imagesTr/ and labelsTr/ beside dataset.json",
            folder.string());
   }
-  return volumes_in(folder);
+  std::vector<fs::path> volumes = volumes_in(folder);
+  for (const fs::path& file : volumes.empty() ? visible_entries(folder) : std::vector<fs::path>()) {
+    if (std::ranges::count(kPictureEndings, lowercase(file.extension())) == 0) continue;
+    refuse(
+        "{}: holds pictures such as {}, and Ingot segments only volumes. If they are slices, stack "
+        "each scan's into one NIfTI file",
+        folder.string(), file.filename().string());
+  }
+  return volumes;
 }
 
 std::vector<std::string> parse_channel_names(const Json& description) {
@@ -50,16 +60,66 @@ fs::path listed_path(const fs::path& folder, const Json* entry) {
   return (folder / text).lexically_normal();
 }
 
-// The Decathlon's "training": [{"image": path, "label": path}].
+// Returns the words with which all the files' names start.
+std::string common_name(const std::vector<fs::path>& images) {
+  std::string name = volume_stem(images[0]) + '_';
+  for (const fs::path& image : images) {
+    const std::string stem = volume_stem(image) + '_';
+    name.erase(std::ranges::mismatch(name, stem).in1, name.end());
+  }
+  const size_t cut = name.find_last_of("_-. ");
+  return name.substr(0, cut == std::string::npos ? 0 : cut);
+}
+
+std::map<std::string, std::vector<CaseFiles*>> by_case_name(std::vector<CaseFiles>& cases) {
+  std::map<std::string, std::vector<CaseFiles*>> all;
+  for (CaseFiles& files : cases) all[files.name].push_back(&files);
+  return all;
+}
+
+// Cases whose images' names do not tell them apart are named by their labels, or by their folders.
+void name_apart(std::vector<CaseFiles>& cases) {
+  for (const auto& [name, alike] : by_case_name(cases)) {
+    for (CaseFiles* files : alike) {
+      if (files->images.size() > 1 && (name.empty() || alike.size() > 1))
+        files->name = volume_stem(files->label);
+    }
+  }
+  for (const auto& [name, alike] : by_case_name(cases)) {
+    const fs::path first = alike[0]->images[0].parent_path();
+    ptrdiff_t shared = PTRDIFF_MAX;  // how many folders all their paths start with
+    for (const CaseFiles* files : alike) {
+      const fs::path own = files->images[0].parent_path();
+      shared = std::min(
+          shared,
+          std::distance(first.begin(),
+                        std::mismatch(first.begin(), first.end(), own.begin(), own.end()).first));
+    }
+    for (CaseFiles* files : alike) {
+      std::string prefix;
+      for (ptrdiff_t depth = 0; const fs::path& part : files->images[0].parent_path()) {
+        if (depth++ >= shared) prefix += part.string() + '_';
+      }
+      files->name.insert(0, prefix);
+    }
+  }
+}
+
+// The Decathlon's "training": [{"image": path, "label": path}]. MONAI's "image" may be a list.
 void add_training_list(Dataset& dataset, const Json& list) {
   for (const Json& entry : list) {
-    const fs::path image = listed_path(dataset.folder, find_member(entry, "image"));
+    const Json* given = find_member(entry, "image");
+    const bool is_list = given && given->is_array() && !given->empty();
+    const fs::path image = listed_path(dataset.folder, is_list ? &given->front() : given);
     if (image.filename().string().starts_with('.')) continue;
     CaseFiles files{
         volume_stem(image), {image}, listed_path(dataset.folder, find_member(entry, "label"))};
+    for (size_t c = 1; is_list && c < given->size(); ++c)
+      files.images.push_back(listed_path(dataset.folder, &(*given)[c]));
+    if (files.images.size() > 1) files.name = common_name(files.images);
     // nnU-Net's first version lists a case without its channel numbers.
     const auto name = split_volume_name(image);
-    if (name && !fs::exists(image) &&
+    if (name && !is_list && !fs::exists(image) &&
         fs::exists(image.parent_path() / (name->stem + "_0000" + name->ending))) {
       files.images.clear();
       for (size_t c = 0; c < dataset.channel_names.size(); ++c) {
@@ -69,6 +129,7 @@ void add_training_list(Dataset& dataset, const Json& list) {
     }
     dataset.cases.push_back(std::move(files));
   }
+  name_apart(dataset.cases);
 }
 
 // nnU-Net's "dataset": {case: {"images": [paths], "label": path}}.
@@ -267,9 +328,9 @@ std::string as_file_name(const std::string& case_name) {
 }
 
 void check_channel_numbers(const CaseFiles& files) {
-  if (files.images.size() == 1 && volume_stem(files.images[0]) == files.name) return;
+  if (files.images.size() == 1 && files.name.ends_with(volume_stem(files.images[0]))) return;
   for (size_t channel = 0; channel < files.images.size(); ++channel) {
-    if (volume_stem(files.images[channel]) == fmt::format("{}_{:04}", files.name, channel))
+    if (fmt::format("{}_{:04}", files.name, channel).ends_with(volume_stem(files.images[channel])))
       continue;
     refuse(
         "{}: is where {}_{:04} should be. Number a case's channels from _0000, with one file for "

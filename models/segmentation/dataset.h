@@ -55,7 +55,8 @@ std::vector<CaseFiles> group_channels(const std::vector<fs::path>& files,
 // is not hidden, and a name that had to change gets a digest so that it stays unique.
 std::string as_file_name(const std::string& case_name);
 
-// Refuses a case whose numbered files do not run from 0000 without a gap.
+// Refuses a case whose numbered files do not run from 0000 without a gap. Its name may start with
+// those of its folders.
 void check_channel_numbers(const CaseFiles& files);
 
 // Whether the case is a single file that may stand for `options.lone_channel`: its name has either
@@ -65,21 +66,12 @@ bool may_be_lone_channel(const CaseFiles& files, const ReadOptions& options);
 // Refuses a case whose total of `channels` is not what `options` asks for.
 void check_channel_count(const CaseFiles& files, int channels, const ReadOptions& options);
 
-// Refuses a volume that does not lie on the grid of `first`, beyond what `options` allows.
-void check_same_grid(const Volume& first, const fs::path& first_path, const Volume& other,
-                     const fs::path& other_path, const ReadOptions& options);
-
 // Reads and conforms a case. A refusal lists every error in its files, one on each line.
 Case read_case(const CaseFiles& files, const ReadOptions& options, const LabelScheme& scheme);
 // Calls read_case, and prints the case's warnings.
 Case read_and_warn(const CaseFiles& files, const ReadOptions& options, const LabelScheme& scheme);
 // Refuses a case whose contents differ between two reads in the same run.
 [[noreturn]] void refuse_changed_case(const CaseFiles& files);
-// Whether the file is only a header (.hdr, .nhdr or .mhd), with its voxels in another file.
-bool is_detached_header(const fs::path& file);
-
-// Converts a mask's values to labels, and refuses any value that the scheme does not declare.
-std::vector<int16_t> labels_of(const Volume& mask, const fs::path& path, const LabelScheme& scheme);
 
 // Reads the grids of labelled cases from their headers. Unreadable cases are left out.
 std::vector<Geometry> grids_of(std::span<const CaseFiles> cases);

@@ -1,249 +1,206 @@
 #include "models/segmentation/mask_jobs.h"
 
-#include <set>
+#include <cmath>
 
 #include "io/console.h"
-#include "io/output_paths.h"
+#include "io/digest.h"
+#include "io/text.h"
 #include "io/volume/probabilities.h"
-#include "io/volume/volume.h"
-#include "models/segmentation/names.h"
+#include "models/segmentation/mask_folder.h"
+#include "models/segmentation/prediction_inputs.h"
+#include "models/segmentation/segment_names.h"
 
 namespace ingot::segmentation {
 namespace {
 
-// Whether two sibling folders are named like a data set's, as imagesTr and labelsTr are.
-bool are_images_and_labels(const std::string& own, const std::string& neighbour) {
-  for (const auto& [kind, other] : {std::pair{"labels", "images"}, {"images", "labels"}}) {
-    if (own.starts_with(kind) && neighbour == other + own.substr(std::strlen(kind))) return true;
-  }
-  return own == "gt_segmentations";  // nnU-Net's copy of the labels
+// Returns the ending that --format asks for, or else "".
+std::string requested_ending(const PredictionRequest& request) {
+  const std::vector<std::string> words = request.flags.list(format_flag().name);
+  if (words.empty()) return {};
+  const std::string ending = lowercase(words[0].starts_with('.') ? words[0] : '.' + words[0]);
+  const auto name = split_volume_name("mask" + ending);
+  if (words.size() > 1 || !name || name->ending != ending)
+    refuse("--format is {}. Give one of nii.gz, nii, seg.nrrd, nrrd, nhdr, mha, mhd or hdr",
+           fmt::join(words, " and "));
+  if (names_one_volume(request.out) && lowercase(split_volume_name(request.out)->ending) != ending)
+    refuse("{}: does not end in {}. Leave --format out", request.out.string(), ending);
+  return ending;
 }
 
-// Returns every volume that a dataset.json lists, in these folders or up to three levels above.
-std::set<fs::path> listed_files(const std::vector<fs::path>& places) {
-  constexpr int kLevels = 4;
-  std::set<fs::path> folders;
-  for (const fs::path& place : places) {
-    fs::path folder = fs::weakly_canonical(fs::absolute(place));
-    for (int level = 0; level < kLevels; ++level, folder = folder.parent_path())
-      folders.insert(folder);
+std::vector<MaskDestination> destinations_of(const PredictionRequest& request, int channels) {
+  const std::string requested = requested_ending(request);
+  const std::vector<CaseFiles> cases = cases_among(request.inputs, channels);
+  if (names_one_volume(request.out)) {
+    if (cases.size() == 1) return {{cases[0], request.out}};
+    refuse("{}: names one mask, and there are {} scans. Give --out a folder", request.out.string(),
+           cases.size());
   }
-  std::set<fs::path> files;
-  for (const fs::path& folder : folders) {
-    std::vector<std::string> not_a_data_set;
-    collect_errors(not_a_data_set, [&] {
-      for (const Json& value : read_document(folder / "dataset.json").flatten()) {
-        std::string path = value.is_string() ? value.get<std::string>() : "";
-        std::ranges::replace(path, '\\', '/');
-        std::error_code absent;
-        if (split_volume_name(path)) files.insert(fs::canonical(folder / path, absent));
-      }
-    });
-  }
-  return files;
-}
-
-void check_not_data(const std::vector<fs::path>& replaced, const PredictionRequest& request,
-                    const MaskFiles& outputs) {
-  if (replaced.empty()) return;
-  std::vector<fs::path> places = request.inputs;
-  places.push_back(request.out);
-  const std::set<fs::path> listed = listed_files(places);
-  std::error_code absent;
-  const bool all = fs::equivalent(request.out, outputs.training_labels, absent);
-  for (const fs::path& mask : replaced) {
-    if (all || listed.contains(fs::canonical(mask))) refuse_replacing_data(mask);
-  }
-}
-
-// NAME.npz for NAME.nii.gz.
-fs::path probabilities_path(const fs::path& mask) {
-  return mask.parent_path() / (volume_stem(mask) + ".npz");
-}
-
-// Returns the volumes that the folder already holds, by stem.
-std::multimap<std::string, fs::path> masks_in(const fs::path& folder) {
-  std::multimap<std::string, fs::path> masks;
-  for (const fs::path& file :
-       fs::is_directory(folder) ? visible_entries(folder) : std::vector<fs::path>()) {
-    if (const auto name = split_volume_name(file)) masks.emplace(name->stem, file);
+  std::vector<MaskDestination> masks;
+  for (const CaseFiles& files : cases) {
+    const auto name = split_volume_name(files.images[0]);
+    const std::string own = name && !fs::is_directory(files.images[0]) ? name->ending : ".nii.gz";
+    masks.push_back({files, request.out / (files.name + (requested.empty() ? own : requested))});
   }
   return masks;
 }
 
-fs::path mask_path(const CaseFiles& files, const fs::path& out) {
-  const auto name = split_volume_name(files.images[0]);
-  return out /
-         (files.name + (name && !fs::is_directory(files.images[0]) ? name->ending : ".nii.gz"));
+struct PlacedMask {
+  VolumeHeader header;
+  std::vector<uint16_t> values;
+};
+
+// A mask lies on its source's grid. But ITK opens no sheared NIfTI file, so where only the mask is
+// NIfTI it gets perpendicular axes.
+PlacedMask placed_for(const fs::path& path, std::vector<uint16_t> values, const Case& scan) {
+  const Geometry& source = scan.source.geometry;
+  const bool straightens =
+      is_nifti_name(path) && scan.source.nifti.empty() && source.skew_degrees() >= kRoundingDegrees;
+  if (straightens && was_straightened(scan)) return {{scan.image.geometry()}, std::move(values)};
+  PlacedMask mask{scan.source, on_source_grid(std::move(values), scan)};
+  if (straightens) mask.header.geometry.axes = source.straightened().axes;
+  return mask;
 }
 
-// Refuses masks that would replace each other, an input or a data set's file, and, without
-// --overwrite, any existing file.
-void check_destinations(const std::vector<CaseFiles>& cases, const PredictionRequest& request,
-                        const MaskFiles& outputs) {
-  std::set<fs::path> sources;
-  for (const CaseFiles& files : cases) {
-    for (const fs::path& image : files.images) sources.insert(fs::weakly_canonical(image));
+// Returns the volume of each class or region, in millilitres.
+Json class_volumes(const PlacedMask& mask, const LabelScheme& scheme) {
+  std::vector<int64_t> counts(scheme.values.back() + 1);
+  for (const uint16_t value : mask.values) ++counts.at(value);
+  const auto& [size, spacing, origin, axes] = mask.header.geometry;
+  const double voxel_mm3 =
+      std::abs(dot(axes[0], cross(axes[1], axes[2]))) * spacing[0] * spacing[1] * spacing[2];
+  Json volumes = Json::object();
+  for (int output = scheme.targets.first_foreground_output(); output < scheme.targets.outputs();
+       ++output) {
+    int64_t voxels = 0;
+    for (const int value : scheme.values_of_output(output)) voxels += counts[value];
+    volumes[scheme.output_names[output]] = double(voxels) * voxel_mm3 / 1000;
   }
-  const auto earlier_masks = masks_in(request.out);
-  OutputPaths destinations;
-  std::vector<fs::path> replaced;
-  for (const CaseFiles& files : cases) {
-    const fs::path mask = mask_path(files, request.out);
-    if (sources.contains(fs::weakly_canonical(mask)))
-      refuse("{}: is an input, and its mask would replace it. Choose another --out", mask.string());
-    if (destinations.claim(mask, files.images[0])) replaced.push_back(mask);
-
-    const fs::path npz = probabilities_path(mask);
-    const fs::path pkl = fs::path(npz).replace_extension(".pkl");
-    const bool has_probabilities = fs::exists(npz) && (fs::exists(pkl) || fs::exists(mask));
-    if (!outputs.with_probabilities && !has_probabilities) continue;
-    if ((fs::exists(npz) || fs::exists(pkl)) && !are_own_probabilities(npz)) {
-      refuse("{}: may be another program's, and would not match the new mask. Move it away",
-             (fs::exists(npz) ? npz : pkl).string());
-    }
-    for (auto [other, end] = earlier_masks.equal_range(files.name); other != end; ++other) {
-      if (other->second.filename() != mask.filename())
-        refuse("{} and {} would share {}. Choose another --out", other->second.string(),
-               mask.filename().string(), npz.filename().string());
-    }
-    destinations.claim(npz, files.images[0]);
-  }
-  check_not_data(replaced, request, outputs);
-  destinations.check(request, are_images_and_labels);
+  return volumes;
 }
 
-std::vector<fs::path> volumes_among(const std::vector<fs::path>& inputs) {
-  std::set<fs::path> files;
-  for (const fs::path& input : inputs) {
-    if (!fs::exists(input)) refuse("{}: does not exist. Check the path", input.string());
-    const bool is_folder = fs::is_directory(input);
-    std::vector<fs::path> entries{input};
-    if (is_dicom_series(input) && std::ranges::none_of(visible_entries(input), is_volume)) {
-      entries = {
-          fs::absolute(input / "").lexically_normal().parent_path()};  // so that "." has a name
-    } else if (is_folder) {
-      entries = volumes_in(input);
-    }
-    if (entries.empty() || (!is_folder && !split_volume_name(input))) {
-      refuse(
-          "{}: is not a volume, nor a folder with any. Names end in .nii.gz, .nii, .nrrd, .nhdr, "
-          ".mha, .mhd or .hdr. For DICOM, give the folder of a series, or a folder of those",
-          input.string());
-    }
-    for (const fs::path& entry : entries) files.insert(entry.lexically_normal());
-  }
-  return {files.begin(), files.end()};
-}
+// What the jobs of one call share.
+struct MaskCall {
+  ReadOptions reading;
+  Segmenter segment;
+  MaskOptions options;
+  std::string model_digest;
+  bool replace;
+  MaskFolder folder;
 
-// Whether files such as `scan_0007` are whole scans with a number, and not the channels of `scan`.
-bool are_numbered_scans(const CaseFiles& group, int channels) {
-  const bool from_zero = volume_stem(group.images[0]) == group.name + "_0000";
-  if (volume_stem(group.images[0]) == group.name && group.images.size() == 1) return false;
-  if (from_zero && (group.images.size() == 1 || std::ssize(group.images) == channels)) return false;
-  try {
-    if (channels > 1 && read_volume_header(group.images[0]).channels != channels) return false;
-  } catch (const InputError&) {
-    return false;  // its job reports why
+  // Returns a digest of all that decides a case's mask.
+  std::string origin_of(const CaseFiles& files) const {
+    Digest digest = Digest().add(model_digest);
+    for (const fs::path& image : files.images) digest.add(volume_digest(image));
+    for (const fs::path& file :
+         options.more_inputs ? options.more_inputs(files.name) : std::vector<fs::path>())
+      digest.add(file.empty() ? "none" : content_digest(file));
+    return digest.hex();
   }
-  if (from_zero) {
-    warn(fmt::format(
-        "{}_0000 and the rest are taken as {} scans, since each has all of the model's channels",
-        group.name, group.images.size()));
-  }
-  return true;
-}
 
-std::vector<CaseFiles> cases_among(const std::vector<fs::path>& files, int channels) {
-  std::vector<CaseFiles> cases;
-  for (const CaseFiles& group : group_channels(files)) {
-    if (!are_numbered_scans(group, channels)) {
-      cases.push_back(group);
-      continue;
-    }
-    for (const fs::path& image : group.images) cases.push_back({volume_stem(image), {image}});
+  MaskDestination::State state_of(const MaskDestination& mask) const {
+    using enum MaskDestination::State;
+    const fs::path npz = probabilities_path(mask.path);
+    if (replace && !folder.was_stopped()) return absent;
+    const bool has_probabilities = fs::exists(npz) && are_own_probabilities(npz);
+    Json notes = folder.notes_of(mask.path);
+    if (notes.is_null() && !are_own_probabilities(npz)) return absent;
+    std::string origin;
+    std::vector<std::string> unreadable;  // so it is not the input of that mask
+    collect_errors(unreadable, [&] { origin = origin_of(mask.files); });
+    if (notes["origin"] == origin && (has_probabilities || !options.with_probabilities))
+      return finished;
+    return folder.was_begun(mask.path, origin) ? begun : absent;
   }
-  return cases;
-}
-
-// Refuses file names that show a missing channel or the wrong modality.
-void check_names(const CaseFiles& files, const ReadOptions& options) {
-  if (!may_be_lone_channel(files, options)) check_channel_numbers(files);
-  if (files.images.size() == 1)
-    check_same_modality(files.images[0], files.name, options.channel_name);
-}
+};
 
 // Each stage moves its input out of the job, so a finished or failed job holds no volume.
 struct MaskJob {
-  CaseFiles files;
-  ReadOptions options;
-  Segmenter segment;
-  fs::path path;
-  bool replace, with_probabilities;
+  std::shared_ptr<const MaskCall> call;
+  MaskDestination to;
   // DICOM is decoded in a forked process. Forking during a prediction would make the system copy
-  // every page that the prediction writes, so a DICOM series is read only when its job runs.
-  bool reads_ahead = std::ranges::none_of(files.images, is_dicom_series);
+  // every page that the prediction writes, so DICOM is read only when its job runs.
+  bool reads_ahead = std::ranges::none_of(to.files.images, is_dicom);
   Case scan = {};
-  std::vector<uint16_t> mask = {};
+  std::string origin = {};
+  PlacedMask mask = {};
+  Json volumes = {};
 
   void read_ahead() {
     if (reads_ahead) read();
   }
   void read() {
-    check_names(files, options);
-    scan = read_case(files, options, {});
+    check_names(to.files, call->reading);
+    Case own = read_case(to.files, call->reading, {});
+    origin = call->origin_of(to.files);
+    scan = std::move(own);
   }
   fs::path run() {
     if (!reads_ahead) read();
     Case own = std::exchange(scan, {});
     std::ranges::for_each(own.warnings, warn);
-    mask = on_source_grid(with_context(files.images[0], [&] { return segment(files.name, own); }),
-                          own);
-    scan.source = own.source;
-    return path;
+    // A kill may have left the .pkl without its .npz.
+    if (to.state == MaskDestination::State::begun ||
+        (call->replace && !fs::exists(probabilities_path(to.path))))
+      discard_probabilities(to.path);
+    if (call->options.with_probabilities) call->folder.begin(to.path, origin);
+    mask = placed_for(to.path,
+                      with_context(to.files.images[0],
+                                   [&] { return call->segment(to.files.name, own, to.path); }),
+                      own);
+    return to.path;
   }
   void write() {
-    if (replace && !with_probabilities) discard_probabilities(path);
-    write_mask(path, scan.source, std::exchange(mask, {}), replace);
+    PlacedMask own = std::exchange(mask, {});
+    own.header.segments = segments_of(call->options.scheme);
+    volumes = class_volumes(own, call->options.scheme);
+    if (call->replace && !call->options.with_probabilities) discard_probabilities(to.path);
+    write_mask(to.path, own.header, own.values, call->replace, [&](const fs::path& staged) {
+      call->folder.add_mask(staged, to.files.name, origin, volumes);
+    });
   }
 };
 
+PredictionJob job_for(const std::shared_ptr<const MaskCall>& call, const MaskDestination& mask) {
+  if (mask.state == MaskDestination::State::finished) {
+    return {.name = mask.files.name,
+            .run = [path = mask.path] { return path; },
+            .details =
+                [call, path = mask.path] {
+                  return Json{{"volumes_ml", call->folder.notes_of(path)["volumes_ml"]}};
+                },
+            .is_finished = true};
+  }
+  const auto job = std::make_shared<MaskJob>(MaskJob{call, mask});
+  return {mask.files.name, [job] { return job->run(); }, [job] { job->read_ahead(); },
+          [job] { job->write(); }, [job] { return Json{{"volumes_ml", job->volumes}}; }};
+}
+
 }  // namespace
 
-void discard_probabilities(const fs::path& mask) {
-  const fs::path npz = probabilities_path(mask);
-  if (!are_own_probabilities(npz)) return;
-  discard(npz);
-  discard(fs::path(npz).replace_extension(".pkl"));
+FamilyFlag format_flag() {
+  return {
+      .name = "--format",
+      .value_name = "ENDING",
+      .help = "Of the masks, such as nii.gz, or seg.nrrd for 3D Slicer (default: each scan's own)",
+      .is_path = false};
 }
 
-std::vector<std::string> header_problems(const std::vector<fs::path>& inputs,
-                                         const ReadOptions& options) {
-  std::vector<std::string> problems;
-  for (const CaseFiles& files : cases_among(volumes_among(inputs), options.channels)) {
-    collect_errors(problems, [&] {
-      check_names(files, options);
-      int channels = 0;
-      for (const fs::path& image : files.images) channels += read_volume_header(image).channels;
-      check_channel_count(files, channels, options);
-    });
-  }
-  return problems;
-}
+Prediction mask_jobs(const PredictionRequest& request, const ReadOptions& reading,
+                     const Segmenter& segment, const MaskOptions& options) {
+  std::vector<MaskDestination> masks = destinations_of(request, reading.channels);
+  const bool is_one_file = names_one_volume(request.out);
+  PredictionRequest in_folder = request;
+  if (is_one_file) in_folder.out = request.out.has_parent_path() ? request.out.parent_path() : ".";
+  const auto call = std::make_shared<MaskCall>(
+      MaskCall{reading, segment, options, request.model_digest, request.overwrite,
+               MaskFolder(in_folder.out, is_one_file ? volume_stem(request.out) + '_' : "",
+                          segments_of(options.scheme))});
+  for (MaskDestination& mask : masks) mask.state = call->state_of(mask);
+  check_destinations(masks, in_folder, options);
 
-std::vector<PredictionJob> mask_jobs(const PredictionRequest& request, const ReadOptions& options,
-                                     const Segmenter& segment, const MaskFiles& outputs) {
-  const std::vector<CaseFiles> cases = cases_among(volumes_among(request.inputs), options.channels);
-  check_destinations(cases, request, outputs);
-  std::vector<PredictionJob> jobs;
-  for (const CaseFiles& files : cases) {
-    const auto job =
-        std::make_shared<MaskJob>(MaskJob{files, options, segment, mask_path(files, request.out),
-                                          request.overwrite, outputs.with_probabilities});
-    jobs.push_back({files.name, [job] { return job->run(); }, [job] { job->read_ahead(); },
-                    [job] { job->write(); }});
-  }
-  return jobs;
+  Prediction prediction{in_folder.out, {}, [call] { call->folder.write_tables(); }};
+  for (const MaskDestination& mask : masks) prediction.jobs.push_back(job_for(call, mask));
+  return prediction;
 }
 
 }  // namespace ingot::segmentation

@@ -1,6 +1,7 @@
 // `ingot evaluate --masks`: scores masks from anywhere, with no model. See scoring.h.
 #include "io/console.h"
 #include "models/recipes.h"
+#include "models/segmentation/label_file.h"
 #include "models/segmentation/scoring.h"
 
 namespace ingot::segmentation {
@@ -139,21 +140,22 @@ Evaluation evaluate_masks(const fs::path& masks, const fs::path& labels, const S
   Progress progress("scoring case", std::ssize(cases));
   for (const CaseFiles& files : cases) {
     collect_errors(problems, [&] {
-      const Volume label = read_volume(files.label);
-      Volume mask = read_volume(files.images[0]);
+      LabelFile label(files.label, scheme);
+      Volume stored = read_volume(files.images[0]);
       // Many tools save a mask in their own order of axes.
       if (!options.ignore_header_mismatch)
-        reorient(mask, mask.geometry().reoriented(label.geometry().orientation()));
-      check_same_grid(label, files.label, mask, files.images[0], options);
-      std::vector<int16_t> labelled = labels_of(label, files.label, scheme);
+        reorient(stored, stored.geometry().reoriented(label.header().geometry.orientation()));
       // A mask of all classes as one holds 1, whether or not that is declared.
-      const bool is_merged = merges && std::ranges::max(mask.voxels) <= 1;
-      std::vector<int16_t> predicted =
-          labels_of(mask, files.images[0], is_merged ? LabelScheme::binary() : scheme);
+      const bool is_merged = merges && stored.channels == 1 && std::ranges::max(stored.voxels) <= 1;
+      LabelFile mask(files.images[0], std::move(stored),
+                     is_merged ? LabelScheme::binary() : scheme);
+      const VolumeHeader grid = common_grid(label, mask);
+      std::vector<int16_t> labelled = std::move(label).on_grid(grid, files.images[0], options);
+      std::vector<int16_t> predicted = std::move(mask).on_grid(grid, files.label, options);
       if (merges) merge_classes(labelled, scheme);
       if (merges && !is_merged) merge_classes(predicted, scheme);
       // After an error, the remaining cases are only checked.
-      if (problems.empty()) evaluator.add(files.name, labelled, predicted, label.geometry());
+      if (problems.empty()) evaluator.add(files.name, labelled, predicted, grid.geometry);
     });
     progress.advance();
   }

@@ -13,7 +13,7 @@ void add_dicom_patients(std::span<const CaseFiles> cases, std::vector<CaseId>& i
   std::vector<std::string> found(cases.size());
   // An unreadable series is reported when its voxels are read.
   parallel_check(std::ssize(cases), [&](int64_t i) {
-    if (ids[i].patient.empty() && fs::is_directory(cases[i].images.at(0)))
+    if (ids[i].patient.empty() && is_dicom(cases[i].images.at(0)))
       found[i] = read_volume_header(cases[i].images[0]).header.patient_id;
   });
   std::multiset<std::string> all(found.begin(), found.end());

@@ -13,8 +13,6 @@
 namespace ingot::segmentation {
 namespace {
 
-constexpr double kRepairableDegrees = 0.2;
-
 // Calls visit(flat index in `to`, continuous index in `from`) for every voxel of `to`.
 void for_voxels(const Geometry& to, const Geometry& from, const auto& visit) {
   const IndexMap map(to, from);
@@ -95,8 +93,8 @@ void straighten(Case& scan, const std::string& subject, const ReadOptions& optio
   }
   if (!options.resample_sheared) {
     refuse(
-        "{}: is sheared by {:.2g} degrees, as by a tilted gantry. Pass --set "
-        "data.resample_sheared=true",
+        "{}: is sheared by {:.2g} degrees, as by a tilted gantry, and data.resample_sheared is "
+        "false. Set it to true",
         subject, skew);
   }
   const Geometry straight = geometry.straightened();
@@ -172,7 +170,9 @@ Case case_in_memory(Volume image, const ReadOptions& options) {
 void reorient(Volume& image, const Geometry& target) {
   if (target.orientation() == image.geometry().orientation()) return;
   reorient_values(image.voxels, image.geometry(), target);
-  image.header = {target};
+  image.header = {.geometry = target,
+                  .segments = std::move(image.header.segments),
+                  .value_step = image.header.value_step};
 }
 
 int case_threads() { return std::min(cpu::usable_cores(), 8); }

@@ -126,6 +126,7 @@ Evaluation evaluate_masks(const fs::path& masks, const fs::path& labels, const S
 
 struct SavedMask {
   fs::path mask, label;
+  bool ignores_header = false;  // data.ignore_header_mismatch
 };
 
 constexpr const char* kSummaryFile = "summary.json";

@@ -1,6 +1,7 @@
 // nnU-Net's summary.json, and its search for post-processing. See scoring.h.
 #include "io/console.h"
 #include "models/run_files.h"
+#include "models/segmentation/label_file.h"
 #include "models/segmentation/mask_jobs.h"
 #include "models/segmentation/scoring.h"
 
@@ -51,8 +52,12 @@ Json summary_after(const ComponentSteps& steps, std::span<const SavedMask> masks
   Json cases = Json::array();
   Json by_class = Json::object();
   for (const SavedMask& saved : masks) {
-    const std::vector<int16_t> labelled = labels_of(read_volume(saved.label), saved.label, scheme);
     const Volume mask = read_volume(saved.mask);
+    LabelFile label(saved.label, scheme);
+    // The label was checked against the scan, so only a crop is left to undo.
+    const ReadOptions options{1, !label.is_cropped_from(mask.geometry()) || saved.ignores_header};
+    const std::vector<int16_t> labelled =
+        std::move(label).on_grid(mask.header, saved.mask, options);
     std::vector<uint16_t> values(mask.voxels.begin(), mask.voxels.end());
     keep_largest(values, mask.geometry().size, steps);
     const std::vector<Overlap> overlaps =

@@ -1,5 +1,6 @@
 #include "models/unet/family.h"
 
+#include "models/segmentation/mask_jobs.h"
 #include "models/segmentation/scoring.h"
 #include "models/unet/network.h"
 #include "models/unet/predictor.h"
@@ -85,6 +86,7 @@ const Family& family() {
   static const Family spec{
       .predictor = predictor_spec(),
       .schema = schema_of<TrainingConfig>,
+      .flags = {segmentation::format_flag()},
       .plan_run = plan_run,
       .plan_benchmark = plan_benchmark,
       .predict = predict,

@@ -8,8 +8,8 @@ namespace ingot::unet {
 
 RunPlan plan_run(const TrainingConfig& config, const RunContext& context);
 RunPlan plan_benchmark(const Settings& recipe, const BenchmarkShape& shape, const Runtime& runtime);
-std::vector<PredictionJob> predict(const ModelFile& model, const Config& config,
-                                   const PredictionRequest& request, Runtime& runtime);
+Prediction predict(const ModelFile& model, const Config& config, const PredictionRequest& request,
+                   Runtime& runtime);
 std::vector<std::string> check_inputs(const ModelFile* model, const Config& config,
                                       const PredictionRequest& request);
 Evaluation evaluate(const ModelFile& model, const Config& config, const EvaluationRequest& request,

@@ -1,7 +1,9 @@
 // The U-Net's `predict` and `evaluate` commands.
 #include "models/segmentation/mask_jobs.h"
 #include "models/segmentation/names.h"
+#include "models/segmentation/prediction_inputs.h"
 #include "models/segmentation/scoring.h"
+#include "models/segmentation/segment_names.h"
 #include "models/unet/family.h"
 #include "models/unet/predictor.h"
 
@@ -14,11 +16,12 @@ using segmentation::CaseFiles;
 // Segments a scan, and saves its probabilities if the config asks. They lie on the source's grid,
 // as the mask does, unless that grid is sheared.
 std::vector<uint16_t> segment_and_save(const Predictor& predictor, const Case& scan,
-                                       const fs::path& stem, bool replace) {
+                                       const fs::path& mask_file, bool replace) {
   if (!predictor.config().save_probabilities) return predictor.segment(scan.image);
   std::vector<uint16_t> mask;
   write_probabilities(
-      stem.string() + ".npz", was_straightened(scan) ? scan.image.geometry() : scan.source.geometry,
+      segmentation::probabilities_path(mask_file),
+      was_straightened(scan) ? scan.image.geometry() : scan.source.geometry,
       predictor.description().scheme.targets.outputs(), replace,
       [&](const ProbabilityPlanes& planes) { mask = predictor.segment(scan.image, &planes); });
   return mask;
@@ -65,7 +68,7 @@ void check_dataset(const segmentation::Dataset& dataset, const Description& desc
 // takes two files.
 std::string mask_ending(const fs::path& label) {
   const auto name = split_volume_name(label);
-  return name && !segmentation::is_detached_header(label) ? name->ending : ".nii.gz";
+  return name && !is_detached_header(label) ? name->ending : ".nii.gz";
 }
 
 }  // namespace
@@ -76,15 +79,15 @@ std::vector<std::string> check_inputs(const ModelFile* model, const Config& conf
   return header_problems(request.inputs, read_options(config, common_description(model->folds())));
 }
 
-std::vector<PredictionJob> predict(const ModelFile& model, const Config& config,
-                                   const PredictionRequest& request, Runtime& runtime) {
+Prediction predict(const ModelFile& model, const Config& config, const PredictionRequest& request,
+                   Runtime& runtime) {
   const auto predictor = std::make_shared<const Predictor>(model.folds(), config, runtime);
   return mask_jobs(request, read_options(config, predictor->description()),
-                   [predictor, out = request.out, replace = request.overwrite](
-                       const std::string& name, const Case& scan) {
-                     return segment_and_save(*predictor, scan, out / name, replace);
+                   [predictor, replace = request.overwrite](
+                       const std::string& /*name*/, const Case& scan, const fs::path& mask) {
+                     return segment_and_save(*predictor, scan, mask, replace);
                    },
-                   {.with_probabilities = predictor->config().save_probabilities});
+                   {predictor->description().scheme, predictor->config().save_probabilities});
 }
 
 Evaluation evaluate(const ModelFile& model, const Config& config, const EvaluationRequest& request,
@@ -109,12 +112,16 @@ Evaluation evaluate(const ModelFile& model, const Config& config, const Evaluati
     data.for_each(selection, [&](const CaseFiles& files, const Case& scan) {
       if (request.out.empty()) return scores.add(files.name, scan, predictor.segment(scan.image));
       make_folder(request.out);
-      const fs::path stem = request.out / segmentation::as_file_name(files.name);
-      std::vector<uint16_t> mask = segment_and_save(predictor, scan, stem, /*replace=*/true);
+      saved.push_back(
+          {request.out / (segmentation::as_file_name(files.name) + mask_ending(files.label)),
+           files.label, options.ignore_header_mismatch});
+      std::vector<uint16_t> mask =
+          segment_and_save(predictor, scan, saved.back().mask, /*replace=*/true);
       scores.add(files.name, scan, mask);
-      saved.push_back({stem.string() + mask_ending(files.label), files.label});
       if (!config.save_probabilities) segmentation::discard_probabilities(saved.back().mask);
-      write_mask(saved.back().mask, scan.source, on_source_grid(std::move(mask), scan),
+      VolumeHeader header = scan.source;
+      header.segments = segments_of(description.scheme);
+      write_mask(saved.back().mask, header, on_source_grid(std::move(mask), scan),
                  /*replace=*/true);
     });
     all.merge(selection);

@@ -48,7 +48,7 @@ bool is_valid(const Plan& plan, size_t channels) {
   bool valid = std::ranges::is_permutation(preprocessing.transpose, Index3{0, 1, 2}) &&
                std::ranges::min(preprocessing.spacing) > 0 && channels > 0 &&
                preprocessing.channels.size() == channels && plan.stages.size() >= 2 &&
-               plan.stages.size() <= 32 && std::ranges::min(plan.patch) > 0 &&
+               plan.stages.size() <= kMaxStages && std::ranges::min(plan.patch) > 0 &&
                std::ranges::max(plan.patch) <= 1 << 16 && volume(plan.patch) <= kMaxVoxels &&
                plan.stages[0].stride == Index3{1, 1, 1};
   Index3 size = plan.patch;

@@ -34,6 +34,8 @@ struct Preprocessing {
   }
 };
 
+constexpr size_t kMaxStages = 32;
+
 struct Stage {
   int features;
   Index3 kernel;

@@ -1,6 +1,7 @@
 // Reads nnU-Net's plans files, its postprocessing.json and its command-line flags.
 #include "io/console.h"
 #include "io/text.h"
+#include "io/volume/volume.h"
 #include "models/run_files.h"
 #include "models/segmentation/postprocessing.h"
 #include "models/unet/family.h"
@@ -32,16 +33,46 @@ constexpr std::string_view kSupported = R"({
       "nonlin": "torch.nn.LeakyReLU", "nonlin_kwargs": {"negative_slope": 0.01},
       "nonlin_first": false}}})";
 
+// Returns a member as a T, and names its key if it is missing or of another type.
+template <class T = Json>
+T member(const Json& object, const std::string& key, const char* expected = "") {
+  if (!object.is_object() || !object.contains(key))
+    refuse("is not a whole nnU-Net plans file: it has no {}. Plan the data set again", key);
+  try {
+    return object[key].get<T>();
+  } catch (const Json::exception&) {
+    refuse("its {} is {:.80}, but must be {}. Correct it", key, to_json_text(object[key]),
+           expected);
+  }
+}
+
+Json section(const Json& object, const std::string& key) {
+  const Json own = member(object, key);
+  if (own.is_object()) return own;
+  refuse("its {} is {:.80}, but must hold keys. Correct it", key, to_json_text(own));
+}
+
+// Returns an item of a list that has one for each stage or channel.
+template <class T>
+T item(const Json& object, const std::string& key, size_t index, const char* expected) {
+  const auto list = member<std::vector<T>>(object, key, expected);
+  if (index < list.size()) return list[index];
+  refuse("its {} has {} entries, and needs at least {}. Correct it", key, list.size(), index + 1);
+}
+
 Json with_parents(const Json& configurations, std::string name) {
   Json merged = Json::object();
   for (size_t depth = 0; depth < configurations.size(); ++depth) {
     if (!configurations.contains(name)) break;
-    Json own = configurations.at(name);
-    const Json parent = own.value("inherits_from", Json());
+    Json own = section(configurations, name);
+    const std::optional parent =
+        own.value("inherits_from", Json()).is_null()
+            ? std::nullopt
+            : std::optional(member<std::string>(own, "inherits_from", "a configuration's name"));
     own.update(merged);
     merged = std::move(own);
-    if (parent.is_null()) return merged;
-    name = parent;
+    if (!parent) return merged;
+    name = *parent;
   }
   std::vector<std::string> known;
   for (const auto& [key, unused] : configurations.items()) known.push_back(key);
@@ -52,7 +83,9 @@ Json with_parents(const Json& configurations, std::string name) {
 void check_supported(const Json& configuration) {
   const Json supported = Json::parse(kSupported).flatten();
   for (const auto& [key, value] : supported.items()) {
-    if (const Json given = configuration.value(Json::json_pointer(key), value); given != value) {
+    const Json::json_pointer place(key);
+    if (const Json given = configuration.contains(place) ? configuration[place] : value;
+        given != value) {
       refuse("its {} is {}, and Ingot computes only {}. Use the default planner's 3d_fullres",
              key.substr(1), to_json_text(given), to_json_text(value));
     }
@@ -62,69 +95,71 @@ void check_supported(const Json& configuration) {
 // Before version 2.3, nnU-Net kept the architecture in the configuration itself, under other names.
 std::vector<Stage> stages_in(const Json& configuration) {
   const bool old = !configuration.contains("architecture");
-  const Json& network = old ? configuration : configuration.at("architecture").at("arch_kwargs");
+  const Json network =
+      old ? configuration : section(section(configuration, "architecture"), "arch_kwargs");
   for (const char* key :
        {old ? "n_conv_per_stage_encoder" : "n_conv_per_stage", "n_conv_per_stage_decoder"}) {
-    if (std::ranges::any_of(network.at(key), [](const Json& count) { return count != 2; }))
+    if (std::ranges::any_of(member(network, key), [](const Json& count) { return count != 2; }))
       refuse("its {} is {}, and Ingot's stages have two convolutions", key,
              to_json_text(network.at(key)));
   }
-  const Json& kernels = network.at(old ? "conv_kernel_sizes" : "kernel_sizes");
-  const Json& strides = network.at(old ? "pool_op_kernel_sizes" : "strides");
+  constexpr const char* kTriples = "a list of three whole numbers for each stage";
+  const auto kernels =
+      member<std::vector<Index3>>(network, old ? "conv_kernel_sizes" : "kernel_sizes", kTriples);
+  const auto number = [&](const char* key) { return member<double>(network, key, "a number"); };
   std::vector<Stage> stages;
-  for (size_t s = 0; s < kernels.size(); ++s) {
+  for (size_t s = 0; s < std::min<size_t>(kernels.size(), kMaxStages + 1); ++s) {
     const double features =
-        old ? std::min(std::ldexp(network.at("UNet_base_num_features").get<double>(), int(s)),
-                       network.at("unet_max_num_features").get<double>())
-            : network.at("features_per_stage").at(s).get<double>();
-    stages.push_back({int(std::clamp(features, 0.0, 1e6)), kernels.at(s).get<Index3>(),
-                      strides.at(s).get<Index3>()});
+        old ? std::min(std::ldexp(number("UNet_base_num_features"), int(s)),
+                       number("unet_max_num_features"))
+            : item<double>(network, "features_per_stage", s, "a list of numbers");
+    stages.push_back(
+        {int(std::clamp(features, 0.0, 1e6)), kernels[s],
+         item<Index3>(network, old ? "pool_op_kernel_sizes" : "strides", s, kTriples)});
   }
   return stages;
 }
 
-Normalisation normalisation_in(const Json& plans, const Json& configuration, size_t channel) {
-  const std::string name = configuration.at("normalization_schemes").at(channel);
+Normalisation normalisation_in(const Json& plans, const Json& configuration,
+                               const std::string& name, size_t channel) {
   const auto* const found = std::ranges::find(kNormaliserNames, name);
   if (found == kNormaliserNames.end())
     refuse("normalises by {}, and Ingot knows {}", name, fmt::join(kNormaliserNames, ", "));
-  Normalisation params{Normalisation::Scheme(found - kNormaliserNames.begin()),
-                       configuration.at("use_mask_for_norm").at(channel)};
+  Normalisation params{
+      Normalisation::Scheme(found - kNormaliserNames.begin()),
+      item<bool>(configuration, "use_mask_for_norm", channel, "a list of true or false")};
   if (params.scheme != Normalisation::Scheme::ct) return params;
-  const Json& statistics =
-      plans.at("foreground_intensity_properties_per_channel").at(std::to_string(channel));
-  return {params.scheme,
-          params.masked,
-          statistics.at("percentile_00_5"),
-          statistics.at("percentile_99_5"),
-          statistics.at("mean"),
-          statistics.at("std")};
+  const Json statistics = section(section(plans, "foreground_intensity_properties_per_channel"),
+                                  std::to_string(channel));
+  const auto number = [&](const char* key) { return member<double>(statistics, key, "a number"); };
+  return {params.scheme,  params.masked, number("percentile_00_5"), number("percentile_99_5"),
+          number("mean"), number("std")};
 }
 
 }  // namespace
 
 Plan plan_in(const Json& plans, const std::string& configuration) {
-  try {
-    const Json chosen = with_parents(plans.at("configurations"), configuration);
-    check_supported(chosen);
-    if (chosen.at("patch_size").size() != 3)
-      refuse("its {} is not 3D. Use 3d_fullres", configuration);
-    Plan plan{{plans.at("transpose_forward").get<Index3>(), chosen.at("spacing").get<Vector3>()},
-              chosen.at("patch_size").get<Index3>(),
-              stages_in(chosen),
-              chosen.value("batch_size", 2),
-              chosen.value("batch_dice", false)};
-    const size_t channels = chosen.at("normalization_schemes").size();
-    for (size_t c = 0; c < channels; ++c)
-      plan.preprocessing.channels.push_back(normalisation_in(plans, chosen, c));
-    if (!is_valid(plan, channels) || plan.batch < 1)
-      refuse(
-          "its {} is not a network that can be built. Check that its strides divide its patch_size",
-          configuration);
-    return plan;
-  } catch (const Json::exception& error) {
-    refuse("is not a whole nnU-Net plans file: {}. Plan the data set again", error.what());
-  }
+  constexpr const char* kTriple = "a list of three numbers";
+  const Json chosen = with_parents(section(plans, "configurations"), configuration);
+  check_supported(chosen);
+  if (member<std::vector<int>>(chosen, "patch_size", kTriple).size() != 3)
+    refuse("its {} is not 3D. Use 3d_fullres", configuration);
+  Plan plan{{member<Index3>(plans, "transpose_forward", kTriple),
+             member<Vector3>(chosen, "spacing", kTriple)},
+            member<Index3>(chosen, "patch_size", kTriple),
+            stages_in(chosen),
+            chosen.contains("batch_size") ? member<int>(chosen, "batch_size", "a number") : 2,
+            chosen.contains("batch_dice") && member<bool>(chosen, "batch_dice", "true or false")};
+  const auto schemes =
+      member<std::vector<std::string>>(chosen, "normalization_schemes", "a list of names");
+  if (schemes.size() > kMaxChannels) refuse("has over {} channels. Use fewer", kMaxChannels);
+  for (size_t c = 0; c < schemes.size(); ++c)
+    plan.preprocessing.channels.push_back(normalisation_in(plans, chosen, schemes[c], c));
+  if (!is_valid(plan, schemes.size()) || plan.batch < 1)
+    refuse(
+        "its {} is not a network that can be built. Check that its strides divide its patch_size",
+        configuration);
+  return plan;
 }
 
 std::optional<Configuration> from_nnunet(const Json& tree, const fs::path& source) {

@@ -38,14 +38,15 @@ TEST_F(Library, TakesSettingsFoldsAndShearAsPredictDoes) {
 
   LabelValues values(scan_.voxels.size());
   const ingot_labels labels = labels_over(values);
-  EXPECT_TRUE(gives(ingot_segment(opened(folder_ / "folds").get(), &volume_, &labels, nullptr),
-                    INGOT_BAD_INPUT, "is sheared"));
-  const ingot_options changed{
-      "CPU", "data: {resample_sheared: yes, reorient: yes}\r\nprediction.mirror: false", "",
-      nullptr};
+  const ingot_options strict{"CPU", "data.resample_sheared: no", "", nullptr};
+  EXPECT_TRUE(
+      gives(ingot_segment(opened(folder_ / "folds", strict).get(), &volume_, &labels, nullptr),
+            INGOT_BAD_INPUT, "is sheared"));
+  const ingot_options changed{"CPU", "data: {reorient: yes}\r\nprediction.mirror: false", "",
+                              nullptr};
   EXPECT_EQ(segmented(opened(folder_ / "folds", changed), volume_),
             predicted("folds",
-                      "--set data.resample_sheared=true --set data.reorient=true --set "
+                      "--set data.reorient=true --set "
                       "prediction.mirror=false"));
 }
 

@@ -17,6 +17,7 @@
 #include "models/monouni/network.h"
 #include "models/phtrans/description.h"
 #include "models/segmentation/folds.h"
+#include "models/segmentation/label_file.h"
 #include "models/segmentation/postprocessing.h"
 #include "models/star/network.h"
 #include "models/unet/family.h"
@@ -52,19 +53,28 @@ void volumes(const fs::path& folder, const std::string& input) {
   if (is_nifti(GzipReader(path).read_text(4))) {
     read_volume(path);
   } else {  // the rest of these formats is ITK's to parse
-    check_text_header(path, input.starts_with("NRRD") ? ItkFormat::nrrd : ItkFormat::meta_image,
-                      Extent::everything);
+    const TextHeader header =
+        check_text_header(path, input.starts_with("NRRD") ? ItkFormat::nrrd : ItkFormat::meta_image,
+                          Extent::everything);
+    const Volume layers{{.geometry = {}, .segments = header.segments},
+                        1 + int(input.size() % 2),
+                        std::vector<float>(1 + input.size() % 2, 1)};
+    const segmentation::LabelFile label(
+        path, layers,
+        segmentation::LabelScheme::parse({{"liver", 1}, {"left kidney", 2}}, nullptr));
   }
 }
 
-// Up to three slices, one after another, each without its preamble. The pixels are ITK's to parse.
+// Up to three files, one after another. Those that start with DICM get their preamble. The pixels
+// are ITK's to parse.
 void dicom(const fs::path& folder, const std::string& input) {
   size_t start = 0;
   for (const char* name : {"a.dcm", "b.dcm", "c.dcm"}) {
     fs::remove(folder / name);
     if (start == std::string::npos) continue;
     const size_t first = std::exchange(start, input.find("DICM", start + 1));
-    saved(folder / name, std::string(128, '\0') + input.substr(first, start - first));
+    const std::string file = input.substr(first, start - first);
+    saved(folder / name, file.starts_with("DICM") ? std::string(128, '\0') + file : file);
   }
   read_volume_header(folder);
 }

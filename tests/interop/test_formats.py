@@ -52,7 +52,9 @@ def test_one_scan_in_five_formats_gives_the_same_labels_in_the_same_places(folde
     expected = nibabel.load(tmp_path / "masks/one.nii.gz")
     np.testing.assert_allclose(expected.affine, first.affine, atol=1e-5)
     assert set(np.unique(expected.dataobj)) == {0, 1, 2}
-    masks = sorted((tmp_path / "masks").iterdir())
+    masks = [
+        path for path in (tmp_path / "masks").glob("[!.]*") if path.suffix not in (".csv", ".txt")
+    ]
     assert len(masks) == 7
     for path in masks:
         if path.suffix in (".nrrd", ".mha"):

@@ -83,6 +83,58 @@ TEST_F(Dicom, WhatIsNotOneEvenStackIsNamed) {
   EXPECT_THAT(refusal([&] { read_volume(series_ / "IM0"); }), mentions({"series' folder"}));
 }
 
+TEST_F(Dicom, FilesWithNoPreambleAreRead) {
+  for (const bool explicit_types : {true, false}) {
+    DicomSlice second = slice(1);
+    second.explicit_types = explicit_types;
+    const std::string bytes = second.bytes();
+    for (const size_t start : {size_t{132}, bytes.find(std::string("\x08\0\x16\0", 4))}) {
+      replace_second(bytes.substr(start));
+      EXPECT_EQ(read_volume(series_).voxels, voxels_) << explicit_types << start;
+    }
+  }
+}
+
+// Slices whose every voxel holds ten times their height.
+class DicomHeights : public testing::Test {
+ protected:
+  static Volume read(const std::vector<double>& heights, bool numbered = true) {
+    const Scratch folder;
+    for (size_t i = 0; i < heights.size(); ++i) {
+      DicomSlice slice({{1, 2, 2}, {1, 1, 1}, {0, 0, heights[i]}}, 0,
+                       std::vector(4, float(10 * heights[i])));
+      slice.elements[0x00200013].value = numbered ? std::to_string(i + 1) : "";
+      folder.write(std::to_string(i), slice.bytes());
+    }
+    return read_volume(folder.path());
+  }
+};
+
+TEST_F(DicomHeights, UnevenSlicesAreResampledAtTheFinerSpacing) {
+  const Volume head = read({0, 2.5, 5, 7.5, 12.5, 17.5, 22.5});
+  EXPECT_EQ(head.geometry().spacing[0], 2.5);
+  ASSERT_EQ(head.geometry().size[0], 10);
+  for (size_t z = 0; z < 10; ++z) EXPECT_FLOAT_EQ(head.voxels[4 * z], 25.F * float(z));
+}
+
+TEST_F(DicomHeights, RoundOffIsNoGap) {
+  const Volume scan = read({0, 0.6, 1.3, 1.9, 2.5, 3.1, 3.8, 4.4, 5});
+  EXPECT_EQ(scan.geometry().spacing[0], 0.625);
+  EXPECT_EQ(scan.voxels.at(8), 13);
+}
+
+TEST_F(DicomHeights, MissingSlicesAreRefusedWhateverTheirNumbers) {
+  for (const std::vector<double>& heights : {std::vector<double>{0, 1, 2, 3, 5, 6, 7, 8},
+                                             {0, 2, 3, 4, 5},
+                                             {0, 1, 2, 3, 5, 8, 9, 10, 11}}) {
+    for (const bool numbered : {true, false})
+      EXPECT_THAT(refusal([&] { read(heights, numbered); }), mentions({"missing"}))
+          << heights.size();
+  }
+  EXPECT_THAT(refusal([&] { read({0, 1, 2, 3, 5, 7, 9, 10, 11, 12}, false); }),
+              mentions({"missing"}));
+}
+
 // The last, since without it the series would still be even.
 TEST_F(Dicom, ASliceThatIsCutShortIsRefusedWhereverItEnds) {
   fs::remove(series_ / "IM47");

@@ -1,5 +1,7 @@
 #include "io/volume/volume.h"
 
+#include <numeric>
+
 #include "io/documents.h"
 #include "io/volume/gzip_file.h"
 #include "tests/support/scratch.h"
@@ -100,10 +102,29 @@ TEST_F(Volumes, AFlippedBitInCompressedDataIsRefused) {
   }
 }
 
-TEST_F(Volumes, NanIsRefusedWithItsCount) {
-  const std::string bytes = patched(patched(bytes_as(".nii"), 352, NAN), 360, INFINITY);
-  EXPECT_THAT(refusal([&] { read("holes.nii", bytes); }),
+TEST_F(Volumes, NanAroundAScanIsOutsideItAndAnyOtherIsRefused) {
+  const auto with_nan = [&](const std::vector<int>& places) {
+    std::string bytes = bytes_as(".nii");
+    for (const int place : places) bytes = patched(bytes, 352 + 4 * place, NAN);
+    return bytes;
+  };
+  std::vector<float> expected = ramp(kOblique);
+  expected[25] = expected[26] = 0;  // the first is on the border, and the second beside it
+  EXPECT_EQ(read("resliced.nii", with_nan({25, 26})).voxels, expected);
+  EXPECT_THAT(refusal([&] { read("holes.nii", patched(with_nan({26}), 360, INFINITY)); }),
               mentions({"holes.nii", "2 of its voxels are NaN", "Replace"}));
+  std::vector<int> all(60);
+  std::iota(all.begin(), all.end(), 0);
+  EXPECT_THAT(refusal([&] { read("failed.nii", with_nan(all)); }), mentions({"60 of its voxels"}));
+}
+
+TEST_F(Volumes, AHeaderFindsItsCompressedVoxels) {
+  write_image(folder_ / "both.hdr.gz", {kOblique}, ramp(kOblique));
+  EXPECT_EQ(read_volume(folder_ / "both.hdr.gz").voxels, ramp(kOblique));
+  write_image(folder_ / "a.hdr", {kOblique}, ramp(kOblique));
+  fs::remove(folder_ / "a.img");
+  fs::copy(folder_ / "both.img.gz", folder_ / "a.img.gz");
+  EXPECT_EQ(read_volume(folder_ / "a.hdr").voxels, ramp(kOblique));
 }
 
 TEST_F(Volumes, AbsurdHeadersAreRefusedBeforeAllocating) {
@@ -227,8 +248,10 @@ TEST_F(Volumes, AMaskReplacesNoFileUnasked) {
 }
 
 void expect_as_recorded(const Volume& image, const Json& recorded) {
-  const Json& values =
-      recorded.contains("nibabel") ? recorded.at("nibabel") : recorded.at("SimpleITK");
+  // nibabel's figures leave NaN out, and SimpleITK reads it as 0.
+  const bool by_nibabel =
+      recorded.contains("nibabel") && recorded["nibabel"].value("nan_count", 0) == 0;
+  const Json& values = recorded.at(by_nibabel ? "nibabel" : "SimpleITK");
   const double mean =
       std::accumulate(image.voxels.begin(), image.voxels.end(), 0.0) / double(image.voxels.size());
   EXPECT_NEAR(mean, values.at("mean").get<double>(), 1e-6 * std::abs(mean));
@@ -250,8 +273,7 @@ void expect_as_recorded(const Volume& image, const Json& recorded) {
 
 TEST_F(Volumes, RealFilesReadAsNibabelAndSimpleItkDo) {
   INGOT_REAL_DATA_OR_SKIP(data);
-  const std::map<std::string, std::string> refused{{"BallBinary30x30x30_bz2.nrrd", "bzip2"},
-                                                   {"resampled_anat_moved.nii", "NaN"}};
+  const std::map<std::string, std::string> refused{{"BallBinary30x30x30_bz2.nrrd", "bzip2"}};
   const Json expected = read_document(data / "formats/expected.json");
   for (const auto& [name, recorded] : expected.at("files").items()) {
     if (!recorded.contains("SimpleITK")) continue;

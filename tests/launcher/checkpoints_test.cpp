@@ -43,7 +43,7 @@ TEST_F(Checkpoints, ARunKilledAtRandomMomentsEndsWithTheSameBits) {
 TEST_F(Checkpoints, ASignalSavesAndResumingNeedsNoFlagsAgain) {
   const std::string flags = " --steps 400 --seed 3 --set run.checkpoint_seconds=1000";
   succeeds(training("--out unbroken" + flags));
-  for (const auto& [signal, step] : {std::pair{SIGINT, 10}, {SIGTERM, 150}}) {
+  for (const auto& [signal, step] : {std::pair{SIGINT, 10}, {SIGTERM, 150}, {SIGHUP, 250}}) {
     Process run(folder_.path(), words(training("--out stopped --resume" + flags)));
     run.wait_until(has_logged("stopped", step));
     run.signal(signal);

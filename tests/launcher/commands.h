@@ -53,6 +53,14 @@ class Commands : public testing::Test {
     return names;
   }
 
+  std::vector<std::string> masks_in(const std::string& name) const {
+    std::vector<std::string> names = names_in(name);
+    std::erase_if(names, [](const std::string& one) {
+      return one == ".ingot-masks.jsonl" || one == "labels.txt" || one == "volumes.csv";
+    });
+    return names;
+  }
+
   Scratch folder_;
 };
 

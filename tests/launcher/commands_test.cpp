@@ -48,8 +48,8 @@ TEST_F(Commands, AMaskHasItsSourcesNameFormatAndGeometry) {
   for (const char* name : {"a b_0000.nrrd", "c.1.mha", "d_0007.nii"})
     write_image(folder_ / "in" / name, scan.header, scan.image);
   succeeds("predict run in --out masks");
-  EXPECT_THAT(names_in("masks"), ElementsAre("a b.nrrd", "c.1.mha", "d_0007.nii"));
-  for (const std::string& name : names_in("masks")) {
+  EXPECT_THAT(masks_in("masks"), ElementsAre("a b.nrrd", "c.1.mha", "d_0007.nii"));
+  for (const std::string& name : masks_in("masks")) {
     const Geometry geometry = read_volume(folder_ / "masks" / name).geometry();
     EXPECT_EQ(geometry.size, scan.header.geometry.size);
     EXPECT_LT(displacement(geometry, scan.header.geometry), 1e-4);
@@ -61,7 +61,7 @@ TEST_F(Commands, PredictionGoesOnPastABadCaseAndOverwritesNothing) {
   folder_.write("data/imagesTs/broken_0000.nii.gz", "not a scan");
   fails(2, "predict run data/imagesTs --out masks",
         {"broken_0000.nii.gz", "phantom_06: wrote", "1 of 3 cases failed"});
-  EXPECT_THAT(names_in("masks"), ElementsAre("phantom_05.nii.gz", "phantom_06.nii.gz"));
+  EXPECT_THAT(masks_in("masks"), ElementsAre("phantom_05.nii.gz", "phantom_06.nii.gz"));
 
   folder_.write("masks/phantom_05.nii.gz", "edited by hand");
   const std::string again = "predict run data/imagesTs/phantom_05_0000.nii.gz --out masks";
@@ -222,6 +222,28 @@ TEST_F(Commands, BadUsageExitsWithTwoAndSaysWhatToDo) {
   fails(2, "bench unet --shape 2,1,32", {"2,1,128,128,128"});
   EXPECT_FALSE(fs::exists(folder_ / "run"));
   EXPECT_THAT(succeeds("train --help").out, mentions({"--resume", "unet-tiny", "Example"}));
+}
+
+TEST_F(Commands, APathInSetIsTakenAsItIsTyped) {
+  const std::string plans = contents_of(test_files() / "plans.json");
+  for (const std::string path : {"a #1: b.json", "[x].json", "*{y},&z.json"}) {
+    folder_.write(path, plans);
+    const Outcome outcome =
+        Process(folder_.path(), {"check", "unet", "--data", "data", "--set", "plan.file=" + path})
+            .finish();
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+  }
+}
+
+TEST_F(Commands, AnEmptyRecipeAWrongTypeInAPlanAndAMissingPickleAreNamed) {
+  folder_.write("empty.yaml", "# nothing\n");
+  fails(2, "check empty.yaml --data data", {"empty.yaml", "is empty"});
+  Json plans = read_document(test_files() / "plans.json");
+  plans["configurations"]["3d_fullres"]["spacing"] = "2 mm";
+  folder_.write("plans.json", plans.dump());
+  fails(2, "check unet --data data --set plan.file=plans.json",
+        {"its spacing is \"2 mm\"", "three numbers"});
+  fails(2, "predict lost.pkl data/imagesTs --out masks", {"lost.pkl: does not exist"});
 }
 
 TEST_F(Commands, BenchGivesItsFiguresAndEachKernelsFloor) {

@@ -73,7 +73,7 @@ TEST_F(DeepIgeos, UpstreamsFilesTrainBothNetworksOnBratsFolders) {
 
   fs::remove_all(folder_ / "experiments/elsewhere");
   succeeds("predict experiments/second dataset/test dataset/train/BraTS_4 --out masks");
-  EXPECT_THAT(names_in("masks"),
+  EXPECT_THAT(masks_in("masks"),
               ElementsAre("BraTS_0_flair.nii.gz", "BraTS_1_flair.nii.gz", "BraTS_4_flair.nii.gz"));
   fs::copy(folder_ / kScan, folder_ / "dataset/test/loose.nii.gz");
   EXPECT_THAT(succeeds("predict experiments/second dataset/test --out loose").err,

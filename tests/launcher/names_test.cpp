@@ -122,7 +122,7 @@ TEST_F(Names, OfPhotographsStayTextAndTheirPointsStayInTheOutputFolder) {
 
   succeeds("predict run photos --faces faces --out out/points");
   EXPECT_EQ(names_in("photos").size(), 2);
-  EXPECT_EQ(names_in("out").size(), 1 + 2 * 3);
+  EXPECT_EQ(masks_in("out").size(), 1 + 2 * 3);
   for (const std::string stem : {kMarkup, kForeign}) {
     const std::string image = Json::parse(file("out/points/" + stem + ".json")).at("image");
     EXPECT_EQ(fs::path(image).stem(), stem);

@@ -178,7 +178,7 @@ TEST_F(OwnFiles, ProbabilitiesBelongToOneMask) {
   fails(2, "predict old/run s00.nrrd --out masks --overwrite --save_probabilities",
         {"would share s00.npz"});
   succeeds("predict old/rnet in --out masks --overwrite");
-  EXPECT_THAT(names_in("masks"), ElementsAre("s00.nii.gz"));
+  EXPECT_THAT(masks_in("masks"), ElementsAre("s00.nii.gz"));
 
   for (const char* name : {"masks/s00.npz", "masks/s00.pkl"}) {
     folder_.write(name, "nnU-Net's");

@@ -104,7 +104,7 @@ TEST_F(PhtransCommands, AnEmptyCoarseMaskSendsTheWholeScanAndABadScanStopsNoOthe
   fails(2, "predict fine flare/images --out masks --coarse blind.safetensors",
         {"Case_0: the coarse stage finds nothing", "Case_1: failed", "Case_3: wrote",
          "1 of 4 cases failed"});
-  EXPECT_THAT(names_in("masks"),
+  EXPECT_THAT(masks_in("masks"),
               testing::ElementsAre("Case_0.nii.gz", "Case_2.nii.gz", "Case_3.nii.gz"));
   EXPECT_TRUE(file("masks/Case_3.nii.gz") == file("whole/Case_3.nii.gz"));
   folder_.write("other.yaml", "coarse: {model: fine}");
@@ -189,7 +189,7 @@ TEST_F(PhtransCommands, UpstreamsFileAndFlagsTrainAndPredict) {
       "predict flare/images/Case_0_0000.nii.gz -op one --opts VAL.IS_POST_PROCESS False "
       "FINE_MODEL_PATH " +
       run.string());
-  EXPECT_THAT(names_in("one"), testing::ElementsAre("Case_0.nii.gz"));
+  EXPECT_THAT(masks_in("one"), testing::ElementsAre("Case_0.nii.gz"));
   fails(2, "predict --cfg all.yaml", {"MODEL"});
   fails(2, "predict coarse flare/images -op x --opts DATASET.FINE.SIZE [8,8,8]",
         {"fixed by training"});

@@ -42,7 +42,7 @@ TEST_F(PredictedFiles, OfTheUnetScoreAsEvaluateSaysAlsoWhenSheared) {
     fs::remove(path);
     write_image(path.parent_path() / (volume_stem(path) + ".nrrd"), {grid}, stored.voxels);
   }
-  EXPECT_GT(same_scores("old/run", "tilted", "--set data.resample_sheared=true"), 0.2);
+  EXPECT_GT(same_scores("old/run", "tilted", ""), 0.2);
 }
 
 TEST_F(PredictedFiles, OfAnRnetScoreAsEvaluateSaysWithItsClicks) {

@@ -86,9 +86,9 @@ TEST_F(Switching, FoldsPredictTogetherAndCrossValidateApart) {
   const std::string scan = " data/imagesTs/phantom_05_0000.nii.gz --out ";
   succeeds("predict folds --folds 0" + scan + "first");
   succeeds("predict folds/fold_1" + scan + "second");
-  EXPECT_THAT(names_in("second"), ElementsAre("phantom_05.nii.gz"));
+  EXPECT_THAT(masks_in("second"), ElementsAre("phantom_05.nii.gz"));
   succeeds("predict folds" + scan + "both --save_probabilities");
-  EXPECT_THAT(names_in("both"),
+  EXPECT_THAT(masks_in("both"),
               ElementsAre("phantom_05.nii.gz", "phantom_05.npz", "phantom_05.pkl"));
   const auto mask = [&](const std::string& out) { return voxels_in(out + "/phantom_05.nii.gz"); };
   const std::array masks{mask("first"), mask("second"), mask("both")};
@@ -180,7 +180,7 @@ TEST_F(Switching, DicomTakesItsLabelsOrderAndAScanTheModels) {
 
   fs::copy(folder_ / "mixed" / name / "IM0", folder_ / "data/imagesTs/key_image.dcm");
   EXPECT_THAT(succeeds("predict run data/imagesTs --out beside").err, mentions({"key_image.dcm"}));
-  EXPECT_THAT(names_in("beside"), ElementsAre("phantom_05.nii.gz", "phantom_06.nii.gz"));
+  EXPECT_THAT(masks_in("beside"), ElementsAre("phantom_05.nii.gz", "phantom_06.nii.gz"));
 }
 
 TEST_F(Switching, ACaseNamedAsAPathStaysInTheValidationFolder) {

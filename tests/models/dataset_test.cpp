@@ -129,6 +129,25 @@ TEST_F(Layouts, ListsOfCasesReplaceTheFolders) {
             "one");
 }
 
+TEST_F(Layouts, MonaisListsGiveACaseSeveralImages) {
+  const Dataset dataset = open(R"(, "training": [
+      {"image": ["B_01/B_01_t2.nii", "B_01/B_01_t1.nii"], "label": "B_01/B_01_seg.nii"},
+      {"image": ["x/t2_7.nii", "x/adc_7.nii"], "label": "y/c7.nii"},
+      {"image": ["s1/anat/T1.nii", "s1/anat/T2.nii"], "label": "s1/seg.nii"},
+      {"image": ["s2/anat/T1.nii", "s2/anat/T2.nii"], "label": "s2/seg.nii"}])",
+                               {});
+  std::vector<std::string> names;
+  std::ranges::transform(dataset.cases, std::back_inserter(names), &CaseFiles::name);
+  EXPECT_THAT(names, ElementsAre("B_01", "c7", "s1_anat_seg", "s2_anat_seg"));
+  EXPECT_THAT(dataset.cases[0].images,
+              ElementsAre(folder_ / "B_01/B_01_t2.nii", folder_ / "B_01/B_01_t1.nii"));
+}
+
+TEST_F(Layouts, ADataSetOfPicturesIsNamedAsOne) {
+  EXPECT_THAT(refusal([&] { open("", {"imagesTr/a_0000.png", "labelsTr/a.png"}); }),
+              mentions({"a.png", "only volumes"}));
+}
+
 TEST_F(Layouts, SplitsComeFromTheDataFolder) {
   const Dataset dataset =
       open("", {"imagesTr/a.nii", "imagesTr/b.nii", "labelsTr/a.nii", "labelsTr/b.nii"});
