@@ -83,6 +83,9 @@ struct PngReader {
     std::memcpy(to, reader.rest.data(), count);
     reader.rest.remove_prefix(count);
     reader.allowance -= count;
+    // libpng allocates what a chunk's header claims.
+    if ((png_get_io_state(png) & PNG_IO_CHUNK_HDR) != 0 && png_get_uint_32(to) > reader.rest.size())
+      png_error(png, "a chunk runs past the end of the file");
   }
 
   std::string_view rest;

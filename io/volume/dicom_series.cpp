@@ -64,6 +64,7 @@ std::vector<DicomFile> files_of_volume(const fs::path& path) {
     return fs::is_directory(below[0]) ? images_in(below[0]) : files_of_volume(below[0]);
   if (below.empty()) return files;
   std::vector<std::string> names;
+  names.reserve(below.size());
   for (const fs::path& one : below) names.push_back(one.lexically_relative(path));
   refuse("holds {} DICOM series: {}. Keep one in this folder", names.size(), short_list(names));
 }

@@ -98,10 +98,9 @@ fs::path paired_data(const fs::path& header) {
 
 // People also compress only the voxels.
 fs::path existing_data(const fs::path& header) {
-  const fs::path data = paired_data(header);
+  fs::path data = paired_data(header);
   if (fs::exists(data)) return data;
-  const fs::path compressed =
-      find_child(fs::absolute(data).parent_path(), data.filename() += ".gz");
+  fs::path compressed = find_child(fs::absolute(data).parent_path(), data.filename() += ".gz");
   if (fs::exists(compressed)) return compressed;
   refuse("its voxels belong in {}, which is missing. Copy both files", data.filename().string());
 }

@@ -44,13 +44,12 @@ Json assigned_value(const std::string& key, const std::string& text) {
   // A path may hold " #", ": " or brackets, so it is YAML only if it is in quotes.
   const bool is_quoted =
       text.size() > 1 && (text[0] == '"' || text[0] == '\'') && text.back() == text[0];
-  const Json value = is_quoted ? parse_yaml(text, "--set") : Json(text);
+  Json value = is_quoted ? parse_yaml(text, "--set") : Json(text);
+  if (!value.is_string() || !has_role_anywhere(key, Schema::kPath)) return value;
   // Settings would take a folder named 1.10 for the number 1.1.
-  const Json number =
-      Json::parse(value.is_string() ? value.get<std::string>() : "", nullptr, false);
-  return has_role_anywhere(key, Schema::kPath) && number.is_number() && number.dump() != value
-             ? Json("./" + value.get<std::string>())
-             : value;
+  const auto path = value.get<std::string>();
+  const Json number = Json::parse(path, nullptr, false);
+  return number.is_number() && number.dump() != path ? "./" + path : path;
 }
 
 void apply_assignments(Settings& settings, const std::vector<std::string>& assignments) {

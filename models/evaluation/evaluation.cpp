@@ -20,7 +20,7 @@ double quantile(std::span<const double> sorted, double fraction) {
 }
 
 Json listed_cases(const Json& metrics) {
-  const Json cases = metrics.value("cases", Json::array());
+  Json cases = metrics.value("cases", Json::array());
   if (cases.is_array()) return cases;
   Json list = Json::array();
   for (const auto& [name, scores] : cases.items())
@@ -87,7 +87,7 @@ std::string Evaluation::headline() const {
 
 std::string Evaluation::precision() const {
   const size_t count = selection.cases.size();
-  const std::string text = fmt::format("{} {}{}", count, selection.noun, count == 1 ? "" : "s");
+  std::string text = fmt::format("{} {}{}", count, selection.noun, count == 1 ? "" : "s");
   const Json& interval = metrics.at(metrics.begin().key() + kIntervalEnding);
   if (interval.is_null()) return text;
   return fmt::format("{}, 95% bootstrap interval {:.4f} to {:.4f}", text, interval[0].get<double>(),

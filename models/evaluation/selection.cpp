@@ -15,6 +15,7 @@ std::vector<std::string> missing_from(std::span<const CaseId> cases, const Prove
   }
   if (!model.has_digests) return {side.names.begin(), side.names.end()};
   std::vector<std::string> missing;
+  missing.reserve(side.digests.size());
   for (const uint64_t digest : side.digests) missing.push_back(fmt::format("{:016x}", digest));
   return missing;
 }

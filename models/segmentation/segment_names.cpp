@@ -23,7 +23,8 @@ NameWords name_words(const std::string& name) {
 }
 
 bool is_placeholder_name(const std::string& name) {
-  static const NameWords kPlaceholders{"segment", "class", "label", "foreground", "mask", "roi"};
+  static constexpr std::array kPlaceholders{"segment",    "class", "label",
+                                            "foreground", "mask",  "roi"};
   return std::ranges::all_of(name_words(name), [](const std::string& word) {
     return parse_integer(word) || std::ranges::count(kPlaceholders, word) > 0;
   });

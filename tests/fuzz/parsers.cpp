@@ -1,5 +1,8 @@
 #include "tests/fuzz/parsers.h"
 
+#include <zlib.h>
+
+#include <boost/endian/conversion.hpp>
 #include <fstream>
 
 #include "io/annotations/clicks.h"
@@ -162,7 +165,20 @@ void descriptions(const fs::path& /*folder*/, const std::string& input) {
   diffusion::Description::of(model).to_json();
 }
 
-void photograph(const fs::path& /*folder*/, const std::string& input) {
+// Few changes to a PNG would otherwise leave its chunks' checksums right.
+std::string with_checksums(std::string file) {
+  auto* const bytes = reinterpret_cast<unsigned char*>(file.data());
+  for (size_t at = 8; file.starts_with("\x89PNG") && at + 12 <= file.size();) {
+    const uint32_t length = boost::endian::load_big_u32(bytes + at);
+    if (length > file.size() - at - 12) break;
+    boost::endian::store_big_u32(bytes + at + 8 + length, crc32(0, bytes + at + 4, length + 4));
+    at += 12 + length;
+  }
+  return file;
+}
+
+void photograph(const fs::path& /*folder*/, const std::string& changed) {
+  const std::string input = with_checksums(changed);
   despite_refusal([&] { decode_depth_map(input, "a depth map"); });
   despite_refusal([&] { decode_on_white(input, "a drawing"); });
   decode_photograph(input, "a photograph");

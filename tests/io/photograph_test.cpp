@@ -104,6 +104,12 @@ TEST(Photographs, APngThatInflatesPastItsSizeOrHasAnyWrongChecksumIsRefused) {
     EXPECT_THAT(refusal([&] { decode_photograph(bytes, "a"); }), mentions({"or corrupt"}));
 }
 
+TEST(Photographs, APngChunkThatClaimsMoreThanTheFileIsRefusedBeforeAllocating) {
+  std::string bytes = png_of(DrawnFace(0).picture, 6);
+  bytes[bytes.find("eXIf") - 4] = 0x60;
+  EXPECT_THAT(refusal([&] { decode_photograph(bytes, "a"); }), mentions({"past the end"}));
+}
+
 TEST(Photographs, EveryEncodingGivesPillowsPixels) {
   for (const std::string name : {"subsampled.jpg", "progressive.jpg", "grey.jpg", "cmyk.jpg",
                                  "palette.png", "bits.png", "grey_alpha.png"}) {

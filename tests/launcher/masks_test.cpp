@@ -120,14 +120,15 @@ TEST_F(PredictedMasks, OnlyThoseOfThisModelAndTheseInputsAreKept) {
 }
 
 TEST_F(PredictedMasks, AKilledCallGoesOnWhereItWas) {
-  for (int i = 0; i < 16; ++i) add_scan(fmt::format("s{:02}", i), i);
+  for (int i = 0; i < 30; ++i) add_scan(fmt::format("s{:02}", i), i);
   const std::string flags = " --set prediction.save_probabilities=true";
   succeeds("predict old/run in --out whole" + flags);
   for (const std::string out : {"masks", "again --overwrite"}) {
     const std::string name = split_text(out, " ")[0];
-    kill_after_first_masks("predict old/run in --out " + out + flags, name + "/s00.nii");
-    EXPECT_THAT(statuses("old/run in --out " + out + flags), testing::MatchesRegex("kkk+w*"));
-    for (const char* result : {"/s15.nii", "/s15.pkl", "/volumes.csv"})
+    const std::string line = fmt::format("old/run in --out {}{}", out, flags);
+    kill_after_first_masks("predict " + line, name + "/s00.nii");
+    EXPECT_THAT(statuses(line), testing::MatchesRegex("kkk+w*"));
+    for (const char* result : {"/s29.nii", "/s29.pkl", "/volumes.csv"})
       EXPECT_EQ(file(name + result), file(std::string("whole") + result)) << out << result;
   }
   // As a kill between two renames leaves them.

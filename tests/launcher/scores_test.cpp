@@ -75,7 +75,8 @@ TEST_F(PredictedFiles, OfStarScoreAsEvaluateSays) {
   const star::Scheme scheme = read_description<star::Description>(model).scheme;
   for (const std::string rounds : {"auto", "2"}) {
     const std::string flags = " --set prediction.refinements=" + rounds;
-    succeeds("predict framed.safetensors old/faces --faces old/faces --out " + rounds + flags);
+    succeeds(fmt::format("predict framed.safetensors old/faces --faces old/faces --out {}{}",
+                         rounds, flags));
     double sum = 0;
     for (int i = 0; i < 5; ++i) {
       const auto points = [&](const std::string& place) {
