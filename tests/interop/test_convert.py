@@ -118,7 +118,7 @@ def edited_model(run, path, changes, tensors=None):
 def predicted(model, source):
     out = Path(f"predicted-{len(list(Path().glob('predicted-*')))}")
     ingot("predict", model, source, "--out", out)
-    return {path.name: path.read_bytes() for path in out.iterdir()}
+    return {path.name: path.read_bytes() for path in out.glob("[!.]*")}
 
 
 def oracle(name):
