@@ -36,7 +36,7 @@ install_build_packages() { install_packages "${build_packages[@]}"; }
 python_environment() {
   cmp --silent "$2" "$1/requirements.txt" && return
   install_packages python3-venv
-  python3 -m venv "$1"
+  python3 -m venv --clear "$1" # or a package dropped from the list would be missed only on a fresh machine
   "$1/bin/pip" install --quiet --disable-pip-version-check --requirement "$2"
   cp "$2" "$1/requirements.txt"
 }
