@@ -22,6 +22,7 @@ find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
 find_package(Protobuf REQUIRED)
 find_package(pugixml REQUIRED)
+find_package(TIFF 4.5 REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(EXIF REQUIRED IMPORTED_TARGET libexif)
 pkg_check_modules(STB REQUIRED IMPORTED_TARGET stb)
@@ -52,7 +53,7 @@ target_include_directories(ingot_io SYSTEM PRIVATE
 target_link_libraries(ingot_io
   PUBLIC ingot_io_base
   PRIVATE ${itk_libraries} ${NIFTI_LIBRARY} ${ONNX_LIBRARY} PkgConfig::EXIF PkgConfig::STB
-          JPEG::JPEG PNG::PNG PkgConfig::ZIP protobuf::libprotobuf pugixml::pugixml ZLIB::ZLIB)
+          JPEG::JPEG PNG::PNG PkgConfig::ZIP protobuf::libprotobuf pugixml::pugixml TIFF::TIFF ZLIB::ZLIB)
 target_compile_definitions(ingot_io PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
 ingot_compile_in_batches(ingot_io)
 # These libraries' headers define macros with common names.

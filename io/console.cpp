@@ -12,7 +12,10 @@
 namespace ingot {
 namespace {
 
+constexpr std::string_view kWarning = "warning: ";
+
 thread_local bool thread_is_silent = false;
+thread_local bool thread_must_print = false;
 thread_local const ScopedNoteHandler* diversion = nullptr;
 std::atomic<bool> process_is_silent = false;
 std::function<bool(const std::string&)> line_filter;
@@ -52,7 +55,11 @@ ScopedLineFilter::~ScopedLineFilter() { line_filter = std::move(outer_); }
 
 void silence_thread() { thread_is_silent = true; }
 void silence_process() { process_is_silent = true; }
-bool silenced() { return thread_is_silent || process_is_silent; }
+bool silenced() { return !thread_must_print && (thread_is_silent || process_is_silent); }
+
+ScopedUnsilence::ScopedUnsilence() : outer_(std::exchange(thread_must_print, true)) {}
+
+ScopedUnsilence::~ScopedUnsilence() { thread_must_print = outer_; }
 
 ScopedNoteHandler::ScopedNoteHandler(std::function<void(const std::string&)> listener)
     : listener_(std::move(listener)), outer_(std::exchange(diversion, this)) {}
@@ -65,9 +72,13 @@ void post_note(const std::string& line) {
 }
 
 void warn(const std::string& message) {
-  note("warning: {}", message);
+  note("{}{}", kWarning, message);
   const std::scoped_lock lock(warning_logs_mutex);
   for (WarningLog* log : warning_logs) log->add(message);
+}
+
+void repeat_note(const std::string& line) {
+  line.starts_with(kWarning) ? warn(line.substr(kWarning.size())) : post_note(line);
 }
 
 WarningLog::WarningLog() {

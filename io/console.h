@@ -32,6 +32,18 @@ void silence_thread();
 void silence_process();
 bool silenced();
 
+// While it exists, this thread prints its notes even so. It is for work that only one rank does.
+class ScopedUnsilence {
+ public:
+  ScopedUnsilence();
+  ScopedUnsilence(const ScopedUnsilence&) = delete;
+  ScopedUnsilence& operator=(const ScopedUnsilence&) = delete;
+  ~ScopedUnsilence();
+
+ private:
+  bool outer_;
+};
+
 // While it exists, this thread's notes go to `listener` instead of being printed.
 class ScopedNoteHandler {
  public:
@@ -55,6 +67,8 @@ void note(fmt::format_string<Arguments...> message, Arguments&&... arguments) {
 }
 
 void warn(const std::string& message);
+// Posts a line that a ScopedNoteHandler has kept, as a warning if it was one.
+void repeat_note(const std::string& line);
 
 // While it exists, it keeps each distinct warning of any thread.
 class WarningLog {

@@ -120,6 +120,17 @@ std::string content_digest(const fs::path& file) {
   return Digest().add(MappedFile(file).bytes()).hex();
 }
 
+std::optional<std::string> file_stamp(const fs::path& file) {
+  using namespace std::chrono;
+  struct stat status{};
+  if (stat(file.c_str(), &status) != 0) return std::nullopt;
+  const nanoseconds changed = seconds(status.st_ctim.tv_sec) + nanoseconds(status.st_ctim.tv_nsec);
+  const milliseconds resolution(status.st_ctim.tv_nsec == 0 ? 2000 : 20);
+  if (abs(system_clock::now().time_since_epoch() - changed) < resolution) return std::nullopt;
+  return fmt::format("{} {} {}.{} {}", status.st_size, status.st_ino, status.st_mtim.tv_sec,
+                     status.st_mtim.tv_nsec, changed.count());
+}
+
 void publish(const fs::path& path, const std::function<void(const fs::path&)>& write,
              bool replace) {
   const fs::path folder = fs::absolute(path).parent_path();

@@ -64,6 +64,10 @@ class MappedFile {
 std::string read_file(const fs::path& path, size_t limit);
 
 std::string content_digest(const fs::path& file);
+// Returns text that any later change to the file will change, without reading it. As in git, that
+// holds its size, its inode and its times, of which no program can set the last. Returns nothing
+// if the file is missing, or so new that a further change might get the same time.
+std::optional<std::string> file_stamp(const fs::path& file);
 
 // Writes a file atomically. `write` gets a path with the same name in a hidden staging folder, and
 // may put companion files beside it. All are synced and renamed into place, the named one last.

@@ -5,7 +5,8 @@ build_packages=(
   ccache cmake g++ make ninja-build openmpi-bin pkg-config protobuf-compiler
   libbenchmark-dev libboost-context-dev libcli11-dev libdlib-dev libeigen3-dev libexif-dev libfmt-dev
   libgmock-dev libgtest-dev libinsighttoolkit5-dev libjpeg-dev libnifti2-dev libonnx-dev libopenmpi-dev libpng-dev
-  libprotobuf-dev libpugixml-dev libstb-dev libxxhash-dev libyaml-cpp-dev libzip-dev nlohmann-json3-dev zlib1g-dev
+  libprotobuf-dev libpugixml-dev libstb-dev libtiff-dev libxxhash-dev libyaml-cpp-dev libzip-dev
+  nlohmann-json3-dev zlib1g-dev
 )
 
 # For building the .deb, and for testing an installed copy.

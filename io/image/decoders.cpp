@@ -168,7 +168,21 @@ DecodedImage decode_png(std::string_view file, const fs::path& source, PixelForm
                      int(png_get_image_height(png, reader.info))};
   check_size(image.width, image.height, file, /*max_pixels_per_bit=*/1032, source);
 
-  if (format == PixelFormat::grey16) {
+  image.channels = png_get_channels(png, reader.info);
+  if (png_get_color_type(png, reader.info) == PNG_COLOR_TYPE_PALETTE) {
+    png_colorp colours = nullptr;
+    int count = 0;
+    png_get_PLTE(png, reader.info, &colours, &count);
+    for (const png_color& c : std::span(colours, count))
+      image.palette.push_back({c.red, c.green, c.blue});
+  }
+  if (format == PixelFormat::none) return image;
+
+  const bool converts = format == PixelFormat::rgb8 || format == PixelFormat::rgba8;
+  if (format == PixelFormat::stored) {
+    png_set_packing(png);
+    png_set_swap(png);
+  } else if (format == PixelFormat::grey16) {
     if (png_get_color_type(png, reader.info) != PNG_COLOR_TYPE_GRAY ||
         png_get_bit_depth(png, reader.info) != 16) {
       refuse(
@@ -179,7 +193,6 @@ DecodedImage decode_png(std::string_view file, const fs::path& source, PixelForm
     png_set_swap(png);
   } else {
     png_set_expand(png);
-
     png_set_gray_to_rgb(png);
     if (format == PixelFormat::rgb8) png_set_strip_alpha(png);
     if (format == PixelFormat::rgba8) png_set_add_alpha(png, 0xFFFF, PNG_FILLER_AFTER);
@@ -195,13 +208,24 @@ DecodedImage decode_png(std::string_view file, const fs::path& source, PixelForm
   }
   reader.allowance = SIZE_MAX;
   png_read_end(png, reader.info);
-  if (format != PixelFormat::grey16 && png_get_bit_depth(png, reader.info) == 16)
+  if (converts && png_get_bit_depth(png, reader.info) == 16)
     narrow_to_bytes(image.bytes, png_get_channels(png, reader.info));
 
   png_uint_32 length = 0;
   if (png_bytep exif = nullptr; png_get_eXIf_1(png, reader.info, &length, &exif) != 0)
     image.exif = std::string(kExifStart).append(exif, exif + length);
   return image;
+}
+
+void write_grey_png(const fs::path& path, int width, int height, bool is_wide, const void* pixels) {
+  png_image image{};
+  image.version = PNG_IMAGE_VERSION;
+  image.width = width;
+  image.height = height;
+  image.format = is_wide ? PNG_FORMAT_LINEAR_Y : PNG_FORMAT_GRAY;
+  if (png_image_write_to_file(&image, path.c_str(), 0, pixels, 0, nullptr) == 0)
+    throw std::runtime_error(
+        fmt::format("cannot write {}: {}", path.filename().string(), image.message));
 }
 
 }  // namespace ingot

@@ -13,8 +13,9 @@ class CacheFolder {
  public:
   // Entries lie in these folders, as DIGEST.safetensors or DIGEST-VARIANT.safetensors. No other
   // file is touched, since --cache may name any folder.
-  enum class Kind : uint8_t { unet, deepigeos, star, phtrans };
-  static constexpr std::array kFolderNames{"cases", "deepigeos", "faces", "phtrans"};
+  enum class Kind : uint8_t { unet, deepigeos, star, phtrans, fingerprints };
+  static constexpr std::array kFolderNames{"cases", "deepigeos", "faces", "phtrans",
+                                           "fingerprints"};
 
   struct Usage {
     int64_t entries = 0;

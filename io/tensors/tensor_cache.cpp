@@ -35,7 +35,18 @@ void TensorCache::keep(const CacheKey& key, const std::function<TensorFile()>& m
   });
 }
 
-std::shared_ptr<const MappedTensors> TensorCache::map(const CacheKey& key) const {
+void TensorCache::keep_unverified(const CacheKey& key, const std::function<TensorFile()>& make) {
+  try {
+    lease(path_of(key));
+  } catch (const std::system_error&) {
+    return keep(key, make);
+  }
+  if (!fs::exists(path_of(key))) keep(key, make);
+}
+
+std::shared_ptr<const MappedTensors> TensorCache::map(const CacheKey& key,
+                                                      const std::function<TensorFile()>& make) {
+  if (!is_verified(path_of(key))) keep(key, make);
   if (!fs::exists(path_of(key))) {
     throw std::runtime_error(
         fmt::format("{} was removed while the run read it. Pass --resume", path_of(key).string()));
@@ -51,10 +62,7 @@ void TensorCache::read_into(const CacheKey& key, const std::function<TensorFile(
     to = to.subspan(bytes.size());
   };
   const fs::path path = path_of(key);
-  std::unique_lock lock(mutex_);
-  const bool checked = checked_.contains(path);
-  lock.unlock();
-  if (checked && fs::exists(path)) {
+  if (is_verified(path) && fs::exists(path)) {
     const MappedTensors file(path);
     for (const std::string& name : names) copy(file.values<std::byte>(name));
   } else {
@@ -100,6 +108,11 @@ TensorFile TensorCache::fetch(const CacheKey& key, const std::function<TensorFil
     unwritable(error);
   }
   return file;
+}
+
+bool TensorCache::is_verified(const fs::path& entry) {
+  const std::scoped_lock lock(mutex_);
+  return checked_.contains(entry);
 }
 
 void TensorCache::lease(const fs::path& entry) {

@@ -28,9 +28,12 @@ class TensorCache {
 
   // Returns an entry, and runs `make` if it is absent or damaged. All methods are thread-safe.
   TensorFile get(const CacheKey& key, const std::function<TensorFile()>& make);
-  // Makes sure that an entry is on disk for `map`. Refuses if it cannot be written.
+  // Makes sure that an intact entry is on disk. Refuses if it cannot be written.
   void keep(const CacheKey& key, const std::function<TensorFile()>& make);
-  std::shared_ptr<const MappedTensors> map(const CacheKey& key) const;
+  // Like `keep`, but leaves an existing entry unread, for `map` to verify when it is first needed.
+  void keep_unverified(const CacheKey& key, const std::function<TensorFile()>& make);
+  std::shared_ptr<const MappedTensors> map(const CacheKey& key,
+                                           const std::function<TensorFile()>& make);
   // Copies an entry's named tensors into `to`, back to back. Once the entry's checksum has been
   // verified, later calls read only those tensors.
   void read_into(const CacheKey& key, const std::function<TensorFile()>& make,
@@ -40,6 +43,7 @@ class TensorCache {
   fs::path path_of(const CacheKey& key) const;
   TensorFile fetch(const CacheKey& key, const std::function<TensorFile()>& make,
                    const std::function<void(const std::system_error&)>& unwritable);
+  bool is_verified(const fs::path& entry);
   void lease(const fs::path& entry);
   void make_room(uintmax_t bytes);
 

@@ -137,7 +137,7 @@ void undo_rescaling(std::span<float> values, const itk::GDCMImageIO& io) {
 
 Volume read_unlocked(const fs::path& path, ItkFormat format, Extent extent) {
   const bool has_text = format == ItkFormat::nrrd || format == ItkFormat::meta_image;
-  const auto [max_bytes, leftward_steps, segments] =
+  const auto [max_bytes, leftward_steps, segments, data_files] =
       has_text ? check_text_header(path, format, extent) : TextHeader();
   try {
     const auto io = make_io(format, path);
@@ -151,6 +151,7 @@ Volume read_unlocked(const fs::path& path, ItkFormat format, Extent extent) {
     read_geometry(*io, result.header);
     undo_half_turn(result.header.geometry, leftward_steps);
     result.header.segments = segments;
+    result.header.companions = data_files;
     const Scalar scalar = scalar_of(io->GetComponentType());
     if (extent == Extent::header) return result;
 

@@ -233,9 +233,10 @@ Volume read_nifti(const fs::path& path, Extent extent) {
                                 : checked_size(header_from<nifti_1_header>(native));
   const Image image = interpret(native);
   set_geometry(result.header, *image);
+  if (!single_file) result.header.companions = {existing_data(path)};
   if (extent == Extent::header) return result;
 
-  read_voxels(single_file ? path : existing_data(path), *image, swapped, offset, result);
+  read_voxels(single_file ? path : result.header.companions[0], *image, swapped, offset, result);
   return result;
 }
 

@@ -103,6 +103,7 @@ TextHeader check_nrrd(const fs::path& path, Extent extent) {
     files = attached ? std::vector{path} : data_files(path.parent_path(), fields["datafile"]);
 
   TextHeader header{.segments = segments_in(pairs)};
+  if (!attached) header.data_files = files;
   const std::string encoding = lowercase(fields["encoding"]);
   for (const fs::path& file : files) {
     const std::optional<uintmax_t> stored = bytes_in(file);
@@ -119,7 +120,7 @@ TextHeader check_nrrd(const fs::path& path, Extent extent) {
   return header;
 }
 
-std::optional<uintmax_t> check_meta_image(const fs::path& path) {
+TextHeader check_meta_image(const fs::path& path) {
   fs::path data = path;
   double compressed = 0;
   for_header_lines(path, [&](const std::string& line) {
@@ -132,17 +133,20 @@ std::optional<uintmax_t> check_meta_image(const fs::path& path) {
     if (!same_name(value, "local")) data = path.parent_path() / value;
     return false;
   });
+  TextHeader header;
+  if (data != path) header.data_files = {data};
   const std::optional<uintmax_t> stored = bytes_in(data);
-  if (!stored) return std::nullopt;
+  if (!stored) return header;
   if (!(compressed >= 0 && compressed <= double(*stored)))
     refuse("is cut short of its CompressedDataSize. Copy or export it again");
-  return *stored * kBestDeflateRatio;
+  header.max_bytes = *stored * kBestDeflateRatio;
+  return header;
 }
 
 }  // namespace
 
 TextHeader check_text_header(const fs::path& path, ItkFormat format, Extent extent) {
-  return format == ItkFormat::nrrd ? check_nrrd(path, extent) : TextHeader{check_meta_image(path)};
+  return format == ItkFormat::nrrd ? check_nrrd(path, extent) : check_meta_image(path);
 }
 
 }  // namespace ingot::formats

@@ -13,6 +13,7 @@ struct TextHeader {
   // For an NRRD in left-anterior-superior space, the leftward component of each axis.
   std::vector<double> leftward_steps = {};
   std::vector<Segment> segments = {};
+  std::vector<fs::path> data_files = {};  // if the voxels are not in the header's own file
 };
 
 // Refuses a header that would make ITK overrun a buffer, loop for minutes or allocate without

@@ -21,15 +21,22 @@ bool is_table_of_masks(const std::string& name) {
          (name.find("volumes") != std::string::npos && name.ends_with(".csv"));
 }
 
+std::string ending_of(const fs::path& file) {
+  const auto name = split_volume_name(file);
+  return name ? lowercase(name->ending) : "";
+}
+
 Volume read_by_contents(const fs::path& path, Extent extent) {
   announce_reading(path);
   if (is_dicom(path)) return formats::read_dicom(path, extent);
   const std::string start = GzipReader(path).read_text(2048);
   if (formats::is_nifti(start)) return formats::read_nifti(path, extent);
+  if (start.starts_with("\x89PNG")) return formats::read_png(path, extent);
+  if (formats::is_tiff(start)) return formats::read_tiff(path, extent);
   if (start.starts_with("NRRD")) return formats::read_with_itk(path, ItkFormat::nrrd, extent);
   if (start.find("NDims") != std::string::npos)
     return formats::read_with_itk(path, ItkFormat::meta_image, extent);
-  refuse("is {}. Export it as NIfTI, NRRD or MetaImage",
+  refuse("is {}. Export it as NIfTI, NRRD or MetaImage, or a picture as PNG or TIFF",
          start.empty() ? "empty" : "not a volume in a known format");
 }
 
@@ -43,9 +50,13 @@ void write_volume(const fs::path& path, VolumeHeader header, Scalar scalar, cons
     refuse("{}: in this format a % in the name stands for a slice's number. Rename the scan",
            path.string());
   }
+  require(ending != ".png" || header.geometry.size[0] == 1, "a PNG holds one slice");
   if (ending != kSlicerEnding) header.segments.clear();
   const auto write = [&](const fs::path& partial) {
     if (is_nifti_name(path)) return formats::write_nifti(partial, header, scalar, voxels);
+    if (ending == ".png") return formats::write_png(partial, header.geometry.size, scalar, voxels);
+    if (is_picture_name(path))
+      return formats::write_tiff(partial, header.geometry.size, scalar, voxels);
     formats::write_with_itk(partial,
                             ending.starts_with(".mh") ? ItkFormat::meta_image : ItkFormat::nrrd,
                             header, scalar, voxels);
@@ -69,8 +80,8 @@ void write_volume(const fs::path& path, VolumeHeader header, Scalar scalar, cons
 
 std::optional<VolumeName> split_volume_name(const fs::path& path) {
   const std::string name = path.filename();
-  for (const std::string_view ending :
-       {".nii.gz", ".nii", ".seg.nrrd", ".nrrd", ".nhdr", ".mha", ".mhd", ".hdr", ".hdr.gz"}) {
+  for (const std::string_view ending : {".nii.gz", ".nii", ".seg.nrrd", ".nrrd", ".nhdr", ".mha",
+                                        ".mhd", ".hdr", ".hdr.gz", ".png", ".tif", ".tiff"}) {
     if (name.size() > ending.size() && lowercase(name).ends_with(ending)) {
       const size_t cut = name.size() - ending.size();
       return VolumeName{name.substr(0, cut), name.substr(cut)};
@@ -101,14 +112,15 @@ std::vector<fs::path> dicom_volumes_in(const fs::path& folder) {
 }
 
 bool is_nifti_name(const fs::path& file) {
-  const auto name = split_volume_name(file);
-  const std::string ending = name ? lowercase(name->ending) : "";
-  return ending.starts_with(".nii") || ending.starts_with(".hdr");
+  return ending_of(file).starts_with(".nii") || ending_of(file).starts_with(".hdr");
+}
+
+bool is_picture_name(const fs::path& file) {
+  return ending_of(file) == ".png" || ending_of(file).starts_with(".tif");
 }
 
 bool is_detached_header(const fs::path& file) {
-  const auto name = split_volume_name(file);
-  const std::string ending = name ? lowercase(name->ending) : "";
+  const std::string ending = ending_of(file);
   return ending.starts_with(".hdr") || ending == ".nhdr" || ending == ".mhd";
 }
 
@@ -128,6 +140,15 @@ std::vector<fs::path> volumes_in(const fs::path& folder) {
       skipped.push_back(entry.filename());
     }
   }
+  if (!std::ranges::all_of(volumes, is_picture_name)) {
+    std::vector<std::string> pictures;
+    for (const fs::path& volume : volumes) {
+      if (is_picture_name(volume)) pictures.push_back(volume.filename());
+    }
+    if (std::erase_if(volumes, is_picture_name) > 0)
+      warn(fmt::format("{}: skipping the pictures beside its volumes: {}", folder.string(),
+                       short_list(pictures)));
+  }
   if (!skipped.empty()) {
     warn(fmt::format("{}: skipping what is not named as a volume is: {}", folder.string(),
                      short_list(skipped)));
@@ -146,6 +167,46 @@ Volume read_volume(const fs::path& path) {
 
 Volume read_volume_header(const fs::path& path) {
   return with_context(path, [&] { return read_by_contents(path, Extent::header); });
+}
+
+Volume read_mask(const fs::path& path) {
+  Volume mask = read_volume(path);
+  const auto is_grey = [](const auto& colour) {
+    return std::ranges::count(colour, colour[0]) == 3;
+  };
+  if (std::ranges::all_of(mask.header.palette, is_grey)) fit_picture(mask, 1);
+  return mask;
+}
+
+void fit_picture(Volume& picture, int wanted) {
+  if (!picture.header.is_picture) return;
+  const int64_t pixels = volume(picture.geometry().size);
+  if (const auto palette = std::exchange(picture.header.palette, {}); !palette.empty()) {
+    picture.voxels.resize(pixels * (picture.channels = 3));
+    for (int64_t i = 3 * pixels; i-- > 0;)
+      picture.voxels[i] = palette[size_t(picture.voxels[i % pixels])][i / pixels];
+  }
+  const auto last = picture.channel(picture.channels - 1);
+  if (picture.channels > wanted && (picture.channels == 2 || picture.channels == 4) &&
+      last[0] > 0 && std::ranges::count(last, last[0]) == pixels)
+    --picture.channels;
+  if (wanted == 1 && picture.channels == 3 &&
+      std::ranges::equal(picture.channel(0), picture.channel(1)) &&
+      std::ranges::equal(picture.channel(0), picture.channel(2)))
+    picture.channels = 1;
+  picture.voxels.resize(pixels * picture.channels);
+}
+
+std::vector<fs::path> files_of_volume(const fs::path& path) {
+  if (fs::is_directory(path)) {
+    std::vector<fs::path> files = files_under(path);
+    std::erase_if(files, std::not_fn(formats::is_dicom_file));
+    return files;
+  }
+  if (is_dicom(path) || ending_of(path) == ".png") return {path};
+  std::vector<fs::path> files = read_volume_header(path).header.companions;
+  files.insert(files.begin(), path);
+  return files;
 }
 
 void write_mask(const fs::path& path, const VolumeHeader& header, std::span<const uint16_t> labels,

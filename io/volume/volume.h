@@ -1,4 +1,4 @@
-// Scans and masks in NIfTI, NRRD and MetaImage files, and DICOM series.
+// Scans and masks in NIfTI, NRRD, MetaImage, PNG and TIFF files, and DICOM series.
 #pragma once
 
 #include <optional>
@@ -30,7 +30,11 @@ struct VolumeHeader {
   std::optional<Vector3> disputed_spacing = {};  // the sform's, if pixdim disagrees
   std::string patient_id = {};                   // DICOM's
   std::vector<Segment> segments = {};            // only an NRRD holds these
-  double value_step = 0;  // between the values that a file of rescaled integers can hold
+  double value_step = 0;    // between the values that a file of rescaled integers can hold
+  bool is_picture = false;  // a PNG or a TIFF, which has no orientation
+  bool has_spacing = true;  // if not, the spacing is 1
+  std::vector<std::array<uint8_t, 3>> palette = {};  // a PNG's, whose voxels are indices into it
+  std::vector<fs::path> companions = {};  // other files that hold its voxels or its spacing
 };
 
 struct Volume {
@@ -70,11 +74,14 @@ bool is_volume(const fs::path& path);
 std::vector<fs::path> dicom_volumes_in(const fs::path& folder);
 // Whether the name has one of NIfTI's extensions.
 bool is_nifti_name(const fs::path& file);
+// Whether the name has the extension of PNG or TIFF.
+bool is_picture_name(const fs::path& file);
 // Whether the file is only a header, with its voxels in another file.
 bool is_detached_header(const fs::path& file);
 
 // Lists a folder's volumes in sorted order. Warns of other entries, except hidden files and
-// companions such as .raw and .json.
+// companions such as .raw and .json. Pictures beside other volumes, such as screenshots, do not
+// count.
 std::vector<fs::path> volumes_in(const fs::path& folder);
 
 // Detects the format from the contents, not the name. A fourth axis, or a vector in each voxel,
@@ -83,6 +90,15 @@ std::vector<fs::path> volumes_in(const fs::path& folder);
 Volume read_volume(const fs::path& path);
 // Like read_volume, but neither reads nor checks the voxels.
 Volume read_volume_header(const fs::path& path);
+// Like read_volume, but a picture that is grey in all but its format has one channel, and a palette
+// of colours is left unapplied.
+Volume read_mask(const fs::path& path);
+// Applies a picture's palette. Then, while it has more than the `wanted` channels, drops those that
+// say nothing: an alpha channel that is constant, and the colours of a grey picture.
+void fit_picture(Volume& picture, int wanted);
+
+// Returns the files that hold a volume, without reading its voxels.
+std::vector<fs::path> files_of_volume(const fs::path& path);
 
 // Both write atomically, in the format that the name implies. A mask is 8-bit if its labels fit.
 // `before_publishing` gets the finished file while it still has a temporary path.

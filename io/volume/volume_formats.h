@@ -14,6 +14,13 @@ Volume read_nifti(const fs::path& path, Extent extent);
 void write_nifti(const fs::path& path, const VolumeHeader& header, Scalar scalar,
                  const void* voxels);
 
+Volume read_png(const fs::path& path, Extent extent);
+void write_png(const fs::path& path, const Index3& size, Scalar scalar, const void* pixels);
+
+bool is_tiff(std::string_view start);
+Volume read_tiff(const fs::path& path, Extent extent);
+void write_tiff(const fs::path& path, const Index3& size, Scalar scalar, const void* voxels);
+
 bool is_dicom_file(const fs::path& path);
 bool is_multi_frame(const fs::path& path);
 std::vector<fs::path> dicom_volumes_in(const fs::path& folder);

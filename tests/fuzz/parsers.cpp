@@ -68,6 +68,12 @@ void volumes(const fs::path& folder, const std::string& input) {
   }
 }
 
+void pictures(const fs::path& folder, const std::string& input) {
+  if (!formats::is_tiff(input) && !input.starts_with("\x89PNG")) return;
+  Volume picture = read_mask(saved(folder / "picture.tif", input));
+  fit_picture(picture, 1);
+}
+
 // Up to three files, one after another. Those that start with DICM get their preamble. The pixels
 // are ITK's to parse.
 void dicom(const fs::path& folder, const std::string& input) {
@@ -92,6 +98,7 @@ void plans(const fs::path& folder, const std::string& input) {
     largest_component_steps(settings["prediction.keep_largest"],
                             segmentation::LabelScheme::parse({{"a", 1}, {"b", 2}}, nullptr));
   });
+  despite_refusal([&] { unet::plan_in(tree, "2d"); });
   unet::plan_in(tree, "3d_fullres");
 }
 
@@ -206,6 +213,7 @@ const std::map<std::string, Parser>& parsers() {
       {"dicom", dicom},
       {"faces", faces},
       {"photograph", photograph},
+      {"pictures", pictures},
       {"pipelines", pipelines},
       {"plans", plans},
       {"safetensors", safetensors},
