@@ -229,7 +229,7 @@ Passes dice_ce(const Layer& layer) {
   return forward_and_backward("with_gradient", [=](Case& c) -> Forward {
     require(layer.channels > 1, "it takes at least two classes");
     const Value logits = c.activation(layer.channels);
-    return {dice_ce_loss(logits, c.labels(layer.channels), Targets::classes(layer.channels), false),
+    return {dice_ce_loss(logits, c.labels(layer.channels), Targets::classes(layer.channels), {}),
             {logits}};
   });
 }

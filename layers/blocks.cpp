@@ -8,6 +8,7 @@
 #include "engine/ops/elementwise/relu.h"
 #include "engine/ops/norm/batch_norm.h"
 #include "engine/ops/norm/group_norm.h"
+#include "engine/ops/norm/residual_instance_norm.h"
 #include "engine/ops/pooling/pooling.h"
 
 namespace ingot {
@@ -40,17 +41,18 @@ Weights weights(const Scope& scope, const Shape& shape, const Shape& strides,
                                    uniform})};
 }
 
+// Removes the depth from the shape or the strides of a filter, if it is planar.
+Shape stored_axes(Shape axes, const ConvOptions& options) {
+  if (options.planar) axes.erase(axes.begin() + 2);
+  return axes;
+}
+
 Weights conv_weights(const Scope& scope, const TensorType& x, const ConvOptions& options) {
   const auto [d, h, w] = options.kernel;
   const int64_t tap = x.pitch();
-  Shape shape{options.channels, x.channels(), d, h, w};
-  Shape strides{tap * w * h * d, 1, tap * w * h, tap * w, tap};
-  if (options.planar) {
-    require(d == 1, "a planar filter has no depth");
-    shape.erase(shape.begin() + 2);
-    strides.erase(strides.begin() + 2);
-  }
-  return weights(scope, shape, strides,
+  require(d == 1 || !options.planar, "a planar filter has no depth");
+  return weights(scope, stored_axes({options.channels, x.channels(), d, h, w}, options),
+                 stored_axes({tap * w * h * d, 1, tap * w * h, tap * w, tap}, options),
                  TensorType::filter(DType::f32, options.channels, options.kernel, x.channels()),
                  options);
 }
@@ -118,7 +120,8 @@ Value conv_transpose(const Scope& scope, Value x, const ConvOptions& options) {
   const int64_t row = x.type().pitch();
   const int64_t tap = padded * row;
   const auto [filter, bias] =
-      weights(scope, {inputs, options.channels, d, h, w}, {1, row, tap * w * h, tap * w, tap},
+      weights(scope, stored_axes({inputs, options.channels, d, h, w}, options),
+              stored_axes({1, row, tap * w * h, tap * w, tap}, options),
               TensorType::filter(DType::f32, d * h * w * padded, {1, 1, 1}, inputs), options);
   const Value blocks = emit(ops::Conv{}, x, filter);
   return with_bias(emit(ops::DepthToSpace{options.stride, options.channels}, blocks), bias);
@@ -157,6 +160,13 @@ Value instance_norm(const Scope& scope, Value x) {
   const Value weight = scope.per_channel("weight", channels, 1);
   const Value bias = scope.per_channel("bias", channels, 0);
   return emit(ops::InstanceNorm{}, x, emit(ops::NormStatistics{kNormEpsilon}, x), weight, bias);
+}
+
+Value residual_instance_norm(const Scope& scope, Value x, Value residual, float slope) {
+  const Value weight = scope.per_channel("weight", x.type().channels(), 0);
+  const Value bias = scope.per_channel("bias", x.type().channels(), 0);
+  return emit(ops::ResidualInstanceNorm{slope}, x, emit(ops::NormStatistics{kNormEpsilon}, x),
+              weight, bias, residual);
 }
 
 Value instance_norm_gelu(const Scope& scope, Value x, const Dropout& channels, Value residual) {
@@ -239,6 +249,10 @@ Value add_convolved(Value x, std::span<const Value> convolved) {
 }
 
 Value max_pool(Value x) { return emit(ops::MaxPool{}, x); }
+
+Value avg_pool(Value x, const Index3& block) {
+  return emit(ops::SumPool{1 / float(volume(block)), block}, x);
+}
 
 Value add_upsampled(Value fine, Value coarse) {
   std::vector<Value> terms;

@@ -65,6 +65,9 @@ Value conv_of_windows(const Scope& scope, Value windows, const ConvOptions& opti
 // Upsamples an image 2x with a depthwise transposed convolution, which is initialised as bilinear.
 Value depthwise_conv_transpose(const Scope& scope, Value x);
 Value instance_norm(const Scope& scope, Value x);
+// The end of a residual block: leaky_relu(norm(x) + residual). The norm's weight starts at 0, so
+// that the block starts as its skip connection.
+Value residual_instance_norm(const Scope& scope, Value x, Value residual, float slope);
 // gelu(norm(dropout of whole channels(x))), plus any residual.
 Value instance_norm_gelu(const Scope& scope, Value x, const Dropout& channels, Value residual = {});
 // An instance norm with no weight and no bias.
@@ -82,6 +85,8 @@ Value sigmoid(Value convolved);
 Value add_convolved(Value x, std::span<const Value> convolved);
 // 2x2 max pooling in height and width.
 Value max_pool(Value x);
+// Average pooling over blocks of one or two voxels along each axis.
+Value avg_pool(Value x, const Index3& block);
 // fine + upsample_nearest(coarse). Both must be results of `add_convolved` with an x, whose
 // additions are fused into this kernel.
 Value add_upsampled(Value fine, Value coarse);

@@ -7,12 +7,12 @@
 namespace ingot {
 namespace {
 
-Value target_table(Graph& graph, const Targets& targets) {
+Value target_table(Graph& graph, const Targets& targets, float smoothing = 0) {
   HostTensor table(DType::f32, {targets.label_count, targets.outputs()});
+  std::ranges::fill(table.values<float>(), smoothing / float(targets.outputs()));
   for (int output = 0; output < targets.outputs(); ++output) {
-    for (const int label : targets.labels_of_output[output]) {
-      table.values<float>()[label * targets.outputs() + output] = 1;
-    }
+    for (const int label : targets.labels_of_output[output])
+      table.values<float>()[label * targets.outputs() + output] += 1 - smoothing;
   }
   return graph.constant(std::move(table), Layout::channels);
 }
@@ -22,6 +22,17 @@ Value loss_sums(Value logits, Value labels, const Targets& targets) {
   const Value table = target_table(*logits.graph, targets);
   return targets.regions ? emit(op, logits, labels, table)
                          : emit(op, logits, labels, table, emit(ops::LogSumExp{}, logits));
+}
+
+// The sums for a cross-entropy with top-k or label smoothing, neither of which applies to Dice.
+Value entropy_sums(Value logits, Value labels, const Targets& targets,
+                   const DiceCeOptions& options) {
+  const ops::Labelling labelling{targets.regions, targets.ignored_label};
+  const Value table = target_table(*logits.graph, targets, options.label_smoothing);
+  const Value log_sum_exp = emit(ops::LogSumExp{}, logits);
+  if (options.top_k < 1)
+    labels = emit(ops::TopKLabels{labelling, options.top_k}, logits, labels, table, log_sum_exp);
+  return emit(ops::LossSums{labelling}, logits, labels, table, log_sum_exp);
 }
 
 }  // namespace
@@ -38,14 +49,26 @@ Value cross_entropy_loss(Value logits, Value labels) {
               loss_sums(logits, labels, Targets::classes(classes)));
 }
 
-Value dice_ce_loss(Value logits, Value labels, const Targets& targets, bool batch_dice,
+Value dice_ce_loss(Value logits, Value labels, const Targets& targets, const DiceCeOptions& options,
                    const Shard& shard) {
   // nnU-Net averages the cross-entropy over regions only when there is no ignore label, which
   // changes its weight against Dice.
   const bool averaged = targets.regions && targets.ignored_label < 0;
-  return emit(ops::DiceCeLoss{{targets.first_foreground_output(), batch_dice,
-                               averaged ? 1 / float(targets.outputs()) : 1}},
-              ops::gather_samples(loss_sums(logits, labels, targets), shard));
+  const float entropy = options.cross_entropy / (averaged ? float(targets.outputs()) : 1);
+  // nnU-Net's top-k loss divides by k, even if fewer voxels are labelled or more of them tie.
+  const auto voxels =
+      double(volume(logits.type().size()) * std::max(shard.total, logits.type().samples()));
+  const auto k = options.top_k < 1 ? float(std::max(std::floor(options.top_k * voxels), 1.0)) : 0;
+  const auto loss_of = [&](Value sums, float entropy_weight, float dice_weight) {
+    return emit(ops::DiceCeLoss{{targets.first_foreground_output(), options.batch_dice,
+                                 entropy_weight, dice_weight, options.smooth, k}},
+                ops::gather_samples(sums, shard));
+  };
+  if (options.top_k == 1 && options.label_smoothing == 0)
+    return loss_of(loss_sums(logits, labels, targets), entropy, options.dice);
+  const Value first = loss_of(entropy_sums(logits, labels, targets, options), entropy, 0);
+  if (options.dice == 0) return first;
+  return emit(ops::Add{}, first, loss_of(loss_sums(logits, labels, targets), 0, options.dice));
 }
 
 std::vector<double> deep_supervision_weights(int heads) {
@@ -57,7 +80,7 @@ std::vector<double> deep_supervision_weights(int heads) {
 }
 
 Value deep_supervision_loss(std::span<const Value> heads, Value labels, const Targets& targets,
-                            bool batch_dice, const Shard& shard) {
+                            const DiceCeOptions& options, const Shard& shard) {
   const std::vector<double> weights = deep_supervision_weights(int(heads.size()));
   ops::WeightedSum sum;
   std::vector<Value> terms;
@@ -65,7 +88,7 @@ Value deep_supervision_loss(std::span<const Value> heads, Value labels, const Ta
     Index3 step = labels.type().size();
     for (int a = 0; a < 3; ++a) step[a] /= heads[s].type().size()[a];
     const Value reduced = volume(step) == 1 ? labels : emit(ops::SubsampleLabels{step}, labels);
-    terms.push_back(dice_ce_loss(heads[s], reduced, targets, batch_dice, shard));
+    terms.push_back(dice_ce_loss(heads[s], reduced, targets, options, shard));
     sum.weights.push_back(float(weights[s]));
   }
   return emit_list(sum, terms);

@@ -20,10 +20,21 @@ struct Targets {
   int first_foreground_output() const { return regions ? 0 : 1; }
 };
 
+struct DiceCeOptions {
+  bool batch_dice = false;  // one ratio for the whole batch, and not one for each sample
+  float dice = 1;           // the weights of the two terms
+  float cross_entropy = 1;
+  float smooth = 1e-5F;
+  // These two need a softmax. The first is the share of each rank's voxels, the hardest ones, that
+  // the cross-entropy covers.
+  double top_k = 1;
+  float label_smoothing = 0;
+};
+
 // The mean cross-entropy over all voxels, with each label as a class.
 Value cross_entropy_loss(Value logits, Value labels);
 // With a `shard`, the logits are this rank's, and the loss is that of the global batch.
-Value dice_ce_loss(Value logits, Value labels, const Targets& targets, bool batch_dice,
+Value dice_ce_loss(Value logits, Value labels, const Targets& targets, const DiceCeOptions& options,
                    const Shard& shard = {});
 
 // Returns each head's weight. They halve from the full-size head down and sum to 1. The coarsest
@@ -32,7 +43,7 @@ std::vector<double> deep_supervision_weights(int heads);
 
 // `heads` run from full size down, and `labels` are full size.
 Value deep_supervision_loss(std::span<const Value> heads, Value labels, const Targets& targets,
-                            bool batch_dice, const Shard& shard = {});
+                            const DiceCeOptions& options, const Shard& shard = {});
 
 // Returns voxel counts as [samples, 3, outputs]: true positives, predicted, and labelled.
 Value overlap_counts(Value logits, Value labels, const Targets& targets, const Shard& shard = {});

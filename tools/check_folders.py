@@ -28,6 +28,7 @@ CONFINED: dict[str, tuple[str, ...]] = {
     "stb/": ("io/image/",),
     "jpeglib.h": ("io/image/decoders.cpp",),
     "png.h": ("io/image/decoders.cpp",),
+    "tiffio.h": ("io/volume/tiff.cpp",),
     "cudnn": ("kernels/cuda/",),
     "cublas": ("kernels/cuda/",),
     "cuda_runtime": ("kernels/cuda/",),

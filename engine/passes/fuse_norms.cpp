@@ -2,6 +2,7 @@
 // inputs in the new graph, and returns a replacement or an empty value.
 #include "engine/ops/layout/rearrange.h"
 #include "engine/ops/norm/batch_norm.h"
+#include "engine/ops/norm/residual_instance_norm.h"
 #include "engine/ops/variables.h"
 #include "engine/passes/passes.h"
 #include "engine/passes/rewriter.h"
@@ -16,9 +17,12 @@ using Inputs = std::span<const Value>;
 Value without_bias(Value x) { return made_by<ops::AddBias>(x) ? x.input(0) : x; }
 
 Value cancel_bias_before_norm(const Node& node, Inputs in) {
-  if (op_as<ops::NormStatistics>(node) || op_as<ops::InstanceNorm>(node)) {
+  const bool is_forward = op_as<ops::NormStatistics>(node) || op_as<ops::InstanceNorm>(node) ||
+                          op_as<ops::ResidualInstanceNorm>(node);
+  if (is_forward || op_as<ops::ResidualNormGradSums>(node)) {
     std::vector<Value> inputs(in.begin(), in.end());
-    inputs[0] = without_bias(in[0]);
+    Value& x = inputs[is_forward ? 0 : 1];
+    x = without_bias(x);
     return in[0].graph->add(node.op, inputs);
   }
   if (op_as<ops::ChannelSum>(node) && made_by<ops::NormInputGrad>(in[0])) {

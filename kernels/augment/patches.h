@@ -20,7 +20,7 @@ struct LocationList {
 };
 
 struct StoredCase {
-  int64_t first_voxel;  // offset in the labels; multiply by the channels for the images
+  int64_t first_voxel;  // multiply by the channels for its offset in the images or the labels
   Index3 size;
   int32_t lateral_axis;  // the patient's left-right axis
   int32_t first_list;
@@ -80,6 +80,8 @@ struct CropLabels {
   const Patch* patches;
   const int16_t* labels;
   const int16_t* opposite;  // each label's partner on the other side of the body, or itself
+  int channels = 1;         // of each case's labels
+  int channel = 0;          // the one to crop
 };
 
 // Zeroes the chosen channels wherever the label is kOutsideLabel.

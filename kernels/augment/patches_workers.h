@@ -130,7 +130,8 @@ struct CropLabelsWorker {
 
   HOST_DEVICE CropLabelsWorker(const CropLabels& k, int sample)
       : reader{k.patches[sample], k.params.size, k.params.crop},
-        labels(k.labels + reader.patch.source.first_voxel),
+        labels(k.labels + reader.patch.source.first_voxel * k.channels +
+               k.channel * volume(reader.patch.source.size)),
         opposite(reader.patch.mirror_axes >> reader.patch.source.lateral_axis & 1U ? k.opposite
                                                                                    : nullptr),
         out(k.out + sample * volume(k.params.size)) {}

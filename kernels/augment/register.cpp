@@ -1,3 +1,4 @@
+#include "kernels/augment/cascade.h"
 #include "kernels/augment/intensity.h"
 #include "kernels/augment/patches_workers.h"
 #include "kernels/augment/slice_intensity.h"
@@ -8,6 +9,7 @@
 namespace ingot::kernels {
 
 void register_augment(KernelTable<Backend>& table) {
+  table.add<DamageLabels, OneHot>();
   table.add<AugmentIntensity>();
   table.add<SamplePatches, CropImages, CropLabels, MaskOutside, OutsideToBackground>();
   table.add<AugmentSlices>();

@@ -57,6 +57,8 @@ enum class Use : uint8_t {
   diffusion_noise,
   timestep,
   distortion,
+  morphology,
+  component_removal,
 };
 
 class Random {

@@ -203,6 +203,9 @@ struct DiceCeParams {
   int first_dice_class;  // 1 excludes the background; the class count disables Dice
   bool batch_dice;       // one ratio for the whole batch; otherwise one for each sample
   float entropy_weight;  // applied to the sum over classes
+  float dice_weight = 1;
+  float smooth = 1e-5F;      // added above and below Dice's fraction
+  float entropy_voxels = 0;  // the cross-entropy's divisor; by default the voxels not ignored
 };
 
 // Computes the loss from the sums, and writes it as one pack. Given `dloss`, it runs backward, and
@@ -220,11 +223,11 @@ struct DiceCeLoss {
 // The terms of the loss for one sample and class.
 struct DiceCeTerm {
   float dice_weight = 0;
-  float numerator = 1e-5F;
-  float denominator = 1e-5F;
+  float numerator, denominator;
   float entropy_weight;
 
-  HOST_DEVICE DiceCeTerm(const DiceCeLoss& k, int sample, int channel) {
+  HOST_DEVICE DiceCeTerm(const DiceCeLoss& k, int sample, int channel)
+      : numerator(k.params.smooth), denominator(k.params.smooth) {
     const int channels = round_up(k.classes, kChannelPack);
     float voxels = 0;
     for (int other = 0; other < k.samples; ++other) {
@@ -234,9 +237,12 @@ struct DiceCeTerm {
       denominator += k.sums[LossSum::index(channels, other, LossSum::kPredicted, channel)] +
                      k.sums[LossSum::index(channels, other, LossSum::kTarget, channel)];
     }
+    denominator = std::max(denominator, 1e-8F);
+    if (k.params.entropy_voxels > 0) voxels = k.params.entropy_voxels;
     entropy_weight = voxels > 0 && channel < k.classes ? k.params.entropy_weight / voxels : 0;
     if (channel >= k.params.first_dice_class && channel < k.classes) {
-      dice_weight = 1 / float(k.samples * (k.classes - k.params.first_dice_class));
+      dice_weight =
+          k.params.dice_weight / float(k.samples * (k.classes - k.params.first_dice_class));
     }
   }
 };

@@ -1,29 +1,22 @@
-// 2x2 pooling and nearest-neighbour upsampling, between a *fine* image and a *coarse* one of half
-// its height and width. Each thread handles a whole 2x2 block.
+// Pooling and nearest-neighbour upsampling, between a *fine* tensor and a *coarse* one. Each thread
+// handles a whole block.
 #pragma once
 
 #include "kernels/core/skeletons.h"
 
 namespace ingot::kernels {
 
-struct Pool {
-  static constexpr std::string_view name = "pool";
-  enum class Kind : uint8_t {
-    largest,       // y is coarse: max pooling of `fine`
-    largest_grad,  // y is fine: dy in `coarse` goes to the first maximum, plus any `other`
-    sum,           // y is coarse: `factor` times the sum of each block of `fine`
-    repeat,        // y is fine: `factor` times `coarse`
-  };
-
-  Kind kind;
+// 2x2 in height and width. Forward, y is coarse. Given `dy`, y is fine: dy goes to the first
+// maximum of each block, plus any `other`.
+struct MaxPool {
+  static constexpr std::string_view name = "max_pool";
   DType dtype;
   Extent coarse_extent;
   int coarse_width;
   Rows y;
   Rows fine;
-  Rows coarse = {};
+  Rows dy = {};
   Rows other = {};
-  float factor = 1;
 };
 
 // Returns the fine row of one corner of the block whose coarse pixel is at `row`.
@@ -32,33 +25,28 @@ HOST_DEVICE int64_t fine_row(int64_t row, int corner, int coarse_width) {
   return 4 * (row - column) + (2 * column + corner / 2 * 2 * coarse_width + corner % 2);
 }
 
-template <class T, Pool::Kind K>
-struct PoolWorker {
-  using Kind = Pool::Kind;
+template <class T, bool IsGradient>
+struct MaxPoolWorker {
   static constexpr int kBlock = 4;
   struct Loaded {
-    Pack<T> fine[kBlock], coarse;
+    Pack<T> fine[kBlock], dy;
   };
 
-  Column<T> y, fine, coarse, other;
+  Column<T> y, fine, dy, other;
   int width;
-  float factor;
 
-  HOST_DEVICE PoolWorker(const Pool& k, int /*sample*/, int channel)
+  HOST_DEVICE MaxPoolWorker(const MaxPool& k, int /*sample*/, int channel)
       : y(k.y, channel),
         fine(k.fine, channel),
-        coarse(k.coarse, channel),
+        dy(k.dy, channel),
         other(k.other, channel),
-        width(k.coarse_width),
-        factor(k.factor) {}
+        width(k.coarse_width) {}
 
   HOST_DEVICE Loaded load(int64_t row) const {
     Loaded in{};
     UNROLL
-    for (int i = 0; i < kBlock; ++i) {
-      if (K != Kind::repeat) in.fine[i] = fine.load(fine_row(row, i, width));
-    }
-    if constexpr (K == Kind::largest_grad || K == Kind::repeat) in.coarse = coarse.load(row);
+    for (int i = 0; i < kBlock; ++i) in.fine[i] = fine.load(fine_row(row, i, width));
+    if constexpr (IsGradient) in.dy = dy.load(row);
     return in;
   }
   HOST_DEVICE static Float8 pooled(const Loaded& in) {
@@ -66,22 +54,19 @@ struct PoolWorker {
     UNROLL
     for (int i = 1; i < kBlock; ++i) {
       const Float8 next = in.fine[i].widen();
-      result = K == Kind::sum ? result + next : where_positive(next - result, next, result);
+      result = where_positive(next - result, next, result);
     }
     return result;
   }
   HOST_DEVICE void store(int64_t row, const Loaded& in) const {
-    if constexpr (K == Kind::repeat) {
-      UNROLL
-      for (int i = 0; i < kBlock; ++i) y.store(fine_row(row, i, width), in.coarse.widen() * factor);
-    } else if constexpr (K == Kind::largest_grad) {
+    if constexpr (IsGradient) {
       Pack<T> added[kBlock] = {};
       UNROLL
       for (int i = 0; i < kBlock; ++i) {
         if (other) added[i] = other.load(fine_row(row, i, width));
       }
       const Float8 largest = pooled(in);
-      Float8 unclaimed = in.coarse.widen();
+      Float8 unclaimed = in.dy.widen();
       UNROLL
       for (int i = 0; i < kBlock; ++i) {
         const Float8 shortfall = largest - in.fine[i].widen();
@@ -90,24 +75,71 @@ struct PoolWorker {
         unclaimed = where_positive(shortfall, unclaimed, Float8{});
       }
     } else {
-      y.store(row, K == Kind::sum ? pooled(in) * factor : pooled(in));
+      y.store(row, pooled(in));
     }
   }
 };
 
 template <class T>
-void run(auto& on, const Pool& k) {
-  using K = Pool::Kind;
-  switch (k.kind) {
-    case K::largest:
-      return map_channels<PoolWorker<T, K::largest>>(on, k, k.coarse_extent);
-    case K::largest_grad:
-      return map_channels<PoolWorker<T, K::largest_grad>>(on, k, k.coarse_extent);
-    case K::sum:
-      return map_channels<PoolWorker<T, K::sum>>(on, k, k.coarse_extent);
-    case K::repeat:
-      return map_channels<PoolWorker<T, K::repeat>>(on, k, k.coarse_extent);
+void run(auto& on, const MaxPool& k) {
+  if (k.dy.data) return map_channels<MaxPoolWorker<T, true>>(on, k, k.coarse_extent);
+  map_channels<MaxPoolWorker<T, false>>(on, k, k.coarse_extent);
+}
+
+// y is `factor` times the sum of each block of x or, with `repeats`, times each voxel of x repeated
+// over a block. A block has one or two voxels along each axis.
+struct SumPool {
+  static constexpr std::string_view name = "sum_pool";
+  DType dtype;
+  bool repeats;
+  Extent coarse_extent;
+  Index3 coarse_size, block;
+  float factor;
+  Rows y, x;
+};
+
+template <class T, bool Repeats>
+struct SumPoolWorker : WorkerBase<SumPool> {
+  using WorkerBase::WorkerBase;
+
+  // Calls visit(fine row) for each voxel of the block whose coarse voxel is at `row`.
+  HOST_DEVICE void for_block(int64_t row, const auto& visit) const {
+    const int64_t first = sample * k.coarse_extent.voxels;
+    Index3 at = unflatten(row - first, k.coarse_size);
+    Index3 size;
+    UNROLL
+    for (int a = 0; a < 3; ++a) at[a] *= k.block[a], size[a] = k.coarse_size[a] * k.block[a];
+    const int64_t corner = first * volume(k.block) + flatten(at, size);
+    UNROLL
+    for (int i = 0; i < 8; ++i) {
+      const Index3 offset{i / 4, i / 2 % 2, i % 2};
+      if (contains(k.block, offset)) visit(corner + flatten(offset, size));
+    }
   }
+  HOST_DEVICE Float8 load(int64_t row) const {
+    const Column<T> x(k.x, channel);
+    Float8 sum{};
+    if constexpr (Repeats) {
+      sum = x.load(row).widen();
+    } else {
+      for_block(row, [&](int64_t fine) { sum = sum + x.load(fine).widen(); });
+    }
+    return sum * k.factor;
+  }
+  HOST_DEVICE void store(int64_t row, const Float8& values) const {
+    const Column<T> y(k.y, channel);
+    if constexpr (Repeats) {
+      for_block(row, [&](int64_t fine) { y.store(fine, values); });
+    } else {
+      y.store(row, values);
+    }
+  }
+};
+
+template <class T>
+void run(auto& on, const SumPool& k) {
+  if (k.repeats) return map_channels<SumPoolWorker<T, true>>(on, k, k.coarse_extent);
+  map_channels<SumPoolWorker<T, false>>(on, k, k.coarse_extent);
 }
 
 // y = fine + upsample(coarse), where an hourglass's two branches meet. Each branch ends in a

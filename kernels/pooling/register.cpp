@@ -6,7 +6,7 @@ namespace ingot::kernels {
 
 void register_pooling(KernelTable<Backend>& table) {
   table.add<GlobalAvgPool>();
-  table.add<Pool, AddUpsampled>();
+  table.add<MaxPool, SumPool, AddUpsampled>();
 }
 
 }  // namespace ingot::kernels

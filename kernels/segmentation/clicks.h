@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "kernels/core/atomics.h"
 #include "kernels/core/random.h"
 #include "kernels/core/skeletons.h"
+#include "kernels/core/union_find.h"
 
 namespace ingot::kernels {
 
@@ -97,8 +97,6 @@ struct WorstSliceWorker {
   HOST_DEVICE void finish(const Sum& worst) const { k.worst[view] = worst.slice; }
 };
 
-// Connected components come from a union-find whose links always point to earlier pixels, so racing
-// threads still agree on every root.
 enum class ClickStage : uint8_t { mark, link, measure, pick };
 
 template <ClickStage Stage>
@@ -115,23 +113,10 @@ struct ClickWorker {
         pixels(k.pixels + int64_t{view} * k.largest_area) {}
 
   HOST_DEVICE int64_t voxel(int pixel) const { return k.voxel(axis, k.worst[view], pixel); }
-  HOST_DEVICE int parent(int pixel) const { return atomic_load(pixels[pixel].parent); }
-  // Finds the root, with path halving.
-  HOST_DEVICE int root(int pixel) const {
-    for (int above = parent(pixel); above != pixel; above = parent(pixel)) {
-      const int higher = parent(above);
-      if (higher != above) atomic_min(pixels[pixel].parent, higher);
-      pixel = higher;
-    }
-    return pixel;
-  }
+  HOST_DEVICE UnionFind<ClickPass::Pixel> components() const { return {pixels}; }
+  HOST_DEVICE int parent(int pixel) const { return components().parent(pixel); }
   HOST_DEVICE void unite(int a, int b) const {
-    if (parent(b) == ClickPass::kNoError) return;
-    for (a = root(a), b = root(b); a != b; a = root(a), b = root(b)) {
-      const int later = std::max(a, b);
-      b = std::min(a, b);
-      a = atomic_min(pixels[later].parent, b);  // retry from there if another thread linked it
-    }
+    if (parent(b) != ClickPass::kNoError) components().unite(a, b);
   }
 
   HOST_DEVICE void link(int pixel) const {
@@ -143,7 +128,7 @@ struct ClickWorker {
     if (column + 1 < width) unite(pixel, pixel - width + 1);
   }
   HOST_DEVICE void measure(int pixel) const {
-    const int first = root(pixel);
+    const int first = components().root(pixel);
     atomic_min(pixels[pixel].parent, first);
     atomic_add(pixels[first].members, 1);
     atomic_min(pixels[first].left, pixel % width);

@@ -20,7 +20,8 @@ struct Mirrorings {
 };
 
 // Crops a window from float planes [channels, size], as one mirrored sample for each pass. Voxels
-// outside the planes are zero.
+// outside the planes are zero. With `classes`, one more plane holds labels, which become a one-hot
+// channel for each label from 1 up.
 struct CropWindow {
   static constexpr std::string_view name = "crop_window";
   DType dtype;
@@ -29,6 +30,7 @@ struct CropWindow {
   Mirrorings passes;
   Rows y;
   const float* planes;
+  int classes = 0;
 };
 
 template <class T>
@@ -46,8 +48,10 @@ struct CropWindowWorker {
     if (!contains(k.size, at)) return values;
     UNROLL
     for (int i = 0; i < kChannelPack; ++i) {
-      if (first + i < k.channels)
-        values[i] = k.planes[(first + i) * volume(k.size) + flatten(at, k.size)];
+      if (first + i >= k.channels + k.classes) continue;
+      const int plane = std::min(first + i, k.channels);
+      const float value = k.planes[plane * volume(k.size) + flatten(at, k.size)];
+      values[i] = plane < k.channels ? value : float(value == float(first + i - plane + 1));
     }
     return values;
   }
@@ -58,7 +62,8 @@ struct CropWindowWorker {
 
 template <class T>
 void run(auto& on, const CropWindow& k) {
-  const Extent extent{k.passes.count, volume(k.patch), round_up(k.channels, kChannelPack)};
+  const Extent extent{k.passes.count, volume(k.patch),
+                      round_up(k.channels + k.classes, kChannelPack)};
   map_channels<CropWindowWorker<T>>(on, k, extent);
 }
 

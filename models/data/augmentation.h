@@ -17,6 +17,8 @@ struct Augmentation {
   float low_resolution = 0;
   float inverted_gamma = 0;
   float gamma = 0;
+  float morphology = 0;  // this and the next damage the labels of a cascade's first stage
+  float component_removal = 0;
   unsigned mirror_axes = 0;
   bool half_turns = true;  // a flat patch rotates in plane by up to 180°, and not just 30°
 };
@@ -29,11 +31,13 @@ struct Sampling {
   std::vector<int16_t> opposite_labels;
   std::vector<uint8_t> masked_channels;  // flags the channels to zero outside the nonzero mask
   DType dtype;
+  bool planar = false;       // the network is 2D
+  int previous_classes = 0;  // the one-hot channels that follow the image in a cascade
 };
 
 // Returns the size of the region that is cropped for a patch. It is larger than the patch, so that
 // rotation and scaling bring in real voxels.
-Index3 enlarged_patch(const Index3& patch);
+Index3 enlarged_patch(const Index3& patch, bool planar = false);
 
 // Returns channels-first float images and their labels, as PatchStore::crop does.
 using PatchCropper = std::function<Batch(const kernels::PatchParams&)>;

@@ -16,21 +16,29 @@ kernels::StoredCase TrainingVolume::describe(int64_t first_location,
   return stored;
 }
 
-PatchStore::PatchStore(Device& device, int channels, int64_t total_voxels)
-    : channels_(channels),
-      images_(device, {DType::f32, {total_voxels, channels}}),
-      labels_(device, {DType::i16, {total_voxels, 1}}) {}
-
-size_t PatchStore::bytes_for(int channels, int64_t total_voxels) {
-  return total_voxels * (channels * sizeof(float) + sizeof(int16_t));
+Batch crop_patches(Value patches, const Variable& images, const Variable& labels,
+                   const kernels::PatchParams& params, const std::vector<int16_t>& opposite) {
+  Graph& graph = *patches.graph;
+  const int label_channels = labels.type().channels();
+  const auto cropped_labels = [&](int channel) {
+    return emit(ops::CropLabels{params, label_channels, channel}, patches, graph.read(labels),
+                graph.constant(HostTensor::of(opposite)));
+  };
+  return {emit(ops::CropImages{params, images.type().channels()}, patches, graph.read(images)),
+          cropped_labels(0), label_channels > 1 ? cropped_labels(1) : Value{}};
 }
 
+PatchStore::PatchStore(Device& device, const VolumeChannels& channels, int64_t total_voxels)
+    : channels_(channels),
+      images_(device, {DType::f32, {total_voxels, channels.image}}),
+      labels_(device, {DType::i16, {total_voxels, channels.labels}}) {}
+
 int PatchStore::add(const TrainingVolume& added) {
-  require(std::ssize(added.labels) == volume(added.size) &&
-              added.image.size() == channels_ * added.labels.size(),
+  require(std::ssize(added.labels) == channels_.labels * volume(added.size) &&
+              std::ssize(added.image) == channels_.image * volume(added.size),
           "the image does not fit its labels");
-  images_.upload_at(used_voxels_ * channels_, std::as_bytes(added.image));
-  labels_.upload_at(used_voxels_, std::as_bytes(added.labels));
+  images_.upload_at(used_voxels_ * channels_.image, std::as_bytes(added.image));
+  labels_.upload_at(used_voxels_ * channels_.labels, std::as_bytes(added.labels));
   cases_.push_back(added.describe(std::ssize(locations_), lists_));
   cases_.back().first_voxel = std::exchange(used_voxels_, used_voxels_ + volume(added.size));
   locations_.insert(locations_.end(), added.locations.begin(), added.locations.end());
@@ -45,8 +53,7 @@ Batch PatchStore::crop(Value step, std::span<const int> pool, const kernels::Pat
   const auto table = [&](const auto& rows) { return graph.constant(HostTensor::of(rows)); };
   const Value patches =
       emit(ops::SamplePatches{params}, step, table(chosen), table(lists_), table(locations_));
-  return {emit(ops::CropImages{params, channels_}, patches, graph.read(images_)),
-          emit(ops::CropLabels{params}, patches, graph.read(labels_), table(opposite))};
+  return crop_patches(patches, images_, labels_, params, opposite);
 }
 
 }  // namespace ingot

@@ -1,4 +1,3 @@
-#include "engine/ops/augment/patches.h"
 #include "kernels/augment/patches_workers.h"
 #include "models/data/patches.h"
 
@@ -32,15 +31,15 @@ void copy_part(std::span<const T> planes, const Index3& whole, const Index3& cor
 
 }  // namespace
 
-PatchStream::PatchStream(Device& device, int channels, int volumes, Opener open,
+PatchStream::PatchStream(Device& device, const VolumeChannels& channels, int volumes, Opener open,
                          const kernels::PatchParams& params)
     : channels_(channels),
       volumes_(volumes),
       open_(std::move(open)),
       params_(params),
       patches_(device, {DType::u8, {params.batch, sizeof(kernels::Patch)}}),
-      images_(device, {DType::f32, {params.batch * volume(params.crop), channels}}),
-      labels_(device, {DType::i16, {params.batch * volume(params.crop), 1}}),
+      images_(device, {DType::f32, {params.batch * volume(params.crop), channels.image}}),
+      labels_(device, {DType::i16, {params.batch * volume(params.crop), channels.labels}}),
       prefetcher_(kStepsAhead,
                   [this](int64_t step) { return [this, step] { return gather(step); }; }) {
   for (Staging& staging : staging_)
@@ -49,18 +48,16 @@ PatchStream::PatchStream(Device& device, int channels, int volumes, Opener open,
 }
 
 Batch PatchStream::crop(Graph& graph, const std::vector<int16_t>& opposite) const {
-  const Value patches = graph.read(patches_);
-  return {emit(ops::CropImages{params_, channels_}, patches, graph.read(images_)),
-          emit(ops::CropLabels{params_}, patches, graph.read(labels_),
-               graph.constant(HostTensor::of(opposite)))};
+  return crop_patches(graph.read(patches_), images_, labels_, params_, opposite);
 }
 
 void PatchStream::load(int64_t step) {
   const std::vector<kernels::Patch> patches = prefetcher_.take(step);
   const size_t voxels = patches.back().source.first_voxel + volume(patches.back().source.size);
   patches_.upload_at(0, std::as_bytes(std::span(patches)));
-  images_.upload_at(0, {staging_of(step).images.get(), voxels * channels_ * sizeof(float)});
-  labels_.upload_at(0, {staging_of(step).labels.get(), voxels * sizeof(int16_t)});
+  images_.upload_at(0, {staging_of(step).images.get(), voxels * channels_.image * sizeof(float)});
+  labels_.upload_at(0,
+                    {staging_of(step).labels.get(), voxels * channels_.labels * sizeof(int16_t)});
 }
 
 std::vector<kernels::Patch> PatchStream::gather(int64_t step) const {
@@ -79,8 +76,10 @@ std::vector<kernels::Patch> PatchStream::gather(int64_t step) const {
         kernels::SamplePatchesWorker(sampling, 0).draw_in(stored, random, sample));
 
     const Index3 corner = narrow_source(patch, params_);
-    copy_part(source.image, source.size, corner, patch.source.size, images + filled * channels_);
-    copy_part(source.labels, source.size, corner, patch.source.size, labels + filled);
+    copy_part(source.image, source.size, corner, patch.source.size,
+              images + filled * channels_.image);
+    copy_part(source.labels, source.size, corner, patch.source.size,
+              labels + filled * channels_.labels);
     patch.source.first_voxel = std::exchange(filled, filled + volume(patch.source.size));
   }
   return patches;

@@ -10,8 +10,8 @@ namespace ingot {
 // A view of a preprocessed case.
 struct TrainingVolume {
   Index3 size;
-  std::span<const float> image;  // [channels, d, h, w]
-  std::span<const int16_t> labels;
+  std::span<const float> image;     // [channels, d, h, w]
+  std::span<const int16_t> labels;  // [label channels, d, h, w]
   int lateral_axis = 2;
   // Concatenated lists of voxels to centre patches on. The first list has voxels that are not
   // ignored, and is empty unless the case has ignored ones. One list for each class in the case
@@ -29,25 +29,40 @@ struct TrainingVolume {
 struct Batch {
   Value image;
   Value labels;
+  Value previous_stage = {};  // the second channel of labels, if the volumes have one
 };
+
+// What each voxel of a training volume holds.
+struct VolumeChannels {
+  int image;
+  int labels = 1;  // a cascade has a second, with what its first stage predicted
+
+  size_t bytes_for(int64_t voxels) const {
+    return voxels * (image * sizeof(float) + labels * sizeof(int16_t));
+  }
+};
+
+// Crops the patches that were drawn from volumes that lie one after another in `images` and
+// `labels`. `opposite` gives each label's partner under left-right mirroring.
+Batch crop_patches(Value patches, const Variable& images, const Variable& labels,
+                   const kernels::PatchParams& params, const std::vector<int16_t>& opposite);
 
 // Volumes that stay on the device, which also draws their patches.
 class PatchStore {
  public:
   // Volumes are uploaded one by one, so the host never holds them all.
-  PatchStore(Device& device, int channels, int64_t total_voxels);
-  static size_t bytes_for(int channels, int64_t total_voxels);
+  PatchStore(Device& device, const VolumeChannels& channels, int64_t total_voxels);
 
   // Uploads a volume and returns its index.
   int add(const TrainingVolume& added);
 
   // Draws patches from the volumes in `pool`. Returns channels-first float images, and labels that
-  // may be kOutsideLabel. `opposite` gives each label's partner under left-right mirroring.
+  // may be kOutsideLabel.
   Batch crop(Value step, std::span<const int> pool, const kernels::PatchParams& params,
              const std::vector<int16_t>& opposite) const;
 
  private:
-  int channels_;
+  VolumeChannels channels_;
   int64_t used_voxels_ = 0;
   Variable images_, labels_;
   std::vector<kernels::StoredCase> cases_;
@@ -62,7 +77,7 @@ class PatchStream {
   // Returns the volume with this index. Any thread may call it.
   using Opener = std::function<TrainingVolume(int index)>;
 
-  PatchStream(Device& device, int channels, int volumes, Opener open,
+  PatchStream(Device& device, const VolumeChannels& channels, int volumes, Opener open,
               const kernels::PatchParams& params);
 
   // Returns the patches of the step that was last loaded, in the form that PatchStore::crop does.
@@ -79,7 +94,8 @@ class PatchStream {
   const Staging& staging_of(int64_t step) const { return staging_[step % (kStepsAhead + 1)]; }
   std::vector<kernels::Patch> gather(int64_t step) const;
 
-  int channels_, volumes_;
+  VolumeChannels channels_;
+  int volumes_;
   Opener open_;
   kernels::PatchParams params_;
   Variable patches_, images_, labels_;

@@ -46,7 +46,7 @@ class Table {
     add_geodesics();
     add_masks();
     for (const auto& more : {landmark_rows(), face_rows(), transformer_rows(), whole_sample_rows(),
-                             detection_rows(), frame_rows(), diffusion_rows()})
+                             detection_rows(), frame_rows(), diffusion_rows(), unet_rows()})
       rows.insert(rows.end(), more.begin(), more.end());
   }
 
@@ -254,7 +254,7 @@ class Table {
     const OpInput truth = labels({3, 4, 9, 31}, lowest_label, highest_label);
     rows.push_back({"loss_" + name,
                     {logits, truth},
-                    [=](In x, DType) { return dice_ce_loss(x[0], x[1], targets, batch_dice); },
+                    [=](In x, DType) { return dice_ce_loss(x[0], x[1], targets, {batch_dice}); },
                     [=](Ref x) { return reference::dice_ce(x[0], x[1], targets, batch_dice); }});
     logits.has_gradient = false;
     rows.push_back({"counts_" + name,

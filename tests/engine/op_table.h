@@ -30,6 +30,7 @@ std::vector<OpCase> detection_rows();
 std::vector<OpCase> diffusion_rows();
 std::vector<OpCase> frame_rows();
 std::vector<OpCase> transformer_rows();
+std::vector<OpCase> unet_rows();
 std::vector<OpCase> whole_sample_rows();
 
 }  // namespace ingot::test

@@ -30,7 +30,7 @@ struct Classifier {
     conv(Scope(graph, store) / "unused", graph.read(image), {2});
     optimizer.minimise(dice_ce_loss(logits(graph),
                                     graph.constant(random_labels({1, 2, 3, 4}, random, 0, 2)),
-                                    {3, {{0}, {1}, {2}}}, false));
+                                    {3, {{0}, {1}, {2}}}, {}));
     store.initialise(1);
     step.emplace(graph, runtime);
   }

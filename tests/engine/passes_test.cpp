@@ -47,7 +47,7 @@ struct SmallNet {
     const Value logits = conv(root / "head", unit("d", concatenate(up, skip)), {3});
     const Value labels = graph.constant(
         random_labels({2, kPassesSize[0], kPassesSize[1], kPassesSize[2]}, random, 0, 2));
-    optimizer.minimise(dice_ce_loss(logits, labels, {3, {{0}, {1}, {2}}}, false));
+    optimizer.minimise(dice_ce_loss(logits, labels, {3, {{0}, {1}, {2}}}, {}));
     store.initialise(1);
   }
 };

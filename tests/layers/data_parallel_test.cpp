@@ -73,7 +73,7 @@ struct Learner {
                    {.slope = 0, .residual = first, .synchronised = &runtime.group});
     optimizer.minimise(dice_ce_loss(conv(scope / 2, second, {3}),
                                     graph.constant(shard_of<int16_t>(HostBatch().labels, shard)),
-                                    {4, {{0}, {1}, {2}}, false, 3}, trial.batch_dice, shard));
+                                    {4, {{0}, {1}, {2}}, false, 3}, {trial.batch_dice}, shard));
     store.initialise(1);
     step.emplace(graph, runtime);
     image.upload(shard_of<float>(HostBatch().image, shard));

@@ -45,6 +45,8 @@ struct CropImages {
 struct CropLabels {
   static constexpr std::string_view name = "crop_labels";
   kernels::PatchParams params;
+  int channels = 1;
+  int channel = 0;
 
   TensorType infer(const TensorType& /*patches*/, const TensorType& /*labels*/,
                    const TensorType& /*opposite*/) const {
@@ -53,7 +55,7 @@ struct CropLabels {
   Kernels lower(const Operand& y, const Operand& patches, const Operand& labels,
                 const Operand& opposite) const {
     return {kernels::CropLabels{params, y.as<int16_t>(), patches.as<kernels::Patch>(),
-                                labels.as<int16_t>(), opposite.as<int16_t>()}};
+                                labels.as<int16_t>(), opposite.as<int16_t>(), channels, channel}};
   }
 };
 

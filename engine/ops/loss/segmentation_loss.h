@@ -4,6 +4,7 @@
 
 #include "engine/ops/layout/rearrange.h"
 #include "kernels/loss/segmentation_loss.h"
+#include "kernels/loss/top_k.h"
 
 namespace ingot::ops {
 
@@ -76,6 +77,28 @@ struct LossSums {
                 const Operand& targets, const Operand& log_sum_exp = {}) const {
     return {kernels::LossSums{logits.type.dtype, labelling.bind(logits, labels, targets),
                               log_sum_exp.floats(), y.floats()}};
+  }
+};
+
+// Takes the inputs of LossSums for a softmax, and gives the labels with all but this share of the
+// voxels ignored: those with the highest cross-entropy.
+struct TopKLabels {
+  static constexpr std::string_view name = "top_k_labels";
+  Labelling labelling;
+  double share;
+
+  TensorType infer(const TensorType& logits, const TensorType& labels, const TensorType& targets,
+                   const TensorType& log_sum_exp) const {
+    require(!labelling.regions, "it needs a softmax");
+    LossSums{labelling}.infer(logits, labels, targets, log_sum_exp);
+    return labels;
+  }
+  Kernels lower(const Operand& y, const Operand& logits, const Operand& labels,
+                const Operand& targets, const Operand& log_sum_exp) const {
+    const auto count = int64_t(share * double(logits.type.extent().rows()));
+    return {kernels::TopKLabels{logits.type.dtype, labelling.bind(logits, labels, targets),
+                                log_sum_exp.floats(), std::max<int64_t>(count, 1),
+                                y.as<int16_t>()}};
   }
 };
 

@@ -1,4 +1,4 @@
-// Pooling and upsampling by 2x2 in height and width.
+// Pooling and upsampling, by 2x2 in height and width unless an op has another `block`.
 #pragma once
 
 #include "engine/ops/elementwise/elementwise.h"
@@ -6,18 +6,23 @@
 
 namespace ingot::ops {
 
-inline TensorType halved(const TensorType& x) {
-  require(x.is_activation() && x.size()[1] % 2 == 0 && x.size()[2] % 2 == 0,
-          "the input is not a whole number of 2x2 blocks");
-  const auto [d, h, w] = x.size();
-  return TensorType::activation(x.dtype, x.samples(), {d, h / 2, w / 2}, x.channels());
+constexpr Index3 kPlanarBlock{1, 2, 2};
+
+inline TensorType halved(const TensorType& x, const Index3& block = kPlanarBlock) {
+  require(x.is_activation(), "the input is not an activation");
+  Index3 size = x.size();
+  for (int a = 0; a < 3; ++a) {
+    require(block[a] <= 2 && size[a] % block[a] == 0, "the input is not a whole number of blocks");
+    size[a] /= block[a];
+  }
+  return TensorType::activation(x.dtype, x.samples(), size, x.channels());
 }
 
-inline kernels::Pool pool(kernels::Pool::Kind kind, const Operand& y, const Operand& fine,
-                          const Operand& coarse = {}, const Operand& other = {}) {
+inline kernels::MaxPool max_pool_kernel(const Operand& y, const Operand& fine,
+                                        const Operand& dy = {}, const Operand& other = {}) {
   const TensorType half = halved(fine.type);
-  return {kind,     half.dtype,  half.extent(), half.size()[2],
-          y.rows(), fine.rows(), coarse.rows(), other.rows()};
+  return {half.dtype,  half.extent(), half.size()[2], y.rows(),
+          fine.rows(), dy.rows(),     other.rows()};
 }
 
 // Takes (dy, x), and an optional gradient to add to the result.
@@ -30,7 +35,7 @@ struct MaxPoolGrad {
   }
   Kernels lower(const Operand& dx, const Operand& dy, const Operand& x,
                 const Operand& other = {}) const {
-    return {pool(kernels::Pool::Kind::largest_grad, dx, x, dy, other)};
+    return {max_pool_kernel(dx, x, dy, other)};
   }
 };
 
@@ -40,46 +45,45 @@ struct MaxPool {
 
   TensorType infer(const TensorType& x) const { return halved(x); }
   Grads backward(Value dy, Value x) const { return {emit(MaxPoolGrad{}, dy, x)}; }
-  Kernels lower(const Operand& y, const Operand& x) const {
-    return {pool(kernels::Pool::Kind::largest, y, x)};
-  }
+  Kernels lower(const Operand& y, const Operand& x) const { return {max_pool_kernel(y, x)}; }
 };
 
-// Sums each block and multiplies by `factor`, so 1/4 gives average pooling.
+// Sums each block and multiplies by `factor`, so 1 over its voxels gives average pooling.
 struct SumPool {
   static constexpr std::string_view name = "sum_pool";
   static constexpr OpTraits traits{.strided = true};
   float factor = 1;
+  Index3 block = kPlanarBlock;
 
-  TensorType infer(const TensorType& x) const { return halved(x); }
+  TensorType infer(const TensorType& x) const { return halved(x, block); }
   Grads backward(Value dy, Value x) const;
   Kernels lower(const Operand& y, const Operand& x) const {
-    kernels::Pool k = pool(kernels::Pool::Kind::sum, y, x);
-    k.factor = factor;
-    return {k};
+    return {kernels::SumPool{y.type.dtype, false, y.type.extent(), y.type.size(), block, factor,
+                             y.rows(), x.rows()}};
   }
 };
 
-// Repeats each pixel, multiplied by `factor`, over a 2x2 block.
+// Repeats each voxel, multiplied by `factor`, over a block.
 struct UpsampleNearest {
   static constexpr std::string_view name = "upsample_nearest";
   static constexpr OpTraits traits{.strided = true};
   float factor = 1;
+  Index3 block = kPlanarBlock;
 
   TensorType infer(const TensorType& x) const {
     const auto [d, h, w] = x.size();
-    return TensorType::activation(x.dtype, x.samples(), {d, 2 * h, 2 * w}, x.channels());
+    return TensorType::activation(x.dtype, x.samples(), {d * block[0], h * block[1], w * block[2]},
+                                  x.channels());
   }
-  Grads backward(Value dy, Value /*x*/) const { return {emit(SumPool{factor}, dy)}; }
+  Grads backward(Value dy, Value /*x*/) const { return {emit(SumPool{factor, block}, dy)}; }
   Kernels lower(const Operand& y, const Operand& x) const {
-    kernels::Pool k = pool(kernels::Pool::Kind::repeat, y, {y.type}, x);
-    k.factor = factor;
-    return {k};
+    return {kernels::SumPool{x.type.dtype, true, x.type.extent(), x.type.size(), block, factor,
+                             y.rows(), x.rows()}};
   }
 };
 
 inline Grads SumPool::backward(Value dy, Value /*x*/) const {
-  return {emit(UpsampleNearest{factor}, dy)};
+  return {emit(UpsampleNearest{factor, block}, dy)};
 }
 
 // fine + upsample_nearest(coarse), with both terms computed in the same kernel. The inputs are the
