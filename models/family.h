@@ -58,6 +58,7 @@ struct Prediction {
   fs::path folder;  // which must exist before the first job runs
   std::vector<PredictionJob> jobs;
   std::function<void()> finish = {};  // runs after the last job, even if some failed
+  size_t batch = 1;  // this many jobs in a row share their work, and so must run on one device
 };
 
 struct BenchmarkShape {
@@ -101,7 +102,9 @@ struct Family {
   // returns no metrics. Otherwise call it through `evaluate_model`.
   std::function<Evaluation(const ModelFile&, const Settings&, const EvaluationRequest&, Runtime*)>
       evaluate;
-
+  // Whether `evaluate` shares its cases out over the runtime's group. Each rank then gets the
+  // result.
+  bool shares_evaluation = false;
   // Removes what `evaluate` wrote to its `out`, once the model has changed.
   std::function<void(const fs::path& out)> discard_evaluation = {};
 

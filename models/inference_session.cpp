@@ -39,6 +39,12 @@ Settings inference_settings(const ModelFile& model,
     refuse(InputError::Cause::model, "{}: only U-Nets make an ensemble. Give one of its folds",
            model.source.parent_path().parent_path().string());
   }
+  for (const ModelFile& other : model.other_members) {
+    const Json* family = find_member(other.settings, "family");
+    if (spec.ensembles && family && *family == defaults["family"].value) continue;
+    refuse(InputError::Cause::model, "{} and {}: only U-Nets make an ensemble. Give one of them",
+           model.source.string(), other.source.string());
+  }
   const Schema schema = spec.schema(defaults);
   for (const Setting& usual : defaults) {
     if (schema.has_role(usual.key, Schema::kTransient))

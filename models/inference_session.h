@@ -105,7 +105,8 @@ struct PredictorSpec {
   Schema (*schema)(const Settings&);
   std::function<std::unique_ptr<InferenceSession>(const ModelFile&, const Settings&, Runtime&)>
       open;
-  bool ensembles = false;  // it can average folds, and its runs keep their validation masks
+  bool ensembles =
+      false;  // it can average folds and models, and its runs keep their validation masks
 };
 
 template <class Session>

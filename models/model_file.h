@@ -18,13 +18,25 @@ struct ModelFile {
   NamedTensors training_tensors = {};
   Json training_state = {};
 
-  fs::path source = {};                     // where it was read from
-  std::vector<ModelFile> other_folds = {};  // set for an ensemble
+  fs::path source = {};                       // where it was read from
+  std::vector<ModelFile> other_folds = {};    // of the same plan, whose logits are averaged
+  std::vector<ModelFile> other_members = {};  // of an ensemble, each with its own folds
+  fs::path opened_as = {};  // the file, the run or the folder of folds that holds this member
 
   std::vector<const ModelFile*> folds() const {
     std::vector<const ModelFile*> all{this};
     for (const ModelFile& other : other_folds) all.push_back(&other);
     return all;
+  }
+  std::vector<const ModelFile*> members() const {
+    std::vector<const ModelFile*> all{this};
+    for (const ModelFile& other : other_members) all.push_back(&other);
+    return all;
+  }
+  void add_members(ModelFile other) {
+    std::vector<ModelFile> rest = std::exchange(other.other_members, {});
+    other_members.push_back(std::move(other));
+    std::ranges::move(rest, std::back_inserter(other_members));
   }
 };
 

@@ -89,6 +89,8 @@ void keep_earlier_defaults(const Settings& before, Settings& after) {
                           {"depth.focal", {{2250, 2800}, "auto"}},
                           {"finetuning.eta", {nullptr, 1}},
                           {"network.slots", {50, "auto"}},
+                          {"plan.configuration", {"3d_fullres", "auto"}},
+                          {"plan.memory_gb", {8, "auto"}},
                           {"resume_pretrained", {false, true}},
                           {"seed", {0, 1111}}};
   const auto keep = [&](const std::string& key) {

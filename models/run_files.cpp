@@ -7,11 +7,13 @@
 #include "engine/error.h"
 #include "io/console.h"
 #include "io/text.h"
+#include "models/recipes.h"
 
 namespace ingot {
 namespace {
 
 constexpr std::string_view kFoldPrefix = "fold_";
+constexpr size_t kMaxMembers = 64;
 
 // Returns the path of the conversion script in this installation, or else in the source tree.
 fs::path converter() {
@@ -47,6 +49,55 @@ ModelFile open_run(const fs::path& path) {
                        path.string(), unit, now->dump(), then->dump()));
     }
   }
+  return model;
+}
+
+ModelFile open_folds(const fs::path& path, const std::vector<std::string>& chosen_folds) {
+  const std::vector<fs::path> folds = fold_folders(path, chosen_folds);
+  ModelFile model = open_run(folds.empty() ? path : folds[0]);
+  model.opened_as = path;
+  if (folds.empty()) return model;
+  for (const fs::path& fold : std::span(folds).subspan(1))
+    model.other_folds.push_back(open_run(fold));
+  std::vector<std::string> names;
+  std::ranges::transform(folds, std::back_inserter(names), &fs::path::filename);
+  note("folds: {}", fmt::join(names, ", "));
+  return model;
+}
+
+ModelFile open_ensemble(const fs::path& file, std::vector<std::string> chosen_folds) {
+  const Json tree = read_document(file, Numbers::as_typed);
+  const auto words = [&](const char* key) {
+    std::vector<std::string> list;
+    const Json* given = find_member(tree, key);
+    for (const Json& item : given ? *given : Json()) {
+      list.push_back(Setting{key, item, file}.text());
+      std::ranges::replace(list.back(), '\\', '/');
+    }
+    return list;
+  };
+  const std::vector<std::string> paths = words("models");
+  const Json* prediction = find_member(tree, "prediction");
+  const size_t known =
+      1 + size_t(prediction != nullptr) + size_t(find_member(tree, "folds") != nullptr);
+  if (paths.empty() || paths.size() > kMaxMembers || tree.size() != known ||
+      (prediction && !prediction->is_object())) {
+    refuse(
+        R"({}: is not a model or an ensemble. An ensemble lists up to {} "models", as in {{"models": ["runs/a", "runs/b"]}}, and may have "folds" and "prediction")",
+        file.string(), kMaxMembers);
+  }
+  if (chosen_folds.empty()) chosen_folds = words("folds");
+  const auto open_member = [&](const std::string& path) {
+    ModelFile member =
+        with_context(file, [&] { return open_folds(file.parent_path() / path, chosen_folds); });
+    if (!prediction) return member;
+    Settings settings = stored_settings(member.settings, member.source);
+    settings.override_with({{"prediction", *prediction}}, file);
+    member.settings = settings.tree();
+    return member;
+  };
+  ModelFile model = open_member(paths[0]);
+  for (const std::string& path : std::span(paths).subspan(1)) model.add_members(open_member(path));
   return model;
 }
 
@@ -144,15 +195,26 @@ std::vector<fs::path> fold_folders(const fs::path& folder, const std::vector<std
 }
 
 ModelFile open_model(const fs::path& path, const std::vector<std::string>& chosen_folds) {
-  const std::vector<fs::path> folds = fold_folders(path, chosen_folds);
-  if (folds.empty()) return open_run(path);
-  ModelFile model = open_run(folds[0]);
-  for (const fs::path& fold : std::span(folds).subspan(1))
-    model.other_folds.push_back(open_run(fold));
-  std::vector<std::string> names;
-  std::ranges::transform(folds, std::back_inserter(names), &fs::path::filename);
-  note("folds: {}", fmt::join(names, ", "));
-  return model;
+  if (fs::exists(path / kEnsembleFile) && !holds_model(path))
+    return open_ensemble(path / kEnsembleFile, chosen_folds);
+  const std::string extension = fs::is_directory(path) ? "" : lowercase(path.extension());
+  const bool is_list = extension == ".json" || extension == ".yaml" || extension == ".yml";
+  return is_list ? open_ensemble(path, chosen_folds) : open_folds(path, chosen_folds);
+}
+
+void write_ensemble(const fs::path& file, std::span<const ModelFile* const> members,
+                    const Json& prediction) {
+  Json tree;
+  for (const ModelFile* member : members)
+    tree["models"].push_back(fs::relative(member->opened_as, fs::absolute(file).parent_path()));
+  if (std::ranges::none_of(
+          members, [](const ModelFile* one) { return fold_folders(one->opened_as).empty(); })) {
+    for (const ModelFile* fold : members[0]->folds())
+      tree["folds"].push_back(
+          fold->source.parent_path().filename().string().substr(kFoldPrefix.size()));
+  }
+  tree["prediction"] = prediction;
+  write_file(file, {to_json_text(tree, 2), "\n"});
 }
 
 ModelFile read_stage(const StageSpec& stage, const fs::path& path,

@@ -10,6 +10,7 @@ constexpr const char* kConfigFile = "config.yaml";
 constexpr const char* kModelFile = "model.safetensors";
 constexpr const char* kCheckpointFile = "last.safetensors";
 constexpr const char* kSplitFile = "split.json";
+constexpr const char* kEnsembleFile = "ensemble.json";
 constexpr const char* kValidationFolder = "validation";
 // The first line of a config.yaml that Ingot wrote, and so may replace.
 constexpr std::string_view kConfigHeading = "# The settings of this run, as Ingot resolved them.\n";
@@ -40,8 +41,14 @@ std::string shell_word(const fs::path& path);
 std::vector<fs::path> fold_folders(const fs::path& folder,
                                    const std::vector<std::string>& names = {});
 
-// Opens a model file, a run folder, or a folder of folds as fold_folders selects them.
+// Opens a model file, a run folder, a folder of folds as fold_folders selects them, or an ensemble:
+// a JSON or YAML file that lists such models, or a folder with one named kEnsembleFile.
 ModelFile open_model(const fs::path& path, const std::vector<std::string>& chosen_folds = {});
+
+// Writes an ensemble's file, which names the members by their paths from there. `prediction` holds
+// settings of that section, for all of them.
+void write_ensemble(const fs::path& file, std::span<const ModelFile* const> members,
+                    const Json& prediction);
 
 // An earlier stage of a cascade, which a setting names.
 struct StageSpec {

@@ -1,4 +1,4 @@
-# nnU-Net v2's 3d_fullres, as published. docs/configuration.md explains each key.
+# nnU-Net v2, as published. docs/configuration.md explains each key.
 recipe: unet
 family: unet
 seed: 0
@@ -8,15 +8,27 @@ steps_per_epoch: 250
 batch_size: auto
 validation_batches: 50
 pretrained: ""
+lowres: ""
 
 plan:
   file: ""
-  configuration: 3d_fullres
-  memory_gb: 8
+  configuration: auto
+  planner: default
+  memory_gb: auto
   features: auto
+  encoder_blocks: auto
+  decoder_convs: auto
   spacing: auto
   patch: auto
   batch_dice: auto
+
+loss:
+  dice: 1
+  cross_entropy: 1
+  smooth: 1.0e-5
+  top_k: 1
+  label_smoothing: 0
+  deep_supervision: true
 
 optimizer:
   method: sgd
@@ -50,6 +62,8 @@ augmentation:
   low_resolution: 0.25
   inverted_gamma: 0.1
   gamma: 0.3
+  morphology: 0.4
+  component_removal: 0.2
   mirror_axes: [z, y, x]
   mirror_pairs: []
 
@@ -72,3 +86,4 @@ prediction:
 metric:
   tolerance_mm: auto
   lesion_iou: 0.1
+  find_best: false

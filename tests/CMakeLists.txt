@@ -47,6 +47,7 @@ if(NOT INGOT_SANITIZE STREQUAL thread)
     engine/passes_test.cpp
     engine/references.cpp
     engine/transformer_rows.cpp
+    engine/unet_rows.cpp
     engine/volume_references.cpp
     engine/whole_sample_rows.cpp
     kernels/cpu_convolution_test.cpp
@@ -86,6 +87,7 @@ if(NOT INGOT_SANITIZE)
     launcher/completion_test.cpp
     launcher/deepigeos_test.cpp
     launcher/diffusion_test.cpp
+    launcher/ensembles_test.cpp
     launcher/families_test.cpp
     launcher/leaks_test.cpp
     launcher/limits_test.cpp
@@ -98,8 +100,10 @@ if(NOT INGOT_SANITIZE)
     launcher/pipeline_test.cpp
     launcher/scores_test.cpp
     launcher/selftest_test.cpp
+    launcher/shared_cases_test.cpp
     launcher/star_test.cpp
     launcher/switching_test.cpp
+    launcher/unet_variants_test.cpp
     models/dataset_test.cpp
     models/deepigeos_data_test.cpp
     models/deepigeos_oracle_test.cpp

@@ -16,7 +16,7 @@ namespace {
 std::multiset<std::string> kinds_in(const fs::path& folder) {
   std::multiset<std::string> kinds;
   for (const fs::path& file : visible_entries(folder)) {
-    if (const auto name = split_volume_name(file))
+    if (const auto name = split_volume_name(file); name && !is_picture_name(file))
       kinds.insert(segmentation::brats_kind(name->stem).value_or(""));
   }
   return kinds;
@@ -94,7 +94,8 @@ std::vector<fs::path> brats_cases_in(const fs::path& folder) {
 fs::path brats_file(const fs::path& case_folder, const std::string& kind) {
   std::vector<fs::path> files = visible_entries(case_folder);
   std::erase_if(files, [&](const fs::path& file) {
-    return !split_volume_name(file) || segmentation::brats_kind(volume_stem(file)) != kind;
+    return !split_volume_name(file) || is_picture_name(file) ||
+           segmentation::brats_kind(volume_stem(file)) != kind;
   });
   if (files.empty()) {
     refuse("{}: has no file such as {}_{}.nii.gz. Add it, or move the folder away",

@@ -145,7 +145,7 @@ Denoiser::Outputs Denoiser::operator()(Value input, Value coefficients) {
   Value h = conv(root / "input" / 0, input, layer_of(width));
   std::vector<Value> skips;
   for (int level = 0; level < levels; ++level) {
-    if (level > 0) h = skips.emplace_back(emit(ops::SumPool{0.25F}, h));
+    if (level > 0) h = skips.emplace_back(avg_pool(h, ops::kPlanarBlock));
     for (int i = 0; i < architecture.blocks; ++i) {
       h = skips.emplace_back(blocks.residual(root / "encoder_block" / int(skips.size()), h,
                                              width * architecture.multipliers[level]));

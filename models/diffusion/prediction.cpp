@@ -189,7 +189,7 @@ Prediction predict(const ModelFile& model, const Config& config, const Predictio
                       [colour_batch, i] { colour_batch->write(i); }});
     }
   }
-  return {request.out, std::move(jobs)};
+  return {request.out, std::move(jobs), {}, batch_size};
 }
 
 }  // namespace ingot::diffusion

@@ -117,4 +117,12 @@ Json Evaluation::score_rows() const {
   return rows;
 }
 
+std::vector<Json> all_gather_json(const ProcessGroup& group, const Json& own) {
+  std::string bytes;
+  Json::to_cbor(own, bytes);
+  std::vector<Json> all;
+  for (const std::string& other : group.all_gather(bytes)) all.push_back(Json::from_cbor(other));
+  return all;
+}
+
 }  // namespace ingot

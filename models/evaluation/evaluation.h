@@ -1,6 +1,7 @@
 // A model's scores on a data set, and what is made of them in the same way for every family.
 #pragma once
 
+#include "engine/distributed/process_group.h"
 #include "io/report/report.h"
 #include "models/evaluation/selection.h"
 
@@ -11,6 +12,9 @@ struct EvaluationRequest {
   Subset split;
   fs::path out = {};  // a folder for any predictions that the family writes
 };
+
+// A collective that returns every rank's tree, in rank order. It keeps each number's bits.
+std::vector<Json> all_gather_json(const ProcessGroup& group, const Json& own);
 
 // Returns a metric for a resample of the cases, given how often each was drawn.
 using Statistic = std::function<double(std::span<const int> draws)>;

@@ -33,6 +33,7 @@ struct EngineNetwork {
 OnnxFile::Axes axes_of(const ExportedNetwork& network, int channels) {
   const auto [d, h, w] = network.size;
   if (network.input == Input::picture) return {"batch", channels, h, w};
+  if (network.is_planar()) return {"batch", channels, "height", "width"};
   if (network.input == Input::volume) return {"batch", channels, d, h, w};
   return {"batch", channels, "depth", "height", "width"};
 }
@@ -52,7 +53,7 @@ HostTensor channels_first(const HostTensor& logits, bool planar) {
 NamedTensors sample_of(const ExportedNetwork& network, std::deque<EngineNetwork>& folds,
                        Runtime& runtime) {
   const auto [d, h, w] = network.size;
-  const bool picture = network.input == Input::picture;
+  const bool picture = network.is_planar();
   HostTensor image(
       DType::f32, picture ? Shape{1, network.channels, h, w} : Shape{1, network.channels, d, h, w});
   kernels::Random random(0, 0, 0, kernels::Use::noise);
@@ -108,7 +109,7 @@ void write_onnx(const ExportedNetwork& network, const std::string& family, const
     const std::string prefix =
         network.folds.size() == 1 ? "" : fmt::format("folds.{}.", logits.size());
     exporting::Translator translator(file, {fold.weights, prefix, *runtime.device}, engine.image,
-                                     image, network.input == Input::picture);
+                                     image, network.is_planar());
     if (made_by<ops::MapMoments>(engine.result)) {
       add_landmark_outputs(translator, engine.result);
     } else if (made_by<ops::DecodeObjects>(engine.result)) {

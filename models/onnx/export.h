@@ -8,7 +8,7 @@
 namespace ingot {
 
 struct ExportedNetwork {
-  enum class Input : uint8_t { volume_of_any_size, volume, picture };
+  enum class Input : uint8_t { volume_of_any_size, volume, picture_of_any_size, picture };
 
   std::string part;              // such as "coarse"; empty for the model's own network
   std::vector<ModelFile> folds;  // each holds only this network's parameters; outputs are averaged
@@ -22,6 +22,8 @@ struct ExportedNetwork {
   Json preprocessing, postprocessing;
   std::string output = "logits";     // the name of a result that is an activation
   NamedTensors further_inputs = {};  // with the values that `build` gives them in the engine
+
+  bool is_planar() const { return input == Input::picture || input == Input::picture_of_any_size; }
 };
 
 // If `sample_path` is given, also writes a random input and the engine's float32 outputs there, for

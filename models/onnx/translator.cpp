@@ -10,6 +10,7 @@
 #include "engine/ops/landmarks/heat_maps.h"
 #include "engine/ops/layout/rearrange.h"
 #include "engine/ops/norm/batch_norm.h"
+#include "engine/ops/norm/residual_instance_norm.h"
 #include "engine/ops/pooling/global_avg_pool.h"
 #include "engine/ops/pooling/pooling.h"
 
@@ -55,11 +56,17 @@ Name Translator::translate(Value y) {
   if (made_by<ops::Gelu>(y)) return gelu(biased(y.input(0), y.input(1)));
   if (made_by<ops::Sigmoid>(y)) return sigmoid(biased(y.input(0), y.input(1)));
 
-  if (made_by<ops::InstanceNorm>(y)) return instance_norm(y);
+  if (const auto* norm = made_by<ops::InstanceNorm>(y)) {
+    const Name normal = instance_norm(y);
+    const Name activated = norm->gelu ? gelu(normal) : leaky_relu(normal, norm->slope);
+    return y.node().inputs.size() == 5 ? file_.node("Add", {activated, in(4)}) : activated;
+  }
+  if (const auto* norm = made_by<ops::ResidualInstanceNorm>(y))
+    return leaky_relu(file_.node("Add", {instance_norm(y), in(4)}), norm->slope);
   if (made_by<ops::BatchNorm>(y)) return batch_norm(y);
   if (made_by<ops::LayerNorm>(y)) return layer_norm(y);
 
-  const Shape block = spatial({1, 2, 2});
+  const Shape block = spatial(ops::kPlanarBlock);
   if (made_by<ops::MaxPool>(y))
     return file_.node("MaxPool", {in(0)}, {{"kernel_shape", block}, {"strides", block}});
   if (made_by<ops::AddUpsampled>(y)) {
@@ -68,8 +75,11 @@ Name Translator::translate(Value y) {
   }
   if (const auto* repeat = made_by<ops::UpsampleNearest>(y); repeat && repeat->factor == 1)
     return upsample_nearest(in(0));
-  if (const auto* pool = made_by<ops::SumPool>(y); pool && pool->factor == 0.25F)
-    return file_.node("AveragePool", {in(0)}, {{"kernel_shape", block}, {"strides", block}});
+  if (const auto* pool = made_by<ops::SumPool>(y);
+      pool && pool->factor * float(volume(pool->block)) == 1) {
+    return file_.node("AveragePool", {in(0)},
+                      {{"kernel_shape", spatial(pool->block)}, {"strides", spatial(pool->block)}});
+  }
   if (made_by<ops::DepthwiseConvTranspose>(y)) {
     return file_.node("ConvTranspose", {in(0), weight(y.input(1))},
                       {{"group", y.type().channels()}, {"strides", block}, {"pads", Shape(4, 1)}});
@@ -114,7 +124,6 @@ Name Translator::convolution(Value y, Value bias) {
 // ONNX Runtime's InstanceNormalization sums a whole volume in float32, which at 128^3 changes a
 // U-Net's logits by 3e-4. This version therefore averages each slice first.
 Name Translator::instance_norm(Value y) {
-  const ops::InstanceNorm& op = *made_by<ops::InstanceNorm>(y);
   const auto mean = [&](const Name& x) {
     const Name of_slices = file_.node("ReduceMean", {x}, {{"axes", Shape{-2, -1}}});
     return rank_ == 4 ? of_slices : file_.node("ReduceMean", {of_slices}, {{"axes", Shape{2}}});
@@ -125,11 +134,7 @@ Name Translator::instance_norm(Value y) {
       file_.node("Add", {mean(file_.node("Mul", {centred, centred})),
                          file_.scalar(made_by<ops::NormStatistics>(y.input(1))->epsilon)});
   const Name scale = file_.node("Div", {per_channel(y.input(2)), file_.node("Sqrt", {variance})});
-  const Name normal =
-      file_.node("Add", {file_.node("Mul", {centred, scale}), per_channel(y.input(3))});
-  const Name activated = op.gelu ? gelu(normal) : leaky_relu(normal, op.slope);
-  return y.node().inputs.size() == 5 ? file_.node("Add", {activated, (*this)(y.input(4))})
-                                     : activated;
+  return file_.node("Add", {file_.node("Mul", {centred, scale}), per_channel(y.input(3))});
 }
 
 Name Translator::batch_norm(Value y) {

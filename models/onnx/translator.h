@@ -49,7 +49,7 @@ class Translator {
  private:
   Name translate(Value y);
   Name convolution(Value y, Value bias = {});
-  Name instance_norm(Value y);
+  Name instance_norm(Value y);  // without its activation
   Name batch_norm(Value y);
   Name layer_norm(Value y);
   Name upsample_nearest(const Name& x);

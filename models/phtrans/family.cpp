@@ -91,6 +91,7 @@ const Family& family() {
       .predict = predict,
       .check_inputs = check_inputs,
       .evaluate = evaluate,
+      .shares_evaluation = true,
       .export_networks = export_networks,
       .upstream = {.reads_with_flags = is_upstream_tree,
                    .flags = phtrans_flags(),

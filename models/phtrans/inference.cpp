@@ -33,11 +33,14 @@ Evaluation evaluate(const ModelFile& model, const Config& config, const Evaluati
       labelled_cases(request.data, config, description.labels, is_inherited(config.labels, model));
   check_same_meaning(dataset, dataset.channel_names, description.labels);
   const segmentation::ReadOptions options = description.read_options(config);
-  segmentation::ScoredData data(dataset, config, [&](const segmentation::CaseFiles& files) {
-    segmentation::Case scan = read_case(files, options, description.labels);
-    if (!description.fine) binarise_labels(scan);
-    return scan;
-  });
+  segmentation::ScoredData data(
+      dataset, config,
+      [&](const segmentation::CaseFiles& files) {
+        segmentation::Case scan = read_case(files, options, description.labels);
+        if (!description.fine) binarise_labels(scan);
+        return scan;
+      },
+      runtime ? runtime->group : ProcessGroup());
   std::vector stages{Provenance::of(model)};
   // A pipeline's check may name a coarse model that is yet to be trained.
   if (runtime && description.fine && !is_inherited(config.coarse_model, model) &&
@@ -54,6 +57,7 @@ Evaluation evaluate(const ModelFile& model, const Config& config, const Evaluati
         scores.add(files.name, scan,
                    predictor.segment(scan.image, predictor.region_of(files.name, scan.image)));
       });
+  scores.gather(data.group(), selection);
   Evaluation result = scores.evaluation(selection);
   if (description.fine)
     result.metrics["cropped_by"] = predictor.locates() ? "the coarse model" : "nothing";

@@ -24,7 +24,8 @@ constexpr int kStatsVersion = 2;
 // would take many minutes. A volume whose voxels lie in other files has to be decoded.
 void add_file(Digest& digest, const fs::path& path) {
   if (!is_detached_header(path) && !fs::is_directory(path)) {
-    digest.add(read_file(path, size_t{32} << 30));
+    for (const fs::path& file : is_picture_name(path) ? files_of_volume(path) : std::vector{path})
+      digest.add(read_file(file, size_t{32} << 30));
     return;
   }
   const Volume contents = read_volume(path);

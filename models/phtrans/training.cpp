@@ -59,7 +59,7 @@ class Network : public Module {
     scope.graph().write(emit(ops::Add{}, counts, scope.read(overlaps_)), overlaps_);
     // As upstream does, each device takes the Dice over its own samples.
     const Value own =
-        deep_supervision_loss(heads, scope.read(labels_), targets, /*batch_dice=*/true);
+        deep_supervision_loss(heads, scope.read(labels_), targets, {.batch_dice = true});
     if (shard.whole()) return own;
     return emit(ops::AllReduce{}, emit(ops::Scale{float(shard.count) / float(shard.total)}, own));
   }

@@ -12,8 +12,9 @@ namespace ingot::segmentation {
 namespace {
 
 // DICOM converters reorder the voxels, so a series is reoriented to match its label file.
-Volume read_image(const fs::path& path, const CaseFiles& files) {
+Volume read_image(const fs::path& path, const CaseFiles& files, int channels) {
   Volume image = read_volume(path);
+  fit_picture(image, std::max(channels / int(files.images.size()), 1));
   if (files.label.empty() || !is_dicom(path)) return image;
   std::vector<std::string> reported_later;
   collect_errors(reported_later, [&] {
@@ -43,6 +44,13 @@ bool may_be_lone_channel(const CaseFiles& files, const ReadOptions& options) {
 void check_channel_count(const CaseFiles& files, int channels, const ReadOptions& options) {
   if (channels == options.channels || (channels == 1 && may_be_lone_channel(files, options)))
     return;
+  if (is_picture_name(files.images[0]) && channels > options.channels) {
+    refuse(
+        "{}: its case has {} channels, counting each colour and any alpha, and needs {}. Save it "
+        "without the others{}",
+        files.images[0].string(), channels, options.channels,
+        files.label.empty() ? "" : ", or name each in dataset.json");
+  }
   if (files.images.size() == 1 && channels > options.channels) {
     refuse("{}: has {} channels or time points, and its case needs {}. Save only the wanted ones",
            files.images[0].string(), channels, options.channels);
@@ -57,11 +65,11 @@ Case read_case(const CaseFiles& files, const ReadOptions& options, const LabelSc
   std::vector<std::string> errors;
   Case scan;
   const fs::path& first = files.images.at(0);
-  collect_errors(errors, [&] { scan.image = read_image(first, files); });
+  collect_errors(errors, [&] { scan.image = read_image(first, files, options.channels); });
   const bool has_grid = errors.empty();
   for (const fs::path& path : std::span(files.images).subspan(1)) {
     collect_errors(errors, [&] {
-      const Volume more = read_image(path, files);
+      const Volume more = read_image(path, files, options.channels);
       if (has_grid) check_same_grid(scan.image.header, first, more.header, path, options);
       scan.image.voxels.insert(scan.image.voxels.end(), more.voxels.begin(), more.voxels.end());
       scan.image.channels += more.channels;
@@ -71,7 +79,7 @@ Case read_case(const CaseFiles& files, const ReadOptions& options, const LabelSc
     collect_errors(errors, [&] { check_channel_count(files, scan.image.channels, options); });
   if (!files.label.empty()) {
     collect_errors(errors, [&] {
-      Volume mask = read_volume(files.label);
+      Volume mask = read_mask(files.label);
       const VolumeHeader header = mask.header;
       std::optional<LabelFile> label;
       collect_errors(errors, [&] { label.emplace(files.label, std::move(mask), scheme); });

@@ -10,7 +10,7 @@
 namespace ingot::segmentation {
 namespace {
 
-constexpr std::array kPictureEndings{".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff"};
+constexpr std::array kUnreadPictures{".jpg", ".jpeg", ".bmp"};
 
 bool has_channel_number(std::string_view stem) {
   const size_t cut = stem.size() - 5;
@@ -24,10 +24,10 @@ std::vector<fs::path> required_volumes_in(const fs::path& folder) {
   }
   std::vector<fs::path> volumes = volumes_in(folder);
   for (const fs::path& file : volumes.empty() ? visible_entries(folder) : std::vector<fs::path>()) {
-    if (std::ranges::count(kPictureEndings, lowercase(file.extension())) == 0) continue;
+    if (std::ranges::count(kUnreadPictures, lowercase(file.extension())) == 0) continue;
     refuse(
-        "{}: holds pictures such as {}, and Ingot segments only volumes. If they are slices, stack "
-        "each scan's into one NIfTI file",
+        "{}: holds pictures such as {}, in a format that is not read here. Save them as PNG or "
+        "TIFF",
         folder.string(), file.filename().string());
   }
   return volumes;

@@ -43,7 +43,8 @@ class FlareEvaluator {
     if (labelled == 0 || predicted == 0)
       return {double(labelled == predicted), double(labelled == predicted), NAN};
     const double dice = 2 * counts[3] / (labelled + predicted);
-    const SurfaceDistances gap = compare_surfaces(both, box.size, grid_.spacing, tolerance);
+    const SurfaceDistances gap =
+        compare_surfaces(both, box.size, grid_.spacing, tolerance, /*planar=*/grid_.size[0] == 1);
     return {dice, dice < 0.2 ? 0 : gap.nsd, gap.hd95};
   }
 

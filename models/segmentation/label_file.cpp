@@ -67,8 +67,7 @@ void merge_layers(Volume& mask, const LabelScheme& scheme) {
       if (value != 0 && value != own) {
         refuse(
             "its segments \"{:.40}\" and \"{:.40}\" overlap, and a voxel has one label. Subtract "
-            "one from "
-            "the other, with Slicer's Logical operators",
+            "one from the other, with Slicer's Logical operators",
             segments[std::ranges::find(values, int(value)) - values.begin()].name,
             segments[found->second].name);
       }
@@ -120,9 +119,11 @@ std::vector<int16_t> to_labels(const Volume& mask, const LabelScheme& scheme) {
 void check_same_grid(const VolumeHeader& first, const fs::path& first_path,
                      const VolumeHeader& other, const fs::path& other_path,
                      const ReadOptions& options) {
+  const bool lacks_grid =
+      first.is_picture && other.is_picture && !(first.has_spacing && other.has_spacing);
   const auto compare = [&](const Geometry& wanted, const Geometry& given, const char* which) {
     const bool same_size = wanted.size == given.size;
-    if ((same_size && options.ignore_header_mismatch) || coincide(wanted, given) ||
+    if ((same_size && (options.ignore_header_mismatch || lacks_grid)) || coincide(wanted, given) ||
         is_alternative(first, given))
       return;
     const char* other_cure = "";
@@ -145,6 +146,10 @@ LabelFile::LabelFile(fs::path path, Volume mask, const LabelScheme& scheme)
     : path_(std::move(path)), header_(mask.header) {
   with_context(path_, [&] {
     const bool is_layered = mask.channels > 1;
+    if (is_layered && header_.is_picture)
+      refuse(
+          "is in colour, and a label holds each class's value. Save it in grey, or with a palette "
+          "of colours whose indices are those values");
     if (is_layered && header_.segments.empty()) {
       refuse(
           "has {} channels, and a label has one. If each is a class, merge them into one map of "

@@ -19,7 +19,7 @@ class LabelFile {
   // or whose names contradict it.
   LabelFile(fs::path path, Volume mask, const LabelScheme& scheme);
   LabelFile(const fs::path& path, const LabelScheme& scheme)
-      : LabelFile(path, read_volume(path), scheme) {}
+      : LabelFile(path, read_mask(path), scheme) {}
 
   const VolumeHeader& header() const { return header_; }
   // Whether this is a segmentation of 3D Slicer's whose voxels coincide with those of `grid`,

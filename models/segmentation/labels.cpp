@@ -204,4 +204,12 @@ MirrorPairs MirrorPairs::parse(const Json& pairs, const LabelScheme& scheme) {
   return result;
 }
 
+std::vector<int16_t> predicted_labels(std::span<const uint16_t> values, const LabelScheme& scheme) {
+  std::vector<int16_t> labels(values.size());
+  std::ranges::transform(values, labels.begin(), [&](uint16_t value) {
+    return int16_t(value == 0 ? 0 : std::max(scheme.label_of(value), 0));
+  });
+  return labels;
+}
+
 }  // namespace ingot::segmentation

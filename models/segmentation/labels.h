@@ -26,6 +26,9 @@ struct LabelScheme {
   std::vector<int> values_of_output(int output) const;
 };
 
+// Converts label values to labels. An undeclared value counts as background.
+std::vector<int16_t> predicted_labels(std::span<const uint16_t> values, const LabelScheme& scheme);
+
 // Whether both schemes have the same outputs, judged by their names.
 bool same_classes(const LabelScheme& a, const LabelScheme& b);
 

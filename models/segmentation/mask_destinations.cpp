@@ -52,12 +52,15 @@ void check_not_data(const std::vector<fs::path>& replaced, const PredictionReque
   }
 }
 
-// Returns the volumes that the folder already holds, by stem.
-std::multimap<std::string, fs::path> masks_in(const fs::path& folder) {
+// Returns the volumes that the folder already holds, by stem. Pictures beside other masks are
+// previews.
+std::multimap<std::string, fs::path> masks_in(const fs::path& folder, bool with_pictures) {
   std::multimap<std::string, fs::path> masks;
   for (const fs::path& file :
        fs::is_directory(folder) ? visible_entries(folder) : std::vector<fs::path>()) {
-    if (const auto name = split_volume_name(file)) masks.emplace(name->stem, file);
+    if (const auto name = split_volume_name(file);
+        name && (with_pictures || !is_picture_name(file)))
+      masks.emplace(name->stem, file);
   }
   return masks;
 }
@@ -81,7 +84,8 @@ void check_destinations(std::span<const MaskDestination> masks, const Prediction
   for (const MaskDestination& one : masks) {
     for (const fs::path& image : one.files.images) sources.insert(fs::weakly_canonical(image));
   }
-  const auto earlier_masks = masks_in(request.out);
+  const auto earlier_masks =
+      masks_in(request.out, std::ranges::any_of(masks, is_picture_name, &MaskDestination::path));
   OutputPaths destinations;
   std::vector<fs::path> replaced;
   for (const auto& [files, mask, state] : masks) {

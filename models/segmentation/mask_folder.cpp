@@ -20,20 +20,18 @@ constexpr const char* kEndOfCall = "end";
 
 std::string file_key(const fs::path& file) { return as_utf8(file.filename()); }
 
+// A TIFF mask has no spacing of its own, so its scan's NAME.json is no part of it.
+std::string mask_digest(const fs::path& file) {
+  return is_picture_name(file) ? content_digest(file) : volume_digest(file);
+}
+
 }  // namespace
 
 std::string volume_digest(const fs::path& path) {
+  if (!is_volume(path)) return content_digest(path);
   Digest digest;
-  if (fs::is_directory(path)) {
-    for (const fs::path& file : files_under(path)) {
-      if (is_dicom(file)) digest.add(content_digest(file));
-    }
-    return digest.hex();
-  }
-  if (!is_detached_header(path)) return content_digest(path);
-  return digest.add(content_digest(path))
-      .add(std::as_bytes(std::span<const float>(read_volume(path).voxels)))
-      .hex();
+  for (const fs::path& file : files_of_volume(path)) digest.add(content_digest(file));
+  return digest.hex();
 }
 
 MaskFolder::MaskFolder(fs::path folder, std::string prefix, std::span<const Segment> segments)
@@ -62,12 +60,13 @@ void MaskFolder::read_journal() {
 // which closes any line that was cut short.
 void MaskFolder::append(const Json& notes) const {
   File(journal_, O_WRONLY | O_CREAT | O_APPEND).write('\n' + to_json_text(notes));
-  // Whoever may write masks here must be able to note them. Only the journal's owner can allow
-  // that.
+  // Whoever may replace masks here must be able to note them, which in a sticky folder such as /tmp
+  // is nobody else. Only the journal's owner can allow that.
+  const fs::perms of_folder = fs::status(folder_).permissions();
+  if ((of_folder & fs::perms::sticky_bit) != fs::perms::none) return;
   constexpr fs::perms kOthersWrite = fs::perms::group_write | fs::perms::others_write;
   std::error_code not_ours;
-  fs::permissions(journal_, fs::status(folder_).permissions() & kOthersWrite, fs::perm_options::add,
-                  not_ours);
+  fs::permissions(journal_, of_folder & kOthersWrite, fs::perm_options::add, not_ours);
 }
 
 Json MaskFolder::notes_of(const fs::path& file) const {
@@ -77,7 +76,7 @@ Json MaskFolder::notes_of(const fs::path& file) const {
   Json notes;
   std::vector<std::string> unreadable;
   collect_errors(unreadable, [&] {
-    const auto found = notes_.find({file_key(file), volume_digest(file)});
+    const auto found = notes_.find({file_key(file), mask_digest(file)});
     if (found != notes_.end()) notes = found->second;
   });
   return notes;
@@ -94,7 +93,7 @@ void MaskFolder::begin(const fs::path& mask, const std::string& origin) const {
 void MaskFolder::add_mask(const fs::path& staged, const std::string& name,
                           const std::string& origin, const Json& volumes) const {
   append({{"file", file_key(staged)},
-          {"digest", volume_digest(staged)},
+          {"digest", mask_digest(staged)},
           {"origin", origin},
           {"labels", Digest().add(label_table_).hex()},
           {"name", name},

@@ -9,7 +9,7 @@
 
 namespace ingot::segmentation {
 
-// Returns a digest of a volume's files. A DICOM folder's are not decoded.
+// Returns a digest of a file, or of all of a volume's files.
 std::string volume_digest(const fs::path& path);
 
 class MaskFolder {

@@ -20,8 +20,9 @@ std::string requested_ending(const PredictionRequest& request) {
   const std::string ending = lowercase(words[0].starts_with('.') ? words[0] : '.' + words[0]);
   const auto name = split_volume_name("mask" + ending);
   if (words.size() > 1 || !name || name->ending != ending)
-    refuse("--format is {}. Give one of nii.gz, nii, seg.nrrd, nrrd, nhdr, mha, mhd or hdr",
-           fmt::join(words, " and "));
+    refuse(
+        "--format is {}. Give one of nii.gz, nii, seg.nrrd, nrrd, nhdr, mha, mhd, hdr, png or tif",
+        fmt::join(words, " and "));
   if (names_one_volume(request.out) && lowercase(split_volume_name(request.out)->ending) != ending)
     refuse("{}: does not end in {}. Leave --format out", request.out.string(), ending);
   return ending;
@@ -61,8 +62,10 @@ PlacedMask placed_for(const fs::path& path, std::vector<uint16_t> values, const 
   return mask;
 }
 
-// Returns the volume of each class or region, in millilitres.
+// Returns the volume of each class or region in millilitres, which a picture does not have.
 Json class_volumes(const PlacedMask& mask, const LabelScheme& scheme) {
+  if (mask.header.is_picture && (!mask.header.has_spacing || mask.header.rank == 2))
+    return Json::object();
   std::vector<int64_t> counts(scheme.values.back() + 1);
   for (const uint16_t value : mask.values) ++counts.at(value);
   const auto& [size, spacing, origin, axes] = mask.header.geometry;
@@ -131,6 +134,9 @@ struct MaskJob {
   void read() {
     check_names(to.files, call->reading);
     Case own = read_case(to.files, call->reading, {});
+    if (lowercase(to.path.extension()) == ".png" && own.source.geometry.size[0] > 1)
+      refuse("{}: a PNG holds one slice, and the scan has {}. Choose another format",
+             to.path.string(), own.source.geometry.size[0]);
     origin = call->origin_of(to.files);
     scan = std::move(own);
   }

@@ -84,7 +84,7 @@ LabelScheme scheme_of_values(std::span<const CaseFiles> cases, const fs::path& m
         std::set<int> found = values;
         float last = 0;
         // Any other value is refused when the file is read as labels.
-        for (const float value : read_volume(path).voxels) {
+        for (const float value : read_mask(path).voxels) {
           if (std::exchange(last, value) != value && value > 0 && value <= UINT16_MAX)
             found.insert(int(std::lround(value)));
         }
@@ -141,7 +141,7 @@ Evaluation evaluate_masks(const fs::path& masks, const fs::path& labels, const S
   for (const CaseFiles& files : cases) {
     collect_errors(problems, [&] {
       LabelFile label(files.label, scheme);
-      Volume stored = read_volume(files.images[0]);
+      Volume stored = read_mask(files.images[0]);
       // Many tools save a mask in their own order of axes.
       if (!options.ignore_header_mismatch)
         reorient(stored, stored.geometry().reoriented(label.header().geometry.orientation()));

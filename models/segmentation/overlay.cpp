@@ -121,11 +121,13 @@ std::string slice_text(const View& view, const Case& scan) {
 Figure overlay(const std::string& caption, const Case& scan, std::span<const int16_t> reference,
                std::span<const int16_t> prediction) {
   const View view = fullest_view(scan.image.geometry(), reference, prediction);
-  return {caption,
-          {{"Label", paint(view, scan.image.channel(0), reference)},
-           {"Prediction", paint(view, scan.image.channel(0), prediction)}},
-          slice_text(view, scan),
-          view.sides};
+  Figure figure{caption,
+                {{"Label", paint(view, scan.image.channel(0), reference)},
+                 {"Prediction", paint(view, scan.image.channel(0), prediction)}}};
+  if (scan.source.is_picture) return figure;  // which has no anatomical planes or sides
+  figure.detail = slice_text(view, scan);
+  figure.sides = view.sides;
+  return figure;
 }
 
 }  // namespace ingot::segmentation

@@ -22,10 +22,11 @@ PrefixedVolumes volumes_under(const fs::path& folder) {
   }
   PrefixedVolumes volumes;
   // Slices that lie beside a volume are what it was converted from.
-  const bool is_series = series_by_entry.erase(".") > 0 &&
-                         std::ranges::none_of(visible_entries(folder), [](const fs::path& entry) {
-                           return split_volume_name(entry) && !is_segmentation(entry);
-                         });
+  const bool is_series =
+      series_by_entry.erase(".") > 0 &&
+      std::ranges::none_of(visible_entries(folder), [](const fs::path& entry) {
+        return split_volume_name(entry) && !is_segmentation(entry) && !is_picture_name(entry);
+      });
   if (is_series)
     volumes[fs::absolute(folder / "").lexically_normal().parent_path()];  // "." has no name
   for (const fs::path& entry : is_series ? std::vector<fs::path>() : volumes_in(folder)) {
@@ -56,12 +57,18 @@ PrefixedVolumes volumes_among(const std::vector<fs::path>& inputs) {
     if (volumes.empty()) {
       refuse(
           "{}: is not a volume, nor a folder with any. Give DICOM, or files whose names end in "
-          ".nii.gz, .nii, .nrrd, .nhdr, .mha, .mhd or .hdr",
+          ".nii.gz, .nii, .nrrd, .nhdr, .mha, .mhd, .hdr, .png or .tif",
           input.string());
     }
     for (const auto& [path, prefix] : volumes) all.emplace(path.lexically_normal(), prefix);
   }
   return all;
+}
+
+bool has_channels(const Volume& file, int channels) {
+  const bool is_colour =
+      !file.header.palette.empty() || (file.header.is_picture && file.channels == 4);
+  return file.channels == channels || (is_colour && channels == 3);
 }
 
 // Whether files such as `scan_0007` are whole scans with a number, and not the channels of `scan`.
@@ -70,7 +77,7 @@ bool are_numbered_scans(const CaseFiles& group, int channels) {
   if (volume_stem(group.images[0]) == group.name && group.images.size() == 1) return false;
   if (from_zero && (group.images.size() == 1 || std::ssize(group.images) == channels)) return false;
   try {
-    if (channels > 1 && read_volume_header(group.images[0]).channels != channels) return false;
+    if (channels > 1 && !has_channels(read_volume_header(group.images[0]), channels)) return false;
   } catch (const InputError&) {
     return false;  // its job reports why
   }
@@ -112,6 +119,7 @@ std::vector<std::string> header_problems(const std::vector<fs::path>& inputs,
   for (const CaseFiles& files : cases_among(inputs, options.channels)) {
     collect_errors(problems, [&] {
       check_names(files, options);
+      if (is_picture_name(files.images[0])) return;  // only its pixels show how many channels count
       int channels = 0;
       for (const fs::path& image : files.images) channels += read_volume_header(image).channels;
       check_channel_count(files, channels, options);

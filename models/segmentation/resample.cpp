@@ -29,15 +29,28 @@ std::vector<Taps> linear_taps_along(const Resizing& resizing, int axis) {
   return result;
 }
 
+double share_of(int16_t label, std::span<const int16_t> votes, std::span<const double> weights) {
+  double share = 0;
+  for (size_t i = 0; i < votes.size(); ++i) share += votes[i] == label ? weights[i] : 0;
+  return share;
+}
+
 int16_t highest_majority(std::span<const int16_t> votes, std::span<const double> weights) {
-  if (std::ranges::count(votes, votes[0]) == std::ssize(votes)) return votes[0];
   std::optional<int16_t> winner;
   for (const int16_t candidate : votes) {
-    double share = 0;
-    for (size_t i = 0; i < votes.size(); ++i) share += votes[i] == candidate ? weights[i] : 0;
-    if (share >= 0.5) winner = std::max(winner.value_or(candidate), candidate);
+    if (share_of(candidate, votes, weights) >= 0.5)
+      winner = std::max(winner.value_or(candidate), candidate);
   }
   return winner.value_or(0);
+}
+
+int16_t largest_share(std::span<const int16_t> votes, std::span<const double> weights) {
+  // Halfway between two voxels, the later one counts as the nearest.
+  const int16_t nearest =
+      votes.rbegin()[std::max_element(weights.rbegin(), weights.rend()) - weights.rbegin()];
+  return std::ranges::max(votes, {}, [&](int16_t label) {
+    return std::tuple(share_of(label, votes, weights), label == nearest, -label);
+  });
 }
 
 }  // namespace
@@ -62,12 +75,14 @@ std::array<std::vector<kernels::LinearTap>, 3> linear_taps(const Resizing& resiz
   return result;
 }
 
-std::vector<int16_t> resize_labels(std::span<const int16_t> labels, const Resizing& resizing) {
+std::vector<int16_t> resize_labels(std::span<const int16_t> labels, const Resizing& resizing,
+                                   LabelVote vote) {
   if (resizing.from == resizing.to) return {labels.begin(), labels.end()};
   std::array<std::vector<Taps>, 3> taps;
   for (int a = 0; a < 3; ++a) taps[a] = linear_taps_along(resizing, a);
   std::vector<int16_t> result;
   result.reserve(volume(resizing.to));
+  const auto winner_of = vote == LabelVote::majority ? highest_majority : largest_share;
   std::array<int16_t, 8> votes{};
   std::array<double, 8> weights{};
   for (const Taps& d : taps[0]) {
@@ -82,8 +97,9 @@ std::vector<int16_t> resize_labels(std::span<const int16_t> labels, const Resizi
             }
           }
         }
-        result.push_back(
-            highest_majority(std::span(votes).first(count), std::span(weights).first(count)));
+        const auto cast = std::span(votes).first(count);
+        const bool is_unanimous = std::ranges::count(cast, cast[0]) == std::ssize(cast);
+        result.push_back(is_unanimous ? cast[0] : winner_of(cast, std::span(weights).first(count)));
       }
     }
   }

@@ -24,7 +24,13 @@ std::optional<int> coarse_axis(const Vector3& source_spacing, const Vector3& tar
 
 // Returns the taps with which the device resizes logits along each axis.
 std::array<std::vector<kernels::LinearTap>, 3> linear_taps(const Resizing& resizing);
-// Gives each voxel the highest label whose interpolated one-hot channel reaches 0.5, or else 0.
-std::vector<int16_t> resize_labels(std::span<const int16_t> labels, const Resizing& resizing);
+
+// How a voxel gets its label from the interpolated one-hot channels.
+enum class LabelVote : uint8_t {
+  majority,  // the highest label that reaches 0.5, or else 0, as in older batchgenerators
+  arg_max    // as in its 0.25.5; a tie goes to the nearest voxel's label, or else to the lowest
+};
+std::vector<int16_t> resize_labels(std::span<const int16_t> labels, const Resizing& resizing,
+                                   LabelVote vote = LabelVote::majority);
 
 }  // namespace ingot::segmentation

@@ -149,8 +149,12 @@ Case conformed(Volume image, std::vector<int16_t> labels, const std::string& sub
         "counts",
         subject, fmt::join(stored.spacing, "x"), fmt::join(*scan.source.disputed_spacing, "x")));
   }
-  const Geometry target = stored.reoriented(options.orientation);
+  const Geometry target = scan.source.is_picture ? stored : stored.reoriented(options.orientation);
   with_context(subject, [&] {
+    if (options.needs_spacing && !scan.source.has_spacing) {
+      refuse(
+          R"(has no spacing, and the model works in millimetres. Give it as NIfTI, or as a TIFF beside a NAME.json such as {{"spacing": [2, 0.5, 0.5]}})");
+    }
     const bool labelled_empty = !scan.labels.empty() && std::ranges::max(scan.labels) == 0;
     if (!labelled_empty && !options.accepts_blank) check_not_blank(scan.image);
     if (options.expected_spacing) check_spacing(target.spacing, *options.expected_spacing);

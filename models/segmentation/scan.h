@@ -18,6 +18,7 @@ struct ReadOptions {
   std::optional<int> lone_channel = {};          // a channel that may come without the others
   std::string channel_name = {};                 // a single file must not name another modality
   bool accepts_blank = false;
+  bool needs_spacing = true;  // and so refuses a picture that has none
 };
 
 // Returns the orientation that a model stores, or else the setting data.orientation, or else "".

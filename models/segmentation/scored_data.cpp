@@ -7,10 +7,10 @@ namespace ingot::segmentation {
 
 // A budget that the user has set is sized for predicting one case, so it reads one at a time.
 ScoredData::ScoredData(const Dataset& dataset, const VolumeConfig& config,
-                       std::function<Case(const CaseFiles&)> read)
+                       std::function<Case(const CaseFiles&)> read, ProcessGroup group)
     : dataset_(dataset),
       read_(std::move(read)),
-
+      group_(std::move(group)),
       threads_(config.host_budget.stated()
                    ? 1
                    : case_threads(largest_case_bytes(dataset.cases), config.host_budget)) {
@@ -28,15 +28,23 @@ Selection ScoredData::select(std::span<const Provenance> models, Subset split) {
     for (size_t i = 0; i < ids_.size(); ++i) {
       if (ids_[i].digest == 0 && wanted(ids_[i].name)) unread.push_back(i);
     }
-    std::vector<std::vector<std::string>> errors(unread.size());
-    Progress progress("reading case", std::ssize(unread));
-    cpu::ThreadPool(threads_).for_each(std::ssize(unread), [&](int64_t i) {
-      collect_errors(errors[i],
-                     [&] { ids_[unread[i]].digest = read_(dataset_.cases[unread[i]]).digest(); });
+    const Shard own = group_.shard_of(int(unread.size()));
+    std::vector<std::pair<uint64_t, std::vector<std::string>>> found(
+        own.count);  // digests, or errors
+    Progress progress("reading case", own.count);
+    cpu::ThreadPool(threads_).for_each(own.count, [&](int64_t i) {
+      collect_errors(found[i].second, [&] {
+        found[i].first = read_(dataset_.cases[unread[own.first + i]]).digest();
+      });
       progress.advance();
     });
     std::vector<std::string> problems;
-    for (const auto& own : errors) problems.insert(problems.end(), own.begin(), own.end());
+    for (size_t next = 0; const Json& of_rank : all_gather_json(group_, found)) {
+      for (const Json& one : of_rank) {
+        ids_[unread[next++]].digest = one[0];
+        for (const Json& error : one[1]) problems.push_back(error);
+      }
+    }
     refuse_problems(dataset_.folder, problems);
     return reader_of(ids_)(wanted);
   };
@@ -46,9 +54,10 @@ Selection ScoredData::select(std::span<const Provenance> models, Subset split) {
 void ScoredData::for_each(const Selection& selection,
                           const std::function<void(const CaseFiles&, const Case&)>& score) const {
   const std::set<std::string> names = selection.names();
-  Progress progress("scoring case", std::ssize(names));
-  for (const CaseFiles& files : dataset_.cases) {
-    if (!names.contains(files.name)) continue;
+  Progress progress("scoring case", group_.shard_of(int(names.size())).count);
+  for (int turn = 0; const CaseFiles& files : dataset_.cases) {
+    if (!names.contains(files.name) || turn++ % group_.size() != group_.rank()) continue;
+    const ScopedUnsilence unsilenced;
     const Case scan = read_(files);
     std::ranges::for_each(scan.warnings, warn);
     with_context(files.images[0], [&] { score(files, scan); });

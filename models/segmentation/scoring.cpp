@@ -38,6 +38,19 @@ Json confusion_of(const Overlap& o, const std::string& prefix) {
           {prefix + "fn", int64_t(o.labelled - o.intersection)}};
 }
 
+template <class T>
+Json as_binary(const std::vector<T>& values) {
+  const auto* const first = reinterpret_cast<const uint8_t*>(values.data());
+  return Json::binary({first, first + values.size() * sizeof(T)});
+}
+
+template <class T>
+std::vector<T> from_binary(const Json& tree) {
+  std::vector<T> values(tree.get_binary().size() / sizeof(T));
+  std::ranges::copy(tree.get_binary(), reinterpret_cast<uint8_t*>(values.data()));
+  return values;
+}
+
 Json lesion_metrics(const Overlap& lesions) {
   Json metrics{{"lesion_precision", lesions.precision()},
                {"lesion_recall", lesions.recall()},
@@ -47,14 +60,6 @@ Json lesion_metrics(const Overlap& lesions) {
 }
 
 }  // namespace
-
-std::vector<int16_t> predicted_labels(std::span<const uint16_t> values, const LabelScheme& scheme) {
-  std::vector<int16_t> labels(values.size());
-  std::ranges::transform(values, labels.begin(), [&](uint16_t value) {
-    return int16_t(value == 0 ? 0 : std::max(scheme.label_of(value), 0));
-  });
-  return labels;
-}
 
 std::vector<Overlap> overlaps_of(std::span<const int16_t> labelled,
                                  std::span<const int16_t> predicted, const Targets& targets) {
@@ -110,13 +115,10 @@ void Evaluator::add(const std::string& name, const Case& scan,
 
 void Evaluator::keep_if_notable(const Scored& scored, const Case& scan,
                                 std::span<const int16_t> predicted) {
-  const auto added = notable_.emplace(scored.dice, Figure{});
-  if (notable_.size() > 2 * kShownAtEachEnd) {
-    const auto middle = std::next(notable_.begin(), kShownAtEachEnd);
-    const bool unremarkable = middle == added;
-    notable_.erase(middle);
-    if (unremarkable) return;
-  }
+  const std::pair rank{scored.dice, scored.name};
+  notable_[rank];
+  prune_notable();
+  if (!notable_.contains(rank)) return;
   // Where regions overlap, the last one shows, as it does in a predicted mask.
   const auto classes = classes_by_label(scheme_.targets);
   const auto colours = [&](std::span<const int16_t> labels) {
@@ -126,8 +128,46 @@ void Evaluator::keep_if_notable(const Scored& scored, const Case& scan,
     });
     return result;
   };
-  added->second = overlay(fmt::format("{}: Dice {:.3f}", scored.name, scored.dice), scan,
-                          colours(scan.labels), colours(predicted));
+  notable_[rank] = overlay(fmt::format("{}: Dice {:.3f}", scored.name, scored.dice), scan,
+                           colours(scan.labels), colours(predicted));
+}
+
+void Evaluator::prune_notable() {
+  while (notable_.size() > 2 * kShownAtEachEnd)
+    notable_.erase(std::next(notable_.begin(), kShownAtEachEnd));
+}
+
+void Evaluator::gather(const ProcessGroup& group, const Selection& selection) {
+  if (group.size() == 1) return;
+  Json own{{"cases", Json::array()}, {"figures", Json::array()}};
+  for (const Scored& one : cases_)
+    own["cases"].push_back(
+        {one.name, as_binary(one.voxels), as_binary(one.lesions), as_binary(one.flare), one.dice});
+  for (const auto& [rank, figure] : notable_) {
+    Json panels = Json::array();
+    for (const auto& [name, picture] : figure.panels)
+      panels.push_back({name, picture.width, picture.height, as_binary(picture.pixels)});
+    own["figures"].push_back(
+        {rank.first, rank.second, figure.caption, figure.detail, figure.sides, panels});
+  }
+
+  std::map<std::string, Scored> by_name;
+  for (const Json& other : all_gather_json(group, own)) {
+    for (const Json& one : other["cases"]) {
+      by_name[one[0]] = {one[0], from_binary<Overlap>(one[1]), from_binary<Overlap>(one[2]),
+                         from_binary<FlareScores>(one[3]), one[4]};
+    }
+    for (const Json& one : other["figures"]) {
+      Figure figure{one[2], {}, one[3], one[4]};
+      for (const Json& panel : one[5])
+        figure.panels.emplace_back(panel[0],
+                                   Picture{panel[1], panel[2], from_binary<Colour>(panel[3])});
+      notable_[{one[0].get<double>(), one[1].get<std::string>()}] = std::move(figure);
+    }
+  }
+  prune_notable();
+  cases_.clear();
+  for (const CaseId& one : selection.cases) cases_.push_back(std::move(by_name.at(one.name)));
 }
 
 Json Evaluator::metrics_of_case(const Scored& scored) const {
@@ -212,7 +252,7 @@ Evaluation Evaluator::evaluation(Selection selection) const {
 Report Evaluator::notable_cases() const {
   Report report;
   std::vector<Figure> rising;
-  for (const auto& [dice, figure] : notable_) rising.push_back(figure);
+  for (const auto& [rank, figure] : notable_) rising.push_back(figure);
   const auto worst = std::ssize(rising) / 2;
   if (!rising.empty()) {
     report.heading("Best cases");

@@ -44,8 +44,6 @@ struct Overlap {
   double recall() const { return intersection / labelled; }
 };
 
-// Converts label values to labels. An undeclared value counts as background.
-std::vector<int16_t> predicted_labels(std::span<const uint16_t> values, const LabelScheme& scheme);
 // Counts the overlap of each foreground class, without the ignored voxels.
 std::vector<Overlap> overlaps_of(std::span<const int16_t> labelled,
                                  std::span<const int16_t> predicted, const Targets& targets);
@@ -76,6 +74,10 @@ class Evaluator {
   // where `predict` puts it.
   void add(const std::string& name, const Case& scan, const std::vector<uint16_t>& prediction);
 
+  // A collective, after which every rank has the cases that any has added, in the selection's
+  // order.
+  void gather(const ProcessGroup& group, const Selection& selection);
+
   // Each class is averaged over the cases, and then the classes are averaged.
   Evaluation evaluation(Selection selection) const;
   // Returns overlays of the best and the worst cases.
@@ -90,6 +92,7 @@ class Evaluator {
   };
 
   void keep_if_notable(const Scored& scored, const Case& scan, std::span<const int16_t> predicted);
+  void prune_notable();
   std::string class_name(size_t index) const;
   Json metrics_of_class(size_t index, const Json& cases) const;
   Json metrics_of_case(const Scored& scored) const;
@@ -97,24 +100,28 @@ class Evaluator {
   LabelScheme scheme_;
   MetricConfig config_;
   std::vector<Scored> cases_;
-  std::multimap<double, Figure> notable_;  // the best and the worst so far, by Dice
+  std::map<std::pair<double, std::string>, Figure> notable_;  // the best and the worst, by Dice
 };
 
-// A data set whose cases a model is scored on.
+// A data set whose cases a model is scored on. The ranks of a group share them out.
 class ScoredData {
  public:
   // `read` may be called on any thread, and must leave the case's warnings unprinted.
   ScoredData(const Dataset& dataset, const VolumeConfig& config,
-             std::function<Case(const CaseFiles&)> read);
+             std::function<Case(const CaseFiles&)> read, ProcessGroup group = {});
 
-  // See select_cases. A refusal lists the errors of all the cases that had to be read.
+  const ProcessGroup& group() const { return group_; }
+  // A collective; see select_cases. A refusal lists the errors of all the cases that had to be
+  // read.
   Selection select(std::span<const Provenance> models, Subset split);
+  // Visits this rank's share of the cases.
   void for_each(const Selection& selection,
                 const std::function<void(const CaseFiles&, const Case&)>& score) const;
 
  private:
   const Dataset& dataset_;
   std::function<Case(const CaseFiles&)> read_;
+  ProcessGroup group_;
   std::vector<CaseId> ids_;
   int threads_;
 };
@@ -133,9 +140,10 @@ constexpr const char* kSummaryFile = "summary.json";
 constexpr const char* kPostprocessingFile = "postprocessing.json";
 
 // Writes what nnU-Net puts beside its validation masks: summary.json, and the post-processing that
-// improves Dice. The chosen steps start with `applied`, which the masks have already had.
-void write_summaries(const fs::path& folder, std::span<const SavedMask> masks,
-                     const LabelScheme& scheme, const ComponentSteps& applied);
+// improves Dice. Returns the chosen steps, which start with `applied`: those that the masks have
+// had.
+ComponentSteps write_summaries(const fs::path& folder, std::span<const SavedMask> masks,
+                               const LabelScheme& scheme, const ComponentSteps& applied);
 
 // Removes what write_summaries wrote, and the masks and probabilities that it describes.
 void discard_summaries(const fs::path& folder);

@@ -211,9 +211,10 @@ class SlidingWindowRunner {
     const TensorType& input = network_.input.type();
     Index3 start = start_of(part.window);
     start[0] = std::min(start[0], 0);  // in the slab
-    launch(kernels::CropWindow{input.dtype, input.channels(), slab_.type().size(), start, patch_,
-                               part.passes, from_sample(network_.input, part.first_sample),
-                               reinterpret_cast<const float*>(slab_.address())});
+    launch(kernels::CropWindow{
+        input.dtype, input.channels() - params_.one_hot_classes, slab_.type().size(), start, patch_,
+        part.passes, from_sample(network_.input, part.first_sample),
+        reinterpret_cast<const float*>(slab_.address()), params_.one_hot_classes});
   }
 
   void blend(const BatchPart& part) const {
@@ -292,7 +293,7 @@ class SlidingWindowRunner {
 
 std::vector<int> window_starts(int size, int patch, double step) {
   const int slack = size - patch;
-  const int gaps = int(std::ceil(slack / (step * patch)));
+  const int gaps = int(std::ceil(slack / (patch == 1 ? 1 : step * patch)));
   std::vector<int> starts{0};
   for (int i = 1; i <= gaps; ++i) starts.push_back(int(std::nearbyint(double(slack) / gaps * i)));
   return starts;

@@ -28,6 +28,9 @@ struct SlidingWindowParams {
   std::array<std::vector<kernels::LinearTap>, 3> taps = {};
   bool regions = false;  // see kernels::LabelRing
   bool gives_logits = false;
+  // If not 0, the image's last channel holds labels, which the network takes as this many one-hot
+  // channels.
+  int one_hot_classes = 0;
   // The maximum number of image rows to blend at once, which bounds memory. It must be at least 2.
   // A window that overlaps several strips runs once for each.
   int strip_rows = INT32_MAX;

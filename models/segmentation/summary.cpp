@@ -1,5 +1,6 @@
 // nnU-Net's summary.json, and its search for post-processing. See scoring.h.
 #include "io/console.h"
+#include "kernels/core/heartbeat.h"
 #include "models/run_files.h"
 #include "models/segmentation/label_file.h"
 #include "models/segmentation/mask_jobs.h"
@@ -52,6 +53,7 @@ Json summary_after(const ComponentSteps& steps, std::span<const SavedMask> masks
   Json cases = Json::array();
   Json by_class = Json::object();
   for (const SavedMask& saved : masks) {
+    beat();
     const Volume mask = read_volume(saved.mask);
     LabelFile label(saved.label, scheme);
     // The label was checked against the scan, so only a crop is left to undo.
@@ -138,8 +140,8 @@ Json means_in(Json summary) {
 
 }  // namespace
 
-void write_summaries(const fs::path& folder, std::span<const SavedMask> masks,
-                     const LabelScheme& scheme, const ComponentSteps& applied) {
+ComponentSteps write_summaries(const fs::path& folder, std::span<const SavedMask> masks,
+                               const LabelScheme& scheme, const ComponentSteps& applied) {
   const Json summary = summary_after({}, masks, scheme);
   write_file(folder / kSummaryFile, {to_json_text(summary, 4), "\n"});
 
@@ -157,6 +159,7 @@ void write_summaries(const fs::path& folder, std::span<const SavedMask> masks,
         "predict with --config {}",
         before, after, shell_word(folder / kPostprocessingFile));
   }
+  return steps;
 }
 
 void discard_summaries(const fs::path& folder) {

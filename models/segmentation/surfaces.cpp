@@ -80,14 +80,15 @@ struct SurfaceElement {
   uint8_t corners;
 };
 
-std::vector<SurfaceElement> surface_of(std::span<const uint8_t> masks, const Index3& size,
-                                       int bit) {
+std::vector<SurfaceElement> surface_of(std::span<const uint8_t> masks, const Index3& size, int bit,
+                                       bool planar) {
   std::vector<SurfaceElement> surface;
   const std::vector<uint8_t> outside(size[2]);
-  Box{{}, {size[0] + 1, size[1] + 1, 1}}.for_rows([&](Index3 at) {
+  // A picture is taken to go on in depth, so that only its outlines are surfaces.
+  Box{{}, {planar ? 1 : size[0] + 1, size[1] + 1, 1}}.for_rows([&](Index3 at) {
     std::array<const uint8_t*, 4> rows{};
     for (int i = 0; i < 4; ++i) {
-      const Index3 start{at[0] - 1 + i / 2, at[1] - 1 + i % 2, 0};
+      const Index3 start{planar ? 0 : at[0] - 1 + i / 2, at[1] - 1 + i % 2, 0};
       rows[i] = contains(size, start) ? &masks[flatten(start, size)] : outside.data();
     }
     for (unsigned corners = 0; at[2] <= size[2]; ++at[2]) {
@@ -180,9 +181,9 @@ std::array<double, 256> surface_element_areas(const Vector3& spacing) {
 }
 
 SurfaceDistances compare_surfaces(std::span<const uint8_t> masks, const Index3& size,
-                                  const Vector3& spacing, double tolerance) {
+                                  const Vector3& spacing, double tolerance, bool planar) {
   const std::array<double, 256> areas = surface_element_areas(spacing);
-  const std::array surfaces{surface_of(masks, size, 0), surface_of(masks, size, 1)};
+  const std::array surfaces{surface_of(masks, size, 0, planar), surface_of(masks, size, 1, planar)};
   double both = 0;
   double beyond = 0;
   SurfaceDistances gap{};

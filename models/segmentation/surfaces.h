@@ -16,8 +16,9 @@ struct SurfaceDistances {
   double hd95;  // the larger of the two directions' 95th percentiles, in millimetres
 };
 
-// Bit 0 of a voxel is one mask, and bit 1 the other. Neither may be empty.
+// Bit 0 of a voxel is one mask, and bit 1 the other. Neither may be empty. If they are `planar`,
+// they have one slice, and their outlines are compared.
 SurfaceDistances compare_surfaces(std::span<const uint8_t> masks, const Index3& size,
-                                  const Vector3& spacing, double tolerance);
+                                  const Vector3& spacing, double tolerance, bool planar = false);
 
 }  // namespace ingot::segmentation

@@ -2,8 +2,10 @@
 
 #include "io/console.h"
 #include "io/digest.h"
+#include "io/text.h"
+#include "models/unet/cascade.h"
 #include "models/unet/family.h"
-#include "models/unet/predictor.h"
+#include "models/unet/prediction_memory.h"
 #include "models/unet/preprocess.h"
 
 namespace ingot::unet {
@@ -19,10 +21,16 @@ struct GivenPlan {
 
 Plan plan_of(const ModelFile& model) { return read_description<Description>(model).plan; }
 
-GivenPlan read_nnunet_plan(const fs::path& file, const std::string& configuration) {
-  const Json plans = read_document(file);
-  return {with_context(file, [&] { return plan_in(plans, configuration); }), file, false,
-          segmentation::orientation_of_reader(plans, "image_reader_writer")};
+GivenPlan read_nnunet_plan(const TrainingConfig& config) {
+  using enum PlannedConfiguration;
+  const Json plans = read_document(config.plan_file);
+  std::string name = config.configuration;
+  if (config.schema["plan.configuration"].is_auto()) {
+    const bool has_3d = plans.contains(Json::json_pointer("/configurations/3d_fullres"));
+    name = name_of(!config.lowres.empty() ? cascade : has_3d ? fullres : slices);
+  }
+  return {with_context(config.plan_file, [&] { return plan_in(plans, name); }), config.plan_file,
+          false, segmentation::orientation_of_reader(plans, "image_reader_writer")};
 }
 
 // Returns the plan from `plan.file`, or else from `pretrained`. A resumed run that had either takes
@@ -34,19 +42,37 @@ std::optional<GivenPlan> given_plan(const TrainingConfig& config, const RunConte
     if (file.empty() && config.trainer.pretrained.empty()) return std::nullopt;
     return GivenPlan{plan_of(*checkpoint), checkpoint->source};
   }
-  if (file.empty() && config.configuration != "3d_fullres")
-    config.schema["plan.configuration"].reject(
-        "3d_fullres, unless plan.file gives nnU-Net's plans");
   if (file.empty() && !pretrained) return std::nullopt;
   GivenPlan given = file.empty() ? GivenPlan{plan_of(*pretrained), pretrained->source, true}
-                                 : read_nnunet_plan(file, config.configuration);
-  for (const char* key : {"plan.features", "plan.memory_gb"}) {
-    if (config.schema[key].source == "--set")
-      refuse("--set {}: has no effect, since the network is that of {}. Leave it out", key,
-             given.source.string());
+                                 : read_nnunet_plan(config);
+  for (const char* key : {"plan.features", "plan.memory_gb", "plan.planner", "plan.encoder_blocks",
+                          "plan.decoder_convs"}) {
+    if (config.schema[key].source.starts_with("--"))
+      refuse("{} {}: has no effect, since the network is that of {}. Leave it out",
+             config.schema[key].source, key, given.source.string());
   }
+  const auto named = named_configuration(config);
+  const bool is_other_kind =
+      named && (given.plan.preprocessing.planar != (named == PlannedConfiguration::slices) ||
+                given.plan.cascade != (named == PlannedConfiguration::cascade));
+  if (is_other_kind || (config.plan_request.planner != Planner::plain && !given.plan.residual))
+    refuse(
+        "{}: is another kind of network than the recipe asks for. Give a model of that kind, or "
+        "use the recipe unet",
+        given.source.string());
   note("the plan is that of {}", given.source.string());
   return given;
+}
+
+// With `auto`, single slices are trained in 2D, and a run with a first stage is a cascade.
+PlannedConfiguration configuration_of(const TrainingConfig& config, const PlannedData& data) {
+  using enum PlannedConfiguration;
+  if (const auto named = named_configuration(config)) return *named;
+  if (!config.lowres.empty()) return cascade;
+  return configurations_for(data.fingerprints, data.label_entries(), config.plan_request).size() ==
+                 1
+             ? slices
+             : fullres;
 }
 
 // Applies the user's overrides to a given plan. A plan for other data takes the normalisation from
@@ -58,20 +84,27 @@ Plan adapted(const GivenPlan& given, const Plan& own, const PlanRequest& request
     if (preprocessing.channels[c].scheme != own.preprocessing.channels[c].scheme)
       preprocessing.channels[c] = own.preprocessing.channels[c];
   }
+  // Millimetres and pixels cannot be converted, so such data keeps its own scale.
+  if (given.is_for_other_data && preprocessing.in_pixels != own.preprocessing.in_pixels) {
+    for (int a = 0; a < 3; ++a)
+      preprocessing.spacing[a] =
+          own.preprocessing.spacing[own.preprocessing.network_axis(preprocessing.transpose[a])];
+  }
+  preprocessing.in_pixels = own.preprocessing.in_pixels;
   if (request.spacing) preprocessing.spacing = preprocessing.transposed(*request.spacing);
   if (request.patch) {
-    const Index3 asked = preprocessing.transposed(*request.patch);
+    const Index3 asked = preprocessing.patch_of(*request.patch);
     for (int a = 0; a < 3; ++a) result.patch[a] = round_up(asked[a], result.size_multiple()[a]);
     if (result.patch != asked)
       warn(fmt::format("the patch is {}, which the given plan's strides divide",
                        fmt::join(result.patch, "x")));
   }
-  result.batch = request.batch.value_or(std::min(result.batch, kMaxBatch));
+  result.batch = request.batch.value_or(result.batch);
   result.batch_dice = request.batch_dice.value_or(result.batch_dice);
   return result;
 }
 
-// Takes the first orientation that is given by a pretrained model, the user, nnU-Net's files or the
+// Takes the first orientation that is given by an earlier model, the user, nnU-Net's files or the
 // majority of the cases.
 std::string training_orientation(const Config& config, const std::optional<Description>& origin,
                                  const std::optional<GivenPlan>& given,
@@ -92,6 +125,48 @@ void choose_cases(PlannedData& data, const TrainingConfig& config, const RunCont
   data.split = choose_fold(data.dataset, config.fold, context.checked(ids));
   data.cases = segmentation::run_cases(ids, data.split);
   if (data.split.validation.empty()) data.split.validation = data.split.training;
+}
+
+Plan plan_for(const PlannedData& data, const std::optional<GivenPlan>& given,
+              const TrainingConfig& config, const RunContext& context) {
+  using enum PlannedConfiguration;
+  const PlannedConfiguration configuration = !given ? configuration_of(config, data)
+                                             : given->plan.preprocessing.planar ? slices
+                                                                                : fullres;
+  Plan plan = with_context(context.data, [&] {
+    const Plan own = make_plan(data.fingerprints, data.dataset.channel_names, data.label_entries(),
+                               config.plan_request, configuration);
+    return given ? adapted(*given, own, config.plan_request) : own;
+  });
+  if (const Setting& patch = config.schema["plan.patch"];
+      patch.value.size() == 2 && !plan.preprocessing.planar)
+    patch.reject("three values as [z, y, x], since the network is 3D");
+  const int max_batch = kMaxBatchPlanes / data.options.channels;
+  if (config.plan_request.batch.value_or(1) > max_batch)
+    config.schema["batch_size"].reject(
+        fmt::format("at most {} with {} channels", max_batch, data.options.channels));
+  plan.batch =
+      context.checkpoint ? plan_of(*context.checkpoint).batch : std::min(plan.batch, max_batch);
+  return plan;
+}
+
+// `ingot check` plans a cascade without its first stage, which may not be trained yet.
+void check_first_stage(PlannedData& data, const TrainingConfig& config, const RunContext& context) {
+  const bool is_cascade = data.description.plan.cascade;
+  if (is_cascade && !data.lowres && context.runtime)
+    refuse(
+        "a cascade needs its first stage. Train every fold of 3d_lowres, and give their folder "
+        "with --lowres");
+  if (!data.lowres) return;
+  if (!is_cascade) config.schema["lowres"].reject("empty, since the plan is not that of a cascade");
+  with_context(config.lowres, [&] {
+    check_stages_fit(data.lowres->description(), data.description);
+    if (const std::string& own = data.lowres->description().orientation;
+        !own.empty() && own != data.description.orientation)
+      refuse("was trained in {}, and the cascade is in {}. Train both in one orientation", own,
+             data.description.orientation);
+  });
+  data.lowres->assign(data.cases);
 }
 
 void count_used_cases(PlannedData& data, std::vector<std::string>& problems) {
@@ -127,6 +202,9 @@ void check_evaluation_memory(const PlannedData& data, const HostBudget& budget) 
 std::string PlannedData::digest() const {
   Digest digest;
   for (const CaseFingerprint& c : fingerprints) digest.add(c.digest);
+  for (const UsedCase& one : used) {
+    if (lowres) digest.add(lowres->digest_for(dataset.cases[one.index].name));
+  }
   Json plan = description.to_json();
   plan.erase("lateral_mirroring");  // digests in format 1 do not cover it
   plan["held_out"] = held_out_names();
@@ -134,8 +212,12 @@ std::string PlannedData::digest() const {
 }
 
 PlannedData plan_data(const TrainingConfig& config, const RunContext& context) {
+  named_configuration(config);  // refuses a bad name before the data is read
   const std::optional<GivenPlan> given = given_plan(config, context);
+  std::optional<LowresFolds> lowres;
+  if (!config.lowres.empty()) lowres.emplace(config.lowres);
   std::optional<Description> origin;
+  if (lowres) origin = lowres->description();
   if (context.origin()) origin = read_description<Description>(*context.origin());
   segmentation::Dataset dataset = segmentation::open_dataset(context.data);
   dataset.splits = config.splits;
@@ -152,26 +234,36 @@ PlannedData plan_data(const TrainingConfig& config, const RunContext& context) {
   auto options =
       config.read_options(int(dataset.channel_names.size()), reorients ? orientation : "");
   options.accepts_blank = context.began_in_format_1();
-  DatasetStats stats = fingerprint_cases(dataset, options, config.host_budget);
+  options.needs_spacing = false;
+  DatasetStats stats = fingerprint_cases(dataset, options, config.host_budget, context.cache);
   std::vector<std::string>& problems = stats.problems;
   PlannedData data{std::move(dataset), options, std::move(stats.cases)};
+  data.lowres = std::move(lowres);
   collect_errors(problems, [&] { choose_cases(data, config, context); });
   context.require_none(problems);
 
   const segmentation::LabelScheme& scheme = data.dataset.scheme;
-  const int labels = int(scheme.to_json().at("labels").size());
-  const Plan own = with_context(context.data, [&] {
-    return make_plan(data.fingerprints, data.dataset.channel_names, labels, config.plan_request);
-  });
-  data.description = {data.dataset.channel_names, scheme,
-                      given ? adapted(*given, own, config.plan_request) : own, orientation};
+  data.description = {data.dataset.channel_names, scheme, plan_for(data, given, config, context),
+                      orientation};
   data.description.lateral_mirroring =
       context.checkpoint ? origin->lateral_mirroring
                          : allows_lateral_mirroring(config, scheme, context.pretrained);
+  check_first_stage(data, config, context);
   count_used_cases(data, problems);
   collect_errors(problems, [&] { check_evaluation_memory(data, config.host_budget); });
   context.require_none(problems);
   return data;
+}
+
+std::optional<PlannedConfiguration> named_configuration(const TrainingConfig& config) {
+  const Setting& setting = config.schema["plan.configuration"];
+  if (setting.is_auto() || !config.plan_file.empty()) return std::nullopt;
+  const auto* const found = std::ranges::find_if(
+      kConfigurationNames, [&](const char* name) { return same_name(name, config.configuration); });
+  if (found == kConfigurationNames.end())
+    setting.reject(fmt::format("auto or one of {}, unless plan.file gives nnU-Net's plans",
+                               fmt::join(kConfigurationNames, ", ")));
+  return PlannedConfiguration(found - kConfigurationNames.begin());
 }
 
 }  // namespace ingot::unet

@@ -7,6 +7,7 @@
 #include "models/data/patches.h"
 #include "models/model_file.h"
 #include "models/segmentation/folds.h"
+#include "models/unet/lowres_folds.h"
 #include "models/unet/planner.h"
 
 namespace ingot::unet {
@@ -27,13 +28,19 @@ struct PlannedData {
   Description description = {};
   std::vector<UsedCase> used = {};  // those in the fold
   int64_t used_voxels = 0;
+  std::optional<LowresFolds> lowres = {};  // of a cascade, unless it is only being checked
 
+  int label_entries() const { return int(dataset.scheme.to_json().at("labels").size()); }
+  VolumeChannels channels() const { return {options.channels, description.plan.cascade ? 2 : 1}; }
   Json held_out_names() const { return split_names(cases).at("val"); }
   // Changes if any voxel, the plan or the fold does.
   std::string digest() const;
 };
 
-// Reads every case, and plans the run. Throws DataProblems with every problem that it finds.
+// Parses plan.configuration. Returns nothing for `auto`, or if plan.file defines the name.
+std::optional<PlannedConfiguration> named_configuration(const TrainingConfig& config);
+
+// Fingerprints every case, and plans the run. Throws DataProblems with every problem that it finds.
 PlannedData plan_data(const TrainingConfig& config, const RunContext& context);
 
 // Sampled voxels of each class, for centring patches on. See TrainingVolume for the layout.
@@ -51,7 +58,7 @@ class PatchLoader {
   enum class Pool : uint8_t { training, validation };
 
   PatchLoader(std::shared_ptr<const PlannedData> data, const TrainingConfig& config,
-              const fs::path& cache, const Runtime& runtime);
+              const fs::path& cache, Runtime& runtime);
 
   // Call this once for each pool. `opposite` is as for PatchStore::crop.
   PatchCropper cropper(Pool pool, Value step, const std::vector<int16_t>& opposite);
@@ -59,9 +66,12 @@ class PatchLoader {
   void load(Pool pool, int64_t step);
 
  private:
+  void predict_previous_stage(const Config& config, Runtime& runtime);
   void prepare_all(const HostBudget& budget, const ProcessGroup& group);
   CacheKey key_of(const UsedCase& used) const;
-  TensorFile prepare(const UsedCase& used) const;
+  CacheKey previous_stage_key(const UsedCase& used) const;
+  segmentation::Case read_unchanged(const UsedCase& used) const;
+  TensorFile prepare(const UsedCase& used);
   TrainingVolume view_of(const UsedCase& used, const auto& values) const;
 
   std::shared_ptr<const PlannedData> data_;

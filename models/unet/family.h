@@ -15,6 +15,8 @@ std::vector<std::string> check_inputs(const ModelFile* model, const Config& conf
 Evaluation evaluate(const ModelFile& model, const Config& config, const EvaluationRequest& request,
                     Runtime* runtime);
 
+std::vector<ExportedNetwork> export_networks(const ModelFile& model, const Config& config);
+
 // Reads one configuration of nnU-Net's plans. Refuses any that Ingot would compute differently.
 Plan plan_in(const Json& plans, const std::string& configuration);
 
@@ -23,5 +25,10 @@ std::optional<Configuration> from_nnunet(const Json& tree, const fs::path& sourc
 
 std::vector<UpstreamFlag> nnunet_flags();
 FlagEffects effects_of(const UpstreamCall& call, const std::string& family);
+// Returns the settings that one of nnU-Net's trainer classes changes. Refuses any other trainer.
+Json settings_of_trainer(const std::string& name);
+
+// Makes the tasks of pipelines/unet-best.yaml. Returns nothing for any other kind of file.
+std::optional<Pipeline> best_configuration_pipeline(const Json& tree, int gpus);
 
 }  // namespace ingot::unet

@@ -1,9 +1,12 @@
 // The U-Net's `predict` and `evaluate` commands.
+#include "io/console.h"
+#include "models/run_files.h"
 #include "models/segmentation/mask_jobs.h"
 #include "models/segmentation/names.h"
 #include "models/segmentation/prediction_inputs.h"
 #include "models/segmentation/scoring.h"
 #include "models/segmentation/segment_names.h"
+#include "models/unet/cross_validation.h"
 #include "models/unet/family.h"
 #include "models/unet/predictor.h"
 
@@ -27,31 +30,6 @@ std::vector<uint16_t> segment_and_save(const Predictor& predictor, const Case& s
   return mask;
 }
 
-// An ensemble, and the cases that it scores.
-struct Round {
-  std::vector<const ModelFile*> folds;
-  Selection selection;
-};
-
-// With --split val, each fold scores its own cases.
-std::vector<Round> rounds_of(const ModelFile& model, Subset split, segmentation::ScoredData& data) {
-  std::vector<Provenance> folds;
-  for (const ModelFile* fold : model.folds()) folds.push_back(Provenance::of(*fold));
-  if (split != Subset::validation) return {{model.folds(), data.select(folds, split)}};
-  std::vector<Round> rounds;
-  std::map<std::string, const ModelFile*> holders;
-  for (const ModelFile* fold : model.folds()) {
-    rounds.push_back({{fold}, data.select(std::span(folds).subspan(rounds.size(), 1), split)});
-    for (const std::string& name : rounds.back().selection.names()) {
-      if (const auto [other, added] = holders.emplace(name, fold); !added) {
-        refuse("{} and {} both held out {}, which would count twice. Choose with --folds",
-               other->second->source.string(), fold->source.string(), name);
-      }
-    }
-  }
-  return rounds;
-}
-
 // Refuses a data set whose labels or channels mean something else than the model's.
 void check_dataset(const segmentation::Dataset& dataset, const Description& description,
                    const Config& config) {
@@ -66,9 +44,34 @@ void check_dataset(const segmentation::Dataset& dataset, const Description& desc
 
 // A mask gets its label's file ending, so that nnU-Net's tools pair the two, unless that format
 // takes two files.
-std::string mask_ending(const fs::path& label) {
-  const auto name = split_volume_name(label);
-  return name && !is_detached_header(label) ? name->ending : ".nii.gz";
+fs::path mask_path(const fs::path& folder, const CaseFiles& files) {
+  const auto name = split_volume_name(files.label);
+  return folder / (segmentation::as_file_name(files.name) +
+                   (name && !is_detached_header(files.label) ? name->ending : ".nii.gz"));
+}
+
+// Also writes the masks, unless `out` is empty.
+Evaluation score(std::span<const Round> rounds, const segmentation::ScoredData& data,
+                 const segmentation::LabelScheme& scheme, const fs::path& out, Runtime& runtime) {
+  segmentation::Evaluator scores(scheme, rounds[0].members[0].config.metric);
+  Selection all;
+  for (const auto& [members, selection] : rounds) {
+    const Predictor predictor(members, runtime);
+    data.for_each(selection, [&](const CaseFiles& files, const Case& scan) {
+      if (out.empty()) return scores.add(files.name, scan, predictor.segment(scan.image));
+      make_folder(out);
+      const fs::path path = mask_path(out, files);
+      std::vector<uint16_t> mask = segment_and_save(predictor, scan, path, /*replace=*/true);
+      scores.add(files.name, scan, mask);
+      if (!predictor.config().save_probabilities) segmentation::discard_probabilities(path);
+      VolumeHeader header = scan.source;
+      header.segments = segments_of(scheme);
+      write_mask(path, header, on_source_grid(std::move(mask), scan), /*replace=*/true);
+    });
+    all.merge(selection);
+  }
+  scores.gather(data.group(), all);
+  return scores.evaluation(std::move(all));
 }
 
 }  // namespace
@@ -81,7 +84,7 @@ std::vector<std::string> check_inputs(const ModelFile* model, const Config& conf
 
 Prediction predict(const ModelFile& model, const Config& config, const PredictionRequest& request,
                    Runtime& runtime) {
-  const auto predictor = std::make_shared<const Predictor>(model.folds(), config, runtime);
+  const auto predictor = std::make_shared<const Predictor>(members_of(model, config), runtime);
   return mask_jobs(request, read_options(config, predictor->description()),
                    [predictor, replace = request.overwrite](
                        const std::string& /*name*/, const Case& scan, const fs::path& mask) {
@@ -96,40 +99,45 @@ Evaluation evaluate(const ModelFile& model, const Config& config, const Evaluati
   const Description description = common_description(model.folds());
   const segmentation::ReadOptions options = read_options(config, description);
   check_dataset(dataset, description, config);
-  segmentation::ScoredData data(dataset, config, [&](const CaseFiles& files) {
-    return read_case(files, options, description.scheme);
-  });
-  const std::vector<Round> rounds = rounds_of(model, request.split, data);
+  if (config.finds_best && request.out.empty())
+    config.schema["metric.find_best"].reject("false, unless --out gives a folder");
+  segmentation::ScoredData data(
+      dataset, config,
+      [&](const CaseFiles& files) { return read_case(files, options, description.scheme); },
+      runtime ? runtime->group : ProcessGroup());
+  std::vector<Round> rounds = rounds_of(members_of(model, config), request.split, data);
   if (!runtime) return {};
   if (request.out.empty() && config.save_probabilities)
     config.schema["prediction.save_probabilities"].reject("false, unless --out gives a folder");
 
-  segmentation::Evaluator scores(description.scheme, config.metric);
-  std::vector<segmentation::SavedMask> saved;
-  Selection all;
-  for (const auto& [folds, selection] : rounds) {
-    const Predictor predictor(folds, config, *runtime);
-    data.for_each(selection, [&](const CaseFiles& files, const Case& scan) {
-      if (request.out.empty()) return scores.add(files.name, scan, predictor.segment(scan.image));
-      make_folder(request.out);
-      saved.push_back(
-          {request.out / (segmentation::as_file_name(files.name) + mask_ending(files.label)),
-           files.label, options.ignore_header_mismatch});
-      std::vector<uint16_t> mask =
-          segment_and_save(predictor, scan, saved.back().mask, /*replace=*/true);
-      scores.add(files.name, scan, mask);
-      if (!config.save_probabilities) segmentation::discard_probabilities(saved.back().mask);
-      VolumeHeader header = scan.source;
-      header.segments = segments_of(description.scheme);
-      write_mask(saved.back().mask, header, on_source_grid(std::move(mask), scan),
-                 /*replace=*/true);
-    });
-    all.merge(selection);
+  std::optional<BestConfiguration> best;
+  if (config.finds_best) {
+    best = find_best_configuration(model, rounds, data, *runtime);
+    for (Round& round : rounds) round.members = best->chosen_from(round.members);
   }
-  if (!saved.empty())
-    write_summaries(request.out, saved, description.scheme,
-                    segmentation::largest_component_steps(config.keep_largest, description.scheme));
-  return scores.evaluation(std::move(all));
+  Evaluation result = score(rounds, data, description.scheme, request.out, *runtime);
+  if (request.out.empty() || !runtime->group.is_first()) return result;
+
+  std::map<std::string, const CaseFiles*> by_name;
+  for (const CaseFiles& files : dataset.cases) by_name[files.name] = &files;
+  std::vector<segmentation::SavedMask> saved;
+  for (const CaseId& one : result.selection.cases) {
+    const CaseFiles& files = *by_name.at(one.name);
+    saved.push_back({mask_path(request.out, files), files.label, options.ignore_header_mismatch});
+  }
+  const segmentation::ComponentSteps steps =
+      write_summaries(request.out, saved, description.scheme,
+                      segmentation::largest_component_steps(
+                          rounds[0].members[0].config.keep_largest, description.scheme));
+  if (!best) return result;
+  write_ensemble(request.out / kEnsembleFile, best->chosen_from(model.members()),
+                 {{"keep_largest", steps}});
+  note("to predict with the best and its post-processing, give {} as the model",
+       shell_word(request.out));
+  result.metrics["candidates"] = best->candidates;
+  result.report.heading("Candidates");
+  result.report.table(best->candidates);
+  return result;
 }
 
 }  // namespace ingot::unet

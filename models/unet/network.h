@@ -1,4 +1,4 @@
-// nnU-Net's PlainConvUNet.
+// nnU-Net's PlainConvUNet and ResidualEncoderUNet, in 2D and 3D.
 #pragma once
 
 #include "layers/scope.h"
@@ -7,7 +7,6 @@
 namespace ingot::unet {
 
 // Returns the logits of each decoder stage, from full size down.
-std::vector<Value> network(const Scope& scope, Value image, std::span<const Stage> stages,
-                           int outputs);
+std::vector<Value> network(const Scope& scope, Value image, const Plan& plan, int outputs);
 
 }  // namespace ingot::unet

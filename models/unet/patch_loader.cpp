@@ -43,6 +43,19 @@ class LocationPicker {
 // Raise this version whenever PatchLoader::prepare changes its result.
 constexpr std::string_view kCacheVersion = "unet-2";
 
+// Returns text that tells apart the plans whose cases may lie in the cache side by side. Those that
+// preprocess alike, as 3d_fullres does for every planner, share their cases.
+std::string origin_of(const Plan& plan, const TrainingConfig& config) {
+  using enum PlannedConfiguration;
+  const auto value_of = [&](const char* key) { return to_json_text(config.schema[key].value); };
+  std::string configuration = to_json_text(name_of(plan.preprocessing.planar ? slices : fullres));
+  if (named_configuration(config) == lowres)
+    configuration = name_of(lowres) + value_of("plan.planner");
+  if (!config.plan_file.empty() && !config.schema["plan.configuration"].is_auto())
+    configuration = value_of("plan.configuration");
+  return value_of("plan.spacing") + value_of("plan.file") + configuration + value_of("pretrained");
+}
+
 }  // namespace
 
 Locations choose_locations(std::span<const int16_t> labels, const Targets& targets) {
@@ -98,19 +111,18 @@ TrainingVolume PatchLoader::view_of(const UsedCase& used, const auto& values) co
 }
 
 PatchLoader::PatchLoader(std::shared_ptr<const PlannedData> data, const TrainingConfig& config,
-                         const fs::path& cache, const Runtime& runtime)
+                         const fs::path& cache, Runtime& runtime)
     : data_(std::move(data)), device_(*runtime.device), cache_(cache, CacheFolder::Kind::unet) {
-  for (const char* key : {"plan.spacing", "plan.file", "plan.configuration", "pretrained"})
-    plan_origin_ += to_json_text(config.schema[key].value);
+  plan_origin_ = origin_of(data_->description.plan, config);
   for (int place = 0; place < std::ssize(data_->used); ++place) {
     const std::string& name = data_->dataset.cases[data_->used[place].index].name;
     if (data_->split.trains(name)) pools_[int(Pool::training)].push_back(place);
     if (data_->split.validates(name)) pools_[int(Pool::validation)].push_back(place);
   }
+  if (data_->lowres) predict_previous_stage(config, runtime);
   const size_t budget = config.trainer.data_budget.bytes(runtime);
-  if (const size_t bytes = PatchStore::bytes_for(data_->options.channels, data_->used_voxels);
-      bytes <= budget) {
-    store_.emplace(device_, data_->options.channels, data_->used_voxels);
+  if (const size_t bytes = data_->channels().bytes_for(data_->used_voxels); bytes <= budget) {
+    store_.emplace(device_, data_->channels(), data_->used_voxels);
   } else {
     note(
         "the data takes {}, and run.data_gb allows {}, so patches are read from the cache for each "
@@ -126,20 +138,50 @@ PatchCropper PatchLoader::cropper(Pool pool, Value step, const std::vector<int16
     if (store_) return store_->crop(step, places, params, opposite);
     const auto open = [this, &places](int index) {
       const UsedCase& used = data_->used[places[index]];
-      const auto file = cache_.map(key_of(used));
+      const auto file = cache_.map(key_of(used), [&] { return prepare(used); });
       TrainingVolume view =
           view_of(used, [&]<class T>(const char* name, T) { return file->values<T>(name); });
       view.owner = file;
       return view;
     };
     return streams_[int(pool)]
-        .emplace(device_, data_->options.channels, int(places.size()), open, params)
+        .emplace(device_, data_->channels(), int(places.size()), open, params)
         .crop(*step.graph, opposite);
   };
 }
 
 void PatchLoader::load(Pool pool, int64_t step) {
   if (auto& stream = streams_[int(pool)]) stream->load(step);
+}
+
+// Each rank puts its share of the predictions in the cache. A process then makes any that it still
+// lacks, since another host may have another cache.
+void PatchLoader::predict_previous_stage(const Config& config, Runtime& runtime) {
+  const LowresFolds& lowres = data_->lowres.value();
+  const auto predict_every = [&](size_t stride, size_t first) {
+    Progress progress("predicting the first stage of case",
+                      std::ssize(data_->used) / int64_t(stride) + 1);
+    for (size_t fold = 0; fold < lowres.count(); ++fold) {
+      std::unique_ptr<ConfigurationPredictor> predictor;
+      for (size_t i = first; i < data_->used.size(); i += stride) {
+        const UsedCase& used = data_->used[i];
+        const segmentation::CaseFiles& files = data_->dataset.cases[used.index];
+        if (lowres.fold_of(files.name) != fold) continue;
+        cache_.keep(previous_stage_key(used), [&] {
+          if (!predictor) predictor = lowres.predictor(fold, config, runtime);
+          const segmentation::Case scan = read_unchanged(used);
+          return encode_runs(
+              with_context(files.images[0], [&] { return predictor->labels(scan.image); }));
+        });
+        progress.advance();
+      }
+    }
+    return true;
+  };
+  const ProcessGroup& group = runtime.group;
+  predict_every(group.size(), group.rank());
+  group.barrier();
+  if (group.size() > 1) group.once_per_process([&] { return predict_every(1, 0); });
 }
 
 void PatchLoader::prepare_all(const HostBudget& budget, const ProcessGroup& group) {
@@ -162,7 +204,7 @@ void PatchLoader::prepare_all(const HostBudget& budget, const ProcessGroup& grou
         if (store_) {
           made[i] = cache_.get(key_of(chunk[i]), make);
         } else {
-          cache_.keep(key_of(chunk[i]), make);
+          cache_.keep_unverified(key_of(chunk[i]), make);
         }
         progress.advance();
       });
@@ -178,23 +220,49 @@ void PatchLoader::prepare_all(const HostBudget& budget, const ProcessGroup& grou
 
 CacheKey PatchLoader::key_of(const UsedCase& used) const {
   const Description& description = data_->description;
+  const Digest variant = Digest().add(to_json_text(to_json(description.plan.preprocessing)));
+  Digest source = Digest()
+                      .add(kCacheVersion)
+                      .add(data_->fingerprints[used.index].digest)
+                      .add(to_json_text(description.scheme.targets.labels_of_output))
+                      .add(std::to_string(description.scheme.targets.ignored_label))
+                      .add(plan_origin_);
+  if (data_->lowres) source.add(previous_stage_key(used).source.hex());
+  return {source, variant};
+}
+
+CacheKey PatchLoader::previous_stage_key(const UsedCase& used) const {
   return {Digest()
               .add(kCacheVersion)
               .add(data_->fingerprints[used.index].digest)
-              .add(to_json_text(description.scheme.targets.labels_of_output))
-              .add(std::to_string(description.scheme.targets.ignored_label))
-              .add(plan_origin_),
-          Digest().add(to_json_text(to_json(description.plan.preprocessing)))};
+              .add(data_->lowres.value().digest_for(data_->dataset.cases[used.index].name))};
 }
 
-TensorFile PatchLoader::prepare(const UsedCase& used) const {
+segmentation::Case PatchLoader::read_unchanged(const UsedCase& used) const {
   const segmentation::CaseFiles& files = data_->dataset.cases[used.index];
-  const auto scan = read_case(files, data_->options, data_->dataset.scheme);
+  segmentation::Case scan = read_case(files, data_->options, data_->dataset.scheme);
   if (digest_of(scan) != data_->fingerprints[used.index].digest) refuse_changed_case(files);
-  Preprocessed prepared = preprocess(scan.image, nonzero_box(scan.image), scan.labels,
-                                     data_->description.plan.preprocessing);
+  return scan;
+}
+
+TensorFile PatchLoader::prepare(const UsedCase& used) {
+  const segmentation::Case scan = read_unchanged(used);
+  const Box box = nonzero_box(scan.image);
+  const Preprocessing& plan = data_->description.plan.preprocessing;
+  Preprocessed prepared = preprocess(scan.image, box, scan.labels, plan);
   const Locations locations =
       choose_locations(prepared.labels.values<int16_t>(), data_->dataset.scheme.targets);
+  if (data_->lowres) {
+    const std::vector<int16_t> predicted =
+        decode_runs(cache_.get(previous_stage_key(used), []() -> TensorFile {
+          throw std::runtime_error(
+              "a prediction of the first stage has gone from the cache. Pass --resume");
+        }));
+    const auto labels = prepared.labels.values<int16_t>();
+    std::vector<int16_t> both = preprocess_previous_stage(scan.image, box, predicted, plan);
+    both.insert(both.begin(), labels.begin(), labels.end());
+    prepared.labels = HostTensor::of(both);
+  }
   TensorFile file;
   file.tensors["image"] = std::move(prepared.image);
   file.tensors["labels"] = std::move(prepared.labels);

@@ -53,7 +53,11 @@ bool is_valid(const Plan& plan, size_t channels) {
                plan.stages[0].stride == Index3{1, 1, 1};
   Index3 size = plan.patch;
   for (const Stage& stage : plan.stages) {
-    valid = valid && stage.features > 0 && stage.features <= 4096;
+    valid = valid && stage.features > 0 && stage.features <= 4096 &&
+            std::min(stage.blocks, stage.decoder_convs) > 0 &&
+            std::max(stage.blocks, stage.decoder_convs) <= kMaxBlocks &&
+            (!plan.residual || std::ranges::max(stage.stride) <= 2) &&
+            (!preprocessing.planar || (plan.patch[0] == 1 && stage.kernel[0] == 1));
     for (int a = 0; a < 3 && valid; ++a) {
       valid = (stage.kernel[a] == 1 || stage.kernel[a] == 3) && stage.stride[a] > 0 &&
               size[a] % stage.stride[a] == 0;
@@ -71,14 +75,29 @@ Normalisation::Scheme Normalisation::scheme_of(std::string channel_name) {
   return found == kSchemeNames.end() ? Scheme::z_score : Scheme(found - kSchemeNames.begin());
 }
 
+Index3 Preprocessing::patch_of(const Index3& in_file_order) const {
+  Index3 patch = transposed(in_file_order);
+  if (!planar) return patch;
+  if (patch[0] > 1 && std::ranges::min(patch) == 1)
+    refuse(
+        "its slices lie across {}, and plan.patch is flat along another axis. Give it as [z, y, x]",
+        "zyx"[transpose[0]]);
+  patch[0] = 1;
+  return patch;
+}
+
 Json to_json(const Preprocessing& preprocessing) {
   Json channels = Json::array();
   for (const Normalisation& channel : preprocessing.channels) channels.push_back(to_json(channel));
-  return {{"transpose", preprocessing.transpose},
-          {"spacing", preprocessing.spacing},
-          {"normalisation", channels}};
+  Json tree{{"transpose", preprocessing.transpose},
+            {"spacing", preprocessing.spacing},
+            {"normalisation", channels}};
+  if (preprocessing.planar) tree["planar"] = true;
+  if (preprocessing.in_pixels) tree["in_pixels"] = true;
+  return tree;
 }
 
+// A plain 3D U-Net has none of the keys for other networks, since a run's digest covers this tree.
 Json Description::to_json() const {
   Json tree{{"channel_names", channel_names}};
   tree.update(scheme.to_json());
@@ -89,6 +108,14 @@ Json Description::to_json() const {
     tree["kernels"].push_back(stage.kernel);
     tree["strides"].push_back(stage.stride);
   }
+  if (plan.residual) tree["residual"] = true;
+  if (std::ranges::any_of(plan.stages,
+                          [](const Stage& s) { return s.blocks != 2 || s.decoder_convs != 2; })) {
+    for (const Stage& stage : plan.stages) tree["encoder_blocks"].push_back(stage.blocks);
+    for (size_t s = plan.stages.size() - 1; s-- > 0;)
+      tree["decoder_convs"].push_back(plan.stages[s].decoder_convs);
+  }
+  if (plan.cascade) tree["cascade"] = true;
   tree["orientation"] = orientation;
   tree["lateral_mirroring"] = lateral_mirroring;
   return tree;
@@ -99,13 +126,22 @@ Description Description::from_json(const Json& tree) {
             tree.at("patch").get<Index3>(),
             {},
             tree.at("batch_size").get<int>(),
-            tree.at("batch_dice").get<bool>()};
+            tree.at("batch_dice").get<bool>(),
+            tree.value("residual", false),
+            tree.value("cascade", false)};
+  plan.preprocessing.planar = tree.value("planar", false);
+  plan.preprocessing.in_pixels = tree.value("in_pixels", false);
   for (const Json& channel : tree.at("normalisation"))
     plan.preprocessing.channels.push_back(normalisation_from(channel));
   for (size_t s = 0; s < tree.at("features").size(); ++s) {
     plan.stages.push_back({tree.at("features").at(s).get<int>(),
                            tree.at("kernels").at(s).get<Index3>(),
                            tree.at("strides").at(s).get<Index3>()});
+  }
+  for (size_t s = 0, count = plan.stages.size(); s < count && tree.contains("encoder_blocks");
+       ++s) {
+    plan.stages[s].blocks = tree.at("encoder_blocks").at(s);
+    if (s + 1 < count) plan.stages[s].decoder_convs = tree.at("decoder_convs").at(count - 2 - s);
   }
   if (!is_valid(plan, tree.at("channel_names").size()) ||
       !(tree.value("lateral_mirroring", true) ||
@@ -114,22 +150,21 @@ Description Description::from_json(const Json& tree) {
   }
   return {tree.at("channel_names").get<std::vector<std::string>>(),
           segmentation::LabelScheme::parse(tree.at("labels"), &tree.at("regions_class_order")),
-          plan,
-
-          tree.at("orientation").get<std::string>(), tree.value("lateral_mirroring", true)};
+          plan, tree.at("orientation").get<std::string>(), tree.value("lateral_mirroring", true)};
 }
 
 Mirroring::Mirroring(const Config& config, const Description& description)
     : pairs(segmentation::MirrorPairs::parse(config.mirror_pairs.value, description.scheme)) {
-  const Json& names = config.mirror_axes.value;
-  for (const Json& name : names) {
-    const std::string letter = name.is_string() ? lowercase(name.get<std::string>()) : "";
-    const size_t file_axis =
-        letter.size() == 1 ? std::string_view("zyx").find(letter) : std::string_view::npos;
-    if (file_axis == std::string_view::npos)
-      config.mirror_axes.reject("a list of z, y and x, or []");
-    axes |= 1U << description.plan.preprocessing.network_axis(int(file_axis));
+  const Preprocessing& plan = description.plan.preprocessing;
+  for (const Json& name : config.mirror_axes.value) {
+    const std::string word = lowercase(name.is_string() ? name.get<std::string>() : name.dump());
+    const size_t found =
+        word.size() == 1 ? std::string_view("zyx012").find(word) : std::string::npos;
+    if (found == std::string::npos)
+      config.mirror_axes.reject("a list of z, y and x, or of the patch's axes 0, 1 and 2, or []");
+    axes |= 1U << (found < 3 ? plan.network_axis(int(found)) : int(found) - 3);
   }
+  if (plan.planar) axes &= ~1U;
   if (!description.lateral_mirroring) axes &= ~(1U << lateral_network_axis(description));
 }
 

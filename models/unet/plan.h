@@ -24,30 +24,40 @@ struct Preprocessing {
   Index3 transpose{0, 1, 2};  // the reoriented scan's axis for each network axis
   Vector3 spacing{1, 1, 1};
   std::vector<Normalisation> channels = {};
+  bool planar = false;     // the network is 2D, and a scan keeps its own spacing along axis 0
+  bool in_pixels = false;  // the training files had no spacing, so every scan's is taken to be 1
 
   template <class Triple>
   Triple transposed(const Triple& in_file_order) const {
     return {in_file_order[transpose[0]], in_file_order[transpose[1]], in_file_order[transpose[2]]};
   }
+  // Turns plan.patch into the network's order. A 2D network ignores the size across its slices.
+  Index3 patch_of(const Index3& in_file_order) const;
   int network_axis(int file_axis) const {
     return int(std::ranges::find(transpose, file_axis) - transpose.begin());
   }
 };
 
 constexpr size_t kMaxStages = 32;
+constexpr int kMaxBlocks = 64;
 
 struct Stage {
   int features;
   Index3 kernel;
   Index3 stride;
+  int blocks = 2;         // the encoder's residual blocks, or its convolutions if it is plain
+  int decoder_convs = 2;  // the deepest stage has no decoder
 };
 
+// A 2D plan has a size of 1 along axis 0.
 struct Plan {
   Preprocessing preprocessing;
   Index3 patch;
   std::vector<Stage> stages;
-  int batch;
-  bool batch_dice;
+  int batch = 2;
+  bool batch_dice = false;
+  bool residual = false;  // the encoder is
+  bool cascade = false;   // the network also takes the labels that a 3d_lowres model predicts
 
   // The product of the strides, which must divide the size of the network's input.
   Index3 size_multiple() const {
@@ -68,10 +78,25 @@ struct Description {
   std::string orientation = {};   // of the training scans; a converted model may have none
   bool lateral_mirroring = true;  // whether left and right may be mirrored into each other
 
+  // The one-hot channels that follow the image's in the network's input.
+  int previous_classes() const {
+    return plan.cascade ? scheme.targets.label_count - 1 - int(scheme.targets.ignored_label >= 0)
+                        : 0;
+  }
+  int input_channels() const { return int(channel_names.size()) + previous_classes(); }
+
   Json to_json() const;
   // Refuses values that no plan could have.
   static Description from_json(const Json& tree);
 };
+
+using Folds = std::vector<const ModelFile*>;
+
+inline Folds addresses_of(const std::vector<ModelFile>& models) {
+  Folds all;
+  for (const ModelFile& model : models) all.push_back(&model);
+  return all;
+}
 
 Json to_json(const Preprocessing& preprocessing);
 // Whether a network can be built from the plan.

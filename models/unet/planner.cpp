@@ -5,7 +5,15 @@
 namespace ingot::unet {
 namespace {
 
-constexpr double kBudgetPerGb = 5.6e8 / 8;
+// A planner's budgets for the feature maps, at its own memory target.
+struct Preset {
+  double memory_gb, budget_3d, budget_2d;
+  double data_share;  // the most of the data set that one batch may cover
+};
+// In the order of Planner.
+constexpr std::array kPresets{Preset{8, 5.6e8, 8.5e7, 0.05}, Preset{8, 6.8e8, 1.35e8, 1},
+                              Preset{24, 2.1e9, 3.8e8, 1}, Preset{40, 3.6e9, 5.6e8, 1}};
+constexpr int kReferenceBatch3d = 2, kReferenceBatch2d = 12;  // which a budget stands for
 constexpr double kAnisotropy = 3;
 
 double product(const Vector3& v) { return v[0] * v[1] * v[2]; }
@@ -13,10 +21,13 @@ double product(const Vector3& v) { return v[0] * v[1] * v[2]; }
 // Interpolates linearly, as numpy.percentile does.
 template <class T>
 double percentile(std::vector<T> values, double percent) {
-  std::ranges::sort(values);
   const double at = percent / 100 * double(values.size() - 1);
-  const double below = values[size_t(at)];
-  return below + (at - std::floor(at)) * (values[size_t(std::ceil(at))] - below);
+  const auto nth = [&](double place) -> double {
+    std::ranges::nth_element(values, values.begin() + ptrdiff_t(place));
+    return values[size_t(place)];
+  };
+  const double below = nth(at);
+  return below + (at - std::floor(at)) * (nth(std::ceil(at)) - below);
 }
 
 double percentile_over(std::span<const CaseFingerprint> cases, double percent,
@@ -87,66 +98,101 @@ Index3 next_stride(const Index3& size, const Vector3& spacing) {
   return lone_and_short ? Index3{1, 1, 1} : stride;
 }
 
-// Returns at least two stages, and enlarges the patch if that is needed.
-Topology topology_of(const Index3& patch, const Vector3& spacing,
-                     const std::vector<int>& features) {
-  const auto width = [&](size_t stage) {
-    return features.empty() ? 32 << std::min<size_t>(stage, 4) : features[stage];
-  };
-  const int widest = features.empty() ? 320 : INT32_MAX;
-  Topology result{patch, {1, 1, 1}, {{width(0), {}, {1, 1, 1}}}};
-  Index3 size = patch;
-  Vector3 now = spacing;
-  Index3 kernel{1, 1, 1};
-  while (result.stages.size() != features.size()) {
-    const Index3 stride = next_stride(size, now);
-    if (volume(stride) == 1) break;
-    const double finest = std::ranges::min(now);
-    for (int a = 0; a < 3; ++a) {
-      if (now[a] / finest < 2) kernel[a] = 3;
-      now[a] *= stride[a];
-      size[a] = ceil_div(size[a], stride[a]);
-      result.divisor[a] *= stride[a];
-    }
-    result.stages.back().kernel = kernel;
-    result.stages.push_back({std::min(width(result.stages.size()), widest), {}, stride});
-  }
-  result.stages.back().kernel = {3, 3, 3};
-  for (int a = 0; a < 3; ++a) result.patch[a] = round_up(std::max(patch[a], 1), result.divisor[a]);
-  if (result.stages.size() > 1) return result;
-
-  // With one stage there would be no decoder, and so no output.
-  result.patch[std::ranges::min_element(spacing) - spacing.begin()] = 12;
-  return topology_of(result.patch, spacing, features);
+int entry_of(const std::vector<int>& list, size_t index) {
+  return list[std::min(index, list.size() - 1)];
 }
 
-class PatchFitter {
- public:
-  PatchFitter(const PlanRequest& request, int labels) : request_(request), labels_(labels) {}
+void set_stage_depths(Plan& plan, const PlanRequest& request) {
+  plan.residual = request.planner != Planner::plain;
+  std::vector<int> blocks = request.encoder_blocks, convs = request.decoder_convs;
+  if (blocks.empty()) blocks = plan.residual ? std::vector{1, 3, 4, 6} : std::vector{2};
+  if (convs.empty()) convs = {plan.residual ? 1 : 2};
+  for (size_t s = 0, count = plan.stages.size(); s < count; ++s) {
+    plan.stages[s].blocks = entry_of(blocks, s);
+    if (s + 1 < count) plan.stages[s].decoder_convs = entry_of(convs, count - 2 - s);
+  }
+}
 
-  double budget() const { return kBudgetPerGb * request_.memory_gb; }
-
-  // Returns the largest patch within the memory budget.
-  Topology fit(const Vector3& spacing, const Vector3& median) const {
-    Index3 patch;
+// Gives the plan at least two stages, and enlarges this patch for it if that is needed.
+Plan with_patch(Plan plan, const Index3& patch, const PlanRequest& request) {
+  const bool planar = plan.preprocessing.planar;
+  const std::vector<int>& features = request.features;
+  const auto width = [&](size_t stage) {
+    return features.empty() ? std::min(32 << std::min<size_t>(stage, 4), planar ? 512 : 320)
+                            : features[stage];
+  };
+  Vector3 spacing = plan.preprocessing.spacing;
+  if (planar) spacing[0] = INFINITY;  // so that nothing is convolved across the slices
+  const auto finest_axis = std::ranges::min_element(spacing) - spacing.begin();
+  plan.stages = {{width(0), {}, {1, 1, 1}}};
+  Index3 size = patch;
+  Index3 kernel{1, 1, 1};
+  while (plan.stages.size() != features.size()) {
+    const Index3 stride = next_stride(size, spacing);
+    if (volume(stride) == 1) break;
+    const double finest = std::ranges::min(spacing);
     for (int a = 0; a < 3; ++a) {
-      const double cube = std::nearbyint(256 * std::cbrt(product(spacing)) / spacing[a]);
-      patch[a] = int(std::clamp(std::min(cube, std::ceil(median[a])), 1.0, 65536.0));
+      if (spacing[a] / finest < 2) kernel[a] = 3;
+      spacing[a] *= stride[a];
+      size[a] = ceil_div(size[a], stride[a]);
     }
-    Topology topology = topology_of(patch, spacing, request_.features);
-    while (double(topology.cost(labels_)) > budget()) {
-      std::optional<Topology> smaller = shrink(topology, spacing, median);
-      if (!smaller) break;
-      topology = *std::move(smaller);
+    plan.stages.back().kernel = kernel;
+    plan.stages.push_back({width(plan.stages.size()), {}, stride});
+  }
+  plan.stages.back().kernel = {planar ? 1 : 3, 3, 3};
+  set_stage_depths(plan, request);
+  for (int a = 0; a < 3; ++a)
+    plan.patch[a] = round_up(std::max(patch[a], 1), plan.size_multiple()[a]);
+  if (plan.stages.size() > 1) return plan;
+
+  // With one stage there would be no decoder, and so no output.
+  plan.patch[finest_axis] = 12;
+  return with_patch(plan, plan.patch, request);
+}
+
+// Plans the configurations of one data set, all but their normalisation.
+class DatasetPlanner {
+ public:
+  DatasetPlanner(std::span<const CaseFingerprint> cases, int labels, const PlanRequest& request)
+      : request_(request),
+        preset_(kPresets.at(size_t(request.planner))),
+        labels_(labels),
+        cases_(double(cases.size())) {
+    target_ = request.spacing ? *request.spacing : target_spacing(cases);
+    for (int a = 0; a < 3; ++a) {
+      median_[a] = percentile_over(cases, 50, [&](auto& c) {
+        return std::max(std::nearbyint(c.spacing[a] / target_[a] * c.cropped_size[a]), 1.0);
+      });
+      if (!flat_axis_ && percentile_over(cases, 50, [&](auto& c) { return c.size[a]; }) == 1)
+        flat_axis_ = a;
     }
-    return topology;
   }
 
-  // Whether nnU-Net would plan a 3d_lowres configuration, because a patch covers little of a case.
-  // It turns on batch Dice exactly then.
-  bool wants_low_resolution(Index3 patch, Vector3 spacing, const Vector3& full) const {
-    Vector3 median = full;
-    while (double(volume(patch)) / product(median) < 0.25) {
+  // Whether the cases are single slices.
+  bool is_flat() const { return flat_axis_.has_value(); }
+
+  Plan slices() const {
+    Preprocessing preprocessing = with_first_axis(flat_axis_.value_or(coarsest_axis()));
+    preprocessing.planar = true;
+    const Vector3 median = preprocessing.transposed(median_);
+    preprocessing.spacing[0] = 1;
+    Plan plan = completed(chosen(preprocessing, median), median);
+    plan.batch_dice = true;
+    return plan;
+  }
+
+  Plan full_resolution() const {
+    const Preprocessing preprocessing = with_first_axis(coarsest_axis());
+    const Vector3 median = preprocessing.transposed(median_);
+    return completed(chosen(preprocessing, median), median);
+  }
+
+  // There is a low resolution if the patch of `full` covers little of a case.
+  std::optional<Plan> low_resolution(const Plan& full) const {
+    Plan plan = full;
+    Vector3 median = plan.preprocessing.transposed(median_);
+    while (double(volume(plan.patch)) / product(median) < 0.25) {
+      Vector3& spacing = plan.preprocessing.spacing;
       const double coarsest = std::ranges::max(spacing);
       const bool uneven = coarsest / std::ranges::min(spacing) > 2;
       Vector3 rounded;
@@ -156,32 +202,87 @@ class PatchFitter {
         median[a] /= growth;
         rounded[a] = std::max(std::nearbyint(median[a]), 1.0);
       }
-      patch = fit(spacing, rounded).patch;
+      plan = fitted(plan.preprocessing, rounded);
     }
-    return product(median) <= product(full) / 2;
+    if (product(median) > product(median_) / 2) return std::nullopt;
+    if (request_.patch) plan = with_patch(plan, full.patch, request_);
+    return completed(plan, median);
   }
 
  private:
+  int coarsest_axis() const { return int(std::ranges::max_element(target_) - target_.begin()); }
+  Preprocessing with_first_axis(int axis) const {
+    Preprocessing preprocessing;
+    auto* const first = preprocessing.transpose.begin();
+    std::rotate(first, first + axis, first + axis + 1);
+    preprocessing.spacing = preprocessing.transposed(target_);
+    return preprocessing;
+  }
+  double budget(bool planar) const {
+    return (planar ? preset_.budget_2d : preset_.budget_3d) / preset_.memory_gb *
+           request_.memory_gb.value_or(preset_.memory_gb);
+  }
+
+  Plan chosen(const Preprocessing& preprocessing, const Vector3& median) const {
+    if (!request_.patch) return fitted(preprocessing, median);
+    return with_stages({preprocessing, preprocessing.patch_of(*request_.patch), {}}, request_);
+  }
+
+  // Returns the plan with the largest patch within the memory budget.
+  Plan fitted(const Preprocessing& preprocessing, const Vector3& median) const {
+    const bool planar = preprocessing.planar;
+    const Vector3& spacing = preprocessing.spacing;
+    const double side =
+        planar ? 2048 * std::sqrt(product(spacing)) : 256 * std::cbrt(product(spacing));
+    Index3 patch{1, 1, 1};
+    for (int a = planar ? 1 : 0; a < 3; ++a)
+      patch[a] = int(std::clamp(std::min(std::nearbyint(side / spacing[a]), std::ceil(median[a])),
+                                1.0, 65536.0));
+    Plan plan = with_patch({preprocessing, {}, {}}, patch, request_);
+    // The default planner would sooner lower a 2D batch to 2 than shrink its patch.
+    const double limit = budget(planar) * (planar && !plan.residual ? kReferenceBatch2d / 2.0 : 1);
+    while (double(feature_map_size(plan, labels_)) > limit) {
+      std::optional<Plan> smaller = shrunk(plan, median);
+      if (!smaller) break;
+      plan = *std::move(smaller);
+    }
+    return plan;
+  }
+
   // Shrinks the axis that covers most of the median case. If rounding up would undo that, which
   // nnU-Net does not allow for, it tries the next axis.
-  std::optional<Topology> shrink(const Topology& now, const Vector3& spacing,
-                                 const Vector3& median) const {
+  std::optional<Plan> shrunk(const Plan& now, const Vector3& median) const {
     Index3 axes{2, 1, 0};
     std::ranges::stable_sort(axes, std::greater<>(),
                              [&](int a) { return now.patch[a] / median[a]; });
     for (const int axis : axes) {
       Index3 patch = now.patch;
-      patch[axis] -= now.divisor[axis];
+      patch[axis] -= now.size_multiple()[axis];
       if (patch[axis] < 1) continue;
-      patch[axis] = now.patch[axis] - topology_of(patch, spacing, request_.features).divisor[axis];
-      Topology smaller = topology_of(patch, spacing, request_.features);
+      patch[axis] = now.patch[axis] - with_patch(now, patch, request_).size_multiple()[axis];
+      Plan smaller = with_patch(now, patch, request_);
       if (volume(smaller.patch) < volume(now.patch)) return smaller;
     }
     return std::nullopt;
   }
 
+  // Adds the batch size.
+  Plan completed(Plan plan, const Vector3& median) const {
+    const bool planar = plan.preprocessing.planar;
+    const double fits = std::nearbyint((planar ? kReferenceBatch2d : kReferenceBatch3d) *
+                                       budget(planar) / double(feature_map_size(plan, labels_)));
+    const double covers =
+        std::nearbyint(preset_.data_share * product(median) * cases_ / double(volume(plan.patch)));
+    plan.batch = int(std::clamp<double>(std::min(fits, covers), 2, kMaxBatchPlanes));
+    return plan;
+  }
+
   const PlanRequest& request_;
+  Preset preset_;
   int labels_;
+  double cases_;
+  Vector3 target_{}, median_{};  // the spacing, and the size at that spacing, in the file's order
+  std::optional<int> flat_axis_;
 };
 
 template <class Triple>
@@ -193,7 +294,10 @@ Triple three(const Settings& settings, const std::string& key, const auto& value
 }  // namespace
 
 PlanRequest PlanRequest::from(const Settings& settings) {
-  PlanRequest request{settings["plan.memory_gb"].number(0.01, 256)};
+  PlanRequest request{
+      .memory_gb = settings["plan.memory_gb"].optional_number(0.001, 256),
+      .planner =
+          Planner(settings["plan.planner"].choice({kPlannerNames.begin(), kPlannerNames.end()}))};
   if (!settings["plan.features"].is_auto()) {
     request.features = settings["plan.features"].integers(1, 4096);
     if (request.features.size() < 2)
@@ -204,71 +308,82 @@ PlanRequest PlanRequest::from(const Settings& settings) {
         three<Vector3>(settings, "plan.spacing", settings["plan.spacing"].numbers(1e-6, 1e6));
   }
   if (!settings["plan.patch"].is_auto()) {
-    request.patch = three<Index3>(settings, "plan.patch", settings["plan.patch"].integers(1, 4096));
+    std::vector<int> sides = settings["plan.patch"].integers(1, 4096);
+    if (sides.size() == 2) sides.insert(sides.begin(), 1);
+    request.patch = three<Index3>(settings, "plan.patch", sides);
   }
-  request.batch = settings["batch_size"].optional_integer(1, kMaxBatch);
+  for (const auto& [key, counts] : {std::pair{"plan.encoder_blocks", &request.encoder_blocks},
+                                    {"plan.decoder_convs", &request.decoder_convs}}) {
+    const Setting& given = settings[key];
+    if (!given.is_auto())
+      *counts = given.value.is_number() ? std::vector{given.integer(1, kMaxBlocks)}
+                                        : given.integers(1, kMaxBlocks);
+  }
+  request.batch = settings["batch_size"].optional_integer(1, kMaxBatchPlanes);
   request.batch_dice = settings["plan.batch_dice"].optional_flag();
   return request;
 }
 
-int64_t Topology::cost(int labels) const {
-  int64_t voxels = volume(patch);
+int64_t feature_map_size(const Plan& plan, int labels) {
+  int64_t voxels = volume(plan.patch);
   int64_t total = labels * voxels;
-  for (const Stage& stage : stages) {
+  for (const Stage& stage : plan.stages) {
     voxels /= volume(stage.stride);
-    total += voxels * stage.features * (&stage == &stages.back() ? 2 : 5);
+    // A residual encoder's one further map is its stem's, or a skip connection's.
+    int maps = plan.residual ? 2 * stage.blocks + 1 : stage.blocks;
+    if (&stage != &plan.stages.back()) maps += 1 + stage.decoder_convs;
+    total += voxels * stage.features * maps;
   }
   return total;
 }
 
-Topology topology_of_given(const Index3& patch, const Vector3& spacing,
-                           const std::vector<int>& features) {
+Plan with_stages(Plan plan, const PlanRequest& request) {
+  const Index3 patch = plan.patch;
   if (volume(patch) > kMaxVoxels / 2) {
     refuse("a patch of {} is past the limit of {} voxels. Make it smaller", fmt::join(patch, "x"),
            kMaxVoxels / 2);
   }
-  Topology topology = topology_of(patch, spacing, features);
-  if (topology.patch != patch) {
+  plan = with_patch(std::move(plan), patch, request);
+  if (plan.patch != patch) {
     warn(fmt::format("the patch {} is enlarged to {}, which the network's strides divide",
-                     fmt::join(patch, "x"), fmt::join(topology.patch, "x")));
+                     fmt::join(patch, "x"), fmt::join(plan.patch, "x")));
   }
-  return topology;
+  return plan;
+}
+
+std::vector<PlannedConfiguration> configurations_for(std::span<const CaseFingerprint> cases,
+                                                     int labels, const PlanRequest& request) {
+  using enum PlannedConfiguration;
+  const DatasetPlanner planner(cases, labels, request);
+  if (planner.is_flat()) return {slices};
+  const ScopedNoteHandler quiet(
+      [](const std::string& /*line*/) {});  // make_plan warns of the patch
+  if (!planner.low_resolution(planner.full_resolution())) return {slices, fullres};
+  return {slices, fullres, lowres, cascade};
 }
 
 Plan make_plan(std::span<const CaseFingerprint> cases,
                const std::vector<std::string>& channel_names, int labels,
-               const PlanRequest& request) {
-  const Vector3 target = request.spacing ? *request.spacing : target_spacing(cases);
-  Preprocessing preprocessing;
-  auto* const coarsest =
-      preprocessing.transpose.begin() + (std::ranges::max_element(target) - target.begin());
-  std::rotate(preprocessing.transpose.begin(), coarsest, coarsest + 1);
-  preprocessing.spacing = preprocessing.transposed(target);
-  for (int channel = 0; channel < std::ssize(channel_names); ++channel) {
-    preprocessing.channels.push_back(normalisation(cases, channel, channel_names[channel]));
+               const PlanRequest& request, PlannedConfiguration configuration) {
+  using enum PlannedConfiguration;
+  const DatasetPlanner planner(cases, labels, request);
+  Plan plan = configuration == slices ? planner.slices() : planner.full_resolution();
+  if (configuration != slices) {
+    const std::optional<Plan> low = planner.low_resolution(plan);
+    if (!low && configuration != fullres) {
+      refuse("its cases are too small for {}: a patch of {} covers enough of one. Use 3d_fullres",
+             name_of(configuration), fmt::join(plan.patch, "x"));
+    }
+    plan.batch_dice = low.has_value();
+    if (low && configuration == lowres) plan = *low;
+    plan.cascade = configuration == cascade;
   }
-
-  Vector3 median;
-  for (int a = 0; a < 3; ++a) {
-    median[a] = percentile_over(cases, 50, [&](auto& c) {
-      return std::max(std::nearbyint(c.spacing[a] / target[a] * c.cropped_size[a]), 1.0);
-    });
-  }
-  median = preprocessing.transposed(median);
-
-  const PatchFitter fitter(request, labels);
-  const Vector3& spacing = preprocessing.spacing;
-  const Topology topology =
-      request.patch
-          ? topology_of_given(preprocessing.transposed(*request.patch), spacing, request.features)
-          : fitter.fit(spacing, median);
-  const double fits = std::nearbyint(2 * fitter.budget() / double(topology.cost(labels)));
-  const double twentieth_of_data = std::nearbyint(0.05 * product(median) * double(cases.size()) /
-                                                  double(volume(topology.patch)));
-  const int batch = int(std::clamp<double>(std::min(fits, twentieth_of_data), 2, kMaxBatch));
-  return {preprocessing, topology.patch, topology.stages, request.batch.value_or(batch),
-          request.batch_dice ? *request.batch_dice
-                             : fitter.wants_low_resolution(topology.patch, spacing, median)};
+  plan.batch = request.batch.value_or(plan.batch);
+  plan.batch_dice = request.batch_dice.value_or(plan.batch_dice);
+  plan.preprocessing.in_pixels = std::ranges::none_of(cases, &CaseFingerprint::has_spacing);
+  for (int channel = 0; channel < std::ssize(channel_names); ++channel)
+    plan.preprocessing.channels.push_back(normalisation(cases, channel, channel_names[channel]));
+  return plan;
 }
 
 }  // namespace ingot::unet

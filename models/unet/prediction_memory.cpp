@@ -1,6 +1,7 @@
+#include "models/unet/prediction_memory.h"
+
 #include "io/text.h"
 #include "kernels/cpu/cpu_device.h"
-#include "models/unet/predictor.h"
 
 namespace ingot::unet {
 namespace {
@@ -18,9 +19,11 @@ PredictionMemory::PredictionMemory(const Description& description, int64_t voxel
     : rows_(size[1]),
       patch_rows_(description.plan.patch[1]),
       min_rows_(std::min(std::max(patch_rows_ / 4, 2), rows_)),
-      windows_(size, description.plan.patch, int(description.channel_names.size()),
+      windows_(size, description.plan.patch,
+               int(description.channel_names.size()) + int(description.plan.cascade),
                description.scheme.targets.outputs()) {
-  const size_t voxel_bytes = description.channel_names.size() * sizeof(float);
+  const size_t voxel_bytes =
+      (description.channel_names.size() + size_t(description.plan.cascade)) * sizeof(float);
   in_use_ = kProgramBytes + network_bytes + voxels * voxel_bytes;
   // The next scan is read, and the previous mask is written, during this prediction.
   const size_t held = in_use_ + voxels * (voxel_bytes + 3) + volume(size) * voxel_bytes;

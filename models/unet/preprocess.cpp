@@ -54,6 +54,16 @@ std::vector<float> cropped_channel(const Volume& image, int channel, const Box& 
   return values;
 }
 
+// Returns a scan's spacing and the one to resample it to, in the network's axis order.
+std::array<Vector3, 2> spacings_of(const Index3& size, const Vector3& spacing,
+                                   const Preprocessing& plan) {
+  Vector3 source = plan.in_pixels ? Vector3{1, 1, 1} : plan.transposed(spacing);
+  if (!plan.planar) return {source, plan.spacing};
+  // As in nnU-Net, a lone slice counts as very thick, whatever its header says.
+  if (plan.transposed(size)[0] == 1) source[0] = 999 * std::max(source[1], source[2]);
+  return {source, {source[0], plan.spacing[1], plan.spacing[2]}};
+}
+
 void normalise(DeviceImage& image, std::span<const int16_t> labels, const Normalisation& params) {
   constexpr double kLeastDivisor = 1e-8;
   switch (params.scheme) {
@@ -90,24 +100,30 @@ Box nonzero_box(const Volume& image) {
 }
 
 Resizing resizing_for(const Index3& size, const Vector3& spacing, const Preprocessing& plan) {
-  const Vector3 source = plan.transposed(spacing);
-  Resizing resizing{plan.transposed(size), {}, segmentation::coarse_axis(source, plan.spacing)};
-  segmentation::check_spacing(source, plan.spacing);
+  const auto [source, target] = spacings_of(size, spacing, plan);
+  Resizing resizing{plan.transposed(size), {}, segmentation::coarse_axis(source, target)};
+  segmentation::check_spacing(source, target);
   Vector3 to;
   for (int a = 0; a < 3; ++a)
-    to[a] = std::max(std::nearbyint(source[a] / plan.spacing[a] * resizing.from[a]), 1.0);
+    to[a] = std::max(std::nearbyint(source[a] / target[a] * resizing.from[a]), 1.0);
   if (to[0] * to[1] * to[2] > double(kMaxVoxels)) {
     refuse(
         "going from its spacing of {:.4g} mm to {:.4g} mm gives {} voxels, past the limit of {}. "
         "Check the spacing in its header",
-        fmt::join(source, "x"), fmt::join(plan.spacing, "x"), fmt::join(to, "x"), kMaxVoxels);
+        fmt::join(source, "x"), fmt::join(target, "x"), fmt::join(to, "x"), kMaxVoxels);
   }
   resizing.to = {int(to[0]), int(to[1]), int(to[2])};
   return resizing;
 }
 
+Resizing resizing_back(const Index3& size, const Vector3& spacing, const Preprocessing& plan) {
+  const auto [source, target] = spacings_of(size, spacing, plan);
+  return {resizing_for(size, spacing, plan).to, plan.transposed(size),
+          segmentation::coarse_axis(target, source)};
+}
+
 Preprocessed preprocess(const Volume& image, const Box& box, std::span<const int16_t> labels,
-                        const Preprocessing& plan, Device* device) {
+                        const Preprocessing& plan, Device* device, segmentation::LabelVote vote) {
   const Resizing resizing = resizing_for(box.size, image.geometry().spacing, plan);
   const auto [d, h, w] = resizing.to;
   const bool needs_mask =
@@ -127,8 +143,17 @@ Preprocessed preprocess(const Volume& image, const Box& box, std::span<const int
     own.download(
         result.image.values<float>().subspan(channel * volume(resizing.to), volume(resizing.to)));
   }
-  if (!labels.empty()) result.labels = HostTensor::of(resize_labels(cropped, resizing), {d, h, w});
+  if (!labels.empty())
+    result.labels = HostTensor::of(resize_labels(cropped, resizing, vote), {d, h, w});
   return result;
+}
+
+std::vector<int16_t> preprocess_previous_stage(const Volume& image, const Box& box,
+                                               std::span<const int16_t> labels,
+                                               const Preprocessing& plan) {
+  return resize_labels(cropped_labels(image, box, labels, plan),
+                       resizing_for(box.size, image.geometry().spacing, plan),
+                       segmentation::LabelVote::arg_max);
 }
 
 }  // namespace ingot::unet

@@ -20,6 +20,10 @@ Box nonzero_box(const Volume& image);
 segmentation::Resizing resizing_for(const Index3& size, const Vector3& spacing,
                                     const Preprocessing& plan);
 
+// Returns how the network's logits are resized to that cropped volume again.
+segmentation::Resizing resizing_back(const Index3& size, const Vector3& spacing,
+                                     const Preprocessing& plan);
+
 struct Preprocessed {
   HostTensor image;   // float [channels, d, h, w]
   HostTensor labels;  // int16 [d, h, w] or empty; kOutsideLabel outside the nonzero mask
@@ -28,6 +32,11 @@ struct Preprocessed {
 // Transposes, crops to `box`, normalises and resamples. The last two run on `device`, or with none,
 // on the calling thread.
 Preprocessed preprocess(const Volume& image, const Box& box, std::span<const int16_t> labels,
-                        const Preprocessing& plan, Device* device = nullptr);
+                        const Preprocessing& plan, Device* device = nullptr,
+                        segmentation::LabelVote vote = segmentation::LabelVote::majority);
+// Returns a first stage's labels as `preprocess` would with LabelVote::arg_max.
+std::vector<int16_t> preprocess_previous_stage(const Volume& image, const Box& box,
+                                               std::span<const int16_t> labels,
+                                               const Preprocessing& plan);
 
 }  // namespace ingot::unet

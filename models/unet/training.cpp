@@ -6,6 +6,7 @@
 #include "models/segmentation/scoring.h"
 #include "models/training/pretrained.h"
 #include "models/training/trainer.h"
+#include "models/unet/cascade.h"
 #include "models/unet/dataset.h"
 #include "models/unet/family.h"
 #include "models/unet/network.h"
@@ -15,13 +16,16 @@ namespace {
 
 class Network : public Module {
  public:
-  Network(Trainer& trainer, const Description& description)
+  Network(Trainer& trainer, const Description& description, const TrainingConfig& config)
       : Module(trainer),
         description_(description),
+        loss_(config.loss),
+        deep_supervision_(config.deep_supervision),
         image_(trainer.input(TensorType::activation(trainer.runtime.dtype, trainer.shard.count,
                                                     description.plan.patch,
-                                                    int(description.channel_names.size())))),
+                                                    description.input_channels()))),
         labels_(trainer.input(ops::labels_type(trainer.shard.count, description.plan.patch))) {
+    loss_.batch_dice = description.plan.batch_dice;
     trainer.compile([&](const Scope& scope) {
       const std::vector<Value> logits = heads(scope, scope.read(image_));
       return loss(logits, scope.read(labels_));
@@ -35,14 +39,16 @@ class Network : public Module {
  protected:
   const Targets& targets() const { return description_.scheme.targets; }
   std::vector<Value> heads(const Scope& scope, Value image) const {
-    return network(scope, image, description_.plan.stages, targets().outputs());
+    return network(scope, image, description_.plan, targets().outputs());
   }
   Value loss(std::span<const Value> logits, Value labels) const {
-    return deep_supervision_loss(logits, labels, targets(), description_.plan.batch_dice,
-                                 trainer_.shard);
+    return deep_supervision_loss(deep_supervision_ ? logits : logits.first(1), labels, targets(),
+                                 loss_, trainer_.shard);
   }
 
   Description description_;
+  DiceCeOptions loss_;
+  bool deep_supervision_;
   Variable image_, labels_;
 };
 
@@ -52,14 +58,21 @@ class Training final : public Network {
 
   Training(Trainer& trainer, const std::shared_ptr<const PlannedData>& data,
            const TrainingConfig& config, const Mirroring& mirroring, const fs::path& cache)
-      : Network(trainer, data->description),
+      : Network(trainer, data->description, config),
+        data_(data),
         validation_batches_(config.validation_batches),
         validation_step_(*trainer.runtime.device, {DType::i64, {1}}),
         patches_(data, config, cache, trainer.runtime) {
     const Plan& plan = description_.plan;
-    Sampling sampling{config.trainer.seed,     trainer.shard,          plan.patch,
-                      config.foreground_share, mirroring.pairs.labels, {},
-                      trainer.runtime.dtype};
+    Sampling sampling{config.trainer.seed,
+                      trainer.shard,
+                      plan.patch,
+                      config.foreground_share,
+                      mirroring.pairs.labels,
+                      {},
+                      trainer.runtime.dtype,
+                      plan.preprocessing.planar,
+                      description_.previous_classes()};
     for (const Normalisation& channel : plan.preprocessing.channels)
       sampling.masked_channels.push_back(channel.masked);
     batch_.emplace(batch_graph(sampling, config.augmentation), trainer.runtime);
@@ -77,6 +90,10 @@ class Training final : public Network {
         [](const std::string& name) { return name.starts_with("decoder.seg_layers."); },
         !same_classes(before.scheme, description_.scheme)};
     trainer_.store.load(with_pretrained(trainer_.store.save(), *pretrained, new_heads));
+  }
+
+  void complete(ModelFile& model, int64_t /*steps_done*/) const override {
+    if (data_->lowres) carry_lowres(model, data_->lowres->carried());
   }
 
   void load(int64_t batch) override {
@@ -129,6 +146,7 @@ class Training final : public Network {
     return graph;
   }
 
+  std::shared_ptr<const PlannedData> data_;
   int validation_batches_;
   Variable validation_step_, validation_loss_, validation_counts_;
   PatchLoader patches_;
@@ -146,23 +164,53 @@ std::unique_ptr<Kind> make_module(Trainer& trainer, const auto&... arguments) {
   }
 }
 
-// Returns [batch, channels, d, h, w]. The default is what the planner chooses for many large
-// one-channel scans.
-Shape benchmark_input(const BenchmarkShape& shape, const PlanRequest& request, int classes) {
-  if (shape.input.empty()) {
-    const std::vector<CaseFingerprint> cases(100, {{1, 1, 1}, {160, 160, 160}, {160, 160, 160}});
-    const Plan plan = make_plan(cases, {"MRI"}, classes, request);
-    return {plan.batch, 1, plan.patch[0], plan.patch[1], plan.patch[2]};
+void check_loss(const TrainingConfig& config, const Targets& targets) {
+  const DiceCeOptions& loss = config.loss;
+  if (loss.dice == 0 && loss.cross_entropy == 0)
+    config.schema["loss.dice"].reject("above 0, since loss.cross_entropy is 0");
+  if (targets.regions && loss.top_k < 1)
+    config.schema["loss.top_k"].reject("1, since the labels are regions");
+  if (targets.regions && loss.label_smoothing > 0)
+    config.schema["loss.label_smoothing"].reject("0, since the labels are regions");
+}
+
+// The default is what the planner chooses for many large one-channel scans. A shape with no depth
+// is that of a 2D network.
+Plan benchmark_plan(const BenchmarkShape& shape, const TrainingConfig& config, int classes) {
+  using enum PlannedConfiguration;
+  const auto named = named_configuration(config);
+  Shape input = shape.input;
+  const bool planar = named ? named == slices : input.size() == 4;
+  Plan plan;
+  if (input.empty()) {
+    const Index3 size = planar ? Index3{160, 512, 512} : Index3{160, 160, 160};
+    plan = make_plan(std::vector<CaseFingerprint>(100, {{1, 1, 1}, size, size}), {"MRI"}, classes,
+                     config.plan_request, planar ? slices : fullres);
+    plan.batch_dice = planar;
+  } else {
+    if (input.size() != (planar ? 4 : 5) || std::ranges::min(input) < 1 ||
+        std::ranges::max(input) > kMaxBatchPlanes || input[0] * input[1] > kMaxBatchPlanes ||
+        input[1] > kMaxChannels || *std::max_element(input.begin() + 2, input.end()) > 4096) {
+      refuse("--shape must be batch, channels (up to {}), {}height and width, as in {}",
+             kMaxChannels, planar ? "" : "depth, ", planar ? "12,1,512,512" : "2,1,128,128,128");
+    }
+    if (planar) input.insert(input.begin() + 2, 1);
+    plan = with_stages({{.channels = std::vector<Normalisation>(input[1]), .planar = planar},
+                        {int(input[2]), int(input[3]), int(input[4])},
+                        {},
+                        int(input[0]),
+                        planar},
+                       config.plan_request);
   }
-  const Shape& input = shape.input;
-  if (input.size() != 5 || std::ranges::min(input) < 1 || std::ranges::max(input) > 4096 ||
-      input[0] > kMaxBatch || input[1] > kMaxChannels) {
-    refuse(
-        "--shape must be batch (up to {}), channels (up to {}), depth, height and width, as in "
-        "2,1,128,128,128",
-        kMaxBatch, kMaxChannels);
-  }
-  return input;
+  plan.batch_dice = config.plan_request.batch_dice.value_or(plan.batch_dice);
+  plan.cascade = named == cascade;
+  return plan;
+}
+
+// A 2D plan's sizes are shown without their first axis.
+template <class Triple>
+auto shown_axes(const Triple& values, const Plan& plan) {
+  return fmt::join(values.begin() + int(plan.preprocessing.planar), values.end(), "x");
 }
 
 }  // namespace
@@ -173,6 +221,7 @@ RunPlan plan_run(const TrainingConfig& config, const RunContext& context) {
   const Mirroring mirroring(config, description);
   // Refuses a bad prediction.keep_largest before training starts.
   segmentation::largest_component_steps(config.keep_largest, description.scheme);
+  check_loss(config, description.scheme.targets);
   TrainingConfig fitted = config;
   fitted.augmentation.mirror_axes = mirroring.axes;
   fitted.augmentation.half_turns =
@@ -188,16 +237,19 @@ RunPlan plan_run(const TrainingConfig& config, const RunContext& context) {
   plan.summary = {{"cases", data->dataset.cases.size()},
                   {"training_cases", data->split.training.size()},
                   {"steps", plan.steps},
-                  {"data_bytes", PatchStore::bytes_for(data->options.channels, data->used_voxels)}};
+                  {"data_bytes", data->channels().bytes_for(data->used_voxels)}};
   plan.summary.update(plan.description);
   plan.summary["held_out"] = data->held_out_names();
   plan.overview = fmt::format(
-      "cases: {} to train on, {} held out; batches of {} patches of {} at {:.3g} mm; {} stages",
+      "cases: {} to train on, {} held out; batches of {} patches of {} at {:.3g} {}; {} {}stages",
       data->split.training.size(), data->cases.validation.size(), plan.batch,
-      fmt::join(description.plan.patch, "x"),
-      fmt::join(description.plan.preprocessing.spacing, "x"), description.plan.stages.size());
+      shown_axes(description.plan.patch, description.plan),
+      shown_axes(description.plan.preprocessing.spacing, description.plan),
+      description.plan.preprocessing.in_pixels ? "pixels" : "mm", description.plan.stages.size(),
+      description.plan.residual ? "residual " : "");
   plan.data_digest = data->digest();
   plan.cases = data->cases;
+  if (data->lowres) plan.stages = {Provenance::of(data->lowres->carried())};
   plan.validates_on_training = true;
   plan.make_module = [=, cache = context.cache](Trainer& trainer) {
     return make_module<Training>(trainer, data, fitted, mirroring, cache);
@@ -208,29 +260,21 @@ RunPlan plan_run(const TrainingConfig& config, const RunContext& context) {
 RunPlan plan_benchmark(const Settings& recipe, const BenchmarkShape& shape,
                        const Runtime& runtime) {
   const TrainingConfig config(recipe);
-  const PlanRequest& request = config.plan_request;
   const int classes = shape.classes.value_or(4);
-  const Shape input = benchmark_input(shape, request, classes);
-  const Topology topology =
-      topology_of_given({int(input[2]), int(input[3]), int(input[4])}, {1, 1, 1}, request.features);
-  RunPlan plan = RunPlan::for_benchmark(config.trainer, int(input[0]) * runtime.group.size());
-  const Description description{std::vector<std::string>(input[1], "MRI"),
-                                segmentation::flare_scheme(classes),
-                                {{.channels = std::vector<Normalisation>(input[1])},
-                                 topology.patch,
-                                 topology.stages,
-                                 plan.batch,
-                                 request.batch_dice.value_or(false)},
-                                Geometry().orientation()};
-  const auto [d, h, w] = topology.patch;
+  const Plan own = benchmark_plan(shape, config, classes);
+  const Description description{std::vector<std::string>(own.preprocessing.channels.size(), "MRI"),
+                                segmentation::flare_scheme(classes), own, Geometry().orientation()};
+  check_loss(config, description.scheme.targets);
+  RunPlan plan = RunPlan::for_benchmark(config.trainer, own.batch * runtime.group.size());
   plan.description = description.to_json();
-  plan.summary = {{"shape", Shape{input[0], input[1], d, h, w}}, {"classes", classes}};
-  for (const Stage& stage : topology.stages) {
-    plan.summary["features"].push_back(stage.features);
-    plan.summary["strides"].push_back(stage.stride);
+  Shape input{own.batch, description.input_channels()};
+  input.insert(input.end(), own.patch.begin() + int(own.preprocessing.planar), own.patch.end());
+  plan.summary = {{"shape", input}, {"classes", classes}};
+  for (const char* key : {"features", "strides", "residual", "encoder_blocks", "decoder_convs"}) {
+    if (plan.description.contains(key)) plan.summary[key] = plan.description[key];
   }
-  plan.make_module = [description](Trainer& trainer) {
-    auto module = make_module<Network>(trainer, description);
+  plan.make_module = [description, config](Trainer& trainer) {
+    auto module = make_module<Network>(trainer, description, config);
     module->fill_at_random();
     return module;
   };

@@ -16,19 +16,16 @@ constexpr std::array kNormaliserNames{"ZScoreNormalization", "CTNormalization", 
 // The only values that Ingot supports. They are also nnU-Net's defaults for a missing key.
 constexpr std::string_view kSupported = R"({
   "preprocessor_name": "DefaultPreprocessor",
-  "previous_stage": null,
   "resampling_fn_data": "resample_data_or_seg_to_shape",
   "resampling_fn_seg": "resample_data_or_seg_to_shape",
   "resampling_fn_probabilities": "resample_data_or_seg_to_shape",
   "resampling_fn_data_kwargs": {"order": 3, "order_z": 0, "force_separate_z": null},
   "resampling_fn_seg_kwargs": {"order": 1, "order_z": 0, "force_separate_z": null},
   "resampling_fn_probabilities_kwargs": {"order": 1, "order_z": 0, "force_separate_z": null},
-  "UNet_class_name": "PlainConvUNet",
   "architecture": {
-    "network_class_name": "dynamic_network_architectures.architectures.unet.PlainConvUNet",
     "arch_kwargs": {
-      "conv_op": "torch.nn.modules.conv.Conv3d", "conv_bias": true, "dropout_op": null,
-      "norm_op": "torch.nn.modules.instancenorm.InstanceNorm3d",
+      "conv_bias": true, "dropout_op": null, "stem_channels": null, "bottleneck_channels": null,
+      "block": null,
       "norm_op_kwargs": {"eps": 1e-5, "affine": true},
       "nonlin": "torch.nn.LeakyReLU", "nonlin_kwargs": {"negative_slope": 0.01},
       "nonlin_first": false}}})";
@@ -80,42 +77,86 @@ Json with_parents(const Json& configurations, std::string name) {
          short_list(known));
 }
 
-void check_supported(const Json& configuration) {
-  const Json supported = Json::parse(kSupported).flatten();
+void check_supported(const Json& configuration, int axes) {
+  Json supported = Json::parse(kSupported).flatten();
+  supported["/architecture/arch_kwargs/conv_op"] =
+      fmt::format("torch.nn.modules.conv.Conv{}d", axes);
+  supported["/architecture/arch_kwargs/norm_op"] =
+      fmt::format("torch.nn.modules.instancenorm.InstanceNorm{}d", axes);
   for (const auto& [key, value] : supported.items()) {
     const Json::json_pointer place(key);
     if (const Json given = configuration.contains(place) ? configuration[place] : value;
         given != value) {
-      refuse("its {} is {}, and Ingot computes only {}. Use the default planner's 3d_fullres",
-             key.substr(1), to_json_text(given), to_json_text(value));
+      refuse(
+          "its {} is {}, and Ingot computes only {}. Use a plan that one of nnU-Net's own planners "
+          "made",
+          key.substr(1), to_json_text(given), to_json_text(value));
     }
   }
 }
 
+bool has_residual_encoder(const Json& configuration) {
+  constexpr std::string_view kPackage = "dynamic_network_architectures.architectures.";
+  std::string name = "PlainConvUNet";
+  bool is_stock = true;
+  if (configuration.contains("architecture")) {
+    name = section(configuration, "architecture").value("network_class_name", Json(name)).dump();
+    is_stock = name.find('.') == std::string::npos || name.find(kPackage) == 1;
+  } else if (configuration.contains("UNet_class_name")) {
+    name = member<std::string>(configuration, "UNet_class_name", "a name");
+  }
+  std::erase(name, '"');
+  const std::string own = name.substr(name.rfind('.') + 1);
+  if (is_stock && (own == "PlainConvUNet" || own == "ResidualEncoderUNet"))
+    return own != "PlainConvUNet";
+  refuse(
+      "its network is {:.100}, and Ingot has PlainConvUNet and ResidualEncoderUNet. Use a plan "
+      "that one of nnU-Net's own planners made",
+      name);
+}
+
+// Returns sizes or a spacing with a 1 for the axis that a 2D plan lacks.
+template <class T>
+std::array<T, 3> in_three_axes(std::vector<T> values, int axes, const char* key) {
+  if (std::ssize(values) != axes)
+    refuse("its {} has {} axes, and its patch_size {}. Correct it", key, values.size(), axes);
+  if (axes == 2) values.insert(values.begin(), 1);
+  return {values[0], values[1], values[2]};
+}
+
 // Before version 2.3, nnU-Net kept the architecture in the configuration itself, under other names.
-std::vector<Stage> stages_in(const Json& configuration) {
+std::vector<Stage> stages_in(const Json& configuration, int axes, bool residual) {
   const bool old = !configuration.contains("architecture");
   const Json network =
       old ? configuration : section(section(configuration, "architecture"), "arch_kwargs");
-  for (const char* key :
-       {old ? "n_conv_per_stage_encoder" : "n_conv_per_stage", "n_conv_per_stage_decoder"}) {
-    if (std::ranges::any_of(member(network, key), [](const Json& count) { return count != 2; }))
-      refuse("its {} is {}, and Ingot's stages have two convolutions", key,
-             to_json_text(network.at(key)));
-  }
-  constexpr const char* kTriples = "a list of three whole numbers for each stage";
-  const auto kernels =
-      member<std::vector<Index3>>(network, old ? "conv_kernel_sizes" : "kernel_sizes", kTriples);
   const auto number = [&](const char* key) { return member<double>(network, key, "a number"); };
+  // One number stands for every stage.
+  const auto count = [&](const char* key, size_t index) {
+    constexpr const char* kCounts = "a list of whole numbers";
+    return member(network, key).is_number() ? member<int>(network, key, kCounts)
+                                            : item<int>(network, key, index, kCounts);
+  };
+  const auto sizes = [&](const char* key, size_t index) {
+    return in_three_axes(
+        item<std::vector<int>>(network, key, index, "a list of whole numbers for each stage"), axes,
+        key);
+  };
+  const char* const kernels = old ? "conv_kernel_sizes" : "kernel_sizes";
+  const size_t stage_count = std::min(member(network, kernels).size(), kMaxStages + 1);
   std::vector<Stage> stages;
-  for (size_t s = 0; s < std::min<size_t>(kernels.size(), kMaxStages + 1); ++s) {
+  for (size_t s = 0; s < stage_count; ++s) {
     const double features =
         old ? std::min(std::ldexp(number("UNet_base_num_features"), int(s)),
                        number("unet_max_num_features"))
             : item<double>(network, "features_per_stage", s, "a list of numbers");
-    stages.push_back(
-        {int(std::clamp(features, 0.0, 1e6)), kernels[s],
-         item<Index3>(network, old ? "pool_op_kernel_sizes" : "strides", s, kTriples)});
+    stages.push_back({int(std::clamp(features, 0.0, 1e6)), sizes(kernels, s),
+                      sizes(old ? "pool_op_kernel_sizes" : "strides", s),
+                      count(old        ? "n_conv_per_stage_encoder"
+                            : residual ? "n_blocks_per_stage"
+                                       : "n_conv_per_stage",
+                            s)});
+    if (s + 1 < stage_count)
+      stages.back().decoder_convs = count("n_conv_per_stage_decoder", stage_count - 2 - s);
   }
   return stages;
 }
@@ -136,20 +177,36 @@ Normalisation normalisation_in(const Json& plans, const Json& configuration,
           number("mean"), number("std")};
 }
 
+// Takes a planner's class in nnU-Net too.
+std::string planner_named(const std::string& name) {
+  if (same_name(name, "ExperimentPlanner")) return kPlannerNames[0];
+  for (const char* own : kPlannerNames) {
+    if (same_name(name, fmt::format("nnUNetPlanner{}", own))) return own;
+  }
+  return name;
+}
+
 }  // namespace
 
 Plan plan_in(const Json& plans, const std::string& configuration) {
-  constexpr const char* kTriple = "a list of three numbers";
+  constexpr const char* kNumbers = "a list with a number for each axis";
   const Json chosen = with_parents(section(plans, "configurations"), configuration);
-  check_supported(chosen);
-  if (member<std::vector<int>>(chosen, "patch_size", kTriple).size() != 3)
-    refuse("its {} is not 3D. Use 3d_fullres", configuration);
-  Plan plan{{member<Index3>(plans, "transpose_forward", kTriple),
-             member<Vector3>(chosen, "spacing", kTriple)},
-            member<Index3>(chosen, "patch_size", kTriple),
-            stages_in(chosen),
+  const auto patch = member<std::vector<int>>(chosen, "patch_size", kNumbers);
+  const int axes = int(patch.size());
+  if (axes != 2 && axes != 3)
+    refuse("its {} is neither 2D nor 3D. Correct its patch_size", configuration);
+  const bool residual = has_residual_encoder(chosen);
+  check_supported(chosen, axes);
+  Plan plan{{.transpose = member<Index3>(plans, "transpose_forward", "a list of three numbers"),
+             .spacing = in_three_axes(member<std::vector<double>>(chosen, "spacing", kNumbers),
+                                      axes, "spacing"),
+             .planar = axes == 2},
+            in_three_axes(patch, axes, "patch_size"),
+            stages_in(chosen, axes, residual),
             chosen.contains("batch_size") ? member<int>(chosen, "batch_size", "a number") : 2,
-            chosen.contains("batch_dice") && member<bool>(chosen, "batch_dice", "true or false")};
+            chosen.contains("batch_dice") && member<bool>(chosen, "batch_dice", "true or false"),
+            residual,
+            !chosen.value("previous_stage", Json()).is_null()};
   const auto schemes =
       member<std::vector<std::string>>(chosen, "normalization_schemes", "a list of names");
   if (schemes.size() > kMaxChannels) refuse("has over {} channels. Use fewer", kMaxChannels);
@@ -181,6 +238,10 @@ std::vector<UpstreamFlag> nnunet_flags() {
   using enum UpstreamFlag::Takes;
   using enum UpstreamFlag::For;
   return {{"--pretrained_weights", "As --pretrained", "-pretrained_weights"},
+          {"--configuration",
+           "2d, 3d_fullres, 3d_lowres or 3d_cascade_fullres, or one of a plans file's"},
+          {"--planner", "Such as nnUNetPlannerResEncL", "-pl"},
+          {"--trainer", "One of nnU-Net's own, such as nnUNetTrainerNoMirroring", "-tr"},
           {"--save_probabilities", "Writes NAME.npz and NAME.pkl beside each mask", "", nothing,
            prediction},
           {"--disable_tta", "Predicts without mirroring", "", nothing, prediction},
@@ -195,6 +256,9 @@ FlagEffects effects_of(const UpstreamCall& call, const std::string& /*family*/) 
       effects.settings.emplace_back(name, Json{{key, value}});
     };
     if (flag == "--pretrained_weights") set("pretrained", in_place_of_pytorch(words.at(0)));
+    if (flag == "--configuration") set("plan.configuration", words.at(0));
+    if (flag == "--planner") set("plan.planner", planner_named(words.at(0)));
+    if (flag == "--trainer") effects.settings.emplace_back(flag, settings_of_trainer(words.at(0)));
     if (flag == "--save_probabilities") set("prediction.save_probabilities", true);
     if (flag == "--disable_tta") set("prediction.mirror", false);
     if (flag == "--step_size") set("prediction.window_step", words.at(0));

@@ -22,6 +22,8 @@ TEST(EnlargedPatch, AllowsForRotationAndScale) {
   EXPECT_EQ(enlarged_patch({128, 128, 128}), (Index3{205, 205, 205}));
   EXPECT_EQ(enlarged_patch({40, 56, 40}), (Index3{73, 80, 64}));
   EXPECT_EQ(enlarged_patch({20, 320, 256}), (Index3{20, 376, 376}));
+  EXPECT_EQ(enlarged_patch({1, 56, 40}, /*planar=*/true), (Index3{1, 65, 65}));
+  EXPECT_EQ(enlarged_patch({1, 48, 256}, /*planar=*/true), (Index3{1, 132, 301}));
 }
 
 class PatchDraws : public OnEveryTarget {
@@ -130,7 +132,7 @@ class Batches : public OnEveryTarget {
  protected:
   // Volume `i` has the value 1 + label + 10 i, and label 1 in one half and 2 in the other.
   std::pair<HostTensor, HostTensor> batch(int64_t step, const Augmentation& augmentation) {
-    PatchStore store(*runtime_.device, 1, int64_t{2} * 6 * 8 * 10);
+    PatchStore store(*runtime_.device, {1}, int64_t{2} * 6 * 8 * 10);
     for (int i = 0; i < 2; ++i) {
       std::vector<float> image;
       std::vector<int16_t> labels;

@@ -35,8 +35,8 @@ class PhtransOracle : public OnEveryTarget {
     std::map<std::string, Variable> logits;
     for (size_t s = 0; s < heads.size(); ++s)
       logits[fmt::format("logits{}", s)] = graph.output(heads[s]);
-    optimizer.minimise(
-        deep_supervision_loss(heads, graph.constant(oracle.input("label")), targets, true));
+    optimizer.minimise(deep_supervision_loss(heads, graph.constant(oracle.input("label")), targets,
+                                             {.batch_dice = true}));
     store.load(oracle.parameters());
     Program(graph, runtime_).run();
 

@@ -15,9 +15,10 @@ std::string axes_of(const Plan& plan, Index3 Stage::* member) {
 }
 
 Plan plan_for(const Vector3& spacing, const Index3& size, int cases, int labels,
-              const PlanRequest& request = {}) {
+              const PlanRequest& request = {},
+              PlannedConfiguration configuration = PlannedConfiguration::fullres) {
   return make_plan(std::vector<CaseFingerprint>(cases, {spacing, size, size}), {"MRI"}, labels,
-                   request);
+                   request, configuration);
 }
 
 TEST(Planner, GivesUpstreamsPlans) {
@@ -87,8 +88,32 @@ TEST(Planner, GivesUpstreamsPlans) {
     EXPECT_EQ(plan.batch, row.batch);
     EXPECT_EQ(axes_of(plan, &Stage::stride), row.strides);
     EXPECT_EQ(axes_of(plan, &Stage::kernel), row.kernels);
-    EXPECT_EQ((Topology{plan.patch, {}, plan.stages}.cost(row.labels)), row.cost);
+    EXPECT_EQ(feature_map_size(plan, row.labels), row.cost);
     EXPECT_EQ(plan.batch_dice, row.batch_dice);
+  }
+}
+
+// tests/upstream/test_nnunet_planners.py asks nnU-Net for these, on its large cases.
+TEST(Planner, GivesUpstreamsPlansForEveryPreset) {
+  using enum PlannedConfiguration;
+  const std::vector<CaseFingerprint> cases{{{1.25, 0.75, 0.75}, {420, 400, 440}, {420, 400, 440}},
+                                           {{1.5, 0.75, 0.75}, {380, 400, 440}, {380, 400, 440}}};
+  struct Row {
+    Planner planner;
+    Index3 patch;
+    int slices_in_batch;
+    size_t configurations;
+  };
+  for (const Row& row :
+       {Row{Planner::plain, {128, 128, 128}, 16, 4}, Row{Planner::resenc_m, {128, 128, 128}, 16, 4},
+        Row{Planner::resenc_l, {192, 192, 192}, 46, 4},
+        Row{Planner::resenc_xl, {192, 256, 256}, 68, 2}}) {
+    const PlanRequest request{.planner = row.planner};
+    EXPECT_EQ(configurations_for(cases, 3, request).size(), row.configurations);
+    EXPECT_EQ(make_plan(cases, {"MRI"}, 3, request, fullres).patch, row.patch);
+    const Plan flat = make_plan(cases, {"MRI"}, 3, request, slices);
+    EXPECT_EQ(flat.patch, (Index3{1, 448, 448}));
+    EXPECT_EQ(flat.batch, row.slices_in_batch);
   }
 }
 
@@ -138,7 +163,7 @@ TEST(Planner, AnyDataGivesANetworkThatCanBeBuilt) {
     const Description description{
         {"MRI"}, segmentation::LabelScheme::parse({{"a", 1}}, nullptr), plan};
     ASSERT_NO_THROW(Description::from_json(description.to_json())) << description.to_json();
-    ASSERT_LE((Topology{plan.patch, {}, plan.stages}.cost(3)), 7e7 * request.memory_gb)
+    ASSERT_LE(feature_map_size(plan, 3), 7e7 * request.memory_gb.value_or(0))
         << description.to_json();
   }
 }

@@ -6,7 +6,8 @@
 #include "kernels/cpu/cpu_device.h"
 #include "models/segmentation/device_image.h"
 #include "models/unet/dataset.h"
-#include "models/unet/predictor.h"
+#include "models/unet/prediction_memory.h"
+#include "models/unet/row_writers.h"
 #include "tests/support/tensors.h"
 
 namespace ingot::unet {
@@ -91,6 +92,15 @@ TEST(Resample, TheHighestLabelWithHalfTheVotesWins) {
               ElementsAre(3, -1));
   EXPECT_THAT(resize_labels(std::vector<int16_t>{1, 2, 3, 4}, {{1, 2, 2}, {1, 1, 1}}),
               ElementsAre(0));
+}
+
+TEST(Resample, TheArgMaxLeavesNoHolesAndGivesTiesToTheNearest) {
+  const auto vote = [](const std::vector<int16_t>& labels, const Index3& size) {
+    return resize_labels(labels, {size, {1, 1, 1}}, segmentation::LabelVote::arg_max).at(0);
+  };
+  EXPECT_EQ(vote({3, 1}, {1, 1, 2}), 1);
+  EXPECT_EQ(vote({1, 4, 3, 2}, {1, 2, 2}), 2);
+  EXPECT_EQ(vote({3, 2, 2, 2, 1, 1, 1, 3}, {2, 2, 2}), 1);
 }
 
 // A 3x3x3 cube of 2 in a 5x5x5 volume, with a zero at its centre and one at its first corner.

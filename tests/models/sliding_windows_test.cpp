@@ -159,6 +159,23 @@ TEST_P(SlidingWindows, MarkWhatIsNotANumber) {
   EXPECT_THAT(trial.run(runtime_, 4, 100).winners, testing::Each(kernels::LabelRing::kUndefined));
 }
 
+TEST_P(SlidingWindows, SpreadLabelsOverChannels) {
+  std::mt19937 random(8);
+  WindowTrial spread(random);
+  while (spread.outputs != 11) spread = WindowTrial(random);
+  WindowTrial packed = spread;
+  packed.params.one_hot_classes = 10;
+  packed.image = HostTensor(DType::f32, {2, spread.size[0], spread.size[1], spread.size[2]});
+  const int64_t voxels = volume(spread.size);
+  for (int64_t i = 0; i < voxels; ++i) {
+    const int label = int(random() % 11);
+    packed.image.values<float>()[i] = spread.image.values<float>()[i];
+    packed.image.values<float>()[voxels + i] = float(label);
+    for (int c = 1; c < 11; ++c) spread.image.values<float>()[c * voxels + i] = float(c == label);
+  }
+  EXPECT_EQ(packed.run(runtime_, 4, 100).logits, spread.run(runtime_, 4, 100).logits);
+}
+
 INGOT_ON_EVERY_TARGET(SlidingWindows);
 
 }  // namespace

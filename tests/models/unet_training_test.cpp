@@ -44,7 +44,7 @@ TEST_P(UnetTraining, MirroringLeftAndRightSwapsPairedClassesOnWhicheverAxisThatI
   const Settings paired =
       settings({"steps=1", "plan.patch=[12,12,12]", "augmentation.mirror_pairs=[[organ, lesion]]"});
   const ModelFile model = train(paired, "model");
-  const unet::Predictor predictor({&model}, paired, runtime_);
+  const unet::Predictor predictor(unet::members_of(model, paired), runtime_);
   std::mt19937 random(9);
   const Index3 size{12, 12, 12};
   const HostTensor noise = random_tensor({volume(size)}, random, 2);

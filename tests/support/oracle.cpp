@@ -31,7 +31,10 @@ HostTensor channels_last(const HostTensor& first) {
 
 Oracle::Oracle(const std::string& stem) {
   const char* folder = std::getenv("INGOT_ORACLE_DIR");
-  file_ = read_document((folder && *folder ? folder : test_files() / "oracles") / (stem + ".json"));
+  const fs::path given = fs::path(folder ? folder : "") / (stem + ".json");
+  file_ = read_document(given.has_parent_path() && fs::exists(given)
+                            ? given
+                            : test_files() / "oracles" / given.filename());
 }
 
 std::vector<double> Oracle::uniform(const std::string& name, size_t count) const {

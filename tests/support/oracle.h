@@ -24,7 +24,7 @@ struct Bf16Limits {
 
 class Oracle {
  public:
-  // From INGOT_ORACLE_DIR if that is set.
+  // From INGOT_ORACLE_DIR if that is set and has the file.
   explicit Oracle(const std::string& stem);
 
   const Json& at(const char* key) const { return file_.at(key); }
