@@ -105,13 +105,4 @@ void Devices::explain() const {
   if (!why_no_gpu_.empty()) note("no GPU: {}", why_no_gpu_);
 }
 
-Runtime open_runtime(const DeviceChoice& choice, const Settings& settings) {
-  const Devices devices(choice, settings);
-  devices.explain();
-  Runtime runtime = devices.open(0, /*alone=*/true);
-  note("device: {}{}", describe(runtime),
-       devices.count() > 1 ? "; this command uses only the first" : "");
-  return runtime;
-}
-
 }  // namespace ingot

@@ -42,7 +42,4 @@ class Devices {
   std::string why_no_gpu_;
 };
 
-// Opens and logs the first device that --devices names, for a command that uses only one.
-Runtime open_runtime(const DeviceChoice& choice, const Settings& settings);
-
 }  // namespace ingot

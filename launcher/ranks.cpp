@@ -56,25 +56,7 @@ void require_equal_device_counts(Processes& processes, size_t devices) {
            short_list(counts));
 }
 
-}  // namespace
-
-void require_agreement(const ProcessGroup& group, const Json& facts, const std::string& cure) {
-  const std::vector<std::string> all = group.all_gather(to_json_text(facts));
-  const auto other =
-      std::ranges::find_if(all, [&](const std::string& text) { return text != all[0]; });
-  if (other == all.end()) return;
-  const Json first = Json::parse(all[0]);
-  const Json differing = Json::parse(*other);
-  std::vector<std::string> differences;
-  for (const auto& [key, value] : first.items()) {
-    if (differing.contains(key) && differing[key] != value)
-      differences.push_back(
-          fmt::format("{} ({} and {})", key, to_json_text(value), to_json_text(differing[key])));
-  }
-  refuse("ranks 0 and {} differ in {}. {}", other - all.begin(), short_list(differences), cure);
-}
-
-void on_each_device(const DeviceChoice& choice, const Settings& settings, Processes* processes,
+void run_on_devices(const DeviceChoice& choice, const Settings& settings, Processes* processes,
                     const std::function<void(Runtime&)>& work, const FatalHandler& on_fatal) {
   const DeviceConfig wanted(settings);
   const Devices devices(choice, settings,
@@ -98,15 +80,54 @@ void on_each_device(const DeviceChoice& choice, const Settings& settings, Proces
                        {"precision", precision_name(runtime.dtype)}},
                       "Use devices of one kind, or set run.precision");
     try {
-      runtime.communicator = connect(runtime, settings);
-      runtime.captures_collectives = wanted.collectives_in_graphs.value_or(devices.count() == 1);
-      note("device: {}", describe(runtime));
       work(runtime);
     } catch (...) {
       // Tell the other ranks first, since closing the device may wait for them.
       group.local_group().fail(std::current_exception());
       throw;
     }
+  });
+}
+
+}  // namespace
+
+void require_agreement(const ProcessGroup& group, const Json& facts, const std::string& cure) {
+  const std::vector<std::string> all = group.all_gather(to_json_text(facts));
+  const auto other =
+      std::ranges::find_if(all, [&](const std::string& text) { return text != all[0]; });
+  if (other == all.end()) return;
+  const Json first = Json::parse(all[0]);
+  const Json differing = Json::parse(*other);
+  std::vector<std::string> differences;
+  for (const auto& [key, value] : first.items()) {
+    if (differing.contains(key) && differing[key] != value)
+      differences.push_back(
+          fmt::format("{} ({} and {})", key, to_json_text(value), to_json_text(differing[key])));
+  }
+  refuse("ranks 0 and {} differ in {}. {}", other - all.begin(), short_list(differences), cure);
+}
+
+void on_each_device(const DeviceChoice& choice, const Settings& settings, Processes* processes,
+                    const std::function<void(Runtime&)>& work, const FatalHandler& on_fatal) {
+  const auto connected = [&](Runtime& runtime) {
+    runtime.communicator = connect(runtime, settings);
+    runtime.captures_collectives = DeviceConfig(settings).collectives_in_graphs.value_or(
+        runtime.group.local_group().size() == 1);
+    note("device: {}", describe(runtime));
+    work(runtime);
+  };
+  run_on_devices(choice, settings, processes, connected, on_fatal);
+}
+
+void on_separate_devices(const DeviceChoice& choice, const Settings& settings,
+                         const std::function<void(Runtime&)>& work) {
+  const auto announced = [&](Runtime& runtime) {
+    const int ranks = runtime.group.size();
+    note("device: {}{}", describe(runtime), ranks > 1 ? fmt::format("; {} ranks", ranks) : "");
+    work(runtime);
+  };
+  among_processes(&settings, [&](Processes* processes) {
+    run_on_devices(choice, settings, processes, announced, {});
   });
 }
 

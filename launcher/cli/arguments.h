@@ -13,6 +13,7 @@ struct Arguments {
   fs::path config;
   Json configured;  // the settings in that file, once it has been read
   fs::path model;
+  std::vector<fs::path> other_models;  // --with
   std::vector<std::string> folds;
   fs::path pretrained;
   FlagValues flags;  // the flags that the families add

@@ -12,6 +12,7 @@
 #include "launcher/cli/settings.h"
 #include "launcher/pipeline/digests.h"
 #include "launcher/prediction_jobs.h"
+#include "launcher/ranks.h"
 #include "models/run_files.h"
 
 namespace ingot {
@@ -44,9 +45,12 @@ class StopSignals {
 // Leaves out what differs between machines, so that a stopped prediction may go on anywhere.
 std::string prediction_digest(const ModelFile& model, const Settings& settings) {
   Digest digest;
-  for (const ModelFile* fold : model.folds()) {
-    digest.add(to_json_text(fold->description));
-    for (const auto& [name, tensor] : fold->weights) digest.add(tensor.bytes());
+  for (const ModelFile* member : model.members()) {
+    if (member != &model) digest.add(to_json_text(member->settings));
+    for (const ModelFile* fold : member->folds()) {
+      digest.add(to_json_text(fold->description));
+      for (const auto& [name, tensor] : fold->weights) digest.add(tensor.bytes());
+    }
   }
   const Schema roles = roles_of(settings);
   for (const Setting& setting : settings) {
@@ -116,20 +120,28 @@ void check(const Arguments& arguments) {
   note("{} has no problems", arguments.data.string());
 }
 
+ModelFile model_of(const Arguments& arguments) {
+  ModelFile model = open_model(arguments.model, arguments.folds);
+  for (const fs::path& other : arguments.other_models)
+    model.add_members(open_model(other, arguments.folds));
+  return model;
+}
+
 PredictionRequest prediction_request(const Arguments& arguments) {
   return {{arguments.inputs, arguments.out, arguments.overwrite}, arguments.flags};
 }
 
 void predict(const Arguments& arguments) {
-  const ModelFile model = open_model(arguments.model, arguments.folds);
+  const ModelFile model = model_of(arguments);
   const Settings settings = settings_of(model, arguments);
   PredictionRequest request = prediction_request(arguments);
   request.model_digest = prediction_digest(model, settings);
-  Runtime runtime = open_runtime(arguments.device, settings);
   std::function<void(const Json&)> report;
   if (arguments.json)
     report = [](const Json& all) { print_result(to_json_text({{"results", all}}) + '\n'); };
-  run_jobs(family_of(settings).predict(model, settings, request, runtime), report);
+  on_separate_devices(arguments.device, settings, [&](Runtime& runtime) {
+    run_jobs(family_of(settings).predict(model, settings, request, runtime), report, runtime.group);
+  });
 }
 
 fs::path exported_file(const fs::path& out) {
@@ -137,7 +149,7 @@ fs::path exported_file(const fs::path& out) {
 }
 
 void export_model(const Arguments& arguments) {
-  const ModelFile model = open_model(arguments.model, arguments.folds);
+  const ModelFile model = model_of(arguments);
   const Settings settings = settings_of(model, arguments);
   const std::vector<ExportedNetwork> networks =
       family_of(settings).export_networks(model, settings);

@@ -35,6 +35,8 @@ void run_pipeline(const Arguments& arguments, const CommandParser& parse);
 
 // The file that `export` writes the model's own network to.
 fs::path exported_file(const fs::path& out);
+// Opens MODEL, as an ensemble with any that --with names.
+ModelFile model_of(const Arguments& arguments);
 PredictionRequest prediction_request(const Arguments& arguments);
 EvaluationRequest evaluation_request(const Arguments& arguments);
 TrainRequest train_request(const Arguments& arguments, Settings settings);

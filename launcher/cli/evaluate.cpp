@@ -3,6 +3,7 @@
 #include "io/report/rows.h"
 #include "launcher/cli/commands.h"
 #include "launcher/cli/settings.h"
+#include "launcher/ranks.h"
 #include "launcher/results.h"
 #include "models/run_files.h"
 #include "models/segmentation/scoring.h"
@@ -53,21 +54,36 @@ EvaluationRequest evaluation_request(const Arguments& arguments) {
 void evaluate(const Arguments& arguments) {
   constexpr std::array kCases{"the cases that the model did not train on", "the held-out cases",
                               "the test cases", "all cases, with any that the model trained on"};
-  const WarningLog warnings;
-  const ModelFile model = open_model(arguments.model, arguments.folds);
+  WarningLog warnings;
+  const ModelFile model = model_of(arguments);
   const Settings settings = settings_of(model, arguments);
   check_out(arguments);
-  Runtime runtime = open_runtime(arguments.device, settings);
   const EvaluationRequest request = evaluation_request(arguments);
-  const Evaluation evaluation = evaluate_model(model, settings, request, runtime);
-  const bool is_unsure = request.split == Subset::unseen && !evaluation.selection.training_cases;
-  present(evaluation,
-          {fmt::format("{} on {}", evaluation.headline(),
-                       is_unsure ? "the cases that the model is not known to have trained on"
-                                 : kCases.at(size_t(request.split))),
-           warnings.messages(),
-           {{"Model", arguments.model.string()}, {"Data", arguments.data.string()}}},
-          arguments);
+  std::optional<Evaluation> evaluation;
+  on_separate_devices(arguments.device, settings, [&](Runtime& runtime) {
+    if (runtime.group.size() > 1 && !family_of(settings).shares_evaluation) {
+      note("this family is scored on the first device alone");
+      if (!std::exchange(runtime.group, {}).is_first()) return;
+    }
+    Evaluation own = evaluate_model(model, settings, request, runtime);
+    for (const Json& of_rank : all_gather_json(runtime.group, warnings.messages())) {
+      for (const Json& message : of_rank) warnings.add(message);
+    }
+    if (runtime.group.is_first()) evaluation = std::move(own);
+  });
+  if (!evaluation) return;
+
+  const bool is_unsure = request.split == Subset::unseen && !evaluation->selection.training_cases;
+  ReportContents contents{
+      fmt::format("{} on {}", evaluation->headline(),
+                  is_unsure ? "the cases that the model is not known to have trained on"
+                            : kCases.at(size_t(request.split))),
+      warnings.messages(),
+      {{"Model", arguments.model.string()}}};
+  for (const fs::path& other : arguments.other_models)
+    contents.facts.emplace_back("With", other.string());
+  contents.facts.emplace_back("Data", arguments.data.string());
+  present(*evaluation, contents, arguments);
 }
 
 void evaluate_masks(const Arguments& arguments) {

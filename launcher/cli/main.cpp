@@ -105,9 +105,15 @@ class CommandLine {
         ->allow_extra_args(false);
   }
   void add_model(CLI::App& to) {
-    to.add_option("MODEL", arguments_.model,
-                  "A run folder, a model file, or a folder of runs named fold_0 and up")
+    to.add_option(
+          "MODEL", arguments_.model,
+          "A run folder, a model file, a folder of runs named fold_0 and up, or an ensemble.json")
         ->type_name("");
+    to.add_option("--with", arguments_.other_models,
+                  "Another model, whose probabilities are averaged with its own; may be repeated")
+        ->check(kNotEmpty)
+        ->allow_extra_args(false)
+        ->type_name("MODEL");
     to.add_option("--folds", arguments_.folds,
                   "Of such a folder, as in 0,1 (default: all with a number)")
         ->delimiter(',')
@@ -235,7 +241,7 @@ class CommandLine {
                      ->check(kNotEmpty)
                      ->needs(masks)
                      ->type_name("DIR"));
-    for (const char* of_model : {"MODEL", "--folds", "--data", "--split"})
+    for (const char* of_model : {"MODEL", "--with", "--folds", "--data", "--split"})
       masks->excludes(of_model);
     c.add_option("--out", arguments_.scored_out,
                  "A new folder for a report, a table of scores and any predictions")

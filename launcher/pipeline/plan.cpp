@@ -193,9 +193,14 @@ class StepCheck {
   // not even its settings are known.
   std::optional<ModelFile> used_model(const Arguments& arguments) {
     if (step_.task().makes_model) return std::nullopt;
-    if (!awaits(arguments.model)) return open_model(arguments.model, arguments.folds);
+    if (!awaits(arguments.model)) {
+      const bool is_whole = std::ranges::none_of(
+          arguments.other_models, [&](const fs::path& other) { return awaits(other); });
+      return is_whole ? model_of(arguments) : open_model(arguments.model, arguments.folds);
+    }
     std::vector<ModelFile> folds;
     for (const PlannedStep* producer : producers_of(arguments.model)) {
+      if (producer->step.command().action == evaluate) continue;  // it may write an ensemble
       if (!producer->step.trains()) {
         problems_.push_back(fmt::format("its model is the output of task {}, which trains none",
                                         producer->step.task().name));

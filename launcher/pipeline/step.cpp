@@ -21,6 +21,7 @@ std::vector<fs::path*> input_paths(Arguments& a) {
   paths.insert(paths.end(), {&a.config, &a.data, &a.masks, &a.labels});
   add_flags(false);
   for (fs::path& input : a.inputs) paths.push_back(&input);
+  for (fs::path& model : a.other_models) paths.push_back(&model);
   std::erase_if(paths, [](const fs::path* path) { return path->empty(); });
   return paths;
 }
