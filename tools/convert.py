@@ -24,6 +24,7 @@ def parse_request() -> Request:
     add = parser.add_argument_group("into Ingot").add_argument
     add("--checkpoint", metavar="NAME", help="nnU-Net: each fold's file (checkpoint_final.pth)")
     add("--orientation", metavar="CODE", help="nnU-Net: of its training scans, as in LPS")
+    add("--lowres", type=Path, metavar="PATH", help="nnU-Net: a cascade's 3d_lowres results")
     add("--pnet", type=Path, metavar="PATH", help="R-Net: its P-Net, as a checkpoint or a model")
     add("--coarse", type=Path, metavar="PATH", help="PHTrans: the coarse stage to carry, likewise")
     add("--stage", choices=["coarse", "fine"], help="PHTrans: if its weights would fit both")

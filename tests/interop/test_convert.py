@@ -166,6 +166,67 @@ def test_a_round_trip_from_ingot_loses_only_names_and_paths(run):
     assert predicted(back, source) == predicted(model, source)
 
 
+def trained(out, *flags):
+    places = ["--data", STORED / "data", "--out", out, "--cache", "cache"]
+    ingot("train", "unet-tiny", *places, "--steps", 2, *flags)
+    return Path(out)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-pl resenc-m --set plan.encoder_blocks=[1,2]",
+        "--configuration 2d -tr nnUNetTrainer_onlyMirror01",
+        "--configuration 2d -pl resenc-l --set plan.decoder_convs=3",
+    ],
+)
+def test_other_networks_survive_a_round_trip(flags):
+    model = trained("run", *flags.split()) / "model.safetensors"
+    back = convert(convert("run", "results"), "back.safetensors")
+    assert_same_bits(load_file(back), load_file(model))
+    assert edit(metadata(back), {"description.nnunet": ...}) == metadata(model)
+    assert predicted(back, SCAN) == predicted(model, SCAN)
+
+
+def test_a_cascade_is_two_results_folders_upstream(refusal):
+    for fold in (0, 1):
+        trained(f"low/fold_{fold}", "--set", f"fold={fold}", "-tr", "nnUNetTrainerNoMirroring")
+    model = trained("run", "--lowres", "low", "-c", cascade_plans()) / "model.safetensors"
+    second, first = sorted(convert("run", "results").iterdir())
+    assert first.name == "nnUNetTrainer__nnUNetPlans__3d_lowres"
+    assert load(first / FINAL)["inference_allowed_mirroring_axes"] is None
+    assert_same_bits(
+        load_file(convert(first, "first.safetensors")), load_file("low/fold_0/model.safetensors")
+    )
+    for index, source in enumerate([second, convert("run", "alone.pth")]):
+        back = convert(source, f"{index}.safetensors")
+        assert_same_bits(load_file(back), load_file(model))
+        assert predicted(back, SCAN) == predicted(model, SCAN)
+    (first / "fold_0").rename(first / "fold_1")
+    assert "has no fold_0" in refusal(second)
+    (first / "fold_1").rename(first / "fold_0")
+    first.rename("moved")
+    assert "--lowres" in refusal(second)
+    assert "is not a 3d_lowres" in refusal(second, "out", "--lowres", "run")
+    assert convert(second, "given.safetensors", "--lowres", "moved").exists()
+
+
+def cascade_plans():
+    """The stored scans are too small for the planner to give a cascade."""
+    plans = json.loads((convert("low", "plans") / "plans.json").read_text())
+    cascade = {"inherits_from": "3d_fullres", "previous_stage": "3d_fullres"}
+    plans["configurations"]["3d_cascade_fullres"] = cascade
+    Path("cascade.json").write_text(json.dumps(plans))
+    return "cascade.json"
+
+
+def test_a_trainer_that_built_its_own_network_is_refused(results, refusal):
+    checkpoint = load(results / FINAL) | {"trainer_name": "nnUNetTrainerBN"}
+    checkpoint["network_weights"]["encoder.stages.0.0.convs.0.norm.running_mean"] = NOISE[:3]
+    save(checkpoint, results / FINAL)
+    assert "'nnUNetTrainerBN', builds its own network" in refusal(results)
+
+
 def test_a_model_keeps_the_digests_of_its_cases_and_gains_those_of_a_stage():
     def provenance(path):
         return metadata(path, ["provenance"])["provenance"]
@@ -412,9 +473,9 @@ def test_a_member_that_inflates_is_refused(refusal):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"patch_size": [12, 14]}, "two-dimensional"),
+        ({"patch_size": [12, 14]}, "a list of 2"),
         ({"patch_size": [12, 12, 13]}, "a multiple of [1, 2, 2]"),
-        ({"previous_stage": "3d_lowres"}, "cascade"),
+        ({"previous_stage": "3d_lowres"}, "do not fit"),
         ({"inherits_from": "3d_fullres"}, "inherits from itself"),
         ({"preprocessor_name": "Mine"}, "preprocessor_name"),
         ({"normalization_schemes": ["Mine"]}, "normalisation"),
@@ -422,8 +483,8 @@ def test_a_member_that_inflates_is_refused(refusal):
         ({"resampling_fn_data_kwargs.order": 1}, "order"),
         ({"resampling_fn_data_kwargs.force_separate_z": ...}, "force_separate_z is False"),
         ({"resampling_fn_probabilities_kwargs.order_z": 1}, "order_z"),
-        ({"architecture.network_class_name": "ResidualEncoderUNet"}, "ResidualEncoderUNet"),
-        ({f"{NETWORK}.n_conv_per_stage": [1, 3]}, "n_conv_per_stage"),
+        ({"architecture.network_class_name": "mine.AttentionUNet"}, "AttentionUNet"),
+        ({f"{NETWORK}.n_conv_per_stage": [0, 3]}, "n_conv_per_stage"),
         ({f"{NETWORK}.norm_op": "torch.nn.BatchNorm3d"}, "norm_op"),
         ({f"{NETWORK}.norm_op_kwargs.eps": 1e-3}, "eps"),
         ({f"{NETWORK}.nonlin": "torch.nn.ReLU"}, "nonlin"),
@@ -443,7 +504,7 @@ def test_what_ingot_does_not_compute_is_refused(results, refusal, changes, cause
 @pytest.mark.parametrize(
     ("file", "changes", "cause"),
     [
-        ("plans.json", {"image_reader_writer": "Tiff3DIO"}, "Tiff3DIO"),
+        ("plans.json", {"image_reader_writer": "ZarrIO"}, "ZarrIO"),
         ("plans.json", {"label_manager": "Mine"}, "label_manager"),
         ("plans.json", {"transpose_forward": [1, 0, 2]}, "does not undo"),
         ("dataset.json", {"labels.lesion": 3}, "not 0, 1, 2"),

@@ -19,9 +19,12 @@ from scipy import ndimage
 
 STORED = ROOT / "tests/files/format-1"
 PHANTOM = STORED / "data/imagesTr/phantom_00_0000.nii.gz"
-# What the stored models lack: an uneven stride, unshifted axes, biased queries, and several stacks.
+# What the stored models lack: an uneven stride, residual blocks, 2D, unshifted axes, biased
+# queries, and several stacks.
 VARIANTS = {
     "unet": ("data", "plan.patch=[4,16,8]", "plan.spacing=[4,1,1]"),
+    "unet-resenc-m": ("data", "plan.patch=[8,16,16]", "plan.features=[4,8,8]"),
+    "unet-2d": ("data", "plan.patch=[16,8]", "plan.planner=resenc-m", "batch_size=2"),
     "pnet": ("data", "network.width=12"),
     "phtrans-coarse": (
         "data",

@@ -105,3 +105,12 @@ def listed(name: str, value: object, count: int | None = None) -> list[Any]:
 
 def triple(name: str, value: object, lowest: int, highest: int) -> list[int]:
     return [integer(name, item, lowest, highest) for item in listed(name, value, 3)]
+
+
+def check_arguments(name: str, given: Tree | None, defaults: Tree, wanted: Tree) -> None:
+    """`defaults` are the callee's, which hold where the plans are silent."""
+    for key, value in (defaults | (given or {})).items():
+        if key not in defaults:
+            raise unsupported(f"{name}.{key}", value, "that left out")
+        if key in wanted:
+            one_of(f"{name}.{key}", value, wanted[key])

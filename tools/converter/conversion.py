@@ -10,7 +10,7 @@ from converter import deepigeos, diffusion, monouni, phtrans, star, unet
 from converter.checkpoints import Checkpoint, is_checkpoint
 from converter.checks import Refusal, file_context, short_list, shown
 from converter.model_files import LAST_FILE, MODEL_FILE, SPLIT_FILE, Model, read_model
-from converter.request import TORCH_ENDINGS, Request
+from converter.request import TORCH_ENDINGS, Request, companion_file
 
 Files = dict[Path, bytes]
 
@@ -23,6 +23,8 @@ def files_in(source: Path, request: Request) -> list[Path]:
         raise Refusal("is not a file or a folder. Check the path")
     if (source / MODEL_FILE).exists():
         return [source / MODEL_FILE]
+    if (source / "ensemble.json").exists():
+        raise Refusal("is an ensemble. Convert each of the models that its ensemble.json lists")
     if (source / LAST_FILE).exists():
         raise Refusal(f"its training has not finished. Finish it, or give its {LAST_FILE}")
     folds = unet.folds_in(source)
@@ -43,10 +45,6 @@ def files_in(source: Path, request: Request) -> list[Path]:
     raise Refusal("holds no checkpoint and no model. Give a results folder, a run, or a file")
 
 
-def companion_file(path: Path, part: str) -> Path:
-    return path.with_suffix(f".{part}{path.suffix}")
-
-
 def companion_beside(path: Path, own: str, part: str) -> Path | None:
     """Looks for a P-Net or a coarse stage where `out_of_ingot` would have written it."""
     places = [companion_file(path, part)]
@@ -64,7 +62,7 @@ def with_cases(model: Model, checkpoint: Checkpoint) -> Model:
 
 
 def read_companion(source: Path, family: str, request: Request) -> Model:
-    """Reads a P-Net or a coarse stage, from an upstream checkpoint or an Ingot model."""
+    """Reads an earlier stage, such as a P-Net, from an upstream checkpoint or an Ingot model."""
     path = files_in(source, request)[0]
     model = None
     if not is_checkpoint(path):
@@ -73,10 +71,42 @@ def read_companion(source: Path, family: str, request: Request) -> Model:
         model = with_cases(deepigeos.to_ingot(checkpoint), checkpoint)
     elif checkpoint.upstream == "PHTrans":
         model = with_cases(phtrans.to_ingot(checkpoint, "coarse"), checkpoint)
+    elif checkpoint.upstream == "nnU-Net" and family == "unet":
+        model = with_cases(unet.to_ingot(checkpoint, request), checkpoint)
     if not model or model.family != family:
         raise Refusal(f"is not a {family} model. Give one that is")
     request.notes.append(f"the model carries the {family} of {path}")
     return model
+
+
+def lowres_file(checkpoint: Checkpoint, fold: unet.Fold, request: Request) -> Path:
+    """Returns a cascade's first stage. From a folder of folds, that is the cascade's own fold."""
+    results = checkpoint.path.absolute().parent.parent
+    prefix = results.name.rpartition("__")[0]
+    sibling = results.parent / f"{prefix}__{unet.previous_stage(checkpoint)}"
+    beside = (companion_file(checkpoint.path, "lowres"), sibling)
+    source = request.lowres or next((place for place in beside if place.exists()), None)
+    if not source:
+        raise Refusal("ends a cascade, which needs its 3d_lowres stage. Pass that with --lowres")
+    with file_context(source):
+        files = files_in(source, request)
+        is_one_model = source.is_file() or not unet.folds_in(source)
+        same = [file for file in files if is_one_model or unet.fold_of(file.parent) == fold]
+        if not same:
+            raise Refusal(f"has no fold_{fold}. Train that, or give one fold with --lowres")
+    return same[0]
+
+
+def unet_model(checkpoint: Checkpoint, request: Request) -> Model:
+    options = ["orientation", *(["checkpoint"] if request.source.is_dir() else [])]
+    model = with_cases(unet.to_ingot(checkpoint, request), checkpoint)
+    if not model.description.get("cascade"):
+        request.allow_only(*options)
+        return model
+    request.allow_only("lowres", *options)
+    path = lowres_file(checkpoint, model.settings["fold"], request)
+    with file_context(path):
+        return unet.with_lowres(model, read_companion(path, "unet", request), request)
 
 
 def deepigeos_model(checkpoint: Checkpoint, request: Request) -> Model:
@@ -118,8 +148,7 @@ def with_epoch(model: Model, checkpoint: Checkpoint) -> Model:
 def model_from(checkpoint: Checkpoint, request: Request) -> Model:
     match checkpoint.upstream:
         case "nnU-Net":
-            request.allow_only("orientation", *(["checkpoint"] if request.source.is_dir() else []))
-            model = unet.to_ingot(checkpoint, request)
+            return unet_model(checkpoint, request)
         case "DeepIGeoS":
             return deepigeos_model(checkpoint, request)
         case "PHTrans":

@@ -8,12 +8,18 @@ from converter.checks import Refusal
 TORCH_ENDINGS = (".pt", ".pth", ".pkl")
 
 
+def companion_file(path: Path, part: str) -> Path:
+    """Returns the name for an earlier stage's checkpoint, beside that of the model itself."""
+    return path.with_suffix(f".{part}{path.suffix}")
+
+
 @dataclass
 class Request:
     source: Path
     destination: Path
     checkpoint: str | None
     orientation: str | None
+    lowres: Path | None
     pnet: Path | None
     coarse: Path | None
     stage: str | None

@@ -2,22 +2,24 @@
 
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from converter import labels, unet_plans
+from converter import labels, unet_network, unet_plans
 from converter.checkpoints import Checkpoint
 from converter.checks import Refusal, Tree, file_context, integer, listed, read_json, shown, text
 from converter.model_files import Model, published_settings
 from converter.pickles import as_dict
-from converter.request import Request
-from converter.tensors import Shapes, Tensors, fitted, layer
+from converter.request import Request, companion_file
+from converter.tensors import Tensors, fitted, misfit, split_off, with_prefix
 from converter.torch_files import TorchWriter
 
 FINAL = "checkpoint_final.pth"
 TRAINER = "nnUNetTrainer"
 AXES = "zyx"  # in the file's order
+LOWRES_PREFIX = "lowres."
 Fold = int | str
 
 
@@ -31,26 +33,6 @@ def folds_in(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if path.is_dir() and fold_of(path) is not None)
 
 
-def shapes(description: Tree) -> Shapes:
-    features, kernels, strides = (description[key] for key in ("features", "kernels", "strides"))
-    result: Shapes = {}
-
-    def add_units(prefix: str, inputs: int, s: int) -> None:
-        for j, width in enumerate((inputs, features[s])):
-            result.update(layer(f"{prefix}.convs.{j}.conv", features[s], width, *kernels[s]))
-            result.update(layer(f"{prefix}.convs.{j}.norm", features[s]))
-
-    for s, inputs in enumerate([len(description["channel_names"]), *features[:-1]]):
-        add_units(f"encoder.stages.{s}.0", inputs, s)
-    outputs = labels.output_count(description["labels"])
-    for i, s in enumerate(reversed(range(len(features) - 1))):
-        add_units(f"decoder.stages.{i}", 2 * features[s], s)
-        result[f"decoder.transpconvs.{i}.weight"] = (features[s + 1], features[s], *strides[s + 1])
-        result[f"decoder.transpconvs.{i}.bias"] = (features[s],)
-        result |= layer(f"decoder.seg_layers.{i}", outputs, features[s], 1, 1, 1)
-    return result
-
-
 def aliases(name: str) -> list[str]:
     """Every name that nnU-Net's state dict has for a tensor, its own first."""
     in_sequence = name.replace(".conv.", ".all_modules.0.").replace(".norm.", ".all_modules.1.")
@@ -58,8 +40,8 @@ def aliases(name: str) -> list[str]:
     return names + [f"decoder.{each}" for each in names if name.startswith("encoder.")]
 
 
-def without_aliases(tensors: Tensors, description: Tree) -> Tensors:
-    own, expected = dict(tensors), shapes(description)
+def without_aliases(tensors: Tensors, description: Tree, trainer: object) -> Tensors:
+    own, expected = dict(tensors), unet_network.shapes(description)
     for name in expected.keys() & tensors.keys():
         for alias in aliases(name)[1:]:
             # nnU-Net would use whichever it loads last.
@@ -67,6 +49,11 @@ def without_aliases(tensors: Tensors, description: Tree) -> Tensors:
                 raise Refusal(
                     f"its {alias} differs from {name}, whose alias it is. Make them equal"
                 )
+    if trainer != TRAINER and (fault := misfit(own, expected)):
+        raise Refusal(
+            f"its trainer, {shown(trainer)}, builds its own network and not that of its plans: "
+            f"{fault}. Keep this model upstream"
+        )
     return fitted(own, expected, "the network of its plans")
 
 
@@ -97,17 +84,24 @@ def held_out_beside(checkpoint: Checkpoint, ending: str) -> list[str]:
     return sorted(name.removesuffix(ending) for name in files if name.endswith(ending))
 
 
+def axis_letters(description: Tree) -> list[str]:
+    """Returns the file's axis for each of the network's."""
+    return [AXES[axis] for axis in description["transpose"][-unet_network.axes_of(description) :]]
+
+
 def mirroring_for(model: Model) -> list[int]:
     """Returns the network's axes along which nnU-Net may mirror at inference."""
-    augmentation = model.settings.get("augmentation", {})
-    letters = {letter.lower() for letter in augmentation.get("mirror_axes", AXES)}
+    augmentation, transpose = model.settings.get("augmentation", {}), model.description["transpose"]
+    by_number = {str(a): AXES[axis] for a, axis in enumerate(transpose)}
+    names = (str(name).lower() for name in augmentation.get("mirror_axes", AXES))
+    letters = {by_number.get(name, name) for name in names}
     if not model.settings.get("prediction", {}).get("mirror", True):
         letters = set()
     if augmentation.get("mirror_pairs") or not model.description.get("lateral_mirroring", True):
         # nnU-Net cannot swap left and right labels, so keep only axes known not to be lateral.
         sides = zip("xyz", model.description["orientation"], strict=False)
         letters &= {letter for letter, side in sides if side not in "LR"}
-    return [a for a, axis in enumerate(model.description["transpose"]) if AXES[axis] in letters]
+    return [a for a, letter in enumerate(axis_letters(model.description)) if letter in letters]
 
 
 def given_orientation(letters: str, description: Tree) -> str:
@@ -119,12 +113,23 @@ def given_orientation(letters: str, description: Tree) -> str:
     return given
 
 
+def configuration_of(checkpoint: Checkpoint) -> tuple[Tree, Tree, str]:
+    """Returns its plans, its dataset.json and its configuration's name."""
+    arguments = as_dict(checkpoint.entries.get("init_args")) or {}
+    name = text("configuration", arguments.get("configuration", unet_plans.FULLRES))
+    return *plans_and_dataset(checkpoint, arguments), name
+
+
+def previous_stage(checkpoint: Checkpoint) -> str:
+    plans, _, name = configuration_of(checkpoint)
+    return text("previous_stage", unet_plans.resolved(plans, name)["previous_stage"])
+
+
 def to_ingot(checkpoint: Checkpoint, request: Request) -> Model:
     arguments = as_dict(checkpoint.entries.get("init_args")) or {}
-    plans, dataset = plans_and_dataset(checkpoint, arguments)
-    name = text("configuration", arguments.get("configuration", unet_plans.CONFIGURATION))
-    description = unet_plans.description_from(plans, dataset, name)
-    weights = without_aliases(checkpoint.tensors, description)
+    description = unet_plans.description_from(*configuration_of(checkpoint))
+    trainer = checkpoint.entries.get("trainer_name", TRAINER)
+    weights = without_aliases(checkpoint.tensors, description, trainer)
     model = Model(weights, description, published_settings("unet"))
 
     if original := checkpoint.original:
@@ -132,8 +137,8 @@ def to_ingot(checkpoint: Checkpoint, request: Request) -> Model:
         description["orientation"] = (
             description["orientation"] or original.description["orientation"]
         )
-        if "lateral_mirroring" in original.description:
-            description["lateral_mirroring"] = original.description["lateral_mirroring"]
+        for key in original.description.keys() & {"lateral_mirroring", "in_pixels"}:
+            description[key] = original.description[key]
         written = labels.for_upstream(original.description["labels"])
         if list(written.items()) == list(description["labels"].items()):
             description["labels"] = original.description["labels"]
@@ -147,9 +152,10 @@ def to_ingot(checkpoint: Checkpoint, request: Request) -> Model:
         )
 
     key = "inference_allowed_mirroring_axes"
-    axes = sorted({integer(key, a, 0, 2) for a in listed(key, checkpoint.entries.get(key) or [])})
+    allowed, names = listed(key, checkpoint.entries.get(key) or []), axis_letters(description)
+    axes = sorted({integer(key, axis, 0, len(names) - 1) for axis in allowed})
     if not original or axes != mirroring_for(model):
-        letters = sorted((AXES[description["transpose"][axis]] for axis in axes), reverse=True)
+        letters = sorted((names[axis] for axis in axes), reverse=True)
         model.settings.setdefault("augmentation", {}).update(mirror_axes=letters, mirror_pairs=[])
         description.pop("lateral_mirroring", None)
         model.settings.setdefault("prediction", {})["mirror"] = True
@@ -162,11 +168,43 @@ def to_ingot(checkpoint: Checkpoint, request: Request) -> Model:
         if not model.held_out and not (original and (original.provenance or original.held_out)):
             request.notes.append(f"fold {fold} has no validation/, so `--split val` will not work")
 
-    if (trainer := checkpoint.entries.get("trainer_name", TRAINER)) != TRAINER:
+    if trainer != TRAINER:
         request.notes.append(
             f"the trainer was {shown(trainer)}. It is taken to build the planned network"
         )
     return model
+
+
+def with_lowres(cascade: Model, lowres: Model, request: Request) -> Model:
+    first = lowres.description
+    if first.get("cascade") or first.get("planar"):
+        raise Refusal("is not a 3d_lowres model. Give one that is")
+    if len(first["channel_names"]) != len(cascade.description["channel_names"]) or (
+        labels.values_in(first["labels"]) != labels.values_in(cascade.description["labels"])
+    ):
+        raise Refusal("has other channels or labels than the cascade. Give its own first stage")
+    if cascade.held_out and cascade.held_out != lowres.held_out and not lowres.provenance:
+        cascade.held_out = sorted({*cascade.held_out} & {*lowres.held_out})
+        request.notes.append("only the cases that both stages held out count as held out")
+    own = lowres.settings.get("augmentation", {})
+    mirroring = {"mirror_axes": list(AXES), "mirror_pairs": []}
+    mirroring = {key: own.get(key, default) for key, default in mirroring.items()}
+    weights = fitted(lowres.weights, unet_network.shapes(first), "its description")
+    carried = {"lowres": first | {"augmentation": mirroring}}
+    return cascade.with_stage(lowres, with_prefix(weights, LOWRES_PREFIX), carried)
+
+
+def stages_of(model: Model) -> dict[str, Model]:
+    """Returns the model by the name of its configuration, and then any first stage of it."""
+    own, carried = split_off(model.weights, LOWRES_PREFIX)
+    stages = {unet_plans.configuration_name(model.description): replace(model, weights=own)}
+    if model.description.get("cascade"):
+        description = dict(model.description["lowres"])
+        settings = published_settings("unet") | {"augmentation": description.pop("augmentation")}
+        settings |= {key: model.settings[key] for key in model.settings.keys() & {"fold"}}
+        settings["prediction"] = model.settings.get("prediction", {}) | {"keep_largest": []}
+        stages[unet_plans.LOWRES] = Model(carried, description, settings, model.provenance)
+    return stages
 
 
 def checkpoints_in(source: Path, request: Request) -> list[Path]:
@@ -187,11 +225,15 @@ def checkpoints_in(source: Path, request: Request) -> list[Path]:
 def file_ending(description: Tree, request: Request) -> str:
     ending = request.file_ending or description.get("nnunet", {}).get("file_ending")
     if not ending:
-        request.notes.append("nnU-Net will look for .nii.gz scans. For others, pass --file-ending")
-    return "." + (ending or "nii.gz").removeprefix(".")
+        pictures = ".png" if description.get("planar") else ".tif"
+        ending = pictures if description.get("in_pixels") else ".nii.gz"
+        request.notes.append(
+            f"nnU-Net will look for {ending} scans. For others, pass --file-ending"
+        )
+    return "." + str(ending).removeprefix(".")
 
 
-def arguments_for(model: Model, request: Request) -> Tree:
+def arguments_for(model: Model, name: str, request: Request) -> Tree:
     description, settings = model.description, model.settings
     labels.check_gaps(description["labels"], request)
     if settings.get("augmentation", {}).get("mirror_pairs"):
@@ -199,8 +241,14 @@ def arguments_for(model: Model, request: Request) -> Tree:
             "nnU-Net cannot swap augmentation.mirror_pairs, so it will not mirror left and right, "
             "and its masks will differ a little from Ingot's"
         )
-    reader = description.get("nnunet", {}).get("reader")
-    if description["orientation"] and reader not in unet_plans.REORIENTING_READERS:
+    ending = file_ending(description, request)
+    reader = unet_plans.reader_for(description, ending)
+    if reader == unet_plans.PICTURE_READER and ending.startswith(".tif"):
+        request.notes.append(
+            f"nnU-Net will read single pictures. For stacks, name {unet_plans.STACK_READER} as "
+            "the image_reader_writer in plans.json"
+        )
+    if description["orientation"] and reader in unet_plans.READERS:
         request.notes.append(
             f"nnU-Net will not reorient. Give it {description['orientation']} scans"
         )
@@ -209,14 +257,14 @@ def arguments_for(model: Model, request: Request) -> Tree:
     if (step := settings.get("prediction", {}).get("window_step", 0.5)) != 0.5:
         request.notes.append(f"to predict as Ingot does, give nnU-Net -step_size {step}")
     return {
-        "plans": unet_plans.plans_for(description),
-        "configuration": unet_plans.CONFIGURATION,
-        "dataset_json": unet_plans.dataset_for(description, file_ending(description, request)),
+        "plans": unet_plans.plans_for(description, name, reader),
+        "configuration": name,
+        "dataset_json": unet_plans.dataset_for(description, ending),
     }
 
 
 def checkpoint_for(model: Model, arguments: Tree) -> bytes:
-    weights = fitted(model.weights, shapes(model.description), "its description")
+    weights = fitted(model.weights, unet_network.shapes(model.description), "its description")
     tensors = {alias: tensor for name, tensor in weights.items() for alias in aliases(name)}
     writer = TorchWriter()
     return writer.file(
@@ -229,16 +277,13 @@ def checkpoint_for(model: Model, arguments: Tree) -> bytes:
     )
 
 
-def to_upstream(models: dict[Path, Model], request: Request) -> dict[Path, bytes]:
-    """Converts the folds in `models`, which are keyed by their source files."""
-    request.allow_only("file_ending", "renumber_labels")
-    if request.wants_torch_file and len(models) > 1:
-        raise Refusal(f"has {len(models)} folds. Give one of them, or a folder as the destination")
+def results_folder(models: dict[Path, Model], name: str, request: Request) -> dict[Path, bytes]:
+    """Returns the files of one configuration, with its folds' checkpoints last."""
     files: dict[Path, bytes] = {}
     shared = None
     for path, model in models.items():
         with file_context(path):
-            arguments = arguments_for(model, request)
+            arguments = arguments_for(model, name, request)
             own = json.dumps([arguments, mirroring_for(model)])  # the order of regions counts
             shared = shared or own
             if own != shared:
@@ -249,10 +294,29 @@ def to_upstream(models: dict[Path, Model], request: Request) -> dict[Path, bytes
             fold = fold_of(path.absolute().parent)
             fold = model.settings.get("fold", 0) if fold is None else fold
             fold = "all" if str(fold).lower() == "all" else integer("fold", fold, 0, 9999)
-            checkpoint = checkpoint_for(model, arguments | {"fold": fold})
+            for file, key in (("plans.json", "plans"), ("dataset.json", "dataset_json")):
+                files[Path(file)] = f"{json.dumps(arguments[key], indent=2)}\n".encode()
+            files[Path(f"fold_{fold}", FINAL)] = checkpoint_for(model, arguments | {"fold": fold})
+    return files
+
+
+def to_upstream(models: dict[Path, Model], request: Request) -> dict[Path, bytes]:
+    """Converts the folds in `models`, which are keyed by their source files."""
+    request.allow_only("file_ending", "renumber_labels")
+    if request.wants_torch_file and len(models) > 1:
+        raise Refusal(f"has {len(models)} folds. Give one of them, or a folder as the destination")
+    stages = {path: stages_of(model) for path, model in models.items()}
+    names = list(next(iter(stages.values())))
+    if any(list(own) != names for own in stages.values()):
+        raise Refusal("its folds are of different configurations. Convert each alone")
+    destination = request.destination
+    files: dict[Path, bytes] = {}
+    for name in names:
+        folder = results_folder({path: own[name] for path, own in stages.items()}, name, request)
         if request.wants_torch_file:
-            return {request.destination: checkpoint}
-        for name, key in (("plans.json", "plans"), ("dataset.json", "dataset_json")):
-            files[request.destination / name] = f"{json.dumps(arguments[key], indent=2)}\n".encode()
-        files[request.destination / f"fold_{fold}" / FINAL] = checkpoint
+            place = destination if name == names[0] else companion_file(destination, "lowres")
+            files[place] = folder.popitem()[1]
+        else:
+            home = destination / (f"{TRAINER}__nnUNetPlans__{name}" if len(names) > 1 else "")
+            files |= {home / path: data for path, data in folder.items()}
     return files
