@@ -23,7 +23,7 @@ def pytorch(model: Path, ours: Timing, compiled: bool) -> Peer:
     device = "cpu" if ours["device"].startswith("cpu") else "cuda"
     if device == "cuda":
         tune_for_gpu()
-    network = UNet(1, plan["features"], plan["strides"], len(plan["labels"]), not compiled)
+    network = UNet(1, plan, len(plan["labels"]), not compiled)
     network.load_state_dict(load_file(model / "model.safetensors"))
     network.to(device, memory_format=torch.channels_last_3d)
 

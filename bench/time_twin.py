@@ -36,21 +36,21 @@ def tune_inductor() -> None:
 def volume_twin(workload: dict[str, Any], recipe: str, compiled: bool, device: str) -> Twin:
     batch, channels, *size = workload["shape"]
     classes = workload["classes"]
+    layout = torch.channels_last_3d if len(size) == 3 else torch.channels_last
     network: phtrans.PHTrans | pnet.PNet | unet.UNet
     if recipe == "pnet":
         network = pnet.PNet(channels, workload["width"], classes, workload["dropout"])
-        network.to(device, memory_format=torch.channels_last_3d)
+        network.to(device, memory_format=layout)
         update = pnet.make_update(network)
     elif recipe.startswith("phtrans"):
         network = phtrans.PHTrans(workload["network"], classes, not compiled)
-        network.to(device, memory_format=torch.channels_last_3d)
+        network.to(device, memory_format=layout)
         update = phtrans.make_update(network)
     else:
-        features, strides = workload["features"], workload["strides"]
-        network = unet.UNet(channels, features, strides, classes, not compiled)
-        network.to(device, memory_format=torch.channels_last_3d)
+        network = unet.UNet(channels, workload, classes, not compiled, len(size))
+        network.to(device, memory_format=layout)
         update = unet.make_update(network, recipe)
-    image = torch.randn(batch, channels, *size).to(device, memory_format=torch.channels_last_3d)
+    image = torch.randn(batch, channels, *size).to(device, memory_format=layout)
     label = torch.randint(classes, (batch, *size), dtype=torch.uint8, device=device)
     loss_of = network.loss
     if compiled:

@@ -21,6 +21,8 @@ FOR_GPU = {
     "pnet": Workload("pnet", "1,1,144,176,144", 2, 4, 0.9),
     "unet": Workload("unet", "2,1,128,128,128", 4, 1.5, 0.8),
     "unet-hippocampus": Workload("unet", "9,1,40,56,40", 3, 1.5, 0.8),
+    "unet-resenc": Workload("unet-resenc-m", "2,1,128,128,128", 4),
+    "unet-2d": Workload("unet-2d", "12,1,512,512", 4),
     "phtrans-fine": Workload("phtrans-fine", "1,1,96,192,192", 14, 2, 0.8),
     "phtrans-coarse": Workload("phtrans-coarse", "1,1,64,64,64", 2, 2, 0.8),
     "star": Workload("star", "32,3,256,256", 98, 1.4, 0.8),
@@ -29,6 +31,8 @@ FOR_GPU = {
 }
 FOR_CPU = {
     "unet": Workload("unet", "2,1,96,96,96", 4, 2),
+    "unet-resenc": Workload("unet-resenc-m", "2,1,96,96,96", 4, 2),
+    "unet-2d": Workload("unet-2d", "4,1,512,512", 4, 1.4),
     "pnet": Workload("pnet", "1,1,72,88,72", 2, 2),
     "phtrans-coarse": Workload("phtrans-coarse", "1,1,64,64,64", 2, 1.4),
     "star": Workload("star", "4,3,256,256", 98, 1.4),
