@@ -252,6 +252,7 @@ Evaluation Evaluator::evaluation(Selection selection) const {
 Report Evaluator::notable_cases() const {
   Report report;
   std::vector<Figure> rising;
+  rising.reserve(notable_.size());
   for (const auto& [rank, figure] : notable_) rising.push_back(figure);
   const auto worst = std::ssize(rising) / 2;
   if (!rising.empty()) {

@@ -242,7 +242,7 @@ TEST_F(Commands, AnEmptyRecipeAWrongTypeInAPlanAndAMissingPickleAreNamed) {
   plans["configurations"]["3d_fullres"]["spacing"] = "2 mm";
   folder_.write("plans.json", plans.dump());
   fails(2, "check unet --data data --set plan.file=plans.json",
-        {"its spacing is \"2 mm\"", "three numbers"});
+        {"its spacing is \"2 mm\"", "a number for each axis"});
   fails(2, "predict lost.pkl data/imagesTs --out masks", {"lost.pkl: does not exist"});
 }
 

@@ -17,7 +17,8 @@ TEST(Completion, OffersCommandsRecipesFlagsAndSettings) {
   using testing::ElementsAre;
   EXPECT_THAT(completed("e"), ElementsAre("evaluate", "export"));
   EXPECT_THAT(completed("--v"), ElementsAre("--version"));
-  EXPECT_THAT(completed("train u"), ElementsAre("unet", "unet-tiny"));
+  EXPECT_THAT(completed("train unet-r"),
+              ElementsAre("unet-resenc-l", "unet-resenc-m", "unet-resenc-xl"));
   EXPECT_THAT(completed("train --resume st"), ElementsAre("star", "star-tiny"));
   EXPECT_THAT(completed("export run --s"), ElementsAre("--set", "--samples"));
   EXPECT_THAT(completed("evaluate run --split "), ElementsAre("unseen", "val", "test", "all"));

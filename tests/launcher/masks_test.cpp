@@ -82,7 +82,7 @@ TEST_F(PredictedMasks, AFormatOrOneFileMayBeAskedFor) {
   EXPECT_THAT(names_in("new"), ElementsAre(".mask_ingot-masks.jsonl", "mask.nii.gz",
                                            "mask_labels.txt", "mask_volumes.csv"));
   fails(2, "predict old/run in --out two.nii.gz", {"names one mask", "2 scans"});
-  fails(2, "predict old/run in --out masks --format png", {"png", "seg.nrrd"});
+  fails(2, "predict old/run in --out masks --format jpg", {"jpg", "seg.nrrd"});
 
   EXPECT_EQ(statuses("old/run in --out in --format seg.nrrd"), "ww");
   EXPECT_EQ(statuses("old/run in --out in --format seg.nrrd"), "kk");

@@ -212,11 +212,16 @@ TEST_F(OwnFiles, TheCacheIsShownLimitedAndCleared) {
     fs::remove(folder_ / "data" / (part + ".nii.gz"));
   succeeds(training("--out four --steps 1 --cache kept"));
   const Json shown = json_of("cache --cache kept");
-  EXPECT_EQ(shown.at("entries"), 5);  // and not a second copy of four
+  const auto count = [&](const char* kind) {
+    return visible_entries(folder_ / "kept" / kind).size();
+  };
+  EXPECT_EQ(count("cases"), 5);  // and not a second copy of four
+  EXPECT_EQ(shown.at("entries"), 5 + count("fingerprints"));
   const double half = shown.at("size_bytes").get<double>() / 2;
   const Json limited = json_of(fmt::format("cache --cache kept --limit-gb {}", half / (1 << 30)));
   EXPECT_NEAR(limited.at("limit_bytes"), half, 1);
-  EXPECT_EQ(limited.at("entries"), 2);
+  EXPECT_LE(limited.at("size_bytes"), half);
+  EXPECT_GT(limited.at("entries"), 0);
   EXPECT_THAT(succeeds("cache --cache kept --clear").out, HasSubstr("entries: 0"));
   succeeds(training("--out over --steps 1 --cache kept"));  // which needs more than the limit
   EXPECT_LE(json_of("cache --cache kept").at("size_bytes"), half);

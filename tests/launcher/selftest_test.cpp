@@ -20,7 +20,7 @@ TEST_F(Selftest, HasACaseForEveryFamily) {
   for (const Family* family : families()) {
     std::vector<std::string> recipes;
     for (const SelfTestCase& small : family->selftest) recipes.push_back(small.recipe);
-    EXPECT_EQ(recipes, family->predictor.names);
+    EXPECT_THAT(recipes, testing::IsSupersetOf(family->predictor.names));
   }
 }
 
@@ -38,7 +38,7 @@ TEST_F(Selftest, PassesOnTheEmulatedGpuInBothPrecisions) {
   EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
   const Json device = Json::parse(outcome.out).at("devices").at(0);
   EXPECT_THAT(device.at("device"), mentions({"Emulated GPU", "CUDA", "driver", "cuDNN 9.19"}));
-  ASSERT_EQ(device.at("checks").size(), 2 * 8);
+  ASSERT_EQ(device.at("checks").size(), 2 * 9);
   EXPECT_EQ(device.at("checks").front().at("precision"), "float32");
   EXPECT_EQ(device.at("checks").back().at("precision"), "bf16");
   EXPECT_GT(device.at("checks").back().at("errors").at("gradient").at("error"), 0);

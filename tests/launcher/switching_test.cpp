@@ -56,12 +56,11 @@ TEST_F(Switching, NnUnetsPlansAndSplitsAreTakenAsTheyAre) {
     folder_.write("other.json", text.replace(text.find(from), from.size(), to));
     return "check unet -c other.json --data data";
   };
-  fails(2, changed("unet.PlainConvUNet", "unet.ResidualEncoderUNet"),
-        {"other.json", "ResidualEncoderUNet"});
-  fails(2, changed("[2, 2]", "[1, 3]"), {"n_conv_per_stage", "two convolutions"});
+  fails(2, changed("unet.PlainConvUNet", "unet.AttentionUNet"), {"other.json", "AttentionUNet"});
+  EXPECT_EQ(json_of(changed("[2, 2]", "[1, 3]"))["plan"]["encoder_blocks"], Json({1, 3}));
   fails(2, changed("[6, 8, 12]", "[6, 9, 12]"), {"strides divide"});
   fails(2, changed("\"spacing\"", "\"spacings\""), {"not a whole", "spacing"});
-  fails(2, changed("{", "{") + std::string(" --set plan.configuration=2d"), {"not 3D"});
+  fails(2, changed("{", "{") + std::string(" --set plan.configuration=2d"), {"3 axes"});
   fails(2, changed("{", "{") + std::string(" --set plan.configuration=3d_lowres"),
         {"3d_lowres", "2d, big, 3d_fullres"});
 }

@@ -143,9 +143,9 @@ TEST_F(Layouts, MonaisListsGiveACaseSeveralImages) {
               ElementsAre(folder_ / "B_01/B_01_t2.nii", folder_ / "B_01/B_01_t1.nii"));
 }
 
-TEST_F(Layouts, ADataSetOfPicturesIsNamedAsOne) {
-  EXPECT_THAT(refusal([&] { open("", {"imagesTr/a_0000.png", "labelsTr/a.png"}); }),
-              mentions({"a.png", "only volumes"}));
+TEST_F(Layouts, ADataSetOfLossyPicturesIsNamedAsOne) {
+  EXPECT_THAT(refusal([&] { open("", {"imagesTr/a_0000.jpg", "labelsTr/a.jpg"}); }),
+              mentions({"a.jpg", "PNG or TIFF"}));
 }
 
 TEST_F(Layouts, SplitsComeFromTheDataFolder) {

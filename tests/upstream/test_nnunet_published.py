@@ -28,8 +28,8 @@ OWN_NETWORKS = {
     "pancreas-classifier": "ResidualEncoderUNetWithClassifier",
 }
 # nnU-Net blends in float16, whose rounding decides near ties. Random weights give many of those
-# among 49 classes, and a random second stage spreads each flipped voxel of the first.
-NEAR_TIES = ("toothfairy2", "hntsmrg-cascade")
+# among 49 classes.
+NEAR_TIES = ("toothfairy2",)
 CPU = torch.device("cpu")
 
 
@@ -116,9 +116,8 @@ def mask_in(folder):
     return sitk.GetArrayFromImage(sitk.ReadImage(path))
 
 
-def predict_nnunet(stages, scans, kind):
+def predict_nnunet(stages, scans, kind, previous=None):
     """Each stage gets the masks of the one before it."""
-    previous = None
     for results in stages:
         out = results / kind
         out.mkdir()
@@ -168,6 +167,14 @@ def test_masks_agree(name, tmp_path, monkeypatch):
         blend_in_float32(monkeypatch)
         same = np.mean(mask_in(tmp_path / "ours") == predict_nnunet(stages, scans, "float32"))
         print(f"FIGURES {name}: {same:.4%} the same when nnU-Net blends in float32")
+    if len(stages) > 1:  # a random second stage spreads each voxel in which the first ones differ
+        first = tmp_path / "first"
+        ingot("predict", convert(stages[0], tmp_path / "lowres"), scans, "--out", first)
+        same_first = np.mean(mask_in(first) == mask_in(stages[0] / "float16"))
+        theirs = predict_nnunet(stages[1:], scans, "from ours", str(first))
+        same = np.mean(mask_in(tmp_path / "ours") == theirs)
+        print(f"FIGURES {name}: first stage {same_first:.4%}, and from one first mask {same:.4%}")
+        assert same_first >= 0.999
     assert same >= 0.999
 
 
