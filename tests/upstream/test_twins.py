@@ -4,13 +4,14 @@ import json
 
 import pytest
 import torch
-from conftest import ROOT, bits, convert, ingot
+from conftest import ROOT, bits, convert, ingot, run
 from safetensors.torch import load_file
 from yacs.config import CfgNode
 
 from twins.phtrans import PHTrans
 from twins.pnet import PNet
 from twins.star import Star
+from twins.unet import UNet
 
 STORED = ROOT / "tests/files/format-1"
 SCAN = STORED / "data/imagesTr/phantom_00_0000.nii.gz"
@@ -58,6 +59,20 @@ def load_phtrans(path, stage):
     twin.load_state_dict(checkpoint["state_dict"])
     assert all(torch.equal(buffer, derived[name]) for name, buffer in twin.named_buffers())
     return twin
+
+
+@pytest.mark.parametrize("recipe", ["unet", "unet-resenc-m", "unet-2d"])
+def test_the_unets_twin_gives_ingots_logits(tmp_path, recipe):
+    options = ["--data", STORED / "data", "--steps", 3, "--cache", tmp_path / "cache"]
+    options += ["--set=plan.patch=[16,16,16]", "--set=plan.spacing=[1,1,1]", "--set=batch_size=2"]
+    plan = json.loads(ingot("check", recipe, *options[:2], *options[6:], "--json"))["plan"]
+    ingot("train", recipe, *options, "--out", tmp_path / "run")
+    run(ROOT / "build/bin/ingot", "export", tmp_path / "run", "--out", tmp_path, "--samples")
+    sample = load_file(tmp_path / "model.sample.safetensors")
+    twin = UNet(1, plan, len(plan["labels"]), True, sample["image"].dim() - 2)
+    twin.load_state_dict(load_file(tmp_path / "run/model.safetensors"))
+    with torch.no_grad():
+        torch.testing.assert_close(twin(sample["image"])[0], sample["logits"], atol=1e-4, rtol=0)
 
 
 def test_deepigeos_from_pytorch(tmp_path):
