@@ -1,4 +1,4 @@
-add_library(ingot_library SHARED boundary.cpp images.cpp ingot.cpp open_model.cpp device_context.cpp)
+add_library(ingot_library SHARED boundary.cpp device_context.cpp ingot.cpp open_model.cpp photographs.cpp volumes.cpp)
 add_library(Ingot::ingot ALIAS ingot_library)
 target_include_directories(ingot_library PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)

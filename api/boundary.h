@@ -32,6 +32,11 @@ T& non_null(T* pointer, const char* name) {
   return *pointer;
 }
 
+inline void check_constant(int32_t value, int32_t first, int32_t last, const std::string& name) {
+  if (value < first || value > last)
+    fail(INGOT_INVALID_ARGUMENT, "{} is {}, which is none of its constants", name, value);
+}
+
 // One call's stream and callbacks. While it lives, this thread's messages go to the caller.
 class Caller {
  public:

@@ -1,6 +1,10 @@
 // The functions of ingot.h.
-#include "api/images.h"
+#include <numeric>
+#include <ranges>
+
 #include "api/open_model.h"
+#include "api/photographs.h"
+#include "api/volumes.h"
 
 using namespace ingot;
 using namespace ingot::api;
@@ -16,6 +20,61 @@ struct ingot_session {
   int64_t voxels;
 };
 // NOLINTEND(readability-identifier-naming)
+
+namespace {
+
+// A batch may be empty, and its pointers may then be null.
+template <class T>
+std::span<T> array_of(T* first, size_t count, const char* name) {
+  return {count == 0 ? first : &non_null(first, name), count};
+}
+
+// Sets each list's count, and fails unless the lists fit together.
+void set_counts(const auto& lists, std::span<size_t> counts, size_t capacity, const char* noun) {
+  std::ranges::transform(lists, counts.begin(), std::ranges::size);
+  if (const size_t needed = std::reduce(counts.begin(), counts.end()); capacity < needed)
+    fail(INGOT_BUFFER_TOO_SMALL, "capacity is {}, and there are {} {}", capacity, needed, noun);
+}
+
+ingot_status find_landmarks(bool is_batch, ingot_model* model, const ingot_photograph* photographs,
+                            const ingot_box* boxes, size_t count, ingot_landmark* landmarks,
+                            size_t capacity, const ingot_call* call) {
+  return guarded(call, INGOT_BAD_INPUT, [&](const Caller& caller) {
+    const OpenModel::CallLock lock(non_null(model, "model").open, caller);
+    auto& finder = lock.as<LandmarkSession>("find landmarks");
+    ingot_landmark* out = array_of(landmarks, count, "landmarks").data();
+    if (capacity / finder.landmark_count() < count)
+      fail(INGOT_BUFFER_TOO_SMALL, "capacity is {}, and a face has {} landmarks", capacity,
+           finder.landmark_count());
+    const Photographs given{array_of(photographs, count, "photograph"), is_batch, lock.context(),
+                            caller};
+    for (const Landmarks& found : given.find_landmarks(finder, boxes))
+      out = copy_landmarks(found, out);
+  });
+}
+
+ingot_status find_faces(bool is_batch, ingot_model* model, const ingot_photograph* photographs,
+                        const ingot_box* boxes, size_t count, ingot_face* faces,
+                        ingot_landmark* landmarks, size_t capacity, size_t* counts,
+                        const ingot_call* call) {
+  return guarded(call, INGOT_BAD_INPUT, [&](const Caller& caller) {
+    const OpenModel::CallLock lock(non_null(model, "model").open, caller);
+    auto& finder = lock.as<LandmarkSession>("find faces");
+    ingot_face* face_out = array_of(faces, count, "faces").data();
+    ingot_landmark* points_out = array_of(landmarks, count, "landmarks").data();
+    const std::span counts_out = array_of(counts, count, "count");
+    const Photographs given{array_of(photographs, count, "photograph"), is_batch, lock.context(),
+                            caller};
+    const auto found = given.find_faces(finder, boxes);
+    set_counts(found, counts_out, capacity, "faces");
+    for (const FoundFace& face : found | std::views::join) {
+      *face_out++ = face_of(face);
+      points_out = copy_landmarks(face.landmarks, points_out);
+    }
+  });
+}
+
+}  // namespace
 
 const char* ingot_version() { return INGOT_VERSION; }
 
@@ -81,40 +140,30 @@ void ingot_session_close(ingot_session* session) {
 ingot_status ingot_find_landmarks(ingot_model* model, const ingot_photograph* photograph,
                                   const ingot_box* box, ingot_landmark* landmarks, size_t capacity,
                                   const ingot_call* call) {
-  return guarded(call, INGOT_BAD_INPUT, [&](const Caller& caller) {
-    const OpenModel::CallLock lock(non_null(model, "model").open, caller);
-    auto& finder = lock.as<LandmarkSession>("find landmarks");
-    const std::span out(&non_null(landmarks, "landmarks"), finder.landmark_count());
-    if (capacity < out.size())
-      fail(INGOT_BUFFER_TOO_SMALL, "capacity is {}, and a face has {} landmarks", capacity,
-           out.size());
-    copy_landmarks(
-        finder.find(picture_of(non_null(photograph, "photograph"), lock.context(), caller),
-                    square_of(box), caller.on_progress()),
-        out.data());
-  });
+  return find_landmarks(/*is_batch=*/false, model, photograph, box, 1, landmarks, capacity, call);
+}
+
+ingot_status ingot_find_landmarks_batch(ingot_model* model, const ingot_photograph* photographs,
+                                        const ingot_box* boxes, size_t count,
+                                        ingot_landmark* landmarks, size_t capacity,
+                                        const ingot_call* call) {
+  return find_landmarks(/*is_batch=*/true, model, photographs, boxes, count, landmarks, capacity,
+                        call);
 }
 
 ingot_status ingot_find_faces(ingot_model* model, const ingot_photograph* photograph,
                               const ingot_box* box, ingot_face* faces, ingot_landmark* landmarks,
                               size_t capacity, size_t* count, const ingot_call* call) {
-  return guarded(call, INGOT_BAD_INPUT, [&](const Caller& caller) {
-    const OpenModel::CallLock lock(non_null(model, "model").open, caller);
-    auto& finder = lock.as<LandmarkSession>("find faces");
-    ingot_face* face_out = &non_null(faces, "faces");
-    ingot_landmark* points_out = &non_null(landmarks, "landmarks");
-    size_t& needed = non_null(count, "count");
-    const std::vector<FoundFace> found =
-        finder.find_faces(picture_of(non_null(photograph, "photograph"), lock.context(), caller),
-                          square_of(box), caller.on_progress());
-    needed = found.size();
-    if (capacity < needed)
-      fail(INGOT_BUFFER_TOO_SMALL, "capacity is {}, and there are {} faces", capacity, needed);
-    for (const FoundFace& face : found) {
-      *face_out++ = face_of(face);
-      points_out = copy_landmarks(face.landmarks, points_out);
-    }
-  });
+  return find_faces(/*is_batch=*/false, model, photograph, box, 1, faces, landmarks, capacity,
+                    count, call);
+}
+
+ingot_status ingot_find_faces_batch(ingot_model* model, const ingot_photograph* photographs,
+                                    const ingot_box* boxes, size_t count, ingot_face* faces,
+                                    ingot_landmark* landmarks, size_t capacity, size_t* counts,
+                                    const ingot_call* call) {
+  return find_faces(/*is_batch=*/true, model, photographs, boxes, count, faces, landmarks, capacity,
+                    counts, call);
 }
 
 ingot_status ingot_detect_objects(ingot_model* model, const ingot_photograph* frame,
@@ -125,21 +174,38 @@ ingot_status ingot_detect_objects(ingot_model* model, const ingot_photograph* fr
     auto& detector = lock.as<DetectionSession>("detect objects");
     ingot_object* out = &non_null(objects, "objects");
     size_t& written = non_null(count, "count");
-    const Camera checked = camera_of(non_null(camera, "camera"));
-    if (detector.needs_ground() && std::to_array(camera->ground) == std::array<double, 3>{}) {
-      fail(INGOT_BAD_INPUT,
-           "camera.ground is zeros, and the model was trained with tilted cameras. Give the "
-           "ground's normal, which for a level camera is 0, -1, 0");
-    }
-    const std::vector<RoadObject> found = detector.detect(
-        picture_of(non_null(frame, "frame"), lock.context(), caller), checked,
-        std::clamp<size_t>(capacity, INGOT_MOST_OBJECTS, INGOT_OBJECT_LIMIT), caller.on_progress());
+    const Photographs given{array_of(frame, 1, "frame"), /*is_batch=*/false, lock.context(),
+                            caller};
+    const std::vector<RoadObject> found =
+        given
+            .detect_objects(detector, &non_null(camera, "camera"),
+                            std::clamp<size_t>(capacity, INGOT_MOST_OBJECTS, INGOT_OBJECT_LIMIT))
+            .front();
     if (capacity < found.size())
       fail(INGOT_BUFFER_TOO_SMALL, "capacity is {}, and the frame has {} objects", capacity,
            found.size());
     for (const RoadObject& object : found)
       *out++ = object_of(object, detector.class_name(object.class_id));
     written = found.size();
+  });
+}
+
+ingot_status ingot_detect_objects_batch(ingot_model* model, const ingot_photograph* frames,
+                                        const ingot_camera* cameras, size_t count,
+                                        ingot_object* objects, size_t capacity, size_t* counts,
+                                        const ingot_call* call) {
+  return guarded(call, INGOT_BAD_INPUT, [&](const Caller& caller) {
+    const OpenModel::CallLock lock(non_null(model, "model").open, caller);
+    auto& detector = lock.as<DetectionSession>("detect objects");
+    ingot_object* out = array_of(objects, count, "objects").data();
+    const std::span counts_out = array_of(counts, count, "counts");
+    const Photographs given{array_of(frames, count, "frames"), /*is_batch=*/true, lock.context(),
+                            caller};
+    const auto found = given.detect_objects(detector, array_of(cameras, count, "cameras").data(),
+                                            INGOT_OBJECT_LIMIT);
+    set_counts(found, counts_out, capacity, "objects");
+    for (const RoadObject& object : found | std::views::join)
+      *out++ = object_of(object, detector.class_name(object.class_id));
   });
 }
 
@@ -158,11 +224,11 @@ ingot_status ingot_colour(ingot_model* model, const ingot_photograph* line_drawi
     const auto& [data, bytes, memory] = non_null(canvas, "canvas");
     lock.context().check({"canvas", data, bytes, memory},
                          sizeof(Colour) * session.size() * session.size());
-    const Picture result = session.colour(
-        picture_of(non_null(line_drawing, "line_drawing"), lock.context(), caller,
-                   AlphaMode::over_white),
-        picture_of(non_null(reference, "reference"), lock.context(), caller, AlphaMode::over_white),
-        caller.on_progress());
+    const auto read = [&](const ingot_photograph* given, const char* name) {
+      return PhotographArgument(non_null(given, name), lock.context(), caller).over_white();
+    };
+    const Picture result = session.colour(read(line_drawing, "line_drawing"),
+                                          read(reference, "reference"), caller.on_progress());
     lock.context().write(data, memory, std::as_bytes(std::span(result.pixels)), caller);
   });
 }

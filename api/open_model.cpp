@@ -22,7 +22,6 @@ OpenModel::OpenModel(const fs::path& path, const ingot_options& options) : conte
     return trained;
   });
   family_ = settings["family"].text();
-  description_ = to_json_text(model.description);
 
   // The runtime is a local at first, so that a failure frees it while the guard is still active.
   const DeviceContext::DeviceGuard guard(context_);
@@ -30,6 +29,9 @@ OpenModel::OpenModel(const fs::path& path, const ingot_options& options) : conte
   device_ = describe_device(*runtime);
   session_ = open_session(model, settings, *runtime);
   runtime_ = std::move(runtime);
+  Json description = model.description;
+  description["reading"] = session_->read_settings();
+  description_ = to_json_text(description);
 }
 
 OpenModel::~OpenModel() {

@@ -34,13 +34,18 @@ template <class... Arguments>
   throw InputError(fmt::format(message, std::forward<Arguments>(arguments)...));
 }
 
-// Runs `action`, and prefixes the message of any InputError with `subject`, such as a file's name.
+// Prefixes a message with its subject, such as a file's name, unless that is empty.
+inline std::string with_subject(const std::string& subject, const std::string& message) {
+  return subject.empty() ? message : subject + ": " + message;
+}
+
+// Runs `action`, and prefixes the message of any InputError with `subject`.
 template <class Action>
 auto with_context(const std::string& subject, const Action& action) {
   try {
     return action();
   } catch (const InputError& error) {
-    refuse(error.cause(), "{}: {}", subject, error.what());
+    throw InputError(with_subject(subject, error.what()), error.cause());
   }
 }
 

@@ -19,6 +19,7 @@ thread_local bool thread_must_print = false;
 thread_local const ScopedNoteHandler* diversion = nullptr;
 std::atomic<bool> process_is_silent = false;
 std::function<bool(const std::string&)> line_filter;
+std::function<void(const std::string&, int64_t, int64_t, std::string_view)> progress_handler;
 
 std::mutex warning_logs_mutex;
 std::vector<WarningLog*> warning_logs;
@@ -102,6 +103,11 @@ std::vector<std::string> WarningLog::messages() const {
   return messages_;
 }
 
+void set_progress_handler(
+    std::function<void(const std::string&, int64_t, int64_t, std::string_view)> handler) {
+  progress_handler = std::move(handler);
+}
+
 Progress::Progress(std::string unit, int64_t total, int64_t done)
     : unit_(std::move(unit)), total_(total), first_(done), done_(done) {}
 
@@ -116,8 +122,9 @@ void Progress::advance(int64_t amount, std::string_view detail) {
   const std::scoped_lock lock(mutex_);
   done_ += amount;
   const auto now = Clock::now();
-  if (now - shown_ < (on_terminal() ? 100ms : 10000ms)) return;
+  if (now - shown_ < (progress_handler || on_terminal() ? 100ms : 10000ms)) return;
   shown_ = now;
+  if (progress_handler) return progress_handler(unit_, done_, total_, detail);
 
   const double rate =
       double(done_ - first_) / std::chrono::duration<double>(now - started_).count();

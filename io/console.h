@@ -88,6 +88,12 @@ class WarningLog {
   std::set<std::string> known_;
 };
 
+// From now on, every Progress reports to `handler`, at most ten times a second, and shows nothing.
+// Call it before any other thread starts.
+void set_progress_handler(std::function<void(const std::string& unit, int64_t done, int64_t total,
+                                             std::string_view detail)>
+                              handler);
+
 // Shows a progress bar on a terminal, and otherwise prints a line at most every ten seconds.
 class Progress {
  public:

@@ -79,8 +79,9 @@ Prediction predict_generated(InferenceSession& session, const Index3& size) {
   const auto width = float(picture.width);
   std::vector<float> values;
   if (auto* finder = dynamic_cast<LandmarkSession*>(&session)) {
-    const Square face{{width / 2, float(picture.height) / 2}, 0.7F * width};
-    for (const auto& [x, y] : finder->find(picture, face, {}).points)
+    const FaceQuery face{picture, Square{{width / 2, float(picture.height) / 2}, 0.7F * width}};
+    const std::vector<Landmarks> found = finder->find({&face, 1}, {});
+    for (const auto& [x, y] : found.front().points)
       values.insert(values.end(), {x / width, y / width});
     return {Kind::landmarks, values};
   }
@@ -90,7 +91,7 @@ Prediction predict_generated(InferenceSession& session, const Index3& size) {
     // Random weights find an object at every peak, which is no cause for a warning here.
     const ScopedNoteHandler silence([](const std::string& /*line*/) {});
     for (const RoadObject& object :
-         detector->detect(picture, camera_of(projection), kObjects, {})) {
+         detector->detect_one({picture, camera_of(projection)}, kObjects)) {
       const auto [left, top, right, bottom] = object.box;
       values.insert(values.end(), {left / width, top / width, right / width, bottom / width});
     }

@@ -12,6 +12,21 @@ namespace ingot {
 INGOT_FAMILIES(DECLARE)
 #undef DECLARE
 
+Json SegmentationSession::read_settings() const {
+  const segmentation::ReadOptions& options = read_options();
+  return {{"channels", options.channels},
+          {"lone_channel", options.lone_channel ? Json(*options.lone_channel) : Json()},
+          {"channel_name", options.channel_name},
+          {"ignore_header_mismatch", options.ignore_header_mismatch},
+          {"needs_spacing", options.needs_spacing}};
+}
+
+std::vector<int> SegmentationSession::channel_counts() const {
+  const segmentation::ReadOptions& options = read_options();
+  if (options.lone_channel && options.channels > 1) return {1, options.channels};
+  return {options.channels};
+}
+
 std::vector<const PredictorSpec*>& predictors() {
 #define ENTRY(space) &space::predictor_spec(),
   static std::vector<const PredictorSpec*> all{INGOT_FAMILIES(ENTRY)};

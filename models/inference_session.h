@@ -11,6 +11,7 @@
 #include "io/image/picture.h"
 #include "io/volume/volume.h"
 #include "models/model_file.h"
+#include "models/segmentation/scan.h"
 
 namespace ingot {
 
@@ -21,12 +22,16 @@ using LabelMap = std::vector<uint16_t>;
 class InferenceSession {
  public:
   virtual ~InferenceSession() = default;
+  // Says how `ingot predict` reads this model's files. The Python package passes it to the program.
+  virtual Json read_settings() const { return Json::object(); }
 };
 
 class SegmentationSession : public InferenceSession {
  public:
+  virtual const segmentation::ReadOptions& read_options() const = 0;
+  Json read_settings() const final;
   // Returns the channel counts that a scan may have, the usual one first.
-  virtual std::vector<int> channel_counts() const = 0;
+  std::vector<int> channel_counts() const;
   virtual int highest_label() const = 0;
   virtual LabelMap segment(Volume scan, const ProgressCallback& on_progress) = 0;
 };
@@ -63,18 +68,29 @@ struct FoundFace {
   float confidence = 0;  // from 0 to 1
 };
 
-// In both methods, `detected` is the square around a face detector's box.
+struct FaceQuery {
+  PictureView photo;
+  std::optional<Square> detected;  // the square around a face detector's box
+  std::string name = {};           // for messages
+};
+
+// Both methods give a result for each query, and run the crops of several queries in batches.
 class LandmarkSession : public InferenceSession {
  public:
   virtual int landmark_count() const = 0;
-  // Without a box, returns every face in the photograph, from left to right.
-  virtual std::vector<FoundFace> find_faces(const Picture& photo,
-                                            const std::optional<Square>& detected,
-                                            const ProgressCallback& on_progress) = 0;
+  // Without a box, finds every face in the photograph, from left to right.
+  virtual std::vector<std::vector<FoundFace>> find_faces(std::span<const FaceQuery> queries,
+                                                         const ProgressCallback& on_progress) = 0;
   // Faster than find_faces, because it computes no confidence for a given box. Without a box, it
-  // refuses unless the photograph has exactly one face.
-  virtual Landmarks find(const Picture& photo, const std::optional<Square>& detected,
-                         const ProgressCallback& on_progress) = 0;
+  // refuses unless the photograph has exactly one face. Either all queries have a box, or none.
+  virtual std::vector<Landmarks> find(std::span<const FaceQuery> queries,
+                                      const ProgressCallback& on_progress) = 0;
+};
+
+struct FrameQuery {
+  PictureView frame;
+  Camera camera;
+  std::string name = {};  // for messages
 };
 
 class DetectionSession : public InferenceSession {
@@ -86,16 +102,21 @@ class DetectionSession : public InferenceSession {
   // Whether the model was trained on tilted cameras. If so, a camera without a ground plane cannot
   // be assumed to be level.
   virtual bool needs_ground() const = 0;
-  // Returns the objects by descending score. It drops any beyond `max_objects`, with a warning.
-  virtual std::vector<RoadObject> detect(const Picture& frame, const Camera& camera,
-                                         size_t max_objects,
-                                         const ProgressCallback& on_progress) = 0;
+  // Returns each frame's objects by descending score. It drops any beyond `max_objects`, with a
+  // warning.
+  virtual std::vector<std::vector<RoadObject>> detect(std::span<const FrameQuery> queries,
+                                                      size_t max_objects,
+                                                      const ProgressCallback& on_progress) = 0;
+  std::vector<RoadObject> detect_one(const FrameQuery& query, size_t max_objects = kMaxObjects) {
+    return detect({&query, 1}, max_objects, {}).front();
+  }
 };
 
 class ColouringSession : public InferenceSession {
  public:
   // Returns the side of the square output, in pixels.
   virtual int size() const = 0;
+  Json read_settings() const final { return {{"over_white", true}}; }
   virtual Picture colour(Picture line, Picture reference, const ProgressCallback& on_progress) = 0;
 };
 

@@ -1,6 +1,8 @@
 #include "io/annotations/camera.h"
 
 #include "engine/error.h"
+#include "io/console.h"
+#include "io/text.h"
 
 namespace ingot {
 
@@ -42,6 +44,21 @@ void check_camera_fits(const Camera& camera, int width, int height) {
 bool is_off_centre(const Camera& camera, int width, int height) {
   return std::max(std::abs(camera.cx / float(width) - 0.5),
                   std::abs(camera.cy / float(height) - 0.5)) > 0.2;
+}
+
+void warn_if_off_centre(const std::string& frame, const Camera& camera, int width, int height) {
+  if (!is_off_centre(camera, width, height)) return;
+  warn(with_subject(frame,
+                    "the principal point is far from the frame's middle. If the frame was resized, "
+                    "scale its calibration too"));
+}
+
+void warn_of_reoriented(const std::vector<std::string>& frames) {
+  if (frames.empty()) return;
+  warn(
+      fmt::format("{}: made upright by an EXIF tag. If the calibration is of the pixels as they "
+                  "are stored, pass --set data.frame=stored",
+                  short_list(frames)));
 }
 
 }  // namespace ingot

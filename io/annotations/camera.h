@@ -2,6 +2,8 @@
 #pragma once
 
 #include <span>
+#include <string>
+#include <vector>
 
 #include "kernels/detection/camera.h"
 
@@ -19,5 +21,9 @@ Position upward_normal(std::span<const double, 3> normal);
 void check_camera_fits(const Camera& camera, int width, int height);
 // Whether the principal point is so far from the centre that the frame may have been resized.
 bool is_off_centre(const Camera& camera, int width, int height);
+void warn_if_off_centre(const std::string& frame, const Camera& camera, int width, int height);
+
+// A calibration may be of the pixels as they are stored, so an EXIF rotation is worth a warning.
+void warn_of_reoriented(const std::vector<std::string>& frames);
 
 }  // namespace ingot

@@ -240,14 +240,18 @@ Volume read_nifti(const fs::path& path, Extent extent) {
   return result;
 }
 
+std::string nifti_header(const VolumeHeader& header, Scalar scalar, bool single_file) {
+  const bool second = header.nifti.size() == sizeof(nifti_2_header) ||
+                      std::ranges::max(header.geometry.size) > INT16_MAX;
+  return second ? header_for<nifti_2_header>(header, scalar, single_file)
+                : header_for<nifti_1_header>(header, scalar, single_file);
+}
+
 void write_nifti(const fs::path& path, const VolumeHeader& header, Scalar scalar,
                  const void* voxels) {
   const std::string extension = lowercase(path.extension());
   const bool single_file = !is_detached_header(path);
-  const bool second = header.nifti.size() == sizeof(nifti_2_header) ||
-                      std::ranges::max(header.geometry.size) > INT16_MAX;
-  const std::string start = second ? header_for<nifti_2_header>(header, scalar, single_file)
-                                   : header_for<nifti_1_header>(header, scalar, single_file);
+  const std::string start = nifti_header(header, scalar, single_file);
   const std::array<std::string_view, 2> pieces{
       start, {static_cast<const char*>(voxels), volume(header.geometry.size) * size_of(scalar)}};
   write_gzip(path, extension == ".gz", std::span(pieces).first(single_file ? 2 : 1));

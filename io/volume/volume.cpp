@@ -223,4 +223,8 @@ void write_image(const fs::path& path, const VolumeHeader& header, std::span<con
   write_volume(path, header, Scalar::f32, voxels.data(), false);
 }
 
+std::string nifti_mask_header(const VolumeHeader& header) {
+  return formats::nifti_header(header, formats::Scalar::u8, /*single_file=*/true);
+}
+
 }  // namespace ingot

@@ -106,5 +106,7 @@ void write_mask(const fs::path& path, const VolumeHeader& header, std::span<cons
                 bool replace = false,
                 const std::function<void(const fs::path&)>& before_publishing = {});
 void write_image(const fs::path& path, const VolumeHeader& header, std::span<const float> voxels);
+// Returns the header that an 8-bit mask on this grid has in a .nii file.
+std::string nifti_mask_header(const VolumeHeader& header);
 
 }  // namespace ingot

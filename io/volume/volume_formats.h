@@ -11,6 +11,7 @@ enum class Extent : uint8_t { header, everything };
 // `start` is the beginning of the file, inflated.
 bool is_nifti(std::string_view start);
 Volume read_nifti(const fs::path& path, Extent extent);
+std::string nifti_header(const VolumeHeader& header, Scalar scalar, bool single_file);
 void write_nifti(const fs::path& path, const VolumeHeader& header, Scalar scalar,
                  const void* voxels);
 

@@ -29,9 +29,22 @@ struct Affine2 {
   }
 };
 
+// The distances in bytes between an image's rows, its pixels, and red, green and blue. The last is
+// -1 for BGR, and 0 for grey.
+struct PixelStrides {
+  int64_t row;
+  int pixel, channel;
+
+  HOST_DEVICE static PixelStrides of_rgb(int width) { return {int64_t{3} * width, 3, 1}; }
+  HOST_DEVICE int64_t at(int x, int y, int c) const {
+    return y * row + int64_t{x} * pixel + int64_t{c} * channel;
+  }
+  bool operator==(const PixelStrides&) const = default;
+};
+
 // Samples one RGB pixel bilinearly and rounds it to bytes. Outside the image is black.
 HOST_DEVICE void sample_pixel(uint8_t* to, const uint8_t* pixels, int width, int height,
-                              const Point2& at) {
+                              const PixelStrides& strides, const Point2& at) {
   float sums[3] = {};
   if (at.x > -1 && at.y > -1 && at.x < float(width) && at.y < float(height)) {
     const auto left = int(floorf(at.x));
@@ -43,8 +56,7 @@ HOST_DEVICE void sample_pixel(uint8_t* to, const uint8_t* pixels, int width, int
       if (!contains({1, height, width}, {0, y, x})) continue;
       const float weight = (1 - fabsf(at.x - float(x))) * (1 - fabsf(at.y - float(y)));
       UNROLL
-      for (int c = 0; c < 3; ++c)
-        sums[c] += weight * float(pixels[(int64_t{y} * width + x) * 3 + c]);
+      for (int c = 0; c < 3; ++c) sums[c] += weight * float(pixels[strides.at(x, y, c)]);
     }
   }
   UNROLL

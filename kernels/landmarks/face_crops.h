@@ -139,6 +139,7 @@ struct WarpFacesWorker {
     const bool hidden =
         x >= draw.hole[0] && y >= draw.hole[1] && x <= draw.hole[2] && y <= draw.hole[3];
     sample_pixel(crop + pixel * 3, k.pixels + face.first_byte, face.width, face.height,
+                 PixelStrides::of_rgb(face.width),
                  hidden ? Point2{-1, -1} : draw.to_picture({float(x), float(y)}));
   }
 };

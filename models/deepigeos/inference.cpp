@@ -43,12 +43,9 @@ std::vector<fs::path> scans_among(const std::vector<fs::path>& inputs, const std
 
 struct Inputs {
   Inputs(const std::vector<fs::path>& given, const ModelFile& model, const Config& config) {
-    const Description description = read_description<Description>(model);
-    channel = config.channel_to_read(model, description);
-    options = config.read_options(int(description.channel_names.size()));
-    options.lone_channel = channel;
-    if (!config.ignore_channel_mismatch) options.channel_name = description.channel_names[channel];
-    scans = scans_among(given, description.channel_names[channel]);
+    options = read_options_of(model, config);
+    channel = *options.lone_channel;
+    scans = scans_among(given, read_description<Description>(model).channel_names[channel]);
   }
 
   std::vector<fs::path> scans;

@@ -2,6 +2,7 @@
 
 #include "engine/ops/segmentation/clicks.h"
 #include "engine/ops/segmentation/masks.h"
+#include "io/console.h"
 #include "io/text.h"
 
 namespace ingot::deepigeos {
@@ -26,6 +27,10 @@ class ResidentScan final : public Interaction {
       if (const auto place = click_index(click, scan_, grid_))
         marks_[marked_.emplace_back(*place)] = 1;
     }
+    const auto voxels = std::ssize(marks_) / 2;  // the foreground's marks, then the background's
+    if (std::ranges::any_of(marked_,
+                            [&](int64_t at) { return at < voxels && marks_[at + voxels]; }))
+      warn(kConflictingClicks);
     clicks_.upload_at(0, std::as_bytes(std::span(marks_)));
     replay_();
     LabelMap mask(mask_.type().stored_elements());
@@ -76,13 +81,9 @@ template <class Interface>
 class CascadeSession : public Interface {
  public:
   CascadeSession(const ModelFile& model, const Config& config, Runtime& runtime)
-      : predictor(model, runtime),
-        options_(config.read_options(int(predictor.description().channel_names.size()))),
-        channel_(config.channel_to_read(model, predictor.description())) {}
+      : predictor(model, runtime), options_(read_options_of(model, config)) {}
 
-  std::vector<int> channel_counts() const override {
-    return options_.channels == 1 ? std::vector{1} : std::vector{1, options_.channels};
-  }
+  const segmentation::ReadOptions& read_options() const override { return options_; }
   int highest_label() const override { return 1; }
   LabelMap segment(Volume image, const ProgressCallback& /*on_progress*/) override {
     const segmentation::Case scan = reduced(std::move(image));
@@ -98,7 +99,7 @@ class CascadeSession : public Interface {
  protected:
   segmentation::Case reduced(Volume image) const {
     segmentation::Case scan = case_in_memory(std::move(image), options_);
-    with_context(kScanInMemory, [&] { reduce_to_channel(scan, channel_); });
+    with_context(kScanInMemory, [&] { reduce_to_channel(scan, *options_.lone_channel); });
     return scan;
   }
 
@@ -106,7 +107,6 @@ class CascadeSession : public Interface {
 
  private:
   segmentation::ReadOptions options_;
-  int channel_;
 };
 
 class RnetSession final : public CascadeSession<ClickSession> {
@@ -127,6 +127,15 @@ class RnetSession final : public CascadeSession<ClickSession> {
 };
 
 }  // namespace
+
+segmentation::ReadOptions read_options_of(const ModelFile& model, const Config& config) {
+  const Description description = read_description<Description>(model);
+  segmentation::ReadOptions options = config.read_options(int(description.channel_names.size()));
+  const int channel = config.channel_to_read(model, description);
+  options.lone_channel = channel;
+  if (!config.ignore_channel_mismatch) options.channel_name = description.channel_names[channel];
+  return options;
+}
 
 // The last layers read the outputs of all five blocks, so those must be in memory together.
 VolumeMemoryCheck::VolumeMemoryCheck(int width, const Runtime& runtime)

@@ -74,6 +74,12 @@ class Predictor {
   Cascade cascade_;
 };
 
+// A scan may have all of the training data's channels, or only the one that the network reads.
+segmentation::ReadOptions read_options_of(const ModelFile& model, const Config& config);
+
+constexpr const char* kConflictingClicks =
+    "a voxel is clicked both as foreground and as background";
+
 const PredictorSpec& predictor_spec();
 
 }  // namespace ingot::deepigeos

@@ -6,6 +6,7 @@
 #include "io/text.h"
 #include "io/volume/npy.h"
 #include "models/deepigeos/family.h"
+#include "models/deepigeos/predictor.h"
 #include "models/segmentation/names.h"
 
 namespace ingot::deepigeos {
@@ -111,7 +112,7 @@ std::vector<uint8_t> ClickFiles::read(const std::string& name, const segmentatio
   note("{}: {} foreground and {} background clicks", name, std::ranges::count(sets[0], 1),
        std::ranges::count(sets[1], 1));
   if (!std::ranges::equal(sets[0], sets[1], [](uint8_t a, uint8_t b) { return !(a && b); }))
-    warn(name + ": a voxel is clicked both as foreground and as background");
+    warn(with_subject(name, kConflictingClicks));
   return clicks;
 }
 

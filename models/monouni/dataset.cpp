@@ -157,14 +157,6 @@ std::vector<CaseId> ids_of(std::span<const Frame> frames) {
   return ids;
 }
 
-void warn_of_reoriented(const std::vector<std::string>& frames) {
-  if (frames.empty()) return;
-  warn(
-      fmt::format("{}: made upright by an EXIF tag. If the calibration is of the pixels as they "
-                  "are stored, pass --set data.frame=stored",
-                  short_list(frames)));
-}
-
 void for_each_picture(std::span<const Frame> frames, const char* activity,
                       const std::function<void(size_t index, const Picture&)>& use) {
   Prefetcher<Picture> ahead(std::min(cpu::usable_cores(), kMaxPicturesAhead), [&](int64_t index) {

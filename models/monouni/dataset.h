@@ -66,8 +66,6 @@ struct Frame {
 
 std::vector<CaseId> ids_of(std::span<const Frame> frames);
 
-void warn_of_reoriented(const std::vector<std::string>& frames);
-
 // Calls `use` on each frame's picture in order, while other threads decode the next ones.
 void for_each_picture(std::span<const Frame> frames, const char* activity,
                       const std::function<void(size_t index, const Picture&)>& use);

@@ -1,4 +1,4 @@
-// From a frame in memory to its objects.
+// From frames in memory to their objects.
 #pragma once
 
 #include "engine/program.h"
@@ -11,6 +11,30 @@ namespace ingot::monouni {
 // `threshold`. The rows' order, from the highest score down, is kept.
 std::vector<RoadObject> objects_in(std::span<const float> detections, float threshold);
 
+// The programs that detect objects in a fixed number of frames at once.
+class FrameNetwork {
+ public:
+  // Allocates `store` if it has no memory yet, and then loads the weights of any `model`.
+  FrameNetwork(const Description& description, ParameterStore& store, int batch, Runtime& runtime,
+               const ModelFile* model = nullptr);
+
+  size_t batch() const { return image_.type().samples(); }
+  // Takes up to a batch of frames. A frame's list may be cut short once it is over `max_objects`.
+  std::vector<std::vector<RoadObject>> detect(std::span<const FrameQuery> queries, float threshold,
+                                              size_t max_objects);
+
+ private:
+  void upload(std::span<const FrameQuery> queries);
+  void reserve(size_t bytes);
+
+  Runtime& runtime_;
+  Variable frame_samples_, pixels_, image_, views_, after_, slots_, detections_;
+  // The trunk runs once for a frame. The heads run repeatedly, each time on the next highest peaks,
+  // until the scores fall below the threshold.
+  std::optional<Program> trunk_, heads_;
+  std::optional<Program> warp_;  // rebuilt when larger frames arrive
+};
+
 class Detector final : public DetectionSession {
  public:
   Detector(const ModelFile& model, const Config& config, Runtime& runtime);
@@ -20,22 +44,21 @@ class Detector final : public DetectionSession {
     return description_.classes.name(class_id);
   }
   bool needs_ground() const override { return description_.tilted; }
-  std::vector<RoadObject> detect(const Picture& frame, const Camera& camera, size_t max_objects,
-                                 const ProgressCallback& on_progress) override;
+  Json read_settings() const override { return {{"as_stored", as_stored_}}; }
+  std::vector<std::vector<RoadObject>> detect(std::span<const FrameQuery> queries,
+                                              size_t max_objects,
+                                              const ProgressCallback& on_progress) override;
 
  private:
-  std::vector<RoadObject> objects_above_threshold(size_t max_objects) const;
-  void reserve(size_t bytes);
+  FrameNetwork& network_for(size_t frames);
 
   Runtime& runtime_;
   Description description_;
   float threshold_;
+  bool as_stored_;
   ParameterStore store_;
-  Variable frame_sample_, pixels_, image_, views_, after_, slots_, detections_;
-  // The trunk runs once for a frame. The heads run repeatedly, each time on the next highest peaks,
-  // until the scores fall below the threshold.
-  std::optional<Program> trunk_, heads_;
-  std::optional<Program> warp_;  // rebuilt when a larger frame arrives
+  FrameNetwork single_;
+  std::optional<FrameNetwork> batched_;  // built on first use
 };
 
 const PredictorSpec& predictor_spec();

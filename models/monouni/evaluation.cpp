@@ -127,7 +127,7 @@ Evaluation evaluate(const ModelFile& model, const Config& config, const Evaluati
   const std::vector<Frame>& frames = dataset.scored;
   std::vector<std::vector<RoadObject>> detections(frames.size());
   for_each_picture(frames, "scoring frame", [&](size_t i, const Picture& picture) {
-    detections[i] = detector.detect(picture, frames[i].camera, Detector::kMaxObjects, {});
+    detections[i] = detector.detect_one({picture, frames[i].camera, frames[i].files.name});
     if (request.out.empty()) return;
     const fs::path path = request.out / "data" / (frames[i].files.name + ".txt");
     make_folder(path.parent_path());

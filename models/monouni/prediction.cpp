@@ -81,12 +81,7 @@ struct FrameJob {
           image.string(), kGroundCure);
     }
     with_context(calibration, [&] { check_camera_fits(camera, picture.width, picture.height); });
-    if (is_off_centre(camera, picture.width, picture.height)) {
-      warn(
-          fmt::format("{}: the principal point is far from its middle. If it was resized, scale "
-                      "its calibration too",
-                      image.string()));
-    }
+    warn_if_off_centre(image, camera, picture.width, picture.height);
   }
   void write(const Classes& classes) {
     Picture drawn = std::move(picture);
@@ -173,7 +168,7 @@ Prediction predict(const ModelFile& model, const Config& config, const Predictio
         {frame->image.filename(),
          [frame, detector] {
            Picture picture = std::move(frame->picture);  // so that a failure frees it
-           frame->detections = detector->detect(picture, frame->camera, Detector::kMaxObjects, {});
+           frame->detections = detector->detect_one({picture, frame->camera, frame->image});
            frame->picture = std::move(picture);
            return frame->labels;
          },

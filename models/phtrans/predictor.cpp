@@ -17,7 +17,7 @@ class Session final : public SegmentationSession {
     warn_if_uncropped(predictor_, model);
   }
 
-  std::vector<int> channel_counts() const override { return {1}; }
+  const segmentation::ReadOptions& read_options() const override { return predictor_.options(); }
   int highest_label() const override { return predictor_.description().outputs().values.back(); }
   LabelMap segment(Volume image, const ProgressCallback& on_progress) override {
     const segmentation::Case scan = case_in_memory(std::move(image), predictor_.options());

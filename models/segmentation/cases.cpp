@@ -61,22 +61,31 @@ void check_channel_count(const CaseFiles& files, int channels, const ReadOptions
       files.images[0].string(), channels, channels == 1 ? "" : "s", options.channels, files.name);
 }
 
-Case read_case(const CaseFiles& files, const ReadOptions& options, const LabelScheme& scheme) {
-  std::vector<std::string> errors;
-  Case scan;
+Volume read_channels(const CaseFiles& files, const ReadOptions& options,
+                     std::vector<std::string>& errors) {
+  Volume image;
   const fs::path& first = files.images.at(0);
-  collect_errors(errors, [&] { scan.image = read_image(first, files, options.channels); });
-  const bool has_grid = errors.empty();
+  collect_errors(errors, [&] { image = read_image(first, files, options.channels); });
+  const bool has_grid = !image.voxels.empty();
   for (const fs::path& path : std::span(files.images).subspan(1)) {
     collect_errors(errors, [&] {
       const Volume more = read_image(path, files, options.channels);
-      if (has_grid) check_same_grid(scan.image.header, first, more.header, path, options);
-      scan.image.voxels.insert(scan.image.voxels.end(), more.voxels.begin(), more.voxels.end());
-      scan.image.channels += more.channels;
+      if (!has_grid) return;
+      check_same_grid(image.header, first, more.header, path, options);
+      image.voxels.insert(image.voxels.end(), more.voxels.begin(), more.voxels.end());
+      image.channels += more.channels;
     });
   }
   if (errors.empty())
-    collect_errors(errors, [&] { check_channel_count(files, scan.image.channels, options); });
+    collect_errors(errors, [&] { check_channel_count(files, image.channels, options); });
+  return image;
+}
+
+Case read_case(const CaseFiles& files, const ReadOptions& options, const LabelScheme& scheme) {
+  std::vector<std::string> errors;
+  Case scan{.source = {}, .image = read_channels(files, options, errors)};
+  const fs::path& first = files.images.at(0);
+  const bool has_grid = !scan.image.voxels.empty();
   if (!files.label.empty()) {
     collect_errors(errors, [&] {
       Volume mask = read_mask(files.label);

@@ -128,4 +128,22 @@ std::vector<std::string> header_problems(const std::vector<fs::path>& inputs,
   return problems;
 }
 
+Volume read_one_scan(const std::vector<fs::path>& inputs, const ReadOptions& options) {
+  const std::vector<CaseFiles> cases = cases_among(inputs, options.channels);
+  CaseFiles files = cases.at(0);
+  if (cases.size() == 1) {
+    check_names(files, options);
+  } else if (cases.size() == inputs.size() && std::ssize(inputs) == options.channels) {
+    files.images = inputs;
+  } else {
+    refuse("there are {} scans, such as {} and {}. Give one at a time", cases.size(), cases[0].name,
+           cases[1].name);
+  }
+  std::vector<std::string> errors;
+  Volume image = read_channels(files, options, errors);
+  if (!errors.empty()) refuse("{}", fmt::join(errors, "\n  "));
+  std::ranges::for_each(check_header(image.header, files.images[0], options), warn);
+  return image;
+}
+
 }  // namespace ingot::segmentation

@@ -139,22 +139,27 @@ void check_spacing(const Vector3& spacing, const Vector3& expected) {
   }
 }
 
+std::vector<std::string> check_header(const VolumeHeader& header, const std::string& subject,
+                                      const ReadOptions& options) {
+  if (options.needs_spacing && !header.has_spacing) {
+    refuse(
+        R"({}: has no spacing, and the model works in millimetres. Give it as NIfTI, or as a TIFF beside a NAME.json such as {{"spacing": [2, 0.5, 0.5]}})",
+        subject);
+  }
+  if (!header.disputed_spacing) return {};
+  return {fmt::format(
+      "{}: its pixdim gives a spacing of {:.4g} mm, and its sform {:.4g} mm. As in ITK, pixdim "
+      "counts",
+      subject, fmt::join(header.geometry.spacing, "x"), fmt::join(*header.disputed_spacing, "x"))};
+}
+
 Case conformed(Volume image, std::vector<int16_t> labels, const std::string& subject,
                const ReadOptions& options) {
   Case scan{image.header, std::move(image), std::move(labels)};
   const Geometry& stored = scan.source.geometry;
-  if (scan.source.disputed_spacing) {
-    scan.warnings.push_back(fmt::format(
-        "{}: its pixdim gives a spacing of {:.4g} mm, and its sform {:.4g} mm. As in ITK, pixdim "
-        "counts",
-        subject, fmt::join(stored.spacing, "x"), fmt::join(*scan.source.disputed_spacing, "x")));
-  }
+  scan.warnings = check_header(scan.source, subject, options);
   const Geometry target = scan.source.is_picture ? stored : stored.reoriented(options.orientation);
   with_context(subject, [&] {
-    if (options.needs_spacing && !scan.source.has_spacing) {
-      refuse(
-          R"(has no spacing, and the model works in millimetres. Give it as NIfTI, or as a TIFF beside a NAME.json such as {{"spacing": [2, 0.5, 0.5]}})");
-    }
     const bool labelled_empty = !scan.labels.empty() && std::ranges::max(scan.labels) == 0;
     if (!labelled_empty && !options.accepts_blank) check_not_blank(scan.image);
     if (options.expected_spacing) check_spacing(target.spacing, *options.expected_spacing);

@@ -46,6 +46,9 @@ struct Case {
   uint64_t digest() const { return std::reduce(digests.begin(), digests.end()); }
 };
 
+// Refuses a picture that lacks the spacing that the model needs. Returns any warnings.
+std::vector<std::string> check_header(const VolumeHeader& header, const std::string& subject,
+                                      const ReadOptions& options);
 // Reorients and de-shears a scan as `options` asks. Refuses a constant image, unless its labels are
 // all background. `subject` names the scan in messages.
 Case conformed(Volume image, std::vector<int16_t> labels, const std::string& subject,

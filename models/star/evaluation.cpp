@@ -89,10 +89,11 @@ std::vector<ScoredFace> score_all(const Dataset& dataset, const Predictor& predi
         ++face;
       }
     } else {
-      for (ScoredFace& face : faces)
-        face.found =
-            predictor.find(photograph_of(*face.photo).picture, {{face.square}, true}, refinements)
-                .landmarks;
+      for (ScoredFace& face : faces) {
+        const Photograph photo = photograph_of(*face.photo);
+        const Search search{photo.picture, {{face.square}, true}};
+        face.found = predictor.find({&search, 1}, refinements).front().landmarks;
+      }
     }
     for (ScoredFace& face : faces)
       face.error = face_error(face.found.points, face.truth, dataset.scheme);

@@ -17,7 +17,7 @@ constexpr double kMaxScannedPixels = 6e6;
 constexpr double kWindow = 80;  // the side of the smallest face that it finds
 
 // A small photograph is enlarged, so that small faces fill the window, and a huge one is shrunk.
-double scale_for(const Picture& photo) {
+double scale_for(const PictureView& photo) {
   const double enlarged = std::max(2.0, 2 * kWindow / std::max(photo.width, photo.height));
   return std::min(enlarged, std::sqrt(kMaxScannedPixels / photo.width / photo.height));
 }
@@ -46,7 +46,7 @@ struct FaceDetector::Scanner {
 FaceDetector::FaceDetector() : scanner_(std::make_unique<Scanner>()) {}
 FaceDetector::~FaceDetector() = default;
 
-std::vector<Square> FaceDetector::detect(const Picture& photo) {
+std::vector<Square> FaceDetector::detect(const PictureView& photo) {
   const double scale = scale_for(photo);
   const auto scaled = [&](int side) { return std::max(std::lround(side * scale), 1L); };
   Image scanned(scaled(photo.height), scaled(photo.width));

@@ -159,10 +159,13 @@ struct LandmarkWriter {
   fs::path write(const fs::path& source, const std::vector<FaceRecord>& hints) {
     const Description& description = predictor.description();
     const Photograph photo = read_photograph(source);
-    std::vector<FoundFace> faces;
-    if (hints.empty()) faces = finder.find_all(photo.picture);
+    const PictureView view(photo.picture);
+    std::vector<Search> searches;
+    searches.reserve(hints.size());
     for (const FaceRecord& hint : hints)
-      faces.push_back(finder.find_at(photo.picture, starts_of(hint, photo, options, description)));
+      searches.push_back({view, starts_of(hint, photo, options, description)});
+    std::vector<FoundFace> faces =
+        hints.empty() ? finder.find_all({&view, 1}).front() : finder.find_at(searches);
     if (faces.empty()) {
       note("{}: has no face. If it is a crop of one, pass --set prediction.detect=false",
            source.filename().string());

@@ -42,9 +42,29 @@ double uncertainty(const FoundFace& face) {
   return sum;
 }
 
+// Returns how far, on average, the landmarks of shifted crops lie from the face's own.
+double mean_drift(const FoundFace& face, std::span<const FoundFace> shifted) {
+  constexpr float kInner = 0.48F;  // of the side, from the centre: just inside the crop's edge
+  const Points& points = face.landmarks.points;
+  double drift = 0;
+  int count = 0;
+  for (const auto& [square, landmarks, unset] : shifted) {
+    for (size_t i = 0; i < points.size(); ++i) {
+      const auto [x, y] = points[i];
+      // The network cannot find a landmark that the shift has taken out of the crop.
+      if (std::max(std::abs(x - square.centre.x), std::abs(y - square.centre.y)) >
+          kInner * square.side)
+        continue;
+      drift += std::hypot(landmarks.points[i].x - x, landmarks.points[i].y - y);
+      ++count;
+    }
+  }
+  return drift / count;
+}
+
 }  // namespace
 
-Starts Starts::in_whole(const Picture& photo) {
+Starts Starts::in_whole(const PictureView& photo) {
   return scaled({{float(photo.width - 1) / 2, float(photo.height - 1) / 2},
                  float(std::max(photo.width, photo.height))},
                 kScalesOfPhotograph);
@@ -61,12 +81,12 @@ int batch_for_one_face(const Runtime& runtime) {
 }
 
 CropNetwork::CropNetwork(const Description& description, ParameterStore& store, int batch,
-                         Runtime& runtime, const ModelFile* trained)
+                         Runtime& runtime, const std::function<void()>& load_weights)
     : crops_(*runtime.device, ops::crops_type(batch, description.architecture.size)),
-      program_(graph_of(description, store, runtime, trained), runtime) {}
+      program_(graph_of(description, store, runtime, load_weights), runtime) {}
 
 Graph CropNetwork::graph_of(const Description& description, ParameterStore& store,
-                            const Runtime& runtime, const ModelFile* trained) {
+                            const Runtime& runtime, const std::function<void()>& load_weights) {
   Graph graph;
   Value last;
   star::network(Scope(graph, store), emit(ops::ColourFaces{runtime.dtype}, graph.read(crops_)),
@@ -74,8 +94,8 @@ Graph CropNetwork::graph_of(const Description& description, ParameterStore& stor
                 [&](int /*stack*/, const StackOutputs& outputs) { last = outputs.moments; });
   moments_ = graph.output(last);
   if (!store.allocated()) store.allocate(*runtime.device);
-  if (!trained) return graph;
-  with_model_context(*trained, [&] { store.load(without_buffers(trained->weights)); });
+  if (!load_weights) return graph;
+  load_weights();
   return fold_batch_norms(graph, store);
 }
 
@@ -83,7 +103,7 @@ std::vector<Landmarks> CropNetwork::locate(std::span<const Picture* const> crops
   const int64_t count = moments_.type().channels();
   std::vector<Landmarks> found;
   while (!crops.empty()) {
-    const size_t taken = std::min<size_t>(crops.size(), crops_.type().samples());
+    const size_t taken = std::min(crops.size(), batch());
     std::vector<Colour> pixels;
     for (const Picture* crop : crops.first(taken))
       pixels.insert(pixels.end(), crop->pixels.begin(), crop->pixels.end());
@@ -100,74 +120,97 @@ std::vector<Landmarks> CropNetwork::locate(std::span<const Picture* const> crops
 
 Predictor::Predictor(const ModelFile& model, int batch, Runtime& runtime)
     : description_(read_description<Description>(model)),
-      store_(runtime.dtype),
-      network_(description_, store_, batch, runtime, &model) {}
+      store_(std::make_shared<ParameterStore>(runtime.dtype)),
+      network_(description_, *store_, batch, runtime,
+               [&] {
+                 with_model_context(model, [&] { store_->load(without_buffers(model.weights)); });
+               }),
+      pool_(std::make_unique<cpu::ThreadPool>(1)) {}
 
-void Predictor::locate_in_squares(const Picture& photo, std::span<FoundFace* const> faces) const {
+Predictor::Predictor(const Predictor& single, int batch, int threads, Runtime& runtime)
+    : description_(single.description_),
+      store_(single.store_),
+      network_(description_, *store_, batch, runtime, /*load_weights=*/[] {}),
+      remainder_network_(&single.network_),
+      pool_(std::make_unique<cpu::ThreadPool>(threads)) {}
+
+void Predictor::locate_in_squares(std::span<const Candidate> candidates,
+                                  const ProgressCallback& on_progress) const {
   const int size = description_.architecture.size;
-  std::vector<Picture> crops(faces.size());
-  std::vector<const Picture*> batch(faces.size());
-  for (size_t i = 0; i < faces.size(); ++i)
-    batch[i] = &(crops[i] = crop_of(photo, faces[i]->square, size));
-  const std::vector<Landmarks> found = network_.locate(batch);
-  for (size_t i = 0; i < faces.size(); ++i)
-    faces[i]->landmarks = in_photograph(found[i], faces[i]->square, size);
+  for (size_t done = 0; done < candidates.size();) {
+    if (on_progress) on_progress(double(done) / double(candidates.size()));
+    const size_t left = candidates.size() - done;
+    const CropNetwork& network = 2 * left > network_.batch() ? network_ : *remainder_network_;
+    const auto batch = candidates.subspan(done, std::min(left, network.batch()));
+    std::vector<Picture> crops(batch.size());
+    std::vector<const Picture*> inputs(batch.size());
+    pool_->for_each(std::ssize(batch), [&](int64_t i) {
+      inputs[i] = &(crops[i] = crop_of(batch[i].search->photo, batch[i].face->square, size));
+    });
+    const std::vector<Landmarks> found = network.locate(inputs);
+    for (size_t i = 0; i < batch.size(); ++i)
+      batch[i].face->landmarks = in_photograph(found[i], batch[i].face->square, size);
+    done += batch.size();
+  }
 }
 
-FoundFace Predictor::find(const Picture& photo, const Starts& starts,
-                          std::optional<int> refinements,
-                          const ProgressCallback& on_progress) const {
-  const int rounds = refinements.value_or(starts.as_in_training ? 0 : kUsualRefinements);
-  std::vector<FoundFace> results(rounds == 0 ? 1 : starts.squares.size());
-  std::vector<FoundFace*> refining;
-  for (size_t i = 0; i < results.size(); ++i) {
-    results[i].square = starts.squares[i];
-    refining.push_back(&results[i]);
+std::vector<FoundFace> Predictor::find(std::span<const Search> searches,
+                                       std::optional<int> refinements,
+                                       const ProgressCallback& on_progress) const {
+  const auto rounds_of = [&](const Search& search) {
+    return refinements.value_or(search.starts.as_in_training ? 0 : kUsualRefinements);
+  };
+  std::vector<std::vector<FoundFace>> results(searches.size());
+  std::vector<Candidate> refining;
+  for (size_t i = 0; const Search& search : searches) {
+    std::vector<FoundFace>& own = results[i++];
+    own.resize(rounds_of(search) == 0 ? 1 : search.starts.squares.size());
+    for (size_t start = 0; start < own.size(); ++start) {
+      own[start].square = search.starts.squares[start];
+      refining.push_back({&search, &own[start]});
+    }
   }
-  locate_in_squares(photo, refining);
-  for (int round = 1; round <= rounds; ++round) {
-    if (on_progress) on_progress(double(round) / (rounds + 1));
-    for (FoundFace* face : std::exchange(refining, {})) {
+  const double passes = refinements.value_or(kUsualRefinements) + 1;
+  for (int round = 0; !refining.empty(); ++round) {
+    locate_in_squares(refining, part_of(on_progress, round / passes, (round + 1) / passes));
+    for (const auto& [search, face] : std::exchange(refining, {})) {
+      if (round == rounds_of(*search)) continue;
       Square next = description_.framing.around(face->landmarks.points);
       next.side *= kRegrowth;
       if (!(next.side > face->square.side / 3)) continue;  // the points collapsed: no face
       face->square = next;
-      refining.push_back(face);
+      refining.push_back({search, face});
     }
-    locate_in_squares(photo, refining);
   }
-  if (std::ranges::any_of(results,
-                          [](const FoundFace& face) { return std::isnan(uncertainty(face)); }))
-    refuse("the network gave NaN for a face. Its training diverged, or its file is damaged");
-  return *std::ranges::min_element(results, {}, uncertainty);
+  std::vector<FoundFace> best;
+  best.reserve(results.size());
+  for (const std::vector<FoundFace>& own : results) {
+    if (std::ranges::any_of(own,
+                            [](const FoundFace& face) { return std::isnan(uncertainty(face)); }))
+      refuse("the network gave NaN for a face. Its training diverged, or its file is damaged");
+    best.push_back(*std::ranges::min_element(own, {}, uncertainty));
+  }
+  return best;
 }
 
-float Predictor::confidence(const Picture& photo, const FoundFace& face) const {
-  constexpr float kShift = 0.1F;   // of the crop's side, which training's shifts also reach
-  constexpr float kInner = 0.48F;  // of the side, from the centre: just inside the crop's edge
+void Predictor::add_confidences(std::span<const Search> searches, std::span<FoundFace> faces,
+                                const ProgressCallback& on_progress) const {
+  constexpr float kShift = 0.1F;  // of the crop's side, which training's shifts also reach
   constexpr std::array<Point2, 3> kDirections{{{0, -1}, {0.866F, 0.5F}, {-0.866F, 0.5F}}};
-  const auto& [centre, side] = face.square;
-  std::array<FoundFace, kDirections.size()> shifted;
-  std::vector<FoundFace*> all;
-  for (size_t i = 0; const auto& [x, y] : kDirections) {
-    shifted.at(i).square = {{centre.x + kShift * side * x, centre.y + kShift * side * y}, side};
-    all.push_back(&shifted.at(i++));
-  }
-  locate_in_squares(photo, all);
-  const Points& points = face.landmarks.points;
-  double drift = 0;
-  int count = 0;
-  for (const auto& [square, landmarks, unset] : shifted) {
-    for (size_t i = 0; i < points.size(); ++i) {
-      const auto [x, y] = points[i];
-      // The network cannot find a landmark that the shift has taken out of the crop.
-      if (std::max(std::abs(x - square.centre.x), std::abs(y - square.centre.y)) > kInner * side)
-        continue;
-      drift += std::hypot(landmarks.points[i].x - x, landmarks.points[i].y - y);
-      ++count;
+  std::vector<std::array<FoundFace, kDirections.size()>> shifted(faces.size());
+  std::vector<Candidate> all;
+  for (size_t i = 0; i < faces.size(); ++i) {
+    const auto& [centre, side] = faces[i].square;
+    for (size_t d = 0; const auto& [x, y] : kDirections) {
+      shifted[i].at(d).square = {{centre.x + kShift * side * x, centre.y + kShift * side * y},
+                                 side};
+      all.push_back({&searches[i], &shifted[i].at(d++)});
     }
   }
-  return float(std::fmax(1 - drift / count / (kShift * side), 0));
+  locate_in_squares(all, on_progress);
+  for (size_t i = 0; FoundFace& face : faces)
+    face.confidence =
+        float(std::fmax(1 - mean_drift(face, shifted[i++]) / (kShift * face.square.side), 0));
 }
 
 Landmarks in_photograph(Landmarks landmarks, const Square& square, int size) {

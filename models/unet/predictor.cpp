@@ -10,13 +10,13 @@ class Session final : public SegmentationSession {
  public:
   Session(const ModelFile& model, const Config& config, Runtime& runtime)
       : predictor_(members_of(model, config), runtime),
-        options_(read_options(config, predictor_.description())) {
+        options_(unet::read_options(config, predictor_.description())) {
     if (config.save_probabilities)
       config.schema["prediction.save_probabilities"].reject(
           "false, since the library writes no results");
   }
 
-  std::vector<int> channel_counts() const override { return {options_.channels}; }
+  const segmentation::ReadOptions& read_options() const override { return options_; }
   int highest_label() const override {
     const segmentation::LabelScheme& scheme = predictor_.description().scheme;
     return std::ranges::max(scheme.targets.regions ? scheme.painted_values

@@ -220,8 +220,9 @@ TEST_F(Library, DescribesEachModel) {
     ingot_model_info info{};
     EXPECT_TRUE(gives(ingot_model_describe(model.get(), &info), INGOT_OK));
     EXPECT_THAT(info.device, testing::MatchesRegex(R"(cpu \(1 thread, .+\), in float32)"));
-    EXPECT_EQ(Json::parse(info.description),
-              read_model(stored_model(name) / "model.safetensors").description);
+    Json description = Json::parse(info.description);
+    EXPECT_EQ(description.erase("reading"), 1);
+    EXPECT_EQ(description, read_model(stored_model(name) / "model.safetensors").description);
     EXPECT_THAT(info.description, testing::Not(testing::HasSubstr("held_out")));
     return fmt::format("{} {} {} {} {}", info.family, info.task, info.channels, info.highest_label,
                        info.landmarks);

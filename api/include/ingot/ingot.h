@@ -84,8 +84,8 @@ INGOT_API void ingot_model_close(ingot_model* model);
 enum {
   INGOT_TASK_SEGMENT = 1,   /* ingot_segment */
   INGOT_TASK_REFINE = 2,    /* ingot_segment and ingot_session_open */
-  INGOT_TASK_LANDMARKS = 3, /* ingot_find_faces and ingot_find_landmarks */
-  INGOT_TASK_OBJECTS = 4,   /* ingot_detect_objects */
+  INGOT_TASK_LANDMARKS = 3, /* ingot_find_faces, ingot_find_landmarks and their batch calls */
+  INGOT_TASK_OBJECTS = 4,   /* ingot_detect_objects and its batch call */
   INGOT_TASK_COLOUR = 5     /* ingot_colour */
 };
 
@@ -214,6 +214,23 @@ INGOT_API ingot_status ingot_find_faces(ingot_model* model, const ingot_photogra
                                         ingot_landmark* landmarks, size_t capacity, size_t* count,
                                         const ingot_call* call);
 
+/* The batch calls do for each of `count` photographs what the two calls above do for one. `boxes`
+ * is null, or has a box for each. For several faces in one photograph, list it several times. The
+ * results follow each other in the buffers, and `capacity` is for all of them together. A message
+ * about one photograph starts with its index, as in "image 3: ". */
+INGOT_API ingot_status ingot_find_landmarks_batch(ingot_model* model,
+                                                  const ingot_photograph* photographs,
+                                                  const ingot_box* boxes, size_t count,
+                                                  ingot_landmark* landmarks, size_t capacity,
+                                                  const ingot_call* call);
+/* `counts` receives each photograph's number of faces, also with INGOT_BUFFER_TOO_SMALL. */
+INGOT_API ingot_status ingot_find_faces_batch(ingot_model* model,
+                                              const ingot_photograph* photographs,
+                                              const ingot_box* boxes, size_t count,
+                                              ingot_face* faces, ingot_landmark* landmarks,
+                                              size_t capacity, size_t* counts,
+                                              const ingot_call* call);
+
 /* ---- Objects on a road ---- */
 
 /* A camera whose axes are x to the right, y down and z forward, in metres. */
@@ -244,6 +261,15 @@ enum {
 INGOT_API ingot_status ingot_detect_objects(ingot_model* model, const ingot_photograph* frame,
                                             const ingot_camera* camera, ingot_object* objects,
                                             size_t capacity, size_t* count, const ingot_call* call);
+
+/* Does the same for `count` frames, each with its own camera. Their objects follow each other in
+ * `objects`, and `counts` receives each frame's number, also with INGOT_BUFFER_TOO_SMALL. Only
+ * those past INGOT_OBJECT_LIMIT in one frame are dropped. Messages start as in "image 3: ". */
+INGOT_API ingot_status ingot_detect_objects_batch(ingot_model* model,
+                                                  const ingot_photograph* frames,
+                                                  const ingot_camera* cameras, size_t count,
+                                                  ingot_object* objects, size_t capacity,
+                                                  size_t* counts, const ingot_call* call);
 
 /* ---- Colouring ---- */
 

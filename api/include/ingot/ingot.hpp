@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <numeric>
 #include <stdexcept>
 #include <string_view>
 #include <type_traits>
@@ -118,6 +119,25 @@ inline size_t voxel_count(const ingot_volume& volume) {
   return count > 0 && count <= double(volume.bytes) ? size_t(count) : 0;
 }
 
+inline void check_one_each(size_t given, size_t photographs) {
+  if (given != photographs)
+    throw Error(INGOT_INVALID_ARGUMENT, "give one box or camera for each photograph");
+}
+
+// Calls `attempt(capacity, counts, call)`, and again with more room if the results did not fit.
+// Returns the number of results for each of `lists` inputs.
+template <class Attempt>
+std::vector<size_t> with_enough_room(size_t lists, size_t capacity, const Call& call,
+                                     const Attempt& attempt) {
+  std::vector<size_t> counts(lists);
+  Relay(call).run([&](const ingot_call* plain) {
+    const ingot_status status = attempt(capacity, counts.data(), plain);
+    const size_t needed = std::accumulate(counts.begin(), counts.end(), size_t{0});
+    return needed > capacity ? attempt(needed, counts.data(), plain) : status;
+  });
+  return counts;
+}
+
 template <class Handle, void (*Close)(Handle*)>
 struct Closer {
   void operator()(Handle* handle) const { Close(handle); }
@@ -186,28 +206,31 @@ class Model : public detail::Owner<ingot_model, ingot_model_close> {
     return found;
   }
 
+  // Returns the landmarks of one face after another. `boxes` is empty, or has one for each.
+  std::vector<ingot_landmark> find_landmarks_batch(const std::vector<ingot_photograph>& photographs,
+                                                   const std::vector<ingot_box>& boxes = {},
+                                                   const Call& call = {}) const {
+    if (!boxes.empty()) detail::check_one_each(boxes.size(), photographs.size());
+    std::vector<ingot_landmark> found(photographs.size() * static_cast<size_t>(info().landmarks));
+    detail::Relay(call).run([&](const ingot_call* plain) {
+      return ingot_find_landmarks_batch(handle(), photographs.data(), boxes.empty() ? nullptr : boxes.data(),
+                                        photographs.size(), found.data(), found.size(), plain);
+    });
+    return found;
+  }
+
   std::vector<Face> find_faces(const ingot_photograph& photograph, const ingot_box* box = nullptr,
                                const Call& call = {}) const {
-    const std::ptrdiff_t each = info().landmarks;
-    std::vector<ingot_face> faces;
-    std::vector<ingot_landmark> landmarks;
-    size_t count = box ? 1 : 256;
-    detail::Relay(call).run([&](const ingot_call* plain) {
-      ingot_status status = INGOT_BUFFER_TOO_SMALL;
-      while (status == INGOT_BUFFER_TOO_SMALL && count > faces.size()) {
-        faces.resize(count);
-        landmarks.resize(count * static_cast<size_t>(each));
-        status = ingot_find_faces(handle(), &photograph, box, faces.data(), landmarks.data(),
-                                  faces.size(), &count, plain);
-      }
-      return status;
+    return collect_faces(1, box ? 1 : 256, call, [&](auto... results) {
+      return ingot_find_faces(handle(), &photograph, box, results...);
+    }).front();
+  }
+  std::vector<std::vector<Face>> find_faces_batch(const std::vector<ingot_photograph>& photographs,
+                                                  const Call& call = {}) const {
+    const size_t count = photographs.size();
+    return collect_faces(count, 256 + 8 * count, call, [&](auto... results) {
+      return ingot_find_faces_batch(handle(), photographs.data(), nullptr, count, results...);
     });
-    std::vector<Face> found;
-    for (auto first = landmarks.begin(); found.size() < count; first += each) {
-      const ingot_face& face = faces[found.size()];
-      found.push_back({face.box, face.confidence, {first, first + each}});
-    }
-    return found;
   }
 
   std::vector<ingot_object> detect_objects(const ingot_photograph& frame,
@@ -220,6 +243,27 @@ class Model : public detail::Owner<ingot_model, ingot_model_close> {
                                   plain);
     });
     found.resize(count);
+    return found;
+  }
+  std::vector<std::vector<ingot_object>> detect_objects_batch(
+      const std::vector<ingot_photograph>& frames, const std::vector<ingot_camera>& cameras,
+      const Call& call = {}) const {
+    detail::check_one_each(cameras.size(), frames.size());
+    std::vector<ingot_object> all;
+    const auto counts = detail::with_enough_room(
+        frames.size(), INGOT_OBJECT_LIMIT + INGOT_MOST_OBJECTS * frames.size(), call,
+        [&](size_t capacity, size_t* each, const ingot_call* plain) {
+          all.resize(capacity);
+          return ingot_detect_objects_batch(handle(), frames.data(), cameras.data(), frames.size(),
+                                            all.data(), capacity, each, plain);
+        });
+    std::vector<std::vector<ingot_object>> found;
+    found.reserve(counts.size());
+    const ingot_object* next = all.data();
+    for (const size_t count : counts) {
+      found.emplace_back(next, next + count);
+      next += count;
+    }
     return found;
   }
 
@@ -237,6 +281,29 @@ class Model : public detail::Owner<ingot_model, ingot_model_close> {
       return ingot_colour(handle(), &line_drawing, &reference, &canvas, plain);
     });
     return pixels;
+  }
+
+ private:
+  template <class Find>
+  std::vector<std::vector<Face>> collect_faces(size_t photographs, size_t room, const Call& call,
+                                               const Find& find) const {
+    const auto each = static_cast<size_t>(info().landmarks);
+    std::vector<ingot_face> faces;
+    std::vector<ingot_landmark> landmarks;
+    const auto counts = detail::with_enough_room(
+        photographs, room, call, [&](size_t capacity, size_t* found, const ingot_call* plain) {
+          faces.resize(capacity);
+          landmarks.resize(capacity * each);
+          return find(faces.data(), landmarks.data(), capacity, found, plain);
+        });
+    std::vector<std::vector<Face>> found(photographs);
+    for (size_t i = 0, next = 0; i < photographs; ++i) {
+      for (; found[i].size() < counts[i]; ++next) {
+        const ingot_landmark* first = &landmarks[next * each];
+        found[i].push_back({faces[next].box, faces[next].confidence, {first, first + each}});
+      }
+    }
+    return found;
   }
 };
 

@@ -1,4 +1,4 @@
-// Converts between the C API's structs and Ingot's, validating each before its data is read.
+// Converts the C API's volumes, labels and clicks, validating each before its data is read.
 #pragma once
 
 #include "api/device_context.h"
@@ -36,19 +36,5 @@ class LabelsArgument {
 };
 
 std::vector<Click> clicks_of(const ingot_click* clicks, size_t count);
-
-// How to read transparent pixels: ignore the alpha channel, or composite over white.
-enum class AlphaMode : uint8_t { ignore, over_white };
-Picture picture_of(const ingot_photograph& given, const DeviceContext& context,
-                   const Caller& caller, AlphaMode alpha = AlphaMode::ignore);
-// Returns nothing for a null box.
-std::optional<Square> square_of(const ingot_box* box);
-
-ingot_face face_of(const FoundFace& face);
-// Returns the end of the range that it has written.
-ingot_landmark* copy_landmarks(const Landmarks& found, ingot_landmark* out);
-
-Camera camera_of(const ingot_camera& given);
-ingot_object object_of(const RoadObject& object, const std::string& name);
 
 }  // namespace ingot::api

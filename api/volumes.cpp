@@ -1,4 +1,4 @@
-#include "api/images.h"
+#include "api/volumes.h"
 
 #include "io/volume/voxels.h"
 
@@ -7,12 +7,6 @@ namespace {
 
 static_assert(int(formats::Scalar::u8) + 1 == INGOT_UINT8 &&
               int(formats::Scalar::f64) + 1 == INGOT_FLOAT64);
-static_assert(DetectionSession::kMaxObjects == INGOT_OBJECT_LIMIT);
-
-void check_constant(int32_t value, int32_t first, int32_t last, const std::string& name) {
-  if (value < first || value > last)
-    fail(INGOT_INVALID_ARGUMENT, "{} is {}, which is none of its constants", name, value);
-}
 
 // The C API orders axes x, y, z, but Ingot's arrays have their slowest axis first.
 void set_geometry(Geometry& geometry, const ingot_volume& given) {
@@ -99,97 +93,6 @@ std::vector<Click> clicks_of(const ingot_click* clicks, size_t count) {
                       std::to_array(position), name});
   }
   return result;
-}
-
-Picture picture_of(const ingot_photograph& given, const DeviceContext& context,
-                   const Caller& caller, AlphaMode alpha) {
-  struct Format {
-    size_t bytes;
-    int red, green, blue;
-  };
-  constexpr std::array<Format, 5> kFormats{
-      {{3, 0, 1, 2}, {3, 2, 1, 0}, {4, 0, 1, 2}, {4, 2, 1, 0}, {1, 0, 0, 0}}};
-  check_constant(given.format, INGOT_RGB, INGOT_GREY, "photograph.format");
-  const Format format = kFormats[given.format - 1];
-  if (std::min(given.width, given.height) < 1 || int64_t{given.width} * given.height > kMaxPixels) {
-    fail(INGOT_BAD_INPUT, "the photograph has the size {}x{}. Give from 1 to {} pixels",
-         given.width, given.height, kMaxPixels);
-  }
-  const size_t tight = format.bytes * given.width;
-  const size_t step = given.row_bytes == 0 ? tight : given.row_bytes;
-  if (step < tight || step > SIZE_MAX / 2 / given.height) {
-    fail(INGOT_INVALID_ARGUMENT, "photograph.row_bytes is {}, and a row of this format takes {}",
-         step, tight);
-  }
-  const CallerMemory buffer{"photograph", given.data, given.bytes, given.memory};
-  const size_t bytes = step * (given.height - 1) + tight;
-  context.check(buffer, bytes);
-
-  std::vector<std::byte> copy;
-  const auto* raw = reinterpret_cast<const uint8_t*>(context.read(buffer, bytes, copy, caller));
-  Picture picture{given.width, given.height};
-  picture.pixels.reserve(size_t(given.width) * given.height);
-  for (int y = 0; y < given.height; ++y) {
-    for (int x = 0; x < given.width; ++x) {
-      const uint8_t* pixel = raw + y * step + x * format.bytes;
-      const Colour colour{pixel[format.red], pixel[format.green], pixel[format.blue]};
-      picture.pixels.push_back(alpha == AlphaMode::over_white && format.bytes == 4
-                                   ? on_white(colour, pixel[3])
-                                   : colour);
-    }
-  }
-  return picture;
-}
-
-std::optional<Square> square_of(const ingot_box* box) {
-  if (!box) return std::nullopt;
-  const auto [left, top, right, bottom] = *box;
-  if (!(right - left >= 2 && bottom - top >= 2 && right - left + bottom - top < 1e6F)) {
-    fail(
-        INGOT_BAD_INPUT,
-        "the box {}, {}, {}, {} has no size, or an absurd one. Give left, top, right and bottom in "
-        "pixels, and not a width and height or fractions",
-        left, top, right, bottom);
-  }
-  return square_around(std::array{Point2{left, top}, Point2{right, bottom}});
-}
-
-ingot_face face_of(const FoundFace& face) {
-  const auto [left, right] = std::ranges::minmax(face.landmarks.points, {}, &Point2::x);
-  const auto [top, bottom] = std::ranges::minmax(face.landmarks.points, {}, &Point2::y);
-  return {{left.x, top.y, right.x, bottom.y}, face.confidence};
-}
-
-ingot_landmark* copy_landmarks(const Landmarks& found, ingot_landmark* out) {
-  for (size_t i = 0; i < found.points.size(); ++i) {
-    const auto [major, minor, degrees] = found.ellipses[i];
-    *out++ = {found.points[i].x, found.points[i].y, major, minor, degrees};
-  }
-  return out;
-}
-
-Camera camera_of(const ingot_camera& given) {
-  Camera camera = ingot::camera_of(given.projection);
-  if (std::to_array(given.ground) != std::array<double, 3>{})
-    camera.up = upward_normal(given.ground);
-  return camera;
-}
-
-ingot_object object_of(const RoadObject& object, const std::string& name) {
-  const auto [left, top, right, bottom] = object.box;
-  const auto [x, y, z] = object.foot;
-  return {name.c_str(),
-          object.class_id,
-          object.score,
-          {left, top, right, bottom},
-          object.height,
-          object.width,
-          object.length,
-          x,
-          y,
-          z,
-          object.yaw,
-          object.alpha};
 }
 
 }  // namespace ingot::api
