@@ -44,11 +44,25 @@ if(INGOT_SANITIZE)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
 endif()
 
+if(INGOT_UNET_ONLY)
+  target_compile_definitions(ingot_options INTERFACE INGOT_UNET_ONLY)
+endif()
+
+# Removes from the list `sources` what only the other families use, if they are not built.
+function(ingot_drop_unused_families sources)
+  if(INGOT_UNET_ONLY)
+    set(others "deepigeos|phtrans|star|monouni|diffusion|attention|detection|landmarks|faces")
+    list(FILTER ${sources} EXCLUDE REGEX "(^|/)((${others})/(.*\\.cpp)|swin.cpp|cbam.cpp)$")
+    set(${sources} ${${sources}} PARENT_SCOPE)
+  endif()
+endfunction()
+
 # Sets `result` to the .cpp files under the given folders.
 function(ingot_sources result)
   list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${patterns})
   list(TRANSFORM sources REPLACE "^\\./" "")
+  ingot_drop_unused_families(sources)
   set(${result} ${sources} PARENT_SCOPE)
 endfunction()
 

@@ -9,6 +9,9 @@ if(INGOT_ENGINE_ONLY)
 endif()
 
 file(GLOB recipes CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/recipes/*.yaml)
+if(INGOT_UNET_ONLY)
+  list(FILTER recipes INCLUDE REGEX "/unet[^/]*$")
+endif()
 set(common ${PROJECT_SOURCE_DIR}/recipes/common/run.yaml)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${recipes} ${common})
 foreach(recipe ${recipes})
@@ -32,6 +35,7 @@ set(predictor_sources
   star/face_detector.cpp star/face_finder.cpp star/network.cpp star/predictor.cpp star/scheme.cpp
   unet/cascade.cpp unet/configuration_predictor.cpp unet/network.cpp unet/plan.cpp unet/prediction_memory.cpp
   unet/predictor.cpp unet/preprocess.cpp unet/row_writers.cpp)
+ingot_drop_unused_families(predictor_sources)
 add_library(ingot_predictors STATIC ${predictor_sources})
 target_link_libraries(ingot_predictors PUBLIC ingot_io_base ingot_volumes)
 target_include_directories(ingot_predictors PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
@@ -39,14 +43,16 @@ target_compile_definitions(ingot_predictors PUBLIC INGOT_VERSION="${PROJECT_VERS
 target_compile_options(ingot_predictors PRIVATE -ftree-vectorize) # -O2 leaves loops over voxels scalar
 ingot_compile_in_batches(ingot_predictors)
 
-find_library(DLIB_LIBRARY NAMES libdlib.a dlib REQUIRED)
-add_executable(ingot_face_detector_weights star/face_detector_weights.cpp)
-target_link_libraries(ingot_face_detector_weights PRIVATE ${DLIB_LIBRARY})
-set_target_properties(ingot_face_detector_weights PROPERTIES RUNTIME_OUTPUT_DIRECTORY .)
-add_custom_command(OUTPUT face_detector_weights.inc
-  COMMAND ingot_face_detector_weights face_detector_weights.inc DEPENDS ingot_face_detector_weights)
-target_sources(ingot_predictors PRIVATE face_detector_weights.inc)
-set_source_files_properties(star/face_detector.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+if(NOT INGOT_UNET_ONLY)
+  find_library(DLIB_LIBRARY NAMES libdlib.a dlib REQUIRED)
+  add_executable(ingot_face_detector_weights star/face_detector_weights.cpp)
+  target_link_libraries(ingot_face_detector_weights PRIVATE ${DLIB_LIBRARY})
+  set_target_properties(ingot_face_detector_weights PROPERTIES RUNTIME_OUTPUT_DIRECTORY .)
+  add_custom_command(OUTPUT face_detector_weights.inc
+    COMMAND ingot_face_detector_weights face_detector_weights.inc DEPENDS ingot_face_detector_weights)
+  target_sources(ingot_predictors PRIVATE face_detector_weights.inc)
+  set_source_files_properties(star/face_detector.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endif()
 
 if(NOT INGOT_PROGRAM)
   return()
