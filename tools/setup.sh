@@ -13,6 +13,13 @@ build_packages=(
 # shellcheck disable=SC2034
 packaging_packages=(dpkg-dev file git)
 
+# For Qt and OpenGL with no screen.
+# shellcheck disable=SC2034
+viewer_packages=(
+  fonts-dejavu-core libdbus-1-3 libegl1 libfontconfig1 libgl1 libgl1-mesa-dri libglib2.0-0 libxcb-cursor0 libxcb-icccm4
+  libxcb-keysyms1 libxcb-shape0 libxkbcommon-x11-0 xauth xvfb
+)
+
 install_packages() {
   if ! command -v dpkg-query >/dev/null; then
     echo "This is not Debian or Ubuntu. If the build fails, install the equivalents of: $*" >&2

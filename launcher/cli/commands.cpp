@@ -98,17 +98,28 @@ TrainRequest train_request(const Arguments& arguments, Settings settings) {
           arguments.device,    arguments.resume, arguments.restates_settings};
 }
 
-void run_training(const Arguments& arguments) {
+TrainResult train_until_signalled(const Arguments& arguments, const Callbacks& callbacks) {
   // Outside the training loop there is nothing to save, so a signal ends the program as usual.
   std::optional<StopSignals> signals;
-  const TrainResult result =
-      train(train_request(arguments, settings_for_ranks(arguments)),
-            {.on_train_begin = [&] { signals.emplace(); },
-             .on_train_end = [&] { signals.reset(); },
-             .should_stop = [] { return StopSignals::received.exchange(false); }});
+  const auto should_stop = [&] {
+    return StopSignals::received.exchange(false) ||
+           (callbacks.should_stop && callbacks.should_stop());
+  };
+  return train(train_request(arguments, settings_for_ranks(arguments)),
+               {.on_train_begin = [&] { signals.emplace(); },
+                .on_train_end = [&] { signals.reset(); },
+                .on_metrics = callbacks.on_metrics,
+                .should_stop = should_stop});
+}
+
+void require_finished(const TrainResult& result) {
   if (!result.finished && !result.checkpoint.empty())
     throw std::runtime_error(fmt::format(
         "interrupted at step {}, which is saved. Pass --resume to go on", result.steps));
+}
+
+void run_training(const Arguments& arguments) {
+  require_finished(train_until_signalled(arguments));
 }
 
 void check(const Arguments& arguments) {

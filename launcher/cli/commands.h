@@ -33,6 +33,9 @@ using CommandParser = std::function<Command(const std::vector<std::string>&)>;
 
 void run_pipeline(const Arguments& arguments, const CommandParser& parse);
 
+// Runs `ingot --python WORDS`, and returns the exit status.
+int serve_python(const std::vector<std::string>& words, const CommandParser& parse);
+
 // The file that `export` writes the model's own network to.
 fs::path exported_file(const fs::path& out);
 // Opens MODEL, as an ensemble with any that --with names.
@@ -40,6 +43,11 @@ ModelFile model_of(const Arguments& arguments);
 PredictionRequest prediction_request(const Arguments& arguments);
 EvaluationRequest evaluation_request(const Arguments& arguments);
 TrainRequest train_request(const Arguments& arguments, Settings settings);
+// Trains, and also stops and saves on SIGINT, SIGTERM or SIGHUP. Of the callbacks, it uses only
+// `on_metrics` and `should_stop`.
+TrainResult train_until_signalled(const Arguments& arguments, const Callbacks& callbacks = {});
+// Throws if a signal has ended the run early.
+void require_finished(const TrainResult& result);
 
 // While it exists, print_result also appends to `text`.
 class ResultCapture {

@@ -41,6 +41,8 @@ class CommandLine {
         print_result(word + '\n');
       return 0;
     }
+    if (count > 1 && words[1] == std::string_view("--python"))
+      return serve_python({words + 2, words + count}, task_command);
     try {
       parse({words + 1, words + count});
     } catch (const CLI::ParseError& error) {

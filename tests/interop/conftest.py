@@ -71,3 +71,12 @@ def folder(tmp_path_factory):
 def plan(folder):
     with safe_open(folder / "run/model.safetensors", "numpy") as file:
         return json.loads(file.metadata()["description"])
+
+
+@pytest.fixture(scope="session")
+def prefix(tmp_path_factory):
+    """An installed copy, which has then been moved."""
+    folder = tmp_path_factory.mktemp("installed")
+    command = ["cmake", "--install", ROOT / "build", "--prefix", folder / "first"]
+    subprocess.run(command, stdout=subprocess.PIPE, check=True)
+    return (folder / "first").rename(folder / "moved")

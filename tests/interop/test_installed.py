@@ -3,7 +3,6 @@
 tests/package/ does the same from a fresh clone, and through FetchContent.
 """
 
-import json
 import os
 import re
 import subprocess
@@ -12,7 +11,7 @@ import sys
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from conftest import ROOT, SPACINGS, as_image, ingot, make_case
+from conftest import ROOT, as_image, ingot
 from test_onnx import PHANTOM, STORED, shaken
 
 
@@ -22,13 +21,6 @@ def output_of(*command, **options):
 
 def text_of(*command, **options):
     return output_of(*command, **options).decode()
-
-
-@pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("installed")
-    output_of("cmake", "--install", ROOT / "build", "--prefix", folder / "first")
-    return (folder / "first").rename(folder / "moved")
 
 
 @pytest.fixture(scope="module")
@@ -115,32 +107,6 @@ def test_the_itk_example_agrees(examples, oblique, tmp_path, name):
     mask = sitk.ReadImage(tmp_path / "mask.nrrd")
     np.testing.assert_array_equal(sitk.GetArrayFromImage(mask), predicted(model, oblique))
     assert mask.GetDirection() == pytest.approx(sitk.ReadImage(oblique).GetDirection())
-
-
-def python_example(library, model, scan, *more):
-    mask = scan.with_name("mask.nrrd")
-    script = ROOT / "examples/segment.py"
-    output_of(sys.executable, script, model, scan, mask, "--library", library, *more)
-    return sitk.GetArrayFromImage(sitk.ReadImage(mask))
-
-
-def test_the_python_example_agrees_on_two_channels(library, folder, tmp_path):
-    channels = [as_image(np.float32(each), SPACINGS[1], 5) for each in make_case(1)[0]]
-    sitk.WriteImage(sitk.Compose(channels), tmp_path / "scan.nrrd")
-    given = (folder / "run", tmp_path / "scan.nrrd")
-    np.testing.assert_array_equal(python_example(library, *given), predicted(*given))
-
-
-def test_the_python_example_agrees_with_clicks(library, oblique, tmp_path):
-    model = shaken(STORED / "rnet", tmp_path / "model.safetensors")
-    clicks = {"coordinates": "voxel", "foreground": [[3, 4, 5]], "background": [[6, 1, 2]]}
-    (tmp_path / "clicks.json").write_text(json.dumps(clicks))
-    flags = ["--foreground", "3", "4", "5", "--background", "6", "1", "2"]
-    mask = python_example(library, model, oblique, *flags)
-    np.testing.assert_array_equal(
-        mask, predicted(model, oblique, "--clicks", tmp_path / "clicks.json")
-    )
-    assert (mask != python_example(library, model, oblique)).any()
 
 
 def test_the_program_names_its_own_converter(prefix, tmp_path):

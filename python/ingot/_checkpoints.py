@@ -1,0 +1,40 @@
+"""Opens PyTorch checkpoints as they are, through the converter and a temporary folder."""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ingot._console import Console
+from ingot._program import failure_of
+
+CONVERTER = Path(__file__).parent / "share/ingot/tools/convert.py"
+TORCH_ENDINGS = (".pt", ".pth", ".pkl")
+
+
+def needs_converting(path: Path) -> bool:
+    if not path.is_dir():
+        return path.suffix.lower() in TORCH_ENDINGS and path.exists()
+
+    def holds(name: str) -> bool:
+        return any(path.glob(name)) or any(path.glob(f"fold_*/{name}"))
+
+    return holds("*.pth") and not holds("model.safetensors")
+
+
+@contextmanager
+def in_ingots_format(path: Path, console: Console) -> Iterator[Path]:
+    if not needs_converting(path):
+        yield path
+        return
+    with tempfile.TemporaryDirectory(prefix="ingot-") as folder:
+        converted = Path(folder, "model" if path.is_dir() else "model.safetensors")
+        command = [sys.executable, *map(str, (CONVERTER, path.absolute(), converted))]
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if done.returncode:
+            raise failure_of(done.returncode, done.stderr.strip().removeprefix("error: "))
+        for line in done.stderr.splitlines():
+            console.message(line.removeprefix("note: "))
+        yield converted

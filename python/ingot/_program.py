@@ -1,0 +1,94 @@
+"""Runs the `ingot` program, and reads its events. launcher/cli/python.cpp is the other side."""
+
+import json
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from ingot._console import Console
+from ingot._errors import Error, InputError, OutOfMemoryError
+
+PROGRAM = Path(__file__).with_name("bin") / "ingot"
+BAD_INPUT = 2
+
+FilePath = str | os.PathLike[str]
+Event = dict[str, Any]
+
+
+def next_event(output: IO[bytes]) -> Event | None:
+    """Returns None at the end, also if the program has died in the middle of an event."""
+    line = output.readline()
+    if not line.endswith(b"\n"):
+        return None
+    event: Event = json.loads(line)
+    if "bytes" in event:
+        event["payload"] = np.frombuffer(output.read(event["bytes"]), np.uint8)
+        return event if event["payload"].size == event["bytes"] else None
+    return event
+
+
+def failure_of(status: int, message: str) -> Error:
+    if status == -signal.SIGKILL:
+        return OutOfMemoryError(
+            "the program was killed, probably because the host ran out of memory"
+        )
+    if status < 0:
+        return Error(f"the program was ended by a signal: {signal.strsignal(-status)}. {message}")
+    return (InputError if status == BAD_INPUT else Error)(message)
+
+
+def run_program(
+    words: Sequence[FilePath],
+    console: Console,
+    on_metrics: Callable[[Event], bool] = lambda _: True,
+) -> list[Event]:
+    """Returns the events that carry results. `on_metrics` says whether training should go on.
+
+    If this call is interrupted, a run saves its checkpoint before the exception is passed on.
+    """
+    results, errors = [], []
+    with (
+        tempfile.TemporaryFile() as others,
+        subprocess.Popen(
+            [PROGRAM, "--python", *words],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=others,
+        ) as process,
+    ):
+        assert process.stdin
+        assert process.stdout
+        try:
+            while event := next_event(process.stdout):
+                match event["event"]:
+                    case "message" if event["text"].startswith("error: "):
+                        errors.append(event["text"].removeprefix("error: "))
+                    case "message":
+                        console.message(event["text"])
+                    case "progress":
+                        console.progress(
+                            *(event[key] for key in ("unit", "done", "total", "detail"))
+                        )
+                    case "metrics":
+                        answer = b"y" if on_metrics(event["record"]) else b"n"
+                        with suppress(BrokenPipeError):  # its exit status will say why
+                            os.write(process.stdin.fileno(), answer)
+                    case _:
+                        results.append(event)
+        except BaseException:
+            process.terminate()
+            process.communicate()
+            raise
+        finally:
+            console.close()
+        if status := process.wait():
+            others.seek(0)
+            raise failure_of(status, "\n".join(errors) or others.read().decode(errors="replace"))
+    return results

@@ -1,0 +1,93 @@
+"""Training, which runs in the program."""
+
+import json
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ingot._console import Console
+from ingot._program import FilePath, run_program
+
+Device = str | int
+
+
+@dataclass(frozen=True)
+class Run:
+    """What `train` returns. As a path, it is its model, so `load` takes it."""
+
+    folder: Path
+    model: Path
+    """The model's file, or the checkpoint if the run has not finished."""
+    steps: int
+    finished: bool
+    metrics: dict[str, Any] = field(repr=False)
+    """The scores of the held-out cases, as `ingot evaluate` gives them. Empty unless finished."""
+    history: list[dict[str, Any]] = field(repr=False)
+    """The records that this call added to metrics.jsonl, each with its `step`."""
+
+    def __fspath__(self) -> str:
+        return str(self.model)
+
+
+def as_plain(value: Any) -> Any:  # noqa: ANN401
+    """For json.dumps: turns paths and NumPy's values into Python's own."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"a setting cannot be a {type(value).__name__}")
+
+
+def as_word(value: object) -> str:
+    if isinstance(value, str | os.PathLike):
+        return os.fsdecode(value)
+    return json.dumps(value, default=as_plain)
+
+
+def train(
+    recipe: FilePath,
+    *,
+    data: FilePath,
+    out: FilePath,
+    steps: int | None = None,
+    seed: int | None = None,
+    settings: Mapping[str, object] | None = None,
+    device: Device | Sequence[Device] | None = None,
+    resume: bool = False,
+    deterministic: bool = False,
+    pretrained: FilePath | None = None,
+    pnet: FilePath | None = None,
+    coarse: FilePath | None = None,
+    cache: FilePath | None = None,
+    callback: Callable[[dict[str, Any]], bool | None] | None = None,
+    verbose: bool = True,
+) -> Run:
+    """Trains a built-in recipe or a recipe's file, as `ingot train` does.
+
+    `settings` are what --set takes, as in {"batch_size": 4}. `callback` gets each record of
+    metrics, and stops the run by returning True. A run that is stopped in any way is saved, and
+    `resume=True` goes on with it.
+    """
+    if isinstance(device, Sequence) and not isinstance(device, str):
+        device = ",".join(map(str, device))
+    options = {"data": data, "out": out, "steps": steps, "seed": seed, "devices": device}
+    options |= {"pretrained": pretrained, "pnet": pnet, "coarse": coarse, "cache": cache}
+    words = ["train", recipe]
+    for name, value in options.items():
+        words += [] if value is None else [f"--{name}", as_word(value)]
+    for key, setting in (settings or {}).items():
+        words += ["--set", f"{key}={as_word(setting)}"]
+    words += ["--resume"] * resume + ["--deterministic"] * deterministic
+
+    history = []
+
+    def goes_on(record: dict[str, Any]) -> bool:
+        history.append(record)
+        return not (callback and callback(dict(record)))
+
+    folder = Path(out).absolute()
+    (result,) = run_program(words, Console(verbose), goes_on)
+    model, metrics = folder / result["model"], result["metrics"] or {}
+    return Run(folder, model, result["steps"], result["finished"], metrics, history)
