@@ -1,14 +1,8 @@
-find_package(benchmark REQUIRED)
 find_package(CLI11 REQUIRED)
-
-ingot_program(ingot_kernel_bench kernel_bench.cpp kernel_kinds.cpp kernel_rows.cpp)
-target_link_libraries(ingot_kernel_bench PRIVATE ingot_layers benchmark::benchmark CLI11::CLI11)
-ingot_compile_in_batches(ingot_kernel_bench)
-target_compile_options(ingot_kernel_bench PRIVATE -Og) # the timed code is in the libraries
 
 ingot_program(ingot_all_reduce_bench all_reduce_bench.cpp)
 target_link_libraries(ingot_all_reduce_bench PRIVATE ingot_launcher CLI11::CLI11)
-target_compile_options(ingot_all_reduce_bench PRIVATE -O0) # as above
+target_compile_options(ingot_all_reduce_bench PRIVATE -O0) # the timed code is in the libraries
 
 ingot_program(ingot_prediction_bench prediction_bench.cpp)
 find_package(nlohmann_json REQUIRED)

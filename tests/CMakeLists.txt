@@ -67,6 +67,7 @@ endif()
 
 if(NOT INGOT_SANITIZE)
   target_sources(ingot_tests PRIVATE
+    api/batches_test.cpp
     api/colour_test.cpp
     api/gpu_test.cpp
     api/library_test.cpp
@@ -169,7 +170,14 @@ if(INGOT_HAS_CUDA)
   if(NOT INGOT_HAS_NCCL)
     list(REMOVE_ITEM emulator emulated_gpu/nccl.cpp)
   endif()
-  add_library(ingot_cuda_emulated MODULE ${emulator} ${device_sources})
+  # The plug-in also exports the kernel benchmark's CUDA example, with its <<<>>> made a call.
+  set(example ${PROJECT_SOURCE_DIR}/examples/kernels/matmul_cuda.cu)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${example})
+  file(READ ${example} text)
+  string(REGEX REPLACE "([a-z_]+<T>)<<<([^>]+), 0, stream>>>\\(" "ingot::cuda::launch(\\1, {\\2}, stream," text "${text}")
+  file(CONFIGURE OUTPUT example_kernel.cpp CONTENT "#include \"tests/emulated_gpu/simt.h\"\n@text@" @ONLY)
+  add_library(ingot_cuda_emulated MODULE ${emulator} ${device_sources} example_kernel.cpp)
+  target_include_directories(ingot_cuda_emulated PRIVATE ${PROJECT_SOURCE_DIR}/api/include)
   target_link_libraries(ingot_cuda_emulated PRIVATE ingot_cuda_host ingot_kernels Boost::context Eigen3::Eigen)
   target_compile_options(ingot_cuda_emulated PRIVATE -ftree-vectorize)
   if(INGOT_SANITIZE)

@@ -58,12 +58,12 @@ def pace(context: Context) -> None:
 
 
 def kernels(pattern: str, context: Context) -> None:
-    chosen = context.sized(pattern, "conv/forward/ --shape 1,8,2,4,4")
+    chosen = context.sized(pattern, "conv/forward/ --shape 1,8,2,4,4 --runs 1 --peak 1000,100000")
     rows = context.json_from(
         f"ingot_kernel_bench --benchmark_format=json --benchmark_filter={chosen}"
     )["benchmarks"]
     for row in rows:
-        name = row["name"].partition("/iterations")[0]
+        name = row["name"]
         context.metrics[name] = {"ms": row["real_time"], "floor_ms": row["floor_ms"]}
         if "batch_norm" in name:
             context.aim(f"{name}'s share of its floor", row["floor_ms"] / row["real_time"], 0.8)

@@ -83,6 +83,8 @@ class Device {
   virtual size_t side_limit() const = 0;
   // Identifies the GPU uniquely across all hosts. Empty for the CPU.
   virtual std::string gpu_identity() const = 0;
+  // Returns the main cudaStream_t, for kernels from outside Ingot. Null for the CPU.
+  virtual void* stream() const = 0;
 
   // Returns uninitialised device memory, aligned to 256 bytes. Throws OutOfMemory.
   virtual std::shared_ptr<std::byte> allocate(size_t bytes) = 0;

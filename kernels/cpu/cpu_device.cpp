@@ -41,6 +41,7 @@ class CpuDevice final : public Device {
   size_t free_bytes() const override { return available_memory(); }
   size_t side_limit() const override { return 0; }
   std::string gpu_identity() const override { return {}; }
+  void* stream() const override { return nullptr; }
 
   std::shared_ptr<std::byte> allocate(size_t bytes) override {
     // Linux overcommits memory, and would kill the process later when the pages are touched.

@@ -106,6 +106,7 @@ class CudaDevice final : public Device {
   std::string gpu_identity() const override {
     return {properties_.uuid.bytes, sizeof properties_.uuid.bytes};
   }
+  void* stream() const override { return main_.stream(); }
 
   std::shared_ptr<std::byte> allocate(size_t bytes) override { return cuda::allocate(bytes); }
   std::shared_ptr<std::byte> allocate_pinned(size_t bytes) override {

@@ -67,13 +67,12 @@ Variable Trainer::input(const TensorType& type) {
 }
 
 void Trainer::compile(const std::function<Value(const Scope&)>& loss) {
-  Graph graph;
-  if (const Value value = loss(Scope(graph, store)); plan.micro_batches > 1) {
+  if (const Value value = loss(Scope(step_graph, store)); plan.micro_batches > 1) {
     optimizer.accumulate(value);
   } else {
     optimizer.minimise(value);
   }
-  step.emplace(graph, runtime);
+  step.emplace(step_graph, runtime);
   if (plan.micro_batches > 1)
     update_.emplace(optimizer.update_with_mean(plan.micro_batches), runtime);
 }

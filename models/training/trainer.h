@@ -94,6 +94,7 @@ class Trainer {
   const Shard shard;  // this rank's part of the batch
   ParameterStore store;
   Optimizer optimizer;
+  Graph step_graph;  // before any pass has fused its layers
   std::optional<Program> step;
   size_t input_bytes = 0;
 

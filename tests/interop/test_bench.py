@@ -79,34 +79,3 @@ def test_pace_runs_to_its_end_and_passes_on_a_runs_refusal(folder):
     refused = pace(folder / "absent")
     assert refused.returncode != 0
     assert str(folder / "absent") in refused.stderr
-
-
-def kernel_bench(flags):
-    command = [ROOT / "build/bin/ingot_kernel_bench", *flags.split(), "--benchmark_format=json"]
-    return subprocess.run(command, capture_output=True, text=True)
-
-
-def test_the_kernel_benchmark_checks_and_times_an_odd_shape():
-    shape = "--shape 2,12,5,7,9 --outputs 5 --kernel 3,2,1 --stride 2 --dilation 1,2,1"
-    done = kernel_bench(f"{shape} --benchmark_filter=conv/.*grad")
-    assert done.returncode == 0
-    rows = json.loads(done.stdout)["benchmarks"]
-    assert {row["name"].split("/")[1] for row in rows} == {"input_grad", "filter_grad"}
-    products = 2 * (3 * 5 * 5) * (3 * 2) * 12 * 5
-    for row in rows:
-        assert row["flops"] * row["real_time"] / 1e3 == pytest.approx(2 * products)
-    assert "max_pool/forward/2x5x7x9 is left out: it takes only pictures" in done.stderr
-
-
-@pytest.mark.parametrize(
-    ("flags", "cause"),
-    [
-        ("--shape 1,8,4,4 --kernel 1,2,3", "each of the 2 axes"),
-        ("--shape 999,999,999,999", "at most 2^31"),
-        ("--outputs 8", "requires --shape"),
-    ],
-)
-def test_the_kernel_benchmark_refuses_a_bad_shape(flags, cause):
-    done = kernel_bench(flags)
-    assert done.returncode == 2
-    assert cause in done.stderr

@@ -38,6 +38,7 @@ class ConvolutionRecorder final : public Device {
   bool supports_bf16() const override { return true; }
   size_t free_bytes() const override { return size_t{24} << 30; }
   size_t side_limit() const override { return 0; }
+  void* stream() const override { return nullptr; }
   std::string gpu_identity() const override { return "recorder"; }
   std::shared_ptr<std::byte> allocate(size_t bytes) override { return allocate_pinned(bytes); }
   std::shared_ptr<std::byte> allocate_pinned(size_t bytes) override {

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "bench/kernels/reference.h"
 #include "engine/autograd.h"
 #include "engine/ops/landmarks/faces.h"
 #include "engine/ops/segmentation/clicks.h"
@@ -10,8 +11,8 @@
 
 namespace ingot::bench {
 
-// A benchmark's graph over random inputs. They are exact in bf16, so every device gets the same
-// values. With a runtime that has no device, it builds only the graph.
+// The graph of a layer that ingot/kernel.h does not cover, over random inputs. With a runtime that
+// has no device, it builds only the graph.
 class Case {
  public:
   Case(Runtime& runtime, int samples, const Index3& size, const std::function<void(Case&)>& build)
@@ -21,9 +22,6 @@ class Case {
 
   Value activation(int channels) {
     return input(TensorType::activation(runtime_.dtype, samples_, size_, channels));
-  }
-  Value filter(int outputs, const Index3& kernel, int inputs) {
-    return input(TensorType::filter(runtime_.dtype, outputs, kernel, inputs));
   }
   Value planes() { return input(ops::planes_type(samples_, 1, size_)); }
   Value labels(int classes) {
@@ -58,14 +56,8 @@ class Case {
   Value vector(int channels) { return input(TensorType::vector(channels)); }
   Value input(const TensorType& type, float low = -1, float high = 1) {
     if (!runtime_.device) return graph.read(Variable(type));
-    // Drawing every value takes seconds, so they repeat. A prime period still exposes bad indexing.
-    constexpr size_t kDrawn = 100'003;
-    HostTensor& tensor = inputs.emplace_back(DType::f32, type.shape);
-    const std::span values = tensor.values<float>();
-    for (size_t i = 0; i < values.size(); ++i)
-      values[i] = i < kDrawn ? float(Bf16(random_.uniform(low, high))) : values[i - kDrawn];
     const Variable variable(*runtime_.device, type);
-    variable.upload(tensor);
+    variable.upload(noise(type.shape, graph.size(), low, high));
     return graph.read(variable);
   }
 
@@ -79,7 +71,7 @@ class Case {
   int crop_size() const { return kernels::kCropPerMap * size_[1]; }
 
   Graph graph;
-  std::vector<HostTensor> inputs;
+
   std::vector<Variable> outputs;
 
  private:
