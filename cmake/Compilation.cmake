@@ -48,12 +48,12 @@ if(INGOT_UNET_ONLY)
   target_compile_definitions(ingot_options INTERFACE INGOT_UNET_ONLY)
 endif()
 
-# Removes from the list `sources` what only the other families use, if they are not built.
-function(ingot_drop_unused_families sources)
+# Removes from the list `variable` what only the other families use, if they are not built.
+function(ingot_drop_unused_families variable)
   if(INGOT_UNET_ONLY)
     set(others "deepigeos|phtrans|star|monouni|diffusion|attention|detection|landmarks|faces")
-    list(FILTER ${sources} EXCLUDE REGEX "(^|/)((${others})/(.*\\.cpp)|swin.cpp|cbam.cpp)$")
-    set(${sources} ${${sources}} PARENT_SCOPE)
+    list(FILTER ${variable} EXCLUDE REGEX "(^|/)((${others})/(.*\\.cpp)|swin.cpp|cbam.cpp)$")
+    set(${variable} ${${variable}} PARENT_SCOPE)
   endif()
 endfunction()
 
