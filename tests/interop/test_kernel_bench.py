@@ -47,7 +47,7 @@ def rows_of(done):
 
 def test_the_cpu_example_builds_with_one_line_and_shows_beside_ingots_row(shell):
     shell(line_of_page("cc") + " -std=c99 -Wall -Wextra -Wpedantic -Werror")
-    done = shell(line_of_page("ingot_kernel_bench --kernels mine.so") + " --device cpu")
+    done = shell(line_of_page("ingot_kernel_bench --kernels mine.so"))
     own, direct = (line.split() for line in done.stdout.splitlines()[1:])
     assert (own[0].removesuffix("/own"), direct[-2:]) == (
         direct[0].removesuffix("/direct"),
