@@ -18,7 +18,8 @@ Json SegmentationSession::read_settings() const {
           {"lone_channel", options.lone_channel ? Json(*options.lone_channel) : Json()},
           {"channel_name", options.channel_name},
           {"ignore_header_mismatch", options.ignore_header_mismatch},
-          {"needs_spacing", options.needs_spacing}};
+          {"needs_spacing", options.needs_spacing},
+          {"orientation", options.orientation}};
 }
 
 std::vector<int> SegmentationSession::channel_counts() const {

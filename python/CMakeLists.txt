@@ -9,6 +9,9 @@ endif()
 
 # Lays the package out in links as the wheel does, so that PYTHONPATH=build/python imports it.
 set(package ${PROJECT_BINARY_DIR}/python/ingot)
+if(CMAKE_CURRENT_BINARY_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  return() # that is the source
+endif()
 file(REMOVE_RECURSE ${package})
 file(MAKE_DIRECTORY ${package}/share/ingot)
 file(GLOB modules CONFIGURE_DEPENDS ingot/*.py ingot/py.typed)

@@ -66,7 +66,11 @@ def kernels(pattern: str, context: Context) -> None:
         name = row["name"]
         context.metrics[name] = {"ms": row["real_time"], "floor_ms": row["floor_ms"]}
         if "batch_norm" in name:
-            context.aim(f"{name}'s share of its floor", row["floor_ms"] / row["real_time"], 0.8)
+            # The floor counts each tensor once, and a plain norm must read x, and any dy, twice.
+            problem = row["problem"]
+            moved = {"forward": 3 / 2, "backward": 5 / 3}.get(problem["pass"], 1)
+            share = row["floor_share"] * (moved if problem["layer"] == "batch_norm" else 1)
+            context.aim(f"{name}'s share of the copy rate", share, 0.8)
         if "geodesic" in name:
             context.aim(f"{name}'s milliseconds", row["real_time"], most=30)
 

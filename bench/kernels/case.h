@@ -11,8 +11,9 @@
 
 namespace ingot::bench {
 
-// The graph of a layer that ingot/kernel.h does not cover, over random inputs. With a runtime that
-// has no device, it builds only the graph.
+// The graph of a layer that ingot/kernel.h does not cover, over random inputs. They are exact in
+// bf16, so every device gets the same values. With a runtime that has no device, it builds only the
+// graph.
 class Case {
  public:
   Case(Runtime& runtime, int samples, const Index3& size, const std::function<void(Case&)>& build)
@@ -57,7 +58,7 @@ class Case {
   Value input(const TensorType& type, float low = -1, float high = 1) {
     if (!runtime_.device) return graph.read(Variable(type));
     const Variable variable(*runtime_.device, type);
-    variable.upload(noise(type.shape, graph.size(), low, high));
+    variable.upload(noise(type.shape, DType::bf16, graph.size(), low, high));
     return graph.read(variable);
   }
 

@@ -3,10 +3,12 @@
 namespace ingot::bench {
 namespace {
 
+// Values that are all but 0, such as what a mask lets through, may be flushed to it.
 double root_mean_square(std::span<const float> values) {
+  constexpr double kNegligible = 1e-20;
   double squares = 0;
   for (const double value : values) squares += value * value;
-  return std::sqrt(squares / double(values.size()));
+  return std::max(std::sqrt(squares / double(values.size())), kNegligible);
 }
 
 }  // namespace
@@ -22,8 +24,7 @@ double overall_error(const std::string& name, const HostTensor& got, const HostT
   const std::span a = got.values<float>(), b = wanted.values<float>();
   double squares = 0;
   for (size_t i = 0; i < b.size(); ++i) squares += (double{a[i]} - b[i]) * (double{a[i]} - b[i]);
-  const double error =
-      squares == 0 ? 0 : std::sqrt(squares / double(b.size())) / root_mean_square(b);
+  const double error = std::sqrt(squares / double(b.size())) / root_mean_square(b);
   const double limit = dtype == DType::bf16 ? 1e-2 : 1e-4;
   if (error <= limit) return error;
   throw WrongKernel(fmt::format("has a relative error of {:.2g} in {}, where the limit is {}",

@@ -77,13 +77,12 @@ class KernelBench {
     Rows rows(kernels, runs_);
     const std::optional<double> step_seconds = add_rows(rows);
 
-    const bool is_filtered = !benchmark::GetBenchmarkFilter().empty();
-    const size_t chosen =
-        rows.all.empty() ? 0 : run_and_report(rows, step_seconds, has_json_file());
-    if (chosen == 0 || (!is_filtered && kernels.empty()))
-      std::ranges::for_each(rows.left_out, print_line);
+    for (const auto& [cause, name] : rows.left_out) note("{} is left out: {}", name, cause.second);
+    if (rows.all.empty() && !rows.left_out.empty())
+      refuse("every problem that your kernels support is left out");
     if (rows.all.empty())
       refuse("none of your kernels supports any of these problems in {}", targets_.front().name);
+    const size_t chosen = run_and_report(rows, step_seconds, has_json_file());
     if (!chart_.empty() && chosen > 0) write_file(chart_, {roofline_chart(rows)});
     return int(chosen == 0 ||
                std::ranges::any_of(rows.all, [](const Row& row) { return !row.failure.empty(); }));
@@ -110,7 +109,10 @@ class KernelBench {
   // Returns the time of a recipe's step.
   std::optional<double> add_rows(Rows& rows) {
     Workloads workloads = recipe_.recipe.empty() ? sweep_.workloads() : Workloads();
-    const Devices devices(device_, builtin_recipe(kDefaultRecipe));
+    const Settings settings = recipe_.recipe.empty() ? builtin_recipe(kDefaultRecipe)
+                                                     : settings_of(with_configuration(recipe_));
+    const Devices devices(device_, settings);
+    if (threads_ == 0) threads_ = devices.options().threads;
     if (devices.count() > 1) refuse("--device takes one device");
     devices.explain();
     std::optional<DeviceRates> rates;
@@ -125,8 +127,7 @@ class KernelBench {
     std::optional<double> step_seconds;
     if (!recipe_.recipe.empty()) {
       if (targets_.size() > 1) refuse("--recipe takes one --dtype");
-      const Settings settings = settings_of(with_configuration(recipe_));
-      DeviceOptions options = DeviceConfig(settings).options;
+      DeviceOptions options = devices.options();
       options.threads = threads_;
       Runtime runtime = devices.open(0, options);
       runtime.dtype = targets_.front().own.dtype;

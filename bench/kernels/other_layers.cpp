@@ -65,7 +65,7 @@ Passes full_attention(const Layer& layer) {
     constexpr int64_t kMaxVoxels = 4096;  // it stores a score for every pair
     require(volume(layer.size) <= kMaxVoxels, "it takes at most {} voxels", kMaxVoxels);
     const Value qkv = c.activation(3 * layer.channels);
-    return {ops::full_attention(qkv, 4), {qkv}};
+    return {ops::full_attention(qkv, layer.heads), {qkv}};
   });
 }
 
@@ -213,9 +213,11 @@ Workloads other_layer(std::string_view kind, const Layer& layer) {
                  .build = [layer, pass](Runtime& runtime) {
                    return Case(runtime, layer.samples, layer.size, pass.build);
                  }});
-    if (kind != "roi_align") continue;
-    workload.name += fmt::format("/regions{}", layer.regions);
-    workload.description["regions"] = layer.regions;
+    if (kind != "roi_align" && kind != "attention") continue;
+    const auto [key, value] =
+        kind == "attention" ? std::pair{"heads", layer.heads} : std::pair{"regions", layer.regions};
+    workload.name += fmt::format("/{}{}", key, value);
+    workload.description[key] = value;
   }
   return all;
 }

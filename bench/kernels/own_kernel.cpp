@@ -17,7 +17,11 @@ struct OwnGraph {
     for (const auto& [name, type] : problem.inputs())
       in.push_back(timed.read(inputs.emplace_back(type)));
     if (problem.is_convolution()) {
-      outputs = {timed.output(convolution(problem, in))};
+      const Value y = convolution(problem, in);
+      std::vector<Value> results{y};
+      if (problem.fused == Problem::Fused::statistics)
+        results.push_back(emit(ops::NormStatistics{kEpsilon}, y));
+      for (const Value& result : results) outputs.push_back(timed.output(result));
       return;
     }
     const Value y = problem.is_norm() ? norm(problem, in) : attention(problem.attention, in);
@@ -27,14 +31,13 @@ struct OwnGraph {
       outputs.push_back(timed.output(result));
   }
 
-  Value convolution(const Problem& problem, std::span<const Value> in) {
+  static Value convolution(const Problem& problem, std::span<const Value> in) {
     if (problem.pass == Problem::Pass::dgrad)
       return emit(ops::ConvDgrad{problem.window(), problem.outputs()[0].type}, in[0], in[1]);
     if (problem.pass == Problem::Pass::wgrad)
       return emit(ops::ConvWgrad{problem.window()}, in[0], in[1]);
     const Value y = emit(ops::Conv{problem.window()}, in[0], in[1]);
-    if (problem.fused == Problem::Fused::statistics)
-      timed.output(emit(ops::NormStatistics{1e-5F}, y));
+
     if (problem.fused != Problem::Fused::bias_relu) return y;
     return emit(ops::Relu{}, emit(ops::AddBias{}, y, in[2]));
   }

@@ -15,6 +15,8 @@ std::array<std::vector<TensorSpec>, 2> convolution_tensors(const Problem& p) {
     all = {{{{"dy", y}, {"x", x}}, {{"dw", w.with_dtype(DType::f32)}}}};
   if (p.fused == Problem::Fused::bias_relu)
     all[0].push_back({"bias", TensorType::vector(c.out_channels)});
+  if (p.fused == Problem::Fused::statistics)
+    all[1].push_back({"statistics", {DType::f32, {c.batch, 2, c.out_channels}, Layout::channels}});
   if (p.op == INGOT_MATMUL) all[0][0].name = "a", all[0][1].name = "b", all[1][0].name = "c";
   return all;
 }
@@ -99,10 +101,16 @@ std::vector<TensorSpec> Problem::inputs() const { return tensors_of(*this)[0]; }
 std::vector<TensorSpec> Problem::outputs() const { return tensors_of(*this)[1]; }
 
 double Problem::bytes() const {
+  // A stride that is longer than the kernel skips part of x.
+  double share_of_x = 1;
+  for (int a = 0; is_convolution() && a < 3; ++a)
+    share_of_x *= std::min(double(conv.out_size[a]) * conv.kernel[a] / conv.size[a], 1.0);
   double sum = 0;
   for (const std::vector<TensorSpec>& list : tensors_of(*this)) {
-    for (const auto& [name, type] : list)
-      sum += double(element_count(type.shape)) * double(size_of(type.dtype));
+    for (const auto& [name, type] : list) {
+      sum += double(element_count(type.shape)) * double(size_of(type.dtype)) *
+             (name == std::string_view("x") ? share_of_x : 1);
+    }
   }
   return sum;
 }

@@ -11,6 +11,8 @@ namespace ingot::bench {
 inline Index3 index_of(const int32_t (&values)[3]) { return {values[0], values[1], values[2]}; }
 inline void assign(int32_t (&to)[3], const Index3& values) { std::ranges::copy(values, to); }
 
+constexpr float kEpsilon = 1e-5F;  // of every family's norms
+
 struct TensorSpec {
   const char* name;
   TensorType type;  // as Ingot's kernels store it. A user's kernel gets it without padding

@@ -1,11 +1,10 @@
 // Finds the layers of a recipe's training step in its graph, and times that step.
 #include "bench/kernels/workloads.h"
-#include "engine/device_rates.h"
 #include "engine/ops/attention/window_attention.h"
 #include "engine/ops/norm/batch_norm.h"
 #include "engine/ops/norm/group_norm.h"
 #include "engine/ops/norm/residual_instance_norm.h"
-#include "models/training/trainer.h"
+#include "launcher/step_timing.h"
 
 namespace ingot::bench {
 namespace {
@@ -14,8 +13,8 @@ namespace {
 std::optional<Problem> norm_in(const Node& node) {
   const auto problem = [&](int kind, bool backward, int activation, float slope = 0,
                            int groups = 0) {
-    ingot_norm n{kind, node.type.samples(), node.type.channels(), groups, {}, activation, slope,
-                 1e-5F};
+    ingot_norm n{kind,    node.type.samples(), node.type.channels(), groups, {}, activation, slope,
+                 kEpsilon};
     assign(n.size, node.type.size());
     return Problem::of(n, backward);
   };
@@ -84,12 +83,7 @@ RecipeStep recipe_step(const Settings& settings, const BenchmarkShape& shape, Ru
     }
   }
 
-  constexpr double kTimingSeconds = 5;
-  const auto timed = [&](int count) {
-    return time_runs(*runtime.device, [&] { trainer.step->run(); }, count)[count / 2];
-  };
-  const double warm_up = timed(1);
-  return {layers, timed(int(std::clamp(kTimingSeconds / warm_up, 1.0, 15.0)))};
+  return {layers, time_steps(trainer).median()};
 }
 
 }  // namespace ingot::bench

@@ -13,6 +13,10 @@ template <class T>
 using RowMajor = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 using Matrix = RowMajor<double>;
 
+float rounded(float value, DType dtype) {
+  return dtype == DType::bf16 ? float(Bf16(value)) : value;
+}
+
 // Views a tensor as rows of `columns` values.
 Eigen::Map<RowMajor<float>> rows_of(HostTensor& tensor, int64_t columns) {
   const std::span values = tensor.values<float>();
@@ -29,6 +33,7 @@ class ConvolutionReference {
         rows_(c_.batch * volume(index_of(is_dgrad_ ? c_.size : c_.out_size))),
         test_(test) {
     problem.pass == Problem::Pass::wgrad ? filter_gradient() : convolve();
+    if (problem.fused == Problem::Fused::statistics) add_statistics();
     if (problem.fused != Problem::Fused::bias_relu) return;
     auto y = rows_of(test.outputs[0], c_.out_channels);
     y = (y.rowwise() + rows_of(test.inputs[2], c_.out_channels).row(0)).cwiseMax(0);
@@ -101,6 +106,25 @@ class ConvolutionReference {
     rows_of(test_.outputs[0], sums[0].cols()) = sums[0].cast<float>();
   }
 
+  void add_statistics() {
+    const auto y = rows_of(test_.outputs[0], c_.out_channels);
+    auto pairs = rows_of(test_.outputs[1], c_.out_channels);
+    const int64_t voxels = rows_ / c_.batch;
+    for (int64_t sample = 0; sample < c_.batch; ++sample) {
+      Matrix sums = Matrix::Zero(2, c_.out_channels);
+      for (int64_t row = sample * voxels; row < (sample + 1) * voxels; ++row) {
+        sums.row(0) += y.row(row).cast<double>();
+        sums.row(1) += y.row(row).cast<double>().cwiseAbs2();
+      }
+      for (int64_t c = 0; c < sums.cols(); ++c) {
+        const double mean = sums(0, c) / double(voxels);
+        pairs(2 * sample, c) = float(mean);
+        pairs(2 * sample + 1, c) =
+            float(1 / std::sqrt(sums(1, c) / double(voxels) - mean * mean + kEpsilon));
+      }
+    }
+  }
+
   const ingot_conv& c_;
   bool is_dgrad_;
   int64_t taps_, rows_;
@@ -112,17 +136,19 @@ class NormReference {
  public:
   NormReference(const Problem& problem, TestCase& test, uint64_t seed)
       : n_(problem.norm),
+        dtype_(problem.storage()),
         x_(test.inputs[0].values<float>()),
         weight_(test.inputs[1].values<float>()),
         bias_(test.inputs[2].values<float>()) {
     const std::span statistics = problem.is_backward() ? std::span(test.inputs).subspan(3)
                                                        : std::span(test.outputs).subspan(1);
-    // Each set of values gets a mean and a spread of its own, so that using another's shows.
-    const HostTensor offsets = noise(statistics[0].shape(), ~seed);
-    const HostTensor scales = noise(statistics[0].shape(), ~seed - 1, 0.5F, 2);
+    // Each set of values gets a mean and a spread of its own, so that using another's shows. The
+    // spreads are small, so that leaving out epsilon shows too.
+    const HostTensor offsets = noise(statistics[0].shape(), DType::f32, ~seed);
+    const HostTensor scales = noise(statistics[0].shape(), DType::f32, ~seed - 1, 0.01F, 0.04F);
     const std::span offset = offsets.values<float>(), scale = scales.values<float>();
     for_values([&](int64_t i, int /*c*/, int64_t s) {
-      x_[i] = float(Bf16(x_[i] * scale[s] + offset[s]));
+      x_[i] = rounded((x_[i] + offset[s]) * scale[s], dtype_);
     });
 
     mean_.resize(offset.size());
@@ -191,7 +217,7 @@ class NormReference {
       // is 0 near a ReLU's kink, where rounding may choose either side.
       const bool at_kink =
           n_.activation == INGOT_LEAKY_RELU && std::abs(unit * weight_[c] + bias_[c]) < 1e-2;
-      dy[i] = at_kink ? 0 : float(Bf16(float(dy[i] + 0.3 + 0.3 * unit)));
+      dy[i] = at_kink ? 0 : rounded(float(dy[i] + 0.3 + 0.3 * unit), dtype_);
       const double gradient = dz(i, c, unit);
       dbias[c] += gradient;
       dweight[c] += gradient * unit;
@@ -208,6 +234,7 @@ class NormReference {
   }
 
   const ingot_norm& n_;
+  DType dtype_;
   std::span<float> x_, weight_, bias_;
   std::vector<double> mean_, rstd_;
   double count_;
@@ -303,22 +330,20 @@ class AttentionReference {
 
 }  // namespace
 
-HostTensor noise(const Shape& shape, uint64_t seed, float low, float high) {
-  // Drawing every value takes seconds, so they repeat. A prime period still exposes bad indexing.
-  constexpr size_t kDrawn = 100'003;
-  std::mt19937_64 random(seed);
-  std::uniform_real_distribution<float> uniform(low, high);
+HostTensor noise(const Shape& shape, DType dtype, uint64_t seed, float low, float high) {
   HostTensor tensor(DType::f32, shape);
-  const std::span values = tensor.values<float>();
-  for (size_t i = 0; i < values.size(); ++i)
-    values[i] = i < kDrawn ? float(Bf16(uniform(random))) : values[i - kDrawn];
+  // Knuth's 64-bit generator, whose high bits are good. A better one would take seconds.
+  std::linear_congruential_engine<uint64_t, 6364136223846793005U, 1442695040888963407U, 0> random(
+      std::mt19937_64{seed}());
+  for (float& value : tensor.values<float>())
+    value = rounded(low + (high - low) * float(random() >> 40) * 0x1p-24F, dtype);
   return tensor;
 }
 
 TestCase make_test_case(const Problem& problem, uint64_t seed) {
   TestCase test;
   for (const auto& [name, type] : problem.inputs())
-    test.inputs.push_back(noise(type.shape, 100 * seed + test.inputs.size()));
+    test.inputs.push_back(noise(type.shape, problem.storage(), 100 * seed + test.inputs.size()));
   for (const auto& [name, type] : problem.outputs())
     test.outputs.emplace_back(DType::f32, type.shape);
   if (problem.is_convolution()) {

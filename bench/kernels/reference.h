@@ -10,8 +10,8 @@ struct TestCase {
   std::vector<HostTensor> inputs, outputs;  // in float, and with no padding
 };
 
-// Returns uniform values that are exact in bf16, so that every type holds the same ones.
-HostTensor noise(const Shape& shape, uint64_t seed, float low = -1, float high = 1);
+// Returns uniform values that use all the digits of `dtype`, and no more.
+HostTensor noise(const Shape& shape, DType dtype, uint64_t seed, float low = -1, float high = 1);
 
 TestCase make_test_case(const Problem& problem, uint64_t seed);
 

@@ -9,7 +9,12 @@ namespace ingot::bench {
 namespace {
 
 Runtime open_with(const Devices& devices, int threads, DeviceOptions::Convolutions allowed) {
-  return devices.open(0, {.threads = threads, .side_limit = 0, .convolutions = allowed});
+  DeviceOptions options = devices.options();
+  options.threads = threads;
+  options.side_limit = 0;
+  options.convolutions = allowed;
+  options.plan_cache.clear();
+  return devices.open(0, options);
 }
 
 Runtime& runtime_of(const Row& row) {
@@ -19,6 +24,8 @@ Runtime& runtime_of(const Row& row) {
 
 // With so few values for each mean, dx is all rounding error.
 void require_checkable(const Problem& problem) {
+  if (problem.fused == Problem::Fused::statistics)
+    require(volume(index_of(problem.conv.out_size)) >= 4, "statistics take at least four voxels");
   if (!problem.is_norm()) return;
   const TensorType mean = (problem.is_backward() ? problem.inputs()[3] : problem.outputs()[1]).type;
   require(element_count(problem.inputs()[0].type.shape) >= 4 * element_count(mean.shape),
@@ -125,7 +132,11 @@ void Rows::add(Workload workload, Target& target) {
     problem->dtype = target.own.dtype == DType::bf16 ? INGOT_BF16 : INGOT_F32;
     problem->threads = target.threads;
   }
-  if (!user_kernels_.empty() && (!problem || problem->fused != Problem::Fused::nothing)) return;
+  std::vector<ingot_kernel> takers = user_kernels_;
+  std::erase_if(takers, [&](const ingot_kernel& kernel) {
+    return !problem || problem->fused != Problem::Fused::nothing || kernel.supports(&*problem) == 0;
+  });
+  if (takers.empty() && !user_kernels_.empty()) return;
   try {
     if (problem) {
       require_own_kernel(*problem);
@@ -135,14 +146,9 @@ void Rows::add(Workload workload, Target& target) {
       workload.build(shapes_only);
     }
   } catch (const std::logic_error& error) {
-    left_out.push_back(fmt::format("{} is left out: {}", workload.name, error.what()));
+    left_out.try_emplace({workload.description.at("layer"), error.what()}, workload.name);
     return;
   }
-
-  std::vector<ingot_kernel> takers = user_kernels_;
-  std::erase_if(takers,
-                [&](const ingot_kernel& kernel) { return kernel.supports(&*problem) == 0; });
-  if (takers.empty() && !user_kernels_.empty()) return;
   for (const std::string& name :
        problem ? own_kernels(*problem, target) : std::vector<std::string>{"own"})
     all.push_back({workload, &target, name});
@@ -150,7 +156,7 @@ void Rows::add(Workload workload, Target& target) {
 }
 
 const TestCase& Rows::test_case(const Row& row, size_t index) {
-  if (std::exchange(cached_name_, row.workload.name) != row.workload.name) cached_.clear();
+  if (std::exchange(cached_name_, row.problem_name()) != row.problem_name()) cached_.clear();
   while (cached_.size() <= index)
     cached_.push_back(make_test_case(*row.workload.problem, cached_.size()));
   return cached_[index];
@@ -198,9 +204,13 @@ Measurement Rows::measure_problem(const Row& row) {
 }
 
 void Rows::measure(Row& row) {
-  const DeviceRates& rates = row.target->rates();
   row.measured.reset();
+  if (!fatal_row_.empty()) {
+    row.failure = "not run, since the GPU is unusable after " + fatal_row_;
+    return;
+  }
   try {
+    const DeviceRates& rates = row.target->rates();
     Measurement result =
         row.workload.problem ? measure_problem(row) : measure_other_layer(row, runs_);
     result.floor_seconds = rates.floor_seconds(result.bytes, result.operations);
@@ -210,6 +220,12 @@ void Rows::measure(Row& row) {
     row.failure = fmt::format("wrong, and not timed: it {}", wrong.what());
   } catch (const std::runtime_error& error) {  // such as an error of CUDA's, or a lack of memory
     row.failure = fmt::format("failed: {}", error.what());
+  }
+  try {
+    runtime_of(row).device->synchronize();
+  } catch (
+      const std::runtime_error&) {  // a fault such as a bad address lasts until the process ends
+    fatal_row_ = row.name();
   }
 }
 

@@ -14,7 +14,7 @@ namespace ingot::bench {
 // A device, and the type to compute in.
 class Target {
  public:
-  // The default type is bf16 where the device has it.
+  // The default type is that of the devices' settings.
   Target(const Devices& devices, const std::string& device_name, int threads,
          std::optional<DType> dtype, std::optional<DeviceRates> rates);
 
@@ -69,7 +69,8 @@ class Rows {
   std::optional<double> ingot_seconds(const Row& row) const;
 
   std::deque<Row> all;
-  std::vector<std::string> left_out;  // each with its reason
+  // Maps a kind of layer and a reason to the first workload that was left out for it.
+  std::map<std::pair<std::string, std::string>, std::string> left_out;
 
  private:
   const TestCase& test_case(const Row& row, size_t index);
@@ -79,6 +80,7 @@ class Rows {
   std::vector<ingot_kernel> user_kernels_;
   std::optional<int> runs_;
   std::set<std::string> problem_names_;
+  std::string fatal_row_;  // the one that left the GPU unusable, if any
   // The test cases of the latest problem, which its rows share.
   std::string cached_name_;
   std::deque<TestCase> cached_;

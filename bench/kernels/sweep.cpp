@@ -77,7 +77,7 @@ void Sweep::add_flags(CLI::App& app, CLI::Option* recipe) {
   };
   add_list("--channels", channels_, "In place of the shape's C");
   add_list("--outputs", outputs_, "Of a convolution or a matrix product (default: C)");
-  add_list("--heads", heads_, "Of window attention (default: 4)");
+  add_list("--heads", heads_, "Of attention (default: 4)");
   add_list("--groups", groups_, "Of a group norm (default: 32)");
   add("--kernel", kernels_, "AXES",
       "Of a convolution, and the window of attention (default: 3); may be repeated");

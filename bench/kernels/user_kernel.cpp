@@ -6,6 +6,7 @@
 
 #include "bench/kernels/comparison.h"
 #include "bench/kernels/kernel.h"
+#include "kernels/core/plugin.h"
 
 namespace ingot::bench {
 namespace {
@@ -31,6 +32,10 @@ class GuardedBuffer {
   void poison() const {
     const std::vector<uint16_t> pattern(ceil_div(tensor.type().bytes(), size_t{2}), kUnwritten);
     device_->upload(tensor.address(), pattern.data(), tensor.type().bytes());
+  }
+  void clear() const {
+    if (const size_t bytes = tensor.type().bytes(); bytes > 0)
+      device_->prepare(kernels::CopyBytes{tensor.address(), nullptr, bytes}, {}).enqueue(nullptr);
   }
   void check_guards() const {
     std::vector<uint16_t> found(guard_.size());
@@ -66,13 +71,17 @@ class CrashReport {
   explicit CrashReport(const char* kernel) {
     message = fmt::format("error: the kernel {} crashed, on the problem after the last row shown\n",
                           kernel);
-    for (const int signal : kSignals) {
-      std::signal(signal, [](int) {
-        [[maybe_unused]] const ssize_t written =
-            write(STDERR_FILENO, message.data(), message.size());
-        std::_Exit(1);
-      });
-    }
+    // The handler has a stack of its own, since the kernel may have overflowed the usual one.
+    static std::array<std::byte, 1 << 16> memory;
+    const stack_t stack{.ss_sp = memory.data(), .ss_flags = 0, .ss_size = memory.size()};
+    sigaltstack(&stack, nullptr);
+    struct sigaction action{};
+    action.sa_flags = SA_ONSTACK;
+    action.sa_handler = [](int) {
+      [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, message.data(), message.size());
+      std::_Exit(1);
+    };
+    for (const int signal : kSignals) sigaction(signal, &action, nullptr);
   }
   CrashReport(const CrashReport&) = delete;
   CrashReport& operator=(const CrashReport&) = delete;
@@ -81,11 +90,11 @@ class CrashReport {
   }
 
  private:
-  static constexpr std::array kSignals{SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+  static constexpr std::array kSignals{SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
   static inline std::string message;
 };
 
-void require_written(const char* name, const HostTensor& output) {
+void require_written(const char* name, const HostTensor& output, const char* advice) {
   const auto is_unwritten = [](float value) {
     return same_bits<uint32_t>(value) >> 16 == kUnwritten;
   };
@@ -93,9 +102,9 @@ void require_written(const char* name, const HostTensor& output) {
   const auto first = std::ranges::find_if(values, is_unwritten);
   if (first == values.end()) return;
   throw WrongKernel(
-      fmt::format("leaves {} of the {} values of {} unwritten, or adds to them, starting at {}",
+      fmt::format("leaves {} of the {} values of {} unwritten, or adds to them, starting at {}{}",
                   std::ranges::count_if(values, is_unwritten), values.size(), name,
-                  position_in(output.shape(), first - values.begin())));
+                  position_in(output.shape(), first - values.begin()), advice));
 }
 
 class UserKernel final : public Kernel {
@@ -139,11 +148,16 @@ class UserKernel final : public Kernel {
     }
     std::vector<HostTensor> results;
     for (const GuardedBuffer& output : outputs_)
-      require_written(output.name, results.emplace_back(output.tensor.download()));
+      require_written(output.name, results.emplace_back(output.tensor.download()),
+                      buffers_.stream ? ". Check that it launches on buffers->stream" : "");
     return results;
   }
-  // No two timed runs see the same inputs, so a kernel gains nothing by recognising them.
-  void prepare_run() override { copy_inputs(++shift_); }
+  // No two timed runs see the same inputs, and none finds what an earlier one wrote.
+  void prepare_run() override {
+    copy_inputs(++shift_);
+    workspace_.clear();
+    std::ranges::for_each(outputs_, &GuardedBuffer::clear);
+  }
   void run() override { replay_(); }
 
  private:
@@ -151,15 +165,17 @@ class UserKernel final : public Kernel {
     if (const int code = kernel_.launch(&problem_, &buffers_); code != 0)
       throw WrongKernel(fmt::format("returns the error code {}", code));
   }
-  // Work on another stream would escape the timer. It is left out of the graph, and so is caught as
-  // an unwritten output.
+  // Work on the default stream would escape the timer. It is left out of the graph, and once it has
+  // finished here, the replay is caught leaving the outputs unwritten.
   void capture() {
-    if (problem_.device == INGOT_CUDA) {
+    const bool is_cuda = problem_.device == INGOT_CUDA;
+    if (is_cuda) {
       launch();  // CUDA and its libraries load code on first use, which they must not do in a
                  // capture
       device_.synchronize();
     }
     replay_ = device_.capture([this] { launch(); });
+    if (is_cuda) Gpus().plugin().wait_on(nullptr);
   }
   // Copies each input from its original, rotated by `shift` values.
   void copy_inputs(size_t shift) {

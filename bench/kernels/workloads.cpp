@@ -119,14 +119,22 @@ Workloads matmul(const Layer& layer) {
 
 Workloads norm(const Layer& layer, int kind, int activation, float slope) {
   ingot_norm n{kind, layer.samples, layer.channels, kind == INGOT_GROUP_NORM ? layer.groups : 0,
-               {},   activation,    slope,          1e-5F};
+               {},   activation,    slope,          kEpsilon};
   assign(n.size, layer.size);
   return {Workload::of(Problem::of(n, /*backward=*/false)),
           Workload::of(Problem::of(n, /*backward=*/true))};
 }
 
 Workloads window_attention(const Layer& layer) {
-  if (layer.channels % layer.heads != 0) return {};
+  if (layer.channels % layer.heads != 0) {
+    return {
+        {.name = fmt::format("window_attention/{}/heads{}",
+                             shape_name(layer.samples, layer.channels, layer.size), layer.heads),
+         .description = {{"layer", "window_attention"}},
+         .build = [](Runtime&) -> Case {
+           throw std::logic_error("the heads do not divide the channels");
+         }}};
+  }
   const int head_dim = layer.channels / layer.heads;
   const Index3& window = layer.window.kernel;
   ingot_attention a{

@@ -4,12 +4,11 @@
 #include "launcher/cli/settings.h"
 #include "launcher/processes.h"
 #include "launcher/ranks.h"
+#include "launcher/step_timing.h"
 #include "models/training/trainer.h"
 
 namespace ingot {
 namespace {
-
-constexpr double kTimingSeconds = 5;
 
 // Returns a row for each kernel, starting with the one furthest above its roofline time.
 Json profile_of(const Program& step, int repeats, const DeviceRates& rates) {
@@ -54,27 +53,6 @@ std::string as_text(const Json& result) {
   return text;
 }
 
-struct Timing {
-  std::vector<double> seconds;
-  StepRecord last;
-};
-
-Timing time_steps(const Trainer& trainer, std::optional<int> repeats) {
-  const Runtime& runtime = trainer.runtime;
-  const auto timed = [&](int count) {
-    return time_runs(*runtime.device, [&] { trainer.step->run(); }, count);
-  };
-  const double own = timed(1).front();  // also the warm-up
-  const double first = std::stod(runtime.group.all_gather(fmt::format("{}", own)).front());
-  Timing timing{timed(repeats.value_or(int(std::clamp(kTimingSeconds / first, 3.0, 51.0)))), {}};
-  const int64_t done = trainer.optimizer.steps_done();
-  timing.last = trainer.optimizer.records(done - 1, done).front();
-  // A skipped step omits the update, and would make the timing look too good.
-  if (timing.last.skipped())
-    throw std::runtime_error("the loss or its gradient is not finite, so the timing is void");
-  return timing;
-}
-
 void bench_rank(const Arguments& arguments, const Settings& settings, Runtime& runtime) {
   const Trainer trainer(
       family_of(settings).plan_benchmark(settings, {arguments.shape, arguments.classes}, runtime),
@@ -82,11 +60,11 @@ void bench_rank(const Arguments& arguments, const Settings& settings, Runtime& r
   const Program& step = *trainer.step;
   std::optional<int> wanted;
   if (arguments.steps) wanted = settings["steps"].integer(1, 100'000);
-  Timing timing{};
+  StepTiming timing{};
   with_collectives(runtime, [&] { timing = time_steps(trainer, wanted); });
 
   const std::vector<double>& seconds = timing.seconds;
-  Json result{{"step_ms", 1e3 * seconds[seconds.size() / 2]},
+  Json result{{"step_ms", 1e3 * timing.median()},
               {"peak_bytes", trainer.peak_bytes()},
               {"device", runtime.device->description()},
               {"ranks", runtime.group.size()},

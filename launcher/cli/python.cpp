@@ -58,8 +58,14 @@ void send_scan(const Json& settings, const std::vector<fs::path>& paths) {
                                     .needs_spacing = settings.at("needs_spacing")};
   if (const Json& lone = settings.at("lone_channel"); !lone.is_null())
     options.lone_channel = lone.get<int>();
-  const Volume scan = segmentation::read_one_scan(paths, options);
-  const auto& [size, spacing, origin, axes] = scan.geometry();
+  Volume scan = segmentation::read_one_scan(paths, options);
+  auto [size, spacing, origin, axes] = scan.geometry();
+  // A picture has no orientation, so the library must find it in the model's already.
+  if (scan.header.is_picture) axes = Geometry().reoriented(settings.at("orientation")).axes;
+  // As in a mask's file, a slight skew is dropped, since ITK opens no sheared NIfTI.
+  if (scan.header.nifti.empty() && scan.geometry().skew_degrees() >= kRoundingDegrees &&
+      scan.geometry().skew_degrees() < kRepairableDegrees)
+    scan.header.geometry.axes = scan.geometry().straightened().axes;
   Json direction = Json::array();
   for (int i = 0; i < 9; ++i) direction.push_back(axes[2 - i % 3][i / 3]);
   const std::string header = nifti_mask_header(scan.header);
@@ -76,6 +82,12 @@ Picture read_for_python(const Json& settings, const fs::path& path) {
   const std::string bytes = read_photograph_file(path);
   if (settings.value("over_white", false)) return decode_on_white(bytes, path);
   Photograph photo = decode_photograph(bytes, path, settings.value("as_stored", false));
+  if (settings.value("refuses_turned", false) && photo.orientation != 1) {
+    refuse(
+        "{}: is turned by its EXIF tag, and data.frame is stored. In Python, boxes and points are "
+        "always in the upright pixels, so load the model with data.frame set to upright",
+        path.string());
+  }
   // Only a model that takes cameras has this setting.
   if (settings.contains("as_stored") && photo.orientation != 1) warn_of_reoriented({path});
   return std::move(photo.picture);
@@ -103,6 +115,14 @@ void send_camera(const std::vector<fs::path>& paths) {
   send_event("camera", event);
 }
 
+bool is_out_of_memory(const std::exception_ptr& cause) try {
+  std::rethrow_exception(cause);
+} catch (const InputError& error) {
+  return error.cause() == InputError::Cause::memory;
+} catch (const std::exception& error) {
+  return dynamic_cast<const OutOfMemory*>(&error) || dynamic_cast<const std::bad_alloc*>(&error);
+}
+
 }  // namespace
 
 int serve_python(const std::vector<std::string>& words, const CommandParser& parse) {
@@ -126,6 +146,7 @@ int serve_python(const std::vector<std::string>& words, const CommandParser& par
     }
     return 0;
   } catch (...) {
+    if (is_out_of_memory(std::current_exception())) send_event("out_of_memory", {});
     return report_failure(std::current_exception());
   }
 }

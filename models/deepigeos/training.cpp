@@ -69,7 +69,7 @@ std::unique_ptr<Module> benchmark_module(Trainer& trainer, const TrainingConfig&
   auto module = std::make_unique<Networks>(trainer, config, description);
   Cascade& cascade = module->cascade;
   const uint64_t seed = config.trainer.seed;
-  Graph graph;
+  Graph& graph = trainer.step_graph;
   Value sum;
   for (int index = 0; index < trainer.shard.count; ++index) {
     const StoredCase stored(std::to_string(index), random_sample(size, seed, index),

@@ -135,13 +135,24 @@ Volume read_one_scan(const std::vector<fs::path>& inputs, const ReadOptions& opt
     check_names(files, options);
   } else if (cases.size() == inputs.size() && std::ssize(inputs) == options.channels) {
     files.images = inputs;
+    const auto is_numbered = [](const CaseFiles& one) {
+      return !one.name.ends_with(volume_stem(one.images[0]));
+    };
+    if (std::ranges::any_of(cases, is_numbered)) {
+      std::ranges::sort(files.images, {}, &fs::path::filename);
+      check_channel_numbers(files);
+    }
   } else {
     refuse("there are {} scans, such as {} and {}. Give one at a time", cases.size(), cases[0].name,
            cases[1].name);
   }
   std::vector<std::string> errors;
   Volume image = read_channels(files, options, errors);
-  if (!errors.empty()) refuse("{}", fmt::join(errors, "\n  "));
+  if (!errors.empty()) {
+    read_volume_header(
+        files.images[0]);  // unlike the list, its refusal tells a lack of memory apart
+    refuse("{}", fmt::join(errors, "\n  "));
+  }
   std::ranges::for_each(check_header(image.header, files.images[0], options), warn);
   return image;
 }

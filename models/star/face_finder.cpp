@@ -18,6 +18,7 @@ class Session final : public LandmarkSession {
         runtime_(runtime),
         single_(config, model, batch_for_one_face(runtime), runtime) {}
 
+  Json read_settings() const override { return {{"refuses_turned", config_.reading.stored_frame}}; }
   int landmark_count() const override { return single_.predictor.description().scheme.count; }
 
   std::vector<std::vector<FoundFace>> find_faces(std::span<const FaceQuery> queries,

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from ingot import _library
 from ingot._console import Console
 from ingot._errors import Error, InputError
-from ingot._photographs import Photograph, photographs_of
+from ingot._photographs import Photograph, photographs_of, snapshot
 from ingot._results import Camera, Face, Landmarks, RoadObject
 
 CHUNK = 32  # photographs that are in memory at once
@@ -111,7 +111,8 @@ class Batch:
             call("ingot_detect_objects_batch", given, len(chunk), found, len(found), counts)
             return split(map(object_of, found), counts)
 
-        return self._in_chunks(None if isinstance(cameras, Camera) else cameras, run)
+        with self.model.in_use():  # which owns the names of the classes
+            return self._in_chunks(None if isinstance(cameras, Camera) else cameras, run)
 
     def _in_chunks(
         self, partners: Iterable[Any] | None, run: Callable[[Caller, list[Any]], list[Result]]
@@ -123,11 +124,8 @@ class Batch:
         ):
             raise TypeError("a batch is a list of photographs, or an array of four axes")
         total = len(given) if isinstance(given, Sized) else 0
-        # A source such as a camera may refill one array, so a stream's arrays are copied.
         photographs = (
-            iter(given)
-            if total
-            else (np.copy(one) if isinstance(one, np.ndarray) else one for one in given)
+            iter(given) if isinstance(given, list | tuple | np.ndarray) else map(snapshot, given)
         )
         others = iter(() if partners is None else partners)
         results: list[Result] = []

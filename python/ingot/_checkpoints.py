@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ingot._console import Console
+from ingot._errors import warn
 from ingot._program import failure_of
 
 CONVERTER = Path(__file__).parent / "share/ingot/tools/convert.py"
@@ -25,7 +25,7 @@ def needs_converting(path: Path) -> bool:
 
 
 @contextmanager
-def in_ingots_format(path: Path, console: Console) -> Iterator[Path]:
+def in_ingots_format(path: Path) -> Iterator[Path]:
     if not needs_converting(path):
         yield path
         return
@@ -36,5 +36,8 @@ def in_ingots_format(path: Path, console: Console) -> Iterator[Path]:
         if done.returncode:
             raise failure_of(done.returncode, done.stderr.strip().removeprefix("error: "))
         for line in done.stderr.splitlines():
-            console.message(line.removeprefix("note: "))
+            # The library itself speaks of the orientation, and a loaded model is never scored.
+            if "--orientation" not in line and "--split" not in line:
+                advice = f". For its options, run {CONVERTER}" if " --" in line else ""
+                warn(line.removeprefix("note: ") + advice)
         yield converted

@@ -4,7 +4,8 @@ import ctypes
 import queue
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from ctypes import c_char_p, c_double, c_int, c_int32, c_size_t, c_void_p
 from pathlib import Path
 
@@ -104,12 +105,39 @@ def version() -> str:
     return str(library.ingot_version().decode())
 
 
-class Handle(c_void_p):
-    """A model or a session, which is closed once no object and no running call refers to it."""
+class Handle:
+    """A model or a session. It is freed once it is closed or unused, and no call runs on it."""
 
-    def close_with(self, function: str) -> None:
-        if self.value:
-            weakref.finalize(self, library[function], c_void_p(self.value))
+    def __init__(self, noun: str) -> None:
+        self.pointer = c_void_p()
+        self._noun = noun
+        self._lock = threading.RLock()
+        self._users = 0
+        self._is_closed = False
+        self._free: Callable[[], object] = lambda: None
+
+    def free_with(self, function: str) -> None:
+        self._free = weakref.finalize(self, library[function], self.pointer)
+
+    @contextmanager
+    def in_use(self) -> Iterator[c_void_p]:
+        with self._lock:
+            if self._is_closed:
+                raise InputError(f"the {self._noun} is closed")
+            self._users += 1
+        try:
+            yield self.pointer
+        finally:
+            with self._lock:
+                self._users -= 1
+                if self._is_closed:
+                    self.close()
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+            if self._users == 0:
+                self._free()
 
 
 class BufferTooSmallError(Error):
@@ -121,8 +149,10 @@ def error_of(status: int, message: str) -> Error:
     return kinds.get(status, InputError)(message)
 
 
-def as_argument(value: object) -> object:
+def as_argument(value: object, held: ExitStack) -> object:
     """The result keeps `value` alive."""
+    if isinstance(value, Handle):
+        return held.enter_context(value.in_use())
     if isinstance(value, np.ndarray):
         return value.ctypes
     if isinstance(value, ctypes.Structure):
@@ -146,7 +176,7 @@ def call(
     The call runs on another thread, because Python drops an exception that a signal raises inside
     a ctypes callback. This thread can then be interrupted, and cancels the call.
     """
-    events: queue.SimpleQueue[str | Error | None] = queue.SimpleQueue()
+    events: queue.SimpleQueue[str | Exception | None] = queue.SimpleQueue()
     done, cancelled = 0.0, False
 
     def keep_progress(_: int, fraction: float) -> None:
@@ -154,22 +184,22 @@ def call(
         done = fraction
 
     def run(_owner: object) -> None:
-        outcome: Error | None = Error(f"{function} could not be called")
+        callbacks = Call(
+            progress=OnProgress(keep_progress),
+            cancelled=IsCancelled(lambda _: cancelled),
+            message=OnMessage(lambda _, text: events.put(text.decode(errors="replace"))),
+        )
         try:
-            callbacks = Call(
-                progress=OnProgress(keep_progress),
-                cancelled=IsCancelled(lambda _: cancelled),
-                message=OnMessage(lambda _, text: events.put(text.decode(errors="replace"))),
-            )
-            handle = [ctypes.byref(opens[0])] if opens else []
-            given = map(as_argument, (*arguments, callbacks))
-            status = getattr(library, function)(*given, *handle)
-            message = library.ingot_last_error().decode(errors="replace")
+            with ExitStack() as held:
+                given = [as_argument(value, held) for value in (*arguments, callbacks)]
+                given += [ctypes.byref(opens[0].pointer)] if opens else []
+                status = getattr(library, function)(*given)
+                message = library.ingot_last_error().decode(errors="replace")
             if opens:
-                opens[0].close_with(opens[1])
-            outcome = error_of(status, message) if status else None
-        finally:
-            events.put(outcome)
+                opens[0].free_with(opens[1])
+            events.put(error_of(status, message) if status else None)
+        except Exception as error:
+            events.put(error)
 
     # Not a daemon, so that the interpreter waits for it before closing the models.
     threading.Thread(target=run, args=[reads], name="ingot", daemon=False).start()
@@ -182,7 +212,7 @@ def call(
                 continue
             if event is None:
                 return
-            if isinstance(event, Error):
+            if isinstance(event, Exception):
                 raise event
             on_message(event)
     finally:

@@ -38,17 +38,9 @@ LabelArray = NDArray[np.uint8 | np.uint16]
 class Closeable:
     """Owns one of the library's handles, which `close` or the end of a `with` block frees."""
 
-    _open_handle: Handle | None
-
     def __init__(self, verbose: bool) -> None:
-        self._open_handle = Handle()
+        self._handle = Handle(type(self).__name__.lower())
         self.verbose = verbose
-
-    @property
-    def _handle(self) -> Handle:
-        if (handle := self._open_handle) is None:
-            raise InputError(f"the {type(self).__name__.lower()} is closed")
-        return handle
 
     def _call(self, function: str, *arguments: object, **options: Any) -> None:  # noqa: ANN401
         console = Console(self.verbose)
@@ -64,7 +56,7 @@ class Closeable:
             console.close()
 
     def close(self) -> None:
-        self._open_handle = None
+        self._handle.close()
 
     def __enter__(self) -> Self:
         return self
@@ -131,7 +123,7 @@ class Model(Closeable):
         opens = self._handle, "ingot_model_close"
         self._call("ingot_model_open", os.fsencode(path), options, opens=opens)
         info = _library.ModelInfo()
-        _library.library.ingot_model_describe(self._handle, ctypes.byref(info))
+        _library.library.ingot_model_describe(self._handle.pointer, ctypes.byref(info))
         self.task, self.highest_label = _library.TASKS[info.task], info.highest_label
         self.family, self.device = info.family.decode(), info.device.decode()
         self.description = json.loads(info.description)
@@ -219,7 +211,8 @@ class Model(Closeable):
         """Returns a square RGB picture of the model's size, from the central square of each."""
         self._require("colour", "colour")
         side = ctypes.c_int32()
-        _library.library.ingot_canvas_side(self._handle, ctypes.byref(side))
+        with self._handle.in_use() as model:
+            _library.library.ingot_canvas_side(model, ctypes.byref(side))
         pixels = np.empty((side.value, side.value, 3), np.uint8)
         canvas = _library.Canvas(data=pixels.ctypes.data, bytes=pixels.nbytes)
         given, owner = photographs_of(
@@ -249,5 +242,5 @@ def load(
         settings=json.dumps(dict(settings or {}), default=as_plain, ensure_ascii=False).encode(),
         cache=None if cache is None else os.fsencode(cache),
     )
-    with in_ingots_format(Path(path), Console(verbose)) as converted:
+    with in_ingots_format(Path(path)) as converted:
         return Model(converted, options, verbose)

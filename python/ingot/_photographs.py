@@ -37,6 +37,13 @@ def from_pillow(image: Any) -> NDArray[Any]:  # noqa: ANN401
     return np.asarray(image if is_plain else image.convert("RGBA"))
 
 
+def snapshot(photograph: Photograph) -> Photograph:
+    """A stream, such as a camera or an animation, may refill one object with each frame."""
+    if isinstance(photograph, np.ndarray):
+        return np.copy(photograph)
+    return from_pillow(photograph) if is_instance(photograph, "PIL.Image", "Image") else photograph
+
+
 def described(array: NDArray[Any]) -> tuple[_library.Photograph, NDArray[Any]]:
     """Also returns the array that the photograph points into."""
     if array.dtype != np.uint8:

@@ -84,11 +84,14 @@ def run_program(
                         results.append(event)
         except BaseException:
             process.terminate()
-            process.communicate()
+            process.communicate(b"n")  # a forked child of ours may hold the pipe open
             raise
         finally:
             console.close()
         if status := process.wait():
             others.seek(0)
-            raise failure_of(status, "\n".join(errors) or others.read().decode(errors="replace"))
+            message = "\n".join(errors) or others.read().decode(errors="replace")
+            if results and results[-1]["event"] == "out_of_memory":
+                raise OutOfMemoryError(message)
+            raise failure_of(status, message)
     return results

@@ -83,10 +83,17 @@ def from_array(array: NDArray[Any], affine: ArrayLike) -> Scan:
         raise InputError("the affine has a column of zeros, or a number that is not finite")
     if array.ndim < 2 or sum(length > 1 for length in array.shape[3:]) > 1 or array.size == 0:
         raise InputError(f"the shape {array.shape} is not that of a volume, with any channels last")
+    if np.ma.is_masked(array):
+        raise InputError("the array has masked voxels. Give them a value with its filled()")
     grid = array.shape[:3]
     voxels = array.reshape(*(*grid, 1)[:3], -1).T
     origin, direction = RAS_TO_LPS @ matrix[:3, 3], RAS_TO_LPS @ matrix[:3, :3] / spacing
     return Scan(voxels, spacing, origin, direction, lambda labels: labels.T.reshape(grid))
+
+
+def unoriented(spacing: NDArray[Any]) -> NDArray[np.float64]:
+    """ITK, and so the program, takes a header with no orientation as LPS. nibabel guesses LAS."""
+    return np.diag([*(RAS_TO_LPS @ np.abs(spacing)), 1])
 
 
 def nifti_affine(header: Any) -> NDArray[np.float64]:  # noqa: ANN401
@@ -95,7 +102,7 @@ def nifti_affine(header: Any) -> NDArray[np.float64]:  # noqa: ANN401
     zooms[zooms == 0] = 1
     qform, qform_code = header.get_qform(coded=True)
     sform, sform_code = header.get_sform(coded=True)
-    affine = qform if qform_code else np.diag([-zooms[0], -zooms[1], zooms[2], 1])
+    affine = qform if qform_code else unoriented(zooms)
     if sform_code and (
         not qform_code or sform_code == SCANNER_SFORM or np.allclose(sform, qform, atol=1e-3)
     ):
@@ -125,6 +132,10 @@ def from_nibabel(image: Any) -> Scan:  # noqa: ANN401
         # A new image brings its header up to date with an affine that was changed in place.
         header = type(image)(image.dataobj, affine, image.header).header
         affine = nifti_affine(header)
+    elif isinstance(image, nibabel.AnalyzeImage) and np.allclose(
+        affine, image.header.get_best_affine()
+    ):
+        affine = unoriented(image.header["pixdim"][1:4])
     scan = from_array(np.asanyarray(image.dataobj), affine)
     as_array, own_affine = scan.as_given, image.affine.copy()
     is_second_version = isinstance(header, nibabel.Nifti2Header)

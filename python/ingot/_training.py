@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ingot._console import Console
 from ingot._program import FilePath, run_program
 
@@ -61,7 +63,7 @@ def train(
     pnet: FilePath | None = None,
     coarse: FilePath | None = None,
     cache: FilePath | None = None,
-    callback: Callable[[dict[str, Any]], bool | None] | None = None,
+    callback: Callable[[dict[str, Any]], object] | None = None,
     verbose: bool = True,
 ) -> Run:
     """Trains a built-in recipe or a recipe's file, as `ingot train` does.
@@ -85,7 +87,9 @@ def train(
 
     def goes_on(record: dict[str, Any]) -> bool:
         history.append(record)
-        return not (callback and callback(dict(record)))
+        answer = callback(dict(record)) if callback else None
+        # Any other answer, such as the count that a file's write gives, is no request to stop.
+        return not (isinstance(answer, bool | np.bool_) and answer)
 
     folder = Path(out).absolute()
     (result,) = run_program(words, Console(verbose), goes_on)

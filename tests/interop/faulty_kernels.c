@@ -68,6 +68,25 @@ FAULT(refuses_repeats) {
   return same ? 1 : launch(p, b);
 }
 
+/* Right, unless a timed run finds what the run before it left in the workspace. */
+FAULT(refuses_leftovers) {
+  if (*(int*)b->workspace == 12345) return 1;
+  launch(p, b);
+  *(int*)b->workspace = 12345;
+  return 0;
+}
+
+/* Keeps ten bits of each weight's mantissa, as TF32 does. */
+FAULT(tf32) {
+  uint32_t* w = memcpy(malloc(workspace_bytes(p)), b->inputs[1], workspace_bytes(p));
+  for (size_t i = 0; i < workspace_bytes(p) / 4; ++i) w[i] = (w[i] + 0x1000) & 0xFFFFE000;
+  ingot_buffers rounded = *b;
+  rounded.inputs[1] = w;
+  launch(p, &rounded);
+  free(w);
+  return 0;
+}
+
 FAULT(crashes) { return *(volatile int*)b->stream = p->op; }
 
 #define LISTED(name) {#name, supports, name, workspace_bytes}
@@ -75,4 +94,4 @@ INGOT_KERNELS(LISTED(past_the_end), LISTED(before_the_start), LISTED(past_the_wo
               LISTED(changes_input), LISTED(reads_too_far), LISTED(error_code), LISTED(unwritten),
               LISTED(wrong_border), LISTED(imprecise), LISTED(remembers_answer),
               LISTED(remembers_filter), LISTED(stops_working), LISTED(refuses_repeats),
-              LISTED(crashes));
+              LISTED(refuses_leftovers), LISTED(tf32), LISTED(crashes));

@@ -63,7 +63,7 @@ def test_each_planted_fault_is_caught_and_not_timed(shell):
     rows = {
         row["kernel"]: row for row in rows_of(shell(f"{command} --benchmark_filter=-crashes", 1))
     }
-    for name in ("own", "refuses_repeats"):
+    for name in ("own", "refuses_repeats", "refuses_leftovers"):
         assert rows.pop(name)["real_time"] > 0
     causes = {
         "past_the_end": "writes past the end of y",
@@ -75,6 +75,7 @@ def test_each_planted_fault_is_caught_and_not_timed(shell):
         "unwritten": "leaves 1 of the 122880 values of y unwritten",
         "wrong_border": "gets 1 of the 122880 values of y wrong: y[1, 15, 19, 23, 7] is",
         "imprecise": "has a relative error of 0.0005 in y",
+        "tf32": "has a relative error of 0.000",
         "remembers_answer": "may remember an earlier call. With new inputs",
         "remembers_filter": "may remember an earlier call. With new inputs",
         "stops_working": "After more calls it leaves",
@@ -120,6 +121,7 @@ def test_a_sweep_has_a_distinct_row_and_a_point_for_each_problem(shell, tmp_path
     ("recipe", "settings"),
     [
         ("unet-tiny --shape 2,1,8,8,8", []),
+        ("pnet --shape 1,1,4,4,4", []),
         (
             "phtrans-coarse --shape 1,1,8,8,8",
             [

@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 import pytest
 from conftest import ingot as program
-from PIL import Image
+from PIL import Image, ImageSequence
 from test_onnx import STORED, shaken
 
 import ingot
@@ -70,6 +70,8 @@ def test_every_kind_of_photograph_gives_the_programs_face(star, tmp_path, box):
         np.testing.assert_array_equal(model.find_landmarks(rgb, box).points, face.points)
     with pytest.raises(ingot.InputError, match="exif_transpose"):
         model.find_faces(Image.open("turned.png"))
+    with pytest.raises(ingot.InputError, match="always in the upright pixels"):
+        load(star, **{"data.frame": "stored"}).find_faces("turned.png")
 
 
 def test_a_batch_of_faces_gives_what_single_calls_do(star):
@@ -90,6 +92,10 @@ def test_a_batch_of_faces_gives_what_single_calls_do(star):
 
     singles = [model.find_faces(frame)[0].points for frame in from_a_camera()]
     batch = model.find_faces_batch(from_a_camera())
+    np.testing.assert_allclose([faces[0].points for faces in batch], singles, atol=1e-3)
+    first, *others = (Image.fromarray(frame.copy()) for frame in from_a_camera())
+    first.save("clip.png", save_all=True, append_images=others)
+    batch = model.find_faces_batch(ImageSequence.Iterator(Image.open("clip.png")))
     np.testing.assert_allclose([faces[0].points for faces in batch], singles, atol=1e-3)
     assert model.find_faces_batch([]) == []
 

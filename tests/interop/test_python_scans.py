@@ -1,5 +1,6 @@
 """The Python package on scans: every kind of input gives the program's mask."""
 
+import gc
 import json
 import os
 import signal
@@ -12,6 +13,7 @@ import nibabel
 import numpy as np
 import pytest
 import SimpleITK as sitk
+import tifffile
 from conftest import ROOT, SPACINGS, as_image, make_case
 from conftest import ingot as program
 from PIL import Image
@@ -114,6 +116,34 @@ def test_an_odd_header_is_read_as_the_program_reads_it(
         assert ["pixdim counts" in str(one.message) for one in caught] == [True] * (stretch != 1)
 
 
+def test_a_picture_is_not_turned_and_an_analyze_image_is_read_as_its_file(tmp_path):
+    path = shaken(STORED / "run", tmp_path / "ras.safetensors", orientation="RAS")
+    model, voxels = load(path), nibabel.load(PHANTOM).get_fdata(dtype=np.float32)
+    tifffile.imwrite("stack.tif", voxels.T, photometric="minisblack")
+    (tmp_path / "stack.json").write_text('{"spacing": [2, 1, 1]}')
+    assert_same(model.segment("stack.tif"), predicted(path, "stack.tif"))
+    nibabel.AnalyzeImage(voxels, np.diag([1, 1, 2, 1])).to_filename("old.hdr")
+    mask = model.segment(nibabel.load("old.hdr"))
+    np.testing.assert_array_equal(mask.dataobj, predicted(path, "old.hdr").dataobj)
+
+
+def test_a_closed_model_is_freed_even_while_an_error_refers_to_it(models):
+    def threads():
+        for thread in threading.enumerate():
+            if thread.name == "ingot":
+                thread.join()
+        return len(os.listdir("/proc/self/task"))
+
+    gc.collect()
+    model = load(models["run"], settings={"run.threads": 20})
+    with pytest.raises(ingot.InputError) as kept:
+        model.segment(np.zeros((9, 9, 9)), affine=np.eye(4))
+    before = threads()
+    model.close()
+    assert before - threads() > 10
+    assert "is constant" in str(kept.value)
+
+
 def test_channels_may_be_files_a_vector_image_or_a_fourth_axis(folder):
     channels = [as_image(np.float32(each), SPACINGS[1], 5) for each in make_case(1)[0]]
     for channel, names in zip(channels, [("a_0000", "t1"), ("a_0001", "ct")], strict=True):
@@ -121,7 +151,17 @@ def test_channels_may_be_files_a_vector_image_or_a_fourth_axis(folder):
             sitk.WriteImage(channel, f"{name}.nii")
     wanted, model = predicted(folder / "run", "a_0000.nii", "a_0001.nii"), load(folder / "run")
     stacked = nibabel.concat_images(["t1.nii", "ct.nii"])
-    for scan in (["a_0001.nii", "a_0000.nii"], ("t1.nii", "ct.nii"), stacked):
+    os.mkdir("other")
+    for name in ("other/a_0001.nii", "b_0000.nii"):
+        sitk.WriteImage(channels[1], name)
+    with pytest.raises(ingot.InputError, match="is where a_0001 should be"):
+        model.segment(["a_0000.nii", "b_0000.nii"])
+    for scan in (
+        ["a_0001.nii", "a_0000.nii"],
+        ["other/a_0001.nii", "a_0000.nii"],
+        ("t1.nii", "ct.nii"),
+        stacked,
+    ):
         assert_same(model.segment(scan), wanted)
     read = [sitk.ReadImage(name) for name in ("t1.nii", "ct.nii")]
     for image in (sitk.Compose(read), sitk.JoinSeries(read)):
@@ -198,6 +238,7 @@ def test_bad_input_is_refused_with_its_cause(models):
         (voxels.ravel(), np.eye(4), "not that of a volume"),
         (voxels + 1j, np.eye(4), "real numbers"),
         (0 * voxels, np.eye(4), "is constant"),
+        (np.ma.masked_less(voxels, voxels.mean()), np.eye(4), "masked voxels"),
         (PHANTOM, np.eye(4), "only for a NumPy array"),
         ("absent.nii", None, "absent.nii: does not exist"),
         ("slice.png", None, "has no spacing"),
@@ -205,6 +246,12 @@ def test_bad_input_is_refused_with_its_cause(models):
     ]:
         with pytest.raises(ingot.InputError, match=cause):
             model.segment(scan, affine=affine)
+    header = nibabel.Nifti1Header()
+    header.set_data_shape((1200, 1200, 1200, 250))
+    with open("huge.nii", "wb") as file:
+        header.write_to(file)
+    with pytest.raises(ingot.OutOfMemoryError, match="more than is free"):
+        model.segment("huge.nii")
     with pytest.raises(TypeError, match="not this list"):
         model.segment(voxels.tolist())
     with pytest.raises(ingot.InputError, match="a unet model does not find faces"):

@@ -55,7 +55,7 @@ def test_a_run_is_the_programs_and_returns_its_metrics(capfd):
     wanted = json.loads(program("evaluate", "wanted", "--data", DATA, "--split=val", "--json"))
     capfd.readouterr()
     seen = []
-    run = train(seed=5, settings={"plan.patch": (8, 8, 8)}, callback=seen.append)
+    run = train(seed=5, settings={"plan.patch": (8, 8, 8)}, callback=lambda m: seen.append(m) or 7)
     assert capfd.readouterr() == ("", "")
     assert (run.finished, run.steps, run.folder) == (True, 30, Path("run").absolute())
     assert weights_of(run) == weights_of("wanted/model.safetensors")

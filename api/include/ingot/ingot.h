@@ -96,8 +96,10 @@ typedef struct ingot_model_info {
   int32_t highest_label; /* that a mask can hold */
   int32_t landmarks;     /* of a face */
   const char* family;
-  const char* device;      /* the device and its precision, for display */
-  const char* description; /* JSON: the preprocessing, and any names of channels and labels */
+  const char* device; /* the device and its precision, for display */
+  /* JSON: the preprocessing, and any names of channels and labels. Its key "reading" is only for
+   * the Python package. */
+  const char* description;
 } ingot_model_info;
 
 INGOT_API ingot_status ingot_model_describe(const ingot_model* model, ingot_model_info* info);
