@@ -14,7 +14,13 @@ from qtpy.QtTest import QTest
 import ingot
 
 ROOT = Path(__file__).resolve().parents[2]
-SMALL = {"network.width": 8}
+# The published optimizer takes thousands of steps to find anything.
+QUICK = {
+    "network.width": 8,
+    "optimizer.method": "adam",
+    "optimizer.weight_decay": 0,
+    "schedule.curve": "cosine",
+}
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +28,7 @@ def folder(tmp_path_factory):
     """Holds `data`, and an `rnet` that has learnt enough to heed a click."""
     folder = tmp_path_factory.mktemp("viewer")
     subprocess.run([ROOT / "build/bin/ingot_phantoms", folder / "data"], check=True)
-    common = {"data": folder / "data", "settings": SMALL, "cache": folder / "cache", "steps": 150}
+    common = {"data": folder / "data", "settings": QUICK, "cache": folder / "cache", "steps": 300}
     pnet = ingot.train("pnet", out=folder / "pnet", **common)
     ingot.train("rnet", out=folder / "rnet", pnet=pnet, **common)
     return folder
