@@ -18,6 +18,7 @@ ROOT = Path(__file__).resolve().parents[2]
 QUICK = {
     "network.width": 8,
     "optimizer.method": "adam",
+    "optimizer.learning_rate": 3e-3,
     "optimizer.weight_decay": 0,
     "schedule.curve": "cosine",
 }
@@ -30,7 +31,7 @@ def folder(tmp_path_factory):
     subprocess.run([ROOT / "build/bin/ingot_phantoms", folder / "data"], check=True)
     common = {"data": folder / "data", "settings": QUICK, "cache": folder / "cache", "steps": 300}
     pnet = ingot.train("pnet", out=folder / "pnet", **common)
-    ingot.train("rnet", out=folder / "rnet", pnet=pnet, **common)
+    assert ingot.train("rnet", out=folder / "rnet", pnet=pnet, **common).metrics["dice"] > 0.8
     return folder
 
 
@@ -63,6 +64,10 @@ def test_the_mask_follows_each_click(folder):
         np.testing.assert_array_equal(mask.data, wanted.dataobj)
         assert (mask.data != masks[-1]).any()
         masks.append(mask.data)
+    shown = viewer.screenshot(flash=False)
+    mask.visible = False
+    assert (viewer.screenshot(flash=False) != shown).mean() > 0.02
+    mask.visible = True
     viewer.screenshot(
         os.fspath(ROOT / "build/viewer/screenshot.png"), canvas_only=False, flash=False
     )
