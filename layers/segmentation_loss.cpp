@@ -17,21 +17,15 @@ Value target_table(Graph& graph, const Targets& targets, float smoothing = 0) {
   return graph.constant(std::move(table), Layout::channels);
 }
 
-Value loss_sums(Value logits, Value labels, const Targets& targets) {
-  const ops::LossSums op{{targets.regions, targets.ignored_label}};
-  const Value table = target_table(*logits.graph, targets);
-  return targets.regions ? emit(op, logits, labels, table)
-                         : emit(op, logits, labels, table, emit(ops::LogSumExp{}, logits));
-}
-
-// The sums for a cross-entropy with top-k or label smoothing, neither of which applies to Dice.
-Value entropy_sums(Value logits, Value labels, const Targets& targets,
-                   const DiceCeOptions& options) {
+// Top-k and label smoothing apply only to the cross-entropy of classes.
+Value loss_sums(Value logits, Value labels, const Targets& targets, float smoothing = 0,
+                double top_k = 1) {
   const ops::Labelling labelling{targets.regions, targets.ignored_label};
-  const Value table = target_table(*logits.graph, targets, options.label_smoothing);
+  const Value table = target_table(*logits.graph, targets, smoothing);
+  if (targets.regions) return emit(ops::LossSums{labelling}, logits, labels, table);
   const Value log_sum_exp = emit(ops::LogSumExp{}, logits);
-  if (options.top_k < 1)
-    labels = emit(ops::TopKLabels{labelling, options.top_k}, logits, labels, table, log_sum_exp);
+  if (top_k < 1)
+    labels = emit(ops::TopKLabels{labelling, top_k}, logits, labels, table, log_sum_exp);
   return emit(ops::LossSums{labelling}, logits, labels, table, log_sum_exp);
 }
 
@@ -66,7 +60,8 @@ Value dice_ce_loss(Value logits, Value labels, const Targets& targets, const Dic
   };
   if (options.top_k == 1 && options.label_smoothing == 0)
     return loss_of(loss_sums(logits, labels, targets), entropy, options.dice);
-  const Value first = loss_of(entropy_sums(logits, labels, targets, options), entropy, 0);
+  const Value first = loss_of(
+      loss_sums(logits, labels, targets, options.label_smoothing, options.top_k), entropy, 0);
   if (options.dice == 0) return first;
   return emit(ops::Add{}, first, loss_of(loss_sums(logits, labels, targets), 0, options.dice));
 }

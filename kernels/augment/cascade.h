@@ -9,7 +9,7 @@
 
 namespace ingot::kernels {
 
-struct LabelDamageParams {
+struct PreviousStageParams {
   Use transform;      // morphology or component_removal
   float probability;  // for each sample; each of its classes then has one half
   uint64_t seed;
@@ -19,9 +19,9 @@ struct LabelDamageParams {
 
 // Works in place. `morphology` dilates, erodes, closes or opens a class by a ball, and what it adds
 // replaces other classes. `component_removal` clears one small 26-connected component of a class.
-struct DamageLabels {
-  static constexpr std::string_view name = "damage_labels";
-  LabelDamageParams params;
+struct AugmentPreviousStage {
+  static constexpr std::string_view name = "augment_previous_stage";
+  PreviousStageParams params;
   int samples;
   Index3 size;
   int16_t* labels;
@@ -35,7 +35,7 @@ struct DamageLabels {
 
 // An erosion is a dilation of the complement, and a dilation is a threshold on the squared distance
 // to the mask, which takes one pass along each axis.
-struct MorphologyPass : DamageLabels {
+struct MorphologyPass : AugmentPreviousStage {
   static constexpr int kLargestRadius = 8;
   uint8_t* from;
   uint8_t* to;
@@ -90,7 +90,7 @@ struct MorphologyWorker {
   }
 };
 
-struct ComponentPass : DamageLabels {
+struct ComponentPass : AugmentPreviousStage {
   static constexpr float kLargestShare = 0.15F;  // of the patch, for a component that is removed
   enum class Stage : uint8_t { clear, link, measure, choose, remove };
   struct Voxel {
@@ -154,7 +154,7 @@ struct ComponentWorker {
   }
 };
 
-void apply_morphology(auto& on, const DamageLabels& k) {
+void apply_morphology(auto& on, const AugmentPreviousStage& k) {
   const int64_t voxels = volume(k.size);
   MorphologyPass pass{k, on.template scratch<uint8_t>(k.samples * voxels),
                       on.template scratch<uint8_t>(k.samples * voxels)};
@@ -166,7 +166,7 @@ void apply_morphology(auto& on, const DamageLabels& k) {
   }
 }
 
-void remove_components(auto& on, const DamageLabels& k) {
+void remove_components(auto& on, const AugmentPreviousStage& k) {
   using Stage = ComponentPass::Stage;
   const int64_t voxels = volume(k.size);
   const int64_t labels = k.params.classes + 1;
@@ -180,7 +180,7 @@ void remove_components(auto& on, const DamageLabels& k) {
 }
 
 template <class T>
-void run(auto& on, const DamageLabels& k) {
+void run(auto& on, const AugmentPreviousStage& k) {
   k.params.transform == Use::morphology ? apply_morphology(on, k) : remove_components(on, k);
 }
 

@@ -9,7 +9,7 @@
 namespace ingot::kernels {
 
 void register_augment(KernelTable<Backend>& table) {
-  table.add<DamageLabels, OneHot>();
+  table.add<AugmentPreviousStage, OneHot>();
   table.add<AugmentIntensity>();
   table.add<SamplePatches, CropImages, CropLabels, MaskOutside, OutsideToBackground>();
   table.add<AugmentSlices>();

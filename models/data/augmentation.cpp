@@ -96,9 +96,10 @@ Batch training_batch(const PatchCropper& crop, Value step, const Sampling& sampl
        {std::pair{Use::morphology, augmentation.morphology},
         {Use::component_removal, augmentation.component_removal}}) {
     if (probability == 0 || !batch.previous_stage) continue;
-    batch.previous_stage = emit(ops::DamageLabels{{transform, probability, sampling.seed,
-                                                   sampling.previous_classes, params.first_sample}},
-                                batch.previous_stage, step);
+    batch.previous_stage =
+        emit(ops::AugmentPreviousStage{{transform, probability, sampling.seed,
+                                        sampling.previous_classes, params.first_sample}},
+             batch.previous_stage, step);
   }
   return for_network(batch, sampling);
 }

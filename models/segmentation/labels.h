@@ -24,6 +24,10 @@ struct LabelScheme {
   // Returns -1 if the value is not declared.
   int label_of(int value) const;
   std::vector<int> values_of_output(int output) const;
+  // Returns the value that each output writes to a mask.
+  std::span<const int> mask_values() const {
+    return std::span(targets.regions ? painted_values : values).first(targets.outputs());
+  }
 };
 
 // Converts label values to labels. An undeclared value counts as background.

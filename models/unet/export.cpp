@@ -56,10 +56,9 @@ Json steps_after(const Description& description, const Config& config) {
   for (int a = 0; a < 3; ++a) {
     if ((mirroring.axes >> a & 1U) != 0) axes.push_back(a);
   }
-  std::vector<int> values = scheme.targets.regions ? scheme.painted_values : scheme.values;
-  values.resize(scheme.targets.outputs());
+
   return {{"output_names", scheme.output_names},
-          {"values", values},
+          {"values", scheme.mask_values()},
           {"regions", scheme.targets.regions},
           {"mirror_axes", axes},
           {"opposite_outputs", mirroring.pairs.outputs},

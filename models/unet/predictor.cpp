@@ -18,9 +18,7 @@ class Session final : public SegmentationSession {
 
   const segmentation::ReadOptions& read_options() const override { return options_; }
   int highest_label() const override {
-    const segmentation::LabelScheme& scheme = predictor_.description().scheme;
-    return std::ranges::max(scheme.targets.regions ? scheme.painted_values
-                                                   : segmentation::foreground_values(scheme));
+    return std::ranges::max(predictor_.description().scheme.mask_values());
   }
   LabelMap segment(Volume image, const ProgressCallback& on_progress) override {
     const segmentation::Case scan = case_in_memory(std::move(image), options_);

@@ -41,15 +41,11 @@ std::vector<float> probabilities_of(const LabelledRow& row, bool regions) {
   return values;
 }
 
-std::span<const int> values_of_outputs(const segmentation::LabelScheme& scheme) {
-  return scheme.targets.regions ? scheme.painted_values : scheme.values;
-}
-
 }  // namespace
 
 RowWriter mask_writer(std::span<uint16_t> mask, const Placement& place,
                       const segmentation::LabelScheme& scheme) {
-  return [mask, place, values = values_of_outputs(scheme)](const LabelledRow& row) {
+  return [mask, place, values = scheme.mask_values()](const LabelledRow& row) {
     check_defined(row);
     int64_t at = place.row_start(row.slice, row.row);
     for (const int64_t stride = place.stride(2); const int16_t winner : row.winners) {
@@ -127,7 +123,7 @@ void MeanProbabilities::copy_to(const ProbabilityPlanes& planes) const {
 std::vector<uint16_t> MeanProbabilities::mask_of(std::span<const MeanProbabilities* const> all,
                                                  const segmentation::LabelScheme& scheme) {
   const int outputs = scheme.targets.outputs();
-  const std::span<const int> values = values_of_outputs(scheme);
+  const std::span<const int> values = scheme.mask_values();
   std::vector<uint16_t> mask(volume(all[0]->grid_.size));
   for (size_t i = 0; i < mask.size(); ++i) {
     int to_beat = scheme.targets.regions ? kCertain * int(all.size()) / 2 : 0;

@@ -9,7 +9,7 @@
 namespace ingot::test {
 namespace {
 
-constexpr int64_t kDamageStep = 41;
+constexpr int64_t kAugmentedStep = 41;
 
 bool any_in_ball(const std::vector<bool>& mask, const Index3& size, int64_t voxel, float radius,
                  bool wanted) {
@@ -66,12 +66,13 @@ void remove_component(std::vector<int>& labels, const Index3& size, int label,
     labels[voxel] = 0;
 }
 
-reference::Tensor damaged(reference::Tensor all, const kernels::LabelDamageParams& params) {
+reference::Tensor augmented_stage(reference::Tensor all,
+                                  const kernels::PreviousStageParams& params) {
   const Index3 size{int(all.shape[1]), int(all.shape[2]), int(all.shape[3])};
   int changed = 0;
   for (int sample = 0; sample < all.shape[0]; ++sample) {
     const auto stream = [&](int part) {
-      return kernels::Random(params.seed, kDamageStep, params.first_sample + sample,
+      return kernels::Random(params.seed, kAugmentedStep, params.first_sample + sample,
                              params.transform, part);
     };
     const std::span own = std::span(all.values).subspan(sample * volume(size), volume(size));
@@ -90,7 +91,7 @@ reference::Tensor damaged(reference::Tensor all, const kernels::LabelDamageParam
     for (size_t i = 0; i < own.size(); ++i)
       changed += int(std::exchange(own[i], Real(labels[i])).value() != labels[i]);
   }
-  require(changed > 0, "the row damages nothing");
+  require(changed > 0, "the row changes nothing");
   return all;
 }
 
@@ -199,16 +200,17 @@ class UnetRows {
   }
 
   void add_cascade() {
-    const OpInput step{HostTensor::of<int64_t>({kDamageStep})};
+    const OpInput step{HostTensor::of<int64_t>({kAugmentedStep})};
     HostTensor sparse = random_labels({10, 3, 7, 20}, random_, -9, 3);
     for (int i = 0; int16_t& label : sparse.values<int16_t>())
       label = i++ % 20 > 12 ? int16_t{2} : std::max<int16_t>(label, -1);
     for (const kernels::Use use : {kernels::Use::morphology, kernels::Use::component_removal}) {
-      const kernels::LabelDamageParams params{use, 0.8F, 3, 3, 5};
-      rows.push_back({fmt::format("damage_labels_{}", int(use)),
-                      {{sparse}, step},
-                      [=](In x, DType) { return emit(ops::DamageLabels{params}, x[0], x[1]); },
-                      [=](Ref x) { return damaged(x[0], params); }});
+      const kernels::PreviousStageParams params{use, 0.8F, 3, 3, 5};
+      rows.push_back(
+          {fmt::format("augment_previous_stage_{}", int(use)),
+           {{sparse}, step},
+           [=](In x, DType) { return emit(ops::AugmentPreviousStage{params}, x[0], x[1]); },
+           [=](Ref x) { return augmented_stage(x[0], params); }});
     }
     rows.push_back(
         {"one_hot",

@@ -6,10 +6,10 @@
 
 namespace ingot::ops {
 
-struct DamageLabels {
-  static constexpr std::string_view name = "damage_labels";
+struct AugmentPreviousStage {
+  static constexpr std::string_view name = "augment_previous_stage";
   static constexpr OpTraits traits{.in_place = true};
-  kernels::LabelDamageParams params;
+  kernels::PreviousStageParams params;
 
   TensorType infer(const TensorType& labels, const TensorType& step) const {
     require(labels.dtype == DType::i16 && step.dtype == DType::i64,
@@ -18,8 +18,8 @@ struct DamageLabels {
   }
   Kernels lower(const Operand& y, const Operand& labels, const Operand& step) const {
     return overwriting(y, labels,
-                       kernels::DamageLabels{params, y.type.samples(), y.type.size(),
-                                             y.as<int16_t>(), step.as<int64_t>()});
+                       kernels::AugmentPreviousStage{params, y.type.samples(), y.type.size(),
+                                                     y.as<int16_t>(), step.as<int64_t>()});
   }
 };
 
