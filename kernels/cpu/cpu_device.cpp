@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <cstdlib>
@@ -118,7 +119,8 @@ std::unique_ptr<Device> open_device(int threads, const Microkernels& simd) {
 }
 
 size_t available_memory() {
-  size_t bytes = number_in("/proc/meminfo", "MemAvailable:").value_or(SIZE_MAX >> 10) << 10;
+  const auto installed = size_t(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  size_t bytes = number_in("/proc/meminfo", "MemAvailable:").value_or(installed >> 10) << 10;
   // Cached files count against a cgroup's limit too, but only anonymous memory cannot be evicted.
   for (const std::filesystem::path& group : control_groups()) {
     size_t limit = 0;

@@ -58,7 +58,8 @@ void send_scan(const Json& settings, const std::vector<fs::path>& paths) {
                                     .needs_spacing = settings.at("needs_spacing")};
   if (const Json& lone = settings.at("lone_channel"); !lone.is_null())
     options.lone_channel = lone.get<int>();
-  Volume scan = segmentation::read_one_scan(paths, options);
+  Volume scan = segmentation::read_one_scan(
+      paths, settings.at("channel_names").get<std::vector<std::string>>(), options);
   auto [size, spacing, origin, axes] = scan.geometry();
   // A picture has no orientation, so the library must find it in the model's already.
   if (scan.header.is_picture) axes = Geometry().reoriented(settings.at("orientation")).axes;

@@ -117,11 +117,16 @@ bool same_channel(const std::string& a, const std::string& b) {
   return same_name(brats_modality(a).value_or(a), brats_modality(b).value_or(b));
 }
 
-void check_same_modality(const std::string& subject, const std::string& given,
-                         const std::string& trained) {
+std::optional<std::string> other_modality(const std::string& given, const std::string& trained) {
   const std::optional<std::string> wanted = brats_modality(trained);
   const std::optional<std::string> named = wanted ? kind_named_in(given, *wanted) : std::nullopt;
-  if (!named || named == wanted) return;
+  return named == wanted ? std::nullopt : named;
+}
+
+void check_same_modality(const std::string& subject, const std::string& given,
+                         const std::string& trained) {
+  const std::optional<std::string> named = other_modality(given, trained);
+  if (!named) return;
   refuse(
       "{}: is named as \"{}\", and the network was trained on \"{}\". Give that channel, or pass "
       "--set data.ignore_channel_mismatch=true",

@@ -30,6 +30,8 @@ std::optional<std::string> brats_kind(const std::string& stem);
 
 bool same_channel(const std::string& a, const std::string& b);
 
+// Returns the BraTS modality that a name shows, if that is not the one of `trained`.
+std::optional<std::string> other_modality(const std::string& given, const std::string& trained);
 // Refuses a name that shows another BraTS modality than `trained`. Other differences pass, because
 // names such as MR and MRI may mean the same.
 void check_same_modality(const std::string& subject, const std::string& given,

@@ -128,7 +128,8 @@ std::vector<std::string> header_problems(const std::vector<fs::path>& inputs,
   return problems;
 }
 
-Volume read_one_scan(const std::vector<fs::path>& inputs, const ReadOptions& options) {
+Volume read_one_scan(const std::vector<fs::path>& inputs,
+                     const std::vector<std::string>& channel_names, const ReadOptions& options) {
   const std::vector<CaseFiles> cases = cases_among(inputs, options.channels);
   CaseFiles files = cases.at(0);
   if (cases.size() == 1) {
@@ -142,6 +143,16 @@ Volume read_one_scan(const std::vector<fs::path>& inputs, const ReadOptions& opt
       std::ranges::sort(files.images, {}, &fs::path::filename);
       check_channel_numbers(files);
     }
+    for (size_t i = 0; i < std::min(channel_names.size(), inputs.size()); ++i) {
+      if (other_modality(volume_stem(files.images[i]), channel_names[i]))
+        refuse("{}: is given as the channel {}. List the files in the model's order: {}",
+               files.images[i].string(), channel_names[i], fmt::join(channel_names, ", "));
+    }
+  } else if (inputs.size() > 1 && options.channels > 1) {
+    refuse(
+        "the model takes {} channels, and these files are not those of one scan. Give one file for "
+        "each, in the order {}",
+        options.channels, fmt::join(channel_names, ", "));
   } else {
     refuse("there are {} scans, such as {} and {}. Give one at a time", cases.size(), cases[0].name,
            cases[1].name);

@@ -18,7 +18,9 @@ std::vector<std::string> header_problems(const std::vector<fs::path>& inputs,
                                          const ReadOptions& options);
 
 // Reads one scan as it is stored, with the checks of `ingot predict`. Several files are its
-// channels: in the order of their numbers if they have any, and otherwise in the order given.
-Volume read_one_scan(const std::vector<fs::path>& inputs, const ReadOptions& options);
+// channels: in the order of their numbers if they have any, and otherwise in the order given,
+// unless their names contradict that.
+Volume read_one_scan(const std::vector<fs::path>& inputs,
+                     const std::vector<std::string>& channel_names, const ReadOptions& options);
 
 }  // namespace ingot::segmentation

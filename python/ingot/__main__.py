@@ -3,11 +3,11 @@
 import os
 import sys
 
-from ingot._program import PROGRAM
+from ingot._program import PROGRAM, environment
 
 
 def main() -> None:
-    os.execv(PROGRAM, [str(PROGRAM), *sys.argv[1:]])
+    os.execve(PROGRAM, [str(PROGRAM), *sys.argv[1:]], environment())
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ingot import _library
+from ingot import _calls, _library
 from ingot._console import Console
 from ingot._errors import Error, InputError
 from ingot._photographs import Photograph, photographs_of, snapshot
@@ -66,7 +66,7 @@ def split(items: Iterator[Result], counts: NDArray[np.uintp]) -> list[list[Resul
 
 @dataclass
 class Batch:
-    model: _library.Handle
+    model: _calls.Handle
     photographs: Iterable[Photograph]
     reading: object
     console: Console
@@ -93,7 +93,7 @@ class Batch:
                 try:
                     call("ingot_find_faces_batch", given, len(chunk), faces, points, room, counts)
                     break
-                except _library.BufferTooSmallError:
+                except _calls.BufferTooSmallError:
                     room = int(counts.sum())
             found = (
                 Face(*landmarks_in(rows), tuple(face["box"].tolist()), float(face["confidence"]))
@@ -160,7 +160,7 @@ class Batch:
 
         def call(function: str, *arguments: object) -> None:
             try:
-                _library.call(
+                _calls.call(
                     function,
                     self.model,
                     structs,

@@ -1,10 +1,7 @@
-"""Opens PyTorch checkpoints as they are, through the converter and a temporary folder."""
+"""Opens PyTorch checkpoints as they are, through the converter."""
 
 import subprocess
 import sys
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from ingot._errors import warn
@@ -24,20 +21,16 @@ def needs_converting(path: Path) -> bool:
     return holds("*.pth") and not holds("model.safetensors")
 
 
-@contextmanager
-def in_ingots_format(path: Path) -> Iterator[Path]:
-    if not needs_converting(path):
-        yield path
-        return
-    with tempfile.TemporaryDirectory(prefix="ingot-") as folder:
-        converted = Path(folder, "model" if path.is_dir() else "model.safetensors")
-        command = [sys.executable, *map(str, (CONVERTER, path.absolute(), converted))]
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
-        if done.returncode:
-            raise failure_of(done.returncode, done.stderr.strip().removeprefix("error: "))
-        for line in done.stderr.splitlines():
-            # The library itself speaks of the orientation, and a loaded model is never scored.
-            if "--orientation" not in line and "--split" not in line:
-                advice = f". For its options, run {CONVERTER}" if " --" in line else ""
-                warn(line.removeprefix("note: ") + advice)
-        yield converted
+def convert(path: Path, folder: str) -> Path:
+    """Returns the model that it writes in `folder`."""
+    converted = Path(folder, "model" if path.is_dir() else "model.safetensors")
+    command = [sys.executable, *map(str, (CONVERTER, path.absolute(), converted))]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise failure_of(done.returncode, done.stderr.strip().removeprefix("error: "))
+    for line in done.stderr.splitlines():
+        # The library itself speaks of the orientation, and a loaded model is never scored.
+        if "--orientation" not in line and "--split" not in line:
+            advice = f". For its options, run {CONVERTER}" if " --" in line else ""
+            warn(line.removeprefix("note: ") + advice)
+    return converted

@@ -3,6 +3,7 @@
 import ctypes
 import json
 import os
+import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, Self, TypeVar, overload
@@ -10,16 +11,16 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ingot import _batches, _library
-from ingot._checkpoints import in_ingots_format
+from ingot import _batches, _calls, _library
+from ingot._calls import Handle
+from ingot._checkpoints import convert, needs_converting
 from ingot._console import Console
 from ingot._errors import InputError
-from ingot._library import Handle
-from ingot._photographs import Photograph, photographs_of
+from ingot._photographs import Photograph, PillowImage, photographs_of
 from ingot._program import FilePath
 from ingot._results import Camera, Face, Landmarks, RoadObject
 from ingot._scans import Scan, scan_of
-from ingot._training import Device, as_plain
+from ingot._training import Device, as_plain, checked_settings
 
 if TYPE_CHECKING:
     from nibabel import Nifti1Image
@@ -30,7 +31,7 @@ class SimpleItkImage(Protocol):
     def GetDirection(self) -> tuple[float, ...]: ...
 
 
-Image = TypeVar("Image", bound=SimpleItkImage)
+Image = TypeVar("Image", bound=SimpleItkImage | PillowImage)
 Mask = TypeVar("Mask")
 LabelArray = NDArray[np.uint8 | np.uint16]
 
@@ -45,7 +46,7 @@ class Closeable:
     def _call(self, function: str, *arguments: object, **options: Any) -> None:  # noqa: ANN401
         console = Console(self.verbose)
         try:
-            _library.call(
+            _calls.call(
                 function,
                 *arguments,
                 on_message=console.message,
@@ -56,6 +57,7 @@ class Closeable:
             console.close()
 
     def close(self) -> None:
+        """Frees the memory, once any call on another thread has ended."""
         self._handle.close()
 
     def __enter__(self) -> Self:
@@ -84,8 +86,8 @@ class Session(Closeable, Generic[Mask]):
 
     def refine(
         self,
-        foreground: ArrayLike = (),
-        background: ArrayLike = (),
+        foreground: ArrayLike | None = None,
+        background: ArrayLike | None = None,
         *,
         coordinates: Literal["voxel", "ras", "lps"] = "voxel",
     ) -> Mask:
@@ -93,11 +95,11 @@ class Session(Closeable, Generic[Mask]):
 
         A click is a voxel's index in the scan as it was given, or a point in millimetres.
         """
-        if coordinates.lower() not in _library.COORDINATES:
+        if str(coordinates).lower() not in _library.COORDINATES:
             raise InputError(f"coordinates is {coordinates!r}. Give voxel, ras or lps")
         system, rows = _library.COORDINATES[coordinates.lower()], []
         for kind, given in ((_library.FOREGROUND, foreground), (_library.BACKGROUND, background)):
-            points = np.asarray(given, np.float64)
+            points = np.asarray(() if given is None else given, np.float64)
             if points.size > 0 and (points.ndim > 2 or points.shape[-1:] != (3,)):
                 raise InputError(f"the clicks have the shape {points.shape}. Give rows of three")
             rows += [(point, system, kind) for point in points.reshape(-1, 3)]
@@ -128,6 +130,7 @@ class Model(Closeable):
         self.family, self.device = info.family.decode(), info.device.decode()
         self.description = json.loads(info.description)
         self._reading = self.description.pop("reading")
+        self._reading["channel_names"] = self.description.get("channel_names", [])
         self._landmarks: int = info.landmarks
 
     def __repr__(self) -> str:
@@ -180,6 +183,7 @@ class Model(Closeable):
         return self._batch([photograph], True).find_faces(boxes, self._landmarks)[0]
 
     def find_faces_batch(self, photographs: Iterable[Photograph]) -> list[list[Face]]:
+        """Returns each photograph's faces, as `find_faces` does."""
         self._require("find faces", "landmarks")
         return self._batch(photographs, False).find_faces(None, self._landmarks)
 
@@ -233,14 +237,19 @@ def load(
     """Opens a run, a model's file, a folder of folds, an ensemble, or nnU-Net's results folder.
 
     `device` is "cpu" or a GPU's number, and by default the first GPU or else the CPU. `settings`
-    are what `ingot predict --set` takes, as in {"prediction.mirror": False}.
+    has the keys that `ingot predict --set` takes, as in {"prediction.mirror": False}.
     """
     if not os.fspath(path):
         raise InputError("the path is empty. Give a model's file or a run folder")
     options = _library.Options(
         device=None if device is None else str(device).encode(),
-        settings=json.dumps(dict(settings or {}), default=as_plain, ensure_ascii=False).encode(),
-        cache=None if cache is None else os.fsencode(cache),
+        settings=json.dumps(
+            checked_settings(settings), default=as_plain, ensure_ascii=False
+        ).encode(),
+        cache=None if cache is None else os.fsencode(os.path.expanduser(cache)),
     )
-    with in_ingots_format(Path(path)) as converted:
-        return Model(converted, options, verbose)
+    source = Path(os.path.expanduser(path))
+    if not needs_converting(source):
+        return Model(source, options, verbose)
+    with tempfile.TemporaryDirectory(prefix="ingot-") as folder:
+        return Model(convert(source, folder), options, verbose)

@@ -22,6 +22,11 @@ FilePath = str | os.PathLike[str]
 Event = dict[str, Any]
 
 
+def environment() -> dict[str, str]:
+    """In a chroot with no /proc, only this tells the loader where the program's libraries are."""
+    return os.environ | {"LD_ORIGIN_PATH": str(PROGRAM.parent)}
+
+
 def next_event(output: IO[bytes]) -> Event | None:
     """Returns None at the end, also if the program has died in the middle of an event."""
     line = output.readline()
@@ -44,6 +49,16 @@ def failure_of(status: int, message: str) -> Error:
     return (InputError if status == BAD_INPUT else Error)(message)
 
 
+def stop(process: subprocess.Popen[bytes]) -> None:
+    """A signal in the training loop only saves a checkpoint, so the scoring may need another."""
+    answer: bytes | None = b"n"  # closing the pipe is not enough if a forked child holds it too
+    while process.poll() is None:
+        process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            process.communicate(answer, timeout=1)
+        answer = None
+
+
 def run_program(
     words: Sequence[FilePath],
     console: Console,
@@ -57,10 +72,11 @@ def run_program(
     with (
         tempfile.TemporaryFile() as others,
         subprocess.Popen(
-            [PROGRAM, "--python", *words],
+            [PROGRAM, "--python", *map(os.path.expanduser, words)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=others,
+            env=environment(),
         ) as process,
     ):
         assert process.stdin
@@ -83,8 +99,7 @@ def run_program(
                     case _:
                         results.append(event)
         except BaseException:
-            process.terminate()
-            process.communicate(b"n")  # a forked child of ours may hold the pipe open
+            stop(process)
             raise
         finally:
             console.close()

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -71,6 +72,16 @@ def from_files(paths: Sequence[FilePath], reading: object, console: Console) -> 
 
     voxels = scan["payload"].view(np.float32).reshape(scan["shape"])
     return Scan(voxels, scan["spacing"], scan["origin"], scan["direction"], as_given)
+
+
+def from_picture(image: Any, reading: object, console: Console) -> Scan:  # noqa: ANN401
+    """Goes through a file, so that a palette or an alpha channel is read as in training."""
+    with tempfile.TemporaryDirectory(prefix="ingot-") as folder:
+        path = os.path.join(folder, "picture.tif" if image.mode in ("I", "F") else "picture.png")
+        image.save(path)
+        scan = from_files([path], reading, console)
+    scan.as_given = lambda labels: sys.modules["PIL.Image"].fromarray(labels[0])
+    return scan
 
 
 def from_array(array: NDArray[Any], affine: ArrayLike) -> Scan:
@@ -191,7 +202,7 @@ def scan_of(given: object, affine: ArrayLike | None, reading: object, console: C
         if affine is None:
             raise InputError(
                 "an array has no spacing or orientation. Pass its affine=, which takes its indices "
-                "to RAS millimetres, or give a nibabel or SimpleITK image"
+                "to RAS millimetres, or give a nibabel or SimpleITK image, or a picture as Pillow's"
             )
         return from_array(given, affine)
     if affine is not None:
@@ -200,10 +211,12 @@ def scan_of(given: object, affine: ArrayLike | None, reading: object, console: C
         return from_nibabel(given)
     if is_instance(given, "SimpleITK", "Image"):
         return from_simpleitk(given)
+    if is_instance(given, "PIL.Image", "Image"):
+        return from_picture(given, reading, console)
     paths: Sequence[Any] = given if isinstance(given, list | tuple) else [given]
     if paths and all(isinstance(path, str | os.PathLike) for path in paths):
         return from_files(paths, reading, console)
     raise TypeError(
-        "a scan is a path, a list of its channels' paths, a nibabel or SimpleITK image, or a NumPy "
-        f"array, and not this {type(given).__name__}"
+        "a scan is a path, a nibabel, SimpleITK or Pillow image, or a NumPy array, and not this "
+        f"{type(given).__name__}. Only paths may come in a list, as one scan's channels"
     )

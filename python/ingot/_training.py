@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ingot._console import Console
+from ingot._errors import InputError
 from ingot._program import FilePath, run_program
 
 Device = str | int
@@ -42,6 +43,12 @@ def as_plain(value: Any) -> Any:  # noqa: ANN401
     raise TypeError(f"a setting cannot be a {type(value).__name__}")
 
 
+def checked_settings(settings: Mapping[str, object] | None) -> dict[str, object]:
+    if not isinstance(settings, Mapping | None):
+        raise TypeError('settings is a dictionary, as in {"prediction.mirror": False}')
+    return dict(settings or {})
+
+
 def as_word(value: object) -> str:
     if isinstance(value, str | os.PathLike):
         return os.fsdecode(value)
@@ -68,20 +75,24 @@ def train(
 ) -> Run:
     """Trains a built-in recipe or a recipe's file, as `ingot train` does.
 
-    `settings` are what --set takes, as in {"batch_size": 4}. `callback` gets each record of
-    metrics, and stops the run by returning True. A run that is stopped in any way is saved, and
+    `settings` has the keys that --set takes, as in {"batch_size": 4}. `callback` gets each record
+    of metrics, and stops the run by returning True. A run that is stopped in any way is saved, and
     `resume=True` goes on with it.
     """
+    if callback is not None and not callable(callback):
+        raise TypeError("callback is a function that takes a record of metrics")
     if isinstance(device, Sequence) and not isinstance(device, str):
+        if not device:
+            raise InputError("device is an empty list. Name a device, or leave it out")
         device = ",".join(map(str, device))
     options = {"data": data, "out": out, "steps": steps, "seed": seed, "devices": device}
     options |= {"pretrained": pretrained, "pnet": pnet, "coarse": coarse, "cache": cache}
     words = ["train", recipe]
     for name, value in options.items():
         words += [] if value is None else [f"--{name}", as_word(value)]
-    for key, setting in (settings or {}).items():
+    for key, setting in checked_settings(settings).items():
         words += ["--set", f"{key}={as_word(setting)}"]
-    words += ["--resume"] * resume + ["--deterministic"] * deterministic
+    words += ["--resume"] * bool(resume) + ["--deterministic"] * bool(deterministic)
 
     history = []
 
@@ -91,7 +102,7 @@ def train(
         # Any other answer, such as the count that a file's write gives, is no request to stop.
         return not (isinstance(answer, bool | np.bool_) and answer)
 
-    folder = Path(out).absolute()
+    folder = Path(out).expanduser().absolute()
     (result,) = run_program(words, Console(verbose), goes_on)
     model, metrics = folder / result["model"], result["metrics"] or {}
     return Run(folder, model, result["steps"], result["finished"], metrics, history)

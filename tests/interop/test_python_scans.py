@@ -3,6 +3,7 @@
 import gc
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -271,8 +272,73 @@ def test_a_long_call_releases_the_gil_and_stops_on_ctrl_c(models):
     assert model.segment(PHANTOM).shape == nibabel.load(PHANTOM).shape
 
 
-def test_the_package_imports_no_other_imaging_library_until_it_needs_one():
-    code = "import sys, ingot; print(*sys.modules)"
+def run_script(code):
     found = os.environ | {"PYTHONPATH": str(ROOT / "build/python")}
-    modules = subprocess.check_output([sys.executable, "-c", code], env=found, text=True).split()
+    return subprocess.run([sys.executable, "-c", code], env=found, capture_output=True, text=True)
+
+
+def test_a_busy_daemon_thread_neither_crashes_the_exit_nor_hangs_a_fork(models):
+    done = run_script(f"""
+import ingot, numpy, os, threading, time
+slow = {{"prediction.window_step": 0.1}}
+model = ingot.load({str(models["run"])!r}, device="cpu", verbose=False, settings=slow)
+scan = numpy.random.default_rng(0).random((200, 200, 100), numpy.float32)
+threading.Thread(target=lambda: model.segment(scan, affine=numpy.eye(4)), daemon=True).start()
+time.sleep(0.3)
+if os.fork() == 0:
+    try:
+        model.segment(scan[:9], affine=numpy.eye(4))
+    except ingot.InputError as error:
+        print(error)
+else:
+    os.wait()
+""")
+    assert (done.returncode, "Traceback" in done.stderr) == (0, False)
+    assert "inherited by a fork during a call" in done.stdout
+
+
+def test_the_package_imports_no_other_imaging_library_until_it_needs_one():
+    modules = run_script("import sys, ingot; print(*sys.modules)").stdout.split()
+    assert "ingot" in modules
     assert not {"torch", "SimpleITK", "PIL", "nibabel"} & set(modules)
+
+
+def test_named_channels_must_be_in_the_models_order(folder, tmp_path, monkeypatch):
+    path = shaken(folder / "run", tmp_path / "mri.safetensors", channel_names=["T1", "FLAIR"])
+    for name in ("a_t1.nii.gz", "a_flair.nii.gz", "a_t2.nii.gz"):
+        shutil.copy(PHANTOM, name)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    model = load(f"~/{path.name}")
+    assert model.segment(["~/a_t1.nii.gz", "a_flair.nii.gz"]).shape == nibabel.load(PHANTOM).shape
+    for names in (["flair", "t1"], ["t1", "flair", "t2"]):
+        with pytest.raises(ingot.InputError, match=r"order:? T1, FLAIR"):
+            model.segment([f"a_{name}.nii.gz" for name in names])
+
+
+def test_a_pillow_image_gives_the_programs_picture(tmp_path):
+    random = np.random.default_rng(0)
+    for part in ("imagesTr", "labelsTr"):
+        (tmp_path / "data" / part).mkdir(parents=True)
+    for index in range(2):
+        pixels = random.integers(256, size=(20, 28, 3), dtype=np.uint8)
+        Image.fromarray(pixels).save(f"data/imagesTr/c{index}_0000.png")
+        Image.fromarray(pixels[..., 0] // 128).save(f"data/labelsTr/c{index}.png")
+    description = {"channel_names": dict(enumerate("RGB")), "labels": {"background": 0, "a": 1}}
+    (tmp_path / "data/dataset.json").write_text(json.dumps(description))
+    run = ingot.train(
+        "unet-2d",
+        data="data",
+        out="run",
+        steps=1,
+        device="cpu",
+        cache="cache",
+        verbose=False,
+        settings={"plan.features": [4, 8], "validation_batches": 1},
+    )
+    path = shaken(run.folder, tmp_path / "model.safetensors")
+    program("predict", path, "data/imagesTr/c0_0000.png", "--out", "mask.png")
+    wanted = np.asarray(Image.open("mask.png"))
+    assert 0 < wanted.mean() < 1
+    picture = Image.open("data/imagesTr/c0_0000.png")
+    for image in (picture, picture.convert("RGBA")):
+        np.testing.assert_array_equal(load(path).segment(image), wanted)

@@ -213,17 +213,20 @@ class Model : public detail::Owner<ingot_model, ingot_model_close> {
     if (!boxes.empty()) detail::check_one_each(boxes.size(), photographs.size());
     std::vector<ingot_landmark> found(photographs.size() * static_cast<size_t>(info().landmarks));
     detail::Relay(call).run([&](const ingot_call* plain) {
-      return ingot_find_landmarks_batch(handle(), photographs.data(), boxes.empty() ? nullptr : boxes.data(),
-                                        photographs.size(), found.data(), found.size(), plain);
+      return ingot_find_landmarks_batch(handle(), photographs.data(),
+                                        boxes.empty() ? nullptr : boxes.data(), photographs.size(),
+                                        found.data(), found.size(), plain);
     });
     return found;
   }
 
   std::vector<Face> find_faces(const ingot_photograph& photograph, const ingot_box* box = nullptr,
                                const Call& call = {}) const {
-    return collect_faces(1, box ? 1 : 256, call, [&](auto... results) {
-      return ingot_find_faces(handle(), &photograph, box, results...);
-    }).front();
+    return collect_faces(1, box ? 1 : 256, call,
+                         [&](auto... results) {
+                           return ingot_find_faces(handle(), &photograph, box, results...);
+                         })
+        .front();
   }
   std::vector<std::vector<Face>> find_faces_batch(const std::vector<ingot_photograph>& photographs,
                                                   const Call& call = {}) const {
