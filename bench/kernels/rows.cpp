@@ -57,12 +57,11 @@ std::vector<double> cold_runs(Device& device, std::optional<int> runs,
   const auto sweep = device.allocate(kSweepBytes);
   const Launch flush = device.prepare(kernels::CopyBytes{sweep.get(), nullptr, kSweepBytes}, {});
   std::vector<double> seconds;
-  for (double total = 0;
-       std::ssize(seconds) < runs.value_or(total < kEnoughSeconds ? kMostRuns : kFewestRuns);
-       total += seconds.back()) {
+  double total = 0;
+  while (std::ssize(seconds) < runs.value_or(total < kEnoughSeconds ? kMostRuns : kFewestRuns)) {
     prepare();
     flush.enqueue(nullptr);
-    seconds.push_back(time_runs(device, run, 1).front());
+    total += seconds.emplace_back(time_runs(device, run, 1).front());
   }
   std::ranges::sort(seconds);
   return seconds;
