@@ -81,9 +81,9 @@ Measurement measure_other_layer(const Row& row, std::optional<int> runs) {
     const HostTensor got = timed.outputs[i].download(), wanted = reference.outputs[i].download();
     error = std::max(error, overall_error(fmt::format("output {}", i), got, wanted, runtime.dtype));
   }
-  Measurement result{cold_runs(
-                         *runtime.device, runs, [] {}, [&] { program.run(); }),
-                     row.target->is_gpu() ? std::optional(error) : std::nullopt};
+  const std::vector<double> seconds =
+      cold_runs(*runtime.device, runs, [] {}, [&] { program.run(); });
+  Measurement result{seconds, row.target->is_gpu() ? std::optional(error) : std::nullopt};
   for (const KernelProfile& step : program.profile(1)) {
     result.bytes += step.bytes;
     result.operations += step.operations;
@@ -220,10 +220,10 @@ void Rows::measure(Row& row) {
   } catch (const std::runtime_error& error) {  // such as an error of CUDA's, or a lack of memory
     row.failure = fmt::format("failed: {}", error.what());
   }
+  // On a GPU, a fault such as a bad address lasts until the process ends.
   try {
     runtime_of(row).device->synchronize();
-  } catch (
-      const std::runtime_error&) {  // a fault such as a bad address lasts until the process ends
+  } catch (const std::runtime_error&) {
     fatal_row_ = row.name();
   }
 }
