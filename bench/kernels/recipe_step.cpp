@@ -13,10 +13,11 @@ namespace {
 std::optional<Problem> norm_in(const Node& node) {
   const auto problem = [&](int kind, bool backward, int activation, float slope = 0,
                            int groups = 0) {
-    ingot_norm n{kind,    node.type.samples(), node.type.channels(), groups, {}, activation, slope,
-                 kEpsilon};
-    assign(n.size, node.type.size());
-    return Problem::of(n, backward);
+    const Layer layer{.samples = node.type.samples(),
+                      .size = node.type.size(),
+                      .channels = node.type.channels(),
+                      .groups = groups};
+    return norm_problem(layer, kind, activation, slope, backward);
   };
   const auto with_slope = [&](int kind, bool backward, float slope, bool gelu = false) {
     if (gelu || slope == 1) return problem(kind, backward, gelu ? INGOT_GELU : INGOT_IDENTITY);

@@ -166,8 +166,8 @@ class JsonReporter final : public benchmark::BenchmarkReporter {
       if (row.measured) {
         const auto [bytes, operations] = row.target->rates();
         entry.update({{"bound", bound_of(*row.measured)},
-                      {"peak_bytes", bytes},
-                      {"peak_flops", operations}});
+                      {"bytes_per_second", bytes},
+                      {"operations_per_second", operations}});
       } else {
         for (const char* key : {"real_time", "cpu_time"}) entry[key] = nullptr;
       }

@@ -117,12 +117,22 @@ Workloads matmul(const Layer& layer) {
   return all;
 }
 
-Workloads norm(const Layer& layer, int kind, int activation, float slope) {
-  ingot_norm n{kind, layer.samples, layer.channels, kind == INGOT_GROUP_NORM ? layer.groups : 0,
-               {},   activation,    slope,          kEpsilon};
+Problem norm_problem(const Layer& layer, int kind, int activation, float slope, bool backward) {
+  ingot_norm n{.kind = kind,
+               .batch = layer.samples,
+               .channels = layer.channels,
+               .groups = kind == INGOT_GROUP_NORM ? layer.groups : 0,
+               .size = {},
+               .activation = activation,
+               .slope = slope,
+               .epsilon = kEpsilon};
   assign(n.size, layer.size);
-  return {Workload::of(Problem::of(n, /*backward=*/false)),
-          Workload::of(Problem::of(n, /*backward=*/true))};
+  return Problem::of(n, backward);
+}
+
+Workloads norm(const Layer& layer, int kind, int activation, float slope) {
+  return {Workload::of(norm_problem(layer, kind, activation, slope, /*backward=*/false)),
+          Workload::of(norm_problem(layer, kind, activation, slope, /*backward=*/true))};
 }
 
 Workloads window_attention(const Layer& layer) {

@@ -40,6 +40,8 @@ Workloads convolution(const Layer& layer);
 Workloads matmul(const Layer& layer);
 Workloads norm(const Layer& layer, int kind, int activation, float slope = 0);
 Workloads window_attention(const Layer& layer);
+// Returns one pass of `norm`.
+Problem norm_problem(const Layer& layer, int kind, int activation, float slope, bool backward);
 // Takes the name of any other kind.
 Workloads other_layer(std::string_view kind, const Layer& layer);
 std::vector<std::string_view> other_kinds();

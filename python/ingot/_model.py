@@ -172,7 +172,9 @@ class Model(Closeable):
         self._require("take clicks", "refine")
         return Session(self, scan_of(scan, affine, self._reading, Console(self.verbose)))
 
-    def _batch(self, photographs: Iterable[Photograph], is_single: bool) -> _batches.Batch:
+    def _batch(
+        self, photographs: Iterable[Photograph], *, is_single: bool = False
+    ) -> _batches.Batch:
         console = Console(self.verbose)
         return _batches.Batch(self._handle, photographs, self._reading, console, is_single)
 
@@ -180,36 +182,36 @@ class Model(Closeable):
         """Returns every face from left to right, or the one in a box: left, top, right, bottom."""
         self._require("find faces", "landmarks")
         boxes = None if box is None else [box]
-        return self._batch([photograph], True).find_faces(boxes, self._landmarks)[0]
+        return self._batch([photograph], is_single=True).find_faces(boxes, self._landmarks)[0]
 
     def find_faces_batch(self, photographs: Iterable[Photograph]) -> list[list[Face]]:
         """Returns each photograph's faces, as `find_faces` does."""
         self._require("find faces", "landmarks")
-        return self._batch(photographs, False).find_faces(None, self._landmarks)
+        return self._batch(photographs).find_faces(None, self._landmarks)
 
     def find_landmarks(self, photograph: Photograph, box: ArrayLike) -> Landmarks:
         """Faster than `find_faces` with a box, since it works out no confidence."""
         self._require("find landmarks", "landmarks")
-        return self._batch([photograph], True).find_landmarks([box], self._landmarks)[0]
+        return self._batch([photograph], is_single=True).find_landmarks([box], self._landmarks)[0]
 
     def find_landmarks_batch(
         self, photographs: Iterable[Photograph], boxes: Iterable[ArrayLike]
     ) -> list[Landmarks]:
         """Takes a box for each photograph. For several faces in one, list it several times."""
         self._require("find landmarks", "landmarks")
-        return self._batch(photographs, False).find_landmarks(boxes, self._landmarks)
+        return self._batch(photographs).find_landmarks(boxes, self._landmarks)
 
     def detect_objects(self, frame: Photograph, camera: Camera) -> list[RoadObject]:
         """Returns the objects from the highest score down."""
         self._require("detect objects", "objects")
-        return self._batch([frame], True).detect_objects(camera)[0]
+        return self._batch([frame], is_single=True).detect_objects(camera)[0]
 
     def detect_objects_batch(
         self, frames: Iterable[Photograph], cameras: Camera | Iterable[Camera]
     ) -> list[list[RoadObject]]:
         """Takes one camera for all frames, or one for each."""
         self._require("detect objects", "objects")
-        return self._batch(frames, False).detect_objects(cameras)
+        return self._batch(frames).detect_objects(cameras)
 
     def colour(self, line_drawing: Photograph, reference: Photograph) -> NDArray[np.uint8]:
         """Returns a square RGB picture of the model's size, from the central square of each."""
