@@ -107,6 +107,12 @@ Geometry Geometry::straightened() const {
   return straight;
 }
 
+std::optional<Geometry> Geometry::repaired() const {
+  const double skew = skew_degrees();
+  if (skew < kRoundingDegrees || skew >= kRepairableDegrees) return std::nullopt;
+  return Geometry{size, spacing, origin, straightened().axes};
+}
+
 Geometry Geometry::reoriented(const std::string& wanted) const {
   if (!is_orientation(wanted)) return *this;
   const std::string own = orientation();

@@ -1,6 +1,7 @@
 // Where a volume's voxels lie in the world.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -45,6 +46,9 @@ struct Geometry {
   double skew_degrees() const;
   // The smallest grid with perpendicular axes that covers this one, with the same slice planes.
   Geometry straightened() const;
+  // If the axes are only slightly skewed, returns this grid with perpendicular ones. That is what
+  // the NIfTI mask of such a scan has, since ITK opens no sheared NIfTI file.
+  std::optional<Geometry> repaired() const;
   // Returns this grid with its axes permuted and flipped to the `wanted` orientation, or unchanged
   // if that is not a valid code.
   Geometry reoriented(const std::string& wanted) const;

@@ -63,10 +63,8 @@ void send_scan(const Json& settings, const std::vector<fs::path>& paths) {
   auto [size, spacing, origin, axes] = scan.geometry();
   // A picture has no orientation, so the library must find it in the model's already.
   if (scan.header.is_picture) axes = Geometry().reoriented(settings.at("orientation")).axes;
-  // As in a mask's file, a slight skew is dropped, since ITK opens no sheared NIfTI.
-  if (scan.header.nifti.empty() && scan.geometry().skew_degrees() >= kRoundingDegrees &&
-      scan.geometry().skew_degrees() < kRepairableDegrees)
-    scan.header.geometry.axes = scan.geometry().straightened().axes;
+  if (const auto repaired = scan.geometry().repaired(); repaired && scan.header.nifti.empty())
+    scan.header.geometry = *repaired;
   Json direction = Json::array();
   for (int i = 0; i < 9; ++i) direction.push_back(axes[2 - i % 3][i / 3]);
   const std::string header = nifti_mask_header(scan.header);

@@ -18,12 +18,8 @@ bool coincide(const Geometry& a, const Geometry& b) {
 
 // Whether `given` is another grid that the file may stand for.
 bool is_alternative(const VolumeHeader& header, const Geometry& given) {
-  const double skew = header.geometry.skew_degrees();
-  if (skew >= kRoundingDegrees && skew < kRepairableDegrees) {
-    Geometry repaired = header.geometry;  // as in the NIfTI mask of a slightly sheared scan
-    repaired.axes = repaired.straightened().axes;
-    if (coincide(repaired, given)) return true;
-  }
+  if (const auto repaired = header.geometry.repaired(); repaired && coincide(*repaired, given))
+    return true;
   // If the transforms are flips of each other, a tool has flipped the voxels and updated only one,
   // and nothing says which.
   const auto &qform = header.qform, &sform = header.sform;

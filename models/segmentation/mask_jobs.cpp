@@ -53,12 +53,11 @@ struct PlacedMask {
 // A mask lies on its source's grid. But ITK opens no sheared NIfTI file, so where only the mask is
 // NIfTI it gets perpendicular axes.
 PlacedMask placed_for(const fs::path& path, std::vector<uint16_t> values, const Case& scan) {
-  const Geometry& source = scan.source.geometry;
-  const bool straightens =
-      is_nifti_name(path) && scan.source.nifti.empty() && source.skew_degrees() >= kRoundingDegrees;
+  const bool straightens = is_nifti_name(path) && scan.source.nifti.empty();
   if (straightens && was_straightened(scan)) return {{scan.image.geometry()}, std::move(values)};
   PlacedMask mask{scan.source, on_source_grid(std::move(values), scan)};
-  if (straightens) mask.header.geometry.axes = source.straightened().axes;
+  if (const auto repaired = scan.source.geometry.repaired(); repaired && straightens)
+    mask.header.geometry = *repaired;
   return mask;
 }
 
