@@ -24,6 +24,46 @@ Volume read_image(const fs::path& path, const CaseFiles& files, int channels) {
   return image;
 }
 
+// The errors in one case's files, which are reported together.
+class CaseErrors {
+ public:
+  void collect(const auto& action) {
+    try {
+      action();
+    } catch (const InputError& error) {
+      if (empty()) cause_ = error.cause();
+      messages_.emplace_back(error.what());
+    }
+  }
+  bool empty() const { return messages_.empty(); }
+  void refuse_any() const {
+    if (!empty()) refuse(cause_, "{}", fmt::join(messages_, "\n  "));
+  }
+
+ private:
+  std::vector<std::string> messages_;
+  InputError::Cause cause_ = InputError::Cause::other;  // of the first
+};
+
+// The result has no voxels if the first image cannot be read.
+Volume readable_channels(const CaseFiles& files, const ReadOptions& options, CaseErrors& errors) {
+  Volume image;
+  const fs::path& first = files.images.at(0);
+  errors.collect([&] { image = read_image(first, files, options.channels); });
+  const bool has_grid = !image.voxels.empty();
+  for (const fs::path& path : std::span(files.images).subspan(1)) {
+    errors.collect([&] {
+      const Volume more = read_image(path, files, options.channels);
+      if (!has_grid) return;
+      check_same_grid(image.header, first, more.header, path, options);
+      image.voxels.insert(image.voxels.end(), more.voxels.begin(), more.voxels.end());
+      image.channels += more.channels;
+    });
+  }
+  if (errors.empty()) errors.collect([&] { check_channel_count(files, image.channels, options); });
+  return image;
+}
+
 // Calls visit(index) for each case in parallel. Refusals are dropped, since read_case repeats them.
 void for_readable_cases(std::span<const CaseFiles> cases, const auto& visit) {
   cpu::ThreadPool(case_threads()).for_each(std::ssize(cases), [&](int64_t i) {
@@ -61,37 +101,24 @@ void check_channel_count(const CaseFiles& files, int channels, const ReadOptions
       files.images[0].string(), channels, channels == 1 ? "" : "s", options.channels, files.name);
 }
 
-Volume read_channels(const CaseFiles& files, const ReadOptions& options,
-                     std::vector<std::string>& errors) {
-  Volume image;
-  const fs::path& first = files.images.at(0);
-  collect_errors(errors, [&] { image = read_image(first, files, options.channels); });
-  const bool has_grid = !image.voxels.empty();
-  for (const fs::path& path : std::span(files.images).subspan(1)) {
-    collect_errors(errors, [&] {
-      const Volume more = read_image(path, files, options.channels);
-      if (!has_grid) return;
-      check_same_grid(image.header, first, more.header, path, options);
-      image.voxels.insert(image.voxels.end(), more.voxels.begin(), more.voxels.end());
-      image.channels += more.channels;
-    });
-  }
-  if (errors.empty())
-    collect_errors(errors, [&] { check_channel_count(files, image.channels, options); });
+Volume read_channels(const CaseFiles& files, const ReadOptions& options) {
+  CaseErrors errors;
+  Volume image = readable_channels(files, options, errors);
+  errors.refuse_any();
   return image;
 }
 
 Case read_case(const CaseFiles& files, const ReadOptions& options, const LabelScheme& scheme) {
-  std::vector<std::string> errors;
-  Case scan{.source = {}, .image = read_channels(files, options, errors)};
+  CaseErrors errors;
+  Case scan{.source = {}, .image = readable_channels(files, options, errors)};
   const fs::path& first = files.images.at(0);
   const bool has_grid = !scan.image.voxels.empty();
   if (!files.label.empty()) {
-    collect_errors(errors, [&] {
+    errors.collect([&] {
       Volume mask = read_mask(files.label);
       const VolumeHeader header = mask.header;
       std::optional<LabelFile> label;
-      collect_errors(errors, [&] { label.emplace(files.label, std::move(mask), scheme); });
+      errors.collect([&] { label.emplace(files.label, std::move(mask), scheme); });
       if (!has_grid) return;
       if (label) {
         scan.labels = std::move(*label).on_grid(scan.image.header, first, options);
@@ -100,7 +127,7 @@ Case read_case(const CaseFiles& files, const ReadOptions& options, const LabelSc
       }
     });
   }
-  if (!errors.empty()) refuse("{}", fmt::join(errors, "\n  "));
+  errors.refuse_any();
   std::vector<uint64_t> digests;
   for (int channel = 0; channel < scan.image.channels && !files.label.empty(); ++channel)
     digests.push_back(image_digest(scan.image.channel(channel), scan.image.geometry().size));

@@ -66,11 +66,9 @@ bool may_be_lone_channel(const CaseFiles& files, const ReadOptions& options);
 // Refuses a case whose total of `channels` is not what `options` asks for.
 void check_channel_count(const CaseFiles& files, int channels, const ReadOptions& options);
 
-// Reads a case's images as they are stored, and adds what is wrong with them to `errors`. The
-// result has no voxels if the first image cannot be read.
-Volume read_channels(const CaseFiles& files, const ReadOptions& options,
-                     std::vector<std::string>& errors);
-// Reads and conforms a case. A refusal lists every error in its files, one on each line.
+// Reads a case's images as they are stored. A refusal lists every error, one on each line.
+Volume read_channels(const CaseFiles& files, const ReadOptions& options);
+// Reads and conforms a case. A refusal lists the errors of its label too.
 Case read_case(const CaseFiles& files, const ReadOptions& options, const LabelScheme& scheme);
 // Calls read_case, and prints the case's warnings.
 Case read_and_warn(const CaseFiles& files, const ReadOptions& options, const LabelScheme& scheme);

@@ -157,13 +157,7 @@ Volume read_one_scan(const std::vector<fs::path>& inputs,
     refuse("there are {} scans, such as {} and {}. Give one at a time", cases.size(), cases[0].name,
            cases[1].name);
   }
-  std::vector<std::string> errors;
-  Volume image = read_channels(files, options, errors);
-  if (!errors.empty()) {
-    read_volume_header(
-        files.images[0]);  // unlike the list, its refusal tells a lack of memory apart
-    refuse("{}", fmt::join(errors, "\n  "));
-  }
+  Volume image = read_channels(files, options);
   std::ranges::for_each(check_header(image.header, files.images[0], options), warn);
   return image;
 }
