@@ -74,6 +74,26 @@ ingot_status find_faces(bool is_batch, ingot_model* model, const ingot_photograp
   });
 }
 
+ingot_status detect_objects(bool is_batch, ingot_model* model, const ingot_photograph* frames,
+                            const ingot_camera* cameras, size_t count, ingot_object* objects,
+                            size_t capacity, size_t* counts, const ingot_call* call) {
+  return guarded(call, INGOT_BAD_INPUT, [&](const Caller& caller) {
+    const OpenModel::CallLock lock(non_null(model, "model").open, caller);
+    auto& detector = lock.as<DetectionSession>("detect objects");
+    ingot_object* out = array_of(objects, count, "objects").data();
+    const std::span counts_out = array_of(counts, count, "count");
+    const Photographs given{array_of(frames, count, "frame"), is_batch, lock.context(), caller};
+    const size_t max_objects =
+        is_batch ? size_t{INGOT_OBJECT_LIMIT}
+                 : std::clamp<size_t>(capacity, INGOT_MOST_OBJECTS, INGOT_OBJECT_LIMIT);
+    const auto found =
+        given.detect_objects(detector, array_of(cameras, count, "camera").data(), max_objects);
+    set_counts(found, counts_out, capacity, "objects");
+    for (const RoadObject& object : found | std::views::join)
+      *out++ = object_of(object, detector.class_name(object.class_id));
+  });
+}
+
 }  // namespace
 
 const char* ingot_version() { return INGOT_VERSION; }
@@ -169,44 +189,16 @@ ingot_status ingot_find_faces_batch(ingot_model* model, const ingot_photograph* 
 ingot_status ingot_detect_objects(ingot_model* model, const ingot_photograph* frame,
                                   const ingot_camera* camera, ingot_object* objects,
                                   size_t capacity, size_t* count, const ingot_call* call) {
-  return guarded(call, INGOT_BAD_INPUT, [&](const Caller& caller) {
-    const OpenModel::CallLock lock(non_null(model, "model").open, caller);
-    auto& detector = lock.as<DetectionSession>("detect objects");
-    ingot_object* out = &non_null(objects, "objects");
-    size_t& written = non_null(count, "count");
-    const Photographs given{array_of(frame, 1, "frame"), /*is_batch=*/false, lock.context(),
-                            caller};
-    const std::vector<RoadObject> found =
-        given
-            .detect_objects(detector, &non_null(camera, "camera"),
-                            std::clamp<size_t>(capacity, INGOT_MOST_OBJECTS, INGOT_OBJECT_LIMIT))
-            .front();
-    if (capacity < found.size())
-      fail(INGOT_BUFFER_TOO_SMALL, "capacity is {}, and the frame has {} objects", capacity,
-           found.size());
-    for (const RoadObject& object : found)
-      *out++ = object_of(object, detector.class_name(object.class_id));
-    written = found.size();
-  });
+  return detect_objects(/*is_batch=*/false, model, frame, camera, 1, objects, capacity, count,
+                        call);
 }
 
 ingot_status ingot_detect_objects_batch(ingot_model* model, const ingot_photograph* frames,
                                         const ingot_camera* cameras, size_t count,
                                         ingot_object* objects, size_t capacity, size_t* counts,
                                         const ingot_call* call) {
-  return guarded(call, INGOT_BAD_INPUT, [&](const Caller& caller) {
-    const OpenModel::CallLock lock(non_null(model, "model").open, caller);
-    auto& detector = lock.as<DetectionSession>("detect objects");
-    ingot_object* out = array_of(objects, count, "objects").data();
-    const std::span counts_out = array_of(counts, count, "counts");
-    const Photographs given{array_of(frames, count, "frames"), /*is_batch=*/true, lock.context(),
-                            caller};
-    const auto found = given.detect_objects(detector, array_of(cameras, count, "cameras").data(),
-                                            INGOT_OBJECT_LIMIT);
-    set_counts(found, counts_out, capacity, "objects");
-    for (const RoadObject& object : found | std::views::join)
-      *out++ = object_of(object, detector.class_name(object.class_id));
-  });
+  return detect_objects(/*is_batch=*/true, model, frames, cameras, count, objects, capacity, counts,
+                        call);
 }
 
 ingot_status ingot_canvas_side(const ingot_model* model, int32_t* side) {

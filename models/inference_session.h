@@ -89,7 +89,7 @@ class LandmarkSession : public InferenceSession {
 
 struct FrameQuery {
   PictureView frame;
-  Camera camera;
+  Camera camera;          // has passed check_camera_fits
   std::string name = {};  // for messages
 };
 

@@ -135,10 +135,6 @@ FrameNetwork& Detector::network_for(size_t frames) {
 std::vector<std::vector<RoadObject>> Detector::detect(std::span<const FrameQuery> queries,
                                                       size_t max_objects,
                                                       const ProgressCallback& on_progress) {
-  for (const FrameQuery& query : queries) {
-    with_context(query.name,
-                 [&] { check_camera_fits(query.camera, query.frame.width, query.frame.height); });
-  }
   std::vector<std::vector<RoadObject>> all;
   while (all.size() < queries.size()) {
     if (on_progress) on_progress((double(all.size()) + 0.1) / double(queries.size()));
