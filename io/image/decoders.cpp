@@ -131,6 +131,7 @@ DecodedImage decode_jpeg(std::string_view file, const fs::path& source) {
   check_size(jpeg.image_width, jpeg.image_height, file, /*max_pixels_per_bit=*/64, source);
 
   DecodedImage image{int(jpeg.image_width), int(jpeg.image_height)};
+  image.has_huffman_tables = jpeg.dc_huff_tbl_ptrs[0] != nullptr;
   for (auto* marker = jpeg.marker_list; marker && image.exif.empty(); marker = marker->next) {
     const std::string_view body(reinterpret_cast<const char*>(marker->data), marker->data_length);
     if (body.starts_with(kExifStart)) image.exif = body;

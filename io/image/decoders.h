@@ -18,6 +18,7 @@ struct DecodedImage {
   std::string exif = {};            // starts with "Exif\0\0", or is empty
   int channels = 0;                 // this and the palette are the PNG file's own
   std::vector<std::array<uint8_t, 3>> palette = {};
+  bool has_huffman_tables = false;  // a frame of Motion JPEG has none
 };
 
 // Always decodes to rgb8.

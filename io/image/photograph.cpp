@@ -91,7 +91,8 @@ Picture decode_on_white(std::string_view bytes, const fs::path& source, JpegDeco
       const uint8_t* pixel = &image.bytes[4 * i];
       std::ranges::copy(on_white({pixel[0], pixel[1], pixel[2]}, pixel[3]), &image.bytes[3 * i]);
     }
-  } else if (decoder == JpegDecoder::stb) {
+  } else if (decoder == JpegDecoder::stb && image.has_huffman_tables) {
+    // Without tables, stb would decode with whatever its memory holds.
     int width = 0;
     int height = 0;
     const std::unique_ptr<stbi_uc, decltype(&stbi_image_free)> pixels(

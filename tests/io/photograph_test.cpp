@@ -1,6 +1,7 @@
 #include "io/image/photograph.h"
 
 #include "io/documents.h"
+#include "io/image/decoders.h"
 #include "tests/support/faces.h"
 #include "tests/support/oracle.h"
 
@@ -61,8 +62,12 @@ TEST(Photographs, HuffmanTablesThatAreUndefinedOrTooLongAreRefused) {
         std::string(jpeg).insert(jpeg.size() - 2, too_long)})
     EXPECT_THAT(refusal([&] { decode_photograph(bytes, "a.jpg"); }), mentions({"or corrupt"}));
   // A frame of Motion JPEG has no tables, and means the standard ones.
-  EXPECT_EQ(decode_photograph(std::string(jpeg).erase(tables, scan - tables), "a").picture.pixels,
-            decode_photograph(jpeg, "a").picture.pixels);
+  const std::string frame = std::string(jpeg).erase(tables, scan - tables);
+  const Picture whole = decode_photograph(jpeg, "a").picture;
+  EXPECT_EQ(decode_photograph(frame, "a").picture.pixels, whole.pixels);
+  EXPECT_EQ(decode_on_white(frame, "a", JpegDecoder::stb).pixels, whole.pixels);
+  EXPECT_FALSE(decode_jpeg(frame, "a").has_huffman_tables);
+  EXPECT_TRUE(decode_jpeg(jpeg, "a").has_huffman_tables);
 }
 
 TEST(Photographs, MissingOrAlteredPixelsAreRefused) {
