@@ -33,8 +33,8 @@ set(predictor_sources
   segmentation/labels.cpp segmentation/names.cpp segmentation/patient_rule.cpp
   segmentation/postprocessing.cpp segmentation/resample.cpp segmentation/scan.cpp
   star/face_detector.cpp star/face_finder.cpp star/network.cpp star/predictor.cpp star/scheme.cpp
-  unet/cascade.cpp unet/configuration_predictor.cpp unet/network.cpp unet/plan.cpp unet/prediction_memory.cpp
-  unet/predictor.cpp unet/preprocess.cpp unet/row_writers.cpp)
+  unet/cascade.cpp unet/configuration_predictor.cpp unet/mean_probabilities.cpp unet/network.cpp unet/plan.cpp
+  unet/prediction_memory.cpp unet/predictor.cpp unet/preprocess.cpp unet/row_writers.cpp)
 ingot_drop_unused_families(predictor_sources)
 add_library(ingot_predictors STATIC ${predictor_sources})
 target_link_libraries(ingot_predictors PUBLIC ingot_io_base ingot_volumes)

@@ -5,6 +5,7 @@
 #include "models/segmentation/postprocessing.h"
 #include "models/segmentation/scan.h"
 #include "models/unet/configuration_predictor.h"
+#include "models/unet/mean_probabilities.h"
 
 namespace ingot::unet {
 
