@@ -9,6 +9,7 @@ import re
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -66,6 +67,19 @@ def test_the_wheel_trains_predicts_and_converts(wheel, tmp_path):
     assert (tmp_path / "masks/scan.nii.gz").exists()
     code = f"import ingot; print(ingot.load({str(ROOT / 'tests/files/pytorch/pnet.pt')!r}).family)"
     assert output_of(programs / "python", "-c", code, cwd=tmp_path) == "pnet\n"
+
+
+def test_the_wheel_holds_its_libraries_licences(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        licences = {
+            name.partition(".dist-info/licenses/")[2]: archive.read(name)
+            for name in archive.namelist()
+            if ".dist-info/licenses/" in name
+        }
+    assert b"GNU GENERAL PUBLIC LICENSE" in licences["common-licenses/GPL-2"]
+    # The first lies in /lib, the second in /usr/lib, and the third has only headers.
+    for package in ("libbz2-1.0", "libjbig0", "libcli11-dev"):
+        assert b"Copyright" in licences[f"{package}/copyright"]
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="debootstrap and chroot need root")
