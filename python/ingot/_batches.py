@@ -14,37 +14,45 @@ from numpy.typing import ArrayLike, NDArray
 from ingot import _calls, _library
 from ingot._console import Console
 from ingot._errors import Error, InputError
-from ingot._photographs import Photograph, photographs_of, snapshot
+from ingot._photographs import Photograph, numbered, photographs_of, snapshot
 from ingot._results import Camera, Face, Landmarks, RoadObject
 
 CHUNK = 32  # photographs that are in memory at once
 USUAL_FACES = 64  # in one photograph. With more, the call is repeated
+UNPAIRED = "give one box or camera for each photograph"
 
 Result = TypeVar("Result")
 # Takes the library's function, and its arguments after the photographs.
 Caller = Callable[..., None]
 
 
-def boxes_of(given: list[ArrayLike]) -> NDArray[np.float32]:
-    if any(np.shape(box) != (4,) for box in given):
+def box_of(given: ArrayLike) -> NDArray[np.float32]:
+    if np.shape(given) != (4,):
         raise InputError("a box is four numbers: left, top, right and bottom, in pixels")
     return np.array(given, np.float32)
 
 
-def cameras_of(given: list[Camera]) -> NDArray[Any]:
-    cameras = np.zeros(len(given), _library.CAMERA)
-    for row, camera in zip(cameras, given, strict=True):
-        if not isinstance(camera, Camera):
-            raise TypeError(f"a camera is an ingot.Camera, and not this {type(camera).__name__}")
-        projection = np.asarray(camera.projection, np.float64)
-        if projection.shape not in ((3, 3), (3, 4)):
-            raise InputError(f"the projection has the shape {projection.shape}. Give 3x4 or 3x3")
-        row["projection"][:, : projection.shape[1]] = projection
-        if camera.ground is not None:
-            if np.shape(camera.ground) not in ((3,), (4,)):
-                raise InputError("the ground is its normal, or a, b, c and d of its plane")
-            row["ground"] = np.asarray(camera.ground)[:3]
-    return cameras
+def camera_of(given: Camera) -> NDArray[Any]:
+    if not isinstance(given, Camera):
+        raise TypeError(f"a camera is an ingot.Camera, and not this {type(given).__name__}")
+    camera = np.zeros((), _library.CAMERA)
+    projection = np.asarray(given.projection, np.float64)
+    if projection.shape not in ((3, 3), (3, 4)):
+        raise InputError(f"the projection has the shape {projection.shape}. Give 3x4 or 3x3")
+    camera["projection"][:, : projection.shape[1]] = projection
+    if given.ground is not None:
+        if np.shape(given.ground) not in ((3,), (4,)):
+            raise InputError("the ground is its normal, or a, b, c and d of its plane")
+        camera["ground"] = np.asarray(given.ground)[:3]
+    return camera
+
+
+def version_of(photograph: object) -> object:
+    """Returns something that changes when the file of this name is written again."""
+    if not (isinstance(photograph, str | os.PathLike) and os.path.isfile(photograph)):
+        return None
+    status = os.stat(photograph)
+    return status.st_ino, status.st_size, status.st_ctime_ns
 
 
 def landmarks_in(rows: NDArray[Any]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
@@ -73,16 +81,16 @@ class Batch:
     is_single: bool
 
     def find_landmarks(self, boxes: Iterable[ArrayLike], each: int) -> list[Landmarks]:
-        def run(call: Caller, chunk: list[ArrayLike]) -> list[Landmarks]:
+        def run(call: Caller, chunk: list[Any]) -> list[Landmarks]:
             found = np.empty((len(chunk), each), _library.LANDMARK)
-            call("ingot_find_landmarks_batch", boxes_of(chunk), len(chunk), found, found.size)
+            call("ingot_find_landmarks_batch", np.array(chunk), len(chunk), found, found.size)
             return [Landmarks(*landmarks_in(rows)) for rows in found]
 
-        return self._in_chunks(boxes, run)
+        return self._in_chunks(map(box_of, boxes), run)
 
     def find_faces(self, boxes: Iterable[ArrayLike] | None, each: int) -> list[list[Face]]:
-        def run(call: Caller, chunk: list[ArrayLike]) -> list[list[Face]]:
-            given = None if boxes is None else boxes_of(chunk)
+        def run(call: Caller, chunk: list[Any]) -> list[list[Face]]:
+            given = None if boxes is None else np.array(chunk)
             counts = np.zeros(len(chunk), np.uintp)
             room = USUAL_FACES * CHUNK
             while True:
@@ -101,18 +109,22 @@ class Batch:
             )
             return split(found, counts)
 
-        return self._in_chunks(boxes, run)
+        return self._in_chunks(None if boxes is None else map(box_of, boxes), run)
 
     def detect_objects(self, cameras: Camera | Iterable[Camera]) -> list[list[RoadObject]]:
-        def run(call: Caller, chunk: list[Camera]) -> list[list[RoadObject]]:
-            given = cameras_of([cameras] * len(chunk) if isinstance(cameras, Camera) else chunk)
+        each = None if isinstance(cameras, Camera) else map(camera_of, cameras)
+
+        def run(call: Caller, chunk: list[Any]) -> list[list[RoadObject]]:
+            given = np.array(
+                [camera_of(cameras)] * len(chunk) if isinstance(cameras, Camera) else chunk
+            )
             counts = np.zeros(len(chunk), np.uintp)
             found = np.empty(len(chunk) * _library.OBJECT_LIMIT, _library.OBJECT)
             call("ingot_detect_objects_batch", given, len(chunk), found, len(found), counts)
             return split(map(object_of, found), counts)
 
         with self.model.in_use():  # which owns the names of the classes
-            return self._in_chunks(None if isinstance(cameras, Camera) else cameras, run)
+            return self._in_chunks(each, run)
 
     def _in_chunks(
         self, partners: Iterable[Any] | None, run: Callable[[Caller, list[Any]], list[Result]]
@@ -124,26 +136,41 @@ class Batch:
         ):
             raise TypeError("a batch is a list of photographs, or an array of four axes")
         total = len(given) if isinstance(given, Sized) else 0
-        photographs = (
-            iter(given) if isinstance(given, list | tuple | np.ndarray) else map(snapshot, given)
-        )
-        others = iter(() if partners is None else partners)
+        drawn = self._draw(partners)
         results: list[Result] = []
         try:
-            while True:
-                chunk = list(itertools.islice(photographs, CHUNK))
-                theirs = chunk if partners is None else list(itertools.islice(others, CHUNK))
-                if len(theirs) != len(chunk):
-                    raise InputError("give one box or camera for each photograph")
-                if not chunk:
-                    return results
+            while items := list(itertools.islice(drawn, CHUNK)):
+                chunk, theirs, versions = map(list, zip(*items, strict=True))
+                for photograph, version in zip(chunk, versions, strict=True):
+                    if version != version_of(photograph):
+                        raise InputError(
+                            f"{photograph}: changed before its turn in the batch. Give each "
+                            "photograph a file of its own that lasts, or give arrays"
+                        )
                 results += run(self._caller(chunk, len(results), total), theirs)
                 self.console.progress("photograph", len(results), total)
         finally:
             self.console.close()
+        return results
+
+    def _draw(self, partners: Iterable[Any] | None) -> Iterator[tuple[Any, Any, object]]:
+        """Takes each photograph together with its partner, since a stream may refill both."""
+        is_stream = not isinstance(self.photographs, list | tuple | np.ndarray)
+        others = itertools.repeat(()) if partners is None else iter(partners)
+        for index, photograph in enumerate(self.photographs):
+            with numbered(None if self.is_single else index):
+                kept = snapshot(photograph) if is_stream else photograph
+                partner = next(others, None)
+            if partner is None:
+                raise InputError(UNPAIRED)
+            yield kept, partner, version_of(kept)
+        if partners is not None and next(others, None) is not None:
+            raise InputError(UNPAIRED)
 
     def _caller(self, chunk: list[Any], first: int, total: int) -> Caller:
-        structs, owner = photographs_of(chunk, self.reading, self.console)
+        structs, owner = photographs_of(
+            chunk, self.reading, self.console, None if self.is_single else first
+        )
 
         def name_of(match: re.Match[str]) -> str:
             given = chunk[int(match[2])]

@@ -17,7 +17,7 @@ class Console:
     """Warnings are always issued. Notes and progress go to standard error if `verbose`."""
 
     def __init__(self, verbose: bool) -> None:
-        self.verbose = verbose
+        self.verbose = verbose and sys.stderr is not None  # some embedding programs have none
         self._started = time.monotonic()
         self._bar: tqdm[NoReturn] | None = None
         self._task: tuple[str, int] | None = None

@@ -204,7 +204,7 @@ class Model(Closeable):
     def detect_objects(self, frame: Photograph, camera: Camera) -> list[RoadObject]:
         """Returns the objects from the highest score down."""
         self._require("detect objects", "objects")
-        return self._batch([frame], is_single=True).detect_objects(camera)[0]
+        return self._batch([frame], is_single=True).detect_objects([camera])[0]
 
     def detect_objects_batch(
         self, frames: Iterable[Photograph], cameras: Camera | Iterable[Camera]

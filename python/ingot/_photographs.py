@@ -3,7 +3,8 @@
 import ctypes
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from ingot import _library
 from ingot._console import Console
 from ingot._errors import InputError
+from ingot._pillow import check_photograph
 from ingot._program import FilePath, run_program
 from ingot._scans import is_instance
 
@@ -25,14 +27,24 @@ class PillowImage(Protocol):
 Photograph = FilePath | NDArray[np.uint8] | PillowImage
 
 
+@contextmanager
+def numbered(index: int | None) -> Iterator[None]:
+    """Starts an error's message as the library does in a batch, unless `index` is None."""
+    try:
+        yield
+    except (InputError, TypeError) as error:
+        if index is None:
+            raise
+        raise type(error)(f"image {index}: {error}") from None
+
+
 def from_pillow(image: Any) -> NDArray[Any]:  # noqa: ANN401
+    check_photograph(image)
     if image.getexif().get(EXIF_ORIENTATION) in range(2, 9):
         raise InputError(
             "the image's EXIF tag says that it is not stored upright. Give its path, or "
             "PIL.ImageOps.exif_transpose(image)"
         )
-    if image.mode.startswith(("I", "F")):  # Pillow would clip these
-        raise InputError(f"the image's mode is {image.mode}. Give its path, or scale it to 8 bits")
     is_plain = image.mode in ("L", "RGB", "RGBA") and "transparency" not in image.info
     return np.asarray(image if is_plain else image.convert("RGBA"))
 
@@ -67,9 +79,12 @@ def described(array: NDArray[Any]) -> tuple[_library.Photograph, NDArray[Any]]:
 
 
 def photographs_of(
-    given: Sequence[object], reading: object, console: Console
+    given: Sequence[object], reading: object, console: Console, first: int | None = None
 ) -> tuple[ctypes.Array[_library.Photograph], object]:
-    """Also returns the owner of their pixels. Each file or Pillow image is decoded once."""
+    """Also returns the owner of their pixels. Each file or Pillow image is decoded once.
+
+    In a batch, `first` is the index of the first of these.
+    """
     paths = list(
         dict.fromkeys(os.fspath(one) for one in given if isinstance(one, str | os.PathLike))
     )
@@ -93,5 +108,9 @@ def photographs_of(
             arrays[id(one)] = from_pillow(one)
         return arrays[id(one)]
 
-    structs, owners = zip(*(described(array_of(one)) for one in given), strict=True)
+    pairs = []
+    for index, one in enumerate(given):
+        with numbered(None if first is None else first + index):
+            pairs.append(described(array_of(one)))
+    structs, owners = zip(*pairs, strict=True)
     return (_library.Photograph * len(given))(*structs), owners

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
+from weakref import WeakSet
 
 import numpy as np
 
@@ -20,6 +21,20 @@ BAD_INPUT = 2
 
 FilePath = str | os.PathLike[str]
 Event = dict[str, Any]
+
+_pipes: WeakSet[IO[bytes]] = WeakSet()  # to the programs that are running
+
+
+def drop_pipes() -> None:
+    """A program learns of the interpreter's death when its pipes close, so a fork keeps none."""
+    for pipe in _pipes:
+        if not pipe.closed:
+            null = os.open(os.devnull, os.O_RDWR)
+            os.dup2(null, pipe.fileno(), inheritable=False)
+            os.close(null)
+
+
+os.register_at_fork(after_in_child=drop_pipes)
 
 
 def environment() -> dict[str, str]:
@@ -51,12 +66,10 @@ def failure_of(status: int, message: str) -> Error:
 
 def stop(process: subprocess.Popen[bytes]) -> None:
     """A signal in the training loop only saves a checkpoint, so the scoring may need another."""
-    answer: bytes | None = b"n"  # closing the pipe is not enough if a forked child holds it too
     while process.poll() is None:
         process.terminate()
         with suppress(subprocess.TimeoutExpired):
-            process.communicate(answer, timeout=1)
-        answer = None
+            process.communicate(timeout=1)
 
 
 def run_program(
@@ -81,6 +94,7 @@ def run_program(
     ):
         assert process.stdin
         assert process.stdout
+        _pipes.update([process.stdin, process.stdout])
         try:
             while event := next_event(process.stdout):
                 match event["event"]:
@@ -103,7 +117,7 @@ def run_program(
             raise
         finally:
             console.close()
-        if status := process.wait():
+        if (status := process.wait()) or errors:  # the status is lost if SIGCHLD is ignored
             others.seek(0)
             message = "\n".join(errors) or others.read().decode(errors="replace")
             if results and results[-1]["event"] == "out_of_memory":

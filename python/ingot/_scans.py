@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from ingot._console import Console
 from ingot._errors import InputError, warn
 from ingot._library import VOXEL_TYPES, Volume
+from ingot._pillow import check_scan
 from ingot._program import FilePath, run_program
 
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0])
@@ -76,10 +77,14 @@ def from_files(paths: Sequence[FilePath], reading: object, console: Console) -> 
 
 def from_picture(image: Any, reading: object, console: Console) -> Scan:  # noqa: ANN401
     """Goes through a file, so that a palette or an alpha channel is read as in training."""
+    check_scan(image)
     with tempfile.TemporaryDirectory(prefix="ingot-") as folder:
-        path = os.path.join(folder, "picture.tif" if image.mode in ("I", "F") else "picture.png")
+        path = os.path.join(folder, "image.tif" if image.mode[0] in "IF" else "image.png")
         image.save(path)
-        scan = from_files([path], reading, console)
+        try:
+            scan = from_files([path], reading, console)
+        except InputError as error:
+            raise InputError(str(error).replace(path, "the image")) from None
     scan.as_given = lambda labels: sys.modules["PIL.Image"].fromarray(labels[0])
     return scan
 

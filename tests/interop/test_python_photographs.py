@@ -1,10 +1,14 @@
 """The Python package on faces, frames and drawings, beside the program."""
 
+import io
+import itertools
 import json
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
 from conftest import ingot as program
 from PIL import Image, ImageSequence
 from test_onnx import STORED, shaken
@@ -100,6 +104,52 @@ def test_a_batch_of_faces_gives_what_single_calls_do(star):
     assert model.find_faces_batch([]) == []
 
 
+def test_a_stream_may_refill_its_boxes_and_cameras_but_not_its_files(star):
+    model, rgb = load(star), pixels_of(FACES[0])
+
+    def tracked():
+        box = np.zeros(4)
+        for shift in range(3):
+            box[:] = np.add(BOX, shift)
+            yield rgb, box
+
+    singles = [model.find_landmarks(*pair).points for pair in tracked()]
+    frames, boxes = itertools.tee(tracked())
+    batch = model.find_landmarks_batch((pair[0] for pair in frames), (pair[1] for pair in boxes))
+    np.testing.assert_allclose([found.points for found in batch], singles, atol=1e-3)
+
+    def saved():
+        for frame in (rgb, rgb[1:] // 2):
+            Image.fromarray(frame).save("frame.png")
+            yield "frame.png"
+
+    with pytest.raises(ingot.InputError, match=r"frame\.png: changed before its turn"):
+        model.find_faces_batch(saved())
+
+    def zoomed():
+        camera = camera_of(FRAMES[0])
+        for _ in range(2):
+            camera.projection[:2, :2] *= 1.2
+            yield camera
+
+    model, frame = load(STORED / "monouni"), pixels_of(FRAMES[0])
+    singles = [model.detect_objects(frame, camera) for camera in zoomed()]
+    assert singles[0] != singles[1]
+    assert model.detect_objects_batch([frame] * 2, zoomed()) == singles
+
+
+def test_a_16_bit_photograph_is_read_by_its_path_and_refused_from_pillow(star):
+    model, rgb = load(star), pixels_of(FACES[0])
+    sitk.WriteImage(sitk.GetImageFromArray(np.uint16(rgb) * 16, isVector=True), "deep.png")
+    wanted = model.find_landmarks(rgb, BOX).points
+    np.testing.assert_array_equal(model.find_landmarks("deep.png", BOX).points, wanted)
+    loaded = Image.open("deep.png")
+    loaded.load()
+    for image in (Image.open(io.BytesIO(Path("deep.png").read_bytes())), loaded):
+        with pytest.raises(ingot.InputError, match="only the high byte"):
+            model.find_landmarks(image, BOX)
+
+
 def test_a_fault_in_a_batch_names_its_photograph(star):
     model, rgb = load(star), pixels_of(FACES[0])
     boxes = [BOX] * 35 + [np.add(BOX, 500)]
@@ -108,8 +158,9 @@ def test_a_fault_in_a_batch_names_its_photograph(star):
             model.find_landmarks_batch([rgb] * 35 + [last], boxes)
     for photographs, given, cause in [
         ([rgb], [BOX, BOX], "one box or camera for each"),
-        ([rgb], [BOX[:3]], "four numbers"),
-        ([rgb / 255], [BOX], "Give uint8"),
+        ([rgb, rgb], [BOX], "one box or camera for each"),
+        ([rgb, rgb], [BOX, BOX[:3]], "^image 1: a box is four numbers"),
+        ([rgb] * 33 + [rgb / 255], [BOX] * 34, "^image 33: .*Give uint8"),
         ([rgb.T], [BOX], "has the shape"),
         (["absent.png"], [BOX], "absent.png"),
     ]:
@@ -133,6 +184,9 @@ def test_objects_are_the_programs_alone_and_in_a_batch(tmp_path):
             np.testing.assert_allclose(numbers, np.float64(line[3:]), atol=6e-3)
     with pytest.raises(ingot.InputError, match="tilted cameras"):
         model.detect_objects(FRAMES[0], ingot.Camera(cameras[0].projection[:, :3]))
+    for camera, name in ((cameras[0].projection, "ndarray"), (None, "NoneType")):
+        with pytest.raises(TypeError, match=f"^a camera is an ingot.Camera, and not this {name}"):
+            model.detect_objects(FRAMES[0], camera)
 
 
 def test_a_warning_reaches_each_frame_that_it_applies_to():

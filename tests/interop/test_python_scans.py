@@ -342,3 +342,17 @@ def test_a_pillow_image_gives_the_programs_picture(tmp_path):
     picture = Image.open("data/imagesTr/c0_0000.png")
     for image in (picture, picture.convert("RGBA")):
         np.testing.assert_array_equal(load(path).segment(image), wanted)
+
+    grey = np.asarray(picture.convert("L"))
+    tifffile.imwrite("inverted.tif", grey, photometric="miniswhite")
+    tifffile.imwrite("signed.tif", grey.view(np.int8))
+    tifffile.imwrite("deep.tif", np.dstack([np.uint16(grey)] * 3), photometric="rgb")
+    for image, cause in [
+        (Image.open("inverted.tif"), "Pillow inverts"),
+        (Image.open("signed.tif"), "Pillow drops the sign"),
+        (Image.open("deep.tif"), "16 bits to 8"),
+        (picture.convert("CMYK"), "mode is CMYK"),
+        (picture.convert("L"), "^the image: its case has 1 channel"),
+    ]:
+        with pytest.raises(ingot.InputError, match=cause):
+            load(path).segment(image)

@@ -90,18 +90,36 @@ def test_a_stopped_run_is_saved_and_resumes_exactly(stop, raised):
 
 
 def test_a_run_saves_and_ends_if_the_interpreter_is_killed():
-    code = (
-        f"import ingot, os; ingot.train('unet-tiny', data={str(DATA)!r}, out='run', steps=10**6, "
-    )
-    code += "device='cpu', callback=lambda _: os.kill(os.getpid(), 9))"
+    """A worker that it forked, as a pool does, lives on until the test closes its input."""
+    code = f"""
+import ingot, os, sys
+def die(_):
+    if os.fork() == 0:
+        sys.stdin.read()
+    os.kill(os.getpid(), 9)
+ingot.train("unet-tiny", data={str(DATA)!r}, out="run", steps=10**6, device="cpu", callback=die)
+"""
     found = os.environ | {"PYTHONPATH": str(ROOT / "build/python")}
-    assert subprocess.run([sys.executable, "-c", code], env=found).returncode == -signal.SIGKILL
-    for _ in range(600):
-        if Path("run/last.safetensors").exists():
-            break
-        time.sleep(0.05)
+    with subprocess.Popen([sys.executable, "-c", code], env=found, stdin=subprocess.PIPE) as python:
+        assert python.wait() == -signal.SIGKILL
+        deadline = time.monotonic() + 30
+        while not Path("run/last.safetensors").exists():
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
     with safe_open("run/last.safetensors", "numpy") as checkpoint:
         assert json.loads(checkpoint.metadata()["training_state"])["total_steps"] == 10**6
+
+
+def test_a_host_may_have_no_standard_error_and_ignore_its_children(monkeypatch):
+    monkeypatch.setattr(sys, "stderr", None)
+    monkeypatch.setattr("ingot._console.QUIET_SECONDS", 0)
+    usual = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    try:
+        assert train(verbose=True, steps=2).finished
+        with pytest.raises(ingot.Error, match=r"^absent"):
+            train("other", data="absent")
+    finally:
+        signal.signal(signal.SIGCHLD, usual)
 
 
 def kill_the_program(_):
