@@ -73,6 +73,7 @@ std::function<void()> capture(cudaStream_t stream, const std::function<void()>& 
     work();
   } catch (...) {
     static_cast<void>(cudaStreamEndCapture(stream, &captured));
+    static_cast<void>(cudaGetLastError());  // clears the error, or the next launch would report it
     const Graph discarded(captured);
     throw;
   }
