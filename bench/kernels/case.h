@@ -39,6 +39,17 @@ class Case {
   Value maps(int channels, DType dtype) {
     return input(TensorType::activation(dtype, samples_, size_, channels), 0, 1);
   }
+  // Maps whose middle rows are brighter. STAR's loss is ill-conditioned where a map has no main
+  // axis.
+  Value elongated_maps(int channels) {
+    const auto type = TensorType::activation(runtime_.dtype, samples_, size_, channels);
+    return input(type, 0, 1, [&](std::span<float> values) {
+      for (int64_t i = 0; i < std::ssize(values); ++i) {
+        const int64_t row = i / channels / size_[2] % size_[1];
+        if (3 * row / size_[1] != 1) values[i] /= 16;
+      }
+    });
+  }
   Value landmarks(int points, float low, float high) {
     return input(ops::landmarks_type(samples_, points), low, high);
   }
@@ -55,10 +66,13 @@ class Case {
     return graph.constant(HostTensor::of(corners, {samples_, count, 4}));
   }
   Value vector(int channels) { return input(TensorType::vector(channels)); }
-  Value input(const TensorType& type, float low = -1, float high = 1) {
+  Value input(const TensorType& type, float low = -1, float high = 1,
+              const std::function<void(std::span<float>)>& edit = {}) {
     if (!runtime_.device) return graph.read(Variable(type));
     const Variable variable(*runtime_.device, type);
-    variable.upload(noise(type.shape, DType::bf16, graph.size(), low, high));
+    HostTensor values = noise(type.shape, DType::bf16, graph.size(), low, high);
+    if (edit) edit(values.values<float>());
+    variable.upload(values);
     return graph.read(variable);
   }
 

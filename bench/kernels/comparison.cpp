@@ -32,18 +32,27 @@ double overall_error(const std::string& name, const HostTensor& got, const HostT
 }
 
 void check_each_value(const std::string& name, const Shape& shape, const HostTensor& got,
-                      const HostTensor& wanted, DType dtype) {
+                      const HostTensor& wanted, DType dtype, bool by_token) {
   const std::span a = got.values<float>(), b = wanted.values<float>();
-  const double limit = dtype == DType::bf16 ? 2e-2 : 1e-3, typical = root_mean_square(b);
+  const double limit = dtype == DType::bf16 ? 2e-2 : 1e-3, overall = root_mean_square(b);
+  const auto width = size_t(shape.back());
   size_t wrong = 0, first = 0;
-  for (size_t i = 0; i < b.size(); ++i) {
-    if (std::abs(a[i] - b[i]) <= limit * (std::abs(b[i]) + typical)) continue;
-    if (wrong++ == 0) first = i;
+  for (size_t row = 0; row < b.size(); row += width) {
+    const double typical =
+        std::max(overall, by_token ? root_mean_square(b.subspan(row, width)) : 0);
+    for (size_t i = row; i < row + width; ++i) {
+      if (std::abs(a[i] - b[i]) <= limit * (std::abs(b[i]) + typical)) continue;
+      if (wrong++ == 0) first = i;
+    }
   }
   if (wrong == 0) return;
+  // A GPU's arithmetic does not keep a NaN's payload, so it cannot tell these two apart.
+  const char* advice = std::isnan(a[first])
+                           ? ". Check that it clears what it adds to, and reads only its inputs"
+                           : "";
   throw WrongKernel(fmt::format(
-      "gets {0} of the {1} values of {2} wrong: {2}{3} is {4:.6g}, and should be {5:.6g}", wrong,
-      b.size(), name, position_in(shape, int64_t(first)), a[first], b[first]));
+      "gets {0} of the {1} values of {2} wrong: {2}{3} is {4:.6g}, and should be {5:.6g}{6}", wrong,
+      b.size(), name, position_in(shape, int64_t(first)), a[first], b[first], advice));
 }
 
 }  // namespace ingot::bench

@@ -17,8 +17,9 @@ double overall_error(const std::string& name, const HostTensor& got, const HostT
 
 // Throws WrongKernel if any one value is far off, since in a large tensor a wrong border or tile
 // would vanish in the overall error. The message gives the value's index in `shape`.
+// With `by_token`, a row of unusually large values may have rounding errors to match.
 void check_each_value(const std::string& name, const Shape& shape, const HostTensor& got,
-                      const HostTensor& wanted, DType dtype);
+                      const HostTensor& wanted, DType dtype, bool by_token);
 
 // Formats a flat index as one for each axis.
 std::string position_in(const Shape& shape, int64_t index);

@@ -122,7 +122,7 @@ class KernelBench {
     for (const std::string& dtype : std::set(dtypes_.begin(), dtypes_.end()))
       targets_.emplace_back(devices, device_.devices, threads_,
                             dtype == "bf16" ? DType::bf16 : DType::f32, rates);
-    benchmark::AddCustomContext("device", targets_.front().own.device->description());
+    benchmark::AddCustomContext("device", targets_.front().description);
 
     std::optional<double> step_seconds;
     if (!recipe_.recipe.empty()) {

@@ -121,7 +121,7 @@ Passes star_loss(const Layer& layer) {
   const auto forward = [=](Case& c) -> Forward {
     require_square(layer);
     const int points = layer.channels;
-    const std::vector factors{c.maps(points, c.dtype()), c.maps(points, c.dtype()),
+    const std::vector factors{c.elongated_maps(points), c.maps(points, c.dtype()),
                               c.maps(points, c.dtype())};
     const Value moments = emit(ops::MapMoments{}, factors[0], factors[1], factors[2],
                                c.input(TensorType::vector(points), 0, 1));

@@ -93,9 +93,15 @@ class ConvolutionReference {
 
   void filter_gradient() {
     const auto dy = rows_of(test_.inputs[0], c_.out_channels);
-    std::vector<Matrix> sums(pool_.size(), Matrix::Zero(c_.out_channels, taps_ * c_.in_channels));
-    pool_.for_each(pool_.size(), [&](int64_t part) {
-      for (int64_t block = part; block * kBlock < rows_; block += pool_.size()) {
+    // Each part sums a whole dw, so a large filter gets fewer parts than there are cores.
+    constexpr int64_t kMostSums = int64_t{1} << 27;
+    const int64_t columns = taps_ * c_.in_channels, blocks = ceil_div(rows_, kBlock);
+    const int64_t parts = std::clamp(kMostSums / (c_.out_channels * columns), int64_t{1},
+                                     std::min<int64_t>(pool_.size(), blocks));
+    std::vector<Matrix> sums(parts);
+    pool_.for_each(parts, [&](int64_t part) {
+      sums[part].setZero(c_.out_channels, columns);
+      for (int64_t block = part; block < blocks; block += parts) {
         const Matrix seen = patches(test_.inputs[1], block);
         const Matrix transposed =
             dy.middleRows(block * kBlock, seen.rows()).transpose().cast<double>();

@@ -121,6 +121,7 @@ class TableReporter final : public benchmark::BenchmarkReporter {
   std::string figures(const Row& row, const Run& run) const {
     const double ms = run.GetAdjustedRealTime();
     const auto counter = [&](const char* key) { return run.counters.at(key).value; };
+    const auto percent_off = [&](const char* key) { return 100 * std::abs(counter(key) / ms - 1); };
     std::vector<std::string> notes;
     if (!run.report_label.empty()) notes.push_back(run.report_label);
     if (const auto ingot = results_.rows.ingot_seconds(row); ingot && row.user)
@@ -128,8 +129,7 @@ class TableReporter final : public benchmark::BenchmarkReporter {
     if (row.workload.uses > 0) notes.push_back(fmt::format("{} in a step", row.workload.uses));
     return fmt::format(
         "{:10.4f} {:>13} {:>7} {:5.0f}% {:<10} {}", ms,
-        fmt::format("-{:.0f}%/+{:.0f}%", 100 - 100 * counter("fastest_ms") / ms,
-                    100 * counter("slowest_ms") / ms - 100),
+        fmt::format("-{:.0f}%/+{:.0f}%", percent_off("fastest_ms"), percent_off("slowest_ms")),
         row.measured->error ? fmt::format("{:.1e}", counter("relative_error")) : "none",
         100 * counter("floor_share"), bound_of(*row.measured), fmt::join(notes, ", "));
   }
@@ -155,10 +155,9 @@ class JsonReporter final : public benchmark::BenchmarkReporter {
     Json tree = parse_json(text_.str(), "Google Benchmark's report");
     for (size_t i = 0; Json& entry : tree.at("benchmarks")) {
       const Row& row = *rows_.at(i++);
-      const Runtime& runtime = row.target->own;
       Json problem = row.workload.description;
       problem.update(
-          {{"dtype", precision_name(runtime.dtype)}, {"device", runtime.device->description()}});
+          {{"dtype", precision_name(row.target->own.dtype)}, {"device", row.target->description}});
       if (!row.target->is_gpu()) problem["threads"] = row.target->threads;
       if (!entry.contains("aggregate_name")) entry["name"] = row.name();
       entry.update({{"problem", problem}, {"kernel", row.kernel}});

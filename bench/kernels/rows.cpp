@@ -42,7 +42,12 @@ std::vector<std::string> own_kernels(Problem problem, Target& target) {
   for (int a = 0; a < 3; ++a)
     c.size[a] = std::max((c.kernel[a] - 1) * c.dilation[a] + 1 - 2 * c.padding[a], 1);
   assign(c.out_size, problem.window().output_size(index_of(c.size)));
-  const std::string plan = untuned_plan(problem, target.own);
+  std::string plan;
+  try {
+    plan = untuned_plan(problem, target.own);
+  } catch (const std::runtime_error&) {
+    return {"library"};  // which need not have a plan for so small a problem
+  }
   if (plan == "hopper") return {"own", "thin", "library"};
   if (plan == "thin") return {"own", "library"};
   return {"library"};
@@ -99,9 +104,10 @@ Target::Target(const Devices& devices, const std::string& device_name, int cpu_t
       thin(open_with(devices, cpu_threads, DeviceOptions::Convolutions::thin)),
       library(open_with(devices, cpu_threads, DeviceOptions::Convolutions::library)),
       threads(cpu_threads > 0 ? cpu_threads : cpu::usable_cores()),
+      description(own.device->description()),
       rates_(rates) {
   if (dtype == DType::bf16 && !own.device->supports_bf16())
-    refuse("--dtype bf16: {} computes only in float32", own.device->description());
+    refuse("--dtype bf16: {} computes only in float32", description);
   if (dtype) own.dtype = thin.dtype = library.dtype = *dtype;
   name = fmt::format("{}/{}", precision_name(own.dtype),
                      is_gpu() ? fmt::format("gpu{}", parse_integer(device_name).value_or(0))
@@ -137,6 +143,7 @@ void Rows::add(Workload workload, Target& target) {
   });
   if (takers.empty() && !user_kernels_.empty()) return;
   try {
+    require(workload.left_out.empty(), "{}", workload.left_out);
     if (problem) {
       require_own_kernel(*problem);
       require_checkable(*problem);
@@ -168,8 +175,10 @@ double Rows::checked_error(const Row& row, Kernel& kernel, size_t index) {
   double error = 0;
   for (size_t i = 0; const HostTensor& got : kernel.compute(test.inputs)) {
     const Shape matrix{problem.matmul.m, problem.matmul.n};
+    // A masked token attends to few others, so its values are several times the usual size.
+    const bool by_token = i == 0 && !problem.is_convolution() && !problem.is_norm();
     check_each_value(specs[i].name, problem.op == INGOT_MATMUL ? matrix : got.shape(), got,
-                     test.outputs[i], problem.storage());
+                     test.outputs[i], problem.storage(), by_token);
     error = std::max(error, overall_error(specs[i].name, got, test.outputs[i], problem.storage()));
     ++i;
   }
@@ -217,7 +226,7 @@ void Rows::measure(Row& row) {
     row.measured = std::move(result);
   } catch (const WrongKernel& wrong) {
     row.failure = fmt::format("wrong, and not timed: it {}", wrong.what());
-  } catch (const std::runtime_error& error) {  // such as an error of CUDA's, or a lack of memory
+  } catch (const std::exception& error) {  // such as an error of CUDA's, or a lack of memory
     row.failure = fmt::format("failed: {}", error.what());
   }
   // On a GPU, a fault such as a bad address lasts until the process ends.

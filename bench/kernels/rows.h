@@ -26,6 +26,7 @@ class Target {
   Runtime own, thin, library;
   int threads;
   std::string name;
+  std::string description;  // of the device, which may not answer after a fault
 
  private:
   std::optional<DeviceRates> rates_;

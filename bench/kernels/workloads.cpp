@@ -141,9 +141,7 @@ Workloads window_attention(const Layer& layer) {
         {.name = fmt::format("window_attention/{}/heads{}",
                              shape_name(layer.samples, layer.channels, layer.size), layer.heads),
          .description = {{"layer", "window_attention"}},
-         .build = [](Runtime&) -> Case {
-           throw std::logic_error("the heads do not divide the channels");
-         }}};
+         .left_out = "the heads do not divide the channels"}};
   }
   const int head_dim = layer.channels / layer.heads;
   const Index3& window = layer.window.kernel;

@@ -30,7 +30,8 @@ struct Workload {
   // std::logic_error if the layer cannot take the shape.
   std::optional<Problem> problem = {};
   std::function<Case(Runtime&)> build = {};
-  int uses = 0;  // in one step of a recipe
+  std::string left_out = {};  // the reason, if the shape gives neither
+  int uses = 0;               // in one step of a recipe
 };
 
 using Workloads = std::vector<Workload>;

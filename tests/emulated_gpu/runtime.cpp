@@ -44,6 +44,11 @@ int& current_gpu() {
   return index;
 }
 
+std::atomic<cudaError_t>& sticky_error() {
+  static std::atomic<cudaError_t> error = cudaSuccess;
+  return error;
+}
+
 void expect(bool holds, const char* requirement) {
   if (holds) return;
   std::fprintf(stderr, "the emulated GPU was misused: %s\n", requirement);
@@ -76,10 +81,11 @@ void write_floats(void* to, const std::vector<float>& values, bool bf16) {
 using namespace ingot::emulated;
 
 const char* cudaGetErrorName(cudaError_t error) {
+  if (error == cudaErrorIllegalAddress) return "cudaErrorIllegalAddress";
   return error == cudaErrorNoKernelImageForDevice ? "cudaErrorNoKernelImageForDevice" : "cudaError";
 }
 const char* cudaGetErrorString(cudaError_t) { return "an emulated error"; }
-cudaError_t cudaGetLastError() { return cudaSuccess; }
+cudaError_t cudaGetLastError() { return sticky_error(); }
 cudaError_t cudaGetDeviceCount(int* count) { return *count = kGpus, cudaSuccess; }
 cudaError_t cudaDriverGetVersion(int* version) { return *version = CUDART_VERSION, cudaSuccess; }
 cudaError_t cudaRuntimeGetVersion(int* version) { return *version = CUDART_VERSION, cudaSuccess; }
@@ -139,6 +145,7 @@ cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
 // New memory is full of NaNs, in float32 and bf16 alike.
 cudaError_t cudaMalloc(void** memory, size_t bytes) {
   finish_before_allocating();
+  if (sticky_error() != cudaSuccess) return sticky_error();
   const Lock lock;
   if (used_bytes() + bytes > ingot_emulated_controls.memory_bytes ||
       posix_memalign(memory, 256, bytes) != 0)
@@ -167,6 +174,7 @@ cudaError_t cudaFreeHost(void* memory) {
 
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream) {
+  if (sticky_error() != cudaSuccess) return sticky_error();
   const Lock lock;
   const bool in = on_device(to, bytes);
   const bool out = on_device(from, bytes);

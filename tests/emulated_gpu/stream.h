@@ -3,6 +3,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <atomic>
 #include <functional>
 #include <mutex>
 #include <vector>
@@ -21,6 +22,10 @@ class Lock {
 };
 
 int& current_gpu();
+
+// A kernel's fault, such as an illegal address. Once it is set, waits, copies and allocations
+// return it until the process ends.
+std::atomic<cudaError_t>& sticky_error();
 
 struct Task {
   std::function<bool()> try_run;  // returns false if the task is still blocked

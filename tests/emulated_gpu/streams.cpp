@@ -169,18 +169,18 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 }
 
 cudaError_t cudaStreamQuery(cudaStream_t stream) {
-  return try_to_finish(stream) ? cudaSuccess : cudaErrorNotReady;
+  return try_to_finish(stream) ? sticky_error().load() : cudaErrorNotReady;
 }
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   if (stream) finish(stream);
-  return cudaSuccess;
+  return sticky_error();
 }
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) {
   return *event = new CUevent_st, cudaSuccess;
 }
 cudaError_t cudaEventDestroy(cudaEvent_t event) { return delete event, cudaSuccess; }
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
-  return finish(event->mark->stream), cudaSuccess;
+  return finish(event->mark->stream), sticky_error();
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {

@@ -184,6 +184,7 @@ def test_the_cuda_example_compiles_and_passes_on_the_emulated_gpu(shell, tmp_pat
 
     (tmp_path / "libingot_cuda.so").symlink_to(EMULATED)
     flags = f"--device 0 --dtype float32,bf16 --matmul 37,20,50 {QUICK}"
+    flags += " '--benchmark_filter=tiled|library'"
     done = shell(
         f"ingot_kernel_bench --kernels libingot_cuda.so {flags}", LD_LIBRARY_PATH=str(tmp_path)
     )
@@ -193,6 +194,40 @@ def test_the_cuda_example_compiles_and_passes_on_the_emulated_gpu(shell, tmp_pat
     assert errors["tiled", "float32"] < 1e-6
     assert 1e-4 < errors["tiled", "bf16"] < 4e-3
     assert ("library", "bf16") in errors
+
+
+@pytest.mark.skipif(not EMULATED.exists(), reason="this build has no CUDA")
+def test_a_gpu_kernels_faults_are_caught_and_the_report_is_still_written(shell, tmp_path):
+    (tmp_path / "libingot_cuda.so").symlink_to(EMULATED)
+    flags = f"--device 0 --matmul 37,20,50 --roofline chart.svg {QUICK}"
+    done = shell(
+        f"ingot_kernel_bench --kernels libingot_cuda.so {flags}", 1, LD_LIBRARY_PATH=str(tmp_path)
+    )
+    rows = {row["kernel"]: row for row in rows_of(done)}
+    assert rows["library"]["real_time"] > 0
+    causes = {
+        "other_stream": "Check that it launches on buffers->stream",
+        "illegal_address": "cudaErrorIllegalAddress",
+        "tiled": "not run, since the GPU is unusable after " + rows["illegal_address"]["name"],
+    }
+    for name, cause in causes.items():
+        assert cause in rows[name]["error_message"]
+        assert rows[name]["real_time"] is None
+    assert (tmp_path / "chart.svg").exists()
+
+
+@pytest.mark.skipif(not EMULATED.exists(), reason="this build has no CUDA")
+@pytest.mark.parametrize(
+    "row",
+    ["phtrans/window_attention/backward/1x128x12.*bf16", "star/star_loss/with_gradient.*float32"],
+)
+def test_rounding_does_not_fail_ingots_own_kernels_at_full_size(shell, tmp_path, row):
+    (tmp_path / "libingot_cuda.so").symlink_to(EMULATED)
+    flags = f"--device 0 --dtype float32,bf16 {QUICK.replace('runs 3', 'runs 1')}"
+    done = shell(
+        f"ingot_kernel_bench {flags} '--benchmark_filter={row}'", LD_LIBRARY_PATH=str(tmp_path)
+    )
+    assert len(rows_of(done)) == 1
 
 
 @pytest.mark.parametrize(
