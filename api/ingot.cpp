@@ -62,7 +62,7 @@ ingot_status find_faces(bool is_batch, ingot_model* model, const ingot_photograp
     auto& finder = lock.as<LandmarkSession>("find faces");
     ingot_face* face_out = array_of(faces, count, "faces").data();
     ingot_landmark* points_out = array_of(landmarks, count, "landmarks").data();
-    const std::span counts_out = array_of(counts, count, "count");
+    const std::span counts_out = array_of(counts, count, is_batch ? "counts" : "count");
     const Photographs given{array_of(photographs, count, "photograph"), is_batch, lock.context(),
                             caller};
     const auto found = given.find_faces(finder, boxes);
@@ -81,7 +81,7 @@ ingot_status detect_objects(bool is_batch, ingot_model* model, const ingot_photo
     const OpenModel::CallLock lock(non_null(model, "model").open, caller);
     auto& detector = lock.as<DetectionSession>("detect objects");
     ingot_object* out = array_of(objects, count, "objects").data();
-    const std::span counts_out = array_of(counts, count, "count");
+    const std::span counts_out = array_of(counts, count, is_batch ? "counts" : "count");
     const Photographs given{array_of(frames, count, "frame"), is_batch, lock.context(), caller};
     const size_t max_objects =
         is_batch ? size_t{INGOT_OBJECT_LIMIT}
@@ -189,8 +189,11 @@ ingot_status ingot_find_faces_batch(ingot_model* model, const ingot_photograph* 
 ingot_status ingot_detect_objects(ingot_model* model, const ingot_photograph* frame,
                                   const ingot_camera* camera, ingot_object* objects,
                                   size_t capacity, size_t* count, const ingot_call* call) {
-  return detect_objects(/*is_batch=*/false, model, frame, camera, 1, objects, capacity, count,
-                        call);
+  size_t found = 0;  // unlike a batch, this call writes no count when it fails
+  const ingot_status status = detect_objects(/*is_batch=*/false, model, frame, camera, 1, objects,
+                                             capacity, count ? &found : nullptr, call);
+  if (count && status == INGOT_OK) *count = found;
+  return status;
 }
 
 ingot_status ingot_detect_objects_batch(ingot_model* model, const ingot_photograph* frames,
