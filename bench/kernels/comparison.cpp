@@ -46,7 +46,7 @@ void check_each_value(const std::string& name, const Shape& shape, const HostTen
     }
   }
   if (wrong == 0) return;
-  // A GPU's arithmetic does not keep a NaN's payload, so it cannot tell these two apart.
+  // A GPU's arithmetic drops a NaN's payload, so the NaN may be an output's or a guard zone's.
   const char* advice = std::isnan(a[first])
                            ? ". Check that it clears what it adds to, and reads only its inputs"
                            : "";

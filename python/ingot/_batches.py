@@ -49,9 +49,10 @@ def camera_of(given: Camera) -> NDArray[Any]:
 
 def version_of(photograph: object) -> object:
     """Returns something that changes when the file of this name is written again."""
-    if not (isinstance(photograph, str | os.PathLike) and os.path.isfile(photograph)):
+    path = os.path.expanduser(photograph) if isinstance(photograph, str | os.PathLike) else ""
+    if not os.path.isfile(path):
         return None
-    status = os.stat(photograph)
+    status = os.stat(path)
     return status.st_ino, status.st_size, status.st_ctime_ns
 
 

@@ -33,9 +33,9 @@ def numbered(index: int | None) -> Iterator[None]:
     try:
         yield
     except (InputError, TypeError) as error:
-        if index is None:
-            raise
-        raise type(error)(f"image {index}: {error}") from None
+        if index is not None:
+            error.args = (f"image {index}: {error}",)
+        raise
 
 
 def from_pillow(image: Any) -> NDArray[Any]:  # noqa: ANN401

@@ -66,10 +66,12 @@ def failure_of(status: int, message: str) -> Error:
 
 def stop(process: subprocess.Popen[bytes]) -> None:
     """A signal in the training loop only saves a checkpoint, so the scoring may need another."""
+    answer: bytes | None = b"n"  # a fork from C code may keep the pipe from closing
     while process.poll() is None:
         process.terminate()
         with suppress(subprocess.TimeoutExpired):
-            process.communicate(timeout=1)
+            process.communicate(answer, timeout=1)
+        answer = None
 
 
 def run_program(

@@ -1,5 +1,6 @@
 """The Python package on faces, frames and drawings, beside the program."""
 
+import copy
 import io
 import itertools
 import json
@@ -46,7 +47,8 @@ def camera_of(frame):
 @pytest.mark.parametrize("box", [None, BOX])
 def test_every_kind_of_photograph_gives_the_programs_face(star, tmp_path, box):
     rgb = pixels_of(FACES[1]) // np.uint8([1, 2, 3])
-    Image.fromarray(rgb).save("face.png")
+    for name in ("face.png", "face.tif"):
+        Image.fromarray(rgb).save(name)
     flags = ["--box", ",".join(map(str, box))] if box else []
     program("predict", star, "face.png", "--out", "points", *flags)
     (wanted,) = json.loads((tmp_path / "points/face.json").read_text())["faces"]
@@ -59,6 +61,8 @@ def test_every_kind_of_photograph_gives_the_programs_face(star, tmp_path, box):
         "face.png",
         "turned.png",
         Image.open("face.png"),
+        copy.deepcopy(Image.open("face.png")),
+        copy.deepcopy(Image.open("face.tif")),
         rgb,
         np.asfortranarray(rgb),
         rgb[..., ::-1].copy()[..., ::-1],
@@ -104,7 +108,8 @@ def test_a_batch_of_faces_gives_what_single_calls_do(star):
     assert model.find_faces_batch([]) == []
 
 
-def test_a_stream_may_refill_its_boxes_and_cameras_but_not_its_files(star):
+def test_a_stream_may_refill_its_boxes_and_cameras_but_not_its_files(star, monkeypatch):
+    monkeypatch.setenv("HOME", str(Path.cwd()))
     model, rgb = load(star), pixels_of(FACES[0])
 
     def tracked():
@@ -121,7 +126,7 @@ def test_a_stream_may_refill_its_boxes_and_cameras_but_not_its_files(star):
     def saved():
         for frame in (rgb, rgb[1:] // 2):
             Image.fromarray(frame).save("frame.png")
-            yield "frame.png"
+            yield "~/frame.png"
 
     with pytest.raises(ingot.InputError, match=r"frame\.png: changed before its turn"):
         model.find_faces_batch(saved())
