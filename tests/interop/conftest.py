@@ -1,6 +1,7 @@
 """One short run on awkward scans, for other programs to read."""
 
 import json
+import signal
 import subprocess
 from pathlib import Path
 
@@ -14,6 +15,9 @@ from scipy.spatial.transform import Rotation
 ROOT = Path(__file__).resolve().parents[2]
 # As (x, y, z). The y axis is the coarsest, and in some cases over three times the others.
 SPACINGS = [(1.0, 2.0, 1.1), (0.8, 3.3, 0.9), (1.3, 1.7, 1.0), (0.7, 2.9, 0.8), (1.1, 1.9, 1.4)]
+
+# A shell starts a background job with SIGINT ignored, and the tests of Ctrl-C need it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def ingot(*arguments):
