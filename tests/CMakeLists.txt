@@ -144,13 +144,14 @@ endif()
 ingot_compile_in_batches(ingot_tests)
 
 # CTest starts the costliest tests first, and learns their times from each run. Before it knows
-# any, the tests that train until a network has learnt are the ones to start with.
+# any, it starts with those that train until a network has learnt, and those on random shapes.
 include(GoogleTest)
 set(CMAKE_GTEST_DISCOVER_TESTS_DISCOVERY_MODE PRE_TEST)
 set(discovery NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60)
 gtest_discover_tests(ingot_tests ${discovery} TEST_FILTER "*.*Learns*" PROPERTIES LABELS learning COST 1000)
 gtest_discover_tests(ingot_tests ${discovery} TEST_FILTER "*/gpu_*" PROPERTIES LABELS gpu)
-gtest_discover_tests(ingot_tests ${discovery} TEST_FILTER "-*.*Learns*:*/gpu_*")
+gtest_discover_tests(ingot_tests ${discovery} TEST_FILTER "*RandomShapes*-*/gpu_*" PROPERTIES COST 100)
+gtest_discover_tests(ingot_tests ${discovery} TEST_FILTER "-*.*Learns*:*/gpu_*:*RandomShapes*")
 if(TARGET ingot_toy_family)
   gtest_discover_tests(ingot_toy_family ${discovery})
 endif()
