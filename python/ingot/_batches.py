@@ -47,12 +47,14 @@ def camera_of(given: Camera) -> NDArray[Any]:
     return camera
 
 
-def version_of(photograph: object) -> object:
+def file_version(photograph: object) -> object:
     """Returns something that changes when the file of this name is written again."""
-    path = os.path.expanduser(photograph) if isinstance(photograph, str | os.PathLike) else ""
-    if not os.path.isfile(path):
+    if not isinstance(photograph, str | os.PathLike):
         return None
-    status = os.stat(path)
+    try:
+        status = os.stat(os.path.expanduser(photograph))
+    except OSError:
+        return None  # the reader will say why
     return status.st_ino, status.st_size, status.st_ctime_ns
 
 
@@ -143,7 +145,7 @@ class Batch:
             while items := list(itertools.islice(drawn, CHUNK)):
                 chunk, theirs, versions = map(list, zip(*items, strict=True))
                 for photograph, version in zip(chunk, versions, strict=True):
-                    if version != version_of(photograph):
+                    if version != file_version(photograph):
                         raise InputError(
                             f"{photograph}: changed before its turn in the batch. Give each "
                             "photograph a file of its own that lasts, or give arrays"
@@ -164,7 +166,7 @@ class Batch:
                 partner = next(others, None)
             if partner is None:
                 raise InputError(UNPAIRED)
-            yield kept, partner, version_of(kept)
+            yield kept, partner, file_version(kept)
         if partners is not None and next(others, None) is not None:
             raise InputError(UNPAIRED)
 
