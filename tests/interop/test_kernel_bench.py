@@ -37,6 +37,15 @@ def shell(prefix, tmp_path):
     return run
 
 
+@pytest.fixture
+def emulated(tmp_path):
+    """Returns the environment in which the CUDA plug-in is the emulated GPU."""
+    if not EMULATED.exists():
+        pytest.skip("this build has no CUDA")
+    (tmp_path / "libingot_cuda.so").symlink_to(EMULATED)
+    return {"LD_LIBRARY_PATH": str(tmp_path)}
+
+
 def line_of_page(start):
     return re.search(f"^{start} .*", PAGE, re.MULTILINE)[0]
 
@@ -176,18 +185,14 @@ def test_a_recipe_says_what_a_kernel_would_save(shell):
     assert sums["saved_ms"] == pytest.approx(saved)
 
 
-@pytest.mark.skipif(not EMULATED.exists(), reason="this build has no CUDA")
-def test_the_cuda_example_compiles_and_passes_on_the_emulated_gpu(shell, tmp_path):
+def test_the_cuda_example_compiles_and_passes_on_the_emulated_gpu(shell, emulated):
     shell(line_of_page("nvcc").replace("native", "sm_90") + " --Werror=all-warnings")
     refused = shell("ingot_kernel_bench --kernels mine.so --matmul 8,8,8 --device cpu", 2)
     assert "none of your kernels supports" in refused.stderr
 
-    (tmp_path / "libingot_cuda.so").symlink_to(EMULATED)
     flags = f"--device 0 --dtype float32,bf16 --matmul 37,20,50 {QUICK}"
     flags += " '--benchmark_filter=tiled|library'"
-    done = shell(
-        f"ingot_kernel_bench --kernels libingot_cuda.so {flags}", LD_LIBRARY_PATH=str(tmp_path)
-    )
+    done = shell(f"ingot_kernel_bench --kernels libingot_cuda.so {flags}", **emulated)
     errors = {
         (row["kernel"], row["problem"]["dtype"]): row["relative_error"] for row in rows_of(done)
     }
@@ -196,13 +201,9 @@ def test_the_cuda_example_compiles_and_passes_on_the_emulated_gpu(shell, tmp_pat
     assert ("library", "bf16") in errors
 
 
-@pytest.mark.skipif(not EMULATED.exists(), reason="this build has no CUDA")
-def test_a_gpu_kernels_faults_are_caught_and_the_report_is_still_written(shell, tmp_path):
-    (tmp_path / "libingot_cuda.so").symlink_to(EMULATED)
+def test_a_gpu_kernels_faults_are_caught_and_the_report_is_still_written(shell, emulated, tmp_path):
     flags = f"--device 0 --matmul 37,20,50 --roofline chart.svg {QUICK}"
-    done = shell(
-        f"ingot_kernel_bench --kernels libingot_cuda.so {flags}", 1, LD_LIBRARY_PATH=str(tmp_path)
-    )
+    done = shell(f"ingot_kernel_bench --kernels libingot_cuda.so {flags}", 1, **emulated)
     rows = {row["kernel"]: row for row in rows_of(done)}
     assert rows["library"]["real_time"] > 0
     causes = {
@@ -216,17 +217,13 @@ def test_a_gpu_kernels_faults_are_caught_and_the_report_is_still_written(shell, 
     assert (tmp_path / "chart.svg").exists()
 
 
-@pytest.mark.skipif(not EMULATED.exists(), reason="this build has no CUDA")
 @pytest.mark.parametrize(
     "row",
     ["phtrans/window_attention/backward/1x128x12.*bf16", "star/star_loss/with_gradient.*float32"],
 )
-def test_rounding_does_not_fail_ingots_own_kernels_at_full_size(shell, tmp_path, row):
-    (tmp_path / "libingot_cuda.so").symlink_to(EMULATED)
+def test_rounding_does_not_fail_ingots_own_kernels_at_full_size(shell, emulated, row):
     flags = f"--device 0 --dtype float32,bf16 {QUICK.replace('runs 3', 'runs 1')}"
-    done = shell(
-        f"ingot_kernel_bench {flags} '--benchmark_filter={row}'", LD_LIBRARY_PATH=str(tmp_path)
-    )
+    done = shell(f"ingot_kernel_bench {flags} '--benchmark_filter={row}'", **emulated)
     assert len(rows_of(done)) == 1
 
 
