@@ -17,7 +17,8 @@ double overall_error(const std::string& name, const HostTensor& got, const HostT
 
 // Throws WrongKernel if any one value is far off, since in a large tensor a wrong border or tile
 // would vanish in the overall error. The message gives the value's index in `shape`.
-// With `by_token`, a row of unusually large values may have rounding errors to match.
+// The limit scales with the tensor's root mean square or, with `by_token`, with that of the value's
+// row along the last axis if that is larger.
 void check_each_value(const std::string& name, const Shape& shape, const HostTensor& got,
                       const HostTensor& wanted, DType dtype, bool by_token);
 

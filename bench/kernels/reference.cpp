@@ -94,7 +94,7 @@ class ConvolutionReference {
   void filter_gradient() {
     const auto dy = rows_of(test_.inputs[0], c_.out_channels);
     // Each part sums a whole dw, so a large filter gets fewer parts than there are cores.
-    constexpr int64_t kMostSums = int64_t{1} << 27;
+    constexpr int64_t kMostSums = int64_t{1} << 27;  // 1 GiB of doubles, over all the parts
     const int64_t columns = taps_ * c_.in_channels, blocks = ceil_div(rows_, kBlock);
     const int64_t parts = std::clamp(kMostSums / (c_.out_channels * columns), int64_t{1},
                                      std::min<int64_t>(pool_.size(), blocks));

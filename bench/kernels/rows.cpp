@@ -46,7 +46,7 @@ std::vector<std::string> own_kernels(Problem problem, Target& target) {
   try {
     plan = untuned_plan(problem, target.own);
   } catch (const std::runtime_error&) {
-    return {"library"};  // which need not have a plan for so small a problem
+    return {"library"};  // no kernel of ours took it, and cuDNN may refuse so small a problem
   }
   if (plan == "hopper") return {"own", "thin", "library"};
   if (plan == "thin") return {"own", "library"};

@@ -30,7 +30,7 @@ struct Workload {
   // std::logic_error if the layer cannot take the shape.
   std::optional<Problem> problem = {};
   std::function<Case(Runtime&)> build = {};
-  std::string left_out = {};  // the reason, if the shape gives neither
+  std::string left_out = {};  // if it has neither, why the layer cannot take the shape
   int uses = 0;               // in one step of a recipe
 };
 
